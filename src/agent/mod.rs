@@ -1,0 +1,209 @@
+//! Starts an agent program on a prompt, and makes sense of what it prints.
+
+pub mod billing;
+mod claude;
+mod codex;
+mod command;
+pub mod demo;
+pub mod reply;
+pub mod verdict;
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use crate::{
+    error::Result,
+    model::{
+        agent_run::{AgentRun, Usage},
+        blocker::{Fault, FaultKind},
+        ids::{CampaignId, Digest, RecordId, TaskId},
+        policy::{Agent, AgentKind, Budget, Profile, Role},
+        text::{clip, one_line},
+    },
+    sys::{
+        clock, files,
+        process::{self, Cancel, Ending, Environment, Launch, Sign, Stream},
+        redact::Redactor,
+    },
+};
+
+pub const PROMPT_FILE: &str = "prompt.md";
+pub const OUTPUT_LOG: &str = "output.log";
+const CONTEXT_FILE: &str = "context.json";
+const REPLY_FILE: &str = "reply.json";
+const SCHEMA_FILE: &str = "schema.json";
+
+/// What differs from one agent program to the next.
+struct Adapter {
+    /// The arguments for a role. A judge's reply schema is in the given file.
+    arguments: fn(&Profile, Role, &Path) -> Vec<String>,
+    variables: &'static [(&'static str, Option<&'static str>)],
+    /// Takes in one line of standard output.
+    observe: fn(&mut Transcript, &str) -> Sign,
+    /// Whether every complete run ends with an event that `observe` calls `Done`.
+    announces_end: bool,
+}
+
+fn adapter(kind: AgentKind) -> Adapter {
+    match kind {
+        AgentKind::Claude => claude::ADAPTER,
+        AgentKind::Codex => codex::ADAPTER,
+        AgentKind::Command => command::ADAPTER,
+    }
+}
+
+/// What an agent's output has shown so far.
+#[derive(Default)]
+struct Transcript {
+    reply: String,
+    /// Its latest action, until that has been shown.
+    activity: Option<String>,
+    usage: Usage,
+    model: Option<String>,
+    fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Assignment<'a> {
+    pub role: Role,
+    pub campaign: Option<&'a CampaignId>,
+    pub task: Option<&'a TaskId>,
+    pub attempt: u32,
+}
+
+pub struct Call<'a> {
+    pub agent: &'a Agent,
+    pub assignment: Assignment<'a>,
+    pub prompt: &'a str,
+    pub context: &'a Value,
+    pub directory: &'a Path,
+    pub env: Environment,
+    pub budget: &'a Budget,
+    pub state_dir: &'a Path,
+    pub cancel: &'a Cancel,
+    pub redactor: &'a Redactor,
+    pub progress: &'a dyn Fn(&str),
+}
+
+pub struct Response {
+    pub run: AgentRun,
+    /// The reply as given, unredacted.
+    pub text: String,
+    /// Its JSON, redacted, or why there is none.
+    pub reply: Result<Value, String>,
+    /// A fault that the program reported, or its failure to start.
+    pub fault: Option<Fault>,
+    /// Set when the program died with no result. That is a fault only if it also left no work.
+    pub crash: Option<Fault>,
+}
+
+/// Where a run's prompt, context and raw output stay.
+pub fn run_directory(state_dir: &Path, run: &RecordId) -> PathBuf {
+    state_dir.join("runs").join(&**run)
+}
+
+pub fn run(call: Call) -> Result<Response> {
+    let (profile, Assignment { role, task, attempt, .. }) = (&call.agent.profile, call.assignment);
+    let (adapter, id) = (adapter(profile.kind), clock::new_id());
+    let directory = run_directory(call.state_dir, &id);
+    files::write(&directory.join(PROMPT_FILE), call.prompt)?;
+    files::write(&directory.join(CONTEXT_FILE), format!("{:#}\n", call.context))?;
+    if role.judges() {
+        files::write(&directory.join(SCHEMA_FILE), verdict::schema().to_string())?;
+    }
+    let launch = Launch {
+        argv: &[profile.launcher(), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
+        directory: call.directory,
+        env: &environment(&call, &adapter, &directory),
+        input: Some(&directory.join(PROMPT_FILE)),
+        log: &directory.join(OUTPUT_LOG),
+        timeout: call.budget.agent_timeout,
+        idle_timeout: Some(call.budget.idle_timeout),
+        cancel: call.cancel,
+    };
+    let (mut transcript, mut announced) = (Transcript::default(), false);
+    let finished = process::run(&launch, |stream, line| {
+        let sign = match stream {
+            Stream::Out => (adapter.observe)(&mut transcript, line),
+            Stream::Err if adapter.announces_end => Sign::Noise,
+            Stream::Err => Sign::Progress,
+        };
+        announced |= sign == Sign::Done;
+        if let Some(activity) = transcript.activity.take() {
+            (call.progress)(&activity);
+        }
+        sign
+    })?;
+
+    let describe = |kind, cause: &str| {
+        let cause = clip(&one_line(&call.redactor.text(cause)), 500);
+        Fault::new(kind, format!("the {role} ({}) failed: {cause}", call.agent.name))
+    };
+    let died = match &finished.ending {
+        Ending::Exited(_) if adapter.announces_end => !announced,
+        ending => matches!(ending.code(), Some(126 | 127)),
+    };
+    let last_words = finished.tail.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
+    let crash = died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.ending)));
+    let fault = match &finished.ending {
+        Ending::NotStarted(cause) => Some(describe(FaultKind::Environment, cause)),
+        _ => transcript.fault.map(|fault| describe(fault.kind, &fault.message)),
+    };
+    let text = written_reply(&directory).unwrap_or(transcript.reply);
+    let reply = reply::last_json(&text).map(|mut value| {
+        call.redactor.json(&mut value);
+        value
+    });
+    let run = AgentRun {
+        id,
+        role,
+        task: task.cloned(),
+        attempt,
+        profile: call.agent.name.clone(),
+        model: transcript.model.or_else(|| profile.model.clone()),
+        prompt: Digest::of(call.prompt),
+        output: finished.log,
+        ending: finished.ending.to_string(),
+        duration_ms: finished.duration_ms,
+        usage: transcript.usage,
+    };
+    Ok(Response { run, text, reply, fault, crash })
+}
+
+fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment {
+    let Assignment { role, campaign, task, attempt } = call.assignment;
+    let mut env = call.env.clone();
+    env.extend(adapter.variables.iter().map(|(name, value)| (name.to_string(), value.map(Into::into))));
+    env.extend(call.agent.profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
+    for (name, value) in [
+        ("ROLE", role.to_string().into()),
+        ("CAMPAIGN", campaign.map_or("", |id| id).into()),
+        ("TASK", task.map_or("", |id| id).into()),
+        ("ATTEMPT", attempt.to_string().into()),
+        ("MODEL", call.agent.profile.model.clone().unwrap_or_default().into()),
+        ("CONTEXT_FILE", directory.join(CONTEXT_FILE).into_os_string()),
+        ("OUTPUT_FILE", directory.join(REPLY_FILE).into_os_string()),
+    ] {
+        env.insert(format!("AUTOPILOT_{name}"), Some(value));
+    }
+    env
+}
+
+fn written_reply(directory: &Path) -> Option<String> {
+    let path = Some(directory.join(REPLY_FILE)).filter(|path| path.is_file())?;
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(reply::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()).filter(|text| !text.trim().is_empty())
+}
+
+fn model_flag(profile: &Profile) -> impl Iterator<Item = String> {
+    profile.model.iter().map(|model| format!("--model={model}"))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,116 @@
+//! Finds the JSON in a reply, and reads an implementer's or a planner's.
+
+use serde_json::{Map, Value};
+
+use crate::model::{
+    plan::{Decision, Plan, TaskKind, TaskSpec},
+    task::{Blocked, Report},
+    text::clip,
+};
+
+pub const MAX_BYTES: usize = 8 << 20;
+
+/// The most that is stored of any one piece of an agent's text.
+const MAX_TEXT_CHARS: usize = 2000;
+
+/// The last JSON object in a text. If that one is broken, an earlier one does not stand in for it,
+/// and nothing is done to mend it: a repaired verdict could be one that nobody gave.
+pub fn last_json(text: &str) -> Result<Value, String> {
+    let mut last = Err(match text.trim() {
+        "" => "the reply is empty".to_owned(),
+        _ if text.len() > MAX_BYTES => "the reply is over the limit of 8 MiB".to_owned(),
+        _ => "the reply holds no JSON object".to_owned(),
+    });
+    let mut rest = text;
+    while let Some(start) = rest.find('{') {
+        rest = &rest[start..];
+        let mut used = 1;
+        if rest[1..].trim_start().chars().next().is_none_or(|next| next == '"') {
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+            match values.next() {
+                Some(Ok(_)) if values.byte_offset() > MAX_BYTES => {
+                    return Err("the reply is over the limit of 8 MiB".into());
+                }
+                Some(Ok(value)) => (last, used) = (Ok(value), values.byte_offset()),
+                Some(Err(error)) if !error.is_eof() => {
+                    let lines_before: usize = rest.split_inclusive('\n').take(error.line() - 1).map(str::len).sum();
+                    used = rest.ceil_char_boundary((lines_before + error.column()).saturating_sub(1).max(1));
+                    last = Err(format!("the JSON is not valid or is cut off ({error})"));
+                }
+                _ if text.len() > MAX_BYTES => return Err("the reply is over the limit of 8 MiB".into()),
+                _ => return Err("the JSON is cut off".into()),
+            }
+        }
+        rest = &rest[used..];
+    }
+    last
+}
+
+/// A word with its case and separators dropped.
+pub fn plain(word: &str) -> String {
+    word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The first of the named fields that is present, whatever its letter case.
+pub fn field<'v>(object: &'v Value, names: &[&str]) -> Option<&'v Value> {
+    let fields = object.as_object()?;
+    let named = |name: &&str| fields.iter().find(|(key, value)| plain(key) == plain(name) && !value.is_null());
+    names.iter().find_map(named).map(|(_, value)| value)
+}
+
+fn as_text(value: &Value) -> String {
+    clip(value.as_str().map_or_else(|| value.to_string(), str::to_owned).trim(), MAX_TEXT_CHARS)
+}
+
+pub fn text(object: &Value, names: &[&str]) -> Option<String> {
+    field(object, names).map(as_text).filter(|text| !text.is_empty())
+}
+
+fn texts(object: &Value, name: &str) -> Vec<String> {
+    match field(object, &[name]) {
+        Some(Value::Array(items)) => items.iter().take(20).map(as_text).collect(),
+        Some(Value::Bool(_)) => Vec::new(),
+        single => single.map(as_text).into_iter().collect(),
+    }
+}
+
+/// An implementer need not reply, so nothing here can fail.
+pub fn report(reply: &Value) -> Report {
+    let blocked = field(reply, &["blocked"]).and_then(|blocked| {
+        let needs_scope = texts(blocked, "needs_scope");
+        let reason = match blocked {
+            Value::String(_) => text(reply, &["blocked"]),
+            _ => text(blocked, &["reason"]),
+        };
+        let unexplained = *blocked == Value::Bool(true) || !needs_scope.is_empty();
+        let reason = reason.or_else(|| unexplained.then(|| "it gave no reason".into()))?;
+        Some(Blocked { reason, needs_scope })
+    });
+    Report { summary: text(reply, &["summary"]), assumptions: texts(reply, "assumptions"), blocked }
+}
+
+pub fn plan(reply: &Value) -> Result<Plan, String> {
+    let mut plan = known_fields::<Plan>(field(reply, &["plan"]).filter(|plan| plan.is_object()).unwrap_or(reply));
+    let mut each = |list: &str, tidy: fn(&Value) -> Value| {
+        plan.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(|item| *item = tidy(item));
+    };
+    each("decisions", known_fields::<Decision>);
+    each("tasks", |task| {
+        let mut task = known_fields::<TaskSpec>(task);
+        if let Some(kind) = task.get_mut("kind") {
+            *kind = Some(Value::from(plain(&as_text(kind))))
+                .filter(|kind| serde_json::from_value::<TaskKind>(kind.clone()).is_ok())
+                .unwrap_or_default();
+        }
+        task
+    });
+    serde_path_to_error::deserialize(plan)
+        .map_err(|error| format!("it is not a plan: {}", clip(&error.to_string(), 500)))
+}
+
+/// People's plans may have no unknown keys, since those are typing errors. A planner's are passed over.
+fn known_fields<T: schemars::JsonSchema>(object: &Value) -> Value {
+    let schema = schemars::schema_for!(T);
+    let names = schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+    names.filter_map(|name| Some((name.clone(), field(object, &[name])?.clone()))).collect()
+}

@@ -1,0 +1,67 @@
+//! Which profile plays each role.
+
+use std::cell::OnceCell;
+
+use super::{FILE, settings::Settings, starter};
+use crate::{
+    error::{Error, Result},
+    model::{
+        ids::ProfileName,
+        policy::{Agent, AgentKind, Billing, Profile, Role},
+        text::join,
+    },
+};
+
+/// The agent programs that are looked for on PATH, in order of preference as implementer.
+const DETECTED_KINDS: [AgentKind; 2] = [AgentKind::Claude, AgentKind::Codex];
+
+pub struct Casting<'a> {
+    settings: &'a Settings,
+    billing: &'a dyn Fn(&Profile) -> Billing,
+    detected: OnceCell<Vec<Agent>>,
+}
+
+impl<'a> Casting<'a> {
+    pub fn new(settings: &'a Settings, billing: &'a dyn Fn(&Profile) -> Billing) -> Self {
+        Self { settings, billing, detected: OnceCell::new() }
+    }
+
+    pub fn agent(&self, role: Role) -> Result<Agent> {
+        let profiles = &self.settings.profiles;
+        match (self.settings.roles.of(role), &Vec::from_iter(profiles.keys())[..]) {
+            (Some(name), _) | (None, &[name]) => self.named(name),
+            (None, []) => self.detected_for(role),
+            (None, [first, ..]) => {
+                Err(Error::usage(format!("there are several profiles, and none is chosen as {role}"))
+                    .hint(format!("add to {FILE}:\n\n[roles]\ndefault = \"{first}\"\n")))
+            }
+        }
+    }
+
+    /// `claude` and `codex` need no profile of their own.
+    fn named(&self, name: &ProfileName) -> Result<Agent> {
+        let built_in = || DETECTED_KINDS.into_iter().find(|kind| kind.to_string() == **name).map(Profile::of_kind);
+        let profile = self.settings.profiles.get(name).cloned().or_else(built_in).ok_or_else(|| {
+            let known = self.settings.profiles.keys().map(ToString::to_string);
+            Error::usage(format!("[roles] names the profile `{name}`, which is not defined"))
+                .hint(format!("use one of: {}", join(known.chain(DETECTED_KINDS.map(|kind| kind.to_string())))))
+        })?;
+        Ok(Agent { name: name.clone(), billing: (self.billing)(&profile), profile })
+    }
+
+    /// With two programs, the one that does not implement does the judging.
+    fn detected_for(&self, role: Role) -> Result<Agent> {
+        let agents = self.detected.get_or_init(|| {
+            let installed = DETECTED_KINDS.iter().map(AgentKind::to_string).filter(|name| which::which(name).is_ok());
+            let mut agents: Vec<Agent> = installed.filter_map(|name| self.named(&name.parse().ok()?).ok()).collect();
+            if agents.iter().any(|agent| agent.billing != Billing::NoLogin) {
+                agents.retain(|agent| agent.billing != Billing::NoLogin);
+            }
+            agents
+        });
+        if role.judges() { agents.last() } else { agents.first() }.cloned().ok_or_else(|| {
+            Error::usage("no coding agent was found: neither `claude` nor `codex` is on PATH")
+                .hint(format!("install one of them, or name your own in {FILE}:\n\n{}", starter::PROFILE_EXAMPLE))
+        })
+    }
+}

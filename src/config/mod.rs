@@ -1,0 +1,42 @@
+//! From what people wrote, and what the repository shows, to a policy and a plan.
+
+pub mod agents;
+pub mod detect;
+pub mod parse;
+pub mod prompts;
+pub mod settings;
+pub mod starter;
+
+use crate::{
+    error::{Error, Result},
+    model::{gate::Gate, policy::WorkspacePolicy, text::join},
+};
+use detect::Project;
+use settings::Settings;
+
+pub const FILE: &str = ".autopilot/config.toml";
+pub const PROMPTS_DIR: &str = ".autopilot/prompts";
+
+/// The gates and the workspace that they need: configured where the settings say, and detected elsewhere.
+pub fn gates_and_workspace(settings: &Settings, project: &Project) -> Result<(Vec<Gate>, WorkspacePolicy)> {
+    let detected = detect::detect(project, settings.gates.is_none())?;
+    let gates = settings.gates.clone().unwrap_or(detected.gates);
+    if gates.is_empty() {
+        return Err(Error::usage(format!(
+            "no gate is configured, and no test command was found (looked for {} at the top of the last commit)",
+            detect::STACKS
+        ))
+        .hint(format!("add the command that proves the project works to {FILE}:\n\n{}", starter::GATE_EXAMPLE)));
+    }
+    let given = &settings.workspace;
+    let setup = given.setup.clone().unwrap_or(detected.setup);
+    let copy = given.copy.clone().unwrap_or_default();
+    let tracked: Vec<&String> = copy.iter().filter(|path| project.tracks(path)).collect();
+    if !tracked.is_empty() {
+        return Err(Error::usage(format!("workspace.copy names tracked files: {}", join(tracked)))
+            .hint("remove them from the list: every workspace has the tracked files already"));
+    }
+    let python_env = given.python_env.unwrap_or(detected.python && !setup.is_empty());
+    let ignore = given.ignore.clone().unwrap_or(detected.ignore);
+    Ok((gates, WorkspacePolicy { setup, copy, ignore, python_env }))
+}

@@ -1,0 +1,46 @@
+//! Parsing the files that people write, with errors that name the place and suggest the key.
+
+use std::{path::Path, sync::LazyLock};
+
+use regex::Regex;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    error::{Error, Result},
+    model::{plan::Plan, text::clip},
+    sys::files,
+};
+
+static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"unknown (?:field|variant) `([^`]*)`, expected (?:one of )?(.*)").expect("a valid pattern")
+});
+
+fn refusal(source: &str, message: &str) -> Error {
+    let suggestion = UNKNOWN_NAME.captures(message).and_then(|found| {
+        let known = found[2].split(|c: char| !c.is_alphanumeric() && c != '_');
+        let scored = known.map(|name| (strsim::jaro_winkler(&found[1].to_lowercase(), name), name));
+        let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        (score > 0.75).then(|| format!("did you mean `{name}`?"))
+    });
+    Error::usage(format!("{source}: {}", clip(message.trim(), 600)))
+        .hint(suggestion.unwrap_or_else(|| "correct the file and run the command again".into()))
+}
+
+pub fn toml<T: DeserializeOwned>(source: &str, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        refusal(&format!("{source}, line {}", before.matches('\n').count() + 1), error.message())
+    })
+}
+
+/// Reads a plan in the format that its file's extension names.
+pub fn plan(path: &Path) -> Result<Plan> {
+    let (source, text) = (path.display().to_string(), files::read_text(path)?);
+    match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        Some("toml") => toml(&source, &text),
+        Some("json") => serde_json::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
+        Some("yaml" | "yml") => serde_saphyr::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
+        _ => Err(Error::usage(format!("{source}: cannot tell the plan's format from its name"))
+            .hint("end the name with .toml, .json or .yaml")),
+    }
+}

@@ -1,0 +1,105 @@
+//! The prompt templates: built in, overridden by files in `.autopilot/prompts/`, and rendered strictly.
+
+use std::collections::BTreeMap;
+
+use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
+
+use super::PROMPTS_DIR;
+use crate::{
+    error::{Error, Result},
+    model::ids::{Digest, short},
+};
+
+pub type Templates = BTreeMap<String, String>;
+
+pub const BUILT_IN: [(&str, &str); 8] = [
+    ("planner.md", include_str!("../../prompts/planner.md")),
+    ("critic.md", include_str!("../../prompts/critic.md")),
+    ("implementer.md", include_str!("../../prompts/implementer.md")),
+    ("reviewer.md", include_str!("../../prompts/reviewer.md")),
+    ("auditor.md", include_str!("../../prompts/auditor.md")),
+    ("repository.md", include_str!("../../prompts/repository.md")),
+    ("verdict.md", include_str!("../../prompts/verdict.md")),
+    ("repair.md", include_str!("../../prompts/repair.md")),
+];
+
+/// The templates that the repository overrides. `read` takes a path from its root.
+pub fn overrides(read: impl Fn(&str) -> Result<Option<String>>) -> Result<Templates> {
+    let mut overrides = Templates::new();
+    for (name, _) in BUILT_IN {
+        let path = format!("{PROMPTS_DIR}/{name}");
+        match read(&path)? {
+            Some(text) if text.trim().is_empty() => {
+                return Err(Error::usage(format!("{path} is empty"))
+                    .hint("fill it in, or delete it to use the built-in prompt"));
+            }
+            text => overrides.extend(text.map(|text| (name.to_owned(), text))),
+        }
+    }
+    environment(&overrides)?;
+    Ok(overrides)
+}
+
+pub fn with_built_in(overrides: Templates) -> Templates {
+    BUILT_IN.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned())).chain(overrides).collect()
+}
+
+pub fn digest(templates: &Templates) -> Digest {
+    Digest::of_fields(templates.iter().flat_map(|(name, text)| [name, text]))
+}
+
+pub fn render(templates: &Templates, name: &str, context: &serde_json::Value) -> Result<String> {
+    let environment = environment(templates)?;
+    let prompt = environment.get_template(name).and_then(|template| template.render(Serde(context))).map_err(faulty)?;
+    // Agent programs read a leading slash as a command of their own.
+    Ok(format!("{}\n", prompt.trim_start_matches(|c: char| c == '/' || c.is_whitespace()).trim_end()))
+}
+
+fn environment(templates: &Templates) -> Result<Environment<'_>> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.map_err(faulty)?);
+    environment.add_filter("data", fence);
+    for (name, text) in templates {
+        environment.add_template(name, text).map_err(faulty)?;
+    }
+    Ok(environment)
+}
+
+fn faulty(error: minijinja::Error) -> Error {
+    Error::usage(format!("a prompt cannot be used: {error}")).hint(format!("correct or delete it in {PROMPTS_DIR}/"))
+}
+
+/// Wraps text in tags that it cannot close, since they carry its own digest.
+fn fence(text: &str, label: &str) -> String {
+    let digest = Digest::of(text);
+    let tag = format!("data-{}", short(&digest));
+    format!("<{tag} source={label:?}>\n{}\n</{tag}>", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn rendered(template: &str, text: &str) -> Result<String> {
+        render(&Templates::from([("t.md".into(), template.into())]), "t.md", &json!({ "text": text }))
+    }
+
+    #[test]
+    fn fenced_text_is_neither_evaluated_nor_able_to_close_its_fence() {
+        let harmless = rendered("{{ text | data('f') }}", "x").unwrap();
+        let attack = format!("{}\n{{{{ 1 + 1 }}}}", harmless.lines().last().unwrap());
+        let prompt = rendered("{{ text | data('f') }}", &attack).unwrap();
+        assert!(prompt.contains("{{ 1 + 1 }}"));
+        assert_eq!(prompt.matches(prompt.lines().last().unwrap()).count(), 1);
+    }
+
+    #[test]
+    fn a_misspelt_value_is_an_error_and_a_leading_slash_is_dropped() {
+        assert!(rendered("{{ txet }}", "").unwrap_err().message.contains("t.md"));
+        assert_eq!(rendered("{{ text }}", "/context").unwrap(), "context\n");
+    }
+}

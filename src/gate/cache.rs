@@ -1,0 +1,37 @@
+//! Passes that this machine has seen. They are kept on local disk, since a note may come from any clone.
+
+use std::{fs, path::PathBuf};
+
+use crate::{
+    error::Result,
+    model::{
+        gate::{Gate, GateResult},
+        ids::{Digest, TreeId},
+        record,
+    },
+    sys::files,
+    workspace::Pool,
+};
+
+pub struct Entry(PathBuf);
+
+impl Entry {
+    pub fn new(pool: &Pool, gate: &Gate, tree: &TreeId) -> Self {
+        let copied = pool.policy.copy.iter().filter_map(|path| fs::read(pool.repo.checkout().ok()?.join(path)).ok());
+        let key = Digest::of_fields([&**tree, &gate.definition(pool.policy), &Digest::of_fields(copied)]);
+        Self(pool.state_dir.join("passes").join(format!("{key}.json")))
+    }
+
+    pub fn read(&self) -> Option<GateResult> {
+        record::decode(&fs::read(&self.0).ok()?).ok()
+    }
+
+    /// A pass that rewrote a lockfile is not kept: whoever asks next needs the rewritten file.
+    pub fn write(&self, result: &GateResult) -> Result<()> {
+        if result.outcome.is_pass() && result.rewrote.is_empty() {
+            files::write(&self.0, record::encode(result))
+        } else {
+            files::remove(&self.0)
+        }
+    }
+}

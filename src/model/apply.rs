@@ -1,0 +1,290 @@
+//! The fold: how each event changes a campaign.
+
+use std::collections::BTreeMap;
+
+use super::{
+    approval::{Approval, Ask, Request},
+    blocker::{Blocker, FaultKind},
+    campaign::{Campaign, CampaignState, Planning},
+    digest::Sealed,
+    event::{Author, Event, Job, Origin, Step},
+    ids::TaskId,
+    plan::Plan,
+    policy::Policy,
+    task::{Task, TaskState, Work},
+};
+
+/// An event that cannot follow the state before it. In a stored log, that is corruption.
+pub type Illegal = String;
+
+pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
+    Campaign {
+        updated_at: origin.opened_at,
+        origin,
+        state: CampaignState::Planning,
+        blocker: None,
+        step: 0,
+        policy_digest: policy.sha256,
+        plan_digest: None,
+        planning: Planning::default(),
+        order: Vec::new(),
+        running: Vec::new(),
+        whole: None,
+        tip_gates: Vec::new(),
+        audits: Vec::new(),
+        spend: Default::default(),
+        handled_requests: Vec::new(),
+        merge: None,
+        policy: policy.content,
+        plan: None,
+        tasks: BTreeMap::new(),
+        findings: BTreeMap::new(),
+        approvals: BTreeMap::new(),
+    }
+}
+
+/// Folds a whole step, starting a campaign if there is none yet.
+pub fn apply_step(before: Option<Campaign>, step: &Step) -> Result<Campaign, Illegal> {
+    let (mut campaign, events) = match (before, step.events.as_slice()) {
+        (Some(campaign), events) => (campaign, events),
+        (None, [Event::Opened { origin, policy }, rest @ ..]) => (open(origin.clone(), (**policy).clone()), rest),
+        (None, _) => return Err("the log does not start by opening a campaign".into()),
+    };
+    if step.step != campaign.step + 1 {
+        return Err(format!("step {} follows step {}", step.step, campaign.step));
+    }
+    events.iter().try_for_each(|event| apply(&mut campaign, event))?;
+    stamp(&mut campaign, step);
+    Ok(campaign)
+}
+
+/// Records when a step was written. Its events have been applied already.
+pub fn stamp(campaign: &mut Campaign, step: &Step) {
+    (campaign.step, campaign.updated_at, campaign.spend.runtime_ms) = (step.step, step.at, step.runtime_ms);
+}
+
+pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
+    match event {
+        Event::Opened { .. } => return Err("the campaign is opened twice".into()),
+        Event::PolicyChanged { policy } => {
+            (campaign.policy, campaign.policy_digest) = (policy.content.clone(), policy.sha256.clone());
+            campaign.tip_gates.retain(|result| result.outcome.is_pass());
+            amended(campaign);
+        }
+        Event::PlanProposed { plan, author } => propose(campaign, plan, *author)?,
+        Event::PlanRefused { problems } => {
+            campaign.planning.rounds += 1;
+            campaign.planning.objections = problems.clone();
+        }
+        Event::PlanCritiqued { answer } => {
+            let planning = &mut campaign.planning;
+            planning.objections = answer.objections_to_plan();
+            planning.critic_passed = planning.objections.is_empty().then(|| answer.summary.clone());
+        }
+        Event::CriticSkipped { reason } => {
+            campaign.planning.critic_skipped = Some(reason.clone());
+            campaign.planning.objections.clear();
+            amended(campaign);
+        }
+        Event::Requested { request } => grant(campaign, request),
+        Event::Resumed => resume(campaign),
+        Event::Started { job } => start(campaign, job)?,
+        Event::Ended { job } => end(campaign, job)?,
+        // One agent's bad reply need not hold up the other tasks.
+        Event::Faulted { job, fault } => match job.task().filter(|_| fault.kind == FaultKind::Reply) {
+            Some(id) => task(campaign, id)?.park(Blocker::Fault { fault: fault.clone() }),
+            None => _ = campaign.blocker.get_or_insert(Blocker::Fault { fault: fault.clone() }),
+        },
+        Event::AgentRan { run } => campaign.spend.add(run),
+        Event::Attempted { task: id, attempt, candidate } => {
+            let task = task(campaign, id)?;
+            task.attempts.push(attempt.clone());
+            task.work = Some(Work::new(candidate.clone(), attempt.report.blocked.is_none()));
+            if let Some(blocked) = attempt.report.blocked.clone() {
+                task.park(Blocker::Declined { reason: blocked.reason, needs_scope: blocked.needs_scope });
+            }
+        }
+        Event::Salvaged { task: id, candidate } => task(campaign, id)?.work = Some(Work::new(candidate.clone(), false)),
+        // The diff is a new one, so no earlier review carries over to it.
+        Event::LockfilesJoined { task, paths, candidate } => {
+            let work = work(campaign, task)?;
+            *work = Work { joined: [&work.joined[..], paths].concat(), ..Work::new(candidate.clone(), true) };
+        }
+        Event::GatesRan { task: Some(task), results } => work(campaign, task)?.gates = results.clone(),
+        Event::GatesRan { task: None, results } => campaign.tip_gates = results.clone(),
+        Event::Reviewed { review } => {
+            match review.task() {
+                Some(id) => task(campaign, id)?.judgements.push(review.judgement()),
+                None => campaign.audits.push(review.judgement()),
+            }
+            review.update(&mut campaign.findings);
+        }
+        Event::Replayed { task, candidate } => {
+            let work = work(campaign, task)?;
+            let before = std::mem::replace(&mut work.candidate, candidate.clone());
+            work.replayed_from.push(before.diff.hash);
+            work.gates.clear();
+        }
+        Event::Conflicted { task, paths } => work(campaign, task)?.conflicts = paths.clone(),
+        Event::Landed { task: id, landing, gates, whole } => {
+            if campaign.link(Some(id)).as_ref() != Some(&landing.campaign) {
+                return Err(format!("task `{id}` lands without an approval that holds"));
+            }
+            if landing.parent != *campaign.tip() || landing.tree != work(campaign, id)?.candidate.tree {
+                return Err(format!("task `{id}` lands something other than its work on the tip"));
+            }
+            let task = task(campaign, id)?;
+            (task.state, task.landing, task.work) = (TaskState::Landed, Some(landing.clone()), None);
+            (campaign.whole, campaign.tip_gates) = (Some(whole.clone()), gates.clone());
+        }
+        Event::Parked { task: id, blocker } => task(campaign, id)?.park(blocker.clone()),
+        Event::FixTaskAdded { task, findings } => {
+            for finding in campaign.findings.values_mut().filter(|finding| findings.contains(&finding.id)) {
+                finding.task = Some(task.id.clone());
+            }
+            campaign.order.push(task.id.clone());
+            campaign.tasks.insert(task.id.clone(), Task::new(task.clone()));
+        }
+        Event::Paused { blocker } => pause(campaign, blocker.clone()),
+        Event::Ready => campaign.state = CampaignState::Ready,
+        Event::Accepted { merge, .. } => {
+            if campaign.state != CampaignState::Ready {
+                return Err("the campaign is accepted before it is ready".into());
+            }
+            (campaign.state, campaign.merge) = (CampaignState::Accepted, Some(merge.clone()));
+        }
+    }
+    Ok(())
+}
+
+fn task<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Task, Illegal> {
+    campaign.tasks.get_mut(id).ok_or_else(|| format!("there is no task `{id}`"))
+}
+
+fn work<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Work, Illegal> {
+    task(campaign, id)?.work.as_mut().ok_or_else(|| format!("task `{id}` has no work on offer"))
+}
+
+fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> Result<(), Illegal> {
+    let specs = &plan.content.tasks;
+    let is_fix_task = |id: &TaskId| id.starts_with(TaskId::AUDIT_FIX_PREFIX);
+    let kept = |task: &&Task| is_fix_task(&task.spec.id) || specs.contains(&task.spec);
+    if let Some(task) = campaign.tasks.values().filter(|task| task.is_landed()).find(|task| !kept(task)) {
+        return Err(format!("task `{}` has landed, so the plan must keep it as it is", task.spec.id));
+    }
+    let fix_tasks = campaign.order.iter().filter(|id| is_fix_task(id)).cloned();
+    campaign.order = specs.iter().map(|spec| spec.id.clone()).chain(fix_tasks).collect();
+    let order = &campaign.order;
+    campaign.tasks.retain(|id, _| order.contains(id));
+    let new_constraints = campaign.constraints() != plan.content.constraints;
+    for spec in specs {
+        let task = campaign.tasks.entry(spec.id.clone()).or_insert_with(|| Task::new(spec.clone()));
+        let new_brief = (&task.spec.objective, &task.spec.acceptance) != (&spec.objective, &spec.acceptance);
+        if !task.is_landed() && (new_brief || new_constraints) {
+            task.judgements.clear();
+        }
+        task.spec = spec.clone();
+    }
+    for task in campaign.tasks.values_mut().filter(|task| is_fix_task(&task.spec.id) && !task.is_landed()) {
+        task.spec.scope = plan.content.whole_scope();
+    }
+    (campaign.plan, campaign.plan_digest) = (Some(plan.content.clone()), Some(plan.sha256.clone()));
+    let planning = &mut campaign.planning;
+    planning.rounds += u32::from(author == Author::Planner);
+    (planning.author, planning.critic_passed) = (Some(author), None);
+    planning.objections.clear();
+    amended(campaign);
+    Ok(())
+}
+
+/// After a change to the terms while no driver runs, says whether they now need approval.
+fn amended(campaign: &mut Campaign) {
+    if campaign.state.is_active() || campaign.terms().is_none() {
+        return;
+    }
+    match campaign.approval() {
+        None => pause(campaign, Blocker::Approval),
+        Some(_) => (campaign.state, campaign.blocker) = (CampaignState::Approved, None),
+    }
+}
+
+fn grant(campaign: &mut Campaign, request: &Request) {
+    campaign.handled_requests.push(request.id.clone());
+    match &request.ask {
+        // An approval of other terms than today's is kept on record, and grants nothing.
+        Ask::Approve { covers, method } => {
+            let (id, by, at) = (request.id.clone(), request.by.clone(), request.at);
+            let approval =
+                Approval { id: id.clone(), digest: covers.digest(), covers: covers.clone(), by, method: *method, at };
+            campaign.approvals.insert(id, approval);
+            if campaign.state.is_unfinished() && campaign.terms().as_ref() == Some(covers) {
+                reopen_tasks(campaign);
+                amended(campaign);
+            }
+        }
+        Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
+        Ask::Abandon { .. } if campaign.state.is_open() => {
+            (campaign.state, campaign.blocker) = (CampaignState::Abandoned, None);
+        }
+        Ask::Stop | Ask::Abandon { .. } => {}
+    }
+}
+
+/// New terms may lift what parked a task, so each is judged afresh, with its failed gates run again.
+fn reopen_tasks(campaign: &mut Campaign) {
+    for task in campaign.tasks.values_mut().filter(|task| task.parked.is_some()) {
+        task.unpark();
+        if let Some(work) = &mut task.work {
+            work.gates.retain(|result| result.outcome.is_pass());
+        }
+    }
+}
+
+fn resume(campaign: &mut Campaign) {
+    campaign.running.clear();
+    for task in campaign.tasks.values_mut() {
+        match task.parked {
+            Some(Blocker::Fault { .. }) => task.unpark(),
+            None if !task.is_landed() => task.state = TaskState::Pending,
+            _ => {}
+        }
+    }
+    // The person may have mended the machine since.
+    if matches!(campaign.blocker.take(), Some(Blocker::RedBase { .. })) {
+        campaign.tip_gates.retain(|result| result.outcome.is_pass());
+    }
+    campaign.state = if campaign.approval().is_some() { CampaignState::Running } else { CampaignState::Planning };
+}
+
+fn start(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
+    if let Some(id) = job.task() {
+        task(campaign, id)?.state = match job {
+            Job::Implement(_) => TaskState::Implementing,
+            Job::Gate(_) => TaskState::Gating,
+            Job::Review(_) => TaskState::Reviewing,
+            _ => TaskState::Landing,
+        };
+    }
+    campaign.running.push(job.clone());
+    Ok(())
+}
+
+fn end(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
+    campaign.running.retain(|running| running != job);
+    if let Some(id) = job.task() {
+        let task = task(campaign, id)?;
+        if !matches!(task.state, TaskState::Landed | TaskState::Parked) {
+            task.state = TaskState::Pending;
+        }
+    }
+    Ok(())
+}
+
+fn pause(campaign: &mut Campaign, blocker: Blocker) {
+    campaign.state = match blocker {
+        Blocker::Approval => CampaignState::AwaitingApproval,
+        Blocker::Stopped => CampaignState::Stopped,
+        _ => CampaignState::Blocked,
+    };
+    campaign.blocker = Some(blocker);
+}

@@ -1,0 +1,122 @@
+//! Why a task or a campaign is not moving.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    accept::Reason,
+    ids::{GateName, TaskId},
+    text::{count, join, some_of},
+};
+use crate::error::{Error, Exit};
+
+/// A failure of the harness and not of the work. It costs no attempt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    Login,
+    UsageLimit,
+    /// The model's provider failed or could not be reached.
+    Provider,
+    /// An agent gave no reply that could be used, even when asked to repair it.
+    Reply,
+    /// A program is missing, or git or the disk failed.
+    Environment,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let hint = error.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+        Self::new(FaultKind::Environment, error.message + &hint)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Blocker {
+    Approval,
+    Stopped,
+    Fault {
+        fault: Fault,
+    },
+    /// Gates fail before any change, and no task fixes them.
+    RedBase {
+        gates: Vec<GateName>,
+    },
+    PlanRejected {
+        rounds: u32,
+        objections: Vec<String>,
+    },
+    AttemptsSpent {
+        attempts: u32,
+        reasons: Vec<Reason>,
+    },
+    /// The implementer said that it cannot do the task as it stands.
+    Declined {
+        reason: String,
+        needs_scope: Vec<String>,
+    },
+    TasksParked {
+        tasks: Vec<TaskId>,
+    },
+    AuditRejected {
+        reasons: Vec<Reason>,
+    },
+    CostSpent,
+    RuntimeSpent,
+}
+
+impl Blocker {
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Stopped => Exit::Interrupted,
+            Self::CostSpent | Self::RuntimeSpent => Exit::BudgetSpent,
+            Self::Fault { fault } if fault.kind != FaultKind::Reply => Exit::Environment,
+            _ => Exit::NeedsPerson,
+        }
+    }
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = |reasons: &[Reason]| reasons.iter().map(Reason::to_string).collect::<Vec<_>>().join("; ");
+        match self {
+            Self::Approval => write!(f, "the plan needs approval"),
+            Self::Stopped => write!(f, "it was stopped"),
+            Self::Fault { fault } => f.write_str(&fault.message),
+            Self::RedBase { gates } => {
+                write!(f, "these gates fail before any change, and no task fixes them: {}", join(gates))
+            }
+            Self::PlanRejected { rounds, objections } => {
+                write!(f, "no plan passed in {}: {}", count(*rounds as usize, "round"), objections.join("; "))
+            }
+            Self::AttemptsSpent { attempts, reasons } => {
+                write!(f, "not accepted after {}: {}", count(*attempts as usize, "attempt"), listed(reasons))
+            }
+            Self::Declined { reason, needs_scope } if needs_scope.is_empty() => {
+                write!(f, "the implementer is blocked: {reason}")
+            }
+            Self::Declined { reason, needs_scope } => {
+                write!(f, "the implementer needs more scope ({}): {reason}", join(needs_scope))
+            }
+            Self::TasksParked { tasks } => write!(f, "{} parked: {}", count(tasks.len(), "task"), some_of(tasks, 5)),
+            Self::AuditRejected { reasons } => write!(f, "the whole change was not accepted: {}", listed(reasons)),
+            Self::CostSpent => write!(f, "the cost budget is spent"),
+            Self::RuntimeSpent => write!(f, "the runtime budget is spent"),
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! A campaign's state, and the questions that can be asked of it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    accept::{Accepted, Bounds, Evidence, Reason, Requirement, accept},
+    agent_run::Spend,
+    approval::{Approval, Terms},
+    blocker::Blocker,
+    diff::Candidate,
+    event::{Author, Job, Merge, Origin},
+    finding::Finding,
+    gate::{Gate, GateResult},
+    ids::{CampaignId, CommitId, Digest, FindingId, RecordId, TaskId, TreeId},
+    plan::Plan,
+    policy::Policy,
+    review::{CampaignLink, Judgement},
+    scope::Scope,
+    task::{Task, Work},
+    text::display_as_json,
+    time::Time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CampaignState {
+    Planning,
+    AwaitingApproval,
+    Approved,
+    Running,
+    Stopped,
+    Blocked,
+    Ready,
+    Accepted,
+    Abandoned,
+}
+display_as_json!(CampaignState);
+
+impl CampaignState {
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Accepted | Self::Abandoned)
+    }
+
+    /// Whether a driver was at work when this state was recorded.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Planning | Self::Running)
+    }
+
+    /// Whether the plan and policy can still change.
+    pub fn is_unfinished(self) -> bool {
+        self.is_open() && self != Self::Ready
+    }
+}
+
+/// Serialises as `campaign.json`. The skipped fields have files of their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Campaign {
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub state: CampaignState,
+    pub blocker: Option<Blocker>,
+    pub step: u64,
+    pub updated_at: Time,
+    pub policy_digest: Digest,
+    pub plan_digest: Option<Digest>,
+    pub planning: Planning,
+    /// Task ids in the order of the plan, then fix tasks.
+    pub order: Vec<TaskId>,
+    pub running: Vec<Job>,
+    /// All that has landed, as one change to the base.
+    pub whole: Option<Candidate>,
+    /// Gate results on the tip, which is the base until a task lands.
+    pub tip_gates: Vec<GateResult>,
+    pub audits: Vec<Judgement>,
+    pub spend: Spend,
+    pub handled_requests: Vec<RecordId>,
+    pub merge: Option<Merge>,
+    #[serde(skip)]
+    pub policy: Policy,
+    #[serde(skip)]
+    pub plan: Option<Plan>,
+    #[serde(skip)]
+    pub tasks: BTreeMap<TaskId, Task>,
+    #[serde(skip)]
+    pub findings: BTreeMap<FindingId, Finding>,
+    #[serde(skip)]
+    pub approvals: BTreeMap<RecordId, Approval>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Planning {
+    /// How many times the planner has replied.
+    pub rounds: u32,
+    pub author: Option<Author>,
+    /// Why the last plan went back.
+    pub objections: Vec<String>,
+    /// The critic's summary, once it has passed the current plan.
+    pub critic_passed: Option<String>,
+    pub critic_skipped: Option<String>,
+}
+
+impl Campaign {
+    pub fn id(&self) -> &CampaignId {
+        &self.origin.id
+    }
+
+    pub fn branch(&self) -> String {
+        format!("autopilot/{}", self.id())
+    }
+
+    pub fn tip(&self) -> &CommitId {
+        self.whole.as_ref().map_or(&self.origin.base, |whole| &whole.commit)
+    }
+
+    pub fn tip_tree(&self) -> &TreeId {
+        self.whole.as_ref().map_or(&self.origin.base_tree, |whole| &whole.tree)
+    }
+
+    pub fn ordered_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.order.iter().filter_map(|id| self.tasks.get(id))
+    }
+
+    pub fn constraints(&self) -> &[String] {
+        self.plan.as_ref().map_or(&[], |plan| &plan.constraints)
+    }
+
+    /// What a person would be approving. Absent until a plan has got past the critic.
+    pub fn terms(&self) -> Option<Terms> {
+        let Planning { objections, critic_passed, critic_skipped, .. } = &self.planning;
+        let settled = objections.is_empty() && (critic_passed.is_some() || critic_skipped.is_some());
+        Some(Terms {
+            campaign: self.id().clone(),
+            base: self.origin.base.clone(),
+            plan: self.plan_digest.clone().filter(|_| settled)?,
+            policy: self.policy_digest.clone(),
+        })
+    }
+
+    /// The approval that covers the campaign as it now stands.
+    pub fn approval(&self) -> Option<&Approval> {
+        let terms = self.terms()?;
+        self.approvals.values().filter(|approval| approval.covers == terms).max_by_key(|approval| approval.at)
+    }
+
+    pub fn link(&self, task: Option<&TaskId>) -> Option<CampaignLink> {
+        Some(CampaignLink { id: self.id().clone(), task: task.cloned(), approval: self.approval()?.digest.clone() })
+    }
+
+    /// The open findings of a task or, with none, those that stand against the whole change.
+    pub fn open_findings(&self, task: Option<&TaskId>) -> Vec<&Finding> {
+        let belongs = |finding: &&Finding| finding.task.as_ref() == task || (task.is_none() && finding.blocks());
+        self.findings.values().filter(|finding| finding.is_open()).filter(belongs).collect()
+    }
+
+    fn outstanding(&self, task: Option<&TaskId>) -> Vec<&FindingId> {
+        self.open_findings(task).into_iter().filter(|finding| finding.blocks()).map(|finding| &finding.id).collect()
+    }
+
+    fn must_pass<'a>(&self, gate: &'a Gate) -> Requirement<'a> {
+        Requirement { gate: &gate.name, definition: gate.definition(&self.policy.workspace), no_worse_than: None }
+    }
+
+    pub fn tip_result(&self, gate: &Gate) -> Option<&GateResult> {
+        self.must_pass(gate).result(self.tip_tree(), &self.tip_gates)
+    }
+
+    pub fn gates_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Gate> {
+        self.policy.gates.iter().chain(&task.spec.gates)
+    }
+
+    /// The unlanded tasks that say they fix a gate.
+    pub fn fixers<'a>(&'a self, gate: &'a Gate) -> impl Iterator<Item = &'a Task> {
+        self.tasks.values().filter(|task| !task.is_landed() && task.spec.fixes.contains(&gate.name))
+    }
+
+    /// A gate that is red on the tip must pass from the last task that fixes it onward.
+    pub fn requirement<'a>(&'a self, task: &Task, gate: &'a Gate) -> Requirement<'a> {
+        let red = self.tip_result(gate).filter(|result| !result.outcome.is_pass());
+        let no_worse_than = red.filter(|_| self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id));
+        Requirement { no_worse_than, ..self.must_pass(gate) }
+    }
+
+    pub fn bounds(&self, task: &Task) -> Bounds {
+        let rewritten = self.tip_gates.iter().flat_map(|result| &result.rewrote);
+        let joined = task.work.iter().flat_map(|work| &work.joined);
+        Bounds {
+            scope: Scope::new(&task.spec.scope),
+            scripts: self.policy.scripts(&task.spec.gates),
+            lockfiles: rewritten.chain(joined).cloned().collect(),
+        }
+    }
+
+    pub fn judge_work(&self, task: &Task, work: &Work) -> Result<Accepted, Vec<Reason>> {
+        if !work.conflicts.is_empty() {
+            return Err(vec![Reason::Conflict { paths: work.conflicts.clone() }]);
+        }
+        accept(&Evidence {
+            approved: self.approval().is_some(),
+            tree: &work.candidate.tree,
+            diff: &work.candidate.diff,
+            replayed_from: &work.replayed_from,
+            bounds: Some(self.bounds(task)),
+            required: self.gates_of(task).map(|gate| self.requirement(task, gate)).collect(),
+            results: &work.gates,
+            judgements: &task.judgements,
+            findings: &self.findings,
+            outstanding: self.outstanding(Some(&task.spec.id)),
+        })
+    }
+
+    /// What is wrong with a task's finished work, leaving out evidence that has merely not been gathered.
+    pub fn rejections(&self, task: &Task) -> Vec<Reason> {
+        let work = task.work.as_ref().filter(|work| work.finished);
+        let reasons = work.and_then(|work| self.judge_work(task, work).err()).unwrap_or_default();
+        reasons.into_iter().filter(|reason| !reason.is_missing_evidence()).collect()
+    }
+
+    /// Judges all that has landed as one change, on the given gate results.
+    pub fn judge_whole(&self, tree: &TreeId, results: &[GateResult]) -> Result<Accepted, Vec<Reason>> {
+        let whole = self.whole.as_ref().ok_or(vec![Reason::NoChange])?;
+        accept(&Evidence {
+            approved: self.approval().is_some(),
+            tree,
+            diff: &whole.diff,
+            replayed_from: &[],
+            bounds: None,
+            required: self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect(),
+            results,
+            judgements: &self.audits,
+            findings: &self.findings,
+            outstanding: self.outstanding(None),
+        })
+    }
+}

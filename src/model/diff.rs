@@ -1,0 +1,78 @@
+//! The identity of a change.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{CommitId, DiffHash, Digest, TreeId};
+
+/// The most files that one task may change, which keeps its record under the size limit.
+pub const MAX_FILES: usize = 2000;
+
+/// One line of `git diff-tree --raw --no-renames`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RawChange {
+    pub path: Vec<u8>,
+    pub old_mode: String,
+    pub old_blob: String,
+    pub new_mode: String,
+    pub new_blob: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Diff {
+    pub hash: DiffHash,
+    /// How many files change.
+    pub files: usize,
+    /// The first 2,000 of them.
+    pub changes: Vec<Change>,
+}
+
+/// A tree offered as a change to `base`. `commit` holds it, with `base` as an ancestor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Candidate {
+    pub base: CommitId,
+    pub commit: CommitId,
+    pub tree: TreeId,
+    pub diff: Diff,
+}
+
+impl RawChange {
+    pub fn change(&self) -> Change {
+        let kind = match (self.old_mode.as_str(), self.new_mode.as_str()) {
+            ("000000", _) => ChangeKind::Added,
+            (_, "000000") => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        Change { path: String::from_utf8_lossy(&self.path).into_owned(), kind }
+    }
+}
+
+impl Diff {
+    pub fn new(mut raw: Vec<RawChange>) -> Self {
+        raw.sort();
+        let mut listing = Vec::new();
+        for c in &raw {
+            listing.extend(&c.path);
+            listing.extend(format!("\0{} {} {} {}\0", c.old_mode, c.old_blob, c.new_mode, c.new_blob).bytes());
+        }
+        Self {
+            hash: Digest::of(listing).into(),
+            files: raw.len(),
+            changes: raw.iter().take(MAX_FILES).map(RawChange::change).collect(),
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Everything that can happen to a campaign. Its state is the fold of these.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    agent_run::AgentRun,
+    approval::{Person, Request},
+    attestation::Landing,
+    blocker::{Blocker, Fault},
+    diff::Candidate,
+    digest::Sealed,
+    gate::GateResult,
+    ids::{CampaignId, CommitId, FindingId, TaskId, TreeId},
+    plan::{Plan, TaskSpec},
+    policy::Policy,
+    review::{Answer, Review},
+    task::Attempt,
+    time::Time,
+};
+
+/// The events of one commit in a campaign's log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    /// Counts from 1.
+    pub step: u64,
+    pub at: Time,
+    /// Time for which drivers have run so far.
+    pub runtime_ms: u64,
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Opened {
+        origin: Origin,
+        policy: Box<Sealed<Policy>>,
+    },
+    PolicyChanged {
+        policy: Box<Sealed<Policy>>,
+    },
+    PlanProposed {
+        plan: Sealed<Plan>,
+        author: Author,
+    },
+    /// The planner's reply was a plan that cannot run.
+    PlanRefused {
+        problems: Vec<String>,
+    },
+    PlanCritiqued {
+        answer: Answer,
+    },
+    CriticSkipped {
+        reason: String,
+    },
+    /// An approval, a stop or an abandonment.
+    Requested {
+        request: Request,
+    },
+    /// A driver took over. Whatever an earlier one had running is gone.
+    Resumed,
+    Started {
+        job: Job,
+    },
+    Ended {
+        job: Job,
+    },
+    Faulted {
+        job: Job,
+        fault: Fault,
+    },
+    AgentRan {
+        run: AgentRun,
+    },
+    Attempted {
+        task: TaskId,
+        attempt: Attempt,
+        candidate: Candidate,
+    },
+    /// An implementer was cut short. Its work is kept, and no attempt is counted.
+    Salvaged {
+        task: TaskId,
+        candidate: Candidate,
+    },
+    LockfilesJoined {
+        task: TaskId,
+        paths: Vec<String>,
+        candidate: Candidate,
+    },
+    /// Gates ran on a task's work or, with no task, on the campaign's tip.
+    GatesRan {
+        task: Option<TaskId>,
+        results: Vec<GateResult>,
+    },
+    Reviewed {
+        review: Box<Review>,
+    },
+    Replayed {
+        task: TaskId,
+        candidate: Candidate,
+    },
+    Conflicted {
+        task: TaskId,
+        paths: Vec<String>,
+    },
+    Landed {
+        task: TaskId,
+        landing: Landing,
+        gates: Vec<GateResult>,
+        whole: Candidate,
+    },
+    Parked {
+        task: TaskId,
+        blocker: Blocker,
+    },
+    FixTaskAdded {
+        task: TaskSpec,
+        findings: Vec<FindingId>,
+    },
+    Paused {
+        blocker: Blocker,
+    },
+    Ready,
+    Accepted {
+        merge: Merge,
+        landings: Vec<Landing>,
+        gates: Vec<GateResult>,
+    },
+}
+
+/// Where a campaign came from. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    pub id: CampaignId,
+    pub goal: String,
+    pub base: CommitId,
+    pub base_tree: TreeId,
+    /// Whether the base is a commit that holds the user's uncommitted work.
+    pub dirty_base: bool,
+    /// The branch that was checked out.
+    pub target: Option<String>,
+    pub opened_by: Person,
+    pub opened_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    Planner,
+    Person,
+}
+
+/// How a person brought a campaign into a branch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Merge {
+    pub into: String,
+    pub commit: CommitId,
+    pub method: MergeMethod,
+    pub by: Person,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeMethod {
+    FastForward,
+    Replay,
+    Squash,
+    AlreadyThere,
+}
+
+/// A piece of work that runs on a track.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", content = "task", rename_all = "snake_case")]
+pub enum Job {
+    /// Runs the gates on the campaign's tip.
+    Baseline,
+    Plan,
+    Critique,
+    Implement(TaskId),
+    Gate(TaskId),
+    Review(TaskId),
+    Replay(TaskId),
+    Land(TaskId),
+    Audit,
+}
+
+impl Job {
+    pub fn task(&self) -> Option<&TaskId> {
+        match self {
+            Self::Implement(task) | Self::Gate(task) | Self::Review(task) | Self::Replay(task) | Self::Land(task) => {
+                Some(task)
+            }
+            Self::Baseline | Self::Plan | Self::Critique | Self::Audit => None,
+        }
+    }
+
+    pub fn runs_an_agent(&self) -> bool {
+        matches!(self, Self::Plan | Self::Critique | Self::Implement(_) | Self::Review(_) | Self::Audit)
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Baseline => write!(f, "baseline gates"),
+            Self::Plan => write!(f, "planner"),
+            Self::Critique => write!(f, "critic"),
+            Self::Implement(task) => write!(f, "{task}: implementer"),
+            Self::Gate(task) => write!(f, "{task}: gates"),
+            Self::Review(task) => write!(f, "{task}: reviewer"),
+            Self::Replay(task) => write!(f, "{task}: replay"),
+            Self::Land(task) => write!(f, "{task}: landing"),
+            Self::Audit => write!(f, "auditor"),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The pure core: records, the fold over events, the scheduler and the acceptance function. No I/O.
+
+pub mod accept;
+pub mod agent_run;
+pub mod apply;
+pub mod approval;
+pub mod attestation;
+pub mod blocker;
+pub mod campaign;
+pub mod diff;
+pub mod digest;
+pub mod event;
+pub mod files;
+pub mod finding;
+pub mod gate;
+pub mod ids;
+pub mod next;
+pub mod plan;
+pub mod policy;
+pub mod record;
+pub mod review;
+pub mod scope;
+pub mod task;
+pub mod text;
+pub mod time;
+
+#[cfg(test)]
+mod tests;

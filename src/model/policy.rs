@@ -1,0 +1,155 @@
+//! The rules that a campaign runs under, resolved from config and detection and frozen before approval.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    files,
+    gate::Gate,
+    ids::{Digest, ProfileName},
+    text::display_as_json,
+    time::Period,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Policy {
+    pub gates: Vec<Gate>,
+    pub workspace: WorkspacePolicy,
+    pub budget: Budget,
+    pub agents: BTreeMap<Role, Agent>,
+    /// The text of each prompt template, by name.
+    pub prompts: BTreeMap<String, String>,
+    /// Whether `--config` chose the settings, so that a later command without it leaves them alone.
+    pub explicit_config: bool,
+    /// The digest of the settings and prompt overrides that this was resolved from.
+    pub settings: Option<Digest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorkspacePolicy {
+    pub setup: Vec<Vec<String>>,
+    pub copy: Vec<String>,
+    pub ignore: Vec<String>,
+    pub python_env: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Budget {
+    pub attempts: u32,
+    pub parallel: u32,
+    pub plan_rounds: u32,
+    pub audit_rounds: u32,
+    pub agent_timeout: Period,
+    pub idle_timeout: Period,
+    pub runtime: Period,
+    pub cost_usd: f64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            attempts: 3,
+            parallel: 3,
+            plan_rounds: 3,
+            audit_rounds: 3,
+            agent_timeout: Period::minutes(45),
+            idle_timeout: Period::minutes(10),
+            runtime: Period::minutes(8 * 60),
+            cost_usd: 25.0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Planner,
+    Critic,
+    Implementer,
+    Reviewer,
+    Auditor,
+}
+
+impl Role {
+    pub const ALL: [Self; 5] = [Self::Planner, Self::Critic, Self::Implementer, Self::Reviewer, Self::Auditor];
+
+    /// Whether the role passes a verdict on another agent's work.
+    pub fn judges(self) -> bool {
+        matches!(self, Self::Critic | Self::Reviewer | Self::Auditor)
+    }
+}
+
+/// The profile that plays a role, and who pays for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Agent {
+    pub name: ProfileName,
+    pub profile: Profile,
+    pub billing: Billing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub kind: AgentKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The program and its first arguments. Required for kind `command`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// Arguments to add after the usual ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Variables to set. They are stored with the campaign, so keep keys out of them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentKind {
+    Claude,
+    Codex,
+    Command,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "route", rename_all = "snake_case")]
+pub enum Billing {
+    ApiKey { source: String },
+    Subscription,
+    Provider { name: String },
+    NoLogin,
+    Unknown,
+}
+
+display_as_json!(Role, AgentKind);
+
+impl Profile {
+    pub fn of_kind(kind: AgentKind) -> Self {
+        Self { kind, model: None, command: Vec::new(), args: Vec::new(), env: BTreeMap::new() }
+    }
+
+    /// The program and the arguments that come before the kind's own.
+    pub fn launcher(&self) -> Vec<String> {
+        if self.command.is_empty() { vec![self.kind.to_string()] } else { self.command.clone() }
+    }
+
+    pub fn digest(&self) -> Digest {
+        let env = self.env.iter().flat_map(|(key, value)| [key, value]);
+        let lists = [Digest::of_fields(&self.command), Digest::of_fields(&self.args), Digest::of_fields(env)];
+        let named = [self.kind.to_string(), self.model.clone().unwrap_or_default()];
+        Digest::of_fields(named.into_iter().chain(lists.iter().map(Digest::to_string)))
+    }
+}
+
+impl Policy {
+    /// Scripts that judge the work: those that gates, setup and agent profiles execute.
+    /// A test file that a gate runs directly is a test first, and is left out.
+    pub fn scripts<'a>(&'a self, extra_gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
+        let gates = self.gates.iter().chain(extra_gates).flat_map(Gate::scripts).filter(|path| !files::is_test(path));
+        let commands = self.agents.values().map(|agent| &agent.profile.command).chain(&self.workspace.setup);
+        gates.chain(commands.filter_map(|argv| files::script_of(argv)).map(str::to_owned)).collect()
+    }
+}

@@ -1,0 +1,257 @@
+//! A judge's answer, and the review that binds it to a diff.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    diff::Candidate,
+    finding::{Attribution, Finding, FindingStatus, Issue, Verification},
+    ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId, TreeId},
+    policy::Role,
+    text::{clip, display_as_json, one_line},
+    time::Time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+}
+display_as_json!(Verdict);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Criterion {
+    pub id: String,
+    pub text: String,
+}
+
+impl Criterion {
+    pub fn numbered<T: ToString>(texts: impl IntoIterator<Item = T>) -> Vec<Self> {
+        let criterion = |(text, n): (T, u32)| Self { id: format!("c{n}"), text: text.to_string() };
+        texts.into_iter().zip(1..).map(criterion).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CriterionAnswer {
+    #[serde(flatten)]
+    pub criterion: Criterion,
+    pub met: bool,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resolution {
+    pub id: FindingId,
+    pub status: FindingStatus,
+    pub evidence: String,
+}
+
+/// What a critic, reviewer or auditor replied, checked to be complete.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    pub verdict: Verdict,
+    pub summary: String,
+    pub criteria: Vec<CriterionAnswer>,
+    pub findings: Vec<Issue>,
+    pub resolutions: Vec<Resolution>,
+}
+
+impl Answer {
+    /// Folds in the answer for another part of the same diff. The worse word wins on every point.
+    pub fn merge(&mut self, part: Self) {
+        if part.verdict == Verdict::Fail && self.verdict == Verdict::Pass {
+            (self.verdict, self.summary) = (Verdict::Fail, part.summary);
+        }
+        for (ours, theirs) in self.criteria.iter_mut().zip(part.criteria).filter(|(ours, _)| ours.met) {
+            *ours = theirs;
+        }
+        self.findings.extend(part.findings);
+        for theirs in part.resolutions {
+            match self.resolutions.iter_mut().find(|ours| ours.id == theirs.id) {
+                Some(ours) if theirs.status == FindingStatus::Open => *ours = theirs,
+                Some(_) => {}
+                None => self.resolutions.push(theirs),
+            }
+        }
+    }
+
+    /// Why a plan goes back to its planner. Empty when the critic passes it.
+    pub fn objections_to_plan(&self) -> Vec<String> {
+        let blocking = self.findings.iter().filter(|issue| issue.severity.blocks());
+        let findings: Vec<String> = blocking.map(|issue| format!("{} Fix: {}", issue.headline(), issue.fix)).collect();
+        [objections(self.verdict, &self.summary, &self.criteria, !findings.is_empty()), findings].concat()
+    }
+}
+
+/// What stands against a change apart from its findings. A failing verdict is an objection of its own
+/// only when nothing else explains it.
+fn objections(verdict: Verdict, summary: &str, criteria: &[CriterionAnswer], has_findings: bool) -> Vec<String> {
+    let unmet = criteria.iter().filter(|answer| !answer.met);
+    let mut objections: Vec<String> =
+        unmet.map(|answer| format!("not met: {} ({})", answer.criterion.text, answer.evidence)).collect();
+    if verdict == Verdict::Fail && objections.is_empty() && !has_findings {
+        objections.push(format!("the verdict is fail: {summary}"));
+    }
+    objections.iter().take(20).map(|text| clip(&one_line(text), 1000)).collect()
+}
+
+/// The campaign work that a record belongs to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CampaignLink {
+    pub id: CampaignId,
+    /// Absent for the campaign's whole diff.
+    pub task: Option<TaskId>,
+    /// The digest that was approved.
+    pub approval: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reviewer {
+    pub role: Role,
+    pub profile: ProfileName,
+    pub profile_digest: Digest,
+    pub model: Option<String>,
+    /// The digest of the templates that its prompts were made from.
+    pub template_digest: Digest,
+    /// The digest of each prompt that it was sent.
+    pub prompt_digests: Vec<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RaisedFinding {
+    pub id: FindingId,
+    #[serde(flatten)]
+    pub issue: Issue,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    pub id: RecordId,
+    pub diff_hash: DiffHash,
+    pub base: CommitId,
+    pub head: CommitId,
+    pub tree: TreeId,
+    pub campaign: Option<CampaignLink>,
+    pub reviewer: Reviewer,
+    pub at: Time,
+    pub verdict: Verdict,
+    pub summary: String,
+    pub criteria: Vec<CriterionAnswer>,
+    pub findings: Vec<RaisedFinding>,
+    pub resolutions: Vec<Resolution>,
+    /// The blocking findings that hold on this diff: those raised here, and earlier ones left open.
+    pub upheld: Vec<FindingId>,
+}
+
+/// The part of a review that acceptance needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Judgement {
+    pub review: RecordId,
+    pub diff_hash: DiffHash,
+    pub objections: Vec<String>,
+    pub upheld: Vec<FindingId>,
+}
+
+/// The circumstances of a review.
+pub struct Hearing<'a> {
+    pub id: RecordId,
+    pub at: Time,
+    pub candidate: &'a Candidate,
+    pub campaign: Option<CampaignLink>,
+    pub reviewer: Reviewer,
+    pub open: &'a [&'a Finding],
+}
+
+impl Review {
+    pub fn new(hearing: Hearing, answer: Answer) -> Self {
+        let Hearing { id, at, candidate, campaign, reviewer, open } = hearing;
+        let diff_hash = candidate.diff.hash.clone();
+        let mut issues = answer.findings;
+        issues.sort_by_key(|issue| issue.severity);
+        let mut findings: Vec<RaisedFinding> = Vec::new();
+        for issue in issues {
+            let earlier = open.iter().find(|finding| finding.issue.key() == issue.key());
+            let id = earlier.map_or_else(|| issue.id_on(&diff_hash), |finding| finding.id.clone());
+            if !findings.iter().any(|finding| finding.id == id) {
+                findings.push(RaisedFinding { id, issue });
+            }
+        }
+        // A finding is not settled by asking again about the same diff, nor by a reply that raises it anew.
+        let can_settle = |id: &FindingId| {
+            open.iter().any(|finding| finding.id == *id && finding.diff_hash != diff_hash)
+                && !findings.iter().any(|finding| finding.id == *id)
+        };
+        let mut resolutions = answer.resolutions;
+        resolutions.retain(|resolution| resolution.status == FindingStatus::Open || can_settle(&resolution.id));
+        let settled = |id: &FindingId| resolutions.iter().any(|r| r.id == *id && r.status != FindingStatus::Open);
+        let standing = open.iter().filter(|finding| finding.blocks() && !settled(&finding.id)).map(|f| f.id.clone());
+        let raised = findings.iter().filter(|finding| finding.issue.severity.blocks()).map(|f| f.id.clone());
+        let mut upheld: Vec<FindingId> = standing.chain(raised).collect();
+        upheld.sort();
+        upheld.dedup();
+        let (base, head, tree) = (candidate.base.clone(), candidate.commit.clone(), candidate.tree.clone());
+        let Answer { verdict, summary, criteria, .. } = answer;
+        Self {
+            id,
+            diff_hash,
+            base,
+            head,
+            tree,
+            campaign,
+            reviewer,
+            at,
+            verdict,
+            summary,
+            criteria,
+            findings,
+            resolutions,
+            upheld,
+        }
+    }
+
+    pub fn task(&self) -> Option<&TaskId> {
+        self.campaign.as_ref()?.task.as_ref()
+    }
+
+    pub fn judgement(&self) -> Judgement {
+        Judgement {
+            review: self.id.clone(),
+            diff_hash: self.diff_hash.clone(),
+            objections: objections(self.verdict, &self.summary, &self.criteria, !self.upheld.is_empty()),
+            upheld: self.upheld.clone(),
+        }
+    }
+
+    /// Opens the findings that this review raises and closes those that it settles.
+    pub fn update(&self, findings: &mut BTreeMap<FindingId, Finding>) {
+        let by =
+            Attribution { review: self.id.clone(), role: self.reviewer.role, profile: self.reviewer.profile.clone() };
+        for raised in &self.findings {
+            let finding = findings.entry(raised.id.clone()).or_insert_with(|| Finding {
+                id: raised.id.clone(),
+                status: FindingStatus::Open,
+                issue: raised.issue.clone(),
+                diff_hash: self.diff_hash.clone(),
+                task: self.task().cloned(),
+                raised_by: by.clone(),
+                resolution: None,
+            });
+            finding.issue.severity = finding.issue.severity.min(raised.issue.severity);
+            (finding.status, finding.resolution) = (FindingStatus::Open, None);
+        }
+        for resolution in self.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open) {
+            if let Some(finding) = findings.get_mut(&resolution.id) {
+                finding.status = resolution.status;
+                finding.resolution = Some(Verification {
+                    verified_by: by.clone(),
+                    diff_hash: self.diff_hash.clone(),
+                    evidence: resolution.evidence.clone(),
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Which paths a task may change.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+/// Patterns from the repository's root. `*` stays within a directory and `**` crosses them. A pattern
+/// also stands for itself, as a file or a directory, so `src` and `app/[id]/page.tsx` work as written.
+pub struct Scope {
+    literals: Vec<String>,
+    globs: GlobSet,
+}
+
+fn tidy(pattern: &str) -> &str {
+    match pattern.trim().trim_start_matches("./").trim_end_matches('/') {
+        "." => "**",
+        "" if pattern.trim() == "./" => "**",
+        tidied => tidied,
+    }
+}
+
+fn compile(pattern: &str) -> Result<globset::Glob, globset::Error> {
+    GlobBuilder::new(pattern).literal_separator(true).build()
+}
+
+/// Whether `path` is `directory` or lies below it.
+pub fn is_within(path: &str, directory: &str) -> bool {
+    path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The directories and name that come before a pattern's first wildcard.
+fn fixed_part(pattern: &str) -> &str {
+    match pattern.find(['*', '?', '[', '{']) {
+        Some(wildcard) => &pattern[..pattern[..wildcard].rfind('/').unwrap_or(0)],
+        None => pattern,
+    }
+}
+
+impl Scope {
+    pub fn check(pattern: &str) -> Result<(), String> {
+        let tidied = tidy(pattern);
+        if tidied.is_empty() {
+            Err("a pattern is empty".into())
+        } else if tidied.starts_with('/') || tidied.split('/').any(|part| part == ".." || part == ".git") {
+            Err(format!("{pattern:?} must be a path inside the repository, from its root"))
+        } else if tidied.starts_with('!') {
+            Err(format!("{pattern:?}: a scope lists what may change, and has no `!` exclusions"))
+        } else {
+            compile(tidied).map(drop).map_err(|error| format!("{pattern:?}: {}", error.kind()))
+        }
+    }
+
+    /// A pattern that `check` refuses matches nothing but itself.
+    pub fn new<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Self {
+        let literals: Vec<String> = patterns.into_iter().map(|p| tidy(p.as_ref()).to_owned()).collect();
+        let mut globs = GlobSetBuilder::new();
+        for glob in literals.iter().filter_map(|pattern| compile(pattern).ok()) {
+            globs.add(glob);
+        }
+        Self { literals, globs: globs.build().unwrap_or_default() }
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.literals.iter().any(|literal| is_within(path, literal)) || self.globs.is_match(path)
+    }
+
+    /// Whether a pattern is exactly this path, so that whoever read the plan saw it.
+    pub fn names(&self, path: &str) -> bool {
+        self.literals.iter().any(|literal| literal == path)
+    }
+}
+
+/// Whether two scopes start in the same place, so that their tasks should not run side by side.
+pub fn overlap(ours: &[String], theirs: &[String]) -> bool {
+    let nested = |a: &str, b: &str| a.is_empty() || b.is_empty() || is_within(a, b) || is_within(b, a);
+    ours.iter().any(|a| theirs.iter().any(|b| nested(fixed_part(tidy(a)), fixed_part(tidy(b)))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_match_what_people_mean() {
+        for (pattern, path, expected) in [
+            ("src/*.rs", "src/a.rs", true),
+            ("src/*.rs", "src/deep/a.rs", false),
+            ("src/**", "src/deep/a.rs", true),
+            ("src", "src/a.rs", true),
+            ("./src/", "src/a.rs", true),
+            ("src", "src2/a.rs", false),
+            ("*.md", "docs/a.md", false),
+            (".", "docs/a.md", true),
+            ("app/[id]/page.tsx", "app/[id]/page.tsx", true),
+        ] {
+            assert_eq!(Scope::new([pattern]).contains(path), expected, "{pattern} on {path}");
+        }
+    }
+
+    #[test]
+    fn patterns_that_leave_the_repository_are_refused() {
+        for pattern in ["", " ", "/", "/etc/passwd", "../x", "a/../../b", ".git/hooks/**", "!src", "src/[a"] {
+            assert!(Scope::check(pattern).is_err(), "{pattern:?}");
+        }
+    }
+
+    #[test]
+    fn overlap_goes_by_the_fixed_part() {
+        let overlaps = |a: &str, b: &str| overlap(&[a.into()], &[b.into()]);
+        assert!(overlaps("src/**", "src/a.rs"));
+        assert!(overlaps("**/*.rs", "docs/a.md"));
+        assert!(!overlaps("src/a/**", "src/ab/**"));
+        assert!(!overlaps("a.txt", "b.txt"));
+    }
+}

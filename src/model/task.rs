@@ -1,0 +1,113 @@
+//! A task's state: its attempts so far, and the work that is on offer now.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    attestation::Landing,
+    blocker::Blocker,
+    diff::Candidate,
+    gate::GateResult,
+    ids::{CommitId, DiffHash, RecordId},
+    plan::TaskSpec,
+    review::Judgement,
+    text::display_as_json,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    Pending,
+    Implementing,
+    Gating,
+    Reviewing,
+    Landing,
+    Landed,
+    Parked,
+}
+display_as_json!(TaskState);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Task {
+    pub state: TaskState,
+    pub spec: TaskSpec,
+    pub attempts: Vec<Attempt>,
+    pub work: Option<Work>,
+    pub judgements: Vec<Judgement>,
+    pub parked: Option<Blocker>,
+    pub landing: Option<Landing>,
+}
+
+/// One implementer run that counted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub number: u32,
+    pub run: RecordId,
+    pub base: CommitId,
+    /// The snapshot, which a ref under `refs/va-autopilot/local/attempts/` keeps.
+    pub commit: CommitId,
+    pub diff_hash: DiffHash,
+    #[serde(flatten)]
+    pub report: Report,
+    /// Ignored files that it wrote, which are no part of the snapshot.
+    pub left_ignored: Vec<String>,
+}
+
+/// What an implementer said. It is recorded, and never shown to a reviewer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub summary: Option<String>,
+    pub assumptions: Vec<String>,
+    pub blocked: Option<Blocked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Blocked {
+    pub reason: String,
+    pub needs_scope: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Work {
+    #[serde(flatten)]
+    pub candidate: Candidate,
+    /// False when the implementer was cut short or blocked, so the next one goes on from here.
+    pub finished: bool,
+    pub replayed_from: Vec<DiffHash>,
+    /// Lockfiles that gates rewrote, and that joined the snapshot.
+    pub joined: Vec<String>,
+    pub conflicts: Vec<String>,
+    pub gates: Vec<GateResult>,
+}
+
+impl Work {
+    pub fn new(candidate: Candidate, finished: bool) -> Self {
+        let (replayed_from, joined, conflicts, gates) = Default::default();
+        Self { candidate, finished, replayed_from, joined, conflicts, gates }
+    }
+}
+
+impl Task {
+    pub fn new(spec: TaskSpec) -> Self {
+        let (attempts, judgements) = Default::default();
+        Self { state: TaskState::Pending, spec, attempts, work: None, judgements, parked: None, landing: None }
+    }
+
+    pub fn is_landed(&self) -> bool {
+        self.state == TaskState::Landed
+    }
+
+    pub fn attempt_count(&self) -> u32 {
+        self.attempts.len() as u32
+    }
+
+    pub fn park(&mut self, blocker: Blocker) {
+        (self.state, self.parked) = (TaskState::Parked, Some(blocker));
+    }
+
+    pub fn unpark(&mut self) {
+        if self.parked.take().is_some() {
+            self.state = TaskState::Pending;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Appending to a campaign's log. Holding a `Log` is what makes a process the campaign's one writer.
+
+use std::{thread, time::Duration};
+
+use super::{CAMPAIGNS, campaigns, publish, state_files};
+use crate::{
+    error::{Error, Result},
+    model::{
+        apply::{self, apply},
+        campaign::Campaign,
+        digest::Sealed,
+        event::{Event, Origin, Step},
+        ids::{CampaignId, CommitId},
+        policy::Policy,
+        record,
+    },
+    sys::{clock, git::Repo, lock::Lock},
+};
+
+pub struct Log<'r> {
+    repo: &'r Repo,
+    _lock: Lock,
+    /// The last step written, and the state after it.
+    stored: Option<(CommitId, Campaign)>,
+    campaign: Campaign,
+    pending: Vec<Event>,
+}
+
+fn lock_path(repo: &Repo, id: &CampaignId) -> std::path::PathBuf {
+    repo.lock_path(&format!("campaign-{id}"))
+}
+
+pub fn has_driver(repo: &Repo, id: &CampaignId) -> bool {
+    Lock::is_held(&lock_path(repo, id))
+}
+
+impl<'r> Log<'r> {
+    /// Nothing is stored until the first `commit`.
+    pub fn create(repo: &'r Repo, origin: Origin, policy: Policy) -> Result<Self> {
+        let lock = Lock::wait(&lock_path(repo, &origin.id))?;
+        let policy = Sealed::new(policy);
+        let campaign = apply::open(origin.clone(), policy.clone());
+        let pending = vec![Event::Opened { origin, policy: Box::new(policy) }];
+        Ok(Self { repo, _lock: lock, stored: None, campaign, pending })
+    }
+
+    /// Verifies the log, and redoes whatever a crash left undone after its last step.
+    /// Gives `None` while another process holds it.
+    pub fn try_open(repo: &'r Repo, id: &CampaignId) -> Result<Option<Self>> {
+        let Some(lock) = Lock::attempt(&lock_path(repo, id))? else { return Ok(None) };
+        let tip = campaigns::tip(repo, id)?;
+        let history = campaigns::replay(&repo.objects(), id, &tip, campaigns::Depth::Tip)?;
+        publish::evidence(repo, history.steps.iter().flat_map(|step| &step.events))?;
+        let stored = Some((tip, history.campaign.clone()));
+        Ok(Some(Self { repo, _lock: lock, stored, campaign: history.campaign, pending: Vec::new() }))
+    }
+
+    pub fn open(repo: &'r Repo, id: &CampaignId) -> Result<Self> {
+        // `status` holds the lock for an instant to see whether it is free.
+        for _ in 0..10 {
+            if let Some(log) = Self::try_open(repo, id)? {
+                return Ok(log);
+            }
+            thread::sleep(Duration::from_millis(50));
+        }
+        Err(Error::usage(format!("campaign {id} is already running in another process"))
+            .hint("follow it with `git autopilot status`, or end it with `git autopilot stop`"))
+    }
+
+    pub fn repo(&self) -> &'r Repo {
+        self.repo
+    }
+
+    pub fn campaign(&self) -> &Campaign {
+        &self.campaign
+    }
+
+    pub fn pending(&self) -> &[Event] {
+        &self.pending
+    }
+
+    /// Applies an event, which the next `commit` stores.
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        apply(&mut self.campaign, &event).map_err(Error::usage)?;
+        self.pending.push(event);
+        Ok(())
+    }
+
+    /// Writes the pending events as one step. Moving the campaign's ref is the commit point.
+    pub fn commit(&mut self, runtime_ms: u64, message: &str) -> Result<Step> {
+        let events = std::mem::take(&mut self.pending);
+        let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events };
+        apply::stamp(&mut self.campaign, &step);
+        let (parent, before) = self.stored.as_ref().map(|(commit, campaign)| (commit, campaign)).unzip();
+        let mut edits = state_files::edits(before, &self.campaign);
+        if let Some((path, _)) =
+            edits.iter().find(|(_, bytes)| bytes.as_ref().is_some_and(|b| b.len() > record::MAX_BYTES))
+        {
+            return Err(Error::usage(format!("{path} would be over the limit of 1 MiB for a stored record")));
+        }
+        edits.insert(state_files::EVENTS.into(), Some(record::encode(&step)));
+
+        let objects = self.repo.objects();
+        let base = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
+        let tree = objects.edit_tree(base.as_ref(), &edits)?;
+        let commit = objects.write_commit(&tree, &Vec::from_iter(parent), self.repo.person()?, message)?;
+        let moved = before.is_none_or(|before| before.tip() != self.campaign.tip());
+        self.repo.move_ref(&format!("{CAMPAIGNS}{}", self.campaign.id()), parent, &commit)?;
+        self.stored = Some((commit, self.campaign.clone()));
+
+        publish::evidence(self.repo, &step.events)?;
+        if moved {
+            publish::tip(self.repo, &self.campaign)?;
+        }
+        Ok(step)
+    }
+}

@@ -1,0 +1,65 @@
+//! Reading what people wrote, and writing our own local files.
+
+use std::{
+    fs,
+    io::{self, Read},
+    os::unix::fs::DirBuilderExt,
+    path::Path,
+};
+
+use crate::{
+    error::{Context, Error, Result},
+    model::record::MAX_BYTES,
+};
+
+/// Reads a goal, config, plan or prompt. `-` is standard input.
+pub fn read_text(path: &Path) -> Result<String> {
+    let source: io::Result<Box<dyn Read>> =
+        if path == "-" { Ok(Box::new(io::stdin())) } else { fs::File::open(path).map(|file| Box::new(file) as _) };
+    let mut bytes = Vec::new();
+    source
+        .and_then(|source| source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| Error::usage(format!("cannot read {}: {cause}", path.display())))?;
+    decode_text(&bytes).map_err(|error| error.within(path.display()))
+}
+
+pub fn decode_text(bytes: &[u8]) -> Result<String> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Error::usage("the file is over the limit of 1 MiB").hint("shorten or split it"));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        let line = text.lines().position(|line| line.contains(['\u{fffd}', '\0'])).unwrap_or(0) + 1;
+        return Err(Error::usage(format!("line {line} is not UTF-8 text")).hint("save the file as UTF-8"));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Creates a directory that only its owner can enter: logs and workspaces can hold secrets.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path).context(format!("cannot create {}", path.display()))
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    fs::write(path, contents).context(format!("cannot write {}", path.display()))
+}
+
+/// Removes a file, link or directory, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+    .context(format!("cannot remove {}", path.display()))
+}
+
+/// Refuses a path below `root` that is, or passes through, a symbolic link.
+pub fn refuse_links(root: &Path, relative: &Path) -> Result<()> {
+    match relative.ancestors().find(|part| !part.as_os_str().is_empty() && root.join(part).is_symlink()) {
+        Some(link) => Err(Error::usage(format!("{} is a symbolic link, so nothing was written", link.display()))
+            .hint("replace the link with a real file or directory")),
+        None => Ok(()),
+    }
+}

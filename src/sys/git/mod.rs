@@ -1,0 +1,126 @@
+//! The one door to git. gix reads and writes objects; the git program does everything else.
+
+mod call;
+mod commits;
+mod objects;
+mod refs;
+mod trees;
+
+use std::{
+    env,
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, OnceLock},
+};
+
+use bstr::ByteSlice;
+pub use call::{Git, forget_repository};
+pub use objects::{Edits, Objects, gix_id};
+pub use trees::{Entry, Replay};
+
+use crate::{
+    error::{Context, Error, Result},
+    model::{approval::Person, ids::Digest},
+};
+
+pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
+
+/// The user's repository, as seen from one of its worktrees.
+pub struct Repo {
+    pub git_dir: PathBuf,
+    pub common_dir: PathBuf,
+    pub objects_dir: PathBuf,
+    pub object_format: String,
+    work_tree: Option<PathBuf>,
+    store: Arc<gix::odb::Store>,
+    person: OnceLock<Result<Person>>,
+}
+
+pub fn path_from(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+impl Repo {
+    /// Finds the repository as git would from here. Only this call heeds `GIT_DIR` and its kin.
+    pub fn discover() -> Result<Self> {
+        let mut command = Command::new("git");
+        command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--git-path", "objects"]);
+        command.args(["--show-object-format", "--is-inside-work-tree", "--show-cdup"]).env("LC_ALL", "C");
+        let output = command.output().context("cannot run git").map_err(|e| e.hint("install git 2.39 or later"))?;
+        let lines: Vec<&[u8]> = output.stdout.lines().collect();
+        let (true, [git_dir, common_dir, objects_dir, format, inside, up @ ..]) = (output.status.success(), &lines[..])
+        else {
+            let cause = output.stderr.to_str_lossy();
+            return Err(Error::usage(cause.trim().trim_start_matches("fatal: "))
+                .hint("run this inside a git repository, or try `git autopilot demo`"));
+        };
+        let work_tree = (inside == b"true")
+            .then(|| Path::new(".").join(path_from(up.first().copied().unwrap_or_default())).canonicalize());
+        let (objects_dir, object_format) = (path_from(objects_dir).to_owned(), format.to_str_lossy().into_owned());
+        Ok(Self {
+            git_dir: path_from(git_dir).into(),
+            common_dir: path_from(common_dir).into(),
+            work_tree: work_tree.transpose().context("cannot find the top of the checkout")?,
+            store: objects::open(&objects_dir, &object_format)?,
+            objects_dir,
+            object_format,
+            person: OnceLock::new(),
+        })
+    }
+
+    pub fn checkout(&self) -> Result<&Path> {
+        let missing = || Error::usage("this command needs a checkout").hint("run it inside a working tree");
+        self.work_tree.as_deref().ok_or_else(missing)
+    }
+
+    /// A call on the user's repository and checkout, with hooks off.
+    pub fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Git {
+        Git::new(&self.git_dir, self.work_tree.as_deref()).args(arguments)
+    }
+
+    pub fn objects(&self) -> Objects {
+        Objects::new(&self.store, &self.objects_dir)
+    }
+
+    pub fn config(&self, arguments: &[&str]) -> Result<Option<String>> {
+        self.git(["config"]).args(arguments).answer()
+    }
+
+    /// Locks live in the git directory, so that every worktree and every user shares them.
+    pub fn lock_path(&self, name: &str) -> PathBuf {
+        self.common_dir.join("va-autopilot").join(format!("{name}.flock"))
+    }
+
+    /// Holds workspaces, logs and caches. Deleting it loses no record.
+    pub fn state_dir(&self) -> Result<PathBuf> {
+        use etcetera::BaseStrategy;
+        let home = etcetera::base_strategy::Xdg::new().context("cannot find the home directory")?;
+        let common_dir = self.common_dir.canonicalize().context("cannot resolve the git directory")?;
+        let root = home.state_dir().unwrap_or_else(|| home.data_dir());
+        Ok(root.join("git-autopilot").join(&Digest::of(common_dir.as_os_str().as_bytes())[..16]))
+    }
+
+    /// The paths that `git status` would list.
+    pub fn uncommitted_paths(&self) -> Result<Vec<String>> {
+        let listing = self.git(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).bytes()?;
+        Ok(records(&listing).map(|entry| entry[3..].to_str_lossy().into_owned()).collect())
+    }
+}
+
+/// The items of `-z` output.
+pub fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+/// The installed git's version, refused if it is too old.
+pub fn version() -> Result<String> {
+    let text = Git::outside(&env::temp_dir()).args(["version"]).text()?;
+    let version = text.split_whitespace().nth(2).unwrap_or_default();
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < MINIMUM_VERSION {
+        return Err(Error::environment(format!("git {version} is too old")).hint("install git 2.39 or later"));
+    }
+    Ok(version.to_owned())
+}

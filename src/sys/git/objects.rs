@@ -1,0 +1,184 @@
+//! The object database, through gix. It is opened without the ref store, which gix misreads in
+//! reftable repositories, and so it ignores replace refs too.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Arc,
+};
+
+use gix::{
+    ObjectId,
+    objs::{self, Find, FindExt, Kind, Write, tree::EntryKind},
+    odb,
+};
+
+use crate::{
+    error::{Context, Error, Result},
+    model::{
+        approval::Person,
+        ids::{CommitId, TreeId},
+        record,
+    },
+    sys::clock,
+};
+
+/// A step's events can hold a plan and a policy, each of which may reach the record limit.
+const MAX_RECORD_BLOB: u64 = 8 * record::MAX_BYTES as u64;
+
+/// Files to write into a tree, by path. `None` removes one.
+pub type Edits = BTreeMap<String, Option<Vec<u8>>>;
+
+pub fn open(objects_dir: &Path, format: &str) -> Result<Arc<odb::Store>> {
+    let kind = gix::hash::Kind::from_str(format).context("unknown object format")?;
+    Ok(odb::at(objects_dir, kind).context("cannot open the object database")?.store())
+}
+
+pub fn gix_id(hex: &str) -> ObjectId {
+    ObjectId::from_hex(hex.as_bytes()).expect("ids are checked when they are made")
+}
+
+fn typed<T: FromStr<Err = String>>(id: ObjectId) -> T {
+    id.to_string().parse().expect("gix prints valid ids")
+}
+
+pub struct Commit {
+    pub tree: TreeId,
+    pub parents: Vec<CommitId>,
+}
+
+/// One thread's view of the database.
+pub struct Objects {
+    handle: odb::Handle,
+    directory: PathBuf,
+    unsynced: RefCell<Vec<ObjectId>>,
+}
+
+impl Find for Objects {
+    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<objs::Data<'a>>> {
+        self.handle.try_find(id, buffer)
+    }
+}
+
+/// Remembers what it writes, since gix never syncs to disk.
+impl Write for Objects {
+    fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix::Result<ObjectId> {
+        self.write_buf(kind, from)
+    }
+
+    fn write_stream(&self, kind: Kind, size: u64, from: &mut dyn io::Read) -> gix::Result<ObjectId> {
+        self.handle.write_stream(kind, size, from).inspect(|id| self.unsynced.borrow_mut().push(*id))
+    }
+
+    fn write_stream_with_known_id(
+        &self,
+        kind: Kind,
+        size: u64,
+        from: &mut dyn io::Read,
+        _: ObjectId,
+    ) -> gix::Result<ObjectId> {
+        self.write_stream(kind, size, from)
+    }
+}
+
+impl Objects {
+    pub fn new(store: &Arc<odb::Store>, directory: &Path) -> Self {
+        let cache = || Box::new(odb::pack::cache::lru::MemoryCappedHashmap::new(8 << 20)) as Box<odb::cache::PackCache>;
+        let handle = store.to_cache().with_pack_cache(cache);
+        Self { handle, directory: directory.to_owned(), unsynced: RefCell::default() }
+    }
+
+    /// Reads a stored record, refusing one that is too large to be ours.
+    pub fn record(&self, id: ObjectId) -> Result<Vec<u8>> {
+        let what = format!("cannot read blob {id}");
+        if objs::FindHeader::try_header(&self.handle, &id).context(&what)?.is_some_and(|h| h.size > MAX_RECORD_BLOB) {
+            return Err(Error::environment(format!("blob {id} is over the size limit for a record")));
+        }
+        Ok(self.find_blob(&id, &mut Vec::new()).context(what)?.data.to_vec())
+    }
+
+    pub fn commit(&self, id: &CommitId) -> Result<Commit> {
+        let mut buffer = Vec::new();
+        let commit = self.find_commit(&gix_id(id), &mut buffer).context(format!("cannot read commit {id}"))?;
+        Ok(Commit { tree: typed(commit.tree()), parents: commit.parents().map(typed).collect() })
+    }
+
+    fn tree(&self, id: ObjectId) -> Result<objs::Tree> {
+        Ok(self.find_tree(&id, &mut Vec::new()).context(format!("cannot read tree {id}"))?.into())
+    }
+
+    /// The blob or tree at a path.
+    pub fn lookup(&self, tree: &TreeId, path: &str) -> Result<Option<ObjectId>> {
+        let mut id = gix_id(tree);
+        for name in path.split('/') {
+            match self.tree(id)?.entries.into_iter().find(|entry| entry.filename == name) {
+                Some(entry) => id = entry.oid,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(id))
+    }
+
+    /// Every file below a tree, by path.
+    pub fn files(&self, tree: ObjectId) -> Result<BTreeMap<String, ObjectId>> {
+        let mut files = BTreeMap::new();
+        let mut unvisited = vec![(String::new(), tree)];
+        while let Some((prefix, tree)) = unvisited.pop() {
+            for entry in self.tree(tree)?.entries {
+                let path = format!("{prefix}{}", entry.filename);
+                if entry.mode.is_tree() {
+                    unvisited.push((path + "/", entry.oid));
+                } else {
+                    files.insert(path, entry.oid);
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<ObjectId> {
+        self.write_buf(Kind::Blob, bytes).context("cannot write an object")
+    }
+
+    pub fn edit_tree(&self, base: Option<&TreeId>, edits: &Edits) -> Result<TreeId> {
+        let root = base.map_or(Ok(objs::Tree::empty()), |base| self.tree(gix_id(base)))?;
+        let mut editor = objs::tree::Editor::new(root, self, self.handle.store_ref().object_hash());
+        for (path, contents) in edits {
+            match contents {
+                Some(bytes) => editor.upsert(path.split('/'), EntryKind::Blob, self.write_blob(bytes)?),
+                None => editor.remove(path.split('/')),
+            }
+            .context(format!("cannot edit {path}"))?;
+        }
+        Ok(typed(editor.write(|tree| self.write(tree)).context("cannot write a tree")?))
+    }
+
+    /// Writes an unsigned commit, and syncs it to disk with all that was written before it.
+    pub fn write_commit(&self, tree: &TreeId, parents: &[&CommitId], by: &Person, message: &str) -> Result<CommitId> {
+        let time = gix::date::Time::new(clock::now().0.as_second(), 0);
+        let author = gix::actor::Signature { name: by.name.as_str().into(), email: by.email.as_str().into(), time };
+        let commit = objs::Commit {
+            tree: gix_id(tree),
+            parents: parents.iter().map(|parent| gix_id(parent)).collect(),
+            committer: author.clone(),
+            author,
+            encoding: None,
+            message: format!("{}\n", message.replace('\0', "").trim_end()).into(),
+            extra_headers: Vec::new(),
+        };
+        let id = self.write(&commit).context("cannot write a commit")?;
+        for written in self.unsynced.take() {
+            let hex = written.to_string();
+            match File::open(self.directory.join(&hex[..2]).join(&hex[2..])) {
+                // `git gc` has packed it, and syncs its packs.
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                file => file.and_then(|file| file.sync_all()).context(format!("cannot sync object {hex}"))?,
+            }
+        }
+        Ok(typed(id))
+    }
+}

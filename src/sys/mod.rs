@@ -1,0 +1,9 @@
+//! The doors to the operating system and to git.
+
+pub mod clock;
+pub mod files;
+pub mod git;
+pub mod lock;
+pub mod process;
+pub mod redact;
+pub mod supervisor;

@@ -1,0 +1,293 @@
+//! Runs an agent, gate or setup command under a supervisor, with timeouts and bounded memory.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    env,
+    ffi::OsString,
+    fmt,
+    fs::File,
+    io::{BufRead, BufReader, Read, Write},
+    net::Shutdown,
+    os::{
+        fd::OwnedFd,
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
+    },
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc::{self, RecvTimeoutError, SyncSender},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use sha2::{Digest as _, Sha256};
+
+use super::{
+    files, git,
+    supervisor::{self, Report},
+};
+use crate::{
+    error::{Context, Error, Exit, Result},
+    model::{ids::Digest, time::Period},
+};
+
+/// A longer line is handed over in pieces. It leaves room for the largest reply inside one event.
+const MAX_LINE_BYTES: u64 = 9 << 20;
+const MAX_LOG_BYTES: usize = 64 << 20;
+const TAIL_BYTES: usize = 16 << 10;
+
+/// How long a program may stay alive after its final result.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// Asks running work to end.
+#[derive(Clone, Default)]
+pub struct Cancel(pub Arc<AtomicBool>);
+
+impl Cancel {
+    /// The first Ctrl-C or TERM cancels. A second one exits at once, and the supervisors clean up.
+    pub fn on_signals() -> Result<Self> {
+        use signal_hook::{consts, flag};
+        let cancel = Self::default();
+        for signal in [consts::SIGINT, consts::SIGTERM] {
+            flag::register_conditional_shutdown(signal, 130, cancel.0.clone())
+                .and_then(|_| flag::register(signal, cancel.0.clone()))
+                .context("cannot watch for signals")?;
+        }
+        Ok(cancel)
+    }
+
+    pub fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_set() { Err(Error::new(Exit::Interrupted, "stopped")) } else { Ok(()) }
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Changes to the inherited environment. `None` removes a variable.
+pub type Environment = BTreeMap<String, Option<OsString>>;
+
+pub struct Launch<'a> {
+    pub argv: &'a [String],
+    pub directory: &'a Path,
+    pub env: &'a Environment,
+    pub input: Option<&'a Path>,
+    pub log: &'a Path,
+    pub timeout: Period,
+    pub idle_timeout: Option<Period>,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// What a line of output says about the program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sign {
+    Progress,
+    /// A heartbeat or a retry notice, which does not hold off the idle timeout.
+    Noise,
+    /// Its final result, after which it has only a short while to exit.
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Exited(ExitStatus),
+    NotStarted(String),
+    TimedOut(Period),
+    Idle(Period),
+    Lingered,
+    Cancelled,
+}
+
+impl Ending {
+    pub fn code(&self) -> Option<i32> {
+        if let Self::Exited(status) = self { status.code() } else { None }
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.code() == Some(0)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(status) => match status.code() {
+                Some(code) => write!(f, "exit status {code}"),
+                None => write!(f, "killed by signal {}", status.signal().unwrap_or_default()),
+            },
+            Self::NotStarted(cause) => f.write_str(cause),
+            Self::TimedOut(limit) => write!(f, "timed out after {limit}"),
+            Self::Idle(limit) => write!(f, "ended after {limit} of silence"),
+            Self::Lingered => write!(f, "ended after its final result"),
+            Self::Cancelled => write!(f, "stopped"),
+        }
+    }
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub duration_ms: u64,
+    pub log: Digest,
+    /// The last whole lines of output, without terminal escapes.
+    pub tail: String,
+}
+
+/// Returns once the program and everything that it started are gone.
+pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Result<Finished> {
+    let mut log = Log::create(launch.log)?;
+    let (mut socket, their_end) = UnixStream::pair().context("cannot create a socket pair")?;
+    let mut supervisor = command(launch)?.stdin(OwnedFd::from(their_end)).spawn().context("cannot start a process")?;
+    let (sender, lines) = mpsc::sync_channel(1);
+    forward(supervisor.stdout.take(), Stream::Out, sender.clone());
+    forward(supervisor.stderr.take(), Stream::Err, sender);
+
+    let started = Instant::now();
+    let (mut progressed, mut done, mut cut_short, mut exited) = (started, false, None, None);
+    // A process outside the supervisor's reach could hold the pipes open, so their end is not awaited for ever.
+    while exited.is_none_or(|exited: Instant| exited.elapsed() < LINGER) {
+        match lines.recv_timeout(Duration::from_millis(50)) {
+            Ok((stream, line)) => {
+                log.append(&line)?;
+                match on_line(stream, &String::from_utf8_lossy(&line)) {
+                    Sign::Noise => {}
+                    sign => (progressed, done) = (Instant::now(), sign == Sign::Done),
+                }
+            }
+            Err(RecvTimeoutError::Timeout) if exited.is_none() => {
+                exited = supervisor.try_wait().is_ok_and(|status| status.is_some()).then(Instant::now);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        if cut_short.is_none() {
+            cut_short = reason_to_end(launch, started.elapsed(), progressed.elapsed(), done);
+            if cut_short.is_some() {
+                _ = socket.shutdown(Shutdown::Write);
+            }
+        }
+    }
+    supervisor.wait().context("cannot wait for a process")?;
+    let (digest, tail) = log.finish()?;
+    let report = serde_json::from_reader(&mut socket)
+        .map_err(|_| Error::environment(format!("the supervisor of `{}` was killed", launch.argv[0])))?;
+    let ending = match (report, cut_short) {
+        (Report::NotStarted(cause), _) => Ending::NotStarted(format!("cannot start `{}`: {cause}", launch.argv[0])),
+        (_, Some(ending)) => ending,
+        (Report::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
+    };
+    Ok(Finished { ending, duration_ms: started.elapsed().as_millis() as u64, log: digest, tail })
+}
+
+fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool) -> Option<Ending> {
+    if launch.cancel.is_set() {
+        Some(Ending::Cancelled)
+    } else if done && quiet > LINGER {
+        Some(Ending::Lingered)
+    } else if running > launch.timeout.0 {
+        Some(Ending::TimedOut(launch.timeout))
+    } else {
+        launch.idle_timeout.filter(|limit| !done && quiet > limit.0).map(Ending::Idle)
+    }
+}
+
+fn command(launch: &Launch) -> Result<Command> {
+    // This path still leads to the running program after an upgrade has replaced its file.
+    let this_program = if cfg!(target_os = "linux") {
+        PathBuf::from("/proc/self/exe")
+    } else {
+        env::current_exe().context("cannot find this program")?
+    };
+    let mut command = Command::new(this_program);
+    command.arg0("git-autopilot").arg(supervisor::ARGUMENT);
+    command.arg(launch.input.unwrap_or(Path::new("/dev/null"))).args(launch.argv);
+    command.current_dir(launch.directory).env("PWD", launch.directory).env_remove("OLDPWD");
+    git::forget_repository(&mut command);
+    for (name, value) in launch.env {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok(command)
+}
+
+fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, lines: SyncSender<(Stream, Vec<u8>)>) {
+    let mut pipe = BufReader::new(pipe.expect("the stream is piped"));
+    thread::spawn(move || {
+        loop {
+            let mut line = Vec::new();
+            let read = pipe.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+            if !read.is_ok_and(|bytes| bytes > 0) || lines.send((stream, line)).is_err() {
+                break;
+            }
+        }
+    });
+}
+
+/// A log file that keeps the start and the end of output that is too long to keep whole.
+struct Log {
+    file: File,
+    hasher: Sha256,
+    seen: usize,
+    tail: VecDeque<u8>,
+}
+
+impl Log {
+    fn create(path: &Path) -> Result<Self> {
+        path.parent().map_or(Ok(()), files::create_private_dir)?;
+        let file = File::create(path).context(format!("cannot create {}", path.display()))?;
+        Ok(Self { file, hasher: Sha256::new(), seen: 0, tail: VecDeque::new() })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.hasher.update(bytes);
+        self.file.write_all(bytes).context("cannot write a log")
+    }
+
+    fn append(&mut self, line: &[u8]) -> Result<()> {
+        self.tail.extend(&line[line.len().saturating_sub(TAIL_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        self.seen += line.len();
+        if self.seen <= MAX_LOG_BYTES { self.write(line) } else { Ok(()) }
+    }
+
+    fn finish(mut self) -> Result<(Digest, String)> {
+        let mut tail = Vec::from(std::mem::take(&mut self.tail));
+        if self.seen > MAX_LOG_BYTES {
+            self.write(format!("\n[{} bytes in all; the middle is left out]\n", self.seen).as_bytes())?;
+            self.write(&tail)?;
+        }
+        // The first line may be the end of a secret, which would no longer be recognised.
+        if self.seen > TAIL_BYTES {
+            tail.drain(..tail.iter().position(|byte| *byte == b'\n').map_or(tail.len(), |end| end + 1));
+        }
+        let tail = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&tail).replace('\t', "    "));
+        Ok((Digest::from_bytes(self.hasher.finalize().into()), tail))
+    }
+}
+
+/// Runs a quick query, such as `--version`, and returns how it ended and what it printed.
+pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
+    let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+    let (directory, log, cancel) = (scratch.path(), &scratch.path().join("log"), &Cancel::default());
+    let timeout = Period(Duration::from_secs(20));
+    run(&Launch { argv, directory, env, input: None, log, timeout, idle_timeout: None, cancel }, |_, _| Sign::Progress)
+}

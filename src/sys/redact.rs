@@ -1,0 +1,107 @@
+//! Removes secrets from text on its way into git.
+
+use std::{env, path::PathBuf, sync::LazyLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use regex::Regex;
+use serde_json::Value;
+
+const MARK: &str = "[redacted]";
+
+/// Shorter values, such as `true` or `admin`, would blank out ordinary words.
+const MIN_SECRET_BYTES: usize = 8;
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)secret|token($|_)|passw(or)?d|passphrase|credential|api_?key|(^|_)(key|pass|pat|dsn|auth|cookie)$")
+        .expect("a valid pattern")
+});
+
+static TOKEN_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes = [
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
+        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|pypi-|AIza)[A-Za-z0-9_-]*[A-Za-z0-9]{16}[A-Za-z0-9_-]*",
+        r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+        r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
+        r"(?<url>://[^\s/:@]*:)[^\s/@]+(?<at>@)",
+        r"(?<header>(?i:authorization: *(?:bearer|basic|token) +))[A-Za-z0-9._~+/=-]{8,}",
+    ];
+    Regex::new(&shapes.join("|")).expect("a valid pattern")
+});
+
+pub fn is_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(name)
+}
+
+pub struct Redactor {
+    known: AhoCorasick,
+}
+
+impl Redactor {
+    /// Knows the secret-looking variables of this process, and those in `NAME=value` files such as `.env`.
+    pub fn new(env_files: impl IntoIterator<Item = PathBuf>) -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let mut variables: Vec<(String, String)> = env::vars_os().map(|(n, v)| (lossy(n), lossy(v))).collect();
+        for text in env_files.into_iter().filter_map(|path| super::files::read_text(&path).ok()) {
+            let pairs = text.lines().filter_map(|line| line.split_once('='));
+            variables.extend(pairs.map(|(n, v)| (n.trim().into(), v.trim().trim_matches(['"', '\'']).into())));
+        }
+        Self::knowing(variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.as_str()))
+    }
+
+    /// Each line of a value counts by itself, since output is often cut or indented by line.
+    fn knowing<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
+        let lines = secrets.flat_map(str::lines).map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
+        let known = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(lines);
+        Self { known: known.expect("an environment is far below the matcher's size limits") }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let mut without_known = String::new();
+        self.known.replace_all_with(text, &mut without_known, |_, _, out| {
+            out.push_str(MARK);
+            true
+        });
+        TOKEN_SHAPES.replace_all(&without_known, format!("${{url}}${{header}}{MARK}${{at}}")).into_owned()
+    }
+
+    /// Redacts the decoded strings, so that JSON escapes cannot hide a secret.
+    pub fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.json(field)),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_values_and_token_shapes_go_and_ordinary_text_stays() {
+        let redactor = Redactor::knowing(["plum-orchard-77", "short", "line-one-of-key\nline-two-of-key"].into_iter());
+        let token = format!("ghp_{}", "a1".repeat(18));
+        for (text, expected) in [
+            ("x=plum-orchard-77;", "x=[redacted];"),
+            ("  line-two-of-key", "  [redacted]"),
+            (&format!("use {token} here"), "use [redacted] here"),
+            ("postgres://app:hunter2@db/x", "postgres://app:[redacted]@db/x"),
+            ("Authorization: Bearer abcdefgh1234", "Authorization: Bearer [redacted]"),
+            ("short task-runner sk-learn npm_config_user_agent", "short task-runner sk-learn npm_config_user_agent"),
+        ] {
+            assert_eq!(redactor.text(text), expected);
+        }
+    }
+
+    #[test]
+    fn names_tell_secrets_from_settings() {
+        for name in ["GITHUB_TOKEN", "DB_PASSWORD", "ANTHROPIC_API_KEY", "DEPLOY_KEY", "my_secret"] {
+            assert!(is_secret_name(name), "{name}");
+        }
+        for name in ["PWD", "PATH", "GIT_AUTHOR_NAME", "SSH_AUTH_SOCK", "KEYBOARD", "MAX_OUTPUT_TOKENS"] {
+            assert!(!is_secret_name(name), "{name}");
+        }
+    }
+}

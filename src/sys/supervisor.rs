@@ -1,0 +1,108 @@
+//! A small process that stands between the driver and each agent or gate, so that nothing outlives its run.
+//!
+//! Its standard input is a socket to the driver. When that closes, whether the driver asked or was killed,
+//! or when the program exits, it ends every descendant and writes back how the program ended. On Linux it
+//! adopts orphans, so `setsid` and `nohup` do not escape it. Elsewhere it ends the process group.
+
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    io::{self, Read, Write},
+    os::{
+        fd::AsFd,
+        unix::process::{CommandExt, ExitStatusExt},
+    },
+    path::Path,
+    process::{Command, ExitStatus},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{self as os, Pid, Signal, WaitOptions};
+use serde::{Deserialize, Serialize};
+
+/// The hidden first argument that makes this program a supervisor.
+pub const ARGUMENT: &str = "__supervise";
+
+/// How long a process has between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Status(i32),
+    NotStarted(String),
+}
+
+/// `arguments` are the file for the program's standard input, the program, and its arguments.
+pub fn main(arguments: &[OsString]) -> io::Result<()> {
+    let [input, program, arguments @ ..] = arguments else {
+        return Err(io::ErrorKind::InvalidInput.into());
+    };
+    let mut driver = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // With no terminal, a password prompt fails at once, and Ctrl-C reaches only the driver.
+    os::setsid()?;
+    #[cfg(target_os = "linux")]
+    os::set_child_subreaper(Some(os::getpid()))?;
+    let started =
+        File::open(input).and_then(|input| Command::new(program).args(arguments).stdin(input).process_group(0).spawn());
+    let report = match started {
+        Ok(child) => Report::Status(supervise(Pid::from_child(&child), driver.try_clone()?)?.into_raw()),
+        Err(cause) => Report::NotStarted(cause.to_string()),
+    };
+    driver.write_all(&serde_json::to_vec(&report)?)
+}
+
+fn supervise(child: Pid, mut driver: File) -> io::Result<ExitStatus> {
+    let (wake, woken) = mpsc::channel();
+    let (on_hangup, on_signal) = (wake.clone(), wake.clone());
+    thread::spawn(move || {
+        _ = driver.read(&mut [0]);
+        on_hangup.send(())
+    });
+    let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
+    thread::spawn(move || signals.forever().next().map(|_| on_signal.send(())));
+    let (all_gone, gone) = mpsc::channel();
+    thread::spawn(move || {
+        let mut status = None;
+        while let Ok(Some((pid, ended))) = rustix::io::retry_on_intr(|| os::wait(WaitOptions::empty())) {
+            if pid == child {
+                status = Some(ExitStatus::from_raw(ended.as_raw()));
+                _ = wake.send(());
+            }
+        }
+        all_gone.send(status)
+    });
+
+    _ = woken.recv();
+    let asked = Instant::now();
+    let mut signal = Some(Signal::TERM);
+    while asked.elapsed() < GRACE * 2 {
+        if let Some(signal) = signal {
+            signal_descendants(child, signal);
+        }
+        if let Ok(status) = gone.recv_timeout(Duration::from_millis(50)) {
+            return status.ok_or_else(|| io::Error::other("the program's exit status was lost"));
+        }
+        signal = (asked.elapsed() > GRACE).then_some(Signal::KILL);
+    }
+    Err(io::Error::other("a process survived SIGKILL"))
+}
+
+fn signal_descendants(child: Pid, signal: Signal) {
+    _ = os::kill_process_group(child, signal);
+    let mut unvisited = children(os::getpid());
+    while let Some(pid) = unvisited.pop() {
+        unvisited.extend(children(pid));
+        if os::getpgid(Some(pid)).is_ok_and(|group| group != child) {
+            _ = os::kill_process(pid, signal);
+        }
+    }
+}
+
+fn children(parent: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(Path::new("/proc").join(parent.as_raw_nonzero().to_string()).join("task"));
+    let lists =
+        threads.into_iter().flatten().flatten().filter_map(|t| fs::read_to_string(t.path().join("children")).ok());
+    lists.collect::<Vec<_>>().join(" ").split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+}

@@ -1,0 +1,250 @@
+//! Pooled directories in which agents and gates run, away from the user's checkout.
+
+mod checkout;
+mod environment;
+mod setup;
+mod submodules;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use bstr::ByteSlice;
+use checkout::Checkout;
+use serde::{Deserialize, Serialize};
+pub use setup::SetupFailure;
+
+use crate::{
+    error::{Context, Result},
+    model::{
+        diff::Candidate,
+        ids::{CommitId, Digest, TreeId, short},
+        policy::WorkspacePolicy,
+        record,
+        scope::Scope,
+        time::Period,
+    },
+    sys::{
+        files,
+        git::{Repo, path_from, records},
+        lock::Lock,
+        process::{self, Cancel, Environment, Finished, Launch, Sign},
+    },
+};
+
+/// Each use has workspaces of its own, so nothing that an implementer leaves can reach a gate or a reviewer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Implement,
+    Gate,
+    Read,
+}
+
+pub struct Pool<'a> {
+    pub repo: &'a Repo,
+    pub policy: &'a WorkspacePolicy,
+    pub cancel: &'a Cancel,
+    pub state_dir: PathBuf,
+    root: PathBuf,
+    /// The user's own ignore rules, from outside the tree.
+    user_excludes: Vec<u8>,
+    /// Tags in `packed-refs` form, for builds that take their version from `git describe`.
+    tags: Vec<u8>,
+}
+
+pub struct Workspace<'a> {
+    pool: &'a Pool<'a>,
+    purpose: Use,
+    /// Holds the files, and beside them what we know of them.
+    slot: PathBuf,
+    checkout: Checkout,
+    _lock: Lock,
+}
+
+/// Left in a slot while it holds work that no ref does.
+#[derive(Serialize, Deserialize)]
+struct Unsaved {
+    ref_prefix: String,
+    base: CommitId,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, cancel: &'a Cancel) -> Result<Self> {
+        use etcetera::BaseStrategy;
+        let default_excludes = || Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git/ignore"));
+        let global = repo.config(&["--type=path", "core.excludesFile"])?.map(PathBuf::from).or_else(default_excludes);
+        let sources = global.into_iter().chain([repo.common_dir.join("info/exclude")]);
+        let user_excludes = bstr::join("\n", sources.filter_map(|path| fs::read(path).ok()));
+        let tags = repo.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/"]).bytes()?;
+        let state_dir = repo.state_dir()?;
+        // What one policy's setup installed must not serve another's gates.
+        let root = state_dir.join("workspaces").join(short(&Digest::of(record::encode(policy))));
+        files::create_private_dir(&root)?;
+        Ok(Self { repo, policy, cancel, state_dir, root, user_excludes, tags })
+    }
+
+    /// Takes the first free workspace, saving any work that a killed driver left in it.
+    pub fn take(&self, purpose: Use) -> Result<Workspace<'_>> {
+        let name = match purpose {
+            Use::Implement => "agent",
+            Use::Gate => "gate",
+            Use::Read => "reader",
+        };
+        for number in 1.. {
+            let slot = self.root.join(format!("{name}-{number}"));
+            let Some(lock) = Lock::attempt(&slot.join("lock"))? else { continue };
+            let checkout = Checkout::of(self.repo, &slot)?;
+            let workspace = Workspace { pool: self, purpose, slot, checkout, _lock: lock };
+            workspace.save()?;
+            return Ok(workspace);
+        }
+        unreachable!("there is always a next slot")
+    }
+}
+
+impl Workspace<'_> {
+    pub fn directory(&self) -> &Path {
+        &self.checkout.work_tree
+    }
+
+    pub fn environment(&self) -> Environment {
+        environment::of(self.pool, self.directory(), self.purpose)
+    }
+
+    /// Runs a gate or a setup command here. Its log is kept under its digest.
+    pub fn run(
+        &self,
+        argv: &[String],
+        variables: &BTreeMap<String, String>,
+        timeout: Period,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<Finished> {
+        let mut env = self.environment();
+        env.extend(variables.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
+        let (directory, log, cancel) = (self.directory(), &self.slot.join("log"), self.pool.cancel);
+        let launch = Launch { argv, directory, env: &env, input: None, log, timeout, idle_timeout: None, cancel };
+        let finished = process::run(&launch, |_, line| {
+            on_line(line);
+            Sign::Progress
+        })?;
+        let kept = log_path(&self.pool.state_dir, &finished.log);
+        kept.parent().map_or(Ok(()), files::create_private_dir)?;
+        fs::rename(log, kept).context("cannot keep a log")?;
+        self.pool.cancel.check().map(|()| finished)
+    }
+
+    /// Makes the files those of `tree`, with `head` as the workspace's own HEAD. Ignored files stay.
+    pub fn fill(&self, head: &CommitId, tree: &TreeId) -> Result<()> {
+        let excludes = self.excludes();
+        files::write(&self.checkout.excludes, &excludes)?;
+        self.checkout.fill(tree)?;
+        self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
+        submodules::fill(self.pool, &self.checkout, tree, &self.slot.join("submodules"))?;
+        if self.purpose != Use::Read {
+            for path in &self.pool.policy.copy {
+                files::refuse_links(self.directory(), Path::new(path).parent().unwrap_or(Path::new("")))?;
+                copy(&self.pool.repo.checkout()?.join(path), &self.directory().join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn excludes(&self) -> Vec<u8> {
+        let policy = self.pool.policy;
+        let copied = policy.copy.iter().map(|path| literal_pattern(path.as_bytes()));
+        let patterns = policy.ignore.iter().map(|pattern| pattern.clone().into_bytes());
+        let installed = fs::read(self.slot.join(setup::OUTPUTS)).unwrap_or_default();
+        let python_env = policy.python_env.then(|| literal_pattern(environment::PYTHON_ENV.as_bytes()));
+        let all =
+            [self.pool.user_excludes.clone(), installed].into_iter().chain(patterns).chain(copied).chain(python_env);
+        bstr::join("\n", all)
+    }
+
+    /// The files as a tree, through the user's own filters and ignore rules.
+    pub fn snapshot(&self) -> Result<TreeId> {
+        submodules::unlink(&self.slot.join("submodules"))?;
+        // Exit status 1 means that something could not be added, such as an empty nested repository.
+        self.checkout.git(["add", "--all", "--ignore-errors"]).answer()?;
+        let copied = &self.pool.policy.copy;
+        if !copied.is_empty() {
+            let forget = self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
+            forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
+        }
+        self.checkout.git(["write-tree"]).parse()
+    }
+
+    /// From here until `save`, the workspace is not reused without its files being saved first.
+    pub fn begin_work(&self, ref_prefix: String, base: &CommitId) -> Result<()> {
+        files::write(&self.slot.join("unsaved.json"), record::encode(&Unsaved { ref_prefix, base: base.clone() }))
+    }
+
+    /// Keeps the work that `begin_work` announced under a ref.
+    pub fn save(&self) -> Result<Option<Candidate>> {
+        let marker = self.slot.join("unsaved.json");
+        let Ok(bytes) = fs::read(&marker) else { return Ok(None) };
+        // A marker that was cut short was written before the agent started.
+        let Ok(Unsaved { ref_prefix, base }) = record::decode(&bytes) else {
+            return files::remove(&marker).map(|()| None);
+        };
+        let candidate = self.pool.repo.keep(&ref_prefix, &base, &self.snapshot()?)?;
+        files::remove(&marker)?;
+        Ok(Some(candidate))
+    }
+
+    /// Tracked files that differ from the tree that the workspace was filled with.
+    pub fn modified_paths(&self) -> Result<Vec<String>> {
+        self.checkout.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
+        let listing = self.checkout.git(["diff-files", "--name-only", "-z", "--ignore-submodules"]).bytes()?;
+        Ok(records(&listing).map(|path| path.to_str_lossy().into_owned()).collect())
+    }
+
+    /// The filled tree with these files as they are now.
+    pub fn tree_with(&self, paths: &[String]) -> Result<TreeId> {
+        self.checkout.git(["update-index", "--remove", "--"]).args(paths).run()?;
+        self.checkout.git(["write-tree"]).parse()
+    }
+
+    /// Some of the ignored paths written since `start`, leaving out known build output.
+    pub fn ignored_since(&self, start: SystemTime) -> Result<Vec<String>> {
+        let listing =
+            self.checkout.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+        let is_new = |path: &&[u8]| {
+            let modified = self.directory().join(path_from(path)).symlink_metadata().and_then(|meta| meta.modified());
+            modified.is_ok_and(|modified| modified >= start)
+        };
+        let policy = self.pool.policy;
+        let known = policy.ignore.iter().map(|pattern| format!("**/{}", pattern.trim_matches('/')));
+        let known = Scope::new(known.chain(policy.copy.clone()).chain([environment::PYTHON_ENV.into()]));
+        let listing = listing.bytes()?;
+        let paths = records(&listing).filter(is_new).map(|path| path.to_str_lossy().into_owned());
+        Ok(paths.filter(|path| !known.contains(path.trim_end_matches('/'))).take(10).collect())
+    }
+}
+
+pub fn log_path(state_dir: &Path, log: &Digest) -> PathBuf {
+    state_dir.join("logs").join(format!("{log}.log"))
+}
+
+/// An ignore pattern that matches exactly this path from the root.
+fn literal_pattern(path: &[u8]) -> Vec<u8> {
+    let escape = |byte: &u8| match byte {
+        b'\n' => vec![b'?'],
+        b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],
+        _ => vec![*byte],
+    };
+    [b'/'].into_iter().chain(path.iter().flat_map(escape)).collect()
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let what = format!("cannot copy {}, which workspace.copy names", from.display());
+    files::remove(to)?;
+    to.parent().map_or(Ok(()), fs::create_dir_all).context(&what)?;
+    if !from.is_dir() {
+        return fs::copy(from, to).map(drop).context(what);
+    }
+    let entries = fs::read_dir(from).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).context(what)?;
+    entries.iter().try_for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())))
+}
