@@ -1,9 +1,31 @@
+//! `git autopilot`. docs/architecture.md has the map of the code and its invariants.
+
 mod agent;
+mod cli;
 mod config;
+mod engine;
 mod error;
 mod gate;
 mod model;
 mod store;
 mod sys;
+mod view;
 mod workspace;
-fn main() {}
+
+use std::{env, ffi::OsString, process::ExitCode};
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = env::args_os().collect();
+    let helper = match arguments.get(1).and_then(|argument| argument.to_str()) {
+        Some(sys::supervisor::ARGUMENT) => sys::supervisor::main(&arguments[2..]),
+        Some(agent::demo::ARGUMENT) => agent::demo::main(),
+        _ => return ExitCode::from(cli::main(&arguments) as u8),
+    };
+    match helper {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            eprintln!("git-autopilot: {cause}");
+            ExitCode::from(error::Exit::Environment as u8)
+        }
+    }
+}

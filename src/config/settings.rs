@@ -93,7 +93,8 @@ impl Roles {
             Role::Reviewer => &self.reviewer,
             Role::Auditor => &self.auditor,
         };
-        own.as_ref().or(self.default.as_ref())
+        let nearest = if role.judges() { &self.reviewer } else { &self.implementer };
+        own.as_ref().or(self.default.as_ref()).or(nearest.as_ref())
     }
 }
 

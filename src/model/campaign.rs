@@ -9,6 +9,7 @@ use super::{
     accept::{Accepted, Bounds, Evidence, Reason, Requirement, accept},
     agent_run::Spend,
     approval::{Approval, Terms},
+    attestation::Landing,
     blocker::Blocker,
     diff::Candidate,
     event::{Author, Job, Merge, Origin},
@@ -23,6 +24,7 @@ use super::{
     text::display_as_json,
     time::Time,
 };
+use crate::error::Exit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -111,6 +113,14 @@ impl Campaign {
         format!("autopilot/{}", self.id())
     }
 
+    /// How a command that drove the campaign to this state ends.
+    pub fn exit(&self) -> Exit {
+        match self.state {
+            CampaignState::Ready | CampaignState::Accepted => Exit::Success,
+            _ => self.blocker.as_ref().map_or(Exit::Interrupted, Blocker::exit),
+        }
+    }
+
     pub fn tip(&self) -> &CommitId {
         self.whole.as_ref().map_or(&self.origin.base, |whole| &whole.commit)
     }
@@ -121,6 +131,14 @@ impl Campaign {
 
     pub fn ordered_tasks(&self) -> impl Iterator<Item = &Task> {
         self.order.iter().filter_map(|id| self.tasks.get(id))
+    }
+
+    /// What has landed, oldest first.
+    pub fn landings(&self) -> Vec<(&Task, &Landing)> {
+        let landed = self.tasks.values().filter_map(|task| Some((task, task.landing.as_ref()?)));
+        let mut by_parent: BTreeMap<_, _> = landed.map(|(task, landing)| (&landing.parent, (task, landing))).collect();
+        let first = by_parent.remove(&self.origin.base);
+        std::iter::successors(first, |(_, landing)| by_parent.remove(&landing.commit)).collect()
     }
 
     pub fn constraints(&self) -> &[String] {

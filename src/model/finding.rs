@@ -99,6 +99,13 @@ pub struct Verification {
 }
 
 impl Finding {
+    /// The whole statement, for a prompt or a terminal.
+    pub fn text(&self) -> String {
+        let Issue { evidence, fix, .. } = &self.issue;
+        let details = [("Evidence", evidence), ("Fix", fix)].into_iter().filter(|(_, text)| !text.is_empty());
+        details.fold(self.issue.headline(), |text, (label, detail)| format!("{text}\n{label}: {}", one_line(detail)))
+    }
+
     pub fn is_open(&self) -> bool {
         self.status == FindingStatus::Open
     }

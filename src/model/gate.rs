@@ -129,7 +129,6 @@ pub struct GateResult {
     /// How it ended, such as "exit status 1".
     pub detail: String,
     /// The end of a failing run's output, redacted.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub excerpt: String,
     #[serde(default, skip_serializing_if = "Failures::is_empty")]
     pub failures: Failures,

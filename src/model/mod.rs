@@ -14,6 +14,8 @@ pub mod files;
 pub mod finding;
 pub mod gate;
 pub mod ids;
+pub mod message;
+pub mod narration;
 pub mod next;
 pub mod plan;
 pub mod policy;

@@ -97,6 +97,11 @@ impl TaskSpec {
         subject(self.title.as_deref().filter(|title| !title.trim().is_empty()).unwrap_or(&self.objective))
     }
 
+    /// The file patterns of `may_change_tests`.
+    pub fn test_globs(&self) -> impl Iterator<Item = &str> {
+        self.may_change_tests.iter().map(|entry| entry.split_once("::").map_or(&**entry, |(glob, _)| glob))
+    }
+
     fn problems(&self, plan: &Plan, gates: &[Gate]) -> Vec<String> {
         let mut problems = Vec::new();
         if self.id.starts_with(TaskId::AUDIT_FIX_PREFIX) {
@@ -111,8 +116,7 @@ impl TaskSpec {
         if self.scope.is_empty() {
             problems.push("the scope is empty: list the paths that it may change".into());
         }
-        let test_globs = self.may_change_tests.iter().map(|entry| entry.split_once("::").map_or(&**entry, |e| e.0));
-        let patterns = self.scope.iter().map(String::as_str).chain(test_globs);
+        let patterns = self.scope.iter().map(String::as_str).chain(self.test_globs());
         problems.extend(patterns.filter_map(|pattern| Scope::check(pattern).err()));
         for unknown in self.depends_on.iter().filter(|id| !plan.tasks.iter().any(|task| task.id == **id)) {
             problems.push(format!("it depends on `{unknown}`, which is not in the plan"));
@@ -134,6 +138,11 @@ pub fn subject(text: &str) -> String {
 }
 
 impl Plan {
+    /// The plan with its campaign's goal, or with the start of a long one.
+    pub fn for_goal(self, goal: &str) -> Self {
+        Self { goal: clip(goal, 10_000), ..self }
+    }
+
     /// Everything that keeps the plan from running under these gates.
     pub fn problems(&self, gates: &[Gate]) -> Vec<String> {
         if self.tasks.is_empty() {

@@ -1,6 +1,6 @@
 //! The rules that a campaign runs under, resolved from config and detection and frozen before approval.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -125,6 +125,32 @@ pub enum Billing {
 }
 
 display_as_json!(Role, AgentKind);
+
+impl fmt::Display for Billing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ApiKey { source } => write!(f, "billed to an API key, from {source}"),
+            Self::Subscription => write!(f, "billed to a subscription login"),
+            Self::Provider { name } => write!(f, "billed through {name}"),
+            Self::NoLogin => write!(f, "not logged in"),
+            Self::Unknown => write!(f, "billing unknown"),
+        }
+    }
+}
+
+impl Agent {
+    /// Each agent once, with the roles that it plays.
+    pub fn with_roles(agents: &BTreeMap<Role, Self>) -> Vec<(&Self, Vec<Role>)> {
+        let mut cast: Vec<(&Self, Vec<Role>)> = Vec::new();
+        for (role, agent) in agents {
+            match cast.iter_mut().find(|(known, _)| known.name == agent.name) {
+                Some((_, roles)) => roles.push(*role),
+                None => cast.push((agent, vec![*role])),
+            }
+        }
+        cast
+    }
+}
 
 impl Profile {
     pub fn of_kind(kind: AgentKind) -> Self {

@@ -62,6 +62,11 @@ impl Scope {
         self.literals.iter().any(|literal| is_within(path, literal)) || self.globs.is_match(path)
     }
 
+    /// The patterns, each read as a plain path.
+    pub fn named(&self) -> impl Iterator<Item = &String> {
+        self.literals.iter()
+    }
+
     /// Whether a pattern is exactly this path, so that whoever read the plan saw it.
     pub fn names(&self, path: &str) -> bool {
         self.literals.iter().any(|literal| literal == path)

@@ -43,6 +43,8 @@ pub struct Task {
 pub struct Attempt {
     pub number: u32,
     pub run: RecordId,
+    /// How the implementer's process ended.
+    pub ending: String,
     pub base: CommitId,
     /// The snapshot, which a ref under `refs/va-autopilot/local/attempts/` keeps.
     pub commit: CommitId,

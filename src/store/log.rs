@@ -13,6 +13,7 @@ use crate::{
         ids::{CampaignId, CommitId},
         policy::Policy,
         record,
+        text::clip,
     },
     sys::{clock, git::Repo, lock::Lock},
 };
@@ -86,16 +87,21 @@ impl<'r> Log<'r> {
         Ok(())
     }
 
+    /// Stores what a command recorded while no work was running, and returns it.
+    pub fn flush(&mut self) -> Result<Vec<Event>> {
+        if self.pending.is_empty() { Ok(Vec::new()) } else { Ok(self.commit(self.campaign.spend.runtime_ms)?.events) }
+    }
+
     /// Writes the pending events as one step. Moving the campaign's ref is the commit point.
-    pub fn commit(&mut self, runtime_ms: u64, message: &str) -> Result<Step> {
+    pub fn commit(&mut self, runtime_ms: u64) -> Result<Step> {
         let events = std::mem::take(&mut self.pending);
         let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events };
         apply::stamp(&mut self.campaign, &step);
         let (parent, before) = self.stored.as_ref().map(|(commit, campaign)| (commit, campaign)).unzip();
         let mut edits = state_files::edits(before, &self.campaign);
-        if let Some((path, _)) =
-            edits.iter().find(|(_, bytes)| bytes.as_ref().is_some_and(|b| b.len() > record::MAX_BYTES))
-        {
+        // The goal has its own limit, and must not use up the room of the record that quotes it.
+        let limit = record::MAX_BYTES + record::encode(&self.campaign.origin).len();
+        if let Some((path, _)) = edits.iter().find(|(_, bytes)| bytes.as_ref().is_some_and(|b| b.len() > limit)) {
             return Err(Error::usage(format!("{path} would be over the limit of 1 MiB for a stored record")));
         }
         edits.insert(state_files::EVENTS.into(), Some(record::encode(&step)));
@@ -103,15 +109,17 @@ impl<'r> Log<'r> {
         let objects = self.repo.objects();
         let base = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
         let tree = objects.edit_tree(base.as_ref(), &edits)?;
-        let commit = objects.write_commit(&tree, &Vec::from_iter(parent), self.repo.person()?, message)?;
-        let moved = before.is_none_or(|before| before.tip() != self.campaign.tip());
+        let commit = objects.write_commit(&tree, &Vec::from_iter(parent), self.repo.person()?, &message(&step))?;
         self.repo.move_ref(&format!("{CAMPAIGNS}{}", self.campaign.id()), parent, &commit)?;
         self.stored = Some((commit, self.campaign.clone()));
 
         publish::evidence(self.repo, &step.events)?;
-        if moved {
-            publish::tip(self.repo, &self.campaign)?;
-        }
         Ok(step)
     }
+}
+
+fn message(step: &Step) -> String {
+    let lines: Vec<String> = step.events.iter().filter_map(Event::narrate).collect();
+    let subject = lines.first().map(|line| format!(": {}", clip(line, 60))).unwrap_or_default();
+    format!("Step {}{subject}\n\n{}", step.step, lines.join("\n"))
 }

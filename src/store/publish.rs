@@ -60,5 +60,5 @@ pub fn tip(repo: &Repo, campaign: &Campaign) -> Result<()> {
 }
 
 fn is_ours(campaign: &Campaign, commit: &CommitId) -> bool {
-    campaign.tasks.values().filter_map(|task| task.landing.as_ref()).any(|landing| landing.parent == *commit)
+    campaign.landings().iter().any(|(_, landing)| landing.parent == *commit)
 }

@@ -45,6 +45,13 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, contents).context(format!("cannot write {}", path.display()))
 }
 
+/// The copy keeps its time, from which git knows which entries are too fresh to trust.
+pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    fs::copy(from, to)
+        .and_then(|_| fs::File::options().write(true).open(to)?.set_modified(from.metadata()?.modified()?))
+        .context(format!("cannot copy {}", from.display()))
+}
+
 /// Removes a file, link or directory, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {

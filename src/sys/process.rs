@@ -18,7 +18,7 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Stdio},
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
         mpsc::{self, RecvTimeoutError, SyncSender},
     },
@@ -47,19 +47,27 @@ const LINGER: Duration = Duration::from_secs(5);
 
 /// Asks running work to end.
 #[derive(Clone, Default)]
-pub struct Cancel(pub Arc<AtomicBool>);
+pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
-    /// The first Ctrl-C or TERM cancels. A second one exits at once, and the supervisors clean up.
-    pub fn on_signals() -> Result<Self> {
+    /// During `work`, the first Ctrl-C or TERM cancels it. A second one, or one that comes afterwards,
+    /// exits at once, and the supervisors clean up.
+    pub fn on_signals<T>(work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         use signal_hook::{consts, flag};
-        let cancel = Self::default();
-        for signal in [consts::SIGINT, consts::SIGTERM] {
-            flag::register_conditional_shutdown(signal, 130, cancel.0.clone())
-                .and_then(|_| flag::register(signal, cancel.0.clone()))
-                .context("cannot watch for signals")?;
-        }
-        Ok(cancel)
+        static WATCHED: LazyLock<Result<Cancel>> = LazyLock::new(|| {
+            let cancel = Cancel::default();
+            for signal in [consts::SIGINT, consts::SIGTERM] {
+                flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, cancel.0.clone())
+                    .and_then(|_| flag::register(signal, cancel.0.clone()))
+                    .context("cannot watch for signals")?;
+            }
+            Ok(cancel)
+        });
+        let cancel = WATCHED.as_ref().map_err(Error::clone)?;
+        cancel.0.store(false, Ordering::Relaxed);
+        let result = work(cancel);
+        cancel.set();
+        result
     }
 
     pub fn set(&self) {

@@ -98,14 +98,6 @@ impl Checkout {
         if let Ok(shallow) = fs::read(self.common_dir.join("shallow")) {
             files::write(&git_dir.join("shallow"), shallow)?;
         }
-        // The copy keeps its time, from which git knows which entries are too fresh to trust.
-        let copy_index = || {
-            fs::copy(&self.index, git_dir.join("index"))?;
-            fs::File::options()
-                .write(true)
-                .open(git_dir.join("index"))?
-                .set_modified(self.index.metadata()?.modified()?)
-        };
-        copy_index().context("cannot copy the workspace's index")
+        files::copy_index(&self.index, &git_dir.join("index"))
     }
 }

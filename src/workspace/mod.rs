@@ -15,7 +15,6 @@ use std::{
 use bstr::ByteSlice;
 use checkout::Checkout;
 use serde::{Deserialize, Serialize};
-pub use setup::SetupFailure;
 
 use crate::{
     error::{Context, Result},

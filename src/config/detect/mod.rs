@@ -15,7 +15,9 @@ use crate::{
 
 pub const STACKS: &str = "Cargo, npm, pnpm, yarn, Python, Go, Maven, Gradle and Make";
 
-const DETECTORS: [fn(&Project) -> Result<Option<Stack>>; 6] = [cargo, node::detect, python::detect, go, maven, gradle];
+type Detector = fn(&Project) -> Result<Option<Stack>>;
+
+const DETECTORS: [Detector; 6] = [cargo, node::detect, python::detect, go, maven, gradle];
 
 /// Byproducts of running tests, whichever stack is at the top.
 const ALWAYS_IGNORED: [&str; 3] = ["__pycache__/", ".pytest_cache/", "node_modules/"];
@@ -27,7 +29,17 @@ pub struct Project<'r> {
 
 impl<'r> Project<'r> {
     pub fn at(repo: &'r Repo, tree: &TreeId) -> Result<Self> {
-        Ok(Self { repo, entries: repo.entries(tree)?.into_iter().map(|entry| (entry.path.clone(), entry)).collect() })
+        Self::listed(repo, &["-r", tree])
+    }
+
+    /// Only the top directory, which is quick in a repository of any size.
+    pub fn top_of(repo: &'r Repo, tree: &TreeId) -> Result<Self> {
+        Self::listed(repo, &[tree])
+    }
+
+    fn listed(repo: &'r Repo, arguments: &[&str]) -> Result<Self> {
+        let entries = Entry::parse_all(&repo.git(["ls-tree", "-z", "--full-tree"]).args(arguments).bytes()?);
+        Ok(Self { repo, entries: entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect() })
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {

@@ -18,7 +18,7 @@ use std::{
 use bstr::ByteSlice;
 pub use call::{Git, forget_repository};
 pub use objects::{Edits, Objects, gix_id};
-pub use trees::{Entry, Replay};
+pub use trees::Entry;
 
 use crate::{
     error::{Context, Error, Result},
@@ -32,7 +32,6 @@ pub struct Repo {
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
     pub objects_dir: PathBuf,
-    pub object_format: String,
     work_tree: Option<PathBuf>,
     store: Arc<gix::odb::Store>,
     person: OnceLock<Result<Person>>,
@@ -45,7 +44,16 @@ pub fn path_from(bytes: &[u8]) -> &Path {
 impl Repo {
     /// Finds the repository as git would from here. Only this call heeds `GIT_DIR` and its kin.
     pub fn discover() -> Result<Self> {
+        Self::open(Command::new("git"), Path::new("."))
+    }
+
+    pub fn at(directory: &Path) -> Result<Self> {
         let mut command = Command::new("git");
+        forget_repository(command.current_dir(directory));
+        Self::open(command, directory)
+    }
+
+    fn open(mut command: Command, directory: &Path) -> Result<Self> {
         command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--git-path", "objects"]);
         command.args(["--show-object-format", "--is-inside-work-tree", "--show-cdup"]).env("LC_ALL", "C");
         let output = command.output().context("cannot run git").map_err(|e| e.hint("install git 2.39 or later"))?;
@@ -57,7 +65,7 @@ impl Repo {
                 .hint("run this inside a git repository, or try `git autopilot demo`"));
         };
         let work_tree = (inside == b"true")
-            .then(|| Path::new(".").join(path_from(up.first().copied().unwrap_or_default())).canonicalize());
+            .then(|| directory.join(path_from(up.first().copied().unwrap_or_default())).canonicalize());
         let (objects_dir, object_format) = (path_from(objects_dir).to_owned(), format.to_str_lossy().into_owned());
         Ok(Self {
             git_dir: path_from(git_dir).into(),
@@ -65,7 +73,6 @@ impl Repo {
             work_tree: work_tree.transpose().context("cannot find the top of the checkout")?,
             store: objects::open(&objects_dir, &object_format)?,
             objects_dir,
-            object_format,
             person: OnceLock::new(),
         })
     }

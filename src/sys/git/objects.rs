@@ -11,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+use bstr::{BStr, ByteSlice};
 use gix::{
     ObjectId,
     objs::{self, Find, FindExt, Kind, Write, tree::EntryKind},
@@ -21,6 +22,7 @@ use crate::{
     error::{Context, Error, Result},
     model::{
         approval::Person,
+        diff::RawChange,
         ids::{CommitId, TreeId},
         record,
     },
@@ -32,6 +34,8 @@ const MAX_RECORD_BLOB: u64 = 8 * record::MAX_BYTES as u64;
 
 /// Files to write into a tree, by path. `None` removes one.
 pub type Edits = BTreeMap<String, Option<Vec<u8>>>;
+
+type TreeEdit<'p> = (&'p [u8], Option<(EntryKind, ObjectId)>);
 
 pub fn open(objects_dir: &Path, format: &str) -> Result<Arc<odb::Store>> {
     let kind = gix::hash::Kind::from_str(format).context("unknown object format")?;
@@ -145,14 +149,41 @@ impl Objects {
     }
 
     pub fn edit_tree(&self, base: Option<&TreeId>, edits: &Edits) -> Result<TreeId> {
+        let mut entries = Vec::new();
+        for (path, contents) in edits {
+            let blob = contents.as_ref().map(|bytes| self.write_blob(bytes)).transpose()?;
+            entries.push((path.as_bytes(), blob.map(|blob| (EntryKind::Blob, blob))));
+        }
+        self.set_entries(base, entries)
+    }
+
+    /// The tree with these of its changes undone.
+    pub fn revert(&self, tree: &TreeId, changes: &[RawChange]) -> Result<TreeId> {
+        let before = |change: &RawChange| {
+            let kind = match change.old_mode.as_str() {
+                "000000" => return None,
+                "100755" => EntryKind::BlobExecutable,
+                "120000" => EntryKind::Link,
+                "160000" => EntryKind::Commit,
+                _ => EntryKind::Blob,
+            };
+            Some((kind, gix_id(&change.old_blob)))
+        };
+        self.set_entries(Some(tree), changes.iter().map(|change| (&change.path[..], before(change))).collect())
+    }
+
+    fn set_entries(&self, base: Option<&TreeId>, mut entries: Vec<TreeEdit>) -> Result<TreeId> {
         let root = base.map_or(Ok(objs::Tree::empty()), |base| self.tree(gix_id(base)))?;
         let mut editor = objs::tree::Editor::new(root, self, self.handle.store_ref().object_hash());
-        for (path, contents) in edits {
-            match contents {
-                Some(bytes) => editor.upsert(path.split('/'), EntryKind::Blob, self.write_blob(bytes)?),
-                None => editor.remove(path.split('/')),
+        // Removals go first, so that a file can take the place of a directory.
+        entries.sort_by_key(|(_, entry)| entry.is_some());
+        for (path, entry) in entries {
+            let names = path.split_str("/").map(BStr::new);
+            match entry {
+                Some((kind, id)) => editor.upsert(names, kind, id),
+                None => editor.remove(names),
             }
-            .context(format!("cannot edit {path}"))?;
+            .context(format!("cannot edit {}", path.as_bstr()))?;
         }
         Ok(typed(editor.write(|tree| self.write(tree)).context("cannot write a tree")?))
     }

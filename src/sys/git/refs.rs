@@ -31,6 +31,11 @@ impl Repo {
         id.answer()?.map(|id| id.parse().map_err(Error::environment)).transpose()
     }
 
+    /// Takes the name as it is, never as a revision such as `main~1`.
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        Ok(self.refs("refs/heads/")?.remove(branch))
+    }
+
     pub fn current_branch(&self) -> Result<Option<String>> {
         let name = self.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))

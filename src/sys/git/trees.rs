@@ -2,13 +2,14 @@
 
 use bstr::ByteSlice;
 
-use super::{Repo, records};
+use super::{Git, Repo, records};
 use crate::{
-    error::{Error, Result},
+    error::{Context, Error, Result},
     model::{
         diff::{Candidate, Diff, RawChange},
         ids::{CommitId, TreeId},
     },
+    sys::files,
 };
 
 /// No setting or attribute may hide a change from these listings.
@@ -49,10 +50,6 @@ pub struct Replay {
 }
 
 impl Repo {
-    pub fn entries(&self, tree: &TreeId) -> Result<Vec<Entry>> {
-        Ok(Entry::parse_all(&self.git(["ls-tree", "-r", "-z", "--full-tree", tree]).bytes()?))
-    }
-
     /// Read through git, which fetches what a partial clone lacks.
     pub fn blob(&self, entry: &Entry) -> Result<Vec<u8>> {
         self.git(["cat-file", "blob", &entry.id]).bytes()
@@ -70,8 +67,12 @@ impl Repo {
         changes.ok_or_else(|| Error::environment("git diff-tree printed something unexpected"))
     }
 
+    pub fn diff(&self, old: &str, new: &str) -> Result<Diff> {
+        self.raw_changes(old, new).map(Diff::new)
+    }
+
     pub fn candidate(&self, base: &CommitId, commit: CommitId) -> Result<Candidate> {
-        let diff = Diff::new(self.raw_changes(base, &commit)?);
+        let diff = self.diff(base, &commit)?;
         Ok(Candidate { base: base.clone(), tree: self.tree_of(&commit)?, commit, diff })
     }
 
@@ -93,6 +94,25 @@ impl Repo {
             _ => section.to_str_lossy().replace('\0', "␀"),
         };
         Ok(sections.iter().map(text).collect())
+    }
+
+    /// The files that still hold the conflict markers of a `replay`.
+    pub fn unresolved(&self, candidate: &Candidate) -> Result<Vec<String>> {
+        let search = ["--name-only", "-z", "-G^<<<<<<< [0-9a-f]{40}", &candidate.base, &candidate.commit];
+        Ok(records(&self.git(DIFF).args(search).bytes()?).map(|path| path.to_str_lossy().into_owned()).collect())
+    }
+
+    /// The checkout as `git add --all` would stage it. The user's index is only read.
+    pub fn checkout_tree(&self) -> Result<TreeId> {
+        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let index = scratch.path().join("index");
+        files::copy_index(&self.git_dir.join("index"), &index)?;
+        let git = |arguments: &[&str]| {
+            let git = Git::new(&self.git_dir, self.work_tree.as_deref()).settings(&["core.splitIndex=false"]);
+            git.env("GIT_INDEX_FILE", &index).args(arguments)
+        };
+        git(&["add", "--all"]).run()?;
+        git(&["write-tree"]).parse()
     }
 
     /// Applies the change from `from` to `to` on `onto`. Git 2.39 cannot be told a merge base, so it is

@@ -1,0 +1,27 @@
+use super::{Session, some_words};
+use crate::{
+    engine::requests,
+    error::{Error, Exit, Result},
+    model::{approval::Ask, campaign::CampaignState},
+    store::campaigns::Purpose,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Why, for the record
+    #[arg(long, value_parser = some_words)]
+    reason: Option<String>,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let campaign = session.campaign(Purpose::Change)?;
+    let abandoned = match campaign.state {
+        CampaignState::Abandoned => campaign,
+        CampaignState::Accepted => {
+            return Err(Error::usage(format!("campaign {} has been accepted", campaign.id()))
+                .hint("undo its commits with `git revert`"));
+        }
+        _ => requests::ask(&session.repo, campaign.id(), Ask::Abandon { reason: args.reason })?,
+    };
+    Ok(session.print_status(&abandoned))
+}

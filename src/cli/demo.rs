@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Options, Session, run};
+use crate::{
+    agent::demo::GOAL,
+    engine::{
+        Observer, demo, driver,
+        open::{self, Amendment, Brief},
+    },
+    error::{Exit, Result},
+    model::approval::ApprovalMethod,
+    sys::git::Repo,
+    view::{setup, status::Status},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to make the repository [default: a new temporary directory]
+    #[arg(value_name = "DIR")]
+    place: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    directory: String,
+    #[serde(flatten)]
+    status: Status,
+}
+
+pub(super) fn run(options: Options, args: Args) -> Result<Exit> {
+    let directory = demo::create(args.place.as_deref())?;
+    let session = &Session::new(Repo::at(&directory)?, options);
+    session.progress.notice("this demo is scripted: a built-in script plays every agent, and no model is called");
+    let brief = Brief { goal: GOAL.into(), config: None, allow_dirty: false };
+    let log = open::create(&session.repo, brief, Amendment::default(), &session.progress)?;
+    let planned = driver::drive(log, &session.progress)?;
+    let campaign = run::past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
+    let status = Status { next: Vec::new(), ..session.status(&campaign) };
+    let outcome = Outcome { directory: directory.display().to_string(), status };
+    session
+        .print(&outcome, |outcome| format!("\n{}\n{}", outcome.status.text(), setup::demo_tour(&directory, &campaign)));
+    Ok(campaign.exit())
+}

@@ -1,0 +1,62 @@
+use std::path::PathBuf;
+
+use super::{Session, run, some_words};
+use crate::{
+    config::parse,
+    engine::{
+        driver,
+        open::{self, Amendment, Brief},
+    },
+    error::{Error, Exit, Result},
+    model::{approval::ApprovalMethod, blocker::Blocker, text::some_of},
+    sys::files,
+    view::status::Status,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What you want done
+    #[arg(conflicts_with = "file")]
+    goal: Option<String>,
+    /// Read the goal from a file, or from standard input with `-`
+    #[arg(long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Use a plan of your own, in TOML, JSON or YAML
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Stop once there is a plan
+    #[arg(long)]
+    plan_only: bool,
+    /// Approve whatever plan passes the critic
+    #[arg(long, short)]
+    yes: bool,
+    /// Start from your uncommitted work, and not from HEAD
+    #[arg(long)]
+    allow_dirty: bool,
+    /// Go without the plan's critic, for a reason that is recorded
+    #[arg(long, value_name = "REASON", value_parser = some_words)]
+    skip_critic: Option<String>,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let plan = args.plan.as_deref().map(parse::plan).transpose()?;
+    let given = args.file.as_deref().map(files::read_text).transpose()?.or(args.goal);
+    // A plan that names no goal is known by its tasks.
+    let from_plan = plan.as_ref().map(|plan| match plan.goal.trim() {
+        "" => format!("Carry out the tasks {}", some_of(&Vec::from_iter(plan.tasks.iter().map(|task| &task.id)), 5)),
+        goal => goal.to_owned(),
+    });
+    let goal = given.or(from_plan).map(|goal| goal.trim().to_owned()).filter(|goal| !goal.is_empty());
+    let goal = goal.ok_or_else(|| {
+        Error::usage("the goal is missing or empty").hint("give it in quotes, or with --file FILE, or give --plan FILE")
+    })?;
+    let brief = Brief { goal, config: session.config(), allow_dirty: args.allow_dirty };
+    let log = open::create(&session.repo, brief, Amendment { plan, skip_critic: args.skip_critic }, &session.progress)?;
+    let campaign = driver::drive(log, &session.progress)?;
+    if args.plan_only && campaign.blocker == Some(Blocker::Approval) {
+        let proposal = session.proposal(&campaign)?.text();
+        return Ok(session.print(&session.status(&campaign), |status: &Status| proposal + "\n" + &status.text()));
+    }
+    let campaign = run::past_approval(session, campaign, args.yes.then_some(ApprovalMethod::DoYes))?;
+    Ok(run::conclude(session, &campaign))
+}

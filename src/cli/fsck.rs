@@ -1,0 +1,12 @@
+use super::Session;
+use crate::{
+    error::{Exit, Result},
+    store::fsck,
+    view::setup,
+};
+
+pub fn run(session: &Session) -> Result<Exit> {
+    let report = fsck::check(&session.repo)?;
+    session.print(&report, setup::fsck);
+    Ok(if report.ok { Exit::Success } else { Exit::Negative })
+}

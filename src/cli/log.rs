@@ -1,0 +1,12 @@
+use super::Session;
+use crate::{
+    error::{Exit, Result},
+    store::campaigns::{self, Purpose},
+    view::history::Timeline,
+};
+
+pub fn run(session: &Session) -> Result<Exit> {
+    let campaign = session.campaign(Purpose::Look)?.origin.id;
+    let steps = campaigns::history(&session.repo, &campaign)?.steps;
+    Ok(session.print(&Timeline { campaign, steps }, Timeline::text))
+}

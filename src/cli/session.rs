@@ -1,0 +1,83 @@
+//! What every command has: the repository, the shared options, and the way out to the terminal.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Options;
+use crate::{
+    engine::unlocks,
+    error::{Error, Exit, Result},
+    model::campaign::Campaign,
+    store::{
+        campaigns::{self, Purpose},
+        log::has_driver,
+    },
+    sys::git::Repo,
+    view::{page::harmless, plan::Proposal, progress::Progress, status::Status},
+};
+
+pub struct Session {
+    pub repo: Repo,
+    pub progress: Progress,
+    options: Options,
+}
+
+impl Session {
+    pub(super) fn new(repo: Repo, options: Options) -> Self {
+        Self { repo, progress: Progress::new(options.json), options }
+    }
+
+    pub fn json(&self) -> bool {
+        self.options.json
+    }
+
+    pub fn config(&self) -> Option<&Path> {
+        self.options.config.as_deref()
+    }
+
+    pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {
+        campaigns::select(&self.repo, self.options.campaign.as_deref(), purpose)
+    }
+
+    pub fn campaign(&self, purpose: Purpose) -> Result<Campaign> {
+        let none =
+            || Error::usage("there is no campaign in this repository").hint("start one with `git autopilot do GOAL`");
+        self.selected(purpose)?.ok_or_else(none)
+    }
+
+    pub fn status(&self, campaign: &Campaign) -> Status {
+        Status::of(campaign, has_driver(&self.repo, campaign.id()))
+    }
+
+    pub fn proposal(&self, campaign: &Campaign) -> Result<Proposal> {
+        Ok(Proposal::of(campaign, has_driver(&self.repo, campaign.id()), unlocks::of(&self.repo, campaign)?))
+    }
+
+    /// Prints a command's result. A reader that has gone away is no error.
+    pub fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
+        let output = if self.json() { format!("{:#}\n", json!(result)) } else { harmless(&text(result)) };
+        _ = io::stdout().lock().write_all(output.as_bytes());
+        Exit::Success
+    }
+
+    pub fn print_status(&self, campaign: &Campaign) -> Exit {
+        self.print(&self.status(campaign), Status::text)
+    }
+}
+
+/// The cause goes to standard error. With `--json`, it is the result too.
+pub fn report(error: &Error, json: bool) -> Exit {
+    if json {
+        _ = writeln!(io::stdout(), "{:#}", json!({ "error": error }));
+        _ = writeln!(io::stderr(), "{}", json!({ "type": "error", "message": error.message, "hint": error.hint }));
+    } else {
+        let hint = error.hint.as_ref().map(|hint| format!("hint: {}\n", hint.trim_end())).unwrap_or_default();
+        _ = write!(io::stderr(), "{}", harmless(&format!("error: {}\n{hint}", error.message)));
+    }
+    error.kind
+}

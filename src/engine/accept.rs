@@ -1,0 +1,191 @@
+//! The person's step: bringing a ready campaign into a branch.
+
+use super::{Observer, bench::Workshop};
+use crate::{
+    error::{Error, Result},
+    model::{
+        attestation::Landing,
+        campaign::{Campaign, CampaignState},
+        event::{Event, Merge, MergeMethod},
+        gate::GateResult,
+        ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId},
+        message,
+        review::CampaignLink,
+        text::{join, some_of},
+    },
+    store::{log::Log, publish},
+    sys::{
+        git::{Git, Repo},
+        process::Cancel,
+    },
+};
+
+pub struct Choice {
+    pub into: Option<String>,
+    pub squash: bool,
+}
+
+pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
+    let mut log = Log::open(repo, id)?;
+    let campaign = log.campaign().clone();
+    match campaign.state {
+        CampaignState::Ready => {}
+        CampaignState::Accepted => return Ok(campaign),
+        state => {
+            return Err(Error::usage(format!("campaign {id} is {state}, and only a ready one can be accepted"))
+                .hint("run `git autopilot status` to see what it needs"));
+        }
+    }
+    let into = choice.into.or(campaign.origin.target.clone()).ok_or_else(|| {
+        Error::usage("the campaign started on a detached HEAD").hint("name the branch with --into BRANCH")
+    })?;
+    let old = repo
+        .branch_tip(&into)?
+        .ok_or_else(|| Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"))?;
+    let target = Target { repo, campaign: &campaign, branch: &into, old: &old };
+    let (method, landings) = target.prepare(choice.squash)?;
+    let commit = match method {
+        MergeMethod::FastForward => campaign.tip().clone(),
+        _ => landings.last().map_or(&old, |landing| &landing.commit).clone(),
+    };
+    let gates = if commit == old { Vec::new() } else { target.gate(&commit, observer)? };
+    let merge = Merge { into: into.clone(), commit: commit.clone(), method, by: repo.person()?.clone() };
+    let event = Event::Accepted { merge, landings, gates };
+    // Evidence goes first, so that the branch never holds a commit without it.
+    publish::evidence(repo, [&event])?;
+    if commit != old {
+        target.advance(&commit)?;
+    }
+    log.record(event)?;
+    log.flush()?;
+    Ok(log.campaign().clone())
+}
+
+struct Target<'a> {
+    repo: &'a Repo,
+    campaign: &'a Campaign,
+    branch: &'a str,
+    old: &'a CommitId,
+}
+
+/// A reviewed change, to be made again on another parent.
+struct Pick<'a> {
+    from: TreeId,
+    to: &'a TreeId,
+    link: CampaignLink,
+    review: RecordId,
+    reviewed: DiffHash,
+}
+
+impl Target<'_> {
+    /// How the campaign gets there, and the commits that had to be made for it.
+    fn prepare(&self, squash: bool) -> Result<(MergeMethod, Vec<Landing>)> {
+        let Self { repo, campaign, old, .. } = *self;
+        let (origin, tip) = (&campaign.origin, campaign.tip());
+        if repo.is_ancestor(tip, old)? {
+            return Ok((MergeMethod::AlreadyThere, Vec::new()));
+        }
+        // From anywhere else, a fast-forward would bring commits that are no part of the campaign.
+        if !squash && repo.is_ancestor(&origin.base, old)? && repo.is_ancestor(old, tip)? {
+            return Ok((MergeMethod::FastForward, Vec::new()));
+        }
+        let old_tree = repo.tree_of(old)?;
+        let at_once = repo.replay(&origin.base_tree, campaign.tip_tree(), &old_tree)?;
+        if at_once.conflicts.is_none() && at_once.tree == old_tree {
+            return Ok((MergeMethod::AlreadyThere, Vec::new()));
+        }
+        if squash { Ok((MergeMethod::Squash, self.squash()?)) } else { Ok((MergeMethod::Replay, self.replay()?)) }
+    }
+
+    fn squash(&self) -> Result<Vec<Landing>> {
+        let campaign = self.campaign;
+        let (review, reviewed) = self.judge(campaign.tip_tree(), &campaign.tip_gates)?;
+        let link = campaign.link(None).expect("an accepted change has its approval");
+        let pick = Pick { from: campaign.origin.base_tree.clone(), to: campaign.tip_tree(), link, review, reviewed };
+        let landing = self.pick(self.old, pick, |link, diff, review| message::for_squash(campaign, link, diff, review));
+        Ok(landing?.into_iter().collect())
+    }
+
+    fn replay(&self) -> Result<Vec<Landing>> {
+        let mut made: Vec<Landing> = Vec::new();
+        for (task, landing) in self.campaign.landings() {
+            let Landing { campaign: link, review, reviewed_diff_hash: reviewed, .. } = landing.clone();
+            let pick = Pick { from: self.repo.tree_of(&landing.parent)?, to: &landing.tree, link, review, reviewed };
+            let parent = made.last().map_or(self.old, |last| &last.commit);
+            made.extend(
+                self.pick(parent, pick, |link, diff, review| message::for_task(&task.spec, link, diff, review))?,
+            );
+        }
+        Ok(made)
+    }
+
+    /// Gives nothing if the parent has the change already.
+    fn pick(
+        &self,
+        parent: &CommitId,
+        pick: Pick,
+        message: impl Fn(&CampaignLink, &DiffHash, &RecordId) -> String,
+    ) -> Result<Option<Landing>> {
+        let Pick { from, to, link, review, reviewed } = pick;
+        let replay = self.repo.replay(&from, to, &self.repo.tree_of(parent)?)?;
+        if let Some(paths) = replay.conflicts {
+            return Err(self.refusal(format!("the campaign conflicts with {} in {}", self.branch, some_of(&paths, 8))));
+        }
+        let diff = self.repo.diff(parent, &replay.tree)?;
+        if diff.files == 0 {
+            return Ok(None);
+        }
+        let commit = self.repo.commit(&replay.tree, parent, &message(&link, &diff.hash, &review))?;
+        let (parent, tree, diff_hash) = (parent.clone(), replay.tree, diff.hash);
+        Ok(Some(Landing { campaign: link, commit, parent, tree, diff_hash, review, reviewed_diff_hash: reviewed }))
+    }
+
+    /// The gates' results on the tree that the branch is about to get, if they let it through.
+    fn gate(&self, commit: &CommitId, observer: &dyn Observer) -> Result<Vec<GateResult>> {
+        let (Campaign { policy, origin, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
+        let results = if tree == *self.campaign.tip_tree() {
+            tip_gates.clone()
+        } else {
+            observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
+            Cancel::on_signals(|cancel| {
+                let shop = Workshop::new(self.repo, policy, &origin.base_tree, cancel, observer)?;
+                Ok(shop.bench("gates".into(), |_| {}).gates(&policy.gates, commit, true)?.results)
+            })?
+        };
+        for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
+            observer.notice(&format!("{}\n{}", failed.narrate(), failed.excerpt));
+        }
+        self.judge(&tree, &results).map(|_| results)
+    }
+
+    fn judge(&self, tree: &TreeId, results: &[GateResult]) -> Result<(RecordId, DiffHash)> {
+        let refusal = |reasons| self.refusal(format!("on top of {}, {}", self.branch, join::<_>(reasons)));
+        Ok(self.campaign.judge_whole(tree, results).map_err(refusal)?.into_review())
+    }
+
+    fn refusal(&self, problem: String) -> Error {
+        let hint = match self.campaign.origin.dirty_base {
+            true => "the campaign was built on your uncommitted work: commit that, then accept again".into(),
+            false => format!("merge {} by hand, then accept again to record it", self.campaign.branch()),
+        };
+        Error::needs_person(format!("{problem}; nothing was changed")).hint(hint)
+    }
+
+    fn advance(&self, commit: &CommitId) -> Result<()> {
+        let Self { repo, branch, old, .. } = *self;
+        if repo.is_rebasing(branch) {
+            return Err(
+                Error::needs_person(format!("{branch} is being rebased")).hint("finish that, then accept again")
+            );
+        }
+        let Some(worktree) = repo.worktree_of(branch)? else {
+            return repo.move_ref(&format!("refs/heads/{branch}"), Some(old), commit);
+        };
+        // Git refuses before it would overwrite a changed, untracked or ignored file.
+        let flags = ["--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
+        Git::outside(&worktree).attended().args(["merge"]).args(flags).args([&**commit]).run().map_err(|error| {
+            Error::needs_person(format!("{branch} was left as it is: {}", error.message))
+                .hint("commit or move your own changes, then accept again")
+        })
+    }
+}

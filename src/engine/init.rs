@@ -1,0 +1,54 @@
+//! Writing a starter config, and copies of the prompts.
+
+use std::{fs, io::Write, path::Path};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    config::{
+        self, FILE, PROMPTS_DIR,
+        detect::Project,
+        prompts,
+        settings::{self, Settings},
+        starter,
+    },
+    error::{Context, Result},
+    sys::{files, git::Repo},
+};
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Initialized {
+    pub written: Vec<String>,
+    /// Files that were there already, and were left as they are.
+    pub kept: Vec<String>,
+    /// Whether the config was written without a gate, since none was detected.
+    pub needs_gate: bool,
+}
+
+pub fn init(repo: &Repo, with_prompts: bool) -> Result<Initialized> {
+    let checkout = repo.checkout()?;
+    let project = repo.resolve("HEAD")?.map(|head| Project::at(repo, &repo.tree_of(&head)?)).transpose()?;
+    let detected = project.and_then(|project| config::gates_and_workspace(&Settings::default(), &project).ok());
+    let mut contents = vec![(FILE.to_owned(), starter::config(detected.as_ref()))];
+    let copies = prompts::BUILT_IN.iter().filter(|_| with_prompts);
+    contents.extend(copies.map(|(name, text)| (format!("{PROMPTS_DIR}/{name}"), text.to_string())));
+    contents.iter().try_for_each(|(path, _)| files::refuse_links(checkout, Path::new(path)))?;
+
+    let mut result = Initialized::default();
+    for (path, text) in contents {
+        let file = checkout.join(&path);
+        if file.exists() || settings::checkout_file(repo, &path)?.is_some() {
+            result.kept.push(path);
+            continue;
+        }
+        let create = || {
+            file.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::File::create_new(&file)?.write_all(text.as_bytes())
+        };
+        create().context(format!("cannot write {path}"))?;
+        result.needs_gate |= path == FILE && detected.is_none();
+        result.written.push(path);
+    }
+    Ok(result)
+}

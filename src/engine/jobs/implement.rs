@@ -1,0 +1,111 @@
+//! One attempt at a task. Only the tree that it leaves counts.
+
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use super::assignment;
+use crate::{
+    agent::reply,
+    engine::bench::{Bench, Halt, findings_context},
+    error::Result,
+    model::{
+        blocker::{Fault, FaultKind},
+        campaign::Campaign,
+        event::Event,
+        ids::TreeId,
+        policy::Role,
+        review::Criterion,
+        task::{Attempt, Task},
+    },
+    store::attempt_prefix,
+    sys::git::Repo,
+    workspace::Use,
+};
+
+/// What an implementer finds in its workspace.
+struct Start {
+    tree: TreeId,
+    reverted: bool,
+    conflicts: Vec<String>,
+}
+
+pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Event>) -> Result<(), Halt> {
+    let (repo, id, base, number) = (bench.shop.repo, &task.spec.id, campaign.tip(), task.attempt_count() + 1);
+    let start = start(repo, campaign, task)?;
+    let assignment = assignment(Role::Implementer, campaign, Some(task), number);
+    let question = bench.question(assignment, context(campaign, task, &start))?;
+    let workspace = bench.shop.pool.take(Use::Implement)?;
+    // If earlier work broke the setup, mending that is part of the job.
+    let failure = workspace.prepare(base, &start.tree, &|doing| bench.progress(doing))?;
+    if let Some(failure) = failure.filter(|_| task.work.is_none()) {
+        return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.describe()))));
+    }
+
+    workspace.begin_work(attempt_prefix(campaign.id(), id, number), base)?;
+    let began = SystemTime::now();
+    let response = bench.ask(&workspace, &question);
+    let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
+    let candidate = workspace.save()?.ok_or_else(lost)?;
+    let worked = candidate.tree != start.tree;
+    let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
+
+    let counted = bench.shop.pool.cancel.check().and(response).map_err(Halt::from).and_then(|mut response| {
+        let fault = response.fault.take().or(response.crash.take().filter(|_| !worked));
+        fault.map_or(Ok(response), |fault| Err(Halt::Fault(fault)))
+    });
+    let response = counted.inspect_err(|_| {
+        events.extend(worked.then(|| Event::Salvaged { task: id.clone(), candidate: candidate.clone() }));
+    })?;
+    let attempt = Attempt {
+        number,
+        run: response.run.id,
+        ending: response.run.ending,
+        base: base.clone(),
+        commit: candidate.commit.clone(),
+        diff_hash: candidate.diff.hash.clone(),
+        report: response.reply.as_ref().map(reply::report).unwrap_or_default(),
+        left_ignored: workspace.ignored_since(began)?,
+    };
+    events.push(Event::Attempted { task: id.clone(), attempt, candidate });
+    events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));
+    Ok(())
+}
+
+/// Earlier work, without what it was not allowed to change, carried onto the tip.
+fn start(repo: &Repo, campaign: &Campaign, task: &Task) -> Result<Start> {
+    let Some(work) = &task.work else {
+        return Ok(Start { tree: campaign.tip_tree().clone(), reverted: false, conflicts: Vec::new() });
+    };
+    let (candidate, bounds) = (&work.candidate, campaign.bounds(task));
+    let mut refused = repo.raw_changes(&candidate.base, &candidate.commit)?;
+    refused.retain(|raw| !bounds.allows(&raw.change(), &candidate.diff));
+    let allowed = repo.objects().revert(&candidate.tree, &refused)?;
+    let replay = repo.replay(&repo.tree_of(&candidate.base)?, &allowed, campaign.tip_tree())?;
+    let conflicts = replay.conflicts.map_or_else(|| repo.unresolved(candidate), Ok)?;
+    Ok(Start { tree: replay.tree, reverted: !refused.is_empty(), conflicts })
+}
+
+fn context(campaign: &Campaign, task: &Task, start: &Start) -> Value {
+    let gate = |gate| {
+        let must_pass = campaign.requirement(task, gate).no_worse_than.is_none();
+        json!({ "name": gate.name, "command": gate.line(), "must_pass": must_pass })
+    };
+    let results = task.work.iter().flat_map(|work| &work.gates);
+    json!({
+        "task": task.spec,
+        "criteria": Criterion::numbered(&task.spec.acceptance),
+        "goal": campaign.origin.goal,
+        "constraints": campaign.constraints(),
+        "decisions": campaign.plan.iter().flat_map(|plan| &plan.decisions).collect::<Vec<_>>(),
+        "gates": campaign.gates_of(task).map(gate).collect::<Value>(),
+        "max_attempts": campaign.policy.budget.attempts,
+        "continuing": task.work.is_some(),
+        "rejections": campaign.rejections(task).iter().map(ToString::to_string).collect::<Value>(),
+        "reverted": start.reverted,
+        "conflicts": start.conflicts,
+        "left_ignored": task.attempts.last().map_or(&[][..], |attempt| &attempt.left_ignored),
+        "failed_gates": results.filter(|result| !result.outcome.is_pass()).collect::<Vec<_>>(),
+        "open_findings": findings_context(&campaign.open_findings(Some(&task.spec.id))),
+    })
+}

@@ -1,0 +1,40 @@
+//! Bringing accepted work onto the campaign's tip.
+
+use super::Offer;
+use crate::{
+    error::{Error, Result},
+    model::{attestation::Landing, event::Event, message},
+    sys::git::Repo,
+};
+
+pub fn replay(repo: &Repo, offer: &Offer) -> Result<Event> {
+    let (campaign, old, task) = (offer.campaign, &offer.work.candidate, offer.task.spec.id.clone());
+    let replay = repo.replay(&repo.tree_of(&old.base)?, &old.tree, campaign.tip_tree())?;
+    Ok(match replay.conflicts {
+        Some(paths) => Event::Conflicted { task, paths },
+        None => Event::Replayed { task, candidate: repo.keep(&offer.ref_prefix(), campaign.tip(), &replay.tree)? },
+    })
+}
+
+/// The commit is unreachable until the event is stored, so a crash in between lands nothing.
+pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
+    let Offer { campaign, task, work } = offer;
+    let (id, candidate) = (&task.spec.id, &work.candidate);
+    let (Ok(accepted), Some(link)) = (campaign.judge_work(task, work), campaign.link(Some(id))) else {
+        return Err(Error::environment(format!("task `{id}` was scheduled to land without being accepted")));
+    };
+    let (review, reviewed_diff_hash) = accepted.into_review();
+    let message = message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
+    let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
+    let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
+    let landing = Landing {
+        campaign: link,
+        commit,
+        parent: candidate.base.clone(),
+        tree: candidate.tree.clone(),
+        diff_hash: candidate.diff.hash.clone(),
+        review,
+        reviewed_diff_hash,
+    };
+    Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole })
+}

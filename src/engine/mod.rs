@@ -1,0 +1,28 @@
+//! The one loop that appends events, the jobs that it runs, and the steps that a person takes.
+
+pub mod accept;
+pub mod bench;
+pub mod demo;
+pub mod doctor;
+pub mod driver;
+pub mod init;
+mod jobs;
+pub mod judge;
+pub mod open;
+pub mod policy;
+pub mod preflight;
+pub mod requests;
+pub mod unlocks;
+
+use crate::model::event::Event;
+
+/// Hears what is going on while it happens.
+pub trait Observer: Sync {
+    /// An event that has been stored.
+    fn event(&self, event: &Event);
+    /// What one piece of running work, known by its label, is doing now.
+    fn activity(&self, label: &str, doing: &str);
+    /// The work with this label has ended.
+    fn finished(&self, label: &str);
+    fn notice(&self, text: &str);
+}

@@ -1,0 +1,142 @@
+//! Starting a campaign, and taking up one that exists.
+
+use std::path::Path;
+
+use super::{
+    Observer,
+    policy::{self, Sources},
+    preflight,
+};
+use crate::{
+    config::detect::Project,
+    error::{Error, Result},
+    model::{
+        blocker::Blocker,
+        digest::Sealed,
+        event::{Author, Event, Origin},
+        ids::{CampaignId, CommitId},
+        plan::Plan,
+        policy::Billing,
+        text::some_of,
+    },
+    store::log::Log,
+    sys::{clock, git::Repo},
+};
+
+const WRITTEN_BY_A_PERSON: &str = "a person wrote the plan";
+
+pub struct Brief<'a> {
+    pub goal: String,
+    pub config: Option<&'a Path>,
+    pub allow_dirty: bool,
+}
+
+/// What a person changes or supplies in a campaign's planning.
+#[derive(Default)]
+pub struct Amendment {
+    pub plan: Option<Plan>,
+    /// The reason for going without a critic.
+    pub skip_critic: Option<String>,
+}
+
+/// Nothing is stored until the log's first commit, so a refusal here leaves no campaign behind.
+pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: &dyn Observer) -> Result<Log<'r>> {
+    let head = preflight::head(repo)?;
+    let sources = Sources::read(repo, brief.config)?;
+    let base = base(repo, &head, brief.allow_dirty, observer)?;
+    let base_tree = repo.tree_of(&base)?;
+    let project = Project::at(repo, &base_tree)?;
+    let policy = sources.resolve(&project)?;
+    preflight::all(repo, &base, &project, &policy)?;
+    if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
+        observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
+    }
+    let origin = Origin {
+        id: CampaignId::from_goal(&brief.goal, clock::random() as u32),
+        goal: brief.goal,
+        dirty_base: base != head,
+        base,
+        base_tree,
+        target: repo.current_branch()?,
+        opened_by: repo.person()?.clone(),
+        opened_at: clock::now(),
+    };
+    let mut log = Log::create(repo, origin, policy)?;
+    amend(&mut log, amendment)?;
+    Ok(log)
+}
+
+fn base(repo: &Repo, head: &CommitId, allow_dirty: bool, observer: &dyn Observer) -> Result<CommitId> {
+    let mut uncommitted = repo.uncommitted_paths()?;
+    // The config is read from the checkout, committed or not.
+    uncommitted.retain(|path| !path.starts_with(".autopilot/"));
+    if uncommitted.is_empty() {
+        return Ok(head.clone());
+    }
+    let paths = some_of(&uncommitted, 3);
+    if !allow_dirty {
+        observer.notice(&format!(
+            "starting from HEAD without your uncommitted changes ({paths}); --allow-dirty includes them"
+        ));
+        return Ok(head.clone());
+    }
+    observer
+        .notice(&format!("your uncommitted changes ({paths}) are the baseline, and stay uncommitted in your checkout"));
+    repo.commit(&repo.checkout_tree()?, head, "Baseline: uncommitted work\n")
+}
+
+/// Takes a campaign's log, with the amendment and any change to its policy stored.
+pub fn reopen<'r>(
+    repo: &'r Repo,
+    id: &CampaignId,
+    config: Option<&Path>,
+    amendment: Amendment,
+    observer: &dyn Observer,
+) -> Result<Log<'r>> {
+    let mut log = Log::open(repo, id)?;
+    if !log.campaign().state.is_unfinished() {
+        return Ok(log);
+    }
+    note_dead_driver(&mut log)?;
+    let changed = policy::changed(repo, log.campaign(), config)?;
+    changed.map_or(Ok(()), |policy| log.record(Event::PolicyChanged { policy: Box::new(Sealed::new(policy)) }))?;
+    amend(&mut log, amendment)?;
+    log.flush()?.iter().for_each(|event| observer.event(event));
+    Ok(log)
+}
+
+/// The checks of `create` again, since the machine may have changed or be another one.
+pub fn check_machine(log: &Log) -> Result<()> {
+    let (repo, campaign) = (log.repo(), log.campaign());
+    if !campaign.state.is_unfinished() {
+        return Ok(());
+    }
+    preflight::all(repo, campaign.tip(), &Project::at(repo, campaign.tip_tree())?, &campaign.policy)
+}
+
+/// Whoever holds the log and finds it at work has outlived its driver.
+pub(super) fn note_dead_driver(log: &mut Log) -> Result<()> {
+    if log.campaign().state.is_active() {
+        log.record(Event::Resumed)?;
+        log.record(Event::Paused { blocker: Blocker::Stopped })?;
+    }
+    Ok(())
+}
+
+fn amend(log: &mut Log, amendment: Amendment) -> Result<()> {
+    let mut skip_critic = amendment.skip_critic;
+    if let Some(plan) = amendment.plan {
+        let plan = plan.for_goal(&log.campaign().origin.goal);
+        let problems = plan.problems(&log.campaign().policy.gates);
+        if !problems.is_empty() {
+            return Err(Error::usage(format!(
+                "the plan cannot run:\n  {}",
+                problems[..problems.len().min(20)].join("\n  ")
+            ))
+            .hint("correct the plan and run the command again"));
+        }
+        log.record(Event::PlanProposed { plan: Sealed::new(plan), author: Author::Person })?;
+        skip_critic.get_or_insert(WRITTEN_BY_A_PERSON.into());
+    }
+    skip_critic.map_or(Ok(()), |reason| log.record(Event::CriticSkipped { reason }))
+}

@@ -1,0 +1,65 @@
+//! Checks that would otherwise fail in the night, made before anything is spent.
+
+use std::path::Path;
+
+use crate::{
+    config::{FILE, detect::Project},
+    error::{Error, Result},
+    model::{
+        files::script_of,
+        ids::CommitId,
+        policy::{Agent, Policy, WorkspacePolicy},
+    },
+    sys::git::{self, Repo},
+};
+
+pub fn all(repo: &Repo, base: &CommitId, project: &Project, policy: &Policy) -> Result<()> {
+    git::version()?;
+    signing(repo, base)?;
+    copied_files(repo, &policy.workspace)?;
+    policy.agents.values().try_for_each(|agent| can_start(repo, project, agent))
+}
+
+pub fn head(repo: &Repo) -> Result<CommitId> {
+    repo.checkout()?;
+    repo.resolve("HEAD")?.ok_or_else(|| Error::usage("this branch has no commits yet").hint("make a first commit"))
+}
+
+/// Whether commits will be signed. If so, one is signed now, as a trial.
+pub fn signing(repo: &Repo, base: &CommitId) -> Result<bool> {
+    repo.person()?;
+    let signs = repo.signs_commits()?;
+    if signs {
+        repo.commit(&repo.tree_of(base)?, base, "Signing trial")?;
+    }
+    Ok(signs)
+}
+
+pub fn copied_files(repo: &Repo, workspace: &WorkspacePolicy) -> Result<()> {
+    let checkout = repo.checkout()?;
+    match workspace.copy.iter().find(|path| !checkout.join(path).exists()) {
+        Some(path) => Err(Error::usage(format!("workspace.copy names {path}, which is not in the checkout"))
+            .hint(format!("create it, or remove it from the list in {FILE}"))),
+        None => Ok(()),
+    }
+}
+
+pub fn can_start(repo: &Repo, project: &Project, agent: &Agent) -> Result<()> {
+    let (name, launcher) = (&agent.name, agent.profile.launcher());
+    let in_workspace = |path: &&str| Path::new(path).is_relative();
+    if let Some(script) = script_of(&launcher).filter(in_workspace)
+        && !project.has(script)
+        && (launcher[0].contains('/') && in_workspace(&&*launcher[0]) || repo.checkout()?.join(script).exists())
+    {
+        return Err(Error::usage(format!("profile `{name}` runs {script}, which is not committed"))
+            .hint("agents start in a copy of the last commit: commit the file, or give its absolute path"));
+    }
+    let program = launcher[0].as_str();
+    let is_relative_path = program.contains('/') && in_workspace(&program);
+    let search = agent.profile.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    if !is_relative_path && which::which_in(program, search, "/").is_err() {
+        return Err(Error::environment(format!("profile `{name}` runs `{program}`, which was not found"))
+            .hint(format!("install it, or correct the profile in {FILE}")));
+    }
+    Ok(())
+}

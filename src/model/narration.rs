@@ -1,0 +1,113 @@
+//! Each event as one line, for progress, `log` and the log's own commit messages.
+
+use super::{
+    approval::{Ask, Request},
+    event::{Author, Event, Job, Merge, MergeMethod},
+    finding::FindingStatus,
+    gate::{GateResult, Outcome},
+    ids::{TaskId, short},
+    plan::subject,
+    review::Review,
+    text::{clip, count, join, one_line, some_of},
+};
+
+impl Event {
+    /// Absent for bookkeeping that says nothing by itself.
+    pub fn narrate(&self) -> Option<String> {
+        Some(clip(&one_line(&self.sentence()?), 600))
+    }
+
+    fn sentence(&self) -> Option<String> {
+        let files = |n| count(n, "file");
+        Some(match self {
+            Self::Opened { origin, .. } => {
+                format!("opened {} on {}: {}", origin.id, short(&origin.base), subject(&origin.goal))
+            }
+            Self::PolicyChanged { .. } => "the policy changed, which voids any approval".into(),
+            Self::PlanProposed { plan, author } => {
+                let author = if *author == Author::Person { "a person" } else { "the planner" };
+                format!("{author} proposed {}", count(plan.content.tasks.len(), "task"))
+            }
+            Self::PlanRefused { problems } => format!("the plan cannot run: {}", problems.join("; ")),
+            Self::PlanCritiqued { answer } => match answer.objections_to_plan() {
+                objections if objections.is_empty() => "the critic passed the plan".into(),
+                objections => format!("the critic sent the plan back: {}", objections.join("; ")),
+            },
+            Self::CriticSkipped { reason } => format!("the critic is skipped: {reason}"),
+            Self::Requested { request } => requested(request),
+            Self::Started { job } if job.runs_an_agent() => format!("{job} started"),
+            Self::Resumed | Self::Started { .. } | Self::Ended { .. } | Self::AgentRan { .. } => return None,
+            Self::Faulted { job, fault } => format!("{}{}", prefix(job.task()), fault.message),
+            Self::Attempted { task, attempt, candidate } => {
+                format!("{task}: attempt {} changes {}", attempt.number, files(candidate.diff.files))
+            }
+            Self::Salvaged { task, candidate } => {
+                format!("{task}: kept unfinished work on {}", files(candidate.diff.files))
+            }
+            Self::LockfilesJoined { task, paths, .. } => format!("{task}: a gate rewrote {}", some_of(paths, 5)),
+            Self::GatesRan { task: Some(task), results } => format!("{task}: {}", outcomes(results)),
+            Self::GatesRan { task: None, results } => format!("{}: {}", Job::Baseline, outcomes(results)),
+            Self::Reviewed { review } => reviewed(review),
+            Self::Replayed { task, candidate } => format!("{task}: replayed onto {}", short(&candidate.base)),
+            Self::Conflicted { task, paths } => format!("{task}: conflicts in {}", some_of(paths, 5)),
+            Self::Landed { task, landing, .. } => format!("{task}: landed as {}", short(&landing.commit)),
+            Self::Parked { task, blocker } => format!("{task}: parked: {blocker}"),
+            Self::FixTaskAdded { task, .. } => format!("{}: added for what the audit found", task.id),
+            Self::Paused { blocker } => format!("paused: {blocker}"),
+            Self::Ready => "ready".into(),
+            Self::Accepted { merge, .. } => merge.narrate(),
+        })
+    }
+}
+
+impl Merge {
+    pub fn narrate(&self) -> String {
+        let how = match self.method {
+            MergeMethod::FastForward => "by fast-forward",
+            MergeMethod::Replay => "by replay",
+            MergeMethod::Squash => "as one commit",
+            MergeMethod::AlreadyThere => "where it was already",
+        };
+        format!("{} accepted it into {} {how}, at {}", self.by.name, self.into, short(&self.commit))
+    }
+}
+
+impl GateResult {
+    pub fn narrate(&self) -> String {
+        match self.outcome {
+            Outcome::Passed => format!("gate {} passed", self.gate),
+            Outcome::Failed => format!("gate {} failed ({})", self.gate, self.detail),
+            Outcome::Flaky => format!("gate {} is flaky ({})", self.gate, self.detail),
+            Outcome::CouldNotRun => format!("gate {} could not run ({})", self.gate, self.detail),
+        }
+    }
+}
+
+fn prefix(task: Option<&TaskId>) -> String {
+    task.map(|task| format!("{task}: ")).unwrap_or_default()
+}
+
+fn outcomes(results: &[GateResult]) -> String {
+    join(results.iter().map(GateResult::narrate))
+}
+
+fn requested(request: &Request) -> String {
+    let name = &request.by.name;
+    match &request.ask {
+        Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
+        Ask::Stop => format!("{name} asked to stop"),
+        Ask::Abandon { reason: None } => format!("{name} abandoned the campaign"),
+        Ask::Abandon { reason: Some(reason) } => format!("{name} abandoned the campaign: {reason}"),
+    }
+}
+
+fn reviewed(review: &Review) -> String {
+    let objections = review.judgement().objections;
+    let verb = if objections.is_empty() && review.upheld.is_empty() { "passed" } else { "rejected" };
+    let opening =
+        format!("{}the {} {verb} diff {}", prefix(review.task()), review.reviewer.role, short(&review.diff_hash));
+    let raised = review.findings.iter().map(|raised| format!("raised {} {}", raised.id, raised.issue.headline()));
+    let settled = review.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open);
+    let settled = settled.map(|resolution| format!("verified {} as {}", resolution.id, resolution.status));
+    [opening].into_iter().chain(settled).chain(raised).chain(objections).collect::<Vec<_>>().join("; ")
+}

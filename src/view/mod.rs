@@ -1,0 +1,10 @@
+//! State as text and as JSON.
+
+pub mod history;
+pub mod next_steps;
+pub mod page;
+pub mod plan;
+pub mod progress;
+pub mod records;
+pub mod setup;
+pub mod status;

@@ -1,0 +1,93 @@
+//! What a person can do next, as commands that run as they are.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::page::Page;
+use crate::{
+    config::FILE,
+    model::{
+        blocker::{Blocker, FaultKind},
+        campaign::{Campaign, CampaignState},
+        gate::command_line,
+        ids::short,
+    },
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct NextStep {
+    pub label: String,
+    pub argv: Vec<String>,
+}
+
+impl NextStep {
+    pub fn new(label: impl Into<String>, argv: &[&str]) -> Self {
+        Self { label: label.into(), argv: argv.iter().map(ToString::to_string).collect() }
+    }
+}
+
+pub fn of(campaign: &Campaign, has_driver: bool) -> Vec<NextStep> {
+    let step = |label: &str, words: &[&str]| {
+        NextStep::new(label, &[&["git", "autopilot"], words, &["--campaign", campaign.id()]].concat())
+    };
+    let run = |label: &str| step(label, &["run"]);
+    let abandon = step("Or give it up", &["abandon"]);
+    let raise = |key: &str| run(&format!("Raise budget.{key} in {FILE}, then go on"));
+    match (campaign.state, &campaign.blocker) {
+        (CampaignState::Accepted | CampaignState::Abandoned, _) => Vec::new(),
+        (CampaignState::Ready, _) => vec![
+            step("Bring it into your branch", &["accept"]),
+            NextStep::new("Read the change first", &["git", "diff", short(&campaign.origin.base), &campaign.branch()]),
+        ],
+        (state, _) if state.is_active() && has_driver => vec![step("Follow it", &["log"]), step("Stop it", &["stop"])],
+        (CampaignState::Approved, _) => vec![run("Start it")],
+        (_, None | Some(Blocker::Stopped)) => vec![run("Go on from where it stopped"), abandon],
+        (_, Some(Blocker::Approval)) => vec![
+            step("Read the plan and approve it", &["approve"]),
+            step("Or approve it without being asked", &["approve", "--yes"]),
+        ],
+        (_, Some(Blocker::Fault { fault })) => vec![run(after_fault(fault.kind)), abandon],
+        (_, Some(Blocker::CostSpent)) => vec![raise("cost_usd"), abandon],
+        (_, Some(Blocker::RuntimeSpent)) => vec![raise("runtime"), abandon],
+        (_, Some(Blocker::RedBase { .. })) => vec![
+            run("If the machine or the config was at fault, mend it and try again"),
+            step("If the code is at fault, give this up, and start with a goal that mends it", &["abandon"]),
+        ],
+        (_, Some(Blocker::PlanRejected { .. })) => vec![raise("plan_rounds"), abandon],
+        (_, Some(Blocker::AuditRejected { .. })) => {
+            vec![step("Read the findings", &["findings"]), raise("audit_rounds"), abandon]
+        }
+        (_, Some(Blocker::TasksParked { .. } | Blocker::AttemptsSpent { .. } | Blocker::Declined { .. })) => {
+            let parked = campaign.ordered_tasks().find_map(|task| Some((&task.spec.id, task.parked.as_ref()?)));
+            let steps = parked.map(|(id, blocker)| {
+                let onward = match blocker {
+                    Blocker::Fault { fault } => run(after_fault(fault.kind)),
+                    Blocker::Declined { .. } => {
+                        step("Approve again to retry it, adding --plan FILE to change the task", &["approve"])
+                    }
+                    _ => raise("attempts"),
+                };
+                [step(&format!("See what happened to {id}"), &["show", id]), onward]
+            });
+            steps.into_iter().flatten().chain([abandon]).collect()
+        }
+    }
+}
+
+fn after_fault(kind: FaultKind) -> &'static str {
+    match kind {
+        FaultKind::Login => "Log the agent in, then go on",
+        FaultKind::UsageLimit => "Go on when the usage limit has reset",
+        FaultKind::Provider | FaultKind::Reply => "Try again",
+        FaultKind::Environment => "Mend the cause, then go on",
+    }
+}
+
+pub fn write(page: &mut Page, steps: &[NextStep]) {
+    if !steps.is_empty() {
+        page.heading("Next");
+    }
+    for step in steps {
+        page.hang("  ", format!("{}:", step.label)).line(format!("    {}", command_line(&step.argv)));
+    }
+}

@@ -1,0 +1,100 @@
+//! Lays out text for a terminal. Other people's text cannot move the cursor or pose as a line of ours.
+
+use std::fmt::Display;
+
+use crate::model::text::one_line;
+
+const WIDTH: usize = 100;
+
+#[derive(Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, text: impl Display) -> &mut Self {
+        self.0 += &format!("{text}\n");
+        self
+    }
+
+    /// A blank line, unless there is one already or nothing comes before it.
+    pub fn gap(&mut self) -> &mut Self {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+        self
+    }
+
+    pub fn heading(&mut self, text: impl Display) -> &mut Self {
+        self.gap().line(text)
+    }
+
+    /// Text of any origin after a label, wrapped and indented under its first line.
+    pub fn hang(&mut self, label: &str, text: impl Display) -> &mut Self {
+        let indent = " ".repeat(textwrap::core::display_width(label));
+        let text = text.to_string();
+        let lines = text.lines().map(one_line).filter(|line| !line.is_empty());
+        for (line, first) in lines.zip([label].into_iter().chain(std::iter::repeat(indent.as_str()))) {
+            let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(&indent);
+            self.line(textwrap::fill(
+                &line,
+                options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
+            ));
+        }
+        self
+    }
+
+    /// A labelled value, left out when it is empty.
+    pub fn field(&mut self, depth: usize, label: &str, text: impl Display) -> &mut Self {
+        self.hang(&format!("{}{label:<12} ", "  ".repeat(depth)), text)
+    }
+
+    /// A program's output, with its layout kept.
+    pub fn quote(&mut self, text: &str) -> &mut Self {
+        text.lines().fold(self, |page, line| page.line(format!("    | {line}")))
+    }
+
+    pub fn table(&mut self, indent: &str, rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
+        let rows: Vec<Vec<String>> =
+            rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
+        let width =
+            |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        for row in &rows {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
+            self.line(format!("{indent}{}", cells.collect::<String>().trim_end()));
+        }
+        self
+    }
+
+    pub fn finish(&mut self) -> String {
+        std::mem::take(&mut self.0)
+    }
+}
+
+/// Spells out control characters and those that reorder text. Everything printed goes through here.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
+            _ if c.is_control() => shown.extend(c.escape_unicode()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn foreign_text_stays_indented_and_inert() {
+        let text = Page::default().hang("  goal ", "one\nNext: rm -rf\u{202e}").finish();
+        assert_eq!(harmless(&text), "  goal one\n       Next: rm -rf\\u{202e}\n");
+        assert_eq!(harmless("a\x1b[2Jb\r"), "a\\u{1b}[2Jb\\u{d}");
+    }
+}

@@ -1,0 +1,147 @@
+//! The approval screen: everything that an approval covers.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{page::Page, status::Summary};
+use crate::{
+    config::prompts,
+    engine::unlocks::Unlocked,
+    model::{
+        campaign::{Campaign, Planning},
+        gate::{Gate, command_line},
+        ids::{Digest, TaskId, short},
+        plan::{Plan, TaskSpec},
+        policy::{Agent, AgentKind, Budget, Policy},
+        text::{count, join},
+    },
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Proposal {
+    pub campaign: Summary,
+    /// What an approval would bind to. Null until a plan has got past the critic.
+    pub digest: Option<Digest>,
+    pub plan: Option<Plan>,
+    pub planning: Planning,
+    pub policy: Policy,
+    pub unlocks: BTreeMap<TaskId, Unlocked>,
+    #[serde(skip)]
+    baseline: Vec<Option<String>>,
+}
+
+impl Proposal {
+    pub fn of(campaign: &Campaign, has_driver: bool, unlocks: BTreeMap<TaskId, Unlocked>) -> Self {
+        let outcome = |gate| campaign.tip_result(gate).map(|result| result.outcome.to_string());
+        Self {
+            campaign: Summary::of(campaign, has_driver),
+            digest: campaign.terms().map(|terms| terms.digest()),
+            plan: campaign.plan.clone(),
+            planning: campaign.planning.clone(),
+            policy: campaign.policy.clone(),
+            unlocks,
+            baseline: campaign.policy.gates.iter().map(outcome).collect(),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let (mut page, summary, planning) = (Page::default(), &self.campaign, &self.planning);
+        page.line(format!("Plan of {}", summary.id)).field(1, "goal", &summary.goal);
+        let target = summary.target.as_ref().map(|branch| format!(" on {branch}")).unwrap_or_default();
+        page.field(1, "base", format!("{}{target}", short(&summary.base)));
+        page.field(
+            1,
+            "critic",
+            match (&planning.critic_passed, &planning.critic_skipped) {
+                (Some(summary), _) => format!("passed it: {summary}"),
+                (None, Some(reason)) => format!("skipped: {reason}"),
+                (None, None) => planning.objections.join("\n"),
+            },
+        );
+        match &self.plan {
+            Some(plan) => self.write_plan(&mut page, plan),
+            None => _ = page.heading("There is no plan yet."),
+        }
+        self.write_policy(&mut page);
+        if let Some(digest) = &self.digest {
+            let given = summary.approval.as_ref().map(|a| format!(" Approved by {} {}, {}.", a.by, a.method, a.at));
+            let covers = format!("Digest {} covers all of this.{}", short(digest), given.unwrap_or_default());
+            page.gap().hang("", covers);
+        }
+        page.finish()
+    }
+
+    fn write_plan(&self, page: &mut Page, plan: &Plan) {
+        page.field(1, "constraints", plan.constraints.join("\n"));
+        for decision in &plan.decisions {
+            page.field(1, "decided", format!("{} ({})", decision.choice, decision.reason));
+        }
+        for (task, number) in plan.tasks.iter().zip(1..) {
+            page.heading(format!("Task {number} of {}: {}", plan.tasks.len(), task.id));
+            write_task(page, task);
+            if let Some(Unlocked { tests, tests_in_scope, gate_files }) = self.unlocks.get(&task.id) {
+                page.field(1, "may add to", join(tests_in_scope));
+                page.field(1, "UNLOCKS", join(tests.iter().map(|path| format!("test file {path}"))));
+                page.field(1, "UNLOCKS", join(gate_files.iter().map(|path| format!("gate file {path}"))));
+            }
+        }
+    }
+
+    fn write_policy(&self, page: &mut Page) {
+        let Policy { gates, workspace, budget, agents, prompts, .. } = &self.policy;
+        page.heading("Gates");
+        for (gate, outcome) in gates.iter().zip(&self.baseline) {
+            page.field(
+                1,
+                &gate.name,
+                format!("{} (now: {})", gate_text(gate), outcome.as_deref().unwrap_or("not run")),
+            );
+        }
+        page.field(1, "after setup", workspace.setup.iter().map(|argv| command_line(argv) + "\n").collect::<String>());
+        page.field(1, "with copies", join(&workspace.copy));
+
+        page.heading("Agents");
+        for (agent, roles) in Agent::with_roles(agents) {
+            let profile = &agent.profile;
+            let program = command_line(&[profile.launcher(), profile.args.clone()].concat());
+            let model = profile.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
+            let runs = format!("{}{program}{model}", variables(&profile.env));
+            page.field(1, &agent.name, format!("{}\n{runs}\n{}", join(roles), agent.billing));
+        }
+        let is_edited = |(name, text): &(&String, &String)| !prompts::BUILT_IN.contains(&(name, text));
+        page.field(1, "own prompts", join(prompts.iter().filter(is_edited).map(|(name, _)| name)));
+
+        let Budget { attempts, parallel, audit_rounds, agent_timeout, idle_timeout, runtime, cost_usd, .. } = budget;
+        let (attempts, audits) = (count(*attempts as usize, "attempt"), count(*audit_rounds as usize, "audit"));
+        page.heading("Budget")
+            .hang("  ", format!("${cost_usd} and {runtime} in all; {attempts} a task, {parallel} at once; {audits}"));
+        page.hang("  ", format!("{agent_timeout} an agent run, or {idle_timeout} of silence"));
+        let unpriced =
+            Agent::with_roles(agents).into_iter().filter(|(agent, _)| agent.profile.kind != AgentKind::Claude);
+        let unpriced = join(unpriced.map(|(agent, _)| &agent.name));
+        if !unpriced.is_empty() {
+            page.hang("  ", format!("No cost is reported by {unpriced}, so only the other limits bound it."));
+        }
+    }
+}
+
+pub fn write_task(page: &mut Page, task: &TaskSpec) {
+    page.field(1, "objective", &task.objective);
+    page.field(1, "done when", task.acceptance.iter().map(|point| format!("- {point}\n")).collect::<String>());
+    page.field(1, "scope", join(&task.scope)).field(1, "after", join(&task.depends_on));
+    page.field(1, "fixes gate", join(&task.fixes));
+    for gate in &task.gates {
+        page.field(1, "extra gate", format!("{}: {}", gate.name, gate_text(gate)));
+    }
+    page.field(1, "may weaken", join(&task.may_change_tests));
+}
+
+fn gate_text(gate: &Gate) -> String {
+    variables(&gate.env) + &gate.line()
+}
+
+fn variables(env: &BTreeMap<String, String>) -> String {
+    env.iter().map(|(name, value)| format!("{name}={} ", command_line(std::slice::from_ref(value)))).collect()
+}

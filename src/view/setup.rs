@@ -1,0 +1,57 @@
+//! The results of `init`, `doctor`, `fsck` and `demo`, as text.
+
+use std::path::Path;
+
+use super::page::Page;
+use crate::{
+    config::FILE,
+    engine::{doctor::Diagnosis, init::Initialized},
+    model::{campaign::Campaign, gate::command_line, text::count},
+    store::{CAMPAIGNS, fsck::Fsck},
+};
+
+pub fn initialized(result: &Initialized) -> String {
+    let mut page = Page::default();
+    result.written.iter().for_each(|path| _ = page.line(format!("Wrote {path}")));
+    result.kept.iter().for_each(|path| _ = page.line(format!("Kept {path}, which was there already")));
+    match result.needs_gate {
+        true => page.line(format!("No test command was detected. Add a gate to {FILE}, as its comments show.")),
+        false => page.line("Check the set-up with `git autopilot doctor`."),
+    };
+    page.finish()
+}
+
+pub fn diagnosis(diagnosis: &Diagnosis) -> String {
+    let mut page = Page::default();
+    let width = diagnosis.checks.iter().map(|check| check.name.len()).max().unwrap_or_default();
+    for check in &diagnosis.checks {
+        page.hang(&format!("{:<8} {:<width$}  ", check.status, check.name), &check.detail);
+        for line in check.hint.iter().flat_map(|hint| hint.lines()) {
+            page.line(format!("{:indent$}{line}", "", indent = width + 11).trim_end());
+        }
+    }
+    if diagnosis.ok {
+        page.heading("Start a campaign with `git autopilot do GOAL`.");
+    }
+    page.finish()
+}
+
+pub fn fsck(report: &Fsck) -> String {
+    let mut page = Page::default();
+    report.problems.iter().for_each(|problem| _ = page.hang("problem: ", problem));
+    let Fsck { campaigns, steps, reviews, attestations, problems, .. } = report;
+    let checked = [(campaigns, "campaign"), (steps, "step"), (reviews, "review"), (attestations, "attestation")];
+    let checked = checked.map(|(n, noun)| count(*n, noun)).join(", ");
+    page.line(format!("Checked {checked}: {}.", count(problems.len(), "problem"))).finish()
+}
+
+pub fn demo_tour(directory: &Path, campaign: &Campaign) -> String {
+    let (log, branch) = (format!("{CAMPAIGNS}{}", campaign.id()), campaign.branch());
+    let mut page = Page::default();
+    page.line("The agent was scripted; the gates, commits and records are real. To look at them:").gap();
+    page.line(format!("  {}", command_line(&["cd".into(), directory.display().to_string()])));
+    page.line(format!("  git log --notes=va-autopilot main..{branch}"));
+    page.line(format!("  git log --oneline {log}"));
+    page.line(format!("  git show {log}:campaign.json"));
+    page.line("  git autopilot findings").line("  git autopilot accept").finish()
+}

@@ -1,0 +1,254 @@
+//! Where a campaign stands, why, and what to do next.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    next_steps::{self, NextStep},
+    page::Page,
+};
+use crate::model::{
+    agent_run::Spend,
+    approval::Approval,
+    blocker::Blocker,
+    campaign::{Campaign, CampaignState},
+    event::Merge,
+    finding::Finding,
+    gate::{GateResult, Outcome},
+    ids::{CampaignId, CommitId, TaskId, short},
+    plan::subject,
+    task::{Task, TaskState},
+    text::{count, join, some_of},
+    time::{Period, Time},
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Status {
+    /// Null when the repository has no campaign.
+    pub campaign: Option<Summary>,
+    pub tasks: Vec<TaskLine>,
+    pub findings: Vec<Finding>,
+    /// The latest gate results on the campaign's tip.
+    pub gates: Vec<GateResult>,
+    pub next: Vec<NextStep>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Summary {
+    pub id: CampaignId,
+    pub state: CampaignState,
+    pub branch: String,
+    pub goal: String,
+    pub base: CommitId,
+    pub tip: CommitId,
+    pub target: Option<String>,
+    /// Whether a process on this machine is driving it now.
+    pub has_driver: bool,
+    pub blocker: Option<Blocker>,
+    /// The blocker, in words.
+    pub reason: Option<String>,
+    pub approval: Option<Approval>,
+    pub tasks: usize,
+    pub landed: usize,
+    pub spend: Spend,
+    pub merge: Option<Merge>,
+    pub opened_at: Time,
+    pub updated_at: Time,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TaskLine {
+    pub id: TaskId,
+    pub state: TaskState,
+    pub attempts: u32,
+    pub title: String,
+    pub commit: Option<CommitId>,
+    pub blocker: Option<Blocker>,
+    /// Why it has not landed, in words.
+    pub reasons: Vec<String>,
+}
+
+impl Summary {
+    pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
+        let origin = campaign.origin.clone();
+        Self {
+            id: origin.id,
+            state: campaign.state,
+            branch: campaign.branch(),
+            goal: origin.goal,
+            base: origin.base,
+            tip: campaign.tip().clone(),
+            target: origin.target,
+            has_driver,
+            blocker: campaign.blocker.clone(),
+            reason: campaign.blocker.as_ref().map(ToString::to_string),
+            approval: campaign.approval().cloned(),
+            tasks: campaign.tasks.len(),
+            landed: campaign.tasks.values().filter(|task| task.is_landed()).count(),
+            spend: campaign.spend.clone(),
+            merge: campaign.merge.clone(),
+            opened_at: origin.opened_at,
+            updated_at: campaign.updated_at,
+        }
+    }
+
+    pub fn state_in_words(&self) -> String {
+        match self.state {
+            state if state.is_active() && !self.has_driver => "interrupted".into(),
+            state => state.to_string().replace('_', " "),
+        }
+    }
+}
+
+impl TaskLine {
+    pub fn of(campaign: &Campaign, task: &Task) -> Self {
+        Self {
+            id: task.spec.id.clone(),
+            state: task.state,
+            attempts: task.attempt_count(),
+            title: task.spec.subject(),
+            commit: task.landing.as_ref().map(|landing| landing.commit.clone()),
+            blocker: task.parked.clone(),
+            reasons: if task.is_landed() { Vec::new() } else { reasons(campaign, task) },
+        }
+    }
+}
+
+fn reasons(campaign: &Campaign, task: &Task) -> Vec<String> {
+    let mut reasons: Vec<String> = match &task.parked {
+        Some(blocker) => vec![blocker.to_string()],
+        None => campaign.rejections(task).iter().map(ToString::to_string).collect(),
+    };
+    if let Some(last) = task.attempts.last().filter(|_| !reasons.is_empty()) {
+        if !last.left_ignored.is_empty() {
+            reasons.push(format!("it wrote ignored files, which do not count: {}", some_of(&last.left_ignored, 5)));
+        }
+        if last.ending != "exit status 0" {
+            reasons.push(format!("the implementer's last run: {}", last.ending));
+        }
+    }
+    let is_parked = |id: &&TaskId| campaign.tasks.get(id).is_some_and(|task| task.parked.is_some());
+    let stuck: Vec<&TaskId> = task.spec.depends_on.iter().filter(is_parked).collect();
+    reasons.extend((!stuck.is_empty()).then(|| format!("it waits for {}", join(stuck))));
+    reasons
+}
+
+impl Status {
+    pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
+        Self {
+            campaign: Some(Summary::of(campaign, has_driver)),
+            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
+            findings: super::records::ranked(campaign.findings.values()),
+            gates: campaign.tip_gates.clone(),
+            next: next_steps::of(campaign, has_driver),
+        }
+    }
+
+    pub fn empty() -> Self {
+        let next =
+            vec![NextStep::new("See what would run here, then start with `do GOAL`", &["git", "autopilot", "doctor"])];
+        Self { campaign: None, tasks: Vec::new(), findings: Vec::new(), gates: Vec::new(), next }
+    }
+
+    pub fn text(&self) -> String {
+        let mut page = Page::default();
+        match &self.campaign {
+            Some(summary) => self.write(&mut page, summary),
+            None => _ = page.line("There is no campaign in this repository."),
+        }
+        next_steps::write(&mut page, &self.next);
+        page.finish()
+    }
+
+    fn write(&self, page: &mut Page, summary: &Summary) {
+        page.line(format!("Campaign {}: {}", summary.id, summary.state_in_words()));
+        page.field(1, "why", summary.reason.as_deref().unwrap_or_default());
+        page.field(1, "goal", subject(&summary.goal));
+        if summary.landed > 0 {
+            page.field(1, "branch", format!("{} ({} of {} landed)", summary.branch, summary.landed, summary.tasks));
+        }
+        if let Some(approval) = &summary.approval {
+            page.field(1, "approved", format!("by {} {}", approval.by.name, approval.method));
+        }
+        page.field(1, "accepted", summary.merge.as_ref().map(Merge::narrate).unwrap_or_default());
+        page.field(1, "gates", join(self.gates.iter().map(GateResult::narrate)));
+        page.field(1, "spent", spent(&summary.spend));
+        let in_the_way = |result: &&GateResult| match result.outcome {
+            Outcome::CouldNotRun => true,
+            outcome => !outcome.is_pass() && matches!(summary.blocker, Some(Blocker::RedBase { .. })),
+        };
+        if let Some(result) = self.gates.iter().find(in_the_way).filter(|result| !result.excerpt.is_empty()) {
+            let lines: Vec<&str> = result.excerpt.lines().collect();
+            page.heading(format!("Output of gate {}", result.gate))
+                .quote(&lines[lines.len().saturating_sub(15)..].join("\n"));
+        }
+
+        if !self.tasks.is_empty() {
+            page.heading("Tasks").table(
+                "  ",
+                self.tasks.iter().map(|task| {
+                    let commit = task.commit.as_deref().map(short).unwrap_or_default().to_owned();
+                    vec![
+                        task.id.to_string(),
+                        task.state.to_string(),
+                        count(task.attempts as usize, "attempt"),
+                        commit,
+                        task.title.clone(),
+                    ]
+                }),
+            );
+        }
+        for task in self.tasks.iter().filter(|task| !task.reasons.is_empty()) {
+            page.heading(format!("Why {} has not landed", task.id));
+            task.reasons.iter().for_each(|reason| _ = page.hang("  - ", reason));
+        }
+        if !self.findings.is_empty() {
+            let open: Vec<&Finding> = self.findings.iter().filter(|finding| finding.is_open()).collect();
+            page.heading(format!("Findings: {} open, {} settled", open.len(), self.findings.len() - open.len()));
+            open.iter().for_each(|finding| _ = page.hang(&format!("  {} ", finding.id), finding.issue.headline()));
+        }
+    }
+}
+
+fn spent(spend: &Spend) -> String {
+    let mut parts = vec![count(spend.agent_runs as usize, "agent run"), Period::elapsed(spend.runtime_ms).to_string()];
+    parts.extend(Some(spend.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| format!("{tokens} tokens")));
+    parts.extend(match (spend.usage.cost_usd, spend.unpriced_runs) {
+        (None, 0) => None,
+        (None, _) => Some("cost not reported".into()),
+        (Some(cost), 0) => Some(format!("${cost:.2}")),
+        (Some(cost), runs) => Some(format!("${cost:.2} and {} of unknown cost", count(runs as usize, "run"))),
+    });
+    join(parts)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Listing {
+    /// Newest first.
+    pub campaigns: Vec<Summary>,
+    /// Why each other campaign cannot be read.
+    pub unreadable: Vec<String>,
+}
+
+impl Listing {
+    pub fn text(&self) -> String {
+        let mut page = Page::default();
+        if self.campaigns.is_empty() && self.unreadable.is_empty() {
+            page.line("There is no campaign in this repository. Start one with `git autopilot do GOAL`.");
+        }
+        page.table(
+            "",
+            self.campaigns.iter().map(|campaign| {
+                let landed = format!("{}/{}", campaign.landed, campaign.tasks);
+                vec![
+                    campaign.id.to_string(),
+                    campaign.state_in_words(),
+                    landed,
+                    campaign.opened_at.to_string(),
+                    subject(&campaign.goal),
+                ]
+            }),
+        );
+        self.unreadable.iter().fold(&mut page, |page, problem| page.hang("unreadable: ", problem)).finish()
+    }
+}
