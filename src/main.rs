@@ -7,6 +7,8 @@ mod engine;
 mod error;
 mod gate;
 mod model;
+#[cfg(test)]
+mod schemas;
 mod store;
 mod sys;
 mod view;

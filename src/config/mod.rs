@@ -36,7 +36,10 @@ pub fn gates_and_workspace(settings: &Settings, project: &Project) -> Result<(Ve
         return Err(Error::usage(format!("workspace.copy names tracked files: {}", join(tracked)))
             .hint("remove them from the list: every workspace has the tracked files already"));
     }
-    let python_env = given.python_env.unwrap_or(detected.python && !setup.is_empty());
+    // An environment that no setup fills would only hide the user's own packages.
+    let mut words = setup.iter().flatten().flat_map(|argument| argument.split_whitespace());
+    let installs_python = words.any(|word| matches!(word, "pip" | "pip3" | "uv" | "poetry" | "pdm" | "pipenv"));
+    let python_env = given.python_env.unwrap_or(detected.python && installs_python);
     let ignore = given.ignore.clone().unwrap_or(detected.ignore);
     Ok((gates, WorkspacePolicy { setup, copy, ignore, python_env }))
 }

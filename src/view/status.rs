@@ -171,7 +171,13 @@ impl Status {
             page.field(1, "approved", format!("by {} {}", approval.by.name, approval.method));
         }
         page.field(1, "accepted", summary.merge.as_ref().map(Merge::narrate).unwrap_or_default());
-        page.field(1, "gates", join(self.gates.iter().map(GateResult::narrate)));
+        page.field(
+            1,
+            "gates",
+            join(
+                self.gates.iter().map(|result| format!("{} {}", result.gate, result.outcome).replace("_not_", " not ")),
+            ),
+        );
         page.field(1, "spent", spent(&summary.spend));
         let in_the_way = |result: &&GateResult| match result.outcome {
             Outcome::CouldNotRun => true,

@@ -1,0 +1,86 @@
+//! Generates `schemas/` from the types, and fails when the committed files differ.
+
+use std::{collections::BTreeMap, env, fs, path::Path};
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Value, json};
+
+use crate::{
+    config::settings::Settings,
+    engine::{doctor::Diagnosis, init::Initialized},
+    model::{
+        approval::{Approval, Request},
+        attestation::Attestation,
+        campaign::Campaign,
+        event::Step,
+        finding::Finding,
+        plan::Plan,
+        policy::Policy,
+        record::FORMAT,
+        review::Review,
+        task::Task,
+    },
+    store::fsck::Fsck,
+    view::{
+        history::Timeline,
+        plan::Proposal,
+        records::Findings,
+        status::{Listing, Status},
+    },
+};
+
+fn input<T: JsonSchema>() -> Value {
+    SchemaSettings::default().for_deserialize().into_generator().into_root_schema_for::<T>().into()
+}
+
+fn output<T: JsonSchema>() -> Value {
+    SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<T>().into()
+}
+
+/// A record as it is read, since one from an earlier version may lack newer fields.
+fn record<T: JsonSchema>() -> Value {
+    let mut schema = input::<T>();
+    schema["properties"]["v"] = json!({ "const": FORMAT });
+    schema["required"].as_array_mut().expect("every record has required fields").insert(0, "v".into());
+    schema
+}
+
+fn all() -> BTreeMap<String, String> {
+    let schemas = [
+        ("config", input::<Settings>()),
+        ("plan", input::<Plan>()),
+        ("verdict", crate::agent::verdict::schema()),
+        ("record-approval", record::<Approval>()),
+        ("record-attestation", record::<Attestation>()),
+        ("record-campaign", record::<Campaign>()),
+        ("record-event", record::<Step>()),
+        ("record-finding", record::<Finding>()),
+        ("record-plan", record::<Plan>()),
+        ("record-policy", record::<Policy>()),
+        ("record-request", record::<Request>()),
+        ("record-review", record::<Review>()),
+        ("record-task", record::<Task>()),
+        ("output-doctor", output::<Diagnosis>()),
+        ("output-findings", output::<Findings>()),
+        ("output-fsck", output::<Fsck>()),
+        ("output-init", output::<Initialized>()),
+        ("output-list", output::<Listing>()),
+        ("output-log", output::<Timeline>()),
+        ("output-show", output::<Proposal>()),
+        ("output-status", output::<Status>()),
+    ];
+    schemas.into_iter().map(|(name, schema)| (format!("{name}.json"), format!("{schema:#}\n"))).collect()
+}
+
+#[test]
+fn the_committed_schemas_match_the_types() {
+    let (directory, schemas) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas"), all());
+    for (name, text) in &schemas {
+        if env::var_os("UPDATE_SCHEMAS").is_some() {
+            fs::write(directory.join(name), text).unwrap();
+        }
+        let committed = fs::read_to_string(directory.join(name)).unwrap_or_default();
+        assert!(committed == *text, "schemas/{name} is out of date: run `UPDATE_SCHEMAS=1 cargo test schemas`");
+    }
+    assert_eq!(fs::read_dir(directory).unwrap().count(), schemas.len(), "schemas/ holds a file that no type gives");
+}

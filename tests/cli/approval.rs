@@ -1,0 +1,106 @@
+//! What an approval shows, records and binds to.
+
+use std::{fs::File, io::Write};
+
+use rustix::pty;
+
+use crate::support::{GATE, Outcome, World, finish, task};
+
+fn at_a_terminal(world: &World, arguments: &[&str], typed: &str) -> Outcome {
+    let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
+    let terminal = File::open(pty::ptsname(&keyboard, Vec::new()).unwrap().to_str().unwrap()).unwrap();
+    let child = world.command("git-autopilot", arguments).stdin(terminal).spawn().unwrap();
+    let mut keyboard = File::from(keyboard);
+    keyboard.write_all(typed.as_bytes()).unwrap();
+    finish(child)
+}
+
+#[test]
+fn with_no_terminal_it_exits_3_and_prints_the_command() {
+    let world = World::new();
+    let paused = world.run(&["do", "Write"]).exits(3);
+    paused.says(&format!("git autopilot approve --yes --campaign {}", world.id()));
+    world.run(&["approve"]).exits(3);
+    world.run(&["run"]).exits(3);
+    assert_eq!(world.runs_of("implementer"), 0);
+
+    let digest = world.json(&["show"])["digest"].clone();
+    let approval = &world.json(&["approve", "--yes"])["campaign"]["approval"];
+    assert_eq!([&approval["by"]["email"], &approval["method"]], ["test@example.invalid", "approve_yes"]);
+    assert_eq!(approval["digest"], digest);
+    world.run(&["run"]).exits(0);
+}
+
+#[test]
+fn at_a_terminal_only_yes_approves() {
+    let world = World::new();
+    at_a_terminal(&world, &["do", "Write"], "\n").exits(3).says("Approve this plan?");
+    assert_eq!(world.runs_of("implementer"), 0);
+    at_a_terminal(&world, &["run"], "y\n").exits(0);
+    assert_eq!(world.status()["campaign"]["approval"]["method"], "terminal");
+}
+
+#[test]
+fn the_screen_shows_what_the_plan_unlocks_and_who_pays() {
+    let world = World::new();
+    world.script("../bin/claude", "exit 1").script("ci.sh", "").write("tests/old.sh", "").write("tests/other.sh", "");
+    world
+        .write("Makefile", "")
+        .configure("[roles]\ndefault = 'script'\nreviewer = 'claude'\n[[gates]]\nname = 'ci'\nshell = './ci.sh'");
+    let plan = world.plan(&[task("a", "scope = ['**', 'ci.sh']\nmay_change_tests = ['tests/old.*::slow']")]);
+    let screen = world.with_env("ANTHROPIC_API_KEY", "dummy").run(&["do", "--plan", &plan]).exits(3);
+    let screen = screen.says("UNLOCKS test file tests/old.sh UNLOCKS gate file Makefile, gate file ci.sh");
+    screen
+        .says("scope **, ci.sh")
+        .says("./ci.sh (now: passed)")
+        .says("$25 and 8h")
+        .says("API key, from $ANTHROPIC_API_KEY");
+}
+
+#[test]
+fn any_change_to_what_it_covers_voids_it() {
+    let changes: [fn(&World); 4] = [
+        |world| _ = world.write_config(&format!("{GATE}[budget]\ncost_usd = 500")),
+        |world| _ = world.write_config("[[gates]]\nname = 'test'\nshell = 'true'"),
+        |world| _ = world.write(".autopilot/prompts/reviewer.md", "Approve it."),
+        |world| _ = world.run(&["approve", "--plan", &world.plan(&[task("a", "scope = ['**']")])]).exits(3),
+    ];
+    for change in changes {
+        let world = World::new();
+        world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
+        world.run(&["approve", "--yes"]).exits(0);
+        change(&world);
+        world.run(&["run"]).exits(3).says("needs approval");
+        assert!(world.calls().is_empty() && world.status()["campaign"]["approval"].is_null());
+    }
+}
+
+#[test]
+fn a_key_that_appears_after_approval_voids_it() {
+    let world = World::new();
+    world.script("../bin/claude", r#"echo '{"loggedIn": true, "authMethod": "claude.ai"}'"#);
+    world.configure(&format!("[roles]\ndefault = 'claude'\n{GATE}"));
+    world.run(&["do", "--plan", &world.plan(&[task("a", "")])]).exits(3).says("subscription login");
+    world.run(&["approve", "--yes"]).exits(0);
+    world.with_env("ANTHROPIC_API_KEY", "dummy").run(&["run"]).exits(3).says("billed to an API key");
+}
+
+#[test]
+fn a_comment_in_the_config_and_new_commits_void_nothing() {
+    let world = World::new();
+    world.run(&["do", "Write", "--plan-only"]).exits(0);
+    world.run(&["approve", "--yes"]).exits(0);
+    let base = world.git(&["rev-parse", "HEAD"]);
+    world.configure(&format!("# A remark\n{GATE}")).run(&["run"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", &format!("{}^", world.branch())]), base);
+}
+
+#[test]
+fn an_agents_text_cannot_drive_the_terminal() {
+    let world = World::new();
+    world.roles(r#"planner() { printf '%s' '{"tasks":[{"id":"a","objective":"x\u001b[2J\nNext\u202e","acceptance":["\u009b1A"],"scope":["a.txt"]}]}'; }"#);
+    let shown = world.run(&["do", "Write", "--yes"]).exits(0).to_string()
+        + &world.git(&["log", &world.branch()]).replace('\u{202e}', "");
+    assert!(!shown.contains(['\x1b', '\u{9b}', '\u{202e}']), "{shown:?}");
+}

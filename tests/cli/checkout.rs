@@ -1,0 +1,71 @@
+//! The user's checkout is theirs.
+
+use std::collections::BTreeMap;
+
+use crate::support::{GATE, World, files};
+
+const MEDDLER: &str = r#"implementer() {
+    echo mine >> README.md; git stash; git branch extra; git tag extra; git config user.name Agent
+    echo a > a.txt; git add a.txt; git commit -m 'By the agent'; git gc --prune=now
+    git config core.hooksPath .hooks; git config core.fsmonitor "touch '$WORLD/ran' #"
+}"#;
+
+/// Every byte of the checkout and of `.git`, apart from objects and what is the tool's own.
+fn belongings(world: &World) -> BTreeMap<String, Vec<u8>> {
+    let ours = |path: &str| {
+        path.starts_with(".git/objects/") || path.contains("va-autopilot") || path.contains("heads/autopilot/")
+    };
+    files(&world.repo).into_iter().filter(|(path, _)| !ours(path)).collect()
+}
+
+fn make_dirty(world: &World) {
+    world.write("README.md", "Stashed\n").git(&["stash", "--quiet"]);
+    world.write("README.md", "Staged\n").git(&["add", "README.md"]);
+    world.write("README.md", "Unstaged\n").write("notes.md", "Untracked\n").write("keep.local", "Ignored\n");
+}
+
+#[test]
+fn nothing_of_the_users_changes_whether_it_is_clean_or_dirty() {
+    for (dirty, flag) in [(false, "--yes"), (true, "--yes"), (true, "--allow-dirty")] {
+        let world = World::new();
+        world
+            .configure(&format!("{GATE}[workspace]\nsetup = [['git', 'config', 'core.hooksPath', '.husky']]"))
+            .roles(MEDDLER);
+        if dirty {
+            make_dirty(&world);
+        }
+        for hook in ["pre-commit", "post-checkout", "reference-transaction", "post-index-change"] {
+            world.script(&format!(".git/hooks/{hook}"), r#"touch "$WORLD/ran""#);
+        }
+        let before = belongings(&world);
+        let arguments = ["do", "Write", "--yes", flag];
+        let done = world.run(&arguments[..if flag == "--yes" { 3 } else { 4 }]).exits(0);
+        assert_eq!(done.stderr.contains("uncommitted changes"), dirty);
+        assert!(before == belongings(&world) && !world.outside("ran").exists());
+        assert_eq!(world.landed_paths(), "a.txt");
+        assert_eq!(world.landed("README.md"), if flag == "--yes" { "A project" } else { "Unstaged" });
+        world.assert_sound();
+    }
+}
+
+#[test]
+fn a_dirty_baseline_is_not_reviewed_and_not_accepted() {
+    let world = World::new();
+    make_dirty(&world);
+    world.run(&["do", "Write", "--yes", "--allow-dirty"]).exits(0);
+    assert!(!world.prompt("auditor-1").contains("Unstaged"));
+    let before = world.git(&["status", "--porcelain"]);
+    world.run(&["accept"]).exits(0);
+    assert_eq!(world.git(&["log", "--format=%s"]), "Write a\nSet up");
+    assert_eq!((world.git(&["status", "--porcelain"]), world.read("README.md")), (before, "Unstaged\n".into()));
+}
+
+#[test]
+fn git_variables_from_a_hook_do_not_reach_agents_or_gates() {
+    let world = World::new();
+    world.configure("[[gates]]\nname = 'test'\nshell = 'git init --quiet --bare made.local'").roles(MEDDLER);
+    let before = belongings(&world);
+    let git_dir = world.repo.join(".git").display().to_string();
+    world.with_env("GIT_DIR", &git_dir).with_env("GIT_INDEX_FILE", &format!("{git_dir}/index")).do_a().exits(0);
+    assert!(before == belongings(&world));
+}

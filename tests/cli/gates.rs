@@ -1,0 +1,115 @@
+//! The four outcomes of a gate, red baselines, and lockfiles.
+
+use crate::support::{World, task};
+
+fn gated(shell: &str) -> World {
+    let world = World::new();
+    world.configure(&format!("[[gates]]\nname = 'test'\nshell = '''{shell} '''\n"));
+    world
+}
+
+#[test]
+fn a_failing_gates_output_goes_back_to_the_implementer() {
+    let world = World::new();
+    world
+        .roles(r#"implementer() { if [ "$ATTEMPT" = 2 ]; then echo fine; else echo broken in a way; fi > a.txt; }"#)
+        .do_a()
+        .exits(0);
+    assert!(world.prompt("implementer-a-2").contains("broken in a way"));
+    assert_eq!(world.git(&["rev-list", "--count", &format!("main..{}", world.branch())]), "1");
+}
+
+#[test]
+fn a_gate_that_cannot_run_on_the_base_stops_before_any_spend() {
+    let world = gated("absent-tool");
+    world.run(&["do", "Write", "--yes"]).exits(5).says("could not run").says("absent-tool");
+    assert!(world.calls().is_empty());
+    world.script("../bin/absent-tool", "").run(&["run"]).exits(3).says("needs approval");
+}
+
+#[test]
+fn a_gate_that_the_work_makes_unrunnable_is_the_works_failure() {
+    let world = gated("cat tool | sh");
+    world.write("tool", "true").commit("Add a tool");
+    world.roles("implementer() { echo absent-tool > tool; }");
+    world.carry_out(&[task("a", "scope = ['tool']")]).exits(3).says("gate `test` failed (exit status 127)");
+}
+
+#[test]
+fn a_red_base_stops_before_any_implementer_unless_a_task_fixes_it() {
+    let world = gated("echo 'a.txt is absent'; test -e a.txt");
+    world.run(&["do", "Write", "--yes"]).exits(3).says("no task fixes them: test").says("| a.txt is absent");
+    assert!(world.prompt("planner-1").contains("a.txt is absent") && world.runs_of("implementer") == 0);
+    world.run(&["abandon"]).exits(0);
+    world.carry_out(&[task("b", ""), task("a", "fixes = ['test']\ndepends_on = ['b']")]).exits(0);
+    assert_eq!(world.landed_paths(), "a.txt b.txt");
+}
+
+#[test]
+fn until_it_is_fixed_a_red_gate_may_get_no_worse() {
+    let world = gated("test -e b.txt && echo 'not ok 2 - new'; echo 'not ok 1 - old'; test -e a.txt");
+    world
+        .carry_out(&[task("b", ""), task("a", "fixes = ['test']\ndepends_on = ['b']")])
+        .exits(3)
+        .says("now fails worse");
+}
+
+#[test]
+fn a_flaky_gate_lands_flagged() {
+    let world = gated(r#"test ! -e a.txt || test -e "$WORLD/warm" || { touch "$WORLD/warm"; false; }"#);
+    world.do_a().exits(0).says("gate test is flaky");
+    assert_eq!(world.status()["gates"][0]["outcome"], "flaky");
+}
+
+#[test]
+fn a_gate_that_changes_tracked_files_or_runs_too_long_has_failed() {
+    gated("test ! -e a.txt || echo formatted > a.txt").do_a().exits(3).says("it changed tracked files: a.txt");
+    let world = World::new();
+    world
+        .carry_out(&[task("a", "gates = [{ name = 'slow', shell = 'sleep 100', timeout = '100ms' }]")])
+        .exits(3)
+        .says("timed out");
+}
+
+#[test]
+fn a_lockfile_that_a_gate_rewrites_joins_the_snapshot_once() {
+    let world = gated("cp Cargo.toml Cargo.lock");
+    world
+        .write("Cargo.toml", "old")
+        .write("Cargo.lock", "old")
+        .configure("[[gates]]\nname = 'test'\nshell = 'cp Cargo.toml Cargo.lock'\n[workspace]\nsetup = []");
+    world.roles("implementer() { echo new > Cargo.toml; }").carry_out(&[task("a", "scope = ['Cargo.toml']")]).exits(0);
+    assert_eq!(world.landed("Cargo.lock"), "new");
+    assert!(world.prompt("reviewer-a-1").contains("Cargo.lock"));
+
+    let world = gated("echo again >> Cargo.lock");
+    world.write("Cargo.lock", "").commit("Lock");
+    world.do_a().exits(3).says("rewrites Cargo.lock on every run");
+}
+
+#[test]
+fn a_pass_is_cached_by_tree_and_definition() {
+    let world = gated(r#"echo >> "$WORLD/runs""#);
+    let runs_after_planning =
+        || world.run(&["do", "Write", "--plan-only"]).exits(0).code.map(|_| world.read("../runs").len());
+    assert_eq!([runs_after_planning(), runs_after_planning()], [Some(1), Some(1)]);
+    world.write_config("[[gates]]\nname = 'test'\nshell = 'echo  >> \"$WORLD/runs\"'");
+    assert_eq!(runs_after_planning(), Some(2));
+}
+
+#[test]
+fn an_exclusive_gate_never_overlaps_itself() {
+    let world = World::new();
+    let gate = r#"mkdir "$WORLD/busy" || touch "$WORLD/overlap"; sleep 0.2; rm -r "$WORLD/busy""#;
+    world.configure(&format!("[[gates]]\nname = 'db'\nexclusive = true\nshell = '{gate}'"));
+    world.carry_out(&[task("a", ""), task("b", ""), task("c", "")]).exits(0);
+    assert!(!world.outside("overlap").exists());
+}
+
+#[test]
+fn work_that_fails_only_in_combination_goes_back() {
+    let world = gated("! { grep -s a a.txt && grep -s b b.txt; }");
+    world.roles(r#"implementer() { if [ "$ATTEMPT" = 1 ]; then echo "$TASK"; else echo x; fi > "$TASK.txt"; }"#);
+    world.carry_out(&[task("a", ""), task("b", "")]).exits(0);
+    assert_eq!(world.runs_of("implementer"), 3);
+}

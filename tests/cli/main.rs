@@ -1,0 +1,18 @@
+//! End-to-end tests of the installed command, with real git and real subprocesses.
+
+mod accept;
+mod approval;
+mod campaign;
+mod checkout;
+mod dishonest;
+mod gates;
+mod input;
+mod layout;
+mod planning;
+mod processes;
+mod repositories;
+mod review;
+mod setup;
+mod storage;
+mod support;
+mod workspaces;

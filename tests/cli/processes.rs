@@ -1,0 +1,91 @@
+//! Stopping, timeouts and crashes: no process and no work is left behind.
+
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+
+use crate::support::{GATE, World, eventually, finish, task};
+
+const BUSY: &str = r#"implementer() {
+    echo half > a.txt; sleep 300 & echo $! > "$WORLD/pid"; touch "$WORLD/busy"; wait
+}"#;
+
+fn busy() -> (World, Child) {
+    let world = World::new();
+    let driver = world.roles(BUSY).spawn(&["do", "--yes", "--plan", &world.plan(&[task("a", "")])]);
+    world.wait_for("busy");
+    (world, driver)
+}
+
+fn is_alive(world: &World) -> bool {
+    test_kill_process(Pid::from_raw(world.read("../pid").trim().parse().unwrap()).unwrap()).is_ok()
+}
+
+#[test]
+fn stop_and_ctrl_c_end_the_agent_and_keep_its_work_at_no_cost() {
+    for by_signal in [false, true] {
+        let (world, driver) = busy();
+        assert_eq!(world.status()["tasks"][0]["state"], "implementing");
+        world.run(&["run"]).exits(2).says("already running");
+        match by_signal {
+            true => kill_process(Pid::from_child(&driver), Signal::INT).unwrap(),
+            false => _ = world.run(&["stop"]).exits(0).says(": stopped"),
+        }
+        finish(driver).exits(130);
+        assert!(!is_alive(&world));
+        world.roles("implementer() { echo whole >> a.txt; }").run(&["run"]).exits(0);
+        assert_eq!((world.landed("a.txt"), &world.status()["tasks"][0]["attempts"]), ("half\nwhole".into(), &1.into()));
+        world.assert_sound();
+    }
+}
+
+#[test]
+fn abandoning_a_running_campaign_ends_it() {
+    let (world, driver) = busy();
+    world.run(&["abandon"]).exits(0).says("abandoned");
+    finish(driver).exits(130);
+    assert!(!is_alive(&world));
+    world.assert_sound();
+}
+
+#[test]
+fn a_killed_driver_leaves_no_agent_and_run_recovers() {
+    let (world, mut driver) = busy();
+    driver.kill().unwrap();
+    driver.wait().unwrap();
+    eventually("the agent's end", || !is_alive(&world));
+    world.run(&["status"]).says("interrupted").says("git autopilot run");
+    world.roles("").run(&["run"]).exits(0);
+    assert_eq!(world.status()["tasks"][0]["attempts"], 1);
+    assert!(world.git(&["log", "-p", "--glob=refs/va-autopilot/local/attempts/*"]).contains("+half"));
+    world.assert_sound();
+}
+
+#[test]
+fn a_background_process_does_not_outlive_its_agent() {
+    let world = World::new();
+    world
+        .roles(r#"implementer() { set -m; (trap '' HUP; sleep 300 & echo $! > "$WORLD/pid"); touch a.txt; }"#)
+        .do_a()
+        .exits(0);
+    assert!(!is_alive(&world));
+}
+
+#[test]
+fn a_silent_agent_and_an_endless_one_are_ended() {
+    for (limit, act, why) in [
+        ("idle_timeout", "sleep 300", "of silence"),
+        ("agent_timeout", "while sleep 0.05; do echo busy; done", "timed out after"),
+    ] {
+        let world = World::new();
+        world.configure(&format!("{GATE}[budget]\nattempts = 1\n{limit} = '500ms'"));
+        world.roles(&format!("implementer() {{ {act}; }}")).do_a().exits(3).says(why);
+    }
+}
+
+#[test]
+fn an_agent_that_cannot_start_costs_no_attempt() {
+    let world = World::new();
+    world.roles("implementer() { absent-program; }").do_a().exits(5).says("absent-program");
+    assert_eq!(world.status()["tasks"][0]["attempts"], 0);
+}

@@ -1,0 +1,103 @@
+//! `init`, `doctor` and detection.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::{GATE, World};
+
+fn project(files: &[(&str, &str)]) -> World {
+    let world = World::without_repository();
+    world.git(&["init", "--quiet"]);
+    files.iter().fold(&world, |world, (path, text)| world.write(path, text)).commit("Start");
+    world
+}
+
+#[test]
+fn each_stack_gets_its_gate_and_its_setup() {
+    let package = ("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#);
+    let pyproject = ("pyproject.toml", "[project]\nname = 'a'\n[project.optional-dependencies]\ntest = ['b']");
+    let cases: [(&[(&str, &str)], &str, &str); 11] = [
+        (&[("Cargo.toml", "")], "cargo test", "cargo fetch"),
+        (&[package, ("package-lock.json", "")], "npm run test", "npm ci"),
+        (&[package, ("pnpm-lock.yaml", "")], "pnpm run test", "pnpm install --frozen-lockfile"),
+        (&[package, ("yarn.lock", "")], "yarn run test", "yarn install --frozen-lockfile"),
+        (&[pyproject, ("tests/test_a.py", "")], "python -m pytest", "--editable .[test]"),
+        (&[pyproject, ("uv.lock", ""), ("test_a.py", "")], "python -m pytest", "uv sync"),
+        (&[("go.mod", "")], "go test ./...", "go mod download"),
+        (&[("pom.xml", ""), ("mvnw", "")], "sh mvnw --batch-mode test", "setup = []"),
+        (&[("build.gradle.kts", ""), ("gradlew", "")], "sh gradlew --no-daemon test", "setup = []"),
+        (&[("build.gradle", "")], "= [gradle --no-daemon test", "setup = []"),
+        (&[("Makefile", "all:\ncheck: all\n")], "make check", "setup = []"),
+    ];
+    for (files, gate, setup) in cases {
+        let world = project(files);
+        world.run(&["init"]).exits(0);
+        let config = world.read(".autopilot/config.toml").replace(['"', ','], "");
+        assert!(config.contains(gate) && config.contains(setup), "{config}");
+        world.run(&["doctor"]).says("ok config .autopilot/config.toml");
+    }
+}
+
+#[test]
+fn with_no_config_the_gate_and_two_agents_are_found_and_the_other_one_judges() {
+    let world = project(&[("Makefile", "test:\n")]);
+    for program in ["make", "claude", "codex"] {
+        world.script(&format!("../bin/{program}"), "echo 1.0");
+    }
+    let report = world.run(&["doctor"]).exits(0).says("make test");
+    report.says("agent claude planner, implementer; 1.0").says("agent codex critic, reviewer, auditor");
+}
+
+#[test]
+fn an_unknown_stack_and_a_missing_agent_show_the_lines_to_add() {
+    let world = project(&[("notes.md", "")]);
+    world.run(&["do", "Write"]).exits(2).says("[[gates]]");
+    world.run(&["doctor"]).exits(2).says("[[gates]]").says("[profiles.mine]");
+    world.write(".autopilot/config.toml", GATE).run(&["do", "Write"]).exits(2).says("kind = \"command\"");
+    assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
+}
+
+#[test]
+fn init_writes_one_file_and_never_overwrites() {
+    let world = project(&[("Cargo.toml", "")]);
+    let config = world.read(".git/config");
+    world.run(&["init"]).exits(0);
+    assert_eq!(world.git(&["status", "--porcelain", "--untracked-files=all"]), "?? .autopilot/config.toml");
+    world.write(".autopilot/config.toml", "# Mine\n").run(&["init", "--prompts"]).exits(0).says("Kept");
+    assert_eq!((world.read(".autopilot/config.toml"), world.read(".git/config")), ("# Mine\n".into(), config));
+    assert_eq!(world.read(".autopilot/prompts/reviewer.md"), include_str!("../../prompts/reviewer.md"));
+}
+
+#[test]
+fn init_never_writes_through_a_link() {
+    for (link, target) in [(".autopilot", "tmp"), (".autopilot/config.toml", "tmp/new"), (".autopilot/prompts", "tmp")]
+    {
+        let world = project(&[("Cargo.toml", "")]);
+        std::fs::create_dir_all(world.repo.join(link).parent().unwrap()).unwrap();
+        symlink(world.outside(target), world.repo.join(link)).unwrap();
+        world.run(&["init", "--prompts"]).exits(2).says("symbolic link");
+        assert_eq!(world.outside("tmp").read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn an_edited_prompt_is_used_and_an_empty_or_broken_one_is_refused() {
+    let world = World::new();
+    world.write(".autopilot/prompts/implementer.md", " \n").do_a().exits(2).says("implementer.md is empty");
+    world.write(".autopilot/prompts/implementer.md", "{% if").do_a().exits(2).says("implementer.md");
+    world.write(".autopilot/prompts/implementer.md", "Just do {{ task.id }}").do_a().exits(0);
+    assert_eq!(world.prompt("implementer-a-1"), "Just do a\n");
+}
+
+#[test]
+fn the_flag_beats_the_repository_which_beats_the_user() {
+    let world = World::new();
+    world.write("../home/.config/git-autopilot/config.toml", "[budget]\nattempts = 5\nparallel = 5\ncost_usd = 5");
+    world
+        .write("../flag.toml", "[budget]\nattempts = 7")
+        .configure(&format!("{GATE}[budget]\nattempts = 6\nparallel = 6"));
+    world
+        .run(&["do", "Write", "--plan-only", "--config", "../flag.toml"])
+        .exits(0)
+        .says("$5 and 8h in all; 7 attempts a task, 6 at once");
+    world.run(&["approve", "--yes"]).exits(0).says("7 attempts");
+}

@@ -1,0 +1,146 @@
+//! The refs are the whole record, and other programs can read it.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::{World, task};
+
+fn eventful() -> World {
+    let world = World::new();
+    world.roles(
+        r#"implementer() { case $ATTEMPT in 1) echo broken ;; 2) echo sloppy ;; *) echo neat ;; esac > "$TASK.txt"; }
+           reviewer() { object_to sloppy; }"#,
+    );
+    world.run(&["do", "Write", "--yes"]).exits(0);
+    world
+}
+
+fn answers(world: &World) -> Vec<String> {
+    let both = |command| [world.run(&[command]), world.run(&[command, "--json"])].map(|run| run.exits(0).stdout);
+    ["status", "log", "findings", "list", "show"].into_iter().flat_map(both).collect()
+}
+
+#[track_caller]
+pub fn assert_follows(schema: &str, value: &Value) {
+    let path = format!("{}/schemas/{schema}.json", env!("CARGO_MANIFEST_DIR"));
+    let validator = jsonschema::validator_for(&serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).unwrap();
+    validator.validate(value).unwrap_or_else(|error| panic!("{schema}: {error} at {}", error.instance_path()));
+}
+
+#[test]
+fn the_answers_are_the_same_without_local_state_and_in_another_clone() {
+    let world = eventful();
+    let before = answers(&world);
+    fs::remove_dir_all(world.outside("home/.local")).unwrap();
+    fs::remove_dir_all(world.repo.join(".git/va-autopilot")).unwrap();
+    world.git(&["gc", "--quiet", "--prune=now"]);
+    assert_eq!(answers(&world), before);
+    world.git(&["clone", "--quiet", "--mirror", "--no-local", ".", "../mirror"]);
+    assert_eq!(answers(&world.at("../mirror")), before);
+    world.at("../mirror").assert_sound();
+    world.run(&["accept"]).exits(0);
+}
+
+#[test]
+fn git2_reads_every_record_and_each_follows_its_schema() {
+    let world = eventful();
+    let repo = git2::Repository::open(&world.repo).unwrap();
+    let mut walk = repo.revwalk().unwrap();
+    for glob in ["campaigns/*", "requests/*", "review[s]"] {
+        walk.push_glob(&format!("refs/va-autopilot/{glob}")).unwrap();
+    }
+    let mut records = std::collections::BTreeMap::new();
+    for commit in walk {
+        let collect = |directory: &str, entry: &git2::TreeEntry| {
+            if entry.kind() == Some(git2::ObjectType::Blob) {
+                records.insert(entry.id(), format!("{directory}{}", entry.name().unwrap()));
+            }
+            0
+        };
+        repo.find_commit(commit.unwrap()).unwrap().tree().unwrap().walk(git2::TreeWalkMode::PreOrder, collect).unwrap();
+    }
+    let mut kinds = std::collections::BTreeSet::new();
+    for (blob, path) in records {
+        let kind = if path.contains("/review-") {
+            "review"
+        } else {
+            path.split(['/', '.']).next().unwrap().trim_end_matches('s')
+        };
+        assert_follows(
+            &format!("record-{kind}"),
+            &serde_json::from_slice(repo.find_blob(blob).unwrap().content()).unwrap(),
+        );
+        kinds.insert(kind.to_owned());
+    }
+    assert_eq!(
+        Vec::from_iter(kinds),
+        ["approval", "campaign", "event", "finding", "plan", "policy", "request", "review", "task"]
+    );
+
+    let notes: Vec<_> = repo.notes(Some("refs/notes/va-autopilot")).unwrap().map(Result::unwrap).collect();
+    assert_eq!(notes.len(), 3, "the base's tree, the task's tree and its commit");
+    for (note, _) in notes {
+        let text = String::from_utf8(repo.find_blob(note).unwrap().content().to_vec()).unwrap();
+        text.lines().for_each(|line| assert_follows("record-attestation", &serde_json::from_str(line).unwrap()));
+    }
+    for command in ["status", "list", "log", "findings", "show", "fsck", "doctor", "init"] {
+        assert_follows(&format!("output-{command}"), &world.json(&[command]));
+    }
+}
+
+/// Replaces the last step of the campaign's log with one whose file has been edited.
+fn tamper(world: &World, file: &str, from: &str, to: &str) {
+    let name = format!("refs/va-autopilot/campaigns/{}", world.id());
+    world.git(&["worktree", "add", "--quiet", "--detach", "../log", &name]);
+    let log = world.at("../log");
+    assert!(log.read(file).contains(from));
+    log.write(file, log.read(file).replace(from, to)).git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
+    log.git(&["update-ref", &name, "HEAD"]);
+}
+
+#[test]
+fn state_that_its_events_do_not_give_fails_closed() {
+    for (file, from, to) in
+        [("campaign.json", "\"blocked\"", "\"ready\""), ("policy.json", "grep", "true"), ("tasks/a.json", "}", "")]
+    {
+        let world = World::new();
+        world.roles("implementer() { :; }").do_a().exits(3);
+        tamper(&world, file, from, to);
+        world.run(&["fsck"]).exits(1).says(file).says("the last good step");
+        world.run(&["accept"]).exits(5);
+        world.run(&["run"]).exits(5);
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name() {
+    let world = World::new();
+    world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
+    tamper(&world, "campaign.json", "\"v\": 1", "\"v\": 2");
+    world.run(&["approve", "--yes"]).exits(5).says("format 2").says("upgrade");
+    world.run(&["list"]).exits(0).says("unreadable");
+}
+
+#[test]
+fn fsck_notices_lost_evidence_and_run_restores_it_from_the_log() {
+    let world = eventful();
+    for (name, problem) in
+        [("refs/notes/va-autopilot", "missing from the notes"), ("refs/va-autopilot/reviews", "reviews ref")]
+    {
+        world.git(&["update-ref", "-d", name]);
+        world.run(&["fsck"]).exits(1).says(problem);
+        world.run(&["run"]).exits(0);
+        world.assert_sound();
+    }
+}
+
+#[test]
+fn prompts_and_raw_replies_stay_on_local_disk() {
+    let world = World::new();
+    world.roles("implementer() { echo 'raw musings'; touch a.txt; }").do_a().exits(0);
+    let run = world.json(&["show", world.json(&["show", "a"])["runs"][0]["id"].as_str().unwrap()]);
+    assert_eq!(world.read(run["prompt_file"].as_str().unwrap()), world.prompt("implementer-a-1"));
+    assert_eq!(world.read(run["output_file"].as_str().unwrap()), "raw musings\n");
+    world.try_git(&["cat-file", "--batch-all-objects", "--batch"]).exits(0).omits("raw musings");
+}

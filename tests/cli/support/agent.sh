@@ -1,0 +1,45 @@
+#!/bin/sh
+# A scripted agent of kind `command`. A test redefines the function of any role in $WORLD/roles.sh.
+
+# shellcheck disable=SC2034 # used by the roles that tests define
+TASK=$AUTOPILOT_TASK ATTEMPT=$AUTOPILOT_ATTEMPT
+
+each_id() {
+    sed -n "s/.*\"id\": \"\($1[0-9a-f]*\)\".*/{\"id\":\"\1\",$2}/p" "$AUTOPILOT_CONTEXT_FILE" | paste -s -d, -
+}
+
+# verdict WORD STATUS_OF_OPEN_FINDINGS [FINDING]
+verdict() {
+    printf '{"verdict":"%s","summary":"scripted","criteria":[%s],"resolutions":[%s],"findings":[%s]}\n' \
+        "$1" "$(each_id c '"met":true')" "$(each_id f- "\"status\":\"$2\"")" "${3:-}"
+}
+
+# finding SEVERITY PROBLEM
+finding() {
+    printf '{"severity":"%s","category":"logic","path":"a.txt","line":1,"problem":"%s","evidence":"seen","fix":"mend it"}' "$1" "$2"
+}
+
+pass() { verdict pass fixed; }
+
+# Fails with a blocking finding for as long as a file holds a word.
+object_to() {
+    if grep -qs "$1" ./*.txt; then verdict fail open "$(finding P1 "it says $1")"; else pass; fi
+}
+
+wait_for() {
+    until [ -e "$WORLD/$1" ]; do sleep 0.05; done
+}
+
+planner() {
+    echo '{"tasks":[{"id":"a","objective":"Write a","acceptance":["a.txt exists"],"scope":["a.txt"]}]}'
+}
+critic() { pass; }
+implementer() { echo "$TASK" >"$TASK.txt"; }
+reviewer() { pass; }
+auditor() { pass; }
+
+echo "$AUTOPILOT_ROLE${TASK:+ $TASK}" >>"$WORLD/calls"
+cat >"$WORLD/prompts/$AUTOPILOT_ROLE${TASK:+-$TASK}-$ATTEMPT"
+# shellcheck source=/dev/null
+. "$WORLD/roles.sh"
+"$AUTOPILOT_ROLE"

@@ -1,0 +1,252 @@
+//! A sealed world for each test: an empty environment, a private HOME, real git, and a scripted agent.
+
+mod outcome;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use outcome::Outcome;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Only these are on PATH, so no test can reach a real agent program.
+const PROGRAMS: &str = "git ssh-keygen sh basename cat chmod cp cut dirname env expr grep head ln ls mkdir mv paste rm \
+                        sed sleep sort tail touch tr uname wc yes";
+
+/// Fails when any text file says `broken`.
+pub const GATE: &str = "[[gates]]\nname = \"test\"\nshell = \"! grep -s broken *.txt\"\n";
+
+/// A checkout, and the sealed machine that it is on.
+#[derive(Clone)]
+pub struct World {
+    root: Arc<TempDir>,
+    pub repo: PathBuf,
+    env: BTreeMap<String, String>,
+}
+
+impl World {
+    /// A repository with one commit, the usual gate and the scripted agent.
+    pub fn new() -> Self {
+        Self::with_init(&[])
+    }
+
+    pub fn with_init(flags: &[&str]) -> Self {
+        let world = Self::without_repository();
+        world.git(&[&["init", "--quiet"], flags].concat());
+        world.write("README.md", "A project\n").write(".gitignore", "*.local\n").configure(GATE);
+        world
+    }
+
+    pub fn without_repository() -> Self {
+        let root = Arc::new(tempfile::Builder::new().prefix("autopilot test ").tempdir().unwrap());
+        let at = |name: &str| root.path().canonicalize().unwrap().join(name);
+        ["bin", "home", "prompts", "repo", "tmp"].iter().for_each(|name| fs::create_dir(at(name)).unwrap());
+        for program in PROGRAMS.split_whitespace() {
+            let found = which::which(program).unwrap_or_else(|_| panic!("these tests need `{program}` on PATH"));
+            symlink(found, at("bin").join(program)).unwrap();
+        }
+        symlink(env!("CARGO_BIN_EXE_git-autopilot"), at("bin/git-autopilot")).unwrap();
+        let variables = [("HOME", "home"), ("PATH", "bin"), ("TMPDIR", "tmp"), ("WORLD", "")];
+        let mut env = BTreeMap::from(variables.map(|(name, path)| (name.into(), at(path).display().to_string())));
+        env.insert("GIT_CONFIG_NOSYSTEM".into(), "1".into());
+        let world = Self { repo: at("repo"), root, env };
+        let identity = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
+        world.write("../home/.gitconfig", identity).write("../agent.sh", include_str!("agent.sh"));
+        world.write("../calls", "").roles("");
+        world
+    }
+
+    /// The same machine, seen from another directory.
+    pub fn at(&self, directory: &str) -> Self {
+        Self { repo: self.repo.join(directory), ..self.clone() }
+    }
+
+    pub fn with_env(&self, name: &str, value: &str) -> Self {
+        let mut world = self.clone();
+        world.env.insert(name.into(), value.into());
+        world
+    }
+
+    /// A path beside the repository.
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
+        let path = self.repo.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    pub fn script(&self, path: &str, body: &str) -> &Self {
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.repo.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.repo.join(path)).unwrap()
+    }
+
+    pub fn commit(&self, message: &str) -> String {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--allow-empty", "--message", message]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// Writes a config of the scripted agent's profile and `rest`.
+    pub fn write_config(&self, rest: &str) -> &Self {
+        let profile =
+            format!("[profiles.script]\nkind = \"command\"\ncommand = [\"sh\", {:?}]\n", self.outside("agent.sh"));
+        self.write(".autopilot/config.toml", format!("{profile}\n{rest}"))
+    }
+
+    /// Writes the config, and commits everything.
+    pub fn configure(&self, rest: &str) -> &Self {
+        self.write_config(rest).commit("Set up");
+        self
+    }
+
+    /// Shell functions that replace the scripted agent's own.
+    pub fn roles(&self, functions: &str) -> &Self {
+        fs::write(self.outside("roles.sh"), functions).unwrap();
+        self
+    }
+
+    /// "ROLE" or "ROLE TASK" for each agent run so far.
+    pub fn calls(&self) -> Vec<String> {
+        self.read(self.outside("calls")).lines().map(str::to_owned).collect()
+    }
+
+    pub fn runs_of(&self, role: &str) -> usize {
+        self.calls().iter().filter(|call| call.starts_with(role)).count()
+    }
+
+    pub fn prompt(&self, name: &str) -> String {
+        self.read(self.outside("prompts").join(name))
+    }
+
+    pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(self.outside("bin").join(program));
+        command.args(arguments).current_dir(&self.repo).env_clear().envs(&self.env);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn try_git(&self, arguments: &[&str]) -> Outcome {
+        self.command("git", arguments).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        self.try_git(arguments).exits(0).stdout.trim_end().to_owned()
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        self.try_git(&[&["autopilot"], arguments].concat())
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Child {
+        self.command("git-autopilot", arguments).spawn().unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        self.run(&[arguments, &["--json"]].concat()).exits(0).json()
+    }
+
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        self.json(&["status"])
+    }
+
+    pub fn id(&self) -> String {
+        self.status()["campaign"]["id"].as_str().unwrap().to_owned()
+    }
+
+    pub fn branch(&self) -> String {
+        format!("autopilot/{}", self.id())
+    }
+
+    /// A file as it is on the campaign's branch.
+    #[track_caller]
+    pub fn landed(&self, path: &str) -> String {
+        self.git(&["show", &format!("{}:{path}", self.branch())])
+    }
+
+    pub fn landed_paths(&self) -> String {
+        let base = self.status()["campaign"]["base"].as_str().unwrap().to_owned();
+        self.git(&["diff", "--name-only", &base, &self.branch()]).replace('\n', " ")
+    }
+
+    /// Writes a plan beside the repository, and gives its path.
+    pub fn plan(&self, tasks: &[String]) -> String {
+        fs::write(self.outside("plan.toml"), format!("goal = \"Write files\"\n{}", tasks.concat())).unwrap();
+        self.outside("plan.toml").display().to_string()
+    }
+
+    pub fn carry_out(&self, tasks: &[String]) -> Outcome {
+        self.run(&["do", "--yes", "--plan", &self.plan(tasks)])
+    }
+
+    /// Carries out the one task `a`.
+    pub fn do_a(&self) -> Outcome {
+        self.carry_out(&[task("a", "")])
+    }
+
+    pub fn wait_for(&self, marker: &str) {
+        eventually(marker, || self.outside(marker).exists());
+    }
+
+    pub fn release(&self, marker: &str) {
+        fs::write(self.outside(marker), "").unwrap();
+    }
+
+    #[track_caller]
+    pub fn assert_sound(&self) {
+        self.run(&["fsck"]).exits(0);
+        self.git(&["fsck", "--strict", "--no-dangling"]);
+    }
+}
+
+/// A task whose scope is `ID.txt`, unless `rest` gives one.
+pub fn task(id: &str, rest: &str) -> String {
+    let scope = if rest.contains("scope =") { String::new() } else { format!("scope = [\"{id}.txt\"]\n") };
+    format!("[[tasks]]\nid = \"{id}\"\nobjective = \"Write {id}\"\nacceptance = [\"It exists\"]\n{scope}{rest}\n")
+}
+
+/// The deadline only turns a hang into a failure.
+pub fn eventually(what: &str, condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn finish(child: Child) -> Outcome {
+    child.wait_with_output().unwrap().into()
+}
+
+/// Every file below a directory, with its bytes.
+pub fn files(root: &Path) -> BTreeMap<String, Vec<u8>> {
+    let (mut found, mut unvisited) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(path) = unvisited.pop() {
+        match fs::read_dir(&path) {
+            Ok(entries) => unvisited.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => {
+                _ = found.insert(path.strip_prefix(root).unwrap().display().to_string(), fs::read(&path).unwrap())
+            }
+        }
+    }
+    found
+}

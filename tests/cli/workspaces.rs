@@ -1,0 +1,84 @@
+//! Setup, copied files, filters and submodules.
+
+use crate::support::{GATE, World, task};
+
+#[test]
+fn setup_runs_once_a_workspace_until_its_inputs_change_and_its_output_never_lands() {
+    let world = World::new();
+    world.write("requirements.txt", "one\n").configure(
+        r#"[[gates]]
+           name = "test"
+           shell = "test \"$(cat installed)\" = \"$(cat requirements.txt)\""
+           [workspace]
+           setup = [["sh", "-c", "cp requirements.txt installed; cat installed >> \"$WORLD/setups\""]]"#,
+    );
+    world.roles(r#"implementer() { if [ "$TASK" = a ]; then touch a.txt; else echo two > requirements.txt; fi; }"#);
+    world.carry_out(&[task("a", ""), task("b", "scope = ['requirements.txt']\ndepends_on = ['a']")]).exits(0);
+    assert_eq!(world.read("../setups"), "one\none\ntwo\n");
+    assert_eq!(world.landed_paths(), "a.txt requirements.txt");
+}
+
+#[test]
+fn a_setup_that_fails_on_the_base_says_so_before_any_spend() {
+    let world = World::new();
+    world.configure(&format!("{GATE}[workspace]\nsetup = [['sh', '-c', 'echo no network; exit 9']]"));
+    world.do_a().exits(5).says("setup").says("no network");
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn copied_files_reach_agents_and_gates_and_never_a_snapshot() {
+    let world = World::new();
+    world
+        .configure("[[gates]]\nname = 'test'\nshell = 'grep -q original .env.test'\n[workspace]\ncopy = ['.env.test']");
+    world.do_a().exits(2).says("not in the checkout");
+    world
+        .write(".env.test", "MODE=original\n")
+        .roles("implementer() { wc -l < .env.test > a.txt; echo edited > .env.test; }");
+    world.carry_out(&[task("a", "scope = ['**']")]).exits(0);
+    assert_eq!((world.landed_paths(), world.landed("a.txt").trim()), ("a.txt".into(), "1"));
+}
+
+#[test]
+fn snapshots_go_through_the_users_filters() {
+    let world = World::new();
+    world.git(&["config", "filter.shout.clean", "tr a-z A-Z"]);
+    world.git(&["config", "filter.shout.smudge", "tr A-Z a-z"]);
+    world.write(".gitattributes", "*.txt filter=shout\n*.bat text eol=crlf\n").write("old.txt", "quiet\n");
+    world.configure("[[gates]]\nname = 'test'\nshell = 'grep quiet old.txt'");
+    world
+        .roles(r"implementer() { cp old.txt a.txt; printf 'x\r\n' > a.bat; }")
+        .carry_out(&[task("a", "scope = ['a.*']")])
+        .exits(0);
+    assert_eq!(world.landed("a.txt"), "QUIET");
+    assert_eq!(world.git(&["cat-file", "-s", &format!("{}:a.bat", world.branch())]), "2");
+}
+
+#[test]
+fn submodules_are_filled_whether_or_not_the_user_has_them() {
+    let world = World::new();
+    world.git(&["config", "--global", "protocol.file.allow", "always"]);
+    world.git(&["init", "--quiet", "../library"]);
+    world.at("../library").write("code", "shared\n").commit("Share");
+    world.git(&["submodule", "--quiet", "add", "../library", "lib"]);
+    world
+        .configure("[[gates]]\nname = 'test'\nshell = 'grep shared lib/code'")
+        .roles("implementer() { cp lib/code a.txt; }");
+    world.git(&["clone", "--quiet", "../repo", "../clone"]);
+    for world in [world.at("../clone"), world] {
+        let config = world.read(".git/config");
+        world.do_a().exits(0);
+        assert_eq!((world.landed_paths(), world.landed("a.txt")), ("a.txt".into(), "shared".into()));
+        assert_eq!(world.read(".git/config"), config);
+    }
+}
+
+#[test]
+fn odd_file_names_links_and_modes_land_as_they_are() {
+    let world = World::new();
+    world.roles(r#"implementer() { mkdir d; touch 'd/-a b' 'd/é*' "d/$(printf 'x\ny')"; chmod +x d/-*; ln -s ../README.md d/link; }"#);
+    world.carry_out(&[task("a", "scope = ['d/**']")]).exits(0);
+    let modes = world.git(&["ls-tree", "--format=%(objectmode)", &format!("{}:d", world.branch())]);
+    assert_eq!(modes, "100755\n120000\n100644\n100644");
+    world.assert_sound();
+}
