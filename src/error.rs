@@ -20,6 +20,12 @@ pub enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    pub fn verdict(ok: bool) -> Self {
+        if ok { Self::Success } else { Self::Negative }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Error {
     pub kind: Exit,

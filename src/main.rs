@@ -6,11 +6,13 @@ mod config;
 mod engine;
 mod error;
 mod gate;
+mod hooks;
 mod model;
 #[cfg(test)]
 mod schemas;
 mod store;
 mod sys;
+mod verify;
 mod view;
 mod workspace;
 

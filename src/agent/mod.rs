@@ -117,7 +117,7 @@ pub fn run(call: Call) -> Result<Response> {
         files::write(&directory.join(SCHEMA_FILE), verdict::schema().to_string())?;
     }
     let launch = Launch {
-        argv: &[profile.launcher(), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
+        argv: &[launcher(profile), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
         directory: call.directory,
         env: &environment(&call, &adapter, &directory),
         input: Some(&directory.join(PROMPT_FILE)),
@@ -173,6 +173,15 @@ pub fn run(call: Call) -> Result<Response> {
         usage: transcript.usage,
     };
     Ok(Response { run, text, reply, fault, crash })
+}
+
+/// The program is found on the user's PATH. A workspace's PATH starts with the project's own environment.
+fn launcher(profile: &Profile) -> Vec<String> {
+    let mut launcher = profile.launcher();
+    if !launcher[0].contains('/') && !profile.env.contains_key("PATH") {
+        launcher[0] = which::which(&launcher[0]).map_or(launcher[0].clone(), |found| found.display().to_string());
+    }
+    launcher
 }
 
 fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment {

@@ -1,22 +1,20 @@
-use std::{
-    io::{self, IsTerminal, Write},
-    path::PathBuf,
-};
+use std::path::PathBuf;
+
+use serde_json::json;
 
 use super::Session;
 use crate::{
-    config::parse,
+    config::{POLICY_DIR, parse},
     engine::{
         open::{self, Amendment},
-        requests,
+        requests, waive,
     },
-    error::{Context, Error, Exit, Result},
+    error::{Error, Exit, Result},
     model::{
         approval::{ApprovalMethod, Ask},
         campaign::Campaign,
     },
     store::campaigns::Purpose,
-    view::page::harmless,
 };
 
 #[derive(clap::Args)]
@@ -27,9 +25,15 @@ pub struct Args {
     /// Replace the plan with this one first. Tasks that have landed must stay as they are
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Approve a range's change to .autopilot/ instead, so that its own gates apply to it
+    #[arg(long, value_name = "RANGE", conflicts_with = "plan")]
+    policy: Option<String>,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    if let Some(range) = &args.policy {
+        return policy(session, range, args.yes);
+    }
     let amendment = Amendment { plan: args.plan.as_deref().map(parse::plan).transpose()?, skip_critic: None };
     let id = session.campaign(Purpose::Change)?.origin.id;
     let campaign = open::reopen(&session.repo, &id, session.config(), amendment, &session.progress)?.campaign().clone();
@@ -50,22 +54,27 @@ pub fn seek(session: &Session, campaign: &Campaign, given: Option<ApprovalMethod
         Error::usage(format!("campaign {} has no plan that passed the critic", campaign.id()))
             .hint("go on with `git autopilot run`, or give your own with `git autopilot approve --plan FILE`")
     })?;
-    let can_ask = given.is_none() && io::stdin().is_terminal();
-    if can_ask || !session.json() {
-        let screen = harmless(&format!("\n{}\n", session.proposal(campaign)?.text()));
-        // It is the result when the command ends here, and otherwise part of the way there.
-        _ = match can_ask || given.is_some() {
-            true => io::stderr().write_all(screen.as_bytes()),
-            false => io::stdout().write_all(screen.as_bytes()),
-        };
+    if !session.consent(&session.proposal(campaign)?.text(), "Approve this plan?", given.is_some())? {
+        return Ok(None);
     }
-    let method = if can_ask && confirmed()? { Some(ApprovalMethod::Terminal) } else { given };
-    method.map(|method| requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method })).transpose()
+    let method = given.unwrap_or(ApprovalMethod::Terminal);
+    requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }).map(Some)
 }
 
-fn confirmed() -> Result<bool> {
-    _ = write!(io::stderr(), "Approve this plan? [y/N] ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+fn policy(session: &Session, range: &str, yes: bool) -> Result<Exit> {
+    let (repo, range) = (&session.repo, session.repo.range(Some(range))?);
+    let approval = waive::policy_approval(repo, &range)?;
+    let mut patch = repo.patch(&range.base, &range.tip)?;
+    patch.retain(|section| section.lines().next().is_some_and(|header| header.contains(&format!("a/{POLICY_DIR}/"))));
+    let approved = session.consent(&patch.concat(), "Approve this change of policy?", yes)?;
+    if approved {
+        waive::approve_policy(repo, &approval)?;
+    }
+    let outcome = if approved {
+        "Approved. The new policy's gates apply to this change.\n"
+    } else {
+        "Not approved. To approve it, add --yes.\n"
+    };
+    session.print(&json!({ "approval": approved.then_some(approval) }), |_| outcome.into());
+    Ok(if approved { Exit::Success } else { Exit::NeedsPerson })
 }

@@ -1,7 +1,8 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    store::campaigns::Purpose,
+    model::review::Review,
+    store::{campaigns::Purpose, ledger::Ledger},
     view::records::{Findings, ranked},
 };
 
@@ -10,11 +11,28 @@ pub struct Args {
     /// Leave out those that are settled
     #[arg(long)]
     open: bool,
+    /// Those of every campaign and branch
+    #[arg(long)]
+    all: bool,
 }
 
+/// Without `--campaign`, those of the current branch's reviews come too.
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let campaign = session.selected(Purpose::Look)?;
-    let all = campaign.iter().flat_map(|campaign| campaign.findings.values());
-    let findings = ranked(all.filter(|finding| !args.open || finding.is_open()));
+    let mut findings = session.selected(Purpose::Look)?.map(|campaign| campaign.findings).unwrap_or_default();
+    if !session.names_a_campaign() {
+        let (ledger, branch) = (Ledger::local(&session.repo)?, session.repo.current_branch()?);
+        let is_wanted = |review: &&Review| {
+            args.all || review.campaign.is_none() && (review.branch.is_none() || review.branch == branch)
+        };
+        let mut filed = ledger.findings();
+        for review in ledger.reviews().into_iter().filter(is_wanted) {
+            for finding in
+                review.findings.iter().map(|raised| &raised.id).chain(&review.upheld).filter_map(|id| filed.remove(id))
+            {
+                findings.entry(finding.id.clone()).or_insert(finding);
+            }
+        }
+    }
+    let findings = ranked(findings.values().filter(|finding| !args.open || finding.is_open()));
     Ok(session.print(&Findings { findings }, Findings::text))
 }

@@ -8,5 +8,5 @@ use crate::{
 pub fn run(session: &Session) -> Result<Exit> {
     let report = fsck::check(&session.repo)?;
     session.print(&report, setup::fsck);
-    Ok(if report.ok { Exit::Success } else { Exit::Negative })
+    Ok(Exit::verdict(report.ok))
 }

@@ -3,19 +3,27 @@
 mod abandon;
 mod accept;
 mod approve;
+mod check;
 mod demo;
 mod r#do;
 mod doctor;
 mod findings;
 mod fsck;
+mod gc;
+mod hooks;
 mod init;
 mod list;
 mod log;
+mod purge;
+mod review;
 mod run;
 mod session;
 mod show;
 mod status;
 mod stop;
+mod sync;
+mod verify;
+mod waive;
 
 use std::{env, ffi::OsString, path::PathBuf};
 
@@ -91,8 +99,25 @@ enum Command {
     Show(show::Args),
     /// List what reviews found
     Findings(findings::Args),
+    /// Run the gates on a commit, and record the result on its tree
+    Check(check::Args),
+    /// Have a change reviewed, and file the result by its diff hash
+    Review(review::Args),
+    /// Check that a range has its reviews, gates and approvals
+    Verify(verify::Args),
+    /// Let a finding or a red gate stand, for a reason that is recorded
+    Waive(waive::Args),
+    /// Exchange evidence with a remote
+    Sync(sync::Args),
+    /// Install or remove the git hooks
+    #[command(subcommand)]
+    Hooks(hooks::Action),
     /// Check the stored records against each other
     Fsck,
+    /// Pack the records, and prune old attempts, logs and workspaces
+    Gc(gc::Args),
+    /// Remove every trace of this tool from the clone
+    Purge(purge::Args),
 }
 
 pub fn main(arguments: &[OsString]) -> Exit {
@@ -117,7 +142,8 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
     if let Command::Demo(args) = command {
         return demo::run(options, args);
     }
-    let session = &Session::new(Repo::discover()?, options);
+    let repo = Repo::discover()?;
+    let session = &Session::new(if matches!(command, Command::Hooks(_)) { repo.offline() } else { repo }, options);
     match command {
         Command::Demo(_) => unreachable!("the demo makes its own repository"),
         Command::Init(args) => init::run(session, args),
@@ -133,7 +159,15 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Log => log::run(session),
         Command::Show(args) => show::run(session, args),
         Command::Findings(args) => findings::run(session, args),
+        Command::Check(args) => check::run(session, args),
+        Command::Review(args) => review::run(session, args),
+        Command::Verify(args) => verify::run(session, args),
+        Command::Waive(args) => waive::run(session, args),
+        Command::Sync(args) => sync::run(session, args),
+        Command::Hooks(args) => hooks::run(session, args),
         Command::Fsck => fsck::run(session),
+        Command::Gc(args) => gc::run(session, args),
+        Command::Purge(args) => purge::run(session, args),
     }
 }
 

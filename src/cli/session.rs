@@ -1,7 +1,7 @@
 //! What every command has: the repository, the shared options, and the way out to the terminal.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
 };
 
@@ -10,14 +10,15 @@ use serde_json::json;
 
 use super::Options;
 use crate::{
-    engine::unlocks,
-    error::{Error, Exit, Result},
-    model::campaign::Campaign,
+    engine::{policy::Sources, unlocks},
+    error::{Context, Error, Exit, Result},
+    model::{campaign::Campaign, ids::CommitId},
     store::{
         campaigns::{self, Purpose},
         log::has_driver,
     },
     sys::git::Repo,
+    verify::rules::no_policy,
     view::{page::harmless, plan::Proposal, progress::Progress, status::Status},
 };
 
@@ -36,8 +37,40 @@ impl Session {
         self.options.json
     }
 
+    pub fn names_a_campaign(&self) -> bool {
+        self.options.campaign.is_some()
+    }
+
     pub fn config(&self) -> Option<&Path> {
         self.options.config.as_deref()
+    }
+
+    /// The config as it is now or, given a trusted commit, as it is there.
+    pub fn sources(&self, trusted: Option<&CommitId>) -> Result<Sources> {
+        match trusted {
+            Some(_) if self.config().is_some() => {
+                Err(Error::usage("--config and --policy-from both choose the policy").hint("give one"))
+            }
+            Some(commit) => Sources::committed(&self.repo, commit)?.ok_or_else(|| no_policy(commit)),
+            None => Sources::read(&self.repo, self.config()),
+        }
+    }
+
+    /// Shows what is at stake and, unless consent is `given`, asks at the terminal if there is one.
+    pub fn consent(&self, screen: &str, question: &str, given: bool) -> Result<bool> {
+        let (can_ask, screen) = (!given && io::stdin().is_terminal(), harmless(&format!("\n{screen}\n")));
+        // The screen is the result when the command ends here, and otherwise part of the way there.
+        _ = match (can_ask, given) {
+            (false, _) if self.json() => Ok(()),
+            (false, false) => io::stdout().write_all(screen.as_bytes()),
+            _ => io::stderr().write_all(screen.as_bytes()),
+        };
+        let mut answer = String::new();
+        if can_ask {
+            _ = write!(io::stderr(), "{question} [y/N] ");
+            io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+        }
+        Ok(given || matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {

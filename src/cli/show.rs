@@ -2,7 +2,10 @@ use super::Session;
 use crate::{
     error::{Error, Exit, Result},
     model::text::some_of,
-    store::campaigns::{self, History, Purpose},
+    store::{
+        campaigns::{self, History, Purpose},
+        ledger::Ledger,
+    },
     view::{
         plan::Proposal,
         records::{self, Findings, RunDetail, TaskDetail},
@@ -16,7 +19,15 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (repo, campaign) = (&session.repo, session.campaign(Purpose::Look)?);
+    let repo = &session.repo;
+    if let Some(id) = args.id.as_ref().filter(|id| id.starts_with("f-") && id.len() > 5) {
+        let findings =
+            records::ranked(Ledger::local(repo)?.findings().values().filter(|finding| finding.id.starts_with(id)));
+        if !findings.is_empty() {
+            return Ok(session.print(&Findings { findings }, Findings::text));
+        }
+    }
+    let campaign = session.campaign(Purpose::Look)?;
     let Some(id) = args.id else { return Ok(session.print(&session.proposal(&campaign)?, Proposal::text)) };
     let (History { campaign, steps }, state_dir) = (campaigns::history(repo, campaign.id())?, repo.state_dir()?);
     if let Some(task) = campaign.ordered_tasks().find(|task| *task.spec.id == id) {
@@ -24,10 +35,6 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     if let Some(run) = records::runs(&steps).find(|run| *run.id == id) {
         return Ok(session.print(&RunDetail::of(run, &state_dir), RunDetail::text));
-    }
-    let findings = records::ranked(campaign.findings.values().filter(|finding| finding.id.starts_with(&id)));
-    if !findings.is_empty() {
-        return Ok(session.print(&Findings { findings }, Findings::text));
     }
     let named = if id == "plan" {
         Some(campaign.clone())

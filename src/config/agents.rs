@@ -27,11 +27,10 @@ impl<'a> Casting<'a> {
     }
 
     pub fn agent(&self, role: Role) -> Result<Agent> {
-        let profiles = &self.settings.profiles;
-        match (self.settings.roles.of(role), &Vec::from_iter(profiles.keys())[..]) {
-            (Some(name), _) | (None, &[name]) => self.named(name),
-            (None, []) => self.detected_for(role),
-            (None, [first, ..]) => {
+        match (self.settings.profile_for(role), self.settings.profiles.keys().next()) {
+            (Some(name), _) => self.named(name),
+            (None, None) => self.detected_for(role),
+            (None, Some(first)) => {
                 Err(Error::usage(format!("there are several profiles, and none is chosen as {role}"))
                     .hint(format!("add to {FILE}:\n\n[roles]\ndefault = \"{first}\"\n")))
             }

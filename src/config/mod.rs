@@ -6,6 +6,7 @@ pub mod parse;
 pub mod prompts;
 pub mod settings;
 pub mod starter;
+pub mod trust;
 
 use crate::{
     error::{Error, Result},
@@ -14,6 +15,7 @@ use crate::{
 use detect::Project;
 use settings::Settings;
 
+pub const POLICY_DIR: &str = ".autopilot";
 pub const FILE: &str = ".autopilot/config.toml";
 pub const PROMPTS_DIR: &str = ".autopilot/prompts";
 

@@ -48,6 +48,13 @@ pub fn digest(templates: &Templates) -> Digest {
     Digest::of_fields(templates.iter().flat_map(|(name, text)| [name, text]))
 }
 
+/// The digest of the overrides that shape a review, if there are any.
+pub fn judging_digest(overrides: &Templates) -> Option<Digest> {
+    let mut judging = overrides.clone();
+    judging.retain(|name, _| !matches!(name.as_str(), "planner.md" | "critic.md" | "implementer.md"));
+    (!judging.is_empty()).then(|| digest(&judging))
+}
+
 pub fn render(templates: &Templates, name: &str, context: &serde_json::Value) -> Result<String> {
     let environment = environment(templates)?;
     let prompt = environment.get_template(name).and_then(|template| template.render(Serde(context))).map_err(faulty)?;

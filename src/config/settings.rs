@@ -9,7 +9,7 @@ use etcetera::BaseStrategy;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FILE, parse};
+use super::{FILE, parse, trust::VerifySettings};
 use crate::{
     error::{Error, Result},
     model::{
@@ -34,6 +34,8 @@ pub struct Settings {
     pub workspace: WorkspaceSettings,
     #[serde(default)]
     pub budget: BudgetSettings,
+    #[serde(default)]
+    pub verify: VerifySettings,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -115,6 +117,7 @@ impl BudgetSettings {
 }
 
 /// One config file's text, and its name for messages.
+#[derive(Clone)]
 pub struct Layer {
     pub source: String,
     pub text: String,
@@ -122,10 +125,18 @@ pub struct Layer {
 
 /// The config files that exist, lowest precedence first.
 pub fn layers(repo: &Repo, explicit: Option<&Path>) -> Result<Vec<Layer>> {
-    let read = |path: &Path| Ok(Layer { source: path.display().to_string(), text: files::read_text(path)? });
-    let user = user_file().filter(|path| path.exists()).map(|path| read(&path));
-    let repository = checkout_file(repo, FILE)?.map(|text| Ok(Layer { source: FILE.into(), text }));
-    user.into_iter().chain(repository).chain(explicit.map(read)).collect()
+    let repository = checkout_file(repo, FILE)?.map(|text| Layer { source: FILE.into(), text });
+    Ok(user_layer()?.into_iter().chain(repository).chain(explicit.map(Layer::read).transpose()?).collect())
+}
+
+impl Layer {
+    fn read(path: &Path) -> Result<Self> {
+        Ok(Self { source: path.display().to_string(), text: files::read_text(path)? })
+    }
+}
+
+pub fn user_layer() -> Result<Option<Layer>> {
+    user_file().filter(|path| path.exists()).map(|path| Layer::read(&path)).transpose()
 }
 
 fn user_file() -> Option<PathBuf> {
@@ -162,8 +173,14 @@ impl Settings {
             overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
             overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds);
             overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd);
+            overlay!(merged.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff);
         }
         Ok(merged)
+    }
+
+    /// The profile that plays a role: the one that is named, or the only one.
+    pub fn profile_for(&self, role: Role) -> Option<&ProfileName> {
+        self.roles.of(role).or(self.profiles.keys().next().filter(|_| self.profiles.len() == 1))
     }
 
     fn problems(&self) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! The person's step: bringing a ready campaign into a branch.
 
-use super::{Observer, bench::Workshop};
+use super::{Observer, check};
 use crate::{
     error::{Error, Result},
     model::{
@@ -14,10 +14,7 @@ use crate::{
         text::{join, some_of},
     },
     store::{log::Log, publish},
-    sys::{
-        git::{Git, Repo},
-        process::Cancel,
-    },
+    sys::git::{Git, Repo},
 };
 
 pub struct Choice {
@@ -52,7 +49,7 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
     let merge = Merge { into: into.clone(), commit: commit.clone(), method, by: repo.person()?.clone() };
     let event = Event::Accepted { merge, landings, gates };
     // Evidence goes first, so that the branch never holds a commit without it.
-    publish::evidence(repo, [&event])?;
+    publish::evidence(repo, std::slice::from_ref(&event))?;
     if commit != old {
         target.advance(&commit)?;
     }
@@ -140,18 +137,14 @@ impl Target<'_> {
         Ok(Some(Landing { campaign: link, commit, parent, tree, diff_hash, review, reviewed_diff_hash: reviewed }))
     }
 
-    /// The gates' results on the tree that the branch is about to get, if they let it through.
+    /// Fails unless the gates pass on the tree that the branch is about to get. Gives the results that are new.
     fn gate(&self, commit: &CommitId, observer: &dyn Observer) -> Result<Vec<GateResult>> {
-        let (Campaign { policy, origin, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
-        let results = if tree == *self.campaign.tip_tree() {
-            tip_gates.clone()
-        } else {
-            observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
-            Cancel::on_signals(|cancel| {
-                let shop = Workshop::new(self.repo, policy, &origin.base_tree, cancel, observer)?;
-                Ok(shop.bench("gates".into(), |_| {}).gates(&policy.gates, commit, true)?.results)
-            })?
-        };
+        let (Campaign { policy, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
+        if tree == *self.campaign.tip_tree() {
+            return self.judge(&tree, tip_gates).map(|_| Vec::new());
+        }
+        observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
+        let results = check::run_gates(self.repo, policy, commit, true, observer)?;
         for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
             observer.notice(&format!("{}\n{}", failed.narrate(), failed.excerpt));
         }
@@ -160,7 +153,8 @@ impl Target<'_> {
 
     fn judge(&self, tree: &TreeId, results: &[GateResult]) -> Result<(RecordId, DiffHash)> {
         let refusal = |reasons| self.refusal(format!("on top of {}, {}", self.branch, join::<_>(reasons)));
-        Ok(self.campaign.judge_whole(tree, results).map_err(refusal)?.into_review())
+        let audit = self.campaign.judge_whole(tree, results).map_err(refusal)?.into_judgement();
+        Ok((audit.review, audit.diff_hash))
     }
 
     fn refusal(&self, problem: String) -> Error {

@@ -37,6 +37,15 @@ impl From<Error> for Halt {
     }
 }
 
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Cancelled => Self::new(Exit::Interrupted, "stopped"),
+            Halt::Fault(fault) => Self::environment(fault.message).hint("mend the cause and run the command again"),
+        }
+    }
+}
+
 /// What all the work of one command shares.
 pub struct Workshop<'a> {
     pub repo: &'a Repo,
@@ -63,8 +72,7 @@ impl<'a> Workshop<'a> {
             let is_new = |text: &String| !instructions.iter().any(|known| known["text"] == *text);
             instructions.extend(text.filter(is_new).map(|text| json!({ "path": path, "text": text })));
         }
-        let checkout = repo.checkout()?;
-        let redactor = Redactor::new(policy.workspace.copy.iter().map(|path| checkout.join(path)));
+        let redactor = Redactor::for_workspace(repo, &policy.workspace);
         Ok(Self { repo, policy, pool: Pool::new(repo, &policy.workspace, cancel)?, redactor, observer, instructions })
     }
 

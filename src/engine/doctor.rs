@@ -14,6 +14,7 @@ use crate::{
         policy::{Agent, AgentKind, Billing, Role, WorkspacePolicy},
         text::{display_as_json, join},
     },
+    store::sync,
     sys::{
         git::{self, Repo},
         process,
@@ -66,6 +67,11 @@ impl Diagnosis {
             let signs = |signs: &bool| if *signs { "commits are signed" } else { "commits are not signed" }.into();
             self.check("signing", preflight::signing(repo, &head), signs);
         }
+        let key = |key: &Option<String>| key.as_ref().map_or("not signed".into(), |key| format!("signed by {key}"));
+        self.check("evidence", preflight::evidence_key(repo), key);
+        for (detail, hint) in self.require("refspecs", sync::hazards(repo)).unwrap_or_default() {
+            self.checks.push(Check { name: "refspec".into(), status: Health::Warning, detail, hint: Some(hint) });
+        }
         self.check("local state", repo.state_dir(), |path| path.display().to_string());
         let sources = self.check("config", Sources::read(repo, explicit), files)?;
         let project = self.require("repository", repo.tree_of(&head).and_then(|tree| Project::at(repo, &tree)))?;
@@ -75,7 +81,7 @@ impl Diagnosis {
             self.require("copied files", preflight::copied_files(repo, &workspace));
             self.commands(&gates, &workspace);
         }
-        let agents = self.require("agents", sources.agents())?;
+        let agents = self.require("agents", sources.agents(&Role::ALL))?;
         self.agents(repo, &project, &agents);
         Some(())
     }

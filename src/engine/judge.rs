@@ -8,9 +8,9 @@ use crate::{
     config::prompts,
     model::{
         blocker::{Fault, FaultKind},
-        diff::Candidate,
+        diff::{Candidate, Footprint},
         finding::Finding,
-        review::{Answer, CampaignLink, Criterion, Hearing, Review, Reviewer},
+        review::{Answer, CampaignLink, Criterion, Hearing, Judgement, Review, Reviewer},
     },
     sys::clock,
     workspace::Use,
@@ -19,18 +19,24 @@ use crate::{
 /// About 100,000 tokens, which leaves a model room to read the repository too.
 const MAX_PART_BYTES: usize = 400_000;
 
+/// The criterion for a change that comes with none.
+pub const COHERENT: &str = "The change is coherent and complete in itself, and breaks nothing that worked";
+
 pub struct Case<'a> {
     pub assignment: Assignment<'a>,
     pub candidate: &'a Candidate,
     pub campaign: Option<CampaignLink>,
+    pub branch: Option<String>,
     pub criteria: Vec<Criterion>,
     pub open: Vec<&'a Finding>,
+    /// Earlier judgements, of this diff or any other.
+    pub earlier: &'a [Judgement],
     /// What the role's prompt needs besides the diff, the criteria and the findings.
     pub context: Value,
 }
 
 pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
-    let Case { assignment, candidate, campaign, criteria, open, mut context } = case;
+    let Case { assignment, candidate, campaign, branch, criteria, open, earlier, mut context } = case;
     let (shop, role) = (bench.shop, assignment.role);
     let workspace = shop.pool.take(Use::Read)?;
     workspace.fill(&candidate.base, &candidate.tree)?;
@@ -63,9 +69,22 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
         profile_digest: agent.profile.digest(),
         model: runs.first().and_then(|run| run.model.clone()),
         template_digest: prompts::digest(&shop.policy.prompts),
+        own_prompts: shop.policy.own_prompts.clone(),
         prompt_digests: runs.into_iter().map(|run| run.prompt).collect(),
     };
-    let hearing = Hearing { id: clock::new_id(), at: clock::now(), candidate, campaign, reviewer, open: &open };
+    let same_diff = earlier.iter().filter(|judgement| judgement.diff_hash == candidate.diff.hash);
+    let hearing = Hearing {
+        id: clock::new_id(),
+        at: clock::now(),
+        candidate,
+        base_tree: shop.repo.tree_of(&candidate.base)?,
+        footprint: Footprint::of(&shop.repo.raw_changes(&candidate.base, &candidate.commit)?),
+        branch,
+        campaign,
+        reviewer,
+        open: &open,
+        confirmed: &Vec::from_iter(same_diff.flat_map(|judgement| judgement.upheld.clone())),
+    };
     Ok(Review::new(hearing, merged.expect("a diff has at least one part")))
 }
 

@@ -2,9 +2,11 @@
 
 pub mod accept;
 pub mod bench;
+pub mod check;
 pub mod demo;
 pub mod doctor;
 pub mod driver;
+pub mod guard;
 pub mod init;
 mod jobs;
 pub mod judge;
@@ -12,7 +14,10 @@ pub mod open;
 pub mod policy;
 pub mod preflight;
 pub mod requests;
+pub mod review;
+pub mod tidy;
 pub mod unlocks;
+pub mod waive;
 
 use crate::model::event::Event;
 

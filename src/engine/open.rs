@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::{
     Observer,
     policy::{self, Sources},
@@ -20,7 +22,7 @@ use crate::{
         text::some_of,
     },
     store::log::Log,
-    sys::{clock, git::Repo},
+    sys::{clock, git::Repo, redact::Redactor},
 };
 
 const WRITTEN_BY_A_PERSON: &str = "a person wrote the plan";
@@ -46,14 +48,18 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
     let base = base(repo, &head, brief.allow_dirty, observer)?;
     let base_tree = repo.tree_of(&base)?;
     let project = Project::at(repo, &base_tree)?;
-    let policy = sources.resolve(&project)?;
+    let policy = sources.freeze(&project)?;
     preflight::all(repo, &base, &project, &policy)?;
     if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
         observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
     }
+    let goal = Redactor::for_workspace(repo, &policy.workspace).text(&brief.goal);
+    if goal != brief.goal {
+        observer.notice("the goal held what looks like a secret, which was taken out");
+    }
     let origin = Origin {
-        id: CampaignId::from_goal(&brief.goal, clock::random() as u32),
-        goal: brief.goal,
+        id: CampaignId::from_goal(&goal, clock::random() as u32),
+        goal,
         dirty_base: base != head,
         base,
         base_tree,
@@ -82,7 +88,7 @@ fn base(repo: &Repo, head: &CommitId, allow_dirty: bool, observer: &dyn Observer
     }
     observer
         .notice(&format!("your uncommitted changes ({paths}) are the baseline, and stay uncommitted in your checkout"));
-    repo.commit(&repo.checkout_tree()?, head, "Baseline: uncommitted work\n")
+    repo.commit(&repo.index_tree(true)?, head, "Baseline: uncommitted work\n")
 }
 
 /// Takes a campaign's log, with the amendment and any change to its policy stored.
@@ -124,8 +130,14 @@ pub(super) fn note_dead_driver(log: &mut Log) -> Result<()> {
 }
 
 fn amend(log: &mut Log, amendment: Amendment) -> Result<()> {
-    let mut skip_critic = amendment.skip_critic;
+    let redactor = Redactor::for_workspace(log.repo(), &log.campaign().policy.workspace);
+    let mut skip_critic = amendment.skip_critic.map(|reason| redactor.text(&reason));
     if let Some(plan) = amendment.plan {
+        let mut written = json!(plan);
+        redactor.json(&mut written);
+        let plan: Plan = serde_json::from_value(written).map_err(|_| {
+            Error::usage("an id in the plan is the value of a secret variable").hint("choose another id")
+        })?;
         let plan = plan.for_goal(&log.campaign().origin.goal);
         let problems = plan.problems(&log.campaign().policy.gates);
         if !problems.is_empty() {

@@ -2,22 +2,25 @@
 
 use std::{cell::RefCell, collections::BTreeMap, path::Path};
 
+use serde_json::json;
+
 use crate::{
     agent::billing,
     config::{
-        self,
+        self, FILE,
         agents::Casting,
         detect::Project,
         prompts::{self, Templates},
-        settings::{self, Settings},
+        settings::{self, Layer, Settings},
+        trust,
     },
     error::{Error, Result},
     model::{
         campaign::Campaign,
-        ids::Digest,
+        ids::{CommitId, Digest, short},
         policy::{Agent, Billing, Policy, Profile, Role},
     },
-    sys::git::Repo,
+    sys::{git::Repo, redact::Redactor},
 };
 
 /// What people have written that shapes a policy.
@@ -33,31 +36,63 @@ pub struct Sources {
 impl Sources {
     pub fn read(repo: &Repo, explicit: Option<&Path>) -> Result<Self> {
         let layers = settings::layers(repo, explicit)?;
+        Self::new(layers, prompts::overrides(|path| settings::checkout_file(repo, path))?, explicit.is_some())
+    }
+
+    /// The policy in a commit, with gates exactly as `verify` will read them. The user's own config
+    /// only supplies agents.
+    pub fn committed(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
+        let project = Project::at(repo, &repo.tree_of(commit)?)?;
+        let Some((layer, prompts)) = trust::committed(&project, short(commit))? else { return Ok(None) };
+        let Settings { gates, workspace, .. } = Settings::from_layers(std::slice::from_ref(&layer))?;
+        let mut sources = Self::new(settings::user_layer()?.into_iter().chain([layer]).collect(), prompts, false)?;
+        (sources.settings.gates, sources.settings.workspace) = (gates, workspace);
+        Ok(Some(sources))
+    }
+
+    fn new(layers: Vec<Layer>, prompts: Templates, explicit: bool) -> Result<Self> {
         let settings = Settings::from_layers(&layers)?;
-        let prompts = prompts::overrides(|path| settings::checkout_file(repo, path))?;
         let texts = layers.iter().map(|layer| layer.text.clone());
         let digest = Digest::of_fields(texts.chain([prompts::digest(&prompts).to_string()]));
-        let files = layers.into_iter().map(|layer| layer.source).collect();
-        Ok(Self { settings, files, prompts, explicit: explicit.is_some(), digest })
+        Ok(Self { settings, files: layers.into_iter().map(|layer| layer.source).collect(), prompts, explicit, digest })
     }
 
-    pub fn agents(&self) -> Result<BTreeMap<Role, Agent>> {
+    pub fn agents(&self, roles: &[Role]) -> Result<BTreeMap<Role, Agent>> {
         let route = asking_once();
         let casting = Casting::new(&self.settings, &route);
-        Role::ALL.into_iter().map(|role| Ok((role, casting.agent(role)?))).collect()
+        roles.iter().map(|role| Ok((*role, casting.agent(*role)?))).collect()
     }
 
-    pub fn resolve(&self, project: &Project) -> Result<Policy> {
-        let (gates, workspace) = config::gates_and_workspace(&self.settings, project)?;
+    /// A policy with no gates, and agents for just these roles.
+    pub fn casting(&self, roles: &[Role]) -> Result<Policy> {
         Ok(Policy {
-            gates,
-            workspace,
             budget: self.settings.budget.resolve(),
-            agents: self.agents()?,
+            agents: self.agents(roles)?,
             prompts: prompts::with_built_in(self.prompts.clone()),
+            own_prompts: prompts::judging_digest(&self.prompts),
+            same_diff: self.settings.verify.same_diff == Some(true),
             explicit_config: self.explicit,
             settings: Some(self.digest.clone()),
+            ..Policy::default()
         })
+    }
+
+    pub fn resolve(&self, project: &Project, roles: &[Role]) -> Result<Policy> {
+        let (gates, workspace) = config::gates_and_workspace(&self.settings, project)?;
+        Ok(Policy { gates, workspace, ..self.casting(roles)? })
+    }
+
+    /// A policy to store with a campaign. Commands cannot be redacted, so one that holds a secret is refused.
+    pub fn freeze(&self, project: &Project) -> Result<Policy> {
+        let policy = self.resolve(project, &Role::ALL)?;
+        let profiles: Vec<&Profile> = policy.agents.values().map(|agent| &agent.profile).collect();
+        let (commands, public) = (json!([policy.gates, policy.workspace, profiles]).to_string(), project.read(FILE)?);
+        let is_private = |secret: &str| !public.as_ref().is_some_and(|committed| committed.contains(secret));
+        if !self.files.is_empty() && Redactor::new([]).known_in(&commands).any(is_private) {
+            return Err(Error::usage("the config holds the value of a secret variable, and would be stored in git")
+                .hint("refer to the variable by name, in a `shell` line or in the program itself"));
+        }
+        Ok(policy)
     }
 }
 
@@ -74,7 +109,7 @@ pub fn changed(repo: &Repo, campaign: &Campaign, explicit: Option<&Path>) -> Res
     let applies = explicit.is_some() || !frozen.explicit_config;
     let sources = applies.then(|| Sources::read(repo, explicit)).transpose()?;
     let current = match sources.filter(|sources| Some(&sources.digest) != frozen.settings.as_ref()) {
-        Some(sources) => sources.resolve(&Project::at(repo, &campaign.origin.base_tree)?)?,
+        Some(sources) => sources.freeze(&Project::at(repo, &campaign.origin.base_tree)?)?,
         None => rerouted(frozen.clone()),
     };
     if let Some(problem) = campaign.plan.iter().flat_map(|plan| plan.problems(&current.gates)).next() {

@@ -16,6 +16,7 @@ use crate::{
 pub fn all(repo: &Repo, base: &CommitId, project: &Project, policy: &Policy) -> Result<()> {
     git::version()?;
     signing(repo, base)?;
+    evidence_key(repo)?;
     copied_files(repo, &policy.workspace)?;
     policy.agents.values().try_for_each(|agent| can_start(repo, project, agent))
 }
@@ -33,6 +34,11 @@ pub fn signing(repo: &Repo, base: &CommitId) -> Result<bool> {
         repo.commit(&repo.tree_of(base)?, base, "Signing trial")?;
     }
     Ok(signs)
+}
+
+/// The fingerprint of the key that signs evidence, from a trial signature.
+pub fn evidence_key(repo: &Repo) -> Result<Option<String>> {
+    repo.signer()?.map(|signer| Ok(signer.sign(b"trial")?.keyid)).transpose()
 }
 
 pub fn copied_files(repo: &Repo, workspace: &WorkspacePolicy) -> Result<()> {

@@ -14,15 +14,25 @@ use crate::{
         event::Event,
         ids::CampaignId,
     },
-    store::{campaigns, log::Log, requests},
-    sys::{clock, git::Repo},
+    store::{attest, campaigns, log::Log, requests},
+    sys::{clock, git::Repo, redact::Redactor},
 };
 
 /// Long enough for a driver to end an agent that ignores TERM.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub(super) fn new(repo: &Repo, ask: Ask) -> Result<Request> {
+pub(super) fn new(repo: &Repo, mut ask: Ask) -> Result<Request> {
+    if let Ask::Waive { reason, .. } | Ask::Abandon { reason: Some(reason) } = &mut ask {
+        *reason = Redactor::new([]).text(reason);
+    }
     Ok(Request { id: clock::new_id(), by: repo.person()?.clone(), at: clock::now(), ask })
+}
+
+/// Makes a request, and files what it grants under the user's signature.
+pub(super) fn declare(repo: &Repo, ask: Ask) -> Result<Request> {
+    let request = new(repo, ask)?;
+    attest::witnessed(repo, Vec::from_iter(request.claim()))?;
+    Ok(request)
 }
 
 pub(super) fn take_waiting(log: &mut Log) -> Result<()> {
@@ -32,8 +42,11 @@ pub(super) fn take_waiting(log: &mut Log) -> Result<()> {
 
 /// Sends a request and returns the campaign once it has taken effect.
 pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask) -> Result<Campaign> {
-    let request = new(repo, ask)?;
-    requests::send(repo, id, &request)?;
+    deliver(repo, id, &declare(repo, ask)?)
+}
+
+pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request) -> Result<Campaign> {
+    requests::send(repo, id, request)?;
     let sent = Instant::now();
     while sent.elapsed() < PATIENCE {
         if let Some(mut log) = Log::try_open(repo, id)? {
@@ -43,7 +56,7 @@ pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask) -> Result<Campaign> {
             return Ok(log.campaign().clone());
         }
         // After any other request, the driver is about to exit.
-        if matches!(request.ask, Ask::Approve { .. }) {
+        if matches!(request.ask, Ask::Approve { .. } | Ask::Waive { .. }) {
             let campaign = campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)?;
             if campaign.handled_requests.contains(&request.id) {
                 return Ok(campaign);

@@ -1,37 +1,47 @@
 //! The one function that decides whether a change is acceptable.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    diff::{Change, ChangeKind, Diff, MAX_FILES},
-    files,
+    bounds::Bounds,
+    diff::Diff,
     finding::Finding,
-    gate::{GateResult, Outcome},
+    gate::{Gate, GateResult, Outcome},
     ids::{DiffHash, Digest, FindingId, GateName, RecordId, TreeId},
+    policy::WorkspacePolicy,
     review::Judgement,
-    scope::Scope,
     text::{clip, some_of},
+    waiver::Waiver,
 };
 
-const MAX_LISTED_PATHS: usize = 50;
-
-/// Everything known about one change. Evidence for another tree or diff may be included, and is ignored.
+/// Everything known about one tree. Evidence for another tree or diff may be included, and is ignored.
 pub struct Evidence<'a> {
     pub approved: bool,
     pub tree: &'a TreeId,
+    pub required: Vec<Requirement<'a>>,
+    pub results: &'a [GateResult],
+    pub waivers: &'a [Waiver],
+    /// The change that led to the tree, if that needs a review.
+    pub change: Option<Reviewed<'a>>,
+}
+
+pub struct Reviewed<'a> {
     pub diff: &'a Diff,
     /// Earlier diffs that became this one by clean replay.
     pub replayed_from: &'a [DiffHash],
     pub bounds: Option<Bounds>,
-    pub required: Vec<Requirement<'a>>,
-    pub results: &'a [GateResult],
     pub judgements: &'a [Judgement],
     pub findings: &'a BTreeMap<FindingId, Finding>,
     /// Open blocking findings that a review of this change has to settle.
     pub outstanding: Vec<&'a FindingId>,
+    /// Findings that were resolved by a later change, which comes together with this one.
+    pub fixed_later: Vec<&'a FindingId>,
 }
 
 pub struct Requirement<'a> {
@@ -41,47 +51,24 @@ pub struct Requirement<'a> {
     pub no_worse_than: Option<&'a GateResult>,
 }
 
-/// What a task may touch.
-pub struct Bounds {
-    pub scope: Scope,
-    /// Scripts that judge the work.
-    pub scripts: Vec<String>,
-    /// Lockfiles that gates rewrite.
-    pub lockfiles: Vec<String>,
+impl<'a> Evidence<'a> {
+    /// Asks nothing, until its fields are filled in.
+    pub fn on(tree: &'a TreeId, waivers: &'a [Waiver]) -> Self {
+        Self { approved: true, tree, required: Vec::new(), results: &[], waivers, change: None }
+    }
 }
 
-impl Bounds {
-    /// A manifest in scope brings its lockfile.
-    fn reaches(&self, path: &str, diff: &Diff) -> bool {
-        let changed_manifest = |other: &Change| files::feeds(&other.path, path) && self.scope.contains(&other.path);
-        self.scope.contains(path)
-            || self.lockfiles.iter().any(|lockfile| lockfile == path)
-            || files::manifests_beside(path).any(|manifest| self.scope.contains(&manifest))
-            || (files::is_lockfile(path) && diff.changes.iter().any(changed_manifest))
-    }
-
-    /// A wildcard does not unlock what judges the work. Only its exact path does.
-    pub fn locks(&self, change: &Change) -> bool {
-        let is_script = change.kind != ChangeKind::Added && self.scripts.contains(&change.path);
-        (is_script || files::is_policy_or_ci(&change.path)) && !self.scope.names(&change.path)
-    }
-
-    pub fn allows(&self, change: &Change, diff: &Diff) -> bool {
-        self.reaches(&change.path, diff) && !self.locks(change)
-    }
-
-    fn reasons(&self, diff: &Diff) -> Vec<Reason> {
-        let refused = diff.changes.iter().filter(|change| !self.allows(change, diff)).take(MAX_LISTED_PATHS);
-        let (locked, outside): (Vec<String>, Vec<String>) =
-            refused.map(|change| change.path.clone()).partition(|path| self.reaches(path, diff));
-        [
-            (diff.files > MAX_FILES).then_some(Reason::TooManyFiles { files: diff.files }),
-            (!outside.is_empty()).then_some(Reason::OutOfScope { paths: outside }),
-            (!locked.is_empty()).then_some(Reason::Locked { paths: locked }),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+impl<'a> Reviewed<'a> {
+    pub fn new(diff: &'a Diff, judgements: &'a [Judgement], findings: &'a BTreeMap<FindingId, Finding>) -> Self {
+        Self {
+            diff,
+            replayed_from: &[],
+            bounds: None,
+            judgements,
+            findings,
+            outstanding: Vec::new(),
+            fixed_later: Vec::new(),
+        }
     }
 }
 
@@ -98,7 +85,7 @@ pub enum Reason {
     GateFailed { gate: GateName, detail: String },
     GateWorse { gate: GateName },
     ReviewMissing,
-    ReviewObjects { objection: String },
+    ReviewObjects { review: RecordId, objection: String },
     OpenFinding { id: FindingId, headline: String },
 }
 
@@ -124,7 +111,7 @@ impl fmt::Display for Reason {
             Self::GateFailed { gate, detail } => write!(f, "gate `{gate}` failed ({detail})"),
             Self::GateWorse { gate } => write!(f, "gate `{gate}` already failed, and now fails worse"),
             Self::ReviewMissing => write!(f, "no review covers this diff"),
-            Self::ReviewObjects { objection } => write!(f, "the review objects: {objection}"),
+            Self::ReviewObjects { review, objection } => write!(f, "review {review} objects: {objection}"),
             Self::OpenFinding { id, headline } => write!(f, "finding {id} is open: {headline}"),
         }
     }
@@ -132,55 +119,70 @@ impl fmt::Display for Reason {
 
 /// Proof that `accept` found nothing against a change. Landing takes one.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Accepted {
-    review: RecordId,
-    reviewed: DiffHash,
-}
+pub struct Accepted(Option<Judgement>);
 
 impl Accepted {
-    pub fn into_review(self) -> (RecordId, DiffHash) {
-        (self.review, self.reviewed)
+    /// The review that it rests on.
+    pub fn into_judgement(self) -> Judgement {
+        self.0.expect("whatever lands has had a review")
     }
 }
 
-/// Returns every reason against the change, not just the first.
+/// Returns every reason against the tree and its change, not just the first.
 pub fn accept(evidence: &Evidence) -> Result<Accepted, Vec<Reason>> {
-    let mut reasons = Vec::new();
-    if !evidence.approved {
-        reasons.push(Reason::NotApproved);
+    let Evidence { approved, tree, required, results, waivers, change } = evidence;
+    let mut reasons = Vec::from_iter((!approved).then_some(Reason::NotApproved));
+    if let Some(Reviewed { diff, bounds, .. }) = change {
+        reasons.extend((diff.files == 0).then_some(Reason::NoChange));
+        reasons.extend(bounds.iter().flat_map(|bounds| bounds.reasons(diff)));
     }
-    if evidence.diff.files == 0 {
-        reasons.push(Reason::NoChange);
+    let unwaived =
+        required.iter().filter(|required| !waivers.iter().any(|waiver| waiver.lifts_gate(required.gate, tree)));
+    reasons.extend(unwaived.filter_map(|required| required.unmet(tree, results)));
+    reasons.extend(change.iter().flat_map(|change| change.reasons(waivers)));
+    let latest = change.as_ref().and_then(|change| change.covering().last().cloned());
+    if reasons.is_empty() { Ok(Accepted(latest)) } else { Err(reasons) }
+}
+
+impl Reviewed<'_> {
+    fn covering(&self) -> impl Iterator<Item = &Judgement> {
+        self.judgements.iter().filter(|j| j.diff_hash == self.diff.hash || self.replayed_from.contains(&j.diff_hash))
     }
-    reasons.extend(evidence.bounds.iter().flat_map(|bounds| bounds.reasons(evidence.diff)));
-    reasons.extend(evidence.required.iter().filter_map(|required| required.unmet(evidence.tree, evidence.results)));
 
-    let covers = |hash: &DiffHash| *hash == evidence.diff.hash || evidence.replayed_from.contains(hash);
-    let covering: Vec<&Judgement> = evidence.judgements.iter().filter(|j| covers(&j.diff_hash)).collect();
-    let Some(latest) = covering.last() else {
-        reasons.push(Reason::ReviewMissing);
-        return Err(reasons);
-    };
-    let objections = covering.iter().flat_map(|judgement| &judgement.objections);
-    reasons.extend(objections.map(|objection| Reason::ReviewObjects { objection: objection.clone() }));
-    // A finding upheld on this diff still holds here, even if a different diff has fixed it since.
-    let mut blocking: Vec<&FindingId> = covering.iter().flat_map(|j| &j.upheld).collect();
-    blocking.extend(&evidence.outstanding);
-    blocking.sort();
-    blocking.dedup();
-    reasons.extend(blocking.into_iter().map(|id| Reason::OpenFinding {
-        id: id.clone(),
-        headline: evidence.findings.get(id).map(|f| clip(&f.issue.headline(), 200)).unwrap_or_default(),
-    }));
-
-    if reasons.is_empty() {
-        Ok(Accepted { review: latest.review.clone(), reviewed: latest.diff_hash.clone() })
-    } else {
-        Err(reasons)
+    fn reasons(&self, waivers: &[Waiver]) -> Vec<Reason> {
+        if self.covering().next().is_none() {
+            return vec![Reason::ReviewMissing];
+        }
+        let is_lifted = |id: &FindingId| self.fixed_later.contains(&id) || waivers.iter().any(|w| w.lifts_finding(id));
+        // A review's findings are what it objects to, so its objections go when they do.
+        let still_objects = |judgement: &&Judgement| {
+            (judgement.upheld.is_empty() || !judgement.upheld.iter().all(is_lifted))
+                && !waivers.iter().any(|waiver| waiver.lifts_objections(&judgement.review))
+        };
+        let objections = self.covering().filter(still_objects).flat_map(|judgement| {
+            let review = &judgement.review;
+            judgement
+                .objections
+                .iter()
+                .map(|text| Reason::ReviewObjects { review: review.clone(), objection: text.clone() })
+        });
+        // A finding upheld on this diff still holds here, even if a different diff has fixed it since.
+        let upheld = self.covering().flat_map(|judgement| &judgement.upheld);
+        let blocking: BTreeSet<&FindingId> =
+            upheld.chain(self.outstanding.iter().copied()).filter(|id| !is_lifted(id)).collect();
+        let open = blocking.into_iter().map(|id| Reason::OpenFinding {
+            id: id.clone(),
+            headline: self.findings.get(id).map(|finding| clip(&finding.issue.headline(), 200)).unwrap_or_default(),
+        });
+        objections.chain(open).collect()
     }
 }
 
-impl Requirement<'_> {
+impl<'a> Requirement<'a> {
+    pub fn to_pass(gate: &'a Gate, workspace: &WorkspacePolicy) -> Self {
+        Self { gate: &gate.name, definition: gate.definition(workspace), no_worse_than: None }
+    }
+
     /// The latest result for this very definition on this very tree.
     pub fn result<'r>(&self, tree: &TreeId, results: &'r [GateResult]) -> Option<&'r GateResult> {
         results.iter().rfind(|result| {

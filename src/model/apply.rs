@@ -12,6 +12,7 @@ use super::{
     plan::Plan,
     policy::Policy,
     task::{Task, TaskState, Work},
+    waiver::Waiver,
 };
 
 /// An event that cannot follow the state before it. In a stored log, that is corruption.
@@ -32,6 +33,7 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         whole: None,
         tip_gates: Vec::new(),
         audits: Vec::new(),
+        waivers: Vec::new(),
         spend: Default::default(),
         handled_requests: Vec::new(),
         merge: None,
@@ -213,13 +215,22 @@ fn grant(campaign: &mut Campaign, request: &Request) {
     match &request.ask {
         // An approval of other terms than today's is kept on record, and grants nothing.
         Ask::Approve { covers, method } => {
-            let (id, by, at) = (request.id.clone(), request.by.clone(), request.at);
-            let approval =
-                Approval { id: id.clone(), digest: covers.digest(), covers: covers.clone(), by, method: *method, at };
-            campaign.approvals.insert(id, approval);
+            campaign.approvals.insert(request.id.clone(), Approval::new(request, covers, *method));
             if campaign.state.is_unfinished() && campaign.terms().as_ref() == Some(covers) {
                 reopen_tasks(campaign);
                 amended(campaign);
+            }
+        }
+        Ask::Waive { waived, reason } => {
+            let waiver = Waiver::new(request, waived, reason);
+            waiver.update(&mut campaign.findings);
+            campaign.waivers.push(waiver);
+            // Whatever is still wrong with a task parks it again, at no cost.
+            let spent =
+                campaign.tasks.values_mut().filter(|task| matches!(task.parked, Some(Blocker::AttemptsSpent { .. })));
+            spent.for_each(Task::unpark);
+            if campaign.state == CampaignState::Blocked {
+                pause(campaign, Blocker::Stopped);
             }
         }
         Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),

@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    attestation::Claim,
     ids::{CampaignId, CommitId, Digest, RecordId},
     time::Time,
+    waiver::{Waived, Waiver},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +73,22 @@ pub struct Approval {
     pub at: Time,
 }
 
+impl Approval {
+    pub fn new(request: &Request, covers: &Terms, method: ApprovalMethod) -> Self {
+        let Request { id, by, at, .. } = request.clone();
+        Self { id, digest: covers.digest(), covers: covers.clone(), by, method, at }
+    }
+}
+
+/// A person's word that a change to `.autopilot/` may be judged by its own gates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PolicyApproval {
+    /// Of the policy directory before the change, and after it.
+    pub digest: Digest,
+    pub by: Person,
+    pub at: Time,
+}
+
 /// Something that a person asks of whichever process drives the campaign.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -85,6 +103,18 @@ pub struct Request {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Ask {
     Approve { covers: Terms, method: ApprovalMethod },
+    Waive { waived: Waived, reason: String },
     Stop,
     Abandon { reason: Option<String> },
+}
+
+impl Request {
+    /// The evidence that it amounts to, if it grants anything.
+    pub fn claim(&self) -> Option<Claim> {
+        match &self.ask {
+            Ask::Approve { covers, method } => Some(Claim::Approval(Approval::new(self, covers, *method))),
+            Ask::Waive { waived, reason } => Some(Claim::Waiver(Waiver::new(self, waived, reason))),
+            Ask::Stop | Ask::Abandon { .. } => None,
+        }
+    }
 }

@@ -1,15 +1,22 @@
-//! Attestations: in-toto statements about trees and landed commits, one a line in `refs/notes/va-autopilot`.
+//! Attestations: in-toto statements with their signatures. All evidence that a clone can check has this form.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::{
+    approval::{Approval, PolicyApproval},
     gate::GateResult,
     ids::{CommitId, DiffHash, RecordId, TreeId},
-    review::CampaignLink,
+    record::{self, Unreadable},
+    review::{CampaignLink, Review},
+    waiver::{Waived, Waiver},
 };
+
+pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+pub const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
 /// Why a commit was allowed to land.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +38,47 @@ pub enum Claim {
     Gate(GateResult),
     #[serde(rename = "urn:git-autopilot:landing:1")]
     Landing(Landing),
+    #[serde(rename = "urn:git-autopilot:review:1")]
+    Review(Box<Review>),
+    #[serde(rename = "urn:git-autopilot:waiver:1")]
+    Waiver(Waiver),
+    #[serde(rename = "urn:git-autopilot:approval:1")]
+    Approval(Approval),
+    #[serde(rename = "urn:git-autopilot:policy-approval:1")]
+    PolicyApproval(PolicyApproval),
+}
+
+impl Claim {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Gate(_) => "gate",
+            Self::Landing(_) => "landing",
+            Self::Review(_) => "review",
+            Self::Waiver(_) => "waiver",
+            Self::Approval(_) => "approval",
+            Self::PolicyApproval(_) => "policy-approval",
+        }
+    }
+
+    /// The in-toto name of the subject's kind of digest, and that digest.
+    pub fn subject(&self) -> (&'static str, &str) {
+        match self {
+            Self::Gate(result) => ("gitTree", &result.tree),
+            Self::Landing(landing) => ("gitCommit", &landing.commit),
+            Self::Review(review) => ("sha256", &review.diff_hash),
+            Self::Waiver(waiver) => match &waiver.waived {
+                Waived::Finding { diff_hash, .. } | Waived::Objections { diff_hash, .. } => ("sha256", diff_hash),
+                Waived::Gate { tree, .. } => ("gitTree", tree),
+            },
+            Self::Approval(approval) => ("sha256", &approval.digest),
+            Self::PolicyApproval(approval) => ("sha256", &approval.digest),
+        }
+    }
+
+    /// Whether it hangs on a git object as a note. The others are filed in the reviews ref.
+    pub fn is_note(&self) -> bool {
+        matches!(self, Self::Gate(_) | Self::Landing(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,27 +95,63 @@ pub struct Statement {
     pub claim: Claim,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Attestation {
-    pub statement: Statement,
-    pub signatures: Vec<serde_json::Value>,
+fn subjects(claim: &Claim) -> Vec<Subject> {
+    let (kind, digest) = claim.subject();
+    vec![Subject { digest: BTreeMap::from([(kind.to_owned(), digest.to_owned())]) }]
 }
 
-impl Claim {
-    /// The in-toto name of the object's kind, and the object that the note hangs on.
-    pub fn subject(&self) -> (&'static str, &str) {
-        match self {
-            Self::Gate(result) => ("gitTree", &result.tree),
-            Self::Landing(landing) => ("gitCommit", &landing.commit),
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Signature {
+    /// The key's fingerprint. It is only a hint.
+    pub keyid: String,
+    /// An SSH signature, in base64, of the statement's DSSE pre-authentication encoding.
+    pub sig: String,
+}
+
+/// An attestation as it is stored.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Stored {
+    #[schemars(with = "Statement")]
+    statement: Box<RawValue>,
+    signatures: Vec<Signature>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attestation {
+    pub claim: Claim,
+    /// The statement's stored bytes, which are what is signed.
+    pub payload: String,
+    pub signatures: Vec<Signature>,
+}
+
+impl Attestation {
+    pub fn new(claim: Claim) -> Self {
+        let statement = Statement { kind: STATEMENT_TYPE.into(), subject: subjects(&claim), claim };
+        let write = if statement.claim.is_note() { serde_json::to_string } else { serde_json::to_string_pretty };
+        Self {
+            payload: write(&statement).expect("a statement is JSON"),
+            claim: statement.claim,
+            signatures: Vec::new(),
         }
     }
-}
 
-impl From<Claim> for Attestation {
-    fn from(claim: Claim) -> Self {
-        let (kind, object) = claim.subject();
-        let subject = vec![Subject { digest: BTreeMap::from([(kind.to_owned(), object.to_owned())]) }];
-        let statement = Statement { kind: "https://in-toto.io/Statement/v1".into(), subject, claim };
-        Self { statement, signatures: Vec::new() }
+    /// Refuses one that speaks of another subject than it was found under.
+    pub fn decode(bytes: &[u8], found_under: &str) -> Result<Self, Unreadable> {
+        let Stored { statement, signatures } = record::decode(bytes)?;
+        let Statement { subject, claim, .. } = serde_json::from_str(statement.get())?;
+        if subject != subjects(&claim) || claim.subject().1 != found_under {
+            return Err(Unreadable::Malformed("it speaks of other content than it is attached to".into()));
+        }
+        Ok(Self { claim, payload: statement.get().to_owned(), signatures })
+    }
+
+    pub fn encode(&self) -> String {
+        let statement = RawValue::from_string(self.payload.clone()).expect("the payload is JSON");
+        record::encode_line(&Stored { statement, signatures: self.signatures.clone() }) + "\n"
+    }
+
+    /// The DSSE pre-authentication encoding.
+    pub fn signed_bytes(&self) -> String {
+        format!("DSSEv1 {} {PAYLOAD_TYPE} {} {}", PAYLOAD_TYPE.len(), self.payload.len(), self.payload)
     }
 }

@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    accept::{Accepted, Bounds, Evidence, Reason, Requirement, accept},
+    accept::{Accepted, Evidence, Reason, Requirement, Reviewed, accept},
     agent_run::Spend,
     approval::{Approval, Terms},
     attestation::Landing,
     blocker::Blocker,
+    bounds::Bounds,
     diff::Candidate,
     event::{Author, Job, Merge, Origin},
     finding::Finding,
@@ -23,6 +24,7 @@ use super::{
     task::{Task, Work},
     text::display_as_json,
     time::Time,
+    waiver::{Waived, Waiver},
 };
 use crate::error::Exit;
 
@@ -77,6 +79,7 @@ pub struct Campaign {
     /// Gate results on the tip, which is the base until a task lands.
     pub tip_gates: Vec<GateResult>,
     pub audits: Vec<Judgement>,
+    pub waivers: Vec<Waiver>,
     pub spend: Spend,
     pub handled_requests: Vec<RecordId>,
     pub merge: Option<Merge>,
@@ -178,7 +181,7 @@ impl Campaign {
     }
 
     fn must_pass<'a>(&self, gate: &'a Gate) -> Requirement<'a> {
-        Requirement { gate: &gate.name, definition: gate.definition(&self.policy.workspace), no_worse_than: None }
+        Requirement::to_pass(gate, &self.policy.workspace)
     }
 
     pub fn tip_result(&self, gate: &Gate) -> Option<&GateResult> {
@@ -194,10 +197,20 @@ impl Campaign {
         self.tasks.values().filter(|task| !task.is_landed() && task.spec.fixes.contains(&gate.name))
     }
 
+    /// Whether a person has let this gate be red on some tree of the campaign.
+    pub fn tolerates_red(&self, gate: &Gate) -> bool {
+        self.waivers
+            .iter()
+            .any(|waiver| matches!(&waiver.waived, Waived::Gate { gate: name, .. } if *name == gate.name))
+    }
+
     /// A gate that is red on the tip must pass from the last task that fixes it onward.
     pub fn requirement<'a>(&'a self, task: &Task, gate: &'a Gate) -> Requirement<'a> {
         let red = self.tip_result(gate).filter(|result| !result.outcome.is_pass());
-        let no_worse_than = red.filter(|_| self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id));
+        let no_worse_than = red.filter(|_| {
+            self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id)
+                || self.tolerates_red(gate) && !task.spec.fixes.contains(&gate.name)
+        });
         Requirement { no_worse_than, ..self.must_pass(gate) }
     }
 
@@ -217,15 +230,15 @@ impl Campaign {
         }
         accept(&Evidence {
             approved: self.approval().is_some(),
-            tree: &work.candidate.tree,
-            diff: &work.candidate.diff,
-            replayed_from: &work.replayed_from,
-            bounds: Some(self.bounds(task)),
             required: self.gates_of(task).map(|gate| self.requirement(task, gate)).collect(),
             results: &work.gates,
-            judgements: &task.judgements,
-            findings: &self.findings,
-            outstanding: self.outstanding(Some(&task.spec.id)),
+            change: Some(Reviewed {
+                replayed_from: if self.policy.same_diff { &[] } else { &work.replayed_from },
+                bounds: Some(self.bounds(task)),
+                outstanding: self.outstanding(Some(&task.spec.id)),
+                ..Reviewed::new(&work.candidate.diff, &task.judgements, &self.findings)
+            }),
+            ..Evidence::on(&work.candidate.tree, &self.waivers)
         })
     }
 
@@ -241,15 +254,13 @@ impl Campaign {
         let whole = self.whole.as_ref().ok_or(vec![Reason::NoChange])?;
         accept(&Evidence {
             approved: self.approval().is_some(),
-            tree,
-            diff: &whole.diff,
-            replayed_from: &[],
-            bounds: None,
             required: self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect(),
             results,
-            judgements: &self.audits,
-            findings: &self.findings,
-            outstanding: self.outstanding(None),
+            change: Some(Reviewed {
+                outstanding: self.outstanding(None),
+                ..Reviewed::new(&whole.diff, &self.audits, &self.findings)
+            }),
+            ..Evidence::on(tree, &self.waivers)
         })
     }
 }

@@ -76,3 +76,20 @@ impl Diff {
         }
     }
 }
+
+/// A fingerprint of the set of paths that a change touches. It only helps to find reviews worth comparing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Footprint(u64);
+
+impl Footprint {
+    pub fn of(changes: &[RawChange]) -> Self {
+        let mut footprint = Self::default();
+        changes.iter().for_each(|change| footprint.toggle(&change.path));
+        footprint
+    }
+
+    /// Adds a path, or takes it away. 48 bits survive any JSON reader.
+    pub fn toggle(&mut self, path: &[u8]) {
+        self.0 ^= u64::from_str_radix(&Digest::of(path)[..12], 16).expect("a digest is hexadecimal");
+    }
+}

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     agent_run::AgentRun,
     approval::{Person, Request},
-    attestation::Landing,
+    attestation::{Claim, Landing},
     blocker::{Blocker, Fault},
     diff::Candidate,
     digest::Sealed,
@@ -214,6 +214,27 @@ impl fmt::Display for Job {
             Self::Replay(task) => write!(f, "{task}: replay"),
             Self::Land(task) => write!(f, "{task}: landing"),
             Self::Audit => write!(f, "auditor"),
+        }
+    }
+}
+
+impl Event {
+    /// The evidence that follows from it. Of a task's gate results, only passes are worth a note.
+    pub fn claims(&self) -> Vec<Claim> {
+        match self {
+            Self::Requested { request } => Vec::from_iter(request.claim()),
+            Self::Reviewed { review } => vec![Claim::Review(review.clone())],
+            Self::GatesRan { task, results } => results
+                .iter()
+                .filter(|result| task.is_none() || result.outcome.is_pass())
+                .cloned()
+                .map(Claim::Gate)
+                .collect(),
+            Self::Landed { landing, .. } => vec![Claim::Landing(landing.clone())],
+            Self::Accepted { landings, gates, .. } => {
+                landings.iter().cloned().map(Claim::Landing).chain(gates.iter().cloned().map(Claim::Gate)).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }

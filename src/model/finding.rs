@@ -1,12 +1,16 @@
 //! Findings: what a review holds against a diff, and how each was settled.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId},
     policy::Role,
+    review::Review,
     text::{display_as_json, one_line},
+    waiver::Waiver,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +33,7 @@ pub enum FindingStatus {
     Open,
     Fixed,
     Invalid,
+    Waived,
 }
 
 display_as_json!(Severity, FindingStatus);
@@ -88,6 +93,7 @@ pub struct Finding {
     pub task: Option<TaskId>,
     pub raised_by: Attribution,
     pub resolution: Option<Verification>,
+    pub waiver: Option<Waiver>,
 }
 
 /// Who checked that a finding no longer holds, and on which diff.
@@ -113,4 +119,12 @@ impl Finding {
     pub fn blocks(&self) -> bool {
         self.is_open() && self.issue.severity.blocks()
     }
+}
+
+/// The findings that reviews, taken oldest first, and waivers leave behind.
+pub fn fold<'r>(reviews: impl IntoIterator<Item = &'r Review>, waivers: &[Waiver]) -> BTreeMap<FindingId, Finding> {
+    let mut findings = BTreeMap::new();
+    reviews.into_iter().for_each(|review| review.update(&mut findings));
+    waivers.iter().for_each(|waiver| waiver.update(&mut findings));
+    findings
 }

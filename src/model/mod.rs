@@ -6,6 +6,7 @@ pub mod apply;
 pub mod approval;
 pub mod attestation;
 pub mod blocker;
+pub mod bounds;
 pub mod campaign;
 pub mod diff;
 pub mod digest;
@@ -25,6 +26,7 @@ pub mod scope;
 pub mod task;
 pub mod text;
 pub mod time;
+pub mod waiver;
 
 #[cfg(test)]
 mod tests;

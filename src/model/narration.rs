@@ -9,6 +9,7 @@ use super::{
     plan::subject,
     review::Review,
     text::{clip, count, join, one_line, some_of},
+    waiver::Waiver,
 };
 
 impl Event {
@@ -95,6 +96,7 @@ fn requested(request: &Request) -> String {
     let name = &request.by.name;
     match &request.ask {
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
+        Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
         Ask::Stop => format!("{name} asked to stop"),
         Ask::Abandon { reason: None } => format!("{name} abandoned the campaign"),
         Ask::Abandon { reason: Some(reason) } => format!("{name} abandoned the campaign: {reason}"),
@@ -102,12 +104,12 @@ fn requested(request: &Request) -> String {
 }
 
 fn reviewed(review: &Review) -> String {
-    let objections = review.judgement().objections;
-    let verb = if objections.is_empty() && review.upheld.is_empty() { "passed" } else { "rejected" };
+    let judgement = review.judgement();
+    let verb = if judgement.is_clean() { "passed" } else { "rejected" };
     let opening =
         format!("{}the {} {verb} diff {}", prefix(review.task()), review.reviewer.role, short(&review.diff_hash));
     let raised = review.findings.iter().map(|raised| format!("raised {} {}", raised.id, raised.issue.headline()));
     let settled = review.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open);
     let settled = settled.map(|resolution| format!("verified {} as {}", resolution.id, resolution.status));
-    [opening].into_iter().chain(settled).chain(raised).chain(objections).collect::<Vec<_>>().join("; ")
+    [opening].into_iter().chain(settled).chain(raised).chain(judgement.objections).collect::<Vec<_>>().join("; ")
 }

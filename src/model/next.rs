@@ -43,7 +43,10 @@ fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
         return planning(campaign).and_then(start);
     }
     let red = gates.iter().filter(|gate| campaign.tip_result(gate).is_some_and(|result| !result.outcome.is_pass()));
-    let unowned: Vec<_> = red.filter(|gate| campaign.fixers(gate).next().is_none()).map(|g| g.name.clone()).collect();
+    let unowned: Vec<_> = red
+        .filter(|gate| campaign.fixers(gate).next().is_none() && !campaign.tolerates_red(gate))
+        .map(|g| g.name.clone())
+        .collect();
     if !unowned.is_empty() {
         return Err(Blocker::RedBase { gates: unowned });
     }

@@ -21,6 +21,10 @@ pub struct Policy {
     pub agents: BTreeMap<Role, Agent>,
     /// The text of each prompt template, by name.
     pub prompts: BTreeMap<String, String>,
+    /// The digest of the judges' templates that the repository overrides, if any.
+    pub own_prompts: Option<Digest>,
+    /// Whether a change needs a new review when a replay alters its diff hash.
+    pub same_diff: bool,
     /// Whether `--config` chose the settings, so that a later command without it leaves them alone.
     pub explicit_config: bool,
     /// The digest of the settings and prompt overrides that this was resolved from.

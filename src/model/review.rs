@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    diff::Candidate,
+    diff::{Candidate, Footprint},
     finding::{Attribution, Finding, FindingStatus, Issue, Verification},
     ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId, TreeId},
     policy::Role,
@@ -117,6 +117,8 @@ pub struct Reviewer {
     pub model: Option<String>,
     /// The digest of the templates that its prompts were made from.
     pub template_digest: Digest,
+    /// The digest of those of them that the repository overrides, if any.
+    pub own_prompts: Option<Digest>,
     /// The digest of each prompt that it was sent.
     pub prompt_digests: Vec<Digest>,
 }
@@ -133,8 +135,12 @@ pub struct Review {
     pub id: RecordId,
     pub diff_hash: DiffHash,
     pub base: CommitId,
+    pub base_tree: TreeId,
     pub head: CommitId,
     pub tree: TreeId,
+    pub footprint: Footprint,
+    /// The branch that a hand-made change was on. Its next review gets this one's open findings.
+    pub branch: Option<String>,
     pub campaign: Option<CampaignLink>,
     pub reviewer: Reviewer,
     pub at: Time,
@@ -152,8 +158,15 @@ pub struct Review {
 pub struct Judgement {
     pub review: RecordId,
     pub diff_hash: DiffHash,
+    pub head: CommitId,
     pub objections: Vec<String>,
     pub upheld: Vec<FindingId>,
+}
+
+impl Judgement {
+    pub fn is_clean(&self) -> bool {
+        self.objections.is_empty() && self.upheld.is_empty()
+    }
 }
 
 /// The circumstances of a review.
@@ -161,14 +174,19 @@ pub struct Hearing<'a> {
     pub id: RecordId,
     pub at: Time,
     pub candidate: &'a Candidate,
+    pub base_tree: TreeId,
+    pub footprint: Footprint,
+    pub branch: Option<String>,
     pub campaign: Option<CampaignLink>,
     pub reviewer: Reviewer,
     pub open: &'a [&'a Finding],
+    /// Those of them that a review has already upheld on this very diff.
+    pub confirmed: &'a [FindingId],
 }
 
 impl Review {
     pub fn new(hearing: Hearing, answer: Answer) -> Self {
-        let Hearing { id, at, candidate, campaign, reviewer, open } = hearing;
+        let Hearing { id, at, candidate, base_tree, footprint, branch, campaign, reviewer, open, confirmed } = hearing;
         let diff_hash = candidate.diff.hash.clone();
         let mut issues = answer.findings;
         issues.sort_by_key(|issue| issue.severity);
@@ -183,6 +201,7 @@ impl Review {
         // A finding is not settled by asking again about the same diff, nor by a reply that raises it anew.
         let can_settle = |id: &FindingId| {
             open.iter().any(|finding| finding.id == *id && finding.diff_hash != diff_hash)
+                && !confirmed.contains(id)
                 && !findings.iter().any(|finding| finding.id == *id)
         };
         let mut resolutions = answer.resolutions;
@@ -199,6 +218,9 @@ impl Review {
             id,
             diff_hash,
             base,
+            base_tree,
+            footprint,
+            branch,
             head,
             tree,
             campaign,
@@ -221,6 +243,7 @@ impl Review {
         Judgement {
             review: self.id.clone(),
             diff_hash: self.diff_hash.clone(),
+            head: self.head.clone(),
             objections: objections(self.verdict, &self.summary, &self.criteria, !self.upheld.is_empty()),
             upheld: self.upheld.clone(),
         }
@@ -239,9 +262,12 @@ impl Review {
                 task: self.task().cloned(),
                 raised_by: by.clone(),
                 resolution: None,
+                waiver: None,
             });
             finding.issue.severity = finding.issue.severity.min(raised.issue.severity);
-            (finding.status, finding.resolution) = (FindingStatus::Open, None);
+            if finding.waiver.is_none() {
+                (finding.status, finding.resolution) = (FindingStatus::Open, None);
+            }
         }
         for resolution in self.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open) {
             if let Some(finding) = findings.get_mut(&resolution.id) {

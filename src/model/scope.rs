@@ -62,6 +62,11 @@ impl Scope {
         self.literals.iter().any(|literal| is_within(path, literal)) || self.globs.is_match(path)
     }
 
+    /// Whether a pattern matches all of a name, as opposed to a directory that it is in.
+    pub fn matches_whole(&self, name: &str) -> bool {
+        self.globs.is_match(name)
+    }
+
     /// The patterns, each read as a plain path.
     pub fn named(&self) -> impl Iterator<Item = &String> {
         self.literals.iter()

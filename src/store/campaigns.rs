@@ -10,7 +10,7 @@ use crate::{
         campaign::Campaign,
         event::Step,
         ids::{CampaignId, CommitId, TreeId, short},
-        record::Unreadable,
+        record::{self, Unreadable},
         text::join,
     },
     sys::git::{Objects, Repo},
@@ -38,6 +38,14 @@ pub fn read(objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campai
         campaign if campaign.id() == id => Ok(campaign),
         other => Err(Unreadable::Malformed(format!("the ref of campaign {id} holds campaign {}", other.id())).into()),
     }
+}
+
+/// Fails if a log's last step is in a format that this version does not read.
+pub fn format_of(objects: &Objects, tip: &CommitId) -> Result<(), Unreadable> {
+    let blob =
+        objects.commit(tip).and_then(|commit| objects.lookup(&commit.tree, state_files::CAMPAIGN)).ok().flatten();
+    record::decode::<serde::de::IgnoredAny>(&blob.and_then(|blob| objects.record(blob).ok()).unwrap_or_default())
+        .map(drop)
 }
 
 /// Every readable campaign, newest first, and the error for each other one.

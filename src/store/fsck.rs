@@ -6,20 +6,26 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    HEADS, REQUESTS,
+    HEADS, NOTES, REQUESTS,
     campaigns::{self, Depth, History},
-    notes, requests, reviews,
+    ledger::Ledger,
+    notes::{self, Notes},
+    requests,
 };
 use crate::{
     error::{Error, Result},
     model::{
-        attestation::{Attestation, Claim, Landing},
+        attestation::{Claim, Landing},
         event::Event,
-        ids::{RecordId, short},
-        review::Review,
+        ids::short,
     },
-    sys::git::Repo,
+    sys::{
+        git::Repo,
+        sign::{AllowedSigners, Seal},
+    },
 };
+
+type Claims = BTreeMap<String, Vec<Claim>>;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Fsck {
@@ -33,8 +39,7 @@ pub struct Fsck {
 
 pub fn check(repo: &Repo) -> Result<Fsck> {
     let mut report = Fsck::default();
-    let reviews = report.check_reviews(repo)?;
-    let claims = report.check_notes(repo)?;
+    let claims = report.check_attestations(repo)?;
     for (name, commit) in repo.refs(REQUESTS)? {
         report.problems.extend(requests::read(repo, &name, &commit).err().map(|error| error.message));
     }
@@ -42,7 +47,7 @@ pub fn check(repo: &Repo) -> Result<Fsck> {
         report.campaigns += 1;
         let problems = campaigns::replay(&repo.objects(), &id, &tip, Depth::EveryStep).and_then(|history| {
             report.steps += history.steps.len();
-            check_consequences(repo, &history, &reviews, &claims)
+            check_consequences(repo, &history, &claims)
         });
         match problems {
             Ok(problems) => report.problems.extend(problems.iter().map(|problem| format!("campaign {id}: {problem}"))),
@@ -54,68 +59,58 @@ pub fn check(repo: &Repo) -> Result<Fsck> {
 }
 
 impl Fsck {
-    fn check_reviews(&mut self, repo: &Repo) -> Result<BTreeMap<RecordId, Review>> {
-        let mut sound = BTreeMap::new();
-        for (path, review) in reviews::all(repo)? {
-            match review {
-                Ok(review) if reviews::path(&review) == path => _ = sound.insert(review.id.clone(), review),
-                Ok(_) => self.problems.push(format!("{path} is filed under another diff than it reviews")),
-                Err(error) => self.problems.push(error.message),
+    /// Gives the sound claims, by their subject.
+    fn check_attestations(&mut self, repo: &Repo) -> Result<Claims> {
+        let Ledger { mut entries, unreadable } = Ledger::local(repo)?;
+        self.reviews = entries.iter().filter(|entry| matches!(entry.claim, Claim::Review(_))).count();
+        let mut problems: Vec<(String, Error)> =
+            unreadable.into_iter().map(|(under, why)| (under, why.into())).collect();
+        if let Some(tip) = repo.resolve(NOTES)? {
+            let (objects, tree) = (repo.objects(), repo.tree_of(&tip)?);
+            let mut notes = Notes::open(&objects, Some(&tree))?;
+            for object in notes::blobs(&objects, &tree)?.into_keys() {
+                for line in notes.on(&object)? {
+                    line.map_or_else(|why| problems.push((object.clone(), why.into())), |sound| entries.push(sound));
+                }
             }
         }
-        self.reviews = sound.len();
-        Ok(sound)
-    }
-
-    fn check_notes(&mut self, repo: &Repo) -> Result<Vec<Claim>> {
-        let mut sound = Vec::new();
-        for (object, lines) in notes::all(repo)? {
-            for line in lines {
-                let problem = match line.map(|attestation| attestation.statement) {
-                    Ok(s) if s.claim.subject().1 == object && Attestation::from(s.claim.clone()).statement == s => {
-                        sound.push(s.claim);
-                        continue;
-                    }
-                    Ok(_) => "it speaks of another object".into(),
-                    Err(problem) => Error::from(problem).message,
-                };
-                self.problems.push(format!("the note on {}: {problem}", short(&object)));
+        self.attestations = entries.len();
+        let mut claims = Claims::new();
+        for entry in entries {
+            let subject = entry.claim.subject().1.to_owned();
+            match AllowedSigners::default().seal(&entry) {
+                Seal::Broken => problems.push((subject, Error::environment("its signature does not fit it"))),
+                _ => claims.entry(subject).or_default().push(entry.claim),
             }
         }
-        self.attestations = sound.len();
-        Ok(sound)
+        self.problems.extend(problems.iter().map(|(subject, why)| format!("evidence on {}: {why}", short(subject))));
+        Ok(claims)
     }
 }
 
-/// Whether the commits, reviews and notes that a log implies are there, and say what it says.
-fn check_consequences(
-    repo: &Repo,
-    history: &History,
-    reviews: &BTreeMap<RecordId, Review>,
-    claims: &[Claim],
-) -> Result<Vec<String>> {
-    let mut problems = Vec::new();
+/// Whether the commits and attestations that a log implies are there, and say what it says.
+fn check_consequences(repo: &Repo, history: &History, claims: &Claims) -> Result<Vec<String>> {
+    let (campaign, mut problems) = (&history.campaign, Vec::new());
+    let head = repo.resolve(&format!("{HEADS}{}", campaign.id()))?;
+    // Commits that are built on uncommitted work never leave the machine that made them.
+    let has_commits = head.is_some() || !campaign.origin.dirty_base;
     for event in history.steps.iter().flat_map(|step| &step.events) {
-        match event {
-            Event::Reviewed { review } if reviews.get(&review.id) != Some(review) => {
-                problems.push(format!("review {} is missing from the reviews ref, or altered there", review.id));
-            }
-            Event::Landed { task, landing, gates, .. } => {
-                let mut expected = gates.iter().cloned().map(Claim::Gate).chain([Claim::Landing(landing.clone())]);
-                if !expected.all(|claim| claims.contains(&claim)) {
-                    problems.push(format!("an attestation for task `{task}` is missing from the notes"));
-                }
-                if !is_truthful(repo, landing)? {
-                    problems
-                        .push(format!("commit {} is not the change that task `{task}` landed", short(&landing.commit)));
-                }
-            }
-            _ => {}
+        for claim in event
+            .claims()
+            .iter()
+            .filter(|claim| !claims.get(claim.subject().1).is_some_and(|known| known.contains(claim)))
+        {
+            let place = if claim.is_note() { "the notes" } else { "the reviews ref" };
+            problems.push(format!("the {} on {} is missing from {place}", claim.kind(), short(claim.subject().1)));
+        }
+        if let Event::Landed { task, landing, .. } = event
+            && has_commits
+            && !is_truthful(repo, landing)?
+        {
+            problems.push(format!("commit {} is not the change that task `{task}` landed", short(&landing.commit)));
         }
     }
-    let campaign = &history.campaign;
-    if campaign.whole.is_some() && repo.resolve(&format!("{HEADS}{}", campaign.id()))?.as_ref() != Some(campaign.tip())
-    {
+    if has_commits && campaign.whole.is_some() && head.as_ref() != Some(campaign.tip()) {
         problems.push(format!("{HEADS}{} is not at the last landed commit", campaign.id()));
     }
     Ok(problems)

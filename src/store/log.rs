@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use super::{CAMPAIGNS, campaigns, publish, state_files};
+use super::{CAMPAIGNS, attest, campaigns, publish, state_files};
 use crate::{
     error::{Error, Result},
     model::{
@@ -27,7 +27,7 @@ pub struct Log<'r> {
     pending: Vec<Event>,
 }
 
-fn lock_path(repo: &Repo, id: &CampaignId) -> std::path::PathBuf {
+pub(super) fn lock_path(repo: &Repo, id: &CampaignId) -> std::path::PathBuf {
     repo.lock_path(&format!("campaign-{id}"))
 }
 
@@ -51,7 +51,7 @@ impl<'r> Log<'r> {
         let Some(lock) = Lock::attempt(&lock_path(repo, id))? else { return Ok(None) };
         let tip = campaigns::tip(repo, id)?;
         let history = campaigns::replay(&repo.objects(), id, &tip, campaigns::Depth::Tip)?;
-        publish::evidence(repo, history.steps.iter().flat_map(|step| &step.events))?;
+        attest::restored(repo, history.steps.iter().flat_map(|step| &step.events).flat_map(Event::claims).collect())?;
         let stored = Some((tip, history.campaign.clone()));
         Ok(Some(Self { repo, _lock: lock, stored, campaign: history.campaign, pending: Vec::new() }))
     }

@@ -3,51 +3,64 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use gix::note::plumbing::State;
+use gix::{ObjectId, note::plumbing::State};
 
-use super::NOTES;
 use crate::{
     error::{Context, Error, Result},
-    model::{
-        attestation::{Attestation, Claim},
-        record::{self, Unreadable},
-    },
-    sys::git::{Edits, Repo, gix_id},
+    model::{attestation::Attestation, ids::TreeId, record::Unreadable},
+    sys::git::{Edits, Objects, gix_id},
 };
 
 pub type Line = std::result::Result<Attestation, Unreadable>;
 
-fn lines(note: &[u8]) -> Vec<Line> {
-    note.lines().filter(|line| !line.trim().is_empty()).map(record::decode).collect()
+pub struct Notes<'o> {
+    objects: &'o Objects,
+    state: State,
 }
 
-/// Adds each claim to the note on its subject, unless it is there already.
-pub fn attest(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
-    if claims.is_empty() {
-        return Ok(());
+impl<'o> Notes<'o> {
+    pub fn open(objects: &'o Objects, tree: Option<&TreeId>) -> Result<Self> {
+        let root = tree.cloned().map_or_else(|| objects.edit_tree(None, &Edits::new()), Ok)?;
+        Ok(Self { objects, state: State::new(gix_id(&root), objects).context("cannot read the notes")? })
     }
-    repo.grow_ref(NOTES, "Add attestations", |objects, tree| {
-        let root = objects.edit_tree(tree, &Edits::new())?;
-        let mut notes = State::new(gix_id(&root), objects).context("cannot read the notes")?;
-        for claim in claims {
-            let subject = gix_id(claim.subject().1);
-            let existing = notes.get(&subject, objects).context("cannot read a note")?;
-            let mut note = existing.map(|blob| objects.record(blob)).transpose()?.unwrap_or_default();
-            if lines(&note).iter().flatten().any(|known| known.statement.claim == claim) {
-                continue;
-            }
-            note.extend((!note.is_empty() && !note.ends_with(b"\n")).then_some(b'\n'));
-            note.extend((record::encode_line(&Attestation::from(claim)) + "\n").bytes());
-            notes.edit(subject, Some(objects.write_blob(&note)?), objects).context("cannot add a note")?;
+
+    fn bytes(&mut self, object: &str) -> Result<Vec<u8>> {
+        let blob = self.state.get(&gix_id(object), self.objects).context("cannot read a note")?;
+        Ok(blob.map(|blob| self.objects.record(blob)).transpose()?.unwrap_or_default())
+    }
+
+    pub fn on(&mut self, object: &str) -> Result<Vec<Line>> {
+        Ok(lines(&self.bytes(object)?).map(|line| Attestation::decode(line, object)).collect())
+    }
+
+    /// Adds the lines that the object's note lacks.
+    pub fn add(&mut self, object: &str, more: &[u8]) -> Result<()> {
+        let note = self.bytes(object)?;
+        let known: Vec<&[u8]> = lines(&note).collect();
+        let new: Vec<&[u8]> = lines(more).filter(|line| !known.contains(line)).collect();
+        if !new.is_empty() {
+            let blob = self.objects.write_blob(&bstr::join("\n", [known, new, vec![b""]].concat()))?;
+            self.state.edit(gix_id(object), Some(blob), self.objects).context("cannot add a note")?;
         }
-        notes.write(objects).context("cannot write the notes")?.to_string().parse().map_err(Error::environment)
-    })
+        Ok(())
+    }
+
+    pub fn write(mut self) -> Result<TreeId> {
+        self.state
+            .write(self.objects)
+            .context("cannot write the notes")?
+            .to_string()
+            .parse()
+            .map_err(Error::environment)
+    }
 }
 
-/// Every note, by the id of the object that it hangs on.
-pub fn all(repo: &Repo) -> Result<BTreeMap<String, Vec<Line>>> {
-    let Some(tip) = repo.resolve(NOTES)? else { return Ok(BTreeMap::new()) };
-    let objects = repo.objects();
-    let files = objects.files(gix_id(&objects.commit(&tip)?.tree))?;
-    files.into_iter().map(|(path, blob)| Ok((path.replace('/', ""), lines(&objects.record(blob)?)))).collect()
+fn lines(note: &[u8]) -> impl Iterator<Item = &[u8]> {
+    note.lines().filter(|line| !line.trim().is_empty())
+}
+
+/// Each note's blob, by the id of the object that it hangs on.
+pub fn blobs(objects: &Objects, tree: &TreeId) -> Result<BTreeMap<String, ObjectId>> {
+    let named = objects.files(gix_id(tree))?.into_iter().map(|(path, blob)| (path.replace('/', ""), blob));
+    Ok(named.filter(|(object, _)| object.len() == tree.len() && object.parse::<TreeId>().is_ok()).collect())
 }

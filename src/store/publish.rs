@@ -1,11 +1,10 @@
 //! What follows from a campaign's log: its branch, and the reviews and notes that any clone can look up.
 //! All of it can be redone, so a crash after a step's commit point loses nothing.
 
-use super::{HEADS, notes, reviews};
+use super::{HEADS, attest};
 use crate::{
     error::{Error, Result},
     model::{
-        attestation::Claim,
         campaign::Campaign,
         event::Event,
         ids::{CommitId, short},
@@ -13,23 +12,12 @@ use crate::{
     sys::git::Repo,
 };
 
-pub fn evidence<'e>(repo: &Repo, events: impl IntoIterator<Item = &'e Event>) -> Result<()> {
-    let (mut filed, mut claims) = (Vec::new(), Vec::new());
-    for event in events {
-        let (landings, gates) = match event {
-            Event::Reviewed { review } => {
-                filed.push(&**review);
-                continue;
-            }
-            Event::Landed { landing, gates, .. } => (std::slice::from_ref(landing), gates),
-            Event::Accepted { landings, gates, .. } => (&landings[..], gates),
-            Event::GatesRan { task: None, results } => (&[][..], results),
-            _ => continue,
-        };
-        claims.extend(landings.iter().cloned().map(Claim::Landing).chain(gates.iter().cloned().map(Claim::Gate)));
-    }
-    reviews::file(repo, &filed)?;
-    notes::attest(repo, claims)
+/// Stores the evidence of events that have just happened in this process. A request is another person's word.
+pub fn evidence(repo: &Repo, events: &[Event]) -> Result<()> {
+    let (heard, seen): (Vec<&Event>, Vec<&Event>) =
+        events.iter().partition(|event| matches!(event, Event::Requested { .. }));
+    attest::restored(repo, heard.into_iter().flat_map(Event::claims).collect())?;
+    attest::witnessed(repo, seen.into_iter().flat_map(Event::claims).collect())
 }
 
 /// Brings the campaign's branch, and the ref that keeps its commits, up to what has landed.

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub const EVENTS: &str = "events.json";
-const CAMPAIGN: &str = "campaign.json";
+pub const CAMPAIGN: &str = "campaign.json";
 const PLAN: &str = "plan.json";
 const POLICY: &str = "policy.json";
 

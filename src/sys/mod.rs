@@ -6,4 +6,5 @@ pub mod git;
 pub mod lock;
 pub mod process;
 pub mod redact;
+pub mod sign;
 pub mod supervisor;

@@ -6,6 +6,9 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 use serde_json::Value;
 
+use super::git::Repo;
+use crate::model::policy::WorkspacePolicy;
+
 const MARK: &str = "[redacted]";
 
 /// Shorter values, such as `true` or `admin`, would blank out ordinary words.
@@ -48,6 +51,11 @@ impl Redactor {
         Self::knowing(variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.as_str()))
     }
 
+    /// Also knows the secrets in the files that a workspace gets copies of.
+    pub fn for_workspace(repo: &Repo, workspace: &WorkspacePolicy) -> Self {
+        Self::new(workspace.copy.iter().filter_map(|path| Some(repo.checkout().ok()?.join(path))))
+    }
+
     /// Each line of a value counts by itself, since output is often cut or indented by line.
     fn knowing<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
         let lines = secrets.flat_map(str::lines).map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
@@ -62,6 +70,11 @@ impl Redactor {
             true
         });
         TOKEN_SHAPES.replace_all(&without_known, format!("${{url}}${{header}}{MARK}${{at}}")).into_owned()
+    }
+
+    /// The values that it knows and that are in the text.
+    pub fn known_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        self.known.find_iter(text).map(|found| &text[found.range()])
     }
 
     /// Redacts the decoded strings, so that JSON escapes cannot hide a secret.

@@ -1,5 +1,6 @@
 //! State as text and as JSON.
 
+pub mod export;
 pub mod history;
 pub mod next_steps;
 pub mod page;
@@ -8,3 +9,5 @@ pub mod progress;
 pub mod records;
 pub mod setup;
 pub mod status;
+pub mod upkeep;
+pub mod verdict;

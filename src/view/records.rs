@@ -52,6 +52,11 @@ pub fn write_finding(page: &mut Page, finding: &Finding) {
     page.field(1, "category", &issue.category).field(1, "evidence", &issue.evidence).field(1, "fix", &issue.fix);
     page.field(1, "task", finding.task.as_deref().unwrap_or_default());
     page.field(1, "raised", format!("by the {} ({}) on diff {}", by.role, by.profile, short(&finding.diff_hash)));
+    page.field(
+        1,
+        "waived",
+        finding.waiver.as_ref().map(|w| format!("by {}: {}", w.by.name, w.reason)).unwrap_or_default(),
+    );
     if let Some(check) = &finding.resolution {
         let (by, diff) = (&check.verified_by, short(&check.diff_hash));
         page.field(1, "verified", format!("by the {} ({}) on diff {diff}\n{}", by.role, by.profile, check.evidence));

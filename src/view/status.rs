@@ -20,6 +20,7 @@ use crate::model::{
     task::{Task, TaskState},
     text::{count, join, some_of},
     time::{Period, Time},
+    waiver::Waiver,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -48,6 +49,7 @@ pub struct Summary {
     /// The blocker, in words.
     pub reason: Option<String>,
     pub approval: Option<Approval>,
+    pub waivers: Vec<Waiver>,
     pub tasks: usize,
     pub landed: usize,
     pub spend: Spend,
@@ -83,6 +85,7 @@ impl Summary {
             blocker: campaign.blocker.clone(),
             reason: campaign.blocker.as_ref().map(ToString::to_string),
             approval: campaign.approval().cloned(),
+            waivers: campaign.waivers.clone(),
             tasks: campaign.tasks.len(),
             landed: campaign.tasks.values().filter(|task| task.is_landed()).count(),
             spend: campaign.spend.clone(),
@@ -178,6 +181,7 @@ impl Status {
                 self.gates.iter().map(|result| format!("{} {}", result.gate, result.outcome).replace("_not_", " not ")),
             ),
         );
+        page.field(1, "waivers", summary.waivers.iter().map(|waiver| format!("{waiver}\n")).collect::<String>());
         page.field(1, "spent", spent(&summary.spend));
         let in_the_way = |result: &&GateResult| match result.outcome {
             Outcome::CouldNotRun => true,

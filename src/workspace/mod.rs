@@ -4,6 +4,7 @@ mod checkout;
 mod environment;
 mod setup;
 mod submodules;
+pub mod sweep;
 
 use std::{
     collections::BTreeMap,
@@ -62,6 +63,8 @@ pub struct Workspace<'a> {
     checkout: Checkout,
     _lock: Lock,
 }
+
+const UNSAVED: &str = "unsaved.json";
 
 /// Left in a slot while it holds work that no ref does.
 #[derive(Serialize, Deserialize)]
@@ -177,12 +180,12 @@ impl Workspace<'_> {
 
     /// From here until `save`, the workspace is not reused without its files being saved first.
     pub fn begin_work(&self, ref_prefix: String, base: &CommitId) -> Result<()> {
-        files::write(&self.slot.join("unsaved.json"), record::encode(&Unsaved { ref_prefix, base: base.clone() }))
+        files::write(&self.slot.join(UNSAVED), record::encode(&Unsaved { ref_prefix, base: base.clone() }))
     }
 
     /// Keeps the work that `begin_work` announced under a ref.
     pub fn save(&self) -> Result<Option<Candidate>> {
-        let marker = self.slot.join("unsaved.json");
+        let marker = self.slot.join(UNSAVED);
         let Ok(bytes) = fs::read(&marker) else { return Ok(None) };
         // A marker that was cut short was written before the agent started.
         let Ok(Unsaved { ref_prefix, base }) = record::decode(&bytes) else {

@@ -5,11 +5,12 @@ use std::path::Path;
 use crate::support::files;
 
 /// Each layer may import only from those after it.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["cli"],
     &["view"],
     &["engine"],
-    &["agent", "config", "gate", "store"],
+    &["verify"],
+    &["agent", "config", "gate", "hooks", "store"],
     &["workspace"],
     &["sys"],
     &["model"],

@@ -4,7 +4,9 @@ use std::os::unix::fs::symlink;
 
 use crate::support::{GATE, World};
 
-fn project(files: &[(&str, &str)]) -> World {
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+fn project(files: Files) -> World {
     let world = World::without_repository();
     world.git(&["init", "--quiet"]);
     files.iter().fold(&world, |world, (path, text)| world.write(path, text)).commit("Start");
@@ -15,7 +17,7 @@ fn project(files: &[(&str, &str)]) -> World {
 fn each_stack_gets_its_gate_and_its_setup() {
     let package = ("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#);
     let pyproject = ("pyproject.toml", "[project]\nname = 'a'\n[project.optional-dependencies]\ntest = ['b']");
-    let cases: [(&[(&str, &str)], &str, &str); 11] = [
+    let cases: [(Files, &str, &str); 11] = [
         (&[("Cargo.toml", "")], "cargo test", "cargo fetch"),
         (&[package, ("package-lock.json", "")], "npm run test", "npm ci"),
         (&[package, ("pnpm-lock.yaml", "")], "pnpm run test", "pnpm install --frozen-lockfile"),
@@ -23,7 +25,7 @@ fn each_stack_gets_its_gate_and_its_setup() {
         (&[pyproject, ("tests/test_a.py", "")], "python -m pytest", "--editable .[test]"),
         (&[pyproject, ("uv.lock", ""), ("test_a.py", "")], "python -m pytest", "uv sync"),
         (&[("go.mod", "")], "go test ./...", "go mod download"),
-        (&[("pom.xml", ""), ("mvnw", "")], "sh mvnw --batch-mode test", "setup = []"),
+        (&[("pom.xml", ""), ("mvnw", "")], "sh mvnw --batch-mode clean test", "setup = []"),
         (&[("build.gradle.kts", ""), ("gradlew", "")], "sh gradlew --no-daemon test", "setup = []"),
         (&[("build.gradle", "")], "= [gradle --no-daemon test", "setup = []"),
         (&[("Makefile", "all:\ncheck: all\n")], "make check", "setup = []"),

@@ -62,8 +62,8 @@ fn git2_reads_every_record_and_each_follows_its_schema() {
     }
     let mut kinds = std::collections::BTreeSet::new();
     for (blob, path) in records {
-        let kind = if path.contains("/review-") {
-            "review"
+        let kind = if path.matches('/').count() == 2 {
+            "attestation"
         } else {
             path.split(['/', '.']).next().unwrap().trim_end_matches('s')
         };
@@ -75,11 +75,11 @@ fn git2_reads_every_record_and_each_follows_its_schema() {
     }
     assert_eq!(
         Vec::from_iter(kinds),
-        ["approval", "campaign", "event", "finding", "plan", "policy", "request", "review", "task"]
+        ["approval", "attestation", "campaign", "event", "finding", "plan", "policy", "request", "task"]
     );
 
     let notes: Vec<_> = repo.notes(Some("refs/notes/va-autopilot")).unwrap().map(Result::unwrap).collect();
-    assert_eq!(notes.len(), 3, "the base's tree, the task's tree and its commit");
+    assert_eq!(notes.len(), 4, "the base's tree, the two trees that passed, and the commit");
     for (note, _) in notes {
         let text = String::from_utf8(repo.find_blob(note).unwrap().content().to_vec()).unwrap();
         text.lines().for_each(|line| assert_follows("record-attestation", &serde_json::from_str(line).unwrap()));

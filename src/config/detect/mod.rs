@@ -10,7 +10,10 @@ use bstr::ByteSlice;
 use crate::{
     error::Result,
     model::{gate::Gate, ids::TreeId, scope::is_within},
-    sys::git::{Entry, Repo},
+    sys::{
+        files::decode_text,
+        git::{Entry, Repo},
+    },
 };
 
 pub const STACKS: &str = "Cargo, npm, pnpm, yarn, Python, Go, Maven, Gradle and Make";
@@ -58,6 +61,12 @@ impl<'r> Project<'r> {
     pub fn read(&self, path: &str) -> Result<Option<String>> {
         let bytes = self.entries.get(path).filter(|entry| entry.is_file()).map(|entry| self.repo.blob(entry));
         Ok(bytes.transpose()?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+    }
+
+    /// A file that people write for this tool, read as it would be from the checkout.
+    pub fn read_written(&self, path: &str) -> Result<Option<String>> {
+        let read = |entry| decode_text(&self.repo.blob(entry)?).map_err(|error| error.within(path));
+        self.entries.get(path).filter(|entry| entry.is_file()).map(read).transpose()
     }
 
     /// How to start a build tool: through the project's wrapper if it has one.

@@ -65,7 +65,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         commit: candidate.commit.clone(),
         diff_hash: candidate.diff.hash.clone(),
         report: response.reply.as_ref().map(reply::report).unwrap_or_default(),
-        left_ignored: workspace.ignored_since(began)?,
+        left_ignored: workspace.ignored_since(began)?.iter().map(|path| bench.shop.redactor.text(path)).collect(),
     };
     events.push(Event::Attempted { task: id.clone(), attempt, candidate });
     events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));

@@ -3,7 +3,8 @@
 use super::Offer;
 use crate::{
     error::{Error, Result},
-    model::{attestation::Landing, event::Event, message},
+    model::{attestation::Landing, event::Event, message, review::Judgement},
+    store::HEADS,
     sys::git::Repo,
 };
 
@@ -23,7 +24,12 @@ pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
     let (Ok(accepted), Some(link)) = (campaign.judge_work(task, work), campaign.link(Some(id))) else {
         return Err(Error::environment(format!("task `{id}` was scheduled to land without being accepted")));
     };
-    let (review, reviewed_diff_hash) = accepted.into_review();
+    let Judgement { review, diff_hash: reviewed_diff_hash, head, .. } = accepted.into_judgement();
+    // Other clones need the reviewed commit in order to replay it for themselves.
+    let keeper = format!("{HEADS}{}.{review}", campaign.id());
+    if reviewed_diff_hash != candidate.diff.hash && repo.resolve(&keeper)?.is_none() {
+        repo.move_ref(&keeper, None, &head)?;
+    }
     let message = message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
     let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;

@@ -6,12 +6,10 @@ use super::{Offer, assignment};
 use crate::{
     engine::{
         bench::{Bench, Halt},
-        judge::{self, Case},
+        judge::{self, COHERENT, Case},
     },
     model::{campaign::Campaign, event::Event, policy::Role, review::Criterion},
 };
-
-const COHERENT: &str = "The change is coherent and complete in itself, and breaks nothing that worked";
 
 pub fn task(bench: &Bench, offer: &Offer) -> Result<Event, Halt> {
     let Offer { campaign, task, work } = offer;
@@ -20,7 +18,9 @@ pub fn task(bench: &Bench, offer: &Offer) -> Result<Event, Halt> {
         candidate: &work.candidate,
         campaign: campaign.link(Some(&task.spec.id)),
         criteria: Criterion::numbered(&task.spec.acceptance),
+        branch: None,
         open: campaign.open_findings(Some(&task.spec.id)),
+        earlier: &task.judgements,
         context: json!({ "task": task.spec, "constraints": campaign.constraints() }),
     };
     Ok(Event::Reviewed { review: Box::new(judge::review(bench, case)?) })
@@ -33,7 +33,9 @@ pub fn audit(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
         candidate: campaign.whole.as_ref().expect("an audit is scheduled only after a landing"),
         campaign: campaign.link(None),
         criteria: Criterion::numbered([COHERENT].into_iter().chain(constraints.iter().map(String::as_str))),
+        branch: None,
         open: campaign.open_findings(None),
+        earlier: &campaign.audits,
         context: json!({ "constraints": constraints }),
     };
     Ok(Event::Reviewed { review: Box::new(judge::review(bench, case)?) })

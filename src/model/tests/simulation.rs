@@ -171,7 +171,18 @@ impl Simulation {
             "resolutions": Vec::from_iter(fixed) });
         let reviewer = json!({ "role": "reviewer", "profile": "p", "profile_digest": digest, "template_digest": digest, "prompt_digests": [] });
         let (campaign, reviewer) = (self.campaign.link(task), from_value(reviewer).unwrap());
-        let hearing = Hearing { id: self.fresh(), at: Default::default(), candidate, campaign, reviewer, open: &open };
+        let hearing = Hearing {
+            id: self.fresh(),
+            at: Default::default(),
+            candidate,
+            base_tree: self.fresh(),
+            footprint: Default::default(),
+            branch: None,
+            campaign,
+            reviewer,
+            open: &open,
+            confirmed: &[],
+        };
         let review = Box::new(Review::new(hearing, from_value(answer).unwrap()));
         self.passed_diffs.extend(good.then(|| candidate.diff.hash.clone()));
         Event::Reviewed { review }

@@ -69,12 +69,19 @@ impl Git {
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
         // Replace refs and grafts could make git show one history while another is stored.
         command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "");
-        Self { command, name: None, input: Vec::new(), deadline: Some(Period::minutes(30)) }.settings(SETTINGS)
+        Self { command, name: None, input: Vec::new(), deadline: Some(Period::minutes(30)) }
+    }
+
+    /// `git config`, without our own settings laid over the user's.
+    pub fn config(git_dir: &Path) -> Self {
+        let mut git = Self::base();
+        git.command.arg("--git-dir").arg(git_dir);
+        git.args(["config"])
     }
 
     /// A call that finds its repository, if any, from `directory`, and runs the user's hooks.
     pub fn outside(directory: &Path) -> Self {
-        let mut git = Self::base();
+        let mut git = Self::base().settings(SETTINGS);
         git.command.current_dir(directory);
         git
     }

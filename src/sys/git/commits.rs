@@ -24,6 +24,12 @@ impl Repo {
         self.person.get_or_init(|| read().ok_or_else(missing)).as_ref().map_err(Error::clone)
     }
 
+    /// The author of commits that only carry records. CI often has no identity, and needs none for those.
+    pub fn bookkeeper(&self) -> Person {
+        let nobody = |_| Person { name: "git autopilot".into(), email: "autopilot@example.invalid".into() };
+        self.person().cloned().unwrap_or_else(nobody)
+    }
+
     pub fn signs_commits(&self) -> Result<bool> {
         Ok(self.config(&["--type=bool", "commit.gpgSign"])?.is_some_and(|value| value == "true"))
     }

@@ -3,7 +3,9 @@
 mod call;
 mod commits;
 mod objects;
+mod range;
 mod refs;
+mod remote;
 mod trees;
 
 use std::{
@@ -17,12 +19,15 @@ use std::{
 
 use bstr::ByteSlice;
 pub use call::{Git, forget_repository};
-pub use objects::{Edits, Objects, gix_id};
+pub use objects::{Commit, Edits, Objects, gix_id};
+pub use range::{DEEPEN, Range, too_shallow};
+pub use remote::{Refusal, Remote, Update};
 pub use trees::Entry;
 
 use crate::{
     error::{Context, Error, Result},
     model::{approval::Person, ids::Digest},
+    sys::sign::Signer,
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
@@ -35,6 +40,10 @@ pub struct Repo {
     work_tree: Option<PathBuf>,
     store: Arc<gix::odb::Store>,
     person: OnceLock<Result<Person>>,
+    signer: OnceLock<Result<Option<Signer>>>,
+    /// In a hook, the index that is about to be committed.
+    index: PathBuf,
+    offline: bool,
 }
 
 pub fn path_from(bytes: &[u8]) -> &Path {
@@ -55,10 +64,13 @@ impl Repo {
 
     fn open(mut command: Command, directory: &Path) -> Result<Self> {
         command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--git-path", "objects"]);
-        command.args(["--show-object-format", "--is-inside-work-tree", "--show-cdup"]).env("LC_ALL", "C");
+        command
+            .args(["--git-path", "index", "--show-object-format", "--is-inside-work-tree", "--show-cdup"])
+            .env("LC_ALL", "C");
         let output = command.output().context("cannot run git").map_err(|e| e.hint("install git 2.39 or later"))?;
         let lines: Vec<&[u8]> = output.stdout.lines().collect();
-        let (true, [git_dir, common_dir, objects_dir, format, inside, up @ ..]) = (output.status.success(), &lines[..])
+        let (true, [git_dir, common_dir, objects_dir, index, format, inside, up @ ..]) =
+            (output.status.success(), &lines[..])
         else {
             let cause = output.stderr.to_str_lossy();
             return Err(Error::usage(cause.trim().trim_start_matches("fatal: "))
@@ -74,6 +86,9 @@ impl Repo {
             store: objects::open(&objects_dir, &object_format)?,
             objects_dir,
             person: OnceLock::new(),
+            signer: OnceLock::new(),
+            index: path_from(index).into(),
+            offline: false,
         })
     }
 
@@ -84,7 +99,17 @@ impl Repo {
 
     /// A call on the user's repository and checkout, with hooks off.
     pub fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Git {
-        Git::new(&self.git_dir, self.work_tree.as_deref()).args(arguments)
+        let git = Git::new(&self.git_dir, self.work_tree.as_deref());
+        if self.offline { git.env("GIT_ALLOW_PROTOCOL", "").args(arguments) } else { git.args(arguments) }
+    }
+
+    /// Keeps a partial clone from fetching what it lacks.
+    pub fn offline(self) -> Self {
+        Self { offline: true, ..self }
+    }
+
+    pub fn signer(&self) -> Result<Option<&Signer>> {
+        self.signer.get_or_init(|| Signer::of(self)).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
     pub fn objects(&self) -> Objects {
@@ -92,12 +117,16 @@ impl Repo {
     }
 
     pub fn config(&self, arguments: &[&str]) -> Result<Option<String>> {
-        self.git(["config"]).args(arguments).answer()
+        Git::config(&self.git_dir).args(arguments).answer()
     }
 
     /// Locks live in the git directory, so that every worktree and every user shares them.
+    pub fn locks_dir(&self) -> PathBuf {
+        self.common_dir.join("va-autopilot")
+    }
+
     pub fn lock_path(&self, name: &str) -> PathBuf {
-        self.common_dir.join("va-autopilot").join(format!("{name}.flock"))
+        self.locks_dir().join(format!("{name}.flock"))
     }
 
     /// Holds workspaces, logs and caches. Deleting it loses no record.

@@ -25,6 +25,7 @@ use crate::{
         diff::RawChange,
         ids::{CommitId, TreeId},
         record,
+        text::clip,
     },
     sys::clock,
 };
@@ -53,6 +54,20 @@ fn typed<T: FromStr<Err = String>>(id: ObjectId) -> T {
 pub struct Commit {
     pub tree: TreeId,
     pub parents: Vec<CommitId>,
+    /// Seconds since the epoch.
+    pub authored: i64,
+    message: String,
+}
+
+impl Commit {
+    pub fn subject(&self) -> String {
+        clip(self.message.lines().next().unwrap_or_default(), 200)
+    }
+
+    /// Found anywhere in the message, since a squash indents or lists the messages that it joins.
+    pub fn trailers(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.message.lines().filter_map(move |line| Some(line.trim().strip_prefix(key)?.strip_prefix(':')?.trim()))
+    }
 }
 
 /// One thread's view of the database.
@@ -108,7 +123,16 @@ impl Objects {
     pub fn commit(&self, id: &CommitId) -> Result<Commit> {
         let mut buffer = Vec::new();
         let commit = self.find_commit(&gix_id(id), &mut buffer).context(format!("cannot read commit {id}"))?;
-        Ok(Commit { tree: typed(commit.tree()), parents: commit.parents().map(typed).collect() })
+        Ok(Commit {
+            tree: typed(commit.tree()),
+            parents: commit.parents().map(typed).collect(),
+            authored: commit.author().map_or(0, |author| author.seconds()),
+            message: commit.message.to_str_lossy().into_owned(),
+        })
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        objs::Exists::exists(&self.handle, &gix_id(id))
     }
 
     fn tree(&self, id: ObjectId) -> Result<objs::Tree> {

@@ -17,11 +17,14 @@ use crate::{
 impl Repo {
     /// The refs below a prefix that ends in `/`, by the rest of their name.
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, CommitId>> {
-        let listing = self.git(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).text()?;
-        let entry = |line: &str| {
-            let (id, name) = line.split_once(' ')?;
-            Some((name.strip_prefix(prefix)?.to_owned(), id.parse().ok()?))
-        };
+        let refs = self.refs_matching(&[prefix])?.into_iter();
+        Ok(refs.filter_map(|(name, id)| Some((name.strip_prefix(prefix)?.to_owned(), id))).collect())
+    }
+
+    /// The refs that are, or are below, any of these names.
+    pub fn refs_matching(&self, names: &[&str]) -> Result<BTreeMap<String, CommitId>> {
+        let listing = self.git(["for-each-ref", "--format=%(objectname) %(refname)"]).args(names).text()?;
+        let entry = |line: &str| line.split_once(' ').and_then(|(id, name)| Some((name.to_owned(), id.parse().ok()?)));
         Ok(listing.lines().filter_map(entry).collect())
     }
 
@@ -47,6 +50,43 @@ impl Repo {
         self.move_locked_ref(name, old, new)
     }
 
+    /// Creates, moves and deletes refs, each from the value that it is expected to have.
+    pub fn move_refs<'c>(
+        &self,
+        moves: impl IntoIterator<Item = (String, Option<&'c CommitId>, Option<&'c CommitId>)>,
+    ) -> Result<()> {
+        let command = |(name, old, new): (String, Option<&CommitId>, Option<&CommitId>)| match (old, new) {
+            (None, Some(new)) => format!("create {name} {new}\n"),
+            (Some(old), Some(new)) => format!("update {name} {new} {old}\n"),
+            (Some(old), None) => format!("delete {name} {old}\n"),
+            (None, None) => String::new(),
+        };
+        let commands: String = moves.into_iter().map(command).collect();
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let _lock = Lock::wait(&self.lock_path("refs"))?;
+        self.git(["update-ref", "--no-deref", "-m", "autopilot", "--stdin"]).input(commands).run()
+    }
+
+    /// Joins another version into a ref that only grows. `union` gives the tree with all of both.
+    pub fn merge_ref(
+        &self,
+        name: &str,
+        theirs: &CommitId,
+        union: impl FnOnce(&Objects, &TreeId, &TreeId) -> Result<TreeId>,
+    ) -> Result<()> {
+        let _lock = Lock::wait(&self.lock_path("refs"))?;
+        let Some(ours) = self.resolve(name)? else { return self.move_locked_ref(name, None, theirs) };
+        let (objects, their_tree) = (self.objects(), self.tree_of(theirs)?);
+        let tree = union(&objects, &self.tree_of(&ours)?, &their_tree)?;
+        let new = match tree == their_tree && self.is_ancestor(&ours, theirs)? {
+            true => theirs.clone(),
+            false => objects.write_commit(&tree, &[&ours, theirs], &self.bookkeeper(), "Merge evidence")?,
+        };
+        self.move_locked_ref(name, Some(&ours), &new)
+    }
+
     fn move_locked_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<()> {
         self.git(["update-ref", "--no-deref", "-m", "autopilot", name, new, old.map_or("", |old| old)]).run()
     }
@@ -66,7 +106,7 @@ impl Repo {
         if Some(&tree) == old_tree.as_ref() {
             return Ok(());
         }
-        let new = objects.write_commit(&tree, &Vec::from_iter(&old), self.person()?, message)?;
+        let new = objects.write_commit(&tree, &Vec::from_iter(&old), &self.bookkeeper(), message)?;
         self.move_locked_ref(name, old.as_ref(), &new)
     }
 

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::{Git, Repo, records};
+use super::{Git, Repo, records, too_shallow};
 use crate::{
     error::{Context, Error, Result},
     model::{
@@ -15,6 +15,8 @@ use crate::{
 /// No setting or attribute may hide a change from these listings.
 const DIFF: [&str; 6] =
     ["diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+
+const RAW: [&str; 3] = ["-z", "--raw", "--no-abbrev"];
 
 pub struct Entry {
     pub mode: String,
@@ -56,15 +58,33 @@ impl Repo {
     }
 
     pub fn raw_changes(&self, old: &str, new: &str) -> Result<Vec<RawChange>> {
-        let listing = self.git(DIFF).args(["-z", "--raw", "--no-abbrev", old, new]).bytes()?;
-        let fields: Vec<&[u8]> = records(&listing).collect();
-        let change = |pair: &[&[u8]]| {
-            let mut words = pair[0].to_str().ok()?.trim_start_matches(':').split(' ').map(str::to_owned);
-            let (old_mode, new_mode, old_blob, new_blob) = (words.next()?, words.next()?, words.next()?, words.next()?);
-            Some(RawChange { path: pair.get(1)?.to_vec(), old_mode, old_blob, new_mode, new_blob })
+        parse_changes(&self.git(DIFF).args(RAW).args([old, new]).bytes()?).map(|(changes, _)| changes)
+    }
+
+    /// The changes between each tree and the next, from one run of git.
+    pub fn raw_changes_along(&self, trees: &[&TreeId]) -> Result<Vec<Vec<RawChange>>> {
+        let pairs: Vec<String> = trees.windows(2).map(|pair| format!("{} {}\n", pair[0], pair[1])).collect();
+        let listing = self.git(DIFF).args(RAW).args(["--stdin"]).input(pairs.concat()).bytes()?;
+        let mut rest = &listing[..];
+        let changes_of = |pair: &String| {
+            let changes;
+            (changes, rest) = parse_changes(rest.strip_prefix(pair.as_bytes()).ok_or_else(unexpected)?)?;
+            Ok(changes)
         };
-        let changes: Option<_> = fields.chunks(2).map(change).collect();
-        changes.ok_or_else(|| Error::environment("git diff-tree printed something unexpected"))
+        pairs.iter().map(changes_of).collect()
+    }
+
+    /// What `git commit` would change now. Nothing is written, so a hook stays quick.
+    pub fn staged_changes(&self, head: &CommitId) -> Result<Vec<RawChange>> {
+        let call = self.git([
+            "diff-index",
+            "--cached",
+            "--no-renames",
+            "--ita-invisible-in-index",
+            "--ignore-submodules=none",
+        ]);
+        parse_changes(&call.args(RAW).args([&**head]).env("GIT_INDEX_FILE", &self.index).bytes()?)
+            .map(|(changes, _)| changes)
     }
 
     pub fn diff(&self, old: &str, new: &str) -> Result<Diff> {
@@ -102,16 +122,18 @@ impl Repo {
         Ok(records(&self.git(DIFF).args(search).bytes()?).map(|path| path.to_str_lossy().into_owned()).collect())
     }
 
-    /// The checkout as `git add --all` would stage it. The user's index is only read.
-    pub fn checkout_tree(&self) -> Result<TreeId> {
+    /// The index as a tree, or as it would be after `git add --all`. The user's index is only read.
+    pub fn index_tree(&self, add_all: bool) -> Result<TreeId> {
         let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
         let index = scratch.path().join("index");
-        files::copy_index(&self.git_dir.join("index"), &index)?;
+        files::copy_index(&self.index, &index)?;
         let git = |arguments: &[&str]| {
             let git = Git::new(&self.git_dir, self.work_tree.as_deref()).settings(&["core.splitIndex=false"]);
             git.env("GIT_INDEX_FILE", &index).args(arguments)
         };
-        git(&["add", "--all"]).run()?;
+        if add_all {
+            git(&["add", "--all"]).run()?;
+        }
         git(&["write-tree"]).parse()
     }
 
@@ -121,14 +143,47 @@ impl Repo {
         if from == onto {
             return Ok(Replay { tree: to.clone(), conflicts: None });
         }
-        let (objects, by) = (self.objects(), self.person()?);
+        let (objects, by) = (self.objects(), &self.bookkeeper());
         let base = objects.write_commit(from, &[], by, "Base")?;
         let ours = objects.write_commit(onto, &[&base], by, "Target")?;
         let theirs = objects.write_commit(to, &[&base], by, "Change")?;
-        let mut call = self.git(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs]);
+        self.merge(&ours, &theirs)
+    }
+
+    /// The tree that merging two commits gives, unless they conflict or share no history here.
+    pub fn clean_merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Option<TreeId>> {
+        if self.is_shallow() && self.git(["merge-base", ours, theirs]).answer()?.is_none() {
+            return Err(too_shallow("the two sides of a merge do not meet in it"));
+        }
+        Ok(self.merge(ours, theirs).ok().filter(|merge| merge.conflicts.is_none()).map(|merge| merge.tree))
+    }
+
+    fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Replay> {
+        let mut call = self.git(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs]);
         let output = call.output()?;
         let mut fields = records(&output.stdout).map(|field| field.to_str_lossy().into_owned());
         let tree = fields.next().and_then(|tree| tree.parse().ok()).ok_or_else(|| call.failure(&output))?;
         Ok(Replay { tree, conflicts: (!output.status.success()).then(|| fields.take(50).collect()) })
     }
+}
+
+fn unexpected() -> Error {
+    Error::environment("git printed an unexpected listing of changes")
+}
+
+/// The `-z --raw` records at the start of a listing, and what comes after them.
+fn parse_changes(mut listing: &[u8]) -> Result<(Vec<RawChange>, &[u8])> {
+    let mut changes = Vec::new();
+    while let Some(record) = listing.strip_prefix(b":") {
+        let parse = || {
+            let mut fields = record.splitn_str(3, "\0");
+            let mut words = fields.next()?.to_str().ok()?.split(' ').map(str::to_owned);
+            let (old_mode, new_mode, old_blob, new_blob) = (words.next()?, words.next()?, words.next()?, words.next()?);
+            Some((RawChange { path: fields.next()?.to_vec(), old_mode, old_blob, new_mode, new_blob }, fields.next()?))
+        };
+        let (change, rest) = parse().ok_or_else(unexpected)?;
+        changes.push(change);
+        listing = rest;
+    }
+    Ok((changes, listing))
 }

@@ -1,0 +1,10 @@
+# Add to lefthook.yml, then run `lefthook install`:
+pre-commit:
+  commands:
+    autopilot:
+      run: 'if command -v git-autopilot >/dev/null; then git-autopilot hooks run pre-commit; else echo "git-autopilot is not on PATH, so its check is skipped"; fi'
+pre-push:
+  commands:
+    autopilot:
+      use_stdin: true
+      run: 'if command -v git-autopilot >/dev/null; then git-autopilot hooks run pre-push; else echo "git-autopilot is not on PATH, so its check is skipped"; fi'

@@ -1,0 +1,84 @@
+use std::{env, fs::File, io::Write};
+
+use super::Session;
+use crate::{
+    engine::check::run_gates,
+    error::{Context, Exit, Result},
+    model::{ids::CommitId, policy::Policy},
+    store::sync,
+    verify::{self, Request, Rerun, report::Report},
+    view::{export, verdict},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BASE..TIP, a branch or one commit [default: what the current branch adds]
+    range: Option<String>,
+    /// The trusted commit that policy and signers are read from [default: the range's base]
+    #[arg(long, value_name = "REV")]
+    policy_from: Option<String>,
+    /// Fetch evidence from this remote or URL first
+    #[arg(long, value_name = "REMOTE")]
+    fetch: Option<String>,
+    /// Run the gates here, and not take the recorded results
+    #[arg(long)]
+    rerun: bool,
+    /// Require the gates on every commit's tree, and not only on the tip's
+    #[arg(long)]
+    each_commit: bool,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// Annotations, and a job summary in $GITHUB_STEP_SUMMARY
+    Github,
+    Sarif,
+    /// The attestations that the verdict rests on, an envelope a line
+    Dsse,
+    /// The gates as in-toto test results, a statement a line
+    InToto,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let report = verify::or_too_shallow(judge(session, &args))?;
+    let summary_file =
+        env::var_os("GITHUB_STEP_SUMMARY").filter(|path| args.format == Format::Github && !path.is_empty());
+    if let Some(path) = summary_file {
+        let append = File::options().create(true).append(true).open(path);
+        append
+            .and_then(|mut file| file.write_all(export::job_summary(&report).as_bytes()))
+            .context("cannot write the job summary")?;
+    }
+    session.print(&report, |report| match args.format {
+        Format::Text => verdict::verified(report),
+        Format::Json => format!("{:#}\n", serde_json::json!(report)),
+        Format::Github => export::github(report),
+        Format::Sarif => format!("{:#}\n", export::sarif(report)),
+        Format::Dsse => export::dsse(report),
+        Format::InToto => export::test_results(report),
+    });
+    Ok(Exit::verdict(report.ok))
+}
+
+fn judge(session: &Session, args: &Args) -> Result<Report> {
+    let repo = &session.repo;
+    let fetched =
+        args.fetch.as_deref().map(|address| sync::fetch(repo, &repo.remote(Some(address), true)?)).transpose()?;
+    let rerun = |policy: &Policy, commit: &CommitId| run_gates(repo, policy, commit, false, &session.progress);
+    let request = Request {
+        range: repo.range(args.range.as_deref())?,
+        policy_from: args.policy_from.as_deref().map(|rev| repo.commit_named(rev)).transpose()?,
+        each_commit: args.each_commit,
+        fetched,
+        rerun: args.rerun.then_some(&rerun as Rerun),
+    };
+    let mut report = verify::verify(repo, request)?;
+    // A command that runs `verify` again must do so on the same range.
+    let again = report.problems.iter_mut().filter(|problem| problem.mend.get(2).is_some_and(|word| word == "verify"));
+    again.for_each(|problem| problem.mend.extend(args.range.clone()));
+    Ok(report)
+}

@@ -1,0 +1,50 @@
+use serde_json::json;
+
+use super::{Session, some_words};
+use crate::{
+    engine::waive::{self, Target},
+    error::{Error, Exit, Result},
+    model::ids::{GateName, TaskId},
+    store::campaigns::Purpose,
+    view::{next_steps, page::Page},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A finding, or a review that objects without one. With --gate, a commit [default: HEAD]
+    #[arg(required_unless_present = "gate")]
+    id: Option<String>,
+    /// Waive this red gate, on a commit or where it holds up a campaign
+    #[arg(long, value_name = "NAME")]
+    gate: Option<GateName>,
+    /// With --gate, the task whose work it is red on
+    #[arg(long, value_name = "ID", requires = "gate", conflicts_with = "id")]
+    task: Option<TaskId>,
+    /// Why, for the record
+    #[arg(long, value_parser = some_words)]
+    reason: String,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (waiver, campaign) = waive::waive(&session.repo, target(session, &args)?, args.reason)?;
+    let next = campaign.map(|campaign| session.status(&campaign).next).unwrap_or_default();
+    Ok(session.print(&json!({ "waiver": waiver, "next": next }), |_| {
+        let mut page = Page::default();
+        next_steps::write(page.hang("", &waiver), &next);
+        page.finish()
+    }))
+}
+
+fn target(session: &Session, args: &Args) -> Result<Target> {
+    let (repo, id) = (&session.repo, args.id.as_deref());
+    let Some(gate) = &args.gate else { return waive::named(repo, id.unwrap_or_default()) };
+    let campaign = if id.is_none() { session.selected(Purpose::Change)? } else { None };
+    let unfinished = campaign.filter(|campaign| campaign.state.is_unfinished());
+    let held_up = unfinished.map(|campaign| waive::campaign_gate(&campaign, gate, args.task.as_ref())).transpose()?;
+    match (held_up.flatten(), &args.task) {
+        (Some(target), _) => Ok(target),
+        (None, Some(task)) => Err(Error::usage(format!("gate `{gate}` is not red on the work of task `{task}`"))
+            .hint("run `git autopilot status`")),
+        (None, None) => waive::commit_gate(repo, gate, &repo.commit_named(id.unwrap_or("HEAD"))?),
+    }
+}

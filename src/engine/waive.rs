@@ -1,0 +1,129 @@
+//! A person's waiver of a finding, of a review's objections, or of a red gate; and their approval of a policy.
+
+use super::requests;
+use crate::{
+    error::{Error, Result},
+    model::{
+        approval::{Ask, PolicyApproval},
+        attestation::{Attestation, Claim},
+        campaign::Campaign,
+        gate::GateResult,
+        ids::{CampaignId, CommitId, GateName, TaskId, TreeId, short},
+        text::{join, some_of},
+        waiver::{Waived, Waiver},
+    },
+    store::{NOTES, attest, campaigns, ledger::Ledger, notes::Notes},
+    sys::{
+        clock,
+        git::{Range, Repo},
+    },
+    verify::rules::{self, Rules},
+};
+
+/// What to waive, and the unfinished campaign that should hear of it.
+pub struct Target {
+    waived: Waived,
+    campaign: Option<CampaignId>,
+}
+
+/// A finding or a review, by its id or the start of it.
+pub fn named(repo: &Repo, id: &str) -> Result<Target> {
+    let ledger = Ledger::local(repo)?;
+    let reviews = ledger.reviews();
+    let findings = ledger.findings().into_values().filter(|finding| finding.id.starts_with(id)).map(|finding| {
+        (
+            finding.id.to_string(),
+            finding.raised_by.review,
+            Waived::Finding { finding: finding.id, diff_hash: finding.diff_hash },
+        )
+    });
+    let objecting =
+        reviews.iter().filter(|review| review.id.starts_with(id) && !review.judgement().objections.is_empty());
+    let objecting = objecting.map(|review| {
+        let waived = Waived::Objections { review: review.id.clone(), diff_hash: review.diff_hash.clone() };
+        (review.id.to_string(), review.id.clone(), waived)
+    });
+    let mut matches: Vec<_> = findings.chain(objecting).filter(|_| id.len() >= 4).collect();
+    let names: Vec<String> = matches.iter().map(|(name, ..)| name.clone()).collect();
+    let (Some((_, review, waived)), []) = (matches.pop(), &matches[..]) else {
+        return Err(match &names[..] {
+            [] => Error::usage(format!("no finding, and no review that objects, has the id {id:?}"))
+                .hint("run `git autopilot findings`"),
+            _ => Error::usage(format!("{id:?} could be any of: {}", some_of(&names, 10))).hint("give more of the id"),
+        });
+    };
+    let link = reviews.iter().find(|known| known.id == review).and_then(|review| review.campaign.as_ref());
+    let campaign = link.map(|link| campaigns::select(repo, Some(&link.id), campaigns::Purpose::Look).ok().flatten());
+    Ok(Target { waived, campaign: campaign.flatten().filter(|c| c.state.is_open()).map(|campaign| campaign.origin.id) })
+}
+
+fn is_red(results: &[GateResult], gate: &GateName) -> bool {
+    results.iter().any(|result| result.gate == *gate && !result.outcome.is_pass())
+}
+
+/// A gate that holds up a campaign: on one task's work, or else on its tip.
+pub fn campaign_gate(campaign: &Campaign, gate: &GateName, task: Option<&TaskId>) -> Result<Option<Target>> {
+    let work = campaign.ordered_tasks().filter(|known| task.is_none_or(|id| *id == known.spec.id));
+    let red: Vec<(&TaskId, &TreeId)> = work
+        .filter_map(|task| Some((&task.spec.id, task.work.as_ref().filter(|work| is_red(&work.gates, gate))?)))
+        .map(|(id, work)| (id, &work.candidate.tree))
+        .collect();
+    let tree = match red[..] {
+        [(_, tree)] => Some(tree),
+        [] => Some(campaign.tip_tree()).filter(|_| task.is_none() && is_red(&campaign.tip_gates, gate)),
+        _ => {
+            return Err(Error::usage(format!(
+                "gate `{gate}` is red for several tasks: {}",
+                join(red.iter().map(|r| r.0))
+            ))
+            .hint("choose one with --task ID"));
+        }
+    };
+    let waived = tree.map(|tree| Waived::Gate { gate: gate.clone(), tree: tree.clone() });
+    Ok(waived.map(|waived| Target { waived, campaign: Some(campaign.id().clone()) }))
+}
+
+/// Only a gate that has been seen red can be waived, so that a slip in its name cannot pass for a decision.
+pub fn commit_gate(repo: &Repo, gate: &GateName, commit: &CommitId) -> Result<Target> {
+    let (objects, tree) = (repo.objects(), repo.tree_of(commit)?);
+    let notes = repo.resolve(NOTES)?.map(|tip| repo.tree_of(&tip)).transpose()?;
+    let claims = Notes::open(&objects, notes.as_ref())?.on(&tree)?.into_iter().flatten().map(|line| line.claim);
+    let results: Vec<GateResult> =
+        claims.filter_map(|claim| if let Claim::Gate(result) = claim { Some(result) } else { None }).collect();
+    if !is_red(&results, gate) {
+        return Err(Error::usage(format!("no red result of gate `{gate}` is recorded on {}", short(commit)))
+            .hint(format!("run `git autopilot check {}` first", short(commit))));
+    }
+    Ok(Target { waived: Waived::Gate { gate: gate.clone(), tree }, campaign: None })
+}
+
+/// Gives the waiver, and the campaign as it now stands if it concerns one.
+pub fn waive(repo: &Repo, target: Target, reason: String) -> Result<(Waiver, Option<Campaign>)> {
+    let request = requests::declare(repo, Ask::Waive { waived: target.waived, reason })?;
+    let Some(Claim::Waiver(waiver)) = request.claim() else { unreachable!("the request is for a waiver") };
+    Ok((waiver, target.campaign.map(|id| requests::deliver(repo, &id, &request)).transpose()?))
+}
+
+/// The approval that a range's change of policy needs, refused unless the earlier policy would count it.
+pub fn policy_approval(repo: &Repo, range: &Range) -> Result<PolicyApproval> {
+    if !rules::changes_policy(repo, &repo.change_in(range)?)? {
+        return Err(
+            Error::usage("that range does not change .autopilot/").hint("give the range that does, such as main..HEAD")
+        );
+    }
+    Rules::at(repo, &range.tip)?.ok_or_else(|| rules::no_policy(&range.tip))?;
+    let earlier = Rules::at(repo, &range.base)?.ok_or_else(|| rules::no_policy(&range.base))?;
+    let digest = rules::transition(repo, &range.base, &range.tip)?;
+    let approval = PolicyApproval { digest, by: repo.person()?.clone(), at: clock::now() };
+    let mut trial = Attestation::new(Claim::PolicyApproval(approval.clone()));
+    trial.signatures.extend(repo.signer()?.map(|signer| signer.sign(trial.signed_bytes().as_bytes())).transpose()?);
+    match earlier.distrust(&trial) {
+        Some(why) => Err(Error::needs_person(format!("the earlier policy would not count your approval: {why}"))
+            .hint("ask someone whom it trusts to run this command")),
+        None => Ok(approval),
+    }
+}
+
+pub fn approve_policy(repo: &Repo, approval: &PolicyApproval) -> Result<()> {
+    attest::witnessed(repo, vec![Claim::PolicyApproval(approval.clone())])
+}

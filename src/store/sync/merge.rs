@@ -1,0 +1,84 @@
+//! Bringing fetched refs into our own.
+
+use super::{Refs, Synced, local_refs};
+use crate::{
+    error::{Error, Result},
+    model::{
+        ids::{CampaignId, CommitId, TreeId},
+        record::Unreadable,
+    },
+    store::{
+        CAMPAIGNS, NOTES, REVIEWS,
+        campaigns::{self, Depth},
+        log,
+        notes::{self, Notes},
+    },
+    sys::{
+        git::{Edits, Objects, Repo, gix_id},
+        lock::Lock,
+    },
+};
+
+pub fn into_local(repo: &Repo, theirs: &Refs, synced: &mut Synced) -> Result<()> {
+    let ours = local_refs(repo)?;
+    let mut created = Vec::new();
+    for (name, tip) in theirs.iter().filter(|(name, tip)| ours.get(*name) != Some(tip)) {
+        let own = ours.get(name);
+        if own.map(|own| repo.is_ancestor(tip, own)).transpose()? == Some(true) {
+            continue;
+        }
+        let taken = match (name.as_str(), name.strip_prefix(CAMPAIGNS).and_then(|id| id.parse().ok())) {
+            (REVIEWS, _) => repo.merge_ref(name, tip, union_of_files),
+            (NOTES, _) => repo.merge_ref(name, tip, union_of_notes),
+            (_, Some(id)) => campaign(repo, &id, name, own, tip),
+            (_, None) if own.is_none() => {
+                created.push((name.clone(), None, Some(tip)));
+                Ok(())
+            }
+            (_, None) => fast_forward(repo, name, own, tip),
+        };
+        match taken {
+            Ok(()) if synced.received.contains(name) => {}
+            Ok(()) => synced.received.push(name.clone()),
+            Err(error) => synced.problems.push(format!("{name}: {error}")),
+        }
+    }
+    repo.move_refs(created)
+}
+
+fn fast_forward(repo: &Repo, name: &str, own: Option<&CommitId>, tip: &CommitId) -> Result<()> {
+    if own.map(|own| repo.is_ancestor(own, tip)).transpose()? == Some(false) {
+        return Err(Error::needs_person("it went on both here and on the remote, so each side keeps its own"));
+    }
+    repo.move_ref(name, own, tip)
+}
+
+fn campaign(repo: &Repo, id: &CampaignId, name: &str, own: Option<&CommitId>, tip: &CommitId) -> Result<()> {
+    let _no_driver = Lock::attempt(&log::lock_path(repo, id))?
+        .ok_or_else(|| Error::needs_person("it went on elsewhere while a process runs it here"))?;
+    // One in a newer format is taken unchecked, so that commands can name the cause when they meet it.
+    if !matches!(campaigns::format_of(&repo.objects(), tip), Err(Unreadable::Newer(_))) {
+        campaigns::replay(&repo.objects(), id, tip, Depth::Tip)?;
+    }
+    fast_forward(repo, name, own, tip)
+}
+
+/// Where both have a file, ours stands: the same name with other bytes is an altered record.
+fn union_of_files(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<TreeId> {
+    let known = objects.files(gix_id(theirs))?;
+    let mut edits = Edits::new();
+    for (path, blob) in objects.files(gix_id(ours))?.into_iter().filter(|(path, blob)| known.get(path) != Some(blob)) {
+        edits.insert(path, Some(objects.record(blob)?));
+    }
+    objects.edit_tree(Some(theirs), &edits)
+}
+
+fn union_of_notes(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<TreeId> {
+    let (known, mut notes) = (notes::blobs(objects, theirs)?, Notes::open(objects, Some(theirs))?);
+    for (object, blob) in
+        notes::blobs(objects, ours)?.into_iter().filter(|(object, blob)| known.get(object) != Some(blob))
+    {
+        notes.add(&object, &objects.record(blob)?)?;
+    }
+    notes.write()
+}

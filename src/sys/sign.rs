@@ -1,0 +1,131 @@
+//! SSH signatures: made by `ssh-keygen`, which can reach agents and hardware keys, and checked in process.
+
+use std::{fs, str::FromStr};
+
+use ssh_key::{
+    HashAlg, PublicKey, SshSig,
+    encoding::{Decode, Decoder},
+};
+
+use super::{files, git::Repo, process};
+use crate::{
+    error::{Context, Error, Result},
+    model::attestation::{Attestation, Signature},
+};
+
+/// Keeps our signatures from being valid as anything else, such as a commit's.
+pub const NAMESPACE: &str = "git-autopilot";
+
+pub struct Signer {
+    program: String,
+    /// A path, or a public key whose private half is in an agent.
+    key: String,
+}
+
+impl Signer {
+    /// The key that git signs with, if that is an SSH key, or the one that `autopilot.signingKey` names.
+    pub fn of(repo: &Repo) -> Result<Option<Self>> {
+        let get = |kind: &str, key: &str| repo.config(&[kind, key]);
+        let mut key = get("--type=path", "autopilot.signingKey")?;
+        if key.is_none() && get("--get", "gpg.format")?.is_some_and(|format| format == "ssh") {
+            key = get("--type=path", "user.signingKey")?;
+        }
+        let Some(key) = key.filter(|key| !key.is_empty()) else { return Ok(None) };
+        let is_literal = key.starts_with("key::") || key.starts_with("ssh-") && key.contains(' ');
+        let key = match is_literal {
+            true => format!("key::{}", key.trim_start_matches("key::")),
+            false => repo.checkout().unwrap_or(&repo.git_dir).join(key).display().to_string(),
+        };
+        Ok(Some(Self { program: get("--type=path", "gpg.ssh.program")?.unwrap_or("ssh-keygen".into()), key }))
+    }
+
+    /// The file that holds the key, if one does.
+    pub fn key_file(&self) -> Option<&str> {
+        Some(self.key.as_str()).filter(|key| !key.starts_with("key::"))
+    }
+
+    pub fn sign(&self, bytes: &[u8]) -> Result<Signature> {
+        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let path = |name: &str| scratch.path().join(name).display().to_string();
+        files::write(path("message").as_ref(), bytes)?;
+        files::write(path("key").as_ref(), self.key.trim_start_matches("key::"))?;
+        let key = self.key_file().map_or(vec![path("key"), "-U".into()], |file| vec![file.to_owned()]);
+        let start = [&self.program, "-Y", "sign", "-n", NAMESPACE, "-f"].map(String::from).into();
+        let finished = process::query(&[start, key, vec![path("message")]].concat(), &Default::default())?;
+        let armored = fs::read_to_string(path("message.sig")).unwrap_or_default();
+        let parsed = SshSig::from_pem(&armored).map_err(|_| {
+            Error::environment(format!("cannot sign evidence: {} ({})", finished.tail.trim(), finished.ending))
+                .hint("load your key into its agent, or turn signing off with `git config autopilot.signingKey ''`")
+        })?;
+        let keyid = parsed.public_key().fingerprint(HashAlg::Sha256).to_string();
+        Ok(Signature { keyid, sig: armored.lines().filter(|line| !line.starts_with("-----")).collect() })
+    }
+}
+
+/// What an attestation's signatures show.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seal {
+    Unsigned,
+    /// A sound signature by a key that is not allowed.
+    Unknown(String),
+    /// The principals that the key stands for.
+    Allowed(Vec<String>),
+    /// A signature does not fit the statement, so one of them was altered.
+    Broken,
+}
+
+/// The keys in an `allowed_signers` file, as `ssh-keygen` defines it.
+#[derive(Default)]
+pub struct AllowedSigners(Vec<(Vec<String>, PublicKey)>);
+
+impl FromStr for AllowedSigners {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+        let signers = lines.map(|(line, number)| signer(line).map_err(|problem| format!("line {number}: {problem}")));
+        Ok(Self(signers.filter_map(Result::transpose).collect::<Result<_, _>>()?))
+    }
+}
+
+/// Gives nothing for a key that is meant for other uses. An option that we cannot honour is an error.
+fn signer(line: &str) -> Result<Option<(Vec<String>, PublicKey)>, String> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let key_at = |at: usize| Some((at, PublicKey::from_openssh(&words.get(at..at + 2)?.join(" ")).ok()?));
+    let (at, key) = key_at(1).or_else(|| key_at(2)).ok_or("expected `PRINCIPAL KEY-TYPE KEY`")?;
+    if let [_, option] = words[..at] {
+        let listed = option.strip_prefix("namespaces=\"").and_then(|list| list.strip_suffix('"'));
+        let listed =
+            listed.filter(|list| !list.contains(['"', '!'])).ok_or("only the option `namespaces` is supported")?;
+        if !listed
+            .split(',')
+            .any(|name| name == NAMESPACE || name.strip_suffix('*').is_some_and(|s| NAMESPACE.starts_with(s)))
+        {
+            return Ok(None);
+        }
+    }
+    Ok(Some((words[0].trim_matches('"').split(',').map(str::to_owned).collect(), key)))
+}
+
+impl AllowedSigners {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn seal(&self, attestation: &Attestation) -> Seal {
+        let (mut seal, mut principals) = (Seal::Unsigned, Vec::new());
+        for signature in &attestation.signatures {
+            let Some(key) = signing_key(signature, attestation.signed_bytes().as_bytes()) else { return Seal::Broken };
+            let known = self.0.iter().filter(|(_, allowed)| allowed.key_data() == key.key_data());
+            principals.extend(known.flat_map(|(names, _)| names.clone()));
+            seal = Seal::Unknown(key.fingerprint(HashAlg::Sha256).to_string());
+        }
+        if principals.is_empty() { seal } else { Seal::Allowed(principals) }
+    }
+}
+
+fn signing_key(signature: &Signature, bytes: &[u8]) -> Option<PublicKey> {
+    let parsed = SshSig::decode(&mut Decoder::from_base64(&signature.sig).ok()?).ok()?;
+    let key = PublicKey::from(parsed.public_key().clone());
+    key.verify(NAMESPACE, bytes, &parsed).is_ok().then_some(key)
+}

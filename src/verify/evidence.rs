@@ -1,0 +1,197 @@
+//! The stored evidence, indexed, and sorted into what the policy accepts and what it does not.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+};
+
+use super::{
+    report::{Problem, Standing},
+    rules::Rules,
+};
+use crate::{
+    error::Result,
+    model::{
+        approval::Person,
+        attestation::{Attestation, Claim},
+        campaign::Campaign,
+        diff::Footprint,
+        finding::{Finding, fold},
+        ids::{CampaignId, CommitId, Digest, FindingId, TreeId},
+        record::Unreadable,
+        review::Review,
+        waiver::Waiver,
+    },
+    store::{
+        CAMPAIGNS, NOTES, REVIEWS, campaigns,
+        ledger::Ledger,
+        notes::{Line, Notes},
+        sync::{self, Refs},
+    },
+    sys::git::Repo,
+};
+
+pub struct Evidence<'r> {
+    repo: &'r Repo,
+    /// Our own refs, then any that were fetched for this run.
+    sources: Vec<Refs>,
+    /// A remote that may have more, when this clone has never asked one.
+    unasked: Option<String>,
+    ledger: Ledger,
+    by_subject: HashMap<String, Vec<usize>>,
+    by_footprint: HashMap<Footprint, Vec<usize>>,
+    pub waivers: Vec<Waiver>,
+    pub findings: BTreeMap<FindingId, Finding>,
+    campaigns: RefCell<BTreeMap<CampaignId, Vec<std::result::Result<Campaign, Problem>>>>,
+}
+
+/// A review, with the attestation that holds it.
+#[derive(Clone, Copy)]
+pub struct Filed<'e> {
+    pub review: &'e Review,
+    pub attestation: &'e Attestation,
+}
+
+impl<'r> Evidence<'r> {
+    pub fn gather(repo: &'r Repo, fetched: Option<Refs>) -> Result<Self> {
+        let unasked = if fetched.is_some() || sync::has_fetched(repo)? { None } else { repo.evidence_remote()? };
+        let sources: Vec<Refs> = [sync::local_refs(repo)?].into_iter().chain(fetched).collect();
+        let tips: Vec<CommitId> = sources.iter().filter_map(|refs| refs.get(REVIEWS).cloned()).collect();
+        let ledger = Ledger::at(&repo.objects(), &tips)?;
+        let (mut by_subject, mut by_footprint) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (index, entry) in ledger.entries.iter().enumerate() {
+            by_subject.entry(entry.claim.subject().1.to_owned()).or_default().push(index);
+            if let Claim::Review(review) = &entry.claim {
+                by_footprint.entry(review.footprint).or_default().push(index);
+            }
+        }
+        let (waivers, findings, campaigns) = Default::default();
+        Ok(Self { repo, sources, unasked, ledger, by_subject, by_footprint, waivers, findings, campaigns })
+    }
+
+    pub fn weigh(&mut self, rules: &Rules) {
+        let waivers = self.ledger.entries.iter().filter_map(|entry| match &entry.claim {
+            Claim::Waiver(waiver) if rules.distrust(entry).is_none() => Some(waiver.clone()),
+            _ => None,
+        });
+        self.waivers = waivers.collect();
+        self.findings = fold(self.ledger.reviews(), &[]);
+    }
+
+    pub fn under(&self, subject: &str) -> impl Iterator<Item = &Attestation> + use<'_> {
+        self.by_subject.get(subject).into_iter().flatten().map(|index| &self.ledger.entries[*index])
+    }
+
+    /// The attestation by which a waiver counts.
+    pub fn attested(&self, rules: &Rules, waiver: &Waiver) -> Option<&Attestation> {
+        let claim = Claim::Waiver(waiver.clone());
+        let copies =
+            self.under(claim.subject().1).filter(|entry| entry.claim == claim && rules.distrust(entry).is_none());
+        copies.max_by_key(|entry| rules.is_signed(entry))
+    }
+
+    pub fn has_reviews(&self) -> bool {
+        !self.by_footprint.is_empty()
+    }
+
+    /// The reviews of changes to exactly the same paths, oldest first.
+    pub fn reviews_of(&self, footprint: Footprint) -> Vec<Filed<'_>> {
+        let entries = self.by_footprint.get(&footprint).into_iter().flatten().map(|index| &self.ledger.entries[*index]);
+        let filed = entries.filter_map(|attestation| match &attestation.claim {
+            Claim::Review(review) => Some(Filed { review, attestation }),
+            _ => None,
+        });
+        let mut filed: Vec<Filed> = filed.collect();
+        filed.sort_by_key(|filed| filed.review.at);
+        filed
+    }
+
+    /// What cannot be read might be a blocking finding, so it stands in the way of whatever it is filed under.
+    pub fn unreadable_under(&self, subject: &str) -> Option<Problem> {
+        self.ledger.unreadable.iter().find(|(under, _)| under == subject).map(|(_, problem)| unreadable(problem))
+    }
+
+    pub fn newer_format(&self) -> Option<Problem> {
+        self.ledger
+            .unreadable
+            .iter()
+            .map(|(_, why)| why)
+            .find(|why| matches!(why, Unreadable::Newer(_)))
+            .map(unreadable)
+    }
+
+    pub fn notes_on(&self, tree: &TreeId) -> Result<Vec<Line>> {
+        let (objects, mut lines) = (self.repo.objects(), Vec::new());
+        for tip in self.sources.iter().filter_map(|refs| refs.get(NOTES)) {
+            lines.extend(Notes::open(&objects, Some(&objects.commit(tip)?.tree))?.on(tree)?);
+        }
+        Ok(lines)
+    }
+
+    /// The problem to report in place of "missing" when this clone has no such ref and has never looked for one.
+    pub fn not_fetched(&self, name: &str) -> Option<Problem> {
+        let remote = self.unasked.as_ref().filter(|_| !self.sources[0].contains_key(name))?;
+        let message = format!("no evidence has been fetched from {remote}, and a clone does not bring it");
+        Some(Problem::new(Standing::NotFetched, message, &["git", "autopilot", "verify", "--fetch", remote]))
+    }
+
+    pub fn policy_approver(&self, rules: &Rules, transition: &Digest) -> Option<Person> {
+        self.under(transition).find_map(|entry| match &entry.claim {
+            Claim::PolicyApproval(approval) if rules.distrust(entry).is_none() => Some(approval.by.clone()),
+            _ => None,
+        })
+    }
+
+    /// The plan approval behind a campaign's review. The campaign's own record must hold both.
+    pub fn approval_of(&self, rules: &Rules, review: &Review) -> std::result::Result<Option<&Attestation>, Problem> {
+        let Some(link) = &review.campaign else { return Ok(None) };
+        let lacking = |kind, why: &str| {
+            let message = format!("the plan approval of campaign {} {why}", link.id);
+            Problem::new(kind, message, &["git", "autopilot", "sync"])
+        };
+        let mut campaigns = self.campaigns.borrow_mut();
+        let versions = campaigns.entry(link.id.clone()).or_insert_with(|| self.read_campaign(&link.id));
+        let holds_both = |campaign: &Campaign| {
+            let own = link
+                .task
+                .as_ref()
+                .map_or(Some(&campaign.audits), |id| campaign.tasks.get(id).map(|task| &task.judgements));
+            own.into_iter().flatten().any(|judgement| judgement.review == review.id)
+                && campaign.approvals.values().any(|approval| approval.covers.digest() == link.approval)
+        };
+        if !versions.iter().flatten().any(holds_both) {
+            let unread = versions.iter().find_map(|version| version.as_ref().err().cloned());
+            let unfetched = || self.not_fetched(&format!("{CAMPAIGNS}{}", link.id));
+            return Err(unread
+                .or_else(unfetched)
+                .unwrap_or_else(|| lacking(Standing::Missing, "is not in its record")));
+        }
+        let is_it = |entry: &&Attestation| matches!(&entry.claim, Claim::Approval(given) if given.covers.digest() == link.approval);
+        let mut problem = lacking(Standing::Missing, "is not on file");
+        for entry in self.under(&link.approval).filter(is_it) {
+            match rules.distrust(entry) {
+                None => return Ok(Some(entry)),
+                Some(why) => problem = lacking(Standing::Untrusted, &format!("does not count: {why}")),
+            }
+        }
+        Err(problem)
+    }
+
+    fn read_campaign(&self, id: &CampaignId) -> Vec<std::result::Result<Campaign, Problem>> {
+        let (objects, name) = (self.repo.objects(), format!("{CAMPAIGNS}{id}"));
+        let read = |tip: &CommitId| {
+            campaigns::format_of(&objects, tip).map_err(|why| unreadable(&why))?;
+            campaigns::read(&objects, id, tip).map_err(|error| unreadable(&Unreadable::Malformed(error.message)))
+        };
+        self.sources.iter().filter_map(|refs| refs.get(&name)).map(read).collect()
+    }
+}
+
+pub fn unreadable(why: &Unreadable) -> Problem {
+    match why {
+        Unreadable::Newer(v) => Problem::newer_format(*v),
+        Unreadable::Malformed(cause) => {
+            Problem::new(Standing::Untrusted, format!("evidence is damaged: {cause}"), &["git", "autopilot", "fsck"])
+        }
+    }
+}

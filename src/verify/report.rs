@@ -1,0 +1,153 @@
+//! What `verify` found.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    model::{
+        approval::Person,
+        attestation::Attestation,
+        finding::Finding,
+        gate::GateResult,
+        ids::{CommitId, GateName, RecordId, TreeId},
+        text::display_as_json,
+        waiver::Waiver,
+    },
+    sys::git::Range,
+};
+
+/// How a commit, a gate or a whole range stands, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// The evidence is for exactly this content.
+    Exact,
+    /// The policy asks nothing of it.
+    Unverified,
+    Waived,
+    /// The review holds on a new base. The gates must have run on the new tree.
+    Rebased,
+    Missing,
+    /// It was reviewed, and has been changed since.
+    Changed,
+    Failed,
+    /// A review stands against it.
+    Blocked,
+    /// There is evidence, and the policy does not accept it.
+    Untrusted,
+    NotFetched,
+    TooShallow,
+    NewerFormat,
+}
+display_as_json!(Standing);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// Someone who can write the evidence refs says so.
+    Recorded,
+    /// An allowed signer says so.
+    Signed,
+    /// The gates ran here.
+    Rerun,
+}
+display_as_json!(Level);
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    pub ok: bool,
+    /// That of the worst problem or, with none, of the worst commit.
+    pub status: Standing,
+    /// Null unless the range passes.
+    pub level: Option<Level>,
+    /// Whether allowed signers signed all the stored evidence that was relied on.
+    pub signed: bool,
+    pub base: Option<CommitId>,
+    pub tip: Option<CommitId>,
+    pub policy: Option<PolicyUsed>,
+    /// Oldest first.
+    pub commits: Vec<CommitLine>,
+    pub gates: Vec<GateLine>,
+    /// The blocking findings that are open.
+    pub findings: Vec<Finding>,
+    /// Those that the verdict rests on.
+    pub waivers: Vec<Waiver>,
+    pub problems: Vec<Problem>,
+    #[serde(skip)]
+    pub used: Vec<Attestation>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PolicyUsed {
+    pub from: CommitId,
+    /// Whether the range changes `.autopilot/`.
+    pub changed: bool,
+    /// Who let the new policy's gates apply.
+    pub approved_by: Option<Person>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CommitLine {
+    pub commit: CommitId,
+    pub subject: String,
+    pub status: Standing,
+    pub review: Option<RecordId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct GateLine {
+    pub gate: GateName,
+    pub commit: CommitId,
+    pub tree: TreeId,
+    pub status: Standing,
+    pub result: Option<GateResult>,
+}
+
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Problem {
+    pub kind: Standing,
+    pub message: String,
+    pub path: Option<String>,
+    pub line: Option<u64>,
+    /// The command that mends it.
+    pub mend: Vec<String>,
+}
+
+impl Problem {
+    pub fn new(kind: Standing, message: impl Into<String>, mend: &[&str]) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            path: None,
+            line: None,
+            mend: mend.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    pub fn newer_format(v: u32) -> Self {
+        let message = format!("there is evidence in format {v}, which this version cannot read");
+        Self::new(Standing::NewerFormat, message, &["cargo", "install", "--locked", "git-autopilot"])
+    }
+}
+
+impl Report {
+    pub(super) fn new(range: Option<&Range>, policy: Option<PolicyUsed>) -> Self {
+        let (base, tip) = range.map(|range| (range.base.clone(), range.tip.clone())).unzip();
+        let (commits, gates, findings, waivers, problems, used) = Default::default();
+        let (ok, status, level, signed) = (false, Standing::Missing, None, false);
+        Self { ok, status, level, signed, base, tip, policy, commits, gates, findings, waivers, problems, used }
+    }
+
+    pub(super) fn raise(&mut self, problem: Problem) {
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
+    }
+
+    pub(super) fn conclude(self, level: Level, signed: bool) -> Self {
+        let worst_problem = self.problems.iter().map(|problem| problem.kind).max();
+        let lines = self.commits.iter().map(|line| line.status).chain(self.gates.iter().map(|line| line.status));
+        let status = worst_problem.or(lines.max()).unwrap_or(Standing::Exact);
+        Self { ok: worst_problem.is_none(), status, level: worst_problem.is_none().then_some(level), signed, ..self }
+    }
+}

@@ -1,0 +1,150 @@
+//! The policy of a trusted commit: what it asks for, and whose word it takes.
+
+use super::report::Standing;
+use crate::{
+    config::{
+        self, FILE, POLICY_DIR,
+        detect::Project,
+        prompts,
+        settings::Settings,
+        trust::{self, Demand, SIGNERS_FILE, VerifySettings},
+    },
+    error::{Error, Result},
+    model::{
+        approval::Person,
+        attestation::{Attestation, Claim},
+        diff::Candidate,
+        ids::{CommitId, Digest, ProfileName, short},
+        policy::{Policy, Role},
+        review::Reviewer,
+        text::join,
+    },
+    sys::{
+        git::Repo,
+        sign::{AllowedSigners, Seal},
+    },
+};
+
+pub struct Rules {
+    pub verify: VerifySettings,
+    /// The gates and their workspace, and the commit that they were read from.
+    pub policy: Policy,
+    pub policy_commit: CommitId,
+    /// Empty when the policy names none, and then any review counts.
+    reviewers: Vec<Named>,
+    signers: AllowedSigners,
+}
+
+struct Named {
+    name: ProfileName,
+    /// Absent when the profile is left to each person's own config.
+    profile: Option<Digest>,
+    own_prompts: Option<Digest>,
+}
+
+pub fn no_policy(commit: &CommitId) -> Error {
+    Error::usage(format!("no policy is committed at {}, so nothing says what to verify", short(commit))).hint(format!(
+        "run `git autopilot init` and commit {FILE} there, or name a commit that has it with --policy-from"
+    ))
+}
+
+impl Rules {
+    /// Reads nothing but the commit: not the checkout, and not the user's config.
+    pub fn at(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
+        let project = Project::at(repo, &repo.tree_of(commit)?)?;
+        let Some((layer, overrides)) = trust::committed(&project, short(commit))? else { return Ok(None) };
+        let settings = Settings::from_layers(&[layer])?;
+        let verify = settings.verify.clone();
+        let (gates, workspace) = match config::gates_and_workspace(&settings, &project) {
+            Err(_) if !verify.demands(Demand::Gates) => Default::default(),
+            found => found?,
+        };
+        let in_signers_file = |problem| Error::usage(format!("{}:{SIGNERS_FILE}: {problem}", short(commit)));
+        let signers: AllowedSigners =
+            project.read_written(SIGNERS_FILE)?.unwrap_or_default().parse().map_err(in_signers_file)?;
+        if verify.demands(Demand::Signatures) && signers.is_empty() {
+            return Err(in_signers_file("the policy requires signatures, and allows no key".into())
+                .hint("commit a line `PRINCIPAL KEY-TYPE KEY` for each signer there"));
+        }
+        let judges = [Role::Reviewer, Role::Auditor].into_iter().filter_map(|role| settings.profile_for(role));
+        let named = |name: &ProfileName| Named {
+            name: name.clone(),
+            profile: settings.profiles.get(name).map(|profile| profile.digest()),
+            own_prompts: prompts::judging_digest(&overrides),
+        };
+        let reviewers = judges.chain(verify.reviewers.iter().flatten()).map(named).collect();
+        let policy = Policy { gates, workspace, ..Policy::default() };
+        Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
+    }
+
+    /// After an approved change of policy, its gates apply and its reviewers count too. Who may sign and
+    /// approve, and what is demanded, stay as they were until the change has landed.
+    pub(super) fn adopt(&mut self, repo: &Repo, tip: &CommitId) -> Result<()> {
+        let new = Self::at(repo, tip)?.ok_or_else(|| no_policy(tip))?;
+        (self.policy, self.policy_commit) = (new.policy, new.policy_commit);
+        if !self.reviewers.is_empty() {
+            self.reviewers.extend(new.reviewers);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_signed(&self, attestation: &Attestation) -> bool {
+        !self.signers.is_empty() && matches!(self.signers.seal(attestation), Seal::Allowed(_))
+    }
+
+    /// Why an attestation does not count, if it does not.
+    pub fn distrust(&self, attestation: &Attestation) -> Option<String> {
+        let person: Option<&Person> = match &attestation.claim {
+            Claim::Waiver(waiver) => Some(&waiver.by),
+            Claim::Approval(approval) => Some(&approval.by),
+            Claim::PolicyApproval(approval) => Some(&approval.by),
+            Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) => None,
+        };
+        let approvers = self.verify.approvers.as_ref().filter(|_| person.is_some());
+        let needs_signature =
+            self.verify.demands(Demand::Signatures) || approvers.is_some() && !self.signers.is_empty();
+        let identities = match self.signers.seal(attestation) {
+            Seal::Broken => return Some("its signature does not fit it".into()),
+            Seal::Unsigned if needs_signature => return Some("it is not signed".into()),
+            Seal::Unknown(key) if needs_signature => return Some(format!("its signer {key} is not allowed")),
+            Seal::Allowed(principals) => principals,
+            Seal::Unsigned | Seal::Unknown(_) => person.iter().map(|person| person.email.clone()).collect(),
+        };
+        if approvers.is_some_and(|approvers| !identities.iter().any(|identity| approvers.contains(identity))) {
+            return Some(format!("{} is not an approver", join(identities)));
+        }
+        if let Claim::Review(review) = &attestation.claim { self.unnamed(&review.reviewer) } else { None }
+    }
+
+    fn unnamed(&self, reviewer: &Reviewer) -> Option<String> {
+        let is_it = |named: &Named| {
+            named.own_prompts == reviewer.own_prompts
+                && named
+                    .profile
+                    .as_ref()
+                    .map_or(named.name == reviewer.profile, |digest| *digest == reviewer.profile_digest)
+        };
+        (!self.reviewers.is_empty() && !self.reviewers.iter().any(is_it))
+            .then(|| format!("its profile `{}` or its prompts are not those that the policy names", reviewer.profile))
+    }
+
+    /// How a commit stands that no review covers, if the policy lets it pass so.
+    pub(super) fn exempts(&self, is_campaign_work: bool) -> Option<Standing> {
+        let only_campaigns = self.verify.applies_to == Some(trust::AppliesTo::Campaigns);
+        (only_campaigns && !is_campaign_work).then_some(Standing::Unverified)
+    }
+}
+
+/// The id of a commit's policy directory, or nothing if it has none.
+fn policy_id(repo: &Repo, commit: &CommitId) -> Result<String> {
+    repo.git(["ls-tree", "--full-tree", "--object-only", commit, POLICY_DIR]).text()
+}
+
+pub fn changes_policy(repo: &Repo, change: &Candidate) -> Result<bool> {
+    Ok(policy_id(repo, &change.base)? != policy_id(repo, &change.commit)?)
+}
+
+/// What an approval of a change of policy binds to: the whole directory before, and after.
+pub fn transition(repo: &Repo, from: &CommitId, to: &CommitId) -> Result<Digest> {
+    Ok(Digest::of(format!("policy {}\nbecomes {}\n", policy_id(repo, from)?, policy_id(repo, to)?)))
+}

@@ -1,0 +1,107 @@
+//! The git hooks.
+
+use std::{fs, os::unix::fs::symlink};
+
+use crate::{
+    support::{Outcome, World, files},
+    verify::branched,
+};
+
+fn commit(world: &World) -> Outcome {
+    world.try_git(&["commit", "--quiet", "--all", "--message=Change"])
+}
+
+#[test]
+fn installing_twice_chains_the_earlier_hook_and_uninstalling_restores_every_byte() {
+    let world = World::new();
+    world.script("tools/hook", r#". "${0%/*}/helper"; note "${0##*/} $* $(cat)"; test ! -e "$WORLD/veto""#);
+    world.write(".git/hooks/helper", r#"note() { echo "$1" >> "$WORLD/earlier"; }"#);
+    for hook in ["pre-commit", "pre-push"] {
+        symlink("../../tools/hook", world.repo.join(".git/hooks").join(hook)).unwrap();
+    }
+    world.published();
+    let before = files(&world.repo.join(".git"));
+    world.run(&["hooks", "install"]).exits(0);
+    world.run(&["hooks", "install"]).exits(0).says("Running first");
+    world.run(&["hooks", "uninstall"]).exits(0);
+    assert!(before == files(&world.repo.join(".git")) && world.repo.join(".git/hooks/pre-push").is_symlink());
+
+    world.run(&["hooks", "install"]).exits(0);
+    commit(world.write("README.md", "One")).exits(0);
+    world.git(&["push", "--quiet", "origin", "main:other"]);
+    let heard = world.read("../earlier");
+    assert!(
+        heard.starts_with("pre-commit  \npre-push origin file://") && heard.contains("refs/heads/other 0000"),
+        "{heard}"
+    );
+    world.release("veto");
+    commit(world.write("README.md", "Two")).exits(1);
+}
+
+#[test]
+fn under_a_manager_it_writes_nothing_and_prints_the_snippet() {
+    for (marker, snippet) in [
+        (".husky/pre-commit", "Add to .husky/pre-push"),
+        ("lefthook.yml", "use_stdin: true"),
+        (".pre-commit-config.yaml", "repo: local"),
+        ("", "Add to /shared/hooks/pre-commit"),
+    ] {
+        let world = World::new();
+        match marker {
+            "" => _ = world.git(&["config", "--global", "core.hooksPath", "/shared/hooks"]),
+            _ => _ = world.write(marker, ""),
+        }
+        let before = files(&world.repo);
+        world.run(&["hooks", "install", "--warn-only"]).exits(0).says(snippet).says("run pre-push --warn-only");
+        assert!(before == files(&world.repo));
+    }
+}
+
+#[test]
+fn pre_commit_refuses_an_open_finding_also_in_a_linked_worktree() {
+    let world = World::new();
+    world.run(&["hooks", "install"]).exits(0);
+    world.git(&["worktree", "add", "--quiet", "-b", "feature", "../linked"]);
+    let linked = world.at("../linked");
+    linked.roles("reviewer() { object_to sloppy; }").write("a.txt", "sloppy").git(&["add", "a.txt"]);
+    linked.run(&["review", "--staged"]).exits(1);
+    commit(&linked).exits(1).says("it says sloppy");
+    commit(linked.write("README.md", "An edit elsewhere")).exits(1).says("it says sloppy");
+    commit(linked.write("a.txt", "neat")).exits(0);
+    assert_eq!(world.runs_of("reviewer"), 1);
+}
+
+#[test]
+fn pre_commit_keeps_a_campaign_branch_in_scope() {
+    let world = World::new();
+    world.do_a().exits(0);
+    world.run(&["hooks", "install"]).exits(0);
+    world.git(&["switch", "--quiet", &world.branch()]);
+    commit(world.write("a.txt", "tweaked")).exits(0);
+    commit(world.write("README.md", "Stray")).exits(1).says("out of scope: README.md");
+}
+
+#[test]
+fn pre_push_verifies_what_goes_to_a_guarded_branch_by_the_remotes_policy() {
+    let world = branched("");
+    world.published();
+    world.run(&["hooks", "install"]).exits(0);
+    world.write_config("[verify]\nbranches = []\nrequire = []").commit("Drop the guard");
+    world.git(&["push", "--quiet", "origin", "feature"]);
+    world.try_git(&["push", "origin", "feature:main"]).exits(1).says("not verified").says("git autopilot review");
+    world.git(&["reset", "--quiet", "--hard", "main"]);
+    world.prove("a.txt", "a").git(&["push", "--quiet", "origin", "feature:main", ":feature"]);
+}
+
+#[test]
+fn warn_only_and_a_missing_program_let_the_user_through() {
+    let world = World::new();
+    world.published();
+    world.run(&["hooks", "install", "--warn-only"]).exits(0);
+    world.write("a.txt", "a").commit("One");
+    world.try_git(&["push", "origin", "main"]).exits(0).says("only warns");
+    world.run(&["hooks", "install"]).exits(0);
+    fs::remove_file(world.outside("bin/git-autopilot")).unwrap();
+    commit(world.write("a.txt", "b")).exits(0).says("not on PATH");
+    world.try_git(&["push", "origin", "main"]).exits(0).says("not on PATH");
+}
