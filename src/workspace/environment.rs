@@ -17,6 +17,16 @@ pub fn of(pool: &Pool, directory: &Path, purpose: Use) -> Environment {
         |name| env::var_os(name).map(|list| env::split_paths(&list).collect::<Vec<_>>()).unwrap_or_default();
     let has = |name: &str| directory.join(name).exists();
 
+    // Bytecode is trusted by size and whole seconds, so it could stand in for a file that has changed.
+    set("PYTHONDONTWRITEBYTECODE", Some("1".into()));
+    // Cargo goes by modification times, so a shared target directory could serve another tree's build.
+    set("CARGO_TARGET_DIR", has("Cargo.toml").then(|| directory.join("target").into()));
+    if purpose == Use::Read {
+        // A judge written in Python would import the tree under review, starting with its `sitecustomize`.
+        let outside: Vec<PathBuf> = inherited("PYTHONPATH").into_iter().filter(|path| path.is_absolute()).collect();
+        set("PYTHONPATH", env::join_paths(outside).ok().filter(|list| !list.is_empty()));
+        return changes;
+    }
     if pool.policy.python_env {
         let own = directory.join(PYTHON_ENV);
         set("PATH", env::join_paths([own.join("bin")].into_iter().chain(inherited("PATH"))).ok());
@@ -36,10 +46,6 @@ pub fn of(pool: &Pool, directory: &Path, purpose: Use) -> Environment {
     if !python_path.is_empty() {
         set("PYTHONPATH", env::join_paths(python_path).ok());
     }
-    // Bytecode is trusted by size and whole seconds, so it could stand in for a file that has changed.
-    set("PYTHONDONTWRITEBYTECODE", Some("1".into()));
-    // Cargo goes by modification times, so a shared target directory could serve another tree's build.
-    set("CARGO_TARGET_DIR", has("Cargo.toml").then(|| directory.join("target").into()));
     if purpose == Use::Gate {
         // Test runners then neither watch for changes nor write missing snapshots.
         set("CI", Some("true".into()));
