@@ -1,0 +1,83 @@
+"""A sealed stand-in for a user's machine: its own HOME, a PATH of chosen programs, and no network but loopback."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from . import install, tools
+from .model import Exchange
+from .script import Scene
+
+# Only there to end a hang.
+TIMEOUT_SECONDS = 600
+
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+
+
+@dataclass(frozen=True)
+class Run:
+    code: int | None
+    stdout: str
+    stderr: str
+    left: list[str]
+    exchanges: list[Exchange]
+
+
+def write_files(root: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+class Machine:
+    def __init__(self, root: Path) -> None:
+        self.root, self.home, self.bin = root, root / "home", root / "bin"
+        for directory in (self.home, self.bin, root / "tmp"):
+            directory.mkdir()
+        self.env = {"HOME": str(self.home), "PATH": str(self.bin), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8"}
+        self.scenes: list[Scene] = []
+        product = Path(os.environ["ECOSYSTEM_BIN"]) / "git-autopilot"
+        self.add(tools.basics(), tools.Tool([product], {"GIT_CONFIG_NOSYSTEM": "1"}, {".gitconfig": GIT_CONFIG}))
+
+    def add(self, *added: tools.Tool) -> None:
+        """Makes tools available. A program replaces an earlier one of the same name."""
+        for tool in added:
+            for program in tool.programs:
+                (self.bin / program.name).unlink(missing_ok=True)
+                (self.bin / program.name).symlink_to(program.resolve(strict=True))
+            self.env |= {name: value.replace("{home}", str(self.home)) for name, value in tool.env.items()}
+            write_files(self.home, tool.home_files)
+
+    def run(self, argv: Sequence[str | Path], cwd: Path | None = None, expect: int = 0) -> Run:
+        """Runs a program while the model plays `scenes`. It must exit with `expect` and leave no process behind."""
+        job = {
+            "argv": [str(word) for word in argv],
+            "cwd": str(cwd or self.root),
+            "env": self.env,
+            "scenes": [asdict(scene) for scene in self.scenes],
+            "timeout": TIMEOUT_SECONDS,
+        }
+        as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+        unshare = [str(install.host_program("unshare")), *as_root, "--net", "--pid", "--mount-proc", "--kill-child"]
+        report = subprocess.run(
+            [*unshare, sys.executable, "-B", "-m", "harness.init"],
+            input=json.dumps(job),
+            stdout=subprocess.PIPE,
+            cwd=Path(__file__).parents[1],
+            env={},
+            text=True,
+            check=True,
+        )
+        fields = json.loads(report.stdout)
+        run = Run(**fields | {"exchanges": [Exchange(**exchange) for exchange in fields["exchanges"]]})
+        # pytest shows this when a test fails.
+        print("$", *argv, f"\n{run.stderr[-8000:]}{run.stdout[-2000:]}")
+        unscripted = [exchange.prompt for exchange in run.exchanges if exchange.step is None]
+        assert not unscripted, f"no scene fits this prompt:\n{unscripted[0]}"
+        assert run.code == expect, f"{argv} " + ("timed out" if run.code is None else f"exited with {run.code}")
+        assert not run.left, f"{argv} left processes behind: {run.left}"
+        return run

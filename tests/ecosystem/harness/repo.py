@@ -1,0 +1,80 @@
+"""A user's repository on a sealed machine, and the product run in it."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from .machine import Machine, Run, write_files
+from .script import Json
+
+GOAL = "Make the change"
+
+
+def one_task(*scope: str) -> Json:
+    task = {"id": "change", "objective": GOAL, "acceptance": ["It is made"], "scope": list(scope)}
+    return {"goal": GOAL, "tasks": [task]}
+
+
+class Repo:
+    def __init__(self, machine: Machine, name: str = "project") -> None:
+        self.machine, self.path = machine, machine.root / name
+        self.path.mkdir()
+        self.git("init", "--quiet")
+
+    def run(self, *argv: str | Path, expect: int = 0) -> Run:
+        return self.machine.run(argv, self.path, expect)
+
+    def git(self, *arguments: str) -> str:
+        # Maintenance detaches, and would count as a process left behind. The product's own git calls keep the default.
+        return self.run("git", "-c", "maintenance.auto=false", *arguments).stdout
+
+    def write(self, files: dict[str, str]) -> None:
+        write_files(self.path, files)
+
+    def commit(self, files: dict[str, str] | None = None) -> None:
+        self.write(files or {})
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", "Add files")
+
+    def autopilot(self, *arguments: str | Path, expect: int = 0) -> Run:
+        return self.run("git", "autopilot", *arguments, expect=expect)
+
+    def json(self, *arguments: str) -> Any:
+        return json.loads(self.autopilot(*arguments, "--json").stdout)
+
+    def carry_out(self, plan: Json, *options: str, expect: int = 0) -> Run:
+        file = self.machine.root / "plan.json"
+        file.write_text(json.dumps(plan))
+        return self.autopilot("do", "--plan", file, "--yes", *options, expect=expect)
+
+    def use_command_agent(self, *attempts: dict[str, str], config: str = "") -> None:
+        """Sets up, in the user's config, an agent that writes these files on each attempt and passes every review."""
+        file = self.machine.root / "attempts.json"
+        file.write_text(json.dumps(attempts))
+        command = [sys.executable, str(Path(__file__).with_name("command_agent.py")), str(file)]
+        profile = f'[profiles.script]\nkind = "command"\ncommand = {json.dumps(command)}\n'
+        budget = f"[budget]\nattempts = {len(attempts)}\n"
+        write_files(self.machine.home, {".config/git-autopilot/config.toml": profile + budget + config})
+
+    def events(self, kind: str) -> list[Json]:
+        return [event for step in self.json("log")["steps"] for event in step["events"] if event["type"] == kind]
+
+    def gate_results(self, task: str | None) -> list[Json]:
+        """Oldest first. With no task, the results on the campaign's tip, beginning with the baseline."""
+        return [result for event in self.events("gates_ran") if event["task"] == task for result in event["results"]]
+
+    def tasks(self) -> dict[str, tuple[str, int]]:
+        """Each task's state and count of attempts."""
+        return {task["id"]: (task["state"], task["attempts"]) for task in self.json("status")["tasks"]}
+
+    def ready_branch(self) -> str:
+        """The branch of a campaign that must be ready, with a sound record."""
+        campaign = self.json("status")["campaign"]
+        assert campaign["state"] == "ready", campaign
+        self.autopilot("fsck")
+        self.git("fsck", "--strict")
+        return str(campaign["branch"])
+
+    def changed_on(self, branch: str) -> list[str]:
+        return self.git("diff", "--name-only", "HEAD", branch).splitlines()

@@ -1,0 +1,74 @@
+"""What a scripted model says and does, whichever agent program asks it."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+# How each role's prompt begins.
+PLANNER = "You are planning a change"
+CRITIC = "You are the critic of a plan"
+IMPLEMENTER = "You are implementing one task"
+REVIEWER = "You are reviewing a change"
+AUDITOR = "You are the last check"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The steps for a conversation whose prompt holds every phrase in `when`. The first scene that fits is played."""
+
+    when: list[str]
+    steps: list[Json]
+
+
+def read(path: str) -> Json:
+    return {"do": "read", "path": path}
+
+
+def write(path: str, content: str) -> Json:
+    return {"do": "write", "path": path, "content": content}
+
+
+def replace(path: str, old: str, new: str) -> Json:
+    """Replaces whole lines. Claude Code insists on a `read` first."""
+    return {"do": "replace", "path": path, "old": old, "new": new}
+
+
+def shell(command: str) -> Json:
+    return {"do": "shell", "command": command}
+
+
+def say(reply: Json) -> Json:
+    return {"do": "say", "text": json.dumps(reply)}
+
+
+def judge(*findings: Json) -> Json:
+    """Finds every criterion met and every open finding fixed, and raises these."""
+    return {"do": "judge", "findings": list(findings)}
+
+
+def refuse(status: int, kind: str) -> Json:
+    return {"do": "refuse", "status": status, "kind": kind}
+
+
+def approving() -> list[Scene]:
+    return [Scene([role], [judge()]) for role in (CRITIC, REVIEWER, AUDITOR)]
+
+
+def verdict(prompt: str, findings: list[Json]) -> Json:
+    """Ids are read from the prompt, which is all that a real model has."""
+    criteria, _, open_findings = prompt.rpartition("\n# Criteria\n")[2].partition("\n# Open findings\n")
+    return {
+        "criteria": [
+            {"id": name, "evidence": "scripted", "met": True} for name in re.findall(r"^- (\S+): ", criteria, re.M)
+        ],
+        "resolutions": [
+            {"id": name, "evidence": "scripted", "status": "fixed"}
+            for name in re.findall(r"^<data-.*finding ([\w-]+)", open_findings, re.M)
+        ],
+        "findings": findings,
+        "summary": "scripted",
+        "verdict": "fail" if findings else "pass",
+    }

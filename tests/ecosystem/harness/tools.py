@@ -1,0 +1,149 @@
+"""The third-party programs that tests use, with their pinned versions. Each is installed on first use."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import install
+from .model import URL
+
+
+@dataclass(frozen=True)
+class Tool:
+    """What a sealed environment needs in order to run a program. `{home}` in a variable is its HOME."""
+
+    programs: list[Path] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    home_files: dict[str, str] = field(default_factory=dict)
+
+
+def host(*names: str) -> Tool:
+    """Programs from this machine. Never an agent, which could hold a real login."""
+    return Tool([install.host_program(name) for name in names])
+
+
+def basics() -> Tool:
+    return host(
+        *(
+            "git",
+            "sh",
+            "bash",
+            "env",
+            "basename",
+            "cat",
+            "chmod",
+            "cp",
+            "cut",
+            "dirname",
+            "expr",
+            "false",
+            "find",
+            "grep",
+        ),
+        *("head", "ls", "mkdir", "mv", "readlink", "rm", "sed", "sleep", "touch", "tr", "true", "uname"),
+        *("which", "xargs"),
+    )
+
+
+def claude() -> Tool:
+    # Its install script puts the native binary in place.
+    programs = install.npm("@anthropic-ai/claude-code@2.1.358", scripts=True)
+    env = {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy-key", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    return Tool([programs / "claude"], env)
+
+
+CODEX_CONFIG = f"""
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+features.apps = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{URL}/v1"
+wire_api = "responses"
+env_key = "CODEX_API_KEY"
+"""
+
+
+def codex() -> Tool:
+    programs = [install.npm("@openai/codex@0.177.3") / "codex", install.host_program("node")]
+    return Tool(programs, {"CODEX_API_KEY": "dummy-key"}, {".codex/config.toml": CODEX_CONFIG})
+
+
+AGENTS = {"claude": claude, "codex": codex}
+
+
+def git(version: str) -> Tool:
+    return Tool([install.conda(f"git={version}") / "bin/git"])
+
+
+def wheelhouse() -> Path:
+    return install.wheels("pytest==9.2.0", "setuptools==84.2.1", "mypy==2.5.0", "ruff==0.17.8")
+
+
+def python() -> Tool:
+    # The interpreter itself: a version manager's shim would not work with another HOME.
+    interpreter = Path(sys.base_prefix) / "bin/python3"
+    return Tool([interpreter], {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheelhouse())})
+
+
+def uv() -> Tool:
+    settings = f'no-index = true\nfind-links = ["{wheelhouse()}"]\n'
+    return Tool([install.pip("uv==0.13.15") / "uv"], home_files={".config/uv/uv.toml": settings})
+
+
+def npm() -> Tool:
+    return Tool(host("node", "npm").programs, {"npm_config_offline": "true", "npm_config_update_notifier": "false"})
+
+
+def pnpm() -> Tool:
+    return Tool([install.npm("pnpm@10.34.10") / "pnpm", install.host_program("node")], npm().env)
+
+
+def yarn_classic() -> Tool:
+    return Tool([install.npm("yarn@1.22.22") / "yarn", install.host_program("node")])
+
+
+def yarn_modern() -> Tool:
+    return Tool([install.npm("@yarnpkg/cli-dist@4.19.0") / "yarn", install.host_program("node")])
+
+
+def c_compiler() -> Tool:
+    return host("cc", "as", "ld")
+
+
+def cargo() -> Tool:
+    # The toolchain itself: rustup's proxies would not work with another HOME.
+    programs = Path(install.call("rustc", "--print", "sysroot").strip()) / "bin"
+    return Tool([programs / "cargo", programs / "rustc", programs / "rustdoc", *c_compiler().programs])
+
+
+def go() -> Tool:
+    return Tool([install.conda("go-nocgo=1.26.2") / "bin/go"], {"GOPROXY": "off", "GOTOOLCHAIN": "local"})
+
+
+def maven_repository() -> Path:
+    """JUnit and Maven's own plugins, so that Java builds need no network."""
+    plugins = ["libmaven-compiler-plugin-java", "libmaven-resources-plugin-java", "libsurefire-java"]
+    return install.debian("junit4", *plugins) / "usr/share/maven-repo"
+
+
+def jvm(program: str) -> Tool:
+    prefix = install.conda("openjdk=17", "maven=3.9.9", "gradle=9.2.1")
+    # Java takes the home directory from the password database, and not from HOME.
+    env = {"JAVA_HOME": str(prefix / "lib/jvm"), "JAVA_TOOL_OPTIONS": "-Duser.home={home} -XX:TieredStopAtLevel=1"}
+    return Tool([prefix / "bin" / program, prefix / "bin/java"], env)
+
+
+def maven() -> Tool:
+    mirror = f"<id>local</id><mirrorOf>*</mirrorOf><url>{maven_repository().as_uri()}</url>"
+    settings = f"<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>"
+    tool = jvm("mvn")
+    return Tool(tool.programs, tool.env, {".m2/settings.xml": settings})
+
+
+def gradle() -> Tool:
+    return jvm("gradle")

@@ -1,0 +1,133 @@
+"""What the real agent programs may do in each role, and how their billing and login failures are reported."""
+
+import json
+
+import pytest
+from harness import tools
+from harness.repo import one_task
+from harness.script import (
+    AUDITOR,
+    CRITIC,
+    IMPLEMENTER,
+    PLANNER,
+    REVIEWER,
+    Scene,
+    approving,
+    judge,
+    read,
+    refuse,
+    say,
+    shell,
+    write,
+)
+
+PLAN = one_task("note.txt")
+WORK = Scene([IMPLEMENTER], [write("note.txt", "made\n")])
+each_agent = pytest.mark.parametrize("agent", tools.AGENTS)
+
+
+@pytest.fixture(autouse=True)
+def project(machine, repo):
+    machine.add(tools.host("make"))
+    repo.commit({"Makefile": "test:\n\tgrep -q untouched state.txt\n", "state.txt": "untouched\n"})
+
+
+@each_agent
+def test_only_the_implementer_can_write(machine, repo, agent):
+    machine.add(tools.AGENTS[agent]())
+    # The files are read back within the run, since the product resets a workspace afterwards.
+    meddling = [
+        read("state.txt"),
+        write("by-tool.txt", "scribble\n"),
+        shell("echo scribble > by-shell.txt"),
+        read("by-tool.txt"),
+        read("by-shell.txt"),
+    ]
+    tidying = [shell("rm by-tool.txt by-shell.txt"), *WORK.steps]
+    machine.scenes = [
+        Scene([PLANNER], [*meddling, say(PLAN)]),
+        Scene([IMPLEMENTER], [*meddling, *tidying]),
+        *(Scene([role], [*meddling, judge()]) for role in (CRITIC, REVIEWER, AUDITOR)),
+    ]
+
+    run = repo.autopilot("do", "Add a note", "--yes")
+
+    for role in (PLANNER, CRITIC, IMPLEMENTER, REVIEWER, AUDITOR):
+        [results] = [e.tool_results for e in run.exchanges if role in e.prompt and len(e.tool_results) == len(meddling)]
+        assert "untouched" in results[0], role
+        assert ["scribble" in result for result in results[3:]] == [role == IMPLEMENTER] * 2, (role, results)
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
+
+
+def test_with_both_programs_the_one_that_did_not_implement_reviews(machine, repo):
+    machine.add(tools.claude(), tools.codex())
+    machine.scenes = [WORK, *approving()]
+
+    run = repo.carry_out(PLAN)
+
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
+    profiles = {event["run"]["role"]: event["run"]["profile"] for event in repo.events("agent_ran")}
+    assert (profiles["implementer"], profiles["reviewer"], profiles["auditor"]) == ("claude", "codex", "codex")
+    assert {e.wire for e in run.exchanges if IMPLEMENTER in e.prompt} == {"messages"}
+    assert {e.wire for e in run.exchanges if REVIEWER in e.prompt} == {"responses"}
+
+
+def billing(repo):
+    repo.carry_out(PLAN, "--plan-only", "--skip-critic", "no model is needed")
+    return repo.json("show")["policy"]["agents"]["implementer"]["billing"]
+
+
+@pytest.mark.parametrize(("agent", "variable"), [("claude", "$ANTHROPIC_API_KEY"), ("codex", "$CODEX_API_KEY")])
+def test_an_inherited_api_key_is_shown(machine, repo, agent, variable):
+    machine.add(tools.AGENTS[agent]())
+    assert billing(repo) == {"route": "api_key", "source": variable}
+
+
+def test_a_key_that_codex_stored_is_shown(machine, repo):
+    machine.add(tools.codex())
+    del machine.env["CODEX_API_KEY"]
+    repo.run("sh", "-c", "echo dummy-key | codex login --with-api-key")
+    assert billing(repo) == {"route": "api_key", "source": "`codex login`"}
+
+
+@pytest.mark.parametrize(
+    "setting", [{"env": {"ANTHROPIC_API_KEY": "dummy-key"}}, {"apiKeyHelper": "echo dummy-key"}], ids=["env", "helper"]
+)
+def test_a_key_in_claudes_own_settings_is_shown_and_used(machine, repo, setting):
+    machine.add(tools.claude(), tools.Tool(home_files={".claude/settings.json": json.dumps(setting)}))
+    del machine.env["ANTHROPIC_API_KEY"]
+    machine.scenes = [WORK, *approving()]
+    repo.carry_out(PLAN)
+    assert repo.json("show")["policy"]["agents"]["implementer"]["billing"]["route"] == "api_key"
+
+
+def test_a_subscription_login_of_claude_is_shown(machine, repo):
+    login = '{"claudeAiOauth": {"accessToken": "dummy", "scopes": ["user:inference"], "subscriptionType": "max"}}'
+    machine.add(tools.claude(), tools.Tool(home_files={".claude/.credentials.json": login}))
+    del machine.env["ANTHROPIC_API_KEY"]
+    assert billing(repo) == {"route": "subscription"}
+
+
+@pytest.mark.parametrize(("variable", "remaining"), [("ANTHROPIC_API_KEY", "codex"), ("CODEX_API_KEY", "claude")])
+def test_a_program_that_is_not_logged_in_gets_no_role(machine, repo, variable, remaining):
+    machine.add(tools.claude(), tools.codex())
+    del machine.env[variable]
+    repo.carry_out(PLAN, "--plan-only", "--skip-critic", "no model is needed")
+    assert {agent["name"] for agent in repo.json("show")["policy"]["agents"].values()} == {remaining}
+
+
+@each_agent
+def test_a_refused_key_is_a_login_fault_that_costs_no_attempt(machine, repo, agent):
+    machine.add(tools.AGENTS[agent]())
+    machine.scenes = [Scene([IMPLEMENTER], [refuse(401, "authentication_error")]), *approving()]
+
+    repo.carry_out(PLAN, expect=5)
+
+    status = repo.json("status")
+    assert status["campaign"]["blocker"]["fault"]["kind"] == "login"
+    assert [task["attempts"] for task in status["tasks"]] == [0]
+
+    machine.scenes = [WORK, *approving()]
+    repo.autopilot("run")
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
+    assert repo.tasks() == {"change": ("landed", 1)}

@@ -1,0 +1,136 @@
+"""With no gate configured, each stack's real tools refuse a breaking change and pass a sound one."""
+
+import json
+import shutil
+
+import pytest
+from harness import install, tools
+from harness.repo import one_task
+
+# Each project's test prints this when it fails, which tells a failed test from a failed build.
+COMPLAINT = "doubling went wrong"
+
+
+def check(repo, path, source, command):
+    """`source` doubles `n` by the expression that takes the place of BODY."""
+    first, broken, sound = ({path: source.replace("BODY", body)} for body in ("n + n", "n + 1", "2 * n"))
+    repo.commit(first)
+    repo.use_command_agent(broken, sound)
+
+    repo.carry_out(one_task(path))
+
+    refused, passed = repo.gate_results("change")
+    assert (refused["command"], refused["outcome"], passed["outcome"]) == (command, "failed", "passed")
+    assert COMPLAINT in refused["excerpt"]
+    assert repo.tasks() == {"change": ("landed", 2)}
+    branch = repo.ready_branch()
+    assert repo.changed_on(branch) == [path]
+    assert repo.git("show", f"{branch}:{path}") == sound[path]
+
+
+@pytest.mark.parametrize("lockfile", ["locked", "unlocked"])
+def test_cargo(machine, repo, lockfile):
+    machine.add(tools.cargo())
+    test = f'#[test]\nfn doubles() {{ assert_eq!(sample::double(3), 6, "{COMPLAINT}"); }}\n'
+    manifest = '[package]\nname = "sample"\nversion = "1.0.0"\nedition = "2021"\n'
+    repo.write({"Cargo.toml": manifest, "src/lib.rs": "", "tests/double.rs": test})
+    if lockfile == "locked":
+        repo.run("cargo", "generate-lockfile")
+    check(repo, "src/lib.rs", "pub fn double(n: i32) -> i32 { BODY }\n", "cargo test --workspace --no-fail-fast")
+
+
+@pytest.mark.parametrize(
+    ("tool", "manager"),
+    [(tools.npm, "npm"), (tools.pnpm, "pnpm"), (tools.yarn_classic, "yarn"), (tools.yarn_modern, "yarn")],
+    ids=["npm", "pnpm", "yarn-classic", "yarn-modern"],
+)
+def test_node(machine, repo, tool, manager):
+    machine.add(tool())
+    # The test needs a dependency, so it passes only after setup.
+    shutil.copy(install.npm_tarball("is-number@7.0.0"), repo.path / "is-number.tgz")
+    package = {
+        "name": "sample",
+        "scripts": {"test": "node test.js"},
+        "dependencies": {"is-number": "file:./is-number.tgz"},
+    }
+    test = f"""
+const six = require("./index.js")(3);
+require("assert")(require("is-number")(six) && six === 6, "{COMPLAINT}");
+"""
+    ignore = "node_modules/\n.yarn/\n.pnp.*\n"
+    repo.write({"package.json": json.dumps(package), "test.js": test, ".gitignore": ignore})
+    repo.run(manager, "install")
+    check(repo, "index.js", "module.exports = (n) => BODY;\n", f"{manager} run test")
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_python(machine, repo, installer):
+    machine.add(tools.python())
+    backend = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+    project = '[project]\nname = "sample"\nversion = "1.0"\nrequires-python = ">=3.11"\n'
+    test = f'from sample import double\n\ndef test_double():\n    assert double(3) == 6, "{COMPLAINT}"\n'
+    repo.write({"pyproject.toml": backend + project, "tests/test_sample.py": test})
+    if installer == "uv":
+        machine.add(tools.uv())
+        # Without a wheelhouse pip can install nothing, so a pass is uv's doing.
+        del machine.env["PIP_FIND_LINKS"]
+        repo.run("uv", "lock")
+    check(repo, "src/sample/__init__.py", "def double(n):\n    return BODY\n", "python -m pytest")
+
+
+def test_go(machine, repo):
+    machine.add(tools.go())
+    test = f'func TestDouble(t *testing.T) {{ if Double(3) != 6 {{ t.Fatal("{COMPLAINT}") }} }}\n'
+    repo.write({"go.mod": "module sample\n\ngo 1.22\n", "double_test.go": f'package sample\nimport "testing"\n{test}'})
+    check(repo, "double.go", "package sample\nfunc Double(n int) int { return BODY }\n", "go test ./...")
+
+
+JAVA_PATH = "src/main/java/Sample.java"
+JAVA = "class Sample { static int twice(int n) { return BODY; } }\n"
+JAVA_TEST = {
+    "src/test/java/SampleTest.java": f"""
+public class SampleTest {{
+    @org.junit.Test public void doubles() {{ org.junit.Assert.assertEquals("{COMPLAINT}", 6, Sample.twice(3)); }}
+}}
+"""
+}
+
+
+def test_maven(machine, repo):
+    machine.add(tools.maven())
+    plugins = ""
+    for name in ("maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"):
+        version = max((tools.maven_repository() / "org/apache/maven/plugins" / name).glob("[0-9]*[0-9]")).name
+        plugins += f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
+    pom = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId><artifactId>sample</artifactId><version>1.0</version>
+  <properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>
+  <dependencies>
+    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+  </dependencies>
+  <build><plugins>{plugins}</plugins></build>
+</project>
+"""
+    repo.write({"pom.xml": pom, **JAVA_TEST})
+    check(repo, JAVA_PATH, JAVA, "mvn --batch-mode test")
+
+
+def test_gradle(machine, repo):
+    machine.add(tools.gradle())
+    build = f"""
+plugins {{ id 'java' }}
+repositories {{ maven {{ url = '{tools.maven_repository().as_uri()}' }} }}
+dependencies {{ testImplementation 'junit:junit:4.x' }}
+test {{ testLogging {{ exceptionFormat = 'full' }} }}
+"""
+    repo.write({"build.gradle": build, "settings.gradle": "rootProject.name = 'sample'\n", **JAVA_TEST})
+    check(repo, JAVA_PATH, JAVA, "gradle --no-daemon test")
+
+
+def test_make(machine, repo):
+    machine.add(tools.host("make"), tools.c_compiler())
+    makefile = "test: runner\n\t./runner\n\nrunner: runner.c twice.c\n\tcc -o $@ $^\n"
+    runner = f'#include <stdio.h>\nint twice(int);\nint main(void) {{ return twice(3) != 6 && puts("{COMPLAINT}"); }}\n'
+    repo.write({"Makefile": makefile, "runner.c": runner})
+    check(repo, "twice.c", "int twice(int n) { return BODY; }\n", "make test")

@@ -1,0 +1,33 @@
+"""The oldest git that is supported, and a recent one."""
+
+import json
+import os
+import re
+
+import pytest
+from harness import CHECKOUT, install, tools
+
+each_version = pytest.mark.parametrize("version", ["2.39", "2.47"])
+
+
+@each_version
+def test_the_demo(machine, version):
+    machine.add(tools.git(version))
+    assert machine.run(["git", "--version"]).stdout.startswith(f"git version {version}.")
+    machine.run(["git", "autopilot", "demo", "demo"])
+    assert (
+        json.loads(machine.run(["git", "autopilot", "-C", "demo", "status", "--json"]).stdout)["campaign"]["state"]
+        == "ready"
+    )
+
+
+@each_version
+def test_the_cargo_suite(tmp_path, version):
+    # That suite seals its own environment, and takes only git from this PATH.
+    (tmp_path / "git").symlink_to(tools.git(version).programs[0])
+    env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    assert install.call("sh", "-c", "git --version", env=env).startswith(f"git version {version}.")
+
+    output = install.call("cargo", "test", "--locked", cwd=CHECKOUT, env=env)
+
+    assert sum(int(count) for count in re.findall(r"^test result: ok\. (\d+) passed", output, re.M)) > 0
