@@ -96,10 +96,11 @@ public class SampleTest {{
 }
 
 
-def test_maven(machine, repo):
+@pytest.fixture
+def maven_project(machine, repo):
     machine.add(tools.maven())
     plugins = ""
-    for name in ("maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"):
+    for name in ("maven-clean-plugin", "maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"):
         version = max((tools.maven_repository() / "org/apache/maven/plugins" / name).glob("[0-9]*[0-9]")).name
         plugins += f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
     pom = f"""<project>
@@ -113,7 +114,22 @@ def test_maven(machine, repo):
 </project>
 """
     repo.write({"pom.xml": pom, **JAVA_TEST})
-    check(repo, JAVA_PATH, JAVA, "mvn --batch-mode test")
+
+
+def test_maven(repo, maven_project):
+    check(repo, JAVA_PATH, JAVA, "mvn --batch-mode clean test")
+
+
+def test_maven_does_not_find_a_deleted_resource_in_an_earlier_build(repo, maven_project):
+    resource = "src/main/resources/needed.txt"
+    source = JAVA.replace("BODY", 'Sample.class.getResource("/needed.txt") == null ? 0 : 2 * n')
+    repo.commit({JAVA_PATH: source, resource: "needed\n"})
+    repo.use_command_agent({resource: None})
+
+    repo.carry_out(one_task(resource), expect=3)
+
+    [result] = repo.gate_results("change")
+    assert result["outcome"] == "failed" and COMPLAINT in result["excerpt"]
 
 
 def test_gradle(machine, repo):

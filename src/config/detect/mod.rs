@@ -145,7 +145,8 @@ fn go(project: &Project) -> Result<Option<Stack>> {
 }
 
 fn maven(project: &Project) -> Result<Option<Stack>> {
-    let test = format!("{} --batch-mode test", project.launcher("mvnw", "mvn"));
+    // Maven leaves a deleted resource in `target/`, where the tests of a later tree would still find it.
+    let test = format!("{} --batch-mode clean test", project.launcher("mvnw", "mvn"));
     Ok(project.has("pom.xml").then(|| stack("maven", &test, None, &["/target/", "/*/target/"])))
 }
 

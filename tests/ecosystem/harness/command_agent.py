@@ -1,4 +1,4 @@
-"""An agent of kind `command`. Its argument is a JSON file that lists, for each attempt, the files to write."""
+"""An agent of kind `command`. Its argument is a JSON list of the files to write or delete on each attempt."""
 
 import json
 import os
@@ -11,7 +11,10 @@ def main() -> None:
         attempts = json.loads(Path(sys.argv[1]).read_text())
         for name, text in attempts[int(os.environ["AUTOPILOT_ATTEMPT"]) - 1].items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text(text)
+            if text is None:
+                Path(name).unlink()
+            else:
+                Path(name).write_text(text)
         return
     context = json.loads(Path(os.environ["AUTOPILOT_CONTEXT_FILE"]).read_text())
     criteria = [{"id": criterion["id"], "met": True, "evidence": "scripted"} for criterion in context["criteria"]]

@@ -48,8 +48,8 @@ class Repo:
         file.write_text(json.dumps(plan))
         return self.autopilot("do", "--plan", file, "--yes", *options, expect=expect)
 
-    def use_command_agent(self, *attempts: dict[str, str], config: str = "") -> None:
-        """Sets up, in the user's config, an agent that writes these files on each attempt and passes every review."""
+    def use_command_agent(self, *attempts: dict[str, str | None], config: str = "") -> None:
+        """Configures an agent that writes these files on each attempt (None deletes), and passes every review."""
         file = self.machine.root / "attempts.json"
         file.write_text(json.dumps(attempts))
         command = [sys.executable, str(Path(__file__).with_name("command_agent.py")), str(file)]

@@ -127,8 +127,8 @@ def go() -> Tool:
 
 def maven_repository() -> Path:
     """JUnit and Maven's own plugins, so that Java builds need no network."""
-    plugins = ["libmaven-compiler-plugin-java", "libmaven-resources-plugin-java", "libsurefire-java"]
-    return install.debian("junit4", *plugins) / "usr/share/maven-repo"
+    plugins = [f"libmaven-{name}-plugin-java" for name in ("clean", "compiler", "resources")]
+    return install.debian("junit4", "libsurefire-java", *plugins) / "usr/share/maven-repo"
 
 
 def jvm(program: str) -> Tool:
