@@ -53,8 +53,15 @@ pub struct Filed<'e> {
 }
 
 impl<'r> Evidence<'r> {
-    pub fn gather(repo: &'r Repo, fetched: Option<Refs>) -> Result<Self> {
-        let unasked = if fetched.is_some() || sync::has_fetched(repo)? { None } else { repo.evidence_remote()? };
+    pub fn gather(repo: &'r Repo, fetched: Option<Refs>, tip: &CommitId) -> Result<Self> {
+        let holds_tip = |refs| {
+            repo.git(["for-each-ref", "--count=1", "--contains", tip, refs]).text().map(|found| !found.is_empty())
+        };
+        let mut unasked = if fetched.is_some() || sync::has_fetched(repo)? { None } else { repo.evidence_remote()? };
+        // No remote has evidence for a commit that was made here and never pushed.
+        if unasked.is_some() && !holds_tip("refs/remotes/")? && holds_tip("refs/heads/")? {
+            unasked = None;
+        }
         let sources: Vec<Refs> = [sync::local_refs(repo)?].into_iter().chain(fetched).collect();
         let tips: Vec<CommitId> = sources.iter().filter_map(|refs| refs.get(REVIEWS).cloned()).collect();
         let ledger = Ledger::at(&repo.objects(), &tips)?;

@@ -34,7 +34,7 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
     let Request { range, policy_from, each_commit, fetched, rerun } = request;
     let trusted = policy_from.unwrap_or(range.base.clone());
     let mut rules = Rules::at(repo, &trusted)?.ok_or_else(|| rules::no_policy(&trusted))?;
-    let mut evidence = Evidence::gather(repo, fetched)?;
+    let mut evidence = Evidence::gather(repo, fetched, &range.tip)?;
     let change = repo.change_in(&range)?;
     let mut policy =
         PolicyUsed { from: trusted.clone(), changed: rules::changes_policy(repo, &change)?, approved_by: None };
