@@ -1,25 +1,42 @@
-"""An agent of kind `command`. Its argument is a JSON list of the files to write or delete on each attempt."""
+"""An agent of kind `command`.
+
+Its argument is a JSON list of the files to write or delete on each attempt, or an object with such a list for each
+task. As a judge, it objects to a change while a file named `FLAWED` exists.
+"""
 
 import json
 import os
 import sys
 from pathlib import Path
 
+FLAWED = "flawed.txt"
 
-def main() -> None:
-    if os.environ["AUTOPILOT_ROLE"] == "implementer":
-        attempts = json.loads(Path(sys.argv[1]).read_text())
-        for name, text in attempts[int(os.environ["AUTOPILOT_ATTEMPT"]) - 1].items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            if text is None:
-                Path(name).unlink()
-            else:
-                Path(name).write_text(text)
-        return
+
+def implement() -> None:
+    script = json.loads(Path(sys.argv[1]).read_text())
+    attempts = script[os.environ["AUTOPILOT_TASK"]] if isinstance(script, dict) else script
+    for name, text in attempts[int(os.environ["AUTOPILOT_ATTEMPT"]) - 1].items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            Path(name).unlink()
+        else:
+            Path(name).write_text(text)
+
+
+def judge() -> None:
     context = json.loads(Path(os.environ["AUTOPILOT_CONTEXT_FILE"]).read_text())
-    criteria = [{"id": criterion["id"], "met": True, "evidence": "scripted"} for criterion in context["criteria"]]
-    print(json.dumps({"verdict": "pass", "summary": "scripted", "criteria": criteria, "findings": []}))
+    flawed, said = Path(FLAWED).exists(), {"evidence": "scripted"}
+    finding = {"severity": "P1", "category": "correctness", "path": FLAWED, "problem": "A flaw", "fix": "Remove it"}
+    status = "open" if flawed else "fixed"
+    reply = {
+        "verdict": "fail" if flawed else "pass",
+        "summary": "scripted",
+        "criteria": [{"id": criterion["id"], "met": True} | said for criterion in context["criteria"]],
+        "findings": [finding | said] if flawed and not context["open_findings"] else [],
+        "resolutions": [{"id": earlier["id"], "status": status} | said for earlier in context["open_findings"]],
+    }
+    print(json.dumps(reply))
 
 
 if __name__ == "__main__":
-    main()
+    implement() if os.environ["AUTOPILOT_ROLE"] == "implementer" else judge()

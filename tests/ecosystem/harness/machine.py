@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -33,8 +34,19 @@ def write_files(root: Path, files: dict[str, str]) -> None:
         (root / name).write_text(text)
 
 
+def namespaces(network: int | None) -> list[str]:
+    """What starts a program in a new PID namespace, on a new network or on that of the process `network`."""
+    unshare = [str(install.host_program("unshare")), "--pid", "--mount-proc", "--kill-child"]
+    is_root = os.geteuid() == 0
+    if network is None:
+        return [*unshare, "--net", *([] if is_root else ["--map-root-user"])]
+    as_root = [] if is_root else ["--user", "--preserve-credentials"]
+    return [str(install.host_program("nsenter")), f"--target={network}", "--net", *as_root, *unshare]
+
+
 class Machine:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, network: int | None = None) -> None:
+        self.network = network
         self.root, self.home, self.bin = root, root / "home", root / "bin"
         for directory in (self.home, self.bin, root / "tmp"):
             directory.mkdir()
@@ -61,10 +73,8 @@ class Machine:
             "scenes": [asdict(scene) for scene in self.scenes],
             "timeout": TIMEOUT_SECONDS,
         }
-        as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-        unshare = [str(install.host_program("unshare")), *as_root, "--net", "--pid", "--mount-proc", "--kill-child"]
         report = subprocess.run(
-            [*unshare, sys.executable, "-B", "-m", "harness.init"],
+            [*namespaces(self.network), sys.executable, "-B", "-m", "harness.init"],
             input=json.dumps(job),
             stdout=subprocess.PIPE,
             cwd=Path(__file__).parents[1],
@@ -81,3 +91,26 @@ class Machine:
         assert run.code == expect, f"{argv} " + ("timed out" if run.code is None else f"exited with {run.code}")
         assert not run.left, f"{argv} left processes behind: {run.left}"
         return run
+
+    @contextmanager
+    def serving(self, argv: Sequence[str | Path], port: int) -> Iterator[int]:
+        """Keeps a server running. This machine's runs share its loopback, as do others given the yielded `network`."""
+        command = [*namespaces(None), sys.executable, "-B", "-m", "harness.server", str(port), *map(str, argv)]
+        log = self.root / "server.log"
+        with (
+            log.open("w") as output,
+            subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                cwd=Path(__file__).parents[1],
+                env=self.env,
+            ) as server,
+        ):
+            assert server.stdout and server.stdout.readline(), f"{argv} did not start:\n{log.read_text()[-4000:]}"
+            self.network = server.pid
+            try:
+                yield server.pid
+            finally:
+                self.network = None

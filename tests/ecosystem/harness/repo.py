@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ def one_task(*scope: str) -> Json:
 
 
 class Repo:
-    def __init__(self, machine: Machine, name: str = "project") -> None:
+    def __init__(self, machine: Machine, name: str = "project", made_by: Sequence[str] = ("init",)) -> None:
+        """`made_by` is a git command that takes the new directory as its last argument."""
         self.machine, self.path = machine, machine.root / name
         self.path.mkdir()
-        self.git("init", "--quiet")
+        self.git(*made_by, str(self.path))
 
     def run(self, *argv: str | Path, expect: int = 0) -> Run:
         return self.machine.run(argv, self.path, expect)
@@ -40,20 +42,27 @@ class Repo:
     def autopilot(self, *arguments: str | Path, expect: int = 0) -> Run:
         return self.run("git", "autopilot", *arguments, expect=expect)
 
-    def json(self, *arguments: str) -> Any:
-        return json.loads(self.autopilot(*arguments, "--json").stdout)
+    def json(self, *arguments: str, expect: int = 0) -> Any:
+        return json.loads(self.autopilot(*arguments, "--json", expect=expect).stdout)
+
+    def commit_id(self, revision: str = "HEAD") -> str:
+        return self.git("rev-parse", "--verify", revision).strip()
 
     def carry_out(self, plan: Json, *options: str, expect: int = 0) -> Run:
         file = self.machine.root / "plan.json"
         file.write_text(json.dumps(plan))
         return self.autopilot("do", "--plan", file, "--yes", *options, expect=expect)
 
-    def use_command_agent(self, *attempts: dict[str, str | None], config: str = "") -> None:
-        """Configures an agent that writes these files on each attempt (None deletes), and passes every review."""
+    def command_profile(self, script: object) -> str:
+        """The config of a profile that runs `command_agent.py` on this script."""
         file = self.machine.root / "attempts.json"
-        file.write_text(json.dumps(attempts))
+        file.write_text(json.dumps(script))
         command = [sys.executable, str(Path(__file__).with_name("command_agent.py")), str(file)]
-        profile = f'[profiles.script]\nkind = "command"\ncommand = {json.dumps(command)}\n'
+        return f'[profiles.script]\nkind = "command"\ncommand = {json.dumps(command)}\n'
+
+    def use_command_agent(self, *attempts: dict[str, str | None], config: str = "") -> None:
+        """Configures an agent that writes these files on each attempt (None deletes), and plays every role."""
+        profile = self.command_profile(attempts)
         budget = f"[budget]\nattempts = {len(attempts)}\n"
         write_files(self.machine.home, {".config/git-autopilot/config.toml": profile + budget + config})
 

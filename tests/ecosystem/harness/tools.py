@@ -80,6 +80,33 @@ def git(version: str) -> Tool:
     return Tool([install.conda(f"git={version}") / "bin/git"])
 
 
+def gitea() -> Tool:
+    return Tool([install.conda("gitea=1.25.5") / "bin/gitea"])
+
+
+def actionlint() -> Tool:
+    # It checks each `run` script with shellcheck, if it finds that.
+    programs = install.conda("actionlint=1.7.12", "shellcheck=0.11.0") / "bin"
+    return Tool([programs / "actionlint", programs / "shellcheck"])
+
+
+def check_jsonschema() -> Tool:
+    # It carries a copy of GitLab's schema.
+    return Tool([install.pip("check-jsonschema==0.40.0") / "check-jsonschema"])
+
+
+def husky() -> Tool:
+    return Tool([install.npm("husky@9.1.7") / "husky", install.host_program("node")])
+
+
+def lefthook() -> Tool:
+    return Tool([install.conda("lefthook=2.1.4") / "bin/lefthook"])
+
+
+def pre_commit() -> Tool:
+    return Tool([install.pip("pre-commit==4.7.0") / "pre-commit"])
+
+
 def wheelhouse() -> Path:
     return install.wheels("pytest==9.2.0", "setuptools==84.2.1", "mypy==2.5.0", "ruff==0.17.8")
 
