@@ -5,6 +5,7 @@
   stages: [pre-commit]
   always_run: true
   pass_filenames: false
+  verbose: true
 - id: autopilot-pre-push
   name: guarded branches are verified
   entry: sh -c 'if command -v git-autopilot >/dev/null; then git-autopilot hooks run pre-push "$@"; else echo "git-autopilot is not on PATH, so its check is skipped"; fi' --
@@ -12,3 +13,4 @@
   stages: [pre-push]
   always_run: true
   pass_filenames: false
+  verbose: true

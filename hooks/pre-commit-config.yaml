@@ -1,4 +1,5 @@
-# Add to .pre-commit-config.yaml, then run `pre-commit install -t pre-commit -t pre-push`:
+# Add this entry to the `repos` list in .pre-commit-config.yaml (a second `repos` key would hide the first),
+# then run `pre-commit install -t pre-commit -t pre-push`:
 repos:
   - repo: local
     hooks:
@@ -9,6 +10,7 @@ repos:
         stages: [pre-commit]
         always_run: true
         pass_filenames: false
+        verbose: true
       - id: autopilot-pre-push
         name: guarded branches are verified
         entry: sh -c 'if command -v git-autopilot >/dev/null; then git-autopilot hooks run pre-push "$@"; else echo "git-autopilot is not on PATH, so its check is skipped"; fi' --
@@ -16,3 +18,4 @@ repos:
         stages: [pre-push]
         always_run: true
         pass_filenames: false
+        verbose: true
