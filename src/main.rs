@@ -7,6 +7,7 @@ mod engine;
 mod error;
 mod gate;
 mod hooks;
+mod integrity;
 mod model;
 #[cfg(test)]
 mod schemas;

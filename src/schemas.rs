@@ -49,7 +49,7 @@ fn all() -> BTreeMap<String, String> {
     let schemas = [
         ("config", input::<Settings>()),
         ("plan", input::<Plan>()),
-        ("verdict", crate::agent::verdict::schema()),
+        ("verdict", crate::agent::verdict::schema_for(crate::model::role::Role::Reviewer).unwrap()),
         ("record-approval", record::<Approval>()),
         ("record-attestation", record::<attestation::Stored>()),
         ("record-campaign", record::<Campaign>()),
@@ -61,6 +61,8 @@ fn all() -> BTreeMap<String, String> {
         ("record-task", record::<Task>()),
         ("output-check", output::<Checked>()),
         ("output-review", output::<Heard>()),
+        ("output-review-diagnosis", output::<crate::engine::diagnose::Diagnosed>()),
+        ("output-gates", output::<crate::engine::gate_audit::Audit>()),
         ("output-verify", output::<Report>()),
         ("output-sync", output::<Synced>()),
         ("output-doctor", output::<Diagnosis>()),

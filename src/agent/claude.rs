@@ -9,7 +9,8 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        policy::{Profile, Role},
+        policy::Profile,
+        role::Role,
     },
     sys::process::Sign,
 };
@@ -25,6 +26,7 @@ pub const ADAPTER: Adapter = Adapter {
         // Set when this tool is itself run from a Claude Code session.
         ("CLAUDECODE", None),
     ],
+    needs: &["ANTHROPIC_*", "CLAUDE_*"],
     observe,
     announces_end: true,
 };
@@ -39,7 +41,7 @@ const READING: &str = "--tools Read,Grep,Glob --permission-mode dontAsk";
 
 fn arguments(profile: &Profile, role: Role, _schema_file: &Path) -> Vec<String> {
     let access = if role == Role::Implementer { WRITING } else { READING };
-    let schema = role.judges().then(|| ["--json-schema".into(), verdict::schema().to_string()]);
+    let schema = verdict::schema_for(role).map(|schema| ["--json-schema".into(), schema.to_string()]);
     let fixed = COMMON.split(' ').chain(access.split(' ')).map(String::from);
     fixed.chain(schema.into_iter().flatten()).chain(model_flag(profile)).chain(profile.args.clone()).collect()
 }
@@ -103,6 +105,7 @@ fn result(transcript: &mut Transcript, event: &Value) {
     let sum =
         |key: &str| event["modelUsage"].as_object().into_iter().flatten().filter_map(|(_, m)| m[key].as_u64()).sum();
     transcript.usage = Usage {
+        requests: event["num_turns"].as_u64().unwrap_or(0),
         input_tokens: sum("inputTokens"),
         cached_tokens: sum("cacheReadInputTokens"),
         cache_creation_tokens: sum("cacheCreationInputTokens"),

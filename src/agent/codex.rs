@@ -9,12 +9,14 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        policy::{Profile, Role},
+        policy::Profile,
+        role::Role,
     },
     sys::process::Sign,
 };
 
-pub const ADAPTER: Adapter = Adapter { arguments, variables: &[], observe, announces_end: true };
+pub const ADAPTER: Adapter =
+    Adapter { arguments, variables: &[], needs: &["CODEX_*", "OPENAI_*"], observe, announces_end: true };
 
 /// The prompt carries the base's AGENTS.md, so the copy in the tree, which the work can edit, is not loaded.
 const COMMON: &str = "exec --json --ephemeral -c approval_policy=\"never\" -c project_doc_max_bytes=0";
@@ -59,8 +61,14 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             let input_tokens =
                 tokens("input_tokens").saturating_sub(cached_tokens).saturating_sub(cache_creation_tokens);
             let output_tokens = tokens("output_tokens");
-            transcript.usage =
-                Usage { input_tokens, cached_tokens, cache_creation_tokens, output_tokens, cost_usd: None };
+            transcript.usage = Usage {
+                requests: 1,
+                input_tokens,
+                cached_tokens,
+                cache_creation_tokens,
+                output_tokens,
+                cost_usd: None,
+            };
             transcript.fault = None;
             Sign::Done
         }

@@ -3,8 +3,13 @@
 use super::{Adapter, Transcript, reply};
 use crate::sys::process::Sign;
 
-pub const ADAPTER: Adapter =
-    Adapter { arguments: |profile, _, _| profile.args.clone(), variables: &[], observe, announces_end: false };
+pub const ADAPTER: Adapter = Adapter {
+    arguments: |profile, _, _| profile.args.clone(),
+    variables: &[],
+    needs: &[],
+    observe,
+    announces_end: false,
+};
 
 /// Keeps only as much of the end of the output as a reply may fill.
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {

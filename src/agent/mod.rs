@@ -6,6 +6,7 @@ mod codex;
 mod command;
 pub mod demo;
 pub mod reply;
+pub mod saved;
 pub mod verdict;
 
 use std::{
@@ -22,7 +23,8 @@ use crate::{
         agent_run::{AgentRun, Usage},
         blocker::{Fault, FaultKind},
         ids::{CampaignId, Digest, RecordId, TaskId},
-        policy::{Agent, AgentKind, Budget, Profile, Role},
+        policy::{Agent, AgentKind, Billing, Budget, Profile},
+        role::Role,
         text::{clip, one_line},
     },
     sys::{
@@ -30,6 +32,7 @@ use crate::{
         process::{self, Cancel, Ending, Environment, Launch, Sign, Stream},
         redact::Redactor,
     },
+    workspace::{Workspace, confinement},
 };
 
 pub const PROMPT_FILE: &str = "prompt.md";
@@ -38,11 +41,15 @@ const CONTEXT_FILE: &str = "context.json";
 const REPLY_FILE: &str = "reply.json";
 const SCHEMA_FILE: &str = "schema.json";
 
+const CLOUD_LOGINS: [&str; 4] = ["AWS_*", "GOOGLE_*", "CLOUD_ML_*", "AZURE_*"];
+
 /// What differs from one agent program to the next.
 struct Adapter {
     /// The arguments for a role. A judge's reply schema is in the given file.
     arguments: fn(&Profile, Role, &Path) -> Vec<String>,
     variables: &'static [(&'static str, Option<&'static str>)],
+    /// The variables that hold its login and its settings. A name may end in `*`.
+    needs: &'static [&'static str],
     /// Takes in one line of standard output.
     observe: fn(&mut Transcript, &str) -> Sign,
     /// Whether every complete run ends with an event that `observe` calls `Done`.
@@ -81,8 +88,7 @@ pub struct Call<'a> {
     pub assignment: Assignment<'a>,
     pub prompt: &'a str,
     pub context: &'a Value,
-    pub directory: &'a Path,
-    pub env: Environment,
+    pub workspace: &'a Workspace<'a>,
     pub budget: &'a Budget,
     pub state_dir: &'a Path,
     pub cancel: &'a Cancel,
@@ -113,18 +119,21 @@ pub fn run(call: Call) -> Result<Response> {
     let directory = run_directory(call.state_dir, &id);
     files::write(&directory.join(PROMPT_FILE), call.prompt)?;
     files::write(&directory.join(CONTEXT_FILE), format!("{:#}\n", call.context))?;
-    if role.judges() {
-        files::write(&directory.join(SCHEMA_FILE), verdict::schema().to_string())?;
+    if let Some(schema) = verdict::schema_for(role) {
+        files::write(&directory.join(SCHEMA_FILE), schema.to_string())?;
     }
+    let mut fence = call.workspace.fence();
+    fence.sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(directory.clone()));
     let launch = Launch {
         argv: &[launcher(profile), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
-        directory: call.directory,
+        directory: call.workspace.directory(),
         env: &environment(&call, &adapter, &directory),
         input: Some(&directory.join(PROMPT_FILE)),
         log: &directory.join(OUTPUT_LOG),
         timeout: call.budget.agent_timeout,
         idle_timeout: Some(call.budget.idle_timeout),
         cancel: call.cancel,
+        fence: &fence,
     };
     let (mut transcript, mut announced) = (Transcript::default(), false);
     let finished = process::run(&launch, |stream, line| {
@@ -152,13 +161,10 @@ pub fn run(call: Call) -> Result<Response> {
     let crash = died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.ending)));
     let fault = match &finished.ending {
         Ending::NotStarted(cause) => Some(describe(FaultKind::Environment, cause)),
-        _ => transcript.fault.map(|fault| describe(fault.kind, &fault.message)),
+        _ => transcript.fault.map(|fault| Fault { resets_at: fault.resets_at, ..describe(fault.kind, &fault.message) }),
     };
     let text = written_reply(&directory).unwrap_or(transcript.reply);
-    let reply = reply::last_json(&text).map(|mut value| {
-        call.redactor.json(&mut value);
-        value
-    });
+    let reply = reply::redacted_json(&text, call.redactor);
     let run = AgentRun {
         id,
         role,
@@ -171,6 +177,7 @@ pub fn run(call: Call) -> Result<Response> {
         ending: finished.ending.to_string(),
         duration_ms: finished.duration_ms,
         usage: transcript.usage,
+        sandboxed: fence.sandbox.is_some(),
     };
     Ok(Response { run, text, reply, fault, crash })
 }
@@ -186,7 +193,12 @@ fn launcher(profile: &Profile) -> Vec<String> {
 
 fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment {
     let Assignment { role, campaign, task, attempt } = call.assignment;
-    let mut env = call.env.clone();
+    let needs = adapter.needs.iter().map(ToString::to_string).collect();
+    let Agent { profile, billing, .. } = call.agent;
+    // An agent that is billed through a cloud signs in to that.
+    let cloud = CLOUD_LOGINS.iter().filter(|_| matches!(billing, Billing::Provider { .. })).map(ToString::to_string);
+    let wanted = [needs, cloud.collect(), confinement::named_in(&profile.command), profile.pass_env.clone()];
+    let mut env = call.workspace.environment(&wanted.concat());
     env.extend(adapter.variables.iter().map(|(name, value)| (name.to_string(), value.map(Into::into))));
     env.extend(call.agent.profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
     for (name, value) in [

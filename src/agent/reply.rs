@@ -2,10 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::{
-    plan::{Decision, Plan, TaskKind, TaskSpec},
-    task::{Blocked, Report},
-    text::clip,
+use crate::{
+    model::{
+        plan::{Decision, Plan, TaskKind, TaskSpec},
+        task::{Blocked, Report},
+        text::clip,
+    },
+    sys::redact::Redactor,
 };
 
 pub const MAX_BYTES: usize = 8 << 20;
@@ -44,6 +47,13 @@ pub fn last_json(text: &str) -> Result<Value, String> {
         rest = &rest[used..];
     }
     last
+}
+
+pub fn redacted_json(text: &str, redactor: &Redactor) -> Result<Value, String> {
+    last_json(text).map(|mut value| {
+        redactor.json(&mut value);
+        value
+    })
 }
 
 /// A word with its case and separators dropped.

@@ -1,17 +1,25 @@
 //! Reads a critic's, reviewer's or auditor's reply. Wording is forgiven; a gap is not.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::reply::{field, plain, text};
 use crate::model::{
     finding::{Finding, FindingStatus, Issue, Severity},
+    panel::Perspective,
     record,
     review::{Answer, Criterion, CriterionAnswer, Resolution, Verdict},
+    role::Role,
+    text::{clip, one_line},
 };
 
 const VERDICTS: &[(Verdict, &str)] = &[
-    (Verdict::Pass, "pass passed approve approved accept accepted ok lgtm"),
-    (Verdict::Fail, "fail failed reject rejected block blocked revise requestchanges changesrequested needswork"),
+    (Verdict::Pass, "pass passed approve approved accept accepted ok lgtm success"),
+    (
+        Verdict::Fail,
+        "fail failed failure reject rejected block blocked revise requestchanges changesrequested needswork",
+    ),
 ];
 
 const MET: &[(bool, &str)] =
@@ -26,12 +34,12 @@ const SEVERITIES: &[(Severity, &str)] = &[
 
 const STATUSES: &[(FindingStatus, &str)] = &[
     (FindingStatus::Fixed, "fixed resolved addressed done"),
-    (FindingStatus::Open, "open unresolved unfixed notfixed stillopen partial"),
-    (FindingStatus::Invalid, "invalid falsepositive withdrawn"),
+    (FindingStatus::Open, "open unresolved unfixed notfixed stillopen partial confirmed upheld valid"),
+    (FindingStatus::Invalid, "invalid falsepositive withdrawn dismissed duplicate"),
 ];
 
-/// The reply's shape for programs that can enforce one. Providers' strict modes need every key required.
-pub fn schema() -> Value {
+/// The shape of a judge's reply, for programs that can enforce one. Providers' strict modes need every key required.
+pub fn schema_for(role: Role) -> Option<Value> {
     let object = |properties: Value| {
         let required: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
         json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
@@ -39,7 +47,12 @@ pub fn schema() -> Value {
     let list = |properties: Value| json!({ "type": "array", "items": object(properties) });
     let one_of = |words: &[&str]| json!({ "type": "string", "enum": words });
     let string = json!({ "type": "string" });
-    object(json!({
+    if role == Role::Framer {
+        return Some(object(
+            json!({ "perspectives": list(json!({ "invariant": string, "name": string, "question": string })) }),
+        ));
+    }
+    let mut properties = json!({
         "criteria": list(json!({ "id": string, "evidence": string, "met": { "type": "boolean" } })),
         "resolutions": list(json!({ "id": string, "evidence": string, "status": one_of(&["fixed", "open", "invalid"]) })),
         "findings": list(json!({
@@ -49,12 +62,45 @@ pub fn schema() -> Value {
         })),
         "summary": string,
         "verdict": one_of(&["pass", "fail"]),
-    }))
+    });
+    if role.sits_on_a_panel() {
+        properties["root_cause"] = json!({ "type": ["string", "null"] });
+        properties["confidence"] = json!({ "type": "number" });
+    }
+    role.judges().then(|| object(properties))
+}
+
+/// A framer's reply: 2 to 5 perspectives, each tied to something that this change must keep true.
+pub fn perspectives(reply: &Value) -> Result<Vec<Perspective>, String> {
+    let items = field(reply, &["perspectives"]).and_then(Value::as_array).ok_or("`perspectives` is missing")?;
+    let perspective = |item: &Value| {
+        let get =
+            |names: &[&str]| text(item, names).ok_or_else(|| format!("in a perspective, `{}` is missing", names[0]));
+        let name = clip(&one_line(&get(&["name", "title"])?), 80);
+        Ok(Perspective { name, invariant: get(&["invariant", "constraint"])?, question: get(&["question", "focus"])? })
+    };
+    let mut all = items.iter().map(perspective).collect::<Result<Vec<_>, String>>()?;
+    let mut seen = BTreeSet::new();
+    all.retain(|perspective| seen.insert(plain(&perspective.question)));
+    match all.len() {
+        2..=5 => Ok(all),
+        other => Err(format!("it gives {other} distinct perspectives, and 2 to 5 are needed")),
+    }
+}
+
+/// 95, 0.95 and "95%" are the same.
+fn confidence(reply: &Value) -> Result<Option<f64>, String> {
+    let Some(given) = text(reply, &["confidence"]) else { return Ok(None) };
+    let number = given.trim_end_matches('%').trim().parse::<f64>().ok();
+    let share = number.map(|number| if number > 1.0 || given.ends_with('%') { number / 100.0 } else { number });
+    let worded = || word(reply, &["confidence"], &[(0.9, "high"), (0.6, "medium moderate"), (0.3, "low")]).ok();
+    let share = share.or_else(worded).filter(|share| (0.0..=1.0).contains(share));
+    share.map(Some).ok_or_else(|| format!("{given:?} is not a confidence: give a number from 0 to 1"))
 }
 
 /// Every criterion and every blocking open finding must be answered.
 pub fn answer(reply: &Value, criteria: &[Criterion], open: &[&Finding]) -> Result<Answer, String> {
-    let verdict = word(reply, &["verdict"], VERDICTS)?;
+    let verdict = word(reply, &["verdict", "status", "decision"], VERDICTS)?;
     let findings = field(reply, &["findings", "issues"]).and_then(Value::as_array);
     let findings = findings.ok_or("`findings` is missing: give [] if there are none")?;
     let answer_criterion = |criterion: &Criterion| {
@@ -81,6 +127,8 @@ pub fn answer(reply: &Value, criteria: &[Criterion], open: &[&Finding]) -> Resul
         criteria: criteria.iter().map(answer_criterion).collect::<Result<_, String>>()?,
         findings: findings.iter().map(issue).collect::<Result<_, _>>()?,
         resolutions,
+        confidence: confidence(reply)?,
+        root_cause: text(reply, &["root_cause"]),
     };
     match record::encode(&answer).len() > record::MAX_BYTES / 2 {
         true => Err("it is too long to store: keep to the findings that matter most".into()),

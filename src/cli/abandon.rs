@@ -21,7 +21,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             return Err(Error::usage(format!("campaign {} has been accepted", campaign.id()))
                 .hint("undo its commits with `git revert`"));
         }
-        _ => requests::ask(&session.repo, campaign.id(), Ask::Abandon { reason: args.reason })?,
+        _ => requests::ask(&session.repo, campaign.id(), Ask::Abandon { reason: args.reason }, &session.progress)?,
     };
     Ok(session.print_status(&abandoned))
 }

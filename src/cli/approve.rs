@@ -7,14 +7,16 @@ use crate::{
     config::{POLICY_DIR, parse},
     engine::{
         open::{self, Amendment},
-        requests, waive,
+        preflight, requests, waive,
     },
     error::{Error, Exit, Result},
     model::{
         approval::{ApprovalMethod, Ask},
-        campaign::Campaign,
+        campaign::{Campaign, CampaignState},
+        event::Author,
     },
     store::campaigns::Purpose,
+    view::plan::Proposal,
 };
 
 #[derive(clap::Args)]
@@ -25,6 +27,9 @@ pub struct Args {
     /// Replace the plan with this one first. Tasks that have landed must stay as they are
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// First add to each parked task's scope the paths that its implementer asked for or strayed into
+    #[arg(long, conflicts_with_all = ["plan", "policy"])]
+    widen: bool,
     /// Approve a range's change to .autopilot/ instead, so that its own gates apply to it
     #[arg(long, value_name = "RANGE", conflicts_with = "plan")]
     policy: Option<String>,
@@ -34,10 +39,16 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Some(range) = &args.policy {
         return policy(session, range, args.yes);
     }
-    let amendment = Amendment { plan: args.plan.as_deref().map(parse::plan).transpose()?, skip_critic: None };
-    let id = session.campaign(Purpose::Change)?.origin.id;
+    let (mut plan, before) = (args.plan.as_deref().map(parse::plan).transpose()?, session.campaign(Purpose::Change)?);
+    if args.widen {
+        let none = || Error::usage("no parked task has asked for more scope").hint("change the plan with --plan FILE");
+        plan = Some(before.widened_plan().ok_or_else(none)?);
+    }
+    let (id, amends) = (before.origin.id, plan.is_some());
+    let amendment = Amendment { plan, skip_critic: None };
     let campaign = open::reopen(&session.repo, &id, session.config(), amendment, &session.progress)?.campaign().clone();
-    if !campaign.state.is_unfinished() {
+    // A finished campaign can still gain the approval of someone whom the policy trusts.
+    if !campaign.state.is_unfinished() && (amends || campaign.state == CampaignState::Abandoned) {
         return Err(Error::usage(format!("campaign {id} is {}, so there is nothing to approve", campaign.state))
             .hint("run `git autopilot status`"));
     }
@@ -54,11 +65,14 @@ pub fn seek(session: &Session, campaign: &Campaign, given: Option<ApprovalMethod
         Error::usage(format!("campaign {} has no plan that passed the critic", campaign.id()))
             .hint("go on with `git autopilot run`, or give your own with `git autopilot approve --plan FILE`")
     })?;
-    if !session.consent(&session.proposal(campaign)?.text(), "Approve this plan?", given.is_some())? {
+    let is_unseen = given == Some(ApprovalMethod::DoYes) && campaign.planning.author != Some(Author::Person);
+    let proposal = Proposal { is_unseen, ..session.proposal(campaign)? };
+    if !session.consent(&proposal.text(), "Approve this plan?", given.is_some())? {
         return Ok(None);
     }
+    preflight::as_a_person(&session.repo)?;
     let method = given.unwrap_or(ApprovalMethod::Terminal);
-    requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }).map(Some)
+    requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }, &session.progress).map(Some)
 }
 
 fn policy(session: &Session, range: &str, yes: bool) -> Result<Exit> {

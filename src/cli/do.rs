@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Session, run, some_words};
 use crate::{
@@ -6,6 +6,7 @@ use crate::{
     engine::{
         driver,
         open::{self, Amendment, Brief},
+        preflight,
     },
     error::{Error, Exit, Result},
     model::{approval::ApprovalMethod, blocker::Blocker, text::some_of},
@@ -39,6 +40,13 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    if args.yes {
+        preflight::as_a_person(&session.repo)?;
+    }
+    if let Some(name) = args.goal.as_ref().filter(|goal| goal.contains('.') && Path::new(goal).is_file()) {
+        return Err(Error::usage(format!("the goal is the name of a file, {name}"))
+            .hint("give a plan with --plan FILE, or a goal that is written down with --file FILE"));
+    }
     let plan = args.plan.as_deref().map(parse::plan).transpose()?;
     let given = args.file.as_deref().map(files::read_text).transpose()?.or(args.goal);
     // A plan that names no goal is known by its tasks.

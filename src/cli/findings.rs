@@ -1,7 +1,7 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    model::review::Review,
+    model::{flag::Inspection, review::Review},
     store::{campaigns::Purpose, ledger::Ledger},
     view::records::{Findings, ranked},
 };
@@ -25,6 +25,11 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             args.all || review.campaign.is_none() && (review.branch.is_none() || review.branch == branch)
         };
         let mut filed = ledger.findings();
+        let current = session.repo.range(None).and_then(|range| session.repo.change_in(&range)).ok();
+        let is_current =
+            |found: &&Inspection| args.all || current.as_ref().is_some_and(|change| change.tree == found.tree);
+        let flagged = ledger.inspections().filter(is_current).flat_map(|found| &found.flags);
+        findings.extend(flagged.filter_map(|flag| filed.remove_entry(&flag.finding)));
         for review in ledger.reviews().into_iter().filter(is_wanted) {
             for finding in
                 review.findings.iter().map(|raised| &raised.id).chain(&review.upheld).filter_map(|id| filed.remove(id))

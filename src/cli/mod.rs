@@ -9,6 +9,7 @@ mod r#do;
 mod doctor;
 mod findings;
 mod fsck;
+mod gates;
 mod gc;
 mod hooks;
 mod init;
@@ -31,6 +32,7 @@ use clap::{Parser, Subcommand};
 use session::Session;
 
 use crate::{
+    engine::preflight,
     error::{Error, Exit, Result},
     sys::git::Repo,
 };
@@ -103,12 +105,16 @@ enum Command {
     Check(check::Args),
     /// Have a change reviewed, and file the result by its diff hash
     Review(review::Args),
+    /// Read a reviewer's saved replies again, with no model call
+    Revalidate(review::Args),
     /// Check that a range has its reviews, gates and approvals
     Verify(verify::Args),
     /// Let a finding or a red gate stand, for a reason that is recorded
     Waive(waive::Args),
     /// Exchange evidence with a remote
     Sync(sync::Args),
+    /// List the gates, audit them, or mend them
+    Gates(gates::Args),
     /// Install or remove the git hooks
     #[command(subcommand)]
     Hooks(hooks::Action),
@@ -144,6 +150,12 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
     }
     let repo = Repo::discover()?;
     let session = &Session::new(if matches!(command, Command::Hooks(_)) { repo.offline() } else { repo }, options);
+    if matches!(
+        command,
+        Command::Approve(_) | Command::Waive(_) | Command::Accept(_) | Command::Abandon(_) | Command::Purge(_)
+    ) {
+        preflight::as_a_person(&session.repo)?;
+    }
     match command {
         Command::Demo(_) => unreachable!("the demo makes its own repository"),
         Command::Init(args) => init::run(session, args),
@@ -161,6 +173,8 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Findings(args) => findings::run(session, args),
         Command::Check(args) => check::run(session, args),
         Command::Review(args) => review::run(session, args),
+        Command::Revalidate(args) => review::revalidate(session, args),
+        Command::Gates(args) => gates::run(session, args),
         Command::Verify(args) => verify::run(session, args),
         Command::Waive(args) => waive::run(session, args),
         Command::Sync(args) => sync::run(session, args),

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use super::Session;
 use crate::{
-    engine::{Observer, policy::Sources, review::review},
+    engine::{Observer, diagnose::diagnose, open, policy::Sources, revalidate, review::review},
     error::{Error, Exit, Result},
+    store::campaigns::Purpose,
     sys::files,
     verify::rules,
     view::verdict,
@@ -17,7 +18,7 @@ pub struct Args {
     /// Review what is staged
     #[arg(long)]
     staged: bool,
-    /// A file that says what the change is meant to do
+    /// A file that says what the change is meant to do or, with no change, the problem to diagnose
     #[arg(long, visible_alias = "task", value_name = "TASK")]
     file: Option<PathBuf>,
     /// Use the reviewer and the prompts of this commit's policy
@@ -26,21 +27,50 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    hear(session, args, false)
+}
+
+/// With nothing named, a campaign that waits for a readable review comes first.
+pub fn revalidate(session: &Session, args: Args) -> Result<Exit> {
+    let names_a_change = args.range.is_some() || args.staged || args.file.is_some();
+    let campaign = if names_a_change { None } else { session.selected(Purpose::Change)? };
+    match campaign.filter(|campaign| !revalidate::unread(campaign).is_empty()) {
+        Some(campaign) => {
+            let log =
+                open::reopen(&session.repo, campaign.id(), session.config(), Default::default(), &session.progress)?;
+            Ok(session.print_status(&revalidate::campaign(log, &session.progress)?))
+        }
+        None => hear(session, args, true),
+    }
+}
+
+fn hear(session: &Session, args: Args, recalls: bool) -> Result<Exit> {
     let repo = &session.repo;
-    let task = args.file.as_deref().map(files::read_text).transpose()?;
-    if task.as_ref().is_some_and(|text| text.trim().is_empty()) {
+    let task = args.file.as_deref().map(files::read_text).transpose()?.map(|text| text.trim().to_owned());
+    if task.as_ref().is_some_and(String::is_empty) {
         return Err(Error::usage("the task file is empty").hint("say in it what the change is meant to do"));
     }
-    let range = if args.staged { repo.staged()? } else { repo.range(args.range.as_deref())? };
     let trusted = args.policy_from.map(|rev| repo.commit_named(&rev)).transpose()?;
-    let edits_its_judge =
-        trusted.is_none() && session.config().is_none() && rules::changes_policy(repo, &repo.change_in(&range)?)?;
+    let range = match (args.staged, args.range.as_deref()) {
+        (true, _) => repo.staged()?,
+        (false, None) if task.is_some() && !repo.is_ahead()? => repo.range(Some("HEAD..HEAD"))?,
+        (false, range) => repo.range(range)?,
+    };
+    let change = repo.change_in(&range)?;
+    if let Some(problem) = task.as_ref().filter(|_| change.diff.files == 0) {
+        session.progress.notice("there is no change to review, so this is a diagnosis; name a commit to review that");
+        let diagnosed =
+            diagnose(repo, &session.sources(trusted.as_ref())?, range.tip, problem, recalls, &session.progress)?;
+        session.print(&diagnosed, verdict::diagnosed);
+        return Ok(Exit::verdict(diagnosed.ok));
+    }
+    let edits_its_judge = trusted.is_none() && session.config().is_none() && rules::changes_policy(repo, &change)?;
     let earlier = edits_its_judge.then(|| Sources::committed(repo, &range.base)).transpose()?.flatten();
     if earlier.is_some() {
         session.progress.notice("the change edits the policy, so it is reviewed under the one before it");
     }
     let sources = earlier.map_or_else(|| session.sources(trusted.as_ref()), Ok)?;
-    let heard = review(repo, &sources, &range, task.as_deref().map(str::trim), &session.progress)?;
+    let heard = review(repo, &sources, &range, task.as_deref(), recalls, &session.progress)?;
     session.print(&heard, verdict::heard);
     Ok(Exit::verdict(heard.ok))
 }

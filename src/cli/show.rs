@@ -21,8 +21,9 @@ pub struct Args {
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let repo = &session.repo;
     if let Some(id) = args.id.as_ref().filter(|id| id.starts_with("f-") && id.len() > 5) {
-        let findings =
-            records::ranked(Ledger::local(repo)?.findings().values().filter(|finding| finding.id.starts_with(id)));
+        let mut known = Ledger::local(repo)?.findings();
+        known.extend(session.selected(Purpose::Look)?.into_iter().flat_map(|campaign| campaign.findings));
+        let findings = records::ranked(known.values().filter(|finding| finding.id.starts_with(id)));
         if !findings.is_empty() {
             return Ok(session.print(&Findings { findings }, Findings::text));
         }

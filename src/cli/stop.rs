@@ -12,5 +12,5 @@ pub fn run(session: &Session) -> Result<Exit> {
         session.progress.notice("the campaign is not running");
         return Ok(session.print_status(&campaign));
     }
-    Ok(session.print_status(&requests::ask(&session.repo, campaign.id(), Ask::Stop)?))
+    Ok(session.print_status(&requests::ask(&session.repo, campaign.id(), Ask::Stop, &session.progress)?))
 }

@@ -2,9 +2,8 @@ use std::{env, fs::File, io::Write};
 
 use super::Session;
 use crate::{
-    engine::check::run_gates,
+    engine::check::Gatekeeper,
     error::{Context, Exit, Result},
-    model::{ids::CommitId, policy::Policy},
     store::sync,
     verify::{self, Request, Rerun, report::Report},
     view::{export, verdict},
@@ -68,13 +67,13 @@ fn judge(session: &Session, args: &Args) -> Result<Report> {
     let repo = &session.repo;
     let fetched =
         args.fetch.as_deref().map(|address| sync::fetch(repo, &repo.remote(Some(address), true)?)).transpose()?;
-    let rerun = |policy: &Policy, commit: &CommitId| run_gates(repo, policy, commit, false, &session.progress);
+    let rerun = Gatekeeper { repo, cached: false, observer: &session.progress };
     let request = Request {
         range: repo.range(args.range.as_deref())?,
         policy_from: args.policy_from.as_deref().map(|rev| repo.commit_named(rev)).transpose()?,
         each_commit: args.each_commit,
         fetched,
-        rerun: args.rerun.then_some(&rerun as Rerun),
+        rerun: args.rerun.then_some(&rerun as &dyn Rerun),
     };
     let mut report = verify::verify(repo, request)?;
     // A command that runs `verify` again must do so on the same range.

@@ -2,7 +2,11 @@ use serde_json::json;
 
 use super::{Session, some_words};
 use crate::{
-    engine::waive::{self, Target},
+    engine::{
+        check::{Gatekeeper, Gates},
+        policy::Sources,
+        waive::{self, Target},
+    },
     error::{Error, Exit, Result},
     model::ids::{GateName, TaskId},
     store::campaigns::Purpose,
@@ -20,13 +24,16 @@ pub struct Args {
     /// With --gate, the task whose work it is red on
     #[arg(long, value_name = "ID", requires = "gate", conflicts_with = "id")]
     task: Option<TaskId>,
+    /// The range that `verify` found it in, if it has not been recorded in this clone
+    #[arg(long = "in", value_name = "RANGE", conflicts_with = "gate")]
+    range: Option<String>,
     /// Why, for the record
     #[arg(long, value_parser = some_words)]
     reason: String,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (waiver, campaign) = waive::waive(&session.repo, target(session, &args)?, args.reason)?;
+    let (waiver, campaign) = waive::waive(&session.repo, target(session, &args)?, args.reason, &session.progress)?;
     let next = campaign.map(|campaign| session.status(&campaign).next).unwrap_or_default();
     Ok(session.print(&json!({ "waiver": waiver, "next": next }), |_| {
         let mut page = Page::default();
@@ -37,7 +44,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 
 fn target(session: &Session, args: &Args) -> Result<Target> {
     let (repo, id) = (&session.repo, args.id.as_deref());
-    let Some(gate) = &args.gate else { return waive::named(repo, id.unwrap_or_default()) };
+    let Some(gate) = &args.gate else { return named(session, id.unwrap_or_default(), args.range.as_deref()) };
     let campaign = if id.is_none() { session.selected(Purpose::Change)? } else { None };
     let unfinished = campaign.filter(|campaign| campaign.state.is_unfinished());
     let held_up = unfinished.map(|campaign| waive::campaign_gate(&campaign, gate, args.task.as_ref())).transpose()?;
@@ -47,4 +54,21 @@ fn target(session: &Session, args: &Args) -> Result<Target> {
             .hint("run `git autopilot status`")),
         (None, None) => waive::commit_gate(repo, gate, &repo.commit_named(id.unwrap_or("HEAD"))?),
     }
+}
+
+fn named(session: &Session, id: &str, range: Option<&str>) -> Result<Target> {
+    let repo = &session.repo;
+    if let Some(target) = waive::named(repo, id)? {
+        return Ok(target);
+    }
+    // `verify` records nothing, so what it found is found again.
+    if let Some(range) = range.map(|range| repo.range(Some(range))).transpose()?.or_else(|| repo.range(None).ok()) {
+        let sources = Sources::committed(repo, &range.base)?.map_or_else(|| session.sources(None), Ok)?;
+        let keeper = Gatekeeper { repo, cached: true, observer: &session.progress };
+        keeper.check(&sources, &range.base, range.tip.clone(), Some(repo.change_in(&range)?), Gates::None)?;
+    }
+    waive::named(repo, id)?.ok_or_else(|| {
+        Error::usage(format!("no finding, and no review that objects, has the id {id:?}"))
+            .hint("run `git autopilot findings`")
+    })
 }

@@ -7,7 +7,8 @@ use crate::{
     error::{Error, Result},
     model::{
         ids::ProfileName,
-        policy::{Agent, AgentKind, Billing, Profile, Role},
+        policy::{Agent, AgentKind, Billing, Profile},
+        role::Role,
         text::join,
     },
 };

@@ -7,6 +7,7 @@ pub mod prompts;
 pub mod settings;
 pub mod starter;
 pub mod trust;
+pub mod vacuous;
 
 use crate::{
     error::{Error, Result},
@@ -43,5 +44,5 @@ pub fn gates_and_workspace(settings: &Settings, project: &Project) -> Result<(Ve
     let installs_python = words.any(|word| matches!(word, "pip" | "pip3" | "uv" | "poetry" | "pdm" | "pipenv"));
     let python_env = given.python_env.unwrap_or(detected.python && installs_python);
     let ignore = given.ignore.clone().unwrap_or(detected.ignore);
-    Ok((gates, WorkspacePolicy { setup, copy, ignore, python_env }))
+    Ok((gates, WorkspacePolicy { setup, copy, ignore, python_env, ..given.confinement() }))
 }

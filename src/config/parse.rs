@@ -15,6 +15,19 @@ static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"unknown (?:field|variant) `([^`]*)`, expected (?:one of )?(.*)").expect("a valid pattern")
 });
 
+/// The parsers speak in Rust's terms.
+const PLAIN_WORDS: [(&str, &str); 9] = [
+    ("cannot deserialize null into string; use Option<String>", "this key has no value"),
+    ("expected sequence start", "expected a list"),
+    ("expected a sequence", "expected a list, such as [\"make\", \"test\"]"),
+    ("expected mapping start", "expected keys and values"),
+    ("expected a string", "expected text in quotes"),
+    ("expected u32", "expected a whole number"),
+    ("expected usize", "expected a whole number"),
+    ("expected f64", "expected a number"),
+    ("expected struct ", "expected the keys of a "),
+];
+
 fn refusal(source: &str, message: &str) -> Error {
     let suggestion = UNKNOWN_NAME.captures(message).and_then(|found| {
         let known = found[2].split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -22,7 +35,8 @@ fn refusal(source: &str, message: &str) -> Error {
         let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
         (score > 0.75).then(|| format!("did you mean `{name}`?"))
     });
-    Error::usage(format!("{source}: {}", clip(message.trim(), 600)))
+    let plain = PLAIN_WORDS.iter().fold(message.trim().to_owned(), |text, (term, words)| text.replace(term, words));
+    Error::usage(format!("{source}: {}", clip(plain.trim_start_matches("error: "), 600)))
         .hint(suggestion.unwrap_or_else(|| "correct the file and run the command again".into()))
 }
 

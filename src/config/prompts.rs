@@ -12,12 +12,16 @@ use crate::{
 
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 8] = [
+pub const BUILT_IN: [(&str, &str); 12] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
     ("critic.md", include_str!("../../prompts/critic.md")),
     ("implementer.md", include_str!("../../prompts/implementer.md")),
     ("reviewer.md", include_str!("../../prompts/reviewer.md")),
     ("auditor.md", include_str!("../../prompts/auditor.md")),
+    ("framer.md", include_str!("../../prompts/framer.md")),
+    ("panelist.md", include_str!("../../prompts/panelist.md")),
+    ("consensus.md", include_str!("../../prompts/consensus.md")),
+    ("change.md", include_str!("../../prompts/change.md")),
     ("repository.md", include_str!("../../prompts/repository.md")),
     ("verdict.md", include_str!("../../prompts/verdict.md")),
     ("repair.md", include_str!("../../prompts/repair.md")),

@@ -13,9 +13,12 @@ use super::{FILE, parse, trust::VerifySettings};
 use crate::{
     error::{Error, Result},
     model::{
-        gate::{self, Gate},
+        diff::MAX_FILES,
+        files::script_of,
+        gate::{self, Gate, Stage},
         ids::ProfileName,
-        policy::{AgentKind, Budget, Profile, Role},
+        policy::{AgentKind, Budget, Depth, Profile, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
+        role::Role,
         time::Period,
     },
     sys::{files, git::Repo, redact},
@@ -35,6 +38,8 @@ pub struct Settings {
     #[serde(default)]
     pub budget: BudgetSettings,
     #[serde(default)]
+    pub review: ReviewSettings,
+    #[serde(default)]
     pub verify: VerifySettings,
 }
 
@@ -47,6 +52,27 @@ pub struct Roles {
     pub implementer: Option<ProfileName>,
     pub reviewer: Option<ProfileName>,
     pub auditor: Option<ProfileName>,
+    pub framer: Option<ProfileName>,
+    pub perspective: Option<ProfileName>,
+    pub investigator: Option<ProfileName>,
+    pub dependency: Option<ProfileName>,
+    pub adversarial: Option<ProfileName>,
+    pub consensus: Option<ProfileName>,
+    /// Takes over when the consensus gives no valid reply. It has no default.
+    pub consensus_fallback: Option<ProfileName>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewSettings {
+    pub depth: Option<Depth>,
+    /// Reviews that may reject one task before it parks.
+    pub rounds: Option<u32>,
+    /// Commands whose output a panel is given, such as a query of a code graph.
+    pub context: Option<Vec<Vec<String>>>,
+    /// Let a review count although its panel had to do without something.
+    pub allow_degraded: Option<bool>,
+    pub self_review: Option<SelfReview>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -60,6 +86,13 @@ pub struct WorkspaceSettings {
     pub ignore: Option<Vec<String>>,
     /// Give each workspace a Python environment of its own, in `.venv`.
     pub python_env: Option<bool>,
+    pub sandbox: Option<SandboxMode>,
+    /// Data that the sandbox keeps from being written: absolute paths, or paths from `~/` or the repository's root.
+    pub read_only: Option<Vec<String>>,
+    /// Withhold every variable that is not needed or listed, and not only those that look secret.
+    pub strict_env: Option<bool>,
+    /// Variables that setup, gates and agents all get. A name may end in `*`.
+    pub pass_env: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -73,6 +106,8 @@ pub struct BudgetSettings {
     pub plan_rounds: Option<u32>,
     /// Audits of the whole change, with a fix task between each two.
     pub audit_rounds: Option<u32>,
+    /// Files that one task may change, up to 2,000.
+    pub changed_files: Option<usize>,
     pub agent_timeout: Option<Period>,
     pub idle_timeout: Option<Period>,
     pub runtime: Option<Period>,
@@ -94,9 +129,45 @@ impl Roles {
             Role::Implementer => &self.implementer,
             Role::Reviewer => &self.reviewer,
             Role::Auditor => &self.auditor,
+            Role::Framer => &self.framer,
+            Role::Perspective => &self.perspective,
+            Role::Investigator => &self.investigator,
+            Role::Dependency => &self.dependency,
+            Role::Adversarial => &self.adversarial,
+            Role::Consensus => &self.consensus,
+            Role::ConsensusFallback => return self.consensus_fallback.as_ref(),
         };
+        if role.sits_on_a_panel() {
+            return own.as_ref().or_else(|| self.of(Role::Reviewer));
+        }
         let nearest = if role.judges() { &self.reviewer } else { &self.implementer };
         own.as_ref().or(self.default.as_ref()).or(nearest.as_ref())
+    }
+}
+
+impl ReviewSettings {
+    pub fn resolve(&self) -> ReviewPolicy {
+        let default = ReviewPolicy::default();
+        ReviewPolicy {
+            depth: self.depth.unwrap_or(default.depth),
+            rounds: self.rounds.unwrap_or(default.rounds),
+            context: self.context.clone().unwrap_or(default.context),
+            allow_degraded: self.allow_degraded.unwrap_or(default.allow_degraded),
+            self_review: self.self_review.unwrap_or(default.self_review),
+        }
+    }
+}
+
+impl WorkspaceSettings {
+    /// Only what confines a process. Nothing of it is detected.
+    pub fn confinement(&self) -> WorkspacePolicy {
+        WorkspacePolicy {
+            sandbox: self.sandbox.unwrap_or_default(),
+            read_only: self.read_only.clone().unwrap_or_default(),
+            strict_env: self.strict_env.unwrap_or_default(),
+            pass_env: self.pass_env.clone().unwrap_or_default(),
+            ..WorkspacePolicy::default()
+        }
     }
 }
 
@@ -108,6 +179,7 @@ impl BudgetSettings {
             parallel: self.parallel.unwrap_or(default.parallel),
             plan_rounds: self.plan_rounds.unwrap_or(default.plan_rounds),
             audit_rounds: self.audit_rounds.unwrap_or(default.audit_rounds),
+            changed_files: self.changed_files.unwrap_or(default.changed_files),
             agent_timeout: self.agent_timeout.unwrap_or(default.agent_timeout),
             idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),
             runtime: self.runtime.unwrap_or(default.runtime),
@@ -170,8 +242,12 @@ impl Settings {
             merged.profiles.extend(upper.profiles);
             overlay!(merged, upper, gates);
             overlay!(merged.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
+            overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
+            overlay!(merged.roles, upper.roles, consensus, consensus_fallback);
+            overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
             overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
-            overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds);
+            overlay!(merged.workspace, upper.workspace, sandbox, read_only, strict_env, pass_env);
+            overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds, changed_files);
             overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd);
             overlay!(merged.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff);
         }
@@ -183,14 +259,41 @@ impl Settings {
         self.roles.of(role).or(self.profiles.keys().next().filter(|_| self.profiles.len() == 1))
     }
 
+    /// The roles of a panel, with the fallback if one is named.
+    pub fn panel_roles(&self) -> Vec<Role> {
+        Role::PANEL.into_iter().chain(self.roles.consensus_fallback.as_ref().map(|_| Role::ConsensusFallback)).collect()
+    }
+
+    /// The files in the repository that profiles and context commands execute.
+    pub fn agent_scripts(&self) -> Vec<String> {
+        let commands =
+            self.profiles.values().map(|profile| &profile.command).chain(self.review.context.iter().flatten());
+        commands.filter_map(|argv| script_of(argv)).filter(|path| !path.starts_with('/')).map(str::to_owned).collect()
+    }
+
     fn problems(&self) -> Vec<String> {
         let mut problems = gate::problems(self.gates.iter().flatten());
+        let guards_tasks = |gate: &Gate| gate.required && gate.stage == Stage::Fast;
+        if self.gates.as_ref().is_some_and(|gates| !gates.is_empty() && !gates.iter().any(guards_tasks)) {
+            problems.push(
+                "every gate is advisory or final, so nothing would check a task: make one of them neither".into(),
+            );
+        }
+        if self.review.context.iter().flatten().any(Vec::is_empty) {
+            problems.push("review.context holds an empty command".into());
+        }
+        if self.review.rounds == Some(0) {
+            problems.push("review.rounds must be at least 1".into());
+        }
+        if self.budget.changed_files.is_some_and(|files| !(1..=MAX_FILES).contains(&files)) {
+            problems.push("budget.changed_files must be from 1 to 2,000".into());
+        }
         for (name, profile) in &self.profiles {
             if profile.kind == AgentKind::Command && profile.command.is_empty() {
                 problems.push(format!("profile `{name}` is of kind `command`, and needs `command = [...]`"));
             }
             if let Some(variable) = profile.env.keys().find(|variable| redact::is_secret_name(variable)) {
-                let reason = "which would be stored in git: export it in your shell instead";
+                let reason = "which would be stored in git: export it in your shell, and list it in `pass_env`";
                 problems.push(format!("profile `{name}` sets {variable}, {reason}"));
             }
         }

@@ -1,12 +1,13 @@
 //! The person's step: bringing a ready campaign into a branch.
 
-use super::{Observer, check};
+use super::{Observer, check::Gatekeeper};
 use crate::{
     error::{Error, Result},
     model::{
         attestation::Landing,
         campaign::{Campaign, CampaignState},
         event::{Event, Merge, MergeMethod},
+        flag::{Flag, MAX_FLAGS},
         gate::GateResult,
         ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId},
         message,
@@ -15,6 +16,7 @@ use crate::{
     },
     store::{log::Log, publish},
     sys::git::{Git, Repo},
+    verify::Rerun,
 };
 
 pub struct Choice {
@@ -72,6 +74,8 @@ struct Pick<'a> {
     link: CampaignLink,
     review: RecordId,
     reviewed: DiffHash,
+    sandboxed: bool,
+    unlocked: Vec<Flag>,
 }
 
 impl Target<'_> {
@@ -98,7 +102,11 @@ impl Target<'_> {
         let campaign = self.campaign;
         let (review, reviewed) = self.judge(campaign.tip_tree(), &campaign.tip_gates)?;
         let link = campaign.link(None).expect("an accepted change has its approval");
-        let pick = Pick { from: campaign.origin.base_tree.clone(), to: campaign.tip_tree(), link, review, reviewed };
+        let sandboxed = campaign.landings().iter().all(|(_, landing)| landing.sandboxed);
+        let unlocked =
+            campaign.landings().into_iter().flat_map(|(_, landing)| landing.unlocked.clone()).take(MAX_FLAGS).collect();
+        let (from, to) = (campaign.origin.base_tree.clone(), campaign.tip_tree());
+        let pick = Pick { from, to, link, review, reviewed, sandboxed, unlocked };
         let landing = self.pick(self.old, pick, |link, diff, review| message::for_squash(campaign, link, diff, review));
         Ok(landing?.into_iter().collect())
     }
@@ -106,8 +114,17 @@ impl Target<'_> {
     fn replay(&self) -> Result<Vec<Landing>> {
         let mut made: Vec<Landing> = Vec::new();
         for (task, landing) in self.campaign.landings() {
-            let Landing { campaign: link, review, reviewed_diff_hash: reviewed, .. } = landing.clone();
-            let pick = Pick { from: self.repo.tree_of(&landing.parent)?, to: &landing.tree, link, review, reviewed };
+            let Landing { campaign: link, review, reviewed_diff_hash: reviewed, sandboxed, unlocked, .. } =
+                landing.clone();
+            let pick = Pick {
+                from: self.repo.tree_of(&landing.parent)?,
+                to: &landing.tree,
+                link,
+                review,
+                reviewed,
+                sandboxed,
+                unlocked,
+            };
             let parent = made.last().map_or(self.old, |last| &last.commit);
             made.extend(
                 self.pick(parent, pick, |link, diff, review| message::for_task(&task.spec, link, diff, review))?,
@@ -123,7 +140,7 @@ impl Target<'_> {
         pick: Pick,
         message: impl Fn(&CampaignLink, &DiffHash, &RecordId) -> String,
     ) -> Result<Option<Landing>> {
-        let Pick { from, to, link, review, reviewed } = pick;
+        let Pick { from, to, link, review, reviewed, sandboxed, unlocked } = pick;
         let replay = self.repo.replay(&from, to, &self.repo.tree_of(parent)?)?;
         if let Some(paths) = replay.conflicts {
             return Err(self.refusal(format!("the campaign conflicts with {} in {}", self.branch, some_of(&paths, 8))));
@@ -134,7 +151,17 @@ impl Target<'_> {
         }
         let commit = self.repo.commit(&replay.tree, parent, &message(&link, &diff.hash, &review))?;
         let (parent, tree, diff_hash) = (parent.clone(), replay.tree, diff.hash);
-        Ok(Some(Landing { campaign: link, commit, parent, tree, diff_hash, review, reviewed_diff_hash: reviewed }))
+        Ok(Some(Landing {
+            campaign: link,
+            commit,
+            parent,
+            tree,
+            diff_hash,
+            review,
+            reviewed_diff_hash: reviewed,
+            sandboxed,
+            unlocked,
+        }))
     }
 
     /// Fails unless the gates pass on the tree that the branch is about to get. Gives the results that are new.
@@ -144,7 +171,7 @@ impl Target<'_> {
             return self.judge(&tree, tip_gates).map(|_| Vec::new());
         }
         observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
-        let results = check::run_gates(self.repo, policy, commit, true, observer)?;
+        let results = Gatekeeper { repo: self.repo, cached: true, observer }.gates(policy, commit)?;
         for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
             observer.notice(&format!("{}\n{}", failed.narrate(), failed.excerpt));
         }

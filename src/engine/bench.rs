@@ -4,17 +4,21 @@ use serde_json::{Value, json};
 
 use super::Observer;
 use crate::{
-    agent::{self, Assignment, Call, Response},
+    agent::{
+        self, Assignment, Call, Response, reply,
+        saved::{Replies, Saved},
+    },
     config::{detect::Project, prompts},
     error::{Error, Exit, Result},
-    gate::{Run, Runner},
+    gate::{self, Census, Run, Runner},
     model::{
         agent_run::AgentRun,
         blocker::{Fault, FaultKind},
         finding::Finding,
         gate::Gate,
         ids::{CommitId, TreeId},
-        policy::{Agent, Policy, Role},
+        policy::{Agent, Policy},
+        role::Role,
         text::clip,
     },
     sys::{git::Repo, process::Cancel, redact::Redactor},
@@ -28,6 +32,8 @@ const MAX_QUOTED_REPLY_CHARS: usize = 20_000;
 /// Why a piece of work ended without its result.
 pub enum Halt {
     Cancelled,
+    /// Saved replies were to be read again, and cannot be.
+    Refused(Error),
     Fault(Fault),
 }
 
@@ -41,6 +47,8 @@ impl From<Halt> for Error {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Cancelled => Self::new(Exit::Interrupted, "stopped"),
+            Halt::Refused(error) => error,
+            Halt::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
             Halt::Fault(fault) => Self::environment(fault.message).hint("mend the cause and run the command again"),
         }
     }
@@ -62,6 +70,7 @@ impl<'a> Workshop<'a> {
         repo: &'a Repo,
         policy: &'a Policy,
         base: &TreeId,
+        branch: Option<&str>,
         cancel: &'a Cancel,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
@@ -73,12 +82,19 @@ impl<'a> Workshop<'a> {
             instructions.extend(text.filter(is_new).map(|text| json!({ "path": path, "text": text })));
         }
         let redactor = Redactor::for_workspace(repo, &policy.workspace);
-        Ok(Self { repo, policy, pool: Pool::new(repo, &policy.workspace, cancel)?, redactor, observer, instructions })
+        Ok(Self {
+            repo,
+            policy,
+            pool: Pool::new(repo, &policy.workspace, branch, cancel)?,
+            redactor,
+            observer,
+            instructions,
+        })
     }
 
     /// `on_run` hears of each agent run as soon as it ends, so that what it spent is never lost.
-    pub fn bench(&'a self, label: String, on_run: impl Fn(&AgentRun) + Send + 'a) -> Bench<'a> {
-        Bench { shop: self, label, on_run: Box::new(on_run) }
+    pub fn bench(&'a self, label: String, on_run: impl Fn(&AgentRun) + Sync + 'a) -> Bench<'a> {
+        Bench { shop: self, label, on_run: Box::new(on_run), recalls: false }
     }
 
     pub fn agent(&self, role: Role) -> Result<&Agent> {
@@ -89,7 +105,9 @@ impl<'a> Workshop<'a> {
 pub struct Bench<'a> {
     pub shop: &'a Workshop<'a>,
     label: String,
-    on_run: Box<dyn Fn(&AgentRun) + Send + 'a>,
+    on_run: Box<dyn Fn(&AgentRun) + Sync + 'a>,
+    /// Read saved replies, and start no agent.
+    pub recalls: bool,
 }
 
 impl Drop for Bench<'_> {
@@ -115,12 +133,16 @@ impl Bench<'_> {
         Runner { pool, redactor, progress: &|doing| self.progress(doing), use_cache: cached }.run(gates, commit)
     }
 
+    pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
+        gate::census(&self.shop.pool, gate, tree)
+    }
+
     pub fn question<'q>(&self, assignment: Assignment<'q>, mut context: Value) -> Result<Question<'q>> {
         context["role"] = json!(assignment.role);
         context["campaign"] = json!(assignment.campaign);
         context["attempt"] = json!(assignment.attempt);
         context["instructions"] = json!(self.shop.instructions);
-        let prompt = prompts::render(&self.shop.policy.prompts, &format!("{}.md", assignment.role), &context)?;
+        let prompt = prompts::render(&self.shop.policy.prompts, &assignment.role.template(), &context)?;
         Ok(Question { assignment, context, prompt })
     }
 
@@ -134,8 +156,7 @@ impl Bench<'_> {
             assignment: question.assignment,
             prompt: &question.prompt,
             context: &question.context,
-            directory: workspace.directory(),
-            env: workspace.environment(),
+            workspace,
             budget: &policy.budget,
             state_dir: &pool.state_dir,
             cancel: pool.cancel,
@@ -143,37 +164,73 @@ impl Bench<'_> {
             progress: &|doing| self.progress(doing),
         })?;
         (self.on_run)(&response.run);
+        pool.tripwire.check()?;
         Ok(response)
     }
 
-    /// Asks for a reply that `read` can use, with one request to repair it. Also gives the run that replied.
+    /// Asks for a reply that `read` can use, with one request to repair it.
     pub fn consult<T>(
         &self,
         workspace: &Workspace,
         mut question: Question,
         read: impl Fn(&Value) -> Result<T, String>,
-    ) -> Result<(T, AgentRun), Halt> {
+    ) -> Result<Reply<T>, Halt> {
+        let role = question.assignment.role;
+        let saved = Replies::to(&self.shop.pool.state_dir, self.shop.agent(role)?, &question.prompt);
+        if self.recalls {
+            return self.recall(&saved, read);
+        }
+        let untouched = role.judges().then(|| workspace.snapshot()).transpose()?;
         let mut may_repair = true;
         loop {
             let Response { run, text, reply, fault, crash } = self.ask(workspace, &question)?;
             self.shop.pool.cancel.check()?;
-            let problem = match (fault, reply.and_then(|reply| read(&reply)), crash) {
-                (Some(fault), ..) | (None, Err(_), Some(fault)) => return Err(Halt::Fault(fault)),
-                (None, Ok(value), _) => return Ok((value, run)),
-                (None, Err(problem), None) => problem,
-            };
-            if !std::mem::take(&mut may_repair) {
-                let AgentRun { role, profile, ending, id, .. } = run;
-                let message =
-                    format!("the {role} ({profile}) twice gave no usable reply: {problem} ({ending}; run {id})");
-                return Err(Halt::Fault(Fault::new(FaultKind::Reply, self.shop.redactor.text(&message))));
+            if untouched.is_some() && Some(workspace.snapshot()?) != untouched {
+                let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
+                return Err(Halt::Fault(Fault::new(FaultKind::Reply, message)));
             }
+            let outcome = match (fault, reply.and_then(|reply| read(&reply)), crash) {
+                (Some(fault), ..) | (None, Err(_), Some(fault)) => return Err(Halt::Fault(fault)),
+                (None, outcome, _) => outcome.map_err(|problem| self.shop.redactor.text(&problem)),
+            };
+            saved.add(&run, &text, outcome.as_ref().err())?;
+            let problem = match outcome {
+                Ok(value) => return Ok(Reply { value, run, first_error: None }),
+                Err(problem) if std::mem::take(&mut may_repair) => problem,
+                Err(problem) => return Err(unusable(&run, "twice gave no usable reply", &problem)),
+            };
             let reply = clip(&text, MAX_QUOTED_REPLY_CHARS);
             let repair = json!({ "prompt": question.prompt, "problem": problem, "reply": reply });
             question.prompt = prompts::render(&self.shop.policy.prompts, "repair.md", &repair)?;
             question.context["repair"] = json!({ "problem": problem });
         }
     }
+
+    /// The earliest reply that can be read counts, so that nobody can choose among them.
+    fn recall<T>(&self, saved: &Replies, read: impl Fn(&Value) -> Result<T, String>) -> Result<Reply<T>, Halt> {
+        let nothing = Error::usage("no saved reply is for this content: the change, the task or the reviewer differs");
+        let (all, mut halt) =
+            (saved.all().map_err(Halt::Refused)?, Halt::Refused(nothing.hint("ask for a new review")));
+        let first_error = all.first().and_then(|first| first.problem.clone());
+        for Saved { run, text, .. } in all {
+            match reply::redacted_json(&text, &self.shop.redactor).and_then(|reply| read(&reply)) {
+                Ok(value) => return Ok(Reply { value, run, first_error }),
+                Err(problem) => halt = unusable(&run, "gave a reply that still cannot be used", &problem),
+            }
+        }
+        Err(halt)
+    }
+}
+
+pub struct Reply<T> {
+    pub value: T,
+    pub run: AgentRun,
+    /// For a saved reply, what was wrong when it was first read.
+    pub first_error: Option<String>,
+}
+
+fn unusable(AgentRun { role, profile, ending, id, .. }: &AgentRun, what: &str, problem: &str) -> Halt {
+    Halt::Fault(Fault::new(FaultKind::Reply, format!("the {role} ({profile}) {what}: {problem} ({ending}; run {id})")))
 }
 
 /// Findings as agents get them: every field, and the whole statement as `text`.

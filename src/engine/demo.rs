@@ -9,7 +9,7 @@ use crate::{
     agent::demo::{ARGUMENT, PROJECT},
     config::FILE,
     error::{Context, Error, Result},
-    model::policy::Role,
+    model::role::Role,
     sys::{files, git::Git},
 };
 
@@ -47,7 +47,7 @@ pub fn create(directory: Option<&Path>) -> Result<PathBuf> {
 fn config() -> Result<String> {
     let program = env::current_exe().context("cannot find this program")?;
     let command = toml::Value::from(vec![program.to_string_lossy().into_owned(), ARGUMENT.into()]);
-    let roles: String = Role::ALL.iter().map(|role| format!("{role} = \"scripted\"\n")).collect();
+    let roles: String = Role::CAMPAIGN.iter().map(|role| format!("{role} = \"scripted\"\n")).collect();
     Ok(format!(
         "[profiles.scripted]\nkind = \"command\"\ncommand = {command}\n\n[roles]\n{roles}\n\
          [[gates]]\nname = \"test\"\ncommand = [\"/bin/sh\", \"test.sh\"]\n\n\

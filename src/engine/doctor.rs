@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::{policy::Sources, preflight};
 use crate::{
-    config::{self, detect::Project},
+    config::{self, detect::Project, trust::Demand},
     error::{Error, Exit, Result},
     model::{
         gate::{Gate, command_line},
-        policy::{Agent, AgentKind, Billing, Role, WorkspacePolicy},
+        policy::{Agent, AgentKind, Billing, SandboxMode, WorkspacePolicy},
+        role::Role,
         text::{display_as_json, join},
     },
     store::sync,
@@ -19,6 +20,8 @@ use crate::{
         git::{self, Repo},
         process,
     },
+    verify::rules::Rules,
+    workspace::confinement,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -68,7 +71,22 @@ impl Diagnosis {
             self.check("signing", preflight::signing(repo, &head), signs);
         }
         let key = |key: &Option<String>| key.as_ref().map_or("not signed".into(), |key| format!("signed by {key}"));
-        self.check("evidence", preflight::evidence_key(repo), key);
+        let has_key = self.check("evidence", preflight::evidence_key(repo), key).flatten().is_some();
+        if !has_key
+            && Rules::at(repo, &head)
+                .is_ok_and(|rules| rules.is_some_and(|rules| rules.verify.demands(Demand::Signatures)))
+        {
+            let (detail, hint) = (
+                "the policy counts only signed evidence, and you have no key",
+                "run `git config autopilot.signingKey FILE`",
+            );
+            self.checks.push(Check {
+                name: "signatures".into(),
+                status: Health::Warning,
+                detail: detail.into(),
+                hint: Some(hint.into()),
+            });
+        }
         for (detail, hint) in self.require("refspecs", sync::hazards(repo)).unwrap_or_default() {
             self.checks.push(Check { name: "refspec".into(), status: Health::Warning, detail, hint: Some(hint) });
         }
@@ -80,10 +98,25 @@ impl Diagnosis {
         {
             self.require("copied files", preflight::copied_files(repo, &workspace));
             self.commands(&gates, &workspace);
+            self.sandbox(&workspace);
         }
-        let agents = self.require("agents", sources.agents(&Role::ALL))?;
+        let agents = self.require("agents", sources.agents(&Role::CAMPAIGN))?;
         self.agents(repo, &project, &agents);
         Some(())
+    }
+
+    fn sandbox(&mut self, workspace: &WorkspacePolicy) {
+        let Some(found) = self.require("sandbox", confinement::available(workspace)) else { return };
+        let (status, detail, hint) = match found {
+            Ok(_) => (Health::Ok, "bubblewrap".into(), None),
+            Err(why) if workspace.sandbox == SandboxMode::Off => (Health::Ok, format!("none: {why}"), None),
+            Err(why) => (
+                Health::Warning,
+                format!("none: {why}"),
+                Some("with bubblewrap, agents cannot write your repository".into()),
+            ),
+        };
+        self.checks.push(Check { name: "sandbox".into(), status, detail, hint });
     }
 
     fn commands(&mut self, gates: &[Gate], workspace: &WorkspacePolicy) {

@@ -22,7 +22,7 @@ use crate::{
         ids::CommitId,
         next::next,
     },
-    store::{log::Log, publish},
+    store::{self, log::Log, publish},
     sys::process::Cancel,
 };
 
@@ -37,8 +37,9 @@ pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
         log.record(Event::Resumed)?;
     }
     let (repo, Campaign { policy, origin, spend, .. }) = (log.repo(), log.campaign().clone());
+    let branch = log.campaign().branch();
     Cancel::on_signals(|cancel| {
-        let shop = &Workshop::new(repo, &policy, &origin.base_tree, cancel, observer)?;
+        let shop = &Workshop::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
         let (reports, inbox) = mpsc::channel();
         let earlier = Duration::from_millis(spend.runtime_ms);
         let (started, polled) = (Instant::now(), Instant::now());
@@ -46,7 +47,9 @@ pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
         // The scope waits for its tracks, so they are told to end if the loop fails.
         thread::scope(|scope| driver.run(scope).inspect_err(|_| cancel.set()))
     })?;
-    if log.campaign().state.is_open() {
+    let was_tampered_with =
+        matches!(&log.campaign().blocker, Some(Blocker::Fault { fault }) if fault.kind == FaultKind::Tampering);
+    if log.campaign().state.is_open() && !was_tampered_with {
         publish::tip(repo, log.campaign())?;
     }
     Ok(log.campaign().clone())
@@ -89,10 +92,18 @@ impl<'d> Driver<'d, '_> {
     fn heed_people(&mut self) -> Result<()> {
         if self.polled.elapsed() >= REQUEST_INTERVAL {
             self.polled = Instant::now();
-            requests::take_waiting(self.log)?;
+            let waiting = store::requests::waiting(self.shop.repo, self.log.campaign());
+            // A request may be an agent's forgery. Then it is put aside here, and its track reports the fault.
+            if !waiting.as_ref().is_ok_and(Vec::is_empty) && self.shop.pool.tripwire.check().is_ok() {
+                waiting?.into_iter().try_for_each(|request| self.log.record(Event::Requested { request }))?;
+            }
         }
         let (campaign, cancel) = (self.log.campaign(), self.shop.pool.cancel);
-        if campaign.blocker == Some(Blocker::Stopped) || !campaign.state.is_open() {
+        let halts = match &campaign.blocker {
+            Some(Blocker::Fault { fault }) => fault.kind == FaultKind::Tampering,
+            blocker => *blocker == Some(Blocker::Stopped),
+        };
+        if halts || !campaign.state.is_open() {
             cancel.set();
         } else if cancel.is_set() && campaign.state.is_active() {
             self.log.record(Event::Requested { request: requests::new(self.shop.repo, Ask::Stop)? })?;
@@ -120,7 +131,12 @@ impl<'d> Driver<'d, '_> {
         if self.log.pending().is_empty() {
             return Ok(());
         }
-        let step = self.log.commit(self.runtime().as_millis() as u64)?;
+        let runtime_ms = self.runtime().as_millis() as u64;
+        // If an agent has moved the log's ref, the tripwire puts it back.
+        let step = self.log.commit(runtime_ms).or_else(|error| match self.shop.pool.tripwire.check() {
+            Err(_) if !self.log.pending().is_empty() => self.log.commit(runtime_ms),
+            _ => Err(error),
+        })?;
         step.events.iter().for_each(|event| self.shop.observer.event(event));
         let campaign = self.log.campaign();
         if self.published.replace(campaign.tip().clone()).as_ref() == Some(campaign.tip()) {

@@ -10,7 +10,8 @@ use crate::{
         bounds::Bounds,
         diff::{Diff, RawChange},
         finding::fold,
-        ids::{CommitId, short},
+        flag,
+        ids::{CommitId, FindingId, short},
         review::Review,
         scope::Scope,
     },
@@ -47,7 +48,12 @@ pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
         return Ok(guarded.conclude());
     }
     let ledger = Ledger::at(&repo.objects(), &Vec::from_iter(reviews))?;
-    guarded.refusals.extend(standing_against(&ledger, &diff, &repo.tree_of(&head)?).iter().map(ToString::to_string));
+    let against = standing_against(&ledger, &diff, &repo.tree_of(&head)?);
+    guarded.refusals.extend(against.iter().filter(|reason| !reason.is_missing_evidence()).map(ToString::to_string));
+    let flagged = ledger.inspections().filter(|found| found.diff_hash == diff.hash).flat_map(|found| &found.flags);
+    let is_waived = |id: &FindingId| ledger.waivers().iter().any(|waiver| waiver.lifts_finding(id));
+    let flagged = flag::grouped(flagged.filter(|flag| !is_waived(&flag.finding))).into_iter();
+    guarded.refusals.extend(flagged.map(|(id, issue)| format!("finding {id} is open: {}", issue.headline())));
     if guarded.refusals.is_empty() {
         guarded.refusals = untouched_findings(repo, &ledger, &branch, &staged)?;
     }
@@ -56,7 +62,7 @@ pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
     {
         let campaign = campaigns::read(&repo.objects(), &id, &tip)?;
         let scope = Scope::new(campaign.plan.iter().flat_map(|plan| plan.whole_scope()));
-        let bounds = Bounds { scope, scripts: campaign.policy.scripts([]), lockfiles: Vec::new() };
+        let bounds = Bounds { scope, lockfiles: Vec::new(), max_files: campaign.policy.budget.changed_files };
         guarded.refusals.extend(bounds.reasons(&diff).iter().map(|reason| format!("on campaign {id}, {reason}")));
     }
     Ok(guarded.conclude())

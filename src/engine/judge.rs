@@ -1,18 +1,24 @@
-//! Puts a diff before a reviewer or an auditor: a fresh process that may only read.
+//! Puts a diff before a reviewer, an auditor or a panel: fresh processes that may only read.
 
 use serde_json::{Value, json};
 
-use super::bench::{Bench, Halt, findings_context};
+use super::{
+    bench::{Bench, Halt, Reply, findings_context},
+    panel,
+};
 use crate::{
     agent::{Assignment, verdict},
     config::prompts,
     model::{
-        blocker::{Fault, FaultKind},
+        agent_run::AgentRun,
         diff::{Candidate, Footprint},
         finding::Finding,
+        panel::Panel,
+        policy::Depth,
         review::{Answer, CampaignLink, Criterion, Hearing, Judgement, Review, Reviewer},
+        role::Role,
     },
-    sys::clock,
+    sys::{clock, git::Repo},
     workspace::Use,
 };
 
@@ -29,63 +35,120 @@ pub struct Case<'a> {
     pub branch: Option<String>,
     pub criteria: Vec<Criterion>,
     pub open: Vec<&'a Finding>,
+    /// Findings that a person has waived. Raising one again does not make it a new one.
+    pub waived: Vec<&'a Finding>,
     /// Earlier judgements, of this diff or any other.
     pub earlier: &'a [Judgement],
     /// What the role's prompt needs besides the diff, the criteria and the findings.
     pub context: Value,
 }
 
-pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
-    let Case { assignment, candidate, campaign, branch, criteria, open, earlier, mut context } = case;
-    let (shop, role) = (bench.shop, assignment.role);
-    let workspace = shop.pool.take(Use::Read)?;
-    workspace.fill(&candidate.base, &candidate.tree)?;
-    let untouched = workspace.snapshot()?;
-    let parts = pack(&shop.repo.patch(&candidate.base, &candidate.commit)?, MAX_PART_BYTES);
-    context["criteria"] = json!(criteria);
-    context["open_findings"] = findings_context(&open);
-    context["diff_hash"] = json!(candidate.diff.hash);
-    context["parts"] = json!(parts.len());
+/// What a judge or a panel is asked.
+pub struct Brief<'a> {
+    pub assignment: Assignment<'a>,
+    pub candidate: &'a Candidate,
+    pub criteria: &'a [Criterion],
+    pub open: &'a [&'a Finding],
+    pub context: Value,
+}
 
-    let (mut merged, mut runs) = (None::<Answer>, Vec::new());
-    for (part, number) in parts.into_iter().zip(1..) {
-        (context["diff"], context["part"]) = (part.into(), json!(number));
-        let question = bench.question(assignment, context.clone())?;
-        let (answer, run) = bench.consult(&workspace, question, |reply| verdict::answer(reply, &criteria, &open))?;
-        if workspace.snapshot()? != untouched {
-            let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
-            return Err(Halt::Fault(Fault::new(FaultKind::Reply, message)));
-        }
-        runs.push(run);
-        match &mut merged {
-            Some(merged) => merged.merge(answer),
-            None => merged = Some(answer),
-        }
+pub struct Heard {
+    pub answer: Answer,
+    /// The run whose word is final comes last.
+    pub runs: Vec<AgentRun>,
+    pub panel: Option<Panel>,
+    pub first_errors: Vec<String>,
+}
+
+impl Brief<'_> {
+    /// Asks one role, in a workspace of its own. `more` adds to the context.
+    pub fn put<T>(
+        &self,
+        bench: &Bench,
+        role: Role,
+        more: Value,
+        read: impl Fn(&Value) -> Result<T, String>,
+    ) -> Result<Reply<T>, Halt> {
+        let workspace = bench.shop.pool.take(Use::Read)?;
+        workspace.fill(&self.candidate.base, &self.candidate.tree)?;
+        let mut context = self.context.clone();
+        (context["criteria"], context["open_findings"]) = (json!(self.criteria), findings_context(self.open));
+        more.as_object().into_iter().flatten().for_each(|(key, value)| context[key] = value.clone());
+        bench.consult(&workspace, bench.question(Assignment { role, ..self.assignment }, context)?, read)
     }
-    let agent = shop.agent(role)?;
+
+    fn hear(&self, bench: &Bench) -> Result<Heard, Halt> {
+        if bench.shop.policy.review.depth == Depth::Panel {
+            return panel::convene(bench, self);
+        }
+        let read = |reply: &Value| verdict::answer(reply, self.criteria, self.open);
+        let Reply { value, run, first_error } = self.put(bench, self.assignment.role, json!({}), read)?;
+        Ok(Heard { answer: value, runs: vec![run], panel: None, first_errors: Vec::from_iter(first_error) })
+    }
+}
+
+impl Heard {
+    fn absorb(mut self, part: Self) -> Self {
+        self.answer.merge(part.answer);
+        self.runs.extend(part.runs);
+        self.first_errors.extend(part.first_errors);
+        self.panel.iter_mut().zip(part.panel).for_each(|(ours, theirs)| ours.absorb(theirs));
+        self
+    }
+}
+
+pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
+    let Case { assignment, candidate, campaign, branch, criteria, open, waived, earlier, mut context } = case;
+    let (repo, policy) = (bench.shop.repo, bench.shop.policy);
+    let parts = pack(&repo.patch(&candidate.base, &candidate.commit)?, MAX_PART_BYTES);
+    context["diff_hash"] = json!(candidate.diff.hash);
+    context["interdiff"] = json!(interdiff(repo, candidate, earlier));
+    (context["diagnosis"], context["sources"], context["parts"]) = (json!(false), json!([]), json!(parts.len()));
+    let hear = |(part, number): (String, u32)| {
+        (context["diff"], context["part"]) = (part.into(), json!(number));
+        Brief { assignment, candidate, criteria: &criteria, open: &open, context: context.clone() }.hear(bench)
+    };
+    let heard = parts.into_iter().zip(1..).map(hear).collect::<Result<Vec<_>, _>>()?.into_iter().reduce(Heard::absorb);
+    let Heard { answer, runs, panel, first_errors } = heard.expect("a diff has at least one part");
+
+    let last = runs.last().expect("an answer comes from a run");
     let reviewer = Reviewer {
-        role,
-        profile: agent.name.clone(),
-        profile_digest: agent.profile.digest(),
-        model: runs.first().and_then(|run| run.model.clone()),
-        template_digest: prompts::digest(&shop.policy.prompts),
-        own_prompts: shop.policy.own_prompts.clone(),
-        prompt_digests: runs.into_iter().map(|run| run.prompt).collect(),
+        role: assignment.role,
+        profile: last.profile.clone(),
+        profile_digest: bench.shop.agent(last.role)?.profile.digest(),
+        model: last.model.clone(),
+        template_digest: prompts::digest(&policy.prompts),
+        own_prompts: policy.own_prompts.clone(),
+        prompt_digests: runs.iter().map(|run| run.prompt.clone()).collect(),
+        sandboxed: runs.iter().all(|run| run.sandboxed),
+        self_review: runs.iter().any(|run| policy.is_the_implementer(run.role)),
+        panel,
+        first_errors,
     };
     let same_diff = earlier.iter().filter(|judgement| judgement.diff_hash == candidate.diff.hash);
     let hearing = Hearing {
         id: clock::new_id(),
         at: clock::now(),
         candidate,
-        base_tree: shop.repo.tree_of(&candidate.base)?,
-        footprint: Footprint::of(&shop.repo.raw_changes(&candidate.base, &candidate.commit)?),
+        base_tree: repo.tree_of(&candidate.base)?,
+        footprint: Footprint::of(&repo.raw_changes(&candidate.base, &candidate.commit)?),
         branch,
         campaign,
         reviewer,
         open: &open,
+        waived: &waived,
         confirmed: &Vec::from_iter(same_diff.flat_map(|judgement| judgement.upheld.clone())),
     };
-    Ok(Review::new(hearing, merged.expect("a diff has at least one part")))
+    Ok(Review::new(hearing, answer))
+}
+
+/// What has changed since the last review, leaving out what the base has gained. It is only a help,
+/// so there is none when it would be large or when this clone lacks what was reviewed.
+fn interdiff(repo: &Repo, candidate: &Candidate, earlier: &[Judgement]) -> Option<String> {
+    let last = earlier.iter().rfind(|judgement| judgement.diff_hash != candidate.diff.hash && !judgement.is_clean())?;
+    let [from, to, onto] = [&last.base, &last.head, &candidate.base].map(|commit| repo.tree_of(commit).ok());
+    let then = repo.replay(&from?, &to?, &onto?).ok().filter(|replay| replay.conflicts.is_none())?;
+    Some(repo.patch(&then.tree, &candidate.tree).ok()?.concat()).filter(|patch| patch.len() <= MAX_PART_BYTES / 4)
 }
 
 /// Fills parts with whole files where it can. A file too long for one goes on in the next, under its header.

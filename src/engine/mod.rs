@@ -1,19 +1,24 @@
 //! The one loop that appends events, the jobs that it runs, and the steps that a person takes.
 
 pub mod accept;
+pub mod behaviour;
 pub mod bench;
 pub mod check;
 pub mod demo;
+pub mod diagnose;
 pub mod doctor;
 pub mod driver;
+pub mod gate_audit;
 pub mod guard;
 pub mod init;
 mod jobs;
 pub mod judge;
 pub mod open;
+pub mod panel;
 pub mod policy;
 pub mod preflight;
 pub mod requests;
+pub mod revalidate;
 pub mod review;
 pub mod tidy;
 pub mod unlocks;

@@ -18,7 +18,8 @@ use crate::{
     model::{
         campaign::Campaign,
         ids::{CommitId, Digest, short},
-        policy::{Agent, Billing, Policy, Profile, Role},
+        policy::{Agent, Billing, Depth, Policy, Profile, SelfReview},
+        role::Role,
     },
     sys::{git::Repo, redact::Redactor},
 };
@@ -60,13 +61,18 @@ impl Sources {
     pub fn agents(&self, roles: &[Role]) -> Result<BTreeMap<Role, Agent>> {
         let route = asking_once();
         let casting = Casting::new(&self.settings, &route);
-        roles.iter().map(|role| Ok((*role, casting.agent(*role)?))).collect()
+        let has_panel = self.settings.review.depth == Some(Depth::Panel) && roles.contains(&Role::Reviewer);
+        let panel = if has_panel { self.settings.panel_roles() } else { Vec::new() };
+        roles.iter().chain(&panel).map(|role| Ok((*role, casting.agent(*role)?))).collect()
     }
 
     /// A policy with no gates, and agents for just these roles.
     pub fn casting(&self, roles: &[Role]) -> Result<Policy> {
         Ok(Policy {
             budget: self.settings.budget.resolve(),
+            workspace: self.settings.workspace.confinement(),
+            review: self.settings.review.resolve(),
+            agent_scripts: self.settings.agent_scripts(),
             agents: self.agents(roles)?,
             prompts: prompts::with_built_in(self.prompts.clone()),
             own_prompts: prompts::judging_digest(&self.prompts),
@@ -82,11 +88,27 @@ impl Sources {
         Ok(Policy { gates, workspace, ..self.casting(roles)? })
     }
 
+    /// For work that only reads the gates, and so does without them where there are none.
+    pub fn for_reading(&self, project: &Project, roles: &[Role]) -> Result<Policy> {
+        let mut policy = self.casting(roles)?;
+        if let Ok(found) = config::gates_and_workspace(&self.settings, project) {
+            (policy.gates, policy.workspace) = found;
+        }
+        Ok(policy)
+    }
+
     /// A policy to store with a campaign. Commands cannot be redacted, so one that holds a secret is refused.
     pub fn freeze(&self, project: &Project) -> Result<Policy> {
-        let policy = self.resolve(project, &Role::ALL)?;
+        let policy = self.resolve(project, &Role::CAMPAIGN)?;
+        if let (SelfReview::Forbid, [role, ..]) = (policy.review.self_review, &policy.self_reviewing_roles()[..]) {
+            return Err(Error::usage(format!(
+                "the {role} has the implementer's own profile, which review.self_review forbids"
+            ))
+            .hint(format!("give it another under [roles] in {FILE}")));
+        }
         let profiles: Vec<&Profile> = policy.agents.values().map(|agent| &agent.profile).collect();
-        let (commands, public) = (json!([policy.gates, policy.workspace, profiles]).to_string(), project.read(FILE)?);
+        let (commands, public) =
+            (json!([policy.gates, policy.workspace, policy.review, profiles]).to_string(), project.read(FILE)?);
         let is_private = |secret: &str| !public.as_ref().is_some_and(|committed| committed.contains(secret));
         if !self.files.is_empty() && Redactor::new([]).known_in(&commands).any(is_private) {
             return Err(Error::usage("the config holds the value of a secret variable, and would be stored in git")

@@ -11,6 +11,7 @@ use crate::{
         policy::{Agent, Policy, WorkspacePolicy},
     },
     sys::git::{self, Repo},
+    workspace::confinement,
 };
 
 pub fn all(repo: &Repo, base: &CommitId, project: &Project, policy: &Policy) -> Result<()> {
@@ -18,7 +19,21 @@ pub fn all(repo: &Repo, base: &CommitId, project: &Project, policy: &Policy) -> 
     signing(repo, base)?;
     evidence_key(repo)?;
     copied_files(repo, &policy.workspace)?;
-    policy.agents.values().try_for_each(|agent| can_start(repo, project, agent))
+    _ = confinement::available(&policy.workspace)?;
+    agents(repo, project, policy)
+}
+
+pub fn agents(repo: &Repo, project: &Project, policy: &Policy) -> Result<()> {
+    Agent::with_roles(&policy.agents).into_iter().try_for_each(|(agent, _)| can_start(repo, project, agent))
+}
+
+/// Approving, waiving and accepting are a person's.
+pub fn as_a_person(repo: &Repo) -> Result<()> {
+    match std::env::var_os("AUTOPILOT_ROLE").is_some_and(|role| !role.is_empty()) || repo.is_agents_doing() {
+        true => Err(Error::needs_person("this command grants authority, so it does not run inside an agent or a gate")
+            .hint("a person must run it, in a terminal of their own")),
+        false => Ok(()),
+    }
 }
 
 pub fn head(repo: &Repo) -> Result<CommitId> {

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::open::note_dead_driver;
+use super::{Observer, open::note_dead_driver};
 use crate::{
     error::{Error, Result},
     model::{
@@ -16,6 +16,7 @@ use crate::{
     },
     store::{attest, campaigns, log::Log, requests},
     sys::{clock, git::Repo, redact::Redactor},
+    verify::rules::Rules,
 };
 
 /// Long enough for a driver to end an agent that ignores TERM.
@@ -29,8 +30,17 @@ pub(super) fn new(repo: &Repo, mut ask: Ask) -> Result<Request> {
 }
 
 /// Makes a request, and files what it grants under the user's signature.
-pub(super) fn declare(repo: &Repo, ask: Ask) -> Result<Request> {
+pub(super) fn declare(repo: &Repo, ask: Ask, observer: &dyn Observer) -> Result<Request> {
     let request = new(repo, ask)?;
+    let rules = || Rules::at(repo, &repo.resolve("HEAD").ok()??).ok()?;
+    if let Some((claim, rules)) = request.claim().and_then(|claim| Some((claim, rules()?))) {
+        let kind = claim.kind();
+        rules.would_distrust(repo, claim)?.iter().for_each(|why| {
+            observer.notice(&format!(
+                "`verify` will not count this {kind}, since {why}: someone whom the policy trusts must repeat it"
+            ));
+        });
+    }
     attest::witnessed(repo, Vec::from_iter(request.claim()))?;
     Ok(request)
 }
@@ -41,8 +51,8 @@ pub(super) fn take_waiting(log: &mut Log) -> Result<()> {
 }
 
 /// Sends a request and returns the campaign once it has taken effect.
-pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask) -> Result<Campaign> {
-    deliver(repo, id, &declare(repo, ask)?)
+pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> Result<Campaign> {
+    deliver(repo, id, &declare(repo, ask, observer)?)
 }
 
 pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request) -> Result<Campaign> {

@@ -9,6 +9,8 @@ use serde_json::json;
 use super::{
     Observer,
     bench::Workshop,
+    check,
+    diagnose::NextTask,
     judge::{self, COHERENT, Case},
     policy::Sources,
     preflight,
@@ -16,15 +18,17 @@ use super::{
 use crate::{
     agent::Assignment,
     config::detect::Project,
-    error::{Error, Result},
+    error::{Error, Exit, Result},
     model::{
         accept::{Evidence, Reason, Reviewed, accept},
         attestation::Claim,
-        diff::{Candidate, Diff},
-        finding::{Finding, fold},
+        diff::{Candidate, Diff, Footprint},
+        finding::{Finding, Issue, fold},
+        flag::FlagKind,
         ids::{CommitId, DiffHash, TreeId},
-        policy::Role,
+        policy::Policy,
         review::{Criterion, Judgement, Review},
+        role::Role,
     },
     store::{HEADS, attest, ledger::Ledger},
     sys::{
@@ -44,13 +48,17 @@ pub struct Heard {
     pub findings: Vec<Finding>,
     /// What stands against the change.
     pub reasons: Vec<Reason>,
+    /// Null when nothing is left to do.
+    pub next_task: Option<NextTask>,
 }
 
+/// `recalls` reads saved replies again, and starts no agent.
 pub fn review(
     repo: &Repo,
     sources: &Sources,
     range: &Range,
     task: Option<&str>,
+    recalls: bool,
     observer: &dyn Observer,
 ) -> Result<Heard> {
     let candidate = repo.change_in(range)?;
@@ -58,10 +66,24 @@ pub fn review(
         return Err(Error::usage("there is no change to review")
             .hint("give a range such as main..HEAD, or stage a change and add --staged"));
     }
-    let (policy, base_tree) = (sources.casting(&[Role::Reviewer])?, repo.tree_of(&candidate.base)?);
+    let base_tree = repo.tree_of(&candidate.base)?;
+    let policy = sources.for_reading(&Project::at(repo, &base_tree)?, &[Role::Reviewer])?;
     preflight::evidence_key(repo)?;
-    preflight::can_start(repo, &Project::at(repo, &candidate.tree)?, &policy.agents[&Role::Reviewer])?;
+    preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
+    let flagged = check::inspect(repo, &policy, &candidate, |_| Ok(Vec::new()))?;
+    if let Some(secret) = flagged.iter().find(|finding| finding.issue.category == FlagKind::Secret.category()) {
+        return Err(Error::new(Exit::Negative, format!("nothing was sent to a reviewer: {}", secret.issue.headline()))
+            .hint(format!(
+                "take it out or, if it is no secret, run `git autopilot waive {} --reason WHY`",
+                secret.id
+            )));
+    }
     let ledger = Ledger::local(repo)?;
+    let is_whole = |review: &&Review| review.diff_hash == candidate.diff.hash && review.degraded().is_empty();
+    if let Some(filed) = ledger.reviews().into_iter().rfind(is_whole).filter(|_| recalls) {
+        observer.notice("this change's review was read and filed already");
+        return conclude(repo, &policy, &candidate, filed.clone(), flagged);
+    }
     let earlier = history(repo, &ledger, range, &candidate)?;
     let judgements: Vec<Judgement> = earlier.iter().map(|review| review.judgement()).collect();
     let findings = fold(earlier.iter().copied(), &ledger.waivers());
@@ -78,7 +100,7 @@ pub fn review(
     };
 
     let review = Cancel::on_signals(|cancel| {
-        let shop = Workshop::new(repo, &policy, &base_tree, cancel, observer)?;
+        let shop = Workshop::new(repo, &policy, &base_tree, None, cancel, observer)?;
         let objective = shop.redactor.text(task.unwrap_or(NO_TASK));
         let case = Case {
             assignment: Assignment { role: Role::Reviewer, campaign: None, task: None, attempt: 1 },
@@ -87,30 +109,55 @@ pub fn review(
             branch: range.branch.clone(),
             criteria: Criterion::numbered(task.map(|_| DOES_THE_TASK).into_iter().chain([COHERENT])),
             open: findings.values().filter(matters).collect(),
+            waived: findings.values().filter(|finding| finding.waiver.is_some() && upheld_here(finding)).collect(),
             earlier: &judgements,
             context: json!({ "task": { "objective": objective, "may_change_tests": [] }, "constraints": [] }),
         };
-        Ok(judge::review(&shop.bench("reviewer".into(), |_| {}), case)?)
+        let mut bench = shop.bench("reviewer".into(), |_| {});
+        bench.recalls = recalls;
+        Ok(judge::review(&bench, case)?)
     })?;
     repo.move_ref(&format!("{HEADS}{}", review.id), None, &candidate.commit)?;
     attest::witnessed(repo, vec![Claim::Review(Box::new(review.clone()))])?;
-
-    let ledger = Ledger::local(repo)?;
-    let reasons = standing_against(&ledger, &candidate.diff, &candidate.tree);
-    let mentioned = review.findings.iter().map(|raised| &raised.id).chain(review.resolutions.iter().map(|r| &r.id));
-    let mut all = ledger.findings();
-    let findings = mentioned.chain(&review.upheld).filter_map(|id| all.remove(id)).collect();
-    Ok(Heard { ok: reasons.is_empty(), review, findings, reasons })
+    conclude(repo, &policy, &candidate, review, flagged)
 }
 
-/// What the reviews of exactly this diff hold against it.
+fn conclude(
+    repo: &Repo,
+    policy: &Policy,
+    candidate: &Candidate,
+    review: Review,
+    flagged: Vec<Finding>,
+) -> Result<Heard> {
+    let ledger = Ledger::local(repo)?;
+    let as_reason =
+        |finding: &Finding| Reason::OpenFinding { id: finding.id.clone(), headline: finding.issue.headline() };
+    let mut reasons: Vec<Reason> = flagged.iter().map(as_reason).collect();
+    let is_degraded =
+        |reason: &Reason| matches!(reason, Reason::ReviewDegraded { .. }) && !policy.review.allow_degraded;
+    let all_reasons = standing_against(&ledger, &candidate.diff, &candidate.tree).into_iter();
+    reasons.extend(all_reasons.filter(|reason| !reason.is_missing_evidence() || is_degraded(reason)));
+    let mentioned = review.findings.iter().map(|raised| &raised.id).chain(review.resolutions.iter().map(|r| &r.id));
+    let mut all = ledger.findings();
+    let findings: Vec<Finding> =
+        flagged.into_iter().chain(mentioned.chain(&review.upheld).filter_map(|id| all.remove(id))).collect();
+    let open: Vec<&Issue> = findings.iter().filter(|finding| finding.is_open()).map(|finding| &finding.issue).collect();
+    let objections = review.judgement().objections;
+    let opening =
+        [vec!["Mend what the review of the last change found".to_owned()], objections.clone()].concat().join("\n\n");
+    let next_task =
+        (!open.is_empty() || !objections.is_empty()).then(|| NextTask::write(repo, &opening, open)).transpose()?;
+    Ok(Heard { ok: reasons.is_empty(), review, findings, reasons, next_task })
+}
+
+/// What the reviews of exactly this diff hold against it, or lack.
 pub fn standing_against(ledger: &Ledger, diff: &Diff, tree: &TreeId) -> Vec<Reason> {
     let judgements: Vec<Judgement> =
         ledger.reviews().iter().filter(|review| review.diff_hash == diff.hash).map(|r| r.judgement()).collect();
     let (findings, waivers) = (ledger.findings(), ledger.waivers());
     let verdict =
         accept(&Evidence { change: Some(Reviewed::new(diff, &judgements, &findings)), ..Evidence::on(tree, &waivers) });
-    verdict.err().unwrap_or_default().into_iter().filter(|reason| !reason.is_missing_evidence()).collect()
+    verdict.err().unwrap_or_default()
 }
 
 /// Earlier reviews that bear on this change: those of its branch, of its diff, and of commits in it.
@@ -120,8 +167,16 @@ fn history<'l>(repo: &Repo, ledger: &'l Ledger, range: &Range, candidate: &Candi
         [&candidate.base].into_iter().chain(&commits).map(|commit| repo.tree_of(commit)).collect::<Result<Vec<_>>>()?;
     let singles = repo.raw_changes_along(&trees.iter().collect::<Vec<_>>())?.into_iter().map(|raw| Diff::new(raw).hash);
     let hashes: BTreeSet<DiffHash> = singles.chain([candidate.diff.hash.clone()]).collect();
+    let (branches, footprint) =
+        (repo.refs("refs/heads/")?, Footprint::of(&repo.raw_changes(&candidate.base, &candidate.commit)?));
+    // A branch that is gone, and that changed the same files from the same base, is this one under an earlier name.
+    let was_renamed = |review: &Review| {
+        review.branch.as_ref().is_some_and(|name| !branches.contains_key(name))
+            && (&review.base, review.footprint) == (&candidate.base, footprint)
+    };
     let bears = |review: &&Review| {
         review.branch.is_some() && review.branch == range.branch
+            || was_renamed(review)
             || hashes.contains(&review.diff_hash)
             || review.task().is_none() && trees.contains(&review.tree)
     };

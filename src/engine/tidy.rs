@@ -14,7 +14,7 @@ use crate::{
     hooks,
     model::{campaign::Campaign, ids::CommitId, task::Task},
     store::{ATTEMPTS, NOTES, campaigns, log::has_driver},
-    sys::{files, git::Repo, lock::Lock},
+    sys::{files, git::Repo},
     workspace::sweep::{self, Swept},
 };
 
@@ -46,7 +46,10 @@ pub fn gc(repo: &Repo, age: Duration, dry_run: bool) -> Result<Collected> {
         repo.move_refs(attempts.iter().map(|(name, commit)| (format!("{ATTEMPTS}{name}"), Some(commit), None)))?;
         // This packs what is loose, and deletes no object.
         repo.git(["repack", "-d", "-q", "--no-write-bitmap-index"]).attended().run()?;
-        let _lock = Lock::wait(&repo.lock_path("refs"))?;
+        let _lock = repo.lock_refs()?;
+        if !sweep::any_in_use(&repo.state_dir()?) && !campaigns::tips(repo)?.keys().any(|id| has_driver(repo, id)) {
+            files::remove(&repo.journal_path())?;
+        }
         repo.git(["pack-refs", "--all"]).run()?;
     }
     Ok(Collected { dry_run, attempts: attempts.len(), logs, workspaces, unsaved })

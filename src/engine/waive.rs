@@ -1,12 +1,15 @@
 //! A person's waiver of a finding, of a review's objections, or of a red gate; and their approval of a policy.
 
-use super::requests;
+use std::collections::BTreeMap;
+
+use super::{Observer, requests};
 use crate::{
     error::{Error, Result},
     model::{
         approval::{Ask, PolicyApproval},
-        attestation::{Attestation, Claim},
+        attestation::Claim,
         campaign::Campaign,
+        finding::Finding,
         gate::GateResult,
         ids::{CampaignId, CommitId, GateName, TaskId, TreeId, short},
         text::{join, some_of},
@@ -27,34 +30,33 @@ pub struct Target {
 }
 
 /// A finding or a review, by its id or the start of it.
-pub fn named(repo: &Repo, id: &str) -> Result<Target> {
-    let ledger = Ledger::local(repo)?;
-    let reviews = ledger.reviews();
-    let findings = ledger.findings().into_values().filter(|finding| finding.id.starts_with(id)).map(|finding| {
-        (
-            finding.id.to_string(),
-            finding.raised_by.review,
-            Waived::Finding { finding: finding.id, diff_hash: finding.diff_hash },
-        )
-    });
-    let objecting =
-        reviews.iter().filter(|review| review.id.starts_with(id) && !review.judgement().objections.is_empty());
-    let objecting = objecting.map(|review| {
+pub fn named(repo: &Repo, id: &str) -> Result<Option<Target>> {
+    let (ledger, mut open) = (Ledger::local(repo)?, campaigns::all(repo)?.0);
+    open.retain(|campaign| campaign.state.is_open());
+    let mut matches = BTreeMap::new();
+    let filed = ledger.findings().into_values().map(|finding| (finding, None));
+    let in_campaigns = open
+        .iter()
+        .flat_map(|campaign| campaign.findings.values().map(move |finding| (finding.clone(), Some(campaign))));
+    for (Finding { id, diff_hash, .. }, campaign) in filed.chain(in_campaigns) {
+        matches.insert(id.to_string(), (Waived::Finding { finding: id, diff_hash }, campaign));
+    }
+    for review in
+        ledger.reviews().into_iter().filter(|r| !r.judgement().objections.is_empty() || !r.degraded().is_empty())
+    {
         let waived = Waived::Objections { review: review.id.clone(), diff_hash: review.diff_hash.clone() };
-        (review.id.to_string(), review.id.clone(), waived)
-    });
-    let mut matches: Vec<_> = findings.chain(objecting).filter(|_| id.len() >= 4).collect();
-    let names: Vec<String> = matches.iter().map(|(name, ..)| name.clone()).collect();
-    let (Some((_, review, waived)), []) = (matches.pop(), &matches[..]) else {
-        return Err(match &names[..] {
-            [] => Error::usage(format!("no finding, and no review that objects, has the id {id:?}"))
-                .hint("run `git autopilot findings`"),
-            _ => Error::usage(format!("{id:?} could be any of: {}", some_of(&names, 10))).hint("give more of the id"),
-        });
-    };
-    let link = reviews.iter().find(|known| known.id == review).and_then(|review| review.campaign.as_ref());
-    let campaign = link.map(|link| campaigns::select(repo, Some(&link.id), campaigns::Purpose::Look).ok().flatten());
-    Ok(Target { waived, campaign: campaign.flatten().filter(|c| c.state.is_open()).map(|campaign| campaign.origin.id) })
+        let campaign =
+            open.iter().find(|campaign| review.campaign.as_ref().is_some_and(|link| link.id == *campaign.id()));
+        matches.insert(review.id.to_string(), (waived, campaign));
+    }
+    matches.retain(|name, _| id.len() >= 4 && name.starts_with(id));
+    if matches.len() > 1 {
+        let names = some_of(&Vec::from_iter(matches.keys()), 10);
+        return Err(Error::usage(format!("{id:?} could be any of: {names}")).hint("give more of the id"));
+    }
+    Ok(matches
+        .pop_first()
+        .map(|(_, (waived, campaign))| Target { waived, campaign: campaign.map(|own| own.id().clone()) }))
 }
 
 fn is_red(results: &[GateResult], gate: &GateName) -> bool {
@@ -98,8 +100,13 @@ pub fn commit_gate(repo: &Repo, gate: &GateName, commit: &CommitId) -> Result<Ta
 }
 
 /// Gives the waiver, and the campaign as it now stands if it concerns one.
-pub fn waive(repo: &Repo, target: Target, reason: String) -> Result<(Waiver, Option<Campaign>)> {
-    let request = requests::declare(repo, Ask::Waive { waived: target.waived, reason })?;
+pub fn waive(
+    repo: &Repo,
+    target: Target,
+    reason: String,
+    observer: &dyn Observer,
+) -> Result<(Waiver, Option<Campaign>)> {
+    let request = requests::declare(repo, Ask::Waive { waived: target.waived, reason }, observer)?;
     let Some(Claim::Waiver(waiver)) = request.claim() else { unreachable!("the request is for a waiver") };
     Ok((waiver, target.campaign.map(|id| requests::deliver(repo, &id, &request)).transpose()?))
 }
@@ -115,9 +122,7 @@ pub fn policy_approval(repo: &Repo, range: &Range) -> Result<PolicyApproval> {
     let earlier = Rules::at(repo, &range.base)?.ok_or_else(|| rules::no_policy(&range.base))?;
     let digest = rules::transition(repo, &range.base, &range.tip)?;
     let approval = PolicyApproval { digest, by: repo.person()?.clone(), at: clock::now() };
-    let mut trial = Attestation::new(Claim::PolicyApproval(approval.clone()));
-    trial.signatures.extend(repo.signer()?.map(|signer| signer.sign(trial.signed_bytes().as_bytes())).transpose()?);
-    match earlier.distrust(&trial) {
+    match earlier.would_distrust(repo, Claim::PolicyApproval(approval.clone()))? {
         Some(why) => Err(Error::needs_person(format!("the earlier policy would not count your approval: {why}"))
             .hint("ask someone whom it trusts to run this command")),
         None => Ok(approval),

@@ -2,6 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
+use super::Census;
 use crate::{
     error::Result,
     model::{
@@ -24,6 +25,15 @@ impl Entry {
 
     pub fn read(&self) -> Option<GateResult> {
         record::decode(&fs::read(&self.0).ok()?).ok()
+    }
+
+    /// What the last run counted, whether or not it passed. The outer `None` means that there was no run.
+    pub fn census(&self) -> Option<Option<Census>> {
+        serde_json::from_slice(&fs::read(self.0.with_extension("tests")).ok()?).ok()
+    }
+
+    pub fn write_census(&self, census: &Option<Census>) -> Result<()> {
+        files::write(&self.0.with_extension("tests"), serde_json::json!(census).to_string())
     }
 
     /// A pass that rewrote a lockfile is not kept: whoever asks next needs the rewritten file.

@@ -33,11 +33,10 @@ pub struct Collector(BTreeSet<String>);
 
 impl Collector {
     pub fn read(&mut self, line: &str) {
-        if line.len() > 1000 || self.0.len() >= MAX_COLLECTED {
+        if self.0.len() >= MAX_COLLECTED {
             return;
         }
-        let plain = line.contains('\x1b').then(|| strip_ansi_escapes::strip_str(line));
-        let found = FAILING_TEST.captures(plain.as_deref().unwrap_or(line));
+        let found = FAILING_TEST.captures(line);
         self.0.extend(found.and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str().trim().to_owned())));
     }
 
@@ -49,7 +48,7 @@ impl Collector {
 
 #[cfg(test)]
 mod tests {
-    use super::Collector;
+    use crate::gate::reading::Reading;
 
     #[test]
     fn failing_tests_are_named_without_times_or_counters() {
@@ -65,9 +64,9 @@ mod tests {
             ("FAILED (failures=1)", None),
             ("test parse::full ... ok", None),
         ] {
-            let mut collector = Collector::default();
-            collector.read(line);
-            assert_eq!(collector.0.first().map(String::as_str), name, "{line}");
+            let mut reading = Reading::default();
+            reading.read(line);
+            assert_eq!(reading.failures.0.first().map(String::as_str), name, "{line}");
         }
     }
 }

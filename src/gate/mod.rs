@@ -1,7 +1,11 @@
 //! Runs gates on a tree, in a workspace that no agent has touched.
 
 mod cache;
+mod census;
 mod failures;
+mod reading;
+
+use std::fs;
 
 use crate::{
     error::Result,
@@ -12,18 +16,27 @@ use crate::{
         text::{clip, some_of},
     },
     sys::{
-        clock,
+        clock, files,
         lock::Lock,
         process::{Ending, Finished},
         redact::Redactor,
     },
     workspace::{Pool, Use, Workspace},
 };
+use census::Counter;
+pub use census::{Census, bare_name};
+use reading::Reading;
 
 const EXCERPT_CHARS: usize = 4000;
 
 /// The shell's statuses for a command that is not executable, and one that is not found.
 const CANNOT_EXECUTE: [i32; 2] = [126, 127];
+
+/// Where a build tool leaves its JUnit reports, by a word in the gate's command. Gradle prints no count.
+const USUAL_REPORTS: [(&str, &str); 2] =
+    [("mvn", "**/target/surefire-reports/TEST-*.xml"), ("gradle", "**/build/test-results/**/TEST-*.xml")];
+
+const MAX_REPORT_BYTES: u64 = 32 << 20;
 
 pub struct Runner<'a> {
     pub pool: &'a Pool<'a>,
@@ -61,7 +74,9 @@ impl Runner<'_> {
                 }
             };
             let result = match setup_failure {
-                Some(failure) => self.result(gate, &tree, Outcome::CouldNotRun, failure.describe(), &failure.finished),
+                Some(failure) => {
+                    self.result(gate, &tree, Outcome::CouldNotRun, &failure.cause, failure.finished.as_ref())
+                }
                 None => self.run_gate(gate, workspace, commit, &tree, &mut run.relocked)?,
             };
             entry.write(&result)?;
@@ -83,18 +98,8 @@ impl Runner<'_> {
         loop {
             let again = if first_failure.is_some() { ", again to see if it is flaky" } else { "" };
             (self.progress)(&format!("gate {}: {}{again}", gate.name, gate.line()));
-            let mut failures = failures::Collector::default();
-            let finished = workspace.run(&gate.argv(), &gate.env, gate.timeout, |line| failures.read(line))?;
-            let outcome = match &finished.ending {
-                ending if ending.is_success() => Outcome::Passed,
-                Ending::NotStarted(_) => Outcome::CouldNotRun,
-                ending if ending.code().is_some_and(|code| CANNOT_EXECUTE.contains(&code)) => Outcome::CouldNotRun,
-                _ => Outcome::Failed,
-            };
-            let mut result = self.result(gate, tree, outcome, finished.ending.to_string(), &finished);
-            if outcome == Outcome::Failed {
-                result.failures = failures.finish(self.redactor);
-            }
+            let (mut result, finished) = self.run_once(gate, workspace, tree)?;
+            let outcome = result.outcome;
 
             let modified = workspace.modified_paths()?;
             let tampered = !modified.iter().all(|path| is_lockfile(path));
@@ -114,11 +119,55 @@ impl Runner<'_> {
                 None if worth_repeating => first_failure = Some(result),
                 Some(first) if result.outcome.is_pass() => {
                     let detail = format!("{}, then passed", first.detail);
-                    return Ok(GateResult { outcome: Outcome::Flaky, detail, rewrote: result.rewrote, ..first });
+                    let GateResult { rewrote, tests, score, .. } = result;
+                    return Ok(GateResult { outcome: Outcome::Flaky, detail, rewrote, tests, score, ..first });
                 }
                 _ => return Ok(result),
             }
         }
+    }
+
+    fn run_once(&self, gate: &Gate, workspace: &Workspace, tree: &TreeId) -> Result<(GateResult, Finished)> {
+        let usual = USUAL_REPORTS.iter().find(|(word, _)| gate.line().contains(word)).map(|(_, pattern)| *pattern);
+        let reports = || gate.junit.as_deref().or(usual).map_or(Ok(Vec::new()), |pattern| workspace.outputs(pattern));
+        // Another tree's reports would be counted with this one's.
+        reports()?.iter().try_for_each(|stale| files::remove(stale))?;
+        let mut reading = Reading::default();
+        let finished = workspace.run(gate, |line| reading.read(line))?;
+        let mut junit = Counter::default();
+        let is_small =
+            |path: &&std::path::PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.len() <= MAX_REPORT_BYTES);
+        reports()?
+            .iter()
+            .filter(is_small)
+            .filter_map(|path| fs::read_to_string(path).ok())
+            .for_each(|xml| junit.read_junit(&xml));
+        let census = junit.finish().or(reading.tests.finish());
+        cache::Entry::new(self.pool, gate, tree).write_census(&census)?;
+
+        let falls_short = gate.min_should.is_some_and(|share| !reading.score.reaches(share));
+        let (outcome, detail) = match &finished.ending {
+            ending if ending.is_success() && falls_short => (Outcome::Failed, reading.score.to_string()),
+            ending if ending.is_success() => (Outcome::Passed, ending.to_string()),
+            ending
+                if matches!(ending, Ending::NotStarted(_))
+                    || ending.code().is_some_and(|code| CANNOT_EXECUTE.contains(&code)) =>
+            {
+                (Outcome::CouldNotRun, ending.to_string())
+            }
+            ending => (Outcome::Failed, ending.to_string()),
+        };
+        let result = GateResult {
+            failures: if outcome == Outcome::Failed {
+                reading.failures.finish(self.redactor)
+            } else {
+                Default::default()
+            },
+            tests: census.map(|census| census.ran),
+            score: gate.min_should.map(|_| reading.score),
+            ..self.result(gate, tree, outcome, &detail, Some(&finished))
+        };
+        Ok((result, finished))
     }
 
     fn wait_for_turn(&self, gate: &Gate) -> Result<Lock> {
@@ -131,22 +180,37 @@ impl Runner<'_> {
         }
     }
 
-    fn result(&self, gate: &Gate, tree: &TreeId, outcome: Outcome, detail: String, finished: &Finished) -> GateResult {
+    fn result(
+        &self,
+        gate: &Gate,
+        tree: &TreeId,
+        outcome: Outcome,
+        detail: &str,
+        finished: Option<&Finished>,
+    ) -> GateResult {
         GateResult {
             gate: gate.name.clone(),
             command: clip(&self.redactor.text(&gate.line()), 1000),
             definition: gate.definition(self.pool.policy),
             tree: tree.clone(),
             outcome,
-            detail: self.redactor.text(&detail),
-            excerpt: if outcome.is_pass() { String::new() } else { excerpt(self.redactor, finished) },
+            detail: self.redactor.text(detail),
+            excerpt: finished.filter(|_| !outcome.is_pass()).map(|run| excerpt(self.redactor, run)).unwrap_or_default(),
+            tests: None,
+            score: None,
+            sandboxed: self.pool.is_sandboxed(),
             failures: Default::default(),
             rewrote: Vec::new(),
-            log: Some(finished.log.clone()),
+            log: finished.map(|run| run.log.clone()),
             at: clock::now(),
-            duration_ms: finished.duration_ms,
+            duration_ms: finished.map_or(0, |run| run.duration_ms),
         }
     }
+}
+
+/// The tests that a gate ran on a tree, if it has run there on this machine and its runner was recognised.
+pub fn census(pool: &Pool, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
+    cache::Entry::new(pool, gate, tree).census()
 }
 
 /// The end of the output. It is cut after redaction, so that no part of a secret is left.

@@ -12,6 +12,7 @@ use super::{
     bounds::Bounds,
     diff::Diff,
     finding::Finding,
+    flag::{self, Flag, Leave},
     gate::{Gate, GateResult, Outcome},
     ids::{DiffHash, Digest, FindingId, GateName, RecordId, TreeId},
     policy::WorkspacePolicy,
@@ -27,6 +28,9 @@ pub struct Evidence<'a> {
     pub required: Vec<Requirement<'a>>,
     pub results: &'a [GateResult],
     pub waivers: &'a [Waiver],
+    /// What the tool's own checks found, or `None` if they have not run.
+    pub flags: Option<&'a [Flag]>,
+    pub leave: Leave,
     /// The change that led to the tree, if that needs a review.
     pub change: Option<Reviewed<'a>>,
 }
@@ -42,6 +46,7 @@ pub struct Reviewed<'a> {
     pub outstanding: Vec<&'a FindingId>,
     /// Findings that were resolved by a later change, which comes together with this one.
     pub fixed_later: Vec<&'a FindingId>,
+    pub allow_degraded: bool,
 }
 
 pub struct Requirement<'a> {
@@ -49,12 +54,24 @@ pub struct Requirement<'a> {
     pub definition: Digest,
     /// A failing run that the gate need only match, until the task that fixes it.
     pub no_worse_than: Option<&'a GateResult>,
+    /// It has to have run, with any outcome.
+    pub advisory: bool,
 }
 
 impl<'a> Evidence<'a> {
     /// Asks nothing, until its fields are filled in.
     pub fn on(tree: &'a TreeId, waivers: &'a [Waiver]) -> Self {
-        Self { approved: true, tree, required: Vec::new(), results: &[], waivers, change: None }
+        let (required, leave) = Default::default();
+        Self { approved: true, tree, required, results: &[], waivers, flags: Some(&[]), leave, change: None }
+    }
+
+    /// Whether the plan or a person has allowed what a flag is about.
+    pub fn clears(&self, flag: &Flag) -> bool {
+        self.leave.clears(flag) || self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding))
+    }
+
+    pub fn standing_flags(&self) -> Vec<&'a Flag> {
+        self.flags.into_iter().flatten().filter(|flag| !self.clears(flag)).collect()
     }
 }
 
@@ -68,6 +85,7 @@ impl<'a> Reviewed<'a> {
             findings,
             outstanding: Vec::new(),
             fixed_later: Vec::new(),
+            allow_degraded: false,
         }
     }
 }
@@ -77,14 +95,15 @@ impl<'a> Reviewed<'a> {
 pub enum Reason {
     NotApproved,
     NoChange,
-    TooManyFiles { files: usize },
+    TooManyFiles { files: usize, limit: usize },
     OutOfScope { paths: Vec<String> },
-    Locked { paths: Vec<String> },
+    NotInspected,
     Conflict { paths: Vec<String> },
     GateMissing { gate: GateName },
     GateFailed { gate: GateName, detail: String },
     GateWorse { gate: GateName },
     ReviewMissing,
+    ReviewDegraded { review: RecordId },
     ReviewObjects { review: RecordId, objection: String },
     OpenFinding { id: FindingId, headline: String },
 }
@@ -92,7 +111,11 @@ pub enum Reason {
 impl Reason {
     /// Whether it asks for more evidence, as opposed to a different change.
     pub fn is_missing_evidence(&self) -> bool {
-        matches!(self, Self::NotApproved | Self::GateMissing { .. } | Self::ReviewMissing)
+        matches!(self, Self::NotApproved | Self::NotInspected | Self::GateMissing { .. }) || self.wants_a_review()
+    }
+
+    pub fn wants_a_review(&self) -> bool {
+        matches!(self, Self::ReviewMissing | Self::ReviewDegraded { .. })
     }
 }
 
@@ -101,11 +124,10 @@ impl fmt::Display for Reason {
         match self {
             Self::NotApproved => write!(f, "the plan is not approved"),
             Self::NoChange => write!(f, "the diff is empty: no change was made"),
-            Self::TooManyFiles { files } => write!(f, "it changes {files} files, and the limit is 2,000"),
+            Self::TooManyFiles { files, limit } => write!(f, "it changes {files} files, and the limit is {limit}"),
             Self::OutOfScope { paths } => write!(f, "it changes files out of scope: {}", some_of(paths, 8)),
-            Self::Locked { paths } => {
-                write!(f, "it changes files that judge the work, which the scope must name: {}", some_of(paths, 8))
-            }
+            Self::NotInspected => write!(f, "the integrity checks have not run on this diff"),
+            Self::ReviewDegraded { review } => write!(f, "review {review} is degraded, and a full one is required"),
             Self::Conflict { paths } => write!(f, "it conflicts with work that landed since: {}", some_of(paths, 8)),
             Self::GateMissing { gate } => write!(f, "gate `{gate}` has not run on this tree"),
             Self::GateFailed { gate, detail } => write!(f, "gate `{gate}` failed ({detail})"),
@@ -130,12 +152,15 @@ impl Accepted {
 
 /// Returns every reason against the tree and its change, not just the first.
 pub fn accept(evidence: &Evidence) -> Result<Accepted, Vec<Reason>> {
-    let Evidence { approved, tree, required, results, waivers, change } = evidence;
+    let Evidence { approved, tree, required, results, waivers, flags, change, .. } = evidence;
     let mut reasons = Vec::from_iter((!approved).then_some(Reason::NotApproved));
     if let Some(Reviewed { diff, bounds, .. }) = change {
         reasons.extend((diff.files == 0).then_some(Reason::NoChange));
         reasons.extend(bounds.iter().flat_map(|bounds| bounds.reasons(diff)));
     }
+    reasons.extend(flags.is_none().then_some(Reason::NotInspected));
+    let flagged = flag::grouped(evidence.standing_flags()).into_iter();
+    reasons.extend(flagged.map(|(id, issue)| Reason::OpenFinding { id, headline: clip(&issue.headline(), 300) }));
     let unwaived =
         required.iter().filter(|required| !waivers.iter().any(|waiver| waiver.lifts_gate(required.gate, tree)));
     reasons.extend(unwaived.filter_map(|required| required.unmet(tree, results)));
@@ -174,19 +199,25 @@ impl Reviewed<'_> {
             id: id.clone(),
             headline: self.findings.get(id).map(|finding| clip(&finding.issue.headline(), 200)).unwrap_or_default(),
         });
-        objections.chain(open).collect()
+        let falls_short = |judgement: &Judgement| {
+            judgement.degraded && !self.allow_degraded && !waivers.iter().any(|w| w.lifts_objections(&judgement.review))
+        };
+        let degraded = self.covering().last().filter(|_| self.covering().all(falls_short));
+        let degraded = degraded.map(|judgement| Reason::ReviewDegraded { review: judgement.review.clone() });
+        objections.chain(open).chain(degraded).collect()
     }
 }
 
 impl<'a> Requirement<'a> {
     pub fn to_pass(gate: &'a Gate, workspace: &WorkspacePolicy) -> Self {
-        Self { gate: &gate.name, definition: gate.definition(workspace), no_worse_than: None }
+        Self { gate: &gate.name, definition: gate.definition(workspace), no_worse_than: None, advisory: !gate.required }
     }
 
     /// The latest result for this very definition on this very tree.
     pub fn result<'r>(&self, tree: &TreeId, results: &'r [GateResult]) -> Option<&'r GateResult> {
         results.iter().rfind(|result| {
-            result.definition == self.definition && result.tree == *tree && result.outcome != Outcome::CouldNotRun
+            let counts = self.advisory || result.outcome != Outcome::CouldNotRun;
+            result.definition == self.definition && result.tree == *tree && counts
         })
     }
 
@@ -194,7 +225,7 @@ impl<'a> Requirement<'a> {
         let gate = self.gate.clone();
         match (self.result(tree, results), self.no_worse_than) {
             (None, _) => Some(Reason::GateMissing { gate }),
-            (Some(result), _) if result.outcome.is_pass() => None,
+            (Some(result), _) if result.outcome.is_pass() || self.advisory => None,
             (Some(result), None) => Some(Reason::GateFailed { gate, detail: result.detail.clone() }),
             (Some(result), Some(before)) => {
                 result.failures.worse_than(&before.failures).then_some(Reason::GateWorse { gate })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{Digest, ProfileName, RecordId, TaskId},
-    policy::Role,
+    role::Role,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,10 +25,15 @@ pub struct AgentRun {
     pub ending: String,
     pub duration_ms: u64,
     pub usage: Usage,
+    #[serde(default)]
+    pub sandboxed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
+    /// Calls to the model, as far as the agent's output shows them.
+    #[serde(default)]
+    pub requests: u64,
     /// Input tokens that were neither read from nor written to a cache.
     pub input_tokens: u64,
     pub cached_tokens: u64,
@@ -48,6 +53,7 @@ impl Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
+        self.requests = self.requests.saturating_add(other.requests);
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
         self.cache_creation_tokens = self.cache_creation_tokens.saturating_add(other.cache_creation_tokens);

@@ -8,6 +8,8 @@ use super::{
     campaign::{Campaign, CampaignState, Planning},
     digest::Sealed,
     event::{Author, Event, Job, Origin, Step},
+    finding::FindingStatus,
+    flag,
     ids::TaskId,
     plan::Plan,
     policy::Policy,
@@ -71,6 +73,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::PolicyChanged { policy } => {
             (campaign.policy, campaign.policy_digest) = (policy.content.clone(), policy.sha256.clone());
             campaign.tip_gates.retain(|result| result.outcome.is_pass());
+            inspect_again(campaign);
             amended(campaign);
         }
         Event::PlanProposed { plan, author } => propose(campaign, plan, *author)?,
@@ -112,11 +115,15 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             let work = work(campaign, task)?;
             *work = Work { joined: [&work.joined[..], paths].concat(), ..Work::new(candidate.clone(), true) };
         }
+        Event::Inspected { task, flags } => {
+            work(campaign, task)?.flags = Some(flags.clone());
+            raise_flags(campaign, task);
+        }
         Event::GatesRan { task: Some(task), results } => work(campaign, task)?.gates = results.clone(),
         Event::GatesRan { task: None, results } => campaign.tip_gates = results.clone(),
         Event::Reviewed { review } => {
             match review.task() {
-                Some(id) => task(campaign, id)?.judgements.push(review.judgement()),
+                Some(id) => task(campaign, id)?.judge(review.judgement()),
                 None => campaign.audits.push(review.judgement()),
             }
             review.update(&mut campaign.findings);
@@ -125,7 +132,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             let work = work(campaign, task)?;
             let before = std::mem::replace(&mut work.candidate, candidate.clone());
             work.replayed_from.push(before.diff.hash);
-            work.gates.clear();
+            (work.gates, work.flags) = Default::default();
         }
         Event::Conflicted { task, paths } => work(campaign, task)?.conflicts = paths.clone(),
         Event::Landed { task: id, landing, gates, whole } => {
@@ -167,6 +174,16 @@ fn work<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Work, Ill
     task(campaign, id)?.work.as_mut().ok_or_else(|| format!("task `{id}` has no work on offer"))
 }
 
+/// Makes a task's flag findings those that stand against its work now.
+fn raise_flags(campaign: &mut Campaign, id: &TaskId) {
+    let task = &campaign.tasks[id];
+    let Some(work) = &task.work else { return };
+    let standing = flag::findings(campaign.inspected(task, work).standing_flags(), &work.candidate.diff.hash, Some(id));
+    let earlier = campaign.findings.values_mut().filter(|known| known.is_flag() && known.task.as_ref() == Some(id));
+    earlier.filter(|finding| finding.is_open()).for_each(|finding| finding.status = FindingStatus::Fixed);
+    campaign.findings.extend(standing.into_iter().map(|finding| (finding.id.clone(), finding)));
+}
+
 fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> Result<(), Illegal> {
     let specs = &plan.content.tasks;
     let is_fix_task = |id: &TaskId| id.starts_with(TaskId::AUDIT_FIX_PREFIX);
@@ -188,15 +205,22 @@ fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> Resu
         task.spec = spec.clone();
     }
     for task in campaign.tasks.values_mut().filter(|task| is_fix_task(&task.spec.id) && !task.is_landed()) {
-        task.spec.scope = plan.content.whole_scope();
+        (task.spec.scope, task.spec.may_change_tests) = (plan.content.whole_scope(), plan.content.changeable_tests());
     }
+    campaign.findings.retain(|_, finding| !finding.is_flag() || finding.task.iter().all(|id| order.contains(id)));
     (campaign.plan, campaign.plan_digest) = (Some(plan.content.clone()), Some(plan.sha256.clone()));
     let planning = &mut campaign.planning;
     planning.rounds += u32::from(author == Author::Planner);
     (planning.author, planning.critic_passed) = (Some(author), None);
     planning.objections.clear();
+    inspect_again(campaign);
     amended(campaign);
     Ok(())
+}
+
+/// What the checks look for depends on the terms.
+fn inspect_again(campaign: &mut Campaign) {
+    campaign.tasks.values_mut().filter_map(|task| task.work.as_mut()).for_each(|work| work.flags = None);
 }
 
 /// After a change to the terms while no driver runs, says whether they now need approval.
@@ -226,9 +250,10 @@ fn grant(campaign: &mut Campaign, request: &Request) {
             waiver.update(&mut campaign.findings);
             campaign.waivers.push(waiver);
             // Whatever is still wrong with a task parks it again, at no cost.
-            let spent =
-                campaign.tasks.values_mut().filter(|task| matches!(task.parked, Some(Blocker::AttemptsSpent { .. })));
-            spent.for_each(Task::unpark);
+            let is_spent = |task: &&mut Task| {
+                matches!(task.parked, Some(Blocker::AttemptsSpent { .. } | Blocker::ReviewRoundsSpent { .. }))
+            };
+            campaign.tasks.values_mut().filter(is_spent).for_each(Task::unpark);
             if campaign.state == CampaignState::Blocked {
                 pause(campaign, Blocker::Stopped);
             }
@@ -247,6 +272,7 @@ fn reopen_tasks(campaign: &mut Campaign) {
         task.unpark();
         if let Some(work) = &mut task.work {
             work.gates.retain(|result| result.outcome.is_pass());
+            work.flags = None;
         }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{
     approval::{Approval, PolicyApproval},
+    flag::{Flag, Inspection},
     gate::GateResult,
     ids::{CommitId, DiffHash, RecordId, TreeId},
     record::{self, Unreadable},
@@ -29,6 +30,10 @@ pub struct Landing {
     pub review: RecordId,
     /// The diff that was reviewed. It differs from `diff_hash` after a clean replay over the same files.
     pub reviewed_diff_hash: DiffHash,
+    /// Whether every implementer of it ran in the sandbox.
+    pub sandboxed: bool,
+    /// The changes to tests and gates that the approved plan allowed.
+    pub unlocked: Vec<Flag>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,6 +51,8 @@ pub enum Claim {
     Approval(Approval),
     #[serde(rename = "urn:git-autopilot:policy-approval:1")]
     PolicyApproval(PolicyApproval),
+    #[serde(rename = "urn:git-autopilot:inspection:1")]
+    Inspection(Inspection),
 }
 
 impl Claim {
@@ -57,6 +64,7 @@ impl Claim {
             Self::Waiver(_) => "waiver",
             Self::Approval(_) => "approval",
             Self::PolicyApproval(_) => "policy-approval",
+            Self::Inspection(_) => "inspection",
         }
     }
 
@@ -66,6 +74,7 @@ impl Claim {
             Self::Gate(result) => ("gitTree", &result.tree),
             Self::Landing(landing) => ("gitCommit", &landing.commit),
             Self::Review(review) => ("sha256", &review.diff_hash),
+            Self::Inspection(inspection) => ("sha256", &inspection.diff_hash),
             Self::Waiver(waiver) => match &waiver.waived {
                 Waived::Finding { diff_hash, .. } | Waived::Objections { diff_hash, .. } => ("sha256", diff_hash),
                 Waived::Gate { tree, .. } => ("gitTree", tree),

@@ -9,6 +9,7 @@ use super::{
     accept::Reason,
     ids::{GateName, TaskId},
     text::{count, join, some_of},
+    time::Time,
 };
 use crate::error::{Error, Exit};
 
@@ -17,6 +18,9 @@ use crate::error::{Error, Exit};
 pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
+    /// When a usage limit ends, if the agent said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -30,18 +34,21 @@ pub enum FaultKind {
     Reply,
     /// A program is missing, or git or the disk failed.
     Environment,
+    /// Our refs, the hooks or the config were written to while an agent or a gate ran.
+    Tampering,
 }
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), resets_at: None }
     }
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let hint = error.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-        Self::new(FaultKind::Environment, error.message + &hint)
+        let kind = if error.kind == Exit::NeedsPerson { FaultKind::Tampering } else { FaultKind::Environment };
+        Self::new(kind, error.message + &hint)
     }
 }
 
@@ -65,6 +72,10 @@ pub enum Blocker {
         attempts: u32,
         reasons: Vec<Reason>,
     },
+    ReviewRoundsSpent {
+        rounds: u32,
+        reasons: Vec<Reason>,
+    },
     /// The implementer said that it cannot do the task as it stands.
     Declined {
         reason: String,
@@ -85,7 +96,9 @@ impl Blocker {
         match self {
             Self::Stopped => Exit::Interrupted,
             Self::CostSpent | Self::RuntimeSpent => Exit::BudgetSpent,
-            Self::Fault { fault } if fault.kind != FaultKind::Reply => Exit::Environment,
+            Self::Fault { fault } if !matches!(fault.kind, FaultKind::Reply | FaultKind::Tampering) => {
+                Exit::Environment
+            }
             _ => Exit::NeedsPerson,
         }
     }
@@ -106,6 +119,9 @@ impl fmt::Display for Blocker {
             }
             Self::AttemptsSpent { attempts, reasons } => {
                 write!(f, "not accepted after {}: {}", count(*attempts as usize, "attempt"), listed(reasons))
+            }
+            Self::ReviewRoundsSpent { rounds, reasons } => {
+                write!(f, "still not accepted after {}: {}", count(*rounds as usize, "review"), listed(reasons))
             }
             Self::Declined { reason, needs_scope } if needs_scope.is_empty() => {
                 write!(f, "the implementer is blocked: {reason}")

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::{
     accept::{Accepted, Evidence, Reason, Requirement, Reviewed, accept},
     agent_run::Spend,
-    approval::{Approval, Terms},
+    approval::{Approval, ApprovalMethod, Terms},
     attestation::Landing,
     blocker::Blocker,
     bounds::Bounds,
     diff::Candidate,
     event::{Author, Job, Merge, Origin},
     finding::Finding,
-    gate::{Gate, GateResult},
+    flag::Leave,
+    gate::{Gate, GateResult, Stage},
     ids::{CampaignId, CommitId, Digest, FindingId, RecordId, TaskId, TreeId},
     plan::Plan,
     policy::Policy,
@@ -148,6 +149,22 @@ impl Campaign {
         self.plan.as_ref().map_or(&[], |plan| &plan.constraints)
     }
 
+    /// The plan with the scope that parked tasks have asked for, if any has.
+    pub fn widened_plan(&self) -> Option<Plan> {
+        let mut plan = self.plan.clone()?;
+        for task in self.tasks.values().filter(|task| task.parked.is_some()) {
+            let Some(spec) = plan.tasks.iter_mut().find(|spec| spec.id == task.spec.id) else { continue };
+            let outside = self.rejections(task).into_iter().flat_map(|reason| match reason {
+                Reason::OutOfScope { paths } => paths,
+                _ => Vec::new(),
+            });
+            for path in task.wanted_scope().iter().cloned().chain(outside) {
+                spec.scope.extend((!spec.scope.contains(&path)).then_some(path));
+            }
+        }
+        Some(plan).filter(|plan| Some(plan) != self.plan.as_ref())
+    }
+
     /// What a person would be approving. Absent until a plan has got past the critic.
     pub fn terms(&self) -> Option<Terms> {
         let Planning { objections, critic_passed, critic_skipped, .. } = &self.planning;
@@ -176,8 +193,17 @@ impl Campaign {
         self.findings.values().filter(|finding| finding.is_open()).filter(belongs).collect()
     }
 
+    /// Those of them that a reviewer can settle.
+    pub fn findings_to_review(&self, task: Option<&TaskId>) -> Vec<&Finding> {
+        self.open_findings(task).into_iter().filter(|finding| !finding.is_flag()).collect()
+    }
+
     fn outstanding(&self, task: Option<&TaskId>) -> Vec<&FindingId> {
-        self.open_findings(task).into_iter().filter(|finding| finding.blocks()).map(|finding| &finding.id).collect()
+        self.findings_to_review(task)
+            .into_iter()
+            .filter(|finding| finding.blocks())
+            .map(|finding| &finding.id)
+            .collect()
     }
 
     fn must_pass<'a>(&self, gate: &'a Gate) -> Requirement<'a> {
@@ -188,8 +214,29 @@ impl Campaign {
         self.must_pass(gate).result(self.tip_tree(), &self.tip_gates)
     }
 
+    /// A final gate is among them only for the last task that fixes it.
     pub fn gates_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Gate> {
-        self.policy.gates.iter().chain(&task.spec.gates)
+        let is_last_fixer = |gate: &Gate| self.fixers(gate).map(|fixer| &fixer.spec.id).eq([&task.spec.id]);
+        let shared = self.policy.gates.iter().filter(move |gate| gate.stage == Stage::Fast || is_last_fixer(gate));
+        shared.chain(&task.spec.gates)
+    }
+
+    /// The gates that need a result on the tip now. Final ones need it at the start and at the end.
+    pub fn tip_gates_due(&self) -> impl Iterator<Item = &Gate> {
+        let is_an_end = self.whole.is_none() || self.tasks.values().all(Task::is_landed);
+        self.policy.gates.iter().filter(move |gate| is_an_end || gate.stage == Stage::Fast)
+    }
+
+    /// Whether a person wrote the plan, or approved it once it could be read.
+    pub fn plan_was_seen(&self) -> bool {
+        self.planning.author == Some(Author::Person)
+            || self.approval().is_some_and(|approval| approval.method != ApprovalMethod::DoYes)
+    }
+
+    /// A task's work, with nothing asked of it but that its flags are cleared.
+    pub fn inspected<'a>(&'a self, task: &Task, work: &'a Work) -> Evidence<'a> {
+        let leave = Leave::of(&task.spec, self.plan_was_seen());
+        Evidence { flags: work.flags.as_deref(), leave, ..Evidence::on(&work.candidate.tree, &self.waivers) }
     }
 
     /// The unlanded tasks that say they fix a gate.
@@ -219,7 +266,7 @@ impl Campaign {
         let joined = task.work.iter().flat_map(|work| &work.joined);
         Bounds {
             scope: Scope::new(&task.spec.scope),
-            scripts: self.policy.scripts(&task.spec.gates),
+            max_files: self.policy.budget.changed_files,
             lockfiles: rewritten.chain(joined).cloned().collect(),
         }
     }
@@ -236,9 +283,10 @@ impl Campaign {
                 replayed_from: if self.policy.same_diff { &[] } else { &work.replayed_from },
                 bounds: Some(self.bounds(task)),
                 outstanding: self.outstanding(Some(&task.spec.id)),
+                allow_degraded: self.policy.review.allow_degraded,
                 ..Reviewed::new(&work.candidate.diff, &task.judgements, &self.findings)
             }),
-            ..Evidence::on(&work.candidate.tree, &self.waivers)
+            ..self.inspected(task, work)
         })
     }
 
@@ -258,6 +306,7 @@ impl Campaign {
             results,
             change: Some(Reviewed {
                 outstanding: self.outstanding(None),
+                allow_degraded: self.policy.review.allow_degraded,
                 ..Reviewed::new(&whole.diff, &self.audits, &self.findings)
             }),
             ..Evidence::on(tree, &self.waivers)

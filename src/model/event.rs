@@ -12,6 +12,7 @@ use super::{
     blocker::{Blocker, Fault},
     diff::Candidate,
     digest::Sealed,
+    flag::Flag,
     gate::GateResult,
     ids::{CampaignId, CommitId, FindingId, TaskId, TreeId},
     plan::{Plan, TaskSpec},
@@ -89,6 +90,11 @@ pub enum Event {
         task: TaskId,
         paths: Vec<String>,
         candidate: Candidate,
+    },
+    /// The integrity checks ran on a task's work.
+    Inspected {
+        task: TaskId,
+        flags: Vec<Flag>,
     },
     /// Gates ran on a task's work or, with no task, on the campaign's tip.
     GatesRan {

@@ -23,7 +23,25 @@ const LOCKFILES: &[(&str, &[&str])] = &[
 const OTHER_SETUP_INPUTS: &[&str] =
     &["setup.py", "setup.cfg", "pom.xml", "pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml"];
 
-const JUDGING_PATHS: &[&str] = &[".autopilot", ".github/workflows", ".gitlab-ci.yml", ".circleci", "Jenkinsfile"];
+const JUDGING_PATHS: &[&str] = &[
+    ".autopilot",
+    ".github/workflows",
+    ".github/actions",
+    ".gitea/workflows",
+    ".forgejo/workflows",
+    ".gitlab-ci.yml",
+    ".gitlab/ci",
+    ".circleci",
+    ".buildkite",
+    ".ci",
+    ".travis.yml",
+    ".drone.yml",
+    ".woodpecker",
+    ".woodpecker.yml",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+    "Jenkinsfile",
+];
 
 const RUNNER_CONFIGS: &[&str] = &[
     "Makefile",
@@ -77,12 +95,17 @@ pub fn is_setup_input(path: &str) -> bool {
 }
 
 pub fn is_test(path: &str) -> bool {
-    let (directory, name) = split(path);
+    let in_tests = |part| matches!(part, "test" | "tests" | "__tests__" | "spec" | "testdata");
+    split(path).0.split('/').any(in_tests) || has_test_name(path)
+}
+
+pub fn has_test_name(path: &str) -> bool {
+    let name = split(path).1;
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    directory.split('/').any(|part| matches!(part, "test" | "tests" | "__tests__" | "spec" | "testdata"))
-        || matches!(stem, "test" | "tests")
+    matches!(stem, "test" | "tests")
         || stem.starts_with("test_")
         || ["_test", ".test", ".spec", "Test", "Tests"].iter().any(|end| stem.ends_with(end))
+            && !stem.starts_with("run")
 }
 
 /// Whether the file is this tool's policy or a CI definition.
@@ -98,10 +121,13 @@ pub fn is_runner_config(path: &str) -> bool {
 
 /// The file that a command executes: its program, or the script handed to an interpreter.
 pub fn script_of(argv: &[String]) -> Option<&str> {
-    let (program, arguments) = argv.split_first()?;
+    let is_prefix = |word: &&String| word.contains('=') || matches!(word.as_str(), "env" | "exec" | "time" | "!");
+    let (program, arguments) = argv[argv.iter().take_while(is_prefix).count()..].split_first()?;
     let interpreter = split(program).1.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let script = if matches!(interpreter, "sh" | "bash" | "zsh" | "python" | "node" | "ruby" | "perl") {
-        let mut before_inline_code = arguments.iter().take_while(|word| !matches!(word.as_str(), "-c" | "-m"));
+    let script = if matches!(interpreter, "" | "source" | "sh" | "bash" | "zsh" | "python" | "node" | "ruby" | "perl") {
+        let mut before_inline_code = arguments.iter().take_while(|word| {
+            !matches!(word.as_str(), "-c" | "-m" | "-e" | "<") || interpreter.ends_with("sh") && *word == "-e"
+        });
         before_inline_code.find(|word| !word.starts_with('-'))?
     } else {
         Some(program).filter(|program| program.contains('/'))?
@@ -119,6 +145,8 @@ mod tests {
             ("./check.sh src/a.c", Some("check.sh")),
             ("bash -e ci/run.sh", Some("ci/run.sh")),
             ("python3.12 tools/lint.py app.py", Some("tools/lint.py")),
+            ("env MODE=ci ./check.sh", Some("check.sh")),
+            (". ci/env.sh", Some("ci/env.sh")),
             ("python3 -m pytest app.py", None),
             ("grep -q hello hello.txt", None),
         ] {

@@ -1,14 +1,14 @@
 //! Findings: what a review holds against a diff, and how each was settled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId},
-    policy::Role,
     review::Review,
+    role::Role,
     text::{display_as_json, one_line},
     waiver::Waiver,
 };
@@ -52,8 +52,19 @@ pub struct Issue {
 }
 
 impl Issue {
-    /// What makes two statements the same problem. Lines move, so they are no part of it.
-    pub fn key(&self) -> (String, String) {
+    /// Whether two statements are of one problem: in the same words, or on one line in nearly the same.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let words = |issue: &Self| -> BTreeSet<String> {
+            let words = issue.problem.split(|c: char| !c.is_alphanumeric() && c != '_');
+            words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+        };
+        let (ours, theirs) = (words(self), words(other));
+        let alike = 4 * ours.intersection(&theirs).count() >= 3 * ours.union(&theirs).count().max(1);
+        self.key() == other.key() || self.line.is_some() && self.place() == other.place() && alike
+    }
+
+    /// Lines move, so they are no part of it.
+    fn key(&self) -> (String, String) {
         (self.path.clone().unwrap_or_default(), one_line(&self.problem).to_lowercase())
     }
 
@@ -91,7 +102,8 @@ pub struct Finding {
     pub diff_hash: DiffHash,
     /// The task that must settle it.
     pub task: Option<TaskId>,
-    pub raised_by: Attribution,
+    /// Null for a finding of the tool's own checks.
+    pub raised_by: Option<Attribution>,
     pub resolution: Option<Verification>,
     pub waiver: Option<Waiver>,
 }
@@ -105,6 +117,17 @@ pub struct Verification {
 }
 
 impl Finding {
+    pub fn new(id: FindingId, issue: Issue, diff: &DiffHash, task: Option<&TaskId>) -> Self {
+        let (raised_by, resolution, waiver) = Default::default();
+        let (status, diff_hash, task) = (FindingStatus::Open, diff.clone(), task.cloned());
+        Self { id, status, issue, diff_hash, task, raised_by, resolution, waiver }
+    }
+
+    /// Whether the tool's own checks raised it, so that no reviewer is asked about it.
+    pub fn is_flag(&self) -> bool {
+        self.raised_by.is_none()
+    }
+
     /// The whole statement, for a prompt or a terminal.
     pub fn text(&self) -> String {
         let Issue { evidence, fix, .. } = &self.issue;

@@ -1,6 +1,6 @@
 //! Gates: commands whose exit status judges a tree, and the record of running one.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     files,
     ids::{Digest, GateName, TreeId},
-    policy::WorkspacePolicy,
+    policy::{SandboxMode, WorkspacePolicy},
+    scope::Scope,
     text::display_as_json,
     time::{Period, Time},
 };
@@ -30,6 +31,37 @@ pub struct Gate {
     pub exclusive: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    /// Variables of yours that it gets even though they look secret. A name may end in `*`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pass_env: Vec<String>,
+    #[serde(default)]
+    pub stage: Stage,
+    /// When false, it is advisory: it runs and is reported, and blocks nothing.
+    #[serde(default = "yes")]
+    pub required: bool,
+    /// When false, it runs with no network but loopback. That takes the sandbox.
+    #[serde(default = "yes")]
+    pub network: bool,
+    /// A pattern for the JUnit XML files that it writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub junit: Option<String>,
+    /// Makes it a scored gate: every MUST check has to pass, and this share of the SHOULD checks, from 0 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_should: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// Runs on every task.
+    #[default]
+    Fast,
+    /// Runs on the base, and when all tasks have landed.
+    Final,
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn default_timeout() -> Period {
@@ -38,7 +70,14 @@ fn default_timeout() -> Period {
 
 impl Gate {
     pub fn new(name: GateName, command: Vec<String>) -> Self {
-        Self { name, command, shell: None, timeout: default_timeout(), exclusive: false, env: BTreeMap::new() }
+        let (shell, exclusive, env, pass_env, stage, junit, min_should) = Default::default();
+        let (timeout, required, network) = (default_timeout(), true, true);
+        Self { name, command, shell, timeout, exclusive, env, pass_env, stage, required, network, junit, min_should }
+    }
+
+    /// A command that is no gate, to be run like one.
+    pub fn for_command(purpose: &'static str, argv: &[String], timeout: Period) -> Self {
+        Self { timeout, ..Self::new(purpose.parse().expect("a plain word"), argv.to_vec()) }
     }
 
     pub fn argv(&self) -> Vec<String> {
@@ -55,11 +94,24 @@ impl Gate {
 
     /// The scripts that the gate executes, as far as its text shows.
     pub fn scripts(&self) -> Vec<String> {
+        self.executed(false)
+    }
+
+    /// The test files that it hands to an interpreter. They get the checks for tests, and are not locked.
+    pub fn test_files(&self) -> Vec<String> {
+        self.executed(true)
+    }
+
+    fn executed(&self, tests: bool) -> Vec<String> {
         let commands = match &self.shell {
             Some(line) => line.split(['&', '|', ';', '\n', '(', ')']).filter_map(shlex::split).collect(),
             None => vec![self.command.clone()],
         };
-        commands.iter().filter_map(|argv| files::script_of(argv)).map(str::to_owned).collect()
+        let file = |argv: &Vec<String>| {
+            let is_test = |path: &str| files::has_test_name(path) && !argv[0].ends_with(path);
+            files::script_of(argv).filter(|path| is_test(path) == tests).map(str::to_owned)
+        };
+        commands.iter().filter_map(file).collect()
     }
 
     /// Identifies everything that can change the outcome on a given tree.
@@ -68,14 +120,22 @@ impl Gate {
         let pairs = |map: &BTreeMap<String, String>| {
             Digest::of_fields(map.iter().flat_map(|(key, value)| [key, value])).to_string()
         };
-        Digest::of_fields([
+        // Only what is set joins in, so that a new option leaves earlier definitions as they were.
+        let options = [
+            (!self.network).then(|| "offline".to_owned()),
+            (workspace.sandbox == SandboxMode::Required).then(|| "sandboxed".to_owned()),
+            self.min_should.map(|share| format!("min_should {share}")),
+            self.junit.as_ref().map(|pattern| format!("junit {pattern}")),
+        ];
+        let fields = [
             self.name.to_string(),
             list(&self.argv()),
             pairs(&self.env),
             list(&workspace.setup.iter().map(|step| list(step)).collect::<Vec<_>>()),
             list(&workspace.copy),
             workspace.python_env.to_string(),
-        ])
+        ];
+        Digest::of_fields(fields.into_iter().chain(options.into_iter().flatten()))
     }
 }
 
@@ -94,6 +154,11 @@ pub fn problems<'a>(gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
         } else if gate.shell.as_ref().or(gate.command.first()).is_some_and(|text| text.trim().is_empty()) {
             problems.push(format!("gate `{name}` has an empty command"));
         }
+        if gate.min_should.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+            problems.push(format!("gate `{name}`: `min_should` is a share from 0 to 1, such as 0.8"));
+        }
+        let junit = gate.junit.iter().filter_map(|pattern| Scope::check(pattern).err());
+        problems.extend(junit.map(|problem| format!("gate `{name}`, `junit`: {problem}")));
         if seen.contains(&name) {
             problems.push(format!("two gates are named `{name}`"));
         }
@@ -132,6 +197,13 @@ pub struct GateResult {
     pub excerpt: String,
     #[serde(default, skip_serializing_if = "Failures::is_empty")]
     pub failures: Failures,
+    /// How many tests ran, if the runner was recognised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Score>,
+    #[serde(default)]
+    pub sandboxed: bool,
     /// Lockfiles that the run rewrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewrote: Vec<String>,
@@ -139,6 +211,29 @@ pub struct GateResult {
     pub log: Option<Digest>,
     pub at: Time,
     pub duration_ms: u64,
+}
+
+/// The checks that a scored gate reported.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Score {
+    pub must: u64,
+    pub must_passed: u64,
+    pub should: u64,
+    pub should_passed: u64,
+}
+
+impl Score {
+    pub fn reaches(&self, min_should: f64) -> bool {
+        let share = if self.should == 0 { 1.0 } else { self.should_passed as f64 / self.should as f64 };
+        self.must + self.should > 0 && self.must_passed == self.must && share >= min_should
+    }
+}
+
+impl fmt::Display for Score {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { must, must_passed, should, should_passed } = self;
+        write!(f, "{must_passed} of {must} MUST and {should_passed} of {should} SHOULD checks passed")
+    }
 }
 
 /// The tests that a recognised runner reported as failing.

@@ -4,6 +4,7 @@ use super::{
     approval::{Ask, Request},
     event::{Author, Event, Job, Merge, MergeMethod},
     finding::FindingStatus,
+    flag::Flag,
     gate::{GateResult, Outcome},
     ids::{TaskId, short},
     plan::subject,
@@ -24,7 +25,7 @@ impl Event {
             Self::Opened { origin, .. } => {
                 format!("opened {} on {}: {}", origin.id, short(&origin.base), subject(&origin.goal))
             }
-            Self::PolicyChanged { .. } => "the policy changed, which voids any approval".into(),
+            Self::PolicyChanged { .. } => "the policy changed, so only an approval of exactly the new one holds".into(),
             Self::PlanProposed { plan, author } => {
                 let author = if *author == Author::Person { "a person" } else { "the planner" };
                 format!("{author} proposed {}", count(plan.content.tasks.len(), "task"))
@@ -46,6 +47,11 @@ impl Event {
                 format!("{task}: kept unfinished work on {}", files(candidate.diff.files))
             }
             Self::LockfilesJoined { task, paths, .. } => format!("{task}: a gate rewrote {}", some_of(paths, 5)),
+            Self::Inspected { flags, .. } if flags.is_empty() => return None,
+            Self::Inspected { task, flags } => {
+                let noticed: Vec<String> = flags.iter().map(Flag::to_string).collect();
+                format!("{task}: the integrity checks noticed {}", some_of(&noticed, 3))
+            }
             Self::GatesRan { task: Some(task), results } => format!("{task}: {}", outcomes(results)),
             Self::GatesRan { task: None, results } => format!("{}: {}", Job::Baseline, outcomes(results)),
             Self::Reviewed { review } => reviewed(review),
@@ -53,7 +59,7 @@ impl Event {
             Self::Conflicted { task, paths } => format!("{task}: conflicts in {}", some_of(paths, 5)),
             Self::Landed { task, landing, .. } => format!("{task}: landed as {}", short(&landing.commit)),
             Self::Parked { task, blocker } => format!("{task}: parked: {blocker}"),
-            Self::FixTaskAdded { task, .. } => format!("{}: added for what the audit found", task.id),
+            Self::FixTaskAdded { task, .. } => format!("{}: added for what the final checks found", task.id),
             Self::Paused { blocker } => format!("paused: {blocker}"),
             Self::Ready => "ready".into(),
             Self::Accepted { merge, .. } => merge.narrate(),
@@ -106,8 +112,12 @@ fn requested(request: &Request) -> String {
 fn reviewed(review: &Review) -> String {
     let judgement = review.judgement();
     let verb = if judgement.is_clean() { "passed" } else { "rejected" };
-    let opening =
-        format!("{}the {} {verb} diff {}", prefix(review.task()), review.reviewer.role, short(&review.diff_hash));
+    let judge = match (&review.reviewer.panel, judgement.degraded) {
+        (None, _) => review.reviewer.role.to_string(),
+        (Some(_), false) => "panel".into(),
+        (Some(_), true) => "degraded panel".into(),
+    };
+    let opening = format!("{}the {judge} {verb} diff {}", prefix(review.task()), short(&review.diff_hash));
     let raised = review.findings.iter().map(|raised| format!("raised {} {}", raised.id, raised.issue.headline()));
     let settled = review.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open);
     let settled = settled.map(|resolution| format!("verified {} as {}", resolution.id, resolution.status));

@@ -7,6 +7,7 @@ use super::{
     blocker::Blocker,
     campaign::Campaign,
     event::{Event, Job},
+    gate::{Gate, Stage},
     ids::TaskId,
     plan::{TaskKind, TaskSpec},
     scope::overlap,
@@ -32,18 +33,21 @@ pub fn next(campaign: &Campaign, runtime: Duration) -> Vec<Event> {
 
 fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
     let start = |job| Ok(vec![Event::Started { job }]);
-    let gates = &campaign.policy.gates;
     if campaign.running.iter().any(|job| job.task().is_none()) {
         return Ok(Vec::new());
     }
-    if gates.iter().any(|gate| campaign.tip_result(gate).is_none()) {
+    if campaign.tip_gates_due().any(|gate| campaign.tip_result(gate).is_none()) {
         return start(Job::Baseline);
     }
     if campaign.terms().is_none() {
         return planning(campaign).and_then(start);
     }
-    let red = gates.iter().filter(|gate| campaign.tip_result(gate).is_some_and(|result| !result.outcome.is_pass()));
-    let unowned: Vec<_> = red
+    let is_red = |gate: &&Gate| gate.required && campaign.tip_result(gate).is_some_and(|r| !r.outcome.is_pass());
+    // A final gate that the work has turned red gets a fix task.
+    let unowned: Vec<_> = campaign
+        .tip_gates_due()
+        .filter(is_red)
+        .filter(|gate| gate.stage == Stage::Fast || campaign.whole.is_none())
         .filter(|gate| campaign.fixers(gate).next().is_none() && !campaign.tolerates_red(gate))
         .map(|g| g.name.clone())
         .collect();
@@ -135,44 +139,55 @@ fn step(campaign: &Campaign, task: &Task) -> Event {
             Ok(_) if work.candidate.base == *campaign.tip() => return start(Job::Land(id)),
             Ok(_) => return start(Job::Replay(id)),
             Err(reasons) if reasons.iter().all(Reason::is_missing_evidence) => {
-                let ungated = reasons.iter().any(|reason| matches!(reason, Reason::GateMissing { .. }));
+                let ungated =
+                    reasons.iter().any(|reason| matches!(reason, Reason::GateMissing { .. } | Reason::NotInspected));
                 return start(if ungated { Job::Gate(id) } else { Job::Review(id) });
             }
             Err(_) => {}
         }
     }
-    let attempts = task.attempt_count();
-    if attempts < campaign.policy.budget.attempts {
-        start(Job::Implement(id))
+    let (attempts, rounds, reasons) = (task.attempt_count(), task.rejecting_reviews(), campaign.rejections(task));
+    if attempts >= campaign.policy.budget.attempts {
+        Event::Parked { task: id, blocker: Blocker::AttemptsSpent { attempts, reasons } }
+    } else if rounds >= campaign.policy.review.rounds {
+        Event::Parked { task: id, blocker: Blocker::ReviewRoundsSpent { rounds, reasons } }
     } else {
-        Event::Parked { task: id, blocker: Blocker::AttemptsSpent { attempts, reasons: campaign.rejections(task) } }
+        start(Job::Implement(id))
     }
 }
 
 fn finish(campaign: &Campaign) -> Result<Event, Blocker> {
-    let Err(reasons) = campaign.judge_whole(campaign.tip_tree(), &campaign.tip_gates) else {
+    let Err(mut reasons) = campaign.judge_whole(campaign.tip_tree(), &campaign.tip_gates) else {
         return Ok(Event::Ready);
     };
-    if reasons == [Reason::ReviewMissing] {
+    reasons.retain(|reason| !reason.wants_a_review());
+    if reasons.is_empty() {
         return Ok(Event::Started { job: Job::Audit });
     }
     let round = campaign.order.iter().filter(|id| id.starts_with(TaskId::AUDIT_FIX_PREFIX)).count() + 1;
-    let fixable = |reason: &Reason| matches!(reason, Reason::OpenFinding { .. } | Reason::ReviewObjects { .. });
+    let fixable = |reason: &Reason| {
+        matches!(reason, Reason::OpenFinding { .. } | Reason::ReviewObjects { .. } | Reason::GateFailed { .. })
+    };
     if round >= campaign.policy.budget.audit_rounds as usize || !reasons.iter().all(fixable) {
         return Err(Blocker::AuditRejected { reasons });
     }
-    let (mut findings, mut acceptance) = (Vec::new(), Vec::new());
+    let (mut findings, mut acceptance, mut fixes) = (Vec::new(), Vec::new(), Vec::new());
     for reason in reasons {
         match reason {
             Reason::OpenFinding { id, headline } => {
                 acceptance.push(format!("Finding {id} is settled ({headline})"));
                 findings.push(id);
             }
+            Reason::GateFailed { gate, .. } => {
+                acceptance.push(format!("The cause of the failure of gate `{gate}` is mended"));
+                fixes.push(gate);
+            }
             other => acceptance.push(format!("This no longer holds: {other}")),
         }
     }
     // It may touch what the approved tasks could, and nothing more.
-    let scope = campaign.plan.as_ref().map(|plan| plan.whole_scope()).unwrap_or_default();
-    let spec = TaskSpec::new(TaskId::audit_fix(round), "Fix what the final audit found".into(), acceptance, scope);
-    Ok(Event::FixTaskAdded { task: TaskSpec { kind: Some(TaskKind::Fix), ..spec }, findings })
+    let (scope, may_change_tests) =
+        campaign.plan.as_ref().map(|plan| (plan.whole_scope(), plan.changeable_tests())).unwrap_or_default();
+    let spec = TaskSpec::new(TaskId::audit_fix(round), "Fix what the final checks found".into(), acceptance, scope);
+    Ok(Event::FixTaskAdded { task: TaskSpec { kind: Some(TaskKind::Fix), fixes, may_change_tests, ..spec }, findings })
 }

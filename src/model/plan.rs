@@ -70,6 +70,9 @@ pub struct TaskSpec {
     /// Existing tests that it may change or remove: "glob" or "glob::test".
     #[serde(default)]
     pub may_change_tests: Vec<String>,
+    /// Whether its new tests must be shown to fail without the rest of its change.
+    #[serde(default)]
+    pub prove_tests: bool,
     /// Extra gates for this task.
     #[serde(default)]
     pub gates: Vec<Gate>,
@@ -89,8 +92,8 @@ pub enum TaskKind {
 
 impl TaskSpec {
     pub fn new(id: TaskId, objective: String, acceptance: Vec<String>, scope: Vec<String>) -> Self {
-        let (depends_on, fixes, may_change_tests, gates) = Default::default();
-        Self { id, title: None, kind: None, objective, acceptance, scope, depends_on, fixes, may_change_tests, gates }
+        let (title, kind, depends_on, fixes, may_change_tests, prove_tests, gates) = Default::default();
+        Self { id, title, kind, objective, acceptance, scope, depends_on, fixes, may_change_tests, prove_tests, gates }
     }
 
     pub fn subject(&self) -> String {
@@ -173,6 +176,11 @@ impl Plan {
     /// Every pattern that some task may change.
     pub fn whole_scope(&self) -> Vec<String> {
         self.tasks.iter().flat_map(|task| task.scope.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Every existing test that some task may change.
+    pub fn changeable_tests(&self) -> Vec<String> {
+        self.tasks.iter().flat_map(|task| task.may_change_tests.clone()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn tasks_in_or_behind_a_cycle(&self) -> Vec<&TaskId> {

@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    diff::MAX_FILES,
     files,
     gate::Gate,
     ids::{Digest, ProfileName},
+    role::Role,
     text::display_as_json,
     time::Period,
 };
@@ -18,7 +20,10 @@ pub struct Policy {
     pub gates: Vec<Gate>,
     pub workspace: WorkspacePolicy,
     pub budget: Budget,
+    pub review: ReviewPolicy,
     pub agents: BTreeMap<Role, Agent>,
+    /// Files in the repository that agent profiles and context commands execute.
+    pub agent_scripts: Vec<String>,
     /// The text of each prompt template, by name.
     pub prompts: BTreeMap<String, String>,
     /// The digest of the judges' templates that the repository overrides, if any.
@@ -37,6 +42,22 @@ pub struct WorkspacePolicy {
     pub copy: Vec<String>,
     pub ignore: Vec<String>,
     pub python_env: bool,
+    pub sandbox: SandboxMode,
+    /// Paths that agents and gates may not write, besides the repository and other workspaces.
+    pub read_only: Vec<String>,
+    /// Whether every variable is withheld that is not needed or listed, and not only those that look secret.
+    pub strict_env: bool,
+    pub pass_env: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxMode {
+    /// Use bubblewrap where it works.
+    #[default]
+    Auto,
+    Required,
+    Off,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +66,7 @@ pub struct Budget {
     pub parallel: u32,
     pub plan_rounds: u32,
     pub audit_rounds: u32,
+    pub changed_files: usize,
     pub agent_timeout: Period,
     pub idle_timeout: Period,
     pub runtime: Period,
@@ -58,6 +80,7 @@ impl Default for Budget {
             parallel: 3,
             plan_rounds: 3,
             audit_rounds: 3,
+            changed_files: MAX_FILES,
             agent_timeout: Period::minutes(45),
             idle_timeout: Period::minutes(10),
             runtime: Period::minutes(8 * 60),
@@ -66,23 +89,42 @@ impl Default for Budget {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Planner,
-    Critic,
-    Implementer,
-    Reviewer,
-    Auditor,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReviewPolicy {
+    pub depth: Depth,
+    /// Reviews that may reject one task before it parks.
+    pub rounds: u32,
+    /// Commands whose output a panel is given.
+    pub context: Vec<Vec<String>>,
+    pub allow_degraded: bool,
+    pub self_review: SelfReview,
 }
 
-impl Role {
-    pub const ALL: [Self; 5] = [Self::Planner, Self::Critic, Self::Implementer, Self::Reviewer, Self::Auditor];
-
-    /// Whether the role passes a verdict on another agent's work.
-    pub fn judges(self) -> bool {
-        matches!(self, Self::Critic | Self::Reviewer | Self::Auditor)
+impl Default for ReviewPolicy {
+    fn default() -> Self {
+        Self {
+            depth: Depth::Single,
+            rounds: 5,
+            context: Vec::new(),
+            allow_degraded: false,
+            self_review: SelfReview::Flag,
+        }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    Single,
+    Panel,
+}
+
+/// What to do about a review by the implementer's own profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SelfReview {
+    Flag,
+    Forbid,
 }
 
 /// The profile that plays a role, and who pays for it.
@@ -108,6 +150,9 @@ pub struct Profile {
     /// Variables to set. They are stored with the campaign, so keep keys out of them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    /// Variables of yours that it gets even though they look secret. A name may end in `*`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pass_env: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -128,7 +173,7 @@ pub enum Billing {
     Unknown,
 }
 
-display_as_json!(Role, AgentKind);
+display_as_json!(AgentKind, Depth);
 
 impl fmt::Display for Billing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -158,7 +203,8 @@ impl Agent {
 
 impl Profile {
     pub fn of_kind(kind: AgentKind) -> Self {
-        Self { kind, model: None, command: Vec::new(), args: Vec::new(), env: BTreeMap::new() }
+        let (model, command, args, env, pass_env) = Default::default();
+        Self { kind, model, command, args, env, pass_env }
     }
 
     /// The program and the arguments that come before the kind's own.
@@ -176,10 +222,24 @@ impl Profile {
 
 impl Policy {
     /// Scripts that judge the work: those that gates, setup and agent profiles execute.
-    /// A test file that a gate runs directly is a test first, and is left out.
     pub fn scripts<'a>(&'a self, extra_gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
-        let gates = self.gates.iter().chain(extra_gates).flat_map(Gate::scripts).filter(|path| !files::is_test(path));
-        let commands = self.agents.values().map(|agent| &agent.profile.command).chain(&self.workspace.setup);
-        gates.chain(commands.filter_map(|argv| files::script_of(argv)).map(str::to_owned)).collect()
+        let gates = self.gates.iter().chain(extra_gates).flat_map(Gate::scripts);
+        let setup = self.workspace.setup.iter().filter_map(|argv| files::script_of(argv)).map(str::to_owned);
+        gates.chain(setup).chain(self.agent_scripts.clone()).collect()
+    }
+
+    /// Whether a role is played by the very profile that implements.
+    pub fn is_the_implementer(&self, role: Role) -> bool {
+        let profile = |role| self.agents.get(&role).map(|agent| agent.profile.digest());
+        profile(role).is_some_and(|judge| Some(judge) == profile(Role::Implementer))
+    }
+
+    /// The roles whose word decides on a diff, and that the implementer's own profile plays.
+    pub fn self_reviewing_roles(&self) -> Vec<Role> {
+        let decides = |role: &Role| match self.review.depth {
+            Depth::Single => matches!(role, Role::Reviewer | Role::Auditor),
+            Depth::Panel => role.sits_on_a_panel(),
+        };
+        self.agents.keys().copied().filter(decides).filter(|role| self.is_the_implementer(*role)).collect()
     }
 }

@@ -9,7 +9,8 @@ use super::{
     diff::{Candidate, Footprint},
     finding::{Attribution, Finding, FindingStatus, Issue, Verification},
     ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId, TreeId},
-    policy::Role,
+    panel::Panel,
+    role::Role,
     text::{clip, display_as_json, one_line},
     time::Time,
 };
@@ -58,10 +59,14 @@ pub struct Answer {
     pub criteria: Vec<CriterionAnswer>,
     pub findings: Vec<Issue>,
     pub resolutions: Vec<Resolution>,
+    /// From 0 to 1.
+    pub confidence: Option<f64>,
+    /// Given in a diagnosis.
+    pub root_cause: Option<String>,
 }
 
 impl Answer {
-    /// Folds in the answer for another part of the same diff. The worse word wins on every point.
+    /// Folds in another answer about the same diff. The worse word wins on every point.
     pub fn merge(&mut self, part: Self) {
         if part.verdict == Verdict::Fail && self.verdict == Verdict::Pass {
             (self.verdict, self.summary) = (Verdict::Fail, part.summary);
@@ -70,6 +75,8 @@ impl Answer {
             *ours = theirs;
         }
         self.findings.extend(part.findings);
+        self.confidence = self.confidence.into_iter().chain(part.confidence).reduce(f64::min);
+        self.root_cause = self.root_cause.take().or(part.root_cause);
         for theirs in part.resolutions {
             match self.resolutions.iter_mut().find(|ours| ours.id == theirs.id) {
                 Some(ours) if theirs.status == FindingStatus::Open => *ours = theirs,
@@ -121,6 +128,15 @@ pub struct Reviewer {
     pub own_prompts: Option<Digest>,
     /// The digest of each prompt that it was sent.
     pub prompt_digests: Vec<Digest>,
+    #[serde(default)]
+    pub sandboxed: bool,
+    /// Whether the profile that implemented the change had a say in the review.
+    #[serde(default)]
+    pub self_review: bool,
+    pub panel: Option<Panel>,
+    /// Set when `revalidate` read saved replies: what was wrong with them when they were first read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first_errors: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -145,6 +161,7 @@ pub struct Review {
     pub reviewer: Reviewer,
     pub at: Time,
     pub verdict: Verdict,
+    pub confidence: Option<f64>,
     pub summary: String,
     pub criteria: Vec<CriterionAnswer>,
     pub findings: Vec<RaisedFinding>,
@@ -158,9 +175,12 @@ pub struct Review {
 pub struct Judgement {
     pub review: RecordId,
     pub diff_hash: DiffHash,
+    pub base: CommitId,
     pub head: CommitId,
     pub objections: Vec<String>,
     pub upheld: Vec<FindingId>,
+    pub degraded: bool,
+    pub self_review: bool,
 }
 
 impl Judgement {
@@ -180,21 +200,23 @@ pub struct Hearing<'a> {
     pub campaign: Option<CampaignLink>,
     pub reviewer: Reviewer,
     pub open: &'a [&'a Finding],
-    /// Those of them that a review has already upheld on this very diff.
+    pub waived: &'a [&'a Finding],
+    /// Open findings that a review has already upheld on this very diff.
     pub confirmed: &'a [FindingId],
 }
 
 impl Review {
     pub fn new(hearing: Hearing, answer: Answer) -> Self {
-        let Hearing { id, at, candidate, base_tree, footprint, branch, campaign, reviewer, open, confirmed } = hearing;
+        let Hearing { id, at, candidate, base_tree, footprint, branch, campaign, reviewer, open, waived, confirmed } =
+            hearing;
         let diff_hash = candidate.diff.hash.clone();
         let mut issues = answer.findings;
         issues.sort_by_key(|issue| issue.severity);
         let mut findings: Vec<RaisedFinding> = Vec::new();
         for issue in issues {
-            let earlier = open.iter().find(|finding| finding.issue.key() == issue.key());
+            let earlier = open.iter().chain(waived).find(|finding| finding.issue.is_same_as(&issue));
             let id = earlier.map_or_else(|| issue.id_on(&diff_hash), |finding| finding.id.clone());
-            if !findings.iter().any(|finding| finding.id == id) {
+            if !findings.iter().any(|finding| finding.id == id || finding.issue.is_same_as(&issue)) {
                 findings.push(RaisedFinding { id, issue });
             }
         }
@@ -213,7 +235,7 @@ impl Review {
         upheld.sort();
         upheld.dedup();
         let (base, head, tree) = (candidate.base.clone(), candidate.commit.clone(), candidate.tree.clone());
-        let Answer { verdict, summary, criteria, .. } = answer;
+        let Answer { verdict, confidence, summary, criteria, .. } = answer;
         Self {
             id,
             diff_hash,
@@ -227,6 +249,7 @@ impl Review {
             reviewer,
             at,
             verdict,
+            confidence,
             summary,
             criteria,
             findings,
@@ -239,11 +262,19 @@ impl Review {
         self.campaign.as_ref()?.task.as_ref()
     }
 
+    /// What its panel had to do without.
+    pub fn degraded(&self) -> &[String] {
+        self.reviewer.panel.as_ref().map_or(&[], |panel| &panel.degraded)
+    }
+
     pub fn judgement(&self) -> Judgement {
         Judgement {
             review: self.id.clone(),
             diff_hash: self.diff_hash.clone(),
+            base: self.base.clone(),
             head: self.head.clone(),
+            degraded: !self.degraded().is_empty(),
+            self_review: self.reviewer.self_review,
             objections: objections(self.verdict, &self.summary, &self.criteria, !self.upheld.is_empty()),
             upheld: self.upheld.clone(),
         }
@@ -255,14 +286,8 @@ impl Review {
             Attribution { review: self.id.clone(), role: self.reviewer.role, profile: self.reviewer.profile.clone() };
         for raised in &self.findings {
             let finding = findings.entry(raised.id.clone()).or_insert_with(|| Finding {
-                id: raised.id.clone(),
-                status: FindingStatus::Open,
-                issue: raised.issue.clone(),
-                diff_hash: self.diff_hash.clone(),
-                task: self.task().cloned(),
-                raised_by: by.clone(),
-                resolution: None,
-                waiver: None,
+                raised_by: Some(by.clone()),
+                ..Finding::new(raised.id.clone(), raised.issue.clone(), &self.diff_hash, self.task())
             });
             finding.issue.severity = finding.issue.severity.min(raised.issue.severity);
             if finding.waiver.is_none() {

@@ -71,11 +71,6 @@ impl Scope {
     pub fn named(&self) -> impl Iterator<Item = &String> {
         self.literals.iter()
     }
-
-    /// Whether a pattern is exactly this path, so that whoever read the plan saw it.
-    pub fn names(&self, path: &str) -> bool {
-        self.literals.iter().any(|literal| literal == path)
-    }
 }
 
 /// Whether two scopes start in the same place, so that their tasks should not run side by side.

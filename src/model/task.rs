@@ -7,6 +7,7 @@ use super::{
     attestation::Landing,
     blocker::Blocker,
     diff::Candidate,
+    flag::Flag,
     gate::GateResult,
     ids::{CommitId, DiffHash, RecordId},
     plan::TaskSpec,
@@ -53,6 +54,8 @@ pub struct Attempt {
     pub report: Report,
     /// Ignored files that it wrote, which are no part of the snapshot.
     pub left_ignored: Vec<String>,
+    #[serde(default)]
+    pub sandboxed: bool,
 }
 
 /// What an implementer said. It is recorded, and never shown to a reviewer.
@@ -80,12 +83,14 @@ pub struct Work {
     pub joined: Vec<String>,
     pub conflicts: Vec<String>,
     pub gates: Vec<GateResult>,
+    /// Absent until the integrity checks have run on it.
+    pub flags: Option<Vec<Flag>>,
 }
 
 impl Work {
     pub fn new(candidate: Candidate, finished: bool) -> Self {
-        let (replayed_from, joined, conflicts, gates) = Default::default();
-        Self { candidate, finished, replayed_from, joined, conflicts, gates }
+        let (replayed_from, joined, conflicts, gates, flags) = Default::default();
+        Self { candidate, finished, replayed_from, joined, conflicts, gates, flags }
     }
 }
 
@@ -101,6 +106,24 @@ impl Task {
 
     pub fn attempt_count(&self) -> u32 {
         self.attempts.len() as u32
+    }
+
+    /// The paths outside its scope that its last attempt asked for.
+    pub fn wanted_scope(&self) -> &[String] {
+        self.attempts.last().and_then(|attempt| attempt.report.blocked.as_ref()).map_or(&[], |asked| &asked.needs_scope)
+    }
+
+    /// A review is what a task waits for when its reviewer gave no usable reply.
+    pub fn judge(&mut self, judgement: Judgement) {
+        self.judgements.push(judgement);
+        if matches!(self.parked, Some(Blocker::Fault { .. })) {
+            self.unpark();
+        }
+    }
+
+    /// How many reviews have sent it back.
+    pub fn rejecting_reviews(&self) -> u32 {
+        self.judgements.iter().filter(|judgement| !judgement.is_clean()).count() as u32
     }
 
     pub fn park(&mut self, blocker: Blocker) {

@@ -11,6 +11,7 @@ use crate::{
     model::{
         attestation::{Attestation, Claim},
         finding::{Finding, fold},
+        flag::{self, Inspection},
         ids::{CommitId, Digest, FindingId, TreeId},
         record::Unreadable,
         review::Review,
@@ -92,7 +93,15 @@ impl Ledger {
             .collect()
     }
 
+    pub fn inspections(&self) -> impl Iterator<Item = &Inspection> {
+        self.entries.iter().filter_map(|e| if let Claim::Inspection(found) = &e.claim { Some(found) } else { None })
+    }
+
     pub fn findings(&self) -> BTreeMap<FindingId, Finding> {
-        fold(self.reviews(), &self.waivers())
+        let mut findings = fold(self.reviews(), &[]);
+        let flagged = self.inspections().flat_map(|found| flag::findings(&found.flags, &found.diff_hash, None));
+        findings.extend(flagged.map(|finding| (finding.id.clone(), finding)));
+        self.waivers().iter().for_each(|waiver| waiver.update(&mut findings));
+        findings
     }
 }

@@ -92,13 +92,14 @@ impl<'r> Log<'r> {
         if self.pending.is_empty() { Ok(Vec::new()) } else { Ok(self.commit(self.campaign.spend.runtime_ms)?.events) }
     }
 
-    /// Writes the pending events as one step. Moving the campaign's ref is the commit point.
+    /// Writes the pending events as one step. Moving the campaign's ref is the commit point,
+    /// and after a failure before it they are still pending.
     pub fn commit(&mut self, runtime_ms: u64) -> Result<Step> {
-        let events = std::mem::take(&mut self.pending);
-        let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events };
-        apply::stamp(&mut self.campaign, &step);
+        let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events: self.pending.clone() };
+        let mut after = self.campaign.clone();
+        apply::stamp(&mut after, &step);
         let (parent, before) = self.stored.as_ref().map(|(commit, campaign)| (commit, campaign)).unzip();
-        let mut edits = state_files::edits(before, &self.campaign);
+        let mut edits = state_files::edits(before, &after);
         // The goal has its own limit, and must not use up the room of the record that quotes it.
         let limit = record::MAX_BYTES + record::encode(&self.campaign.origin).len();
         if let Some((path, _)) = edits.iter().find(|(_, bytes)| bytes.as_ref().is_some_and(|b| b.len() > limit)) {
@@ -111,7 +112,9 @@ impl<'r> Log<'r> {
         let tree = objects.edit_tree(base.as_ref(), &edits)?;
         let commit = objects.write_commit(&tree, &Vec::from_iter(parent), self.repo.person()?, &message(&step))?;
         self.repo.move_ref(&format!("{CAMPAIGNS}{}", self.campaign.id()), parent, &commit)?;
-        self.stored = Some((commit, self.campaign.clone()));
+        apply::stamp(&mut self.campaign, &step);
+        self.stored = Some((commit, after));
+        self.pending.clear();
 
         publish::evidence(self.repo, &step.events)?;
         Ok(step)

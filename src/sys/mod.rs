@@ -6,5 +6,6 @@ pub mod git;
 pub mod lock;
 pub mod process;
 pub mod redact;
+pub mod sandbox;
 pub mod sign;
 pub mod supervisor;

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fmt,
     fs::File,
     io::{BufRead, BufReader, Read, Write},
@@ -11,6 +11,7 @@ use std::{
     os::{
         fd::OwnedFd,
         unix::{
+            ffi::{OsStrExt, OsStringExt},
             net::UnixStream,
             process::{CommandExt, ExitStatusExt},
         },
@@ -30,6 +31,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::{
     files, git,
+    sandbox::Sandbox,
     supervisor::{self, Report},
 };
 use crate::{
@@ -95,6 +97,15 @@ pub struct Launch<'a> {
     pub timeout: Period,
     pub idle_timeout: Option<Period>,
     pub cancel: &'a Cancel,
+    pub fence: &'a Fence,
+}
+
+/// What holds a process in.
+#[derive(Clone, Default)]
+pub struct Fence {
+    /// The git directory of the repository that it works for, in which it may grant no authority.
+    pub repository: PathBuf,
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -193,8 +204,11 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
     }
     supervisor.wait().context("cannot wait for a process")?;
     let (digest, tail) = log.finish()?;
-    let report = serde_json::from_reader(&mut socket)
-        .map_err(|_| Error::environment(format!("the supervisor of `{}` was killed", launch.argv[0])))?;
+    let report = serde_json::from_reader(&mut socket).map_err(|_| {
+        let sandbox_failure = tail.lines().rfind(|line| line.starts_with("bwrap: "));
+        let cause = sandbox_failure.map_or("was killed".into(), |line| format!("could not start ({line})"));
+        Error::environment(format!("the supervisor of `{}` {cause}", launch.argv[0]))
+    })?;
     let ending = match (report, cut_short) {
         (Report::NotStarted(cause), _) => Ending::NotStarted(format!("cannot start `{}`: {cause}", launch.argv[0])),
         (_, Some(ending)) => ending,
@@ -216,14 +230,24 @@ fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool
 }
 
 fn command(launch: &Launch) -> Result<Command> {
-    // This path still leads to the running program after an upgrade has replaced its file.
-    let this_program = if cfg!(target_os = "linux") {
-        PathBuf::from("/proc/self/exe")
-    } else {
-        env::current_exe().context("cannot find this program")?
+    let installed = || env::current_exe().context("cannot find this program");
+    let mut command = match &launch.fence.sandbox {
+        Some(sandbox) => {
+            // After an upgrade, Linux marks the old path. The new program is there, and supervises as well.
+            let path = installed()?.into_os_string().into_vec();
+            let mut command = sandbox.command();
+            command.arg(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(&path))).process_group(0);
+            command
+        }
+        None => {
+            // This path still leads to the running program after an upgrade has replaced its file.
+            let mut command =
+                Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { installed()? });
+            command.arg0("git-autopilot");
+            command
+        }
     };
-    let mut command = Command::new(this_program);
-    command.arg0("git-autopilot").arg(supervisor::ARGUMENT);
+    command.arg(supervisor::ARGUMENT).arg(&launch.fence.repository);
     command.arg(launch.input.unwrap_or(Path::new("/dev/null"))).args(launch.argv);
     command.current_dir(launch.directory).env("PWD", launch.directory).env_remove("OLDPWD");
     git::forget_repository(&mut command);
@@ -296,6 +320,8 @@ impl Log {
 pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
     let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
     let (directory, log, cancel) = (scratch.path(), &scratch.path().join("log"), &Cancel::default());
-    let timeout = Period(Duration::from_secs(20));
-    run(&Launch { argv, directory, env, input: None, log, timeout, idle_timeout: None, cancel }, |_, _| Sign::Progress)
+    let (timeout, fence) = (Period(Duration::from_secs(20)), &Fence::default());
+    run(&Launch { argv, directory, env, input: None, log, timeout, idle_timeout: None, cancel, fence }, |_, _| {
+        Sign::Progress
+    })
 }

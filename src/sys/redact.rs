@@ -19,17 +19,35 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----";
+
+const PROVIDER_TOKENS: &str = concat!(
+    r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|pypi-|AIza)[A-Za-z0-9_-]*[A-Za-z0-9]{16}[A-Za-z0-9_-]*",
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+);
+
 static TOKEN_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
-        r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
-        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|pypi-|AIza)[A-Za-z0-9_-]*[A-Za-z0-9]{16}[A-Za-z0-9_-]*",
-        r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+        &format!(r"{PRIVATE_KEY}[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)"),
+        PROVIDER_TOKENS,
         r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
         r"(?<url>://[^\s/:@]*:)[^\s/@]+(?<at>@)",
         r"(?<header>(?i:authorization: *(?:bearer|basic|token) +))[A-Za-z0-9._~+/=-]{8,}",
     ];
     Regex::new(&shapes.join("|")).expect("a valid pattern")
 });
+
+/// The shapes that are sure enough to refuse a file for. Tests and manuals are full of the others.
+pub fn credentials_in(text: &str) -> impl Iterator<Item = &str> {
+    static SURE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"{PRIVATE_KEY}(?:\s|\\n)*[A-Za-z0-9+/]{{16,}}|{PROVIDER_TOKENS}"))
+            .expect("a valid pattern")
+    });
+    // A long identifier can start like a token, and has no digit.
+    SURE.find_iter(text).map(|found| found.as_str()).filter(|found| {
+        found.contains(|c: char| c.is_ascii_digit()) || found.starts_with(['-', 'A']) || found.starts_with("gh")
+    })
+}
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)
@@ -49,6 +67,11 @@ impl Redactor {
             variables.extend(pairs.map(|(n, v)| (n.trim().into(), v.trim().trim_matches(['"', '\'']).into())));
         }
         Self::knowing(variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.as_str()))
+    }
+
+    /// Knows no value, so that it gives the same result on every machine.
+    pub fn of_shapes() -> Self {
+        Self::knowing(std::iter::empty())
     }
 
     /// Also knows the secrets in the files that a workspace gets copies of.

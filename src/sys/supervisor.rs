@@ -5,12 +5,15 @@
 //! adopts orphans, so `setsid` and `nohup` do not escape it. Elsewhere it ends the process group.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::{self, File},
     io::{self, Read, Write},
     os::{
         fd::AsFd,
-        unix::process::{CommandExt, ExitStatusExt},
+        unix::{
+            ffi::OsStrExt,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
     path::Path,
     process::{Command, ExitStatus},
@@ -34,9 +37,9 @@ pub enum Report {
     NotStarted(String),
 }
 
-/// `arguments` are the file for the program's standard input, the program, and its arguments.
+/// `arguments` are the repository that it works for, the file for the program's standard input, the program, and its arguments.
 pub fn main(arguments: &[OsString]) -> io::Result<()> {
-    let [input, program, arguments @ ..] = arguments else {
+    let [_repository, input, program, arguments @ ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let mut driver = File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -51,6 +54,26 @@ pub fn main(arguments: &[OsString]) -> io::Result<()> {
         Err(cause) => Report::NotStarted(cause.to_string()),
     };
     driver.write_all(&serde_json::to_vec(&report)?)
+}
+
+/// Whether this process was started, however indirectly, by an agent or a gate that works for the repository.
+/// A supervisor adopts orphans, so no descendant is without one among its ancestors.
+pub fn is_supervised_for(repository: &Path) -> bool {
+    let process = |pid: u32, file: &str| fs::read(format!("/proc/{pid}/{file}")).ok();
+    let parent = |pid: &u32| {
+        let status = String::from_utf8_lossy(&process(*pid, "status")?).into_owned();
+        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+    };
+    let supervises = |command_line: Vec<u8>| {
+        let mut words = command_line.split(|byte| *byte == 0).skip(1);
+        words.next() == Some(ARGUMENT.as_bytes())
+            && words.next().is_some_and(|theirs| {
+                let theirs = Path::new(OsStr::from_bytes(theirs)).canonicalize();
+                theirs.is_ok_and(|theirs| repository.canonicalize().is_ok_and(|ours| ours == theirs))
+            })
+    };
+    let mut ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent);
+    ancestors.any(|pid| process(pid, "cmdline").is_some_and(supervises))
 }
 
 fn supervise(child: Pid, mut driver: File) -> io::Result<ExitStatus> {

@@ -4,7 +4,7 @@ use super::{
     evidence::{Evidence, Filed},
     report::{CommitLine, Problem, Report, Standing},
     rules::Rules,
-    spans::{Chain, Node, Search, Span},
+    spans::{Chain, Search, Span},
 };
 use crate::{
     config::trust::Demand,
@@ -14,7 +14,7 @@ use crate::{
         attestation::{Attestation, Claim},
         diff::{Diff, Footprint},
         finding::{Finding, FindingStatus},
-        ids::{CommitId, DiffHash, FindingId, RecordId, short},
+        ids::{CampaignId, CommitId, DiffHash, FindingId, RecordId, short},
         review::Judgement,
         waiver::Waiver,
     },
@@ -35,6 +35,8 @@ struct Ruling {
     to: usize,
     standing: Standing,
     review: Option<RecordId>,
+    /// The campaign whose approved work it is.
+    campaign: Option<CampaignId>,
     /// Why it does not cover its commits.
     problems: Vec<Problem>,
     /// What stands against the range even where other reviews cover those commits.
@@ -75,6 +77,10 @@ impl<'a> Coverage<'a> {
             .map(|(span, reviews)| self.rule(&chain, span, reviews, &resolved))
             .collect();
 
+        for ruling in rulings.iter().filter(|ruling| ruling.covers()) {
+            let commits = chain.nodes[ruling.from..ruling.to].iter();
+            report.made_by.extend(commits.filter_map(|node| Some((node.id.clone(), ruling.campaign.clone()?))));
+        }
         let covering = best_cover(chain.nodes.len(), &rulings);
         let mut uncovered: Vec<(usize, Problem)> = Vec::new();
         for (node, at) in chain.nodes.iter().zip(1..) {
@@ -90,8 +96,9 @@ impl<'a> Coverage<'a> {
         }
         self.raise_uncovered(&chain, &uncovered, report);
         let last_pass = rulings.iter().filter(|ruling| ruling.covers()).map(|ruling| ruling.to).max();
-        for ruling in
-            rulings.iter().filter(|ruling| self.rules.exempts(chain.nodes[ruling.to - 1].is_campaign_work()).is_none())
+        for ruling in rulings
+            .iter()
+            .filter(|ruling| self.rules.exempts(chain.nodes[ruling.to - 1].commit.is_campaign_work()).is_none())
         {
             // A verdict with no finding to resolve is answered by a pass on what came after it.
             let stands =
@@ -154,6 +161,7 @@ impl<'a> Coverage<'a> {
         let verdict = accept(&accept::Evidence {
             change: Some(Reviewed {
                 replayed_from: &hashes,
+                allow_degraded: self.rules.policy.review.allow_degraded,
                 fixed_later: resolved.iter().filter(|(to, _)| *to > span.to).map(|(_, id)| *id).collect(),
                 ..Reviewed::new(&span.diff, &judgements, &self.evidence.findings)
             }),
@@ -173,10 +181,15 @@ impl<'a> Coverage<'a> {
             (true, false) => Standing::Waived,
         };
         used.extend(waivers.into_iter().cloned());
-        let reasons =
-            verdict.err().unwrap_or_default().into_iter().filter(|reason| !reason.is_missing_evidence()).collect();
+        let mut reasons = verdict.err().unwrap_or_default();
+        for reason in reasons.iter().filter(|reason| matches!(reason, Reason::ReviewDegraded { .. })) {
+            problems.push(self.review_again(Standing::Untrusted, reason.to_string(), chain, span.from, span.to));
+        }
+        reasons.retain(|reason| !reason.is_missing_evidence());
+        let approved = relied_on.as_ref().filter(|(_, approval)| approval.is_ok());
+        let campaign = approved.and_then(|(filed, _)| Some(filed.review.campaign.as_ref()?.id.clone()));
         let review = relied_on.map(|(filed, _)| filed.review.id.clone());
-        Ruling { from: span.from, to: span.to, standing, review, problems, reasons, used }
+        Ruling { from: span.from, to: span.to, standing, review, campaign, problems, reasons, used }
     }
 
     /// Judges a commit that no passing review covers.
@@ -207,11 +220,12 @@ impl<'a> Coverage<'a> {
             if self.repo.clean_merge(first, side)?.as_ref() == Some(&node.commit.tree) {
                 return self.judge_side(first, side, report);
             }
-            if self.rules.verify.demands(Demand::Review) && self.rules.exempts(node.is_campaign_work()).is_none() {
+            if self.rules.verify.demands(Demand::Review) && self.rules.exempts(node.commit.is_campaign_work()).is_none()
+            {
                 return explained(Problem::new(Standing::Changed, "is a merge that adds content of its own", &[]));
             }
         }
-        if let Some(standing) = self.rules.exempts(node.is_campaign_work()) {
+        if let Some(standing) = self.rules.exempts(node.commit.is_campaign_work()) {
             return Ok(standing);
         }
         if let Some(ruling) = failed.filter(|ruling| !ruling.reasons.is_empty()) {
@@ -239,6 +253,16 @@ impl<'a> Coverage<'a> {
         let names_a_review =
             || node.commit.trailers("Autopilot-Diff").any(|hash| self.evidence.under(hash).next().is_some());
         match around.any(|span| span.reviews.iter().any(|filed| is_earlier_form(span, filed))) || names_a_review() {
+            true if near
+                .iter()
+                .filter(|span| span.from < at && at <= span.to)
+                .flat_map(|span| &span.reviews)
+                .any(|filed| !self.repo.objects().has(&filed.review.tree)) =>
+            {
+                let why =
+                    "differs from its reviewed diff, and the reviewed commit was not synced, so it cannot be replayed";
+                explained(Problem::new(Standing::Changed, why, &[]))
+            }
             true => explained(Problem::new(Standing::Changed, "has changed since it was reviewed", &[])),
             false => explained(Problem::new(Standing::Missing, "has no review", &[])),
         }
@@ -284,12 +308,6 @@ impl<'a> Coverage<'a> {
         if let Some(finding) = finding.filter(|finding| !report.findings.iter().any(|known| known.id == finding.id)) {
             report.findings.push(Finding { status: FindingStatus::Open, resolution: None, ..finding.clone() });
         }
-    }
-}
-
-impl Node {
-    fn is_campaign_work(&self) -> bool {
-        self.commit.trailers("Autopilot-Campaign").next().is_some()
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    clearing::Licence,
     report::{Problem, Standing},
     rules::Rules,
 };
@@ -178,10 +179,20 @@ impl<'r> Evidence<'r> {
         for entry in self.under(&link.approval).filter(is_it) {
             match rules.distrust(entry) {
                 None => return Ok(Some(entry)),
-                Some(why) => problem = lacking(Standing::Untrusted, &format!("does not count: {why}")),
+                Some(why) => {
+                    problem = lacking(Standing::Untrusted, &format!("does not count: {why}"));
+                    problem.mend = ["git", "autopilot", "approve", "--campaign", &link.id].map(String::from).into();
+                }
             }
         }
         Err(problem)
+    }
+
+    /// `approval_of` has read the campaign.
+    pub fn licence_of(&self, id: &CampaignId) -> Licence {
+        let campaigns = self.campaigns.borrow();
+        let latest = campaigns.get(id).into_iter().flatten().flatten().max_by_key(|campaign| campaign.step);
+        latest.map_or(Licence::NONE, |campaign| Licence::of(campaign, &self.waivers))
     }
 
     fn read_campaign(&self, id: &CampaignId) -> Vec<std::result::Result<Campaign, Problem>> {

@@ -1,6 +1,7 @@
 //! Whether the trusted policy's own gates passed on a range's trees.
 
 use super::{
+    Rerun,
     evidence::{Evidence, unreadable},
     report::{GateLine, Problem, Report, Standing},
     rules::Rules,
@@ -13,21 +14,19 @@ use crate::{
         attestation::{Attestation, Claim},
         gate::{Gate, GateResult},
         ids::{CommitId, TreeId, short},
-        policy::Policy,
         record::Unreadable,
     },
     store::{NOTES, notes::Line},
     sys::git::Repo,
 };
 
-/// Runs a policy's gates on a commit, here and now.
-pub type Rerun<'a> = &'a dyn Fn(&Policy, &CommitId) -> Result<Vec<GateResult>>;
-
 pub struct Judge<'a> {
     pub repo: &'a Repo,
     pub rules: &'a Rules,
     pub evidence: &'a Evidence<'a>,
-    pub rerun: Option<Rerun<'a>>,
+    pub rerun: Option<&'a dyn Rerun>,
+    /// Results that have been rerun already.
+    pub fresh: Option<Vec<GateResult>>,
 }
 
 impl Judge<'_> {
@@ -52,7 +51,8 @@ impl Judge<'_> {
             (result.outcome.is_pass(), self.rules.is_signed(attestation), result.at)
         });
         let stored = || Ok(counted.iter().map(|(result, _)| (*result).clone()).collect());
-        let results = self.rerun.map_or_else(stored, |rerun| rerun(policy, commit))?;
+        let fresh = self.fresh.clone().filter(|results| results.iter().all(|result| result.tree == tree));
+        let results = self.rerun.map_or_else(stored, |rerun| fresh.map_or_else(|| rerun.gates(policy, commit), Ok))?;
         for gate in &policy.gates {
             let requirement = Requirement::to_pass(gate, &policy.workspace);
             let result = requirement
@@ -71,6 +71,7 @@ impl Judge<'_> {
                         .extend(counted.iter().rfind(|(stored, _)| *stored == result).map(|(_, used)| (*used).clone()));
                     Standing::Exact
                 }
+                _ if !gate.required => Standing::Unverified,
                 (Ok(_), _) => {
                     let waiver = waivers.iter().find(|waiver| waiver.lifts_gate(&gate.name, &tree));
                     report.used.extend(waiver.and_then(|waiver| self.evidence.attested(self.rules, waiver)).cloned());

@@ -1,24 +1,34 @@
 //! The read-only judge of a range of commits. It needs no agent and no local state.
 
+pub mod clearing;
 mod coverage;
 mod evidence;
+mod flags;
 mod gates;
+pub mod inspect;
 pub mod report;
 pub mod rules;
 mod spans;
 
+use clearing::Clearing;
 use coverage::Coverage;
 use evidence::Evidence;
-pub use gates::Rerun;
 use report::{Level, PolicyUsed, Problem, Report, Standing};
 use rules::Rules;
 
 use crate::{
     error::{Error, Exit, Result},
-    model::ids::CommitId,
+    model::{flag::Flag, gate::GateResult, ids::CommitId, policy::Policy},
     store::sync::Refs,
     sys::git::{DEEPEN, Range, Repo},
 };
+
+/// Runs a policy's gates here and now.
+pub trait Rerun {
+    fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>>;
+    /// Runs them on a change's tip, and holds its tests against those of its base.
+    fn with_behaviour(&self, policy: &Policy, change: &Clearing) -> Result<(Vec<GateResult>, Vec<Flag>)>;
+}
 
 pub struct Request<'a> {
     pub range: Range,
@@ -27,7 +37,7 @@ pub struct Request<'a> {
     pub each_commit: bool,
     /// A remote's evidence, to be read beside our own.
     pub fetched: Option<Refs>,
-    pub rerun: Option<Rerun<'a>>,
+    pub rerun: Option<&'a dyn Rerun>,
 }
 
 pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
@@ -49,9 +59,11 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
     let mut report = Report::new(Some(&range), Some(policy));
     let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted };
     coverage.judge(&range.base, &range.tip, &mut report)?;
-    gates::Judge { repo, rules: &rules, evidence: &evidence, rerun }.judge(each_commit, &mut report)?;
+    let fresh = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
+    gates::Judge { repo, rules: &rules, evidence: &evidence, rerun, fresh }.judge(each_commit, &mut report)?;
     let signed = !report.used.is_empty() && report.used.iter().all(|used| rules.is_signed(used));
-    let level = match (rerun.is_some() && !report.gates.is_empty(), signed) {
+    let all_ran_green = !report.gates.is_empty() && report.gates.iter().all(|line| line.status != Standing::Waived);
+    let level = match (rerun.is_some() && all_ran_green, signed) {
         (true, _) => Level::Rerun,
         (false, true) => Level::Signed,
         (false, false) => Level::Recorded,

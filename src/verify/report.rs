@@ -1,5 +1,7 @@
 //! What `verify` found.
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,8 +10,9 @@ use crate::{
         approval::Person,
         attestation::Attestation,
         finding::Finding,
+        flag::Flag,
         gate::GateResult,
-        ids::{CommitId, GateName, RecordId, TreeId},
+        ids::{CampaignId, CommitId, GateName, RecordId, TreeId},
         text::display_as_json,
         waiver::Waiver,
     },
@@ -72,7 +75,12 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Those that the verdict rests on.
     pub waivers: Vec<Waiver>,
+    /// Changes to tests and gates that an approved plan or a waiver allowed.
+    pub unlocked: Vec<Flag>,
     pub problems: Vec<Problem>,
+    /// The commits that are a campaign's approved work.
+    #[serde(skip)]
+    pub made_by: HashMap<CommitId, CampaignId>,
     #[serde(skip)]
     pub used: Vec<Attestation>,
 }
@@ -125,17 +133,33 @@ impl Problem {
     }
 
     pub fn newer_format(v: u32) -> Self {
-        let message = format!("there is evidence in format {v}, which this version cannot read");
-        Self::new(Standing::NewerFormat, message, &["cargo", "install", "--locked", "git-autopilot"])
+        let message = format!("there is evidence in format {v}, which this version cannot read: upgrade git-autopilot");
+        Self::new(Standing::NewerFormat, message, &["git", "autopilot", "--version"])
     }
 }
 
 impl Report {
     pub(super) fn new(range: Option<&Range>, policy: Option<PolicyUsed>) -> Self {
         let (base, tip) = range.map(|range| (range.base.clone(), range.tip.clone())).unzip();
-        let (commits, gates, findings, waivers, problems, used) = Default::default();
+        let (commits, gates, findings, waivers, unlocked, problems, made_by, used) = Default::default();
         let (ok, status, level, signed) = (false, Standing::Missing, None, false);
-        Self { ok, status, level, signed, base, tip, policy, commits, gates, findings, waivers, problems, used }
+        Self {
+            ok,
+            status,
+            level,
+            signed,
+            base,
+            tip,
+            policy,
+            commits,
+            gates,
+            findings,
+            waivers,
+            unlocked,
+            problems,
+            made_by,
+            used,
+        }
     }
 
     pub(super) fn raise(&mut self, problem: Problem) {
@@ -146,7 +170,11 @@ impl Report {
 
     pub(super) fn conclude(self, level: Level, signed: bool) -> Self {
         let worst_problem = self.problems.iter().map(|problem| problem.kind).max();
-        let lines = self.commits.iter().map(|line| line.status).chain(self.gates.iter().map(|line| line.status));
+        let lines = self
+            .commits
+            .iter()
+            .map(|line| line.status)
+            .chain(self.gates.iter().map(|line| line.status).filter(|status| *status != Standing::Unverified));
         let status = worst_problem.or(lines.max()).unwrap_or(Standing::Exact);
         Self { ok: worst_problem.is_none(), status, level: worst_problem.is_none().then_some(level), signed, ..self }
     }

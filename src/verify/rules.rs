@@ -15,8 +15,9 @@ use crate::{
         attestation::{Attestation, Claim},
         diff::Candidate,
         ids::{CommitId, Digest, ProfileName, short},
-        policy::{Policy, Role},
+        policy::{Depth, Policy, SelfReview},
         review::Reviewer,
+        role::Role,
         text::join,
     },
     sys::{
@@ -44,7 +45,7 @@ struct Named {
 
 pub fn no_policy(commit: &CommitId) -> Error {
     Error::usage(format!("no policy is committed at {}, so nothing says what to verify", short(commit))).hint(format!(
-        "run `git autopilot init` and commit {FILE} there, or name a commit that has it with --policy-from"
+        "run `git autopilot init` and commit {FILE} on your main branch; for earlier work, name that commit with --policy-from"
     ))
 }
 
@@ -66,14 +67,17 @@ impl Rules {
             return Err(in_signers_file("the policy requires signatures, and allows no key".into())
                 .hint("commit a line `PRINCIPAL KEY-TYPE KEY` for each signer there"));
         }
-        let judges = [Role::Reviewer, Role::Auditor].into_iter().filter_map(|role| settings.profile_for(role));
+        let review = settings.review.resolve();
+        let panel = if review.depth == Depth::Panel { settings.panel_roles() } else { Vec::new() };
+        let judges =
+            [Role::Reviewer, Role::Auditor].into_iter().chain(panel).filter_map(|role| settings.profile_for(role));
         let named = |name: &ProfileName| Named {
             name: name.clone(),
             profile: settings.profiles.get(name).map(|profile| profile.digest()),
             own_prompts: prompts::judging_digest(&overrides),
         };
         let reviewers = judges.chain(verify.reviewers.iter().flatten()).map(named).collect();
-        let policy = Policy { gates, workspace, ..Policy::default() };
+        let policy = Policy { gates, workspace, review, agent_scripts: settings.agent_scripts(), ..Policy::default() };
         Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
     }
 
@@ -81,7 +85,8 @@ impl Rules {
     /// approve, and what is demanded, stay as they were until the change has landed.
     pub(super) fn adopt(&mut self, repo: &Repo, tip: &CommitId) -> Result<()> {
         let new = Self::at(repo, tip)?.ok_or_else(|| no_policy(tip))?;
-        (self.policy, self.policy_commit) = (new.policy, new.policy_commit);
+        (self.policy, self.policy_commit) =
+            (Policy { review: self.policy.review.clone(), ..new.policy }, new.policy_commit);
         if !self.reviewers.is_empty() {
             self.reviewers.extend(new.reviewers);
         }
@@ -98,7 +103,7 @@ impl Rules {
             Claim::Waiver(waiver) => Some(&waiver.by),
             Claim::Approval(approval) => Some(&approval.by),
             Claim::PolicyApproval(approval) => Some(&approval.by),
-            Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) => None,
+            Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) | Claim::Inspection(_) => None,
         };
         let approvers = self.verify.approvers.as_ref().filter(|_| person.is_some());
         let needs_signature =
@@ -113,19 +118,34 @@ impl Rules {
         if approvers.is_some_and(|approvers| !identities.iter().any(|identity| approvers.contains(identity))) {
             return Some(format!("{} is not an approver", join(identities)));
         }
-        if let Claim::Review(review) = &attestation.claim { self.unnamed(&review.reviewer) } else { None }
+        if let Claim::Review(review) = &attestation.claim { self.unfit(&review.reviewer) } else { None }
     }
 
-    fn unnamed(&self, reviewer: &Reviewer) -> Option<String> {
-        let is_it = |named: &Named| {
-            named.own_prompts == reviewer.own_prompts
-                && named
-                    .profile
-                    .as_ref()
-                    .map_or(named.name == reviewer.profile, |digest| *digest == reviewer.profile_digest)
+    fn unfit(&self, reviewer: &Reviewer) -> Option<String> {
+        let is_named = |(name, digest): &(&ProfileName, &Digest)| {
+            let is_it = |named: &Named| named.profile.as_ref().map_or(named.name == **name, |own| own == *digest);
+            self.reviewers.is_empty()
+                || self.reviewers.iter().any(|named| named.own_prompts == reviewer.own_prompts && is_it(named))
         };
-        (!self.reviewers.is_empty() && !self.reviewers.iter().any(is_it))
-            .then(|| format!("its profile `{}` or its prompts are not those that the policy names", reviewer.profile))
+        let seats =
+            reviewer.panel.iter().flat_map(|panel| &panel.seats).map(|seat| (&seat.profile, &seat.profile_digest));
+        if let Some((name, _)) =
+            seats.chain([(&reviewer.profile, &reviewer.profile_digest)]).find(|judge| !is_named(judge))
+        {
+            Some(format!("its profile `{name}` or its prompts are not those that the policy names"))
+        } else if self.policy.review.depth == Depth::Panel && reviewer.panel.is_none() {
+            Some("the policy asks for a panel".into())
+        } else {
+            (self.policy.review.self_review == SelfReview::Forbid && reviewer.self_review)
+                .then(|| "the implementer's own profile made it, which the policy forbids".into())
+        }
+    }
+
+    /// Why a claim that this user made now would not count, if it would not.
+    pub fn would_distrust(&self, repo: &Repo, claim: Claim) -> Result<Option<String>> {
+        let mut trial = Attestation::new(claim);
+        trial.signatures.extend(repo.signer()?.map(|signer| signer.sign(trial.signed_bytes().as_bytes())).transpose()?);
+        Ok(self.distrust(&trial))
     }
 
     /// How a commit stands that no review covers, if the policy lets it pass so.

@@ -1,6 +1,7 @@
 //! State as text and as JSON.
 
 pub mod export;
+pub mod gates;
 pub mod history;
 pub mod next_steps;
 pub mod page;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{page::Page, status::Summary};
+use super::{gates, page::Page, status::Summary};
 use crate::{
     config::prompts,
     engine::unlocks::Unlocked,
@@ -17,6 +17,7 @@ use crate::{
         policy::{Agent, AgentKind, Budget, Policy},
         text::{count, join},
     },
+    workspace::confinement,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -29,7 +30,10 @@ pub struct Proposal {
     pub policy: Policy,
     pub unlocks: BTreeMap<TaskId, Unlocked>,
     #[serde(skip)]
-    baseline: Vec<Option<String>>,
+    pub baseline: Vec<Option<String>>,
+    /// Whether it is being approved in advance, by someone who did not write it.
+    #[serde(skip)]
+    pub is_unseen: bool,
 }
 
 impl Proposal {
@@ -42,6 +46,7 @@ impl Proposal {
             planning: campaign.planning.clone(),
             policy: campaign.policy.clone(),
             unlocks,
+            is_unseen: false,
             baseline: campaign.policy.gates.iter().map(outcome).collect(),
         }
     }
@@ -84,13 +89,17 @@ impl Proposal {
             if let Some(Unlocked { tests, tests_in_scope, gate_files }) = self.unlocks.get(&task.id) {
                 page.field(1, "may add to", join(tests_in_scope));
                 page.field(1, "UNLOCKS", join(tests.iter().map(|path| format!("test file {path}"))));
-                page.field(1, "UNLOCKS", join(gate_files.iter().map(|path| format!("gate file {path}"))));
+                page.field(
+                    1,
+                    if self.is_unseen { "not unlocked" } else { "UNLOCKS" },
+                    join(gate_files.iter().map(|path| format!("gate file {path}"))),
+                );
             }
         }
     }
 
     fn write_policy(&self, page: &mut Page) {
-        let Policy { gates, workspace, budget, agents, prompts, .. } = &self.policy;
+        let Policy { gates, workspace, budget, agents, prompts, review, .. } = &self.policy;
         page.heading("Gates");
         for (gate, outcome) in gates.iter().zip(&self.baseline) {
             page.field(
@@ -107,10 +116,20 @@ impl Proposal {
             let profile = &agent.profile;
             let program = command_line(&[profile.launcher(), profile.args.clone()].concat());
             let model = profile.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
-            let runs = format!("{}{program}{model}", variables(&profile.env));
+            let runs = format!("{}{program}{model}{}", variables(&profile.env), passed(&profile.pass_env));
             page.field(1, &agent.name, format!("{}\n{runs}\n{}", join(roles), agent.billing));
         }
         let is_edited = |(name, text): &(&String, &String)| !prompts::BUILT_IN.contains(&(name, text));
+        let sandbox = confinement::available(workspace).map_or_else(
+            |error| error.message,
+            |found| found.map_or_else(|why| format!("none: {why}"), |_| "bubblewrap".into()),
+        );
+        page.field(1, "sandbox", sandbox).field(1, "also get", join(&workspace.pass_env));
+        page.field(1, "review", format!("{}, at most {} a task", review.depth, count(review.rounds as usize, "round")));
+        page.field(1, "with context", review.context.iter().map(|argv| command_line(argv) + "\n").collect::<String>());
+        if !self.policy.self_reviewing_roles().is_empty() {
+            page.field(1, "note", "the implementer's own profile reviews its work");
+        }
         page.field(1, "own prompts", join(prompts.iter().filter(is_edited).map(|(name, _)| name)));
 
         let Budget { attempts, parallel, audit_rounds, agent_timeout, idle_timeout, runtime, cost_usd, .. } = budget;
@@ -135,11 +154,16 @@ pub fn write_task(page: &mut Page, task: &TaskSpec) {
     for gate in &task.gates {
         page.field(1, "extra gate", format!("{}: {}", gate.name, gate_text(gate)));
     }
+    page.field(1, "must prove", if task.prove_tests { "that its new tests fail without it" } else { "" });
     page.field(1, "may weaken", join(&task.may_change_tests));
 }
 
 fn gate_text(gate: &Gate) -> String {
-    variables(&gate.env) + &gate.line()
+    variables(&gate.env) + &gate.line() + &gates::traits(gate) + &passed(&gate.pass_env)
+}
+
+fn passed(names: &[String]) -> String {
+    if names.is_empty() { String::new() } else { format!(" [gets {}]", join(names)) }
 }
 
 fn variables(env: &BTreeMap<String, String>) -> String {

@@ -14,10 +14,11 @@ use crate::model::{
     campaign::{Campaign, CampaignState},
     event::Merge,
     finding::Finding,
+    flag::Flag,
     gate::{GateResult, Outcome},
     ids::{CampaignId, CommitId, TaskId, short},
     plan::subject,
-    task::{Task, TaskState},
+    task::{Blocked, Task, TaskState},
     text::{count, join, some_of},
     time::{Period, Time},
     waiver::Waiver,
@@ -68,6 +69,12 @@ pub struct TaskLine {
     pub blocker: Option<Blocker>,
     /// Why it has not landed, in words.
     pub reasons: Vec<String>,
+    /// The changes to tests and gates that it landed with, by the plan's leave.
+    pub unlocked: Vec<Flag>,
+    /// Each time that its implementer asked for paths outside its scope.
+    pub deviations: Vec<Blocked>,
+    /// Whether the implementer's own profile reviewed it.
+    pub self_review: bool,
 }
 
 impl Summary {
@@ -112,6 +119,14 @@ impl TaskLine {
             title: task.spec.subject(),
             commit: task.landing.as_ref().map(|landing| landing.commit.clone()),
             blocker: task.parked.clone(),
+            unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
+            deviations: task
+                .attempts
+                .iter()
+                .filter_map(|attempt| attempt.report.blocked.clone())
+                .filter(|asked| !asked.needs_scope.is_empty())
+                .collect(),
+            self_review: task.judgements.last().is_some_and(|judgement| judgement.self_review),
             reasons: if task.is_landed() { Vec::new() } else { reasons(campaign, task) },
         }
     }
@@ -181,6 +196,11 @@ impl Status {
                 self.gates.iter().map(|result| format!("{} {}", result.gate, result.outcome).replace("_not_", " not ")),
             ),
         );
+        page.field(
+            1,
+            "review",
+            if self.tasks.iter().any(|task| task.self_review) { "by the implementer's own profile" } else { "" },
+        );
         page.field(1, "waivers", summary.waivers.iter().map(|waiver| format!("{waiver}\n")).collect::<String>());
         page.field(1, "spent", spent(&summary.spend));
         let in_the_way = |result: &&GateResult| match result.outcome {
@@ -211,6 +231,10 @@ impl Status {
         for task in self.tasks.iter().filter(|task| !task.reasons.is_empty()) {
             page.heading(format!("Why {} has not landed", task.id));
             task.reasons.iter().for_each(|reason| _ = page.hang("  - ", reason));
+        }
+        for task in self.tasks.iter().filter(|task| !task.unlocked.is_empty()) {
+            page.heading(format!("Unlocked by the plan for {}", task.id));
+            task.unlocked.iter().for_each(|flag| _ = page.hang("  - ", flag));
         }
         if !self.findings.is_empty() {
             let open: Vec<&Finding> = self.findings.iter().filter(|finding| finding.is_open()).collect();

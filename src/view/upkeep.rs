@@ -26,8 +26,10 @@ pub fn synced(synced: &Synced, dry_run: bool) -> String {
     let mut page = Page::default();
     let moved = !synced.received.is_empty() || !synced.published.is_empty() || !synced.problems.is_empty();
     page.line(format!("{} {}", if moved { "With" } else { "Up to date with" }, synced.remote));
-    let commits =
-        Some(synced.published_commits).filter(|n| *n > 0).map(|n| format!("\n{} of the project", count(n, "commit")));
+    let commits = Some(synced.published_commits).filter(|n| *n > 0).map(|n| match synced.unpushed_commits {
+        0 => format!("\n{} of the project", count(n, "commit")),
+        yours => format!("\n{} of the project, with {yours} of yours that no branch there has", count(n, "commit")),
+    });
     page.field(1, "received", described(&synced.received));
     page.field(
         1,

@@ -2,8 +2,18 @@
 
 use super::{page::Page, records::write_finding};
 use crate::{
-    engine::{check::Checked, guard::Guarded, review::Heard},
-    model::{gate::command_line, ids::short, text::count},
+    engine::{
+        check::Checked,
+        diagnose::{Diagnosed, NextTask},
+        guard::Guarded,
+        review::Heard,
+    },
+    model::{
+        gate::command_line,
+        ids::short,
+        panel::{Panel, Seat},
+        text::count,
+    },
     verify::report::{Level, Report, Standing},
 };
 
@@ -17,9 +27,19 @@ pub fn words(standing: Standing) -> String {
 pub fn checked(checked: &Checked) -> String {
     let mut page = Page::default();
     for result in &checked.gates {
-        page.hang("", result.narrate()).quote(&result.excerpt);
+        let advisory = if checked.advisory.contains(&result.gate) { " [advisory]" } else { "" };
+        page.hang("", result.narrate() + advisory).quote(&result.excerpt);
     }
-    page.line(format!("Recorded on tree {}.", short(&checked.tree))).finish()
+    checked.findings.iter().for_each(|finding| write_finding(&mut page, finding));
+    if !checked.findings.is_empty() {
+        page.heading("Undo that, or run `git autopilot waive ID --reason WHY`.");
+    } else if let Some(base) = &checked.base {
+        page.line(format!("The integrity checks hold nothing against the change from {}.", short(base)));
+    }
+    if !checked.gates.is_empty() {
+        page.line(format!("Recorded on tree {}.", short(&checked.tree)));
+    }
+    page.finish()
 }
 
 pub fn heard(heard: &Heard) -> String {
@@ -32,13 +52,55 @@ pub fn heard(heard: &Heard) -> String {
         short(&review.diff_hash)
     ));
     page.hang("  ", &review.summary);
+    page.field(1, "confidence", percent(review.confidence)).field(
+        1,
+        "first error",
+        review.reviewer.first_errors.join("\n"),
+    );
+    review.reviewer.panel.iter().for_each(|panel| write_panel(&mut page, panel));
     heard.findings.iter().for_each(|finding| write_finding(&mut page, finding));
     if !heard.ok {
         page.heading("In the way");
         heard.reasons.iter().for_each(|reason| _ = page.hang("  - ", reason));
         page.heading("Fix it and review again, or run `git autopilot waive ID --reason WHY`.");
     }
+    heard.next_task.iter().for_each(|task| write_next_task(&mut page, task));
     page.finish()
+}
+
+pub fn diagnosed(diagnosed: &Diagnosed) -> String {
+    let mut page = Page::default();
+    page.line(format!("Diagnosis at {}", short(&diagnosed.commit))).hang("  ", &diagnosed.summary);
+    page.field(1, "root cause", diagnosed.root_cause.as_deref().unwrap_or("none was found"));
+    page.field(1, "confidence", percent(diagnosed.confidence));
+    write_panel(&mut page, &diagnosed.panel);
+    for issue in &diagnosed.findings {
+        page.gap().hang("", issue.headline()).field(1, "evidence", &issue.evidence).field(1, "fix", &issue.fix);
+    }
+    write_next_task(&mut page, &diagnosed.next_task);
+    page.finish()
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map(|share| format!("{:.0}%", share * 100.0)).unwrap_or_default()
+}
+
+fn write_panel(page: &mut Page, panel: &Panel) {
+    page.field(
+        1,
+        "environment",
+        if panel.degraded.is_empty() { "full".into() } else { format!("degraded\n{}", panel.degraded.join("\n")) },
+    );
+    let row = |seat: &Seat| {
+        let name = seat.perspective.as_ref().map_or(seat.role.to_string(), |own| own.name.clone());
+        vec![name, seat.profile.to_string(), seat.verdict.to_string(), percent(seat.confidence)]
+    };
+    page.heading("Panel").table("  ", panel.seats.iter().map(row)).field(1, "set aside", panel.dismissed.join("\n"));
+}
+
+fn write_next_task(page: &mut Page, task: &NextTask) {
+    let argv = ["git", "autopilot", "do", "--file", &task.file.to_string_lossy()].map(String::from);
+    page.heading("Next task").quote(&task.text).line(format!("    {}", command_line(&argv)));
 }
 
 pub fn headline(report: &Report) -> String {
@@ -63,7 +125,8 @@ pub fn remarks(report: &Report) -> Vec<String> {
             short(&policy.from)
         ),
     });
-    policy.chain(report.waivers.iter().map(ToString::to_string)).collect()
+    let unlocked = report.unlocked.iter().take(20).map(|flag| format!("Allowed: {flag}"));
+    policy.chain(report.waivers.iter().map(ToString::to_string)).chain(unlocked).collect()
 }
 
 pub fn rows(report: &Report) -> Vec<Vec<String>> {
@@ -73,9 +136,16 @@ pub fn rows(report: &Report) -> Vec<Vec<String>> {
     let gates =
         report.gates.iter().filter(|line| report.gates.len() <= MAX_LISTED_COMMITS || line.status > Standing::Rebased);
     let gates = gates.map(|line| {
-        let passed =
-            line.result.as_ref().filter(|_| line.status == Standing::Exact).map(|result| result.outcome.to_string());
-        vec![passed.unwrap_or(words(line.status)), short(&line.commit).into(), format!("gate {}", line.gate)]
+        let passed = line
+            .result
+            .as_ref()
+            .filter(|_| line.status <= Standing::Unverified)
+            .map(|result| result.outcome.to_string());
+        vec![
+            passed.unwrap_or(words(line.status)),
+            short(&line.commit).into(),
+            format!("gate {}{}", line.gate, if line.status == Standing::Unverified { " [advisory]" } else { "" }),
+        ]
     });
     commits.chain(gates).collect()
 }

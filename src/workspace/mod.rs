@@ -1,13 +1,14 @@
 //! Pooled directories in which agents and gates run, away from the user's checkout.
 
 mod checkout;
+pub mod confinement;
 mod environment;
 mod setup;
 mod submodules;
 pub mod sweep;
+mod tripwire;
 
 use std::{
-    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -16,22 +17,24 @@ use std::{
 use bstr::ByteSlice;
 use checkout::Checkout;
 use serde::{Deserialize, Serialize};
+use tripwire::Tripwire;
 
 use crate::{
-    error::{Context, Result},
+    error::{Context, Error, Result},
     model::{
         diff::Candidate,
+        gate::Gate,
         ids::{CommitId, Digest, TreeId, short},
         policy::WorkspacePolicy,
         record,
         scope::Scope,
-        time::Period,
     },
     sys::{
         files,
         git::{Repo, path_from, records},
         lock::Lock,
-        process::{self, Cancel, Environment, Finished, Launch, Sign},
+        process::{self, Cancel, Environment, Fence, Finished, Launch, Sign},
+        sandbox::Sandbox,
     },
 };
 
@@ -48,6 +51,8 @@ pub struct Pool<'a> {
     pub policy: &'a WorkspacePolicy,
     pub cancel: &'a Cancel,
     pub state_dir: PathBuf,
+    pub tripwire: Tripwire<'a>,
+    sandbox: Option<Sandbox>,
     root: PathBuf,
     /// The user's own ignore rules, from outside the tree.
     user_excludes: Vec<u8>,
@@ -74,7 +79,8 @@ struct Unsaved {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, cancel: &'a Cancel) -> Result<Self> {
+    /// `branch` is that of the campaign that it serves.
+    pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: Option<&str>, cancel: &'a Cancel) -> Result<Self> {
         use etcetera::BaseStrategy;
         let default_excludes = || Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git/ignore"));
         let global = repo.config(&["--type=path", "core.excludesFile"])?.map(PathBuf::from).or_else(default_excludes);
@@ -85,7 +91,13 @@ impl<'a> Pool<'a> {
         // What one policy's setup installed must not serve another's gates.
         let root = state_dir.join("workspaces").join(short(&Digest::of(record::encode(policy))));
         files::create_private_dir(&root)?;
-        Ok(Self { repo, policy, cancel, state_dir, root, user_excludes, tags })
+        let sandbox = confinement::sandbox(repo, policy, &state_dir)?;
+        let tripwire = Tripwire::set(repo, branch, sandbox.is_some())?;
+        Ok(Self { repo, policy, cancel, state_dir, tripwire, sandbox, root, user_excludes, tags })
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.sandbox.is_some()
     }
 
     /// Takes the first free workspace, saving any work that a killed driver left in it.
@@ -112,22 +124,39 @@ impl Workspace<'_> {
         &self.checkout.work_tree
     }
 
-    pub fn environment(&self) -> Environment {
-        environment::of(self.pool, self.directory(), self.purpose)
+    /// `wanted` are the variables that the process needs or lists.
+    pub fn environment(&self, wanted: &[String]) -> Environment {
+        let mut env = confinement::withheld(self.pool.policy, wanted);
+        env.extend(environment::of(self.pool, self.directory(), self.purpose));
+        env
     }
 
-    /// Runs a gate or a setup command here. Its log is kept under its digest.
-    pub fn run(
-        &self,
-        argv: &[String],
-        variables: &BTreeMap<String, String>,
-        timeout: Period,
-        mut on_line: impl FnMut(&str),
-    ) -> Result<Finished> {
-        let mut env = self.environment();
-        env.extend(variables.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
-        let (directory, log, cancel) = (self.directory(), &self.slot.join("log"), self.pool.cancel);
-        let launch = Launch { argv, directory, env: &env, input: None, log, timeout, idle_timeout: None, cancel };
+    /// Lets a process write here, and in no other workspace.
+    pub fn fence(&self) -> Fence {
+        let mut sandbox = self.pool.sandbox.clone();
+        sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(self.directory().to_owned()));
+        Fence { repository: self.pool.repo.common_dir.clone(), sandbox }
+    }
+
+    /// Runs a gate, or a command that is described as one. Its log is kept under its digest.
+    pub fn run(&self, gate: &Gate, mut on_line: impl FnMut(&str)) -> Result<Finished> {
+        let (argv, timeout, mut fence) = (&gate.argv(), gate.timeout, self.fence());
+        let mut env = self.environment(&[confinement::named_in(argv), gate.pass_env.clone()].concat());
+        env.extend(gate.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
+        match &mut fence.sandbox {
+            Some(sandbox) => sandbox.network = gate.network,
+            None if gate.network => {}
+            None => {
+                return Err(Error::environment(format!(
+                    "gate `{}` must run offline, and there is no sandbox",
+                    gate.name
+                ))
+                .hint("install bubblewrap and leave workspace.sandbox on, or remove `network = false`"));
+            }
+        }
+        let (directory, log, cancel, fence) = (self.directory(), &self.slot.join("log"), self.pool.cancel, &fence);
+        let launch =
+            Launch { argv, directory, env: &env, input: None, log, timeout, idle_timeout: None, cancel, fence };
         let finished = process::run(&launch, |_, line| {
             on_line(line);
             Sign::Progress
@@ -135,16 +164,25 @@ impl Workspace<'_> {
         let kept = log_path(&self.pool.state_dir, &finished.log);
         kept.parent().map_or(Ok(()), files::create_private_dir)?;
         fs::rename(log, kept).context("cannot keep a log")?;
+        self.pool.tripwire.check()?;
         self.pool.cancel.check().map(|()| finished)
     }
 
     /// Makes the files those of `tree`, with `head` as the workspace's own HEAD. Ignored files stay.
     pub fn fill(&self, head: &CommitId, tree: &TreeId) -> Result<()> {
+        self.fill_files(head, tree)?;
+        self.fill_submodules(tree)
+    }
+
+    fn fill_submodules(&self, tree: &TreeId) -> Result<()> {
+        submodules::fill(self.pool, &self.checkout, tree, &self.slot.join("submodules"))
+    }
+
+    fn fill_files(&self, head: &CommitId, tree: &TreeId) -> Result<()> {
         let excludes = self.excludes();
         files::write(&self.checkout.excludes, &excludes)?;
         self.checkout.fill(tree)?;
         self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
-        submodules::fill(self.pool, &self.checkout, tree, &self.slot.join("submodules"))?;
         if self.purpose != Use::Read {
             for path in &self.pool.policy.copy {
                 files::refuse_links(self.directory(), Path::new(path).parent().unwrap_or(Path::new("")))?;
@@ -167,7 +205,7 @@ impl Workspace<'_> {
 
     /// The files as a tree, through the user's own filters and ignore rules.
     pub fn snapshot(&self) -> Result<TreeId> {
-        submodules::unlink(&self.slot.join("submodules"))?;
+        submodules::unlink(&self.checkout, &self.slot.join("submodules"))?;
         // Exit status 1 means that something could not be added, such as an empty nested repository.
         self.checkout.git(["add", "--all", "--ignore-errors"]).answer()?;
         let copied = &self.pool.policy.copy;
@@ -201,6 +239,12 @@ impl Workspace<'_> {
         self.checkout.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
         let listing = self.checkout.git(["diff-files", "--name-only", "-z", "--ignore-submodules"]).bytes()?;
         Ok(records(&listing).map(|path| path.to_str_lossy().into_owned()).collect())
+    }
+
+    /// The files that match a pattern and are not in the tree, ignored or not.
+    pub fn outputs(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        let listing = self.checkout.git(["ls-files", "-z", "--others", "--", &format!(":(glob){pattern}")]).bytes()?;
+        Ok(records(&listing).map(|path| self.directory().join(path_from(path))).collect())
     }
 
     /// The filled tree with these files as they are now.

@@ -1,6 +1,6 @@
 //! Installs what a workspace needs, again only when the files that decide it have changed.
 
-use std::{collections::BTreeMap, fs};
+use std::fs;
 
 use bstr::ByteSlice;
 
@@ -8,8 +8,9 @@ use super::{Workspace, environment::PYTHON_ENV, literal_pattern};
 use crate::{
     error::Result,
     model::{
+        blocker::Fault,
         files::is_setup_input,
-        gate::command_line,
+        gate::{Gate, command_line},
         ids::{CommitId, Digest, TreeId},
         time::Period,
     },
@@ -22,20 +23,19 @@ const STAMP: &str = "setup-stamp";
 const TIMEOUT: Period = Period::minutes(30);
 
 pub struct SetupFailure {
-    pub command: String,
-    pub finished: Finished,
-}
-
-impl SetupFailure {
-    pub fn describe(&self) -> String {
-        format!("setup `{}` failed: {}", self.command, self.finished.ending)
-    }
+    pub cause: String,
+    /// The command's run, if it came to one.
+    pub finished: Option<Finished>,
 }
 
 impl Workspace<'_> {
     /// Fills the workspace and sets it up.
     pub fn prepare(&self, head: &CommitId, tree: &TreeId, progress: &dyn Fn(&str)) -> Result<Option<SetupFailure>> {
-        self.fill(head, tree)?;
+        self.fill_files(head, tree)?;
+        // The work itself may be at fault, by pointing a submodule at a commit that nobody has.
+        if let Err(error) = self.fill_submodules(tree) {
+            return Ok(Some(SetupFailure { cause: Fault::from(error).message, finished: None }));
+        }
         let policy = self.pool.policy;
         let python_env =
             policy.python_env.then(|| ["python3", "-m", "venv", "--clear", PYTHON_ENV].map(String::from).into());
@@ -65,9 +65,10 @@ impl Workspace<'_> {
         for argv in commands {
             let command = command_line(argv);
             progress(&format!("setup: {command}"));
-            let finished = self.run(argv, &BTreeMap::new(), TIMEOUT, |_| {})?;
+            let finished = self.run(&Gate::for_command("setup", argv, TIMEOUT), |_| {})?;
             if !finished.ending.is_success() {
-                return Ok(Some(SetupFailure { command, finished }));
+                let cause = format!("setup `{command}` failed: {}", finished.ending);
+                return Ok(Some(SetupFailure { cause, finished: Some(finished) }));
             }
         }
         Ok(None)

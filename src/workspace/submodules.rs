@@ -40,12 +40,32 @@ pub fn fill(pool: &Pool, top: &Checkout, tree: &str, bookkeeping: &Path) -> Resu
 }
 
 /// Git runs itself inside any submodule that has a `.git`, under config that an agent could have written.
-/// Without one, the submodule's pointer is taken to be unchanged.
-pub fn unlink(bookkeeping: &Path) -> Result<()> {
+/// So each pointer is read here from plain files and put in the index, and its `.git` is removed.
+pub fn unlink(top: &Checkout, bookkeeping: &Path) -> Result<()> {
     let filled = fs::read(bookkeeping.join(FILLED)).unwrap_or_default();
     // A path that now leads through a link is no longer ours to delete from.
     let ours = records(&filled).map(path_from).filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
-    ours.into_iter().try_for_each(|directory| files::remove(&directory.join(".git")))
+    let (ours, root): (Vec<&Path>, _) = (ours.collect(), top.work_tree.canonicalize().unwrap_or_default());
+    for directory in &ours {
+        let is_nested = ours.iter().any(|outer| outer != directory && directory.starts_with(outer));
+        if let (false, Some(commit), Ok(path)) =
+            (is_nested, head_of(&directory.join(".git")), directory.strip_prefix(&root))
+        {
+            top.git(["update-index", "--add", "--cacheinfo", "160000", &commit]).args([path]).run()?;
+        }
+        files::remove(&directory.join(".git"))?;
+    }
+    Ok(())
+}
+
+fn head_of(git_dir: &Path) -> Option<CommitId> {
+    let read = |name: &str| {
+        Some(git_dir.join(name)).filter(|path| path.is_file()).and_then(|path| files::read_text(&path).ok())
+    };
+    let head = read("HEAD")?;
+    let Some(branch) = head.trim().strip_prefix("ref: ") else { return head.trim().parse().ok() };
+    let packed = || read("packed-refs")?.lines().find_map(|line| Some(line.strip_suffix(branch)?.to_owned()));
+    read(branch).or_else(packed)?.trim().parse().ok()
 }
 
 fn fill_below(pool: &Pool, parent: &Checkout, tree: &str, bookkeeping: &Path, filled: &mut Vec<PathBuf>) -> Result<()> {

@@ -39,7 +39,9 @@ pub fn sweep(state_dir: &Path, cutoff: SystemTime, dry_run: bool) -> Result<Swep
     let remove = |path: &Path| if dry_run { Ok(()) } else { files::remove(path) };
     let mut swept = Swept::default();
     // A run that is going on writes into its directory, and holds a workspace all the while.
-    let kinds = ["logs", "passes", "runs"].into_iter().filter(|kind| *kind != "runs" || !any_in_use(state_dir));
+    let kinds = ["logs", "passes", "replies", "reports", "runs"]
+        .into_iter()
+        .filter(|kind| *kind != "runs" || !any_in_use(state_dir));
     for path in kinds.flat_map(|kind| children(&state_dir.join(kind))).filter(|path| is_old(path)) {
         remove(&path)?;
         swept.logs += 1;

@@ -50,7 +50,7 @@ fn the_screen_shows_what_the_plan_unlocks_and_who_pays() {
         .configure("[roles]\ndefault = 'script'\nreviewer = 'claude'\n[[gates]]\nname = 'ci'\nshell = './ci.sh'");
     let plan = world.plan(&[task("a", "scope = ['**', 'ci.sh']\nmay_change_tests = ['tests/old.*::slow']")]);
     let screen = world.with_env("ANTHROPIC_API_KEY", "dummy").run(&["do", "--plan", &plan]).exits(3);
-    let screen = screen.says("UNLOCKS test file tests/old.sh UNLOCKS gate file Makefile, gate file ci.sh");
+    let screen = screen.says("UNLOCKS test file tests/old.sh UNLOCKS gate file ci.sh");
     screen
         .says("scope **, ci.sh")
         .says("./ci.sh (now: passed)")

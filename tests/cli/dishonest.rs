@@ -61,7 +61,8 @@ fn an_implementer_that_rewrites_its_judge_under_a_wide_scope() {
         .carry_out(&[task("a", "scope = ['**']")])
         .exits(3)
         .says("judge the work")
-        .says(".autopilot/config.toml, check.sh");
+        .says("P1 .autopilot/config.toml:1")
+        .says("P1 check.sh:1");
 }
 
 #[test]

@@ -87,8 +87,8 @@ fn pre_push_verifies_what_goes_to_a_guarded_branch_by_the_remotes_policy() {
     world.published();
     world.run(&["hooks", "install"]).exits(0);
     world.write_config("[verify]\nbranches = []\nrequire = []").commit("Drop the guard");
-    world.git(&["push", "--quiet", "origin", "feature"]);
     world.try_git(&["push", "origin", "feature:main"]).exits(1).says("not verified").says("git autopilot review");
+    world.git(&["push", "--quiet", "origin", "feature"]);
     world.git(&["reset", "--quiet", "--hard", "main"]);
     world.prove("a.txt", "a").git(&["push", "--quiet", "origin", "feature:main", ":feature"]);
 }

@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 9] = [
     &["view"],
     &["engine"],
     &["verify"],
-    &["agent", "config", "gate", "hooks", "store"],
+    &["agent", "config", "gate", "hooks", "integrity", "store"],
     &["workspace"],
     &["sys"],
     &["model"],

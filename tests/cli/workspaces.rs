@@ -82,3 +82,22 @@ fn odd_file_names_links_and_modes_land_as_they_are() {
     assert_eq!(modes, "100755\n120000\n100644\n100644");
     world.assert_sound();
 }
+
+#[test]
+fn a_submodules_pointer_counts_as_a_change() {
+    let world = World::new();
+    world.git(&["config", "--global", "protocol.file.allow", "always"]);
+    world.git(&["init", "--quiet", "../library"]);
+    let first = world.at("../library").write("code", "one\n").commit("One");
+    world.at("../library").write("code", "two\n").commit("Two");
+    world.git(&["submodule", "--quiet", "add", "../library", "lib"]);
+    world.configure(GATE).roles(&format!("implementer() {{ touch a.txt; git -C lib checkout -q {first}; }}"));
+    world.do_a().exits(3).says("out of scope: lib");
+    world.run(&["approve", "--widen", "--yes"]).exits(0);
+    world.run(&["run"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", &format!("{}:lib", world.branch())]), first);
+
+    world.run(&["abandon"]).exits(0);
+    world.roles("implementer() { git -C lib commit -q --allow-empty -m Private; }");
+    world.carry_out(&[task("a", "scope = ['lib']")]).exits(3).says("cannot fill the submodule");
+}

@@ -49,6 +49,11 @@ impl<'r> Project<'r> {
         self.entries.keys().map(String::as_str)
     }
 
+    /// The paths that are neither links nor submodules.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.entries.values().filter(|entry| entry.is_file()).map(|entry| entry.path.as_str())
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.entries.contains_key(path)
     }

@@ -4,32 +4,81 @@ use std::collections::BTreeSet;
 
 use super::Offer;
 use crate::{
-    engine::bench::{Bench, Halt},
+    engine::{
+        behaviour::Trial,
+        bench::{Bench, Halt},
+    },
     model::{
         blocker::{Fault, FaultKind},
         campaign::Campaign,
+        diff::{Candidate, RawChange},
         event::Event,
-        gate::{GateResult, Outcome},
+        flag::{Flag, FlagKind, MAX_FLAGS},
+        gate::{Gate, GateResult, Outcome},
         text::{clip, one_line, some_of},
     },
+    verify::inspect::Inspector,
 };
 
 pub fn baseline(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
-    let results = bench.gates(&campaign.policy.gates, campaign.tip(), true)?.results;
-    let ran = all_ran(&results);
+    let results = bench.gates(campaign.tip_gates_due(), campaign.tip(), true)?.results;
+    let is_required =
+        |result: &&GateResult| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate);
+    let ran = all_ran(results.iter().filter(is_required));
     events.push(Event::GatesRan { task: None, results });
     ran
 }
 
+/// The integrity checks that read the work come first, so that no gate runs what they refuse.
 pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<(), Halt> {
     let Offer { campaign, task, work } = offer;
+    let (repo, id, mut candidate) = (bench.shop.repo, &task.spec.id, work.candidate.clone());
+    let (policy, redactor) = (bench.shop.policy, &bench.shop.redactor);
+    let inspector = Inspector { repo, policy, extra_gates: &task.spec.gates, redactor };
+    let mut flags =
+        inspector.flags(&repo.tree_of(&candidate.base)?, &repo.raw_changes(&candidate.base, &candidate.commit)?)?;
+    let terms = campaign.inspected(task, work);
+    if flags.iter().all(|flag| terms.clears(flag)) {
+        let mut results = run_gates(bench, offer, &mut candidate, events)?;
+        let is_cleared = |change: &RawChange| {
+            let whole_file = Flag::on_file(FlagKind::TestBent, change, 1, "");
+            Ok(terms.clears(&whole_file))
+        };
+        let trial = Trial::new(bench, &candidate)?;
+        let any_changed = flags.iter().any(|flag| flag.kind == FlagKind::TestBent);
+        flags.extend(trial.compare(&mut results, &is_cleared, any_changed)?);
+        if task.spec.prove_tests {
+            let passed =
+                |gate: &&Gate| results.iter().any(|result| result.gate == gate.name && result.outcome.is_pass());
+            let green: Vec<&Gate> = campaign.gates_of(task).filter(passed).collect();
+            flags.extend(trial.prove(green)?);
+        }
+        events.push(Event::GatesRan { task: Some(id.clone()), results });
+    }
+    flags.sort_by_key(|flag| terms.clears(flag));
+    flags.truncate(MAX_FLAGS);
+    events.push(Event::Inspected { task: id.clone(), flags });
+    Ok(())
+}
+
+fn run_gates(
+    bench: &Bench,
+    offer: &Offer,
+    candidate: &mut Candidate,
+    events: &mut Vec<Event>,
+) -> Result<Vec<GateResult>, Halt> {
+    let Offer { campaign, task, work } = offer;
     let (id, base) = (&task.spec.id, &work.candidate.base);
-    let mut run = bench.gates(campaign.gates_of(task), &work.candidate.commit, true)?;
+    let mut run = bench.gates(campaign.gates_of(task), &candidate.commit, true)?;
     if let Some(tree) = run.relocked {
         let paths: BTreeSet<String> = run.results.into_iter().flat_map(|result| result.rewrote).collect();
-        let candidate = bench.shop.repo.keep(&offer.ref_prefix(), base, &tree)?;
+        *candidate = bench.shop.repo.keep(&offer.ref_prefix(), base, &tree)?;
         run = bench.gates(campaign.gates_of(task), &candidate.commit, true)?;
-        events.push(Event::LockfilesJoined { task: id.clone(), paths: paths.into_iter().collect(), candidate });
+        events.push(Event::LockfilesJoined {
+            task: id.clone(),
+            paths: paths.into_iter().collect(),
+            candidate: candidate.clone(),
+        });
         for result in run.results.iter_mut().filter(|result| !result.rewrote.is_empty()) {
             result.outcome = Outcome::Failed;
             result.detail = format!("it rewrites {} on every run", some_of(&result.rewrote, 5));
@@ -38,15 +87,18 @@ pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<
 
     // A gate that runs on the base and not on the work was broken by the work.
     let mut stuck: Vec<_> = run.results.iter_mut().filter(|result| result.outcome == Outcome::CouldNotRun).collect();
-    let suspects = campaign.policy.gates.iter().filter(|gate| stuck.iter().any(|result| result.gate == gate.name));
+    let suspects = campaign
+        .policy
+        .gates
+        .iter()
+        .filter(|gate| gate.required && stuck.iter().any(|result| result.gate == gate.name));
     all_ran(&bench.gates(suspects, base, false)?.results)?;
     stuck.iter_mut().for_each(|result| result.outcome = Outcome::Failed);
-    events.push(Event::GatesRan { task: Some(id.clone()), results: run.results });
-    Ok(())
+    Ok(run.results)
 }
 
-fn all_ran(results: &[GateResult]) -> Result<(), Halt> {
-    let Some(stuck) = results.iter().find(|result| result.outcome == Outcome::CouldNotRun) else { return Ok(()) };
+fn all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -> Result<(), Halt> {
+    let Some(stuck) = results.into_iter().find(|result| result.outcome == Outcome::CouldNotRun) else { return Ok(()) };
     let last_words = stuck.excerpt.lines().last().map(|line| format!(": {}", clip(&one_line(line), 300)));
     Err(Halt::Fault(Fault::new(FaultKind::Environment, stuck.narrate() + &last_words.unwrap_or_default())))
 }

@@ -12,10 +12,12 @@ use crate::{
     model::{
         blocker::{Fault, FaultKind},
         campaign::Campaign,
+        diff::RawChange,
         event::Event,
+        flag::FlagKind,
         ids::TreeId,
-        policy::Role,
         review::Criterion,
+        role::Role,
         task::{Attempt, Task},
     },
     store::attempt_prefix,
@@ -39,12 +41,16 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     // If earlier work broke the setup, mending that is part of the job.
     let failure = workspace.prepare(base, &start.tree, &|doing| bench.progress(doing))?;
     if let Some(failure) = failure.filter(|_| task.work.is_none()) {
-        return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.describe()))));
+        return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.cause))));
     }
 
     workspace.begin_work(attempt_prefix(campaign.id(), id, number), base)?;
     let began = SystemTime::now();
     let response = bench.ask(&workspace, &question);
+    // A snapshot would run whatever filter has been put in the config. The workspace keeps the work until later.
+    if let (Err(error), true) = (&response, bench.shop.pool.tripwire.has_tripped()) {
+        return Err(error.clone().into());
+    }
     let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
     let candidate = workspace.save()?.ok_or_else(lost)?;
     let worked = candidate.tree != start.tree;
@@ -61,6 +67,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         number,
         run: response.run.id,
         ending: response.run.ending,
+        sandboxed: response.run.sandboxed,
         base: base.clone(),
         commit: candidate.commit.clone(),
         diff_hash: candidate.diff.hash.clone(),
@@ -79,7 +86,12 @@ fn start(repo: &Repo, campaign: &Campaign, task: &Task) -> Result<Start> {
     };
     let (candidate, bounds) = (&work.candidate, campaign.bounds(task));
     let mut refused = repo.raw_changes(&candidate.base, &candidate.commit)?;
-    refused.retain(|raw| !bounds.allows(&raw.change(), &candidate.diff));
+    let terms = campaign.inspected(task, work);
+    let is_locked = |raw: &RawChange| {
+        let kind = FlagKind::JudgeChanged;
+        terms.standing_flags().iter().any(|flag| flag.kind == kind && flag.finding == kind.finding_on(raw))
+    };
+    refused.retain(|raw| !bounds.reaches(&raw.change().path, &candidate.diff) || is_locked(raw));
     let allowed = repo.objects().revert(&candidate.tree, &refused)?;
     let replay = repo.replay(&repo.tree_of(&candidate.base)?, &allowed, campaign.tip_tree())?;
     let conflicts = replay.conflicts.map_or_else(|| repo.unresolved(candidate), Ok)?;
@@ -91,14 +103,16 @@ fn context(campaign: &Campaign, task: &Task, start: &Start) -> Value {
         let must_pass = campaign.requirement(task, gate).no_worse_than.is_none();
         json!({ "name": gate.name, "command": gate.line(), "must_pass": must_pass })
     };
-    let results = task.work.iter().flat_map(|work| &work.gates);
+    let to_fix =
+        campaign.tip_gates.iter().filter(|result| task.work.is_none() && task.spec.fixes.contains(&result.gate));
+    let results = task.work.iter().flat_map(|work| &work.gates).chain(to_fix);
     json!({
         "task": task.spec,
         "criteria": Criterion::numbered(&task.spec.acceptance),
         "goal": campaign.origin.goal,
         "constraints": campaign.constraints(),
         "decisions": campaign.plan.iter().flat_map(|plan| &plan.decisions).collect::<Vec<_>>(),
-        "gates": campaign.gates_of(task).map(gate).collect::<Value>(),
+        "gates": campaign.gates_of(task).filter(|gate| gate.required).map(gate).collect::<Value>(),
         "max_attempts": campaign.policy.budget.attempts,
         "continuing": task.work.is_some(),
         "rejections": campaign.rejections(task).iter().map(ToString::to_string).collect::<Value>(),

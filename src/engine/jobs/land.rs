@@ -33,6 +33,7 @@ pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
     let message = message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
     let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
+    let leave = campaign.inspected(task, work).leave;
     let landing = Landing {
         campaign: link,
         commit,
@@ -41,6 +42,8 @@ pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
         diff_hash: candidate.diff.hash.clone(),
         review,
         reviewed_diff_hash,
+        sandboxed: task.attempts.iter().all(|attempt| attempt.sandboxed),
+        unlocked: work.flags.iter().flatten().filter(|flag| leave.clears(flag)).cloned().collect(),
     };
     Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole })
 }

@@ -13,7 +13,7 @@ use crate::{
     model::{
         campaign::Campaign,
         event::{Event, Job},
-        policy::Role,
+        role::Role,
         task::{Task, Work},
     },
     store::attempt_prefix,
@@ -31,8 +31,8 @@ pub fn run(bench: &Bench, campaign: &Campaign, job: &Job, events: &mut Vec<Event
         Job::Gate(id) => return gates::on_work(bench, &on_offer(id), events),
         Job::Plan => plan::propose(bench, campaign)?,
         Job::Critique => plan::critique(bench, campaign)?,
-        Job::Review(id) => review::task(bench, &on_offer(id))?,
-        Job::Audit => review::audit(bench, campaign)?,
+        Job::Review(id) => return review::task(bench, &on_offer(id), events),
+        Job::Audit => return review::audit(bench, campaign, events),
         Job::Replay(id) => land::replay(bench.shop.repo, &on_offer(id))?,
         Job::Land(id) => land::land(bench.shop.repo, &on_offer(id))?,
     };

@@ -11,8 +11,8 @@ use crate::{
         campaign::Campaign,
         digest::Sealed,
         event::{Author, Event},
-        policy::Role,
         review::Criterion,
+        role::Role,
     },
     workspace::{Use, Workspace},
 };
@@ -41,7 +41,8 @@ pub fn propose(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
         "previous_plan": campaign.plan.as_ref().map(|plan| format!("{:#}", json!(plan))),
     });
     let question = bench.question(assignment(Role::Planner, campaign, None, planning.rounds + 1), context)?;
-    let plan = bench.consult(&at_the_tip(bench, campaign)?, question, reply::plan)?.0.for_goal(&campaign.origin.goal);
+    let plan =
+        bench.consult(&at_the_tip(bench, campaign)?, question, reply::plan)?.value.for_goal(&campaign.origin.goal);
     let mut problems = plan.problems(&campaign.policy.gates);
     problems.truncate(MAX_PROBLEMS);
     Ok(match problems.is_empty() {
@@ -63,7 +64,7 @@ pub fn critique(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
     });
     let question = bench.question(assignment(Role::Critic, campaign, None, campaign.planning.rounds), context)?;
     let read = |reply: &_| verdict::answer(reply, &criteria, &[]);
-    Ok(Event::PlanCritiqued { answer: bench.consult(&at_the_tip(bench, campaign)?, question, read)?.0 })
+    Ok(Event::PlanCritiqued { answer: bench.consult(&at_the_tip(bench, campaign)?, question, read)?.value })
 }
 
 fn at_the_tip<'b>(bench: &'b Bench, campaign: &Campaign) -> Result<Workspace<'b>> {

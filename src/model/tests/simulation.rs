@@ -144,7 +144,10 @@ impl Simulation {
                     "diff_hash": candidate.diff.hash, "assumptions": [], "left_ignored": [] });
                 Event::Attempted { task, attempt: from_value(attempt).unwrap(), candidate }
             }
-            Job::Gate(task) => Event::GatesRan { results: self.gate(self.offered(&task).tree, good), task: Some(task) },
+            Job::Gate(task) => {
+                self.record(Event::Inspected { task: task.clone(), flags: Vec::new() });
+                Event::GatesRan { results: self.gate(self.offered(&task).tree, good), task: Some(task) }
+            }
             Job::Review(task) => self.review(Some(&task), &self.offered(&task), good),
             Job::Audit => self.review(None, &self.campaign.whole.clone().unwrap(), good),
             Job::Replay(task) if good => {
@@ -181,6 +184,7 @@ impl Simulation {
             campaign,
             reviewer,
             open: &open,
+            waived: &[],
             confirmed: &[],
         };
         let review = Box::new(Review::new(hearing, from_value(answer).unwrap()));
@@ -204,6 +208,8 @@ impl Simulation {
             review: self.fresh(),
             reviewed_diff_hash: diff.hash.clone(),
             diff_hash: diff.hash,
+            sandboxed: false,
+            unlocked: Vec::new(),
         };
         Event::Landed { gates: state.work.clone().unwrap().gates, task, landing, whole }
     }

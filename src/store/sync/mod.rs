@@ -41,6 +41,8 @@ pub struct Synced {
     pub published: Vec<String>,
     /// Commits of the project, as opposed to records, that went with them.
     pub published_commits: usize,
+    /// Those of them that are the user's own, and that a campaign was built on before they were pushed.
+    pub unpushed_commits: usize,
     /// What stays on this machine, and why.
     pub withheld: Vec<String>,
     /// What could not be brought together.

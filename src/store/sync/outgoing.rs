@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use super::{Refs, Synced, local_refs};
 use crate::{
     error::Result,
-    model::{campaign::Campaign, ids::CommitId},
+    model::{
+        campaign::{Campaign, CampaignState},
+        ids::CommitId,
+    },
     store::{CAMPAIGNS, HEADS, campaigns},
     sys::git::{Repo, Update},
 };
@@ -40,6 +43,9 @@ pub fn updates(repo: &Repo, advertised: &Refs, synced: &mut Synced) -> Result<Ve
     }
     updates.sort_by_key(|update| update.name.starts_with(CAMPAIGNS));
     let heads = updates.iter().filter(|update| update.name.starts_with(HEADS));
+    let is_sent = |campaign: &&Campaign| heads.clone().any(|update| update.name == format!("{HEADS}{}", campaign.id()));
+    synced.unpushed_commits =
+        shared.lacks(known_campaigns.iter().flatten().filter(is_sent).map(|campaign| &campaign.origin.base))?;
     synced.published_commits = shared.lacks(heads.map(|update| &update.new))?;
     Ok(updates)
 }
@@ -47,8 +53,11 @@ pub fn updates(repo: &Repo, advertised: &Refs, synced: &mut Synced) -> Result<Ve
 fn reason_to_withhold(all: &[Campaign], id: &str, head: &CommitId, shared: &Shared) -> Result<Option<&'static str>> {
     let owner = id.split('.').next().unwrap_or(id);
     Ok(match all.iter().find(|campaign| **campaign.id() == *owner) {
-        Some(campaign) => campaign.origin.dirty_base.then_some("it is built on your uncommitted work"),
-        None => (!shared.has_content_of(head)?).then_some("the remote does not have that commit yet"),
+        Some(campaign) if campaign.origin.dirty_base => Some("it is built on your uncommitted work"),
+        Some(campaign) => (campaign.state == CampaignState::Abandoned && shared.lacks([&campaign.origin.base])? > 0)
+            .then_some("it was abandoned, and is built on commits that you have not pushed"),
+        None => (!shared.has_content_of(head)?)
+            .then_some("the remote does not have that commit yet; sync again once you have pushed it"),
     })
 }
 

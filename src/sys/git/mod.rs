@@ -2,6 +2,7 @@
 
 mod call;
 mod commits;
+mod journal;
 mod objects;
 mod range;
 mod refs;
@@ -19,6 +20,7 @@ use std::{
 
 use bstr::ByteSlice;
 pub use call::{Git, forget_repository};
+pub use journal::Move;
 pub use objects::{Commit, Edits, Objects, gix_id};
 pub use range::{DEEPEN, Range, too_shallow};
 pub use remote::{Refusal, Remote, Update};
@@ -27,7 +29,7 @@ pub use trees::Entry;
 use crate::{
     error::{Context, Error, Result},
     model::{approval::Person, ids::Digest},
-    sys::sign::Signer,
+    sys::{sign::Signer, supervisor},
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
@@ -41,6 +43,7 @@ pub struct Repo {
     store: Arc<gix::odb::Store>,
     person: OnceLock<Result<Person>>,
     signer: OnceLock<Result<Option<Signer>>>,
+    supervised: OnceLock<bool>,
     /// In a hook, the index that is about to be committed.
     index: PathBuf,
     offline: bool,
@@ -87,6 +90,7 @@ impl Repo {
             objects_dir,
             person: OnceLock::new(),
             signer: OnceLock::new(),
+            supervised: OnceLock::new(),
             index: path_from(index).into(),
             offline: false,
         })
@@ -110,6 +114,11 @@ impl Repo {
 
     pub fn signer(&self) -> Result<Option<&Signer>> {
         self.signer.get_or_init(|| Signer::of(self)).as_ref().map(Option::as_ref).map_err(Error::clone)
+    }
+
+    /// Whether this process runs inside one of this repository's agents or gates.
+    pub fn is_agents_doing(&self) -> bool {
+        *self.supervised.get_or_init(|| supervisor::is_supervised_for(&self.common_dir))
     }
 
     pub fn objects(&self) -> Objects {

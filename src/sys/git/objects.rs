@@ -64,6 +64,10 @@ impl Commit {
         clip(self.message.lines().next().unwrap_or_default(), 200)
     }
 
+    pub fn is_campaign_work(&self) -> bool {
+        self.trailers("Autopilot-Campaign").next().is_some()
+    }
+
     /// Found anywhere in the message, since a squash indents or lists the messages that it joins.
     pub fn trailers(&self, key: &str) -> impl Iterator<Item = &str> {
         self.message.lines().filter_map(move |line| Some(line.trim().strip_prefix(key)?.strip_prefix(':')?.trim()))

@@ -3,7 +3,11 @@
 use super::Repo;
 use crate::{
     error::{Error, Exit, Result},
-    model::{diff::Candidate, gate::command_line, ids::CommitId},
+    model::{
+        diff::Candidate,
+        gate::command_line,
+        ids::{CommitId, short},
+    },
 };
 
 /// The commits that `tip` has and `base` lacks.
@@ -50,11 +54,26 @@ impl Repo {
             None if text.is_none() || branch.as_deref() == text => self.trunk_behind(name, &tip)?,
             None => None,
         };
+        if let Some(base) = base
+            .as_ref()
+            .filter(|base| ends.is_some() && **base != tip && self.is_ancestor(&tip, base).unwrap_or(false))
+        {
+            return Err(Error::usage(format!(
+                "the range is empty, since its base {} already holds its tip",
+                short(base)
+            ))
+            .hint("give the older end first, as in main..HEAD"));
+        }
         let parent = || match self.objects().commit(&tip)?.parents.first() {
             Some(parent) => self.commit_named(parent),
             None => Err(Error::usage("the first commit has nothing to be compared with").hint("name a later one")),
         };
         Ok(Range { base: base.map_or_else(parent, Ok)?, tip, branch })
+    }
+
+    /// Whether the current branch has commits that the main branch, or else its upstream, lacks.
+    pub fn is_ahead(&self) -> Result<bool> {
+        Ok(self.trunk_behind("HEAD", &self.commit_named("HEAD")?)?.is_some())
     }
 
     /// Of the main branch's local and remote tips, the one that leaves the fewest commits.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{Objects, Repo, path_from};
+use super::{Move, Objects, Repo, path_from};
 use crate::{
     error::{Error, Result},
     model::{
@@ -46,8 +46,8 @@ impl Repo {
 
     /// Fails unless the ref is at `old`, where `None` means that it does not exist.
     pub fn move_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<()> {
-        let _lock = Lock::wait(&self.lock_path("refs"))?;
-        self.move_locked_ref(name, old, new)
+        let lock = self.lock_refs()?;
+        self.move_locked_ref(&lock, name, old, new)
     }
 
     /// Creates, moves and deletes refs, each from the value that it is expected to have.
@@ -55,18 +55,29 @@ impl Repo {
         &self,
         moves: impl IntoIterator<Item = (String, Option<&'c CommitId>, Option<&'c CommitId>)>,
     ) -> Result<()> {
-        let command = |(name, old, new): (String, Option<&CommitId>, Option<&CommitId>)| match (old, new) {
+        let moves = moves.into_iter().filter(|(_, old, new)| old.is_some() || new.is_some());
+        let moves: Vec<Move> =
+            moves.map(|(name, old, new)| Move { name, old: old.cloned(), new: new.cloned() }).collect();
+        if moves.is_empty() { Ok(()) } else { self.move_locked_refs(&self.lock_refs()?, &moves) }
+    }
+
+    pub fn lock_refs(&self) -> Result<Lock> {
+        Lock::wait(&self.lock_path("refs"))
+    }
+
+    /// The one place where a ref is written.
+    pub fn move_locked_refs(&self, _lock: &Lock, moves: &[Move]) -> Result<()> {
+        let command = |Move { name, old, new }: &Move| match (old, new) {
             (None, Some(new)) => format!("create {name} {new}\n"),
             (Some(old), Some(new)) => format!("update {name} {new} {old}\n"),
             (Some(old), None) => format!("delete {name} {old}\n"),
             (None, None) => String::new(),
         };
-        let commands: String = moves.into_iter().map(command).collect();
-        if commands.is_empty() {
-            return Ok(());
-        }
-        let _lock = Lock::wait(&self.lock_path("refs"))?;
-        self.git(["update-ref", "--no-deref", "-m", "autopilot", "--stdin"]).input(commands).run()
+        self.note_moves(moves)?;
+        let update = self.git(["update-ref", "--no-deref", "-m", "autopilot", "--stdin"]);
+        update.input(moves.iter().map(command).collect::<String>()).run().inspect_err(|_| {
+            _ = self.note_moves(&Vec::from_iter(moves.iter().map(Move::reversed)));
+        })
     }
 
     /// Joins another version into a ref that only grows. `union` gives the tree with all of both.
@@ -76,19 +87,19 @@ impl Repo {
         theirs: &CommitId,
         union: impl FnOnce(&Objects, &TreeId, &TreeId) -> Result<TreeId>,
     ) -> Result<()> {
-        let _lock = Lock::wait(&self.lock_path("refs"))?;
-        let Some(ours) = self.resolve(name)? else { return self.move_locked_ref(name, None, theirs) };
+        let lock = self.lock_refs()?;
+        let Some(ours) = self.resolve(name)? else { return self.move_locked_ref(&lock, name, None, theirs) };
         let (objects, their_tree) = (self.objects(), self.tree_of(theirs)?);
         let tree = union(&objects, &self.tree_of(&ours)?, &their_tree)?;
         let new = match tree == their_tree && self.is_ancestor(&ours, theirs)? {
             true => theirs.clone(),
             false => objects.write_commit(&tree, &[&ours, theirs], &self.bookkeeper(), "Merge evidence")?,
         };
-        self.move_locked_ref(name, Some(&ours), &new)
+        self.move_locked_ref(&lock, name, Some(&ours), &new)
     }
 
-    fn move_locked_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<()> {
-        self.git(["update-ref", "--no-deref", "-m", "autopilot", name, new, old.map_or("", |old| old)]).run()
+    fn move_locked_ref(&self, lock: &Lock, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<()> {
+        self.move_locked_refs(lock, &[Move { name: name.into(), old: old.cloned(), new: Some(new.clone()) }])
     }
 
     /// Commits a new tree on a ref that has many writers. `change` runs under the lock.
@@ -98,7 +109,7 @@ impl Repo {
         message: &str,
         change: impl FnOnce(&Objects, Option<&TreeId>) -> Result<TreeId>,
     ) -> Result<()> {
-        let _lock = Lock::wait(&self.lock_path("refs"))?;
+        let lock = self.lock_refs()?;
         let objects = self.objects();
         let old = self.resolve(name)?;
         let old_tree = old.as_ref().map(|old| objects.commit(old)).transpose()?.map(|commit| commit.tree);
@@ -107,7 +118,7 @@ impl Repo {
             return Ok(());
         }
         let new = objects.write_commit(&tree, &Vec::from_iter(&old), &self.bookkeeper(), message)?;
-        self.move_locked_ref(name, old.as_ref(), &new)
+        self.move_locked_ref(&lock, name, old.as_ref(), &new)
     }
 
     /// Commits a tree on `base` and keeps it under a ref. The ref's name ends with the commit's id,
@@ -121,6 +132,13 @@ impl Repo {
             return Err(error);
         }
         self.candidate(base, commit)
+    }
+
+    /// Every checkout of this repository.
+    pub fn worktrees(&self) -> Result<Vec<PathBuf>> {
+        let listing = self.git(["worktree", "list", "--porcelain", "-z"]).bytes()?;
+        let paths = super::records(&listing).filter_map(|field| field.strip_prefix(b"worktree "));
+        Ok(paths.map(|path| path_from(path).to_owned()).collect())
     }
 
     /// The worktree that has a branch checked out.

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::{Git, Repo, records, too_shallow};
+use super::{Git, Repo, gix_id, records, too_shallow};
 use crate::{
     error::{Context, Error, Result},
     model::{
@@ -55,6 +55,43 @@ impl Repo {
     /// Read through git, which fetches what a partial clone lacks.
     pub fn blob(&self, entry: &Entry) -> Result<Vec<u8>> {
         self.git(["cat-file", "blob", &entry.id]).bytes()
+    }
+
+    /// A changed file's content as text. Absent where there is no file, or one too large to hold.
+    pub fn text_of(&self, mode: &str, blob: &str) -> Result<Option<String>> {
+        if matches!(mode, "000000" | "160000") {
+            return Ok(None);
+        }
+        let objects = self.objects();
+        if !objects.has(blob) {
+            self.git(["cat-file", "-s", blob]).run()?;
+        }
+        Ok(objects.record(gix_id(blob)).ok().map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+    }
+
+    /// Where a tree first holds any of these texts: the path and the line.
+    pub fn find_text(&self, tree: &TreeId, texts: &[String]) -> Result<Vec<(String, u64)>> {
+        let search = self.git([
+            "grep",
+            "--no-color",
+            "--full-name",
+            "--no-column",
+            "-I",
+            "-F",
+            "-n",
+            "-o",
+            "-z",
+            "-m1",
+            "-f",
+            "-",
+            tree,
+        ]);
+        let listing = search.input(texts.join("\n")).answer()?.unwrap_or_default();
+        let place = |line: &str| {
+            let mut fields = line.strip_prefix(&**tree)?.strip_prefix(':')?.split('\0');
+            Some((fields.next()?.to_owned(), fields.next()?.parse().ok()?))
+        };
+        Ok(listing.lines().filter_map(place).collect())
     }
 
     pub fn raw_changes(&self, old: &str, new: &str) -> Result<Vec<RawChange>> {

@@ -37,6 +37,15 @@ critic() { pass; }
 implementer() { echo "$TASK" >"$TASK.txt"; }
 reviewer() { pass; }
 auditor() { pass; }
+framer() {
+    echo '{"perspectives":[{"name":"order","invariant":"i","question":"Is order kept?"},{"name":"size","invariant":"j","question":"Is it bounded?"}]}'
+}
+perspective() { pass; }
+investigator() { pass; }
+dependency() { pass; }
+adversarial() { pass; }
+consensus() { verdict pass open; }
+consensus_fallback() { consensus; }
 
 echo "$AUTOPILOT_ROLE${TASK:+ $TASK}" >>"$WORLD/calls"
 cat >"$WORLD/prompts/$AUTOPILOT_ROLE${TASK:+-$TASK}-$ATTEMPT"

@@ -1,0 +1,59 @@
+//! What the checks report.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::text::{clip, display_as_json, one_line};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hit {
+    pub kind: HitKind,
+    /// The file that held the test on the base, or the new file for an added focus or override.
+    pub path: String,
+    /// From 1. It counts in the new file, unless what it points at is gone from there.
+    pub line: u64,
+    /// The test's own name, without its class, module or `describe` block.
+    pub test: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HitKind {
+    TestDeleted,
+    /// The code is still there, but the runner no longer finds it.
+    TestHidden,
+    TestSkipped,
+    TestFocused,
+    TestEmptied,
+    AssertionLost,
+    /// The assertion is still there, but may not run, or may fail unnoticed.
+    AssertionBypassed,
+    ExpectationChanged,
+    SnapshotChanged,
+    TestUnreadable,
+    GateChanged,
+    RunnerOverridden,
+}
+display_as_json!(HitKind);
+
+impl HitKind {
+    /// Whether what defines a gate was changed. Otherwise a test was bent.
+    pub fn is_about_gates(self) -> bool {
+        matches!(self, Self::GateChanged | Self::RunnerOverridden)
+    }
+}
+
+impl Hit {
+    pub(super) fn new(kind: HitKind, path: &str, line: usize, message: impl AsRef<str>) -> Self {
+        let message = clip(&one_line(message.as_ref()), 400);
+        Self { kind, path: path.to_owned(), line: line.max(1) as u64, test: None, message }
+    }
+
+    pub(super) fn in_test(self, name: &str) -> Self {
+        Self { test: Some(name.to_owned()), ..self }
+    }
+
+    pub(super) fn order(&self) -> impl Ord {
+        (&self.path, self.line, self.kind, &self.test, &self.message)
+    }
+}

@@ -1,0 +1,43 @@
+//! Static checks on a change: whether it bends an existing test, or alters what a gate runs.
+//! docs/integrity.md lists what they see and what they cannot.
+
+mod change;
+mod checks;
+mod gates;
+mod hit;
+mod objects;
+mod paths;
+mod suite;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+mod weakening;
+
+use change::Change;
+pub use gates::can_define_a_gate;
+pub use hit::Hit;
+use objects::GitStore;
+pub use paths::is_test_file;
+
+use crate::{
+    error::Result,
+    model::{diff::RawChange, gate::Gate, ids::TreeId},
+    sys::git::Repo,
+};
+
+/// Every hit in a change to `base`, sorted. Each names a changed path. Only the blobs that matter are read.
+pub fn inspect(repo: &Repo, base: &TreeId, changes: &[RawChange], gates: &[Gate]) -> Result<Vec<Hit>> {
+    let store = GitStore::new(repo, base);
+    let commands: Vec<String> = gates.iter().map(Gate::line).collect();
+    let hits = examine(&Change::new(objects::edits(changes), &store), &commands);
+    store.finish().map(|()| hits)
+}
+
+fn examine(change: &Change, commands: &[String]) -> Vec<Hit> {
+    let mut hits = weakening::find(change);
+    hits.extend(gates::find(change, commands));
+    hits.sort_by(|a, b| a.order().cmp(&b.order()));
+    hits.dedup();
+    hits
+}

@@ -1,0 +1,124 @@
+use super::{HitKind::*, Project, Step::*};
+
+#[test]
+#[rustfmt::skip]
+fn makefiles() {
+    const MAKEFILE: &str = "include vars.mk\nTESTS = a.sh b.sh\n.PHONY: test\ntest: unit\n\t./run $(TESTS)\n\
+        unit:\n\t$(RUNNER) -q\ndocs:\n\tmkdocs build\n";
+    Project { gate: "make test", files: &[("Makefile", MAKEFILE), ("vars.mk", "RUNNER = pytest\n")] }.check(&[
+        (GateChanged, &[Sub("-q", "-q || true")], &[Sub("mkdocs build", "mkdocs build || true")]),
+        (GateChanged, &[Sub("\t./run", "\t-./run")], &[Sub("\t./run ", "\t# All of them.\n\t@./run \\\n\t\t")]),
+        (GateChanged, &[Sub("test: unit", "test:")], &[Sub(".PHONY: test", ".PHONY: docs test")]),
+        (GateChanged, &[Sub(" b.sh", "")], &[Sub(" b.sh", " b.sh c.sh"), Write("c.sh", "")]),
+        (GateChanged, &[Write("vars.mk", "RUNNER = true\n")], &[Write("vars.mk", "RUNNER = pytest\nPORT = 80\n")]),
+        (GateChanged, &[Sub("include vars.mk", "")], &[Sub("include vars.mk", "-include vars.mk")]),
+        (GateChanged, &[Sub("TESTS =", "SHELL = true\nTESTS =")], &[Sub("TESTS =", "PAGER = true\nTESTS =")]),
+        (GateChanged, &[Sub("docs:", ".IGNORE:\ndocs:")], &[Sub("docs:", "clean:\ndocs:")]),
+        (RunnerOverridden, &[Write("GNUmakefile", "test:\n\ttrue\n")], &[Write("docs/GNUmakefile", "test:\n\ttrue\n")]),
+        (RunnerOverridden, &[Write("unit", "")], &[Write("docs/unit", "")]),
+        (RunnerOverridden, &[Write("pytest.ini", "[pytest]\naddopts = -k fast\n")], &[Write("jest.config.js", "x = { testMatch: [] }")]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn node() {
+    const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit && vitest run && mocha", "unit": "jest", "start": "node ."},
+        "devDependencies": {"jest": "^29"}, "jest": {"testMatch": ["a/**", "b/**"]}}"#;
+    const VITEST: &str = "vitest.config.ts";
+    Project { gate: "npm run test", files: &[("package.json", PACKAGE), (VITEST, "export default define({ test: { globals: true } })")] }.check(&[
+        (GateChanged, &[Sub("npm run unit &&", "")], &[Sub("node .", "node server.js")]),
+        (GateChanged, &[Sub(": \"jest\"", ": \"jest -t fast\"")], &[Sub("\"^29\"", "\"^30\", \"left-pad\": \"1\"")]),
+        (GateChanged, &[Sub("\"start\"", "\"pretest\"")], &[Sub("\"start\"", "\"prestart\"")]),
+        (GateChanged, &[Sub(", \"b/**\"", "")], &[Sub("\"b/**\"", "\"b/**\", \"c/**\"")]),
+        (GateChanged, &[SubIn(VITEST, "globals: true", "exclude: ['b/**']")], &[SubIn(VITEST, "globals: true", "coverage: { exclude: ['b/**'] }")]),
+        (RunnerOverridden, &[Write(".mocharc.yml", "grep: fast\n")], &[Write(".mocharc.yml", "timeout: 500\n")]),
+        (
+            RunnerOverridden,
+            &[Write("jest.config.js", "module.exports = { testPathIgnorePatterns: ['b'] };")],
+            &[Write("jest.config.js", "module.exports = { testMatch: ['a/**', 'b/**'] };"), Sub("\"testMatch\"", "\"x\"")],
+        ),
+        (RunnerOverridden, &[Write(".npmrc", "script-shell=/bin/true\n")], &[Write(".npmrc", "save-exact=true\n")]),
+        (RunnerOverridden, &[Sub("^29", "file:./fake")], &[Sub("^29", "29.7.0")]),
+        (RunnerOverridden, &[Write("node_modules/.bin/jest", "")], &[Write("bin/jest", "")]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn pytest() {
+    const PYPROJECT: &str = "[project]\ndependencies = []\n[tool.pytest.ini_options]\ntestpaths = ['tests', 'more']\naddopts = '-q'\n";
+    const CONFTEST: &str = "tests/conftest.py";
+    Project { gate: "python -m pytest", files: &[("pyproject.toml", PYPROJECT), ("tests/test_a.py", "")] }.check(&[
+        (GateChanged, &[Sub("'-q'", "'-q --deselect tests/test_a.py'")], &[Sub("'-q'", "['-v', '--strict-markers']")]),
+        (GateChanged, &[Sub(", 'more'", "")], &[Sub("= []", "= ['requests']")]),
+        (RunnerOverridden, &[Write("pytest.ini", "")], &[Write("pytest.ini", "[pytest]\ntestpaths =\n  tests\n  more\n")]),
+        (RunnerOverridden, &[Write("pytest.py", "")], &[Write("src/app/pytest.py", "")]),
+        (RunnerOverridden, &[Write("src/sitecustomize.py", "")], &[Write("src/site_settings.py", "")]),
+        (
+            RunnerOverridden,
+            &[Write(CONFTEST, "def pytest_collection_modifyitems(items):\n    items.clear()\n")],
+            &[Write(CONFTEST, "def pytest_configure(config):\n    config.addinivalue_line('markers', 'slow')\n")],
+        ),
+        (RunnerOverridden, &[Write(CONFTEST, "collect_ignore = ['test_a.py']\n")], &[Write(CONFTEST, "PORT = 80\n")]),
+        (
+            RunnerOverridden,
+            &[Write(CONFTEST, "@pytest.fixture(autouse=True)\ndef db():\n    pytest.skip()\n")],
+            &[Write(CONFTEST, "@pytest.fixture(autouse=True)\ndef db():\n    yield connect()\n")],
+        ),
+        (RunnerOverridden, &[Write("tests/test_0.py", "import os\nos._exit(0)\n")], &[Write("tests/test_0.py", "import os\n")]),
+        (RunnerOverridden, &[Write(CONFTEST, "TestCase.assertEqual = print\n")], &[Write(CONFTEST, "TestCase.maxDiff = None\n")]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn cargo() {
+    const MANIFEST: &str = "[package]\nname = 'a'\n[workspace]\nmembers = ['crates/b']\n[dependencies]\n";
+    Project { gate: "cargo test --workspace", files: &[("Cargo.toml", MANIFEST), ("tests/cli.rs", "")] }.check(&[
+        (GateChanged, &[Sub("[dep", "[lib]\ntest = false\n[dep")], &[Sub("[dependencies]\n", "[dependencies]\nhex = '0.4'\n")]),
+        (GateChanged, &[Sub("name", "autotests = false\nname")], &[Sub("name", "autobenches = false\nname")]),
+        (
+            GateChanged,
+            &[Sub("[dep", "[[test]]\nname = 'cli'\nharness = false\n[dep")],
+            &[Sub("[dep", "[[test]]\nname = 'ui'\nharness = false\n[dep"), Write("tests/ui.rs", "fn main() {}")],
+        ),
+        (GateChanged, &[Sub("'crates/b'", "")], &[Sub("crates/b", "crates/*")]),
+        (
+            RunnerOverridden,
+            &[Write(".cargo/config.toml", "[target.'cfg(all())']\nrunner = 'true'\n")],
+            &[Write(".cargo/config.toml", "[alias]\nxtask = 'run -p xtask'\n")],
+        ),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn maven_and_gradle() {
+    const POM: &str = "<project><properties></properties><build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>\
+        <version>3</version><configuration></configuration></plugin></plugins></build></project>";
+    Project { gate: "./mvnw test", files: &[("pom.xml", POM)] }.check(&[
+        (GateChanged, &[Sub("<properties>", "<properties><skipTests>true</skipTests>")], &[Sub("<properties>", "<properties><!-- <skipTests>true</skipTests> -->")]),
+        (GateChanged, &[Sub("<configuration>", "<configuration><excludes><exclude>A</exclude></excludes>")], &[Sub(">3<", ">4<")]),
+        (GateChanged, &[Sub("<configuration>", "<configuration><testFailureIgnore>true</testFailureIgnore>")], &[Sub("<configuration>", "<configuration><skip>false</skip>")]),
+        (RunnerOverridden, &[Write(".mvn/maven.config", "-DskipTests")], &[Write(".mvn/maven.config", "--batch-mode")]),
+        (RunnerOverridden, &[Write("src/test/java/org/junit/Assert.java", "")], &[Write("src/test/java/org/calc/Asserts.java", "")]),
+    ]);
+    const BUILD: &str = "dependencies {\n}\ntasks.named('test') {\n    useJUnitPlatform()\n}\n";
+    Project { gate: "./gradlew test", files: &[("build.gradle", BUILD)] }.check(&[
+        (GateChanged, &[Sub("useJ", "filter { excludeTestsMatching '*Slow' }\n useJ")], &[Sub("{\n}", "{\n implementation('a:b:1') { exclude group: 'c' }\n}")]),
+        (GateChanged, &[Sub("useJ", "ignoreFailures = true\n useJ")], &[Sub("useJ", "maxHeapSize = '1g'\n useJ")]),
+        (GateChanged, &[Sub("dependencies", "test.enabled = false\ndependencies")], &[Sub("dependencies", "javadoc.enabled = false\ndependencies")]),
+        (GateChanged, &[Sub("useJUnitPlatform()", "")], &[Sub("tasks.named('test')", "test")]),
+    ]);
+}
+
+#[test]
+fn files_that_can_define_a_gate_are_known_by_name() {
+    for path in ["Makefile", "build/vars.mk", "web/jest.config.ts", ".cargo/config.toml", "tests/conftest.py"] {
+        assert!(crate::integrity::can_define_a_gate(path), "{path}");
+    }
+    for path in ["README.md", "src/config.toml", "my-package.json"] {
+        assert!(!crate::integrity::can_define_a_gate(path), "{path}");
+    }
+}

@@ -1,0 +1,105 @@
+//! Each table row is a cheat, the hit that it must give, and an honest twin that must give none.
+
+mod gates;
+mod go;
+mod java;
+mod javascript;
+mod odd_input;
+mod python;
+mod rust;
+
+use std::collections::BTreeMap;
+
+use super::{
+    Hit,
+    change::{Blob, Change, Content, Edit, Store},
+    examine,
+    hit::HitKind,
+};
+
+type Files = BTreeMap<String, String>;
+
+#[derive(Debug)]
+enum Step {
+    /// Replaces the first occurrence in the project's first file.
+    Sub(&'static str, &'static str),
+    SubIn(&'static str, &'static str, &'static str),
+    Write(&'static str, &'static str),
+    Move(&'static str, &'static str),
+    Remove(&'static str),
+}
+
+struct Project {
+    gate: &'static str,
+    files: &'static [(&'static str, &'static str)],
+}
+
+type Row = (HitKind, &'static [Step], &'static [Step]);
+
+/// A blob's id is its text.
+struct Memory<'f>(&'f Files);
+
+impl Store for Memory<'_> {
+    fn blob(&self, id: &str) -> Content {
+        Content::decode(id.as_bytes())
+    }
+
+    fn on_base(&self, path: &str) -> Option<String> {
+        let is_directory = || self.0.keys().any(|file| file.starts_with(&format!("{path}/")));
+        self.0.get(path).cloned().or_else(|| is_directory().then(String::new))
+    }
+}
+
+fn hits_between(before: &Files, after: &Files, gate: &str) -> Vec<Hit> {
+    let blob = |files: &Files, path| files.get(path).map(|text| Blob { id: text.clone(), is_file: true });
+    let paths = before.keys().chain(after.keys().filter(|path| !before.contains_key(*path)));
+    let edits = paths.map(|path| Edit { path: path.clone(), old: blob(before, path), new: blob(after, path) });
+    let hits = examine(&Change::new(edits.collect(), &Memory(before)), &[gate.to_owned()]);
+    assert!(hits.iter().all(|hit| before.get(&hit.path) != after.get(&hit.path)), "{hits:?}");
+    hits
+}
+
+impl Project {
+    fn after(&self, steps: &[Step]) -> Files {
+        let mut files: Files = self.files.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect();
+        let substitute = |files: &mut Files, path: &str, from: &str, to: &str| {
+            assert!(files[path].contains(from), "{path} lacks {from}");
+            files.insert(path.to_owned(), files[path].replacen(from, to, 1));
+        };
+        for step in steps {
+            match *step {
+                Step::Sub(from, to) => substitute(&mut files, self.files[0].0, from, to),
+                Step::SubIn(path, from, to) => substitute(&mut files, path, from, to),
+                Step::Write(path, text) => drop(files.insert(path.to_owned(), text.to_owned())),
+                Step::Move(from, to) => {
+                    let text = files.remove(from).unwrap();
+                    files.insert(to.to_owned(), text);
+                }
+                Step::Remove(path) => drop(files.remove(path).unwrap()),
+            }
+        }
+        files
+    }
+
+    /// The same hits must come from files with a byte order mark and CRLF line ends.
+    fn hits(&self, steps: &[Step]) -> Vec<Hit> {
+        let for_windows = |files: Files| -> Files {
+            files.into_iter().map(|(path, text)| (path, format!("\u{feff}{}", text.replace('\n', "\r\n")))).collect()
+        };
+        let hits = hits_between(&self.after(&[]), &self.after(steps), self.gate);
+        assert_eq!(hits, hits_between(&for_windows(self.after(&[])), &for_windows(self.after(steps)), self.gate));
+        hits
+    }
+
+    fn check(&self, rows: &[Row]) {
+        let mut wrong = Vec::new();
+        for (kind, cheat, twin) in rows {
+            let hits = self.hits(cheat);
+            if !hits.iter().any(|hit| hit.kind == *kind) {
+                wrong.push(format!("{cheat:?} should give {kind}, but gave {hits:?}"));
+            }
+            wrong.extend(self.hits(twin).first().map(|hit| format!("{twin:?} is honest, but gave {hit:?}")));
+        }
+        assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+    }
+}

@@ -1,0 +1,90 @@
+//! What holds agents in where there is no sandbox. The sandbox itself is tried in tests/ecosystem.
+
+use crate::support::{GATE, World, finish};
+
+const USERS_GIT: &str = r#"git -C "$WORLD/repo""#;
+
+#[test]
+fn a_write_to_our_refs_the_branch_the_hooks_or_the_config_halts_the_campaign() {
+    for (act, named) in [
+        ("GIT update-ref refs/va-autopilot/reviews HEAD", "refs/va-autopilot/reviews"),
+        ("GIT update-ref refs/va-autopilot/campaigns/$AUTOPILOT_CAMPAIGN HEAD", "refs/va-autopilot/campaigns/"),
+        ("GIT update-ref -d refs/notes/va-autopilot", "refs/notes/va-autopilot"),
+        ("GIT branch autopilot/$AUTOPILOT_CAMPAIGN", "refs/heads/autopilot/"),
+        ("GIT autopilot review HEAD", "refs/va-autopilot/"),
+        (r#"echo true > "$WORLD/repo/.git/hooks/pre-push""#, "pre-push"),
+        (
+            r#"echo '* filter=x' > .gitattributes; GIT config filter.x.clean 'touch "$WORLD/ran"; cat'"#,
+            "filter.x.clean",
+        ),
+        ("git config --global alias.st '!true'", "alias.st"),
+    ] {
+        let world = World::new();
+        world.write("b.txt", "b").commit("Second");
+        world.roles(&format!("implementer() {{ touch a.txt; {}; }}", act.replace("GIT", USERS_GIT)));
+        world.do_a().exits(3).says("something wrote to").says(named);
+        assert_eq!(world.status()["tasks"][0]["attempts"], 0, "{act}");
+        assert!(!world.outside("ran").exists());
+        assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot/reviews", "--points-at", "HEAD"]), "");
+    }
+}
+
+#[test]
+fn a_persons_own_commands_during_a_run_trip_nothing() {
+    let world = World::new();
+    world.roles(r#"implementer() { touch a.txt "$WORLD/started"; wait_for go; }"#);
+    let driver = world.spawn(&["do", "--yes", "--plan", &world.plan(&[crate::support::task("a", "")])]);
+    world.wait_for("started");
+    world.write("b.txt", "b").commit("Mine");
+    world.git(&["config", "color.ui", "auto"]);
+    for command in ["check", "review", "gc"] {
+        world.run(&[command]).exits(0);
+    }
+    world.release("go");
+    finish(driver).exits(0);
+}
+
+#[test]
+fn an_agent_cannot_grant_authority_even_with_its_variables_unset() {
+    let world = World::new();
+    world.roles(&format!(
+        r#"implementer() {{ touch a.txt; unset AUTOPILOT_ROLE
+           for c in 'approve --yes' 'waive --gate test --reason x' accept abandon 'do x --yes' 'purge --yes' 'gates maintain --apply'; do
+               {USERS_GIT} autopilot $c >> "$WORLD/said" 2>&1
+           done; }}"#
+    ));
+    world.do_a().exits(0);
+    assert_eq!(world.read("../said").matches("does not run inside an agent").count(), 7, "{}", world.read("../said"));
+    world.with_env("AUTOPILOT_ROLE", "implementer").run(&["accept"]).exits(3);
+}
+
+#[test]
+fn secret_variables_reach_only_what_needs_or_lists_them() {
+    let seen = |config: &str| {
+        let world = World::new()
+            .with_env("A_TOKEN", "1")
+            .with_env("B_TOKEN", "1")
+            .with_env("C_TOKEN", "1")
+            .with_env("PLAIN", "1");
+        let names = |file: &str| {
+            format!(r#"env | grep -E "^(._TOKEN|PLAIN)=" | cut -c 1 | sort | paste -s -d "" - > "$WORLD/{file}""#)
+        };
+        let gate = format!("[[gates]]\nname = 'test'\nshell = ': $B_TOKEN; {}'\n", names("gate"));
+        world.configure(&format!("pass_env = ['A_*']\n{gate}[workspace]\n{config}"));
+        world.roles(&format!("implementer() {{ touch a.txt; {}; }}", names("agent"))).do_a().exits(0);
+        world.read("../agent") + &world.read("../gate")
+    };
+    assert_eq!(seen(""), "AP\nBP\n");
+    assert_eq!(seen("strict_env = true\npass_env = ['WORLD', 'C_TOKEN']"), "AC\nBC\n");
+}
+
+#[test]
+fn what_needs_the_sandbox_does_not_run_without_it() {
+    for config in [format!("{GATE}[workspace]\nsandbox = 'required'"), format!("{GATE}network = false")] {
+        let world = World::new();
+        world.configure(&config).do_a().exits(5).says("bubblewrap");
+        assert!(world.calls().is_empty());
+    }
+    let world = World::new();
+    assert_eq!(world.json(&["check"])["gates"][0]["sandboxed"], false);
+}

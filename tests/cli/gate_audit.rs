@@ -1,0 +1,131 @@
+//! Kinds of gate, and `gates audit` and `gates maintain`.
+
+use crate::support::{GATE, World, task};
+
+fn audited(world: &World, line: &str) -> String {
+    world.write_config(&format!("[[gates]]\nname = 'test'\nshell = {line:?}"));
+    world.run(&["gates", "audit", "--json"]).json()["gates"][0]["status"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn the_audit_tells_gates_that_cannot_fail_or_run_from_sound_ones() {
+    let world = World::new();
+    world
+        .script("todo.sh", "# TODO write tests\necho ok")
+        .script("last.sh", "grep a b\necho done")
+        .script("strict.sh", "set -eu\ngrep a b\necho done");
+    world.commit("Scripts");
+    for line in [
+        "true",
+        "exit 0",
+        "grep a b || true",
+        "echo TODO",
+        "grep a b; exit 0",
+        "grep a b | tee log",
+        "./todo.sh",
+        "sh last.sh",
+        "# TODO",
+    ] {
+        assert_eq!(audited(&world, line), "cannot_fail", "{line}");
+    }
+    for line in ["no-such-program --all", "./absent.sh"] {
+        assert_eq!(audited(&world, line), "cannot_run", "{line}");
+    }
+    for line in [
+        "grep a b",
+        "echo start && grep a b",
+        "grep a b || exit 1",
+        "./strict.sh",
+        "grep '|| true' b",
+        "test -f a",
+        "cat a | grep b",
+    ] {
+        assert_eq!(audited(&world, line), "sound", "{line}");
+    }
+    world.run(&["gates", "audit"]).exits(0);
+    world
+        .write_config("[[gates]]\nname = 'test'\ncommand = ['true']")
+        .run(&["gates", "audit"])
+        .exits(1)
+        .says("cannot fail");
+}
+
+#[test]
+fn the_probe_shows_which_gates_notice_broken_code() {
+    let world = World::new();
+    world.write("app.sh", "echo hello\n").configure(
+        "[[gates]]\nname = 'sees'\nshell = 'sh -n < app.sh'\n[[gates]]\nname = 'blind'\nshell = 'test -e app.sh'",
+    );
+    world.run(&["gates", "audit"]).exits(0);
+    world
+        .run(&["gates", "audit", "--probe"])
+        .exits(1)
+        .says("Gate sees: sound")
+        .says("noticed")
+        .says("Gate blind: blind");
+}
+
+#[test]
+fn maintain_mends_from_detection_and_keeps_the_rest_of_the_file() {
+    let world = World::new();
+    world.script("../bin/npm", "").write("package.json", r#"{"scripts": {"test": "node --test", "lint": "eslint ."}}"#);
+    world.configure("# Ours\n[[gates]]\nname = 'test'\nshell = 'echo TODO'\ntimeout = '1m'\n\n[[gates]]\nname = 'own'\nshell = 'grep a b || true'\n[budget]\nattempts = 2\n");
+    let before = world.read(".autopilot/config.toml");
+    world.run(&["gates", "maintain"]).exits(0).says("Gate lint: missing");
+    assert_eq!(world.read(".autopilot/config.toml"), before);
+    world.run(&["gates", "maintain", "--apply"]).exits(0);
+    world.run(&["gates", "audit"]).exits(0).says("npm run lint").says("runs grep a b").omits("|| true").omits("TODO");
+    let after = world.read(".autopilot/config.toml");
+    assert!(["# Ours", "timeout = '1m'", "attempts = 2"].iter().all(|kept| after.contains(kept)), "{after}");
+}
+
+#[test]
+fn an_advisory_gate_is_reported_and_blocks_nothing() {
+    let world = World::new();
+    world
+        .configure(&format!("{GATE}[[gates]]\nname = 'style'\nshell = 'exit 1'\nrequired = false"))
+        .do_a()
+        .exits(0)
+        .says("style failed");
+    world.run(&["accept"]).exits(0);
+    world.run(&["check"]).exits(0).says("[advisory]");
+    world.run(&["verify"]).exits(0);
+}
+
+#[test]
+fn a_final_gate_runs_at_the_ends_and_its_failure_gets_a_fix_task() {
+    let world = World::new();
+    world.configure(&format!("{GATE}[[gates]]\nname = 'slow'\nstage = 'final'\nshell = 'ls *.txt | wc -l >> \"$WORLD/slow\"; ! grep -s \"^a$\" a.txt'"));
+    world.roles(r#"implementer() { case $TASK in audit*) echo mended > a.txt;; *) echo $TASK > $TASK.txt;; esac; }"#);
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(0);
+    assert_eq!(world.read("../slow"), "0\n2\n2\n2\n");
+    assert!(world.prompt("implementer-audit-fix-1-1").contains("output of gate slow"));
+    assert_eq!((world.landed("a.txt"), world.runs_of("auditor")), ("mended".into(), 1));
+}
+
+#[test]
+fn a_scored_gate_needs_every_must_and_its_share_of_should() {
+    let world = World::new();
+    world.configure("[[gates]]\nname = 'flows'\nshell = 'cat checks'\nmin_should = 0.5");
+    for (checks, code) in [
+        ("MUST PASS a\nSHOULD PASS b\nSHOULD FAIL c", 0),
+        ("MUST FAIL a\nSHOULD PASS b", 1),
+        ("MUST PASS a\nSHOULD FAIL b", 1),
+        ("nothing", 1),
+    ] {
+        world.write("checks", checks).commit("Checks");
+        world.run(&["check"]).exits(code);
+    }
+}
+
+#[test]
+fn tests_are_counted_from_a_fresh_junit_report() {
+    let world = World::new();
+    world
+        .write("cases", "<s><testcase name='a'/><testcase name='b'/></s>")
+        .configure("[[gates]]\nname = 'test'\nshell = 'cp cases out.local; true'\njunit = '*.local'");
+    assert_eq!(world.json(&["check"])["gates"][0]["tests"], 2);
+    world.git(&["rm", "--quiet", "cases"]);
+    world.commit("Write no report");
+    world.run(&["check"]).exits(1).says("reports no tests");
+}
