@@ -20,16 +20,18 @@ use serde_json::Value;
 use crate::{
     error::Result,
     model::{
-        agent_run::{AgentRun, Usage},
+        agent_run::{self, AgentRun, Usage},
         blocker::{Fault, FaultKind},
+        budget::Budget,
         ids::{CampaignId, Digest, RecordId, TaskId},
-        policy::{Agent, AgentKind, Billing, Budget, Profile},
+        policy::{Agent, AgentKind, Billing, Profile},
         role::Role,
         text::{clip, one_line},
     },
     sys::{
+        cancel::Cancel,
         clock, files,
-        process::{self, Cancel, Ending, Environment, Launch, Sign, Stream},
+        process::{self, Ending, Environment, Launch, Sign, Stream},
         redact::Redactor,
     },
     workspace::{Workspace, confinement},
@@ -94,6 +96,8 @@ pub struct Call<'a> {
     pub cancel: &'a Cancel,
     pub redactor: &'a Redactor,
     pub progress: &'a dyn Fn(&str),
+    /// Puts the launch on record. The agent starts only if that succeeds.
+    pub announce: &'a dyn Fn(agent_run::Launch) -> Result<()>,
 }
 
 pub struct Response {
@@ -113,6 +117,11 @@ pub fn run_directory(state_dir: &Path, run: &RecordId) -> PathBuf {
     state_dir.join("runs").join(&**run)
 }
 
+/// An entry in the environment of a run's processes, and of no others.
+pub fn mark_of(state_dir: &Path, run: &RecordId) -> Vec<u8> {
+    [b"AUTOPILOT_OUTPUT_FILE=", run_directory(state_dir, run).join(REPLY_FILE).as_os_str().as_encoded_bytes()].concat()
+}
+
 pub fn run(call: Call) -> Result<Response> {
     let (profile, Assignment { role, task, attempt, .. }) = (&call.agent.profile, call.assignment);
     let (adapter, id) = (adapter(profile.kind), clock::new_id());
@@ -124,8 +133,25 @@ pub fn run(call: Call) -> Result<Response> {
     }
     let mut fence = call.workspace.fence();
     fence.sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(directory.clone()));
+    let (prompt, sandboxed) = (Digest::of(call.prompt), fence.sandbox.is_some());
+    let before = |process| {
+        let (run, task, name, model) = (id.clone(), task.cloned(), call.agent.name.clone(), profile.model.clone());
+        let (kind, prompt) = (profile.kind, prompt.clone());
+        (call.announce)(agent_run::Launch {
+            run,
+            role,
+            task,
+            attempt,
+            profile: name,
+            kind,
+            model,
+            prompt,
+            sandboxed,
+            process,
+        })
+    };
     let launch = Launch {
-        argv: &[launcher(profile), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
+        argv: &[launcher(profile, task), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
         directory: call.workspace.directory(),
         env: &environment(&call, &adapter, &directory),
         input: Some(&directory.join(PROMPT_FILE)),
@@ -134,6 +160,7 @@ pub fn run(call: Call) -> Result<Response> {
         idle_timeout: Some(call.budget.idle_timeout),
         cancel: call.cancel,
         fence: &fence,
+        before: &before,
     };
     let (mut transcript, mut announced) = (Transcript::default(), false);
     let finished = process::run(&launch, |stream, line| {
@@ -172,19 +199,22 @@ pub fn run(call: Call) -> Result<Response> {
         attempt,
         profile: call.agent.name.clone(),
         model: transcript.model.or_else(|| profile.model.clone()),
-        prompt: Digest::of(call.prompt),
+        prompt,
         output: finished.log,
         ending: finished.ending.to_string(),
         duration_ms: finished.duration_ms,
         usage: transcript.usage,
-        sandboxed: fence.sandbox.is_some(),
+        sandboxed,
+        fault: fault.as_ref().map(|fault| fault.kind),
     };
     Ok(Response { run, text, reply, fault, crash })
 }
 
 /// The program is found on the user's PATH. A workspace's PATH starts with the project's own environment.
-fn launcher(profile: &Profile) -> Vec<String> {
-    let mut launcher = profile.launcher();
+/// A task's id is safe in a shell line as it is.
+fn launcher(profile: &Profile, task: Option<&TaskId>) -> Vec<String> {
+    let mut launcher: Vec<String> =
+        profile.launcher().iter().map(|word| word.replace("{taskId}", task.map_or("", |id| id))).collect();
     if !launcher[0].contains('/') && !profile.env.contains_key("PATH") {
         launcher[0] = which::which(&launcher[0]).map_or(launcher[0].clone(), |found| found.display().to_string());
     }
@@ -213,6 +243,14 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment 
         env.insert(format!("AUTOPILOT_{name}"), Some(value));
     }
     env
+}
+
+/// What a run's saved output shows that it spent, and the model that it names.
+pub fn usage_in_log(kind: AgentKind, log: &Path) -> (Usage, Option<String>) {
+    let (adapter, mut transcript) = (adapter(kind), Transcript::default());
+    let output = std::fs::read(log).unwrap_or_default();
+    String::from_utf8_lossy(&output).lines().for_each(|line| _ = (adapter.observe)(&mut transcript, line));
+    (transcript.usage, transcript.model)
 }
 
 fn written_reply(directory: &Path) -> Option<String> {

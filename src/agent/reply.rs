@@ -94,7 +94,7 @@ pub fn report(reply: &Value) -> Report {
         };
         let unexplained = *blocked == Value::Bool(true) || !needs_scope.is_empty();
         let reason = reason.or_else(|| unexplained.then(|| "it gave no reason".into()))?;
-        Some(Blocked { reason, needs_scope })
+        Some(Blocked { reason, needs_scope, resume_when: text(blocked, &["resume_when"]) })
     });
     Report { summary: text(reply, &["summary"]), assumptions: texts(reply, "assumptions"), blocked }
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Session;
+use super::{Session, Terms};
 use crate::{
     config::{POLICY_DIR, parse},
     engine::{
@@ -33,6 +33,8 @@ pub struct Args {
     /// Approve a range's change to .autopilot/ instead, so that its own gates apply to it
     #[arg(long, value_name = "RANGE", conflicts_with = "plan")]
     policy: Option<String>,
+    #[command(flatten)]
+    terms: Terms,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -45,7 +47,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         plan = Some(before.widened_plan().ok_or_else(none)?);
     }
     let (id, amends) = (before.origin.id, plan.is_some());
-    let amendment = Amendment { plan, skip_critic: None };
+    let amendment = Amendment { plan, overrides: args.terms.into(), ..Amendment::default() };
     let campaign = open::reopen(&session.repo, &id, session.config(), amendment, &session.progress)?.campaign().clone();
     // A finished campaign can still gain the approval of someone whom the policy trusts.
     if !campaign.state.is_unfinished() && (amends || campaign.state == CampaignState::Abandoned) {

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::{Session, run, some_words};
+use super::{Session, Terms, run, some_words};
 use crate::{
     config::parse,
     engine::{
@@ -37,6 +37,8 @@ pub struct Args {
     /// Go without the plan's critic, for a reason that is recorded
     #[arg(long, value_name = "REASON", value_parser = some_words)]
     skip_critic: Option<String>,
+    #[command(flatten)]
+    terms: Terms,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -59,12 +61,17 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         Error::usage("the goal is missing or empty").hint("give it in quotes, or with --file FILE, or give --plan FILE")
     })?;
     let brief = Brief { goal, config: session.config(), allow_dirty: args.allow_dirty };
-    let log = open::create(&session.repo, brief, Amendment { plan, skip_critic: args.skip_critic }, &session.progress)?;
+    let log = open::create(
+        &session.repo,
+        brief,
+        Amendment { plan, skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true },
+        &session.progress,
+    )?;
     let campaign = driver::drive(log, &session.progress)?;
     if args.plan_only && campaign.blocker == Some(Blocker::Approval) {
         let proposal = session.proposal(&campaign)?.text();
         return Ok(session.print(&session.status(&campaign), |status: &Status| proposal + "\n" + &status.text()));
     }
     let campaign = run::past_approval(session, campaign, args.yes.then_some(ApprovalMethod::DoYes))?;
-    Ok(run::conclude(session, &campaign))
+    Ok(run::conclude(session, &campaign, true))
 }

@@ -11,6 +11,7 @@ mod findings;
 mod fsck;
 mod gates;
 mod gc;
+mod handoff;
 mod hooks;
 mod init;
 mod list;
@@ -23,6 +24,7 @@ mod show;
 mod status;
 mod stop;
 mod sync;
+mod usage;
 mod verify;
 mod waive;
 
@@ -34,6 +36,7 @@ use session::Session;
 use crate::{
     engine::preflight,
     error::{Error, Exit, Result},
+    model::{policy::Overrides, time::Time},
     sys::git::Repo,
 };
 
@@ -70,6 +73,23 @@ struct Options {
     config: Option<PathBuf>,
 }
 
+/// Settings of one campaign. A change to either needs a new approval.
+#[derive(clap::Args)]
+struct Terms {
+    /// Start nothing that could run past this time, such as 2030-01-31T07:00:00Z
+    #[arg(long, value_name = "TIME")]
+    deadline: Option<Time>,
+    /// A shell line that implements each task. `{taskId}` stands for the task's id
+    #[arg(long, value_name = "COMMAND", value_parser = some_words)]
+    agent_template: Option<String>,
+}
+
+impl From<Terms> for Overrides {
+    fn from(Terms { deadline, agent_template }: Terms) -> Self {
+        Self { deadline, agent_template }
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Watch a scripted campaign run in a new, small repository
@@ -84,8 +104,8 @@ enum Command {
     Approve(approve::Args),
     /// Start, resume or recover a campaign
     Run(run::Args),
-    /// Stop a running campaign, keeping its work
-    Stop,
+    /// Stop a running campaign or one of its tasks, keeping the work
+    Stop(stop::Args),
     /// Bring a ready campaign into your branch
     Accept(accept::Args),
     /// Close a campaign for good, keeping its branch and record
@@ -101,6 +121,10 @@ enum Command {
     Show(show::Args),
     /// List what reviews found
     Findings(findings::Args),
+    /// Count requests, tokens and cost, by stage, task and model
+    Usage(usage::Args),
+    /// Print all that someone needs in order to take a campaign over
+    Handoff,
     /// Run the gates on a commit, and record the result on its tree
     Check(check::Args),
     /// Have a change reviewed, and file the result by its diff hash
@@ -163,7 +187,9 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Do(args) => r#do::run(session, args),
         Command::Approve(args) => approve::run(session, args),
         Command::Run(args) => run::run(session, args),
-        Command::Stop => stop::run(session),
+        Command::Stop(args) => stop::run(session, args),
+        Command::Usage(args) => usage::run(session, args),
+        Command::Handoff => handoff::run(session),
         Command::Accept(args) => accept::run(session, args),
         Command::Abandon(args) => abandon::run(session, args),
         Command::Status => status::run(session),
@@ -185,11 +211,11 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
     }
 }
 
-/// For a reason that goes on record.
+/// For text that goes on record.
 fn some_words(text: &str) -> Result<String, &'static str> {
     match text.trim() {
-        "" => Err("give the reason in words"),
-        reason if reason.len() > 10_000 => Err("keep the reason under 10,000 bytes"),
+        "" => Err("it is empty"),
+        reason if reason.len() > 10_000 => Err("keep it under 10,000 bytes"),
         reason => Ok(reason.to_owned()),
     }
 }

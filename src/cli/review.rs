@@ -2,7 +2,14 @@ use std::path::PathBuf;
 
 use super::Session;
 use crate::{
-    engine::{Observer, diagnose::diagnose, open, policy::Sources, revalidate, review::review},
+    engine::{
+        Observer,
+        diagnose::diagnose,
+        open::{self, Amendment},
+        policy::Sources,
+        revalidate,
+        review::review,
+    },
     error::{Error, Exit, Result},
     store::campaigns::Purpose,
     sys::files,
@@ -36,8 +43,13 @@ pub fn revalidate(session: &Session, args: Args) -> Result<Exit> {
     let campaign = if names_a_change { None } else { session.selected(Purpose::Change)? };
     match campaign.filter(|campaign| !revalidate::unread(campaign).is_empty()) {
         Some(campaign) => {
-            let log =
-                open::reopen(&session.repo, campaign.id(), session.config(), Default::default(), &session.progress)?;
+            let log = open::reopen(
+                &session.repo,
+                campaign.id(),
+                session.config(),
+                Amendment { drives: true, ..Amendment::default() },
+                &session.progress,
+            )?;
             Ok(session.print_status(&revalidate::campaign(log, &session.progress)?))
         }
         None => hear(session, args, true),

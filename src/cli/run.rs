@@ -1,16 +1,20 @@
-use super::{Session, approve, some_words};
+use super::{Session, Terms, approve, some_words};
 use crate::{
     engine::{
-        driver,
+        driver, notices,
         open::{self, Amendment},
+        preflight, recovery, requests,
     },
     error::{Error, Exit, Result},
     model::{
-        approval::ApprovalMethod,
+        approval::{ApprovalMethod, Ask},
         blocker::Blocker,
         campaign::{Campaign, CampaignState},
+        event::Event,
+        ids::TaskId,
     },
     store::{campaigns::Purpose, log::Log},
+    view::night,
 };
 
 #[derive(clap::Args)]
@@ -18,6 +22,17 @@ pub struct Args {
     /// Go without the plan's critic, for a reason that is recorded
     #[arg(long, value_name = "REASON", value_parser = some_words)]
     skip_critic: Option<String>,
+    /// Show what recovery would do and what would start, and change nothing
+    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template"])]
+    dry_run: bool,
+    /// Try agents at once, without waiting for a usage limit to reset
+    #[arg(long)]
+    now: bool,
+    /// Say that this task's interrupted attempt is safe to repeat
+    #[arg(long, value_name = "TASK")]
+    reconciled: Vec<TaskId>,
+    #[command(flatten)]
+    terms: Terms,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -26,11 +41,26 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return Err(Error::usage(format!("campaign {} was abandoned", campaign.id()))
             .hint("start a new one with `git autopilot do GOAL`"));
     }
-    let amendment = Amendment { plan: None, skip_critic: args.skip_critic };
-    let log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
+    if args.dry_run {
+        return Ok(session.print(&recovery::forecast(&session.repo, campaign)?, night::forecast));
+    }
+    for task in args.reconciled {
+        preflight::as_a_person(&session.repo)?;
+        if campaign.tasks.get(&task).is_none_or(|task| task.spec.effects.is_empty()) {
+            return Err(Error::usage(format!("there is no task `{task}` with effects to reconcile"))
+                .hint("run `git autopilot status`"));
+        }
+        requests::ask(&session.repo, campaign.id(), Ask::Reconcile { task }, &session.progress)?;
+    }
+    let amendment = Amendment { plan: None, skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true };
+    let mut log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
     open::check_machine(&log)?;
+    let had_work = log.campaign().state.is_unfinished();
+    if args.now && had_work {
+        log.record(Event::HoldsLifted)?;
+    }
     let campaign = past_approval(session, driver::drive(log, &session.progress)?, None)?;
-    Ok(conclude(session, &campaign))
+    Ok(conclude(session, &campaign, had_work))
 }
 
 /// Goes on with a campaign that paused for approval, if that can be had here and now.
@@ -44,8 +74,12 @@ pub fn past_approval(session: &Session, campaign: Campaign, given: Option<Approv
     }
 }
 
-/// Prints where a drive ended, and gives the exit code for it.
-pub fn conclude(session: &Session, campaign: &Campaign) -> Exit {
-    session.print(&session.status(campaign), |status| format!("\n{}", status.text()));
+/// Prints where a drive ended, tells whoever is not watching if that `is_news`, and gives the exit code for it.
+pub fn conclude(session: &Session, campaign: &Campaign, is_news: bool) -> Exit {
+    let status = session.status(campaign);
+    session.print(&status, |status| format!("\n{}", status.text()));
+    if is_news {
+        notices::notify_of_end(&session.repo, campaign, &serde_json::json!(status), &session.progress);
+    }
     campaign.exit()
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Options;
 use crate::{
-    engine::{policy::Sources, unlocks},
+    engine::{notices, policy::Sources, requests, unlocks},
     error::{Context, Error, Exit, Result},
     model::{campaign::Campaign, ids::CommitId},
     store::{
@@ -74,7 +74,9 @@ impl Session {
     }
 
     pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {
-        campaigns::select(&self.repo, self.options.campaign.as_deref(), purpose)
+        let mut campaign = campaigns::select(&self.repo, self.options.campaign.as_deref(), purpose)?;
+        campaign.iter_mut().try_for_each(|campaign| requests::foresee(&self.repo, campaign))?;
+        Ok(campaign)
     }
 
     pub fn campaign(&self, purpose: Purpose) -> Result<Campaign> {
@@ -84,7 +86,11 @@ impl Session {
     }
 
     pub fn status(&self, campaign: &Campaign) -> Status {
-        Status::of(campaign, has_driver(&self.repo, campaign.id()))
+        let mut status =
+            Status::of(campaign, has_driver(&self.repo, campaign.id()), campaign.owner.clone != self.repo.clone_id());
+        status.action_file =
+            notices::action_file(&self.repo, campaign).ok().filter(|file| !status.actions.is_empty() && file.exists());
+        status
     }
 
     pub fn proposal(&self, campaign: &Campaign) -> Result<Proposal> {

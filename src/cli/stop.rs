@@ -1,16 +1,30 @@
 use super::Session;
 use crate::{
     engine::{Observer, requests},
-    error::{Exit, Result},
-    model::approval::Ask,
+    error::{Error, Exit, Result},
+    model::{approval::Ask, ids::TaskId, text::some_of},
     store::campaigns::Purpose,
 };
 
-pub fn run(session: &Session) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Stop only this task, and let the others go on. The next `run` takes it up again
+    #[arg(long, value_name = "ID")]
+    task: Option<TaskId>,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let campaign = session.campaign(Purpose::Change)?;
-    if !campaign.state.is_active() {
+    if let Some(task) = args.task.as_ref().filter(|task| !campaign.tasks.contains_key(task)) {
+        return Err(Error::usage(format!("there is no task `{task}`"))
+            .hint(format!("the tasks are: {}", some_of(&campaign.order, 20))));
+    }
+    // What this clone knows of another's campaign may be out of date.
+    let may_run_elsewhere = campaign.state.is_unfinished() && campaign.owner.clone != session.repo.clone_id();
+    if !campaign.state.is_active() && !may_run_elsewhere {
         session.progress.notice("the campaign is not running");
         return Ok(session.print_status(&campaign));
     }
-    Ok(session.print_status(&requests::ask(&session.repo, campaign.id(), Ask::Stop, &session.progress)?))
+    let ask = args.task.map_or(Ask::Stop, |task| Ask::StopTask { task });
+    Ok(session.print_status(&requests::ask(&session.repo, campaign.id(), ask, &session.progress)?))
 }

@@ -40,13 +40,21 @@ impl<'a> Casting<'a> {
 
     /// `claude` and `codex` need no profile of their own.
     fn named(&self, name: &ProfileName) -> Result<Agent> {
+        self.with_fallbacks(name, &[])
+    }
+
+    /// Two profiles may name each other, so a chain ends where it would come round again.
+    fn with_fallbacks(&self, name: &ProfileName, before: &[&ProfileName]) -> Result<Agent> {
         let built_in = || DETECTED_KINDS.into_iter().find(|kind| kind.to_string() == **name).map(Profile::of_kind);
         let profile = self.settings.profiles.get(name).cloned().or_else(built_in).ok_or_else(|| {
             let known = self.settings.profiles.keys().map(ToString::to_string);
-            Error::usage(format!("[roles] names the profile `{name}`, which is not defined"))
+            Error::usage(format!("the config names the profile `{name}`, which is not defined"))
                 .hint(format!("use one of: {}", join(known.chain(DETECTED_KINDS.map(|kind| kind.to_string())))))
         })?;
-        Ok(Agent { name: name.clone(), billing: (self.billing)(&profile), profile })
+        let chain = [before, &[name]].concat();
+        let next = profile.fallback.as_ref().filter(|next| !chain.contains(next));
+        let fallback = next.map(|next| self.with_fallbacks(next, &chain).map(Box::new)).transpose()?;
+        Ok(Agent { name: name.clone(), billing: (self.billing)(&profile), profile, fallback })
     }
 
     /// With two programs, the one that does not implement does the judging.

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod detect;
+mod limits;
 pub mod parse;
 pub mod prompts;
 pub mod settings;

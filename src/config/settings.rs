@@ -9,17 +9,20 @@ use etcetera::BaseStrategy;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FILE, parse, trust::VerifySettings};
+use super::{
+    FILE,
+    limits::{BudgetSettings, RunSettings},
+    parse,
+    trust::VerifySettings,
+};
 use crate::{
     error::{Error, Result},
     model::{
-        diff::MAX_FILES,
         files::script_of,
         gate::{self, Gate, Stage},
         ids::ProfileName,
-        policy::{AgentKind, Budget, Depth, Profile, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
+        policy::{AgentKind, Depth, Profile, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
         role::Role,
-        time::Period,
     },
     sys::{files, git::Repo, redact},
 };
@@ -39,6 +42,8 @@ pub struct Settings {
     pub budget: BudgetSettings,
     #[serde(default)]
     pub review: ReviewSettings,
+    #[serde(default)]
+    pub run: RunSettings,
     #[serde(default)]
     pub verify: VerifySettings,
 }
@@ -60,6 +65,8 @@ pub struct Roles {
     pub consensus: Option<ProfileName>,
     /// Takes over when the consensus gives no valid reply. It has no default.
     pub consensus_fallback: Option<ProfileName>,
+    /// A stronger implementer, for a task that has failed twice in the same way. It has no default.
+    pub escalation: Option<ProfileName>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -95,25 +102,6 @@ pub struct WorkspaceSettings {
     pub pass_env: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BudgetSettings {
-    /// Implementer runs for each task.
-    pub attempts: Option<u32>,
-    /// Tasks in progress at once.
-    pub parallel: Option<u32>,
-    /// Plans that the planner may offer.
-    pub plan_rounds: Option<u32>,
-    /// Audits of the whole change, with a fix task between each two.
-    pub audit_rounds: Option<u32>,
-    /// Files that one task may change, up to 2,000.
-    pub changed_files: Option<usize>,
-    pub agent_timeout: Option<Period>,
-    pub idle_timeout: Option<Period>,
-    pub runtime: Option<Period>,
-    pub cost_usd: Option<f64>,
-}
-
 /// Takes each of the named fields from `upper` where it is set.
 macro_rules! overlay {
     ($lower:expr, $upper:expr, $($field:ident),*) => {
@@ -136,6 +124,7 @@ impl Roles {
             Role::Adversarial => &self.adversarial,
             Role::Consensus => &self.consensus,
             Role::ConsensusFallback => return self.consensus_fallback.as_ref(),
+            Role::Escalation => return self.escalation.as_ref(),
         };
         if role.sits_on_a_panel() {
             return own.as_ref().or_else(|| self.of(Role::Reviewer));
@@ -167,23 +156,6 @@ impl WorkspaceSettings {
             strict_env: self.strict_env.unwrap_or_default(),
             pass_env: self.pass_env.clone().unwrap_or_default(),
             ..WorkspacePolicy::default()
-        }
-    }
-}
-
-impl BudgetSettings {
-    pub fn resolve(&self) -> Budget {
-        let default = Budget::default();
-        Budget {
-            attempts: self.attempts.unwrap_or(default.attempts),
-            parallel: self.parallel.unwrap_or(default.parallel),
-            plan_rounds: self.plan_rounds.unwrap_or(default.plan_rounds),
-            audit_rounds: self.audit_rounds.unwrap_or(default.audit_rounds),
-            changed_files: self.changed_files.unwrap_or(default.changed_files),
-            agent_timeout: self.agent_timeout.unwrap_or(default.agent_timeout),
-            idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),
-            runtime: self.runtime.unwrap_or(default.runtime),
-            cost_usd: self.cost_usd.unwrap_or(default.cost_usd),
         }
     }
 }
@@ -243,7 +215,9 @@ impl Settings {
             overlay!(merged, upper, gates);
             overlay!(merged.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
             overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
-            overlay!(merged.roles, upper.roles, consensus, consensus_fallback);
+            overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
+            overlay!(merged.run, upper.run, notify, sync, sync_interval, keep_awake);
+            overlay!(merged.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
             overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
             overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
             overlay!(merged.workspace, upper.workspace, sandbox, read_only, strict_env, pass_env);
@@ -285,12 +259,12 @@ impl Settings {
         if self.review.rounds == Some(0) {
             problems.push("review.rounds must be at least 1".into());
         }
-        if self.budget.changed_files.is_some_and(|files| !(1..=MAX_FILES).contains(&files)) {
-            problems.push("budget.changed_files must be from 1 to 2,000".into());
-        }
         for (name, profile) in &self.profiles {
             if profile.kind == AgentKind::Command && profile.command.is_empty() {
                 problems.push(format!("profile `{name}` is of kind `command`, and needs `command = [...]`"));
+            }
+            if profile.prices.iter().flat_map(|prices| prices.all()).any(|price| !(price.is_finite() && price >= 0.0)) {
+                problems.push(format!("profile `{name}` has a price that is not a number from 0 up"));
             }
             if let Some(variable) = profile.env.keys().find(|variable| redact::is_secret_name(variable)) {
                 let reason = "which would be stored in git: export it in your shell, and list it in `pass_env`";
@@ -306,18 +280,7 @@ impl Settings {
                 problems.push(format!("workspace.copy: {path:?} must be a plain path from the repository's root"));
             }
         }
-        let Budget { attempts, parallel, plan_rounds, audit_rounds, cost_usd, .. } = self.budget.resolve();
-        let counts = [
-            ("attempts", attempts),
-            ("parallel", parallel),
-            ("plan_rounds", plan_rounds),
-            ("audit_rounds", audit_rounds),
-        ];
-        problems
-            .extend(counts.iter().filter(|(_, n)| *n == 0).map(|(key, _)| format!("budget.{key} must be at least 1")));
-        if !(cost_usd.is_finite() && cost_usd > 0.0) {
-            problems.push("budget.cost_usd must be a number above 0".into());
-        }
+        problems.extend(self.budget.problems());
         problems
     }
 }

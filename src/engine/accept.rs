@@ -1,6 +1,6 @@
 //! The person's step: bringing a ready campaign into a branch.
 
-use super::{Observer, check::Gatekeeper};
+use super::{Observer, check::Gatekeeper, requests};
 use crate::{
     error::{Error, Result},
     model::{
@@ -26,6 +26,7 @@ pub struct Choice {
 
 pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
     let mut log = Log::open(repo, id)?;
+    requests::take_waiting(&mut log)?;
     let campaign = log.campaign().clone();
     match campaign.state {
         CampaignState::Ready => {}

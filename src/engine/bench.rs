@@ -14,15 +14,18 @@ use crate::{
     model::{
         agent_run::AgentRun,
         blocker::{Fault, FaultKind},
+        event::Event,
         finding::Finding,
         gate::Gate,
+        hold::{Holds, available},
         ids::{CommitId, TreeId},
         policy::{Agent, Policy},
         role::Role,
         text::clip,
+        time::Time,
     },
-    sys::{git::Repo, process::Cancel, redact::Redactor},
-    workspace::{Pool, Workspace},
+    sys::{cancel::Cancel, git::Repo, redact::Redactor},
+    workspace::{Pool, Use, Workspace},
 };
 
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -34,12 +37,18 @@ pub enum Halt {
     Cancelled,
     /// Saved replies were to be read again, and cannot be.
     Refused(Error),
+    /// What it had to start next could have run past the deadline.
+    OutOfTime,
     Fault(Fault),
 }
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        if error.kind == Exit::Interrupted { Self::Cancelled } else { Self::Fault(error.into()) }
+        match error.kind {
+            Exit::Interrupted => Self::Cancelled,
+            Exit::BudgetSpent => Self::OutOfTime,
+            _ => Self::Fault(error.into()),
+        }
     }
 }
 
@@ -48,6 +57,7 @@ impl From<Halt> for Error {
         match halt {
             Halt::Cancelled => Self::new(Exit::Interrupted, "stopped"),
             Halt::Refused(error) => error,
+            Halt::OutOfTime => Self::new(Exit::BudgetSpent, "the deadline is too near"),
             Halt::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
             Halt::Fault(fault) => Self::environment(fault.message).hint("mend the cause and run the command again"),
         }
@@ -59,6 +69,7 @@ pub struct Workshop<'a> {
     pub repo: &'a Repo,
     pub policy: &'a Policy,
     pub pool: Pool<'a>,
+    pub cancel: &'a Cancel,
     pub redactor: Redactor,
     pub observer: &'a dyn Observer,
     /// The project's conventions, from a tree that the work cannot edit.
@@ -85,27 +96,29 @@ impl<'a> Workshop<'a> {
         Ok(Self {
             repo,
             policy,
-            pool: Pool::new(repo, &policy.workspace, branch, cancel)?,
+            pool: Pool::new(repo, &policy.workspace, branch)?,
+            cancel,
             redactor,
             observer,
             instructions,
         })
     }
 
-    /// `on_run` hears of each agent run as soon as it ends, so that what it spent is never lost.
-    pub fn bench(&'a self, label: String, on_run: impl Fn(&AgentRun) + Sync + 'a) -> Bench<'a> {
-        Bench { shop: self, label, on_run: Box::new(on_run), recalls: false }
-    }
-
-    pub fn agent(&self, role: Role) -> Result<&Agent> {
-        self.policy.agents.get(&role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))
+    /// One whose agent runs go on no campaign's record.
+    pub fn bench(&'a self, label: &str) -> Bench<'a> {
+        let (label, cancel, record) = (label.to_owned(), self.cancel.part(), Box::new(|_| Ok(())));
+        Bench { shop: self, label, cancel, record, holds: Holds::new(), recalls: false }
     }
 }
 
 pub struct Bench<'a> {
     pub shop: &'a Workshop<'a>,
     label: String,
-    on_run: Box<dyn Fn(&AgentRun) + Sync + 'a>,
+    pub cancel: Cancel,
+    /// Takes each launch before it happens and each run as soon as it ends, so that what was spent is never lost.
+    pub record: Box<dyn Fn(Event) -> Result<()> + Sync + 'a>,
+    /// The holds that were in force when the work began.
+    pub holds: Holds,
     /// Read saved replies, and start no agent.
     pub recalls: bool,
 }
@@ -119,18 +132,32 @@ impl Drop for Bench<'_> {
 /// A prompt, and the values that it was made from.
 pub struct Question<'a> {
     assignment: Assignment<'a>,
+    /// The role whose profile answers.
+    pub cast: Role,
     context: Value,
     prompt: String,
 }
 
 impl Bench<'_> {
+    /// The role's own profile or, while that is at its usage limit, the one that stands in for it.
+    pub fn agent(&self, role: Role) -> Result<&Agent> {
+        let first =
+            self.shop.policy.agents.get(&role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
+        Ok(available(first, &self.holds, Time::default()).unwrap_or(first))
+    }
+
+    pub fn workspace(&self, purpose: Use) -> Result<Workspace<'_>> {
+        self.shop.pool.take(purpose, &self.cancel)
+    }
+
     pub fn progress(&self, doing: &str) {
         self.shop.observer.activity(&self.label, &self.shop.redactor.text(doing));
     }
 
     pub fn gates<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>, commit: &CommitId, cached: bool) -> Result<Run> {
         let Workshop { pool, redactor, .. } = self.shop;
-        Runner { pool, redactor, progress: &|doing| self.progress(doing), use_cache: cached }.run(gates, commit)
+        Runner { pool, cancel: &self.cancel, redactor, progress: &|doing| self.progress(doing), use_cache: cached }
+            .run(gates, commit)
     }
 
     pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
@@ -143,15 +170,16 @@ impl Bench<'_> {
         context["attempt"] = json!(assignment.attempt);
         context["instructions"] = json!(self.shop.instructions);
         let prompt = prompts::render(&self.shop.policy.prompts, &assignment.role.template(), &context)?;
-        Ok(Question { assignment, context, prompt })
+        Ok(Question { assignment, cast: assignment.role, context, prompt })
     }
 
     pub fn ask(&self, workspace: &Workspace, question: &Question) -> Result<Response> {
         let Workshop { policy, pool, redactor, .. } = self.shop;
-        pool.cancel.check()?;
-        let agent = self.shop.agent(question.assignment.role)?;
+        self.cancel.check()?;
+        pool.check_deadline(policy.budget.agent_timeout)?;
+        let agent = self.agent(question.cast)?;
         self.progress(&format!("{} is at work", agent.name));
-        let response = agent::run(Call {
+        let mut response = agent::run(Call {
             agent,
             assignment: question.assignment,
             prompt: &question.prompt,
@@ -159,11 +187,14 @@ impl Bench<'_> {
             workspace,
             budget: &policy.budget,
             state_dir: &pool.state_dir,
-            cancel: pool.cancel,
+            cancel: &self.cancel,
+            announce: &|launch| (self.record)(Event::Launched { launch }),
             redactor,
             progress: &|doing| self.progress(doing),
         })?;
-        (self.on_run)(&response.run);
+        agent.profile.prices.iter().for_each(|prices| prices.fill_in(&mut response.run.usage));
+        response.fault.iter_mut().for_each(|fault| fault.profile = Some(agent.name.clone()));
+        (self.record)(Event::AgentRan { run: response.run.clone() })?;
         pool.tripwire.check()?;
         Ok(response)
     }
@@ -176,7 +207,7 @@ impl Bench<'_> {
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, Halt> {
         let role = question.assignment.role;
-        let saved = Replies::to(&self.shop.pool.state_dir, self.shop.agent(role)?, &question.prompt);
+        let saved = Replies::to(&self.shop.pool.state_dir, self.agent(role)?, &question.prompt);
         if self.recalls {
             return self.recall(&saved, read);
         }
@@ -184,7 +215,7 @@ impl Bench<'_> {
         let mut may_repair = true;
         loop {
             let Response { run, text, reply, fault, crash } = self.ask(workspace, &question)?;
-            self.shop.pool.cancel.check()?;
+            self.cancel.check()?;
             if untouched.is_some() && Some(workspace.snapshot()?) != untouched {
                 let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
                 return Err(Halt::Fault(Fault::new(FaultKind::Reply, message)));

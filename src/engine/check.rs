@@ -24,8 +24,8 @@ use crate::{
     },
     store::{attest, ledger::Ledger},
     sys::{
+        cancel::Cancel,
         git::{Commit, Repo},
-        process::Cancel,
         redact::Redactor,
     },
     verify::{
@@ -111,7 +111,7 @@ impl Gatekeeper<'_> {
     fn at_a_bench<T>(&self, policy: &Policy, commit: &CommitId, work: impl FnOnce(&Bench) -> Result<T>) -> Result<T> {
         Cancel::on_signals(|cancel| {
             let shop = Workshop::new(self.repo, policy, &self.repo.tree_of(commit)?, None, cancel, self.observer)?;
-            work(&shop.bench("gates".into(), |_| {}))
+            work(&shop.bench("gates"))
         })
     }
 }

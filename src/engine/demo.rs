@@ -47,11 +47,13 @@ pub fn create(directory: Option<&Path>) -> Result<PathBuf> {
 fn config() -> Result<String> {
     let program = env::current_exe().context("cannot find this program")?;
     let command = toml::Value::from(vec![program.to_string_lossy().into_owned(), ARGUMENT.into()]);
-    let roles: String = Role::CAMPAIGN.iter().map(|role| format!("{role} = \"scripted\"\n")).collect();
+    let roles: String =
+        Role::CAMPAIGN.iter().chain([&Role::Escalation]).map(|role| format!("{role} = \"scripted\"\n")).collect();
     Ok(format!(
         "[profiles.scripted]\nkind = \"command\"\ncommand = {command}\n\n[roles]\n{roles}\n\
          [[gates]]\nname = \"test\"\ncommand = [\"/bin/sh\", \"test.sh\"]\n\n\
          [workspace]\nsetup = []\ncopy = []\npython_env = false\n\n\
+         [review]\ndepth = \"single\"\nself_review = \"flag\"\n\n[run]\nnotify = []\nsync = false\n\n\
          [budget]\nattempts = 3\nagent_timeout = \"1m\"\nidle_timeout = \"1m\"\nruntime = \"10m\"\n"
     ))
 }

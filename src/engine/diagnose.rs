@@ -19,7 +19,7 @@ use crate::{
         role::Role,
         text::{display_as_json, one_line},
     },
-    sys::{files, git::Repo, process::Cancel},
+    sys::{cancel::Cancel, files, git::Repo},
 };
 
 const EXPLAINED: &str = "The root cause is found, and evidence from the repository shows it";
@@ -85,7 +85,7 @@ pub fn diagnose(
     preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
     let (problem, heard) = Cancel::on_signals(|cancel| {
         let shop = Workshop::new(repo, &policy, &candidate.tree, None, cancel, observer)?;
-        let (problem, mut bench) = (shop.redactor.text(problem), shop.bench("panel".into(), |_| {}));
+        let (problem, mut bench) = (shop.redactor.text(problem), shop.bench("panel"));
         bench.recalls = recalls;
         let brief = Brief {
             assignment: Assignment { role: Role::Consensus, campaign: None, task: None, attempt: 1 },

@@ -1,29 +1,35 @@
 //! The loop. It alone appends events, and it stores a job's start before the job runs.
 
 use std::{
-    panic::{self, AssertUnwindSafe},
     sync::mpsc::{self, Receiver, Sender},
     thread::{self, Scope},
     time::{Duration, Instant},
 };
 
 use super::{
-    Observer,
-    bench::{Halt, Workshop},
-    jobs, requests,
+    Observer, autosync,
+    bench::Workshop,
+    notices, recovery, requests,
+    track::{self, Report},
 };
 use crate::{
     error::{Exit, Result},
     model::{
         approval::Ask,
-        blocker::{Blocker, Fault, FaultKind},
+        blocker::{Blocker, FaultKind},
+        budget::Clock,
         campaign::Campaign,
         event::{Event, Job},
+        hold::Hold,
         ids::CommitId,
         next::next,
     },
-    store::{self, log::Log, publish},
-    sys::process::Cancel,
+    store::{self, log::Log, publish, sync::takeover},
+    sys::{
+        awake::Awake,
+        cancel::Cancel,
+        clock::{self, Stopwatch},
+    },
 };
 
 /// How soon a signal is noticed.
@@ -32,78 +38,133 @@ const REQUEST_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Drives the campaign until it is ready or can go no further.
 pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
-    requests::take_waiting(&mut log)?;
+    let (repo, step) = (log.repo(), log.campaign().step);
+    let outcome = match log.campaign().state.is_unfinished() {
+        true => work(&mut log, observer),
+        false if log.campaign().owner.clone == repo.clone_id() => {
+            requests::take_waiting(&mut log).and_then(|()| log.flush()).map(drop)
+        }
+        false => Ok(()),
+    };
+    let campaign = log.campaign().clone();
+    let is_unsafe = campaign.blocker.as_ref().is_some_and(|blocker| blocker.is_fault(FaultKind::Tampering));
+    let outcome = outcome
+        .and_then(|()| if campaign.state.is_open() && !is_unsafe { publish::tip(repo, &campaign) } else { Ok(()) });
+    // Until the log is free, a sync could not take in a successor's.
+    drop(log);
+    if campaign.step != step && campaign.policy.run.sync_interval.is_some() && !is_unsafe {
+        autosync::once(repo, observer);
+    }
+    outcome.inspect_err(|error| notices::notify_of_failure(repo, &campaign, error, observer))?;
+    Ok(campaign)
+}
+
+fn work(log: &mut Log, observer: &dyn Observer) -> Result<()> {
+    requests::take_waiting(log)?;
     if log.campaign().state.is_unfinished() {
         log.record(Event::Resumed)?;
     }
-    let (repo, Campaign { policy, origin, spend, .. }) = (log.repo(), log.campaign().clone());
-    let branch = log.campaign().branch();
+    let (repo, branch) = (log.repo(), log.campaign().branch());
+    let Campaign { policy, origin, spend, .. } = log.campaign().clone();
+    let _awake = policy.run.keep_awake.then(Awake::hold);
     Cancel::on_signals(|cancel| {
-        let shop = &Workshop::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
-        let (reports, inbox) = mpsc::channel();
-        let earlier = Duration::from_millis(spend.runtime_ms);
-        let (started, polled) = (Instant::now(), Instant::now());
-        let mut driver = Driver { log: &mut log, shop, reports, inbox, earlier, started, polled, published: None };
-        // The scope waits for its tracks, so they are told to end if the loop fails.
-        thread::scope(|scope| driver.run(scope).inspect_err(|_| cancel.set()))
-    })?;
-    let was_tampered_with =
-        matches!(&log.campaign().blocker, Some(Blocker::Fault { fault }) if fault.kind == FaultKind::Tampering);
-    if log.campaign().state.is_open() && !was_tampered_with {
-        publish::tip(repo, log.campaign())?;
-    }
-    Ok(log.campaign().clone())
+        let mut shop = Workshop::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
+        shop.pool.deadline = policy.budget.deadline;
+        recovery::met_conditions(&shop, log.campaign())?.into_iter().try_for_each(|event| log.record(event))?;
+        let ((reports, inbox), (landed, landings)) = (mpsc::channel(), mpsc::channel());
+        let (runtime, polled) = (Stopwatch::from(Duration::from_millis(spend.runtime_ms)), Instant::now());
+        let (tracks, waiting, published) = Default::default();
+        let driver = Driver { log, shop: &shop, reports, inbox, landed, runtime, polled, tracks, waiting, published };
+        thread::scope(|scope| {
+            if let Some(interval) = policy.run.sync_interval {
+                scope.spawn(move || autosync::keep_up(repo, interval, landings, observer));
+            }
+            // The scope waits for its tracks, so they are told to end if the loop fails.
+            driver.run(scope).inspect_err(|_| cancel.set())
+        })
+    })
 }
 
 struct Driver<'d, 'r> {
     log: &'d mut Log<'r>,
     shop: &'d Workshop<'d>,
-    reports: Sender<Vec<Event>>,
-    inbox: Receiver<Vec<Event>>,
-    /// How long earlier drivers ran.
-    earlier: Duration,
-    started: Instant,
+    reports: Sender<Report>,
+    inbox: Receiver<Report>,
+    /// Told each time that the tip has been published.
+    landed: Sender<()>,
+    runtime: Stopwatch,
     polled: Instant,
+    tracks: Vec<(Job, Cancel)>,
+    /// Tracks that wait for their events to be stored.
+    waiting: Vec<Sender<()>>,
     published: Option<CommitId>,
 }
 
 impl<'d> Driver<'d, '_> {
-    fn run<'s>(&mut self, scope: &'s Scope<'s, 'd>) -> Result<()> {
+    fn run<'s>(mut self, scope: &'s Scope<'s, 'd>) -> Result<()> {
+        self.heed_other_clones()?;
         loop {
             self.heed_people()?;
             let jobs = self.schedule()?;
             self.store()?;
+            let campaign = self.log.campaign();
+            self.tracks.retain(|(job, _)| campaign.running.contains(job) && !jobs.contains(job));
             for job in jobs {
-                let (shop, campaign, reports) = (self.shop, self.log.campaign().clone(), self.reports.clone());
-                scope.spawn(move || track(shop, &campaign, job, &reports));
+                let (shop, campaign, reports, cancel) =
+                    (self.shop, campaign.clone(), self.reports.clone(), self.shop.cancel.part());
+                self.tracks.push((job.clone(), cancel.clone()));
+                scope.spawn(move || track::run(shop, &campaign, job, cancel, &reports));
             }
-            if self.log.campaign().running.is_empty() {
+            if campaign.running.is_empty() && !campaign.state.is_active() {
                 return Ok(());
             }
             let first = self.inbox.recv_timeout(TICK);
-            first.into_iter().chain(self.inbox.try_iter()).flatten().try_for_each(|event| self.log.record(event))?;
+            if campaign.running.is_empty() {
+                self.runtime.skip();
+            }
+            for Report { events, stored } in first.into_iter().chain(self.inbox.try_iter()).collect::<Vec<_>>() {
+                self.waiting.extend(stored);
+                events.into_iter().try_for_each(|event| self.log.record(self.with_patience(event)))?;
+            }
         }
     }
 
-    fn runtime(&self) -> Duration {
-        self.earlier + self.started.elapsed()
+    /// Turns a fault that waiting may mend into a hold on the profile that met it.
+    fn with_patience(&self, event: Event) -> Event {
+        let (Event::Faulted { fault, .. }, campaign) = (&event, self.log.campaign()) else { return event };
+        let Some(profile) = fault.profile.clone() else { return event };
+        let jitter = clock::random() as f64 / u64::MAX as f64;
+        let hold = Hold::after(fault, campaign.holds.get(&profile), &campaign.policy.budget, clock::now(), jitter);
+        hold.map_or(event, |hold| Event::HeldOff { profile, hold })
+    }
+
+    fn heed_other_clones(&mut self) -> Result<()> {
+        let campaign = self.log.campaign();
+        match takeover::later_epoch(self.shop.repo, campaign)? {
+            Some(epoch) if campaign.state.is_active() && campaign.blocker.is_none() => {
+                self.log.record(Event::Paused { blocker: Blocker::Superseded { epoch } })
+            }
+            _ => Ok(()),
+        }
     }
 
     fn heed_people(&mut self) -> Result<()> {
         if self.polled.elapsed() >= REQUEST_INTERVAL {
             self.polled = Instant::now();
+            self.heed_other_clones()?;
             let waiting = store::requests::waiting(self.shop.repo, self.log.campaign());
             // A request may be an agent's forgery. Then it is put aside here, and its track reports the fault.
             if !waiting.as_ref().is_ok_and(Vec::is_empty) && self.shop.pool.tripwire.check().is_ok() {
                 waiting?.into_iter().try_for_each(|request| self.log.record(Event::Requested { request }))?;
             }
         }
-        let (campaign, cancel) = (self.log.campaign(), self.shop.pool.cancel);
-        let halts = match &campaign.blocker {
-            Some(Blocker::Fault { fault }) => fault.kind == FaultKind::Tampering,
-            blocker => *blocker == Some(Blocker::Stopped),
+        let (campaign, cancel) = (self.log.campaign(), self.shop.cancel);
+        let is_stopped = |job: &Job| job.task().is_some_and(|id| campaign.tasks[id].parked == Some(Blocker::Stopped));
+        self.tracks.iter().filter(|(job, _)| is_stopped(job)).for_each(|(_, cancel)| cancel.set());
+        let halts = |blocker: &Blocker| {
+            matches!(blocker, Blocker::Stopped | Blocker::Superseded { .. }) || blocker.is_fault(FaultKind::Tampering)
         };
-        if halts || !campaign.state.is_open() {
+        if campaign.blocker.as_ref().is_some_and(halts) || !campaign.state.is_open() {
             cancel.set();
         } else if cancel.is_set() && campaign.state.is_active() {
             self.log.record(Event::Requested { request: requests::new(self.shop.repo, Ask::Stop)? })?;
@@ -112,9 +173,9 @@ impl<'d> Driver<'d, '_> {
     }
 
     fn schedule(&mut self) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
+        let (mut jobs, clock) = (Vec::new(), Clock { now: clock::now(), runtime: self.runtime.elapsed() });
         loop {
-            let events = next(self.log.campaign(), self.runtime());
+            let events = next(self.log.campaign(), clock);
             if events.is_empty() {
                 return Ok(jobs);
             }
@@ -131,14 +192,24 @@ impl<'d> Driver<'d, '_> {
         if self.log.pending().is_empty() {
             return Ok(());
         }
-        let runtime_ms = self.runtime().as_millis() as u64;
+        let runtime_ms = self.runtime.elapsed().as_millis() as u64;
         // If an agent has moved the log's ref, the tripwire puts it back.
         let step = self.log.commit(runtime_ms).or_else(|error| match self.shop.pool.tripwire.check() {
             Err(_) if !self.log.pending().is_empty() => self.log.commit(runtime_ms),
             _ => Err(error),
         })?;
+        self.waiting.drain(..).for_each(|track| _ = track.send(()));
         step.events.iter().for_each(|event| self.shop.observer.event(event));
         let campaign = self.log.campaign();
+        let bears_on_people = |event: &Event| {
+            !matches!(
+                event,
+                Event::Started { .. } | Event::Ended { .. } | Event::Launched { .. } | Event::AgentRan { .. }
+            )
+        };
+        if step.events.iter().any(bears_on_people) {
+            notices::write_actions(self.shop.repo, campaign)?;
+        }
         if self.published.replace(campaign.tip().clone()).as_ref() == Some(campaign.tip()) {
             return Ok(());
         }
@@ -147,20 +218,7 @@ impl<'d> Driver<'d, '_> {
             Err(error) if error.kind == Exit::NeedsPerson => self.shop.observer.notice(&error.message),
             other => other?,
         }
+        _ = self.landed.send(());
         Ok(())
     }
-}
-
-/// Runs one job, and reports its events together with its end.
-fn track(shop: &Workshop, campaign: &Campaign, job: Job, reports: &Sender<Vec<Event>>) {
-    let bench = shop.bench(job.to_string(), |run| _ = reports.send(vec![Event::AgentRan { run: run.clone() }]));
-    let mut events = Vec::new();
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| jobs::run(&bench, campaign, &job, &mut events)));
-    let internal = |_| Err(Halt::Fault(Fault::new(FaultKind::Environment, format!("internal error in {job}"))));
-    if let Err(Halt::Fault(fault)) = outcome.unwrap_or_else(internal) {
-        events.push(Event::Faulted { job: job.clone(), fault });
-    }
-    drop(bench);
-    events.push(Event::Ended { job });
-    _ = reports.send(events);
 }

@@ -69,7 +69,7 @@ impl Brief<'_> {
         more: Value,
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, Halt> {
-        let workspace = bench.shop.pool.take(Use::Read)?;
+        let workspace = bench.workspace(Use::Read)?;
         workspace.fill(&self.candidate.base, &self.candidate.tree)?;
         let mut context = self.context.clone();
         (context["criteria"], context["open_findings"]) = (json!(self.criteria), findings_context(self.open));
@@ -115,13 +115,13 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
     let reviewer = Reviewer {
         role: assignment.role,
         profile: last.profile.clone(),
-        profile_digest: bench.shop.agent(last.role)?.profile.digest(),
+        profile_digest: bench.agent(last.role)?.profile.digest(),
         model: last.model.clone(),
         template_digest: prompts::digest(&policy.prompts),
         own_prompts: policy.own_prompts.clone(),
         prompt_digests: runs.iter().map(|run| run.prompt.clone()).collect(),
         sandboxed: runs.iter().all(|run| run.sandboxed),
-        self_review: runs.iter().any(|run| policy.is_the_implementer(run.role)),
+        self_review: runs.iter().any(|run| bench.agent(run.role).is_ok_and(|agent| policy.implements(&agent.profile))),
         panel,
         first_errors,
     };

@@ -1,6 +1,7 @@
 //! The one loop that appends events, the jobs that it runs, and the steps that a person takes.
 
 pub mod accept;
+mod autosync;
 pub mod behaviour;
 pub mod bench;
 pub mod check;
@@ -13,15 +14,19 @@ pub mod guard;
 pub mod init;
 mod jobs;
 pub mod judge;
+pub mod notices;
 pub mod open;
 pub mod panel;
 pub mod policy;
 pub mod preflight;
+pub mod recovery;
 pub mod requests;
 pub mod revalidate;
 pub mod review;
 pub mod tidy;
+mod track;
 pub mod unlocks;
+pub mod usage;
 pub mod waive;
 
 use crate::model::event::Event;

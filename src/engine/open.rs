@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{
-    Observer,
+    Observer, notices,
     policy::{self, Sources},
-    preflight,
+    preflight, recovery,
 };
 use crate::{
     config::detect::Project,
@@ -15,13 +15,13 @@ use crate::{
     model::{
         blocker::Blocker,
         digest::Sealed,
-        event::{Author, Event, Origin},
+        event::{Author, Event, Origin, Owner},
         ids::{CampaignId, CommitId},
         plan::Plan,
-        policy::Billing,
+        policy::{Billing, Overrides},
         text::some_of,
     },
-    store::log::Log,
+    store::{log::Log, sync::takeover},
     sys::{clock, git::Repo, redact::Redactor},
 };
 
@@ -39,12 +39,15 @@ pub struct Amendment {
     pub plan: Option<Plan>,
     /// The reason for going without a critic.
     pub skip_critic: Option<String>,
+    pub overrides: Overrides,
+    /// Whether this clone means to drive the campaign, and not only to speak to it.
+    pub drives: bool,
 }
 
 /// Nothing is stored until the log's first commit, so a refusal here leaves no campaign behind.
 pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: &dyn Observer) -> Result<Log<'r>> {
     let head = preflight::head(repo)?;
-    let sources = Sources::read(repo, brief.config)?;
+    let sources = Sources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
     let base = base(repo, &head, brief.allow_dirty, observer)?;
     let base_tree = repo.tree_of(&base)?;
     let project = Project::at(repo, &base_tree)?;
@@ -66,6 +69,7 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
         target: repo.current_branch()?,
         opened_by: repo.person()?.clone(),
         opened_at: clock::now(),
+        opened_in: repo.clone_id(),
     };
     let mut log = Log::create(repo, origin, policy)?;
     amend(&mut log, amendment)?;
@@ -100,14 +104,28 @@ pub fn reopen<'r>(
     observer: &dyn Observer,
 ) -> Result<Log<'r>> {
     let mut log = Log::open(repo, id)?;
-    if !log.campaign().state.is_unfinished() {
+    let (state, owner) = (log.campaign().state, log.campaign().owner.clone());
+    let is_foreign = owner.clone != repo.clone_id();
+    if !state.is_unfinished() {
+        return if is_foreign { Ok(log) } else { recovery::recover(&mut log).and_then(|()| log.flush()).map(|_| log) };
+    }
+    let changed = policy::changed(repo, log.campaign(), config, &amendment.overrides, is_foreign)?;
+    if is_foreign && !(amendment.drives || amendment.plan.is_some() || changed.is_some()) {
         return Ok(log);
     }
-    note_dead_driver(&mut log)?;
-    let changed = policy::changed(repo, log.campaign(), config)?;
+    if let Some(epoch) = takeover::later_epoch(repo, log.campaign())? {
+        return Err(
+            Error::needs_person(Blocker::Superseded { epoch }.to_string()).hint("run `git autopilot sync` first")
+        );
+    }
+    if is_foreign {
+        log.record(Event::TookOver { owner: Owner { clone: repo.clone_id(), epoch: owner.epoch + 1 } })?;
+    }
+    recovery::recover(&mut log)?;
     changed.map_or(Ok(()), |policy| log.record(Event::PolicyChanged { policy: Box::new(Sealed::new(policy)) }))?;
     amend(&mut log, amendment)?;
-    log.flush()?.iter().for_each(|event| observer.event(event));
+    log.flush()?.iter().filter(|event| !matches!(event, Event::Paused { .. })).for_each(|event| observer.event(event));
+    notices::write_actions(repo, log.campaign())?;
     Ok(log)
 }
 
@@ -118,15 +136,6 @@ pub fn check_machine(log: &Log) -> Result<()> {
         return Ok(());
     }
     preflight::all(repo, campaign.tip(), &Project::at(repo, campaign.tip_tree())?, &campaign.policy)
-}
-
-/// Whoever holds the log and finds it at work has outlived its driver.
-pub(super) fn note_dead_driver(log: &mut Log) -> Result<()> {
-    if log.campaign().state.is_active() {
-        log.record(Event::Resumed)?;
-        log.record(Event::Paused { blocker: Blocker::Stopped })?;
-    }
-    Ok(())
 }
 
 fn amend(log: &mut Log, amendment: Amendment) -> Result<()> {

@@ -77,7 +77,7 @@ pub fn convene(bench: &Bench, brief: &Brief) -> Result<Heard, Halt> {
 fn sources(bench: &Bench, brief: &Brief, panel: &mut Panel) -> Result<Value> {
     let mut sources = Vec::new();
     for argv in &bench.shop.policy.review.context {
-        let (workspace, command, mut text) = (bench.shop.pool.take(Use::Read)?, command_line(argv), String::new());
+        let (workspace, command, mut text) = (bench.workspace(Use::Read)?, command_line(argv), String::new());
         workspace.fill(&brief.candidate.base, &brief.candidate.tree)?;
         bench.progress(&format!("context: {command}"));
         let keep =
@@ -114,7 +114,7 @@ fn hear_members(
     });
     let mut answers = Vec::new();
     for ((role, perspective), reply) in members.into_iter().zip(replies) {
-        let (Some(answer), agent) = (minutes.or_degraded(reply)?, bench.shop.agent(role)?) else { continue };
+        let (Some(answer), agent) = (minutes.or_degraded(reply)?, bench.agent(role)?) else { continue };
         let Answer { verdict, confidence, .. } = answer;
         let (profile, profile_digest, summary) =
             (agent.name.clone(), agent.profile.digest(), clip(&answer.summary, 500));
@@ -153,8 +153,8 @@ fn consensus(bench: &Bench, brief: &Brief, answers: &[Answer], minutes: &mut Min
     };
 
     let mut failures = Vec::new();
-    for role in [Role::Consensus, Role::ConsensusFallback].into_iter().filter(|role| bench.shop.agent(*role).is_ok()) {
-        let has_fallback = role == Role::Consensus && bench.shop.agent(Role::ConsensusFallback).is_ok();
+    for role in [Role::Consensus, Role::ConsensusFallback].into_iter().filter(|role| bench.agent(*role).is_ok()) {
+        let has_fallback = role == Role::Consensus && bench.agent(Role::ConsensusFallback).is_ok();
         let outcome = match brief.put(bench, role, more.clone(), read) {
             Err(Halt::Fault(fault)) if has_fallback && fault.kind != FaultKind::Tampering => Err(fault.message),
             reply => minutes.take(reply)?,

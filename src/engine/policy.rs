@@ -16,9 +16,10 @@ use crate::{
     },
     error::{Error, Result},
     model::{
+        budget::Budget,
         campaign::Campaign,
         ids::{CommitId, Digest, short},
-        policy::{Agent, Billing, Depth, Policy, Profile, SelfReview},
+        policy::{Agent, AgentKind, Billing, Depth, Overrides, Policy, Profile, SelfReview},
         role::Role,
     },
     sys::{git::Repo, redact::Redactor},
@@ -30,6 +31,7 @@ pub struct Sources {
     /// The config files that were read, lowest precedence first.
     pub files: Vec<String>,
     prompts: Templates,
+    overrides: Overrides,
     explicit: bool,
     digest: Digest,
 }
@@ -55,7 +57,19 @@ impl Sources {
         let settings = Settings::from_layers(&layers)?;
         let texts = layers.iter().map(|layer| layer.text.clone());
         let digest = Digest::of_fields(texts.chain([prompts::digest(&prompts).to_string()]));
-        Ok(Self { settings, files: layers.into_iter().map(|layer| layer.source).collect(), prompts, explicit, digest })
+        Ok(Self {
+            settings,
+            files: layers.into_iter().map(|layer| layer.source).collect(),
+            prompts,
+            overrides: Overrides::default(),
+            explicit,
+            digest,
+        })
+    }
+
+    pub fn overridden(mut self, overrides: Overrides) -> Self {
+        self.settings.budget.deadline = overrides.deadline.or(self.settings.budget.deadline);
+        Self { overrides, ..self }
     }
 
     pub fn agents(&self, roles: &[Role]) -> Result<BTreeMap<Role, Agent>> {
@@ -63,7 +77,17 @@ impl Sources {
         let casting = Casting::new(&self.settings, &route);
         let has_panel = self.settings.review.depth == Some(Depth::Panel) && roles.contains(&Role::Reviewer);
         let panel = if has_panel { self.settings.panel_roles() } else { Vec::new() };
-        roles.iter().chain(&panel).map(|role| Ok((*role, casting.agent(*role)?))).collect()
+        let can_escalate = roles.contains(&Role::Implementer) && self.settings.roles.escalation.is_some();
+        let template = self.overrides.agent_template.as_deref().map(templated);
+        let has_profiles = !self.settings.profiles.is_empty();
+        // The template implements, and plays any other role for which this machine has nobody.
+        let agent = |role| match (&template, casting.agent(role)) {
+            (Some(template), _) if role == Role::Implementer => Ok(template.clone()),
+            (Some(template), Err(_)) if !has_profiles => Ok(template.clone()),
+            (_, cast) => cast,
+        };
+        let all = roles.iter().copied().chain(panel).chain(can_escalate.then_some(Role::Escalation));
+        all.map(|role| Ok((role, agent(role)?))).collect()
     }
 
     /// A policy with no gates, and agents for just these roles.
@@ -72,6 +96,8 @@ impl Sources {
             budget: self.settings.budget.resolve(),
             workspace: self.settings.workspace.confinement(),
             review: self.settings.review.resolve(),
+            run: self.settings.run.resolve(),
+            overrides: self.overrides.clone(),
             agent_scripts: self.settings.agent_scripts(),
             agents: self.agents(roles)?,
             prompts: prompts::with_built_in(self.prompts.clone()),
@@ -106,16 +132,27 @@ impl Sources {
             ))
             .hint(format!("give it another under [roles] in {FILE}")));
         }
-        let profiles: Vec<&Profile> = policy.agents.values().map(|agent| &agent.profile).collect();
-        let (commands, public) =
-            (json!([policy.gates, policy.workspace, policy.review, profiles]).to_string(), project.read(FILE)?);
+        let profiles: Vec<&Profile> =
+            policy.agents.values().flat_map(Agent::chain).map(|agent| &agent.profile).collect();
+        let (commands, public) = (
+            json!([policy.gates, policy.workspace, policy.review, policy.run, profiles]).to_string(),
+            project.read(FILE)?,
+        );
         let is_private = |secret: &str| !public.as_ref().is_some_and(|committed| committed.contains(secret));
-        if !self.files.is_empty() && Redactor::new([]).known_in(&commands).any(is_private) {
+        if (!self.files.is_empty() || self.overrides.agent_template.is_some())
+            && Redactor::new([]).known_in(&commands).any(is_private)
+        {
             return Err(Error::usage("the config holds the value of a secret variable, and would be stored in git")
                 .hint("refer to the variable by name, in a `shell` line or in the program itself"));
         }
         Ok(policy)
     }
+}
+
+fn templated(line: &str) -> Agent {
+    let profile =
+        Profile { command: ["/bin/sh", "-c", line].map(String::from).into(), ..Profile::of_kind(AgentKind::Command) };
+    Agent { name: "template".parse().expect("a plain word"), profile, billing: Billing::Unknown, fallback: None }
 }
 
 /// Finding a billing route can start a program, so each profile is asked about once.
@@ -126,13 +163,36 @@ fn asking_once() -> impl Fn(&Profile) -> Billing {
 
 /// The campaign's policy as it would be now, if that differs from the frozen one. Only an edit to the
 /// settings or a new billing route counts: an upgrade or a newly installed agent changes nothing.
-pub fn changed(repo: &Repo, campaign: &Campaign, explicit: Option<&Path>) -> Result<Option<Policy>> {
-    let frozen = &campaign.policy;
-    let applies = explicit.is_some() || !frozen.explicit_config;
-    let sources = applies.then(|| Sources::read(repo, explicit)).transpose()?;
-    let current = match sources.filter(|sources| Some(&sources.digest) != frozen.settings.as_ref()) {
+/// A policy that was frozen in another clone is always resolved again, so that no command runs on its word alone.
+pub fn changed(
+    repo: &Repo,
+    campaign: &Campaign,
+    explicit: Option<&Path>,
+    given: &Overrides,
+    is_foreign: bool,
+) -> Result<Option<Policy>> {
+    let (frozen, given) = (&campaign.policy, given.clone());
+    let overrides = Overrides {
+        deadline: given.deadline.or(frozen.overrides.deadline),
+        agent_template: given.agent_template.or(frozen.overrides.agent_template.clone().filter(|_| !is_foreign)),
+    };
+    let applies = explicit.is_some() || !frozen.explicit_config || is_foreign;
+    let new_template = overrides.agent_template != frozen.overrides.agent_template;
+    if new_template && !applies {
+        return Err(Error::usage("the campaign was opened with --config").hint("give that again, with the template"));
+    }
+    let sources = applies
+        .then(|| Sources::read(repo, explicit))
+        .transpose()?
+        .map(|sources| sources.overridden(overrides.clone()));
+    let current = match sources
+        .filter(|sources| is_foreign || new_template || Some(&sources.digest) != frozen.settings.as_ref())
+    {
         Some(sources) => sources.freeze(&Project::at(repo, &campaign.origin.base_tree)?)?,
-        None => rerouted(frozen.clone()),
+        None => {
+            let budget = Budget { deadline: overrides.deadline.or(frozen.budget.deadline), ..frozen.budget.clone() };
+            rerouted(Policy { budget, overrides, ..frozen.clone() })
+        }
     };
     if let Some(problem) = campaign.plan.iter().flat_map(|plan| plan.problems(&current.gates)).next() {
         return Err(Error::usage(format!("the plan cannot run under the changed config: {problem}"))

@@ -5,10 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Observer, open::note_dead_driver};
+use super::{Observer, autosync, notices, recovery};
 use crate::{
     error::{Error, Result},
     model::{
+        apply::apply,
         approval::{Ask, Request},
         campaign::Campaign,
         event::Event,
@@ -50,23 +51,59 @@ pub(super) fn take_waiting(log: &mut Log) -> Result<()> {
     waiting.into_iter().try_for_each(|request| log.record(Event::Requested { request }))
 }
 
-/// Sends a request and returns the campaign once it has taken effect.
-pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> Result<Campaign> {
-    deliver(repo, id, &declare(repo, ask, observer)?)
+/// Lets requests from elsewhere take effect in this clone's campaigns that are at rest. Says whether any did.
+pub fn answer_waiting(repo: &Repo) -> Result<bool> {
+    let mut answered = false;
+    let is_idle_here = |campaign: &Campaign| campaign.owner.clone == repo.clone_id() && !campaign.state.is_active();
+    for campaign in campaigns::all(repo)?.0.into_iter().filter(is_idle_here) {
+        if requests::waiting(repo, &campaign).is_ok_and(|waiting| !waiting.is_empty())
+            && let Some(mut log) = Log::try_open(repo, campaign.id())?
+        {
+            take_waiting(&mut log)?;
+            answered |= !log.flush()?.is_empty();
+        }
+    }
+    Ok(answered)
 }
 
-pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request) -> Result<Campaign> {
+/// Makes another clone's campaign what it will be once the waiting requests reach it.
+pub fn foresee(repo: &Repo, campaign: &mut Campaign) -> Result<()> {
+    let waiting = if campaign.owner.clone == repo.clone_id() { Vec::new() } else { requests::waiting(repo, campaign)? };
+    waiting
+        .into_iter()
+        .try_for_each(|request| apply(campaign, &Event::Requested { request }).map_err(Error::environment))
+}
+
+/// Sends a request and returns the campaign once it has taken effect.
+pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> Result<Campaign> {
+    deliver(repo, id, &declare(repo, ask, observer)?, observer)
+}
+
+pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer: &dyn Observer) -> Result<Campaign> {
     requests::send(repo, id, request)?;
+    let mut campaign = campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)?;
+    // Only one clone writes the log. From any other, the request travels with the evidence.
+    if campaign.owner.clone != repo.clone_id() {
+        if campaign.policy.run.sync_interval.is_some() {
+            autosync::once(repo, observer);
+        } else {
+            observer
+                .notice("another clone has this campaign: `sync` sends it your request, and `run` takes it over here");
+        }
+        foresee(repo, &mut campaign)?;
+        return Ok(campaign);
+    }
     let sent = Instant::now();
     while sent.elapsed() < PATIENCE {
         if let Some(mut log) = Log::try_open(repo, id)? {
-            note_dead_driver(&mut log)?;
+            recovery::recover(&mut log)?;
             take_waiting(&mut log)?;
             log.flush()?;
+            notices::write_actions(repo, log.campaign())?;
             return Ok(log.campaign().clone());
         }
-        // After any other request, the driver is about to exit.
-        if matches!(request.ask, Ask::Approve { .. } | Ask::Waive { .. }) {
+        // After these two, the driver is about to exit.
+        if !matches!(request.ask, Ask::Stop | Ask::Abandon { .. }) {
             let campaign = campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)?;
             if campaign.handled_requests.contains(&request.id) {
                 return Ok(campaign);

@@ -14,7 +14,7 @@ use crate::{
         task::Task,
     },
     store::log::Log,
-    sys::process::Cancel,
+    sys::cancel::Cancel,
 };
 
 /// The reviews that a campaign lacks because a reply could not be read.
@@ -37,7 +37,7 @@ pub fn campaign(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
     let mut events = Vec::new();
     let outcome = Cancel::on_signals(|cancel| {
         let shop = Workshop::new(log.repo(), &campaign.policy, &campaign.origin.base_tree, None, cancel, observer)?;
-        let mut bench = shop.bench("revalidate".into(), |_| {});
+        let mut bench = shop.bench("revalidate");
         bench.recalls = true;
         let outcomes: Vec<Result<(), Halt>> =
             unread(&campaign).iter().map(|job| jobs::run(&bench, &campaign, job, &mut events)).collect();

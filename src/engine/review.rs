@@ -32,8 +32,8 @@ use crate::{
     },
     store::{HEADS, attest, ledger::Ledger},
     sys::{
+        cancel::Cancel,
         git::{Range, Repo},
-        process::Cancel,
     },
 };
 
@@ -113,7 +113,7 @@ pub fn review(
             earlier: &judgements,
             context: json!({ "task": { "objective": objective, "may_change_tests": [] }, "constraints": [] }),
         };
-        let mut bench = shop.bench("reviewer".into(), |_| {});
+        let mut bench = shop.bench("reviewer");
         bench.recalls = recalls;
         Ok(judge::review(&bench, case)?)
     })?;

@@ -108,7 +108,7 @@ pub fn waive(
 ) -> Result<(Waiver, Option<Campaign>)> {
     let request = requests::declare(repo, Ask::Waive { waived: target.waived, reason }, observer)?;
     let Some(Claim::Waiver(waiver)) = request.claim() else { unreachable!("the request is for a waiver") };
-    Ok((waiver, target.campaign.map(|id| requests::deliver(repo, &id, &request)).transpose()?))
+    Ok((waiver, target.campaign.map(|id| requests::deliver(repo, &id, &request, observer)).transpose()?))
 }
 
 /// The approval that a range's change of policy needs, refused unless the earlier policy would count it.

@@ -16,6 +16,7 @@ use crate::{
         text::{clip, some_of},
     },
     sys::{
+        cancel::Cancel,
         clock, files,
         lock::Lock,
         process::{Ending, Finished},
@@ -40,6 +41,7 @@ const MAX_REPORT_BYTES: u64 = 32 << 20;
 
 pub struct Runner<'a> {
     pub pool: &'a Pool<'a>,
+    pub cancel: &'a Cancel,
     pub redactor: &'a Redactor,
     pub progress: &'a dyn Fn(&str),
     /// Whether a pass that this machine has seen on the same tree is enough.
@@ -68,7 +70,7 @@ impl Runner<'_> {
             let (workspace, setup_failure) = match &prepared {
                 Some(prepared) => prepared,
                 None => {
-                    let workspace = self.pool.take(Use::Gate)?;
+                    let workspace = self.pool.take(Use::Gate, self.cancel)?;
                     let failure = workspace.prepare(commit, &tree, self.progress)?;
                     prepared.insert((workspace, failure))
                 }
@@ -175,7 +177,7 @@ impl Runner<'_> {
             if let Some(turn) = Lock::attempt(&self.pool.repo.lock_path(&format!("gate-{}", gate.name)))? {
                 return Ok(turn);
             }
-            self.pool.cancel.check()?;
+            self.cancel.check()?;
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
     }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    blocker::FaultKind,
     ids::{Digest, ProfileName, RecordId, TaskId},
+    policy::AgentKind,
     role::Role,
 };
 
@@ -27,6 +29,56 @@ pub struct AgentRun {
     pub usage: Usage,
     #[serde(default)]
     pub sandboxed: bool,
+    /// The fault of the harness that ended it, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<FaultKind>,
+}
+
+/// An agent that is about to start. It is stored first, so that a crash cannot hide a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Launch {
+    pub run: RecordId,
+    pub role: Role,
+    pub task: Option<TaskId>,
+    pub attempt: u32,
+    pub profile: ProfileName,
+    pub kind: AgentKind,
+    pub model: Option<String>,
+    pub prompt: Digest,
+    pub sandboxed: bool,
+    /// Its supervisor.
+    pub process: Process,
+}
+
+/// A process id, with what tells it from a later process of the same number.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Process {
+    pub pid: u32,
+    /// A digest of the machine's boot and the process's start. Null where the system does not tell them.
+    pub birth: Option<Digest>,
+}
+
+impl Launch {
+    /// The run as far as it is known before its end.
+    pub fn as_run(&self, ending: String) -> AgentRun {
+        let Self { run: id, role, task, attempt, profile, model, prompt, sandboxed, .. } = self.clone();
+        let (output, duration_ms, usage, fault) = (Digest::of(""), 0, Usage::default(), None);
+        AgentRun {
+            id,
+            role,
+            task,
+            attempt,
+            profile,
+            model,
+            prompt,
+            output,
+            ending,
+            duration_ms,
+            usage,
+            sandboxed,
+            fault,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,9 +120,11 @@ pub struct Spend {
     pub agent_runs: u32,
     /// Runs whose cost is unknown, and so is missing from `cost_usd`.
     pub unpriced_runs: u32,
+    /// The tokens of those runs.
+    pub unpriced_tokens: u64,
     #[serde(flatten)]
     pub usage: Usage,
-    /// Time for which a driver was running.
+    /// Time for which work was running.
     pub runtime_ms: u64,
 }
 
@@ -78,6 +132,12 @@ impl Spend {
     pub fn add(&mut self, run: &AgentRun) {
         self.agent_runs += 1;
         self.unpriced_runs += u32::from(run.usage.cost_usd.is_none());
-        self.usage += run.usage;
+        self.add_usage(run.usage);
+    }
+
+    pub fn add_usage(&mut self, usage: Usage) {
+        self.unpriced_tokens =
+            self.unpriced_tokens.saturating_add(if usage.cost_usd.is_none() { usage.tokens() } else { 0 });
+        self.usage += usage;
     }
 }

@@ -7,13 +7,13 @@ use super::{
     blocker::{Blocker, FaultKind},
     campaign::{Campaign, CampaignState, Planning},
     digest::Sealed,
-    event::{Author, Event, Job, Origin, Step},
+    event::{Author, Event, Job, Origin, Owner, Step},
     finding::FindingStatus,
     flag,
     ids::TaskId,
     plan::Plan,
     policy::Policy,
-    task::{Task, TaskState, Work},
+    task::{Blocked, Task, TaskState, Work},
     waiver::Waiver,
 };
 
@@ -23,6 +23,7 @@ pub type Illegal = String;
 pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
     Campaign {
         updated_at: origin.opened_at,
+        owner: Owner { clone: origin.opened_in.clone(), epoch: 1 },
         origin,
         state: CampaignState::Planning,
         blocker: None,
@@ -32,6 +33,10 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         planning: Planning::default(),
         order: Vec::new(),
         running: Vec::new(),
+        launches: Vec::new(),
+        holds: BTreeMap::new(),
+        warned: Vec::new(),
+        recounted: Vec::new(),
         whole: None,
         tip_gates: Vec::new(),
         audits: Vec::new(),
@@ -73,6 +78,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::PolicyChanged { policy } => {
             (campaign.policy, campaign.policy_digest) = (policy.content.clone(), policy.sha256.clone());
             campaign.tip_gates.retain(|result| result.outcome.is_pass());
+            (campaign.holds, campaign.warned) = Default::default();
             inspect_again(campaign);
             amended(campaign);
         }
@@ -100,16 +106,36 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             Some(id) => task(campaign, id)?.park(Blocker::Fault { fault: fault.clone() }),
             None => _ = campaign.blocker.get_or_insert(Blocker::Fault { fault: fault.clone() }),
         },
-        Event::AgentRan { run } => campaign.spend.add(run),
+        Event::TookOver { owner } if owner.epoch <= campaign.owner.epoch => {
+            return Err("a takeover does not raise the epoch".into());
+        }
+        Event::TookOver { owner } => (campaign.owner, campaign.holds) = (owner.clone(), BTreeMap::new()),
+        Event::Launched { launch } => campaign.launches.push(launch.clone()),
+        Event::HeldOff { profile, hold } => _ = campaign.holds.insert(profile.clone(), hold.clone()),
+        Event::HoldsLifted => campaign.holds.clear(),
+        Event::Warned { gauge } => campaign.warned.push(gauge.resource),
+        Event::Unparked { task: id } => task(campaign, id)?.unpark(),
+        Event::AgentRan { run } => {
+            campaign.launches.retain(|launch| launch.run != run.id);
+            campaign.spend.add(run);
+            campaign
+                .holds
+                .get_mut(&run.profile)
+                .into_iter()
+                .filter(|_| run.fault.is_none())
+                .for_each(|hold| hold.strikes = 0);
+        }
         Event::Attempted { task: id, attempt, candidate } => {
-            let task = task(campaign, id)?;
+            let task = set_aside_work(campaign, id)?;
             task.attempts.push(attempt.clone());
             task.work = Some(Work::new(candidate.clone(), attempt.report.blocked.is_none()));
-            if let Some(blocked) = attempt.report.blocked.clone() {
-                task.park(Blocker::Declined { reason: blocked.reason, needs_scope: blocked.needs_scope });
+            if let Some(Blocked { reason, needs_scope, resume_when }) = attempt.report.blocked.clone() {
+                task.park(Blocker::Declined { reason, needs_scope, resume_when });
             }
         }
-        Event::Salvaged { task: id, candidate } => task(campaign, id)?.work = Some(Work::new(candidate.clone(), false)),
+        Event::Salvaged { task: id, candidate } => {
+            set_aside_work(campaign, id)?.work = Some(Work::new(candidate.clone(), false))
+        }
         // The diff is a new one, so no earlier review carries over to it.
         Event::LockfilesJoined { task, paths, candidate } => {
             let work = work(campaign, task)?;
@@ -143,7 +169,8 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
                 return Err(format!("task `{id}` lands something other than its work on the tip"));
             }
             let task = task(campaign, id)?;
-            (task.state, task.landing, task.work) = (TaskState::Landed, Some(landing.clone()), None);
+            (task.state, task.landing) = (TaskState::Landed, Some(landing.clone()));
+            (task.work, task.parked, task.setbacks) = Default::default();
             (campaign.whole, campaign.tip_gates) = (Some(whole.clone()), gates.clone());
         }
         Event::Parked { task: id, blocker } => task(campaign, id)?.park(blocker.clone()),
@@ -153,6 +180,9 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             }
             campaign.order.push(task.id.clone());
             campaign.tasks.insert(task.id.clone(), Task::new(task.clone()));
+        }
+        Event::Paused { blocker } if !campaign.running.is_empty() => {
+            _ = campaign.blocker.get_or_insert(blocker.clone())
         }
         Event::Paused { blocker } => pause(campaign, blocker.clone()),
         Event::Ready => campaign.state = CampaignState::Ready,
@@ -168,6 +198,14 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
 
 fn task<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Task, Illegal> {
     campaign.tasks.get_mut(id).ok_or_else(|| format!("there is no task `{id}`"))
+}
+
+/// Notes why the work on offer failed, before other work takes its place.
+fn set_aside_work<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Task, Illegal> {
+    let setback = campaign.tasks.get(id).and_then(|task| campaign.setback(task));
+    let task = task(campaign, id)?;
+    task.setbacks.extend(setback);
+    Ok(task)
 }
 
 fn work<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Work, Illegal> {
@@ -250,10 +288,9 @@ fn grant(campaign: &mut Campaign, request: &Request) {
             waiver.update(&mut campaign.findings);
             campaign.waivers.push(waiver);
             // Whatever is still wrong with a task parks it again, at no cost.
-            let is_spent = |task: &&mut Task| {
-                matches!(task.parked, Some(Blocker::AttemptsSpent { .. } | Blocker::ReviewRoundsSpent { .. }))
-            };
-            campaign.tasks.values_mut().filter(is_spent).for_each(Task::unpark);
+            let is_refused =
+                |task: &&mut Task| task.parked.as_ref().is_some_and(|blocker| !blocker.reasons().is_empty());
+            campaign.tasks.values_mut().filter(is_refused).for_each(Task::unpark);
             if campaign.state == CampaignState::Blocked {
                 pause(campaign, Blocker::Stopped);
             }
@@ -262,14 +299,36 @@ fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Abandon { .. } if campaign.state.is_open() => {
             (campaign.state, campaign.blocker) = (CampaignState::Abandoned, None);
         }
+        Ask::StopTask { task } => {
+            let going = campaign.tasks.get_mut(task).filter(|task| !task.is_landed() && task.parked.is_none());
+            going.into_iter().for_each(|task| task.park(Blocker::Stopped));
+        }
+        Ask::Reconcile { task } => {
+            campaign.tasks.get_mut(task).into_iter().filter(|task| is_uncertain(task)).for_each(Task::unpark)
+        }
+        Ask::CountSpend { runs, known } => {
+            for run in runs.iter().filter(|run| !campaign.recounted.contains(&run.id)).collect::<Vec<_>>() {
+                if known.contains(&run.id) {
+                    campaign.spend.add_usage(run.usage)
+                } else {
+                    campaign.spend.add(run)
+                }
+                campaign.recounted.push(run.id.clone());
+            }
+        }
         Ask::Stop | Ask::Abandon { .. } => {}
     }
 }
 
+fn is_uncertain(task: &Task) -> bool {
+    matches!(task.parked, Some(Blocker::Uncertain { .. }))
+}
+
 /// New terms may lift what parked a task, so each is judged afresh, with its failed gates run again.
 fn reopen_tasks(campaign: &mut Campaign) {
-    for task in campaign.tasks.values_mut().filter(|task| task.parked.is_some()) {
+    for task in campaign.tasks.values_mut().filter(|task| task.parked.is_some() && !is_uncertain(task)) {
         task.unpark();
+        task.setbacks.clear();
         if let Some(work) = &mut task.work {
             work.gates.retain(|result| result.outcome.is_pass());
             work.flags = None;
@@ -279,9 +338,11 @@ fn reopen_tasks(campaign: &mut Campaign) {
 
 fn resume(campaign: &mut Campaign) {
     campaign.running.clear();
+    campaign.holds.retain(|_, hold| hold.fault.resets_at.is_some());
+    campaign.holds.values_mut().for_each(|hold| hold.strikes = 0);
     for task in campaign.tasks.values_mut() {
         match task.parked {
-            Some(Blocker::Fault { .. }) => task.unpark(),
+            Some(Blocker::Fault { .. } | Blocker::Stopped) => task.unpark(),
             None if !task.is_landed() => task.state = TaskState::Pending,
             _ => {}
         }

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    agent_run::AgentRun,
     attestation::Claim,
-    ids::{CampaignId, CommitId, Digest, RecordId},
+    ids::{CampaignId, CommitId, Digest, RecordId, TaskId},
     time::Time,
     waiver::{Waived, Waiver},
 };
@@ -102,10 +103,30 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Ask {
-    Approve { covers: Terms, method: ApprovalMethod },
-    Waive { waived: Waived, reason: String },
+    Approve {
+        covers: Terms,
+        method: ApprovalMethod,
+    },
+    Waive {
+        waived: Waived,
+        reason: String,
+    },
     Stop,
-    Abandon { reason: Option<String> },
+    StopTask {
+        task: TaskId,
+    },
+    /// A person has dealt with the effects of an attempt that was cut short.
+    Reconcile {
+        task: TaskId,
+    },
+    /// What a superseded driver spent. `known` are runs that the log has already, without their usage.
+    CountSpend {
+        runs: Vec<AgentRun>,
+        known: Vec<RecordId>,
+    },
+    Abandon {
+        reason: Option<String>,
+    },
 }
 
 impl Request {
@@ -114,7 +135,7 @@ impl Request {
         match &self.ask {
             Ask::Approve { covers, method } => Some(Claim::Approval(Approval::new(self, covers, *method))),
             Ask::Waive { waived, reason } => Some(Claim::Waiver(Waiver::new(self, waived, reason))),
-            Ask::Stop | Ask::Abandon { .. } => None,
+            _ => None,
         }
     }
 }

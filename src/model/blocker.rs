@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     accept::Reason,
-    ids::{GateName, TaskId},
+    budget::Resource,
+    ids::{GateName, ProfileName, TaskId},
     text::{count, join, some_of},
     time::Time,
 };
@@ -21,6 +22,9 @@ pub struct Fault {
     /// When a usage limit ends, if the agent said so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<Time>,
+    /// The profile that met it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<ProfileName>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +44,7 @@ pub enum FaultKind {
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), resets_at: None }
+        Self { kind, message: message.into(), resets_at: None, profile: None }
     }
 }
 
@@ -80,6 +84,20 @@ pub enum Blocker {
     Declined {
         reason: String,
         needs_scope: Vec<String>,
+        /// A shell line that succeeds once it can.
+        resume_when: Option<String>,
+    },
+    /// It failed in the same way even after a change of strategy.
+    Stalled {
+        reasons: Vec<Reason>,
+    },
+    /// An attempt with effects outside the repository was cut short.
+    Uncertain {
+        effects: Vec<String>,
+    },
+    /// Another clone has taken the campaign over.
+    Superseded {
+        epoch: u32,
     },
     TasksParked {
         tasks: Vec<TaskId>,
@@ -87,15 +105,31 @@ pub enum Blocker {
     AuditRejected {
         reasons: Vec<Reason>,
     },
-    CostSpent,
-    RuntimeSpent,
+    BudgetSpent {
+        resource: Resource,
+    },
 }
 
 impl Blocker {
+    /// What stands against the work, where that is the cause. A waiver may lift it.
+    pub fn reasons(&self) -> &[Reason] {
+        match self {
+            Self::AttemptsSpent { reasons, .. }
+            | Self::ReviewRoundsSpent { reasons, .. }
+            | Self::Stalled { reasons }
+            | Self::AuditRejected { reasons } => reasons,
+            _ => &[],
+        }
+    }
+
+    pub fn is_fault(&self, kind: FaultKind) -> bool {
+        matches!(self, Self::Fault { fault } if fault.kind == kind)
+    }
+
     pub fn exit(&self) -> Exit {
         match self {
             Self::Stopped => Exit::Interrupted,
-            Self::CostSpent | Self::RuntimeSpent => Exit::BudgetSpent,
+            Self::BudgetSpent { .. } => Exit::BudgetSpent,
             Self::Fault { fault } if !matches!(fault.kind, FaultKind::Reply | FaultKind::Tampering) => {
                 Exit::Environment
             }
@@ -123,16 +157,24 @@ impl fmt::Display for Blocker {
             Self::ReviewRoundsSpent { rounds, reasons } => {
                 write!(f, "still not accepted after {}: {}", count(*rounds as usize, "review"), listed(reasons))
             }
-            Self::Declined { reason, needs_scope } if needs_scope.is_empty() => {
+            Self::Declined { reason, needs_scope, .. } if needs_scope.is_empty() => {
                 write!(f, "the implementer is blocked: {reason}")
             }
-            Self::Declined { reason, needs_scope } => {
+            Self::Declined { reason, needs_scope, .. } => {
                 write!(f, "the implementer needs more scope ({}): {reason}", join(needs_scope))
             }
             Self::TasksParked { tasks } => write!(f, "{} parked: {}", count(tasks.len(), "task"), some_of(tasks, 5)),
             Self::AuditRejected { reasons } => write!(f, "the whole change was not accepted: {}", listed(reasons)),
-            Self::CostSpent => write!(f, "the cost budget is spent"),
-            Self::RuntimeSpent => write!(f, "the runtime budget is spent"),
+            Self::Stalled { reasons } => write!(f, "it keeps failing in the same way: {}", listed(reasons)),
+            Self::Uncertain { effects } => {
+                write!(f, "an attempt was cut short, and may have had its effects: {}", effects.join("; "))
+            }
+            Self::Superseded { epoch } => write!(f, "another clone has taken it over, in epoch {epoch}"),
+            Self::BudgetSpent { resource: Resource::Deadline } => {
+                write!(f, "the next step could not be seen to its end before the deadline")
+            }
+            Self::BudgetSpent { resource: Resource::CostUsd } => write!(f, "the cost budget is spent"),
+            Self::BudgetSpent { resource } => write!(f, "the {resource} budget is spent"),
         }
     }
 }

@@ -7,16 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     accept::{Accepted, Evidence, Reason, Requirement, Reviewed, accept},
-    agent_run::Spend,
+    agent_run::{Launch, Spend},
     approval::{Approval, ApprovalMethod, Terms},
     attestation::Landing,
     blocker::Blocker,
     bounds::Bounds,
+    budget::Resource,
     diff::Candidate,
-    event::{Author, Job, Merge, Origin},
+    event::{Author, Job, Merge, Origin, Owner},
     finding::Finding,
     flag::Leave,
     gate::{Gate, GateResult, Stage},
+    hold::Holds,
     ids::{CampaignId, CommitId, Digest, FindingId, RecordId, TaskId, TreeId},
     plan::Plan,
     policy::Policy,
@@ -74,7 +76,15 @@ pub struct Campaign {
     pub planning: Planning,
     /// Task ids in the order of the plan, then fix tasks.
     pub order: Vec<TaskId>,
+    pub owner: Owner,
     pub running: Vec<Job>,
+    /// Agents that have started, and whose end is not on record.
+    pub launches: Vec<Launch>,
+    pub holds: Holds,
+    /// The budgets that have been warned of.
+    pub warned: Vec<Resource>,
+    /// The runs of superseded drivers that the spend includes.
+    pub recounted: Vec<RecordId>,
     /// All that has landed, as one change to the base.
     pub whole: Option<Candidate>,
     /// Gate results on the tip, which is the base until a task lands.
@@ -149,16 +159,21 @@ impl Campaign {
         self.plan.as_ref().map_or(&[], |plan| &plan.constraints)
     }
 
+    /// The paths outside its scope that a task asked for or strayed into.
+    pub fn wanted_paths(&self, task: &Task) -> Vec<String> {
+        let outside = self.rejections(task).into_iter().flat_map(|reason| match reason {
+            Reason::OutOfScope { paths } => paths,
+            _ => Vec::new(),
+        });
+        task.wanted_scope().iter().cloned().chain(outside).collect()
+    }
+
     /// The plan with the scope that parked tasks have asked for, if any has.
     pub fn widened_plan(&self) -> Option<Plan> {
         let mut plan = self.plan.clone()?;
         for task in self.tasks.values().filter(|task| task.parked.is_some()) {
             let Some(spec) = plan.tasks.iter_mut().find(|spec| spec.id == task.spec.id) else { continue };
-            let outside = self.rejections(task).into_iter().flat_map(|reason| match reason {
-                Reason::OutOfScope { paths } => paths,
-                _ => Vec::new(),
-            });
-            for path in task.wanted_scope().iter().cloned().chain(outside) {
+            for path in self.wanted_paths(task) {
                 spec.scope.extend((!spec.scope.contains(&path)).then_some(path));
             }
         }

@@ -6,15 +6,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent_run::AgentRun,
+    agent_run::{AgentRun, Launch},
     approval::{Person, Request},
     attestation::{Claim, Landing},
     blocker::{Blocker, Fault},
+    budget::Gauge,
     diff::Candidate,
     digest::Sealed,
     flag::Flag,
     gate::GateResult,
-    ids::{CampaignId, CommitId, FindingId, TaskId, TreeId},
+    hold::Hold,
+    ids::{CampaignId, CommitId, Digest, FindingId, ProfileName, TaskId, TreeId},
     plan::{Plan, TaskSpec},
     policy::Policy,
     review::{Answer, Review},
@@ -28,7 +30,7 @@ pub struct Step {
     /// Counts from 1.
     pub step: u64,
     pub at: Time,
-    /// Time for which drivers have run so far.
+    /// Time for which work has run so far.
     pub runtime_ms: u64,
     pub events: Vec<Event>,
 }
@@ -57,14 +59,35 @@ pub enum Event {
     CriticSkipped {
         reason: String,
     },
-    /// An approval, a stop or an abandonment.
+    /// A word from outside the driver, such as an approval or a stop.
     Requested {
         request: Request,
     },
     /// A driver took over. Whatever an earlier one had running is gone.
     Resumed,
+    /// Another clone writes the log from here on. Of two logs that have parted, that of the later epoch holds.
+    TookOver {
+        owner: Owner,
+    },
     Started {
         job: Job,
+    },
+    Launched {
+        launch: Launch,
+    },
+    HeldOff {
+        profile: ProfileName,
+        hold: Hold,
+    },
+    /// A person asked to try at once.
+    HoldsLifted,
+    /// A budget is nearly spent.
+    Warned {
+        gauge: Gauge,
+    },
+    /// The condition that a task was parked on holds.
+    Unparked {
+        task: TaskId,
     },
     Ended {
         job: Job,
@@ -126,6 +149,7 @@ pub enum Event {
         task: TaskSpec,
         findings: Vec<FindingId>,
     },
+    /// While jobs still run, it only keeps more from starting, and is recorded again when they have ended.
     Paused {
         blocker: Blocker,
     },
@@ -150,6 +174,17 @@ pub struct Origin {
     pub target: Option<String>,
     pub opened_by: Person,
     pub opened_at: Time,
+    /// The clone that it was opened in.
+    pub opened_in: Digest,
+}
+
+/// The clone that writes a campaign's log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Owner {
+    /// A digest of the machine's name and the repository's place on it.
+    pub clone: Digest,
+    /// From 1. Each takeover raises it.
+    pub epoch: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -38,7 +38,16 @@ impl Event {
             Self::CriticSkipped { reason } => format!("the critic is skipped: {reason}"),
             Self::Requested { request } => requested(request),
             Self::Started { job } if job.runs_an_agent() => format!("{job} started"),
-            Self::Resumed | Self::Started { .. } | Self::Ended { .. } | Self::AgentRan { .. } => return None,
+            Self::TookOver { owner } => format!("another clone took over, in epoch {}", owner.epoch),
+            Self::HeldOff { profile, hold } => format!("{}; {profile} waits until {}", hold.fault.message, hold.until),
+            Self::HoldsLifted => "trying again without waiting".into(),
+            Self::Warned { gauge } => format!("warning: budget.{} is running low: {gauge}", gauge.resource),
+            Self::Unparked { task } => format!("{task}: its condition holds, so it goes on"),
+            Self::Resumed
+            | Self::Launched { .. }
+            | Self::Started { .. }
+            | Self::Ended { .. }
+            | Self::AgentRan { .. } => return None,
             Self::Faulted { job, fault } => format!("{}{}", prefix(job.task()), fault.message),
             Self::Attempted { task, attempt, candidate } => {
                 format!("{task}: attempt {} changes {}", attempt.number, files(candidate.diff.files))
@@ -104,6 +113,9 @@ fn requested(request: &Request) -> String {
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
         Ask::Stop => format!("{name} asked to stop"),
+        Ask::StopTask { task } => format!("{name} asked to stop {task}"),
+        Ask::Reconcile { task } => format!("{name} reconciled the effects of {task}"),
+        Ask::CountSpend { runs, .. } => format!("counted {} of a superseded driver", count(runs.len(), "agent run")),
         Ask::Abandon { reason: None } => format!("{name} abandoned the campaign"),
         Ask::Abandon { reason: Some(reason) } => format!("{name} abandoned the campaign: {reason}"),
     }

@@ -1,28 +1,35 @@
 //! The scheduler: what to do next, from the state alone.
 
-use std::time::Duration;
-
 use super::{
     accept::Reason,
     blocker::Blocker,
+    budget::{Clock, Gauge, Resource},
     campaign::Campaign,
     event::{Event, Job},
+    finding::Severity,
     gate::{Gate, Stage},
+    hold::available,
     ids::TaskId,
     plan::{TaskKind, TaskSpec},
+    policy::Depth,
+    role::Role,
     scope::overlap,
     task::{Task, TaskState},
 };
 
 /// The events that the driver should record now. It runs the job of each `Started`.
-/// `runtime` is how long drivers have worked on the campaign.
-pub fn next(campaign: &Campaign, runtime: Duration) -> Vec<Event> {
+/// With none, and the campaign still active, it waits: for a job, or for a hold to end.
+pub fn next(campaign: &Campaign, clock: Clock) -> Vec<Event> {
     if !campaign.state.is_active() {
         return Vec::new();
     }
+    let gauges = campaign.gauges(clock);
+    if let Some(gauge) = gauges.iter().find(|gauge| gauge.is_low() && !campaign.warned.contains(&gauge.resource)) {
+        return vec![Event::Warned { gauge: *gauge }];
+    }
     let wanted = match &campaign.blocker {
         Some(blocker) => Err(blocker.clone()),
-        None => wanted(campaign).and_then(|events| within_budget(campaign, runtime, events)),
+        None => wanted(campaign).and_then(|events| permitted(campaign, clock, &gauges, events)),
     };
     match wanted {
         Ok(events) => events,
@@ -68,18 +75,64 @@ fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
     Ok(events)
 }
 
-/// Drops the launches that a spent budget forbids. Work that is already paid for may still land.
-fn within_budget(campaign: &Campaign, runtime: Duration, mut events: Vec<Event>) -> Result<Vec<Event>, Blocker> {
+/// Drops the launches that a budget or a hold forbids. Work that is already paid for may still land.
+fn permitted(campaign: &Campaign, clock: Clock, gauges: &[Gauge], events: Vec<Event>) -> Result<Vec<Event>, Blocker> {
     let budget = &campaign.policy.budget;
-    let blocker = if runtime >= budget.runtime.0 {
-        Blocker::RuntimeSpent
-    } else if campaign.spend.usage.cost_usd.is_some_and(|cost| cost >= budget.cost_usd) {
-        Blocker::CostSpent
-    } else {
-        return Ok(events);
-    };
-    events.retain(|event| !matches!(event, Event::Started { job } if job.runs_an_agent()));
-    if events.is_empty() { Err(blocker) } else { Ok(events) }
+    let (mut allowed, mut blocker, mut waits) = (Vec::new(), None, false);
+    let (mut at_work, mut begun) = (campaign.running.iter().filter(|job| job.runs_an_agent()).count(), 0);
+    let typical_cost = campaign.spend.usage.cost_usd.unwrap_or(0.0) / f64::from(campaign.spend.agent_runs.max(1));
+    for event in events {
+        let job = match &event {
+            Event::Started { job } if job.runs_an_agent() => job,
+            _ => {
+                allowed.push(event);
+                continue;
+            }
+        };
+        let is_new_task = job.task().is_some_and(|id| !campaign.tasks[id].has_started());
+        let forbids = |gauge: &&Gauge| match gauge.resource {
+            // Agents that are at work will have their cost too.
+            Resource::CostUsd => gauge.used + at_work as f64 * typical_cost >= gauge.limit,
+            Resource::Tasks => is_new_task && gauge.used + f64::from(begun) >= gauge.limit,
+            Resource::Failures => matches!(job, Job::Implement(_)) && gauge.is_spent(),
+            Resource::Deadline => !budget.leaves_time(clock.now, budget.agent_timeout),
+            Resource::Tokens | Resource::Runtime => gauge.is_spent(),
+            Resource::Attempts => false,
+        };
+        let agents = roles(campaign, job).into_iter().filter_map(|role| campaign.policy.agents.get(&role));
+        let hold =
+            agents.filter_map(|agent| available(agent, &campaign.holds, clock.now).err()).max_by_key(|hold| hold.until);
+        match (gauges.iter().find(forbids), hold) {
+            (Some(gauge), _) => blocker = Some(Blocker::BudgetSpent { resource: gauge.resource }),
+            (None, Some(hold)) if !budget.leaves_time(hold.until, budget.agent_timeout) => {
+                blocker = Some(Blocker::BudgetSpent { resource: Resource::Deadline });
+            }
+            (None, Some(hold)) if hold.until > clock.now.after(budget.max_wait.0) => {
+                blocker = Some(Blocker::Fault { fault: hold.fault.clone() });
+            }
+            (None, Some(_)) => waits = true,
+            (None, None) => {
+                (at_work, begun) = (at_work + 1, begun + u32::from(is_new_task));
+                allowed.push(event);
+            }
+        }
+    }
+    blocker.filter(|_| allowed.is_empty() && !waits).map_or(Ok(allowed), Err)
+}
+
+/// The parts that a job needs played.
+pub fn roles(campaign: &Campaign, job: &Job) -> Vec<Role> {
+    let can_escalate = campaign.policy.agents.contains_key(&Role::Escalation);
+    match job {
+        Job::Plan => vec![Role::Planner],
+        Job::Critique => vec![Role::Critic],
+        Job::Implement(id) if can_escalate && campaign.is_stuck(&campaign.tasks[id]) => vec![Role::Escalation],
+        Job::Implement(_) => vec![Role::Implementer],
+        Job::Review(_) | Job::Audit if campaign.policy.review.depth == Depth::Panel => Role::PANEL.into(),
+        Job::Review(_) => vec![Role::Reviewer],
+        Job::Audit => vec![Role::Auditor],
+        Job::Baseline | Job::Gate(_) | Job::Replay(_) | Job::Land(_) => Vec::new(),
+    }
 }
 
 fn planning(campaign: &Campaign) -> Result<Job, Blocker> {
@@ -94,25 +147,37 @@ fn planning(campaign: &Campaign) -> Result<Job, Blocker> {
 }
 
 fn tracks(campaign: &Campaign) -> Vec<Event> {
-    let is_running = |task: &Task| task.state != TaskState::Pending;
     let landed = |id: &TaskId| campaign.tasks.get(id).is_some_and(Task::is_landed);
-    let (mut active, fresh): (Vec<&Task>, Vec<&Task>) = campaign
+    let (running, mut idle): (Vec<&Task>, Vec<&Task>) = campaign
         .ordered_tasks()
         .filter(|task| !task.is_landed() && task.parked.is_none() && task.spec.depends_on.iter().all(landed))
-        .partition(|task| is_running(task) || task.work.is_some());
-    let parallel = campaign.policy.budget.parallel as usize;
-    active.sort_by_key(|task| !is_running(task));
-    active.truncate(parallel.max(campaign.running.len()));
-    for task in fresh {
-        if active.len() < parallel && !active.iter().any(|other| overlap(&task.spec.scope, &other.spec.scope)) {
-            active.push(task);
-        }
-    }
+        .partition(|task| task.state != TaskState::Pending);
+    idle.sort_by_key(|task| task.spec.priority.unwrap_or(Severity::P2));
+    let mut steps: Vec<(&Task, Event)> = idle.into_iter().map(|task| (task, step(campaign, task))).collect();
+    // Work in hand goes on. A task that has failed is deferred behind those that have not been tried.
+    let implements = |event: &Event| matches!(event, Event::Started { job: Job::Implement(_) });
+    steps.sort_by_key(|(task, event)| if implements(event) { 1 + task.attempt_count() } else { 0 });
 
-    let idle = active.iter().filter(|task| !is_running(task));
-    let (mut queue, mut events): (Vec<Event>, Vec<Event>) = idle
-        .map(|task| step(campaign, task))
-        .partition(|event| matches!(event, Event::Started { job } if holds_the_tip(campaign, job)));
+    let parallel = campaign.policy.budget.parallel as usize;
+    // Landing has a track of its own, so that the queue for it keeps no agent waiting.
+    let takes_a_track = |job: &Job| parallel == 1 || !holds_the_tip(campaign, job);
+    let mut busy = campaign.running.iter().filter(|job| takes_a_track(job)).count();
+    let mut claimed: Vec<&Task> =
+        running.into_iter().chain(steps.iter().map(|(task, _)| *task).filter(|task| task.work.is_some())).collect();
+    let mut chosen = Vec::new();
+    for (task, event) in steps {
+        if matches!(&event, Event::Started { job } if takes_a_track(job)) {
+            let collides = |other: &&Task| overlap(&task.spec.scope, &other.spec.scope);
+            if busy >= parallel || task.work.is_none() && claimed.iter().any(collides) {
+                continue;
+            }
+            busy += 1;
+            claimed.push(task);
+        }
+        chosen.push(event);
+    }
+    let (mut queue, mut events): (Vec<Event>, Vec<Event>) =
+        chosen.into_iter().partition(|event| matches!(event, Event::Started { job } if holds_the_tip(campaign, job)));
     // One task at a time goes from replay to landing, so that the tip cannot move under its gates.
     if !campaign.running.iter().any(|job| holds_the_tip(campaign, job)) {
         queue.sort_by_key(|event| matches!(event, Event::Started { job: Job::Replay(_) }));
@@ -151,6 +216,8 @@ fn step(campaign: &Campaign, task: &Task) -> Event {
         Event::Parked { task: id, blocker: Blocker::AttemptsSpent { attempts, reasons } }
     } else if rounds >= campaign.policy.review.rounds {
         Event::Parked { task: id, blocker: Blocker::ReviewRoundsSpent { rounds, reasons } }
+    } else if campaign.repeats(task) >= 2 {
+        Event::Parked { task: id, blocker: Blocker::Stalled { reasons } }
     } else {
         start(Job::Implement(id))
     }
@@ -172,7 +239,7 @@ fn finish(campaign: &Campaign) -> Result<Event, Blocker> {
         return Err(Blocker::AuditRejected { reasons });
     }
     let (mut findings, mut acceptance, mut fixes) = (Vec::new(), Vec::new(), Vec::new());
-    for reason in reasons {
+    for reason in reasons.clone() {
         match reason {
             Reason::OpenFinding { id, headline } => {
                 acceptance.push(format!("Finding {id} is settled ({headline})"));
@@ -184,6 +251,11 @@ fn finish(campaign: &Campaign) -> Result<Event, Blocker> {
             }
             other => acceptance.push(format!("This no longer holds: {other}")),
         }
+    }
+    let was_tried =
+        |task: &Task| task.spec.id.starts_with(TaskId::AUDIT_FIX_PREFIX) && task.spec.acceptance == acceptance;
+    if campaign.tasks.values().filter(|task| was_tried(task)).count() >= 2 {
+        return Err(Blocker::AuditRejected { reasons });
     }
     // It may touch what the approved tasks could, and nothing more.
     let (scope, may_change_tests) =

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    finding::Severity,
     gate::{self, Gate},
     ids::{GateName, TaskId},
     record,
@@ -73,6 +74,12 @@ pub struct TaskSpec {
     /// Whether its new tests must be shown to fail without the rest of its change.
     #[serde(default)]
     pub prove_tests: bool,
+    /// Of the tasks that are ready, P0 goes first. The default is P2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<Severity>,
+    /// What it does outside the repository. An attempt that is cut short then waits for a person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<String>,
     /// Extra gates for this task.
     #[serde(default)]
     pub gates: Vec<Gate>,
@@ -92,8 +99,23 @@ pub enum TaskKind {
 
 impl TaskSpec {
     pub fn new(id: TaskId, objective: String, acceptance: Vec<String>, scope: Vec<String>) -> Self {
-        let (title, kind, depends_on, fixes, may_change_tests, prove_tests, gates) = Default::default();
-        Self { id, title, kind, objective, acceptance, scope, depends_on, fixes, may_change_tests, prove_tests, gates }
+        let (title, kind, depends_on, fixes, may_change_tests, prove_tests, priority, effects, gates) =
+            Default::default();
+        Self {
+            id,
+            title,
+            kind,
+            objective,
+            acceptance,
+            scope,
+            depends_on,
+            fixes,
+            may_change_tests,
+            prove_tests,
+            priority,
+            effects,
+            gates,
+        }
     }
 
     pub fn subject(&self) -> String {

@@ -6,13 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    diff::MAX_FILES,
+    budget::{Budget, Prices},
     files,
     gate::Gate,
     ids::{Digest, ProfileName},
     role::Role,
     text::display_as_json,
-    time::Period,
+    time::{Period, Time},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +21,8 @@ pub struct Policy {
     pub workspace: WorkspacePolicy,
     pub budget: Budget,
     pub review: ReviewPolicy,
+    pub run: RunPolicy,
+    pub overrides: Overrides,
     pub agents: BTreeMap<Role, Agent>,
     /// Files in the repository that agent profiles and context commands execute.
     pub agent_scripts: Vec<String>,
@@ -60,33 +62,20 @@ pub enum SandboxMode {
     Off,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Budget {
-    pub attempts: u32,
-    pub parallel: u32,
-    pub plan_rounds: u32,
-    pub audit_rounds: u32,
-    pub changed_files: usize,
-    pub agent_timeout: Period,
-    pub idle_timeout: Period,
-    pub runtime: Period,
-    pub cost_usd: f64,
+/// What a driver does besides the work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunPolicy {
+    pub notify: Vec<String>,
+    /// How often to exchange evidence with the remote, besides at each landing. Never, if absent.
+    pub sync_interval: Option<Period>,
+    pub keep_awake: bool,
 }
 
-impl Default for Budget {
-    fn default() -> Self {
-        Self {
-            attempts: 3,
-            parallel: 3,
-            plan_rounds: 3,
-            audit_rounds: 3,
-            changed_files: MAX_FILES,
-            agent_timeout: Period::minutes(45),
-            idle_timeout: Period::minutes(10),
-            runtime: Period::minutes(8 * 60),
-            cost_usd: 25.0,
-        }
-    }
+/// What was given on the command line. It outlasts edits to the config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Overrides {
+    pub deadline: Option<Time>,
+    pub agent_template: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -133,6 +122,9 @@ pub struct Agent {
     pub name: ProfileName,
     pub profile: Profile,
     pub billing: Billing,
+    /// Who takes over while it is at its usage limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Box<Agent>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -153,6 +145,12 @@ pub struct Profile {
     /// Variables of yours that it gets even though they look secret. A name may end in `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pass_env: Vec<String>,
+    /// The profile that takes over while this one is at its usage limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<ProfileName>,
+    /// For a program that reports tokens and no cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -188,10 +186,15 @@ impl fmt::Display for Billing {
 }
 
 impl Agent {
-    /// Each agent once, with the roles that it plays.
+    /// Itself, then each that stands in for the one before.
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |agent| agent.fallback.as_deref())
+    }
+
+    /// Each agent once, with the roles that it plays or may stand in for.
     pub fn with_roles(agents: &BTreeMap<Role, Self>) -> Vec<(&Self, Vec<Role>)> {
         let mut cast: Vec<(&Self, Vec<Role>)> = Vec::new();
-        for (role, agent) in agents {
+        for (role, agent) in agents.iter().flat_map(|(role, first)| first.chain().map(move |agent| (role, agent))) {
             match cast.iter_mut().find(|(known, _)| known.name == agent.name) {
                 Some((_, roles)) => roles.push(*role),
                 None => cast.push((agent, vec![*role])),
@@ -203,8 +206,8 @@ impl Agent {
 
 impl Profile {
     pub fn of_kind(kind: AgentKind) -> Self {
-        let (model, command, args, env, pass_env) = Default::default();
-        Self { kind, model, command, args, env, pass_env }
+        let (model, command, args, env, pass_env, fallback, prices) = Default::default();
+        Self { kind, model, command, args, env, pass_env, fallback, prices }
     }
 
     /// The program and the arguments that come before the kind's own.
@@ -228,10 +231,10 @@ impl Policy {
         gates.chain(setup).chain(self.agent_scripts.clone()).collect()
     }
 
-    /// Whether a role is played by the very profile that implements.
-    pub fn is_the_implementer(&self, role: Role) -> bool {
-        let profile = |role| self.agents.get(&role).map(|agent| agent.profile.digest());
-        profile(role).is_some_and(|judge| Some(judge) == profile(Role::Implementer))
+    /// Whether a profile is one that may implement.
+    pub fn implements(&self, profile: &Profile) -> bool {
+        let implementers = self.agents.iter().filter(|(role, _)| matches!(role, Role::Implementer | Role::Escalation));
+        implementers.flat_map(|(_, agent)| agent.chain()).any(|agent| agent.profile.digest() == profile.digest())
     }
 
     /// The roles whose word decides on a diff, and that the implementer's own profile plays.
@@ -240,6 +243,11 @@ impl Policy {
             Depth::Single => matches!(role, Role::Reviewer | Role::Auditor),
             Depth::Panel => role.sits_on_a_panel(),
         };
-        self.agents.keys().copied().filter(decides).filter(|role| self.is_the_implementer(*role)).collect()
+        self.agents
+            .keys()
+            .copied()
+            .filter(decides)
+            .filter(|role| self.agents[role].chain().any(|agent| self.implements(&agent.profile)))
+            .collect()
     }
 }

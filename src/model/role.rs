@@ -21,6 +21,8 @@ pub enum Role {
     Adversarial,
     Consensus,
     ConsensusFallback,
+    /// Implements a task on which two attempts have failed in the same way.
+    Escalation,
 }
 display_as_json!(Role);
 
@@ -34,7 +36,7 @@ impl Role {
 
     /// Whether the role weighs another agent's work.
     pub fn judges(self) -> bool {
-        !matches!(self, Self::Planner | Self::Implementer)
+        !matches!(self, Self::Planner | Self::Implementer | Self::Escalation)
     }
 
     pub fn sits_on_a_panel(self) -> bool {

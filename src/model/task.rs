@@ -12,6 +12,7 @@ use super::{
     ids::{CommitId, DiffHash, RecordId},
     plan::TaskSpec,
     review::Judgement,
+    setback::Setback,
     text::display_as_json,
 };
 
@@ -35,6 +36,8 @@ pub struct Task {
     pub attempts: Vec<Attempt>,
     pub work: Option<Work>,
     pub judgements: Vec<Judgement>,
+    /// The attempts before the latest, since a person last approved.
+    pub setbacks: Vec<Setback>,
     pub parked: Option<Blocker>,
     pub landing: Option<Landing>,
 }
@@ -70,6 +73,8 @@ pub struct Report {
 pub struct Blocked {
     pub reason: String,
     pub needs_scope: Vec<String>,
+    /// A shell line that succeeds once the task can go on.
+    pub resume_when: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,12 +101,25 @@ impl Work {
 
 impl Task {
     pub fn new(spec: TaskSpec) -> Self {
-        let (attempts, judgements) = Default::default();
-        Self { state: TaskState::Pending, spec, attempts, work: None, judgements, parked: None, landing: None }
+        let (attempts, judgements, setbacks) = Default::default();
+        Self {
+            state: TaskState::Pending,
+            spec,
+            attempts,
+            work: None,
+            judgements,
+            setbacks,
+            parked: None,
+            landing: None,
+        }
     }
 
     pub fn is_landed(&self) -> bool {
         self.state == TaskState::Landed
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.work.is_some() || self.state != TaskState::Pending || !self.attempts.is_empty()
     }
 
     pub fn attempt_count(&self) -> u32 {

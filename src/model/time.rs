@@ -9,6 +9,21 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Time(#[schemars(with = "String")] pub jiff::Timestamp);
 
+impl Time {
+    pub fn after(self, length: Duration) -> Self {
+        Self(self.0.checked_add(length).unwrap_or(jiff::Timestamp::MAX))
+    }
+}
+
+impl std::str::FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let unclear = |_| format!("{text:?} is not a time with its zone: write it like 2030-01-31T07:00:00Z");
+        text.trim().parse().map(Self).map_err(unclear)
+    }
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.0}", self.0)

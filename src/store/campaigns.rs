@@ -8,7 +8,7 @@ use crate::{
     model::{
         apply::apply_step,
         campaign::Campaign,
-        event::Step,
+        event::{Owner, Step},
         ids::{CampaignId, CommitId, TreeId, short},
         record::{self, Unreadable},
         text::join,
@@ -46,6 +46,11 @@ pub fn format_of(objects: &Objects, tip: &CommitId) -> Result<(), Unreadable> {
         objects.commit(tip).and_then(|commit| objects.lookup(&commit.tree, state_files::CAMPAIGN)).ok().flatten();
     record::decode::<serde::de::IgnoredAny>(&blob.and_then(|blob| objects.record(blob).ok()).unwrap_or_default())
         .map(drop)
+}
+
+pub fn owner_at(objects: &Objects, tip: &CommitId) -> Option<Owner> {
+    let blob = objects.lookup(&objects.commit(tip).ok()?.tree, state_files::CAMPAIGN).ok()??;
+    record::decode::<Campaign>(&objects.record(blob).ok()?).ok().map(|campaign| campaign.owner)
 }
 
 /// Every readable campaign, newest first, and the error for each other one.

@@ -49,6 +49,8 @@ impl<'r> Log<'r> {
     /// Gives `None` while another process holds it.
     pub fn try_open(repo: &'r Repo, id: &CampaignId) -> Result<Option<Self>> {
         let Some(lock) = Lock::attempt(&lock_path(repo, id))? else { return Ok(None) };
+        // The last ref write of a driver that was killed may still be under way.
+        drop(repo.lock_refs()?);
         let tip = campaigns::tip(repo, id)?;
         let history = campaigns::replay(&repo.objects(), id, &tip, campaigns::Depth::Tip)?;
         attest::restored(repo, history.steps.iter().flat_map(|step| &step.events).flat_map(Event::claims).collect())?;

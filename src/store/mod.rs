@@ -19,6 +19,7 @@ pub const REQUESTS: &str = "refs/va-autopilot/requests/";
 pub const REVIEWS: &str = "refs/va-autopilot/reviews";
 pub const NOTES: &str = "refs/notes/va-autopilot";
 pub const REMOTES: &str = "refs/va-autopilot/local/remotes/";
+pub const SUPERSEDED: &str = "refs/va-autopilot/local/superseded/";
 pub const ATTEMPTS: &str = "refs/va-autopilot/local/attempts/";
 
 /// The start of the name of each ref that keeps a snapshot of this attempt.

@@ -1,5 +1,7 @@
 //! The time and random ids: the two inputs that the model never reads for itself.
 
+use std::time::{Duration, Instant};
+
 use crate::model::{ids::RecordId, time::Time};
 
 pub fn now() -> Time {
@@ -12,4 +14,29 @@ pub fn random() -> u64 {
 
 pub fn new_id() -> RecordId {
     RecordId::from_random(random())
+}
+
+/// Time for which this process was able to run. It must be read often: a long gap is taken for a suspension.
+pub struct Stopwatch {
+    counted: Duration,
+    read: Instant,
+}
+
+impl Stopwatch {
+    const LONGEST_GAP: Duration = Duration::from_secs(2);
+
+    pub fn from(counted: Duration) -> Self {
+        Self { counted, read: Instant::now() }
+    }
+
+    pub fn elapsed(&mut self) -> Duration {
+        let gap = self.skip();
+        self.counted += gap.min(Self::LONGEST_GAP);
+        self.counted
+    }
+
+    /// Leaves out the time since it was last read.
+    pub fn skip(&mut self) -> Duration {
+        std::mem::replace(&mut self.read, Instant::now()).elapsed()
+    }
 }

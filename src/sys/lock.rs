@@ -9,33 +9,43 @@ use crate::error::{Context, Result};
 
 /// Held until dropped.
 pub struct Lock {
-    _file: File,
+    file: File,
 }
 
 fn open(path: &Path) -> Result<File> {
     let what = format!("cannot open the lock {}", path.display());
     path.parent().map_or(Ok(()), fs::create_dir_all).context(&what)?;
-    File::options().create(true).append(true).open(path).context(what)
+    File::options().read(true).create(true).append(true).open(path).context(what)
 }
 
 impl Lock {
     pub fn wait(path: &Path) -> Result<Self> {
         let file = open(path)?;
         file.lock().context(format!("cannot lock {}", path.display()))?;
-        Ok(Self { _file: file })
+        Ok(Self { file })
     }
 
     pub fn attempt(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { _file: file })),
+            Ok(()) => Ok(Some(Self { file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(cause).context(format!("cannot lock {}", path.display())),
         }
     }
 
+    /// Lets others share it, and still keeps out whoever wants it alone. For an instant it is not held.
+    pub fn share(&self) -> Result<()> {
+        self.file.lock_shared().context("cannot share a lock")
+    }
+
+    /// A handle that keeps the lock held for as long as a child process has it open.
+    pub fn for_child(&self) -> Option<File> {
+        self.file.try_clone().ok()
+    }
+
     /// Looks without creating anything.
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
     }
 }

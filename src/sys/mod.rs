@@ -1,9 +1,13 @@
 //! The doors to the operating system and to git.
 
+pub mod awake;
+pub mod cancel;
 pub mod clock;
+pub mod failpoint;
 pub mod files;
 pub mod git;
 pub mod lock;
+pub mod orphans;
 pub mod process;
 pub mod redact;
 pub mod sandbox;

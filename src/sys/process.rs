@@ -18,11 +18,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Stdio},
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicBool, Ordering},
-        mpsc::{self, RecvTimeoutError, SyncSender},
-    },
+    sync::mpsc::{self, RecvTimeoutError, SyncSender},
     thread,
     time::{Duration, Instant},
 };
@@ -30,13 +26,15 @@ use std::{
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    files, git,
+    cancel::Cancel,
+    clock::Stopwatch,
+    failpoint, files, git, orphans,
     sandbox::Sandbox,
     supervisor::{self, Report},
 };
 use crate::{
-    error::{Context, Error, Exit, Result},
-    model::{ids::Digest, time::Period},
+    error::{Context, Error, Result},
+    model::{agent_run::Process, ids::Digest, time::Period},
 };
 
 /// A longer line is handed over in pieces. It leaves room for the largest reply inside one event.
@@ -46,44 +44,6 @@ const TAIL_BYTES: usize = 16 << 10;
 
 /// How long a program may stay alive after its final result.
 const LINGER: Duration = Duration::from_secs(5);
-
-/// Asks running work to end.
-#[derive(Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// During `work`, the first Ctrl-C or TERM cancels it. A second one, or one that comes afterwards,
-    /// exits at once, and the supervisors clean up.
-    pub fn on_signals<T>(work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        use signal_hook::{consts, flag};
-        static WATCHED: LazyLock<Result<Cancel>> = LazyLock::new(|| {
-            let cancel = Cancel::default();
-            for signal in [consts::SIGINT, consts::SIGTERM] {
-                flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, cancel.0.clone())
-                    .and_then(|_| flag::register(signal, cancel.0.clone()))
-                    .context("cannot watch for signals")?;
-            }
-            Ok(cancel)
-        });
-        let cancel = WATCHED.as_ref().map_err(Error::clone)?;
-        cancel.0.store(false, Ordering::Relaxed);
-        let result = work(cancel);
-        cancel.set();
-        result
-    }
-
-    pub fn set(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub fn check(&self) -> Result<()> {
-        if self.is_set() { Err(Error::new(Exit::Interrupted, "stopped")) } else { Ok(()) }
-    }
-
-    pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
 
 /// Changes to the inherited environment. `None` removes a variable.
 pub type Environment = BTreeMap<String, Option<OsString>>;
@@ -98,6 +58,8 @@ pub struct Launch<'a> {
     pub idle_timeout: Option<Period>,
     pub cancel: &'a Cancel,
     pub fence: &'a Fence,
+    /// Hears of the supervisor before the program starts, and can keep it from starting.
+    pub before: &'a dyn Fn(Process) -> Result<()>,
 }
 
 /// What holds a process in.
@@ -106,6 +68,8 @@ pub struct Fence {
     /// The git directory of the repository that it works for, in which it may grant no authority.
     pub repository: PathBuf,
     pub sandbox: Option<Sandbox>,
+    /// The lock of its workspace, which its supervisor shares so that a driver's death does not free it too soon.
+    pub lock: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -177,8 +141,20 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
     forward(supervisor.stdout.take(), Stream::Out, sender.clone());
     forward(supervisor.stderr.take(), Stream::Err, sender);
 
-    let started = Instant::now();
-    let (mut progressed, mut done, mut cut_short, mut exited) = (started, false, None, None);
+    // A supervisor that never gets this far has its failure reported below.
+    if socket.read_exact(&mut [0]).is_ok() {
+        if let Err(error) = (launch.before)(orphans::identify(supervisor.id())) {
+            drop(socket);
+            _ = supervisor.wait();
+            return Err(error);
+        }
+        failpoint::here();
+        _ = socket.write_all(&[0]);
+        failpoint::here();
+    }
+
+    let mut watch = Stopwatch::from(Duration::ZERO);
+    let (mut progressed, mut done, mut cut_short, mut exited) = (Duration::ZERO, false, None, None);
     // A process outside the supervisor's reach could hold the pipes open, so their end is not awaited for ever.
     while exited.is_none_or(|exited: Instant| exited.elapsed() < LINGER) {
         match lines.recv_timeout(Duration::from_millis(50)) {
@@ -186,7 +162,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
                 log.append(&line)?;
                 match on_line(stream, &String::from_utf8_lossy(&line)) {
                     Sign::Noise => {}
-                    sign => (progressed, done) = (Instant::now(), sign == Sign::Done),
+                    sign => (progressed, done) = (watch.elapsed(), sign == Sign::Done),
                 }
             }
             Err(RecvTimeoutError::Timeout) if exited.is_none() => {
@@ -196,7 +172,8 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
             Err(RecvTimeoutError::Disconnected) => break,
         }
         if cut_short.is_none() {
-            cut_short = reason_to_end(launch, started.elapsed(), progressed.elapsed(), done);
+            let running = watch.elapsed();
+            cut_short = reason_to_end(launch, running, running - progressed, done);
             if cut_short.is_some() {
                 _ = socket.shutdown(Shutdown::Write);
             }
@@ -214,7 +191,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
         (_, Some(ending)) => ending,
         (Report::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
     };
-    Ok(Finished { ending, duration_ms: started.elapsed().as_millis() as u64, log: digest, tail })
+    Ok(Finished { ending, duration_ms: watch.elapsed().as_millis() as u64, log: digest, tail })
 }
 
 fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool) -> Option<Ending> {
@@ -247,7 +224,7 @@ fn command(launch: &Launch) -> Result<Command> {
             command
         }
     };
-    command.arg(supervisor::ARGUMENT).arg(&launch.fence.repository);
+    command.arg(supervisor::ARGUMENT).args([&launch.fence.repository, &launch.fence.lock]);
     command.arg(launch.input.unwrap_or(Path::new("/dev/null"))).args(launch.argv);
     command.current_dir(launch.directory).env("PWD", launch.directory).env_remove("OLDPWD");
     git::forget_repository(&mut command);
@@ -318,10 +295,25 @@ impl Log {
 
 /// Runs a quick query, such as `--version`, and returns how it ended and what it printed.
 pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
+    errand(argv, env, None, "")
+}
+
+/// Runs a short command of the user's own, in `directory` or in a temporary one.
+pub fn errand(argv: &[String], env: &Environment, directory: Option<&Path>, input: &str) -> Result<Finished> {
     let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
-    let (directory, log, cancel) = (scratch.path(), &scratch.path().join("log"), &Cancel::default());
-    let (timeout, fence) = (Period(Duration::from_secs(20)), &Fence::default());
-    run(&Launch { argv, directory, env, input: None, log, timeout, idle_timeout: None, cancel, fence }, |_, _| {
-        Sign::Progress
-    })
+    let (log, input_file) = (&scratch.path().join("log"), scratch.path().join("input"));
+    files::write(&input_file, input)?;
+    let launch = Launch {
+        argv,
+        directory: directory.unwrap_or(scratch.path()),
+        env,
+        input: Some(&input_file),
+        log,
+        timeout: Period(Duration::from_secs(20)),
+        idle_timeout: None,
+        cancel: &Cancel::default(),
+        fence: &Fence::default(),
+        before: &|_| Ok(()),
+    };
+    run(&launch, |_, _| Sign::Progress)
 }

@@ -37,9 +37,9 @@ pub enum Report {
     NotStarted(String),
 }
 
-/// `arguments` are the repository that it works for, the file for the program's standard input, the program, and its arguments.
+/// `arguments` are the repository that it works for, a lock to share, the file for the program's standard input, the program, and its arguments.
 pub fn main(arguments: &[OsString]) -> io::Result<()> {
-    let [_repository, input, program, arguments @ ..] = arguments else {
+    let [_repository, lock, input, program, arguments @ ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let mut driver = File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -47,13 +47,20 @@ pub fn main(arguments: &[OsString]) -> io::Result<()> {
     os::setsid()?;
     #[cfg(target_os = "linux")]
     os::set_child_subreaper(Some(os::getpid()))?;
+    let _shared = File::open(lock).inspect(|lock| _ = lock.lock_shared());
+    // The program starts only on the driver's word, which comes once the launch is on record.
+    if driver.write_all(&[0]).and_then(|()| driver.read_exact(&mut [0])).is_err() {
+        return Ok(());
+    }
     let started =
         File::open(input).and_then(|input| Command::new(program).args(arguments).stdin(input).process_group(0).spawn());
     let report = match started {
         Ok(child) => Report::Status(supervise(Pid::from_child(&child), driver.try_clone()?)?.into_raw()),
         Err(cause) => Report::NotStarted(cause.to_string()),
     };
-    driver.write_all(&serde_json::to_vec(&report)?)
+    // The driver may be dead, and then there is nobody to tell.
+    _ = driver.write_all(&serde_json::to_vec(&report)?);
+    Ok(())
 }
 
 /// Whether this process was started, however indirectly, by an agent or a gate that works for the repository.

@@ -76,7 +76,11 @@ impl Rules {
             profile: settings.profiles.get(name).map(|profile| profile.digest()),
             own_prompts: prompts::judging_digest(&overrides),
         };
-        let reviewers = judges.chain(verify.reviewers.iter().flatten()).map(named).collect();
+        let with_fallbacks = |name| {
+            let fallback = |name: &&ProfileName| settings.profiles.get(*name)?.fallback.as_ref();
+            std::iter::successors(Some(name), fallback).take(settings.profiles.len() + 1)
+        };
+        let reviewers = judges.chain(verify.reviewers.iter().flatten()).flat_map(with_fallbacks).map(named).collect();
         let policy = Policy { gates, workspace, review, agent_scripts: settings.agent_scripts(), ..Policy::default() };
         Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
     }

@@ -10,11 +10,12 @@ use crate::{
     config::prompts,
     engine::unlocks::Unlocked,
     model::{
+        budget::{Budget, UNPRICED_TOKENS},
         campaign::{Campaign, Planning},
         gate::{Gate, command_line},
         ids::{Digest, TaskId, short},
         plan::{Plan, TaskSpec},
-        policy::{Agent, AgentKind, Budget, Policy},
+        policy::{Agent, AgentKind, Policy},
         text::{count, join},
     },
     workspace::confinement,
@@ -137,12 +138,28 @@ impl Proposal {
         page.heading("Budget")
             .hang("  ", format!("${cost_usd} and {runtime} in all; {attempts} a task, {parallel} at once; {audits}"));
         page.hang("  ", format!("{agent_timeout} an agent run, or {idle_timeout} of silence"));
-        let unpriced =
-            Agent::with_roles(agents).into_iter().filter(|(agent, _)| agent.profile.kind != AgentKind::Claude);
+        let unpriced = Agent::with_roles(agents)
+            .into_iter()
+            .filter(|(agent, _)| agent.profile.kind != AgentKind::Claude && agent.profile.prices.is_none());
         let unpriced = join(unpriced.map(|(agent, _)| &agent.name));
-        if !unpriced.is_empty() {
-            page.hang("  ", format!("No cost is reported by {unpriced}, so only the other limits bound it."));
+        page.hang("  ", format!("{} tasks and {} failed attempts", budget.tasks, budget.failures));
+        match budget.tokens {
+            Some(tokens) => _ = page.hang("  ", format!("{tokens} tokens")),
+            None if unpriced.is_empty() => {}
+            None => {
+                _ = page.hang(
+                    "  ",
+                    format!("{UNPRICED_TOKENS} tokens for runs that report no cost, as those of {unpriced} may"),
+                )
+            }
         }
+        page.field(1, "deadline", budget.deadline.map(|deadline| deadline.to_string()).unwrap_or_default());
+        page.field(1, "notifies", command_line(&self.policy.run.notify));
+        page.field(
+            1,
+            "pushes",
+            if self.policy.run.sync_interval.is_some() { "its record and its commits, at each landing" } else { "" },
+        );
     }
 }
 
@@ -154,6 +171,7 @@ pub fn write_task(page: &mut Page, task: &TaskSpec) {
     for gate in &task.gates {
         page.field(1, "extra gate", format!("{}: {}", gate.name, gate_text(gate)));
     }
+    page.field(1, "priority", join(task.priority)).field(1, "EFFECTS", task.effects.join("\n"));
     page.field(1, "must prove", if task.prove_tests { "that its new tests fail without it" } else { "" });
     page.field(1, "may weaken", join(&task.may_change_tests));
 }

@@ -1,5 +1,7 @@
 //! Where a campaign stands, why, and what to do next.
 
+use std::{path::PathBuf, time::Duration};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,14 +10,17 @@ use super::{
     page::Page,
 };
 use crate::model::{
+    action::Action,
     agent_run::Spend,
     approval::Approval,
     blocker::Blocker,
+    budget::{Clock, Gauge},
     campaign::{Campaign, CampaignState},
     event::Merge,
     finding::Finding,
     flag::Flag,
     gate::{GateResult, Outcome},
+    hold::Holds,
     ids::{CampaignId, CommitId, TaskId, short},
     plan::subject,
     task::{Blocked, Task, TaskState},
@@ -23,6 +28,7 @@ use crate::model::{
     time::{Period, Time},
     waiver::Waiver,
 };
+use crate::sys::clock;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Status {
@@ -32,6 +38,13 @@ pub struct Status {
     pub findings: Vec<Finding>,
     /// The latest gate results on the campaign's tip.
     pub gates: Vec<GateResult>,
+    pub budget: Vec<Gauge>,
+    /// The profiles that are waiting out a usage limit or a fault.
+    pub holds: Holds,
+    /// What a person must do, and when `run` will go on.
+    pub actions: Vec<Action>,
+    /// Where those are written down on this machine.
+    pub action_file: Option<PathBuf>,
     pub next: Vec<NextStep>,
 }
 
@@ -46,6 +59,9 @@ pub struct Summary {
     pub target: Option<String>,
     /// Whether a process on this machine is driving it now.
     pub has_driver: bool,
+    /// Whether another clone writes its log.
+    pub elsewhere: bool,
+    pub epoch: u32,
     pub blocker: Option<Blocker>,
     /// The blocker, in words.
     pub reason: Option<String>,
@@ -89,6 +105,8 @@ impl Summary {
             tip: campaign.tip().clone(),
             target: origin.target,
             has_driver,
+            elsewhere: false,
+            epoch: campaign.owner.epoch,
             blocker: campaign.blocker.clone(),
             reason: campaign.blocker.as_ref().map(ToString::to_string),
             approval: campaign.approval().cloned(),
@@ -104,6 +122,7 @@ impl Summary {
 
     pub fn state_in_words(&self) -> String {
         match self.state {
+            state if state.is_active() && self.elsewhere => "running in another clone, when last synced".into(),
             state if state.is_active() && !self.has_driver => "interrupted".into(),
             state => state.to_string().replace('_', " "),
         }
@@ -152,20 +171,28 @@ fn reasons(campaign: &Campaign, task: &Task) -> Vec<String> {
 }
 
 impl Status {
-    pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
+    pub fn of(campaign: &Campaign, has_driver: bool, elsewhere: bool) -> Self {
+        // A campaign that is at rest reads the same whenever it is asked.
+        let now = if campaign.state.is_unfinished() { clock::now() } else { campaign.updated_at };
+        let actions = campaign.actions();
         Self {
-            campaign: Some(Summary::of(campaign, has_driver)),
+            campaign: Some(Summary { elsewhere, ..Summary::of(campaign, has_driver) }),
+            budget: campaign.gauges(Clock { now, runtime: Duration::from_millis(campaign.spend.runtime_ms) }),
+            holds: campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect(),
+            action_file: None,
             tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
             findings: super::records::ranked(campaign.findings.values()),
             gates: campaign.tip_gates.clone(),
-            next: next_steps::of(campaign, has_driver),
+            next: next_steps::of(campaign, &actions, has_driver),
+            actions,
         }
     }
 
     pub fn empty() -> Self {
         let next =
             vec![NextStep::new("See what would run here, then start with `do GOAL`", &["git", "autopilot", "doctor"])];
-        Self { campaign: None, tasks: Vec::new(), findings: Vec::new(), gates: Vec::new(), next }
+        let (campaign, tasks, findings, gates, budget, holds, actions, action_file) = Default::default();
+        Self { campaign, tasks, findings, gates, budget, holds, actions, action_file, next }
     }
 
     pub fn text(&self) -> String {
@@ -203,6 +230,21 @@ impl Status {
         );
         page.field(1, "waivers", summary.waivers.iter().map(|waiver| format!("{waiver}\n")).collect::<String>());
         page.field(1, "spent", spent(&summary.spend));
+        if matches!(summary.blocker, Some(Blocker::BudgetSpent { .. })) {
+            let left: Vec<&TaskId> =
+                self.tasks.iter().filter(|task| task.commit.is_none()).map(|task| &task.id).collect();
+            page.field(1, "budget", join(self.budget.iter().filter(|gauge| gauge.is_low())));
+            page.field(
+                1,
+                "not done",
+                join(
+                    Some(some_of(&left, 10)).filter(|_| !left.is_empty()).into_iter().chain(["the final audit".into()]),
+                ),
+            );
+        }
+        for (profile, hold) in &self.holds {
+            page.field(1, "waiting", format!("{profile}, until {}: {}", hold.until, hold.fault.message));
+        }
         let in_the_way = |result: &&GateResult| match result.outcome {
             Outcome::CouldNotRun => true,
             outcome => !outcome.is_pass() && matches!(summary.blocker, Some(Blocker::RedBase { .. })),
@@ -231,6 +273,12 @@ impl Status {
         for task in self.tasks.iter().filter(|task| !task.reasons.is_empty()) {
             page.heading(format!("Why {} has not landed", task.id));
             task.reasons.iter().for_each(|reason| _ = page.hang("  - ", reason));
+            for action in self.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id)) {
+                page.field(1, "action", &action.action).field(1, "goes on when", &action.resumes_when);
+            }
+        }
+        if let Some(file) = &self.action_file {
+            page.heading(format!("What to do is also in {}", file.display()));
         }
         for task in self.tasks.iter().filter(|task| !task.unlocked.is_empty()) {
             page.heading(format!("Unlocked by the plan for {}", task.id));

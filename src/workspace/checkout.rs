@@ -8,6 +8,7 @@ use std::{
     fs,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     sys::{
         files,
         git::{Git, Repo},
+        lock::Lock,
     },
 };
 
@@ -39,10 +41,12 @@ pub struct Checkout {
     pub work_tree: PathBuf,
     pub index: PathBuf,
     pub excludes: PathBuf,
+    /// That of the workspace.
+    pub lock: Arc<Lock>,
 }
 
 impl Checkout {
-    pub fn of(repo: &Repo, slot: &Path) -> Result<Self> {
+    pub fn of(repo: &Repo, slot: &Path, lock: Lock) -> Result<Self> {
         let checkout = Self {
             git_dir: repo.git_dir.clone(),
             common_dir: repo.common_dir.clone(),
@@ -50,6 +54,7 @@ impl Checkout {
             work_tree: slot.join("tree"),
             index: slot.join("index"),
             excludes: slot.join("excludes"),
+            lock: Arc::new(lock),
         };
         checkout.claim()?;
         Ok(checkout)
@@ -68,7 +73,7 @@ impl Checkout {
         let mut excludes = OsString::from("core.excludesFile=");
         excludes.push(&self.excludes);
         let git = Git::new(&self.git_dir, Some(&self.work_tree)).settings(SETTINGS).settings(&[excludes]);
-        git.env("GIT_INDEX_FILE", &self.index).args(arguments)
+        git.env("GIT_INDEX_FILE", &self.index).holding(&self.lock).args(arguments)
     }
 
     pub fn fill(&self, tree: &str) -> Result<()> {

@@ -11,7 +11,8 @@ mod tripwire;
 use std::{
     fs,
     path::{Path, PathBuf},
-    time::SystemTime,
+    thread,
+    time::{Duration, Instant, SystemTime},
 };
 
 use bstr::ByteSlice;
@@ -20,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use tripwire::Tripwire;
 
 use crate::{
-    error::{Context, Error, Result},
+    error::{Context, Error, Exit, Result},
     model::{
         diff::Candidate,
         gate::Gate,
@@ -28,12 +29,14 @@ use crate::{
         policy::WorkspacePolicy,
         record,
         scope::Scope,
+        time::{Period, Time},
     },
     sys::{
-        files,
+        cancel::Cancel,
+        clock, files,
         git::{Repo, path_from, records},
         lock::Lock,
-        process::{self, Cancel, Environment, Fence, Finished, Launch, Sign},
+        process::{self, Environment, Fence, Finished, Launch, Sign},
         sandbox::Sandbox,
     },
 };
@@ -49,7 +52,10 @@ pub enum Use {
 pub struct Pool<'a> {
     pub repo: &'a Repo,
     pub policy: &'a WorkspacePolicy,
-    pub cancel: &'a Cancel,
+    /// Nothing starts that could run past it.
+    pub deadline: Option<Time>,
+    /// The branch of the campaign that it serves.
+    branch: Option<String>,
     pub state_dir: PathBuf,
     pub tripwire: Tripwire<'a>,
     sandbox: Option<Sandbox>,
@@ -66,10 +72,16 @@ pub struct Workspace<'a> {
     /// Holds the files, and beside them what we know of them.
     slot: PathBuf,
     checkout: Checkout,
-    _lock: Lock,
+    pub cancel: Cancel,
 }
 
 const UNSAVED: &str = "unsaved.json";
+const LOCK: &str = "lock";
+/// Names the campaign that last took a slot.
+const USER: &str = "user";
+
+/// A supervisor needs ten seconds at most to end all that it started.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Left in a slot while it holds work that no ref does.
 #[derive(Serialize, Deserialize)]
@@ -79,8 +91,7 @@ struct Unsaved {
 }
 
 impl<'a> Pool<'a> {
-    /// `branch` is that of the campaign that it serves.
-    pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: Option<&str>, cancel: &'a Cancel) -> Result<Self> {
+    pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: Option<&str>) -> Result<Self> {
         use etcetera::BaseStrategy;
         let default_excludes = || Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git/ignore"));
         let global = repo.config(&["--type=path", "core.excludesFile"])?.map(PathBuf::from).or_else(default_excludes);
@@ -89,11 +100,13 @@ impl<'a> Pool<'a> {
         let tags = repo.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/"]).bytes()?;
         let state_dir = repo.state_dir()?;
         // What one policy's setup installed must not serve another's gates.
-        let root = state_dir.join("workspaces").join(short(&Digest::of(record::encode(policy))));
+        let contents = serde_json::json!([policy.setup, policy.copy, policy.ignore, policy.python_env]);
+        let root = state_dir.join("workspaces").join(short(&Digest::of(contents.to_string())));
         files::create_private_dir(&root)?;
         let sandbox = confinement::sandbox(repo, policy, &state_dir)?;
         let tripwire = Tripwire::set(repo, branch, sandbox.is_some())?;
-        Ok(Self { repo, policy, cancel, state_dir, tripwire, sandbox, root, user_excludes, tags })
+        let branch = branch.map(str::to_owned);
+        Ok(Self { repo, policy, deadline: None, branch, state_dir, tripwire, sandbox, root, user_excludes, tags })
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -101,21 +114,62 @@ impl<'a> Pool<'a> {
     }
 
     /// Takes the first free workspace, saving any work that a killed driver left in it.
-    pub fn take(&self, purpose: Use) -> Result<Workspace<'_>> {
+    pub fn take(&self, purpose: Use, cancel: &Cancel) -> Result<Workspace<'_>> {
         let name = match purpose {
             Use::Implement => "agent",
             Use::Gate => "gate",
             Use::Read => "reader",
         };
         for number in 1.. {
-            let slot = self.root.join(format!("{name}-{number}"));
-            let Some(lock) = Lock::attempt(&slot.join("lock"))? else { continue };
-            let checkout = Checkout::of(self.repo, &slot)?;
-            let workspace = Workspace { pool: self, purpose, slot, checkout, _lock: lock };
+            let Some(workspace) = self.claim(self.root.join(format!("{name}-{number}")), purpose, cancel)? else {
+                continue;
+            };
             workspace.save()?;
+            files::write(&workspace.slot.join(USER), self.branch.as_deref().unwrap_or_default())?;
             return Ok(workspace);
         }
         unreachable!("there is always a next slot")
+    }
+
+    fn claim(&self, slot: PathBuf, purpose: Use, cancel: &Cancel) -> Result<Option<Workspace<'_>>> {
+        let _turn = Lock::wait(&self.state_dir.join("workspaces.flock"))?;
+        let Some(lock) = Lock::attempt(&slot.join(LOCK))? else { return Ok(None) };
+        lock.share()?;
+        let checkout = Checkout::of(self.repo, &slot, lock)?;
+        Ok(Some(Workspace { pool: self, purpose, slot, checkout, cancel: cancel.clone() }))
+    }
+
+    /// Waits for whatever a dead driver of this campaign left running to end, and saves the work that it had in hand.
+    pub fn salvage(&self) -> Result<Vec<Candidate>> {
+        let (started, mut saved) = (Instant::now(), Vec::new());
+        let was_ours = |slot: &Path| fs::read_to_string(slot.join(USER)).ok() == self.branch;
+        for slot in fs::read_dir(&self.root).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            while was_ours(&slot) {
+                if let Some(workspace) = self.claim(slot.clone(), Use::Implement, &Cancel::default())? {
+                    saved.extend(workspace.save()?);
+                    break;
+                } else if started.elapsed() > PATIENCE {
+                    return Err(Error::environment(format!(
+                        "a process of the last run is still at work in {}",
+                        slot.display()
+                    ))
+                    .hint("end it, and run the command again"));
+                }
+                thread::sleep(Duration::from_millis(20));
+            }
+        }
+        Ok(saved)
+    }
+
+    /// Fails if something that may take this long could not be seen to its end.
+    pub fn check_deadline(&self, timeout: Period) -> Result<()> {
+        match self.deadline.filter(|deadline| clock::now().after(timeout.0) > *deadline) {
+            Some(deadline) => Err(Error::new(
+                Exit::BudgetSpent,
+                format!("a step that may take {timeout} could pass the deadline, {deadline}"),
+            )),
+            None => Ok(()),
+        }
     }
 }
 
@@ -135,7 +189,7 @@ impl Workspace<'_> {
     pub fn fence(&self) -> Fence {
         let mut sandbox = self.pool.sandbox.clone();
         sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(self.directory().to_owned()));
-        Fence { repository: self.pool.repo.common_dir.clone(), sandbox }
+        Fence { repository: self.pool.repo.common_dir.clone(), sandbox, lock: self.slot.join(LOCK) }
     }
 
     /// Runs a gate, or a command that is described as one. Its log is kept under its digest.
@@ -154,9 +208,19 @@ impl Workspace<'_> {
                 .hint("install bubblewrap and leave workspace.sandbox on, or remove `network = false`"));
             }
         }
-        let (directory, log, cancel, fence) = (self.directory(), &self.slot.join("log"), self.pool.cancel, &fence);
-        let launch =
-            Launch { argv, directory, env: &env, input: None, log, timeout, idle_timeout: None, cancel, fence };
+        let (directory, log, cancel, fence) = (self.directory(), &self.slot.join("log"), &self.cancel, &fence);
+        let launch = Launch {
+            argv,
+            directory,
+            env: &env,
+            input: None,
+            log,
+            timeout,
+            idle_timeout: None,
+            cancel,
+            fence,
+            before: &|_| self.pool.check_deadline(timeout),
+        };
         let finished = process::run(&launch, |_, line| {
             on_line(line);
             Sign::Progress
@@ -165,7 +229,7 @@ impl Workspace<'_> {
         kept.parent().map_or(Ok(()), files::create_private_dir)?;
         fs::rename(log, kept).context("cannot keep a log")?;
         self.pool.tripwire.check()?;
-        self.pool.cancel.check().map(|()| finished)
+        self.cancel.check().map(|()| finished)
     }
 
     /// Makes the files those of `tree`, with `head` as the workspace's own HEAD. Ignored files stay.

@@ -76,6 +76,7 @@ fn fill_below(pool: &Pool, parent: &Checkout, tree: &str, bookkeeping: &Path, fi
         let checkout = Checkout {
             index: bookkeeping.join(&*Digest::of(work_tree.as_os_str().as_bytes())),
             excludes: "/dev/null".into(),
+            lock: parent.lock.clone(),
             objects_dir: git_dir.join("objects"),
             common_dir: git_dir.clone(),
             git_dir,

@@ -2,6 +2,7 @@
 
 mod accept;
 mod approval;
+mod budgets;
 mod campaign;
 mod checkout;
 mod confinement;
@@ -15,13 +16,18 @@ mod layout;
 mod panel;
 mod planning;
 mod processes;
+mod recovery;
 mod repositories;
 mod review;
 mod setup;
 mod signing;
+mod soak;
 mod storage;
 mod support;
 mod sync;
+mod takeover;
+mod tracks;
 mod upkeep;
 mod verify;
+mod waiting;
 mod workspaces;

@@ -8,14 +8,15 @@ use super::assignment;
 use crate::{
     agent::reply,
     engine::bench::{Bench, Halt, findings_context},
-    error::Result,
+    error::{Exit, Result},
     model::{
-        blocker::{Fault, FaultKind},
+        blocker::{Blocker, Fault, FaultKind},
         campaign::Campaign,
         diff::RawChange,
-        event::Event,
+        event::{Event, Job},
         flag::FlagKind,
         ids::TreeId,
+        next::roles,
         review::Criterion,
         role::Role,
         task::{Attempt, Task},
@@ -24,6 +25,8 @@ use crate::{
     sys::git::Repo,
     workspace::Use,
 };
+
+const MAX_LISTED_TASKS: usize = 30;
 
 /// What an implementer finds in its workspace.
 struct Start {
@@ -36,8 +39,9 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     let (repo, id, base, number) = (bench.shop.repo, &task.spec.id, campaign.tip(), task.attempt_count() + 1);
     let start = start(repo, campaign, task)?;
     let assignment = assignment(Role::Implementer, campaign, Some(task), number);
-    let question = bench.question(assignment, context(campaign, task, &start))?;
-    let workspace = bench.shop.pool.take(Use::Implement)?;
+    let mut question = bench.question(assignment, context(campaign, task, &start))?;
+    question.cast = roles(campaign, &Job::Implement(id.clone()))[0];
+    let workspace = bench.workspace(Use::Implement)?;
     // If earlier work broke the setup, mending that is part of the job.
     let failure = workspace.prepare(base, &start.tree, &|doing| bench.progress(doing))?;
     if let Some(failure) = failure.filter(|_| task.work.is_none()) {
@@ -47,6 +51,9 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     workspace.begin_work(attempt_prefix(campaign.id(), id, number), base)?;
     let began = SystemTime::now();
     let response = bench.ask(&workspace, &question);
+    let is_cut_short = bench.cancel.is_set()
+        || response.as_ref().map_or_else(|error| error.kind != Exit::BudgetSpent, |response| response.fault.is_some());
+    events.extend(uncertainty(task).filter(|_| is_cut_short));
     // A snapshot would run whatever filter has been put in the config. The workspace keeps the work until later.
     if let (Err(error), true) = (&response, bench.shop.pool.tripwire.has_tripped()) {
         return Err(error.clone().into());
@@ -56,7 +63,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
 
-    let counted = bench.shop.pool.cancel.check().and(response).map_err(Halt::from).and_then(|mut response| {
+    let counted = bench.cancel.check().and(response).map_err(Halt::from).and_then(|mut response| {
         let fault = response.fault.take().or(response.crash.take().filter(|_| !worked));
         fault.map_or(Ok(response), |fault| Err(Halt::Fault(fault)))
     });
@@ -77,6 +84,12 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     events.push(Event::Attempted { task: id.clone(), attempt, candidate });
     events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));
     Ok(())
+}
+
+/// An attempt that did not reach its end is repeated unasked only if it can have done nothing outside its workspace.
+pub fn uncertainty(task: &Task) -> Option<Event> {
+    let effects = Some(task.spec.effects.clone()).filter(|effects| !effects.is_empty())?;
+    Some(Event::Parked { task: task.spec.id.clone(), blocker: Blocker::Uncertain { effects } })
 }
 
 /// Earlier work, without what it was not allowed to change, carried onto the tip.
@@ -103,6 +116,8 @@ fn context(campaign: &Campaign, task: &Task, start: &Start) -> Value {
         let must_pass = campaign.requirement(task, gate).no_worse_than.is_none();
         json!({ "name": gate.name, "command": gate.line(), "must_pass": must_pass })
     };
+    let started_from = task.work.as_ref().map(|work| &work.candidate.base);
+    let landed_since = campaign.landings().into_iter().skip_while(|(_, landing)| Some(&landing.parent) != started_from);
     let to_fix =
         campaign.tip_gates.iter().filter(|result| task.work.is_none() && task.spec.fixes.contains(&result.gate));
     let results = task.work.iter().flat_map(|work| &work.gates).chain(to_fix);
@@ -116,6 +131,9 @@ fn context(campaign: &Campaign, task: &Task, start: &Start) -> Value {
         "max_attempts": campaign.policy.budget.attempts,
         "continuing": task.work.is_some(),
         "rejections": campaign.rejections(task).iter().map(ToString::to_string).collect::<Value>(),
+        "stuck": campaign.is_stuck(task),
+        "earlier_failures": task.setbacks.iter().map(|setback| &*setback.reasons).collect::<Value>(),
+        "landed_since": landed_since.map(|(task, _)| task.spec.subject()).take(MAX_LISTED_TASKS).collect::<Value>(),
         "reverted": start.reverted,
         "conflicts": start.conflicts,
         "left_ignored": task.attempts.last().map_or(&[][..], |attempt| &attempt.left_ignored),

@@ -2,7 +2,7 @@
 
 mod briefing;
 mod gates;
-mod implement;
+pub mod implement;
 mod land;
 mod plan;
 mod review;

@@ -68,7 +68,7 @@ pub fn critique(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
 }
 
 fn at_the_tip<'b>(bench: &'b Bench, campaign: &Campaign) -> Result<Workspace<'b>> {
-    let workspace = bench.shop.pool.take(Use::Read)?;
+    let workspace = bench.workspace(Use::Read)?;
     workspace.fill(campaign.tip(), campaign.tip_tree())?;
     Ok(workspace)
 }

@@ -8,9 +8,9 @@ use simulation::{Fate, Simulation, spec};
 use super::{
     apply::apply_step,
     blocker::Blocker,
+    budget::{Budget, Resource},
     campaign::CampaignState,
     event::{Event, Job, Step},
-    policy::Budget,
     record,
 };
 
@@ -36,7 +36,7 @@ fn a_spent_budget_launches_no_agent_and_lets_paid_work_land() {
     let mut simulation = Simulation::approved(vec![spec("a", "a", &[])], Budget { cost_usd: 2.0, ..Budget::default() });
     simulation.play(&[]);
     assert!(simulation.campaign.ordered_tasks().all(|task| task.is_landed()));
-    assert_eq!(simulation.campaign.blocker, Some(Blocker::CostSpent));
+    assert_eq!(simulation.campaign.blocker, Some(Blocker::BudgetSpent { resource: Resource::CostUsd }));
 }
 
 #[test]
@@ -70,7 +70,7 @@ proptest! {
 
         let campaign = &simulation.campaign;
         prop_assert!(campaign.tasks.values().all(|task| task.attempt_count() <= 3));
-        prop_assert!(simulation.most_running <= parallel as usize);
+        prop_assert!(simulation.most_running <= (parallel + u32::from(parallel > 1)) as usize);
         let landings = simulation.events.iter().filter(|event| matches!(event, Event::Landed { .. })).count();
         prop_assert_eq!(landings, campaign.landings().len());
         match (campaign.state, &campaign.blocker) {

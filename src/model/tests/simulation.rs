@@ -1,6 +1,6 @@
 //! Stands in for the driver and its jobs, and keeps its own account of what was proved.
 
-use std::{collections::BTreeSet, str::FromStr, time::Duration};
+use std::{collections::BTreeSet, str::FromStr};
 
 use serde_json::{from_value, json};
 
@@ -9,6 +9,7 @@ use crate::model::{
     approval::{ApprovalMethod, Ask, Person, Request},
     attestation::Landing,
     blocker::{Blocker, Fault, FaultKind},
+    budget::{Budget, Clock},
     campaign::Campaign,
     diff::{Candidate, Change, ChangeKind, Diff},
     digest::Sealed,
@@ -17,7 +18,7 @@ use crate::model::{
     ids::{DiffHash, Digest, TaskId, TreeId},
     next::next,
     plan::{Plan, TaskSpec},
-    policy::{Budget, Policy},
+    policy::Policy,
     review::{Hearing, Review},
 };
 
@@ -62,6 +63,7 @@ impl Simulation {
             target: None,
             opened_by: by.clone(),
             opened_at: Default::default(),
+            opened_in: id("clone"),
         };
         let (green_trees, passed_diffs) = Default::default();
         let campaign = open(origin.clone(), policy.clone());
@@ -108,7 +110,7 @@ impl Simulation {
     }
 
     fn schedule(&mut self) {
-        while let events @ [_, ..] = &next(&self.campaign, Duration::ZERO)[..] {
+        while let events @ [_, ..] = &next(&self.campaign, Clock::default())[..] {
             events.iter().for_each(|event| self.record(event.clone()));
         }
     }

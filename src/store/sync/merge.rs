@@ -1,6 +1,6 @@
 //! Bringing fetched refs into our own.
 
-use super::{Refs, Synced, local_refs};
+use super::{Refs, Synced, local_refs, takeover};
 use crate::{
     error::{Error, Result},
     model::{
@@ -35,6 +35,9 @@ pub fn into_local(repo: &Repo, theirs: &Refs, synced: &mut Synced) -> Result<()>
                 created.push((name.clone(), None, Some(tip)));
                 Ok(())
             }
+            // A head follows its campaign's log, which comes before it here, and has settled any parting.
+            (_, None) if takeover::supersedes(repo, name, |log| theirs.get(log), |log| ours.get(log)) => continue,
+            (_, None) if repo.resolve(name)?.as_ref() != own => continue,
             (_, None) => fast_forward(repo, name, own, tip),
         };
         match taken {
@@ -43,7 +46,8 @@ pub fn into_local(repo: &Repo, theirs: &Refs, synced: &mut Synced) -> Result<()>
             Err(error) => synced.problems.push(format!("{name}: {error}")),
         }
     }
-    repo.move_refs(created)
+    let now = if created.is_empty() { Refs::new() } else { local_refs(repo)? };
+    repo.move_refs(created.into_iter().filter(|(name, ..)| !now.contains_key(name)))
 }
 
 fn fast_forward(repo: &Repo, name: &str, own: Option<&CommitId>, tip: &CommitId) -> Result<()> {
@@ -54,13 +58,17 @@ fn fast_forward(repo: &Repo, name: &str, own: Option<&CommitId>, tip: &CommitId)
 }
 
 fn campaign(repo: &Repo, id: &CampaignId, name: &str, own: Option<&CommitId>, tip: &CommitId) -> Result<()> {
+    let parted = own.filter(|own| !repo.is_ancestor(own, tip).unwrap_or(true));
+    if let Some(own) = parted.filter(|own| takeover::epoch_at(repo, own) > takeover::epoch_at(repo, tip)) {
+        return takeover::settle(repo, id, own, tip);
+    }
     let _no_driver = Lock::attempt(&log::lock_path(repo, id))?
         .ok_or_else(|| Error::needs_person("it went on elsewhere while a process runs it here"))?;
     // One in a newer format is taken unchecked, so that commands can name the cause when they meet it.
     if !matches!(campaigns::format_of(&repo.objects(), tip), Err(Unreadable::Newer(_))) {
         campaigns::replay(&repo.objects(), id, tip, Depth::Tip)?;
     }
-    fast_forward(repo, name, own, tip)
+    parted.map_or_else(|| fast_forward(repo, name, own, tip), |own| takeover::settle(repo, id, own, tip))
 }
 
 /// Where both have a file, ours stands: the same name with other bytes is an altered record.

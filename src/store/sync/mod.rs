@@ -3,6 +3,7 @@
 mod hazards;
 mod merge;
 mod outgoing;
+pub mod takeover;
 
 use std::{collections::BTreeMap, thread, time::Duration};
 
@@ -14,7 +15,7 @@ use super::{CAMPAIGNS, HEADS, NOTES, REMOTES, REQUESTS, REVIEWS};
 use crate::{
     error::{Error, Result},
     model::{
-        ids::{CommitId, RecordId},
+        ids::{CampaignId, CommitId, RecordId},
         text::some_of,
     },
     sys::{
@@ -128,6 +129,13 @@ pub fn has_fetched(repo: &Repo) -> Result<bool> {
     Ok(!repo.refs(REMOTES)?.is_empty())
 }
 
+/// Whether the remote was last seen to have the campaign's latest step.
+pub fn has_published(repo: &Repo, remote: &Remote, id: &CampaignId) -> Result<bool> {
+    let name = format!("{CAMPAIGNS}{id}");
+    Ok(repo.resolve(&format!("{}{}", tracking_prefix(remote), name.trim_start_matches("refs/")))?
+        == repo.resolve(&name)?)
+}
+
 fn tracking_prefix(remote: &Remote) -> String {
     format!("{REMOTES}{}/", remote.key())
 }
@@ -141,7 +149,9 @@ fn fetch_listed(repo: &Repo, remote: &Remote, advertised: &Refs, accept_rewrite:
     remote.fetch(&moved)?;
     let mut rewritten = Vec::new();
     for (name, before) in moved.iter().filter_map(|name| seen.get_key_value(*name)) {
-        rewritten.extend((!repo.is_ancestor(before, &theirs[name])?).then_some(name));
+        let is_sound = repo.is_ancestor(before, &theirs[name])?
+            || takeover::supersedes(repo, name, |log| seen.get(log), |log| theirs.get(log));
+        rewritten.extend((!is_sound).then_some(name));
     }
     if !rewritten.is_empty() && !accept_rewrite {
         let (name, refs) = (remote.name(), some_of(&rewritten, 5));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Refs, Synced, local_refs};
+use super::{Refs, Synced, local_refs, takeover};
 use crate::{
     error::Result,
     model::{
@@ -24,9 +24,14 @@ pub fn updates(repo: &Repo, advertised: &Refs, synced: &mut Synced) -> Result<Ve
     let shared = Shared { repo, tips: theirs.map(|(_, tip)| tip).collect() };
     let (mut updates, mut known_campaigns) = (Vec::new(), None);
     synced.withheld.clear();
-    for (name, new) in local_refs(repo)?.into_iter().filter(|(name, tip)| advertised.get(name) != Some(tip)) {
+    let ours = local_refs(repo)?;
+    for (name, new) in ours.clone().into_iter().filter(|(name, tip)| advertised.get(name) != Some(tip)) {
         let old = advertised.get(&name).cloned();
-        if old.as_ref().map(|old| repo.is_ancestor(old, &new)).transpose()? == Some(false) {
+        let has_parted = old.as_ref().map(|old| repo.is_ancestor(old, &new)).transpose()? == Some(false);
+        let (theirs_at, ours_at) = (|log: &str| advertised.get(log), |log: &str| ours.get(log));
+        if has_parted && !takeover::supersedes(repo, &name, theirs_at, ours_at)
+            || takeover::supersedes(repo, &name, ours_at, theirs_at)
+        {
             continue;
         }
         if let Some(id) = name.strip_prefix(HEADS) {

@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsStr,
+    fs::File,
     io::{Read, Write},
     os::unix::process::CommandExt,
     path::Path,
@@ -18,6 +19,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::{
     error::{Context, Error, Result},
     model::time::Period,
+    sys::lock::Lock,
 };
 
 /// Variables that would aim a child's git at the user's repository. Hooks inherit them.
@@ -39,12 +41,14 @@ const REPOSITORY_VARIABLES: &[&str] = &[
 
 /// Our calls start no daemon or housekeeping, and what they write survives a crash.
 const SETTINGS: &[&str] = &[
+    "core.filesRefLockTimeout=3000",
     "core.fsmonitor=false",
     "core.fsync=committed,reference",
     "core.fsyncMethod=batch",
     "core.quotePath=false",
     "gc.auto=0",
     "maintenance.auto=false",
+    "reftable.lockTimeout=3000",
     "submodule.recurse=false",
 ];
 
@@ -60,6 +64,7 @@ pub struct Git {
     name: Option<String>,
     input: Vec<u8>,
     deadline: Option<Period>,
+    held: Option<File>,
 }
 
 impl Git {
@@ -69,7 +74,7 @@ impl Git {
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
         // Replace refs and grafts could make git show one history while another is stored.
         command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "");
-        Self { command, name: None, input: Vec::new(), deadline: Some(Period::minutes(30)) }
+        Self { command, name: None, input: Vec::new(), deadline: Some(Period::minutes(30)), held: None }
     }
 
     /// `git config`, without our own settings laid over the user's.
@@ -126,6 +131,12 @@ impl Git {
         self
     }
 
+    /// Git outlives a driver that is killed, so it holds the lock too: as its input or, if it has one, as its output.
+    pub fn holding(mut self, lock: &Lock) -> Self {
+        self.held = lock.for_child();
+        self
+    }
+
     /// For a call that a person is watching: it may ask for a password, and Ctrl-C ends it.
     pub fn attended(mut self) -> Self {
         self.deadline = None;
@@ -140,9 +151,17 @@ impl Git {
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
         }
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        match self.held.take() {
+            Some(lock) if self.input.is_empty() => self.command.stdin(lock),
+            Some(lock) => self.command.stdout(lock),
+            None => &mut self.command,
+        };
         let mut child = self.command.spawn().context(format!("cannot run {name}"))?;
-        let (mut stdin, input) = (child.stdin.take().expect("piped"), std::mem::take(&mut self.input));
-        thread::spawn(move || stdin.write_all(&input));
+        if let Some((mut stdin, input)) =
+            child.stdin.take().zip(Some(std::mem::take(&mut self.input)).filter(|input| !input.is_empty()))
+        {
+            thread::spawn(move || stdin.write_all(&input));
+        }
         let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
         let patience = self.deadline.map_or(Duration::MAX, |deadline| deadline.0);
         let Ok(stdout) = stdout.recv_timeout(patience) else {
@@ -190,10 +209,9 @@ impl Git {
 
 fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
-    let mut pipe = pipe.expect("piped");
     thread::spawn(move || {
         let mut bytes = Vec::new();
-        _ = pipe.read_to_end(&mut bytes);
+        _ = pipe.map(|mut pipe| pipe.read_to_end(&mut bytes));
         sender.send(bytes)
     });
     receiver

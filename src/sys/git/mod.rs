@@ -147,6 +147,12 @@ impl Repo {
         Ok(root.join("git-autopilot").join(&Digest::of(common_dir.as_os_str().as_bytes())[..16]))
     }
 
+    /// Tells this clone from others, and gives away neither the machine's name nor its paths.
+    pub fn clone_id(&self) -> Digest {
+        let place = self.common_dir.canonicalize().unwrap_or_default();
+        Digest::of_fields([rustix::system::uname().nodename().to_bytes(), place.as_os_str().as_bytes()])
+    }
+
     /// The paths that `git status` would list.
     pub fn uncommitted_paths(&self) -> Result<Vec<String>> {
         let listing = self.git(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).bytes()?;

@@ -11,8 +11,10 @@ use crate::{
         diff::Candidate,
         ids::{CommitId, TreeId, short},
     },
-    sys::lock::Lock,
+    sys::{failpoint, lock::Lock},
 };
+
+const OWN_REFS: [&str; 3] = ["refs/va-autopilot/", "refs/notes/va-autopilot", "refs/heads/autopilot/"];
 
 impl Repo {
     /// The refs below a prefix that ends in `/`, by the rest of their name.
@@ -66,7 +68,7 @@ impl Repo {
     }
 
     /// The one place where a ref is written.
-    pub fn move_locked_refs(&self, _lock: &Lock, moves: &[Move]) -> Result<()> {
+    pub fn move_locked_refs(&self, lock: &Lock, moves: &[Move]) -> Result<()> {
         let command = |Move { name, old, new }: &Move| match (old, new) {
             (None, Some(new)) => format!("create {name} {new}\n"),
             (Some(old), Some(new)) => format!("update {name} {new} {old}\n"),
@@ -74,10 +76,27 @@ impl Repo {
             (None, None) => String::new(),
         };
         self.note_moves(moves)?;
-        let update = self.git(["update-ref", "--no-deref", "-m", "autopilot", "--stdin"]);
-        update.input(moves.iter().map(command).collect::<String>()).run().inspect_err(|_| {
-            _ = self.note_moves(&Vec::from_iter(moves.iter().map(Move::reversed)));
-        })
+        let update = || {
+            let call = self.git(["update-ref", "--no-deref", "-m", "autopilot", "--stdin"]).holding(lock);
+            call.input(moves.iter().map(command).collect::<String>()).run()
+        };
+        failpoint::here();
+        let outcome = update().or_else(|error| if self.clear_stale_locks(moves) { update() } else { Err(error) });
+        failpoint::here();
+        outcome.inspect_err(|_| _ = self.note_moves(&Vec::from_iter(moves.iter().map(Move::reversed))))
+    }
+
+    /// Only we write these refs, we hold our own lock, and git has waited for seconds.
+    /// So a lock file that is still there was left by a process of ours that was killed.
+    fn clear_stale_locks(&self, moves: &[Move]) -> bool {
+        let ours = moves.iter().filter(|step| OWN_REFS.iter().any(|prefix| step.name.starts_with(prefix)));
+        let is_old = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() >= 2))
+        };
+        let stale = ours.map(|step| self.common_dir.join(format!("{}.lock", step.name))).filter(is_old);
+        stale.filter(|path| fs::remove_file(path).is_ok()).count() > 0
     }
 
     /// Joins another version into a ref that only grows. `union` gives the tree with all of both.

@@ -26,6 +26,21 @@ object_to() {
     if grep -qs "$1" ./*.txt; then verdict fail open "$(finding P1 "it says $1")"; else pass; fi
 }
 
+# spend USAGE_FIELDS, with the reply on standard input
+spend() {
+    sed "s/^{/{\"usage\":{$1},/" >"$AUTOPILOT_OUTPUT_FILE"
+}
+
+# fault KIND [RESETS_AT]
+fault() {
+    printf '{"fault":{"kind":"%s","message":"refused"%s}}' "$1" "${2:+,\"resets_at\":\"$2\"}" >"$AUTOPILOT_OUTPUT_FILE"
+}
+
+# Succeeds only the first time that it is given a name.
+first() {
+    mkdir "$WORLD/first-$1" 2>/dev/null
+}
+
 wait_for() {
     until [ -e "$WORLD/$1" ]; do sleep 0.05; done
 }

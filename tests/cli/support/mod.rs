@@ -211,6 +211,28 @@ impl World {
         fs::write(self.outside(marker), "").unwrap();
     }
 
+    /// The processes that have this world's environment. Only Linux tells.
+    pub fn processes(&self) -> Vec<PathBuf> {
+        let mark = format!("WORLD={}", self.env["WORLD"]).into_bytes();
+        let is_ours = |process: &PathBuf| {
+            fs::read(process.join("environ")).is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark))
+        };
+        fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_ours).collect()
+    }
+
+    /// A second profile of the scripted agent, which finds its name in `$AUTOPILOT_MODEL`.
+    pub fn profile(&self, name: &str) -> String {
+        format!(
+            "[profiles.{name}]\nkind = 'command'\nmodel = '{name}'\ncommand = ['sh', {:?}]\n",
+            self.outside("agent.sh")
+        )
+    }
+
+    /// Starts a campaign on these tasks, and returns its driver.
+    pub fn start(&self, tasks: &[String]) -> Child {
+        self.spawn(&["do", "--yes", "--plan", &self.plan(tasks)])
+    }
+
     #[track_caller]
     pub fn assert_sound(&self) {
         self.run(&["fsck"]).exits(0);

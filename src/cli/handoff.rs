@@ -1,0 +1,14 @@
+use super::Session;
+use crate::{
+    error::{Exit, Result},
+    store::{campaigns::Purpose, sync},
+    view::night::Handoff,
+};
+
+pub fn run(session: &Session) -> Result<Exit> {
+    let campaign = session.campaign(Purpose::Look)?;
+    let remote = session.repo.remote(None, false).ok();
+    let is_synced =
+        remote.as_ref().map_or(Ok(false), |remote| sync::has_published(&session.repo, remote, campaign.id()))?;
+    Ok(session.print(&Handoff::of(&campaign, session.status(&campaign), is_synced), Handoff::text))
+}

@@ -1,0 +1,34 @@
+use super::Session;
+use crate::{
+    engine::usage,
+    error::{Exit, Result},
+    store::campaigns::{self, Purpose},
+    view,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Count afresh from the agents' raw output, where this machine has it
+    #[arg(long)]
+    from_logs: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let history = campaigns::history(&session.repo, session.campaign(Purpose::Look)?.id())?;
+    let logs = args.from_logs.then(|| session.repo.state_dir()).transpose()?;
+    Ok(session.print(&usage::account(&history, logs.as_deref()), |account| match args.format {
+        Format::Text => view::usage::text(account),
+        Format::Markdown => view::usage::markdown(account),
+        Format::Json => format!("{:#}\n", serde_json::json!(account)),
+    }))
+}

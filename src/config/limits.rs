@@ -1,0 +1,123 @@
+//! `[budget]` and `[run]`: how far a campaign may go, and what its driver does while nobody watches.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::model::{
+    budget::Budget,
+    diff::MAX_FILES,
+    policy::RunPolicy,
+    time::{Period, Time},
+};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BudgetSettings {
+    /// Implementer runs for each task.
+    pub attempts: Option<u32>,
+    /// Tasks in progress at once.
+    pub parallel: Option<u32>,
+    /// Plans that the planner may offer.
+    pub plan_rounds: Option<u32>,
+    /// Audits of the whole change, with a fix task between each two.
+    pub audit_rounds: Option<u32>,
+    /// Files that one task may change, up to 2,000.
+    pub changed_files: Option<usize>,
+    pub agent_timeout: Option<Period>,
+    pub idle_timeout: Option<Period>,
+    pub runtime: Option<Period>,
+    pub cost_usd: Option<f64>,
+    /// Tasks that may be started.
+    pub tasks: Option<u32>,
+    /// Attempts that may fail, over all tasks.
+    pub failures: Option<u32>,
+    /// Tokens of every kind. Without it, only runs of unknown cost are limited, to 20 million.
+    pub tokens: Option<u64>,
+    /// Nothing starts that could run past this time.
+    #[serde(default, deserialize_with = "time_or_text")]
+    pub deadline: Option<Time>,
+    /// Times in a row that a profile is tried again after a usage limit or a provider's fault.
+    pub retries: Option<u32>,
+    /// The first wait before such a try. It doubles each time.
+    pub retry_delay: Option<Period>,
+    /// The longest wait for a usage limit to reset.
+    pub max_wait: Option<Period>,
+}
+
+/// TOML has times of its own, which need no quotes.
+fn time_or_text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
+    let given = toml::Value::deserialize(input)?;
+    given.as_str().map_or(given.to_string(), str::to_owned).parse().map(Some).map_err(D::Error::custom)
+}
+
+impl BudgetSettings {
+    pub fn resolve(&self) -> Budget {
+        let default = Budget::default();
+        Budget {
+            attempts: self.attempts.unwrap_or(default.attempts),
+            parallel: self.parallel.unwrap_or(default.parallel),
+            plan_rounds: self.plan_rounds.unwrap_or(default.plan_rounds),
+            audit_rounds: self.audit_rounds.unwrap_or(default.audit_rounds),
+            changed_files: self.changed_files.unwrap_or(default.changed_files),
+            agent_timeout: self.agent_timeout.unwrap_or(default.agent_timeout),
+            idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),
+            runtime: self.runtime.unwrap_or(default.runtime),
+            tasks: self.tasks.unwrap_or(default.tasks),
+            failures: self.failures.unwrap_or(default.failures),
+            retries: self.retries.unwrap_or(default.retries),
+            retry_delay: self.retry_delay.unwrap_or(default.retry_delay),
+            max_wait: self.max_wait.unwrap_or(default.max_wait),
+            tokens: self.tokens,
+            deadline: self.deadline,
+            cost_usd: self.cost_usd.unwrap_or(default.cost_usd),
+        }
+    }
+
+    pub(super) fn problems(&self) -> Vec<String> {
+        let Budget { attempts, parallel, plan_rounds, audit_rounds, tasks, failures, changed_files, cost_usd, .. } =
+            self.resolve();
+        let counts = [
+            ("attempts", attempts),
+            ("parallel", parallel),
+            ("plan_rounds", plan_rounds),
+            ("audit_rounds", audit_rounds),
+            ("tasks", tasks),
+            ("failures", failures),
+        ];
+        let zero = counts
+            .into_iter()
+            .filter(|(_, n)| *n == 0)
+            .map(|(key, _)| key)
+            .chain((self.tokens == Some(0)).then_some("tokens"));
+        let mut problems: Vec<String> = zero.map(|key| format!("budget.{key} must be at least 1")).collect();
+        if !(1..=MAX_FILES).contains(&changed_files) {
+            problems.push("budget.changed_files must be from 1 to 2,000".into());
+        }
+        if !(cost_usd.is_finite() && cost_usd > 0.0) {
+            problems.push("budget.cost_usd must be a number above 0".into());
+        }
+        problems
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunSettings {
+    /// A command to run when a campaign is ready, blocked or out of budget.
+    pub notify: Option<Vec<String>>,
+    /// Push each landing to the evidence remote, and fetch requests from it.
+    pub sync: Option<bool>,
+    pub sync_interval: Option<Period>,
+    /// Hold off system sleep. On by default.
+    pub keep_awake: Option<bool>,
+}
+
+impl RunSettings {
+    pub fn resolve(&self) -> RunPolicy {
+        RunPolicy {
+            notify: self.notify.clone().unwrap_or_default(),
+            sync_interval: (self.sync == Some(true)).then(|| self.sync_interval.unwrap_or(Period::minutes(1))),
+            keep_awake: self.keep_awake.unwrap_or(true),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Telling a person who is not watching: the notify command, and the files that say what they must do.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::Observer;
+use crate::{
+    error::{Error, Exit, Result},
+    model::{action::Action, campaign::Campaign, gate::command_line, text::one_line},
+    sys::{files, git::Repo, process},
+};
+
+const ACTIONS: &str = "ACTION_REQUIRED";
+
+/// The Markdown file. The JSON one is beside it.
+pub fn action_file(repo: &Repo, campaign: &Campaign) -> Result<PathBuf> {
+    Ok(repo.state_dir()?.join("campaigns").join(&**campaign.id()).join(ACTIONS).with_extension("md"))
+}
+
+/// The files are there for just as long as something needs a person.
+pub fn write_actions(repo: &Repo, campaign: &Campaign) -> Result<()> {
+    let (actions, file) = (campaign.actions(), action_file(repo, campaign)?);
+    if actions.is_empty() {
+        return files::remove(&file).and_then(|()| files::remove(&file.with_extension("json")));
+    }
+    // What agents wrote goes in indented blocks, where no markup is read.
+    let section = |Action { task, why, action, argv, resumes_when }: &Action| {
+        let (subject, command) =
+            (task.as_ref().map_or("The campaign".into(), |id| format!("Task {id}")), command_line(argv));
+        let (why, condition) = (one_line(why), one_line(&resumes_when.to_string()));
+        format!(
+            "\n## {subject}\n\n    {why}\n\n{action}:\n\n    {command}\n\n`git autopilot run` goes on when:\n\n    {condition}\n"
+        )
+    };
+    files::write(
+        &file,
+        format!("# Action required in {}\n{}", campaign.id(), actions.iter().map(section).collect::<String>()),
+    )?;
+    files::write(
+        &file.with_extension("json"),
+        format!("{:#}\n", json!({ "campaign": campaign.id(), "actions": actions })),
+    )
+}
+
+/// `status` goes to the command's standard input. A person who stopped the campaign knows already.
+pub fn notify_of_end(repo: &Repo, campaign: &Campaign, status: &Value, observer: &dyn Observer) {
+    let event = match campaign.exit() {
+        Exit::Interrupted => return,
+        Exit::Success => "ready",
+        Exit::BudgetSpent => "budget_spent",
+        _ => "blocked",
+    };
+    notify(
+        repo,
+        campaign,
+        event,
+        &campaign.blocker.as_ref().map_or("it is ready".into(), ToString::to_string),
+        status,
+        observer,
+    );
+}
+
+pub(super) fn notify_of_failure(repo: &Repo, campaign: &Campaign, error: &Error, observer: &dyn Observer) {
+    if campaign.owner.clone == repo.clone_id() {
+        notify(repo, campaign, "blocked", &error.message, &json!({ "error": error }), observer);
+    }
+}
+
+fn notify(repo: &Repo, campaign: &Campaign, event: &str, message: &str, input: &Value, observer: &dyn Observer) {
+    let argv = &campaign.policy.run.notify;
+    if argv.is_empty() {
+        return;
+    }
+    let variables = [("EVENT", event), ("CAMPAIGN", campaign.id()), ("MESSAGE", &one_line(message))];
+    let env = variables.into_iter().map(|(name, value)| (format!("AUTOPILOT_{name}"), Some(value.into()))).collect();
+    match process::errand(argv, &env, repo.checkout().ok(), &format!("{input}\n")) {
+        Ok(finished) if finished.ending.is_success() => {}
+        Ok(finished) => observer.notice(&format!("the notify command failed: {}", finished.ending)),
+        Err(error) => observer.notice(&format!("the notify command failed: {error}")),
+    }
+}

@@ -1,0 +1,55 @@
+//! One job on its own thread, and how what happens there reaches the loop.
+
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::mpsc::{self, Sender},
+};
+
+use super::{
+    bench::{Halt, Workshop},
+    jobs,
+};
+use crate::{
+    error::{Error, Exit, Result},
+    model::{
+        blocker::{Blocker, Fault, FaultKind},
+        budget::Resource,
+        campaign::Campaign,
+        event::{Event, Job},
+    },
+    sys::{cancel::Cancel, clock},
+};
+
+pub struct Report {
+    pub events: Vec<Event>,
+    /// Told once the events are stored.
+    pub stored: Option<Sender<()>>,
+}
+
+/// Runs a job, and reports its events together with its end.
+pub fn run(shop: &Workshop, campaign: &Campaign, job: Job, cancel: Cancel, reports: &Sender<Report>) {
+    let mut bench = shop.bench(&job.to_string());
+    let now = clock::now();
+    bench.holds = campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect();
+    bench.cancel = cancel;
+    bench.record = Box::new(move |event| record(event, reports));
+    let mut events = Vec::new();
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| jobs::run(&bench, campaign, &job, &mut events)));
+    let internal = |_| Err(Halt::Fault(Fault::new(FaultKind::Environment, format!("internal error in {job}"))));
+    events.extend(match outcome.unwrap_or_else(internal) {
+        Err(Halt::Fault(fault)) => Some(Event::Faulted { job: job.clone(), fault }),
+        Err(Halt::OutOfTime) => Some(Event::Paused { blocker: Blocker::BudgetSpent { resource: Resource::Deadline } }),
+        Ok(()) | Err(Halt::Cancelled | Halt::Refused(_)) => None,
+    });
+    drop(bench);
+    events.push(Event::Ended { job });
+    _ = reports.send(Report { events, stored: None });
+}
+
+/// A launch waits until it is stored. A loop that fails drops its inbox, which ends the wait.
+fn record(event: Event, reports: &Sender<Report>) -> Result<()> {
+    let (stored, confirmation) = mpsc::channel();
+    let must_wait = matches!(event, Event::Launched { .. });
+    _ = reports.send(Report { events: vec![event], stored: must_wait.then_some(stored) });
+    if must_wait { confirmation.recv().map_err(|_| Error::new(Exit::Interrupted, "stopped")) } else { Ok(()) }
+}
