@@ -89,6 +89,12 @@ impl Find for Objects {
 
 /// Remembers what it writes, since gix never syncs to disk.
 impl Write for Objects {
+    /// `git gc` removes a directory that it has emptied, and may do so just as we put an object there.
+    fn write_buf(&self, kind: Kind, from: &[u8]) -> gix::Result<ObjectId> {
+        let write = || self.write_stream(kind, from.len() as u64, &mut &*from);
+        write().or_else(|_| write()).or_else(|_| write())
+    }
+
     fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix::Result<ObjectId> {
         self.write_buf(kind, from)
     }
