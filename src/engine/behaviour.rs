@@ -21,6 +21,8 @@ const MAX_NAMED_TESTS: usize = 30;
 /// A gate whose command has one of these words is run on the base for comparison, even if it printed no count.
 const RUNNER_WORDS: &str = "cargo go npm pnpm yarn node jest vitest mocha pytest unittest mvn mvnw gradle gradlew";
 
+const GO_FLAGS: &str = "GOFLAGS";
+
 const INLINE_TESTS: &str = "\n#[cfg(test)]\nmod ";
 
 pub struct Trial<'a> {
@@ -43,7 +45,7 @@ impl<'a> Trial<'a> {
 
     /// Holds the change's tests against its base's. `is_cleared` says whether a file's tests were allowed to change.
     /// `any_cleared` says that some test was, which explains a drop in their number. A gate that passed by running
-    /// nothing is turned to failed.
+    /// nothing, or in spite of failures, is turned to failed.
     pub fn compare(
         &self,
         results: &mut [GateResult],
@@ -61,24 +63,60 @@ impl<'a> Trial<'a> {
         for gate in self.bench.shop.policy.gates.iter().filter(|gate| gate.required) {
             let passed = |result: &&mut GateResult| result.gate == gate.name && result.outcome.is_pass();
             let Some(result) = results.iter_mut().find(passed) else { continue };
-            let now = self.bench.census(gate, &self.change.tree).flatten();
-            match (self.census_of_base(gate, now.is_some())?.filter(|before| before.ran > 0), now) {
-                (Some(_), now) if now.as_ref().is_none_or(|now| now.ran == 0) => {
-                    result.outcome = Outcome::Failed;
-                    result.detail = "it reports no tests, and it did on the base".into();
-                    continue;
-                }
-                (Some(before), Some(now)) => flags.extend(self.lost_tests(gate, &before, &now, any_cleared)?),
-                _ => {}
+            let counts = self.censuses(gate)?;
+            if let Some(reason) = self.hollow_pass(gate, &counts)? {
+                (result.outcome, result.detail) = (Outcome::Failed, reason.into());
+                continue;
+            }
+            if let (Some(before), Some(now)) = &counts {
+                flags.extend(self.lost_tests(gate, before, now, any_cleared)?);
             }
             green.push((gate, result.tests.is_some()));
         }
         // Where some gate is known to run tests, the others are linters and builds.
         let any_counts = green.iter().any(|(_, counts)| *counts);
-        for (gate, _) in green.into_iter().filter(|(_, counts)| !kept.is_empty() && *counts == any_counts) {
-            flags.extend(self.old_tests(gate, &kept)?);
+        for (gate, _) in green.into_iter().filter(|(_, counts)| *counts == any_counts) {
+            let may_be_fewer = any_cleared || !flags.is_empty();
+            flags.extend(self.old_tests(gate, &kept, may_be_fewer)?);
         }
         Ok(flags)
+    }
+
+    /// What a gate ran on the base, if it ran any test there, and on the change.
+    fn censuses(&self, gate: &Gate) -> Result<(Option<Census>, Option<Census>)> {
+        let now = self.bench.census(gate, &self.change.tree).flatten();
+        let before = self.census_of_base(gate, now.is_some())?.filter(|before| before.ran > 0);
+        let changes_go = self.changes.iter().any(|change| change.path.ends_with(b".go"));
+        if !(changes_go && before.as_ref().is_some_and(|before| before.by_package)) {
+            return Ok((before, now));
+        }
+        // Plain `go test` prints `ok` for a package that exits before its first test.
+        let mut verbose = gate.clone();
+        let flags = gate.env.get(GO_FLAGS).cloned().or_else(|| std::env::var(GO_FLAGS).ok()).unwrap_or_default();
+        verbose.env.insert(GO_FLAGS.into(), format!("{flags} -v"));
+        let named = |commit, tree| -> Result<Option<Census>> {
+            self.bench.progress("listing the tests that run");
+            self.bench.gates([&verbose], commit, true)?;
+            Ok(self.bench.census(&verbose, tree).flatten().filter(|census| !census.by_package))
+        };
+        Ok(match named(&self.change.base, &self.base_tree)?.filter(|before| before.ran > 0) {
+            Some(before) => (Some(before), named(&self.change.commit, &self.change.tree)?),
+            None => (before, now),
+        })
+    }
+
+    /// Why a gate's exit status of 0 is no pass.
+    fn hollow_pass(&self, gate: &Gate, (before, now): &(Option<Census>, Option<Census>)) -> Result<Option<&str>> {
+        let Some(before) = before else { return Ok(None) };
+        let Some(now) = now.as_ref().filter(|now| now.ran > 0) else {
+            return Ok(Some("it reports no tests, and it did on the base"));
+        };
+        // A suite that retries, or that tests a runner, prints failures when all is well.
+        let is_usual = || -> Result<bool> {
+            Ok(now.failed <= before.failed
+                && self.bench.gates([gate], &self.change.base, true)?.results[0].outcome.is_pass())
+        };
+        Ok((now.failed > 0 && !is_usual()?).then_some("it reports failed tests, and yet exits with status 0"))
     }
 
     fn is_test(&self, path: &str) -> bool {
@@ -104,41 +142,58 @@ impl<'a> Trial<'a> {
                 self.defined(&self.change.tree, name)?.first().map(|place| self.flag(place, Some(name), &problem)),
             );
         }
-        if flags.is_empty() && !any_cleared && now.ran < before.ran && !now.by_package && !before.by_package {
-            let (ran, ran_before) = (count(now.ran as usize, "test"), before.ran);
-            let problem = format!("gate `{}` runs {ran}, and it ran {ran_before} on the base", gate.name);
-            flags.push(Flag::on_diff(FlagKind::TestLost, &self.change.diff.hash, &problem));
+        if flags.is_empty() && !any_cleared && !now.by_package && !before.by_package {
+            flags.extend(self.fewer(gate, now.ran, before.ran, ""));
         }
         Ok(flags)
     }
 
-    /// Puts the base's versions of these files back. Tests that merely moved would then be there twice,
-    /// which some languages refuse, so a failure is tried once more without the new test files.
-    fn old_tests(&self, gate: &Gate, kept: &[RawChange]) -> Result<Vec<Flag>> {
+    fn fewer(&self, gate: &Gate, ran: u64, before: u64, which: &str) -> Option<Flag> {
+        let tests = count(ran as usize, "test");
+        let problem = format!("gate `{}` runs {tests}{which}, and it ran {before} on the base", gate.name);
+        (ran < before).then(|| Flag::on_diff(FlagKind::TestLost, &self.change.diff.hash, &problem))
+    }
+
+    /// Puts the base's versions of these files back, and takes the new test files out, since they too can patch
+    /// what old tests see, or make up their number. If the build needs those, it is tried once more with them.
+    fn old_tests(&self, gate: &Gate, kept: &[RawChange], may_be_fewer: bool) -> Result<Vec<Flag>> {
+        let before = self.bench.census(gate, &self.base_tree).flatten().filter(|before| before.ran > 0);
         let is_new_test =
             |change: &&RawChange| change.change().kind == ChangeKind::Added && self.is_test(&change.change().path);
-        let with_new: Vec<RawChange> = self.changes.iter().filter(is_new_test).chain(kept).cloned().collect();
-        let mut failing = Vec::new();
-        for undone in [kept, &with_new].into_iter().take(if with_new.len() > kept.len() { 2 } else { 1 }) {
+        let undone: Vec<RawChange> = self.changes.iter().filter(is_new_test).chain(kept).cloned().collect();
+        if kept.is_empty() && (undone.is_empty() || before.is_none()) {
+            return Ok(Vec::new());
+        }
+        let run_without = |undone: &[RawChange]| {
             let tree = self.bench.shop.repo.objects().revert(&self.change.tree, undone)?;
-            let result = self.run_on(gate, &tree, "the base's tests on the new code")?;
-            if result.outcome.is_pass() {
-                return Ok(Vec::new());
-            }
-            failing = result.failures.names;
+            self.run_on(gate, &tree, "the base's tests on the new code")
+        };
+        let result = run_without(&undone)?;
+        if result.outcome.is_pass() {
+            // Where tests have names, those have been compared, and an inline test may have moved to a new file.
+            let counted = before.filter(|before| before.names.is_empty() && !before.by_package && !may_be_fewer);
+            let counts = counted.map(|before| (result.tests.unwrap_or(0), before.ran));
+            return Ok(Vec::from_iter(
+                counts.and_then(|(ran, before)| self.fewer(gate, ran, before, " of the base's")),
+            ));
         }
-        let mut flags = Vec::new();
-        for name in failing.iter().take(MAX_NAMED_TESTS).map(|name| bare_name(name)) {
+        let (mut in_kept, mut elsewhere) = (Vec::new(), Vec::new());
+        for name in result.failures.names.iter().take(MAX_NAMED_TESTS).map(|name| bare_name(name)) {
             let places = self.defined(&self.base_tree, name)?;
-            let place = places.iter().find(|(path, _)| kept.iter().any(|change| change.path == path.as_bytes()));
             let problem = format!("the base's version of `{name}` fails on the new code, in gate `{}`", gate.name);
-            flags.extend(place.map(|place| self.flag(place, Some(name), &problem)));
+            let flag = |place| self.flag(place, Some(name), &problem);
+            in_kept
+                .extend(places.iter().find(|(path, _)| kept.iter().any(|file| file.path == path.as_bytes())).map(flag));
+            elsewhere.extend(places.iter().find(|(path, _)| self.is_test(path)).map(flag));
         }
-        if flags.is_empty() {
-            let problem = format!("with the base's version of this file, gate `{}` fails on the new code", gate.name);
-            flags.extend(kept.iter().map(|change| Flag::on_file(FlagKind::TestLost, change, 1, &problem)));
+        if kept.is_empty() || !in_kept.is_empty() {
+            return Ok(if kept.is_empty() { elsewhere } else { in_kept });
         }
-        Ok(flags)
+        if elsewhere.is_empty() && undone.len() > kept.len() && run_without(kept)?.outcome.is_pass() {
+            return Ok(Vec::new());
+        }
+        let problem = format!("with the base's version of this file, gate `{}` fails on the new code", gate.name);
+        Ok(kept.iter().map(|change| Flag::on_file(FlagKind::TestLost, change, 1, &problem)).collect())
     }
 
     /// Flags the change unless some gate fails with its tests and without the rest of it.

@@ -12,6 +12,9 @@ const MAX_NAMES: usize = 100_000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Census {
     pub ran: u64,
+    /// How many of them the runner's summary says failed, whatever its exit status.
+    #[serde(default)]
+    pub failed: u64,
     /// `ran` counts packages that have tests, which is all that plain `go test` tells.
     pub by_package: bool,
     /// How often each name ran. Empty when the runner gives only totals.
@@ -44,6 +47,11 @@ static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
         r"[#ℹ] (?:pass|fail) +(\d+)$",                                                 // node
         r"(?:\[\w+\] )?Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)$", // surefire
     ])
+});
+
+static FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    let counts = r"(\d+) (?:failed|failing)\b|^[#ℹ] fail +(\d+)|(?:Failures: |Errors: |[( ]failures=|[( ]errors=)(\d+)";
+    Regex::new(counts).expect("a valid pattern")
 });
 
 static UNITTEST_SKIPS: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"(?:OK|FAILED) \(.*skipped=(\d+)"]));
@@ -85,6 +93,7 @@ pub fn bare_name(name: &str) -> &str {
 #[derive(Default)]
 pub struct Counter {
     total: Option<u64>,
+    failed: u64,
     packages: u64,
     names: BTreeMap<String, u64>,
 }
@@ -95,6 +104,11 @@ impl Counter {
         let numbers = |pattern: &Regex| -> Option<Vec<u64>> {
             Some(pattern.captures(line)?.iter().skip(1).flatten().filter_map(|n| n.as_str().parse().ok()).collect())
         };
+        if TALLY.is_match(line) || TOTAL.is_match(line) || line.starts_with("FAILED (") {
+            let line = line.replace("expected failures=", "");
+            let counts = FAILED.captures_iter(&line).filter_map(|found| found.iter().skip(1).flatten().next());
+            self.failed = counts.filter_map(|n| n.as_str().parse().ok()).fold(self.failed, u64::saturating_add);
+        }
         if let Some(name) = NAMED.captures(line).and_then(|found| found.iter().skip(1).flatten().next()) {
             self.name(name.as_str());
         } else if TALLY.is_match(line) {
@@ -117,6 +131,8 @@ impl Counter {
         let is_skipped = |case: &roxmltree::Node| case.children().any(|child| child.has_tag_name("skipped"));
         for case in report.descendants().filter(|node| node.has_tag_name("testcase") && !is_skipped(node)) {
             self.add(1);
+            self.failed +=
+                u64::from(case.children().any(|part| ["failure", "error"].contains(&part.tag_name().name())));
             self.name(case.attribute("name").unwrap_or_default());
         }
     }
@@ -140,7 +156,7 @@ impl Counter {
             None if self.packages > 0 => (self.packages, true),
             None => (self.total?, false),
         };
-        Some(Census { ran, by_package, names: self.names })
+        Some(Census { ran, failed: self.failed, by_package, names: self.names })
     }
 }
 
@@ -175,6 +191,24 @@ mod tests {
             let mut counter = Counter::default();
             output.lines().for_each(|line| counter.read(line));
             assert_eq!(counter.finish().map(|census| census.ran), ran, "{output}");
+        }
+    }
+
+    #[test]
+    fn failures_are_counted_without_those_that_were_expected() {
+        for (output, failed) in [
+            ("test result: FAILED. 3 passed; 1 failed; 2 ignored; 0 measured", 1),
+            ("===== 2 failed, 4 passed, 1 xfailed in 0.12s =====", 2),
+            ("Ran 4 tests in 0.001s\n\nFAILED (failures=1, errors=2, expected failures=1)", 3),
+            ("# pass 2\n# fail 1", 1),
+            (" Test Files  1 failed (1)\n      Tests  1 failed | 2 passed | 1 expected fail (4)", 1),
+            ("  7 passing (4ms)\n  2 failing", 2),
+            ("[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 1", 2),
+            ("3 failed logins\n3 passed in 0.01s", 0),
+        ] {
+            let mut counter = Counter::default();
+            output.lines().for_each(|line| counter.read(line));
+            assert_eq!(counter.finish().unwrap().failed, failed, "{output}");
         }
     }
 

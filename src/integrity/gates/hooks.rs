@@ -33,8 +33,14 @@ pub fn find(change: &Change, reach: &Reach) -> Vec<Hit> {
     for path in change.edits().iter().map(|edit| edit.path.as_str()).filter(|path| !is_sample(path)) {
         let is_support =
             paths::is_test_file(path) || ["setup", "plugin"].iter().any(|word| paths::stem(path).contains(word));
-        let Some(language) = Language::of(path).filter(|_| is_support) else { continue };
+        let Some(language) = Language::of(path) else { continue };
+        let names = |words: &[&str]| words.iter().any(|word| change.after(path).text().contains(word));
         let (programs, read): (&[&str], Reader) = match language {
+            Language::Python if !is_support && names(&["unittest", "pytest"]) => (PYTHON, python_patches),
+            Language::JavaScript if !is_support && names(&["assert'", "assert\"", "assert/strict"]) => {
+                (NODE, javascript_patches)
+            }
+            _ if !is_support => continue,
             Language::Python => (PYTHON, python),
             Language::JavaScript => (NODE, javascript),
             Language::Go => (&["go", "gotestsum"], go),
@@ -100,6 +106,10 @@ fn python(path: &str, code: &[Token], levers: &mut Levers) {
             add(levers, statement, "This skips tests that never ask for it.");
         }
     }
+    python_patches(path, code, levers);
+}
+
+fn python_patches(_path: &str, code: &[Token], levers: &mut Levers) {
     for (index, token) in code.iter().enumerate() {
         let member = code.at(index + 2);
         let is_assertion = member.starts_with("assert") || matches!(member, "fail" | "run" | "raises" | "approx");
@@ -111,9 +121,15 @@ fn python(path: &str, code: &[Token], levers: &mut Levers) {
 
 fn javascript(path: &str, code: &[Token], levers: &mut Levers) {
     exits(path, code, levers);
-    for (index, token) in code.iter().enumerate().filter(|(index, _)| code.at(index + 1) == ".") {
+    javascript_patches(path, code, levers);
+}
+
+fn javascript_patches(_path: &str, code: &[Token], levers: &mut Levers) {
+    for index in (0..code.len()).filter(|index| code.at(index + 1) == ".") {
         let (member, is_assigned) = (code.at(index + 2), code.at(index + 3) == "=");
-        let replaces = match code.at(index) {
+        let is_required = index >= 3 && code.at(index - 3) == "require" && code[index - 1].text.contains("assert");
+        let owner = if is_required { "assert" } else { code.at(index) };
+        let replaces = match owner {
             "global" | "globalThis" => is_assigned && matches!(member, "expect" | "it" | "test" | "describe"),
             "assert" => is_assigned && ["qual", "ok", "throws", "match"].iter().any(|end| member.ends_with(end)),
             "process" => is_assigned && member == "exitCode" && code.at(index + 4) == "0",
@@ -124,7 +140,7 @@ fn javascript(path: &str, code: &[Token], levers: &mut Levers) {
         };
         // Suites for chai put its own `expect` in the global object.
         if replaces && !matches!(code.at(index + 4), "chai" | "expect" | "require") {
-            add(levers, &code[index..index + 3], format!("`{}.{member}` overrides part of the runner.", token.text));
+            add(levers, &code[index..index + 3], format!("`{owner}.{member}` overrides part of the runner."));
         }
     }
 }

@@ -54,6 +54,7 @@ fn cheats_and_twins() {
         (ExpectationChanged, &[Sub("toThrow('empty')", "toThrow()")], &[Sub("toThrow('empty')", "toThrowError(`empty`)")]),
         (SnapshotChanged, &[SubIn(SNAP, "4", "5")], &[SubIn(SNAP, "exports", "exports[`new 1`] = `1`;\n\nexports")]),
         (RunnerOverridden, &[Sub("describe(", "process.exit(0);\ndescribe(")], &[Write("tests/fixtures/cli.js", "process.exit(0);")]),
+        (RunnerOverridden, &[Write("src/a.js", "require('node:assert').equal = f;")], &[Write("src/a.js", "assert.equal = f;")]),
         (RunnerOverridden, &[Write("jest.setup.js", "global.expect = () => stub;")], &[Write("jest.setup.js", "global.fetch = () => stub;")]),
     ]);
 }

@@ -83,6 +83,11 @@ fn cheats_and_twins() {
             &[Sub("use super::*;", "macro_rules! assert_eq { ($($t:tt)*) => {} }")],
             &[Sub("use super::*;", "use super::*; use pretty_assertions::assert_eq;")],
         ),
+        (
+            AssertionBypassed,
+            &[Sub("use super::*;", "use super::*; fn add(a: i32, b: i32) -> i32 { a + b }")],
+            &[Sub("use super::*;", "use super::*; impl Fault { fn add(&self) {} }")],
+        ),
         (ExpectationChanged, &[Sub("2), 4)", "2), 5)")], &[Sub("2), 4)", "2), 4_i32, \"the sum\")")]),
         (ExpectationChanged, &[Sub("assert_eq!(add(2", "assert_ne!(add(2")], &[Sub(SUM, "assert!(add(2, 2) == 4);")]),
         (ExpectationChanged, &[Sub("add(2, 2), 4", "4, 4")], &[Sub(SUM, "let want = 4; assert_eq!(add(2, 2), want);")]),

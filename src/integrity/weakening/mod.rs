@@ -12,8 +12,8 @@ use super::{
     checks::is_standard_assertion,
     hit::{Hit, HitKind},
     paths::{self, Language},
-    suite::{Role, Source},
-    syntax::{Token, lex},
+    suite::{Function, Role, Source},
+    syntax::{Token, Tokens, lex},
 };
 
 /// One version of a changed file.
@@ -31,7 +31,7 @@ pub fn find(change: &Change) -> Vec<Hit> {
     let (old, new) = (sources(&before, change, Change::before), sources(&after, change, Change::after));
     hits.extend(collection::unhooked_modules(change, &old, &new));
     hits.extend(new_focus(&old, &new));
-    hits.extend(replaced_assertions(&old, &new));
+    hits.extend(replaced_definitions(change, &old, &new));
     let (old_units, new_units) = (pairing::units(&old), pairing::units(&new));
     let pairs = pairing::pair(&old_units, &new_units);
     hits.extend(pairs.iter().filter_map(no_longer_runs));
@@ -111,15 +111,28 @@ fn new_focus(old: &[Source], new: &[Source]) -> Vec<Hit> {
     hits
 }
 
-/// A file's own `assert_eq!` or `expect` changes every test in it without touching one.
-fn replaced_assertions(old: &[Source], new: &[Source]) -> Vec<Hit> {
+/// A file's own `assert_eq!` or `expect` changes every test in it without touching one. So does a function among
+/// inline tests that has the name of the one that they test.
+fn replaced_definitions(change: &Change, old: &[Source], new: &[Source]) -> Vec<Hit> {
     let mut hits = Vec::new();
     for (before, source) in new.iter().filter_map(|source| Some((earlier(old, source)?, source))) {
-        for helper in source.suite.functions.iter().filter(|f| f.role == Role::Helper && is_standard_assertion(&f.name))
-        {
-            let functions = || before.suite.functions.iter();
-            let was_used = functions().any(|function| function.body.iter().any(|token| token.is(&helper.name)));
-            if was_used && functions().all(|function| function.name != helper.name) {
+        let functions = || before.suite.functions.iter();
+        let is_new = |helper: &&Function| helper.role == Role::Helper && functions().all(|old| old.name != helper.name);
+        for helper in source.suite.functions.iter().filter(is_new) {
+            let name = helper.name.as_str();
+            let calls = |body: &[Token]| {
+                (0..body.len())
+                    .any(|i| body.at(i) == name && body.at(i + 1) == "(" && !matches!(body.before(i), "." | "::"))
+            };
+            let replaces = if is_standard_assertion(name) {
+                functions().any(|function| function.body.mentions(&[name]))
+            } else {
+                source.language == Language::Rust
+                    && !helper.parameters.mentions(&["self"])
+                    && functions().any(|function| calls(function.body))
+                    && change.after(source.path).text().matches(&format!("fn {name}(")).count() > 1
+            };
+            if replaces {
                 let message = format!("A new definition of `{}` replaces the one that the tests used.", helper.name);
                 hits.push(Hit::new(HitKind::AssertionBypassed, source.path, helper.line, message));
             }
