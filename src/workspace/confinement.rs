@@ -1,7 +1,7 @@
 //! What agents and gates are kept from: the repository, each other, the signing key, and the user's secrets.
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -43,7 +43,10 @@ pub fn sandbox(repo: &Repo, policy: &WorkspacePolicy, state_dir: &Path) -> Resul
     });
     // This tool obeys these files, and it runs outside the sandbox.
     let settings = base.iter().flat_map(|base| ["git", "git-autopilot"].map(|name| base.config_dir().join(name)));
-    let settings = settings.chain(home.map(|home| home.join(".gitconfig")));
+    // A mount needs something to cover. Where this cannot be made, an agent cannot make it either.
+    let settings = settings.inspect(|directory| _ = fs::create_dir_all(directory));
+    let hooks = repo.config(&["--type=path", "core.hooksPath"])?.map(|path| top.join(path));
+    let settings = settings.chain(home.map(|home| home.join(".gitconfig"))).chain(hooks.filter(|path| path.is_dir()));
     let own = [top, &repo.common_dir, &repo.objects_dir, state_dir.parent().unwrap_or(state_dir)].map(Path::to_owned);
     sandbox.read_only = repo.worktrees()?.into_iter().chain(own).chain(settings).chain(data).collect();
     if let Some(signer) = repo.signer()? {
