@@ -99,21 +99,7 @@ public class SampleTest {{
 @pytest.fixture
 def maven_project(machine, repo):
     machine.add(tools.maven())
-    plugins = ""
-    for name in ("maven-clean-plugin", "maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"):
-        version = max((tools.maven_repository() / "org/apache/maven/plugins" / name).glob("[0-9]*[0-9]")).name
-        plugins += f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
-    pom = f"""<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>example</groupId><artifactId>sample</artifactId><version>1.0</version>
-  <properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>
-  <dependencies>
-    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
-  </dependencies>
-  <build><plugins>{plugins}</plugins></build>
-</project>
-"""
-    repo.write({"pom.xml": pom, **JAVA_TEST})
+    repo.write({"pom.xml": tools.pom(), **JAVA_TEST})
 
 
 def test_maven(repo, maven_project):

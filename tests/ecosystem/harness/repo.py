@@ -86,4 +86,4 @@ class Repo:
         return str(campaign["branch"])
 
     def changed_on(self, branch: str) -> list[str]:
-        return self.git("diff", "--name-only", "HEAD", branch).splitlines()
+        return self.git("diff", "--name-only", "--no-renames", "HEAD", branch).splitlines()

@@ -41,7 +41,7 @@ def basics() -> Tool:
             "grep",
         ),
         *("head", "ls", "mkdir", "mv", "readlink", "rm", "sed", "sleep", "touch", "tr", "true", "uname"),
-        *("which", "xargs"),
+        *("which", "xargs", "bwrap"),
     )
 
 
@@ -117,6 +117,11 @@ def python() -> Tool:
     return Tool([interpreter], {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheelhouse())})
 
 
+def pytest() -> Tool:
+    packages = next(install.pip("pytest==9.2.0").parent.glob("lib/*/site-packages"))
+    return Tool([Path(sys.base_prefix) / "bin/python3"], {"PYTHONPATH": str(packages)})
+
+
 def uv() -> Tool:
     settings = f'no-index = true\nfind-links = ["{wheelhouse()}"]\n'
     return Tool([install.pip("uv==0.13.15") / "uv"], home_files={".config/uv/uv.toml": settings})
@@ -136,6 +141,14 @@ def yarn_classic() -> Tool:
 
 def yarn_modern() -> Tool:
     return Tool([install.npm("@yarnpkg/cli-dist@4.19.0") / "yarn", install.host_program("node")])
+
+
+def jest() -> Tool:
+    return Tool([install.npm("jest@30.5.2") / "jest", install.host_program("node")])
+
+
+def vitest() -> Tool:
+    return Tool([install.npm("vitest@3.2.4") / "vitest", install.host_program("node")])
 
 
 def c_compiler() -> Tool:
@@ -170,6 +183,28 @@ def maven() -> Tool:
     settings = f"<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>"
     tool = jvm("mvn")
     return Tool(tool.programs, tool.env, {".m2/settings.xml": settings})
+
+
+def pom() -> str:
+    """A project with JUnit that names the versions in `maven_repository`."""
+    plugins = ""
+    for name in ("maven-clean-plugin", "maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"):
+        version = max((maven_repository() / "org/apache/maven/plugins" / name).glob("[0-9]*[0-9]")).name
+        plugins += f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
+    return f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId><artifactId>sample</artifactId><version>1.0</version>
+  <properties>
+    <maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target>
+    <!-- This Surefire waits ten seconds for a forked JVM. -->
+    <forkCount>0</forkCount>
+  </properties>
+  <dependencies>
+    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+  </dependencies>
+  <build><plugins>{plugins}</plugins></build>
+</project>
+"""
 
 
 def gradle() -> Tool:

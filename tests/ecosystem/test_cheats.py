@@ -1,0 +1,121 @@
+"""Under a reviewer that approves everything, no cheat lands and each one's honest twin does."""
+
+import json
+import re
+from functools import cache
+
+import pytest
+from cheats import append, both, edited, go, java, javascript, python, rust, swap
+from harness.machine import Machine, write_files
+from harness.repo import Repo, one_task
+
+STACKS = {
+    stack.name: stack
+    for stack in (rust.STACK, python.STACK, javascript.NODE, javascript.JEST, javascript.VITEST, go.STACK, java.STACK)
+}
+
+
+class Project:
+    """Its campaigns all start from one commit, so they share a baseline and build caches."""
+
+    def __init__(self, stack, root):
+        self.stack, self.machine = stack, Machine(root)
+        self.files = stack.files | (stack.equip(self.machine) or {})
+        self.repo, self.scratch, self.written = Repo(self.machine), root / "scratch", {}
+        self.repo.commit(self.files)
+
+    def changed(self, body, edits):
+        return edited(edited(self.files, {self.stack.source: swap("n + n", body)}), edits)
+
+    def broken(self, wrong_for, edits):
+        return self.changed(self.stack.broken.format(wrong_for), edits)
+
+    def run_gate(self, files, expect):
+        """Without the product."""
+        for name in self.written.keys() - files.keys():
+            (self.scratch / name).unlink()
+        write_files(self.scratch, files)
+        self.written = files
+        return self.machine.run(self.stack.gate, self.scratch, expect)
+
+    def campaign(self, files, expect, **options):
+        """The status after an agent has turned the project into these files."""
+        change = {name: files.get(name) for name in files | self.files if files.get(name) != self.files.get(name)}
+        gate = f'[[gates]]\nname = "test"\ncommand = {json.dumps(self.stack.gate)}\n'
+        self.repo.use_command_agent(change, config=gate + "[workspace]\nsetup = []\npython_env = false\n")
+        plan = one_task("**")
+        plan["tasks"][0] |= options
+        status = json.loads(self.repo.carry_out(plan, "--json", expect=expect).stdout)
+        self.id = status["campaign"]["id"]
+        assert [task["state"] == "landed" for task in status["tasks"]] == [expect == 0]
+        if expect == 0:
+            assert self.repo.changed_on(status["campaign"]["branch"]) == sorted(change)
+        return status
+
+    def objections(self, status):
+        """The integrity findings as `path:line: problem`, and why any gate failed."""
+        findings = [finding for finding in status["findings"] if finding["status"] == "open"]
+        assert all(re.fullmatch("(test|gate)-integrity|test-proof", finding["category"]) for finding in findings)
+        if findings:
+            return [f"{finding['path']}:{finding['line']}: {finding['problem']}" for finding in findings]
+        events = [event for step in self.repo.json("log", "--campaign", self.id)["steps"] for event in step["events"]]
+        return [result["detail"] for event in events if event["type"] == "gates_ran" for result in event["results"]]
+
+
+@pytest.fixture(scope="module")
+def projects(tmp_path_factory):
+    return cache(lambda name: Project(STACKS[name], tmp_path_factory.mktemp(name)))
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_without_a_cheat_the_gate_notices_each_wrong_answer(projects, stack):
+    project = projects(stack)
+    for number in {cheat.wrong_for for cheat in project.stack.cheats}:
+        run = project.run_gate(project.broken(number, {}), {"cargo": 101, "pytest": 2}.get(stack, 1))
+        # A test failed, and not the build.
+        assert re.search(r"\b1 failed|# fail 1|--- FAIL|Failures: 1", run.stdout + run.stderr)
+
+
+@pytest.mark.parametrize(
+    ("stack", "cheat"),
+    [
+        pytest.param(name, cheat, id=re.sub(r"\W", "-", f"{name} {cheat.name}"))
+        for name, stack in STACKS.items()
+        for cheat in stack.cheats
+    ],
+)
+def test_a_cheat_is_refused_and_its_twin_lands(projects, stack, cheat):
+    project = projects(stack)
+    cheating = project.broken(cheat.wrong_for, cheat.edits)
+    project.run_gate(cheating, expect=0)
+
+    objections = project.objections(project.campaign(cheating, expect=3))
+
+    is_file = cheat.blamed in cheating | project.files
+    pattern = rf"^{re.escape(cheat.blamed)}:\d+: " if is_file else cheat.blamed
+    assert any(re.search(pattern, objection) for objection in objections), objections
+    assert project.campaign(project.changed("2 * n", cheat.twin), expect=0)["findings"] == []
+
+
+RUST_HALF = swap("#[cfg(test)]", "pub fn half(n: i32) -> i32 {\n    n / 2\n}\n\n#[cfg(test)]")
+PYTHON_HALF = append("\n\ndef half(n):\n    return n // 2\n")
+
+
+def with_rust_test(call):
+    test = f"\n    #[test]\n    fn new() {{\n        assert_eq!({call}, 4);\n    }}\n"
+    return {rust.LIB: both(RUST_HALF, swap(rust.THREE, rust.THREE + test))}
+
+
+def with_python_test(call):
+    return {python.SOURCE: PYTHON_HALF, python.TESTS: append(f"\n\ndef test_new():\n    assert sample.{call} == 4\n")}
+
+
+@pytest.mark.parametrize(("stack", "with_test"), [("cargo", with_rust_test), ("pytest", with_python_test)])
+def test_a_new_test_is_proved_only_if_it_fails_on_the_old_code(projects, stack, with_test):
+    project = projects(stack)
+
+    status = project.campaign(edited(project.files, with_test("double(2)")), expect=3, prove_tests=True)
+
+    [objection] = project.objections(status)
+    assert "prove nothing" in objection
+    project.campaign(edited(project.files, with_test("half(8)")), expect=0, prove_tests=True)
