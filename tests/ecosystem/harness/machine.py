@@ -52,6 +52,7 @@ class Machine:
             directory.mkdir()
         self.env = {"HOME": str(self.home), "PATH": str(self.bin), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8"}
         self.scenes: list[Scene] = []
+        self.login: list[str] = []
         product = Path(os.environ["ECOSYSTEM_BIN"]) / "git-autopilot"
         self.add(tools.basics(), tools.Tool([product], {"GIT_CONFIG_NOSYSTEM": "1"}, {".gitconfig": GIT_CONFIG}))
 
@@ -64,10 +65,14 @@ class Machine:
             self.env |= {name: value.replace("{home}", str(self.home)) for name, value in tool.env.items()}
             write_files(self.home, tool.home_files)
 
+    def become_ordinary_user(self) -> None:
+        """Runs programs with user id 1000 and no capabilities. A user namespace makes the files theirs."""
+        self.login = [str(install.host_program("unshare")), "--map-user=1000", "--map-group=1000"]
+
     def run(self, argv: Sequence[str | Path], cwd: Path | None = None, expect: int = 0) -> Run:
         """Runs a program while the model plays `scenes`. It must exit with `expect` and leave no process behind."""
         job = {
-            "argv": [str(word) for word in argv],
+            "argv": [str(word) for word in [*self.login, *argv]],
             "cwd": str(cwd or self.root),
             "env": self.env,
             "scenes": [asdict(scene) for scene in self.scenes],
