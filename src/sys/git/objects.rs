@@ -89,18 +89,17 @@ impl Find for Objects {
 
 /// Remembers what it writes, since gix never syncs to disk.
 impl Write for Objects {
-    /// `git gc` removes a directory that it has emptied, and may do so just as we put an object there.
-    fn write_buf(&self, kind: Kind, from: &[u8]) -> gix::Result<ObjectId> {
-        let write = || self.write_stream(kind, from.len() as u64, &mut &*from);
-        write().or_else(|_| write()).or_else(|_| write())
-    }
-
     fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix::Result<ObjectId> {
         self.write_buf(kind, from)
     }
 
+    /// `git gc` removes a directory that it has emptied, and may do so just as we put an object there.
     fn write_stream(&self, kind: Kind, size: u64, from: &mut dyn io::Read) -> gix::Result<ObjectId> {
-        self.handle.write_stream(kind, size, from).inspect(|id| self.unsynced.borrow_mut().push(*id))
+        // Every caller writes from memory, so reading cannot fail.
+        let mut bytes = Vec::new();
+        _ = from.read_to_end(&mut bytes);
+        let write = || self.handle.write_stream(kind, size, &mut &bytes[..]);
+        write().or_else(|_| write()).or_else(|_| write()).inspect(|id| self.unsynced.borrow_mut().push(*id))
     }
 
     fn write_stream_with_known_id(
