@@ -1,13 +1,16 @@
 //! Finds out who pays for a profile, so that an inherited API key is no surprise.
 
-use std::env;
+use std::{env, path::PathBuf};
 
 use serde_json::Value;
 
-use super::reply;
+use super::{providers, reply};
 use crate::{
     model::policy::{AgentKind, Billing, Profile},
-    sys::process::{self, Environment},
+    sys::{
+        files,
+        process::{self, Environment},
+    },
 };
 
 const CLAUDE_PROVIDERS: [(&str, &str); 3] = [
@@ -17,7 +20,7 @@ const CLAUDE_PROVIDERS: [(&str, &str); 3] = [
 ];
 
 pub fn route(profile: &Profile) -> Billing {
-    let is_set = |name: &&str| profile.env.contains_key(*name) || env::var_os(name).is_some_and(|v| !v.is_empty());
+    let is_set = |name: &&str| variable(profile, name).is_some();
     let key_in = |names: &[&str]| names.iter().find(|name| is_set(name)).map(|name| api_key(&format!("${name}")));
     match profile.kind {
         AgentKind::Claude => CLAUDE_PROVIDERS
@@ -29,9 +32,53 @@ pub fn route(profile: &Profile) -> Billing {
             .or_else(|| claude_login(&reply::last_json(&ask(profile, ["auth", "status"])?).ok()?)),
         // It does not send OPENAI_API_KEY.
         AgentKind::Codex => key_in(&["CODEX_API_KEY"]).or_else(|| codex_login(&ask(profile, ["login", "status"])?)),
-        AgentKind::Command => None,
+        AgentKind::Gemini => match gemini_login(profile).as_deref() {
+            Some("oauth-personal") => Some(Billing::Subscription),
+            Some("vertex-ai") => Some(Billing::Provider { name: "Google Vertex AI".into() }),
+            Some("gemini-api-key") | None => key_in(&["GEMINI_API_KEY"]),
+            Some(_) => None,
+        },
+        AgentKind::Opencode | AgentKind::Aider => {
+            let provider =
+                profile.model.as_ref().and_then(|model| model.split_once('/')).map_or("", |(start, _)| start);
+            let stored = || (profile.kind == AgentKind::Opencode).then(|| opencode_login(profile, provider)).flatten();
+            let cloud = providers::cloud(provider).map(|name| Billing::Provider { name: name.into() });
+            cloud.or_else(stored).or_else(|| key_in(providers::keys(provider)))
+        }
+        // It takes a key from the environment only together with a model, and a profile's model overrides that.
+        AgentKind::Kimi => {
+            key_in(&["KIMI_MODEL_API_KEY"]).filter(|_| is_set(&"KIMI_MODEL_NAME") && profile.model.is_none())
+        }
+        AgentKind::Jcode | AgentKind::Command => None,
     }
     .unwrap_or(Billing::Unknown)
+}
+
+fn variable(profile: &Profile, name: &str) -> Option<String> {
+    profile.env.get(name).cloned().or_else(|| env::var(name).ok()).filter(|value| !value.is_empty())
+}
+
+/// A JSON file of the program's, under the directory that a variable names, or else under `usual` in HOME.
+fn settings(profile: &Profile, moved_by: &str, usual: &str, file: &str) -> Option<Value> {
+    let in_home = || Some(PathBuf::from(variable(profile, "HOME")?).join(usual));
+    let directory = variable(profile, moved_by).map(PathBuf::from).or_else(in_home)?;
+    serde_json::from_str(&files::read_text(&directory.join(file)).ok()?).ok()
+}
+
+/// The method chosen in its settings wins over the environment.
+fn gemini_login(profile: &Profile) -> Option<String> {
+    let settings = settings(profile, "GEMINI_CLI_HOME", "", ".gemini/settings.json").unwrap_or_default();
+    let switches = [("GOOGLE_GENAI_USE_GCA", "oauth-personal"), ("GOOGLE_GENAI_USE_VERTEXAI", "vertex-ai")];
+    let switched = || switches.into_iter().find(|(name, _)| variable(profile, name).as_deref() == Some("true"));
+    settings["security"]["auth"]["selectedType"].as_str().or_else(|| Some(switched()?.1)).map(str::to_owned)
+}
+
+/// A stored login wins over the environment.
+fn opencode_login(profile: &Profile, provider: &str) -> Option<Billing> {
+    match settings(profile, "XDG_DATA_HOME", ".local/share", "opencode/auth.json")?[provider]["type"].as_str()? {
+        "oauth" => Some(Billing::Subscription),
+        _ => Some(api_key("`opencode auth login`")),
+    }
 }
 
 fn api_key(source: &str) -> Billing {

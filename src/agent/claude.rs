@@ -2,15 +2,22 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Adapter, Transcript, model_flag, verdict};
+use super::{
+    adapter::{self, Adapter},
+    fault::Failure,
+    transcript::{self, Transcript, name, number, text},
+    verdict,
+};
 use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
         policy::Profile,
         role::Role,
+        time::Time,
     },
     sys::process::Sign,
 };
@@ -28,7 +35,7 @@ pub const ADAPTER: Adapter = Adapter {
     ],
     needs: &["ANTHROPIC_*", "CLAUDE_*"],
     observe,
-    announces_end: true,
+    ..Adapter::PLAIN
 };
 
 /// `--safe-mode` keeps the hooks and memory files of the tree under review from running or being loaded.
@@ -39,21 +46,26 @@ const COMMON: &str =
 const WRITING: &str = "--allowedTools Bash --tools Bash,Read,Edit,Write,Glob,Grep --permission-mode acceptEdits";
 const READING: &str = "--tools Read,Grep,Glob --permission-mode dontAsk";
 
-fn arguments(profile: &Profile, role: Role, _schema_file: &Path) -> Vec<String> {
+fn arguments(profile: &Profile, role: Role, _directory: &Path) -> Vec<String> {
     let access = if role == Role::Implementer { WRITING } else { READING };
     let schema = verdict::schema_for(role).map(|schema| ["--json-schema".into(), schema.to_string()]);
-    let fixed = COMMON.split(' ').chain(access.split(' ')).map(String::from);
-    fixed.chain(schema.into_iter().flatten()).chain(model_flag(profile)).chain(profile.args.clone()).collect()
+    adapter::arguments(&[COMMON, access], schema.into_iter().flatten(), profile)
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Ok(event) = serde_json::from_str::<Value>(line) else { return Sign::Noise };
-    match (event["type"].as_str(), event["subtype"].as_str()) {
-        (Some("system"), Some("init")) => transcript.model = event["model"].as_str().map(str::to_owned),
-        (Some("system"), Some("api_retry")) => return retrying(transcript, &event),
-        (Some("assistant"), _) => assistant(transcript, &event),
-        (Some("user"), _) => {}
-        (Some("result"), _) => {
+    let Some(event) = transcript::event(line) else { return Sign::Noise };
+    match (text(&event["type"]), text(&event["subtype"])) {
+        ("system", "init") => transcript.model = name(&event["model"]),
+        ("system", "api_retry") => return retrying(transcript, &event),
+        ("rate_limit_event", _) => {
+            let limit = &event["rate_limit_info"];
+            let resets_at = limit["resetsAt"].as_i64().and_then(|second| Timestamp::from_second(second).ok());
+            transcript.limit = (limit["status"] == "rejected").then_some(resets_at.map(Time));
+            return Sign::Noise;
+        }
+        ("assistant", _) => assistant(transcript, &event),
+        ("user", _) => {}
+        ("result", _) => {
             result(transcript, &event);
             return Sign::Done;
         }
@@ -62,11 +74,13 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
     Sign::Progress
 }
 
-fn fault_kind(error: &str) -> FaultKind {
-    match error {
-        "authentication_failed" => FaultKind::Login,
-        "rate_limit" | "billing_error" => FaultKind::UsageLimit,
-        _ => FaultKind::Provider,
+fn fault(transcript: &Transcript, error: &str, status: &Value, message: &str) -> Option<Fault> {
+    match (error, transcript.limit) {
+        ("authentication_failed", _) => Some(Fault::new(FaultKind::Login, message)),
+        ("billing_error", _) => Some(Fault::new(FaultKind::UsageLimit, message)),
+        ("rate_limit", Some(resets_at)) => Some(Fault { resets_at, ..Fault::new(FaultKind::UsageLimit, message) }),
+        ("max_output_tokens", _) => None,
+        _ => Failure::new(message, status.as_u64()).fault(),
     }
 }
 
@@ -74,38 +88,54 @@ fn fault_kind(error: &str) -> FaultKind {
 fn retrying(transcript: &mut Transcript, event: &Value) -> Sign {
     let error = event["error"].as_str().unwrap_or("unknown");
     transcript.activity = Some(format!("retrying after an API error ({error})"));
-    transcript.fault = Some(Fault::new(fault_kind(error), format!("its API kept failing ({error})")));
+    let message = format!("its API kept failing ({error})");
+    let retry_after_seconds = event["retry_delay_ms"].as_u64().map(|delay| delay / 1000);
+    transcript.fault = match (error, transcript.limit) {
+        ("rate_limit", None) => Failure { message: &message, status: Some(429), retry_after_seconds }.fault(),
+        _ => fault(transcript, error, &event["error_status"], &message),
+    };
     // It would try a refused key again for three minutes. One more try allows for a token refresh.
-    let hopeless = fault_kind(error) == FaultKind::Login && event["attempt"].as_u64() == Some(2);
+    let hopeless = error == "authentication_failed" && event["attempt"] == 2;
     if hopeless { Sign::Done } else { Sign::Noise }
 }
 
 fn assistant(transcript: &mut Transcript, event: &Value) {
-    let block = &event["message"]["content"][0];
-    let text = block["text"].as_str().unwrap_or_default();
-    transcript.fault = event["error"].as_str().map(|error| Fault::new(fault_kind(error), text));
-    transcript.activity = match block["name"].as_str() {
-        Some(tool) => {
-            let target = ["command", "file_path", "pattern"].iter().find_map(|key| block["input"][key].as_str());
-            Some(format!("{tool} {}", target.unwrap_or_default()))
-        }
-        None => text.lines().next().filter(|line| line.starts_with(char::is_alphanumeric)).map(str::to_owned),
-    };
+    let (message, block) = (&event["message"], &event["message"]["content"][0]);
+    let said = text(&block["text"]);
+    transcript.fault =
+        event["error"].as_str().and_then(|error| fault(transcript, error, &event["api_error_status"], said));
+    match block.get("name") {
+        Some(tool) => transcript.show_tool(tool, &block["input"]),
+        None => transcript.show_text(said),
+    }
+    // Each block of an answer repeats its usage, with the output so far. It stands in until the result comes.
+    if message["model"] != "<synthetic>" && transcript.is_new_answer(text(&message["id"])) {
+        let tokens = |key: &str| number(&message["usage"][key]);
+        transcript.usage += Usage {
+            requests: 1,
+            input_tokens: tokens("input_tokens"),
+            cached_tokens: tokens("cache_read_input_tokens"),
+            cache_creation_tokens: tokens("cache_creation_input_tokens"),
+            output_tokens: tokens("output_tokens"),
+            cost_usd: None,
+        };
+    }
 }
 
 /// An API failure has subtype `success`, so `terminal_reason` is what tells. Running out of turns or
-/// context is the task's doing, and its work is judged like any other.
+/// context, or being refused, is the task's doing, and its work is judged like any other.
 fn result(transcript: &mut Transcript, event: &Value) {
-    let text = event["result"].as_str().unwrap_or_default();
+    let said = text(&event["result"]);
     transcript.reply =
-        event.get("structured_output").filter(|v| v.is_object()).map_or(text.to_owned(), Value::to_string);
-    let kind = transcript.fault.take().map_or(FaultKind::Provider, |fault| fault.kind);
-    transcript.fault = (event["terminal_reason"] == "api_error").then(|| Fault::new(kind, text));
+        event.get("structured_output").filter(|v| v.is_object()).map_or(said.to_owned(), Value::to_string);
+    let failed = event["terminal_reason"] == "api_error" && event["stop_reason"] != "refusal";
+    let unexplained = || Failure::new(said, Some(event["api_error_status"].as_u64()?)).fault();
+    transcript.fault = transcript.fault.take().or_else(unexplained).filter(|_| failed);
     // `usage` leaves out subagents. `modelUsage` has everything so far.
-    let sum =
-        |key: &str| event["modelUsage"].as_object().into_iter().flatten().filter_map(|(_, m)| m[key].as_u64()).sum();
+    let models = || event["modelUsage"].as_object().into_iter().flatten();
+    let sum = |key: &str| models().map(|(_, model)| number(&model[key])).fold(0, u64::saturating_add);
     transcript.usage = Usage {
-        requests: event["num_turns"].as_u64().unwrap_or(0),
+        requests: transcript.usage.requests,
         input_tokens: sum("inputTokens"),
         cached_tokens: sum("cacheReadInputTokens"),
         cache_creation_tokens: sum("cacheCreationInputTokens"),

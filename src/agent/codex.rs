@@ -4,89 +4,77 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Adapter, Transcript, model_flag};
+use super::{
+    SCHEMA_FILE,
+    adapter::{self, Adapter, file_option},
+    fault::Failure,
+    transcript::{self, Transcript, name, number, text},
+};
 use crate::{
-    model::{
-        agent_run::Usage,
-        blocker::{Fault, FaultKind},
-        policy::Profile,
-        role::Role,
-    },
+    model::{agent_run::Usage, policy::Profile, role::Role},
     sys::process::Sign,
 };
 
-pub const ADAPTER: Adapter =
-    Adapter { arguments, variables: &[], needs: &["CODEX_*", "OPENAI_*"], observe, announces_end: true };
+pub const ADAPTER: Adapter = Adapter { arguments, needs: &["CODEX_*", "OPENAI_*"], observe, ..Adapter::PLAIN };
 
 /// The prompt carries the base's AGENTS.md, so the copy in the tree, which the work can edit, is not loaded.
 const COMMON: &str = "exec --json --ephemeral -c approval_policy=\"never\" -c project_doc_max_bytes=0";
 const WRITING: &str = "--sandbox workspace-write";
 const READING: &str = "--sandbox read-only --ignore-rules";
 
-fn arguments(profile: &Profile, role: Role, schema_file: &Path) -> Vec<String> {
+fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
     let access = if role == Role::Implementer { WRITING } else { READING };
-    let schema = role.judges().then(|| format!("--output-schema={}", schema_file.display()));
-    let fixed = COMMON.split(' ').chain(access.split(' ')).map(String::from);
-    fixed.chain(schema).chain(model_flag(profile)).chain(profile.args.clone()).chain(["-".into()]).collect()
+    let schema = role.judges().then(|| file_option("output-schema", directory, SCHEMA_FILE));
+    [adapter::arguments(&[COMMON, access], schema, profile), vec!["-".into()]].concat()
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Ok(event) = serde_json::from_str::<Value>(line) else { return Sign::Noise };
-    let item = &event["item"];
-    match event["type"].as_str().unwrap_or_default() {
-        "item.started" | "item.updated" | "item.completed" if item["type"] != "error" => {
-            transcript.fault = None;
-            if let Some(text) = item["text"].as_str().filter(|_| item["type"] == "agent_message") {
-                transcript.reply = text.to_owned();
-            }
-            let edit = item["changes"][0]["path"].as_str().map(|path| format!("Edit {path}"));
-            let action = item["command"].as_str().map(str::to_owned).or(edit);
-            transcript.activity = action.filter(|_| event["type"] == "item.started");
+    let Some(event) = transcript::event(line) else { return Sign::Noise };
+    match text(&event["type"]) {
+        stage @ ("item.started" | "item.updated" | "item.completed") if event["item"]["type"] != "error" => {
+            item(transcript, stage, &event["item"]);
             Sign::Progress
         }
         // Not fatal in itself, but it can reconnect without end, and then the idle timeout is no fault of the task.
         "error" => {
-            let message = event["message"].as_str().unwrap_or_default();
-            (transcript.activity, transcript.fault) = (Some(message.to_owned()), fault(message));
+            transcript.activity = name(&event["message"]);
+            transcript.fault = Failure::new(text(&event["message"]), None).fault();
+            transcript.answering = false;
             Sign::Noise
         }
         "turn.failed" => {
-            transcript.fault = fault(event["error"]["message"].as_str().unwrap_or_default());
+            transcript.fault = Failure::new(text(&event["error"]["message"]), None).fault();
             Sign::Done
         }
         "turn.completed" => {
-            let tokens = |key: &str| event["usage"][key].as_u64().unwrap_or(0);
-            let (cached_tokens, cache_creation_tokens) =
-                (tokens("cached_input_tokens"), tokens("cache_write_input_tokens"));
-            let input_tokens =
-                tokens("input_tokens").saturating_sub(cached_tokens).saturating_sub(cache_creation_tokens);
-            let output_tokens = tokens("output_tokens");
+            let tokens = |key: &str| number(&event["usage"][key]);
+            let (cached, written) = (tokens("cached_input_tokens"), tokens("cache_write_input_tokens"));
             transcript.usage = Usage {
-                requests: 1,
-                input_tokens,
-                cached_tokens,
-                cache_creation_tokens,
-                output_tokens,
+                requests: transcript.usage.requests.max(1),
+                input_tokens: tokens("input_tokens").saturating_sub(cached).saturating_sub(written),
+                cached_tokens: cached,
+                cache_creation_tokens: written,
+                output_tokens: tokens("output_tokens"),
                 cost_usd: None,
             };
-            transcript.fault = None;
+            (transcript.fault, transcript.answering) = (None, false);
             Sign::Done
         }
         _ => Sign::Noise,
     }
 }
 
-/// Codex gives only text for a failure. This is its own error event, never something that the model wrote.
-fn fault(message: &str) -> Option<Fault> {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    let kind = if says(&["context window"]) {
-        return None;
-    } else if says(&["status 401"]) {
-        FaultKind::Login
-    } else if says(&["usage limit", "Quota exceeded", "rate limit", "status: 429"]) {
-        FaultKind::UsageLimit
-    } else {
-        FaultKind::Provider
-    };
-    Some(Fault::new(kind, message))
+fn item(transcript: &mut Transcript, stage: &str, item: &Value) {
+    transcript.fault = None;
+    if transcript.is_new_answer(text(&item["id"])) {
+        transcript.model_acts();
+    }
+    match text(&item["type"]) {
+        "agent_message" => transcript.reply = text(&item["text"]).to_owned(),
+        "reasoning" => {}
+        _ if stage == "item.completed" => transcript.answering = false,
+        _ => {}
+    }
+    let edit = item["changes"][0]["path"].as_str().map(|path| format!("Edit {path}"));
+    transcript.activity = name(&item["command"]).or(edit).filter(|_| stage == "item.started");
 }

@@ -1,25 +1,59 @@
 //! Any program that follows the agent protocol.
 
-use super::{Adapter, Transcript, reply};
-use crate::sys::process::Sign;
+use std::path::Path;
 
-pub const ADAPTER: Adapter = Adapter {
-    arguments: |profile, _, _| profile.args.clone(),
-    variables: &[],
-    needs: &[],
-    observe,
-    announces_end: false,
+use serde_json::Value;
+
+use super::{
+    adapter::Adapter,
+    reply,
+    transcript::{Transcript, number, text},
+    written_reply,
+};
+use crate::{
+    model::{
+        agent_run::Usage,
+        blocker::{Fault, FaultKind},
+        time::Time,
+    },
+    sys::process::{Ending, Sign},
 };
 
-/// Keeps only as much of the end of the output as a reply may fill.
+pub const ADAPTER: Adapter = Adapter { observe, conclude, announces_end: false, ..Adapter::PLAIN };
+
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let kept = &mut transcript.reply;
-    if kept.len() + line.len() > 2 * reply::MAX_BYTES {
-        kept.drain(..kept.ceil_char_boundary((kept.len() + line.len()).saturating_sub(reply::MAX_BYTES + 1)));
-    }
-    kept.push_str(line);
-    if line.len() < 1000 && line.starts_with(char::is_alphanumeric) {
-        transcript.activity = Some(line.to_owned());
-    }
+    transcript.add_to_reply(line);
+    transcript.show_text(line);
     Sign::Progress
+}
+
+fn conclude(transcript: &mut Transcript, _: Option<&Ending>, directory: &Path) {
+    let written = written_reply(directory);
+    let Ok(reply) = reply::last_json(written.as_ref().unwrap_or(&transcript.reply)) else { return };
+    let usage = &reply["usage"];
+    transcript.usage = Usage {
+        requests: number(&usage["requests"]),
+        input_tokens: number(&usage["input_tokens"]),
+        cached_tokens: number(&usage["cached_tokens"]),
+        cache_creation_tokens: number(&usage["cache_creation_tokens"]),
+        output_tokens: number(&usage["output_tokens"]),
+        cost_usd: usage["cost_usd"].as_f64().filter(|cost| *cost >= 0.0),
+    };
+    // On standard output, it could be something that the program only quoted.
+    transcript.fault = reply.get("fault").filter(|fault| written.is_some() && fault.is_object()).map(fault);
+}
+
+fn fault(reported: &Value) -> Fault {
+    let message = reported["message"].as_str().unwrap_or("it gave no reason");
+    let malformed = |problem: &str| Fault::new(FaultKind::Environment, format!("its fault {problem}: {message}"));
+    let kind = match text(&reported["kind"]) {
+        "login" => FaultKind::Login,
+        "usage_limit" => FaultKind::UsageLimit,
+        "provider" => FaultKind::Provider,
+        _ => return malformed("has a `kind` other than login, usage_limit and provider"),
+    };
+    match serde_json::from_value::<Option<Time>>(reported["resets_at"].clone()) {
+        Ok(resets_at) => Fault { resets_at, ..Fault::new(kind, message) },
+        Err(_) => malformed("has a `resets_at` that is not an RFC 3339 time"),
+    }
 }

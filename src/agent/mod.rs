@@ -1,12 +1,21 @@
 //! Starts an agent program on a prompt, and makes sense of what it prints.
 
+mod adapter;
+mod aider;
 pub mod billing;
 mod claude;
 mod codex;
 mod command;
 pub mod demo;
+mod fault;
+mod gemini;
+mod jcode;
+mod kimi;
+mod opencode;
+mod providers;
 pub mod reply;
 pub mod saved;
+mod transcript;
 pub mod verdict;
 
 use std::{
@@ -17,21 +26,26 @@ use std::{
 
 use serde_json::Value;
 
+pub use self::adapter::usage_in_log;
+use self::{
+    adapter::{Adapter, adapter},
+    transcript::Transcript,
+};
 use crate::{
     error::Result,
     model::{
-        agent_run::{self, AgentRun, Usage},
+        agent_run::{self, AgentRun},
         blocker::{Fault, FaultKind},
         budget::Budget,
         ids::{CampaignId, Digest, RecordId, TaskId},
-        policy::{Agent, AgentKind, Billing, Profile},
+        policy::{Agent, Billing, Profile},
         role::Role,
         text::{clip, one_line},
     },
     sys::{
         cancel::Cancel,
         clock, files,
-        process::{self, Ending, Environment, Launch, Sign, Stream},
+        process::{self, Ending, Environment, Launch},
         redact::Redactor,
     },
     workspace::{Workspace, confinement},
@@ -44,38 +58,6 @@ const REPLY_FILE: &str = "reply.json";
 const SCHEMA_FILE: &str = "schema.json";
 
 const CLOUD_LOGINS: [&str; 4] = ["AWS_*", "GOOGLE_*", "CLOUD_ML_*", "AZURE_*"];
-
-/// What differs from one agent program to the next.
-struct Adapter {
-    /// The arguments for a role. A judge's reply schema is in the given file.
-    arguments: fn(&Profile, Role, &Path) -> Vec<String>,
-    variables: &'static [(&'static str, Option<&'static str>)],
-    /// The variables that hold its login and its settings. A name may end in `*`.
-    needs: &'static [&'static str],
-    /// Takes in one line of standard output.
-    observe: fn(&mut Transcript, &str) -> Sign,
-    /// Whether every complete run ends with an event that `observe` calls `Done`.
-    announces_end: bool,
-}
-
-fn adapter(kind: AgentKind) -> Adapter {
-    match kind {
-        AgentKind::Claude => claude::ADAPTER,
-        AgentKind::Codex => codex::ADAPTER,
-        AgentKind::Command => command::ADAPTER,
-    }
-}
-
-/// What an agent's output has shown so far.
-#[derive(Default)]
-struct Transcript {
-    reply: String,
-    /// Its latest action, until that has been shown.
-    activity: Option<String>,
-    usage: Usage,
-    model: Option<String>,
-    fault: Option<Fault>,
-}
 
 #[derive(Clone, Copy)]
 pub struct Assignment<'a> {
@@ -151,7 +133,7 @@ pub fn run(call: Call) -> Result<Response> {
         })
     };
     let launch = Launch {
-        argv: &[launcher(profile, task), (adapter.arguments)(profile, role, &directory.join(SCHEMA_FILE))].concat(),
+        argv: &[launcher(profile, task), adapter.prepare(profile, role, &directory)?].concat(),
         directory: call.workspace.directory(),
         env: &environment(&call, &adapter, &directory),
         input: Some(&directory.join(PROMPT_FILE)),
@@ -162,28 +144,21 @@ pub fn run(call: Call) -> Result<Response> {
         fence: &fence,
         before: &before,
     };
-    let (mut transcript, mut announced) = (Transcript::default(), false);
+    let mut transcript = Transcript::default();
     let finished = process::run(&launch, |stream, line| {
-        let sign = match stream {
-            Stream::Out => (adapter.observe)(&mut transcript, line),
-            Stream::Err if adapter.announces_end => Sign::Noise,
-            Stream::Err => Sign::Progress,
-        };
-        announced |= sign == Sign::Done;
+        let sign = adapter.hear(&mut transcript, stream, line);
         if let Some(activity) = transcript.activity.take() {
             (call.progress)(&activity);
         }
         sign
     })?;
+    adapter.finish(&mut transcript, &finished.ending, &directory, call.workspace.directory());
 
     let describe = |kind, cause: &str| {
         let cause = clip(&one_line(&call.redactor.text(cause)), 500);
         Fault::new(kind, format!("the {role} ({}) failed: {cause}", call.agent.name))
     };
-    let died = match &finished.ending {
-        Ending::Exited(_) if adapter.announces_end => !announced,
-        ending => matches!(ending.code(), Some(126 | 127)),
-    };
+    let died = adapter.died(&transcript, &finished.ending);
     let last_words = finished.tail.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
     let crash = died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.ending)));
     let fault = match &finished.ending {
@@ -223,13 +198,14 @@ fn launcher(profile: &Profile, task: Option<&TaskId>) -> Vec<String> {
 
 fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment {
     let Assignment { role, campaign, task, attempt } = call.assignment;
-    let needs = adapter.needs.iter().map(ToString::to_string).collect();
+    let keys = providers::variables().filter(|_| adapter.any_provider);
+    let needs = adapter.needs.iter().copied().chain(keys).map(String::from).collect();
     let Agent { profile, billing, .. } = call.agent;
     // An agent that is billed through a cloud signs in to that.
     let cloud = CLOUD_LOGINS.iter().filter(|_| matches!(billing, Billing::Provider { .. })).map(ToString::to_string);
     let wanted = [needs, cloud.collect(), confinement::named_in(&profile.command), profile.pass_env.clone()];
     let mut env = call.workspace.environment(&wanted.concat());
-    env.extend(adapter.variables.iter().map(|(name, value)| (name.to_string(), value.map(Into::into))));
+    env.extend(adapter.variables_for(role).map(|(name, value)| (name.to_string(), value.map(Into::into))));
     env.extend(call.agent.profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
     for (name, value) in [
         ("ROLE", role.to_string().into()),
@@ -245,14 +221,6 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment 
     env
 }
 
-/// What a run's saved output shows that it spent, and the model that it names.
-pub fn usage_in_log(kind: AgentKind, log: &Path) -> (Usage, Option<String>) {
-    let (adapter, mut transcript) = (adapter(kind), Transcript::default());
-    let output = std::fs::read(log).unwrap_or_default();
-    String::from_utf8_lossy(&output).lines().for_each(|line| _ = (adapter.observe)(&mut transcript, line));
-    (transcript.usage, transcript.model)
-}
-
 fn written_reply(directory: &Path) -> Option<String> {
     let path = Some(directory.join(REPLY_FILE)).filter(|path| path.is_file())?;
     let mut bytes = Vec::new();
@@ -260,9 +228,9 @@ fn written_reply(directory: &Path) -> Option<String> {
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()).filter(|text| !text.trim().is_empty())
 }
 
-fn model_flag(profile: &Profile) -> impl Iterator<Item = String> {
-    profile.model.iter().map(|model| format!("--model={model}"))
-}
-
+#[cfg(test)]
+mod capture_tests;
+#[cfg(test)]
+mod event_tests;
 #[cfg(test)]
 mod tests;

@@ -27,7 +27,9 @@ pub fn config(detected: Option<&(Vec<Gate>, WorkspacePolicy)>) -> String {
         None => text += &format!("{}\n", commented(GATE_EXAMPLE)),
     }
     text += "# Claude Code and Codex are found on PATH. To choose for yourself:\n";
-    text += &commented("[profiles.coder]\nkind = \"claude\"   # claude, codex or command\nmodel = \"sonnet\"");
+    text += &commented(
+        "[profiles.coder]\nkind = \"claude\"   # or codex, gemini, opencode, aider, kimi, jcode, command\nmodel = \"sonnet\"",
+    );
     text += &commented("[roles]\ndefault = \"coder\"   # or planner, critic, implementer, reviewer, auditor");
     let Budget { attempts, parallel, runtime, cost_usd, .. } = Budget::default();
     let budget = format!(

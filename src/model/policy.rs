@@ -158,6 +158,11 @@ pub struct Profile {
 pub enum AgentKind {
     Claude,
     Codex,
+    Gemini,
+    Opencode,
+    Aider,
+    Kimi,
+    Jcode,
     Command,
 }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests of the installed command, with real git and real subprocesses.
 
 mod accept;
+mod agent_kinds;
 mod approval;
 mod budgets;
 mod campaign;

@@ -1,0 +1,155 @@
+//! What differs from one agent program to the next, and the steps that drive any of them.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
+
+use super::{PROMPT_FILE, aider, claude, codex, command, gemini, jcode, kimi, opencode, transcript::Transcript};
+use crate::{
+    error::Result,
+    model::{
+        agent_run::Usage,
+        policy::{AgentKind, Profile},
+        role::Role,
+    },
+    sys::{
+        files,
+        process::{Ending, Sign, Stream},
+    },
+};
+
+/// As much as is read of one line of a log. It is what a running program's line may hold.
+const MAX_LINE_BYTES: u64 = 9 << 20;
+
+/// Variables to set. `None` removes one.
+pub type Variables = &'static [(&'static str, Option<&'static str>)];
+
+pub struct Adapter {
+    /// The arguments for a role, given the run's directory.
+    pub arguments: fn(&Profile, Role, &Path) -> Vec<String>,
+    pub variables: Variables,
+    /// More variables, for the roles that only read.
+    pub reading_variables: Variables,
+    /// The name and text of a file that those roles' arguments point to.
+    pub reading_file: Option<(&'static str, &'static str)>,
+    /// The variables that hold its login and its settings. A name may end in `*`.
+    pub needs: &'static [&'static str],
+    /// Whether it can use many providers, and so needs their keys too.
+    pub any_provider: bool,
+    /// Directories that it insists on making in the workspace.
+    pub leftovers: &'static [&'static str],
+    /// Takes in one line of standard output.
+    pub observe: fn(&mut Transcript, &str) -> Sign,
+    /// How the line begins with which it gives up, on standard error.
+    pub last_words: Option<&'static str>,
+    /// Takes in how the run ended, if that is known, and what it left in the run's directory.
+    pub conclude: fn(&mut Transcript, Option<&Ending>, &Path),
+    /// Whether every complete run ends with an event that says so.
+    pub announces_end: bool,
+}
+
+pub fn adapter(kind: AgentKind) -> Adapter {
+    match kind {
+        AgentKind::Claude => claude::ADAPTER,
+        AgentKind::Codex => codex::ADAPTER,
+        AgentKind::Gemini => gemini::ADAPTER,
+        AgentKind::Opencode => opencode::ADAPTER,
+        AgentKind::Aider => aider::ADAPTER,
+        AgentKind::Kimi => kimi::ADAPTER,
+        AgentKind::Jcode => jcode::ADAPTER,
+        AgentKind::Command => command::ADAPTER,
+    }
+}
+
+impl Adapter {
+    /// What each adapter starts from.
+    pub const PLAIN: Self = Self {
+        arguments: |profile, _, _| profile.args.clone(),
+        variables: &[],
+        reading_variables: &[],
+        reading_file: None,
+        needs: &[],
+        any_provider: false,
+        leftovers: &[],
+        observe: |_, _| Sign::Progress,
+        last_words: None,
+        conclude: |_, _, _| {},
+        announces_end: true,
+    };
+
+    /// The arguments for a role, once the files that they name are in the run's directory.
+    pub fn prepare(&self, profile: &Profile, role: Role, directory: &Path) -> Result<Vec<String>> {
+        if let Some((name, text)) = self.reading_file.filter(|_| role != Role::Implementer) {
+            files::write(&directory.join(name), text)?;
+        }
+        Ok((self.arguments)(profile, role, directory))
+    }
+
+    pub fn variables_for(&self, role: Role) -> impl Iterator<Item = &(&'static str, Option<&'static str>)> {
+        self.variables.iter().chain(if role == Role::Implementer { &[] } else { self.reading_variables })
+    }
+
+    pub fn hear(&self, transcript: &mut Transcript, stream: Stream, line: &str) -> Sign {
+        if stream == Stream::Out {
+            let sign = (self.observe)(transcript, line);
+            transcript.ended |= sign == Sign::Done;
+            return sign;
+        }
+        if let Some(words) = self.last_words.and_then(|start| line.strip_prefix(start)) {
+            transcript.last_words = Some(words.trim().to_owned());
+        }
+        if self.announces_end { Sign::Noise } else { Sign::Progress }
+    }
+
+    /// Whether the program went away with no result.
+    pub fn died(&self, transcript: &Transcript, ending: &Ending) -> bool {
+        match ending {
+            Ending::Exited(_) if self.announces_end => !transcript.ended,
+            _ => matches!(ending.code(), Some(126 | 127)),
+        }
+    }
+
+    /// Takes in the end of a run, and clears the program's own files out of the workspace.
+    pub fn finish(&self, transcript: &mut Transcript, ending: &Ending, directory: &Path, workspace: &Path) {
+        (self.conclude)(transcript, Some(ending), directory);
+        self.leftovers.iter().for_each(|name| _ = fs::remove_dir_all(workspace.join(name)));
+    }
+}
+
+/// What a run's saved output shows that it spent, and the model that it names. A missing log shows nothing.
+pub fn usage_in_log(kind: AgentKind, log: &Path) -> (Usage, Option<String>) {
+    let (adapter, mut transcript) = (adapter(kind), Transcript::default());
+    each_line(log, |line| _ = (adapter.observe)(&mut transcript, line));
+    (adapter.conclude)(&mut transcript, None, log.parent().unwrap_or(log));
+    (transcript.usage, transcript.model)
+}
+
+/// Reads a regular file in bounded memory. An agent could have put a pipe there, which would never end.
+pub fn each_line(path: &Path, mut take: impl FnMut(&str)) {
+    let Some(Ok(file)) = path.is_file().then(|| File::open(path)) else { return };
+    let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+    while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|bytes| bytes > 0) {
+        take(&String::from_utf8_lossy(&line));
+        line.clear();
+    }
+}
+
+/// Fixed arguments, then those that depend on the run, the model, and the profile's own.
+pub fn arguments(fixed: &[&str], varying: impl IntoIterator<Item = String>, profile: &Profile) -> Vec<String> {
+    let fixed = fixed.iter().flat_map(|words| words.split_whitespace()).map(String::from);
+    let model = profile.model.iter().map(|model| format!("--model={model}"));
+    fixed.chain(varying).chain(model).chain(profile.args.clone()).collect()
+}
+
+/// An option whose value is a file in the run's directory.
+pub fn file_option(option: &str, directory: &Path, name: &str) -> String {
+    format!("--{option}={}", directory.join(name).display())
+}
+
+/// For a program that takes its prompt only as an argument. Those hold 128 KiB at most, and other users can see them.
+pub fn pointer_to_prompt(directory: &Path) -> String {
+    let file = directory.join(PROMPT_FILE);
+    format!("Read all of this file, in parts if it is long, and do what it says: {}", file.display())
+}

@@ -1,0 +1,142 @@
+//! Errors and events that no capture has.
+
+use std::fs;
+
+use jiff::{
+    Timestamp,
+    tz::{self, TimeZone},
+};
+use serde_json::json;
+
+use super::{
+    adapter::adapter,
+    capture_tests::{counts, ending, heard},
+    fault::Failure,
+    transcript::Transcript,
+    usage_in_log,
+};
+use crate::{
+    model::{blocker::FaultKind::*, policy::AgentKind},
+    sys::process::{Sign, Stream},
+};
+
+#[test]
+fn a_failure_has_a_class_and_a_limit_has_its_end() {
+    let now = "2027-01-05T10:00:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(TimeZone::fixed(tz::offset(-5)));
+    let limit = |end| Some((UsageLimit, end));
+    for (status, message, expected) in [
+        (None, "You’ve hit your usage limit. Try again at 7:06 PM.", limit("2027-01-06T00:07:00Z")),
+        (None, "usage limit, try again at Feb 1st, 2027 12:30 AM.", limit("2027-02-01T05:31:00Z")),
+        (None, "usage limit, try again at 19:99 PM.", limit("")),
+        (None, "usage limit. Try again in 1 day 2 hours 3 minutes.", limit("2027-01-06T12:03:00Z")),
+        (None, "usage limit. Try again in 99999999999999999999999 days.", limit("")),
+        (Some(429), "Your quota will reset after 3h2m1s.", limit("2027-01-05T13:02:01Z")),
+        (None, "Rate limited: Limit reached. Resets in 1d 4h (2027-01-06 14:31 UTC).", limit("2027-01-06T14:32:00Z")),
+        (
+            Some(400),
+            "API usage limits. You will regain access on 2027-02-01 at 00:00 UTC.",
+            limit("2027-02-01T00:01:00Z"),
+        ),
+        (Some(403), "You've reached your usage limit for this billing cycle", limit("")),
+        (Some(402), "Payment required", limit("")),
+        (Some(429), "You exceeded your current quota. Please retry in 34.5s.", Some((Provider, ""))),
+        (Some(429), "Rate limit reached. Please try again in 900ms.", Some((Provider, ""))),
+        (Some(503), "The quota service is down", Some((Provider, ""))),
+        (Some(400), "API key not valid. Please pass a valid API key.", Some((Login, ""))),
+        (None, "Anthropic API error (401 Unauthorized): no", Some((Login, ""))),
+        (Some(400), "This model's maximum context length is 128000 tokens", None),
+    ] {
+        let fault = Failure::new(message, status).fault_at(&now);
+        let found = fault.map(|fault| (fault.kind, fault.resets_at.map(|end| end.to_string()).unwrap_or_default()));
+        assert_eq!(found, expected.map(|(kind, end)| (kind, end.to_owned())), "{message}");
+    }
+}
+
+#[test]
+fn an_error_that_the_model_quotes_is_no_fault() {
+    let quoted = "litellm.AuthenticationError: [API Error: status 401] You’ve hit your usage limit.\n";
+    for (kind, event) in [
+        (AgentKind::Claude, json!({ "type": "assistant", "message": { "content": [{ "text": quoted }] } })),
+        (AgentKind::Codex, json!({ "type": "item.completed", "item": { "type": "agent_message", "text": quoted } })),
+        (AgentKind::Gemini, json!({ "type": "message", "role": "assistant", "content": quoted })),
+        (AgentKind::Opencode, json!({ "type": "text", "part": { "text": quoted } })),
+        (AgentKind::Kimi, json!({ "role": "assistant", "content": quoted })),
+        (AgentKind::Jcode, json!({ "type": "text_delta", "text": quoted })),
+        (AgentKind::Command, json!({ "fault": { "kind": "login", "message": quoted } })),
+    ] {
+        assert_eq!(heard(kind, [&event.to_string(), quoted], &ending("1")).fault, None, "{kind}");
+    }
+    let answer = format!("{quoted}Tokens: 1.2k sent, 50 received.\n");
+    assert_eq!(heard(AgentKind::Aider, [&answer, ""], &ending("0")).fault, None);
+}
+
+#[test]
+fn jcode_counts_each_request_once_by_its_providers_rule() {
+    let tokens = r#"{"type":"tokens","input":1200,"output":50,"cache_read_input":200,"cache_creation_input":null}"#;
+    let done =
+        r#"{"type":"done","text":"OK","usage":{"input_tokens":1200,"output_tokens":50,"cache_read_input_tokens":200}}"#;
+    for (provider, events, expected) in [
+        ("OpenAI", vec![tokens, tokens, done], "2/2000/400/0/100"),
+        ("OpenAI", vec![done], "1/1000/200/0/50"),
+        ("OpenAI", vec![tokens], "1/1000/200/0/50"),
+        ("Claude", vec![tokens, done], "1/1200/200/0/50"),
+    ] {
+        let output = format!("{}\n{}", json!({ "type": "start", "provider": provider }), events.join("\n"));
+        assert_eq!(counts(heard(AgentKind::Jcode, [&output, ""], &ending("0")).usage), expected, "{output}");
+    }
+}
+
+#[test]
+fn jcode_reports_faults_in_events_and_before_its_first() {
+    let fault = |out, err| heard(AgentKind::Jcode, [out, err], &ending("1")).fault;
+    let limit = fault(r#"{"type":"error","message":"Rate limited","retry_after_secs":3600}"#, "").unwrap();
+    assert!(limit.kind == UsageLimit && limit.resets_at.is_some(), "{limit:?}");
+    let no_login = "Error: No credentials configured.\n";
+    assert_eq!(fault("", no_login).unwrap().kind, Login);
+    assert_eq!(fault(r#"{"type":"start","provider":"OpenAI"}"#, no_login), None);
+}
+
+#[test]
+fn opencode_is_ended_once_when_answers_keep_breaking_off() {
+    let (adapter, mut transcript) = (adapter(AgentKind::Opencode), Transcript::default());
+    let lines = include_str!("../../tests/captures/opencode/stream_cut.jsonl").lines();
+    let signs: Vec<Sign> = lines.map(|line| adapter.hear(&mut transcript, Stream::Out, line)).collect();
+    let after_done = &signs[signs.iter().position(|sign| *sign == Sign::Done).unwrap() + 1..];
+    assert!(!after_done.is_empty() && after_done.iter().all(|sign| *sign == Sign::Noise));
+}
+
+#[test]
+fn a_log_may_be_missing_or_hold_anything() {
+    let directory = tempfile::tempdir().unwrap();
+    let log = directory.path().join("output.log");
+    assert_eq!(usage_in_log(AgentKind::Opencode, &log), Default::default());
+
+    let step = br#"{"type":"step_finish","part":{"tokens":{"input":7}}}"#;
+    fs::write(&log, [&vec![0xff; 10 << 20][..], b"\n", step, b"\n", &step[..30]].concat()).unwrap();
+    assert_eq!(counts(usage_in_log(AgentKind::Opencode, &log).0), "1/7/0/0/0");
+
+    fs::write(directory.path().join(super::REPLY_FILE), r#"{"usage": {"output_tokens": 9, "cost_usd": -1}}"#).unwrap();
+    let (usage, _) = usage_in_log(AgentKind::Command, &log);
+    assert_eq!((usage.output_tokens, usage.cost_usd), (9, None));
+}
+
+#[test]
+fn a_commands_fault_is_read_strictly() {
+    let directory = tempfile::tempdir().unwrap();
+    for (fault, expected) in [
+        (
+            json!({ "kind": "usage_limit", "resets_at": "2027-01-05T09:00:00+01:00" }),
+            Some((UsageLimit, "2027-01-05T08:00:00Z")),
+        ),
+        (json!({ "kind": "provider", "message": "503" }), Some((Provider, ""))),
+        (json!({ "kind": "usage_limit", "resets_at": "at nine" }), Some((Environment, ""))),
+        (json!({ "kind": "tampering" }), Some((Environment, ""))),
+        (json!(null), None),
+    ] {
+        fs::write(directory.path().join(super::REPLY_FILE), json!({ "fault": fault }).to_string()).unwrap();
+        let mut transcript = Transcript::default();
+        (adapter(AgentKind::Command).conclude)(&mut transcript, None, directory.path());
+        let found = transcript.fault.map(|f| (f.kind, f.resets_at.map(|end| end.to_string()).unwrap_or_default()));
+        assert_eq!(found, expected.map(|(kind, end)| (kind, end.to_owned())), "{fault}");
+    }
+}
