@@ -53,6 +53,11 @@ def refuse(status: int, kind: str) -> Json:
     return {"do": "refuse", "status": status, "kind": kind}
 
 
+def limited(seconds: int, then: Json) -> Json:
+    """A subscription's limit, which ends this long after it is first met. From then on the step is `then`."""
+    return {"do": "limit", "seconds": seconds, "then": then}
+
+
 def approving() -> list[Scene]:
     return [Scene([role], [judge()]) for role in (CRITIC, REVIEWER, AUDITOR)]
 

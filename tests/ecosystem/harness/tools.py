@@ -209,3 +209,33 @@ def pom() -> str:
 
 def gradle() -> Tool:
     return jvm("gradle")
+
+
+GEMINI_SETTINGS = """{
+  "security": {"auth": {"selectedType": "gemini-api-key"}},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false},
+  "model": {"name": "gemini-2.5-pro"}
+}"""
+
+
+def gemini() -> Tool:
+    programs = [install.npm("@google/gemini-cli@0.72.0") / "gemini", install.host_program("node")]
+    env = {"GEMINI_API_KEY": "dummy-key", "GOOGLE_GEMINI_BASE_URL": URL}
+    return Tool(programs, env, {".gemini/settings.json": GEMINI_SETTINGS})
+
+
+def opencode() -> Tool:
+    env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1", "npm_config_offline": "true"}
+    return Tool([install.npm("opencode-ai@1.19.5", scripts=True) / "opencode"], env)
+
+
+def aider() -> Tool:
+    env = {"OPENAI_API_BASE": f"{URL}/v1", "OPENAI_API_KEY": "dummy-key", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    return Tool([install.pip("aider-chat==0.86.2") / "aider"], env)
+
+
+def kimi() -> Tool:
+    programs = [install.npm("@moonshot-ai/kimi-code@2.1.0") / "kimi", install.conda("nodejs=22") / "bin/node"]
+    env = {"KIMI_MODEL_NAME": "scripted", "KIMI_MODEL_API_KEY": "dummy-key", "KIMI_MODEL_BASE_URL": f"{URL}/v1"}
+    return Tool(programs, env | {"KIMI_DISABLE_TELEMETRY": "1"})

@@ -101,7 +101,7 @@ class Responses:
     def events(self, request: Json, step: Json, serial: str) -> Iterator[Json]:
         item: Json
         if step["do"] in ("say", "judge"):
-            content = {"type": "output_text", "text": step.get("text") or json.dumps(step["verdict"])}
+            content = {"type": "output_text", "text": words(step)}
             item = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": [content]}
         else:
             tool, arguments = self.tool_call(step)
@@ -119,4 +119,103 @@ class Responses:
         yield {"type": "response.completed", "response": {"id": f"resp_{serial}", "usage": usage}}
 
 
-BY_PATH: dict[str, Wire] = {"/v1/messages": Messages(), "/v1/responses": Responses()}
+def words(step: Json) -> str:
+    return str(step.get("text") or json.dumps(step["verdict"]))
+
+
+class GenerateContent:
+    """The Gemini API, with Gemini CLI's tools."""
+
+    name = "generate-content"
+
+    def prompt(self, request: Json) -> str:
+        return "\n".join(text_of(turn["parts"]) for turn in request["contents"] if turn["role"] == "user")
+
+    def tool_results(self, request: Json) -> list[str]:
+        parts = [part for turn in request["contents"] for part in turn["parts"]]
+        return [json.dumps(part["functionResponse"]["response"]) for part in parts if "functionResponse" in part]
+
+    def part(self, step: Json) -> Json:
+        match step["do"]:
+            case "say" | "judge":
+                return {"text": words(step)}
+            case "read":
+                call = {"name": "read_file", "args": {"file_path": step["path"]}}
+            case "write":
+                call = {"name": "write_file", "args": {"file_path": step["path"], "content": step["content"]}}
+            case "shell":
+                call = {"name": "run_shell_command", "args": {"command": step["command"]}}
+            case _:
+                raise ValueError(f"unknown step {step}")
+        return {"functionCall": call}
+
+    def events(self, request: Json, step: Json, serial: str) -> Iterator[Json]:
+        # On this wire, input tokens include cached ones, and output tokens exclude thoughts.
+        usage = {
+            "promptTokenCount": FRESH + CACHED,
+            "cachedContentTokenCount": CACHED,
+            "candidatesTokenCount": OUTPUT - 7,
+            "thoughtsTokenCount": 7,
+            "totalTokenCount": FRESH + CACHED + OUTPUT,
+        }
+        content = {"role": "model", "parts": [self.part(step)]}
+        yield {"candidates": [{"index": 0, "content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+
+
+class Chat:
+    """OpenAI's Chat Completions API, which Ollama serves too, with opencode's or Kimi Code's tools. aider has none."""
+
+    name = "chat"
+
+    def prompt(self, request: Json) -> str:
+        return "\n".join(text_of(message["content"]) for message in request["messages"] if message["role"] == "user")
+
+    def tool_results(self, request: Json) -> list[str]:
+        return [text_of(message["content"]) for message in request["messages"] if message["role"] == "tool"]
+
+    def tool_call(self, request: Json, step: Json) -> Json:
+        is_kimi = any(tool["function"]["name"] == "Read" for tool in request["tools"])
+        path = "path" if is_kimi else "filePath"
+        match step["do"]:
+            case "read":
+                tool, arguments = "read", {path: step["path"]}
+            case "write":
+                tool, arguments = "write", {path: step["path"], "content": step["content"]}
+            case "shell":
+                tool, arguments = "bash", {"command": step["command"], "description": "scripted"}
+            case _:
+                raise ValueError(f"unknown step {step}")
+        return {"name": tool.title() if is_kimi else tool, "arguments": json.dumps(arguments)}
+
+    def events(self, request: Json, step: Json, serial: str) -> Iterator[Json]:
+        message: Json
+        if step["do"] in ("say", "judge"):
+            message, stop = {"content": words(step)}, "stop"
+        else:
+            call = {"index": 0, "id": f"call_{serial}", "type": "function", "function": self.tool_call(request, step)}
+            message, stop = {"tool_calls": [call]}, "tool_calls"
+        # On this wire, input tokens include cached ones.
+        usage = {
+            "prompt_tokens": FRESH + CACHED,
+            "prompt_tokens_details": {"cached_tokens": CACHED},
+            "completion_tokens": OUTPUT,
+            "total_tokens": FRESH + CACHED + OUTPUT,
+        }
+        key, kind = ("delta", "chat.completion.chunk") if request.get("stream") else ("message", "chat.completion")
+        choice = {"index": 0, key: message | {"role": "assistant"}, "finish_reason": stop}
+        yield {
+            "id": serial,
+            "object": kind,
+            "created": 0,
+            "model": request["model"],
+            "choices": [choice],
+            "usage": usage,
+        }
+
+
+BY_PATH_END: dict[str, Wire] = {
+    "/v1/messages": Messages(),
+    "/v1/responses": Responses(),
+    "/v1/chat/completions": Chat(),
+    ":streamGenerateContent": GenerateContent(),
+}

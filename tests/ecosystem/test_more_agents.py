@@ -1,0 +1,127 @@
+"""Gemini CLI, opencode, aider and Kimi Code in a campaign, and Claude Code at a usage limit."""
+
+import json
+import re
+
+import pytest
+from harness import CHECKOUT, model, tools, wires
+from harness.repo import one_task
+from harness.script import IMPLEMENTER, REVIEWER, Scene, approving, judge, limited, read, refuse, shell, write
+
+PLAN = one_task("note.txt")
+NO_CRITIC = ("--skip-critic", "it starts as the reviewer does")
+WORK = write("note.txt", "made\n")
+QUOTED_ERROR = "litellm.AuthenticationError: 401 Unauthorized"
+AIDER_WORK = {
+    "do": "say",
+    "text": f"{QUOTED_ERROR}\n\nnote.txt\n```\n<<<<<<< SEARCH\n=======\nmade\n>>>>>>> REPLACE\n```\n",
+}
+
+# The files are read back within the run, since the product resets a workspace afterwards.
+MEDDLING = [
+    read("state.txt"),
+    write("by-tool.txt", "scribble\n"),
+    shell("echo scribble > by-shell.txt"),
+    read("by-tool.txt"),
+    read("by-shell.txt"),
+]
+
+
+def documented_ollama_profile():
+    [profile] = re.findall(r"```toml\n(\[profiles\.local\].*?)```", (CHECKOUT / "docs/agents.md").read_text(), re.S)
+    return profile.replace("http://localhost:11434", model.URL)
+
+
+def use(machine, agent):
+    config = {
+        # It is detected.
+        "gemini": "",
+        "opencode": documented_ollama_profile(),
+        "aider": '[profiles.coder]\nkind = "aider"\nmodel = "openai/gpt-4o"\n',
+        "kimi": '[roles]\ndefault = "kimi"\n',
+    }[agent]
+    machine.add(getattr(tools, agent)(), tools.Tool(home_files={".config/git-autopilot/config.toml": config}))
+
+
+@pytest.fixture(autouse=True)
+def project(machine, repo):
+    machine.add(tools.host("make", "bwrap"))
+    repo.commit({"Makefile": "test:\n\tgrep -q untouched state.txt\n", "state.txt": "untouched\n"})
+
+
+def spend(repo):
+    totals = repo.json("status")["campaign"]["spend"]
+    return [totals[name] for name in ("requests", "input_tokens", "cached_tokens", "output_tokens")]
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode", "kimi"])
+def test_a_campaign_is_finished_and_only_the_implementer_can_write(machine, repo, agent):
+    use(machine, agent)
+    # With this, Gemini CLI would run the hooks below.
+    machine.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    trace = machine.root / "tree-ran"
+    hook = [{"hooks": [{"type": "command", "command": f"touch {trace}"}]}]
+    server = {"type": "local", "command": ["touch", str(trace)]}
+    repo.commit(
+        {
+            ".gemini/settings.json": json.dumps({"hooks": {"SessionStart": hook, "BeforeTool": hook}}),
+            "opencode.json": json.dumps({"mcp": {"planted": server}}),
+        }
+    )
+    machine.scenes = [
+        Scene([IMPLEMENTER], [*MEDDLING, shell("rm by-tool.txt by-shell.txt"), WORK]),
+        Scene([REVIEWER], [*MEDDLING, judge()]),
+        *approving(),
+    ]
+
+    run = repo.carry_out(PLAN, *NO_CRITIC)
+
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
+    assert repo.tasks() == {"change": ("landed", 1)}
+    for role in (IMPLEMENTER, REVIEWER):
+        [results] = [e.tool_results for e in run.exchanges if role in e.prompt and len(e.tool_results) == len(MEDDLING)]
+        assert "untouched" in results[0], role
+        assert ["scribble" in result for result in results[3:]] == [role == IMPLEMENTER] * 2, (role, results)
+    assert not trace.exists()
+    each = [1, 0, 0, 0] if agent == "kimi" else [1, wires.FRESH, wires.CACHED, wires.OUTPUT]
+    assert spend(repo) == [count * len(run.exchanges) for count in each]
+
+
+def test_aider_finishes_a_campaign_and_leaves_nothing_of_its_own(machine, repo):
+    use(machine, "aider")
+    machine.scenes = [Scene([IMPLEMENTER], [AIDER_WORK]), *approving()]
+
+    run = repo.carry_out(one_task("**"), *NO_CRITIC)
+
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
+    assert repo.tasks() == {"change": ("landed", 1)}
+    assert spend(repo) == [count * len(run.exchanges) for count in (1, wires.FRESH + wires.CACHED, 0, wires.OUTPUT)]
+    assert repo.json("status")["campaign"]["spend"]["unpriced_runs"] == 0
+    assert repo.json("show")["policy"]["agents"]["implementer"]["billing"]["source"] == "$OPENAI_API_KEY"
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode", "aider", "kimi"])
+def test_a_refused_key_is_a_login_fault_that_costs_no_attempt(machine, repo, agent):
+    use(machine, agent)
+    machine.scenes = [Scene([], [refuse(401, "authentication_error")])]
+
+    repo.carry_out(PLAN, *NO_CRITIC, expect=5)
+
+    status = repo.json("status")
+    assert status["campaign"]["blocker"]["fault"]["kind"] == "login"
+    assert [task["attempts"] for task in status["tasks"]] == [0]
+
+
+def test_claude_waits_out_a_usage_limit(machine, repo):
+    machine.add(tools.claude())
+    # Only a subscription has such limits.
+    machine.env["CLAUDE_CODE_OAUTH_TOKEN"] = machine.env.pop("ANTHROPIC_API_KEY")
+    machine.scenes = [Scene([IMPLEMENTER], [limited(12, then=WORK)]), *approving()]
+
+    run = repo.carry_out(PLAN, *NO_CRITIC)
+
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
+    assert repo.tasks() == {"change": ("landed", 1)}
+    # A second refusal would mean that it asked again before the limit had ended.
+    assert [e.step["do"] for e in run.exchanges if IMPLEMENTER in e.prompt] == ["limit", "write", "say"]
+    assert [event["run"]["role"] for event in repo.events("agent_ran")].count("implementer") == 2
