@@ -43,7 +43,8 @@ def test_a_judge_written_in_python_imports_nothing_from_the_change(machine, repo
     )
     repo.use_command_agent({"src/sitecustomize.py": module})
 
-    repo.carry_out(one_task("src/**"))
+    # Only a plan that names such a file lets it land.
+    repo.carry_out(one_task("src/sitecustomize.py"))
 
     assert repo.changed_on(repo.ready_branch()) == ["src/sitecustomize.py"]
     assert set(trace.read_text().split()) == {"gate"}
