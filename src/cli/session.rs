@@ -86,8 +86,8 @@ impl Session {
     }
 
     pub fn status(&self, campaign: &Campaign) -> Status {
-        let mut status =
-            Status::of(campaign, has_driver(&self.repo, campaign.id()), campaign.owner.clone != self.repo.clone_id());
+        let elsewhere = campaign.state.is_unfinished() && campaign.owner.clone != self.repo.clone_id();
+        let mut status = Status::of(campaign, has_driver(&self.repo, campaign.id()), elsewhere);
         status.action_file =
             notices::action_file(&self.repo, campaign).ok().filter(|file| !status.actions.is_empty() && file.exists());
         status

@@ -122,6 +122,7 @@ pub fn reopen<'r>(
         log.record(Event::TookOver { owner: Owner { clone: repo.clone_id(), epoch: owner.epoch + 1 } })?;
     }
     recovery::recover(&mut log)?;
+    recovery::left_behind(repo, log.campaign()).into_iter().try_for_each(|event| log.record(event))?;
     changed.map_or(Ok(()), |policy| log.record(Event::PolicyChanged { policy: Box::new(Sealed::new(policy)) }))?;
     amend(&mut log, amendment)?;
     log.flush()?.iter().filter(|event| !matches!(event, Event::Paused { .. })).for_each(|event| observer.event(event));

@@ -58,6 +58,11 @@ pub fn recover(log: &mut Log) -> Result<()> {
     closing(&campaign).into_iter().try_for_each(|event| log.record(event))
 }
 
+pub(super) fn left_behind(repo: &Repo, campaign: &Campaign) -> Vec<Event> {
+    let is_absent = |task: &&Task| task.work.as_ref().is_some_and(|work| !repo.objects().has(&work.candidate.commit));
+    campaign.ordered_tasks().filter(is_absent).map(|task| Event::LeftBehind { task: task.spec.id.clone() }).collect()
+}
+
 /// The tasks whose implementer was at work.
 fn cut_short(campaign: &Campaign) -> impl Iterator<Item = &Task> {
     campaign.ordered_tasks().filter(|task| campaign.running.contains(&Job::Implement(task.spec.id.clone())))

@@ -110,6 +110,13 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             return Err("a takeover does not raise the epoch".into());
         }
         Event::TookOver { owner } => (campaign.owner, campaign.holds) = (owner.clone(), BTreeMap::new()),
+        Event::LeftBehind { task: id } => {
+            let had_failed = campaign.tasks.get(id).and_then(|task| campaign.setback(task)).is_some();
+            let task = set_aside_work(campaign, id)?;
+            if task.work.take().is_some_and(|work| work.finished) && !had_failed {
+                task.attempts.pop();
+            }
+        }
         Event::Launched { launch } => campaign.launches.push(launch.clone()),
         Event::HeldOff { profile, hold } => _ = campaign.holds.insert(profile.clone(), hold.clone()),
         Event::HoldsLifted => campaign.holds.clear(),

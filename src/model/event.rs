@@ -69,6 +69,10 @@ pub enum Event {
     TookOver {
         owner: Owner,
     },
+    /// A task's work stayed in the clone that made it, since attempts are never pushed.
+    LeftBehind {
+        task: TaskId,
+    },
     Started {
         job: Job,
     },

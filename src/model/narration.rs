@@ -39,6 +39,7 @@ impl Event {
             Self::Requested { request } => requested(request),
             Self::Started { job } if job.runs_an_agent() => format!("{job} started"),
             Self::TookOver { owner } => format!("another clone took over, in epoch {}", owner.epoch),
+            Self::LeftBehind { task } => format!("{task}: its unlanded work is in another clone, so it starts afresh"),
             Self::HeldOff { profile, hold } => format!("{}; {profile} waits until {}", hold.fault.message, hold.until),
             Self::HoldsLifted => "trying again without waiting".into(),
             Self::Warned { gauge } => format!("warning: budget.{} is running low: {gauge}", gauge.resource),
