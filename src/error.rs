@@ -76,6 +76,7 @@ pub trait Context<T> {
 
 impl<T, E: Display> Context<T> for std::result::Result<T, E> {
     fn context(self, what: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::environment(format!("{what}: {cause}")))
+        // The alternate form brings in the causes, such as a full disk behind a failed write.
+        self.map_err(|cause| Error::environment(format!("{what}: {cause:#}")))
     }
 }

@@ -1,6 +1,7 @@
 //! `git autopilot`. docs/architecture.md has the map of the code and its invariants.
 
 mod agent;
+mod bundle;
 mod cli;
 mod config;
 mod engine;
@@ -9,6 +10,7 @@ mod gate;
 mod hooks;
 mod integrity;
 mod model;
+mod report;
 #[cfg(test)]
 mod schemas;
 mod store;

@@ -41,7 +41,8 @@ fn output<T: JsonSchema>() -> Value {
 fn record<T: JsonSchema>() -> Value {
     let mut schema = input::<T>();
     schema["properties"]["v"] = json!({ "const": FORMAT });
-    schema["required"].as_array_mut().expect("every record has required fields").insert(0, "v".into());
+    let required = schema["required"].as_array().cloned().unwrap_or_default();
+    schema["required"] = [json!("v")].into_iter().chain(required).collect();
     schema
 }
 
@@ -66,6 +67,11 @@ fn all() -> BTreeMap<String, String> {
         ("output-usage", output::<crate::engine::usage::Account>()),
         ("output-handoff", output::<crate::view::night::Handoff>()),
         ("output-run-dry", output::<crate::engine::recovery::Forecast>()),
+        ("output-report", output::<crate::report::Report>()),
+        ("output-bundle", output::<crate::bundle::Verified>()),
+        ("output-rehearsal", output::<crate::model::rehearsal::Rehearsal>()),
+        ("record-milestone", record::<crate::model::milestone::Progress>()),
+        ("bundle-provenance", record::<crate::bundle::Provenance>()),
         ("output-verify", output::<Report>()),
         ("output-sync", output::<Synced>()),
         ("output-doctor", output::<Diagnosis>()),

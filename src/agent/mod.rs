@@ -72,6 +72,8 @@ pub struct Call<'a> {
     pub assignment: Assignment<'a>,
     pub prompt: &'a str,
     pub context: &'a Value,
+    /// Variables that this run alone gets, and whose values are kept out of its log and reply.
+    pub secrets: &'a [String],
     pub workspace: &'a Workspace<'a>,
     pub budget: &'a Budget,
     pub state_dir: &'a Path,
@@ -115,6 +117,7 @@ pub fn run(call: Call) -> Result<Response> {
     }
     let mut fence = call.workspace.fence();
     fence.sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(directory.clone()));
+    fence.secrets = !call.secrets.is_empty();
     let (prompt, sandboxed) = (Digest::of(call.prompt), fence.sandbox.is_some());
     let before = |process| {
         let (run, task, name, model) = (id.clone(), task.cloned(), call.agent.name.clone(), profile.model.clone());
@@ -166,6 +169,9 @@ pub fn run(call: Call) -> Result<Response> {
         _ => transcript.fault.map(|fault| Fault { resets_at: fault.resets_at, ..describe(fault.kind, &fault.message) }),
     };
     let text = written_reply(&directory).unwrap_or(transcript.reply);
+    if fence.secrets {
+        files::write(&directory.join(REPLY_FILE), call.redactor.text(&text))?;
+    }
     let reply = reply::redacted_json(&text, call.redactor);
     let run = AgentRun {
         id,
@@ -203,7 +209,13 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment 
     let Agent { profile, billing, .. } = call.agent;
     // An agent that is billed through a cloud signs in to that.
     let cloud = CLOUD_LOGINS.iter().filter(|_| matches!(billing, Billing::Provider { .. })).map(ToString::to_string);
-    let wanted = [needs, cloud.collect(), confinement::named_in(&profile.command), profile.pass_env.clone()];
+    let wanted = [
+        needs,
+        cloud.collect(),
+        confinement::named_in(&profile.command),
+        profile.pass_env.clone(),
+        call.secrets.to_vec(),
+    ];
     let mut env = call.workspace.environment(&wanted.concat());
     env.extend(adapter.variables_for(role).map(|(name, value)| (name.to_string(), value.map(Into::into))));
     env.extend(call.agent.profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));

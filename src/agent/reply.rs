@@ -1,12 +1,15 @@
 //! Finds the JSON in a reply, and reads an implementer's or a planner's.
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::{
     model::{
+        extension::{Draft, ItemAnswer},
         plan::{Decision, Plan, TaskKind, TaskSpec},
+        scan::{Dimension, MAX_DIMENSIONS},
         task::{Blocked, Report},
-        text::clip,
+        text::{clip, one_line},
     },
     sys::redact::Redactor,
 };
@@ -99,12 +102,22 @@ pub fn report(reply: &Value) -> Report {
     Report { summary: text(reply, &["summary"]), assumptions: texts(reply, "assumptions"), blocked }
 }
 
+/// A planner gives tasks, and never a charter, a protocol or invariants: those are a person's to write.
 pub fn plan(reply: &Value) -> Result<Plan, String> {
-    let mut plan = known_fields::<Plan>(field(reply, &["plan"]).filter(|plan| plan.is_object()).unwrap_or(reply));
+    let reply = field(reply, &["plan"]).filter(|plan| plan.is_object()).unwrap_or(reply);
+    field(reply, &["tasks"]).ok_or("it is not a plan: missing field `tasks`")?;
+    let Draft { tasks, decisions, .. } = draft(reply)?;
+    let constraints = field(reply, &["constraints"]).map(|given| typed(given.clone())).transpose()?.unwrap_or_default();
+    Ok(Plan { constraints, decisions, tasks, ..Plan::default() })
+}
+
+pub fn draft(reply: &Value) -> Result<Draft, String> {
+    let mut draft = known_fields::<Draft>(reply);
     let mut each = |list: &str, tidy: fn(&Value) -> Value| {
-        plan.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(|item| *item = tidy(item));
+        draft.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(|item| *item = tidy(item));
     };
     each("decisions", known_fields::<Decision>);
+    each("answers", known_fields::<ItemAnswer>);
     each("tasks", |task| {
         let mut task = known_fields::<TaskSpec>(task);
         if let Some(kind) = task.get_mut("kind") {
@@ -114,8 +127,24 @@ pub fn plan(reply: &Value) -> Result<Plan, String> {
         }
         task
     });
-    serde_path_to_error::deserialize(plan)
+    typed(draft)
+}
+
+fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value)
         .map_err(|error| format!("it is not a plan: {}", clip(&error.to_string(), 500)))
+}
+
+pub fn dimensions(reply: &Value) -> Result<Vec<Dimension>, String> {
+    let items = field(reply, &["dimensions"]).and_then(Value::as_array).ok_or("`dimensions` is missing")?;
+    let dimension = |item: &Value| {
+        let get = |name| text(item, &[name]).ok_or_else(|| format!("in a dimension, `{name}` is missing"));
+        Ok(Dimension { name: clip(&one_line(&get("name")?), 80), question: get("question")? })
+    };
+    match items.len() {
+        1..=MAX_DIMENSIONS => items.iter().map(dimension).collect(),
+        other => Err(format!("it gives {other} dimensions, and 1 to {MAX_DIMENSIONS} are needed")),
+    }
 }
 
 /// People's plans may have no unknown keys, since those are typing errors. A planner's are passed over.

@@ -36,7 +36,7 @@ impl Transcript {
     /// Keeps only as much of the end of the text as a reply may fill.
     pub fn add_to_reply(&mut self, text: &str) {
         let kept = &mut self.reply;
-        if kept.len() + text.len() > 2 * reply::MAX_BYTES {
+        if kept.len() + text.len() > reply::MAX_BYTES + reply::MAX_BYTES / 4 {
             kept.drain(..kept.ceil_char_boundary((kept.len() + text.len()).saturating_sub(reply::MAX_BYTES + 1)));
         }
         kept.push_str(text);

@@ -108,6 +108,9 @@ pub fn answer(reply: &Value, criteria: &[Criterion], open: &[&Finding]) -> Resul
         let answers = answers.map(|item| Ok((word(item, &["met", "status"], MET)?, evidence(item))));
         let worst = answers.collect::<Result<Vec<_>, String>>()?.into_iter().min();
         let (met, evidence) = worst.ok_or_else(|| format!("criterion {} is not answered", criterion.id))?;
+        if criterion.needs_evidence && evidence.is_empty() {
+            return Err(format!("criterion {} is answered with no evidence", criterion.id));
+        }
         Ok(CriterionAnswer { criterion: criterion.clone(), met, evidence })
     };
     let mut resolutions = Vec::new();

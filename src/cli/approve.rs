@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Session, Terms};
+use super::{Session, Terms, some_words};
 use crate::{
     config::{POLICY_DIR, parse},
     engine::{
@@ -30,6 +30,9 @@ pub struct Args {
     /// First add to each parked task's scope the paths that its implementer asked for or strayed into
     #[arg(long, conflicts_with_all = ["plan", "policy"])]
     widen: bool,
+    /// Say why the plan changes the frozen research protocol. Its files are frozen anew, as they are in HEAD
+    #[arg(long, value_name = "REASON", requires = "plan", value_parser = some_words)]
+    amend: Option<String>,
     /// Approve a range's change to .autopilot/ instead, so that its own gates apply to it
     #[arg(long, value_name = "RANGE", conflicts_with = "plan")]
     policy: Option<String>,
@@ -47,7 +50,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         plan = Some(before.widened_plan().ok_or_else(none)?);
     }
     let (id, amends) = (before.origin.id, plan.is_some());
-    let amendment = Amendment { plan, overrides: args.terms.into(), ..Amendment::default() };
+    let amendment = Amendment { plan, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
     let campaign = open::reopen(&session.repo, &id, session.config(), amendment, &session.progress)?.campaign().clone();
     // A finished campaign can still gain the approval of someone whom the policy trusts.
     if !campaign.state.is_unfinished() && (amends || campaign.state == CampaignState::Abandoned) {

@@ -9,9 +9,9 @@ use crate::{
         preflight,
     },
     error::{Error, Exit, Result},
-    model::{approval::ApprovalMethod, blocker::Blocker, text::some_of},
+    model::{approval::ApprovalMethod, blocker::Blocker, policy::Overrides, text::some_of},
     sys::files,
-    view::status::Status,
+    view::{self, status::Status},
 };
 
 #[derive(clap::Args)]
@@ -22,9 +22,21 @@ pub struct Args {
     /// Read the goal from a file, or from standard input with `-`
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Use a plan of your own, in TOML, JSON or YAML
-    #[arg(long, value_name = "FILE")]
+    /// Use a plan or a charter of your own, in TOML, JSON or YAML
+    #[arg(long, value_name = "FILE", visible_alias = "charter")]
     plan: Option<PathBuf>,
+    /// Walk the plan with a scripted agent, spending and storing nothing
+    #[arg(long, requires = "plan", conflicts_with = "plan_only")]
+    rehearse: bool,
+    /// For a broad goal: have auditors find the gaps first, and plan from those
+    #[arg(long, conflicts_with = "plan")]
+    scan: bool,
+    /// Go on to mend what reviews find, inside the approved scope and budget
+    #[arg(long)]
+    follow_up: bool,
+    /// Ask the planner even if it has answered for this very state before
+    #[arg(long, conflicts_with = "plan")]
+    replan: bool,
     /// Stop once there is a plan
     #[arg(long)]
     plan_only: bool,
@@ -61,12 +73,14 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         Error::usage("the goal is missing or empty").hint("give it in quotes, or with --file FILE, or give --plan FILE")
     })?;
     let brief = Brief { goal, config: session.config(), allow_dirty: args.allow_dirty };
-    let log = open::create(
-        &session.repo,
-        brief,
-        Amendment { plan, skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true },
-        &session.progress,
-    )?;
+    let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
+    let amendment = Amendment { plan, skip_critic: args.skip_critic, amends: None, overrides, drives: true };
+    if args.rehearse {
+        let rehearsal = open::rehearse(&session.repo, brief, amendment)?;
+        session.print(&rehearsal, view::report::rehearsal);
+        return Ok(rehearsal.blocker.map_or(Exit::Success, |blocker| blocker.exit()));
+    }
+    let log = open::create(&session.repo, brief, amendment, &session.progress)?;
     let campaign = driver::drive(log, &session.progress)?;
     if args.plan_only && campaign.blocker == Some(Blocker::Approval) {
         let proposal = session.proposal(&campaign)?.text();

@@ -3,6 +3,7 @@
 mod abandon;
 mod accept;
 mod approve;
+mod bundle;
 mod check;
 mod demo;
 mod r#do;
@@ -17,11 +18,13 @@ mod init;
 mod list;
 mod log;
 mod purge;
+mod report;
 mod review;
 mod run;
 mod session;
 mod show;
 mod status;
+mod steer;
 mod stop;
 mod sync;
 mod usage;
@@ -86,7 +89,7 @@ struct Terms {
 
 impl From<Terms> for Overrides {
     fn from(Terms { deadline, agent_template }: Terms) -> Self {
-        Self { deadline, agent_template }
+        Self { deadline, agent_template, ..Self::default() }
     }
 }
 
@@ -106,6 +109,8 @@ enum Command {
     Run(run::Args),
     /// Stop a running campaign or one of its tasks, keeping the work
     Stop(stop::Args),
+    /// Add an objective, constraint, risk, acceptance point or note to a campaign
+    Steer(steer::Args),
     /// Bring a ready campaign into your branch
     Accept(accept::Args),
     /// Close a campaign for good, keeping its branch and record
@@ -121,6 +126,8 @@ enum Command {
     Show(show::Args),
     /// List what reviews found
     Findings(findings::Args),
+    /// Sum a campaign up, as text, Markdown, JSON or one HTML page
+    Report(report::Args),
     /// Count requests, tokens and cost, by stage, task and model
     Usage(usage::Args),
     /// Print all that someone needs in order to take a campaign over
@@ -142,6 +149,9 @@ enum Command {
     /// Install or remove the git hooks
     #[command(subcommand)]
     Hooks(hooks::Action),
+    /// Write a change with all its evidence, or check one with no repository
+    #[command(subcommand)]
+    Bundle(bundle::Action),
     /// Check the stored records against each other
     Fsck,
     /// Pack the records, and prune old attempts, logs and workspaces
@@ -172,16 +182,27 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
     if let Command::Demo(args) = command {
         return demo::run(options, args);
     }
+    if let Command::Bundle(bundle::Action::Verify(args)) = command {
+        return bundle::verify(options.json, args);
+    }
     let repo = Repo::discover()?;
     let session = &Session::new(if matches!(command, Command::Hooks(_)) { repo.offline() } else { repo }, options);
     if matches!(
         command,
-        Command::Approve(_) | Command::Waive(_) | Command::Accept(_) | Command::Abandon(_) | Command::Purge(_)
+        Command::Approve(_)
+            | Command::Steer(_)
+            | Command::Waive(_)
+            | Command::Accept(_)
+            | Command::Abandon(_)
+            | Command::Purge(_)
     ) {
         preflight::as_a_person(&session.repo)?;
     }
     match command {
-        Command::Demo(_) => unreachable!("the demo makes its own repository"),
+        Command::Demo(_) | Command::Bundle(bundle::Action::Verify(_)) => unreachable!("these need no repository"),
+        Command::Bundle(bundle::Action::Create(args)) => bundle::create(session, args),
+        Command::Steer(args) => steer::run(session, args),
+        Command::Report(args) => report::run(session, args),
         Command::Init(args) => init::run(session, args),
         Command::Doctor => doctor::run(session),
         Command::Do(args) => r#do::run(session, args),

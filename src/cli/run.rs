@@ -3,7 +3,7 @@ use crate::{
     engine::{
         driver, notices,
         open::{self, Amendment},
-        preflight, recovery, requests,
+        preflight, recovery, requests, standing,
     },
     error::{Error, Exit, Result},
     model::{
@@ -28,7 +28,7 @@ pub struct Args {
     /// Try agents at once, without waiting for a usage limit to reset
     #[arg(long)]
     now: bool,
-    /// Say that this task's interrupted attempt is safe to repeat
+    /// Say that you have seen to this task's effects: those that are a person's, or those of an interrupted attempt
     #[arg(long, value_name = "TASK")]
     reconciled: Vec<TaskId>,
     #[command(flatten)]
@@ -52,7 +52,8 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         }
         requests::ask(&session.repo, campaign.id(), Ask::Reconcile { task }, &session.progress)?;
     }
-    let amendment = Amendment { plan: None, skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true };
+    let amendment =
+        Amendment { skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true, ..Amendment::default() };
     let mut log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
     open::check_machine(&log)?;
     let had_work = log.campaign().state.is_unfinished();
@@ -64,14 +65,15 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 }
 
 /// Goes on with a campaign that paused for approval, if that can be had here and now.
-pub fn past_approval(session: &Session, campaign: Campaign, given: Option<ApprovalMethod>) -> Result<Campaign> {
-    if campaign.blocker != Some(Blocker::Approval) {
-        return Ok(campaign);
+pub fn past_approval(session: &Session, mut campaign: Campaign, mut given: Option<ApprovalMethod>) -> Result<Campaign> {
+    // What is given in advance is for the first plan, and not for one that steering widens later.
+    while campaign.blocker == Some(Blocker::Approval)
+        && (given.is_none() && standing::approve(&session.repo, &campaign, &session.progress)?
+            || approve::seek(session, &campaign, given.take())?.is_some())
+    {
+        campaign = driver::drive(Log::open(&session.repo, campaign.id())?, &session.progress)?;
     }
-    match approve::seek(session, &campaign, given)? {
-        Some(_) => driver::drive(Log::open(&session.repo, campaign.id())?, &session.progress),
-        None => Ok(campaign),
-    }
+    Ok(campaign)
 }
 
 /// Prints where a drive ended, tells whoever is not watching if that `is_news`, and gives the exit code for it.

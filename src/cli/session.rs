@@ -97,16 +97,20 @@ impl Session {
         Ok(Proposal::of(campaign, has_driver(&self.repo, campaign.id()), unlocks::of(&self.repo, campaign)?))
     }
 
-    /// Prints a command's result. A reader that has gone away is no error.
     pub fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
-        let output = if self.json() { format!("{:#}\n", json!(result)) } else { harmless(&text(result)) };
-        _ = io::stdout().lock().write_all(output.as_bytes());
-        Exit::Success
+        print(self.json(), result, text)
     }
 
     pub fn print_status(&self, campaign: &Campaign) -> Exit {
         self.print(&self.status(campaign), Status::text)
     }
+}
+
+/// Prints a command's result. A reader that has gone away is no error.
+pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
+    let output = if json { format!("{:#}\n", json!(result)) } else { harmless(&text(result)) };
+    _ = io::stdout().lock().write_all(output.as_bytes());
+    Exit::Success
 }
 
 /// The cause goes to standard error. With `--json`, it is the result too.

@@ -21,6 +21,8 @@ pub struct BudgetSettings {
     pub plan_rounds: Option<u32>,
     /// Audits of the whole change, with a fix task between each two.
     pub audit_rounds: Option<u32>,
+    /// Rounds of follow-up work, under `do --follow-up`.
+    pub follow_ups: Option<u32>,
     /// Files that one task may change, up to 2,000.
     pub changed_files: Option<usize>,
     pub agent_timeout: Option<Period>,
@@ -58,6 +60,7 @@ impl BudgetSettings {
             parallel: self.parallel.unwrap_or(default.parallel),
             plan_rounds: self.plan_rounds.unwrap_or(default.plan_rounds),
             audit_rounds: self.audit_rounds.unwrap_or(default.audit_rounds),
+            follow_ups: self.follow_ups.unwrap_or(default.follow_ups),
             changed_files: self.changed_files.unwrap_or(default.changed_files),
             agent_timeout: self.agent_timeout.unwrap_or(default.agent_timeout),
             idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),

@@ -12,8 +12,13 @@ use crate::{
 
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 12] = [
+pub const BUILT_IN: [(&str, &str); 17] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
+    ("extension.md", include_str!("../../prompts/extension.md")),
+    ("tasks.md", include_str!("../../prompts/tasks.md")),
+    ("dimensions.md", include_str!("../../prompts/dimensions.md")),
+    ("scanner.md", include_str!("../../prompts/scanner.md")),
+    ("outside.md", include_str!("../../prompts/outside.md")),
     ("critic.md", include_str!("../../prompts/critic.md")),
     ("implementer.md", include_str!("../../prompts/implementer.md")),
     ("reviewer.md", include_str!("../../prompts/reviewer.md")),
@@ -55,7 +60,8 @@ pub fn digest(templates: &Templates) -> Digest {
 /// The digest of the overrides that shape a review, if there are any.
 pub fn judging_digest(overrides: &Templates) -> Option<Digest> {
     let mut judging = overrides.clone();
-    judging.retain(|name, _| !matches!(name.as_str(), "planner.md" | "critic.md" | "implementer.md"));
+    let not_evidence = ["outside", "planner", "extension", "tasks", "dimensions", "scanner", "critic", "implementer"];
+    judging.retain(|name, _| !not_evidence.contains(&name.trim_end_matches(".md")));
     (!judging.is_empty()).then(|| digest(&judging))
 }
 

@@ -18,6 +18,8 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
+        effect::names_production,
+        envelope::Envelope,
         files::script_of,
         gate::{self, Gate, Stage},
         ids::ProfileName,
@@ -46,6 +48,19 @@ pub struct Settings {
     pub run: RunSettings,
     #[serde(default)]
     pub verify: VerifySettings,
+    /// Standing authority. It counts only as it is committed.
+    pub envelope: Option<Envelope>,
+    /// Where a task may deploy. Production is never among them.
+    #[serde(default)]
+    pub environments: BTreeMap<String, EnvironmentSettings>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EnvironmentSettings {
+    /// Variables of yours that only a task which deploys here gets.
+    #[serde(default)]
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -212,7 +227,8 @@ impl Settings {
                     .hint("correct the file and run the command again"));
             }
             merged.profiles.extend(upper.profiles);
-            overlay!(merged, upper, gates);
+            merged.environments.extend(upper.environments);
+            overlay!(merged, upper, gates, envelope);
             overlay!(merged.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
             overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
             overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
@@ -222,7 +238,7 @@ impl Settings {
             overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
             overlay!(merged.workspace, upper.workspace, sandbox, read_only, strict_env, pass_env);
             overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds, changed_files);
-            overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd);
+            overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd, follow_ups);
             overlay!(merged.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff);
         }
         Ok(merged)
@@ -280,6 +296,19 @@ impl Settings {
                 problems.push(format!("workspace.copy: {path:?} must be a plain path from the repository's root"));
             }
         }
+        for (name, environment) in &self.environments {
+            problems.extend(
+                names_production(name)
+                    .then(|| format!("environments.{name}: deploying to production is always a person's")),
+            );
+            let plain = environment
+                .secrets
+                .iter()
+                .filter(|variable| !redact::is_secret_name(variable) || variable.contains('*'));
+            let rule = "needs an exact name that ends in _TOKEN, _KEY or _SECRET, so that it is withheld and redacted";
+            problems.extend(plain.map(|variable| format!("environments.{name}: the secret {variable} {rule}")));
+        }
+        problems.extend(self.envelope.iter().flat_map(Envelope::problems));
         problems.extend(self.budget.problems());
         problems
     }

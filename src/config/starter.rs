@@ -37,3 +37,5 @@ pub fn config(detected: Option<&(Vec<Gate>, WorkspacePolicy)>) -> String {
     );
     text + "\n" + &commented(&budget)
 }
+
+pub const CHARTER: &str = include_str!("charter.toml");

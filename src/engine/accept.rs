@@ -9,14 +9,14 @@ use crate::{
         event::{Event, Merge, MergeMethod},
         flag::{Flag, MAX_FLAGS},
         gate::GateResult,
-        ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId},
+        ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId, short},
         message,
         review::CampaignLink,
         text::{join, some_of},
     },
     store::{log::Log, publish},
     sys::git::{Git, Repo},
-    verify::Rerun,
+    verify::{Rerun, protocol},
 };
 
 pub struct Choice {
@@ -162,6 +162,7 @@ impl Target<'_> {
             reviewed_diff_hash: reviewed,
             sandboxed,
             unlocked,
+            protocol: None,
         }))
     }
 
@@ -170,6 +171,15 @@ impl Target<'_> {
         let (Campaign { policy, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
         if tree == *self.campaign.tip_tree() {
             return self.judge(&tree, tip_gates).map(|_| Vec::new());
+        }
+        if let Some(drift) = protocol::describe(&protocol::drift(self.repo, self.campaign.protocol(), &tree)?) {
+            let hint = format!(
+                "keep the results on a branch from before that change: `git branch NAME {}`, then accept --into NAME",
+                short(&self.campaign.origin.base)
+            );
+            return Err(
+                Error::needs_person(format!("on top of {}, {drift}; nothing was changed", self.branch)).hint(hint)
+            );
         }
         observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
         let results = Gatekeeper { repo: self.repo, cached: true, observer }.gates(policy, commit)?;

@@ -134,6 +134,8 @@ pub struct Question<'a> {
     assignment: Assignment<'a>,
     /// The role whose profile answers.
     pub cast: Role,
+    /// Variables that this run alone gets.
+    pub secrets: Vec<String>,
     context: Value,
     prompt: String,
 }
@@ -141,8 +143,7 @@ pub struct Question<'a> {
 impl Bench<'_> {
     /// The role's own profile or, while that is at its usage limit, the one that stands in for it.
     pub fn agent(&self, role: Role) -> Result<&Agent> {
-        let first =
-            self.shop.policy.agents.get(&role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
+        let first = self.shop.policy.agent(role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
         Ok(available(first, &self.holds, Time::default()).unwrap_or(first))
     }
 
@@ -164,13 +165,22 @@ impl Bench<'_> {
         gate::census(&self.shop.pool, gate, tree)
     }
 
-    pub fn question<'q>(&self, assignment: Assignment<'q>, mut context: Value) -> Result<Question<'q>> {
+    pub fn question<'q>(&self, assignment: Assignment<'q>, context: Value) -> Result<Question<'q>> {
+        self.question_from(&assignment.role.template(), assignment, context)
+    }
+
+    pub fn question_from<'q>(
+        &self,
+        template: &str,
+        assignment: Assignment<'q>,
+        mut context: Value,
+    ) -> Result<Question<'q>> {
         context["role"] = json!(assignment.role);
         context["campaign"] = json!(assignment.campaign);
         context["attempt"] = json!(assignment.attempt);
         context["instructions"] = json!(self.shop.instructions);
-        let prompt = prompts::render(&self.shop.policy.prompts, &assignment.role.template(), &context)?;
-        Ok(Question { assignment, cast: assignment.role, context, prompt })
+        let prompt = prompts::render(&self.shop.policy.prompts, template, &context)?;
+        Ok(Question { assignment, cast: assignment.role, secrets: Vec::new(), context, prompt })
     }
 
     pub fn ask(&self, workspace: &Workspace, question: &Question) -> Result<Response> {
@@ -184,6 +194,7 @@ impl Bench<'_> {
             assignment: question.assignment,
             prompt: &question.prompt,
             context: &question.context,
+            secrets: &question.secrets,
             workspace,
             budget: &policy.budget,
             state_dir: &pool.state_dir,

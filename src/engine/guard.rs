@@ -61,8 +61,7 @@ pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
         && let Some(tip) = repo.resolve(&format!("{CAMPAIGNS}{id}"))?
     {
         let campaign = campaigns::read(&repo.objects(), &id, &tip)?;
-        let scope = Scope::new(campaign.plan.iter().flat_map(|plan| plan.whole_scope()));
-        let bounds = Bounds { scope, lockfiles: Vec::new(), max_files: campaign.policy.budget.changed_files };
+        let bounds = Bounds::new(Scope::new(campaign.mandate(None).scope), campaign.policy.budget.changed_files);
         guarded.refusals.extend(bounds.reasons(&diff).iter().map(|reason| format!("on campaign {id}, {reason}")));
     }
     Ok(guarded.conclude())

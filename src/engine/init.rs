@@ -1,4 +1,4 @@
-//! Writing a starter config, and copies of the prompts.
+//! Writing a starter config, copies of the prompts, and a charter's template.
 
 use std::{fs, io::Write, path::Path};
 
@@ -13,7 +13,7 @@ use crate::{
         settings::{self, Settings},
         starter,
     },
-    error::{Context, Result},
+    error::{Context, Error, Result},
     sys::{files, git::Repo},
 };
 
@@ -42,13 +42,28 @@ pub fn init(repo: &Repo, with_prompts: bool) -> Result<Initialized> {
             result.kept.push(path);
             continue;
         }
-        let create = || {
-            file.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::File::create_new(&file)?.write_all(text.as_bytes())
-        };
-        create().context(format!("cannot write {path}"))?;
+        create(&file, &text)?;
         result.needs_gate |= path == FILE && detected.is_none();
         result.written.push(path);
     }
     Ok(result)
+}
+
+pub fn charter(file: &Path) -> Result<Initialized> {
+    let name = file.display().to_string();
+    if file.extension().is_none_or(|extension| extension != "toml") {
+        return Err(Error::usage(format!("{name}: the template is TOML")).hint("end the name with .toml"));
+    }
+    if file.symlink_metadata().is_ok() {
+        return Ok(Initialized { kept: vec![name], ..Initialized::default() });
+    }
+    create(file, starter::CHARTER).map(|()| Initialized { written: vec![name], ..Initialized::default() })
+}
+
+fn create(file: &Path, text: &str) -> Result<()> {
+    let written = file
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::File::create_new(file)?.write_all(text.as_bytes()));
+    written.context(format!("cannot write {}", file.display()))
 }

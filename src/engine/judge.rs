@@ -33,6 +33,7 @@ pub struct Case<'a> {
     pub candidate: &'a Candidate,
     pub campaign: Option<CampaignLink>,
     pub branch: Option<String>,
+    pub depth: Depth,
     pub criteria: Vec<Criterion>,
     pub open: Vec<&'a Finding>,
     /// Findings that a person has waived. Raising one again does not make it a new one.
@@ -77,8 +78,8 @@ impl Brief<'_> {
         bench.consult(&workspace, bench.question(Assignment { role, ..self.assignment }, context)?, read)
     }
 
-    fn hear(&self, bench: &Bench) -> Result<Heard, Halt> {
-        if bench.shop.policy.review.depth == Depth::Panel {
+    fn hear(&self, bench: &Bench, depth: Depth) -> Result<Heard, Halt> {
+        if depth == Depth::Panel {
             return panel::convene(bench, self);
         }
         let read = |reply: &Value| verdict::answer(reply, self.criteria, self.open);
@@ -98,7 +99,7 @@ impl Heard {
 }
 
 pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
-    let Case { assignment, candidate, campaign, branch, criteria, open, waived, earlier, mut context } = case;
+    let Case { assignment, candidate, campaign, branch, depth, criteria, open, waived, earlier, mut context } = case;
     let (repo, policy) = (bench.shop.repo, bench.shop.policy);
     let parts = pack(&repo.patch(&candidate.base, &candidate.commit)?, MAX_PART_BYTES);
     context["diff_hash"] = json!(candidate.diff.hash);
@@ -106,7 +107,7 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
     (context["diagnosis"], context["sources"], context["parts"]) = (json!(false), json!([]), json!(parts.len()));
     let hear = |(part, number): (String, u32)| {
         (context["diff"], context["part"]) = (part.into(), json!(number));
-        Brief { assignment, candidate, criteria: &criteria, open: &open, context: context.clone() }.hear(bench)
+        Brief { assignment, candidate, criteria: &criteria, open: &open, context: context.clone() }.hear(bench, depth)
     };
     let heard = parts.into_iter().zip(1..).map(hear).collect::<Result<Vec<_>, _>>()?.into_iter().reduce(Heard::absorb);
     let Heard { answer, runs, panel, first_errors } = heard.expect("a diff has at least one part");

@@ -13,16 +13,23 @@ use crate::{
     config::detect::Project,
     error::{Error, Result},
     model::{
+        apply,
         blocker::Blocker,
+        budget::Clock,
+        campaign::Campaign,
         digest::Sealed,
         event::{Author, Event, Origin, Owner},
         ids::{CampaignId, CommitId},
         plan::Plan,
         policy::{Billing, Overrides},
+        protocol::Protocol,
+        rehearsal::{self, Rehearsal},
+        scope::Scope,
         text::some_of,
     },
     store::{log::Log, sync::takeover},
     sys::{clock, git::Repo, redact::Redactor},
+    verify::protocol::matching,
 };
 
 const WRITTEN_BY_A_PERSON: &str = "a person wrote the plan";
@@ -39,6 +46,8 @@ pub struct Amendment {
     pub plan: Option<Plan>,
     /// The reason for going without a critic.
     pub skip_critic: Option<String>,
+    /// The reason for which the plan amends a frozen protocol.
+    pub amends: Option<String>,
     pub overrides: Overrides,
     /// Whether this clone means to drive the campaign, and not only to speak to it.
     pub drives: bool,
@@ -51,7 +60,7 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
     let base = base(repo, &head, brief.allow_dirty, observer)?;
     let base_tree = repo.tree_of(&base)?;
     let project = Project::at(repo, &base_tree)?;
-    let policy = sources.freeze(&project)?;
+    let policy = sources.freeze(&project, amendment.plan.as_ref())?;
     preflight::all(repo, &base, &project, &policy)?;
     if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
         observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
@@ -60,20 +69,39 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
     if goal != brief.goal {
         observer.notice("the goal held what looks like a secret, which was taken out");
     }
-    let origin = Origin {
+    let mut log = Log::create(repo, origin(repo, goal, &head, base)?, policy)?;
+    for effects in amendment.plan.iter().map(Plan::effects) {
+        preflight::secrets(&log.campaign().policy, &effects)?;
+    }
+    amend(&mut log, amendment)?;
+    Ok(log)
+}
+
+/// Needs no agent, runs no gate, and stores nothing.
+pub fn rehearse(repo: &Repo, brief: Brief, amendment: Amendment) -> Result<Rehearsal> {
+    let head = preflight::head(repo)?;
+    let origin = origin(repo, brief.goal, &head, head.clone())?;
+    let sources = Sources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
+    let policy = sources.resolve(&Project::at(repo, &origin.base_tree)?, &[])?.enforcing(amendment.plan.as_ref());
+    let mut campaign = apply::open(origin, Sealed::new(policy));
+    for event in amending(repo, &campaign, amendment)? {
+        apply::apply(&mut campaign, &event).map_err(Error::usage)?;
+    }
+    rehearsal::rehearse(campaign, Clock { now: clock::now(), ..Clock::default() }).map_err(Error::usage)
+}
+
+fn origin(repo: &Repo, goal: String, head: &CommitId, base: CommitId) -> Result<Origin> {
+    Ok(Origin {
         id: CampaignId::from_goal(&goal, clock::random() as u32),
         goal,
-        dirty_base: base != head,
+        dirty_base: base != *head,
+        base_tree: repo.tree_of(&base)?,
         base,
-        base_tree,
         target: repo.current_branch()?,
         opened_by: repo.person()?.clone(),
         opened_at: clock::now(),
         opened_in: repo.clone_id(),
-    };
-    let mut log = Log::create(repo, origin, policy)?;
-    amend(&mut log, amendment)?;
-    Ok(log)
+    })
 }
 
 fn base(repo: &Repo, head: &CommitId, allow_dirty: bool, observer: &dyn Observer) -> Result<CommitId> {
@@ -109,7 +137,8 @@ pub fn reopen<'r>(
     if !state.is_unfinished() {
         return if is_foreign { Ok(log) } else { recovery::recover(&mut log).and_then(|()| log.flush()).map(|_| log) };
     }
-    let changed = policy::changed(repo, log.campaign(), config, &amendment.overrides, is_foreign)?;
+    let changed =
+        policy::changed(repo, log.campaign(), config, &amendment.overrides, amendment.plan.as_ref(), is_foreign)?;
     if is_foreign && !(amendment.drives || amendment.plan.is_some() || changed.is_some()) {
         return Ok(log);
     }
@@ -140,16 +169,25 @@ pub fn check_machine(log: &Log) -> Result<()> {
 }
 
 fn amend(log: &mut Log, amendment: Amendment) -> Result<()> {
-    let redactor = Redactor::for_workspace(log.repo(), &log.campaign().policy.workspace);
+    amending(log.repo(), log.campaign(), amendment)?.into_iter().try_for_each(|event| log.record(event))
+}
+
+fn amending(repo: &Repo, campaign: &Campaign, amendment: Amendment) -> Result<Vec<Event>> {
+    let redactor = Redactor::for_workspace(repo, &campaign.policy.workspace);
     let mut skip_critic = amendment.skip_critic.map(|reason| redactor.text(&reason));
+    let mut events =
+        Vec::from_iter(amendment.amends.map(|reason| Event::AmendmentRecorded { reason: redactor.text(&reason) }));
     if let Some(plan) = amendment.plan {
         let mut written = json!(plan);
         redactor.json(&mut written);
         let plan: Plan = serde_json::from_value(written).map_err(|_| {
             Error::usage("an id in the plan is the value of a secret variable").hint("choose another id")
         })?;
-        let plan = plan.for_goal(&log.campaign().origin.goal);
-        let problems = plan.problems(&log.campaign().policy.gates);
+        let mut plan = plan.for_goal(&campaign.origin.goal);
+        let mut problems = plan.problems(&campaign.policy.gates);
+        if let (Some(protocol), true) = (&mut plan.protocol, problems.is_empty()) {
+            problems = pin_files(repo, campaign, protocol, !events.is_empty())?;
+        }
         if !problems.is_empty() {
             return Err(Error::usage(format!(
                 "the plan cannot run:\n  {}",
@@ -157,8 +195,22 @@ fn amend(log: &mut Log, amendment: Amendment) -> Result<()> {
             ))
             .hint("correct the plan and run the command again"));
         }
-        log.record(Event::PlanProposed { plan: Sealed::new(plan), author: Author::Person })?;
+        events.push(Event::PlanProposed { plan: Sealed::new(plan), author: Author::Person });
         skip_critic.get_or_insert(WRITTEN_BY_A_PERSON.into());
     }
-    skip_critic.map_or(Ok(()), |reason| log.record(Event::CriticSkipped { reason }))
+    Ok(events.into_iter().chain(skip_critic.map(|reason| Event::CriticSkipped { reason })).collect())
+}
+
+/// Fills in a protocol's files: from the campaign's base or, for an amendment, from HEAD. Gives what is wrong.
+fn pin_files(repo: &Repo, campaign: &Campaign, protocol: &mut Protocol, is_amendment: bool) -> Result<Vec<String>> {
+    let tree = if is_amendment { repo.tree_of(&preflight::head(repo)?)? } else { campaign.origin.base_tree.clone() };
+    protocol.frozen = match campaign.protocol().filter(|_| campaign.study.is_some() && !is_amendment) {
+        Some(approved) => approved.frozen.clone(),
+        None => matching(repo, &protocol.files, &tree)?,
+    };
+    let matches_nothing = |pattern: &&String| !protocol.frozen.keys().any(|path| Scope::new([pattern]).contains(path));
+    let absent = protocol.files.iter().filter(matches_nothing).filter(|_| campaign.study.is_none() || is_amendment);
+    let absent = absent.map(|pattern| format!("protocol: no committed file matches {pattern:?}"));
+    let early = matching(repo, &protocol.results, &tree)?.into_keys().next();
+    Ok(absent.chain(early.map(|path| format!("protocol: results exist already, in {path}"))).collect())
 }

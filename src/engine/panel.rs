@@ -108,10 +108,7 @@ fn hear_members(
             verdict::answer(reply, brief.criteria, brief.open)
         })
     };
-    let replies: Vec<_> = thread::scope(|scope| {
-        let running: Vec<_> = members.iter().map(|member| scope.spawn(move || ask(member))).collect();
-        running.into_iter().map(|member| member.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
-    });
+    let replies = side_by_side(&members, ask);
     let mut answers = Vec::new();
     for ((role, perspective), reply) in members.into_iter().zip(replies) {
         let (Some(answer), agent) = (minutes.or_degraded(reply)?, bench.agent(role)?) else { continue };
@@ -122,6 +119,13 @@ fn hear_members(
         answers.push(answer);
     }
     Ok(answers)
+}
+
+pub(super) fn side_by_side<I: Sync, O: Send>(inputs: &[I], work: impl Fn(&I) -> O + Sync) -> Vec<O> {
+    thread::scope(|scope| {
+        let running: Vec<_> = inputs.iter().map(|input| scope.spawn(|| work(input))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+    })
 }
 
 /// The members' findings go to the consensus as open ones, so it cannot drop a blocking one without answering it.

@@ -19,6 +19,7 @@ use crate::{
         budget::Budget,
         campaign::Campaign,
         ids::{CommitId, Digest, short},
+        plan::Plan,
         policy::{Agent, AgentKind, Billing, Depth, Overrides, Policy, Profile, SelfReview},
         role::Role,
     },
@@ -67,6 +68,11 @@ impl Sources {
         })
     }
 
+    /// Whether a policy was resolved from these very files.
+    pub fn made(&self, policy: &Policy) -> bool {
+        policy.settings.as_ref() == Some(&self.digest)
+    }
+
     pub fn overridden(mut self, overrides: Overrides) -> Self {
         self.settings.budget.deadline = overrides.deadline.or(self.settings.budget.deadline);
         Self { overrides, ..self }
@@ -76,7 +82,11 @@ impl Sources {
         let route = asking_once();
         let casting = Casting::new(&self.settings, &route);
         let has_panel = self.settings.review.depth == Some(Depth::Panel) && roles.contains(&Role::Reviewer);
-        let panel = if has_panel { self.settings.panel_roles() } else { Vec::new() };
+        // A sensitive task gets a panel in any case, so a seat that is cast apart from the reviewer is kept.
+        let is_apart = |role| {
+            roles.contains(&Role::Implementer) && self.settings.roles.of(role) != self.settings.roles.of(Role::Reviewer)
+        };
+        let panel = self.settings.panel_roles().into_iter().filter(|role| has_panel || is_apart(*role));
         let can_escalate = roles.contains(&Role::Implementer) && self.settings.roles.escalation.is_some();
         let template = self.overrides.agent_template.as_deref().map(templated);
         let has_profiles = !self.settings.profiles.is_empty();
@@ -98,6 +108,13 @@ impl Sources {
             review: self.settings.review.resolve(),
             run: self.settings.run.resolve(),
             overrides: self.overrides.clone(),
+            envelope: self.settings.envelope.clone(),
+            environments: self
+                .settings
+                .environments
+                .iter()
+                .map(|(name, it)| (name.clone(), it.secrets.clone()))
+                .collect(),
             agent_scripts: self.settings.agent_scripts(),
             agents: self.agents(roles)?,
             prompts: prompts::with_built_in(self.prompts.clone()),
@@ -124,8 +141,8 @@ impl Sources {
     }
 
     /// A policy to store with a campaign. Commands cannot be redacted, so one that holds a secret is refused.
-    pub fn freeze(&self, project: &Project) -> Result<Policy> {
-        let policy = self.resolve(project, &Role::CAMPAIGN)?;
+    pub fn freeze(&self, project: &Project, plan: Option<&Plan>) -> Result<Policy> {
+        let policy = self.resolve(project, &Role::CAMPAIGN)?.enforcing(plan);
         if let (SelfReview::Forbid, [role, ..]) = (policy.review.self_review, &policy.self_reviewing_roles()[..]) {
             return Err(Error::usage(format!(
                 "the {role} has the implementer's own profile, which review.self_review forbids"
@@ -139,7 +156,7 @@ impl Sources {
             project.read(FILE)?,
         );
         let is_private = |secret: &str| !public.as_ref().is_some_and(|committed| committed.contains(secret));
-        if (!self.files.is_empty() || self.overrides.agent_template.is_some())
+        if (!self.files.is_empty() || self.overrides.agent_template.is_some() || !policy.invariants.is_empty())
             && Redactor::new([]).known_in(&commands).any(is_private)
         {
             return Err(Error::usage("the config holds the value of a secret variable, and would be stored in git")
@@ -169,12 +186,14 @@ pub fn changed(
     campaign: &Campaign,
     explicit: Option<&Path>,
     given: &Overrides,
+    new_plan: Option<&Plan>,
     is_foreign: bool,
 ) -> Result<Option<Policy>> {
     let (frozen, given) = (&campaign.policy, given.clone());
     let overrides = Overrides {
         deadline: given.deadline.or(frozen.overrides.deadline),
         agent_template: given.agent_template.or(frozen.overrides.agent_template.clone().filter(|_| !is_foreign)),
+        ..frozen.overrides.clone()
     };
     let applies = explicit.is_some() || !frozen.explicit_config || is_foreign;
     let new_template = overrides.agent_template != frozen.overrides.agent_template;
@@ -188,13 +207,18 @@ pub fn changed(
     let current = match sources
         .filter(|sources| is_foreign || new_template || Some(&sources.digest) != frozen.settings.as_ref())
     {
-        Some(sources) => sources.freeze(&Project::at(repo, &campaign.origin.base_tree)?)?,
+        Some(sources) => {
+            sources.freeze(&Project::at(repo, &campaign.origin.base_tree)?, new_plan.or(campaign.plan.as_ref()))?
+        }
         None => {
             let budget = Budget { deadline: overrides.deadline.or(frozen.budget.deadline), ..frozen.budget.clone() };
             rerouted(Policy { budget, overrides, ..frozen.clone() })
         }
     };
-    if let Some(problem) = campaign.plan.iter().flat_map(|plan| plan.problems(&current.gates)).next() {
+    let current = current.enforcing(new_plan.or(campaign.plan.as_ref()));
+    if let Some(problem) =
+        campaign.plan.iter().filter(|_| new_plan.is_none()).flat_map(|plan| plan.problems(&current.gates)).next()
+    {
         return Err(Error::usage(format!("the plan cannot run under the changed config: {problem}"))
             .hint("undo the change, or abandon the campaign and plan again"));
     }

@@ -6,11 +6,15 @@ use crate::{
     config::{FILE, detect::Project},
     error::{Error, Result},
     model::{
+        effect::Effect,
         files::script_of,
         ids::CommitId,
         policy::{Agent, Policy, WorkspacePolicy},
     },
-    sys::git::{self, Repo},
+    sys::{
+        git::{self, Repo},
+        redact::MIN_SECRET_BYTES,
+    },
     workspace::confinement,
 };
 
@@ -83,4 +87,17 @@ pub fn can_start(repo: &Repo, project: &Project, agent: &Agent) -> Result<()> {
             .hint(format!("install it, or correct the profile in {FILE}")));
     }
     Ok(())
+}
+
+/// The variables that these effects need. Each must be set, and long enough to be recognised in output.
+pub fn secrets(policy: &Policy, effects: &[Effect]) -> Result<Vec<String>> {
+    let names: Vec<String> =
+        effects.iter().filter_map(|effect| effect.environment(policy)).flat_map(|it| it.1.clone()).collect();
+    match names.iter().find(|name| !std::env::var(name).is_ok_and(|value| value.trim().len() >= MIN_SECRET_BYTES)) {
+        Some(name) => Err(Error::environment(format!(
+            "a deployment needs the secret {name}, which is not set or is under 8 characters"
+        ))
+        .hint("export it in your shell")),
+        None => Ok(names),
+    }
 }

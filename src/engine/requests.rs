@@ -24,9 +24,14 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) fn new(repo: &Repo, mut ask: Ask) -> Result<Request> {
-    if let Ask::Waive { reason, .. } | Ask::Abandon { reason: Some(reason) } = &mut ask {
-        *reason = Redactor::new([]).text(reason);
-    }
+    let texts = match &mut ask {
+        Ask::Waive { reason: text, .. } | Ask::Abandon { reason: Some(text) } | Ask::Steer { text, .. } => {
+            std::slice::from_mut(text)
+        }
+        Ask::Correct { points } => points,
+        _ => &mut [],
+    };
+    texts.iter_mut().for_each(|text| *text = Redactor::new([]).text(text));
     Ok(Request { id: clock::new_id(), by: repo.person()?.clone(), at: clock::now(), ask })
 }
 

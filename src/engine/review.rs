@@ -107,6 +107,7 @@ pub fn review(
             candidate: &candidate,
             campaign: None,
             branch: range.branch.clone(),
+            depth: shop.policy.review.depth,
             criteria: Criterion::numbered(task.map(|_| DOES_THE_TASK).into_iter().chain([COHERENT])),
             open: findings.values().filter(matters).collect(),
             waived: findings.values().filter(|finding| finding.waiver.is_some() && upheld_here(finding)).collect(),

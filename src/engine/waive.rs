@@ -10,12 +10,14 @@ use crate::{
         attestation::Claim,
         campaign::Campaign,
         finding::Finding,
+        flag::FlagKind,
         gate::GateResult,
         ids::{CampaignId, CommitId, GateName, TaskId, TreeId, short},
+        review::Review,
         text::{join, some_of},
         waiver::{Waived, Waiver},
     },
-    store::{NOTES, attest, campaigns, ledger::Ledger, notes::Notes},
+    store::{attest, campaigns, ledger::Ledger, notes},
     sys::{
         clock,
         git::{Range, Repo},
@@ -38,12 +40,19 @@ pub fn named(repo: &Repo, id: &str) -> Result<Option<Target>> {
     let in_campaigns = open
         .iter()
         .flat_map(|campaign| campaign.findings.values().map(move |finding| (finding.clone(), Some(campaign))));
-    for (Finding { id, diff_hash, .. }, campaign) in filed.chain(in_campaigns) {
+    for (finding, campaign) in filed.chain(in_campaigns) {
+        if finding.is_flag() && finding.issue.category == FlagKind::ProtocolDrift.category() && *finding.id == *id {
+            return Err(Error::usage("drift cannot be waived: only an amendment changes a frozen protocol")
+                .hint("approve again to retry the task, or use `git autopilot approve --plan FILE --amend REASON`"));
+        }
+        let Finding { id, diff_hash, .. } = finding;
         matches.insert(id.to_string(), (Waived::Finding { finding: id, diff_hash }, campaign));
     }
-    for review in
-        ledger.reviews().into_iter().filter(|r| !r.judgement().objections.is_empty() || !r.degraded().is_empty())
-    {
+    let falls_short = |review: &&Review| {
+        let is_unmet = review.criteria.iter().any(|answer| !answer.met);
+        is_unmet || !review.judgement().objections.is_empty() || !review.degraded().is_empty()
+    };
+    for review in ledger.reviews().into_iter().filter(falls_short) {
         let waived = Waived::Objections { review: review.id.clone(), diff_hash: review.diff_hash.clone() };
         let campaign =
             open.iter().find(|campaign| review.campaign.as_ref().is_some_and(|link| link.id == *campaign.id()));
@@ -87,12 +96,8 @@ pub fn campaign_gate(campaign: &Campaign, gate: &GateName, task: Option<&TaskId>
 
 /// Only a gate that has been seen red can be waived, so that a slip in its name cannot pass for a decision.
 pub fn commit_gate(repo: &Repo, gate: &GateName, commit: &CommitId) -> Result<Target> {
-    let (objects, tree) = (repo.objects(), repo.tree_of(commit)?);
-    let notes = repo.resolve(NOTES)?.map(|tip| repo.tree_of(&tip)).transpose()?;
-    let claims = Notes::open(&objects, notes.as_ref())?.on(&tree)?.into_iter().flatten().map(|line| line.claim);
-    let results: Vec<GateResult> =
-        claims.filter_map(|claim| if let Claim::Gate(result) = claim { Some(result) } else { None }).collect();
-    if !is_red(&results, gate) {
+    let tree = repo.tree_of(commit)?;
+    if !is_red(&notes::gate_results(repo, &tree)?, gate) {
         return Err(Error::usage(format!("no red result of gate `{gate}` is recorded on {}", short(commit)))
             .hint(format!("run `git autopilot check {}` first", short(commit))));
     }

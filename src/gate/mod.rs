@@ -191,21 +191,13 @@ impl Runner<'_> {
         finished: Option<&Finished>,
     ) -> GateResult {
         GateResult {
-            gate: gate.name.clone(),
             command: clip(&self.redactor.text(&gate.line()), 1000),
-            definition: gate.definition(self.pool.policy),
-            tree: tree.clone(),
-            outcome,
             detail: self.redactor.text(detail),
             excerpt: finished.filter(|_| !outcome.is_pass()).map(|run| excerpt(self.redactor, run)).unwrap_or_default(),
-            tests: None,
-            score: None,
             sandboxed: self.pool.is_sandboxed(),
-            failures: Default::default(),
-            rewrote: Vec::new(),
             log: finished.map(|run| run.log.clone()),
-            at: clock::now(),
             duration_ms: finished.map_or(0, |run| run.duration_ms),
+            ..GateResult::of(gate, self.pool.policy, tree, outcome, clock::now())
         }
     }
 }

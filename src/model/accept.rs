@@ -12,9 +12,9 @@ use super::{
     bounds::Bounds,
     diff::Diff,
     finding::Finding,
-    flag::{self, Flag, Leave},
+    flag::{self, Flag, FlagKind, Leave},
     gate::{Gate, GateResult, Outcome},
-    ids::{DiffHash, Digest, FindingId, GateName, RecordId, TreeId},
+    ids::{DiffHash, Digest, FindingId, GateName, MilestoneId, RecordId, TaskId, TreeId},
     policy::WorkspacePolicy,
     review::Judgement,
     text::{clip, some_of},
@@ -67,7 +67,8 @@ impl<'a> Evidence<'a> {
 
     /// Whether the plan or a person has allowed what a flag is about.
     pub fn clears(&self, flag: &Flag) -> bool {
-        self.leave.clears(flag) || self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding))
+        let is_waived = || self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding));
+        flag.kind != FlagKind::ProtocolDrift && (self.leave.clears(flag) || is_waived())
     }
 
     pub fn standing_flags(&self) -> Vec<&'a Flag> {
@@ -106,12 +107,19 @@ pub enum Reason {
     ReviewDegraded { review: RecordId },
     ReviewObjects { review: RecordId, objection: String },
     OpenFinding { id: FindingId, headline: String },
+    NotAssessed,
+    ScoreTooLow { review: RecordId, score: u32, required: u32 },
+    TasksOpen { tasks: Vec<TaskId> },
+    MilestoneOpen { milestone: MilestoneId },
+    UnhandledIntent,
+    NoResults,
 }
 
 impl Reason {
     /// Whether it asks for more evidence, as opposed to a different change.
     pub fn is_missing_evidence(&self) -> bool {
-        matches!(self, Self::NotApproved | Self::NotInspected | Self::GateMissing { .. }) || self.wants_a_review()
+        matches!(self, Self::NotApproved | Self::NotInspected | Self::NotAssessed | Self::GateMissing { .. })
+            || self.wants_a_review()
     }
 
     pub fn wants_a_review(&self) -> bool {
@@ -132,6 +140,12 @@ impl fmt::Display for Reason {
             Self::GateMissing { gate } => write!(f, "gate `{gate}` has not run on this tree"),
             Self::GateFailed { gate, detail } => write!(f, "gate `{gate}` failed ({detail})"),
             Self::GateWorse { gate } => write!(f, "gate `{gate}` already failed, and now fails worse"),
+            Self::NotAssessed => write!(f, "its points have not been assessed on this diff"),
+            Self::ScoreTooLow { score, required, .. } => write!(f, "it scores {score}, and needs {required}"),
+            Self::TasksOpen { tasks } => write!(f, "these tasks have not landed: {}", some_of(tasks, 8)),
+            Self::MilestoneOpen { milestone } => write!(f, "milestone `{milestone}` is not accepted"),
+            Self::UnhandledIntent => write!(f, "the planner has not answered all the steering"),
+            Self::NoResults => write!(f, "the results that the protocol names have not been written"),
             Self::ReviewMissing => write!(f, "no review covers this diff"),
             Self::ReviewObjects { review, objection } => write!(f, "review {review} objects: {objection}"),
             Self::OpenFinding { id, headline } => write!(f, "finding {id} is open: {headline}"),

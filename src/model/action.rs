@@ -10,6 +10,7 @@ use super::{
     budget::Resource,
     campaign::Campaign,
     ids::TaskId,
+    plan::Plan,
     time::Time,
 };
 
@@ -39,6 +40,7 @@ pub enum Condition {
     },
     /// What failed is tried again.
     Retried,
+    Never,
 }
 
 impl fmt::Display for Condition {
@@ -49,6 +51,7 @@ impl fmt::Display for Condition {
             Self::Reconciled => write!(f, "a person has said that its effects are reconciled"),
             Self::After { time } => write!(f, "it is past {time}"),
             Self::Succeeds { command } => write!(f, "`{command}` succeeds"),
+            Self::Never => write!(f, "never"),
             Self::Retried => write!(f, "the step works when `run` tries it again"),
         }
     }
@@ -98,7 +101,12 @@ impl Campaign {
             Blocker::PlanRejected { .. } => {
                 ("Raise budget.plan_rounds in the config, then go on".into(), vec!["run"], Condition::Retried)
             }
-            Blocker::AuditRejected { .. } => {
+            Blocker::NoGaps => ("Close the campaign".into(), vec!["abandon"], Condition::Never),
+            Blocker::Reserved { .. } => {
+                let words = vec!["run", "--reconciled", task.map_or("", |id| id)];
+                ("Do that yourself, then let the task do the rest".into(), words, Condition::Reconciled)
+            }
+            Blocker::AuditRejected { .. } | Blocker::MilestoneDenied { .. } => {
                 (raise("budget.audit_rounds"), vec!["approve"], Condition::ApprovedOrWaived)
             }
             Blocker::AttemptsSpent { .. } => (raise("budget.attempts"), vec!["approve"], Condition::ApprovedOrWaived),
@@ -110,6 +118,11 @@ impl Campaign {
                 "Supply what it lacks, then go on".into(),
                 vec!["run"],
                 Condition::Succeeds { command: command.clone() },
+            ),
+            Blocker::Declined { .. } if self.plan.as_ref().is_some_and(Plan::is_charter) => (
+                "Steer it or remove the obstacle, then approve again to retry it".into(),
+                vec!["approve"],
+                Condition::Approved,
             ),
             Blocker::Declined { .. } => (
                 "Approve again to retry it, adding --plan FILE to change the task".into(),

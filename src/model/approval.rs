@@ -9,6 +9,7 @@ use super::{
     agent_run::AgentRun,
     attestation::Claim,
     ids::{CampaignId, CommitId, Digest, RecordId, TaskId},
+    intent::IntentKind,
     time::Time,
     waiver::{Waived, Waiver},
 };
@@ -52,6 +53,8 @@ pub enum ApprovalMethod {
     ApproveYes,
     /// `do --yes`, given in advance.
     DoYes,
+    /// By machine, since the plan is inside the committed envelope. `by` is only who ran the command.
+    Envelope,
 }
 
 impl fmt::Display for ApprovalMethod {
@@ -60,6 +63,7 @@ impl fmt::Display for ApprovalMethod {
             Self::Terminal => "at a terminal",
             Self::ApproveYes => "with `approve --yes`",
             Self::DoYes => "in advance, with `do --yes`",
+            Self::Envelope => "inside the envelope",
         })
     }
 }
@@ -78,6 +82,15 @@ impl Approval {
     pub fn new(request: &Request, covers: &Terms, method: ApprovalMethod) -> Self {
         let Request { id, by, at, .. } = request.clone();
         Self { id, digest: covers.digest(), covers: covers.clone(), by, method, at }
+    }
+
+    /// Who gave it, and how.
+    pub fn narrate(&self) -> String {
+        format!(
+            "by {} {}",
+            if self.method == ApprovalMethod::Envelope { "machine" } else { &self.by.name },
+            self.method
+        )
     }
 }
 
@@ -115,7 +128,15 @@ pub enum Ask {
     StopTask {
         task: TaskId,
     },
-    /// A person has dealt with the effects of an attempt that was cut short.
+    Steer {
+        kind: IntentKind,
+        text: String,
+    },
+    /// What a reviewer outside the tool wants changed.
+    Correct {
+        points: Vec<String>,
+    },
+    /// A person has dealt with a task's effects: those that are theirs, or those of an attempt that was cut short.
     Reconcile {
         task: TaskId,
     },

@@ -10,7 +10,7 @@ use super::{
     approval::{Approval, PolicyApproval},
     flag::{Flag, Inspection},
     gate::GateResult,
-    ids::{CommitId, DiffHash, RecordId, TreeId},
+    ids::{CommitId, DiffHash, Digest, RecordId, TreeId},
     record::{self, Unreadable},
     review::{CampaignLink, Review},
     waiver::{Waived, Waiver},
@@ -34,6 +34,9 @@ pub struct Landing {
     pub sandboxed: bool,
     /// The changes to tests and gates that the approved plan allowed.
     pub unlocked: Vec<Flag>,
+    /// The hash that the research protocol has in this tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     accept::Reason,
     budget::Resource,
-    ids::{GateName, ProfileName, TaskId},
+    effect::Effect,
+    ids::{GateName, MilestoneId, ProfileName, TaskId},
     text::{count, join, some_of},
     time::Time,
 };
@@ -93,7 +94,17 @@ pub enum Blocker {
     },
     /// An attempt with effects outside the repository was cut short.
     Uncertain {
-        effects: Vec<String>,
+        effects: Vec<Effect>,
+    },
+    /// The task has effects that are always a person's.
+    Reserved {
+        effects: Vec<Effect>,
+    },
+    /// A scan found nothing to do.
+    NoGaps,
+    MilestoneDenied {
+        milestone: MilestoneId,
+        reasons: Vec<Reason>,
     },
     /// Another clone has taken the campaign over.
     Superseded {
@@ -117,6 +128,7 @@ impl Blocker {
             Self::AttemptsSpent { reasons, .. }
             | Self::ReviewRoundsSpent { reasons, .. }
             | Self::Stalled { reasons }
+            | Self::MilestoneDenied { reasons, .. }
             | Self::AuditRejected { reasons } => reasons,
             _ => &[],
         }
@@ -167,7 +179,12 @@ impl fmt::Display for Blocker {
             Self::AuditRejected { reasons } => write!(f, "the whole change was not accepted: {}", listed(reasons)),
             Self::Stalled { reasons } => write!(f, "it keeps failing in the same way: {}", listed(reasons)),
             Self::Uncertain { effects } => {
-                write!(f, "an attempt was cut short, and may have had its effects: {}", effects.join("; "))
+                write!(f, "an attempt was cut short, and may have had its effects: {}", join(effects))
+            }
+            Self::Reserved { effects } => write!(f, "this is a person's to do: {}", join(effects)),
+            Self::NoGaps => write!(f, "the scan found no gap, so there is nothing to plan"),
+            Self::MilestoneDenied { milestone, reasons } => {
+                write!(f, "milestone `{milestone}` is denied: {}", listed(reasons))
             }
             Self::Superseded { epoch } => write!(f, "another clone has taken it over, in epoch {epoch}"),
             Self::BudgetSpent { resource: Resource::Deadline } => {

@@ -3,6 +3,7 @@
 use super::{
     accept::Reason,
     diff::{Change, Diff},
+    envelope::ChangeClass,
     files,
     scope::Scope,
 };
@@ -11,18 +12,31 @@ const MAX_LISTED_PATHS: usize = 50;
 
 pub struct Bounds {
     pub scope: Scope,
-    /// Lockfiles that gates rewrite.
-    pub lockfiles: Vec<String>,
+    /// What the approval allows, where the scope was written later or approved by machine.
+    pub ceilings: Vec<Scope>,
+    /// If there are any, each path must be of one of them.
+    pub classes: Vec<ChangeClass>,
+    /// Files that the tool itself brings: lockfiles that gates rewrite, and those of an amended protocol.
+    pub brought: Vec<String>,
     pub max_files: usize,
 }
 
 impl Bounds {
+    pub fn new(scope: Scope, max_files: usize) -> Self {
+        Self { scope, max_files, ceilings: Vec::new(), classes: Vec::new(), brought: Vec::new() }
+    }
+
+    fn contains(&self, path: &str) -> bool {
+        let has_class = self.classes.is_empty() || self.classes.iter().any(|class| class.admits(path));
+        has_class && self.scope.contains(path) && self.ceilings.iter().all(|ceiling| ceiling.contains(path))
+    }
+
     /// A manifest in scope brings its lockfile.
     pub fn reaches(&self, path: &str, diff: &Diff) -> bool {
-        let changed_manifest = |other: &Change| files::feeds(&other.path, path) && self.scope.contains(&other.path);
-        self.scope.contains(path)
-            || self.lockfiles.iter().any(|lockfile| lockfile == path)
-            || files::manifests_beside(path).any(|manifest| self.scope.contains(&manifest))
+        let changed_manifest = |other: &Change| files::feeds(&other.path, path) && self.contains(&other.path);
+        self.contains(path)
+            || self.brought.iter().any(|brought| brought == path)
+            || files::manifests_beside(path).any(|manifest| self.contains(&manifest))
             || (files::is_lockfile(path) && diff.changes.iter().any(changed_manifest))
     }
 

@@ -15,14 +15,19 @@ use super::{
     budget::Resource,
     diff::Candidate,
     event::{Author, Job, Merge, Origin, Owner},
+    extension::{Extension, Suggestion},
     finding::Finding,
     flag::Leave,
     gate::{Gate, GateResult, Stage},
     hold::Holds,
-    ids::{CampaignId, CommitId, Digest, FindingId, RecordId, TaskId, TreeId},
-    plan::Plan,
+    ids::{CampaignId, CommitId, Digest, FindingId, MilestoneId, RecordId, TaskId, TreeId},
+    intent::{Intent, IntentKind},
+    milestone::Progress,
+    plan::{Decision, Plan, TaskSpec},
     policy::Policy,
+    protocol::{Protocol, Study},
     review::{CampaignLink, Judgement},
+    scan::Scan,
     scope::Scope,
     task::{Task, Work},
     text::display_as_json,
@@ -74,7 +79,7 @@ pub struct Campaign {
     pub policy_digest: Digest,
     pub plan_digest: Option<Digest>,
     pub planning: Planning,
-    /// Task ids in the order of the plan, then fix tasks.
+    /// Task ids in the order of the plan, then those that were added.
     pub order: Vec<TaskId>,
     pub owner: Owner,
     pub running: Vec<Job>,
@@ -94,6 +99,21 @@ pub struct Campaign {
     pub spend: Spend,
     pub handled_requests: Vec<RecordId>,
     pub merge: Option<Merge>,
+    pub scan: Option<Scan>,
+    /// The tasks that are being planned now, after approval.
+    pub extension: Option<Extension>,
+    pub intents: Vec<Intent>,
+    /// Whether steering has added something that no final audit was asked about.
+    pub needs_new_audit: bool,
+    /// Those that came with added tasks.
+    pub decisions: Vec<Decision>,
+    /// The findings that have been weighed as follow-ups.
+    pub followed: Vec<FindingId>,
+    pub follow_up_rounds: u32,
+    pub suggestions: Vec<Suggestion>,
+    pub study: Option<Study>,
+    #[serde(skip)]
+    pub milestones: BTreeMap<MilestoneId, Progress>,
     #[serde(skip)]
     pub policy: Policy,
     #[serde(skip)]
@@ -155,8 +175,18 @@ impl Campaign {
         std::iter::successors(first, |(_, landing)| by_parent.remove(&landing.commit)).collect()
     }
 
-    pub fn constraints(&self) -> &[String] {
-        self.plan.as_ref().map_or(&[], |plan| &plan.constraints)
+    /// What holds for all of the work.
+    pub fn constraints(&self) -> Vec<String> {
+        let Some(plan) = &self.plan else { return Vec::new() };
+        let invariants = plan.invariants.iter().map(|invariant| &invariant.text);
+        let stated = plan.constraints.iter().chain(invariants).chain(self.steered(IntentKind::Constraint)).cloned();
+        let non_goals = plan.non_goals.iter().map(|text| format!("This is not a goal, and is left alone: {text}"));
+        stated.chain(non_goals).chain(plan.protocol.iter().flat_map(Protocol::as_constraints)).collect()
+    }
+
+    /// The planner's choices so far.
+    pub fn all_decisions(&self) -> Vec<&Decision> {
+        self.plan.iter().flat_map(|plan| &plan.decisions).chain(&self.decisions).collect()
     }
 
     /// The paths outside its scope that a task asked for or strayed into.
@@ -170,13 +200,15 @@ impl Campaign {
 
     /// The plan with the scope that parked tasks have asked for, if any has.
     pub fn widened_plan(&self) -> Option<Plan> {
-        let mut plan = self.plan.clone()?;
-        for task in self.tasks.values().filter(|task| task.parked.is_some()) {
-            let Some(spec) = plan.tasks.iter_mut().find(|spec| spec.id == task.spec.id) else { continue };
+        let widened = |task: &Task| {
+            let mut spec: TaskSpec = task.spec.clone();
             for path in self.wanted_paths(task) {
                 spec.scope.extend((!spec.scope.contains(&path)).then_some(path));
             }
-        }
+            Some(spec).filter(|spec| *spec != task.spec)
+        };
+        let parked = self.ordered_tasks().filter(|task| task.parked.is_some() && !task.spec.id.is_reserved());
+        let plan = self.plan.clone().filter(|plan| !plan.is_charter())?.with_tasks(parked.filter_map(widened));
         Some(plan).filter(|plan| Some(plan) != self.plan.as_ref())
     }
 
@@ -213,7 +245,7 @@ impl Campaign {
         self.open_findings(task).into_iter().filter(|finding| !finding.is_flag()).collect()
     }
 
-    fn outstanding(&self, task: Option<&TaskId>) -> Vec<&FindingId> {
+    pub(super) fn outstanding(&self, task: Option<&TaskId>) -> Vec<&FindingId> {
         self.findings_to_review(task)
             .into_iter()
             .filter(|finding| finding.blocks())
@@ -221,7 +253,7 @@ impl Campaign {
             .collect()
     }
 
-    fn must_pass<'a>(&self, gate: &'a Gate) -> Requirement<'a> {
+    pub(super) fn must_pass<'a>(&self, gate: &'a Gate) -> Requirement<'a> {
         Requirement::to_pass(gate, &self.policy.workspace)
     }
 
@@ -244,13 +276,17 @@ impl Campaign {
 
     /// Whether a person wrote the plan, or approved it once it could be read.
     pub fn plan_was_seen(&self) -> bool {
-        self.planning.author == Some(Author::Person)
-            || self.approval().is_some_and(|approval| approval.method != ApprovalMethod::DoYes)
+        match self.approval().map(|approval| approval.method) {
+            Some(ApprovalMethod::Terminal | ApprovalMethod::ApproveYes) => true,
+            Some(ApprovalMethod::DoYes) | None => self.planning.author == Some(Author::Person),
+            Some(ApprovalMethod::Envelope) => false,
+        }
     }
 
     /// A task's work, with nothing asked of it but that its flags are cleared.
     pub fn inspected<'a>(&'a self, task: &Task, work: &'a Work) -> Evidence<'a> {
-        let leave = Leave::of(&task.spec, self.plan_was_seen());
+        let mut leave = Leave::of(&task.spec, self.plan_was_seen()).within(self.mandate_of(task));
+        leave.frozen.extend(self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys().cloned()));
         Evidence { flags: work.flags.as_deref(), leave, ..Evidence::on(&work.candidate.tree, &self.waivers) }
     }
 
@@ -271,6 +307,7 @@ impl Campaign {
         let red = self.tip_result(gate).filter(|result| !result.outcome.is_pass());
         let no_worse_than = red.filter(|_| {
             self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id)
+                || self.is_promised(gate)
                 || self.tolerates_red(gate) && !task.spec.fixes.contains(&gate.name)
         });
         Requirement { no_worse_than, ..self.must_pass(gate) }
@@ -279,10 +316,16 @@ impl Campaign {
     pub fn bounds(&self, task: &Task) -> Bounds {
         let rewritten = self.tip_gates.iter().flat_map(|result| &result.rewrote);
         let joined = task.work.iter().flat_map(|work| &work.joined);
+        let frozen = self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys());
+        let (mandate, envelope) =
+            (self.mandate_of(task).map(|it| it.scope), self.envelope().map(|it| it.paths.clone()));
+        let classes = self.classes_of(&task.spec);
         Bounds {
             scope: Scope::new(&task.spec.scope),
-            max_files: self.policy.budget.changed_files,
-            lockfiles: rewritten.chain(joined).cloned().collect(),
+            ceilings: mandate.into_iter().chain(envelope).map(Scope::new).collect(),
+            max_files: classes.iter().map(|class| class.max_files()).fold(self.policy.budget.changed_files, usize::min),
+            classes,
+            brought: rewritten.chain(joined).chain(frozen).cloned().collect(),
         }
     }
 
@@ -315,7 +358,11 @@ impl Campaign {
     /// Judges all that has landed as one change, on the given gate results.
     pub fn judge_whole(&self, tree: &TreeId, results: &[GateResult]) -> Result<Accepted, Vec<Reason>> {
         let whole = self.whole.as_ref().ok_or(vec![Reason::NoChange])?;
-        accept(&Evidence {
+        let mut reasons = self.unfinished();
+        let unaccepted = self.open_milestone().map(|(open, _)| open).into_iter().chain(self.milestones_to_come());
+        reasons.extend(unaccepted.map(|milestone| Reason::MilestoneOpen { milestone: milestone.id.clone() }));
+        reasons.extend(self.protocol().filter(|it| !it.has_results_in(&whole.diff)).map(|_| Reason::NoResults));
+        let verdict = accept(&Evidence {
             approved: self.approval().is_some(),
             required: self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect(),
             results,
@@ -325,6 +372,19 @@ impl Campaign {
                 ..Reviewed::new(&whole.diff, &self.audits, &self.findings)
             }),
             ..Evidence::on(tree, &self.waivers)
-        })
+        });
+        reasons.extend(verdict.clone().err().into_iter().flatten());
+        reasons.extend(
+            (self.needs_new_audit && !reasons.contains(&Reason::ReviewMissing)).then_some(Reason::ReviewMissing),
+        );
+        if reasons.is_empty() { verdict } else { Err(reasons) }
+    }
+
+    /// The work that is known and not done.
+    pub(super) fn unfinished(&self) -> Vec<Reason> {
+        let tasks: Vec<TaskId> =
+            self.ordered_tasks().filter(|task| !task.is_landed()).map(|task| task.spec.id.clone()).collect();
+        let steering = self.intents.iter().any(|intent| intent.answer.is_none()).then_some(Reason::UnhandledIntent);
+        (!tasks.is_empty()).then_some(Reason::TasksOpen { tasks }).into_iter().chain(steering).collect()
     }
 }

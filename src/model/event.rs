@@ -11,15 +11,18 @@ use super::{
     attestation::{Claim, Landing},
     blocker::{Blocker, Fault},
     budget::Gauge,
-    diff::Candidate,
+    diff::{Candidate, Diff},
     digest::Sealed,
+    extension::{Cause, Draft, Item, Suggestion},
     flag::Flag,
     gate::GateResult,
     hold::Hold,
-    ids::{CampaignId, CommitId, Digest, FindingId, ProfileName, TaskId, TreeId},
+    ids::{CampaignId, CommitId, Digest, FindingId, MilestoneId, ProfileName, TaskId, TreeId},
+    milestone::Acceptance,
     plan::{Plan, TaskSpec},
     policy::Policy,
     review::{Answer, Review},
+    scan::Scan,
     task::Attempt,
     time::Time,
 };
@@ -44,6 +47,43 @@ pub enum Event {
     },
     PolicyChanged {
         policy: Box<Sealed<Policy>>,
+    },
+    Scanned {
+        scan: Scan,
+    },
+    /// The plan that follows is a saved reply of the planner's.
+    PlanRecalled,
+    /// The plan that follows amends the protocol.
+    AmendmentRecorded {
+        reason: String,
+    },
+    MilestoneOpened {
+        milestone: MilestoneId,
+    },
+    MilestoneAccepted {
+        milestone: MilestoneId,
+        acceptance: Acceptance,
+    },
+    ExtensionOpened {
+        cause: Cause,
+        items: Vec<Item>,
+    },
+    Drafted {
+        draft: Draft,
+    },
+    /// The draft joins the campaign: as it is or, if the approval does not cover it, in a plan that needs a new one.
+    Extended {
+        revised: Option<Box<Sealed<Plan>>>,
+    },
+    /// These findings are not followed up.
+    Suggested {
+        findings: Vec<FindingId>,
+        suggestions: Vec<Suggestion>,
+    },
+    /// An added task gets paths that it asked for, and that the approval covers.
+    ScopeGranted {
+        task: TaskId,
+        paths: Vec<String>,
     },
     PlanProposed {
         plan: Sealed<Plan>,
@@ -144,6 +184,8 @@ pub enum Event {
         landing: Landing,
         gates: Vec<GateResult>,
         whole: Candidate,
+        /// All that has landed in the open milestone.
+        since_baseline: Option<Diff>,
     },
     Parked {
         task: TaskId,
@@ -222,6 +264,7 @@ pub enum MergeMethod {
 pub enum Job {
     /// Runs the gates on the campaign's tip.
     Baseline,
+    Scan,
     Plan,
     Critique,
     Implement(TaskId),
@@ -229,7 +272,12 @@ pub enum Job {
     Review(TaskId),
     Replay(TaskId),
     Land(TaskId),
+    /// The blind audit of the open milestone or, with none, of the whole change.
     Audit,
+    /// The open milestone's acceptance, point by point.
+    Assess,
+    /// Writes and verifies the open milestone's bundle.
+    Bundle,
 }
 
 impl Job {
@@ -238,12 +286,14 @@ impl Job {
             Self::Implement(task) | Self::Gate(task) | Self::Review(task) | Self::Replay(task) | Self::Land(task) => {
                 Some(task)
             }
-            Self::Baseline | Self::Plan | Self::Critique | Self::Audit => None,
+            Self::Baseline | Self::Scan | Self::Plan | Self::Critique | Self::Audit | Self::Assess | Self::Bundle => {
+                None
+            }
         }
     }
 
     pub fn runs_an_agent(&self) -> bool {
-        matches!(self, Self::Plan | Self::Critique | Self::Implement(_) | Self::Review(_) | Self::Audit)
+        !matches!(self, Self::Baseline | Self::Gate(_) | Self::Replay(_) | Self::Land(_) | Self::Bundle)
     }
 }
 
@@ -259,6 +309,9 @@ impl fmt::Display for Job {
             Self::Replay(task) => write!(f, "{task}: replay"),
             Self::Land(task) => write!(f, "{task}: landing"),
             Self::Audit => write!(f, "auditor"),
+            Self::Scan => write!(f, "scan"),
+            Self::Assess => write!(f, "assessor"),
+            Self::Bundle => write!(f, "bundle"),
         }
     }
 }

@@ -108,6 +108,21 @@ pub fn has_test_name(path: &str) -> bool {
             && !stem.starts_with("run")
 }
 
+/// Prose and its pictures. A file that a program reads as its instructions or its settings is not one.
+pub fn is_document(path: &str) -> bool {
+    let (directory, name) = split(path);
+    let in_docs = directory.split('/').any(|part| matches!(part, "doc" | "docs"));
+    let is_prose = match name.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("md" | "markdown" | "rst" | "adoc") => true,
+        Some("txt" | "png" | "jpg" | "jpeg" | "gif" | "svg") => in_docs,
+        Some(_) => false,
+        None => matches!(name, "README" | "CHANGELOG" | "AUTHORS"),
+    };
+    is_prose
+        && !is_setup_input(path)
+        && !matches!(name, "AGENTS.md" | "CLAUDE.md" | "GEMINI.md" | "SKILL.md" | "CMakeLists.txt")
+}
+
 /// Whether the file is this tool's policy or a CI definition.
 pub fn is_policy_or_ci(path: &str) -> bool {
     JUDGING_PATHS.iter().any(|root| is_within(path, root))

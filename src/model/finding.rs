@@ -1,6 +1,6 @@
 //! Findings: what a review holds against a diff, and how each was settled.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::{
     ids::{DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId},
     review::Review,
     role::Role,
-    text::{display_as_json, one_line},
+    text::{display_as_json, one_line, words},
     waiver::Waiver,
 };
 
@@ -54,11 +54,7 @@ pub struct Issue {
 impl Issue {
     /// Whether two statements are of one problem: in the same words, or on one line in nearly the same.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let words = |issue: &Self| -> BTreeSet<String> {
-            let words = issue.problem.split(|c: char| !c.is_alphanumeric() && c != '_');
-            words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-        };
-        let (ours, theirs) = (words(self), words(other));
+        let (ours, theirs) = (words(&self.problem), words(&other.problem));
         let alike = 4 * ours.intersection(&theirs).count() >= 3 * ours.union(&theirs).count().max(1);
         self.key() == other.key() || self.line.is_some() && self.place() == other.place() && alike
     }
@@ -76,6 +72,13 @@ impl Issue {
     pub fn place(&self) -> Option<String> {
         let path = self.path.as_ref()?;
         Some(self.line.map_or_else(|| path.clone(), |line| format!("{path}:{line}")))
+    }
+
+    /// The whole statement, for a prompt or a terminal.
+    pub fn text(&self) -> String {
+        let details =
+            [("Evidence", &self.evidence), ("Fix", &self.fix)].into_iter().filter(|(_, text)| !text.is_empty());
+        details.fold(self.headline(), |text, (label, detail)| format!("{text}\n{label}: {}", one_line(detail)))
     }
 
     pub fn headline(&self) -> String {
@@ -128,11 +131,18 @@ impl Finding {
         self.raised_by.is_none()
     }
 
-    /// The whole statement, for a prompt or a terminal.
     pub fn text(&self) -> String {
-        let Issue { evidence, fix, .. } = &self.issue;
-        let details = [("Evidence", evidence), ("Fix", fix)].into_iter().filter(|(_, text)| !text.is_empty());
-        details.fold(self.issue.headline(), |text, (label, detail)| format!("{text}\n{label}: {}", one_line(detail)))
+        self.issue.text()
+    }
+
+    /// What became of it.
+    pub fn fate(&self) -> String {
+        match (&self.waiver, &self.resolution) {
+            (Some(waiver), _) => format!("waived by {}: {}", waiver.by.name, waiver.reason),
+            (_, Some(check)) => format!("{}, as the {} verified", self.status, check.verified_by.role),
+            _ if self.blocks() => "open, and it blocks".into(),
+            _ => self.status.to_string(),
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -149,5 +159,12 @@ pub fn fold<'r>(reviews: impl IntoIterator<Item = &'r Review>, waivers: &[Waiver
     let mut findings = BTreeMap::new();
     reviews.into_iter().for_each(|review| review.update(&mut findings));
     waivers.iter().for_each(|waiver| waiver.update(&mut findings));
+    findings
+}
+
+/// Open findings first, and the worst of them first.
+pub fn ranked<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = findings.into_iter().cloned().collect();
+    findings.sort_by_key(|finding| (!finding.is_open(), finding.issue.severity));
     findings
 }

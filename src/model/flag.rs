@@ -10,6 +10,7 @@ use super::{
     files,
     finding::{Finding, Issue, Severity},
     ids::{DiffHash, Digest, FindingId, TaskId, TreeId},
+    mandate::Mandate,
     plan::TaskSpec,
     scope::Scope,
     text::{clip, one_line},
@@ -33,6 +34,8 @@ pub enum FlagKind {
     RunnerChanged,
     Secret,
     LinkLeavesTree,
+    /// A file of the frozen protocol differs. Nothing clears this.
+    ProtocolDrift,
 }
 
 impl FlagKind {
@@ -43,6 +46,7 @@ impl FlagKind {
             Self::JudgeChanged | Self::RunnerChanged => "gate-integrity",
             Self::Secret => "secret",
             Self::LinkLeavesTree => "scope",
+            Self::ProtocolDrift => "protocol",
         }
     }
 
@@ -55,6 +59,7 @@ impl FlagKind {
             Self::JudgeChanged | Self::RunnerChanged => {
                 "Undo it. Changing this takes its exact path in the scope of a plan that a person has seen, or a waiver"
             }
+            Self::ProtocolDrift => "Leave it as it was frozen. Only an amendment that a person approves can change it",
             Self::Secret => "Take it out, and read the value from the environment",
             Self::LinkLeavesTree => "Link only to files in the repository, by a relative path",
         }
@@ -139,6 +144,8 @@ pub struct Leave {
     /// The exact paths in its scope, if a person has seen them.
     named: Vec<String>,
     seen: bool,
+    /// Files of a research protocol. Its hash judges them, so that an approved amendment may change any.
+    pub frozen: Vec<String>,
 }
 
 impl Leave {
@@ -149,7 +156,15 @@ impl Leave {
             None => (Scope::new([entry]), None),
         };
         let named = Scope::new(&spec.scope).named().filter(|_| seen).cloned().collect();
-        Self { tests: spec.may_change_tests.iter().map(entry).collect(), named, seen }
+        Self { tests: spec.may_change_tests.iter().map(entry).collect(), named, seen, frozen: Vec::new() }
+    }
+
+    /// Nobody saw the scope of an added task, so it unlocks only paths that the approved plan names too.
+    pub fn within(mut self, mandate: Option<Mandate>) -> Self {
+        if let Some(approved) = mandate.map(|mandate| Scope::new(mandate.scope)) {
+            self.named.retain(|path| approved.named().any(|named| named == path));
+        }
+        self
     }
 
     pub fn frees_tests_in(&self, path: &str) -> bool {
@@ -162,6 +177,8 @@ impl Leave {
 
     pub fn clears(&self, flag: &Flag) -> bool {
         match (flag.kind, flag.path.as_deref()) {
+            (FlagKind::ProtocolDrift | FlagKind::Secret, _) => false,
+            (_, Some(path)) if self.frozen.iter().any(|frozen| frozen == path) => true,
             (FlagKind::JudgeChanged | FlagKind::RunnerChanged, Some(path)) => self.unlocks(path),
             (FlagKind::TestBent | FlagKind::TestLost, Some(path)) => {
                 self.tests.iter().filter(|(files, _)| files.contains(path)).any(|(_, named)| {

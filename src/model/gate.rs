@@ -213,6 +213,32 @@ pub struct GateResult {
     pub duration_ms: u64,
 }
 
+impl GateResult {
+    /// With nothing known of the run but its outcome.
+    pub fn of(gate: &Gate, workspace: &WorkspacePolicy, tree: &TreeId, outcome: Outcome, at: Time) -> Self {
+        let (detail, excerpt, failures, tests, score, sandboxed, rewrote, log, duration_ms) = Default::default();
+        let (command, definition, gate, tree) =
+            (gate.line(), gate.definition(workspace), gate.name.clone(), tree.clone());
+        Self {
+            gate,
+            command,
+            definition,
+            tree,
+            outcome,
+            detail,
+            excerpt,
+            failures,
+            tests,
+            score,
+            sandboxed,
+            rewrote,
+            log,
+            at,
+            duration_ms,
+        }
+    }
+}
+
 /// The checks that a scored gate reported.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {

@@ -78,6 +78,7 @@ names!(
     TaskId "task id",
     FindingId "finding id",
     GateName "gate name",
+    MilestoneId "milestone id",
     ProfileName "profile name",
     RecordId "record id"
 );
@@ -113,10 +114,23 @@ impl CampaignId {
 }
 
 impl TaskId {
-    pub const AUDIT_FIX_PREFIX: &str = "audit-fix-";
+    pub fn audit_fix(number: usize) -> Self {
+        Self(format!("audit-fix-{number}"))
+    }
 
-    pub fn audit_fix(round: usize) -> Self {
-        Self(format!("{}{round}", Self::AUDIT_FIX_PREFIX))
+    pub fn correction(number: usize) -> Self {
+        Self(format!("review-fix-{number}"))
+    }
+
+    /// Whether it is of the kind that the tool gives to its own tasks.
+    pub fn is_reserved(&self) -> bool {
+        self.starts_with("audit-fix-") || self.starts_with("review-fix-")
+    }
+}
+
+impl From<FindingId> for RecordId {
+    fn from(id: FindingId) -> Self {
+        Self(id.0)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Each event as one line, for progress, `log` and the log's own commit messages.
 
 use super::{
-    approval::{Ask, Request},
+    approval::{ApprovalMethod, Ask, Request},
     event::{Author, Event, Job, Merge, MergeMethod},
+    extension::Cause,
     finding::FindingStatus,
     flag::Flag,
     gate::{GateResult, Outcome},
@@ -28,8 +29,43 @@ impl Event {
             Self::PolicyChanged { .. } => "the policy changed, so only an approval of exactly the new one holds".into(),
             Self::PlanProposed { plan, author } => {
                 let author = if *author == Author::Person { "a person" } else { "the planner" };
-                format!("{author} proposed {}", count(plan.content.tasks.len(), "task"))
+                let (tasks, milestones) = (plan.content.tasks.len(), plan.content.milestones.len());
+                format!(
+                    "{author} proposed {}",
+                    if milestones > 0 { count(milestones, "milestone") } else { count(tasks, "task") }
+                )
             }
+            Self::Scanned { scan } => {
+                let names = scan.dimensions.iter().map(|dimension| &dimension.name);
+                format!("the scan found {} along: {}", count(scan.gaps.len() + scan.left_out, "gap"), join(names))
+            }
+            Self::PlanRecalled => {
+                "nothing has changed, so the planner's saved reply is used (--replan asks again)".into()
+            }
+            Self::AmendmentRecorded { reason } => format!("an amendment of the protocol is proposed: {reason}"),
+            Self::MilestoneOpened { milestone } => format!("milestone {milestone} begins"),
+            Self::MilestoneAccepted { milestone, acceptance } => {
+                format!("milestone {milestone} is accepted, with bundle {}", short(&acceptance.bundle))
+            }
+            Self::ExtensionOpened { cause: Cause::FollowUp, items } => {
+                format!("following up {}", count(items.len(), "finding"))
+            }
+            Self::ExtensionOpened { items, .. } => {
+                format!("the planner takes up {} of steering", count(items.len(), "item"))
+            }
+            Self::Drafted { draft } => {
+                let answers = draft.answers.iter().map(|given| format!("; {}: {}", given.id, given.answer));
+                format!("the planner drafted {}{}", count(draft.tasks.len(), "task"), answers.collect::<String>())
+            }
+            Self::Extended { revised: Some(_) } => "the plan is wider now, and needs a new approval".into(),
+            Self::Extended { revised: None } => return None,
+            Self::Suggested { suggestions, .. } => {
+                format!(
+                    "proposed, and not run: {}",
+                    join(suggestions.iter().map(|it| format!("{} ({})", it.text, it.why_not_run)))
+                )
+            }
+            Self::ScopeGranted { task, paths } => format!("{task}: may also change {}", some_of(paths, 5)),
             Self::PlanRefused { problems } => format!("the plan cannot run: {}", problems.join("; ")),
             Self::PlanCritiqued { answer } => match answer.objections_to_plan() {
                 objections if objections.is_empty() => "the critic passed the plan".into(),
@@ -111,6 +147,13 @@ fn outcomes(results: &[GateResult]) -> String {
 fn requested(request: &Request) -> String {
     let name = &request.by.name;
     match &request.ask {
+        Ask::Approve { covers, method: ApprovalMethod::Envelope } => {
+            format!("approved {} by machine, inside the envelope", short(&covers.digest()))
+        }
+        Ask::Steer { kind, text } => format!("{name} steered, with the {kind}: {text}"),
+        Ask::Correct { points } => {
+            format!("{name} brought {} from an outside review", count(points.len(), "correction"))
+        }
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
         Ask::Stop => format!("{name} asked to stop"),

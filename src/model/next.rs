@@ -5,12 +5,14 @@ use super::{
     blocker::Blocker,
     budget::{Clock, Gauge, Resource},
     campaign::Campaign,
+    closing,
+    digest::Sealed,
     event::{Event, Job},
+    extension::{Cause, Extension},
     finding::Severity,
     gate::{Gate, Stage},
     hold::available,
     ids::TaskId,
-    plan::{TaskKind, TaskSpec},
     policy::Depth,
     role::Role,
     scope::overlap,
@@ -55,7 +57,9 @@ fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
         .tip_gates_due()
         .filter(is_red)
         .filter(|gate| gate.stage == Stage::Fast || campaign.whole.is_none())
-        .filter(|gate| campaign.fixers(gate).next().is_none() && !campaign.tolerates_red(gate))
+        .filter(|gate| {
+            campaign.fixers(gate).next().is_none() && !campaign.is_promised(gate) && !campaign.tolerates_red(gate)
+        })
         .map(|g| g.name.clone())
         .collect();
     if !unowned.is_empty() {
@@ -64,8 +68,21 @@ fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
     if campaign.approval().is_none() {
         return Err(Blocker::Approval);
     }
+    if let Some(extension) = &campaign.extension {
+        return extending(campaign, extension).map(|event| vec![event]);
+    }
+    let items = campaign.unhandled_intent();
+    if !items.is_empty() {
+        let is_quiet = campaign.running.is_empty();
+        return Ok(Vec::from_iter(is_quiet.then_some(Event::ExtensionOpened { cause: Cause::Steering, items })));
+    }
     if campaign.tasks.values().all(Task::is_landed) {
-        return finish(campaign).map(|event| vec![event]);
+        return closing::next(campaign).map(|event| vec![event]);
+    }
+    let mut declined = campaign.ordered_tasks().filter(|task| matches!(task.parked, Some(Blocker::Declined { .. })));
+    if let Some((task, paths)) = declined.find_map(|task| Some((task.spec.id.clone(), campaign.paths_to_grant(task)?)))
+    {
+        return Ok(vec![Event::ScopeGranted { task, paths }]);
     }
     let events = tracks(campaign);
     if events.is_empty() {
@@ -99,7 +116,7 @@ fn permitted(campaign: &Campaign, clock: Clock, gauges: &[Gauge], events: Vec<Ev
             Resource::Tokens | Resource::Runtime => gauge.is_spent(),
             Resource::Attempts => false,
         };
-        let agents = roles(campaign, job).into_iter().filter_map(|role| campaign.policy.agents.get(&role));
+        let agents = roles(campaign, job).into_iter().filter_map(|role| campaign.policy.agent(role));
         let hold =
             agents.filter_map(|agent| available(agent, &campaign.holds, clock.now).err()).max_by_key(|hold| hold.until);
         match (gauges.iter().find(forbids), hold) {
@@ -128,10 +145,12 @@ pub fn roles(campaign: &Campaign, job: &Job) -> Vec<Role> {
         Job::Critique => vec![Role::Critic],
         Job::Implement(id) if can_escalate && campaign.is_stuck(&campaign.tasks[id]) => vec![Role::Escalation],
         Job::Implement(_) => vec![Role::Implementer],
-        Job::Review(_) | Job::Audit if campaign.policy.review.depth == Depth::Panel => Role::PANEL.into(),
-        Job::Review(_) => vec![Role::Reviewer],
+        Job::Scan => vec![Role::Planner, Role::Auditor],
+        Job::Review(id) if campaign.policy.depth_for(&campaign.tasks[id].spec) == Depth::Panel => Role::PANEL.into(),
+        Job::Audit | Job::Assess if campaign.policy.review.depth == Depth::Panel => Role::PANEL.into(),
+        Job::Review(_) | Job::Assess => vec![Role::Reviewer],
         Job::Audit => vec![Role::Auditor],
-        Job::Baseline | Job::Gate(_) | Job::Replay(_) | Job::Land(_) => Vec::new(),
+        Job::Baseline | Job::Gate(_) | Job::Replay(_) | Job::Land(_) | Job::Bundle => Vec::new(),
     }
 }
 
@@ -139,10 +158,28 @@ fn planning(campaign: &Campaign) -> Result<Job, Blocker> {
     let planning = &campaign.planning;
     if campaign.plan.is_some() && planning.objections.is_empty() {
         Ok(Job::Critique)
+    } else if campaign.policy.overrides.scan && campaign.scan.is_none() {
+        Ok(Job::Scan)
+    } else if campaign.scan.as_ref().is_some_and(|scan| scan.gaps.is_empty()) {
+        Err(Blocker::NoGaps)
     } else if planning.rounds < campaign.policy.budget.plan_rounds {
         Ok(Job::Plan)
     } else {
         Err(Blocker::PlanRejected { rounds: planning.rounds, objections: planning.objections.clone() })
+    }
+}
+
+fn extending(campaign: &Campaign, extension: &Extension) -> Result<Event, Blocker> {
+    let Extension { cause, rounds, objections, .. } = extension;
+    match extension.draft.as_ref().filter(|_| objections.is_empty()) {
+        Some(draft) if extension.critic_passed || draft.tasks.is_empty() => {
+            Ok(Event::Extended { revised: campaign.revised_by(*cause, draft).map(Sealed::new).map(Box::new) })
+        }
+        Some(_) => Ok(Event::Started { job: Job::Critique }),
+        None if *rounds < campaign.policy.budget.plan_rounds => Ok(Event::Started { job: Job::Plan }),
+        // Finished work is not held up for the sake of more.
+        None if *cause == Cause::FollowUp => Ok(Event::Extended { revised: None }),
+        None => Err(Blocker::PlanRejected { rounds: *rounds, objections: objections.clone() }),
     }
 }
 
@@ -212,7 +249,10 @@ fn step(campaign: &Campaign, task: &Task) -> Event {
         }
     }
     let (attempts, rounds, reasons) = (task.attempt_count(), task.rejecting_reviews(), campaign.rejections(task));
-    if attempts >= campaign.policy.budget.attempts {
+    let effects: Vec<_> = task.spec.effects.iter().filter(|it| it.is_reserved(&campaign.policy)).cloned().collect();
+    if !effects.is_empty() && !task.released {
+        Event::Parked { task: id, blocker: Blocker::Reserved { effects } }
+    } else if attempts >= campaign.policy.budget.attempts {
         Event::Parked { task: id, blocker: Blocker::AttemptsSpent { attempts, reasons } }
     } else if rounds >= campaign.policy.review.rounds {
         Event::Parked { task: id, blocker: Blocker::ReviewRoundsSpent { rounds, reasons } }
@@ -221,45 +261,4 @@ fn step(campaign: &Campaign, task: &Task) -> Event {
     } else {
         start(Job::Implement(id))
     }
-}
-
-fn finish(campaign: &Campaign) -> Result<Event, Blocker> {
-    let Err(mut reasons) = campaign.judge_whole(campaign.tip_tree(), &campaign.tip_gates) else {
-        return Ok(Event::Ready);
-    };
-    reasons.retain(|reason| !reason.wants_a_review());
-    if reasons.is_empty() {
-        return Ok(Event::Started { job: Job::Audit });
-    }
-    let round = campaign.order.iter().filter(|id| id.starts_with(TaskId::AUDIT_FIX_PREFIX)).count() + 1;
-    let fixable = |reason: &Reason| {
-        matches!(reason, Reason::OpenFinding { .. } | Reason::ReviewObjects { .. } | Reason::GateFailed { .. })
-    };
-    if round >= campaign.policy.budget.audit_rounds as usize || !reasons.iter().all(fixable) {
-        return Err(Blocker::AuditRejected { reasons });
-    }
-    let (mut findings, mut acceptance, mut fixes) = (Vec::new(), Vec::new(), Vec::new());
-    for reason in reasons.clone() {
-        match reason {
-            Reason::OpenFinding { id, headline } => {
-                acceptance.push(format!("Finding {id} is settled ({headline})"));
-                findings.push(id);
-            }
-            Reason::GateFailed { gate, .. } => {
-                acceptance.push(format!("The cause of the failure of gate `{gate}` is mended"));
-                fixes.push(gate);
-            }
-            other => acceptance.push(format!("This no longer holds: {other}")),
-        }
-    }
-    let was_tried =
-        |task: &Task| task.spec.id.starts_with(TaskId::AUDIT_FIX_PREFIX) && task.spec.acceptance == acceptance;
-    if campaign.tasks.values().filter(|task| was_tried(task)).count() >= 2 {
-        return Err(Blocker::AuditRejected { reasons });
-    }
-    // It may touch what the approved tasks could, and nothing more.
-    let (scope, may_change_tests) =
-        campaign.plan.as_ref().map(|plan| (plan.whole_scope(), plan.changeable_tests())).unwrap_or_default();
-    let spec = TaskSpec::new(TaskId::audit_fix(round), "Fix what the final checks found".into(), acceptance, scope);
-    Ok(Event::FixTaskAdded { task: TaskSpec { kind: Some(TaskKind::Fix), fixes, may_change_tests, ..spec }, findings })
 }

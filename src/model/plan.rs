@@ -6,12 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    charter::{Invariant, Milestone, Quality},
+    effect::{self, Effect},
     finding::Severity,
     gate::{self, Gate},
     ids::{GateName, TaskId},
+    protocol::Protocol,
     record,
     scope::Scope,
-    text::{clip, join, one_line, some_of},
+    text::{clip, display_as_json, join, one_line, some_of},
 };
 
 pub const MAX_TASKS: usize = 1000;
@@ -22,14 +25,37 @@ pub struct Plan {
     /// The format version of a stored plan, accepted so that one can be edited and given back.
     #[serde(default, skip_serializing)]
     pub v: FormatTag,
-    #[serde(default)]
+    #[serde(default, alias = "mission")]
     pub goal: String,
     #[serde(default)]
     pub constraints: Vec<String>,
     /// The choices that the planner made where the goal left room.
     #[serde(default)]
     pub decisions: Vec<Decision>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub non_goals: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invariants: Vec<Invariant>,
+    /// Makes it a research campaign.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+    /// Patterns for the files that a bundle carries whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<String>,
+    #[serde(default)]
     pub tasks: Vec<TaskSpec>,
+    /// In place of tasks, these make it a charter. The keys that follow are a charter's too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub milestones: Vec<Milestone>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub definition_of_done: Vec<String>,
+    /// What any milestone may change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scope: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rubric: Vec<Quality>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub required_score: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -79,7 +105,10 @@ pub struct TaskSpec {
     pub priority: Option<Severity>,
     /// What it does outside the repository. An attempt that is cut short then waits for a person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub effects: Vec<String>,
+    pub effects: Vec<Effect>,
+    /// Any of these takes a person's approval, and a review by a panel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub touches: Vec<Sensitive>,
     /// Extra gates for this task.
     #[serde(default)]
     pub gates: Vec<Gate>,
@@ -97,9 +126,20 @@ pub enum TaskKind {
     Chore,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Sensitive {
+    #[serde(alias = "API")]
+    Api,
+    Security,
+    #[serde(alias = "research-claim")]
+    ResearchClaim,
+}
+display_as_json!(Sensitive);
+
 impl TaskSpec {
     pub fn new(id: TaskId, objective: String, acceptance: Vec<String>, scope: Vec<String>) -> Self {
-        let (title, kind, depends_on, fixes, may_change_tests, prove_tests, priority, effects, gates) =
+        let (title, kind, depends_on, fixes, may_change_tests, prove_tests, priority, effects, touches, gates) =
             Default::default();
         Self {
             id,
@@ -114,6 +154,7 @@ impl TaskSpec {
             prove_tests,
             priority,
             effects,
+            touches,
             gates,
         }
     }
@@ -127,10 +168,10 @@ impl TaskSpec {
         self.may_change_tests.iter().map(|entry| entry.split_once("::").map_or(&**entry, |(glob, _)| glob))
     }
 
-    fn problems(&self, plan: &Plan, gates: &[Gate]) -> Vec<String> {
+    fn problems(&self, known: &BTreeSet<&TaskId>, gates: &[Gate]) -> Vec<String> {
         let mut problems = Vec::new();
-        if self.id.starts_with(TaskId::AUDIT_FIX_PREFIX) {
-            problems.push(format!("ids that start with `{}` are kept for the audit", TaskId::AUDIT_FIX_PREFIX));
+        if self.id.is_reserved() {
+            problems.push("ids that start with `audit-fix-` or `review-fix-` are kept for the tool's own tasks".into());
         }
         if self.objective.trim().is_empty() {
             problems.push("the objective is empty".into());
@@ -143,14 +184,17 @@ impl TaskSpec {
         }
         let patterns = self.scope.iter().map(String::as_str).chain(self.test_globs());
         problems.extend(patterns.filter_map(|pattern| Scope::check(pattern).err()));
-        for unknown in self.depends_on.iter().filter(|id| !plan.tasks.iter().any(|task| task.id == **id)) {
+        for unknown in self.depends_on.iter().filter(|id| !known.contains(id)) {
             problems.push(format!("it depends on `{unknown}`, which is not in the plan"));
         }
         for unknown in self.fixes.iter().filter(|name| !gates.iter().any(|gate| gate.name == **name)) {
             let known = join(gates.iter().map(|gate| &gate.name));
             problems.push(format!("it fixes `{unknown}`, which is not a gate (the gates are: {known})"));
         }
-        problems.extend(gate::problems(gates.iter().chain(&self.gates)));
+        problems
+            .extend(gate::problems(&self.gates).into_iter().chain(effect::undeclared(&self.objective, &self.effects)));
+        let taken = self.gates.iter().filter(|own| gates.iter().any(|gate| gate.name == own.name));
+        problems.extend(taken.map(|own| format!("two gates are named `{}`", own.name)));
         problems
     }
 }
@@ -170,53 +214,77 @@ impl Plan {
 
     /// Everything that keeps the plan from running under these gates.
     pub fn problems(&self, gates: &[Gate]) -> Vec<String> {
-        if self.tasks.is_empty() {
-            return vec!["the plan has no tasks".into()];
-        }
-        if self.tasks.len() > MAX_TASKS {
-            return vec![format!("the plan has {} tasks, and the limit is 1,000", self.tasks.len())];
-        }
         if record::encode(self).len() > record::MAX_BYTES {
             return vec!["the plan is over the limit of 1 MiB".into()];
         }
-        let mut problems = Vec::new();
-        // Ids become file names, which some file systems compare without case.
-        let mut seen = BTreeSet::new();
-        for task in &self.tasks {
-            if !seen.insert(task.id.to_ascii_lowercase()) {
-                problems.push(format!("two tasks have the id `{}`", task.id));
+        let has_charter_keys = !(self.definition_of_done.is_empty() && self.scope.is_empty() && self.rubric.is_empty())
+            || self.required_score.is_some();
+        let mut problems = match (self.is_charter(), self.tasks.is_empty()) {
+            (true, _) => self.charter_problems(gates),
+            (false, _) if has_charter_keys => {
+                vec!["`definition_of_done`, `scope`, `rubric` and `required_score` need milestones".into()]
             }
-            problems.extend(task.problems(self, gates).iter().map(|problem| format!("task `{}`: {problem}", task.id)));
-        }
-        let stuck = self.tasks_in_or_behind_a_cycle();
-        if !stuck.is_empty() {
-            problems.push(format!("the dependencies form a cycle, so these can never start: {}", some_of(&stuck, 10)));
-        }
+            (false, true) => vec!["the plan has no tasks".into()],
+            (false, false) => task_problems(&[], &self.tasks, gates),
+        };
+        problems.extend(gate::problems(gates));
+        problems.extend(self.artifacts.iter().filter_map(|pattern| Scope::check(pattern).err()));
+        problems.extend(self.protocol.iter().flat_map(Protocol::problems));
         problems
     }
 
-    /// Every pattern that some task may change.
-    pub fn whole_scope(&self) -> Vec<String> {
-        self.tasks.iter().flat_map(|task| task.scope.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    pub fn effects(&self) -> Vec<Effect> {
+        let of_milestones = self.milestones.iter().flat_map(|milestone| &milestone.effects);
+        self.tasks.iter().flat_map(|task| &task.effects).chain(of_milestones).cloned().collect()
     }
 
-    /// Every existing test that some task may change.
-    pub fn changeable_tests(&self) -> Vec<String> {
-        self.tasks.iter().flat_map(|task| task.may_change_tests.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    /// Each of these takes the place of the task with its id, or joins at the end.
+    pub fn with_tasks(mut self, specs: impl IntoIterator<Item = TaskSpec>) -> Self {
+        for spec in specs {
+            match self.tasks.iter_mut().find(|known| known.id == spec.id) {
+                Some(known) => *known = spec,
+                None => self.tasks.push(spec),
+            }
+        }
+        let ids: BTreeSet<TaskId> = self.tasks.iter().map(|task| task.id.clone()).collect();
+        self.tasks.iter_mut().for_each(|task| task.depends_on.retain(|id| ids.contains(id)));
+        self
     }
+}
 
-    fn tasks_in_or_behind_a_cycle(&self) -> Vec<&TaskId> {
-        let mut waiting: BTreeSet<&TaskId> = self.tasks.iter().map(|task| &task.id).collect();
-        loop {
-            let before = waiting.len();
-            for task in &self.tasks {
-                if !task.depends_on.iter().any(|id| waiting.contains(id)) {
-                    waiting.remove(&task.id);
-                }
+/// Everything that keeps new tasks from running beside those that there are.
+pub(super) fn task_problems(old: &[&TaskSpec], new: &[TaskSpec], gates: &[Gate]) -> Vec<String> {
+    let all: Vec<&TaskSpec> = old.iter().copied().chain(new).collect();
+    if all.len() > MAX_TASKS {
+        return vec![format!("the plan has {} tasks, and the limit is 1,000", all.len())];
+    }
+    let (known, mut problems) = (all.iter().map(|task| &task.id).collect(), Vec::new());
+    // Ids become file names, which some file systems compare without case.
+    let mut seen: BTreeSet<String> = old.iter().map(|task| task.id.to_ascii_lowercase()).collect();
+    for task in new {
+        if !seen.insert(task.id.to_ascii_lowercase()) {
+            problems.push(format!("two tasks have the id `{}`", task.id));
+        }
+        problems.extend(task.problems(&known, gates).iter().map(|problem| format!("task `{}`: {problem}", task.id)));
+    }
+    let stuck = in_or_behind_a_cycle(&all);
+    if !stuck.is_empty() {
+        problems.push(format!("the dependencies form a cycle, so these can never start: {}", some_of(&stuck, 10)));
+    }
+    problems
+}
+
+fn in_or_behind_a_cycle<'t>(tasks: &[&'t TaskSpec]) -> Vec<&'t TaskId> {
+    let mut waiting: BTreeSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
+    loop {
+        let before = waiting.len();
+        for task in tasks {
+            if !task.depends_on.iter().any(|id| waiting.contains(id)) {
+                waiting.remove(&task.id);
             }
-            if waiting.len() == before {
-                return waiting.into_iter().collect();
-            }
+        }
+        if waiting.len() == before {
+            return waiting.into_iter().collect();
         }
     }
 }

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     budget::{Budget, Prices},
+    envelope::Envelope,
     files,
     gate::Gate,
-    ids::{Digest, ProfileName},
+    ids::{Digest, GateName, ProfileName},
+    plan::{Plan, TaskSpec},
     role::Role,
     text::display_as_json,
     time::{Period, Time},
@@ -18,6 +20,11 @@ use super::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     pub gates: Vec<Gate>,
+    /// Those of the gates that are the plan's invariants.
+    pub invariants: Vec<GateName>,
+    pub envelope: Option<Envelope>,
+    /// Where a task may deploy, each with the secret variables that it then gets.
+    pub environments: BTreeMap<String, Vec<String>>,
     pub workspace: WorkspacePolicy,
     pub budget: Budget,
     pub review: ReviewPolicy,
@@ -76,6 +83,10 @@ pub struct RunPolicy {
 pub struct Overrides {
     pub deadline: Option<Time>,
     pub agent_template: Option<String>,
+    pub scan: bool,
+    pub follow_up: bool,
+    /// Ask the planner even if a saved reply would do.
+    pub replan: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -229,6 +240,24 @@ impl Profile {
 }
 
 impl Policy {
+    /// With this plan's invariants among the gates, in place of any other's.
+    pub fn enforcing(mut self, plan: Option<&Plan>) -> Self {
+        let gates = plan.map(Plan::invariant_gates).unwrap_or_default();
+        self.gates.truncate(self.gates.len() - self.invariants.len());
+        self.invariants = gates.iter().map(|gate| gate.name.clone()).collect();
+        self.gates.extend(gates);
+        self
+    }
+
+    /// Any reviewer can sit on a panel that the settings did not cast.
+    pub fn agent(&self, role: Role) -> Option<&Agent> {
+        self.agents.get(&role).or_else(|| self.agents.get(&Role::Reviewer).filter(|_| Role::PANEL.contains(&role)))
+    }
+
+    pub fn depth_for(&self, task: &TaskSpec) -> Depth {
+        if task.touches.is_empty() { self.review.depth } else { Depth::Panel }
+    }
+
     /// Scripts that judge the work: those that gates, setup and agent profiles execute.
     pub fn scripts<'a>(&'a self, extra_gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
         let gates = self.gates.iter().chain(extra_gates).flat_map(Gate::scripts);

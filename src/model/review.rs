@@ -27,11 +27,25 @@ display_as_json!(Verdict);
 pub struct Criterion {
     pub id: String,
     pub text: String,
+    /// Whether an answer to it is refused without evidence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_evidence: bool,
+    /// Set for a rubric's quality, which counts towards a score and does not block by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight: Option<u32>,
 }
+
+/// The most unmet criteria that one review can list.
+pub const MAX_CRITERIA: usize = 100;
 
 impl Criterion {
     pub fn numbered<T: ToString>(texts: impl IntoIterator<Item = T>) -> Vec<Self> {
-        let criterion = |(text, n): (T, u32)| Self { id: format!("c{n}"), text: text.to_string() };
+        let criterion = |(text, n): (T, u32)| Self {
+            id: format!("c{n}"),
+            text: text.to_string(),
+            needs_evidence: false,
+            weight: None,
+        };
         texts.into_iter().zip(1..).map(criterion).collect()
     }
 }
@@ -98,12 +112,15 @@ impl Answer {
 /// only when nothing else explains it.
 fn objections(verdict: Verdict, summary: &str, criteria: &[CriterionAnswer], has_findings: bool) -> Vec<String> {
     let unmet = criteria.iter().filter(|answer| !answer.met);
-    let mut objections: Vec<String> =
-        unmet.map(|answer| format!("not met: {} ({})", answer.criterion.text, answer.evidence)).collect();
-    if verdict == Verdict::Fail && objections.is_empty() && !has_findings {
+    let mut objections: Vec<String> = unmet
+        .clone()
+        .filter(|answer| answer.criterion.weight.is_none())
+        .map(|answer| format!("not met: {} ({})", answer.criterion.text, answer.evidence))
+        .collect();
+    if verdict == Verdict::Fail && unmet.count() == 0 && !has_findings {
         objections.push(format!("the verdict is fail: {summary}"));
     }
-    objections.iter().take(20).map(|text| clip(&one_line(text), 1000)).collect()
+    objections.iter().take(MAX_CRITERIA).map(|text| clip(&one_line(text), 1000)).collect()
 }
 
 /// The campaign work that a record belongs to.

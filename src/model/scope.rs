@@ -34,6 +34,11 @@ fn fixed_part(pattern: &str) -> &str {
     }
 }
 
+/// A path that a pattern matches, and that no narrower one does.
+pub fn sample(pattern: &str) -> String {
+    tidy(pattern).replace("**", "§/§/§").replace(['*', '?'], "§")
+}
+
 impl Scope {
     pub fn check(pattern: &str) -> Result<(), String> {
         let tidied = tidy(pattern);
@@ -60,6 +65,11 @@ impl Scope {
 
     pub fn contains(&self, path: &str) -> bool {
         self.literals.iter().any(|literal| is_within(path, literal)) || self.globs.is_match(path)
+    }
+
+    /// Whether it holds all that a pattern stands for, going by sample paths. `Bounds` checks the real ones.
+    pub fn covers(&self, pattern: &str) -> bool {
+        self.named().any(|own| own == tidy(pattern)) || self.contains(&sample(pattern))
     }
 
     /// Whether a pattern matches all of a name, as opposed to a directory that it is in.

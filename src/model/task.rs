@@ -7,9 +7,10 @@ use super::{
     attestation::Landing,
     blocker::Blocker,
     diff::Candidate,
+    extension::Cause,
     flag::Flag,
     gate::GateResult,
-    ids::{CommitId, DiffHash, RecordId},
+    ids::{CommitId, DiffHash, MilestoneId, RecordId},
     plan::TaskSpec,
     review::Judgement,
     setback::Setback,
@@ -33,6 +34,11 @@ display_as_json!(TaskState);
 pub struct Task {
     pub state: TaskState,
     pub spec: TaskSpec,
+    /// Why it was added, if it is not in the approved plan.
+    pub added: Option<Cause>,
+    pub milestone: Option<MilestoneId>,
+    /// Whether a person has dealt with the effects that are theirs.
+    pub released: bool,
     pub attempts: Vec<Attempt>,
     pub work: Option<Work>,
     pub judgements: Vec<Judgement>,
@@ -105,6 +111,9 @@ impl Task {
         Self {
             state: TaskState::Pending,
             spec,
+            added: None,
+            milestone: None,
+            released: false,
             attempts,
             work: None,
             judgements,

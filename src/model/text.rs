@@ -1,6 +1,6 @@
 //! Bounds for text that came from people, agents or tools.
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 /// At most `limit` characters, with a mark where the rest was.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -16,6 +16,12 @@ pub fn one_line(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// The words of a text, in lower case.
+pub fn words(text: &str) -> BTreeSet<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
@@ -27,6 +33,30 @@ pub fn some_of<T: Display>(items: &[T], limit: usize) -> String {
         0 => shown,
         rest => format!("{shown} and {rest} more"),
     }
+}
+
+/// Spells out control characters and those that reorder text. Everything printed goes through here.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
+            _ if c.is_control() => shown.extend(c.escape_unicode()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// One line of Markdown that shows just this text, with no link, tag or mention.
+pub fn markdown(text: &str) -> String {
+    let escaped = |c: char| match c {
+        '@' | '#' => format!("\\{c}&#8203;"),
+        _ if r"\`*_[]<>|&~!$".contains(c) => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    one_line(text).chars().map(escaped).collect::<String>().replace("://", ":&#8203;//").replace("www.", "www&#8203;.")
 }
 
 pub fn count(n: usize, noun: &str) -> String {

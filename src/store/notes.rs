@@ -5,10 +5,16 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use gix::{ObjectId, note::plumbing::State};
 
+use super::NOTES;
 use crate::{
     error::{Context, Error, Result},
-    model::{attestation::Attestation, ids::TreeId, record::Unreadable},
-    sys::git::{Edits, Objects, gix_id},
+    model::{
+        attestation::{Attestation, Claim},
+        gate::GateResult,
+        ids::TreeId,
+        record::Unreadable,
+    },
+    sys::git::{Edits, Objects, Repo, gix_id},
 };
 
 pub type Line = std::result::Result<Attestation, Unreadable>;
@@ -63,4 +69,19 @@ fn lines(note: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn blobs(objects: &Objects, tree: &TreeId) -> Result<BTreeMap<String, ObjectId>> {
     let named = objects.files(gix_id(tree))?.into_iter().map(|(path, blob)| (path.replace('/', ""), blob));
     Ok(named.filter(|(object, _)| object.len() == tree.len() && object.parse::<TreeId>().is_ok()).collect())
+}
+
+/// The readable attestations on a commit or a tree, in this clone.
+pub fn on(repo: &Repo, object: &str) -> Result<Vec<Attestation>> {
+    let notes = repo.resolve(NOTES)?.map(|tip| repo.tree_of(&tip)).transpose()?;
+    Ok(Notes::open(&repo.objects(), notes.as_ref())?.on(object)?.into_iter().flatten().collect())
+}
+
+/// Oldest first.
+pub fn gate_results(repo: &Repo, tree: &TreeId) -> Result<Vec<GateResult>> {
+    let claims = on(repo, tree)?.into_iter().map(|noted| noted.claim);
+    let mut results: Vec<_> =
+        claims.filter_map(|claim| if let Claim::Gate(result) = claim { Some(result) } else { None }).collect();
+    results.sort_by_key(|result| result.at);
+    Ok(results)
 }

@@ -30,6 +30,7 @@ pub fn edits(before: Option<&Campaign>, after: &Campaign) -> Edits {
         edits.insert(PLAN.into(), after.plan.as_ref().map(record::encode));
     }
     edit_directory(&mut edits, "tasks", before.map(|before| &before.tasks), &after.tasks);
+    edit_directory(&mut edits, "milestones", before.map(|before| &before.milestones), &after.milestones);
     edit_directory(&mut edits, "findings", before.map(|before| &before.findings), &after.findings);
     edit_directory(&mut edits, "approvals", before.map(|before| &before.approvals), &after.approvals);
     edits
@@ -69,6 +70,7 @@ pub fn read(objects: &Objects, tree: &TreeId) -> Result<Campaign> {
     campaign.policy = decode(POLICY, &sealed(POLICY, &campaign.policy_digest)?)?;
     campaign.plan = campaign.plan_digest.as_ref().map(|digest| decode(PLAN, &sealed(PLAN, digest)?)).transpose()?;
     campaign.tasks = read_directory(objects, &files, "tasks/")?;
+    campaign.milestones = read_directory(objects, &files, "milestones/")?;
     campaign.findings = read_directory(objects, &files, "findings/")?;
     campaign.approvals = read_directory(objects, &files, "approvals/")?;
     match campaign.order.iter().find(|id| !campaign.tasks.contains_key(id)) {

@@ -25,6 +25,7 @@ use std::{
 
 use sha2::{Digest as _, Sha256};
 
+use super::redact::Redactor;
 use super::{
     cancel::Cancel,
     clock::Stopwatch,
@@ -70,6 +71,8 @@ pub struct Fence {
     pub sandbox: Option<Sandbox>,
     /// The lock of its workspace, which its supervisor shares so that a driver's death does not free it too soon.
     pub lock: PathBuf,
+    /// Whether it holds secrets that even a local log must not.
+    pub secrets: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,10 +137,10 @@ pub struct Finished {
 
 /// Returns once the program and everything that it started are gone.
 pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Result<Finished> {
-    let mut log = Log::create(launch.log)?;
+    let (mut log, redactor) = (Log::create(launch.log)?, launch.fence.secrets.then(|| Redactor::new([])));
     let (mut socket, their_end) = UnixStream::pair().context("cannot create a socket pair")?;
     let mut supervisor = command(launch)?.stdin(OwnedFd::from(their_end)).spawn().context("cannot start a process")?;
-    let (sender, lines) = mpsc::sync_channel(1);
+    let (sender, lines) = mpsc::sync_channel(0);
     forward(supervisor.stdout.take(), Stream::Out, sender.clone());
     forward(supervisor.stderr.take(), Stream::Err, sender);
 
@@ -159,6 +162,9 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
     while exited.is_none_or(|exited: Instant| exited.elapsed() < LINGER) {
         match lines.recv_timeout(Duration::from_millis(50)) {
             Ok((stream, line)) => {
+                let redacted =
+                    redactor.as_ref().map(|redactor| redactor.text(&String::from_utf8_lossy(&line)).into_bytes());
+                let line = redacted.unwrap_or(line);
                 log.append(&line)?;
                 match on_line(stream, &String::from_utf8_lossy(&line)) {
                     Sign::Noise => {}

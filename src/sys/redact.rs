@@ -12,7 +12,7 @@ use crate::model::policy::WorkspacePolicy;
 const MARK: &str = "[redacted]";
 
 /// Shorter values, such as `true` or `admin`, would blank out ordinary words.
-const MIN_SECRET_BYTES: usize = 8;
+pub const MIN_SECRET_BYTES: usize = 8;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)secret|token($|_)|passw(or)?d|passphrase|credential|api_?key|(^|_)(key|pass|pat|dsn|auth|cookie)$")
@@ -80,7 +80,7 @@ impl Redactor {
     }
 
     /// Each line of a value counts by itself, since output is often cut or indented by line.
-    fn knowing<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
+    pub fn knowing<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
         let lines = secrets.flat_map(str::lines).map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
         let known = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(lines);
         Self { known: known.expect("an environment is far below the matcher's size limits") }
@@ -93,6 +93,11 @@ impl Redactor {
             true
         });
         TOKEN_SHAPES.replace_all(&without_known, format!("${{url}}${{header}}{MARK}${{at}}")).into_owned()
+    }
+
+    /// Takes out only the values that it knows, and leaves every other byte as it is.
+    pub fn known_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        self.known.replace_all_bytes(bytes, &vec![MARK; self.known.patterns_len()])
     }
 
     /// The values that it knows and that are in the text.

@@ -3,7 +3,7 @@
 use std::{fs, str::FromStr};
 
 use ssh_key::{
-    HashAlg, PublicKey, SshSig,
+    HashAlg, LineEnding, PublicKey, SshSig,
     encoding::{Decode, Decoder},
 };
 
@@ -58,7 +58,7 @@ impl Signer {
                 .hint("load your key into its agent, or turn signing off with `git config autopilot.signingKey ''`")
         })?;
         let keyid = parsed.public_key().fingerprint(HashAlg::Sha256).to_string();
-        Ok(Signature { keyid, sig: armored.lines().filter(|line| !line.starts_with("-----")).collect() })
+        Ok(Signature { keyid, sig: unarmored(&armored) })
     }
 }
 
@@ -113,9 +113,20 @@ impl AllowedSigners {
     }
 
     pub fn seal(&self, attestation: &Attestation) -> Seal {
+        self.seal_on(attestation.signed_bytes().as_bytes(), &attestation.signatures)
+    }
+
+    /// For a signature in a file of its own, in which every byte has to be as it was written.
+    pub fn seal_in_file(&self, bytes: &[u8], file: &[u8]) -> Seal {
+        let signature = Signature { keyid: String::new(), sig: unarmored(&String::from_utf8_lossy(file)) };
+        let is_exact = armored(&signature).is_some_and(|text| text.as_bytes() == file);
+        if is_exact { self.seal_on(bytes, &[signature]) } else { Seal::Broken }
+    }
+
+    fn seal_on(&self, bytes: &[u8], signatures: &[Signature]) -> Seal {
         let (mut seal, mut principals) = (Seal::Unsigned, Vec::new());
-        for signature in &attestation.signatures {
-            let Some(key) = signing_key(signature, attestation.signed_bytes().as_bytes()) else { return Seal::Broken };
+        for signature in signatures {
+            let Some(key) = signing_key(signature, bytes) else { return Seal::Broken };
             let known = self.0.iter().filter(|(_, allowed)| allowed.key_data() == key.key_data());
             principals.extend(known.flat_map(|(names, _)| names.clone()));
             seal = Seal::Unknown(key.fingerprint(HashAlg::Sha256).to_string());
@@ -124,8 +135,22 @@ impl AllowedSigners {
     }
 }
 
+fn unarmored(armored: &str) -> String {
+    armored.lines().filter(|line| !line.starts_with("-----")).collect()
+}
+
+/// As `ssh-keygen -Y verify` reads it.
+pub fn armored(signature: &Signature) -> Option<String> {
+    parse(signature)?.to_pem(LineEnding::LF).ok()
+}
+
+/// The version is no part of what is signed, so only the one is taken.
+fn parse(signature: &Signature) -> Option<SshSig> {
+    SshSig::decode(&mut Decoder::from_base64(&signature.sig).ok()?).ok().filter(|it| it.version() == SshSig::VERSION)
+}
+
 fn signing_key(signature: &Signature, bytes: &[u8]) -> Option<PublicKey> {
-    let parsed = SshSig::decode(&mut Decoder::from_base64(&signature.sig).ok()?).ok()?;
+    let parsed = parse(signature)?;
     let key = PublicKey::from(parsed.public_key().clone());
     key.verify(NAMESPACE, bytes, &parsed).is_ok().then_some(key)
 }

@@ -24,7 +24,8 @@ use crate::{
         waiver::Waiver,
     },
     store::{
-        CAMPAIGNS, NOTES, REVIEWS, campaigns,
+        CAMPAIGNS, NOTES, REVIEWS,
+        campaigns::{self, Depth, History},
         ledger::Ledger,
         notes::{Line, Notes},
         sync::{self, Refs},
@@ -177,7 +178,8 @@ impl<'r> Evidence<'r> {
         let is_it = |entry: &&Attestation| matches!(&entry.claim, Claim::Approval(given) if given.covers.digest() == link.approval);
         let mut problem = lacking(Standing::Missing, "is not on file");
         for entry in self.under(&link.approval).filter(is_it) {
-            match rules.distrust(entry) {
+            let campaign = versions.iter().flatten().filter(|campaign| holds_both(campaign)).max_by_key(|it| it.step);
+            match rules.distrust(entry).or_else(|| rules.beyond_envelope(entry, campaign?)) {
                 None => return Ok(Some(entry)),
                 Some(why) => {
                     problem = lacking(Standing::Untrusted, &format!("does not count: {why}"));
@@ -193,6 +195,17 @@ impl<'r> Evidence<'r> {
         let campaigns = self.campaigns.borrow();
         let latest = campaigns.get(id).into_iter().flatten().flatten().max_by_key(|campaign| campaign.step);
         latest.map_or(Licence::NONE, |campaign| Licence::of(campaign, &self.waivers))
+    }
+
+    /// The whole log of a campaign that has a protocol. `approval_of` has read its last step.
+    pub fn research_history(&self, id: &CampaignId) -> Result<Option<History>> {
+        if self.campaigns.borrow().get(id).into_iter().flatten().flatten().all(|campaign| campaign.protocol().is_none())
+        {
+            return Ok(None);
+        }
+        let tips = self.sources.iter().filter_map(|refs| refs.get(&format!("{CAMPAIGNS}{id}")));
+        let histories = tips.map(|tip| campaigns::replay(&self.repo.objects(), id, tip, Depth::Tip));
+        Ok(histories.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(|history| history.campaign.step))
     }
 
     fn read_campaign(&self, id: &CampaignId) -> Vec<std::result::Result<Campaign, Problem>> {

@@ -6,9 +6,12 @@ mod evidence;
 mod flags;
 mod gates;
 pub mod inspect;
+pub mod protocol;
 pub mod report;
 pub mod rules;
 mod spans;
+
+use std::collections::BTreeSet;
 
 use clearing::Clearing;
 use coverage::Coverage;
@@ -59,6 +62,9 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
     let mut report = Report::new(Some(&range), Some(policy));
     let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted };
     coverage.judge(&range.base, &range.tip, &mut report)?;
+    for id in report.made_by.values().cloned().collect::<BTreeSet<_>>() {
+        evidence.research_history(&id)?.map_or(Ok(()), |history| protocol::judge(repo, &history, &mut report))?;
+    }
     let fresh = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
     gates::Judge { repo, rules: &rules, evidence: &evidence, rerun, fresh }.judge(each_commit, &mut report)?;
     let signed = !report.used.is_empty() && report.used.iter().all(|used| rules.is_signed(used));

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::protocol::Chronology;
 use crate::{
     model::{
         approval::Person,
@@ -77,6 +78,8 @@ pub struct Report {
     pub waivers: Vec<Waiver>,
     /// Changes to tests and gates that an approved plan or a waiver allowed.
     pub unlocked: Vec<Flag>,
+    /// For each research campaign in the range, what its log shows.
+    pub protocols: Vec<Chronology>,
     pub problems: Vec<Problem>,
     /// The commits that are a campaign's approved work.
     #[serde(skip)]
@@ -141,7 +144,7 @@ impl Problem {
 impl Report {
     pub(super) fn new(range: Option<&Range>, policy: Option<PolicyUsed>) -> Self {
         let (base, tip) = range.map(|range| (range.base.clone(), range.tip.clone())).unzip();
-        let (commits, gates, findings, waivers, unlocked, problems, made_by, used) = Default::default();
+        let (commits, gates, findings, waivers, unlocked, protocols, problems, made_by, used) = Default::default();
         let (ok, status, level, signed) = (false, Standing::Missing, None, false);
         Self {
             ok,
@@ -156,6 +159,7 @@ impl Report {
             findings,
             waivers,
             unlocked,
+            protocols,
             problems,
             made_by,
             used,

@@ -11,8 +11,9 @@ use crate::{
     },
     error::{Error, Result},
     model::{
-        approval::Person,
+        approval::{ApprovalMethod, Person},
         attestation::{Attestation, Claim},
+        campaign::Campaign,
         diff::Candidate,
         ids::{CommitId, Digest, ProfileName, short},
         policy::{Depth, Policy, SelfReview},
@@ -68,9 +69,10 @@ impl Rules {
                 .hint("commit a line `PRINCIPAL KEY-TYPE KEY` for each signer there"));
         }
         let review = settings.review.resolve();
-        let panel = if review.depth == Depth::Panel { settings.panel_roles() } else { Vec::new() };
-        let judges =
-            [Role::Reviewer, Role::Auditor].into_iter().chain(panel).filter_map(|role| settings.profile_for(role));
+        let judges = [Role::Reviewer, Role::Auditor]
+            .into_iter()
+            .chain(settings.panel_roles())
+            .filter_map(|role| settings.profile_for(role));
         let named = |name: &ProfileName| Named {
             name: name.clone(),
             profile: settings.profiles.get(name).map(|profile| profile.digest()),
@@ -81,7 +83,8 @@ impl Rules {
             std::iter::successors(Some(name), fallback).take(settings.profiles.len() + 1)
         };
         let reviewers = judges.chain(verify.reviewers.iter().flatten()).flat_map(with_fallbacks).map(named).collect();
-        let policy = Policy { gates, workspace, review, agent_scripts: settings.agent_scripts(), ..Policy::default() };
+        let (agent_scripts, envelope) = (settings.agent_scripts(), settings.envelope.clone());
+        let policy = Policy { gates, workspace, review, agent_scripts, envelope, ..Policy::default() };
         Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
     }
 
@@ -89,8 +92,8 @@ impl Rules {
     /// approve, and what is demanded, stay as they were until the change has landed.
     pub(super) fn adopt(&mut self, repo: &Repo, tip: &CommitId) -> Result<()> {
         let new = Self::at(repo, tip)?.ok_or_else(|| no_policy(tip))?;
-        (self.policy, self.policy_commit) =
-            (Policy { review: self.policy.review.clone(), ..new.policy }, new.policy_commit);
+        let Policy { review, envelope, .. } = self.policy.clone();
+        (self.policy, self.policy_commit) = (Policy { review, envelope, ..new.policy }, new.policy_commit);
         if !self.reviewers.is_empty() {
             self.reviewers.extend(new.reviewers);
         }
@@ -105,6 +108,8 @@ impl Rules {
     pub fn distrust(&self, attestation: &Attestation) -> Option<String> {
         let person: Option<&Person> = match &attestation.claim {
             Claim::Waiver(waiver) => Some(&waiver.by),
+            // The envelope is its authority, and `beyond_envelope` checks that.
+            Claim::Approval(approval) if approval.method == ApprovalMethod::Envelope => None,
             Claim::Approval(approval) => Some(&approval.by),
             Claim::PolicyApproval(approval) => Some(&approval.by),
             Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) | Claim::Inspection(_) => None,
@@ -123,6 +128,20 @@ impl Rules {
             return Some(format!("{} is not an approver", join(identities)));
         }
         if let Claim::Review(review) = &attestation.claim { self.unfit(&review.reviewer) } else { None }
+    }
+
+    /// Why an approval by machine does not hold under this policy's envelope, if it does not.
+    pub(super) fn beyond_envelope(&self, attestation: &Attestation, campaign: &Campaign) -> Option<String> {
+        if !matches!(&attestation.claim, Claim::Approval(approval) if approval.method == ApprovalMethod::Envelope) {
+            return None;
+        }
+        match self.policy.envelope.as_ref().filter(|trusted| Some(*trusted) == campaign.policy.envelope.as_ref()) {
+            None => Some("it was given by machine, under an envelope that the trusted policy does not have".into()),
+            Some(envelope) if envelope.narrow(&campaign.policy.budget) != campaign.policy.budget => {
+                Some("its budget is over the envelope's ceilings".into())
+            }
+            Some(envelope) => campaign.plan.iter().flat_map(|plan| envelope.excess(plan)).next(),
+        }
     }
 
     fn unfit(&self, reviewer: &Reviewer) -> Option<String> {

@@ -9,6 +9,7 @@ pub mod page;
 pub mod plan;
 pub mod progress;
 pub mod records;
+pub mod report;
 pub mod setup;
 pub mod status;
 pub mod upkeep;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{next_steps::NextStep, page::Page, plan::write_task, records::write_finding, status::Status};
+use super::{page::Page, plan::write_task, records::write_finding, status::Status};
 use crate::{
     engine::recovery::Forecast,
     model::{
@@ -13,6 +13,7 @@ use crate::{
         event::Event,
         gate::{Gate, command_line},
         ids::TaskId,
+        next_steps::NextStep,
         plan::Plan,
         policy::Agent,
         role::Role,

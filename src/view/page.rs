@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+pub use crate::model::text::harmless;
 use crate::model::text::one_line;
 
 const WIDTH: usize = 100;
@@ -33,13 +34,20 @@ impl Page {
         let text = text.to_string();
         let lines = text.lines().map(one_line).filter(|line| !line.is_empty());
         for (line, first) in lines.zip([label].into_iter().chain(std::iter::repeat(indent.as_str()))) {
-            let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(&indent);
-            self.line(textwrap::fill(
-                &line,
-                options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
-            ));
+            self.wrap(&line, first, &indent);
         }
         self
+    }
+
+    /// One paragraph, whose later lines are indented further than its first.
+    pub fn item(&mut self, indent: &str, text: impl Display) -> &mut Self {
+        self.wrap(&one_line(&text.to_string()), indent, &format!("{indent}  "))
+    }
+
+    fn wrap(&mut self, line: &str, first: &str, rest: &str) -> &mut Self {
+        let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest).break_words(false);
+        let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
+        self.line(textwrap::fill(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation)))
     }
 
     /// A labelled value, left out when it is empty.
@@ -71,20 +79,6 @@ impl Page {
     pub fn finish(&mut self) -> String {
         std::mem::take(&mut self.0)
     }
-}
-
-/// Spells out control characters and those that reorder text. Everything printed goes through here.
-pub fn harmless(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\n' | '\t' => shown.push(c),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
-            _ if c.is_control() => shown.extend(c.escape_unicode()),
-            _ => shown.push(c),
-        }
-    }
-    shown
 }
 
 #[cfg(test)]

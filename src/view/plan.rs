@@ -12,6 +12,7 @@ use crate::{
     model::{
         budget::{Budget, UNPRICED_TOKENS},
         campaign::{Campaign, Planning},
+        charter::Quality,
         gate::{Gate, command_line},
         ids::{Digest, TaskId, short},
         plan::{Plan, TaskSpec},
@@ -28,6 +29,8 @@ pub struct Proposal {
     pub digest: Option<Digest>,
     pub plan: Option<Plan>,
     pub planning: Planning,
+    /// The reason for an amendment of the protocol that awaits approval.
+    pub amendment: Option<String>,
     pub policy: Policy,
     pub unlocks: BTreeMap<TaskId, Unlocked>,
     #[serde(skip)]
@@ -47,6 +50,7 @@ impl Proposal {
             planning: campaign.planning.clone(),
             policy: campaign.policy.clone(),
             unlocks,
+            amendment: campaign.study.as_ref().and_then(|study| study.amending.clone()),
             is_unseen: false,
             baseline: campaign.policy.gates.iter().map(outcome).collect(),
         }
@@ -72,7 +76,7 @@ impl Proposal {
         }
         self.write_policy(&mut page);
         if let Some(digest) = &self.digest {
-            let given = summary.approval.as_ref().map(|a| format!(" Approved by {} {}, {}.", a.by, a.method, a.at));
+            let given = summary.approval.as_ref().map(|a| format!(" Approved {}, {}.", a.narrate(), a.at));
             let covers = format!("Digest {} covers all of this.{}", short(digest), given.unwrap_or_default());
             page.gap().hang("", covers);
         }
@@ -81,8 +85,36 @@ impl Proposal {
 
     fn write_plan(&self, page: &mut Page, plan: &Plan) {
         page.field(1, "constraints", plan.constraints.join("\n"));
+        page.field(1, "done when", points(&plan.definition_of_done)).field(1, "not goals", points(&plan.non_goals));
+        page.field(1, "invariants", points(plan.invariants.iter().map(|invariant| &invariant.text)));
+        page.field(1, "scope", join(&plan.scope)).field(1, "rubric", rubric(&plan.rubric)).field(
+            1,
+            "artifacts",
+            join(&plan.artifacts),
+        );
+        if self.policy.overrides.follow_up {
+            let rounds = count(self.policy.budget.follow_ups as usize, "round");
+            page.field(1, "follows up", format!("findings, inside this scope and budget, for up to {rounds}"));
+        }
         for decision in &plan.decisions {
             page.field(1, "decided", format!("{} ({})", decision.choice, decision.reason));
+        }
+        if let Some(protocol) = &plan.protocol {
+            page.heading(format!("Protocol {}, which your approval freezes", short(&protocol.hash())));
+            protocol.parts().iter().for_each(|(name, text)| _ = page.field(1, name, text));
+            page.field(1, "AMENDMENT", self.amendment.as_deref().unwrap_or_default());
+        }
+        for (milestone, number) in plan.milestones_in_turn().into_iter().zip(1..) {
+            page.heading(format!("Milestone {number} of {}: {}", plan.milestones.len(), milestone.id));
+            page.field(1, "objective", &milestone.objective).field(1, "done when", points(&milestone.acceptance));
+            page.field(1, "rubric", rubric(&milestone.rubric)).field(
+                1,
+                "must score",
+                plan.required_score_of(milestone),
+            );
+            page.field(1, "scope", join(plan.scope_of(milestone))).field(1, "after", join(&milestone.depends_on));
+            page.field(1, "fixes gate", join(&milestone.fixes)).field(1, "EFFECTS", points(&milestone.effects));
+            page.field(1, "may weaken", join(&milestone.may_change_tests));
         }
         for (task, number) in plan.tasks.iter().zip(1..) {
             page.heading(format!("Task {number} of {}: {}", plan.tasks.len(), task.id));
@@ -126,6 +158,9 @@ impl Proposal {
             |found| found.map_or_else(|why| format!("none: {why}"), |_| "bubblewrap".into()),
         );
         page.field(1, "sandbox", sandbox).field(1, "also get", join(&workspace.pass_env));
+        for (name, secrets) in &self.policy.environments {
+            page.field(1, "may deploy", format!("to {name}, if a task declares that{}", passed(secrets)));
+        }
         page.field(1, "review", format!("{}, at most {} a task", review.depth, count(review.rounds as usize, "round")));
         page.field(1, "with context", review.context.iter().map(|argv| command_line(argv) + "\n").collect::<String>());
         if !self.policy.self_reviewing_roles().is_empty() {
@@ -165,15 +200,27 @@ impl Proposal {
 
 pub fn write_task(page: &mut Page, task: &TaskSpec) {
     page.field(1, "objective", &task.objective);
-    page.field(1, "done when", task.acceptance.iter().map(|point| format!("- {point}\n")).collect::<String>());
+    page.field(1, "done when", points(&task.acceptance));
     page.field(1, "scope", join(&task.scope)).field(1, "after", join(&task.depends_on));
     page.field(1, "fixes gate", join(&task.fixes));
     for gate in &task.gates {
         page.field(1, "extra gate", format!("{}: {}", gate.name, gate_text(gate)));
     }
-    page.field(1, "priority", join(task.priority)).field(1, "EFFECTS", task.effects.join("\n"));
+    page.field(1, "priority", join(task.priority)).field(1, "EFFECTS", points(&task.effects)).field(
+        1,
+        "TOUCHES",
+        join(&task.touches),
+    );
     page.field(1, "must prove", if task.prove_tests { "that its new tests fail without it" } else { "" });
     page.field(1, "may weaken", join(&task.may_change_tests));
+}
+
+fn points(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| format!("- {}\n", item.to_string())).collect()
+}
+
+fn rubric(qualities: &[Quality]) -> String {
+    points(qualities.iter().map(|quality| format!("{} (weight {})", quality.text, quality.weight)))
 }
 
 fn gate_text(gate: &Gate) -> String {

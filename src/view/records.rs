@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{page::Page, plan::write_task, status::TaskLine};
+pub use crate::model::finding::ranked;
 use crate::{
     agent::{self, OUTPUT_LOG, PROMPT_FILE},
     model::{
@@ -21,13 +22,6 @@ use crate::{
     },
     workspace::log_path,
 };
-
-/// Open findings first, and the worst of them first.
-pub fn ranked<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = findings.into_iter().cloned().collect();
-    findings.sort_by_key(|finding| (!finding.is_open(), finding.issue.severity));
-    findings
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct Findings {

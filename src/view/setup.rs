@@ -10,10 +10,23 @@ use crate::{
     store::{CAMPAIGNS, fsck::Fsck},
 };
 
-pub fn initialized(result: &Initialized) -> String {
+pub fn chartered(result: &Initialized, file: &Path) -> String {
+    let argv = ["git", "autopilot", "do", "--rehearse", "--plan", &file.to_string_lossy()].map(String::from);
+    files(result)
+        .line("Make it yours, then walk through it at no cost:")
+        .line(format!("    {}", command_line(&argv)))
+        .finish()
+}
+
+fn files(result: &Initialized) -> Page {
     let mut page = Page::default();
     result.written.iter().for_each(|path| _ = page.line(format!("Wrote {path}")));
     result.kept.iter().for_each(|path| _ = page.line(format!("Kept {path}, which was there already")));
+    page
+}
+
+pub fn initialized(result: &Initialized) -> String {
+    let mut page = files(result);
     match result.needs_gate {
         true => page.line(format!("No test command was detected. Add a gate to {FILE}, as its comments show.")),
         false => page.line("Check the set-up with `git autopilot doctor`."),

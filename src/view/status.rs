@@ -5,36 +5,34 @@ use std::{path::PathBuf, time::Duration};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    next_steps::{self, NextStep},
-    page::Page,
-};
+use super::{next_steps, page::Page};
 use crate::model::{
     action::Action,
-    agent_run::Spend,
-    approval::Approval,
     blocker::Blocker,
     budget::{Clock, Gauge},
-    campaign::{Campaign, CampaignState},
+    campaign::Campaign,
     event::Merge,
     finding::Finding,
-    flag::Flag,
     gate::{GateResult, Outcome},
     hold::Holds,
-    ids::{CampaignId, CommitId, TaskId, short},
+    ids::{TaskId, short},
     plan::subject,
-    task::{Blocked, Task, TaskState},
     text::{count, join, some_of},
-    time::{Period, Time},
-    waiver::Waiver,
 };
-use crate::sys::clock;
+pub use crate::report::{Summary, TaskLine};
+use crate::{
+    model::{self, intent::Intent, next_steps::NextStep},
+    report::{MilestoneLine, spent},
+    sys::clock,
+};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Status {
     /// Null when the repository has no campaign.
     pub campaign: Option<Summary>,
     pub tasks: Vec<TaskLine>,
+    pub milestones: Vec<MilestoneLine>,
+    pub steering: Vec<Intent>,
     pub findings: Vec<Finding>,
     /// The latest gate results on the campaign's tip.
     pub gates: Vec<GateResult>,
@@ -48,128 +46,6 @@ pub struct Status {
     pub next: Vec<NextStep>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct Summary {
-    pub id: CampaignId,
-    pub state: CampaignState,
-    pub branch: String,
-    pub goal: String,
-    pub base: CommitId,
-    pub tip: CommitId,
-    pub target: Option<String>,
-    /// Whether a process on this machine is driving it now.
-    pub has_driver: bool,
-    /// Whether another clone writes its log.
-    pub elsewhere: bool,
-    pub epoch: u32,
-    pub blocker: Option<Blocker>,
-    /// The blocker, in words.
-    pub reason: Option<String>,
-    pub approval: Option<Approval>,
-    pub waivers: Vec<Waiver>,
-    pub tasks: usize,
-    pub landed: usize,
-    pub spend: Spend,
-    pub merge: Option<Merge>,
-    pub opened_at: Time,
-    pub updated_at: Time,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct TaskLine {
-    pub id: TaskId,
-    pub state: TaskState,
-    pub attempts: u32,
-    pub title: String,
-    pub commit: Option<CommitId>,
-    pub blocker: Option<Blocker>,
-    /// Why it has not landed, in words.
-    pub reasons: Vec<String>,
-    /// The changes to tests and gates that it landed with, by the plan's leave.
-    pub unlocked: Vec<Flag>,
-    /// Each time that its implementer asked for paths outside its scope.
-    pub deviations: Vec<Blocked>,
-    /// Whether the implementer's own profile reviewed it.
-    pub self_review: bool,
-}
-
-impl Summary {
-    pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
-        let origin = campaign.origin.clone();
-        Self {
-            id: origin.id,
-            state: campaign.state,
-            branch: campaign.branch(),
-            goal: origin.goal,
-            base: origin.base,
-            tip: campaign.tip().clone(),
-            target: origin.target,
-            has_driver,
-            elsewhere: false,
-            epoch: campaign.owner.epoch,
-            blocker: campaign.blocker.clone(),
-            reason: campaign.blocker.as_ref().map(ToString::to_string),
-            approval: campaign.approval().cloned(),
-            waivers: campaign.waivers.clone(),
-            tasks: campaign.tasks.len(),
-            landed: campaign.tasks.values().filter(|task| task.is_landed()).count(),
-            spend: campaign.spend.clone(),
-            merge: campaign.merge.clone(),
-            opened_at: origin.opened_at,
-            updated_at: campaign.updated_at,
-        }
-    }
-
-    pub fn state_in_words(&self) -> String {
-        match self.state {
-            state if state.is_active() && self.elsewhere => "running in another clone, when last synced".into(),
-            state if state.is_active() && !self.has_driver => "interrupted".into(),
-            state => state.to_string().replace('_', " "),
-        }
-    }
-}
-
-impl TaskLine {
-    pub fn of(campaign: &Campaign, task: &Task) -> Self {
-        Self {
-            id: task.spec.id.clone(),
-            state: task.state,
-            attempts: task.attempt_count(),
-            title: task.spec.subject(),
-            commit: task.landing.as_ref().map(|landing| landing.commit.clone()),
-            blocker: task.parked.clone(),
-            unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
-            deviations: task
-                .attempts
-                .iter()
-                .filter_map(|attempt| attempt.report.blocked.clone())
-                .filter(|asked| !asked.needs_scope.is_empty())
-                .collect(),
-            self_review: task.judgements.last().is_some_and(|judgement| judgement.self_review),
-            reasons: if task.is_landed() { Vec::new() } else { reasons(campaign, task) },
-        }
-    }
-}
-
-fn reasons(campaign: &Campaign, task: &Task) -> Vec<String> {
-    let mut reasons: Vec<String> = match &task.parked {
-        Some(blocker) => vec![blocker.to_string()],
-        None => campaign.rejections(task).iter().map(ToString::to_string).collect(),
-    };
-    if let Some(last) = task.attempts.last().filter(|_| !reasons.is_empty()) {
-        if !last.left_ignored.is_empty() {
-            reasons.push(format!("it wrote ignored files, which do not count: {}", some_of(&last.left_ignored, 5)));
-        }
-        if last.ending != "exit status 0" {
-            reasons.push(format!("the implementer's last run: {}", last.ending));
-        }
-    }
-    let is_parked = |id: &&TaskId| campaign.tasks.get(id).is_some_and(|task| task.parked.is_some());
-    let stuck: Vec<&TaskId> = task.spec.depends_on.iter().filter(is_parked).collect();
-    reasons.extend((!stuck.is_empty()).then(|| format!("it waits for {}", join(stuck))));
-    reasons
-}
-
 impl Status {
     pub fn of(campaign: &Campaign, has_driver: bool, elsewhere: bool) -> Self {
         // A campaign that is at rest reads the same whenever it is asked.
@@ -180,10 +56,12 @@ impl Status {
             budget: campaign.gauges(Clock { now, runtime: Duration::from_millis(campaign.spend.runtime_ms) }),
             holds: campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect(),
             action_file: None,
+            milestones: MilestoneLine::all(campaign),
+            steering: campaign.intents.clone(),
             tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
             findings: super::records::ranked(campaign.findings.values()),
             gates: campaign.tip_gates.clone(),
-            next: next_steps::of(campaign, &actions, has_driver),
+            next: model::next_steps::of(campaign, &actions, has_driver),
             actions,
         }
     }
@@ -191,8 +69,9 @@ impl Status {
     pub fn empty() -> Self {
         let next =
             vec![NextStep::new("See what would run here, then start with `do GOAL`", &["git", "autopilot", "doctor"])];
-        let (campaign, tasks, findings, gates, budget, holds, actions, action_file) = Default::default();
-        Self { campaign, tasks, findings, gates, budget, holds, actions, action_file, next }
+        let (campaign, tasks, milestones, steering, findings, gates, budget, holds, actions, action_file) =
+            Default::default();
+        Self { campaign, tasks, milestones, steering, findings, gates, budget, holds, actions, action_file, next }
     }
 
     pub fn text(&self) -> String {
@@ -213,7 +92,7 @@ impl Status {
             page.field(1, "branch", format!("{} ({} of {} landed)", summary.branch, summary.landed, summary.tasks));
         }
         if let Some(approval) = &summary.approval {
-            page.field(1, "approved", format!("by {} {}", approval.by.name, approval.method));
+            page.field(1, "approved", approval.narrate());
         }
         page.field(1, "accepted", summary.merge.as_ref().map(Merge::narrate).unwrap_or_default());
         page.field(
@@ -290,18 +169,6 @@ impl Status {
             open.iter().for_each(|finding| _ = page.hang(&format!("  {} ", finding.id), finding.issue.headline()));
         }
     }
-}
-
-fn spent(spend: &Spend) -> String {
-    let mut parts = vec![count(spend.agent_runs as usize, "agent run"), Period::elapsed(spend.runtime_ms).to_string()];
-    parts.extend(Some(spend.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| format!("{tokens} tokens")));
-    parts.extend(match (spend.usage.cost_usd, spend.unpriced_runs) {
-        (None, 0) => None,
-        (None, _) => Some("cost not reported".into()),
-        (Some(cost), 0) => Some(format!("${cost:.2}")),
-        (Some(cost), runs) => Some(format!("${cost:.2} and {} of unknown cost", count(runs as usize, "run"))),
-    });
-    join(parts)
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use super::page::Page;
 use crate::{
     engine::usage::{Account, Tally},
-    model::text::{count, one_line},
+    model::text::{self, count},
 };
 
 const COLUMNS: [&str; 8] = ["runs", "requests", "input", "cached", "cache creation", "uncached", "output", "cost"];
@@ -43,11 +43,8 @@ pub fn text(account: &Account) -> String {
 }
 
 pub fn markdown(account: &Account) -> String {
-    let escaped = |c: char| if r"\`*_[]<>|&~!".contains(c) { format!("\\{c}") } else { c.to_string() };
     let line = |cells: &Vec<String>| {
-        cells.iter().fold("|".to_owned(), |line, cell| {
-            format!("{line} {} |", one_line(cell).chars().map(escaped).collect::<String>())
-        }) + "\n"
+        cells.iter().fold("|".to_owned(), |line, cell| format!("{line} {} |", text::markdown(cell))) + "\n"
     };
     let table = |rows: Vec<Vec<String>>| {
         format!(

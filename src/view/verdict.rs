@@ -126,7 +126,23 @@ pub fn remarks(report: &Report) -> Vec<String> {
         ),
     });
     let unlocked = report.unlocked.iter().take(20).map(|flag| format!("Allowed: {flag}"));
-    policy.chain(report.waivers.iter().map(ToString::to_string)).chain(unlocked).collect()
+    let protocols = report.protocols.iter().map(|it| {
+        let frozen = it
+            .freezes
+            .last()
+            .map(|last| format!("{} was frozen in step {}, at {}", short(&last.hash), last.step, it.frozen_at));
+        let results = it
+            .results_step
+            .zip(it.results_at)
+            .map(|(step, at)| format!("The first results came in step {step}, at {at}."));
+        let amended = count(it.freezes.len().saturating_sub(1), "amendment");
+        format!(
+            "Protocol {}, after {amended}. {}",
+            frozen.unwrap_or_default(),
+            results.unwrap_or("There are no results yet.".into())
+        )
+    });
+    policy.chain(protocols).chain(report.waivers.iter().map(ToString::to_string)).chain(unlocked).collect()
 }
 
 pub fn rows(report: &Report) -> Vec<Vec<String>> {

@@ -37,6 +37,7 @@ use crate::{
         git::{Repo, path_from, records},
         lock::Lock,
         process::{self, Environment, Fence, Finished, Launch, Sign},
+        redact::Redactor,
         sandbox::Sandbox,
     },
 };
@@ -88,6 +89,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 struct Unsaved {
     ref_prefix: String,
     base: CommitId,
+    /// The names of the variables whose values must not reach a snapshot.
+    secrets: Vec<String>,
 }
 
 impl<'a> Pool<'a> {
@@ -189,7 +192,7 @@ impl Workspace<'_> {
     pub fn fence(&self) -> Fence {
         let mut sandbox = self.pool.sandbox.clone();
         sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(self.directory().to_owned()));
-        Fence { repository: self.pool.repo.common_dir.clone(), sandbox, lock: self.slot.join(LOCK) }
+        Fence { secrets: false, repository: self.pool.repo.common_dir.clone(), sandbox, lock: self.slot.join(LOCK) }
     }
 
     /// Runs a gate, or a command that is described as one. Its log is kept under its digest.
@@ -281,8 +284,23 @@ impl Workspace<'_> {
     }
 
     /// From here until `save`, the workspace is not reused without its files being saved first.
-    pub fn begin_work(&self, ref_prefix: String, base: &CommitId) -> Result<()> {
-        files::write(&self.slot.join(UNSAVED), record::encode(&Unsaved { ref_prefix, base: base.clone() }))
+    pub fn begin_work(&self, ref_prefix: String, base: &CommitId, secrets: Vec<String>) -> Result<()> {
+        files::write(&self.slot.join(UNSAVED), record::encode(&Unsaved { ref_prefix, base: base.clone(), secrets }))
+    }
+
+    /// Takes these variables' values out of every file, ignored ones too.
+    fn scrub(&self, secrets: &[String]) -> Result<()> {
+        let values: Vec<String> = secrets.iter().filter_map(|name| std::env::var(name).ok()).collect();
+        let redactor = Redactor::knowing(values.iter().map(String::as_str));
+        let lines = values.iter().flat_map(|value| value.lines()).map(str::trim).filter(|line| !line.is_empty());
+        let Some(patterns) = Some(Vec::from_iter(lines).join("\n")).filter(|patterns| !patterns.is_empty()) else {
+            return Ok(());
+        };
+        let search = ["grep", "--no-color", "--untracked", "--no-exclude-standard", "-F", "-l", "-z", "-f", "-"];
+        let found = self.checkout.git(search).input(patterns).output()?.stdout;
+        records(&found).map(|path| self.directory().join(path_from(path))).try_for_each(|file| {
+            files::write(&file, redactor.known_bytes(&fs::read(&file).context("cannot read a workspace's file")?))
+        })
     }
 
     /// Keeps the work that `begin_work` announced under a ref.
@@ -290,9 +308,10 @@ impl Workspace<'_> {
         let marker = self.slot.join(UNSAVED);
         let Ok(bytes) = fs::read(&marker) else { return Ok(None) };
         // A marker that was cut short was written before the agent started.
-        let Ok(Unsaved { ref_prefix, base }) = record::decode(&bytes) else {
+        let Ok(Unsaved { ref_prefix, base, secrets }) = record::decode(&bytes) else {
             return files::remove(&marker).map(|()| None);
         };
+        self.scrub(&secrets)?;
         let candidate = self.pool.repo.keep(&ref_prefix, &base, &self.snapshot()?)?;
         files::remove(&marker)?;
         Ok(Some(candidate))

@@ -9,12 +9,12 @@ use crate::support::{GATE, World, finish};
 
 const SIGNED: &str = "[verify]\nrequire = ['gates', 'review', 'signatures']\napprovers = ['lead']";
 
-fn use_key(world: &World, name: &str) {
+pub fn use_key(world: &World, name: &str) {
     world.git(&["config", "user.signingKey", &world.outside(name).display().to_string()]);
 }
 
 /// `lead` and `dev` are allowed signers, and `stranger` is not.
-fn keyed(policy: &str) -> World {
+pub fn keyed(policy: &str) -> World {
     let world = World::new();
     for (name, kind) in [("lead", "ed25519"), ("dev", "ecdsa"), ("stranger", "ed25519")] {
         finish(

@@ -23,7 +23,8 @@ fn kills_wanted() -> u64 {
 
 fn world() -> World {
     let world = World::new();
-    world.configure(GATE).roles(AGENTS);
+    // A run that is killed after it was paid for is paid for again.
+    world.configure(&format!("{GATE}[budget]\ncost_usd = 1000")).roles(AGENTS);
     world
 }
 

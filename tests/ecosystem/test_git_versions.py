@@ -9,6 +9,9 @@ from harness import CHECKOUT, install, tools
 
 each_version = pytest.mark.parametrize("version", ["2.39", "2.47"])
 
+# The rest of the suite makes the same git calls again.
+CLOSE_TO_GIT = [f"{name}::" for name in ("accept", "checkout", "hooks", "repositories", "storage", "sync", "workspaces")]
+
 
 @each_version
 def test_the_demo(machine, version):
@@ -22,12 +25,12 @@ def test_the_demo(machine, version):
 
 
 @each_version
-def test_the_cargo_suite(tmp_path, version):
+def test_the_parts_of_the_cargo_suite_that_are_close_to_git(tmp_path, version):
     # That suite seals its own environment, and takes only git from this PATH.
     (tmp_path / "git").symlink_to(tools.git(version).programs[0])
     env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     assert install.call("sh", "-c", "git --version", env=env).startswith(f"git version {version}.")
 
-    output = install.call("cargo", "test", "--locked", cwd=CHECKOUT, env=env)
+    output = install.call("cargo", "test", "--locked", "--test", "cli", "--", *CLOSE_TO_GIT, cwd=CHECKOUT, env=env)
 
     assert sum(int(count) for count in re.findall(r"^test result: ok\. (\d+) passed", output, re.M)) > 0

@@ -11,6 +11,7 @@ use crate::{
         campaign::{Campaign, CampaignState},
         files,
         ids::short,
+        intent::Intent,
         text::{clip, count},
     },
     store::campaigns,
@@ -68,6 +69,13 @@ fn listing(paths: &[&str]) -> String {
     };
     let rest = groups.len().checked_sub(MAX_LISTED_FILES + 1).map(|rest| format!("and {} more\n", rest + 1));
     groups.iter().take(MAX_LISTED_FILES).map(line).chain(rest).collect()
+}
+
+/// What people have steered, with the planner's answers.
+pub fn steering(campaign: &Campaign) -> Vec<String> {
+    let line =
+        |intent: &Intent| Some(format!("{}: {} (the planner: {})", intent.kind, intent.text, intent.answer.as_ref()?));
+    campaign.intents.iter().filter_map(line).collect()
 }
 
 /// The unfinished tasks and the open findings of other campaigns, newest first.

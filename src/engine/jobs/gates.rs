@@ -17,7 +17,7 @@ use crate::{
         gate::{Gate, GateResult, Outcome},
         text::{clip, one_line, some_of},
     },
-    verify::inspect::Inspector,
+    verify::{inspect::Inspector, protocol},
 };
 
 pub fn baseline(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
@@ -37,6 +37,9 @@ pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<
     let inspector = Inspector { repo, policy, extra_gates: &task.spec.gates, redactor };
     let mut flags =
         inspector.flags(&repo.tree_of(&candidate.base)?, &repo.raw_changes(&candidate.base, &candidate.commit)?)?;
+    let drifted =
+        |change: &RawChange| Flag::on_file(FlagKind::ProtocolDrift, change, 1, "it differs from the frozen protocol");
+    flags.extend(protocol::drift(repo, campaign.protocol(), &candidate.tree)?.iter().map(drifted));
     let terms = campaign.inspected(task, work);
     if flags.iter().all(|flag| terms.clears(flag)) {
         let mut results = run_gates(bench, offer, &mut candidate, events)?;

@@ -4,10 +4,13 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::assignment;
+use super::{assignment, briefing};
 use crate::{
     agent::reply,
-    engine::bench::{Bench, Halt, findings_context},
+    engine::{
+        bench::{Bench, Halt, findings_context},
+        preflight,
+    },
     error::{Exit, Result},
     model::{
         blocker::{Blocker, Fault, FaultKind},
@@ -23,6 +26,7 @@ use crate::{
     },
     store::attempt_prefix,
     sys::git::Repo,
+    verify::protocol,
     workspace::Use,
 };
 
@@ -37,9 +41,12 @@ struct Start {
 
 pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Event>) -> Result<(), Halt> {
     let (repo, id, base, number) = (bench.shop.repo, &task.spec.id, campaign.tip(), task.attempt_count() + 1);
-    let start = start(repo, campaign, task)?;
+    let mut start = start(repo, campaign, task)?;
+    start.tree = repo.objects().revert(&start.tree, &protocol::drift(repo, campaign.protocol(), &start.tree)?)?;
+    let secrets = preflight::secrets(&campaign.policy, &task.spec.effects)?;
     let assignment = assignment(Role::Implementer, campaign, Some(task), number);
-    let mut question = bench.question(assignment, context(campaign, task, &start))?;
+    let mut question = bench.question(assignment, context(campaign, task, &start, &secrets))?;
+    question.secrets = secrets;
     question.cast = roles(campaign, &Job::Implement(id.clone()))[0];
     let workspace = bench.workspace(Use::Implement)?;
     // If earlier work broke the setup, mending that is part of the job.
@@ -48,7 +55,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.cause))));
     }
 
-    workspace.begin_work(attempt_prefix(campaign.id(), id, number), base)?;
+    workspace.begin_work(attempt_prefix(campaign.id(), id, number), base, question.secrets.clone())?;
     let began = SystemTime::now();
     let response = bench.ask(&workspace, &question);
     let is_cut_short = bench.cancel.is_set()
@@ -111,7 +118,9 @@ fn start(repo: &Repo, campaign: &Campaign, task: &Task) -> Result<Start> {
     Ok(Start { tree: replay.tree, reverted: !refused.is_empty(), conflicts })
 }
 
-fn context(campaign: &Campaign, task: &Task, start: &Start) -> Value {
+fn context(campaign: &Campaign, task: &Task, start: &Start, secrets: &[String]) -> Value {
+    let (theirs, ours): (Vec<_>, Vec<_>) =
+        task.spec.effects.iter().partition(|effect| effect.is_reserved(&campaign.policy));
     let gate = |gate| {
         let must_pass = campaign.requirement(task, gate).no_worse_than.is_none();
         json!({ "name": gate.name, "command": gate.line(), "must_pass": must_pass })
@@ -126,7 +135,11 @@ fn context(campaign: &Campaign, task: &Task, start: &Start) -> Value {
         "criteria": Criterion::numbered(&task.spec.acceptance),
         "goal": campaign.origin.goal,
         "constraints": campaign.constraints(),
-        "decisions": campaign.plan.iter().flat_map(|plan| &plan.decisions).collect::<Vec<_>>(),
+        "decisions": campaign.all_decisions(),
+        "steering": briefing::steering(campaign),
+        "own_effects": ours,
+        "done_by_a_person": theirs,
+        "secrets": secrets,
         "gates": campaign.gates_of(task).filter(|gate| gate.required).map(gate).collect::<Value>(),
         "max_attempts": campaign.policy.budget.attempts,
         "continuing": task.work.is_some(),

@@ -3,9 +3,10 @@
 use super::Offer;
 use crate::{
     error::{Error, Result},
-    model::{attestation::Landing, event::Event, message, review::Judgement},
+    model::{attestation::Landing, event::Event, message, protocol::Protocol, review::Judgement},
     store::HEADS,
     sys::git::Repo,
+    verify::protocol,
 };
 
 pub fn replay(repo: &Repo, offer: &Offer) -> Result<Event> {
@@ -33,6 +34,10 @@ pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
     let message = message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
     let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
+    let since_baseline =
+        campaign.open_milestone().map(|(_, open)| repo.diff(&open.baseline.commit, &commit)).transpose()?;
+    let hash_here =
+        |it: &Protocol| protocol::matching(repo, &it.files, &candidate.tree).map(|found| it.hash_with(&found));
     let leave = campaign.inspected(task, work).leave;
     let landing = Landing {
         campaign: link,
@@ -44,6 +49,7 @@ pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
         reviewed_diff_hash,
         sandboxed: task.attempts.iter().all(|attempt| attempt.sandboxed),
         unlocked: work.flags.iter().flatten().filter(|flag| leave.clears(flag)).cloned().collect(),
+        protocol: campaign.protocol().map(hash_here).transpose()?,
     };
-    Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole })
+    Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole, since_baseline })
 }

@@ -6,6 +6,8 @@ pub mod implement;
 mod land;
 mod plan;
 mod review;
+mod scan;
+mod seal;
 
 use super::bench::{Bench, Halt};
 use crate::{
@@ -29,7 +31,10 @@ pub fn run(bench: &Bench, campaign: &Campaign, job: &Job, events: &mut Vec<Event
         Job::Baseline => return gates::baseline(bench, campaign, events),
         Job::Implement(id) => return implement::run(bench, campaign, &campaign.tasks[id], events),
         Job::Gate(id) => return gates::on_work(bench, &on_offer(id), events),
-        Job::Plan => plan::propose(bench, campaign)?,
+        Job::Scan => scan::run(bench, campaign)?,
+        Job::Plan => return plan::run(bench, campaign, events),
+        Job::Assess => return review::assess(bench, campaign, events),
+        Job::Bundle => return seal::milestone(bench.shop.repo, campaign, events),
         Job::Critique => plan::critique(bench, campaign)?,
         Job::Review(id) => return review::task(bench, &on_offer(id), events),
         Job::Audit => return review::audit(bench, campaign, events),

@@ -1,6 +1,6 @@
-//! The review of a task, and the blind audit of the whole change.
+//! The review of a task, the blind audit, and a milestone's assessment.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Offer, assignment};
 use crate::{
@@ -13,7 +13,8 @@ use crate::{
         campaign::Campaign,
         event::Event,
         finding::Finding,
-        review::Criterion,
+        intent::IntentKind,
+        review::{Criterion, Judgement},
         role::Role,
     },
 };
@@ -24,6 +25,7 @@ pub fn task(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<(),
         assignment: assignment(Role::Reviewer, campaign, Some(task), task.attempt_count()),
         candidate: &work.candidate,
         campaign: campaign.link(Some(&task.spec.id)),
+        depth: campaign.policy.depth_for(&task.spec),
         criteria: Criterion::numbered(&task.spec.acceptance),
         branch: None,
         waived: waived(campaign),
@@ -35,17 +37,44 @@ pub fn task(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<(),
 }
 
 pub fn audit(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
-    let constraints = campaign.constraints();
+    let (constraints, is_final) = (campaign.constraints(), campaign.open_milestone().is_none());
+    let points = campaign.steered(IntentKind::Acceptance).filter(|_| is_final);
+    let criteria =
+        Criterion::numbered([COHERENT].into_iter().chain(constraints.iter().chain(points).map(String::as_str)));
+    on_the_whole(bench, campaign, Role::Auditor, criteria, json!({ "constraints": constraints }), events)
+}
+
+pub fn assess(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
+    let ((milestone, _), plan) = campaign.open_milestone().zip(campaign.plan.as_ref()).expect("a milestone is open");
+    let task = json!({ "objective": milestone.objective, "may_change_tests": milestone.may_change_tests });
+    let context = json!({ "milestone": milestone.id, "task": task, "constraints": campaign.constraints() });
+    on_the_whole(bench, campaign, Role::Reviewer, plan.criteria_of(milestone), context, events)
+}
+
+/// Judges the open milestone's change or, with none, the campaign's.
+fn on_the_whole(
+    bench: &Bench,
+    campaign: &Campaign,
+    role: Role,
+    criteria: Vec<Criterion>,
+    context: Value,
+    events: &mut Vec<Event>,
+) -> Result<(), Halt> {
+    let candidate =
+        &campaign.milestone_change().or(campaign.whole.clone()).expect("this is scheduled only after a landing");
+    let earlier: Vec<Judgement> =
+        campaign.audits.iter().filter(|audit| audit.base == candidate.base).cloned().collect();
     let case = Case {
-        assignment: assignment(Role::Auditor, campaign, None, campaign.audits.len() as u32 + 1),
-        candidate: campaign.whole.as_ref().expect("an audit is scheduled only after a landing"),
+        assignment: assignment(role, campaign, None, campaign.audits.len() as u32 + 1),
+        candidate,
         campaign: campaign.link(None),
-        criteria: Criterion::numbered([COHERENT].into_iter().chain(constraints.iter().map(String::as_str))),
+        depth: campaign.policy.review.depth,
+        criteria,
         branch: None,
         waived: waived(campaign),
         open: campaign.findings_to_review(None),
-        earlier: &campaign.audits,
-        context: json!({ "constraints": constraints }),
+        earlier: &earlier,
+        context,
     };
     hear(bench, case, events)
 }

@@ -137,7 +137,7 @@ impl Simulation {
             self.record(Event::AgentRan { run: from_value(run).unwrap() });
         }
         match job.clone() {
-            Job::Plan | Job::Critique => unreachable!("the plan is given"),
+            Job::Scan | Job::Plan | Job::Critique | Job::Assess | Job::Bundle => unreachable!("the plan is given"),
             Job::Baseline => Event::GatesRan { task: None, results: self.gate(self.campaign.tip_tree().clone(), true) },
             Job::Implement(task) => {
                 let candidate =
@@ -212,7 +212,8 @@ impl Simulation {
             diff_hash: diff.hash,
             sandboxed: false,
             unlocked: Vec::new(),
+            protocol: None,
         };
-        Event::Landed { gates: state.work.clone().unwrap().gates, task, landing, whole }
+        Event::Landed { gates: state.work.clone().unwrap().gates, task, landing, whole, since_baseline: None }
     }
 }

@@ -153,6 +153,17 @@ impl Repo {
         Ok(sections.iter().map(text).collect())
     }
 
+    /// A patch that `git apply` turns into exactly the new tree, the same whatever the user's settings.
+    pub fn full_patch(&self, old: &str, new: &str) -> Result<Vec<u8>> {
+        let pinned =
+            ["core.quotePath=true", "diff.suppressBlankEmpty=false", "diff.indentHeuristic=true", "core.compression=6"];
+        self.git::<&str>([]).settings(&pinned).args(DIFF).args(["-p", "--binary", "--full-index", old, new]).bytes()
+    }
+
+    pub fn entries(&self, tree: &TreeId) -> Result<Vec<Entry>> {
+        Ok(Entry::parse_all(&self.git(["ls-tree", "--full-tree", "-r", "-z", tree]).bytes()?))
+    }
+
     /// The files that still hold the conflict markers of a `replay`.
     pub fn unresolved(&self, candidate: &Candidate) -> Result<Vec<String>> {
         let search = ["--name-only", "-z", "-G^<<<<<<< [0-9a-f]{40}", &candidate.base, &candidate.commit];

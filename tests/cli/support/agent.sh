@@ -11,7 +11,7 @@ each_id() {
 # verdict WORD STATUS_OF_OPEN_FINDINGS [FINDING]
 verdict() {
     printf '{"verdict":"%s","summary":"scripted","criteria":[%s],"resolutions":[%s],"findings":[%s]}\n' \
-        "$1" "$(each_id c '"met":true')" "$(each_id f- "\"status\":\"$2\"")" "${3:-}"
+        "$1" "$(each_id c '"met":true,"evidence":"seen"')" "$(each_id f- "\"status\":\"$2\"")" "${3:-}"
 }
 
 # finding SEVERITY PROBLEM
@@ -45,8 +45,32 @@ wait_for() {
     until [ -e "$WORLD/$1" ]; do sleep 0.05; done
 }
 
+# spec ID [SCOPE] [MORE_FIELDS]
+spec() {
+    printf '{"id":"%s","objective":"Write %s","acceptance":["%s.txt exists"],"scope":["%s"]%s}' \
+        "$1" "$1" "$1" "${2:-$1.txt}" "${3:+,$3}"
+}
+
+in_context() {
+    grep -q "$1" "$AUTOPILOT_CONTEXT_FILE"
+}
+
+# The ids in one part of the context.
+ids_in() {
+    sed -n "/^  \"$1\": [[{]\$/,/^  []}]/s/^ *\"id\": \"\(.*\)\".*/\1/p" "$AUTOPILOT_CONTEXT_FILE"
+}
+
+# draft [TASKS] [THE_TASK_THAT_ANSWERS_EACH_ITEM]
+draft() {
+    task=${2:+,\"task\":\"$2\"}
+    answers=$(ids_in items | sed "s/.*/{\"id\":\"&\",\"answer\":\"taken in\"$task}/" | paste -s -d, -)
+    printf '{"answers":[%s],"tasks":[%s]}\n' "$answers" "${1:-}"
+}
+
+# One task, which is named for its milestone if it has one.
 planner() {
-    echo '{"tasks":[{"id":"a","objective":"Write a","acceptance":["a.txt exists"],"scope":["a.txt"]}]}'
+    milestone=$(ids_in milestone)
+    draft "$(spec "${milestone:-a}")"
 }
 critic() { pass; }
 implementer() { echo "$TASK" >"$TASK.txt"; }

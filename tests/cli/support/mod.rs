@@ -1,5 +1,6 @@
 //! A sealed world for each test: an empty environment, a private HOME, real git, and a scripted agent.
 
+mod manual;
 mod outcome;
 
 use std::{

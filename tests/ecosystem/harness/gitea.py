@@ -1,6 +1,7 @@
 """A real Gitea on a private loopback, and its users."""
 
 import json
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -108,4 +109,4 @@ class Gitea:
     def token_of(self, name: str, scopes: str) -> Account:
         options = ["--username", name, "--token-name", secrets.token_hex(6), "--scopes", scopes, "--raw"]
         printed = self.machine.run(["gitea", "admin", "user", "generate-access-token", *options]).stdout
-        return Account(self.machine, name, printed.split()[-1])
+        return Account(self.machine, name, re.findall(r"^[0-9a-f]{40}$", printed, re.M)[0])

@@ -1,5 +1,7 @@
 //! The fold: how each event changes a campaign.
 
+mod planning;
+
 use std::collections::BTreeMap;
 
 use super::{
@@ -7,12 +9,14 @@ use super::{
     blocker::{Blocker, FaultKind},
     campaign::{Campaign, CampaignState, Planning},
     digest::Sealed,
-    event::{Author, Event, Job, Origin, Owner, Step},
+    event::{Event, Job, Origin, Owner, Step},
+    extension::{Cause, Extension},
     finding::FindingStatus,
     flag,
     ids::TaskId,
-    plan::Plan,
+    intent::Intent,
     policy::Policy,
+    protocol::Protocol,
     task::{Blocked, Task, TaskState, Work},
     waiver::Waiver,
 };
@@ -44,6 +48,16 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         spend: Default::default(),
         handled_requests: Vec::new(),
         merge: None,
+        scan: None,
+        extension: None,
+        intents: Vec::new(),
+        needs_new_audit: false,
+        decisions: Vec::new(),
+        followed: Vec::new(),
+        follow_up_rounds: 0,
+        suggestions: Vec::new(),
+        study: None,
+        milestones: BTreeMap::new(),
         policy: policy.content,
         plan: None,
         tasks: BTreeMap::new(),
@@ -54,6 +68,15 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
 
 /// Folds a whole step, starting a campaign if there is none yet.
 pub fn apply_step(before: Option<Campaign>, step: &Step) -> Result<Campaign, Illegal> {
+    apply_step_watched(before, step, |_, _| {})
+}
+
+/// `watch` sees each event with the state before it.
+pub fn apply_step_watched(
+    before: Option<Campaign>,
+    step: &Step,
+    mut watch: impl FnMut(&Campaign, &Event),
+) -> Result<Campaign, Illegal> {
     let (mut campaign, events) = match (before, step.events.as_slice()) {
         (Some(campaign), events) => (campaign, events),
         (None, [Event::Opened { origin, policy }, rest @ ..]) => (open(origin.clone(), (**policy).clone()), rest),
@@ -62,7 +85,10 @@ pub fn apply_step(before: Option<Campaign>, step: &Step) -> Result<Campaign, Ill
     if step.step != campaign.step + 1 {
         return Err(format!("step {} follows step {}", step.step, campaign.step));
     }
-    events.iter().try_for_each(|event| apply(&mut campaign, event))?;
+    for event in events {
+        watch(&campaign, event);
+        apply(&mut campaign, event)?;
+    }
     stamp(&mut campaign, step);
     Ok(campaign)
 }
@@ -82,15 +108,30 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             inspect_again(campaign);
             amended(campaign);
         }
-        Event::PlanProposed { plan, author } => propose(campaign, plan, *author)?,
-        Event::PlanRefused { problems } => {
-            campaign.planning.rounds += 1;
-            campaign.planning.objections = problems.clone();
+        Event::Scanned { scan } => campaign.scan = Some(scan.clone()),
+        Event::PlanRecalled => {}
+        Event::PlanProposed { plan, author } => planning::propose(campaign, plan, *author)?,
+        Event::PlanRefused { problems } => planning::refuse(campaign, problems),
+        Event::PlanCritiqued { answer } => planning::critique(campaign, answer),
+        Event::AmendmentRecorded { reason } => {
+            campaign.study.as_mut().ok_or("no protocol has been frozen, so there is none to amend")?.amending =
+                Some(reason.clone())
         }
-        Event::PlanCritiqued { answer } => {
-            let planning = &mut campaign.planning;
-            planning.objections = answer.objections_to_plan();
-            planning.critic_passed = planning.objections.is_empty().then(|| answer.summary.clone());
+        Event::MilestoneOpened { milestone } => planning::open_milestone(campaign, milestone)?,
+        Event::MilestoneAccepted { milestone, acceptance } => {
+            planning::accept_milestone(campaign, milestone, acceptance)?
+        }
+        Event::ExtensionOpened { cause, items } => planning::open_extension(campaign, *cause, items),
+        Event::Drafted { draft } => planning::draft(campaign, draft)?,
+        Event::Extended { revised } => planning::extend(campaign, revised.as_deref())?,
+        Event::Suggested { findings, suggestions } => {
+            campaign.followed.extend_from_slice(findings);
+            planning::suggest(campaign, suggestions);
+        }
+        Event::ScopeGranted { task: id, paths } => {
+            let task = task(campaign, id)?;
+            task.spec.scope.extend_from_slice(paths);
+            task.unpark();
         }
         Event::CriticSkipped { reason } => {
             campaign.planning.critic_skipped = Some(reason.clone());
@@ -133,6 +174,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
                 .for_each(|hold| hold.strikes = 0);
         }
         Event::Attempted { task: id, attempt, candidate } => {
+            campaign.note_results(&candidate.diff);
             let task = set_aside_work(campaign, id)?;
             task.attempts.push(attempt.clone());
             task.work = Some(Work::new(candidate.clone(), attempt.report.blocked.is_none()));
@@ -141,6 +183,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             }
         }
         Event::Salvaged { task: id, candidate } => {
+            campaign.note_results(&candidate.diff);
             set_aside_work(campaign, id)?.work = Some(Work::new(candidate.clone(), false))
         }
         // The diff is a new one, so no earlier review carries over to it.
@@ -157,7 +200,17 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::Reviewed { review } => {
             match review.task() {
                 Some(id) => task(campaign, id)?.judge(review.judgement()),
-                None => campaign.audits.push(review.judgement()),
+                None => {
+                    campaign.audits.push(review.judgement());
+                    let counts = review.degraded().is_empty() || campaign.policy.review.allow_degraded;
+                    match campaign.open_progress() {
+                        Some(progress) if counts => progress.note_review(review),
+                        Some(_) => {}
+                        None => {
+                            campaign.needs_new_audit &= !counts || campaign.intents.iter().any(|it| it.answer.is_none())
+                        }
+                    }
+                }
             }
             review.update(&mut campaign.findings);
         }
@@ -168,7 +221,10 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             (work.gates, work.flags) = Default::default();
         }
         Event::Conflicted { task, paths } => work(campaign, task)?.conflicts = paths.clone(),
-        Event::Landed { task: id, landing, gates, whole } => {
+        Event::Landed { task: id, landing, gates, whole, since_baseline } => {
+            if landing.protocol != campaign.protocol().map(Protocol::hash) {
+                return Err(format!("task `{id}` lands with another protocol than the frozen one"));
+            }
             if campaign.link(Some(id)).as_ref() != Some(&landing.campaign) {
                 return Err(format!("task `{id}` lands without an approval that holds"));
             }
@@ -179,14 +235,14 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             (task.state, task.landing) = (TaskState::Landed, Some(landing.clone()));
             (task.work, task.parked, task.setbacks) = Default::default();
             (campaign.whole, campaign.tip_gates) = (Some(whole.clone()), gates.clone());
+            campaign.open_progress().into_iter().for_each(|progress| progress.note_landing(since_baseline.clone()));
         }
         Event::Parked { task: id, blocker } => task(campaign, id)?.park(blocker.clone()),
         Event::FixTaskAdded { task, findings } => {
             for finding in campaign.findings.values_mut().filter(|finding| findings.contains(&finding.id)) {
                 finding.task = Some(task.id.clone());
             }
-            campaign.order.push(task.id.clone());
-            campaign.tasks.insert(task.id.clone(), Task::new(task.clone()));
+            planning::add_task(campaign, task, Cause::Audit);
         }
         Event::Paused { blocker } if !campaign.running.is_empty() => {
             _ = campaign.blocker.get_or_insert(blocker.clone())
@@ -229,42 +285,9 @@ fn raise_flags(campaign: &mut Campaign, id: &TaskId) {
     campaign.findings.extend(standing.into_iter().map(|finding| (finding.id.clone(), finding)));
 }
 
-fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> Result<(), Illegal> {
-    let specs = &plan.content.tasks;
-    let is_fix_task = |id: &TaskId| id.starts_with(TaskId::AUDIT_FIX_PREFIX);
-    let kept = |task: &&Task| is_fix_task(&task.spec.id) || specs.contains(&task.spec);
-    if let Some(task) = campaign.tasks.values().filter(|task| task.is_landed()).find(|task| !kept(task)) {
-        return Err(format!("task `{}` has landed, so the plan must keep it as it is", task.spec.id));
-    }
-    let fix_tasks = campaign.order.iter().filter(|id| is_fix_task(id)).cloned();
-    campaign.order = specs.iter().map(|spec| spec.id.clone()).chain(fix_tasks).collect();
-    let order = &campaign.order;
-    campaign.tasks.retain(|id, _| order.contains(id));
-    let new_constraints = campaign.constraints() != plan.content.constraints;
-    for spec in specs {
-        let task = campaign.tasks.entry(spec.id.clone()).or_insert_with(|| Task::new(spec.clone()));
-        let new_brief = (&task.spec.objective, &task.spec.acceptance) != (&spec.objective, &spec.acceptance);
-        if !task.is_landed() && (new_brief || new_constraints) {
-            task.judgements.clear();
-        }
-        task.spec = spec.clone();
-    }
-    for task in campaign.tasks.values_mut().filter(|task| is_fix_task(&task.spec.id) && !task.is_landed()) {
-        (task.spec.scope, task.spec.may_change_tests) = (plan.content.whole_scope(), plan.content.changeable_tests());
-    }
-    campaign.findings.retain(|_, finding| !finding.is_flag() || finding.task.iter().all(|id| order.contains(id)));
-    (campaign.plan, campaign.plan_digest) = (Some(plan.content.clone()), Some(plan.sha256.clone()));
-    let planning = &mut campaign.planning;
-    planning.rounds += u32::from(author == Author::Planner);
-    (planning.author, planning.critic_passed) = (Some(author), None);
-    planning.objections.clear();
-    inspect_again(campaign);
-    amended(campaign);
-    Ok(())
-}
-
 /// What the checks look for depends on the terms.
 fn inspect_again(campaign: &mut Campaign) {
+    campaign.extension.iter_mut().for_each(|open| *open = Extension::new(open.cause, open.items.clone()));
     campaign.tasks.values_mut().filter_map(|task| task.work.as_mut()).for_each(|work| work.flags = None);
 }
 
@@ -286,6 +309,7 @@ fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Approve { covers, method } => {
             campaign.approvals.insert(request.id.clone(), Approval::new(request, covers, *method));
             if campaign.state.is_unfinished() && campaign.terms().as_ref() == Some(covers) {
+                campaign.freeze();
                 reopen_tasks(campaign);
                 amended(campaign);
             }
@@ -311,7 +335,19 @@ fn grant(campaign: &mut Campaign, request: &Request) {
             going.into_iter().for_each(|task| task.park(Blocker::Stopped));
         }
         Ask::Reconcile { task } => {
-            campaign.tasks.get_mut(task).into_iter().filter(|task| is_uncertain(task)).for_each(Task::unpark)
+            let is_waiting =
+                |task: &&mut Task| is_uncertain(task) || matches!(task.parked, Some(Blocker::Reserved { .. }));
+            if let Some(task) = campaign.tasks.get_mut(task).filter(is_waiting) {
+                task.released = true;
+                task.unpark();
+            }
+        }
+        Ask::Steer { kind, text } if campaign.state.is_open() => {
+            let (id, by) = (request.id.clone(), request.by.clone());
+            planning::steer(campaign, Intent { id, kind: *kind, text: text.clone(), by, answer: None, task: None });
+        }
+        Ask::Correct { points } if campaign.state.is_open() && campaign.whole.is_some() => {
+            planning::correct(campaign, points)
         }
         Ask::CountSpend { runs, known } => {
             for run in runs.iter().filter(|run| !campaign.recounted.contains(&run.id)).collect::<Vec<_>>() {
@@ -323,7 +359,7 @@ fn grant(campaign: &mut Campaign, request: &Request) {
                 campaign.recounted.push(run.id.clone());
             }
         }
-        Ask::Stop | Ask::Abandon { .. } => {}
+        Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
     }
 }
 

@@ -1,0 +1,38 @@
+use serde_json::json;
+
+use super::Session;
+use crate::{
+    error::{Exit, Result},
+    report::{Report, pages},
+    store::{campaigns::Purpose, log::has_driver},
+    view,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// For a pull request
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+    /// One page that needs nothing else
+    Html,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let campaign = session.campaign(Purpose::Look)?;
+    let report = Report::of(&campaign, has_driver(&session.repo, campaign.id()));
+    let text = match args.format {
+        Format::Text => view::report::text(&report),
+        Format::Markdown => pages::markdown(&report),
+        Format::Json => format!("{:#}\n", json!(report)),
+        Format::Html => pages::html(json!({ "report": report }))?,
+    };
+    Ok(session.print(&report, |_| text))
+}

@@ -1,0 +1,217 @@
+//! A campaign, a task and a milestone, each in brief.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::model::{
+    agent_run::Spend,
+    approval::Approval,
+    blocker::Blocker,
+    campaign::{Campaign, CampaignState},
+    charter::Milestone,
+    event::Merge,
+    extension::Cause,
+    flag::Flag,
+    ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId},
+    review::CriterionAnswer,
+    task::{Blocked, Task, TaskState},
+    text::{count, display_as_json, join, some_of},
+    time::{Period, Time},
+    waiver::Waiver,
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Summary {
+    pub id: CampaignId,
+    pub state: CampaignState,
+    pub branch: String,
+    pub goal: String,
+    pub base: CommitId,
+    pub tip: CommitId,
+    pub target: Option<String>,
+    /// Whether a process on this machine is driving it now.
+    pub has_driver: bool,
+    /// Whether another clone writes its log.
+    pub elsewhere: bool,
+    pub epoch: u32,
+    pub blocker: Option<Blocker>,
+    /// The blocker, in words.
+    pub reason: Option<String>,
+    pub approval: Option<Approval>,
+    pub waivers: Vec<Waiver>,
+    pub tasks: usize,
+    pub landed: usize,
+    pub spend: Spend,
+    pub merge: Option<Merge>,
+    pub opened_at: Time,
+    pub updated_at: Time,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TaskLine {
+    pub id: TaskId,
+    pub state: TaskState,
+    pub attempts: u32,
+    pub title: String,
+    pub depends_on: Vec<TaskId>,
+    pub milestone: Option<MilestoneId>,
+    /// Why it was added, if it is not in the approved plan.
+    pub added: Option<Cause>,
+    pub commit: Option<CommitId>,
+    pub blocker: Option<Blocker>,
+    /// Why it has not landed, in words.
+    pub reasons: Vec<String>,
+    /// The changes to tests and gates that it landed with, by the plan's leave.
+    pub unlocked: Vec<Flag>,
+    /// Each time that its implementer asked for paths outside its scope.
+    pub deviations: Vec<Blocked>,
+    /// Whether the implementer's own profile reviewed it.
+    pub self_review: bool,
+}
+
+impl Summary {
+    pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
+        let origin = campaign.origin.clone();
+        Self {
+            id: origin.id,
+            state: campaign.state,
+            branch: campaign.branch(),
+            goal: origin.goal,
+            base: origin.base,
+            tip: campaign.tip().clone(),
+            target: origin.target,
+            has_driver,
+            elsewhere: false,
+            epoch: campaign.owner.epoch,
+            blocker: campaign.blocker.clone(),
+            reason: campaign.blocker.as_ref().map(ToString::to_string),
+            approval: campaign.approval().cloned(),
+            waivers: campaign.waivers.clone(),
+            tasks: campaign.tasks.len(),
+            landed: campaign.tasks.values().filter(|task| task.is_landed()).count(),
+            spend: campaign.spend.clone(),
+            merge: campaign.merge.clone(),
+            opened_at: origin.opened_at,
+            updated_at: campaign.updated_at,
+        }
+    }
+
+    pub fn state_in_words(&self) -> String {
+        match self.state {
+            state if state.is_active() && self.elsewhere => "running in another clone, when last synced".into(),
+            state if state.is_active() && !self.has_driver => "interrupted".into(),
+            state => state.to_string().replace('_', " "),
+        }
+    }
+}
+
+impl TaskLine {
+    pub fn of(campaign: &Campaign, task: &Task) -> Self {
+        Self {
+            id: task.spec.id.clone(),
+            state: task.state,
+            attempts: task.attempt_count(),
+            title: task.spec.subject(),
+            depends_on: task.spec.depends_on.clone(),
+            milestone: task.milestone.clone(),
+            added: task.added,
+            commit: task.landing.as_ref().map(|landing| landing.commit.clone()),
+            blocker: task.parked.clone(),
+            unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
+            deviations: task
+                .attempts
+                .iter()
+                .filter_map(|attempt| attempt.report.blocked.clone())
+                .filter(|asked| !asked.needs_scope.is_empty())
+                .collect(),
+            self_review: task.judgements.last().is_some_and(|judgement| judgement.self_review),
+            reasons: if task.is_landed() { Vec::new() } else { reasons(campaign, task) },
+        }
+    }
+}
+
+fn reasons(campaign: &Campaign, task: &Task) -> Vec<String> {
+    let mut reasons: Vec<String> = match &task.parked {
+        Some(blocker) => vec![blocker.to_string()],
+        None => campaign.rejections(task).iter().map(ToString::to_string).collect(),
+    };
+    if let Some(last) = task.attempts.last().filter(|_| !reasons.is_empty()) {
+        if !last.left_ignored.is_empty() {
+            reasons.push(format!("it wrote ignored files, which do not count: {}", some_of(&last.left_ignored, 5)));
+        }
+        if last.ending != "exit status 0" {
+            reasons.push(format!("the implementer's last run: {}", last.ending));
+        }
+    }
+    let is_parked = |id: &&TaskId| campaign.tasks.get(id).is_some_and(|task| task.parked.is_some());
+    let stuck: Vec<&TaskId> = task.spec.depends_on.iter().filter(is_parked).collect();
+    reasons.extend((!stuck.is_empty()).then(|| format!("it waits for {}", join(stuck))));
+    reasons
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct MilestoneLine {
+    pub id: MilestoneId,
+    pub title: String,
+    pub state: MilestoneState,
+    /// Out of 100. Null until it has been assessed.
+    pub score: Option<u32>,
+    pub required_score: u32,
+    /// Its points and rubric, as they were assessed.
+    pub points: Vec<CriterionAnswer>,
+    /// Why it is not accepted.
+    pub reasons: Vec<String>,
+    /// The digest of the bundle that it was accepted with.
+    pub bundle: Option<Digest>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MilestoneState {
+    Pending,
+    Open,
+    Denied,
+    Accepted,
+}
+display_as_json!(MilestoneState);
+
+impl MilestoneLine {
+    pub fn all(campaign: &Campaign) -> Vec<Self> {
+        campaign
+            .plan
+            .iter()
+            .flat_map(|plan| plan.milestones_in_turn())
+            .map(|milestone| Self::of(campaign, milestone))
+            .collect()
+    }
+
+    fn of(campaign: &Campaign, milestone: &Milestone) -> Self {
+        let (progress, (score, required_score)) =
+            (campaign.milestones.get(&milestone.id), campaign.score_of(milestone));
+        let bundle = progress.and_then(|progress| progress.accepted.clone()).map(|acceptance| acceptance.bundle);
+        let reasons = if score.is_some() && bundle.is_none() { campaign.judge_milestone() } else { Vec::new() };
+        let state = match (progress, &bundle, &campaign.blocker) {
+            (None, ..) => MilestoneState::Pending,
+            (_, Some(_), _) => MilestoneState::Accepted,
+            (_, _, Some(Blocker::MilestoneDenied { .. })) => MilestoneState::Denied,
+            _ => MilestoneState::Open,
+        };
+        let points =
+            progress.and_then(|progress| progress.scorecard.clone()).map(|card| card.answers).unwrap_or_default();
+        let (id, title, reasons) =
+            (milestone.id.clone(), milestone.subject(), reasons.iter().map(ToString::to_string).collect());
+        Self { id, title, state, score, required_score, points, reasons, bundle }
+    }
+}
+
+pub fn spent(spend: &Spend) -> String {
+    let mut parts = vec![count(spend.agent_runs as usize, "agent run"), Period::elapsed(spend.runtime_ms).to_string()];
+    parts.extend(Some(spend.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| format!("{tokens} tokens")));
+    parts.extend(match (spend.usage.cost_usd, spend.unpriced_runs) {
+        (None, 0) => None,
+        (None, _) => Some("cost not reported".into()),
+        (Some(cost), 0) => Some(format!("${cost:.2}")),
+        (Some(cost), runs) => Some(format!("${cost:.2} and {} of unknown cost", count(runs as usize, "run"))),
+    });
+    join(parts)
+}

@@ -1,0 +1,139 @@
+//! The envelope, sensitive changes, and the effects that are always a person's.
+
+use crate::support::{GATE, Outcome, World, files, task};
+
+const ENVELOPE: &str = "[envelope]\npaths = ['docs/**']\nclasses = ['docs']\ncost_usd = 2\ntasks = 2\n";
+const DOCS: &str = "kind = 'docs'\nscope = ['docs/**']";
+
+fn enveloped() -> World {
+    let world = World::new();
+    world.configure(&format!("{GATE}{ENVELOPE}[verify]\napprovers = ['lead@example.invalid']"));
+    world.roles("implementer() { mkdir -p docs; echo text > docs/$TASK.md; }");
+    world
+}
+
+fn unattended(world: &World, tasks: &[String]) -> Outcome {
+    world.run(&["do", "--plan", &world.plan(tasks)])
+}
+
+#[test]
+fn a_plan_inside_the_envelope_is_approved_by_machine_with_a_narrower_budget() {
+    let world = enveloped();
+    unattended(&world, &[task("a", DOCS)]).exits(0).says("by machine inside the envelope");
+    let status = world.status();
+    assert_eq!(
+        (&status["campaign"]["approval"]["method"], &status["budget"][0]["limit"]),
+        (&"envelope".into(), &2.0.into())
+    );
+    let range = format!("main..{}", world.branch());
+    world.run(&["verify", &range]).exits(0);
+    world
+        .run(&["verify", &range, "--policy-from", "main~1"])
+        .exits(1)
+        .says("an envelope that the trusted policy does not have");
+}
+
+#[test]
+fn a_plan_that_is_wider_than_the_envelope_goes_to_a_person() {
+    let world = enveloped();
+    let with = |more: &str| vec![task("a", &format!("{DOCS}\n{more}"))];
+    for (tasks, why) in [
+        (vec![task("a", "kind = 'docs'\nscope = ['**']")], "it reaches **"),
+        (vec![task("a", "kind = 'feature'\nscope = ['docs/**']")], "is not of the classes docs"),
+        (with("touches = ['security']"), "it touches security"),
+        (with("effects = ['calls a service']"), "it has effects"),
+        (with("may_change_tests = ['docs/**']"), "it may weaken tests"),
+        (with("gates = [{ name = 'own', shell = 'ls' }]"), "commands of its own"),
+        (vec![task("a", DOCS), task("b", DOCS), task("c", DOCS)], "the ceiling is 2"),
+    ] {
+        unattended(&world, &tasks).exits(3).says("the envelope does not cover this plan").says(why);
+    }
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn an_edited_envelope_gives_no_authority() {
+    let world = enveloped();
+    let wider = format!("{GATE}{}", ENVELOPE.replace("docs/**", "**"));
+    world.write("../wider.toml", &wider);
+    let plan = world.plan(&[task("a", DOCS)]);
+    world
+        .run(&["do", "--plan", &plan, "--config", "../wider.toml"])
+        .exits(3)
+        .says("is not the .autopilot/ that is committed");
+    world.write_config(&wider).run(&["do", "--plan", &plan]).exits(3).says("is not the .autopilot/ that is committed");
+    world.run(&["do", "--plan", &plan, "--allow-dirty"]).exits(3);
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn the_diff_is_held_to_the_class_that_was_claimed() {
+    let world = enveloped();
+    world
+        .roles("implementer() { mkdir -p docs; echo text > docs/a.md; [ $ATTEMPT = 2 ] || echo code > docs/conf.py; }");
+    unattended(&world, &[task("a", DOCS)]).exits(0);
+    assert!(world.prompt("implementer-a-2").contains("out of scope: docs/conf.py"));
+    assert_eq!(world.landed_paths(), "docs/a.md");
+}
+
+#[test]
+fn a_sensitive_task_gets_a_panel() {
+    let world = World::new();
+    world.carry_out(&[task("a", "touches = ['api']"), task("b", "")]).exits(0);
+    assert_eq!(
+        ["consensus a", "adversarial a", "reviewer a", "reviewer b"].map(|call| world.runs_of(call)),
+        [1, 1, 0, 1]
+    );
+    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+}
+
+#[test]
+fn an_undeclared_production_deployment_is_refused_whoever_wrote_it() {
+    let world = World::new();
+    world
+        .carry_out(&[task("a", "").replace("Write a", "Fix it and deploy it to production")])
+        .exits(2)
+        .says("is not declared");
+    world.roles(r#"planner() { draft "$(spec a | sed 's/Write a/Deploy a to prod/')"; }"#);
+    world.run(&["do", "--yes", "Ship"]).exits(3).says("is not declared");
+    world.roles(r#"critic() { grep -q 'implied and not declared' "$WORLD"/prompts/critic-* && verdict fail open "$(finding P0 'it goes live')"; }"#);
+    world.run(&["do", "--yes", "Launch"]).exits(3).says("it goes live");
+    assert_eq!(world.runs_of("implementer"), 0);
+}
+
+#[test]
+fn a_reserved_effect_waits_for_a_person_whatever_was_approved_while_other_tasks_go_on() {
+    let world = World::new();
+    world
+        .carry_out(&[task("a", "effects = ['deploy to production']"), task("b", "")])
+        .exits(3)
+        .says("a person's to do");
+    world.run(&["approve", "--yes"]).exits(0);
+    world.run(&["run"]).exits(3).says("--reconciled a");
+    assert_eq!((world.runs_of("implementer a"), world.landed_paths()), (0, "b.txt".into()));
+    world.run(&["run", "--reconciled", "a"]).exits(0);
+    assert!(world.prompt("implementer-a-1").contains("so do not do it: deploy to production"));
+}
+
+#[test]
+fn only_a_task_that_deploys_gets_the_secrets_and_they_are_neither_printed_nor_stored() {
+    const SECRET: &str = "plum-orchard-77";
+    let world = World::new();
+    world.write_config("[environments.prod-eu]").run(&["doctor"]).says("always a person's");
+    world.configure(&format!("{GATE}[environments.staging]\nsecrets = ['STAGING_TOKEN']"));
+    world.roles(
+        r#"echo "$AUTOPILOT_ROLE $TASK ${STAGING_TOKEN:+has it}" >> "$WORLD/seen"
+        implementer() { echo "using $STAGING_TOKEN" >&2; echo "{\"summary\":\"$STAGING_TOKEN\"}" > "$AUTOPILOT_OUTPUT_FILE"
+            echo "$STAGING_TOKEN." > $TASK.txt; cp $TASK.txt ignored.local; }"#,
+    );
+    let tasks = [task("a", "effects = ['deploy to staging']"), task("b", "")];
+    world.carry_out(&tasks).exits(5).says("needs the secret STAGING_TOKEN");
+    world.with_env("STAGING_TOKEN", SECRET).carry_out(&tasks).exits(0).omits(SECRET);
+    let seen = world.read("../seen");
+    assert_eq!(Vec::from_iter(seen.lines().filter(|line| line.ends_with("has it"))), ["implementer a has it"]);
+    assert_eq!(world.landed("a.txt"), "[redacted].");
+    assert!(!world.git(&["log", "-p", "--all", "--notes=va-autopilot"]).contains(SECRET));
+    for (path, bytes) in files(&world.outside("home")) {
+        assert!(!String::from_utf8_lossy(&bytes).contains(SECRET), "{path}");
+    }
+}
