@@ -34,7 +34,7 @@ use crate::{
     sys::{
         cancel::Cancel,
         clock, files,
-        git::{Repo, path_from, records},
+        git::{Git, Repo, path_from, records},
         lock::Lock,
         process::{self, Environment, Fence, Finished, Launch, Sign},
         redact::Redactor,
@@ -296,11 +296,13 @@ impl Workspace<'_> {
         let Some(patterns) = Some(Vec::from_iter(lines).join("\n")).filter(|patterns| !patterns.is_empty()) else {
             return Ok(());
         };
-        let search = ["grep", "--no-color", "--untracked", "--no-exclude-standard", "-F", "-l", "-z", "-f", "-"];
-        let found = self.checkout.git(search).input(patterns).output()?.stdout;
-        records(&found).map(|path| self.directory().join(path_from(path))).try_for_each(|file| {
-            files::write(&file, redactor.known_bytes(&fs::read(&file).context("cannot read a workspace's file")?))
-        })
+        let search = ["grep", "--no-color", "--no-index", "-F", "-l", "-z", "-f", "-"];
+        let found = Git::new(&self.pool.repo.git_dir, Some(self.directory())).args(search).input(patterns).answer()?;
+        records(found.unwrap_or_default().as_bytes()).map(|path| self.directory().join(path_from(path))).try_for_each(
+            |file| {
+                files::write(&file, redactor.known_bytes(&fs::read(&file).context("cannot read a workspace's file")?))
+            },
+        )
     }
 
     /// Keeps the work that `begin_work` announced under a ref.
