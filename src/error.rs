@@ -34,6 +34,12 @@ pub struct Error {
     pub hint: Option<String>,
 }
 
+/// What any command prints under `--json` when it fails.
+#[derive(Serialize, JsonSchema)]
+pub struct Failure<'a> {
+    pub error: &'a Error,
+}
+
 impl Error {
     pub fn new(kind: Exit, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), hint: None }

@@ -4,11 +4,13 @@ mod agent;
 mod bundle;
 mod cli;
 mod config;
+mod dashboard;
 mod engine;
 mod error;
 mod gate;
 mod hooks;
 mod integrity;
+mod mcp;
 mod model;
 mod report;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Session, Terms, some_words};
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     },
     error::{Error, Exit, Result},
     model::{
-        approval::{ApprovalMethod, Ask},
+        approval::{ApprovalMethod, Ask, PolicyApproval},
         campaign::{Campaign, CampaignState},
         event::Author,
     },
@@ -38,6 +39,12 @@ pub struct Args {
     policy: Option<String>,
     #[command(flatten)]
     terms: Terms,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PolicyOutcome {
+    /// Null if it was not approved.
+    approval: Option<PolicyApproval>,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -94,6 +101,6 @@ fn policy(session: &Session, range: &str, yes: bool) -> Result<Exit> {
     } else {
         "Not approved. To approve it, add --yes.\n"
     };
-    session.print(&json!({ "approval": approved.then_some(approval) }), |_| outcome.into());
+    session.print(&PolicyOutcome { approval: approved.then_some(approval) }, |_| outcome.into());
     Ok(if approved { Exit::Success } else { Exit::NeedsPerson })
 }

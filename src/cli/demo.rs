@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Options, Session, run};
@@ -22,8 +23,8 @@ pub struct Args {
     place: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
-struct Outcome {
+#[derive(Serialize, JsonSchema)]
+pub struct Outcome {
     directory: String,
     #[serde(flatten)]
     status: Status,
@@ -37,7 +38,7 @@ pub(super) fn run(options: Options, args: Args) -> Result<Exit> {
     let log = open::create(&session.repo, brief, Amendment::default(), &session.progress)?;
     let planned = driver::drive(log, &session.progress)?;
     let campaign = run::past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
-    let status = Status { next: Vec::new(), ..session.status(&campaign) };
+    let status = Status { decision: None, next: Vec::new(), ..session.status(&campaign) };
     let outcome = Outcome { directory: directory.display().to_string(), status };
     session
         .print(&outcome, |outcome| format!("\n{}\n{}", outcome.status.text(), setup::demo_tour(&directory, &campaign)));

@@ -1,9 +1,9 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    model::{flag::Inspection, review::Review},
+    model::{finding::ranked, flag::Inspection, review::Review},
     store::{campaigns::Purpose, ledger::Ledger},
-    view::records::{Findings, ranked},
+    view::records::Findings,
 };
 
 #[derive(clap::Args)]
@@ -39,5 +39,5 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         }
     }
     let findings = ranked(findings.values().filter(|finding| !args.open || finding.is_open()));
-    Ok(session.print(&Findings { findings }, Findings::text))
+    Ok(session.page(&Findings { findings }, Findings::text))
 }

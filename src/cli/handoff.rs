@@ -10,5 +10,5 @@ pub fn run(session: &Session) -> Result<Exit> {
     let remote = session.repo.remote(None, false).ok();
     let is_synced =
         remote.as_ref().map_or(Ok(false), |remote| sync::has_published(&session.repo, remote, campaign.id()))?;
-    Ok(session.print(&Handoff::of(&campaign, session.status(&campaign), is_synced), Handoff::text))
+    Ok(session.page(&Handoff::of(&campaign, session.status(&campaign), is_synced), Handoff::text))
 }

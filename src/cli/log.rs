@@ -8,5 +8,5 @@ use crate::{
 pub fn run(session: &Session) -> Result<Exit> {
     let campaign = session.campaign(Purpose::Look)?.origin.id;
     let steps = campaigns::history(&session.repo, &campaign)?.steps;
-    Ok(session.print(&Timeline { campaign, steps }, Timeline::text))
+    Ok(session.page(&Timeline { campaign, steps }, Timeline::text))
 }

@@ -2,10 +2,12 @@
 
 mod abandon;
 mod accept;
-mod approve;
+pub mod approve;
 mod bundle;
 mod check;
-mod demo;
+mod completions;
+pub mod dashboard;
+pub mod demo;
 mod r#do;
 mod doctor;
 mod findings;
@@ -13,41 +15,48 @@ mod fsck;
 mod gates;
 mod gc;
 mod handoff;
+mod help;
 mod hooks;
 mod init;
 mod list;
 mod log;
-mod purge;
+mod man;
+pub mod purge;
 mod report;
 mod review;
 mod run;
 mod session;
 mod show;
+mod skill;
 mod status;
 mod steer;
 mod stop;
 mod sync;
+mod terminal;
 mod usage;
 mod verify;
-mod waive;
+pub mod waive;
 
 use std::{env, ffi::OsString, path::PathBuf};
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use session::Session;
 
 use crate::{
     engine::preflight,
     error::{Error, Exit, Result},
+    mcp,
     model::{policy::Overrides, time::Time},
     sys::git::Repo,
 };
 
 const AFTER_HELP: &str = "\
 Start with `git autopilot demo`, which needs no agent and spends nothing.
+`git autopilot help COMMAND` gives a command's flags and an example.
 
-Exit codes: 0 success, 1 a negative verdict, 2 bad usage or input, 3 a person is needed,
-4 a budget is spent, 5 a fault in the environment, 130 interrupted.";
+Exit codes: 0 success, 1 a negative verdict, 2 bad usage or input,
+3 a person is needed, 4 a budget is spent, 5 a fault in the environment,
+130 interrupted.";
 
 /// Runs coding agents through plan, approval, gates and review, and keeps the proof in git
 #[derive(Parser)]
@@ -68,6 +77,9 @@ struct Options {
     /// Print the result as JSON, and progress as JSON lines
     #[arg(long, global = true)]
     json: bool,
+    /// Trace each git call, process and step on standard error
+    #[arg(long, short, global = true)]
+    verbose: bool,
     /// The campaign, by its id or the start of it
     #[arg(long, global = true, value_name = "ID")]
     campaign: Option<String>,
@@ -117,12 +129,12 @@ enum Command {
     Abandon(abandon::Args),
     /// Show where a campaign stands, and what to do next
     #[command(visible_alias = "cockpit")]
-    Status,
+    Status(status::Args),
     /// List the campaigns
     List,
     /// Show everything that happened in a campaign
     Log,
-    /// Show the plan, or one task, finding or agent run
+    /// Show why a commit is here, or the plan, a task, a finding or a run
     Show(show::Args),
     /// List what reviews found
     Findings(findings::Args),
@@ -132,6 +144,8 @@ enum Command {
     Usage(usage::Args),
     /// Print all that someone needs in order to take a campaign over
     Handoff,
+    /// Serve a live, read-only page on this machine
+    Dashboard(dashboard::Args),
     /// Run the gates on a commit, and record the result on its tree
     Check(check::Args),
     /// Have a change reviewed, and file the result by its diff hash
@@ -158,10 +172,20 @@ enum Command {
     Gc(gc::Args),
     /// Remove every trace of this tool from the clone
     Purge(purge::Args),
+    /// Serve an interactive agent over the Model Context Protocol
+    Mcp,
+    /// Teach an interactive agent to manage campaigns
+    #[command(subcommand)]
+    Skill(skill::Action),
+    /// Print the completions for bash, zsh or fish
+    Completions(completions::Args),
+    /// Print or install the man pages
+    Man(man::Args),
 }
 
 pub fn main(arguments: &[OsString]) -> Exit {
-    let cli = match Cli::try_parse_from(arguments) {
+    let cli = match help::command().try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches))
+    {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && arguments.iter().any(|argument| argument == "--json") => {
             let text = error.render().to_string();
@@ -170,6 +194,14 @@ pub fn main(arguments: &[OsString]) -> Exit {
         }
         Err(error) => error.exit(),
     };
+    if cli.options.verbose {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_max_level(tracing::Level::DEBUG)
+            .with_target(false)
+            .log_internal_errors(false)
+            .init();
+    }
     let json = cli.options.json;
     dispatch(cli).unwrap_or_else(|error| session::report(&error, json))
 }
@@ -179,11 +211,13 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         env::set_current_dir(directory)
             .map_err(|cause| Error::usage(format!("cannot change to {}: {cause}", directory.display())))?;
     }
-    if let Command::Demo(args) = command {
-        return demo::run(options, args);
-    }
-    if let Command::Bundle(bundle::Action::Verify(args)) = command {
-        return bundle::verify(options.json, args);
+    match command {
+        Command::Demo(args) => return demo::run(options, args),
+        Command::Bundle(bundle::Action::Verify(args)) => return bundle::verify(options.json, args),
+        Command::Skill(action) => return skill::run(options.json, action),
+        Command::Completions(args) => return Ok(completions::run(options.json, args)),
+        Command::Man(args) => return man::run(options.json, args),
+        _ => {}
     }
     let repo = Repo::discover()?;
     let session = &Session::new(if matches!(command, Command::Hooks(_)) { repo.offline() } else { repo }, options);
@@ -199,7 +233,11 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         preflight::as_a_person(&session.repo)?;
     }
     match command {
-        Command::Demo(_) | Command::Bundle(bundle::Action::Verify(_)) => unreachable!("these need no repository"),
+        Command::Demo(_)
+        | Command::Bundle(bundle::Action::Verify(_))
+        | Command::Skill(_)
+        | Command::Completions(_)
+        | Command::Man(_) => unreachable!("these need no repository"),
         Command::Bundle(bundle::Action::Create(args)) => bundle::create(session, args),
         Command::Steer(args) => steer::run(session, args),
         Command::Report(args) => report::run(session, args),
@@ -213,7 +251,10 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Handoff => handoff::run(session),
         Command::Accept(args) => accept::run(session, args),
         Command::Abandon(args) => abandon::run(session, args),
-        Command::Status => status::run(session),
+        Command::Status(args) => status::run(session, args),
+        Command::Dashboard(args) => dashboard::run(session, args),
+        Command::Mcp => mcp::serve(Vec::from_iter(session.config().map(|file| format!("--config={}", file.display()))))
+            .map(|()| Exit::Success),
         Command::List => list::run(session),
         Command::Log => log::run(session),
         Command::Show(args) => show::run(session, args),

@@ -1,8 +1,9 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::Session;
 use crate::{
-    engine::tidy,
+    engine::tidy::{self, Traces},
     error::{Exit, Result},
     view::upkeep,
 };
@@ -14,6 +15,12 @@ pub struct Args {
     yes: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outcome {
+    purged: bool,
+    traces: Traces,
+}
+
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let traces = tidy::traces(&session.repo)?;
     let purged = session.consent(&upkeep::traces(&traces), "Remove all of this?", args.yes)?;
@@ -21,6 +28,6 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         tidy::purge(&session.repo, &traces)?;
     }
     let outcome = if purged { "Purged.\n" } else { "Nothing was removed. To go ahead: git autopilot purge --yes\n" };
-    session.print(&json!({ "purged": purged, "traces": traces }), |_| outcome.into());
+    session.print(&Outcome { purged, traces }, |_| outcome.into());
     Ok(if purged { Exit::Success } else { Exit::NeedsPerson })
 }

@@ -3,8 +3,8 @@ use serde_json::json;
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    report::{Report, pages},
-    store::{campaigns::Purpose, log::has_driver},
+    report::pages,
+    store::campaigns::Purpose,
     view,
 };
 
@@ -27,12 +27,12 @@ enum Format {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let campaign = session.campaign(Purpose::Look)?;
-    let report = Report::of(&campaign, has_driver(&session.repo, campaign.id()));
+    let report = view::report::of(&session.repo, &campaign);
     let text = match args.format {
         Format::Text => view::report::text(&report),
         Format::Markdown => pages::markdown(&report),
         Format::Json => format!("{:#}\n", json!(report)),
         Format::Html => pages::html(json!({ "report": report }))?,
     };
-    Ok(session.print(&report, |_| text))
+    Ok(session.page(&report, |_| text))
 }

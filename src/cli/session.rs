@@ -8,10 +8,10 @@ use std::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::Options;
+use super::{Options, terminal};
 use crate::{
-    engine::{notices, policy::Sources, requests, unlocks},
-    error::{Context, Error, Exit, Result},
+    engine::{policy::Sources, requests, unlocks},
+    error::{Context, Error, Exit, Failure, Result},
     model::{campaign::Campaign, ids::CommitId},
     store::{
         campaigns::{self, Purpose},
@@ -86,11 +86,7 @@ impl Session {
     }
 
     pub fn status(&self, campaign: &Campaign) -> Status {
-        let elsewhere = campaign.state.is_unfinished() && campaign.owner.clone != self.repo.clone_id();
-        let mut status = Status::of(campaign, has_driver(&self.repo, campaign.id()), elsewhere);
-        status.action_file =
-            notices::action_file(&self.repo, campaign).ok().filter(|file| !status.actions.is_empty() && file.exists());
-        status
+        Status::of(&self.repo, campaign)
     }
 
     pub fn proposal(&self, campaign: &Campaign) -> Result<Proposal> {
@@ -101,6 +97,15 @@ impl Session {
         print(self.json(), result, text)
     }
 
+    /// For a result that may be long, and that ends the command.
+    pub fn page<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
+        if self.json() {
+            return self.print(result, text);
+        }
+        terminal::show(&text(result), true);
+        Exit::Success
+    }
+
     pub fn print_status(&self, campaign: &Campaign) -> Exit {
         self.print(&self.status(campaign), Status::text)
     }
@@ -108,15 +113,17 @@ impl Session {
 
 /// Prints a command's result. A reader that has gone away is no error.
 pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
-    let output = if json { format!("{:#}\n", json!(result)) } else { harmless(&text(result)) };
-    _ = io::stdout().lock().write_all(output.as_bytes());
+    match json {
+        true => terminal::write(&format!("{:#}\n", json!(result))),
+        false => terminal::show(&text(result), false),
+    }
     Exit::Success
 }
 
 /// The cause goes to standard error. With `--json`, it is the result too.
 pub fn report(error: &Error, json: bool) -> Exit {
     if json {
-        _ = writeln!(io::stdout(), "{:#}", json!({ "error": error }));
+        _ = writeln!(io::stdout(), "{:#}", json!(Failure { error }));
         _ = writeln!(io::stderr(), "{}", json!({ "type": "error", "message": error.message, "hint": error.hint }));
     } else {
         let hint = error.hint.as_ref().map(|hint| format!("hint: {}\n", hint.trim_end())).unwrap_or_default();

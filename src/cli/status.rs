@@ -1,11 +1,61 @@
-use super::Session;
+use std::{
+    io::{self, IsTerminal, Write},
+    thread,
+    time::Duration,
+};
+
+use serde_json::json;
+
+use super::{Session, terminal};
 use crate::{
     error::{Exit, Result},
-    store::campaigns::Purpose,
+    store::{self, campaigns::Purpose},
     view::status::Status,
 };
 
-pub fn run(session: &Session) -> Result<Exit> {
-    let status = session.selected(Purpose::Look)?.map_or_else(Status::empty, |campaign| session.status(&campaign));
-    Ok(session.print(&status, Status::text))
+const INTERVAL: Duration = Duration::from_millis(300);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Follow it until it comes to rest. With --json, each status is one line
+    #[arg(long, short)]
+    watch: bool,
+}
+
+fn current(session: &Session) -> Result<Status> {
+    Ok(session.selected(Purpose::Look)?.map_or_else(Status::empty, |campaign| session.status(&campaign)))
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    if !args.watch {
+        return Ok(session.print(&current(session)?, Status::text));
+    }
+    let mut shown = String::new();
+    loop {
+        let (pulse, status) = (store::pulse(&session.repo)?, current(session)?);
+        let frame = if session.json() { format!("{}\n", json!(status)) } else { status.text() };
+        if frame != shown && !draw(session, &frame) {
+            return Ok(Exit::Success);
+        }
+        shown = frame;
+        if !status.campaign.is_some_and(|summary| summary.has_driver || summary.state.is_active() && summary.elsewhere)
+        {
+            return Ok(Exit::Success);
+        }
+        while store::pulse(&session.repo)? == pulse {
+            thread::sleep(INTERVAL);
+        }
+    }
+}
+
+/// Says whether anyone is still reading.
+fn draw(session: &Session, frame: &str) -> bool {
+    let mut out = io::stdout();
+    if session.json() {
+        return out.write_all(frame.as_bytes()).is_ok();
+    }
+    let is_read = out.write_all(if out.is_terminal() { CLEAR_SCREEN } else { "\n" }.as_bytes()).is_ok();
+    terminal::show(frame, false);
+    is_read
 }

@@ -26,7 +26,7 @@ enum Format {
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let history = campaigns::history(&session.repo, session.campaign(Purpose::Look)?.id())?;
     let logs = args.from_logs.then(|| session.repo.state_dir()).transpose()?;
-    Ok(session.print(&usage::account(&history, logs.as_deref()), |account| match args.format {
+    Ok(session.page(&usage::account(&history, logs.as_deref()), |account| match args.format {
         Format::Text => view::usage::text(account),
         Format::Markdown => view::usage::markdown(account),
         Format::Json => format!("{:#}\n", serde_json::json!(account)),

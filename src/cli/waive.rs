@@ -1,4 +1,5 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Session, some_words};
 use crate::{
@@ -8,7 +9,11 @@ use crate::{
         waive::{self, Target},
     },
     error::{Error, Exit, Result},
-    model::ids::{GateName, TaskId},
+    model::{
+        ids::{GateName, TaskId},
+        next_steps::NextStep,
+        waiver::Waiver,
+    },
     store::campaigns::Purpose,
     view::{next_steps, page::Page},
 };
@@ -32,12 +37,18 @@ pub struct Args {
     reason: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outcome {
+    waiver: Waiver,
+    next: Vec<NextStep>,
+}
+
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let (waiver, campaign) = waive::waive(&session.repo, target(session, &args)?, args.reason, &session.progress)?;
     let next = campaign.map(|campaign| session.status(&campaign).next).unwrap_or_default();
-    Ok(session.print(&json!({ "waiver": waiver, "next": next }), |_| {
+    Ok(session.print(&Outcome { waiver, next }, |Outcome { waiver, next }| {
         let mut page = Page::default();
-        next_steps::write(page.hang("", &waiver), &next);
+        next_steps::write(page.hang("", waiver), next);
         page.finish()
     }))
 }

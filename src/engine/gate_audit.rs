@@ -76,14 +76,7 @@ pub fn audit(repo: &Repo, sources: &Sources, probe: Option<&dyn Observer>) -> Re
     if let Some(observer) = probe {
         run_probe(&Gatekeeper { repo, cached: true, observer }, &policy, &project, &head, &mut gates)?;
     }
-    let mut unused: Vec<Gate> = Vec::new();
-    for found in detected {
-        let is_sound = read(&found, &policy, &project)?.status == Soundness::Sound;
-        unused.extend(
-            (is_sound && !gates.iter().any(|known| known.status == Soundness::Sound && runs(&known.gate, &found)))
-                .then_some(found),
-        );
-    }
+    let mut unused = unused(detected, &gates, &policy, &project)?;
     for audited in gates.iter_mut().filter(|audited| audited.status != Soundness::Sound) {
         let line = audited.gate.line();
         let bare = vacuous::unmuffled(&line).map(|line| Gate {
@@ -110,12 +103,34 @@ pub fn audit(repo: &Repo, sources: &Sources, probe: Option<&dyn Observer>) -> Re
                 } else {
                     found.name.clone()
                 };
-                let (gate, detail) = (Gate { name, ..found }, "the project has this check, and no gate runs it".into());
-                gates.push(Audited { mend: Some(gate.clone()), gate, status: Soundness::Missing, detail });
+                gates.push(missing(Gate { name, ..found }));
             }
         }
     }
     Ok(Audit { ok: gates.iter().all(|audited| audited.status == Soundness::Sound), gates, applied: false })
+}
+
+/// What reading shows of a campaign's frozen gates.
+pub fn of_policy(policy: &Policy, project: &Project) -> Result<Vec<Audited>> {
+    let gates = policy.gates.iter().map(|gate| read(gate, policy, project)).collect::<Result<Vec<_>>>()?;
+    let unused =
+        unused(detect::detect(project, true).map(|found| found.gates).unwrap_or_default(), &gates, policy, project)?;
+    Ok(gates.into_iter().chain(unused.into_iter().map(missing)).collect())
+}
+
+/// The project's own checks that are sound, and that no sound gate runs.
+fn unused(detected: Vec<Gate>, gates: &[Audited], policy: &Policy, project: &Project) -> Result<Vec<Gate>> {
+    let mut unused = Vec::new();
+    for found in detected {
+        let is_run = gates.iter().any(|known| known.status == Soundness::Sound && runs(&known.gate, &found));
+        unused.extend((!is_run && read(&found, policy, project)?.status == Soundness::Sound).then_some(found));
+    }
+    Ok(unused)
+}
+
+fn missing(gate: Gate) -> Audited {
+    let detail = "the project has this check, and no gate runs it".into();
+    Audited { mend: Some(gate.clone()), gate, status: Soundness::Missing, detail }
 }
 
 /// Whether a gate looks as if it covers a detected check. A script or a task runner of the project's own is trusted to.

@@ -60,7 +60,7 @@ pub fn charter(file: &Path) -> Result<Initialized> {
     create(file, starter::CHARTER).map(|()| Initialized { written: vec![name], ..Initialized::default() })
 }
 
-fn create(file: &Path, text: &str) -> Result<()> {
+pub fn create(file: &Path, text: &str) -> Result<()> {
     let written = file
         .parent()
         .map_or(Ok(()), fs::create_dir_all)

@@ -163,7 +163,7 @@ impl Campaign {
         self.whole.as_ref().map_or(&self.origin.base_tree, |whole| &whole.tree)
     }
 
-    pub fn ordered_tasks(&self) -> impl Iterator<Item = &Task> {
+    pub fn ordered_tasks(&self) -> impl Iterator<Item = &Task> + Clone {
         self.order.iter().filter_map(|id| self.tasks.get(id))
     }
 

@@ -39,6 +39,7 @@ pub mod protocol;
 pub mod record;
 pub mod rehearsal;
 pub mod review;
+pub mod risk;
 pub mod role;
 pub mod scan;
 pub mod scope;

@@ -45,9 +45,14 @@ pub fn of(campaign: &Campaign, actions: &[Action], has_driver: bool) -> Vec<Next
         (CampaignState::Accepted | CampaignState::Abandoned, _) => Vec::new(),
         (CampaignState::Ready, _) => vec![
             step("Bring it into your branch", &["accept"]),
-            NextStep::new("Read the change first", &["git", "diff", short(&campaign.origin.base), &campaign.branch()]),
+            NextStep::new(
+                "Or read the change first",
+                &["git", "diff", short(&campaign.origin.base), &campaign.branch()],
+            ),
         ],
-        (state, _) if state.is_active() && has_driver => vec![step("Follow it", &["log"]), step("Stop it", &["stop"])],
+        (state, _) if state.is_active() && has_driver => {
+            vec![step("Follow it", &["status", "--watch"]), step("Stop it", &["stop"])]
+        }
         (CampaignState::Approved, _) => vec![step("Start it", &["run"])],
         (CampaignState::AwaitingApproval, _) => vec![
             step("Read the plan and approve it", &["approve"]),

@@ -3,7 +3,8 @@
 mod lines;
 pub mod pages;
 
-pub use lines::{MilestoneLine, Summary, TaskLine, spent};
+use lines::spent;
+pub use lines::{MilestoneLine, MilestoneState, Summary, TaskLine};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -58,7 +58,7 @@ impl Ledger {
     }
 
     /// Only what is filed under one digest.
-    pub(super) fn under(objects: &Objects, tree: &TreeId, subject: &str) -> Result<Self> {
+    pub fn under(objects: &Objects, tree: &TreeId, subject: &str) -> Result<Self> {
         let directory = directory(subject);
         let files = objects.lookup(tree, &directory)?.map(|found| objects.files(found)).transpose()?;
         Self::read(objects, files.into_iter().flatten().map(|(name, blob)| (format!("{directory}/{name}"), blob)))

@@ -117,6 +117,7 @@ impl<'r> Log<'r> {
         apply::stamp(&mut self.campaign, &step);
         self.stored = Some((commit, after));
         self.pending.clear();
+        tracing::debug!(step = step.step, events = step.events.len(), "stored");
 
         publish::evidence(self.repo, &step.events)?;
         Ok(step)

@@ -11,7 +11,11 @@ pub mod requests;
 mod state_files;
 pub mod sync;
 
-use crate::model::ids::{CampaignId, TaskId};
+use crate::{
+    error::Result,
+    model::ids::{CampaignId, Digest, TaskId},
+    sys::git::Repo,
+};
 
 pub const CAMPAIGNS: &str = "refs/va-autopilot/campaigns/";
 pub const HEADS: &str = "refs/va-autopilot/heads/";
@@ -25,4 +29,12 @@ pub const ATTEMPTS: &str = "refs/va-autopilot/local/attempts/";
 /// The start of the name of each ref that keeps a snapshot of this attempt.
 pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> String {
     format!("{ATTEMPTS}{campaign}/{task}/{attempt}-")
+}
+
+/// Changes whenever a record does, or a driver comes or goes.
+pub fn pulse(repo: &Repo) -> Result<Digest> {
+    let refs = repo.refs_matching(&["refs/va-autopilot/", NOTES, "refs/heads/"])?;
+    let ids = refs.keys().filter_map(|name| name.strip_prefix(CAMPAIGNS)?.parse().ok());
+    let driven: Vec<CampaignId> = ids.filter(|id| log::has_driver(repo, id)).collect();
+    Ok(Digest::of(format!("{refs:?} {driven:?}")))
 }

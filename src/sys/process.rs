@@ -138,6 +138,7 @@ pub struct Finished {
 /// Returns once the program and everything that it started are gone.
 pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Result<Finished> {
     let (mut log, redactor) = (Log::create(launch.log)?, launch.fence.secrets.then(|| Redactor::new([])));
+    tracing::debug!(argv = ?Vec::from_iter(launch.argv.iter().map(|word| Redactor::new([]).text(word))), directory = ?launch.directory, log = ?launch.log, "starting");
     let (mut socket, their_end) = UnixStream::pair().context("cannot create a socket pair")?;
     let mut supervisor = command(launch)?.stdin(OwnedFd::from(their_end)).spawn().context("cannot start a process")?;
     let (sender, lines) = mpsc::sync_channel(0);
@@ -197,6 +198,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
         (_, Some(ending)) => ending,
         (Report::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
     };
+    tracing::debug!(program = ?launch.argv[0], %ending, "ended");
     Ok(Finished { ending, duration_ms: watch.elapsed().as_millis() as u64, log: digest, tail })
 }
 

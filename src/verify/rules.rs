@@ -100,7 +100,7 @@ impl Rules {
         Ok(())
     }
 
-    pub(super) fn is_signed(&self, attestation: &Attestation) -> bool {
+    pub fn is_signed(&self, attestation: &Attestation) -> bool {
         !self.signers.is_empty() && matches!(self.signers.seal(attestation), Seal::Allowed(_))
     }
 

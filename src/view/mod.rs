@@ -3,6 +3,8 @@
 pub mod export;
 pub mod gates;
 pub mod history;
+pub mod lineage;
+pub mod listing;
 pub mod next_steps;
 pub mod night;
 pub mod page;

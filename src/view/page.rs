@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 pub use crate::model::text::harmless;
-use crate::model::text::one_line;
+use crate::model::text::{clip, one_line};
 
-const WIDTH: usize = 100;
+const WIDTH: usize = 80;
 
 #[derive(Default)]
 pub struct Page(String);
@@ -72,6 +72,16 @@ impl Page {
                 .zip(&widths)
                 .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
             self.line(format!("{indent}{}", cells.collect::<String>().trim_end()));
+        }
+        self
+    }
+
+    /// A table whose rows are cut at the edge.
+    pub fn narrow_table(&mut self, indent: &str, rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
+        for row in Self::default().table(indent, rows).finish().lines() {
+            let fits = |text: &str| textwrap::core::display_width(text) <= WIDTH;
+            let cut = (1..=WIDTH).rev().map(|length| clip(row, length)).find(|text| fits(text));
+            self.line(cut.unwrap_or_default());
         }
         self
     }

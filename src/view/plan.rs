@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{gates, page::Page, status::Summary};
+use super::{gates, page::Page};
 use crate::{
     config::prompts,
     engine::unlocks::Unlocked,
@@ -19,6 +19,7 @@ use crate::{
         policy::{Agent, AgentKind, Policy},
         text::{count, join},
     },
+    report::Summary,
     workspace::confinement,
 };
 

@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{page::Page, plan::write_task, status::TaskLine};
-pub use crate::model::finding::ranked;
+use super::{page::Page, plan::write_task};
 use crate::{
     agent::{self, OUTPUT_LOG, PROMPT_FILE},
     model::{
         agent_run::AgentRun,
         campaign::Campaign,
         event::{Event, Step},
-        finding::Finding,
+        finding::{Finding, ranked},
         gate::GateResult,
         ids::short,
         plan::TaskSpec,
         task::{Attempt, Task},
         time::Period,
     },
+    report::TaskLine,
     workspace::log_path,
 };
 
@@ -109,7 +109,7 @@ impl TaskDetail {
         self.findings.iter().for_each(|finding| write_finding(&mut page, finding));
         if !self.runs.is_empty() {
             let row = |run: &AgentRun| vec![run.id.to_string(), run.role.to_string(), run.ending.clone()];
-            page.heading("Agent runs (`show ID` finds the prompt and the raw output)")
+            page.heading("Agent runs (`show ID --prompt` or `--log` prints one's)")
                 .table("  ", self.runs.iter().map(row));
         }
         page.finish()
@@ -140,4 +140,10 @@ impl RunDetail {
         page.field(1, "ended", format!("{}, after {}", run.ending, Period::elapsed(run.duration_ms)));
         page.field(1, "prompt", place(&self.prompt_file)).field(1, "output", place(&self.output_file)).finish()
     }
+}
+
+/// A diff, a prompt or a log.
+#[derive(Serialize, JsonSchema)]
+pub struct Raw {
+    pub text: String,
 }

@@ -1,15 +1,25 @@
 //! A report, a rehearsal and a bundle's verdict, for a terminal.
 
-use super::{next_steps, page::Page};
+use super::{next_steps, page::Page, status::Status};
 use crate::{
     bundle::Verified,
     model::{
+        campaign::Campaign,
         ids::short,
         rehearsal::Rehearsal,
         text::{count, join},
     },
     report::Report,
+    store::log::has_driver,
+    sys::git::Repo,
 };
+
+/// With the risk and the trust, which a bundle's report leaves out since they depend on the clone.
+pub fn of(repo: &Repo, campaign: &Campaign) -> Report {
+    let (mut report, status) = (Report::of(campaign, has_driver(repo, campaign.id())), Status::of(repo, campaign));
+    report.outline.facts.extend(status.judgements());
+    report
+}
 
 pub fn text(report: &Report) -> String {
     let (mut page, outline) = (Page::default(), &report.outline);

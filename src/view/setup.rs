@@ -18,7 +18,7 @@ pub fn chartered(result: &Initialized, file: &Path) -> String {
         .finish()
 }
 
-fn files(result: &Initialized) -> Page {
+pub fn files(result: &Initialized) -> Page {
     let mut page = Page::default();
     result.written.iter().for_each(|path| _ = page.line(format!("Wrote {path}")));
     result.kept.iter().for_each(|path| _ = page.line(format!("Kept {path}, which was there already")));

@@ -1,4 +1,4 @@
-//! Where a campaign stands, why, and what to do next.
+//! The cockpit: the decision that is needed, and then whether the goal, the risk and the evidence are acceptable.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -6,30 +6,48 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{next_steps, page::Page};
-use crate::model::{
-    action::Action,
-    blocker::Blocker,
-    budget::{Clock, Gauge},
-    campaign::Campaign,
-    event::Merge,
-    finding::Finding,
-    gate::{GateResult, Outcome},
-    hold::Holds,
-    ids::{TaskId, short},
-    plan::subject,
-    text::{count, join, some_of},
-};
-pub use crate::report::{Summary, TaskLine};
 use crate::{
-    model::{self, intent::Intent, next_steps::NextStep},
-    report::{MilestoneLine, spent},
-    sys::clock,
+    engine::{
+        freshness::{self, Freshness},
+        notices,
+        trust::{self, Trust},
+    },
+    model::{
+        self,
+        action::Action,
+        blocker::Blocker,
+        budget::{Clock, Gauge, Resource},
+        campaign::{Campaign, CampaignState},
+        event::Merge,
+        finding::{Finding, ranked},
+        gate::{GateResult, Outcome},
+        hold::Holds,
+        ids::{TaskId, short},
+        intent::Intent,
+        next_steps::NextStep,
+        plan::subject,
+        risk::Risk,
+        task::TaskState,
+        text::{clip, count, join, some_of},
+    },
+    report::{MilestoneLine, MilestoneState, Summary, TaskLine},
+    store::log::has_driver,
+    sys::{clock, git::Repo},
 };
 
-#[derive(Serialize, JsonSchema)]
+/// With these, an ordinary campaign fits 80 by 24. The JSON and `report` have everything.
+const MAX_ROWS: usize = 4;
+const MAX_REASON_CHARS: usize = 110;
+
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Status {
-    /// Null when the repository has no campaign.
+    /// What a person has to decide now, if anything.
+    pub decision: Option<String>,
+    /// Null when the repository has no campaign, as are the next three.
     pub campaign: Option<Summary>,
+    pub risk: Option<Risk>,
+    pub trust: Option<Trust>,
+    pub approval: Option<Freshness>,
     pub tasks: Vec<TaskLine>,
     pub milestones: Vec<MilestoneLine>,
     pub steering: Vec<Intent>,
@@ -46,84 +64,193 @@ pub struct Status {
     pub next: Vec<NextStep>,
 }
 
+fn decision(summary: &Summary, actions: &[Action]) -> Option<String> {
+    let more = actions.len().checked_sub(2).map(|more| format!(" ({} more after it)", more + 1)).unwrap_or_default();
+    Some(match (summary.state, actions.first()) {
+        (_, Some(Action { task: Some(task), action, .. })) => format!("Task {task} is parked{more}. {action}."),
+        (_, Some(Action { action, .. })) => format!("{action}."),
+        (CampaignState::Ready, _) => {
+            format!("Accept it into {}, or give it up.", summary.target.as_deref().unwrap_or("a branch"))
+        }
+        (CampaignState::Approved, _) => "Start it.".into(),
+        (state, _) if state.is_open() && !summary.has_driver && !summary.elsewhere => {
+            "Go on with it, or give it up.".into()
+        }
+        _ => return None,
+    })
+}
+
+/// A level, and as many of its reasons as fit two lines.
+fn graded(level: impl ToString, reasons: &[String]) -> String {
+    let mut text = level.to_string();
+    for (reason, shown) in reasons.iter().zip(0..) {
+        if shown > 0 && text.len() + reason.len() > MAX_REASON_CHARS {
+            return format!("{text}; {} more", reasons.len() - shown);
+        }
+        text += &format!("{} {}", if shown == 0 { ":" } else { ";" }, clip(reason, MAX_REASON_CHARS));
+    }
+    text
+}
+
 impl Status {
-    pub fn of(campaign: &Campaign, has_driver: bool, elsewhere: bool) -> Self {
-        // A campaign that is at rest reads the same whenever it is asked.
-        let now = if campaign.state.is_unfinished() { clock::now() } else { campaign.updated_at };
+    pub fn of(repo: &Repo, campaign: &Campaign) -> Self {
+        let is_unfinished = campaign.state.is_unfinished();
+        // A campaign that is at rest reads the same whenever and wherever it is asked.
+        let now = if is_unfinished { clock::now() } else { campaign.updated_at };
+        let elsewhere = is_unfinished && campaign.owner.clone != repo.clone_id();
+        let summary = Summary { elsewhere, ..Summary::of(campaign, has_driver(repo, campaign.id())) };
         let actions = campaign.actions();
         Self {
-            campaign: Some(Summary { elsewhere, ..Summary::of(campaign, has_driver) }),
-            budget: campaign.gauges(Clock { now, runtime: Duration::from_millis(campaign.spend.runtime_ms) }),
-            holds: campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect(),
-            action_file: None,
+            decision: decision(&summary, &actions),
+            risk: Some(campaign.risk()),
+            trust: Some(trust::of(repo, campaign)),
+            approval: Some(freshness::of(repo, campaign)),
+            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
             milestones: MilestoneLine::all(campaign),
             steering: campaign.intents.clone(),
-            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
-            findings: super::records::ranked(campaign.findings.values()),
+            findings: ranked(campaign.findings.values()),
             gates: campaign.tip_gates.clone(),
-            next: model::next_steps::of(campaign, &actions, has_driver),
+            budget: campaign.gauges(Clock { now, runtime: Duration::from_millis(campaign.spend.runtime_ms) }),
+            holds: campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect(),
+            action_file: notices::action_file(repo, campaign).ok().filter(|file| !actions.is_empty() && file.exists()),
+            next: model::next_steps::of(campaign, &actions, summary.has_driver),
+            campaign: Some(summary),
             actions,
         }
     }
 
     pub fn empty() -> Self {
-        let next =
-            vec![NextStep::new("See what would run here, then start with `do GOAL`", &["git", "autopilot", "doctor"])];
-        let (campaign, tasks, milestones, steering, findings, gates, budget, holds, actions, action_file) =
-            Default::default();
-        Self { campaign, tasks, milestones, steering, findings, gates, budget, holds, actions, action_file, next }
+        let doctor =
+            NextStep::new("See what would run here, then start with `do GOAL`", &["git", "autopilot", "doctor"]);
+        Self { next: vec![doctor], ..Self::default() }
+    }
+
+    /// Risk and trust, each with all its reasons, for a report.
+    pub fn judgements(&self) -> Vec<(String, String)> {
+        let whole = |level: String, reasons: &[String]| {
+            [level, reasons.join("; ")].join(": ").trim_end_matches(": ").to_owned()
+        };
+        let risk = self.risk.iter().map(|risk| ("risk".into(), whole(risk.level.to_string(), &risk.reasons)));
+        risk.chain(self.trust.iter().map(|trust| ("trust".into(), whole(trust.level.to_string(), &trust.reasons))))
+            .collect()
     }
 
     pub fn text(&self) -> String {
         let mut page = Page::default();
         match &self.campaign {
-            Some(summary) => self.write(&mut page, summary),
+            Some(summary) => {
+                page.hang("Decide: ", self.decision.as_deref().unwrap_or_default());
+                page.line(format!("Campaign {}: {}", summary.id, summary.state_in_words()));
+                self.facts(summary).iter().for_each(|(label, text)| _ = page.field(1, label, text));
+                self.write_tasks(&mut page);
+                self.write_obstacles(&mut page, summary);
+            }
             None => _ = page.line("There is no campaign in this repository."),
         }
         next_steps::write(&mut page, &self.next);
         page.finish()
     }
 
-    fn write(&self, page: &mut Page, summary: &Summary) {
-        page.line(format!("Campaign {}: {}", summary.id, summary.state_in_words()));
-        page.field(1, "why", summary.reason.as_deref().unwrap_or_default());
-        page.field(1, "goal", subject(&summary.goal));
-        if summary.landed > 0 {
-            page.field(1, "branch", format!("{} ({} of {} landed)", summary.branch, summary.landed, summary.tasks));
-        }
-        if let Some(approval) = &summary.approval {
-            page.field(1, "approved", approval.narrate());
-        }
-        page.field(1, "accepted", summary.merge.as_ref().map(Merge::narrate).unwrap_or_default());
-        page.field(
-            1,
-            "gates",
-            join(
+    /// Those that are empty are not shown.
+    pub fn facts(&self, summary: &Summary) -> Vec<(&'static str, String)> {
+        let is_out_of_budget = matches!(summary.blocker, Some(Blocker::BudgetSpent { .. }));
+        let left: Vec<&TaskId> = self.tasks.iter().filter(|task| task.commit.is_none()).map(|task| &task.id).collect();
+        let not_done =
+            Some(some_of(&left, 10)).filter(|_| !left.is_empty()).into_iter().chain(["the final audit".into()]);
+        let given = summary.approval.as_ref().map(|approval| format!(", {}", approval.narrate())).unwrap_or_default();
+        let unanswered = self.steering.iter().filter(|intent| intent.answer.is_none()).count();
+        let holds = self
+            .holds
+            .iter()
+            .map(|(profile, hold)| format!("{profile}, until {}: {}\n", hold.until, hold.fault.message));
+        let said_below = matches!(summary.blocker, Some(Blocker::TasksParked { .. } | Blocker::Approval));
+        vec![
+            ("why", summary.reason.clone().filter(|_| !said_below).unwrap_or_default()),
+            ("goal", clip(&subject(&summary.goal), 64)),
+            ("progress", self.progress(summary)),
+            ("risk", join(self.risk.iter().map(|risk| graded(risk.level, &risk.reasons)))),
+            ("trust", join(self.trust.iter().map(|trust| graded(trust.level, &trust.reasons)))),
+            ("approval", join(self.approval.iter().map(|it| graded(format!("{}{given}", it.level), &it.reasons)))),
+            ("spent", self.spent(summary)),
+            ("not done", if is_out_of_budget { join(not_done) } else { String::new() }),
+            (
+                "steering",
+                if unanswered > 0 {
+                    format!("{} for the planner to answer", count(unanswered, "item"))
+                } else {
+                    String::new()
+                },
+            ),
+            ("waiting", holds.collect()),
+            ("accepted", summary.merge.as_ref().map(Merge::narrate).unwrap_or_default()),
+        ]
+    }
+
+    fn progress(&self, summary: &Summary) -> String {
+        let accepted = self.milestones.iter().filter(|milestone| milestone.state == MilestoneState::Accepted).count();
+        let open = self.findings.iter().filter(|finding| finding.is_open()).count();
+        let gates = match self.gates.iter().all(|result| result.outcome == Outcome::Passed) && self.gates.len() > 1 {
+            true => format!("{} passed", count(self.gates.len(), "gate")),
+            false => join(
                 self.gates.iter().map(|result| format!("{} {}", result.gate, result.outcome).replace("_not_", " not ")),
             ),
-        );
-        page.field(
-            1,
-            "review",
-            if self.tasks.iter().any(|task| task.self_review) { "by the implementer's own profile" } else { "" },
-        );
-        page.field(1, "waivers", summary.waivers.iter().map(|waiver| format!("{waiver}\n")).collect::<String>());
-        page.field(1, "spent", spent(&summary.spend));
-        if matches!(summary.blocker, Some(Blocker::BudgetSpent { .. })) {
-            let left: Vec<&TaskId> =
-                self.tasks.iter().filter(|task| task.commit.is_none()).map(|task| &task.id).collect();
-            page.field(1, "budget", join(self.budget.iter().filter(|gauge| gauge.is_low())));
-            page.field(
-                1,
-                "not done",
-                join(
-                    Some(some_of(&left, 10)).filter(|_| !left.is_empty()).into_iter().chain(["the final audit".into()]),
-                ),
-            );
+        };
+        let parts = [
+            (!self.milestones.is_empty())
+                .then(|| format!("{accepted} of {} accepted", count(self.milestones.len(), "milestone"))),
+            (summary.tasks > 0).then(|| format!("{} of {} landed", summary.landed, summary.tasks)),
+            (!gates.is_empty()).then_some(gates),
+            (!self.findings.is_empty())
+                .then(|| format!("findings: {open} open, {} settled", self.findings.len() - open)),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join("; ")
+    }
+
+    fn spent(&self, summary: &Summary) -> String {
+        let spend = &summary.spend;
+        let is_shown = |gauge: &&Gauge| match gauge.resource {
+            Resource::CostUsd => spend.usage.cost_usd.is_some() || spend.unpriced_runs == 0,
+            Resource::Runtime | Resource::Deadline => true,
+            Resource::Tokens => gauge.is_low() || gauge.used > 0.0 && spend.unpriced_runs > 0,
+            Resource::Attempts => false,
+            Resource::Tasks | Resource::Failures => gauge.is_low(),
+        };
+        let runs = match (spend.usage.cost_usd, spend.unpriced_runs) {
+            (_, 0) => String::new(),
+            (None, _) => ", cost not reported".into(),
+            (Some(_), unpriced) => format!(", {unpriced} of unknown cost"),
+        };
+        format!(
+            "{}; {}{runs}",
+            join(self.budget.iter().filter(is_shown)),
+            count(spend.agent_runs as usize, "agent run")
+        )
+    }
+
+    /// Of many tasks, those that need watching.
+    fn write_tasks(&self, page: &mut Page) {
+        let mut shown: Vec<&TaskLine> = self.tasks.iter().collect();
+        if shown.len() > MAX_ROWS {
+            shown.retain(|task| task.state != TaskState::Landed);
+            shown.sort_by_key(|task| (task.state != TaskState::Parked, task.state == TaskState::Pending));
+            shown.truncate(MAX_ROWS);
         }
-        for (profile, hold) in &self.holds {
-            page.field(1, "waiting", format!("{profile}, until {}: {}", hold.until, hold.fault.message));
+        let row = |task: &TaskLine| {
+            let commit = task.commit.as_deref().map(short).unwrap_or_default().to_owned();
+            vec![
+                task.id.to_string(),
+                task.state.to_string(),
+                count(task.attempts as usize, "attempt"),
+                commit,
+                task.title.clone(),
+            ]
+        };
+        if !shown.is_empty() {
+            page.gap().narrow_table("  ", shown.into_iter().map(row));
         }
+    }
+
+    fn write_obstacles(&self, page: &mut Page, summary: &Summary) {
         let in_the_way = |result: &&GateResult| match result.outcome {
             Outcome::CouldNotRun => true,
             outcome => !outcome.is_pass() && matches!(summary.blocker, Some(Blocker::RedBase { .. })),
@@ -133,71 +260,15 @@ impl Status {
             page.heading(format!("Output of gate {}", result.gate))
                 .quote(&lines[lines.len().saturating_sub(15)..].join("\n"));
         }
-
-        if !self.tasks.is_empty() {
-            page.heading("Tasks").table(
-                "  ",
-                self.tasks.iter().map(|task| {
-                    let commit = task.commit.as_deref().map(short).unwrap_or_default().to_owned();
-                    vec![
-                        task.id.to_string(),
-                        task.state.to_string(),
-                        count(task.attempts as usize, "attempt"),
-                        commit,
-                        task.title.clone(),
-                    ]
-                }),
-            );
-        }
-        for task in self.tasks.iter().filter(|task| !task.reasons.is_empty()) {
+        let is_at_work = summary.state.is_active() && summary.has_driver;
+        let explained =
+            self.tasks.iter().filter(|task| !task.reasons.is_empty() && (task.blocker.is_some() || !is_at_work));
+        for task in explained.take(MAX_ROWS) {
             page.heading(format!("Why {} has not landed", task.id));
             task.reasons.iter().for_each(|reason| _ = page.hang("  - ", reason));
             for action in self.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id)) {
-                page.field(1, "action", &action.action).field(1, "goes on when", &action.resumes_when);
+                page.item("  ", format!("It goes on when {}.", action.resumes_when));
             }
         }
-        if let Some(file) = &self.action_file {
-            page.heading(format!("What to do is also in {}", file.display()));
-        }
-        for task in self.tasks.iter().filter(|task| !task.unlocked.is_empty()) {
-            page.heading(format!("Unlocked by the plan for {}", task.id));
-            task.unlocked.iter().for_each(|flag| _ = page.hang("  - ", flag));
-        }
-        if !self.findings.is_empty() {
-            let open: Vec<&Finding> = self.findings.iter().filter(|finding| finding.is_open()).collect();
-            page.heading(format!("Findings: {} open, {} settled", open.len(), self.findings.len() - open.len()));
-            open.iter().for_each(|finding| _ = page.hang(&format!("  {} ", finding.id), finding.issue.headline()));
-        }
-    }
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Listing {
-    /// Newest first.
-    pub campaigns: Vec<Summary>,
-    /// Why each other campaign cannot be read.
-    pub unreadable: Vec<String>,
-}
-
-impl Listing {
-    pub fn text(&self) -> String {
-        let mut page = Page::default();
-        if self.campaigns.is_empty() && self.unreadable.is_empty() {
-            page.line("There is no campaign in this repository. Start one with `git autopilot do GOAL`.");
-        }
-        page.table(
-            "",
-            self.campaigns.iter().map(|campaign| {
-                let landed = format!("{}/{}", campaign.landed, campaign.tasks);
-                vec![
-                    campaign.id.to_string(),
-                    campaign.state_in_words(),
-                    landed,
-                    campaign.opened_at.to_string(),
-                    subject(&campaign.goal),
-                ]
-            }),
-        );
-        self.unreadable.iter().fold(&mut page, |page, problem| page.hang("unreadable: ", problem)).finish()
     }
 }

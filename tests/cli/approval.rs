@@ -1,20 +1,6 @@
 //! What an approval shows, records and binds to.
 
-use std::{fs::File, io::Write};
-
-use rustix::pty;
-
-use crate::support::{GATE, Outcome, World, finish, task};
-
-fn at_a_terminal(world: &World, arguments: &[&str], typed: &str) -> Outcome {
-    let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
-    pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
-    let terminal = File::open(pty::ptsname(&keyboard, Vec::new()).unwrap().to_str().unwrap()).unwrap();
-    let child = world.command("git-autopilot", arguments).stdin(terminal).spawn().unwrap();
-    let mut keyboard = File::from(keyboard);
-    keyboard.write_all(typed.as_bytes()).unwrap();
-    finish(child)
-}
+use crate::support::{GATE, World, task};
 
 #[test]
 fn with_no_terminal_it_exits_3_and_prints_the_command() {
@@ -35,9 +21,9 @@ fn with_no_terminal_it_exits_3_and_prints_the_command() {
 #[test]
 fn at_a_terminal_only_yes_approves() {
     let world = World::new();
-    at_a_terminal(&world, &["do", "Write"], "\n").exits(3).says("Approve this plan?");
+    world.at_terminal(&["do", "Write"], "\n").exits(3).says("Approve this plan?");
     assert_eq!(world.runs_of("implementer"), 0);
-    at_a_terminal(&world, &["run"], "y\n").exits(0);
+    world.at_terminal(&["run"], "y\n").exits(0);
     assert_eq!(world.status()["campaign"]["approval"]["method"], "terminal");
 }
 

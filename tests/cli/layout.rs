@@ -5,8 +5,9 @@ use std::path::Path;
 use crate::support::files;
 
 /// Each layer may import only from those after it.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: &[&[&str]] = &[
     &["cli"],
+    &["dashboard", "mcp"],
     &["view"],
     &["engine"],
     &["report", "verify"],

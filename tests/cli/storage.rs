@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
-
+pub use crate::support::schemas::assert_follows;
 use crate::support::{World, task};
 
 fn eventful() -> World {
@@ -19,13 +18,6 @@ fn eventful() -> World {
 fn answers(world: &World) -> Vec<String> {
     let both = |command| [world.run(&[command]), world.run(&[command, "--json"])].map(|run| run.exits(0).stdout);
     ["status", "log", "findings", "list", "show"].into_iter().flat_map(both).collect()
-}
-
-#[track_caller]
-pub fn assert_follows(schema: &str, value: &Value) {
-    let path = format!("{}/schemas/{schema}.json", env!("CARGO_MANIFEST_DIR"));
-    let validator = jsonschema::validator_for(&serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).unwrap();
-    validator.validate(value).unwrap_or_else(|error| panic!("{schema}: {error} at {}", error.instance_path()));
 }
 
 #[test]

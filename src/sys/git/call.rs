@@ -20,6 +20,7 @@ use crate::{
     error::{Context, Error, Result},
     model::time::Period,
     sys::lock::Lock,
+    sys::redact::Redactor,
 };
 
 /// Variables that would aim a child's git at the user's repository. Hooks inherit them.
@@ -156,6 +157,9 @@ impl Git {
             Some(lock) => self.command.stdout(lock),
             None => &mut self.command,
         };
+        let own =
+            self.command.get_args().skip_while(|argument| Some(*argument) != self.name.as_deref().map(OsStr::new));
+        tracing::debug!(arguments = ?Vec::from_iter(own.map(|word| Redactor::of_shapes().text(&word.to_string_lossy()))), "git");
         let mut child = self.command.spawn().context(format!("cannot run {name}"))?;
         if let Some((mut stdin, input)) =
             child.stdin.take().zip(Some(std::mem::take(&mut self.input)).filter(|input| !input.is_empty()))

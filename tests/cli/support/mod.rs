@@ -2,6 +2,8 @@
 
 mod manual;
 mod outcome;
+pub mod schemas;
+mod terminal;
 
 use std::{
     collections::BTreeMap,
@@ -152,8 +154,11 @@ impl World {
         self.try_git(arguments).exits(0).stdout.trim_end().to_owned()
     }
 
+    #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> Outcome {
-        self.try_git(&[&["autopilot"], arguments].concat())
+        let outcome = self.try_git(&[&["autopilot"], arguments].concat());
+        schemas::check(arguments, &outcome);
+        outcome
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Child {

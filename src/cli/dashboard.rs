@@ -1,0 +1,32 @@
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Session;
+use crate::{
+    dashboard::Dashboard,
+    engine::Observer,
+    error::{Exit, Result},
+    store::campaigns::Purpose,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port on 127.0.0.1 [default: any that is free]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    port: u16,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Serving {
+    /// It holds the token that every request needs.
+    url: String,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let first = session.names_a_campaign().then(|| session.campaign(Purpose::Look)).transpose()?;
+    let dashboard = Dashboard::listen(args.port)?;
+    session.print(&Serving { url: dashboard.url() }, |serving| format!("{}\n", serving.url));
+    session.progress.notice("open that in a browser; Ctrl-C ends the dashboard, and no campaign");
+    dashboard.serve(&session.repo, first.as_ref().map(|campaign| &**campaign.id()));
+    Ok(Exit::Success)
+}

@@ -1,0 +1,96 @@
+//! The commands in groups, each with an example.
+
+use clap::{Command, CommandFactory};
+
+use super::Cli;
+
+/// Each example starts with the command that it is for.
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Start", &["demo", "init --charter", "doctor"]),
+    (
+        "Run a campaign",
+        &[
+            r#"do "Add a health endpoint""#,
+            "approve --widen",
+            "run --dry-run",
+            "stop --task health",
+            r#"steer --constraint "No new dependencies""#,
+            r#"waive f-2efd91789b57 --reason "It is covered elsewhere""#,
+            "accept --squash",
+            r#"abandon --reason "No longer needed""#,
+        ],
+    ),
+    (
+        "Look",
+        &[
+            "status --watch",
+            "list",
+            "log",
+            "show HEAD",
+            "findings --open",
+            "usage --format markdown",
+            "report --format html",
+            "handoff",
+            "dashboard --port 8080",
+        ],
+    ),
+    ("Prove any change", &["check --staged", "review main..HEAD", "revalidate", "verify main..HEAD --fetch origin"]),
+    (
+        "Keep the repository",
+        &[
+            "hooks install",
+            "sync origin",
+            "gates audit --probe",
+            "bundle create --out review.zip",
+            "fsck",
+            "gc --days 30",
+            "purge",
+        ],
+    ),
+    ("Integrate", &["mcp", "skill install", "completions bash", "man --install"]),
+];
+
+fn name_in(example: &str) -> &str {
+    example.split(' ').next().unwrap_or_default()
+}
+
+pub fn command() -> Command {
+    let mut command = Cli::command();
+    let mut listing = String::new();
+    for (group, examples) in GROUPS {
+        listing += &format!("{0}{group}:{0:#}\n", command.get_styles().get_header());
+        for example in *examples {
+            let name = name_in(example);
+            let about =
+                command.find_subcommand(name).and_then(Command::get_about).map(ToString::to_string).unwrap_or_default();
+            let about = textwrap::wrap(&about, 66).join(&format!("\n{:14}", ""));
+            listing += &format!("  {0}{name:<12}{0:#}{about}\n", command.get_styles().get_literal());
+            command = command.mut_subcommand(name, |own| {
+                let more = own.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+                own.after_help(format!("{more}Example:\n  git autopilot {example}"))
+            });
+        }
+        listing.push('\n');
+    }
+    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{{options}}{{after-help}}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_in_one_group_and_its_example_parses() {
+        let examples: Vec<&str> = GROUPS.iter().flat_map(|group| group.1).copied().collect();
+        let mut listed: Vec<&str> = examples.iter().map(|example| name_in(example)).collect();
+        let plain = Cli::command();
+        let mut all: Vec<&str> = plain.get_subcommands().map(Command::get_name).collect();
+        listed.sort();
+        all.sort();
+        assert_eq!(listed, all);
+        for example in examples {
+            let words = shlex::split(&format!("git-autopilot {example}")).unwrap();
+            command().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+    }
+}
