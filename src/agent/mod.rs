@@ -7,6 +7,7 @@ mod claude;
 mod codex;
 mod command;
 pub mod demo;
+mod dialect;
 mod fault;
 mod gemini;
 mod jcode;
@@ -111,7 +112,7 @@ pub fn run(call: Call) -> Result<Response> {
     let (adapter, id) = (adapter(profile.kind), clock::new_id());
     let directory = run_directory(call.state_dir, &id);
     files::write(&directory.join(PROMPT_FILE), call.prompt)?;
-    files::write(&directory.join(CONTEXT_FILE), format!("{:#}\n", call.context))?;
+    files::write(&directory.join(CONTEXT_FILE), format!("{:#}\n", dialect::context(&call)))?;
     if let Some(schema) = verdict::schema_for(role) {
         files::write(&directory.join(SCHEMA_FILE), schema.to_string())?;
     }
@@ -172,6 +173,7 @@ pub fn run(call: Call) -> Result<Response> {
     if fence.secrets {
         files::write(&directory.join(REPLY_FILE), call.redactor.text(&text))?;
     }
+    let text = dialect::reply(&call, text);
     let reply = reply::redacted_json(&text, call.redactor);
     let run = AgentRun {
         id,
@@ -230,6 +232,7 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment 
     ] {
         env.insert(format!("AUTOPILOT_{name}"), Some(value));
     }
+    env.extend(dialect::variables(call, directory).into_iter().map(|(name, value)| (name.into(), Some(value))));
     env
 }
 

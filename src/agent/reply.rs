@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use crate::{
     model::{
         extension::{Draft, ItemAnswer},
+        meta::{Category, Complaint, Gravity, Reporter},
         plan::{Decision, Plan, TaskKind, TaskSpec},
         scan::{Dimension, MAX_DIMENSIONS},
         task::{Blocked, Report},
@@ -18,6 +19,8 @@ pub const MAX_BYTES: usize = 8 << 20;
 
 /// The most that is stored of any one piece of an agent's text.
 const MAX_TEXT_CHARS: usize = 2000;
+
+const MAX_COMPLAINTS: usize = 5;
 
 /// The last JSON object in a text. If that one is broken, an earlier one does not stand in for it,
 /// and nothing is done to mend it: a repaired verdict could be one that nobody gave.
@@ -102,6 +105,30 @@ pub fn report(reply: &Value) -> Report {
     Report { summary: text(reply, &["summary"]), assumptions: texts(reply, "assumptions"), blocked }
 }
 
+/// What any role says of this tool. A complaint with a gap is still worth having, so nothing here can fail.
+pub fn complaints(reply: &Value) -> Vec<Complaint> {
+    fn word<T: serde::de::DeserializeOwned>(item: &Value, name: &str) -> Option<T> {
+        serde_json::from_value(plain(&text(item, &[name])?).into()).ok()
+    }
+    let complaint = |item: &Value| {
+        let title = item.as_str().map(|_| as_text(item)).or_else(|| text(item, &["title", "symptom", "actual"]));
+        Some(Complaint {
+            category: word(item, "category").unwrap_or(Category::Protocol),
+            severity: word(item, "severity").unwrap_or(Gravity::Minor),
+            title: clip(&title.filter(|title| !title.is_empty())?, 200),
+            expected: text(item, &["expected"]).unwrap_or_default(),
+            actual: text(item, &["actual"]).unwrap_or_default(),
+            command: text(item, &["command"]),
+            exit_code: text(item, &["exit_code"]).and_then(|code| code.parse().ok()),
+            excerpt: text(item, &["excerpt", "output_excerpt"]),
+            notes: text(item, &["notes", "suggestion", "hypothesis"]),
+            reporter: Reporter::Agent,
+        })
+    };
+    let items = field(reply, &["meta_problems"]).and_then(Value::as_array).into_iter().flatten();
+    items.filter_map(complaint).take(MAX_COMPLAINTS).collect()
+}
+
 /// A planner gives tasks, and never a charter, a protocol or invariants: those are a person's to write.
 pub fn plan(reply: &Value) -> Result<Plan, String> {
     let reply = field(reply, &["plan"]).filter(|plan| plan.is_object()).unwrap_or(reply);
@@ -120,6 +147,7 @@ pub fn draft(reply: &Value) -> Result<Draft, String> {
     each("answers", known_fields::<ItemAnswer>);
     each("tasks", |task| {
         let mut task = known_fields::<TaskSpec>(task);
+        task["imported"] = Value::Null;
         if let Some(kind) = task.get_mut("kind") {
             *kind = Some(Value::from(plain(&as_text(kind))))
                 .filter(|kind| serde_json::from_value::<TaskKind>(kind.clone()).is_ok())

@@ -34,7 +34,7 @@ pub(super) fn run(options: Options, args: Args) -> Result<Exit> {
     let directory = demo::create(args.place.as_deref())?;
     let session = &Session::new(Repo::at(&directory)?, options);
     session.progress.notice("this demo is scripted: a built-in script plays every agent, and no model is called");
-    let brief = Brief { goal: GOAL.into(), config: None, allow_dirty: false };
+    let brief = Brief { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
     let log = open::create(&session.repo, brief, Amendment::default(), &session.progress)?;
     let planned = driver::drive(log, &session.progress)?;
     let campaign = run::past_approval(session, planned, Some(ApprovalMethod::DoYes))?;

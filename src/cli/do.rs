@@ -25,6 +25,9 @@ pub struct Args {
     /// Use a plan or a charter of your own, in TOML, JSON or YAML
     #[arg(long, value_name = "FILE", visible_alias = "charter")]
     plan: Option<PathBuf>,
+    /// Have the planner complete a plan whose tasks lack scopes or criteria
+    #[arg(long, value_name = "FILE", conflicts_with = "plan")]
+    draft: Option<PathBuf>,
     /// Walk the plan with a scripted agent, spending and storing nothing
     #[arg(long, requires = "plan", conflicts_with = "plan_only")]
     rehearse: bool,
@@ -62,9 +65,10 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .hint("give a plan with --plan FILE, or a goal that is written down with --file FILE"));
     }
     let plan = args.plan.as_deref().map(parse::plan).transpose()?;
+    let draft = args.draft.as_deref().map(parse::draft).transpose()?;
     let given = args.file.as_deref().map(files::read_text).transpose()?.or(args.goal);
     // A plan that names no goal is known by its tasks.
-    let from_plan = plan.as_ref().map(|plan| match plan.goal.trim() {
+    let from_plan = plan.as_ref().or(draft.as_ref()).map(|plan| match plan.goal.trim() {
         "" => format!("Carry out the tasks {}", some_of(&Vec::from_iter(plan.tasks.iter().map(|task| &task.id)), 5)),
         goal => goal.to_owned(),
     });
@@ -72,7 +76,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let goal = goal.ok_or_else(|| {
         Error::usage("the goal is missing or empty").hint("give it in quotes, or with --file FILE, or give --plan FILE")
     })?;
-    let brief = Brief { goal, config: session.config(), allow_dirty: args.allow_dirty };
+    let brief = Brief { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
     let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
     let amendment = Amendment { plan, skip_critic: args.skip_critic, amends: None, overrides, drives: true };
     if args.rehearse {

@@ -9,6 +9,7 @@ mod completions;
 pub mod dashboard;
 pub mod demo;
 mod r#do;
+mod doc;
 mod doctor;
 mod findings;
 mod fsck;
@@ -17,13 +18,17 @@ mod gc;
 mod handoff;
 mod help;
 mod hooks;
+mod import;
 mod init;
 mod list;
 mod log;
 mod man;
 pub mod purge;
+mod meta;
+mod pitfall;
 mod report;
 mod review;
+mod rule;
 mod run;
 mod session;
 mod show;
@@ -46,7 +51,7 @@ use crate::{
     engine::preflight,
     error::{Error, Exit, Result},
     mcp,
-    model::{policy::Overrides, time::Time},
+    model::{policy::Overrides, scope::Scope, time::Time},
     sys::git::Repo,
 };
 
@@ -113,6 +118,8 @@ enum Command {
     Init(init::Args),
     /// Show the gates and agents that would be used, and what would stop a campaign
     Doctor,
+    /// Take over from va-auto-pilot, dev-autopilot or eloop
+    Import(import::Args),
     /// Plan a goal, ask for approval, and carry it out
     Do(r#do::Args),
     /// Read the plan and approve it
@@ -166,6 +173,18 @@ enum Command {
     /// Write a change with all its evidence, or check one with no repository
     #[command(subcommand)]
     Bundle(bundle::Action),
+    /// Record, read and resolve the ways in which work here has failed
+    #[command(subcommand)]
+    Pitfall(pitfall::Action),
+    /// Keep the rules that agents are given
+    #[command(subcommand)]
+    Rule(rule::Action),
+    /// Record and report faults of this tool itself
+    #[command(subcommand)]
+    Meta(meta::Action),
+    /// Keep design, decision and process documents
+    #[command(subcommand)]
+    Doc(doc::Action),
     /// Check the stored records against each other
     Fsck,
     /// Pack the records, and prune old attempts, logs and workspaces
@@ -243,6 +262,7 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Report(args) => report::run(session, args),
         Command::Init(args) => init::run(session, args),
         Command::Doctor => doctor::run(session),
+        Command::Import(args) => import::run(session, args),
         Command::Do(args) => r#do::run(session, args),
         Command::Approve(args) => approve::run(session, args),
         Command::Run(args) => run::run(session, args),
@@ -267,6 +287,10 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Waive(args) => waive::run(session, args),
         Command::Sync(args) => sync::run(session, args),
         Command::Hooks(args) => hooks::run(session, args),
+        Command::Pitfall(action) => pitfall::run(session, action),
+        Command::Rule(action) => rule::run(session, action),
+        Command::Meta(action) => meta::run(session, action),
+        Command::Doc(action) => doc::run(session, action),
         Command::Fsck => fsck::run(session),
         Command::Gc(args) => gc::run(session, args),
         Command::Purge(args) => purge::run(session, args),
@@ -280,4 +304,15 @@ fn some_words(text: &str) -> Result<String, &'static str> {
         reason if reason.len() > 10_000 => Err("keep it under 10,000 bytes"),
         reason => Ok(reason.to_owned()),
     }
+}
+
+/// For a value that is spelled as it is in JSON.
+fn one_of<T: serde::de::DeserializeOwned>(word: &str) -> Result<T, String> {
+    let unknown = |cause: serde_json::Error| cause.to_string().replace("unknown variant", "there is no");
+    serde_json::from_value(word.to_lowercase().into()).map_err(unknown)
+}
+
+/// Paths and patterns as scopes have them.
+fn from_the_root(paths: Vec<String>) -> Vec<String> {
+    Scope::new(paths).named().cloned().collect()
 }

@@ -5,6 +5,7 @@ use crate::{
     engine::{
         Observer,
         diagnose::diagnose,
+        memory::meta,
         open::{self, Amendment},
         policy::Sources,
         revalidate,
@@ -34,7 +35,7 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    hear(session, args, false)
+    hear(session, args, false).inspect_err(|error| meta::failure(&session.repo, error))
 }
 
 /// With nothing named, a campaign that waits for a readable review comes first.

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
+    num::NonZeroU32,
     path::Path,
 };
 
@@ -54,6 +55,10 @@ impl Session {
             Some(commit) => Sources::committed(&self.repo, commit)?.ok_or_else(|| no_policy(commit)),
             None => Sources::read(&self.repo, self.config()),
         }
+    }
+
+    pub fn half_life_days(&self) -> Result<Option<NonZeroU32>> {
+        Ok(self.sources(None)?.settings.knowledge.half_life_days)
     }
 
     /// Shows what is at stake and, unless consent is `given`, asks at the terminal if there is one.

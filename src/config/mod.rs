@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod detect;
+pub mod edit;
 mod limits;
 pub mod parse;
 pub mod prompts;

@@ -58,3 +58,9 @@ pub fn plan(path: &Path) -> Result<Plan> {
             .hint("end the name with .toml, .json or .yaml")),
     }
 }
+
+pub fn draft(path: &Path) -> Result<Plan> {
+    let draft = plan(path)?;
+    let refusal = |why| Error::usage(format!("{}: {why}", path.display())).hint("move the rest to another file");
+    draft.unfit_as_draft().map(refusal).map_or(Ok(draft), Err)
+}

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    num::NonZeroU32,
     path::{Component, Path, PathBuf},
 };
 
@@ -18,6 +19,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
+        document::{DocsPolicy, Mode},
         effect::names_production,
         envelope::Envelope,
         files::script_of,
@@ -53,6 +55,9 @@ pub struct Settings {
     /// Where a task may deploy. Production is never among them.
     #[serde(default)]
     pub environments: BTreeMap<String, EnvironmentSettings>,
+    #[serde(default)]
+    pub knowledge: KnowledgeSettings,
+    pub docs: Option<DocsPolicy>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -61,6 +66,13 @@ pub struct EnvironmentSettings {
     /// Variables of yours that only a task which deploys here gets.
     #[serde(default)]
     pub secrets: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KnowledgeSettings {
+    /// The days in which an active learned rule loses half of its confidence. The default is 90.
+    pub half_life_days: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -217,6 +229,17 @@ pub fn checkout_file(repo: &Repo, relative: &str) -> Result<Option<String>> {
     files::decode_text(&bytes).map(Some).map_err(|error| error.within(relative))
 }
 
+/// `[docs]` alone, where it enforces anything. A fault elsewhere in the file need not stop every commit.
+pub fn docs_in_checkout(repo: &Repo) -> Result<Option<DocsPolicy>> {
+    #[derive(Deserialize)]
+    struct Part {
+        docs: Option<DocsPolicy>,
+    }
+    let text = checkout_file(repo, FILE)?.filter(|text| text.contains("docs"));
+    let part = text.map(|text| parse::toml::<Part>(FILE, &text)).transpose()?;
+    Ok(part.and_then(|part| part.docs).filter(|docs| docs.mode != Mode::Legacy))
+}
+
 impl Settings {
     pub fn from_layers(layers: &[Layer]) -> Result<Self> {
         let mut merged = Self::default();
@@ -228,7 +251,8 @@ impl Settings {
             }
             merged.profiles.extend(upper.profiles);
             merged.environments.extend(upper.environments);
-            overlay!(merged, upper, gates, envelope);
+            overlay!(merged, upper, gates, envelope, docs);
+            overlay!(merged.knowledge, upper.knowledge, half_life_days);
             overlay!(merged.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
             overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
             overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
@@ -309,6 +333,7 @@ impl Settings {
             problems.extend(plain.map(|variable| format!("environments.{name}: the secret {variable} {rule}")));
         }
         problems.extend(self.envelope.iter().flat_map(Envelope::problems));
+        problems.extend(self.docs.iter().flat_map(DocsPolicy::problems));
         problems.extend(self.budget.problems());
         problems
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Observer;
+use super::{Observer, memory::meta};
 use crate::{
     agent::{
         self, Assignment, Call, Response, reply,
@@ -207,6 +207,9 @@ impl Bench<'_> {
         response.fault.iter_mut().for_each(|fault| fault.profile = Some(agent.name.clone()));
         (self.record)(Event::AgentRan { run: response.run.clone() })?;
         pool.tripwire.check()?;
+        if let Ok(Err(error)) = response.reply.as_ref().map(|reply| meta::heard(self.shop.repo, reply)) {
+            self.shop.observer.notice(&format!("an agent's meta-problem was not recorded: {error}"));
+        }
         Ok(response)
     }
 

@@ -9,6 +9,7 @@ use std::{
 use super::{
     Observer, autosync,
     bench::Workshop,
+    memory::{learn, meta},
     notices, recovery, requests,
     track::{self, Report},
 };
@@ -55,7 +56,9 @@ pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
     if campaign.step != step && campaign.policy.run.sync_interval.is_some() && !is_unsafe {
         autosync::once(repo, observer);
     }
-    outcome.inspect_err(|error| notices::notify_of_failure(repo, &campaign, error, observer))?;
+    outcome
+        .inspect_err(|error| meta::failure(repo, error))
+        .inspect_err(|error| notices::notify_of_failure(repo, &campaign, error, observer))?;
     Ok(campaign)
 }
 
@@ -201,6 +204,7 @@ impl<'d> Driver<'d, '_> {
         self.waiting.drain(..).for_each(|track| _ = track.send(()));
         step.events.iter().for_each(|event| self.shop.observer.event(event));
         let campaign = self.log.campaign();
+        learn::from_step(self.shop.repo, campaign, &step.events, self.shop.observer);
         let bears_on_people = |event: &Event| {
             !matches!(
                 event,

@@ -247,24 +247,11 @@ pub fn apply(repo: &Repo, audit: &mut Audit) -> Result<()> {
             (Some(table), Some(mend)) => set_command(table, mend),
             (Some(_), None) => {}
             // Gates in this file replace all others, so those from elsewhere have to come along.
-            (None, mend) => {
-                let written = toml::to_string(mend.as_ref().unwrap_or(gate)).context("cannot write a gate")?;
-                let plain =
-                    toml::to_string(&Gate::new(gate.name.clone(), Vec::new())).context("cannot write a gate")?;
-                let own = written
-                    .lines()
-                    .filter(|line| line.starts_with("name ") || !plain.lines().any(|default| default == *line));
-                let table: DocumentMut =
-                    own.map(|line| format!("{line}\n")).collect::<String>().parse().context("cannot write a gate")?;
-                tables.push(table.as_table().iter().map(|(key, item)| (key, item.clone())).collect());
-            }
+            (None, mend) => tables.push(config::edit::gate_table(mend.as_ref().unwrap_or(gate))?),
         }
     }
     document.insert("gates", Item::ArrayOfTables(tables.into_iter().collect()));
-    let top = repo.checkout()?;
-    sys::files::refuse_links(top, Path::new(FILE))?;
-    std::fs::create_dir_all(top.join(config::POLICY_DIR)).context(FILE)?;
-    sys::files::write(&top.join(FILE), document.to_string())?;
+    sys::files::replace(repo.checkout()?, Path::new(FILE), &document.to_string())?;
     audit.applied = true;
     audit.ok = audit.gates.iter().all(|audited| audited.status == Soundness::Sound || audited.mend.is_some());
     Ok(())

@@ -5,6 +5,8 @@ use serde::Serialize;
 
 use super::review::standing_against;
 use crate::{
+    config::settings,
+    docstore,
     error::Result,
     model::{
         bounds::Bounds,
@@ -38,6 +40,10 @@ impl Guarded {
 
 pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
     let (mut guarded, branch) = (Guarded::default(), repo.current_branch()?);
+    guarded.refusals = unindexed_documents(repo)?;
+    if !guarded.refusals.is_empty() {
+        return Ok(guarded.conclude());
+    }
     let campaign = branch.as_deref().and_then(|branch| branch.strip_prefix("autopilot/"));
     let reviews = repo.resolve(REVIEWS)?;
     let head = if reviews.is_some() || campaign.is_some() { repo.resolve("HEAD")? } else { None };
@@ -65,6 +71,16 @@ pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
         guarded.refusals.extend(bounds.reasons(&diff).iter().map(|reason| format!("on campaign {id}, {reason}")));
     }
     Ok(guarded.conclude())
+}
+
+fn unindexed_documents(repo: &Repo) -> Result<Vec<String>> {
+    let Some(policy) = settings::docs_in_checkout(repo)? else { return Ok(Vec::new()) };
+    let nothing = || repo.objects().edit_tree(None, &Default::default());
+    let base = repo.resolve("HEAD")?.map_or_else(nothing, |head| repo.tree_of(&head))?;
+    let mut flags = docstore::guard::flags(repo, Some(&policy), &base, &repo.staged_changes(&base)?)?;
+    let waivers = if flags.is_empty() { Vec::new() } else { Ledger::local(repo)?.waivers() };
+    flags.retain(|flag| !waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding)));
+    Ok(flags.iter().map(ToString::to_string).collect())
 }
 
 /// The branch's blocking findings whose file is staged just as it was when they were last upheld.

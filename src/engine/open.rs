@@ -36,6 +36,7 @@ const WRITTEN_BY_A_PERSON: &str = "a person wrote the plan";
 
 pub struct Brief<'a> {
     pub goal: String,
+    pub draft: Option<Plan>,
     pub config: Option<&'a Path>,
     pub allow_dirty: bool,
 }
@@ -69,7 +70,8 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
     if goal != brief.goal {
         observer.notice("the goal held what looks like a secret, which was taken out");
     }
-    let mut log = Log::create(repo, origin(repo, goal, &head, base)?, policy)?;
+    let draft = Redactor::for_workspace(repo, &policy.workspace).record(&brief.draft)?.map(Box::new);
+    let mut log = Log::create(repo, Origin { draft, ..origin(repo, goal, &head, base)? }, policy)?;
     for effects in amendment.plan.iter().map(Plan::effects) {
         preflight::secrets(&log.campaign().policy, &effects)?;
     }
@@ -94,6 +96,7 @@ fn origin(repo: &Repo, goal: String, head: &CommitId, base: CommitId) -> Result<
     Ok(Origin {
         id: CampaignId::from_goal(&goal, clock::random() as u32),
         goal,
+        draft: None,
         dirty_base: base != *head,
         base_tree: repo.tree_of(&base)?,
         base,
@@ -193,7 +196,7 @@ fn amending(repo: &Repo, campaign: &Campaign, amendment: Amendment) -> Result<Ve
                 "the plan cannot run:\n  {}",
                 problems[..problems.len().min(20)].join("\n  ")
             ))
-            .hint("correct the plan and run the command again"));
+            .hint("correct the plan and run the command again; `do --draft FILE` has the planner fill in scopes and criteria"));
         }
         events.push(Event::PlanProposed { plan: Sealed::new(plan), author: Author::Person });
         skip_critic.get_or_insert(WRITTEN_BY_A_PERSON.into());

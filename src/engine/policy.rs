@@ -107,6 +107,8 @@ impl Sources {
             workspace: self.settings.workspace.confinement(),
             review: self.settings.review.resolve(),
             run: self.settings.run.resolve(),
+            docs: self.settings.docs.clone(),
+            half_life_days: self.settings.knowledge.half_life_days,
             overrides: self.overrides.clone(),
             envelope: self.settings.envelope.clone(),
             environments: self

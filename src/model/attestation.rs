@@ -11,6 +11,7 @@ use super::{
     flag::{Flag, Inspection},
     gate::GateResult,
     ids::{CommitId, DiffHash, Digest, RecordId, TreeId},
+    knowledge::operation::Operation,
     record::{self, Unreadable},
     review::{CampaignLink, Review},
     waiver::{Waived, Waiver},
@@ -56,6 +57,8 @@ pub enum Claim {
     PolicyApproval(PolicyApproval),
     #[serde(rename = "urn:git-autopilot:inspection:1")]
     Inspection(Inspection),
+    #[serde(rename = "urn:git-autopilot:knowledge:1")]
+    Knowledge(Box<Operation>),
 }
 
 impl Claim {
@@ -68,6 +71,7 @@ impl Claim {
             Self::Approval(_) => "approval",
             Self::PolicyApproval(_) => "policy-approval",
             Self::Inspection(_) => "inspection",
+            Self::Knowledge(_) => "knowledge",
         }
     }
 
@@ -82,6 +86,7 @@ impl Claim {
                 Waived::Finding { diff_hash, .. } | Waived::Objections { diff_hash, .. } => ("sha256", diff_hash),
                 Waived::Gate { tree, .. } => ("gitTree", tree),
             },
+            Self::Knowledge(operation) => ("sha256", &operation.fingerprint),
             Self::Approval(approval) => ("sha256", &approval.digest),
             Self::PolicyApproval(approval) => ("sha256", &approval.digest),
         }

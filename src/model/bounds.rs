@@ -3,6 +3,7 @@
 use super::{
     accept::Reason,
     diff::{Change, Diff},
+    document,
     envelope::ChangeClass,
     files,
     scope::Scope,
@@ -31,10 +32,11 @@ impl Bounds {
         has_class && self.scope.contains(path) && self.ceilings.iter().all(|ceiling| ceiling.contains(path))
     }
 
-    /// A manifest in scope brings its lockfile.
+    /// A manifest in scope brings its lockfile, and a document its entry in the index.
     pub fn reaches(&self, path: &str, diff: &Diff) -> bool {
         let changed_manifest = |other: &Change| files::feeds(&other.path, path) && self.contains(&other.path);
         self.contains(path)
+            || document::indexed_by(path).is_some_and(|document| self.contains(document))
             || self.brought.iter().any(|brought| brought == path)
             || files::manifests_beside(path).any(|manifest| self.contains(&manifest))
             || (files::is_lockfile(path) && diff.changes.iter().any(changed_manifest))

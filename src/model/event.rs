@@ -17,7 +17,7 @@ use super::{
     flag::Flag,
     gate::GateResult,
     hold::Hold,
-    ids::{CampaignId, CommitId, Digest, FindingId, MilestoneId, ProfileName, TaskId, TreeId},
+    ids::{CampaignId, CommitId, Digest, FindingId, LessonId, MilestoneId, ProfileName, TaskId, TreeId},
     milestone::Acceptance,
     plan::{Plan, TaskSpec},
     policy::Policy,
@@ -119,6 +119,11 @@ pub enum Event {
     Launched {
         launch: Launch,
     },
+    /// The pitfalls and rules that the job's next prompt holds.
+    Reminded {
+        job: Job,
+        lessons: Vec<LessonId>,
+    },
     HeldOff {
         profile: ProfileName,
         hold: Hold,
@@ -212,6 +217,9 @@ pub enum Event {
 pub struct Origin {
     pub id: CampaignId,
     pub goal: String,
+    /// The tasks that the planner has to keep and complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Box<Plan>>,
     pub base: CommitId,
     pub base_tree: TreeId,
     /// Whether the base is a commit that holds the user's uncommitted work.

@@ -36,6 +36,8 @@ pub enum FlagKind {
     LinkLeavesTree,
     /// A file of the frozen protocol differs. Nothing clears this.
     ProtocolDrift,
+    /// A managed document does not match its index.
+    Document,
 }
 
 impl FlagKind {
@@ -47,6 +49,7 @@ impl FlagKind {
             Self::Secret => "secret",
             Self::LinkLeavesTree => "scope",
             Self::ProtocolDrift => "protocol",
+            Self::Document => "documents",
         }
     }
 
@@ -62,6 +65,7 @@ impl FlagKind {
             Self::ProtocolDrift => "Leave it as it was frozen. Only an amendment that a person approves can change it",
             Self::Secret => "Take it out, and read the value from the environment",
             Self::LinkLeavesTree => "Link only to files in the repository, by a relative path",
+            Self::Document => "Change documents through `git autopilot doc`, and keep what it writes in .docindex/",
         }
     }
 

@@ -78,6 +78,8 @@ names!(
     TaskId "task id",
     FindingId "finding id",
     GateName "gate name",
+    LessonId "id of a pitfall or rule",
+    MetaId "id of a meta-problem",
     MilestoneId "milestone id",
     ProfileName "profile name",
     RecordId "record id"
@@ -137,6 +139,22 @@ impl From<FindingId> for RecordId {
 impl FindingId {
     pub fn from_digest(digest: &Digest) -> Self {
         Self(format!("f-{}", &digest[..12]))
+    }
+}
+
+impl LessonId {
+    pub fn of_pitfall(fingerprint: &Digest) -> Self {
+        Self(format!("p-{}", &fingerprint[..12]))
+    }
+
+    pub fn of_rule(fingerprint: &Digest) -> Self {
+        Self(format!("r-{}", &fingerprint[..12]))
+    }
+}
+
+impl MetaId {
+    pub fn from_digest(digest: &Digest) -> Self {
+        Self(format!("m-{}", &digest[..12]))
     }
 }
 

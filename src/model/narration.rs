@@ -77,6 +77,7 @@ impl Event {
             Self::TookOver { owner } => format!("another clone took over, in epoch {}", owner.epoch),
             Self::LeftBehind { task } => format!("{task}: its unlanded work is in another clone, so it starts afresh"),
             Self::HeldOff { profile, hold } => format!("{}; {profile} waits until {}", hold.fault.message, hold.until),
+            Self::Reminded { job, lessons } => format!("{job} is reminded of {}", join(lessons)),
             Self::HoldsLifted => "trying again without waiting".into(),
             Self::Warned { gauge } => format!("warning: budget.{} is running low: {gauge}", gauge.resource),
             Self::Unparked { task } => format!("{task}: its condition holds, so it goes on"),

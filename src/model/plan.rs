@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    backlog::Imported,
     charter::{Invariant, Milestone, Quality},
     effect::{self, Effect},
     finding::Severity,
@@ -112,6 +113,8 @@ pub struct TaskSpec {
     /// Extra gates for this task.
     #[serde(default)]
     pub gates: Vec<Gate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -156,6 +159,7 @@ impl TaskSpec {
             effects,
             touches,
             gates,
+            imported: None,
         }
     }
 

@@ -1,12 +1,13 @@
 //! The rules that a campaign runs under, resolved from config and detection and frozen before approval.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     budget::{Budget, Prices},
+    document::DocsPolicy,
     envelope::Envelope,
     files,
     gate::Gate,
@@ -29,6 +30,11 @@ pub struct Policy {
     pub budget: Budget,
     pub review: ReviewPolicy,
     pub run: RunPolicy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub docs: Option<DocsPolicy>,
+    /// Of learned rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub half_life_days: Option<NonZeroU32>,
     pub overrides: Overrides,
     pub agents: BTreeMap<Role, Agent>,
     /// Files in the repository that agent profiles and context commands execute.
@@ -162,6 +168,16 @@ pub struct Profile {
     /// For a program that reports tokens and no cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prices: Option<Prices>,
+    /// For a wrapper that was written for another tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Dialect>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dialect {
+    VaAutoPilot,
+    DevAutopilot,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -187,7 +203,7 @@ pub enum Billing {
     Unknown,
 }
 
-display_as_json!(AgentKind, Depth);
+display_as_json!(AgentKind, Dialect, Depth);
 
 impl fmt::Display for Billing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -222,8 +238,8 @@ impl Agent {
 
 impl Profile {
     pub fn of_kind(kind: AgentKind) -> Self {
-        let (model, command, args, env, pass_env, fallback, prices) = Default::default();
-        Self { kind, model, command, args, env, pass_env, fallback, prices }
+        let (model, command, args, env, pass_env, fallback, prices, dialect) = Default::default();
+        Self { kind, model, command, args, env, pass_env, fallback, prices, dialect }
     }
 
     /// The program and the arguments that come before the kind's own.
@@ -235,7 +251,9 @@ impl Profile {
         let env = self.env.iter().flat_map(|(key, value)| [key, value]);
         let lists = [Digest::of_fields(&self.command), Digest::of_fields(&self.args), Digest::of_fields(env)];
         let named = [self.kind.to_string(), self.model.clone().unwrap_or_default()];
-        Digest::of_fields(named.into_iter().chain(lists.iter().map(Digest::to_string)))
+        Digest::of_fields(
+            named.into_iter().chain(lists.iter().map(Digest::to_string)).chain(self.dialect.map(|it| it.to_string())),
+        )
     }
 }
 

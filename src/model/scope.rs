@@ -27,7 +27,7 @@ pub fn is_within(path: &str, directory: &str) -> bool {
 }
 
 /// The directories and name that come before a pattern's first wildcard.
-fn fixed_part(pattern: &str) -> &str {
+pub fn fixed_part(pattern: &str) -> &str {
     match pattern.find(['*', '?', '[', '{']) {
         Some(wildcard) => &pattern[..pattern[..wildcard].rfind('/').unwrap_or(0)],
         None => pattern,

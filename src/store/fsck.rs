@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    HEADS, NOTES, REQUESTS,
+    HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS,
     campaigns::{self, Depth, History},
     ledger::Ledger,
     notes::{self, Notes},
@@ -61,7 +61,8 @@ pub fn check(repo: &Repo) -> Result<Fsck> {
 impl Fsck {
     /// Gives the sound claims, by their subject.
     fn check_attestations(&mut self, repo: &Repo) -> Result<Claims> {
-        let Ledger { mut entries, unreadable } = Ledger::local(repo)?;
+        let Ledger { mut entries, unreadable } =
+            Ledger::at(&repo.objects(), &Vec::from_iter(repo.refs_matching(&[REVIEWS, KNOWLEDGE])?.into_values()))?;
         self.reviews = entries.iter().filter(|entry| matches!(entry.claim, Claim::Review(_))).count();
         let mut problems: Vec<(String, Error)> =
             unreadable.into_iter().map(|(under, why)| (under, why.into())).collect();

@@ -1,4 +1,5 @@
 //! The reviews ref: reviews, waivers and approvals, each filed under the digest that it is bound to.
+//! The knowledge refs are laid out in the same way.
 //! A file is named for its content, so two clones' files merge by union and none can change unnoticed.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,7 +65,7 @@ impl Ledger {
         Self::read(objects, files.into_iter().flatten().map(|(name, blob)| (format!("{directory}/{name}"), blob)))
     }
 
-    fn read(objects: &Objects, files: impl IntoIterator<Item = (String, ObjectId)>) -> Result<Self> {
+    pub(super) fn read(objects: &Objects, files: impl IntoIterator<Item = (String, ObjectId)>) -> Result<Self> {
         let mut ledger = Self::default();
         for (found_at, blob) in files {
             let (bytes, subject) = (objects.record(blob)?, found_at.split('/').nth(1).unwrap_or_default());

@@ -2,11 +2,12 @@
 
 use std::{
     fs,
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::fs::DirBuilderExt,
     path::Path,
 };
 
+use super::failpoint;
 use crate::{
     error::{Context, Error, Result},
     model::record::MAX_BYTES,
@@ -24,8 +25,14 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
-    if bytes.len() > MAX_BYTES {
-        return Err(Error::usage("the file is over the limit of 1 MiB").hint("shorten or split it"));
+    decode_within(bytes, MAX_BYTES)
+}
+
+pub fn decode_within(bytes: &[u8], limit: usize) -> Result<String> {
+    if bytes.len() > limit {
+        return Err(
+            Error::usage(format!("the file is over the limit of {} MiB", limit >> 20)).hint("shorten or split it")
+        );
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed || text.contains('\0') {
@@ -43,6 +50,30 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     path.parent().map_or(Ok(()), create_private_dir)?;
     fs::write(path, contents).context(format!("cannot write {}", path.display()))
+}
+
+/// Ends the name of a file that `replace` has not finished.
+pub const UNFINISHED: &str = ".autopilot-unfinished";
+
+/// Creates the directory for a file of the user's, below `root`.
+pub fn make_room(root: &Path, relative: &Path) -> Result<()> {
+    refuse_links(root, relative)?;
+    let made = root.join(relative).parent().map_or(Ok(()), fs::create_dir_all);
+    made.context(format!("cannot create the directory of {}", relative.display()))
+}
+
+/// Writes a file of the user's so that it is never seen half written.
+pub fn replace(root: &Path, relative: &Path, text: &str) -> Result<()> {
+    make_room(root, relative)?;
+    let (path, unfinished) = (root.join(relative), root.join(format!("{}{UNFINISHED}", relative.display())));
+    remove(&unfinished)?;
+    let write = || {
+        let mut file = fs::File::create_new(&unfinished)?;
+        file.write_all(text.as_bytes()).and_then(|()| file.sync_all())?;
+        failpoint::here();
+        fs::rename(&unfinished, &path)
+    };
+    write().inspect_err(|_| _ = fs::remove_file(&unfinished)).context(format!("cannot write {}", relative.display()))
 }
 
 /// The copy keeps its time, from which git knows which entries are too fresh to trust.

@@ -4,9 +4,11 @@ use std::{env, path::PathBuf, sync::LazyLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
-use serde_json::Value;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 use super::git::Repo;
+use crate::error::{Error, Result};
 use crate::model::policy::WorkspacePolicy;
 
 const MARK: &str = "[redacted]";
@@ -103,6 +105,14 @@ impl Redactor {
     /// The values that it knows and that are in the text.
     pub fn known_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         self.known.find_iter(text).map(|found| &text[found.range()])
+    }
+
+    /// A copy with each of its texts redacted.
+    pub fn record<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
+        let mut written = json!(record);
+        self.json(&mut written);
+        serde_json::from_value(written)
+            .map_err(|_| Error::usage("an id is the value of a secret variable").hint("choose another id"))
     }
 
     /// Redacts the decoded strings, so that JSON escapes cannot hide a secret.

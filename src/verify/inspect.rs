@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    docstore,
     error::Result,
     integrity,
     model::{
@@ -56,6 +57,7 @@ impl Inspector<'_> {
             }
             flags.extend(self.secret_in(base, change, &text)?);
         }
+        flags.extend(docstore::guard::flags(self.repo, self.policy.docs.as_ref(), base, changes)?);
         let gates = [&self.policy.gates, self.extra_gates].concat();
         for hit in integrity::inspect(self.repo, base, changes, &gates)? {
             let kind = if hit.kind.is_about_gates() { FlagKind::RunnerChanged } else { FlagKind::TestBent };

@@ -83,8 +83,9 @@ impl Rules {
             std::iter::successors(Some(name), fallback).take(settings.profiles.len() + 1)
         };
         let reviewers = judges.chain(verify.reviewers.iter().flatten()).flat_map(with_fallbacks).map(named).collect();
-        let (agent_scripts, envelope) = (settings.agent_scripts(), settings.envelope.clone());
-        let policy = Policy { gates, workspace, review, agent_scripts, envelope, ..Policy::default() };
+        let (agent_scripts, envelope, docs) =
+            (settings.agent_scripts(), settings.envelope.clone(), settings.docs.clone());
+        let policy = Policy { gates, workspace, review, agent_scripts, envelope, docs, ..Policy::default() };
         Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
     }
 
@@ -112,7 +113,7 @@ impl Rules {
             Claim::Approval(approval) if approval.method == ApprovalMethod::Envelope => None,
             Claim::Approval(approval) => Some(&approval.by),
             Claim::PolicyApproval(approval) => Some(&approval.by),
-            Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) | Claim::Inspection(_) => None,
+            Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) | Claim::Inspection(_) | Claim::Knowledge(_) => None,
         };
         let approvers = self.verify.approvers.as_ref().filter(|_| person.is_some());
         let needs_signature =

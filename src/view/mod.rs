@@ -1,10 +1,14 @@
 //! State as text and as JSON.
 
+pub mod documents;
 pub mod export;
 pub mod gates;
 pub mod history;
 pub mod lineage;
 pub mod listing;
+pub mod import;
+pub mod memory;
+pub mod meta;
 pub mod next_steps;
 pub mod night;
 pub mod page;

@@ -5,7 +5,7 @@ use crate::{
     engine::tidy::{Collected, Traces},
     hooks::HookChanges,
     model::text::{count, join},
-    store::{CAMPAIGNS, HEADS, NOTES, REQUESTS, REVIEWS, sync::Synced},
+    store::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS, sync::Synced},
 };
 
 /// Refs by what they hold.
@@ -14,6 +14,7 @@ fn described<'n>(names: impl IntoIterator<Item = &'n String> + Clone) -> String 
     let mut parts: Vec<String> =
         below(CAMPAIGNS).map(|id| format!("campaign {id}: its goal, plan, policy and log")).collect();
     parts.extend(below(REVIEWS).map(|_| "reviews, findings, waivers and approvals".into()));
+    parts.extend(below(KNOWLEDGE).map(|_| "pitfalls and rules".into()));
     parts.extend(below(NOTES).map(|_| "gate results and landings".into()));
     for (prefix, noun) in [(REQUESTS, "request"), (HEADS, "kept head"), ("refs/va-autopilot/local/", "local ref")] {
         parts.extend(Some(below(prefix).count()).filter(|n| *n > 0).map(|n| count(n, noun)));

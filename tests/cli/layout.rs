@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["view"],
     &["engine"],
     &["report", "verify"],
-    &["agent", "bundle", "config", "gate", "hooks", "integrity", "store"],
+    &["agent", "bundle", "config", "docstore", "gate", "hooks", "import", "integrity", "store"],
     &["workspace"],
     &["sys"],
     &["model"],

@@ -9,6 +9,7 @@ use crate::{
     agent::reply,
     engine::{
         bench::{Bench, Halt, findings_context},
+        memory::remind,
         preflight,
     },
     error::{Exit, Result},
@@ -45,7 +46,9 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     start.tree = repo.objects().revert(&start.tree, &protocol::drift(repo, campaign.protocol(), &start.tree)?)?;
     let secrets = preflight::secrets(&campaign.policy, &task.spec.effects)?;
     let assignment = assignment(Role::Implementer, campaign, Some(task), number);
-    let mut question = bench.question(assignment, context(campaign, task, &start, &secrets))?;
+    let mut context = context(campaign, task, &start, &secrets);
+    context["lessons"] = remind::lessons(bench, campaign, Job::Implement(id.clone()))?.into();
+    let mut question = bench.question(assignment, context)?;
     question.secrets = secrets;
     question.cast = roles(campaign, &Job::Implement(id.clone()))[0];
     let workspace = bench.workspace(Use::Implement)?;

@@ -6,18 +6,23 @@ use super::{assignment, briefing};
 use crate::{
     agent::{reply, saved::Replies, verdict},
     config::prompts,
-    engine::bench::{Bench, Halt, Reply},
+    engine::{
+        bench::{Bench, Halt, Reply},
+        memory::remind,
+    },
     error::Result,
     model::{
         campaign::Campaign,
         digest::Sealed,
-        event::{Author, Event},
-        extension::{Cause, Extension},
+        event::{Author, Event, Job},
+        extension::{Cause, Draft, Extension},
         ids::Digest,
         plan::Plan,
+        policy::Dialect,
         review::Criterion,
         role::Role,
     },
+    store::KNOWLEDGE,
     workspace::{Use, Workspace},
 };
 
@@ -39,9 +44,10 @@ pub fn run(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Resul
     let (mut problems, event) = match extension(campaign) {
         Some(extension) => extend(bench, campaign, extension)?,
         None => {
-            let plan = propose(bench, campaign, events)?.for_goal(&campaign.origin.goal);
+            let mut plan = propose(bench, campaign, events)?.for_goal(&campaign.origin.goal);
+            let dropped = campaign.origin.draft.as_ref().map(|draft| plan.complete(draft)).unwrap_or_default();
             (
-                plan.problems(&campaign.policy.gates),
+                [dropped, plan.problems(&campaign.policy.gates)].concat(),
                 Event::PlanProposed { plan: Sealed::new(plan), author: Author::Planner },
             )
         }
@@ -58,6 +64,7 @@ fn context(bench: &Bench, campaign: &Campaign) -> Result<Value> {
         "environments": Vec::from_iter(campaign.policy.environments.keys()),
         "repository": briefing::repository(bench.shop.repo, campaign)?,
         "baseline": campaign.tip_gates,
+        "lessons": remind::lessons(bench, campaign, Job::Plan)?,
     }))
 }
 
@@ -85,6 +92,8 @@ fn propose(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Resul
         "gaps": gaps(campaign),
         "unfinished_tasks": unfinished_tasks,
         "other_findings": other_findings,
+        "draft": campaign.origin.draft,
+        "draft_text": format!("{:#}", json!(campaign.origin.draft)),
         "objections": planning.objections,
         "previous_plan": campaign.plan.as_ref().map(|plan| format!("{:#}", json!(plan))),
     });
@@ -103,7 +112,9 @@ fn saved_plans(bench: &Bench, campaign: &Campaign) -> Result<Replies> {
         campaign.origin.base_tree,
         repo.resolve("HEAD")?,
         repo.uncommitted_paths()?,
-        gaps(campaign)
+        gaps(campaign),
+        campaign.origin.draft,
+        repo.resolve(KNOWLEDGE)?
     ]);
     let rules = json!([prompts::digest(&policy.prompts), policy.gates, policy.envelope, policy.environments]);
     let diff = repo.git(["diff", "--binary", "--no-ext-diff", "--no-textconv", "HEAD"]).bytes().unwrap_or_default();
@@ -117,6 +128,13 @@ fn gaps(campaign: &Campaign) -> Vec<String> {
 
 fn extend(bench: &Bench, campaign: &Campaign, extension: &Extension) -> Result<(Vec<String>, Event), Halt> {
     let milestone = campaign.open_milestone().map(|(open, _)| open).filter(|_| extension.cause == Cause::Milestone);
+    // dev-autopilot's wrappers do not plan: there, a milestone is one job.
+    if let Some((plan, milestone)) = campaign.plan.as_ref().zip(milestone)
+        && bench.agent(Role::Planner)?.profile.dialect == Some(Dialect::DevAutopilot)
+    {
+        let draft = Draft { tasks: vec![plan.as_one_task(milestone)], ..Draft::default() };
+        return Ok((campaign.draft_problems(extension, &draft), Event::Drafted { draft }));
+    }
     let own = json!({
         "stage": extension.cause,
         "constraints": campaign.constraints(),

@@ -159,6 +159,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             }
         }
         Event::Launched { launch } => campaign.launches.push(launch.clone()),
+        Event::Reminded { .. } => {}
         Event::HeldOff { profile, hold } => _ = campaign.holds.insert(profile.clone(), hold.clone()),
         Event::HoldsLifted => campaign.holds.clear(),
         Event::Warned { gauge } => campaign.warned.push(gauge.resource),

@@ -57,6 +57,7 @@ impl Simulation {
         let origin = Origin {
             id: id("campaign"),
             goal: "Goal".into(),
+            draft: None,
             base: id("base"),
             base_tree: id("tree"),
             dirty_base: false,

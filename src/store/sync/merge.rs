@@ -8,7 +8,7 @@ use crate::{
         record::Unreadable,
     },
     store::{
-        CAMPAIGNS, NOTES, REVIEWS,
+        CAMPAIGNS, KNOWLEDGE, NOTES, REVIEWS,
         campaigns::{self, Depth},
         log,
         notes::{self, Notes},
@@ -28,7 +28,7 @@ pub fn into_local(repo: &Repo, theirs: &Refs, synced: &mut Synced) -> Result<()>
             continue;
         }
         let taken = match (name.as_str(), name.strip_prefix(CAMPAIGNS).and_then(|id| id.parse().ok())) {
-            (REVIEWS, _) => repo.merge_ref(name, tip, union_of_files),
+            (REVIEWS | KNOWLEDGE, _) => repo.merge_ref(name, tip, union_of_files),
             (NOTES, _) => repo.merge_ref(name, tip, union_of_notes),
             (_, Some(id)) => campaign(repo, &id, name, own, tip),
             (_, None) if own.is_none() => {

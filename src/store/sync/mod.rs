@@ -11,7 +11,7 @@ pub use hazards::hazards;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{CAMPAIGNS, HEADS, NOTES, REMOTES, REQUESTS, REVIEWS};
+use super::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REMOTES, REQUESTS, REVIEWS};
 use crate::{
     error::{Error, Result},
     model::{
@@ -64,7 +64,10 @@ fn is_shared(name: &str) -> bool {
             rest.split('/').count() == depth && rest.split('/').all(|part| part.parse::<RecordId>().is_ok())
         })
     };
-    name == NOTES || name == REVIEWS || names_below(CAMPAIGNS, 1) || names_below(HEADS, 1) || names_below(REQUESTS, 2)
+    [NOTES, REVIEWS, KNOWLEDGE].contains(&name)
+        || names_below(CAMPAIGNS, 1)
+        || names_below(HEADS, 1)
+        || names_below(REQUESTS, 2)
 }
 
 pub fn local_refs(repo: &Repo) -> Result<Refs> {

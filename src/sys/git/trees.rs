@@ -112,7 +112,7 @@ impl Repo {
     }
 
     /// What `git commit` would change now. Nothing is written, so a hook stays quick.
-    pub fn staged_changes(&self, head: &CommitId) -> Result<Vec<RawChange>> {
+    pub fn staged_changes(&self, head: &str) -> Result<Vec<RawChange>> {
         let call = self.git([
             "diff-index",
             "--cached",
@@ -120,7 +120,7 @@ impl Repo {
             "--ita-invisible-in-index",
             "--ignore-submodules=none",
         ]);
-        parse_changes(&call.args(RAW).args([&**head]).env("GIT_INDEX_FILE", &self.index).bytes()?)
+        parse_changes(&call.args(RAW).args([head]).env("GIT_INDEX_FILE", &self.index).bytes()?)
             .map(|(changes, _)| changes)
     }
 

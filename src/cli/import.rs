@@ -1,0 +1,26 @@
+use std::path::PathBuf;
+
+use super::{Session, some_words};
+use crate::{
+    engine::import,
+    error::{Exit, Result},
+    view,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A project's directory, or one charter, job or eloop config [default: the top of the checkout]
+    path: Option<PathBuf>,
+    /// Only say what would be carried over, and what would not
+    #[arg(long)]
+    dry_run: bool,
+    /// The line that you gave to va-auto-pilot under this name. It becomes the implementer
+    #[arg(long, value_name = "COMMAND", value_parser = some_words)]
+    agent_template: Option<String>,
+}
+
+pub fn run(session: &Session, Args { path, dry_run, agent_template }: Args) -> Result<Exit> {
+    let imported =
+        import::run(&session.repo, &session.sources(None)?, path.as_deref(), agent_template.as_deref(), dry_run)?;
+    Ok(session.print(&imported, view::import::text))
+}

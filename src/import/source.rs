@@ -1,0 +1,139 @@
+//! One JSON or YAML file of another tool's, with errors that name the file and the field.
+
+use std::{fmt::Display, fs, path::Path};
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    error::{Error, Result},
+    model::{text::clip, time::Time},
+    sys::files,
+};
+
+/// These files only ever grow, so they may be far larger than one of ours.
+const MAX_BYTES: usize = 64 << 20;
+
+const MEND: &str = "correct the file and import again; nothing was written";
+
+pub struct Source {
+    /// From the top of the checkout, where it is inside.
+    pub name: String,
+    pub value: Value,
+}
+
+/// Keys that a format does not have, or that mean nothing here.
+pub type Rest = serde_json::Map<String, Value>;
+
+pub fn name_of(top: &Path, path: &Path) -> String {
+    path.strip_prefix(top).unwrap_or(path).display().to_string()
+}
+
+pub fn text(top: &Path, path: &Path) -> Result<String> {
+    let name = name_of(top, path);
+    let bytes =
+        fs::read(path).map_err(|cause| Error::usage(format!("cannot read {name}: {cause}")).hint("check its path"))?;
+    files::decode_within(&bytes, MAX_BYTES).map_err(|error| error.within(name))
+}
+
+/// To these tools, null and absent are the same.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_nulls(field);
+            !field.is_null()
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+impl Source {
+    pub fn read(top: &Path, path: &Path) -> Result<Self> {
+        let (name, text) = (name_of(top, path), text(top, path)?);
+        // This way a file that is cut off is refused with the field that it ends in.
+        let parsed = match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            true => serde_path_to_error::deserialize::<_, Value>(&mut serde_json::Deserializer::from_str(&text))
+                .map_err(|cause| cause.to_string())
+                .and_then(|_| serde_json::from_str(&text).map_err(|cause| cause.to_string())),
+            false => serde_saphyr::from_str::<Value>(&text).map_err(|cause| cause.to_string()),
+        };
+        let damaged =
+            |cause: String| Error::usage(format!("{name}: {}", clip(cause.trim_start_matches("error: "), 600)));
+        let mut value = parsed.map_err(|cause| damaged(cause).hint(MEND))?;
+        if !value.is_object() {
+            return Err(damaged("it is empty, or holds no keys".into()).hint(MEND));
+        }
+        drop_nulls(&mut value);
+        Ok(Self { name, value })
+    }
+
+    pub fn if_there(top: &Path, path: &Path) -> Result<Option<Self>> {
+        path.exists().then(|| Self::read(top, path)).transpose()
+    }
+
+    /// The files with these endings in a directory that need not exist, by name.
+    pub fn all_in(top: &Path, directory: &Path, endings: &[&str]) -> Result<Vec<Self>> {
+        let mut paths: Vec<_> =
+            fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        paths
+            .retain(|path| path.extension().is_some_and(|extension| endings.iter().any(|ending| extension == *ending)));
+        paths.sort();
+        paths.iter().map(|path| Self::read(top, path)).collect()
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_path_to_error::deserialize(&self.value).map_err(|error| {
+            let plain = error.inner().to_string().replace("expected struct ", "expected the keys of a ");
+            self.damaged(error.path(), clip(&plain, 400))
+        })
+    }
+
+    pub fn damaged(&self, field: impl Display, problem: impl Display) -> Error {
+        let field = Some(format!("{field}: ")).filter(|field| field != ".: ").unwrap_or_default();
+        Error::usage(format!("{}: {field}{problem}", self.name)).hint(MEND)
+    }
+}
+
+/// An instant, a date alone, or empty.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Stamp(pub Option<Time>);
+
+impl TryFrom<String> for Stamp {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let in_utc = || ["Z", "T00:00:00Z"].iter().find_map(|rest| format!("{text}{rest}").parse().ok());
+        match text.parse::<Time>().ok().or_else(in_utc) {
+            None if !text.trim().is_empty() => Err(format!("{text:?} is not a date such as 2030-01-31")),
+            time => Ok(Self(time)),
+        }
+    }
+}
+
+/// Text that has to be there.
+#[derive(Clone, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Said(pub String);
+
+impl TryFrom<String> for Said {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.trim().is_empty() { Err("it is empty") } else { Ok(Self(text.trim().into())) }
+    }
+}
+
+/// The one version of va-auto-pilot's files.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "u32")]
+pub struct First;
+
+impl TryFrom<u32> for First {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        if version == 1 { Ok(Self) } else { Err(format!("it is {version}, and only 1 can be imported")) }
+    }
+}

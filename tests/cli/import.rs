@@ -1,0 +1,252 @@
+//! Taking over from other tools. Their files are in `tests/imports/`.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde_json::{Value, json};
+
+use crate::{
+    storage::assert_follows,
+    support::{World, files},
+};
+
+const BACKLOG: &str = ".autopilot/imported/backlog.toml";
+
+/// Knows only dev-autopilot's contract, and objects to the first thing that it reviews.
+const WRAPPER: &str = r#"
+    echo "$1" >> "$WORLD/calls"
+    grep -q '"output_contract"' "$DEV_AUTOPILOT_CONTEXT_FILE" || exit 1
+    case $1 in
+    codex)
+        [ -e "$DEV_AUTOPILOT_REPOSITORY/M01.txt" ] && ! grep -q draft M01.txt && letter=M02 || letter=M01
+        if grep -q 'No greeting' "$DEV_AUTOPILOT_CONTEXT_FILE" || [ $letter = M02 ]; then text=Hello; else text=draft; fi
+        echo "$text ${WRAPPER_TOKEN:+signed}" > $letter.txt
+        echo '{"summary": "wrote", "changed_paths": [], "assumptions": [], "unresolved_questions": ["To whom?"]}' ;;
+    agy) echo '{"passed": true, "summary": "sound", "findings": []}' ;;
+    *) if grep -qs draft M01.txt; then echo '{"decision": "REQUEST_CHANGES", "summary": "no", "findings": ["No greeting"]}'
+        else echo '{"decision": "APPROVE", "summary": "fine", "findings": []}'; fi ;;
+    esac > "$DEV_AUTOPILOT_OUTPUT_FILE""#;
+
+fn samples(directory: &str) -> BTreeMap<String, String> {
+    let found = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/imports").join(directory));
+    found.into_iter().map(|(path, bytes)| (path, String::from_utf8(bytes).unwrap())).collect()
+}
+
+fn with_va() -> World {
+    let world = World::new();
+    samples("va").iter().for_each(|(path, text)| _ = world.write(path, text));
+    world
+}
+
+fn with_charter() -> World {
+    let world = World::new();
+    world.git(&["rm", "--quiet", "-r", ".autopilot"]);
+    world.write("project.yaml", &samples("")["project.yaml"]).script("wrapper.sh", WRAPPER);
+    world.script("check.sh", "! grep -s broken *.txt").commit("Use dev-autopilot");
+    world
+}
+
+/// The checkout and our refs.
+fn state(world: &World) -> (BTreeMap<String, Vec<u8>>, String) {
+    let checkout = files(&world.repo).into_iter().filter(|(path, _)| !path.starts_with(".git/"));
+    (checkout.collect(), world.git(&["for-each-ref"]))
+}
+
+fn column(rows: &Value, key: &str) -> Vec<String> {
+    let mut cells: Vec<String> = rows.as_array().unwrap().iter().map(|row| row[key].as_str().unwrap().into()).collect();
+    cells.sort();
+    cells
+}
+
+#[test]
+fn all_of_va_auto_pilot_comes_over_once_and_its_files_stay_as_they_are() {
+    let world = with_va();
+    let before = state(&world);
+    let forecast = world.json(&["import", "--dry-run"]);
+    assert!(state(&world) == before);
+    let mut imported = world.at("plan").json(&["import"]);
+    assert_follows("output-import", &imported);
+    imported["dry_run"] = true.into();
+    assert_eq!(imported, forecast);
+    let after = state(&world);
+    let again = world.run(&["import"]).exits(0).says("Nothing is new").says("task SHOP-001: it is the sample");
+    again.says("qualityGate.reviewCommand").says("approvalPolicy").says("dependency on SHOP-404");
+    assert!(state(&world) == after);
+    assert!(samples("va").iter().all(|(path, text)| world.read(path) == *text));
+
+    let draft: toml::Table = world.read(BACKLOG).parse().unwrap();
+    let (draft, odd_id) = (json!(draft), draft["tasks"][1]["id"].as_str().unwrap());
+    assert_eq!(
+        draft["goal"],
+        "Finish the backlog of 3 open tasks\n\nObjective: Ship the export\n\nNote: Keep it small"
+    );
+    assert_eq!(
+        (&draft["constraints"], &draft["tasks"][0]["depends_on"]),
+        (&json!(["No new dependencies"]), &json!([odd_id]))
+    );
+    assert!(
+        draft["tasks"][0]["objective"]
+            .as_str()
+            .unwrap()
+            .starts_with("导出订单\nNotes: first note; second note\nTried before")
+    );
+    assert!(world.read(".autopilot/imported/backlog-mobile.toml").contains("MOB-001"));
+    assert!(world.read(".autopilot/imported/history.json").contains("Set up the shop"));
+    assert_eq!(world.json(&["list"])["campaigns"], json!([]), "a finished task is no evidence");
+
+    let config = json!(world.read(".autopilot/config.toml").parse::<toml::Table>().unwrap());
+    let required: Vec<bool> =
+        config["gates"].as_array().unwrap().iter().map(|gate| gate["required"] != false).collect();
+    assert_eq!((required, &config["gates"][1]["name"]), (vec![true, true, false, true], &json!("build")));
+    assert_eq!(column(&world.json(&["pitfall", "list"])["pitfalls"], "kind"), ["acceptance", "review"]);
+    assert_eq!(column(&world.json(&["rule", "list"])["rules"], "state"), ["active", "faded", "probation"]);
+    world.run(&["rule", "list"]).says("Anti-pattern: Building rows").says("are in conflict");
+    world.run(&["meta", "report"]).says("A claim outlived its run").says("Symptom: Nothing started");
+    world
+        .run(&["doc", "list", "--all"])
+        .says("design:orders revision 3 订单 supersedes decision:one-table")
+        .says("mixed");
+    world.run(&["doc", "doctor"]).exits(0);
+    assert_eq!(world.read("docs/designs/orders.md"), "# 订单\n\nTwo tables.\nOne index.\n");
+
+    // What a person has changed since stands.
+    let pitfall = column(&world.json(&["pitfall", "list"])["pitfalls"], "id").remove(0);
+    world.run(&["pitfall", "resolve", &pitfall, "--resolution", "Mended"]).exits(0);
+    world.run(&["doc", "archive", "orders"]).exits(0);
+    world.write(BACKLOG, "Mine").run(&["import"]).exits(0).says("Nothing is new").says("differs, and is kept");
+    world.run(&["pitfall", "list"]).omits(&pitfall);
+}
+
+#[test]
+fn files_that_were_saved_on_windows_import_the_same() {
+    let (clean, saved) = (with_va(), World::new());
+    samples("va")
+        .iter()
+        .for_each(|(path, text)| _ = saved.write(path, format!("\u{feff}{}", text.replace('\n', "\r\n"))));
+    assert_eq!(saved.json(&["import"]), clean.json(&["import"]));
+    assert_eq!(saved.read(BACKLOG), clean.read(BACKLOG));
+}
+
+#[test]
+fn an_imported_backlog_runs_to_ready_through_its_own_wrapper() {
+    let world = with_va();
+    let template = r#"cat > "$WORLD/prompts/{taskId}"; printf '%s|%s' "$VA_TASK_ID" "$VA_TASK_NOTES" > {taskId}.txt"#;
+    let imported = world.run(&["import", "--agent-template", template]).exits(0);
+    imported.says(&format!("git autopilot do --draft {BACKLOG}"));
+    world.commit("Take over");
+    world.run(&["do", "--plan", BACKLOG]).exits(2).says("the scope is empty");
+
+    // Its first plan drops a task, and neither says anything of dependencies.
+    world.roles(
+        r#"planner() {
+            printf '{"tasks": [%s]}' "$(sed -n 's/^ *"id": "\([A-Za-z0-9-]*\)",$/\1/p' "$AUTOPILOT_CONTEXT_FILE" | sort -u | tail -n +$((3 - ATTEMPT)) |
+                sed 's/.*/{"id": "&", "objective": "Write it down", "acceptance": ["It exists"], "scope": ["&.txt"]}/' | paste -s -d, -)"
+        }"#,
+    );
+    world.run(&["do", "--draft", BACKLOG, "--yes"]).exits(0).says("task `SHOP-003` of the draft is missing");
+    assert_eq!(world.status()["campaign"]["state"], "ready");
+    assert_eq!(world.landed("SHOP-003.txt"), "SHOP-003|first note; second note");
+    let odd = world.landed_paths().split(' ').find(|path| path.starts_with("old-4-")).unwrap().to_owned();
+    assert_eq!(world.landed(&odd), "old/4 $(x)|");
+    world.run(&["show"]).says("No new dependencies").says("A spreadsheet opens it");
+    let subjects = world.git(&["log", "--format=%s", &world.branch()]);
+    assert!(subjects.find("导出订单").unwrap() < subjects.find("List orders").unwrap(), "it waited for its dependency");
+    let prompt = world.prompt("SHOP-005");
+    assert!(
+        prompt.contains("CSV fields were not quoted") && prompt.contains("Building rows") && !prompt.contains("Mask")
+    );
+    world.assert_sound();
+}
+
+#[test]
+fn an_imported_charter_runs_to_ready_with_only_its_own_wrappers() {
+    let world = with_charter().with_env("WRAPPER_TOKEN", "plum-orchard-77");
+    world.run(&["import"]).exits(0).says("milestones[0].job.test_commands.final").says("review.require_agy");
+    world.run(&["import"]).exits(0).says("Nothing is new");
+    let config = world.read(".autopilot/config.toml");
+    assert!(config.contains("attempts = 3") && config.contains("agent_timeout = \"7200s\""), "{config}");
+    world.run(&["do", "--yes", "--plan", ".autopilot/imported/charter-letters.toml"]).exits(0);
+    assert_eq!(world.status()["campaign"]["state"], "ready");
+    assert_eq!([world.landed("M01.txt"), world.landed("M02.txt")], ["Hello signed"; 2]);
+    assert_eq!(world.status()["findings"][0]["status"], "fixed");
+    world.run(&["show", "M01"]).says("Unresolved: To whom?");
+    world.run(&["show"]).says("The answer is polite").says("Posting them");
+    assert!(world.runs_of("agy") > 0);
+    world.assert_sound();
+}
+
+#[test]
+fn a_job_alone_is_a_charter_and_a_wrappers_doubt_is_no_pass() {
+    let world = with_charter();
+    let reviewer = r#"if [ -e a.txt ]; then word=HUMAN_DECISION; else word=APPROVE; fi
+        echo "{\"decision\": \"$word\", \"summary\": \"is it legal\", \"findings\": []}""#;
+    let job = json!({
+        "name": "一", "objective": "Write a", "allowed_paths": [{ "kind": "tree", "path": "." }],
+        "test_commands": { "fast": "ls && ls", "final": "ls", "allow_shell": true }, "review": { "max_correction_rounds": 0 },
+        "agents": { "codex": { "command": ["touch", "a.txt"] }, "claude_reviewer": { "command": ["sh", "-c", reviewer] } },
+    });
+    world.write("../work.json", job.to_string());
+    let path = world.json(&["import", "../work.json"])["plans"][0]["path"].as_str().unwrap().to_owned();
+    world.run(&["do", "--yes", "--plan", &path]).exits(3).says("A person has to decide: is it legal");
+}
+
+#[test]
+fn eloops_pipeline_becomes_a_panel() {
+    let world = World::new();
+    world.write("eloop.yaml", &samples("")["eloop.yaml"]);
+    world.run(&["import"]).exits(0).says("prompts.directory").says("telemetry").says("profiles.judge.colour");
+    let config = json!(world.read(".autopilot/config.toml").parse::<toml::Table>().unwrap());
+    let executor = &config["profiles"][config["roles"]["implementer"].as_str().unwrap()];
+    assert_eq!(executor, &json!({ "kind": "jcode", "command": ["/opt/bin/jcode", "--provider", "local"] }));
+    assert_eq!((&config["roles"]["default"], &config["review"]["depth"]), (&json!("script"), &json!("panel")));
+
+    world.script("judge.sh", r#"exec sh "$WORLD/agent.sh""#).write(
+        ".autopilot/config.toml",
+        world.read(".autopilot/config.toml").replace("consensus_fallback", "# consensus_fallback"),
+    );
+    world.commit("Take over");
+    world.write("a.txt", "a").commit("Change");
+    world.run(&["review", "HEAD"]).exits(0);
+    assert_eq!(["investigator", "dependency", "adversarial", "consensus"].map(|role| world.runs_of(role)), [1; 4]);
+}
+
+#[test]
+fn a_damaged_file_is_named_with_its_field_and_nothing_is_written() {
+    let (world, all) = (with_va(), samples(""));
+    world.write("project.yaml", &all["project.yaml"]).write("eloop.yaml", &all["eloop.yaml"]);
+    for (path, from, to, field) in [
+        ("plan/state.json", "\"Failed\"", "\"Lost\"", "tasks[2].state"),
+        ("plan/state.json", "\"P1\"", "\"high\"", "tasks[2].priority"),
+        ("plan/state.json", "[\"SHOP-404\"]", "4", "tasks[3].dependsOn"),
+        ("plan/state.json", "\"SHOP-005\"", "\"SHOP-003\"", "tasks[4].id"),
+        ("plan/state.json", "opens it\" }\n  ]\n}\n", "", "tasks[4].verification"),
+        (".va-auto-pilot/config.yaml", "state.json", "gone.json", "sprint.stateFile"),
+        (".va-auto-pilot/pitfalls.json", "\"2026-01-06\"", "\"Tuesday\"", "entries[0].createdAt"),
+        (".va-auto-pilot/pitfalls.json", "\"version\": 1", "\"version\": 2", "version"),
+        (".va-auto-pilot/constraints/pf-009.yaml", "active", "alive", "governance.status"),
+        (".va-auto-pilot/meta-problems.json", "\"title\"", "\"name\"", "entries[0]: missing field `title`"),
+        (".docstore/designs/orders.json", "design:", "", "id"),
+        ("project.yaml", "dependencies: [M01]", "dependencies: [M02]", "milestones[0].dependencies"),
+        (
+            "project.yaml",
+            "fast: sh check.sh, final: sh",
+            "fast: ls | ls, final: sh",
+            "milestones[1].job.test_commands.fast",
+        ),
+        ("project.yaml", "path: M01.txt", "path: ../M01.txt", "milestones[1].job.allowed_paths[0]"),
+        ("project.yaml", "continuous", "manual", "autonomy.mode"),
+        ("project.yaml", "non_goals", "nongoals", "nongoals"),
+        ("eloop.yaml", "consensus: judge", "consensus: jury", "pipeline.consensus"),
+    ] {
+        let sound = world.read(path);
+        let before = state(world.write(path, sound.replace(from, to)));
+        world.run(&["import"]).exits(2).says(&format!("{path}: {field}")).says("nothing was written");
+        assert!(state(&world) == before, "{path}");
+        world.write(path, sound);
+    }
+    World::new().run(&["import"]).exits(2).says("found nothing");
+
+    // A failure after the first file takes that back.
+    let before = state(world.write(".docindex", "in the way"));
+    world.run(&["import"]).exits(5).says(".docindex");
+    assert!(state(&world) == before);
+}
