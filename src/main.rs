@@ -14,6 +14,7 @@ mod import;
 mod integrity;
 mod mcp;
 mod model;
+mod remote;
 mod report;
 #[cfg(test)]
 mod schemas;

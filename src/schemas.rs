@@ -60,7 +60,12 @@ fn all() -> BTreeMap<String, String> {
         ("output-pitfall-list", output::<crate::engine::memory::listing::Pitfalls>()),
         ("output-pitfall-match", output::<crate::engine::memory::remind::Explanation>()),
         ("output-rule-list", output::<crate::engine::memory::listing::Rules>()),
-        ("output-meta-list", output::<crate::view::meta::MetaProblems>()),
+        ("output-pitfall", output::<crate::engine::memory::listing::PitfallLine>()),
+("output-pitfall-accept", output::<crate::cli::pitfall::Accepted>()),
+("output-rule", output::<crate::engine::memory::listing::RuleLine>()),
+("output-rule-add-gate", output::<crate::cli::rule::GateAdded>()),
+("output-doc", output::<crate::docstore::Document>()),
+("output-meta", output::<crate::view::meta::MetaProblems>()),
         ("output-meta-report", output::<crate::view::meta::MetaReport>()),
         ("output-doc-list", output::<crate::view::documents::Documents>()),
         ("output-doc-doctor", output::<crate::docstore::doctor::Checkup>()),
@@ -102,7 +107,37 @@ fn all() -> BTreeMap<String, String> {
         ("output-show", output::<Proposal>()),
         ("output-status", output::<Status>()),
     ];
-    schemas.into_iter().map(|(name, schema)| (format!("{name}.json"), format!("{schema:#}\n"))).collect()
+    schemas
+        .into_iter()
+        .chain(heavy_work())
+        .map(|(name, schema)| (format!("{name}.json"), format!("{schema:#}\n")))
+        .collect()
+}
+
+fn heavy_work() -> Vec<(&'static str, Value)> {
+    use crate::{
+        remote::{jobs, parts, worker},
+        view::jobs::{Fetched, JobLog, JobView, Jobs, Workers},
+    };
+    vec![
+        ("job", input::<jobs::request::Request>()),
+        ("record-parts", record::<parts::Manifest>()),
+        ("record-job-spec", record::<jobs::spec::Spec>()),
+        ("record-job-state", record::<jobs::state::State>()),
+        ("record-job-result", record::<jobs::spec::Report>()),
+        ("record-worker", record::<jobs::registry::Registration>()),
+        ("output-data-split", output::<parts::Split>()),
+        ("output-data-verify", output::<parts::Verified>()),
+        ("output-data-join", output::<parts::Joined>()),
+        ("output-data-ls", output::<parts::Contents>()),
+        ("output-job", output::<JobView>()),
+        ("output-job-list", output::<Jobs>()),
+        ("output-job-logs", output::<JobLog>()),
+        ("output-job-fetch", output::<Fetched>()),
+        ("output-job-watchdog", output::<jobs::Rounds>()),
+        ("output-worker-run", output::<worker::Shift>()),
+        ("output-worker-list", output::<Workers>()),
+    ]
 }
 
 #[test]

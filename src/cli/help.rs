@@ -6,7 +6,7 @@ use super::Cli;
 
 /// Each example starts with the command that it is for.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Start", &["demo", "init --charter", "doctor"]),
+    ("Start", &["demo", "init --charter", "doctor", "import --dry-run"]),
     (
         "Run a campaign",
         &[
@@ -47,6 +47,8 @@ const GROUPS: &[(&str, &[&str])] = &[
             "purge",
         ],
     ),
+    ("Remember", &[r#"pitfall match "Parse the query string""#, "rule list", "meta report", r#"doc new decision "Use one table""#]),
+    ("Work on other machines", &["data split reads.bam reads --store drive:data", "job submit --class gpu -- python train.py", "worker run --drain"]),
     ("Integrate", &["mcp", "skill install", "completions bash", "man --install"]),
 ];
 

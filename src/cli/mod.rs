@@ -8,6 +8,7 @@ mod check;
 mod completions;
 pub mod dashboard;
 pub mod demo;
+mod data;
 mod r#do;
 mod doc;
 mod doctor;
@@ -20,19 +21,21 @@ mod help;
 mod hooks;
 mod import;
 mod init;
+mod job;
 mod list;
 mod log;
 mod man;
 pub mod purge;
 mod meta;
-mod pitfall;
+pub mod pitfall;
 mod report;
 mod review;
-mod rule;
+pub mod rule;
 mod run;
 mod session;
 mod show;
 mod skill;
+mod site;
 mod status;
 mod steer;
 mod stop;
@@ -41,11 +44,13 @@ mod terminal;
 mod usage;
 mod verify;
 pub mod waive;
+mod worker;
 
 use std::{env, ffi::OsString, path::PathBuf};
 
 use clap::{FromArgMatches, Parser, Subcommand};
 use session::Session;
+use site::Site;
 
 use crate::{
     engine::preflight,
@@ -200,6 +205,12 @@ enum Command {
     Completions(completions::Args),
     /// Print or install the man pages
     Man(man::Args),
+    /// Keep large files in a store, in verified parts
+    Data(data::Args),
+    /// Run a command on another machine
+    Job(job::Args),
+    /// Run jobs on this machine
+    Worker(worker::Args),
 }
 
 pub fn main(arguments: &[OsString]) -> Exit {
@@ -236,6 +247,9 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Skill(action) => return skill::run(options.json, action),
         Command::Completions(args) => return Ok(completions::run(options.json, args)),
         Command::Man(args) => return man::run(options.json, args),
+        Command::Data(args) => return data::run(&Site::new(options)?, args),
+        Command::Job(args) => return job::run(&Site::new(options)?, args),
+        Command::Worker(args) => return worker::run(&Site::new(options)?, args),
         _ => {}
     }
     let repo = Repo::discover()?;
@@ -257,6 +271,7 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         | Command::Skill(_)
         | Command::Completions(_)
         | Command::Man(_) => unreachable!("these need no repository"),
+        Command::Data(_) | Command::Job(_) | Command::Worker(_) => unreachable!("these find their own"),
         Command::Bundle(bundle::Action::Create(args)) => bundle::create(session, args),
         Command::Steer(args) => steer::run(session, args),
         Command::Report(args) => report::run(session, args),

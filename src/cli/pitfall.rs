@@ -1,4 +1,5 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Session, one_of, some_words};
 use crate::{
@@ -78,6 +79,12 @@ pub struct Acceptance {
     yes: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Accepted {
+    /// How many fetched operations now count.
+    accepted: usize,
+}
+
 pub fn run(session: &Session, action: Action) -> Result<Exit> {
     let repo = &session.repo;
     let show = |id: &str| Ok(session.print(&listing::pitfalls(repo)?.named(id)?, memory::pitfall));
@@ -87,9 +94,8 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
             show(&Curator::new(repo)?.add_pitfall(Account { kind, attempted, hypothesis, missing_context, paths })?)
         }
         Action::List { all } => {
-            let mut listing = listing::pitfalls(repo)?;
-            listing.pitfalls.retain(|line| all || line.pitfall.is_open());
-            Ok(session.print(&listing, memory::pitfalls))
+            let listing = listing::pitfalls(repo)?;
+            Ok(session.print(&if all { listing } else { listing.only_open() }, memory::pitfalls))
         }
         Action::Show { id } => show(&id),
         Action::Resolve { id, resolution, rule, no_rule } => {
@@ -127,7 +133,7 @@ pub fn accept(session: &Session, Acceptance { ids, yes }: Acceptance) -> Result<
         }
         curator.accept(&waiting)?;
     }
-    Ok(session.print(&json!({ "accepted": waiting.len() }), |_| match waiting.len() {
+    Ok(session.print(&Accepted { accepted: waiting.len() }, |_| match waiting.len() {
         0 => "Nothing waits to be accepted.\n".into(),
         accepted => format!("Accepted {}.\n", count(accepted, "change")),
     }))

@@ -1,4 +1,5 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Session, one_of, pitfall, some_words};
 use crate::{
@@ -82,6 +83,12 @@ pub struct Pair {
     reason: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct GateAdded {
+    gate: Gate,
+    file: &'static str,
+}
+
 pub fn run(session: &Session, action: Action) -> Result<Exit> {
     let (repo, half_life_days) = (&session.repo, session.half_life_days()?);
     let named = |id: &str| listing::rules(repo, half_life_days)?.named(id);
@@ -127,5 +134,5 @@ fn add_gate(session: &Session, line: &listing::RuleLine, yes: bool) -> Result<Ex
     }
     config.save(&session.repo)?;
     Ok(session
-        .print(&json!({ "gate": gate, "file": FILE }), |_| format!("Gate `{}` is in {FILE}. Commit it.\n", gate.name)))
+        .print(&GateAdded { gate, file: FILE }, |it| format!("Gate `{}` is in {FILE}. Commit it.\n", it.gate.name)))
 }

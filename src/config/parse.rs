@@ -47,14 +47,18 @@ pub fn toml<T: DeserializeOwned>(source: &str, text: &str) -> Result<T> {
     })
 }
 
-/// Reads a plan in the format that its file's extension names.
 pub fn plan(path: &Path) -> Result<Plan> {
+    document(path, "plan")
+}
+
+/// Reads a file in the format that its extension names.
+pub fn document<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
     let (source, text) = (path.display().to_string(), files::read_text(path)?);
     match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
         Some("toml") => toml(&source, &text),
         Some("json") => serde_json::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
         Some("yaml" | "yml") => serde_saphyr::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
-        _ => Err(Error::usage(format!("{source}: cannot tell the plan's format from its name"))
+        _ => Err(Error::usage(format!("{source}: cannot tell the {what}'s format from its name"))
             .hint("end the name with .toml, .json or .yaml")),
     }
 }

@@ -26,6 +26,7 @@ use crate::{
         gate::{self, Gate, Stage},
         ids::ProfileName,
         policy::{AgentKind, Depth, Profile, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
+        remote::JobsPolicy,
         role::Role,
     },
     sys::{files, git::Repo, redact},
@@ -48,6 +49,8 @@ pub struct Settings {
     pub review: ReviewSettings,
     #[serde(default)]
     pub run: RunSettings,
+    #[serde(default)]
+    pub jobs: JobsPolicy,
     #[serde(default)]
     pub verify: VerifySettings,
     /// Standing authority. It counts only as it is committed.
@@ -201,7 +204,7 @@ pub fn layers(repo: &Repo, explicit: Option<&Path>) -> Result<Vec<Layer>> {
 }
 
 impl Layer {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         Ok(Self { source: path.display().to_string(), text: files::read_text(path)? })
     }
 }
@@ -257,6 +260,7 @@ impl Settings {
             overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
             overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
             overlay!(merged.run, upper.run, notify, sync, sync_interval, keep_awake);
+            overlay!(merged.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
             overlay!(merged.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
             overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
             overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
@@ -334,6 +338,10 @@ impl Settings {
         }
         problems.extend(self.envelope.iter().flat_map(Envelope::problems));
         problems.extend(self.docs.iter().flat_map(DocsPolicy::problems));
+        let addresses = self.jobs.repository.iter().chain(&self.jobs.store);
+        if addresses.into_iter().any(|address| redact::Redactor::of_shapes().text(address) != *address) {
+            problems.push("[jobs] holds a password, which would be stored in git: name a git or rclone remote".into());
+        }
         problems.extend(self.budget.problems());
         problems
     }

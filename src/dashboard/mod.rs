@@ -18,7 +18,7 @@ use serde_json::json;
 use tiny_http::{Header, Method, Request, Response, Server};
 
 use crate::{
-    engine::{requests, unlocks, usage},
+    engine::{memory, requests, unlocks, usage},
     error::{Context, Error, Exit, Failure, Result},
     model::{campaign::Campaign, finding::ranked, ids::Digest},
     store::{
@@ -131,6 +131,7 @@ fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
     let unknown = || Error::usage(format!("there is no route {path}"));
     let (id, part) = match path.split('/').collect::<Vec<_>>()[..] {
         ["", "api", "campaigns"] => return body(Listing::of(repo)?),
+        ["", "api", "pitfalls"] => return body(memory::listing::pitfalls(repo)?.only_open()),
         ["", "api", "campaigns", id] => (id, "status"),
         ["", "api", "campaigns", id, part] => (id, part),
         _ => return Err(unknown()),

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Query, diff, graph, select, timeline};
 use crate::{
-    engine::usage,
+    engine::{memory::listing::{PitfallLine, pitfalls}, usage},
     error::Result,
     model::{
         budget::{Gauge, Resource},
@@ -16,7 +16,7 @@ use crate::{
         event::Event,
         plan::subject,
     },
-    report::{Report, Summary, pages},
+    report::{Entry, Report, Summary, pages},
     store::campaigns,
     sys::{clock, git::Repo},
     view::{listing::Listing, status::Status},
@@ -24,6 +24,7 @@ use crate::{
 
 const SCRIPT: &str = include_str!("live.js");
 const TEMPLATES: [(&str, &str); 2] = [("page.html", include_str!("page.html")), ("page.css", include_str!("page.css"))];
+const MAX_PITFALLS: usize = 20;
 const RECENT_EVENTS: usize = 12;
 
 pub fn content_policy() -> String {
@@ -42,9 +43,14 @@ pub fn render(repo: &Repo, wanted: Option<&str>, query: &Query, token: &str) -> 
         "campaigns": listing.campaigns.iter().map(line).collect::<Value>(),
         "unreadable": listing.unreadable,
         "board": select(repo, wanted)?.map(|campaign| board(repo, &campaign, query)).transpose()?,
-        "pitfalls": [],
+        "pitfalls": Vec::from_iter(pitfalls(repo)?.only_open().pitfalls.into_iter().take(MAX_PITFALLS).map(pitfall)),
     });
     pages::render(&TEMPLATES, "page.html", &context)
+}
+
+fn pitfall(PitfallLine { pitfall, accepted, .. }: PitfallLine) -> Entry {
+    let label = format!("{}{}", pitfall.id, if accepted { "" } else { " (not accepted)" });
+    Entry { label, text: pitfall.account.attempted, details: vec![pitfall.account.hypothesis] }
 }
 
 fn board(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<Value> {

@@ -24,6 +24,7 @@ use crate::{
         text::clip,
         time::Time,
     },
+    remote::{self, Watch},
     sys::{cancel::Cancel, git::Repo, redact::Redactor},
     workspace::{Pool, Use, Workspace},
 };
@@ -156,9 +157,12 @@ impl Bench<'_> {
     }
 
     pub fn gates<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>, commit: &CommitId, cached: bool) -> Result<Run> {
-        let Workshop { pool, redactor, .. } = self.shop;
-        Runner { pool, cancel: &self.cancel, redactor, progress: &|doing| self.progress(doing), use_cache: cached }
-            .run(gates, commit)
+        let Workshop { pool, policy, redactor, observer, .. } = self.shop;
+        let (cancel, progress) = (&self.cancel, &|doing: &str| self.progress(doing));
+        let watch = Watch { cancel, progress, notice: &|text| observer.notice(text) };
+        let as_a_job =
+            |gate: &Gate, commit: &CommitId| remote::jobs::gates::run(pool, &policy.jobs, gate, commit, watch);
+        Runner { pool, cancel, redactor, progress, use_cache: cached, elsewhere: Some(&as_a_job) }.run(gates, commit)
     }
 
     pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {

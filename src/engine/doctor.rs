@@ -121,6 +121,10 @@ impl Diagnosis {
 
     fn commands(&mut self, gates: &[Gate], workspace: &WorkspacePolicy) {
         let setup = workspace.setup.iter().map(|argv| ("setup".to_owned(), argv.clone(), command_line(argv)));
+        let (gates, elsewhere): (Vec<&Gate>, Vec<&Gate>) = gates.iter().partition(|gate| gate.runs_on.is_none());
+        for (gate, class) in elsewhere.iter().filter_map(|gate| Some((gate, gate.runs_on?))) {
+            self.check(&format!("gate {}", gate.name), Ok(gate.line()), |line| format!("{line} (as a {class} job)"));
+        }
         let gates = gates.iter().map(|gate| (format!("gate {}", gate.name), gate.argv(), gate.line()));
         for (name, argv, line) in setup.chain(gates) {
             // A workspace's own Python environment is made by python3, and brings other programs with it.

@@ -155,6 +155,9 @@ fn read(gate: &Gate, policy: &Policy, project: &Project) -> Result<Audited> {
 }
 
 fn why_it_cannot_run(gate: &Gate, policy: &Policy, project: &Project) -> Option<String> {
+    if gate.runs_on.is_some() {
+        return None;
+    }
     let workspace = &policy.workspace;
     let may_be_installed =
         |path: &String| !workspace.setup.is_empty() && path.contains("bin/") || workspace.copy.contains(path);

@@ -109,6 +109,7 @@ impl Sources {
             run: self.settings.run.resolve(),
             docs: self.settings.docs.clone(),
             half_life_days: self.settings.knowledge.half_life_days,
+            jobs: self.settings.jobs.clone(),
             overrides: self.overrides.clone(),
             envelope: self.settings.envelope.clone(),
             environments: self
@@ -154,7 +155,7 @@ impl Sources {
         let profiles: Vec<&Profile> =
             policy.agents.values().flat_map(Agent::chain).map(|agent| &agent.profile).collect();
         let (commands, public) = (
-            json!([policy.gates, policy.workspace, policy.review, policy.run, profiles]).to_string(),
+            json!([policy.gates, policy.workspace, policy.review, policy.run, policy.jobs, profiles]).to_string(),
             project.read(FILE)?,
         );
         let is_private = |secret: &str| !public.as_ref().is_some_and(|committed| committed.contains(secret));

@@ -57,7 +57,7 @@ pub fn signing(repo: &Repo, base: &CommitId) -> Result<bool> {
 
 /// The fingerprint of the key that signs evidence, from a trial signature.
 pub fn evidence_key(repo: &Repo) -> Result<Option<String>> {
-    repo.signer()?.map(|signer| Ok(signer.sign(b"trial")?.keyid)).transpose()
+    repo.signer()?.map(|signer| Ok(signer.fingerprint()?.to_string())).transpose()
 }
 
 pub fn copied_files(repo: &Repo, workspace: &WorkspacePolicy) -> Result<()> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const MAX_NAMES: usize = 100_000;
 
 /// Skipped tests did not run, so they are not in it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Census {
     pub ran: u64,
     /// How many of them the runner's summary says failed, whatever its exit status.

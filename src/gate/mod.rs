@@ -46,7 +46,11 @@ pub struct Runner<'a> {
     pub progress: &'a dyn Fn(&str),
     /// Whether a pass that this machine has seen on the same tree is enough.
     pub use_cache: bool,
+    /// Runs a gate that has `runs_on`. A worker has none, since it is that other machine.
+    pub elsewhere: Option<Elsewhere<'a>>,
 }
+
+pub type Elsewhere<'a> = &'a dyn Fn(&Gate, &CommitId) -> Result<(GateResult, Option<Census>)>;
 
 #[derive(Default)]
 pub struct Run {
@@ -65,6 +69,15 @@ impl Runner<'_> {
             let entry = cache::Entry::new(self.pool, gate, &tree);
             if let Some(pass) = entry.read().filter(|_| self.use_cache) {
                 run.results.push(pass);
+                continue;
+            }
+            if let Some(elsewhere) = self.elsewhere.filter(|_| gate.runs_on.is_some()) {
+                // Others can use the workspace during the wait.
+                prepared = None;
+                let _turn = gate.exclusive.then(|| self.wait_for_turn(gate)).transpose()?;
+                let (result, census) = elsewhere(gate, commit)?;
+                entry.write_census(&census).and_then(|()| entry.write(&result))?;
+                run.results.push(result);
                 continue;
             }
             let (workspace, setup_failure) = match &prepared {
@@ -87,7 +100,7 @@ impl Runner<'_> {
         Ok(run)
     }
 
-    fn run_gate(
+    pub fn run_gate(
         &self,
         gate: &Gate,
         workspace: &Workspace,
@@ -182,7 +195,7 @@ impl Runner<'_> {
         }
     }
 
-    fn result(
+    pub fn result(
         &self,
         gate: &Gate,
         tree: &TreeId,

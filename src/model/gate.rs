@@ -9,6 +9,7 @@ use super::{
     files,
     ids::{Digest, GateName, TreeId},
     policy::{SandboxMode, WorkspacePolicy},
+    remote::{self, Class, Input, RemoteRun, Resources},
     scope::Scope,
     text::display_as_json,
     time::{Period, Time},
@@ -48,6 +49,20 @@ pub struct Gate {
     /// Makes it a scored gate: every MUST check has to pass, and this share of the SHOULD checks, from 0 to 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_should: Option<f64>,
+    /// Runs it as a job, on a machine of this class. The keys below need it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_on: Option<Class>,
+    /// Files from the store.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+    /// Patterns for the files to keep. Their digests join its result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Resources::is_unset")]
+    pub resources: Resources,
+    /// How often the job is taken again after it lost its machine. The default is 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +87,26 @@ impl Gate {
     pub fn new(name: GateName, command: Vec<String>) -> Self {
         let (shell, exclusive, env, pass_env, stage, junit, min_should) = Default::default();
         let (timeout, required, network) = (default_timeout(), true, true);
-        Self { name, command, shell, timeout, exclusive, env, pass_env, stage, required, network, junit, min_should }
+        let (runs_on, inputs, outputs, resources, retries) = Default::default();
+        Self {
+            name,
+            command,
+            shell,
+            timeout,
+            exclusive,
+            env,
+            pass_env,
+            stage,
+            required,
+            network,
+            junit,
+            min_should,
+            runs_on,
+            inputs,
+            outputs,
+            resources,
+            retries,
+        }
     }
 
     /// A command that is no gate, to be run like one.
@@ -126,6 +160,10 @@ impl Gate {
             (workspace.sandbox == SandboxMode::Required).then(|| "sandboxed".to_owned()),
             self.min_should.map(|share| format!("min_should {share}")),
             self.junit.as_ref().map(|pattern| format!("junit {pattern}")),
+            self.runs_on.map(|class| {
+                let inputs = self.inputs.iter().flat_map(|input| [input.key.to_string(), input.path().to_string()]);
+                format!("runs_on {class} {} {}", Digest::of_fields(inputs), list(&self.outputs))
+            }),
         ];
         let fields = [
             self.name.to_string(),
@@ -159,6 +197,13 @@ pub fn problems<'a>(gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
         }
         let junit = gate.junit.iter().filter_map(|pattern| Scope::check(pattern).err());
         problems.extend(junit.map(|problem| format!("gate `{name}`, `junit`: {problem}")));
+        let has_job_keys =
+            !(gate.inputs.is_empty() && gate.outputs.is_empty() && gate.resources.is_unset() && gate.retries.is_none());
+        if has_job_keys && gate.runs_on.is_none() {
+            problems.push(format!("gate `{name}`: `inputs`, `outputs`, `resources` and `retries` need `runs_on`"));
+        }
+        let of_its_job = remote::problems(&gate.inputs, &gate.outputs, gate.retries.unwrap_or_default());
+        problems.extend(of_its_job.iter().map(|problem| format!("gate `{name}`: {problem}")));
         if seen.contains(&name) {
             problems.push(format!("two gates are named `{name}`"));
         }
@@ -207,6 +252,9 @@ pub struct GateResult {
     /// Lockfiles that the run rewrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewrote: Vec<String>,
+    /// The job that ran it, with the digests of its files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<RemoteRun>,
     /// The digest of the full log, which stays on the machine that ran the gate.
     pub log: Option<Digest>,
     pub at: Time,
@@ -232,6 +280,7 @@ impl GateResult {
             score,
             sandboxed,
             rewrote,
+            remote: None,
             log,
             at,
             duration_ms,

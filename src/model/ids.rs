@@ -20,6 +20,16 @@ fn is_hash(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
 }
 
+fn is_key(text: &str) -> bool {
+    let is_plain = |name: &str| !(matches!(name, "" | "." | "..") || name.eq_ignore_ascii_case(".git"));
+    text.split('/').all(is_plain) && !text.contains(|c: char| c.is_control() || c == '\\')
+}
+
+fn is_fingerprint(text: &str) -> bool {
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/".contains(c);
+    text.strip_prefix("SHA256:").is_some_and(|digits| digits.len() == 43 && digits.chars().all(is_base64))
+}
+
 macro_rules! identifier {
     ($(#[$doc:meta])* $name:ident, $what:literal, $valid:path, $rule:expr) => {
         $(#[$doc])*
@@ -81,6 +91,8 @@ names!(
     LessonId "id of a pitfall or rule",
     MetaId "id of a meta-problem",
     MilestoneId "milestone id",
+    JobId "job id",
+    WorkerId "worker name",
     ProfileName "profile name",
     RecordId "record id"
 );
@@ -93,6 +105,27 @@ hashes!(
     /// The SHA-256 of a change's paths, modes and blob ids.
     DiffHash "diff hash"
 );
+
+identifier!(
+    /// A relative path that cannot leave its store or work directory.
+    Key, "key or path", is_key, "write names with `/` between them, and no `.`, `..` or `.git`"
+);
+
+identifier!(
+    /// That of an SSH key.
+    Fingerprint, "fingerprint", is_fingerprint, "`ssh-keygen -l -f KEY` prints it, as SHA256:…"
+);
+
+impl Key {
+    /// `name` must itself be a valid key.
+    pub fn join(&self, name: &str) -> Self {
+        format!("{self}/{name}").parse().expect("two keys make a key")
+    }
+
+    pub fn last_name(&self) -> Self {
+        Self(self.rsplit('/').next().unwrap_or(self).to_owned())
+    }
+}
 
 /// The first digits of a hash, for people.
 pub fn short(hash: &str) -> &str {

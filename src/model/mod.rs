@@ -42,6 +42,7 @@ pub mod policy;
 pub mod protocol;
 pub mod record;
 pub mod rehearsal;
+pub mod remote;
 pub mod review;
 pub mod risk;
 pub mod role;

@@ -197,7 +197,7 @@ fn tracks(campaign: &Campaign) -> Vec<Event> {
 
     let parallel = campaign.policy.budget.parallel as usize;
     // Landing has a track of its own, so that the queue for it keeps no agent waiting.
-    let takes_a_track = |job: &Job| parallel == 1 || !holds_the_tip(campaign, job);
+    let takes_a_track = |job: &Job| (parallel == 1 || !holds_the_tip(campaign, job)) && !runs_elsewhere(campaign, job);
     let mut busy = campaign.running.iter().filter(|job| takes_a_track(job)).count();
     let mut claimed: Vec<&Task> =
         running.into_iter().chain(steps.iter().map(|(task, _)| *task).filter(|task| task.work.is_some())).collect();
@@ -221,6 +221,11 @@ fn tracks(campaign: &Campaign) -> Vec<Event> {
         events.extend(queue.into_iter().next());
     }
     events
+}
+
+/// Whether a job spends its time waiting for another machine.
+fn runs_elsewhere(campaign: &Campaign, job: &Job) -> bool {
+    matches!(job, Job::Gate(id) if campaign.gates_of(&campaign.tasks[id]).any(|gate| gate.runs_on.is_some()))
 }
 
 fn holds_the_tip(campaign: &Campaign, job: &Job) -> bool {

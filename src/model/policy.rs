@@ -13,6 +13,7 @@ use super::{
     gate::Gate,
     ids::{Digest, GateName, ProfileName},
     plan::{Plan, TaskSpec},
+    remote::JobsPolicy,
     role::Role,
     text::display_as_json,
     time::{Period, Time},
@@ -35,6 +36,8 @@ pub struct Policy {
     /// Of learned rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub half_life_days: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "JobsPolicy::is_unset")]
+    pub jobs: JobsPolicy,
     pub overrides: Overrides,
     pub agents: BTreeMap<Role, Agent>,
     /// Files in the repository that agent profiles and context commands execute.

@@ -57,6 +57,14 @@ impl TryFrom<String> for Period {
     }
 }
 
+impl std::str::FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.to_owned().try_into()
+    }
+}
+
 impl From<Period> for String {
     fn from(period: Period) -> Self {
         period.to_string()

@@ -43,6 +43,21 @@ impl Cancel {
         self.own.store(true, Ordering::Relaxed);
     }
 
+    pub fn set_on(&self, signal: i32) -> Result<()> {
+        signal_hook::flag::register(signal, self.own.clone()).map(drop).context("cannot watch for signals")
+    }
+
+    /// Sets it when the guard goes, so that even a panic ends the threads that wait for it.
+    pub fn on_drop(&self) -> impl Drop + '_ {
+        struct Guard<'a>(&'a Cancel);
+        impl Drop for Guard<'_> {
+            fn drop(&mut self) {
+                self.0.set();
+            }
+        }
+        Guard(self)
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.is_set() { Err(Error::new(Exit::Interrupted, "stopped")) } else { Ok(()) }
     }

@@ -10,7 +10,10 @@ use ssh_key::{
 use super::{files, git::Repo, process};
 use crate::{
     error::{Context, Error, Result},
-    model::attestation::{Attestation, Signature},
+    model::{
+        attestation::{Attestation, Signature},
+        ids::Fingerprint,
+    },
 };
 
 /// Keeps our signatures from being valid as anything else, such as a commit's.
@@ -42,6 +45,11 @@ impl Signer {
     /// The file that holds the key, if one does.
     pub fn key_file(&self) -> Option<&str> {
         Some(self.key.as_str()).filter(|key| !key.starts_with("key::"))
+    }
+
+    /// From a trial signature, since the key may be in an agent.
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        self.sign(b"trial")?.keyid.parse().map_err(Error::environment)
     }
 
     pub fn sign(&self, bytes: &[u8]) -> Result<Signature> {
@@ -112,6 +120,10 @@ impl AllowedSigners {
         self.0.is_empty()
     }
 
+    pub fn fingerprints(&self) -> Vec<Fingerprint> {
+        self.0.iter().filter_map(|(_, key)| fingerprint(key)).collect()
+    }
+
     pub fn seal(&self, attestation: &Attestation) -> Seal {
         self.seal_on(attestation.signed_bytes().as_bytes(), &attestation.signatures)
     }
@@ -147,6 +159,15 @@ pub fn armored(signature: &Signature) -> Option<String> {
 /// The version is no part of what is signed, so only the one is taken.
 fn parse(signature: &Signature) -> Option<SshSig> {
     SshSig::decode(&mut Decoder::from_base64(&signature.sig).ok()?).ok().filter(|it| it.version() == SshSig::VERSION)
+}
+
+fn fingerprint(key: &PublicKey) -> Option<Fingerprint> {
+    key.fingerprint(HashAlg::Sha256).to_string().parse().ok()
+}
+
+/// The key that made a signature, if the signature fits the bytes.
+pub fn signed_by(signature: &Signature, bytes: &[u8]) -> Option<Fingerprint> {
+    fingerprint(&signing_key(signature, bytes)?)
 }
 
 fn signing_key(signature: &Signature, bytes: &[u8]) -> Option<PublicKey> {

@@ -83,9 +83,9 @@ impl Rules {
             std::iter::successors(Some(name), fallback).take(settings.profiles.len() + 1)
         };
         let reviewers = judges.chain(verify.reviewers.iter().flatten()).flat_map(with_fallbacks).map(named).collect();
-        let (agent_scripts, envelope, docs) =
-            (settings.agent_scripts(), settings.envelope.clone(), settings.docs.clone());
-        let policy = Policy { gates, workspace, review, agent_scripts, envelope, docs, ..Policy::default() };
+        let (agent_scripts, envelope, docs, jobs) =
+            (settings.agent_scripts(), settings.envelope.clone(), settings.docs.clone(), settings.jobs.clone());
+        let policy = Policy { gates, workspace, review, agent_scripts, envelope, docs, jobs, ..Policy::default() };
         Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
     }
 

@@ -15,7 +15,8 @@ pub fn traits(gate: &Gate) -> String {
         (!gate.network, "offline"),
         (gate.min_should.is_some(), "scored"),
     ];
-    traits.iter().filter(|(has, _)| *has).map(|(_, word)| format!(" [{word}]")).collect()
+    let place = gate.runs_on.map(|class| format!(" [runs on {class}]"));
+    traits.iter().filter(|(has, _)| *has).map(|(_, word)| format!(" [{word}]")).chain(place).collect()
 }
 
 pub fn audit(audit: &Audit) -> String {

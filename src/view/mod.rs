@@ -9,6 +9,8 @@ pub mod listing;
 pub mod import;
 pub mod memory;
 pub mod meta;
+pub mod data;
+pub mod jobs;
 pub mod next_steps;
 pub mod night;
 pub mod page;

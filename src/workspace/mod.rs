@@ -95,13 +95,21 @@ struct Unsaved {
 
 impl<'a> Pool<'a> {
     pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: Option<&str>) -> Result<Self> {
+        Self::within(repo.state_dir()?, repo, policy, branch)
+    }
+
+    pub fn within(
+        state_dir: PathBuf,
+        repo: &'a Repo,
+        policy: &'a WorkspacePolicy,
+        branch: Option<&str>,
+    ) -> Result<Self> {
         use etcetera::BaseStrategy;
         let default_excludes = || Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git/ignore"));
         let global = repo.config(&["--type=path", "core.excludesFile"])?.map(PathBuf::from).or_else(default_excludes);
         let sources = global.into_iter().chain([repo.common_dir.join("info/exclude")]);
         let user_excludes = bstr::join("\n", sources.filter_map(|path| fs::read(path).ok()));
         let tags = repo.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/"]).bytes()?;
-        let state_dir = repo.state_dir()?;
         // What one policy's setup installed must not serve another's gates.
         let contents = serde_json::json!([policy.setup, policy.copy, policy.ignore, policy.python_env]);
         let root = state_dir.join("workspaces").join(short(&Digest::of(contents.to_string())));
@@ -181,6 +189,11 @@ impl Workspace<'_> {
         &self.checkout.work_tree
     }
 
+    /// The output of the command that is running.
+    pub fn live_log(&self) -> PathBuf {
+        self.slot.join("log")
+    }
+
     /// `wanted` are the variables that the process needs or lists.
     pub fn environment(&self, wanted: &[String]) -> Environment {
         let mut env = confinement::withheld(self.pool.policy, wanted);
@@ -211,7 +224,7 @@ impl Workspace<'_> {
                 .hint("install bubblewrap and leave workspace.sandbox on, or remove `network = false`"));
             }
         }
-        let (directory, log, cancel, fence) = (self.directory(), &self.slot.join("log"), &self.cancel, &fence);
+        let (directory, log, cancel, fence) = (self.directory(), &self.live_log(), &self.cancel, &fence);
         let launch = Launch {
             argv,
             directory,

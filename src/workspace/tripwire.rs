@@ -15,6 +15,7 @@ use crate::{
     error::{Error, Result},
     model::{
         ids::{CommitId, Digest, short},
+        remote::is_queue_ref,
         text::some_of,
     },
     sys::git::{Git, Move, Repo, records},
@@ -95,7 +96,9 @@ impl<'a> Tripwire<'a> {
     }
 
     fn refs(&self) -> Result<BTreeMap<String, CommitId>> {
-        self.repo.refs_matching(&Vec::from_iter(self.watched_refs.iter().map(String::as_str)))
+        let mut refs = self.repo.refs_matching(&Vec::from_iter(self.watched_refs.iter().map(String::as_str)))?;
+        refs.retain(|name, _| !is_queue_ref(name));
+        Ok(refs)
     }
 
     fn commands(&self) -> Result<BTreeMap<String, Digest>> {

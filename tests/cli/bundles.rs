@@ -7,8 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     charters::{carry_out, milestone},
     signing::{keyed, use_key},
-    storage::assert_follows,
-    support::{GATE, Outcome, World, files, task},
+    support::{schemas::assert_follows, GATE, Outcome, World, files, task},
     verify::branched,
 };
 

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    storage::assert_follows,
-    support::{GATE, Outcome, World, files, task},
+    support::{schemas::assert_follows, GATE, Outcome, World, files, task},
 };
 
 pub fn milestone(id: &str, rest: &str) -> String {

@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, path::Path};
 use serde_json::{Value, json};
 
 use crate::{
-    storage::assert_follows,
     support::{World, files},
 };
 
@@ -64,7 +63,6 @@ fn all_of_va_auto_pilot_comes_over_once_and_its_files_stay_as_they_are() {
     let forecast = world.json(&["import", "--dry-run"]);
     assert!(state(&world) == before);
     let mut imported = world.at("plan").json(&["import"]);
-    assert_follows("output-import", &imported);
     imported["dry_run"] = true.into();
     assert_eq!(imported, forecast);
     let after = state(&world);

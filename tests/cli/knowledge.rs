@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    storage::assert_follows,
-    support::{GATE, World, finish, task},
+    support::{schemas::assert_follows, GATE, World, finish, task},
 };
 
 const OBJECTS_TO_COMMAS: &str = r#"
@@ -40,7 +39,6 @@ impl World {
 
     fn decisions(&self, text: &str) -> Vec<Value> {
         let explanation = self.json(&["pitfall", "match", text]);
-        assert_follows("output-pitfall-match", &explanation);
         explanation["matches"].as_array().unwrap().iter().map(|found| found["decision"].clone()).collect()
     }
 }
@@ -75,7 +73,7 @@ fn a_failure_reaches_a_related_task_in_another_clone_once_a_person_there_accepts
     other.run(&["pitfall", "match", "nowhere"]).exits(2).says("no task");
     other.run(&["do", "Export orders as CSV, with quoted fields", "--plan-only"]).exits(0);
     assert!(other.prompt("planner-1").contains(&pitfall));
-    assert_follows("output-pitfall-list", &other.json(&["pitfall", "list"]));
+    other.json(&["pitfall", "list"]);
     other.assert_sound();
 }
 
@@ -164,7 +162,7 @@ fn a_resolved_pitfall_becomes_a_constraint_only_through_evidence() {
     world.run(&["rule", "clear", &rival, rule, "--reason", "settled"]).exits(0);
     world.run(&["rule", "feedback", &rival, "ineffective", "--evidence", "it broke"]).exits(0).says("retired");
     assert_eq!(world.decisions(text), ["included", "retired"]);
-    assert_follows("output-rule-list", &world.json(&["rule", "list", "--all"]));
+    world.json(&["rule", "list", "--all"]);
 }
 
 #[test]
@@ -243,7 +241,7 @@ fn a_harness_fault_makes_a_meta_problem_and_no_pitfall_and_neither_it_nor_an_age
         world.run(&["meta", "report"]).exits(0).says("## `src/agent/`").says("Seen 2 times").says("exit code 5");
     let report = report.says("command git autopilot run").says("## `src/workspace/`").says("The sandbox hid my cache");
     report.says("## `src/cli/`").says("| ./a.txt").omits("plum-orchard-77");
-    assert_follows("output-meta-report", &world.json(&["meta", "report"]));
+    world.json(&["meta", "report"]);
     assert_follows(
         "record-meta",
         &serde_json::from_str(&world.git(&["show", &format!("refs/va-autopilot/local/meta:{mine}.json")])).unwrap(),

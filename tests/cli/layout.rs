@@ -11,6 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["view"],
     &["engine"],
     &["report", "verify"],
+    &["remote"],
     &["agent", "bundle", "config", "docstore", "gate", "hooks", "import", "integrity", "store"],
     &["workspace"],
     &["sys"],

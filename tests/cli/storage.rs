@@ -2,7 +2,7 @@
 
 use std::fs;
 
-pub use crate::support::schemas::assert_follows;
+use crate::support::schemas::assert_follows;
 use crate::support::{World, task};
 
 fn eventful() -> World {

@@ -353,5 +353,5 @@ fn reports_for_other_programs_carry_the_finding_as_text() {
         "a.txt"
     );
     assert_eq!(export("in-toto")["predicate"]["passedTests"][0], "test");
-    crate::storage::assert_follows("output-verify", &export("json"));
+    crate::support::schemas::assert_follows("output-verify", &export("json"));
 }

@@ -115,7 +115,7 @@ reviewer() { verdict pass open "$(cat "$WORLD/finding")"; }
     for file, text in {"text": f"line{HOSTILE}", "name": name, "finding": json.dumps(finding)}.items():
         (world / file).write_text(text)
     repo.autopilot(*plan(repo, f"goal{HOSTILE}", [("a", "**", [])]))
-    repo.autopilot("pitfall", "add", f"pitfall{HOSTILE}", "--hypothesis", HOSTILE)
+    repo.autopilot("pitfall", "add", "--attempted", f"pitfall{HOSTILE}", "--hypothesis", HOSTILE)
     report = repo.machine.root / "report.html"
     report.write_text(repo.autopilot("report", "--format", "html").stdout)
 

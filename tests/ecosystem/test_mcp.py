@@ -19,7 +19,7 @@ def test_every_tool_and_resource_answers_and_none_grants_anything(machine, repo)
     use_shell_agent(repo, 'reviewer() { verdict fail open "$(finding P1 wrong)"; }')
     repo.git("switch", "--quiet", "--create", "feature")
     repo.commit({"src/a.txt": "broken"})
-    repo.autopilot("pitfall", "add", "Split at each sign", "--hypothesis", "Values hold signs")
+    repo.autopilot("pitfall", "add", "--attempted", "Split at each sign", "--hypothesis", "Values hold signs")
     # The SDK adds a few of its own process's variables to these, so `env -i` takes them away again.
     sealed = ["-i", *(f"{name}={value}" for name, value in machine.env.items()), "git", "autopilot", "mcp"]
     server = StdioServerParameters(command=str(machine.bin / "env"), args=sealed, cwd=repo.path)

@@ -106,6 +106,11 @@ pub fn rules(repo: &Repo, half_life_days: Option<NonZeroU32>) -> Result<Rules> {
 }
 
 impl Pitfalls {
+    pub fn only_open(mut self) -> Self {
+        self.pitfalls.retain(|line| line.pitfall.is_open());
+        self
+    }
+
     pub fn named(self, id: &str) -> Result<PitfallLine> {
         let ids: Vec<LessonId> = self.pitfalls.iter().map(|line| line.pitfall.id.clone()).collect();
         super::find(ids.iter().map(|id| &**id).zip(self.pitfalls), id, "pitfall")

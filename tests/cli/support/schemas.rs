@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
+ path::PathBuf,
     sync::{Arc, LazyLock, Mutex},
 };
 
@@ -13,11 +14,13 @@ use super::Outcome;
 
 static VALIDATORS: LazyLock<Mutex<BTreeMap<String, Arc<Validator>>>> = LazyLock::new(Mutex::default);
 
+fn path_of(schema: &str) -> PathBuf { format!("{}/schemas/{schema}.json", env!("CARGO_MANIFEST_DIR")).into() }
+
 #[track_caller]
 pub fn assert_follows(schema: &str, value: &Value) {
     let load = || {
-        let path = format!("{}/schemas/{schema}.json", env!("CARGO_MANIFEST_DIR"));
-        Arc::new(jsonschema::validator_for(&serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).unwrap())
+        
+        Arc::new(jsonschema::validator_for(&serde_json::from_slice(&fs::read(path_of(schema)).unwrap()).unwrap()).unwrap())
     };
     let known = VALIDATORS.lock().unwrap().get(schema).cloned();
     let validator = known.unwrap_or_else(load);
@@ -43,7 +46,10 @@ fn schema_of(arguments: &[&str], result: &Value) -> String {
         ("show", _) if has_key("findings") => "findings",
         ("review" | "revalidate", _) if has_key("root_cause") => "review-diagnosis",
         ("revalidate", _) => "review",
-        ("hooks", "run") => "hooks-run",
+        ("rule", "accept") => "pitfall-accept",
+        ("doc", "init") => "doc-list",
+        ("job", "status") if has_key("jobs") => "job-list",
+        (command, action) if path_of(&format!("output-{command}-{action}")).exists() => &format!("{command}-{action}"),
         (command, _) => command,
     };
     format!("output-{name}")

@@ -117,6 +117,11 @@ def python() -> Tool:
     return Tool([interpreter], {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheelhouse())})
 
 
+def interpreter() -> Tool:
+    """Python with nothing to install from."""
+    return Tool([Path(sys.base_prefix) / "bin/python3"])
+
+
 def pytest() -> Tool:
     packages = next(install.pip("pytest==9.2.0").parent.glob("lib/*/site-packages"))
     return Tool([Path(sys.base_prefix) / "bin/python3"], {"PYTHONPATH": str(packages)})
@@ -239,3 +244,7 @@ def kimi() -> Tool:
     programs = [install.npm("@moonshot-ai/kimi-code@2.1.0") / "kimi", install.conda("nodejs=22") / "bin/node"]
     env = {"KIMI_MODEL_NAME": "scripted", "KIMI_MODEL_API_KEY": "dummy-key", "KIMI_MODEL_BASE_URL": f"{URL}/v1"}
     return Tool(programs, env | {"KIMI_DISABLE_TELEMETRY": "1"})
+
+
+def rclone() -> Tool:
+    return Tool([install.conda("rclone=1.73.3") / "bin/rclone"])

@@ -1,0 +1,101 @@
+use std::path::{Path, PathBuf};
+
+use super::site::Site;
+use crate::{
+    error::{Error, Exit, Result},
+    model::{ids::Key, remote::Size},
+    remote::{
+        location::Location,
+        parts::{self, Profile, Splitting},
+    },
+    view::data,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// A directory, or an rclone remote:path [default: `store` under [jobs], else one in the git directory]
+    #[arg(long, global = true, value_name = "STORE")]
+    store: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Store a file in parts. Run it again to resume, or to mend damaged parts
+    Split {
+        /// A file, or an object as remote:path
+        source: String,
+        #[arg(value_parser = key)]
+        key: Key,
+        /// chat-upload (95 MB), unstable-network (256 MiB, the default) or colab (1 GiB)
+        #[arg(long, value_name = "NAME", conflicts_with = "part_size")]
+        profile: Option<Profile>,
+        /// Such as 100MB or 2GiB
+        #[arg(long, value_name = "SIZE")]
+        part_size: Option<Size>,
+        /// How to cut. There is only `bytes`
+        #[arg(long, value_name = "NAME", value_parser = strategy)]
+        strategy: Option<String>,
+        /// Discard the parts that the key holds
+        #[arg(long)]
+        restart: bool,
+    },
+    /// Read every part back, and check its digest and that of the whole
+    Verify {
+        #[arg(value_parser = key)]
+        key: Key,
+    },
+    /// Put the file together again. Run it again to resume
+    Join {
+        #[arg(value_parser = key)]
+        key: Key,
+        /// A file, or a directory to put it in
+        dest: PathBuf,
+        /// Replace a file that has other content
+        #[arg(long)]
+        force: bool,
+    },
+    /// List what the store holds
+    Ls {
+        #[arg(value_parser = key)]
+        prefix: Option<Key>,
+    },
+}
+
+fn key(text: &str) -> Result<Key, String> {
+    text.strip_suffix('/').unwrap_or(text).parse()
+}
+
+fn strategy(name: &str) -> Result<String, &'static str> {
+    match name {
+        "bytes" => Ok(name.into()),
+        _ => Err("that strategy is not supported: files are cut only into exact byte ranges, by `bytes`"),
+    }
+}
+
+pub fn run(site: &Site, Args { action, store }: Args) -> Result<Exit> {
+    let store = &site.store(store.as_deref())?;
+    let resumable = |error: Error| match error.kind {
+        Exit::Interrupted => error.hint("the same command goes on where it stopped"),
+        _ => error,
+    };
+    Ok(match action {
+        Action::Split { source, key, profile, part_size, restart, .. } => {
+            let source = Location::parse(&source, Path::new("."))?;
+            let how = Splitting { part_size: part_size.or(profile.map(|profile| profile.0)), restart };
+            let split = site.watching("data", |watch| parts::split(&source, store, &key, how, watch));
+            site.print(&split.map_err(resumable)?, data::split)
+        }
+        Action::Verify { key } => {
+            let verified = site.watching("data", |watch| parts::verify(store, &key, watch))?;
+            site.print(&verified, data::verified);
+            Exit::verdict(verified.ok)
+        }
+        Action::Join { key, dest, force } => {
+            let joined = site.watching("data", |watch| parts::join(store, &key, &dest, force, watch));
+            site.print(&joined.map_err(resumable)?, data::joined)
+        }
+        Action::Ls { prefix } => site.print(&parts::contents(store, prefix.as_ref())?, data::contents),
+    })
+}

@@ -1,0 +1,106 @@
+use std::path::PathBuf;
+
+use super::site::Site;
+use crate::{
+    error::{Context, Exit, Result},
+    model::{
+        ids::{Digest, JobId, WorkerId},
+        remote::Class,
+        time::Period,
+    },
+    remote::{
+        jobs::Queue,
+        worker::{self, Options, Trust, Until},
+    },
+    view::jobs::{self, Workers},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// The remote, URL or path that holds the jobs [default: `repository` under [jobs], else this one]
+    #[arg(long, global = true, value_name = "REPO")]
+    repository: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Take jobs and run them, one at a time
+    Run(Box<RunArgs>),
+    /// List the workers that have registered
+    List,
+}
+
+#[derive(clap::Args)]
+struct RunArgs {
+    /// A key whose jobs it runs: a fingerprint, a public key's file or an allowed_signers file
+    /// [default: your signing key, and the repository's allowed signers]
+    #[arg(long, value_name = "KEY", group = "whose")]
+    trust: Vec<String>,
+    /// Run whatever is written to the job repository, signed or not
+    #[arg(long, group = "whose")]
+    trust_anyone: bool,
+    /// Take jobs of this class [default: every class that the machine is found to serve]
+    #[arg(long = "class", value_name = "CLASS")]
+    classes: Vec<Class>,
+    /// What this machine calls the store [default: what each job calls it]
+    #[arg(long, value_name = "STORE")]
+    store: Option<String>,
+    /// Where jobs run [default: your cache directory]
+    #[arg(long, value_name = "DIR")]
+    work_dir: Option<PathBuf>,
+    /// The start of its id [default: its class]
+    #[arg(long)]
+    name: Option<WorkerId>,
+    /// How long it may be silent before its job goes to another
+    #[arg(long, value_name = "TIME", default_value = "5m")]
+    lease: Period,
+    /// How often it looks for a job
+    #[arg(long, value_name = "TIME", default_value = "10s")]
+    poll: Period,
+    /// Exit after one job, or at once if there is none
+    #[arg(long, group = "until")]
+    once: bool,
+    /// Exit when no job is left that it could run
+    #[arg(long, group = "until")]
+    drain: bool,
+    /// Exit after this long with no job
+    #[arg(long, value_name = "TIME", group = "until")]
+    idle: Option<Period>,
+    /// Run only this job, and exit
+    #[arg(long, value_name = "ID", group = "until")]
+    job: Option<JobId>,
+    /// Trust that job if its spec has this SHA-256
+    #[arg(long, value_name = "DIGEST", requires = "job", group = "whose")]
+    spec: Option<Digest>,
+}
+
+pub fn run(site: &Site, Args { action, repository }: Args) -> Result<Exit> {
+    let (address, repo) = (site.address(repository.as_deref())?, site.repo().ok());
+    let Action::Run(args) = action else {
+        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let records = worker::records_repository(scratch.path(), &address, repo)?;
+        let queue = Queue::new(&records, address);
+        return Ok(site.print(&Workers::of(queue.workers()?, &queue.board()?.jobs), Workers::text));
+    };
+    let trust = match args.spec {
+        Some(digest) => Trust::Spec(digest),
+        None if args.trust_anyone => Trust::Anyone,
+        None => Trust::keys(&args.trust, repo)?,
+    };
+    let until = match (args.job, args.idle) {
+        (Some(job), _) => Until::Done(job),
+        (_, Some(limit)) => Until::IdleFor(limit),
+        _ if args.once => Until::Once,
+        _ if args.drain => Until::Drained,
+        _ => Until::Stopped,
+    };
+    let store = args.store.map(|store| site.store(Some(&store))).transpose()?;
+    let (name, classes, work_dir, lease, poll) = (args.name, args.classes, args.work_dir, args.lease, args.poll);
+    let options = Options { name, classes, trust, store, work_dir, lease, poll, until };
+    let (shift, was_stopped) =
+        site.watching("worker", |watch| Ok((worker::run(address, repo, &options, watch)?, watch.cancel.is_set())))?;
+    site.print(&shift, jobs::shift);
+    Ok(if was_stopped { Exit::Interrupted } else { Exit::Success })
+}

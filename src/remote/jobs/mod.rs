@@ -1,0 +1,34 @@
+//! Jobs: what each asks for, where it stands, and what its submitter can do with it.
+
+mod desk;
+pub mod gates;
+mod queue;
+pub mod registry;
+pub mod request;
+mod signed;
+pub mod slurm;
+pub mod spec;
+pub mod state;
+
+pub use desk::{Desk, Rounds};
+pub use queue::{Address, Queue, Step};
+pub use signed::Signed;
+use spec::{Report, Spec};
+use state::State;
+
+use crate::model::ids::{CommitId, JobId};
+
+/// A job as one commit of its ref has it.
+#[derive(Clone)]
+pub struct Job {
+    tip: CommitId,
+    pub spec: Signed<Spec>,
+    pub state: State,
+    pub report: Option<Signed<Report>>,
+}
+
+impl Job {
+    pub fn id(&self) -> &JobId {
+        &self.spec.id
+    }
+}

@@ -1,0 +1,66 @@
+//! A record with its stored bytes, and the signature of those bytes if it has one.
+
+use std::ops::Deref;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    error::Result,
+    model::{
+        attestation::Signature,
+        ids::{Digest, Fingerprint},
+        record,
+    },
+    sys::{
+        git::Edits,
+        sign::{self, Signer},
+    },
+};
+
+/// Keeps such a signature from passing for an attestation's.
+const PREFIX: &[u8] = b"git-autopilot job\n";
+
+#[derive(Clone)]
+pub struct Signed<T> {
+    content: T,
+    pub bytes: Vec<u8>,
+    signature: Option<Signature>,
+}
+
+impl<T: Serialize + DeserializeOwned> Signed<T> {
+    pub fn new(content: T, signer: Option<&Signer>) -> Result<Self> {
+        let bytes = record::encode(&content);
+        let signature = signer.map(|signer| signer.sign(&[PREFIX, &bytes].concat())).transpose()?;
+        Ok(Self { content, bytes, signature })
+    }
+
+    /// Reads `NAME.json` and `NAME.sig.json`.
+    pub fn read(name: &str, file: impl Fn(&str) -> Result<Option<Vec<u8>>>) -> Result<Option<Self>> {
+        let Some(bytes) = file(&format!("{name}.json"))? else { return Ok(None) };
+        let signature = file(&format!("{name}.sig.json"))?.map(|bytes| record::decode(&bytes)).transpose()?;
+        Ok(Some(Self { content: record::decode(&bytes)?, bytes, signature }))
+    }
+
+    pub fn files(&self, name: &str) -> Edits {
+        let signature = (format!("{name}.sig.json"), self.signature.as_ref().map(record::encode));
+        Edits::from([(format!("{name}.json"), Some(self.bytes.clone())), signature])
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(&self.bytes)
+    }
+
+    /// The key that signed these very bytes, or why there is none.
+    pub fn signer(&self) -> Result<Fingerprint, &'static str> {
+        let signature = self.signature.as_ref().ok_or("it is not signed")?;
+        sign::signed_by(signature, &[PREFIX, &self.bytes].concat()).ok_or("it was altered after it was signed")
+    }
+}
+
+impl<T> Deref for Signed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.content
+    }
+}

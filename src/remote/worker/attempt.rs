@@ -1,0 +1,346 @@
+//! One attempt at a job, in a directory of its own: stage, run, upload, publish.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Worker, checkpoints::Checkpoints, lease::Lease, outputs, scratch_repository};
+use crate::{
+    error::{Error, Exit, Result},
+    gate::{self, Runner},
+    model::{
+        gate::{Gate, GateResult, Outcome},
+        ids::{JobId, Key},
+        policy::WorkspacePolicy,
+        remote::{CHECKPOINT_HOME, SOURCES},
+        text::{clip, display_as_json, some_of},
+    },
+    remote::{
+        Watch, artifacts,
+        jobs::{
+            Signed, Step, slurm,
+            spec::{Report, Spec},
+            state::{JobStatus, Phase, State},
+        },
+        location::Location,
+        sleep_unless,
+    },
+    sys::{
+        cancel::Cancel,
+        files,
+        git::Repo,
+        process::{self, Launch, Sign},
+    },
+    workspace::{Pool, Use, Workspace},
+};
+
+/// What a command needs in order to find its devices and its interpreter, besides the usual basics.
+const MACHINE_VARIABLES: &str = "CUDA_* NVIDIA_* ROCR_VISIBLE_DEVICES TPU_* COLAB_TPU_ADDR PJRT_DEVICE LD_LIBRARY_PATH \
+                                 OMP_NUM_THREADS SLURM_JOB_ID SLURM_CPUS_* VIRTUAL_ENV CONDA_PREFIX PYTHONPATH";
+
+/// Slurm signals every process, and the command may hear it and exit before the worker does.
+const SIGNAL_LAG: Duration = Duration::from_secs(1);
+
+/// Beyond this many, a gate's tests are compared by their number.
+const MAX_CENSUS_BYTES: usize = 400_000;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Attempted {
+    pub job: JobId,
+    pub token: u32,
+    pub outcome: Fate,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Succeeded,
+    Failed,
+    /// It gave the job back.
+    Released,
+    /// The job had become another's, or was cancelled, so nothing was published.
+    Fenced,
+}
+display_as_json!(Fate);
+
+struct Run<'a> {
+    worker: &'a Worker<'a>,
+    lease: &'a Lease<'a>,
+    spec: &'a Signed<Spec>,
+    store: Location,
+    directory: PathBuf,
+}
+
+pub fn run(worker: &Worker, lease: &Lease) -> Result<Attempted> {
+    let (spec, token, done) = (lease.job().spec, lease.attempt.token, Cancel::default());
+    let directory = worker.home.join(format!("{}-{token}", spec.id));
+    let run = Run { worker, lease, spec: &spec, store: worker.store_of(&spec)?, directory };
+    let outcome = thread::scope(|scope| {
+        scope.spawn(|| lease.keep(&done));
+        let _done = done.on_drop();
+        let outcome = run.execute();
+        run.store_log();
+        outcome
+    });
+    let (outcome, detail) = run.publish(outcome)?;
+    if let Err(error) = files::remove(&run.directory) {
+        (worker.watch.notice)(&error.message);
+    }
+    Ok(Attempted { job: spec.id.clone(), token, outcome, detail })
+}
+
+impl Run<'_> {
+    fn watch<'w>(&'w self, cancel: &'w Cancel) -> Watch<'w> {
+        Watch { cancel, ..self.worker.watch }
+    }
+
+    fn state_dir(&self) -> PathBuf {
+        self.directory.join("state")
+    }
+
+    /// A repository with just the job's commit.
+    fn source(&self) -> Result<Repo> {
+        let Spec { commit, work, .. } = &**self.spec;
+        let (address, repo) =
+            (&self.worker.queue.address, scratch_repository(&self.directory.join("source"), commit.len())?);
+        if let Some(key) = self.worker.signer.and_then(|signer| signer.key_file()) {
+            // The sandbox hides the key that the repository names.
+            repo.config(&["autopilot.signingKey", key])?;
+        }
+        let fetch = repo.git(["fetch", "--quiet", "--no-tags", "--depth=1", &address.0, &format!("{SOURCES}{commit}")]);
+        fetch.run().map_err(|error| address.failure("fetch the job's commit from", &error.message))?;
+        match repo.tree_of(commit)? == work.tree {
+            true => Ok(repo),
+            false => Err(Error::usage(format!("commit {commit} does not have the tree that the job names"))),
+        }
+    }
+
+    fn policy(&self) -> WorkspacePolicy {
+        let (work, given) = (&self.spec.work, self.spec.work.workspace.clone());
+        let staged =
+            work.inputs.iter().map(|input| &*input.path).chain([CHECKPOINT_HOME]).map(|path| format!("/{path}"));
+        let shared = [self.store.to_string(), self.worker.queue.address.0.clone()].into_iter();
+        let listed = MACHINE_VARIABLES.split_whitespace().map(str::to_owned).chain(work.pass_env.clone());
+        WorkspacePolicy {
+            strict_env: true,
+            pass_env: listed.chain(given.pass_env).collect(),
+            ignore: staged.chain(given.ignore).collect(),
+            read_only: shared
+                .filter(|path| path.starts_with('/'))
+                .chain([self.worker.home.display().to_string()])
+                .collect(),
+            copy: Vec::new(),
+            ..given
+        }
+    }
+
+    fn execute(&self) -> Result<Report> {
+        let (work, halt) = (&self.spec.work, &self.lease.halt);
+        let (repo, policy) = (self.source()?, self.policy());
+        let pool = Pool::within(self.state_dir(), &repo, &policy, None)?;
+        let workspace = pool.take(Use::Gate, halt)?;
+        _ = self.lease.live_log.set(workspace.live_log());
+        let progress = self.worker.watch.progress;
+        let runner = Runner {
+            pool: &pool,
+            cancel: halt,
+            redactor: &self.worker.redactor,
+            progress,
+            use_cache: false,
+            elsewhere: None,
+        };
+        if let Some(failure) = workspace.prepare(&self.spec.commit, &work.tree, progress)? {
+            let Some(gate) = &work.gate else { return Err(Error::usage(failure.cause)) };
+            let result =
+                runner.result(gate, &work.tree, Outcome::CouldNotRun, &failure.cause, failure.finished.as_ref());
+            return Ok(self.report_of(result));
+        }
+        let root = workspace.directory();
+        work.inputs.iter().try_for_each(|input| artifacts::get(&self.store, input, root, false, self.watch(halt)))?;
+        let mut checkpoints = Checkpoints::restore(self.lease, &self.store, root, self.watch(halt))?;
+        let mut env = work.env.clone();
+        env.extend(checkpoints.variables());
+        env.insert("AUTOPILOT_JOB".into(), self.spec.id.to_string());
+        env.insert("AUTOPILOT_JOB_ATTEMPT".into(), self.lease.attempt.token.to_string());
+
+        self.lease.enter(Phase::Running);
+        let ended = Cancel::default();
+        let ran = thread::scope(|scope| {
+            scope.spawn(|| {
+                while !sleep_unless(work.checkpoint_interval.0, || ended.is_set()) {
+                    checkpoints.save(self.worker.watch);
+                }
+            });
+            let _ended = ended.on_drop();
+            match &work.gate {
+                Some(gate) => self.run_gate(&runner, gate, &workspace, env),
+                None => self.run_command(&workspace, env),
+            }
+        });
+        if slurm::own_batch().is_some() {
+            sleep_unless(SIGNAL_LAG, || halt.is_set());
+        }
+        if halt.is_set() && !self.lease.lost.is_set() {
+            checkpoints.save(self.worker.watch);
+        }
+        halt.check()?;
+        self.with_outputs(ran?, root)
+    }
+
+    fn report(&self, succeeded: bool, detail: String) -> Report {
+        let (spec, token, worker) = (self.spec.digest(), self.lease.attempt.token, self.worker.id.clone());
+        let (exit_code, outputs, gate, census) = Default::default();
+        Report { spec, token, worker, succeeded, detail, exit_code, outputs, gate, census }
+    }
+
+    fn report_of(&self, result: GateResult) -> Report {
+        Report { gate: Some(result.clone()), ..self.report(result.outcome.is_pass(), result.narrate()) }
+    }
+
+    fn run_command(&self, workspace: &Workspace, variables: BTreeMap<String, String>) -> Result<Report> {
+        let mut env = workspace.environment(&[]);
+        env.extend(variables.into_iter().map(|(name, value)| (name, Some(value.into()))));
+        if self.spec.work.command.is_empty() {
+            return Err(Error::usage("it has no command"));
+        }
+        let launch = Launch {
+            argv: &self.spec.work.command,
+            directory: workspace.directory(),
+            env: &env,
+            input: None,
+            log: &workspace.live_log(),
+            timeout: self.spec.work.timeout,
+            idle_timeout: None,
+            cancel: &self.lease.halt,
+            fence: &workspace.fence(),
+            before: &|_| Ok(()),
+        };
+        let ending = process::run(&launch, |_, _| Sign::Progress)?.ending;
+        Ok(Report { exit_code: ending.code(), ..self.report(ending.is_success(), ending.to_string()) })
+    }
+
+    /// It is judged by the same code as a gate on the submitter's own machine.
+    fn run_gate(
+        &self,
+        runner: &Runner,
+        gate: &Gate,
+        workspace: &Workspace,
+        env: BTreeMap<String, String>,
+    ) -> Result<Report> {
+        let (gate, tree) =
+            (Gate { env: gate.env.clone().into_iter().chain(env).collect(), ..gate.clone() }, &self.spec.work.tree);
+        if gate.argv().is_empty() {
+            return Err(Error::usage("it has no command"));
+        }
+        let mut result = runner.run_gate(&gate, workspace, &self.spec.commit, tree, &mut None)?;
+        let rewrote = std::mem::take(&mut result.rewrote);
+        if !rewrote.is_empty() {
+            (result.outcome, result.detail) =
+                (Outcome::Failed, format!("it rewrote {} on the worker", some_of(&rewrote, 5)));
+        }
+        let mut census = gate::census(runner.pool, &gate, tree).flatten();
+        let is_too_long = |census: &&mut gate::Census| {
+            census.names.keys().map(|name| name.len() + 16).sum::<usize>() > MAX_CENSUS_BYTES
+        };
+        census.as_mut().filter(is_too_long).into_iter().for_each(|census| census.names.clear());
+        Ok(Report { census, ..self.report_of(result) })
+    }
+
+    /// A failed job's outputs are kept too, since they often say why. A stop does not cut this short.
+    fn with_outputs(&self, mut report: Report, root: &Path) -> Result<Report> {
+        self.lease.enter(Phase::Uploading);
+        let (work, folder) = (&self.spec.work, self.spec.folder_of(&self.lease.attempt).join("outputs"));
+        let found = outputs::find(work, root)?;
+        let watch = self.watch(&self.lease.lost);
+        let upload = |path| {
+            self.lease.insist(|| {
+                watch
+                    .cancel
+                    .check()
+                    .and_then(|()| artifacts::put(&self.store, &folder, root, path, work.packing, watch))
+            })
+        };
+        report.outputs = found.paths.iter().map(upload).collect::<Result<_>>()?;
+        if let Some(problem) = found.problem.filter(|_| report.succeeded) {
+            report
+                .gate
+                .iter_mut()
+                .for_each(|result| (result.outcome, result.detail) = (Outcome::Failed, problem.clone()));
+            (report.succeeded, report.detail) = (false, problem);
+        }
+        Ok(report)
+    }
+
+    /// A result is worth publishing even if its log could not be stored.
+    fn store_log(&self) {
+        let (name, folder): (Key, _) =
+            ("log.txt".parse().expect("a plain name"), self.spec.folder_of(&self.lease.attempt));
+        let live = self.lease.live_log.get().map(PathBuf::as_path);
+        let store = || {
+            self.lease.lost.check()?;
+            files::write(
+                &self.directory.join(&*name),
+                outputs::log(&self.state_dir().join("logs"), live, &self.worker.redactor),
+            )?;
+            artifacts::put(
+                &self.store,
+                &folder,
+                &self.directory,
+                &name,
+                self.spec.work.packing,
+                self.watch(&self.lease.lost),
+            )
+        };
+        match store() {
+            Ok(log) => _ = self.lease.stored_log.set(log),
+            Err(error) if error.kind == Exit::Interrupted => {}
+            Err(error) => (self.worker.watch.notice)(&format!("the log was not stored: {error}")),
+        }
+    }
+
+    /// A fault of this machine gives the job back. One of the job itself would meet every other worker too.
+    fn publish(&self, outcome: Result<Report>) -> Result<(Fate, String)> {
+        let (fate, detail, report) = match outcome {
+            Ok(mut report) => {
+                report
+                    .gate
+                    .iter_mut()
+                    .for_each(|result| result.log = self.lease.stored_log.get().map(|log| log.sha256.clone()));
+                (if report.succeeded { Fate::Succeeded } else { Fate::Failed }, report.detail.clone(), Some(report))
+            }
+            Err(error) if error.kind == Exit::Interrupted => {
+                (Fate::Released, format!("{} was stopped", self.worker.id), None)
+            }
+            Err(error) => {
+                (if error.kind == Exit::Environment { Fate::Released } else { Fate::Failed }, error.message, None)
+            }
+        };
+        let detail = clip(&self.worker.redactor.text(&detail), 1000);
+        let report = report.map(|report| Signed::new(report, self.worker.signer)).transpose()?;
+        let end = |mut state: State| {
+            match fate {
+                Fate::Succeeded => state.end(JobStatus::Succeeded, &detail),
+                Fate::Failed => state.end(JobStatus::Failed, &detail),
+                Fate::Released | Fate::Fenced => state.interrupt(&detail, self.spec.work.retries),
+            }
+            Step { state, report: report.clone(), subject: if report.is_some() { "Publish" } else { "Release" }.into() }
+        };
+        let written = self.lease.insist(|| self.lease.write(end));
+        // A push can land although its answer is lost.
+        let now = self.lease.job();
+        let has_landed = now.report.is_some_and(|theirs| report.is_some_and(|ours| ours.bytes == theirs.bytes));
+        match written {
+            Err(error) if error.kind != Exit::Interrupted => Err(error),
+            Err(_) if now.state.status == JobStatus::Cancelled => Ok((Fate::Fenced, now.state.detail)),
+            Err(_) if !has_landed => Ok((Fate::Fenced, "it lost its lease, and published nothing".into())),
+            _ => Ok((fate, detail)),
+        }
+    }
+}
