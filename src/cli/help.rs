@@ -47,8 +47,23 @@ const GROUPS: &[(&str, &[&str])] = &[
             "purge",
         ],
     ),
-    ("Remember", &[r#"pitfall match "Parse the query string""#, "rule list", "meta report", r#"doc new decision "Use one table""#]),
-    ("Work on other machines", &["data split reads.bam reads --store drive:data", "job submit --class gpu -- python train.py", "worker run --drain"]),
+    (
+        "Remember",
+        &[
+            r#"pitfall match "Parse the query string""#,
+            "rule list",
+            "meta report",
+            r#"doc new decision "Use one table""#,
+        ],
+    ),
+    (
+        "Work on other machines",
+        &[
+            "data split reads.bam reads --store drive:data",
+            "job submit --class gpu -- python train.py",
+            "worker run --drain",
+        ],
+    ),
     ("Integrate", &["mcp", "skill install", "completions bash", "man --install"]),
 ];
 

@@ -8,7 +8,10 @@ use sha2::{Digest, Sha256};
 
 use super::{Query, diff, graph, select, timeline};
 use crate::{
-    engine::{memory::listing::{PitfallLine, pitfalls}, usage},
+    engine::{
+        memory::listing::{PitfallLine, pitfalls},
+        usage,
+    },
     error::Result,
     model::{
         budget::{Gauge, Resource},

@@ -1,16 +1,16 @@
 //! State as text and as JSON.
 
+pub mod data;
 pub mod documents;
 pub mod export;
 pub mod gates;
 pub mod history;
+pub mod import;
+pub mod jobs;
 pub mod lineage;
 pub mod listing;
-pub mod import;
 pub mod memory;
 pub mod meta;
-pub mod data;
-pub mod jobs;
 pub mod next_steps;
 pub mod night;
 pub mod page;

@@ -1,16 +1,9 @@
-//! `cargo bench --bench pitfalls`: how the time to choose grows with the number of pitfalls.
-
-#[expect(unused, reason = "the tests use the rest of it")]
-#[path = "../cli/support/mod.rs"]
-mod support;
-
-use std::{process::ExitCode, time::Instant};
+//! How the time to choose grows with the number of pitfalls.
 
 use serde_json::json;
-use support::World;
 
-const ROUNDS: usize = 15;
-const TARGET: f64 = 15.0;
+use crate::{measure::{LINEAR, Table, race, time}, support::World};
+
 const NOUNS: [&str; 8] = ["invoice", "session", "cache", "upload", "webhook", "ledger", "report", "schedule"];
 
 /// One in 32 is relevant to the benchmark's task.
@@ -33,24 +26,10 @@ fn repository(pitfalls: usize) -> World {
     world
 }
 
-fn main() -> ExitCode {
+pub fn measure(table: &mut Table) {
     let worlds = [0, 1_000, 10_000].map(repository);
-    let mut times: [Vec<f64>; 3] = Default::default();
-    for _ in 0..ROUNDS {
-        for (world, times) in worlds.iter().zip(&mut times) {
-            let started = Instant::now();
-            world.run(&["pitfall", "match", "Send each invoice to the customer's webhook"]).exits(0);
-            times.push(started.elapsed().as_secs_f64() * 1000.0);
-        }
-    }
-    let [none, few, many] = times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
-    });
+    let choose = |world: usize| time(worlds[world].command("git-autopilot", &["pitfall", "match", "Send each invoice to the customer's webhook"]));
+    let [none, few, many] = race(15, [&|| choose(0), &|| choose(1), &|| choose(2)]);
     // The time to start would flatter the ratio.
-    let ratio = (many - none) / (few - none);
-    println!(
-        "pitfall match: {none:.0} ms with none, {few:.0} ms with 1,000, {many:.0} ms with 10,000: {ratio:.1}x (target {TARGET}x)"
-    );
-    ExitCode::from(u8::from(ratio > TARGET))
+    table.ratio("choosing among 10,000 pitfalls against 1,000", [many - none, few - none], Some(LINEAR));
 }

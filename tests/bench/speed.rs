@@ -1,42 +1,46 @@
-//! `cargo bench`: each figure is a ratio to a floor that is measured in the same run.
+//! Each figure is a ratio to a floor that is measured in the same run. `tests/bench/run [PART…]` starts it.
 
+mod campaign;
+mod hook;
+mod large_file;
+mod measure;
+mod output;
+mod pitfalls;
+mod scale;
 #[expect(unused, reason = "the tests use the rest of it")]
 #[path = "../cli/support/mod.rs"]
 mod support;
+mod task;
+mod tracks;
+mod verify;
 
-use std::{process::ExitCode, time::Instant};
+use std::{env, process::ExitCode};
 
-use support::{GATE, World, task};
+use measure::Table;
 
-const ROUNDS: usize = 3;
-const TARGET: f64 = 3.2;
+type Part = fn(&mut Table);
 
-/// The median time, in seconds, that `run` takes for 8 independent tasks.
-fn campaign(tracks: u32, gate: &str, agents: &str) -> f64 {
-    let once = |_| {
-        let world = World::new();
-        world.configure(&format!("{gate}[budget]\nparallel = {tracks}")).roles(agents);
-        let tasks: Vec<String> = (0..8).map(|n| task(&format!("t{n}"), "")).collect();
-        world.run(&["do", "--plan-only", "--plan", &world.plan(&tasks)]).exits(0);
-        world.run(&["approve", "--yes"]).exits(0);
-        let started = Instant::now();
-        world.run(&["run"]).exits(0);
-        started.elapsed().as_secs_f64()
-    };
-    let mut times: Vec<f64> = (0..ROUNDS).map(once).collect();
-    times.sort_by(f64::total_cmp);
-    times[ROUNDS / 2]
-}
+const PARTS: [(&str, Part); 10] = [
+    ("hook", hook::measure),
+    ("task", task::measure),
+    ("verify", verify::measure),
+    ("campaign", campaign::measure),
+    ("tracks", tracks::measure),
+    ("output", output::measure),
+    ("diff", scale::long_diff),
+    ("campaigns", scale::many_campaigns),
+    ("pitfalls", pitfalls::measure),
+    ("data", large_file::measure),
+];
 
 fn main() -> ExitCode {
-    let mut met = true;
-    for (what, agents) in [
-        ("2 s implementers", r#"[ "$AUTOPILOT_ROLE" != implementer ] || sleep 2"#),
-        ("2 s implementers, reviewers and auditor", "sleep 2"),
-    ] {
-        let [one, four] = [1, 4].map(|tracks| campaign(tracks, GATE, agents));
-        println!("8 tasks, {what}: {one:.1} s on 1 track, {four:.1} s on 4: {:.2}x (target {TARGET}x)", one / four);
-        met &= one / four >= TARGET;
+    let wanted: Vec<String> = env::args().skip(1).filter(|word| word != "--bench").collect();
+    let names = PARTS.map(|part| part.0);
+    if let Some(unknown) = wanted.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!("there is no part {unknown:?}: choose among {}", names.join(", "));
+        return ExitCode::from(2);
     }
-    ExitCode::from(u8::from(!met))
+    let mut table = Table::default();
+    PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string())).for_each(|(_, part)| part(&mut table));
+    table.verdict()
 }

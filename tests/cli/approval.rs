@@ -57,7 +57,7 @@ fn any_change_to_what_it_covers_voids_it() {
         world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
         world.run(&["approve", "--yes"]).exits(0);
         change(&world);
-        world.run(&["run"]).exits(3).says("needs approval");
+        world.run(&["run"]).exits(3).says("awaiting approval");
         assert!(world.calls().is_empty() && world.status()["campaign"]["approval"].is_null());
     }
 }

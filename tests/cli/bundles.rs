@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     charters::{carry_out, milestone},
     signing::{keyed, use_key},
-    support::{schemas::assert_follows, GATE, Outcome, World, files, task},
+    support::{GATE, Outcome, World, files, schemas::assert_follows, task},
     verify::branched,
 };
 

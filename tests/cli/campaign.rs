@@ -70,7 +70,7 @@ fn a_parked_task_holds_up_only_those_that_depend_on_it() {
 
     // More attempts are new terms, and the work goes on from where it was.
     world.write_config(&format!("{GATE}[budget]\nattempts = 4")).roles("");
-    world.run(&["run"]).exits(3).says("needs approval");
+    world.run(&["run"]).exits(3).says("awaiting approval");
     world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
     assert_eq!(world.status()["tasks"][0]["attempts"], 4);

@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    support::{schemas::assert_follows, GATE, Outcome, World, files, task},
-};
+use crate::support::{GATE, Outcome, World, files, schemas::assert_follows, task};
 
 pub fn milestone(id: &str, rest: &str) -> String {
     format!("[[milestones]]\nid = '{id}'\nobjective = 'Reach {id}'\nacceptance = ['{id} is there']\n{rest}\n")

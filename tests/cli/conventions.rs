@@ -116,9 +116,12 @@ fn every_command_gives_json_that_follows_its_schema() {
     world.write("b.txt", "").write(".autopilot/note", "").commit("Add b");
     run("check; review; revalidate; verify; approve --policy main..HEAD --yes; gates; gates audit; sync; fsck; gc");
     run("hooks install; hooks run pre-commit; hooks uninstall; skill print; completions fish; man; man --out ../man");
-    run("pitfall add --attempted a --hypothesis b; pitfall list; pitfall match a; pitfall accept; rule add Be-kind; rule list");
+    run(
+        "pitfall add --attempted a --hypothesis b; pitfall list; pitfall match a; pitfall accept; rule add Be-kind; rule list",
+    );
     run("meta add Odd --category ux --expected a --actual b; meta list; meta report; doc init; doc new design One");
-    run("data split b.txt b; data verify b; data ls; data join b ../joined; job submit --id j -- true; job status");
+    world.write("../job.toml", "id = 'j'\ncommand = ['true']");
+    run("data split b.txt b; data verify b; data ls; data join b ../joined; job submit ../job.toml; job status");
     run("worker run --once --trust-anyone; worker list; job status j; job logs j; job watchdog");
     run(&format!("import --dry-run {}/tests/imports/eloop.yaml", env!("CARGO_MANIFEST_DIR")));
     run("do Other; abandon; purge --yes");

@@ -5,9 +5,7 @@ use std::fs;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    support::{schemas::assert_follows, World, files},
-};
+use crate::support::{World, files, schemas::assert_follows};
 
 const SPLIT: [&str; 8] = ["data", "split", "big.bin", "sets/big", "--store", "../store", "--part-size", "1000"];
 const VERIFY: [&str; 5] = ["data", "verify", "sets/big", "--store", "../store"];

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::{
-    support::{schemas::assert_follows, World, files, task},
-};
+use crate::support::{World, files, schemas::assert_follows, task};
 
 const CACHE: &str = "docs/designs/cache.md";
 

@@ -24,7 +24,7 @@ fn a_gate_that_cannot_run_on_the_base_stops_before_any_spend() {
     let world = gated("absent-tool");
     world.run(&["do", "Write", "--yes"]).exits(5).says("could not run").says("absent-tool");
     assert!(world.calls().is_empty());
-    world.script("../bin/absent-tool", "").run(&["run"]).exits(3).says("needs approval");
+    world.script("../bin/absent-tool", "").run(&["run"]).exits(3).says("awaiting approval");
 }
 
 #[test]

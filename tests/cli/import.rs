@@ -4,9 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{
-    support::{World, files},
-};
+use crate::support::{World, files};
 
 const BACKLOG: &str = ".autopilot/imported/backlog.toml";
 

@@ -77,7 +77,8 @@ fn the_plan_clears_the_tests_that_it_names_and_no_others() {
         let world = project();
         let outcome = attempt(&world, SKIP_ONE, &format!("may_change_tests = ['{leave}']")).exits(code);
         if code == 0 {
-            outcome.says("Unlocked by the plan for a");
+            world.run(&["report"]).says("tests/test_f.py");
+            outcome.says("it changes existing tests: tests/test_f.py");
             verifies_after_accept(&world, &[]);
         }
     }
@@ -144,7 +145,7 @@ fn only_a_plan_that_a_person_has_seen_unlocks_a_gate_file() {
     );
     world.run(&["do", "Annotate", "--yes"]).exits(3).says("not unlocked").says("P1 run:1");
     world.run(&["approve", "--yes"]).exits(0).says("UNLOCKS gate file run");
-    world.run(&["run"]).exits(0).says("Unlocked by the plan");
+    world.run(&["run"]).exits(0).says("it changes what judges it: run");
     assert_eq!(world.runs_of("implementer"), 1);
     verifies_after_accept(&world, &[]);
 }

@@ -4,9 +4,7 @@ use std::process::Child;
 
 use serde_json::{Value, json};
 
-use crate::{
-    support::{schemas::assert_follows, GATE, Outcome, World, files, finish},
-};
+use crate::support::{GATE, Outcome, World, files, finish, schemas::assert_follows};
 
 pub const JOBS: &str = "refs/va-autopilot/jobs/";
 

@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    support::{schemas::assert_follows, GATE, World, finish, task},
-};
+use crate::support::{GATE, World, finish, schemas::assert_follows, task};
 
 const OBJECTS_TO_COMMAS: &str = r#"
     implementer() { if [ "$ATTEMPT" = 1 ]; then echo unquoted; else echo fine; fi > "$TASK.txt"; }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     jobs::JOBS,
-    support::{schemas::assert_follows, World, eventually, finish, task},
+    support::{World, eventually, finish, schemas::assert_follows, task},
     workers::signal,
 };
 

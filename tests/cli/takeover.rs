@@ -49,7 +49,7 @@ fn another_clone_resumes_with_the_spend_intact_and_other_profiles_need_a_new_app
         .run(&["run"])
         .exits(3)
         .says("took over")
-        .says("needs approval");
+        .says("awaiting approval");
     other.run(&["approve", "--yes"]).exits(0);
     other.run(&["run"]).exits(0);
     assert_eq!(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     jobs::JOBS,
-    support::{schemas::assert_follows, World, eventually, files, finish},
+    support::{World, eventually, files, finish, schemas::assert_follows},
 };
 
 /// Saves a checkpoint and waits, unless it was given one. Then it waits for `go-ID`, and reports what it was given.

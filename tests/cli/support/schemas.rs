@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
- path::PathBuf,
+    path::PathBuf,
     sync::{Arc, LazyLock, Mutex},
 };
 
@@ -14,13 +14,16 @@ use super::Outcome;
 
 static VALIDATORS: LazyLock<Mutex<BTreeMap<String, Arc<Validator>>>> = LazyLock::new(Mutex::default);
 
-fn path_of(schema: &str) -> PathBuf { format!("{}/schemas/{schema}.json", env!("CARGO_MANIFEST_DIR")).into() }
+fn path_of(schema: &str) -> PathBuf {
+    format!("{}/schemas/{schema}.json", env!("CARGO_MANIFEST_DIR")).into()
+}
 
 #[track_caller]
 pub fn assert_follows(schema: &str, value: &Value) {
     let load = || {
-        
-        Arc::new(jsonschema::validator_for(&serde_json::from_slice(&fs::read(path_of(schema)).unwrap()).unwrap()).unwrap())
+        Arc::new(
+            jsonschema::validator_for(&serde_json::from_slice(&fs::read(path_of(schema)).unwrap()).unwrap()).unwrap(),
+        )
     };
     let known = VALIDATORS.lock().unwrap().get(schema).cloned();
     let validator = known.unwrap_or_else(load);
