@@ -10,7 +10,7 @@ use crate::{
 
 const CASES: &str = include_str!("../../tests/captures/cases.tsv");
 
-fn root() -> PathBuf {
+pub fn root() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/captures")
 }
 

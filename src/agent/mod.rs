@@ -248,4 +248,6 @@ mod capture_tests;
 #[cfg(test)]
 mod event_tests;
 #[cfg(test)]
+mod fuzz_tests;
+#[cfg(test)]
 mod tests;

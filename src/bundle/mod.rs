@@ -1,6 +1,8 @@
 //! Bundles: a change with all its evidence, as files that can be checked with no repository.
 
 pub mod archive;
+#[cfg(test)]
+mod fuzz_tests;
 pub mod manifest;
 mod record;
 

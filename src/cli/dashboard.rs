@@ -23,7 +23,7 @@ pub struct Serving {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let first = session.names_a_campaign().then(|| session.campaign(Purpose::Look)).transpose()?;
+    let first = session.wanted_campaign().is_some().then(|| session.campaign(Purpose::Look)).transpose()?;
     let dashboard = Dashboard::listen(args.port)?;
     session.print(&Serving { url: dashboard.url() }, |serving| format!("{}\n", serving.url));
     session.progress.notice("open that in a browser; Ctrl-C ends the dashboard, and no campaign");

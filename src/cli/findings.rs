@@ -19,7 +19,7 @@ pub struct Args {
 /// Without `--campaign`, those of the current branch's reviews come too.
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut findings = session.selected(Purpose::Look)?.map(|campaign| campaign.findings).unwrap_or_default();
-    if !session.names_a_campaign() {
+    if session.wanted_campaign().is_none() {
         let (ledger, branch) = (Ledger::local(&session.repo)?, session.repo.current_branch()?);
         let is_wanted = |review: &&Review| {
             args.all || review.campaign.is_none() && (review.branch.is_none() || review.branch == branch)

@@ -38,8 +38,8 @@ impl Session {
         self.options.json
     }
 
-    pub fn names_a_campaign(&self) -> bool {
-        self.options.campaign.is_some()
+    pub fn wanted_campaign(&self) -> Option<&str> {
+        self.options.campaign.as_deref()
     }
 
     pub fn config(&self) -> Option<&Path> {
@@ -79,7 +79,7 @@ impl Session {
     }
 
     pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {
-        let mut campaign = campaigns::select(&self.repo, self.options.campaign.as_deref(), purpose)?;
+        let mut campaign = campaigns::select(&self.repo, self.wanted_campaign(), purpose)?;
         campaign.iter_mut().try_for_each(|campaign| requests::foresee(&self.repo, campaign))?;
         Ok(campaign)
     }

@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::{Session, terminal};
 use crate::{
+    engine::policy::Sources,
     error::{Exit, Result},
-    store::{self, campaigns::Purpose},
+    store::{self, campaigns::Purpose, memo::Memo},
     view::status::Status,
 };
 
@@ -27,9 +28,33 @@ fn current(session: &Session) -> Result<Status> {
     Ok(session.selected(Purpose::Look)?.map_or_else(Status::empty, |campaign| session.status(&campaign)))
 }
 
+/// A long campaign is slow to read, so what was shown is shown again while nothing that bears on it has changed.
+fn once(session: &Session) -> Result<Exit> {
+    let (repo, form) = (&session.repo, if session.json() { "status.json" } else { "status.txt" });
+    let config = Sources::read(repo, None).ok().map(|sources| sources.digest);
+    let memo = Memo::new(repo, form, (store::pulse(repo)?, repo.clone_id(), session.wanted_campaign(), config));
+    let shown = match memo.recall() {
+        Some(shown) => shown,
+        None => {
+            let status = current(session)?;
+            let shown = if session.json() { format!("{:#}\n", json!(status)) } else { status.text() };
+            if status.lasts() {
+                memo.keep(&shown);
+            }
+            shown
+        }
+    };
+    if session.json() {
+        terminal::write(&shown)
+    } else {
+        terminal::show(&shown, false)
+    }
+    Ok(Exit::Success)
+}
+
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if !args.watch {
-        return Ok(session.print(&current(session)?, Status::text));
+        return once(session);
     }
     let mut shown = String::new();
     loop {

@@ -229,12 +229,11 @@ impl Bench<'_> {
         if self.recalls {
             return self.recall(&saved, read);
         }
-        let untouched = role.judges().then(|| workspace.snapshot()).transpose()?;
         let mut may_repair = true;
         loop {
             let Response { run, text, reply, fault, crash } = self.ask(workspace, &question)?;
             self.cancel.check()?;
-            if untouched.is_some() && Some(workspace.snapshot()?) != untouched {
+            if role.judges() && !workspace.is_untouched()? {
                 let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
                 return Err(Halt::Fault(Fault::new(FaultKind::Reply, message)));
             }

@@ -125,7 +125,12 @@ impl<'d> Driver<'d, '_> {
             if campaign.running.is_empty() {
                 self.runtime.skip();
             }
-            for Report { events, stored } in first.into_iter().chain(self.inbox.try_iter()).collect::<Vec<_>>() {
+            // What a job made of an agent's run follows at once, and can share its step.
+            let is_a_run = |report: &Report| matches!(report.events[..], [Event::AgentRan { .. }]);
+            let second = first.as_ref().is_ok_and(is_a_run).then(|| self.inbox.recv_timeout(TICK).ok()).flatten();
+            for Report { events, stored } in
+                first.into_iter().chain(second).chain(self.inbox.try_iter()).collect::<Vec<_>>()
+            {
                 self.waiting.extend(stored);
                 events.into_iter().try_for_each(|event| self.log.record(self.with_patience(event)))?;
             }

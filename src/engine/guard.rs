@@ -1,7 +1,9 @@
 //! What the git hooks check. They call no model, no network and no configured command.
 
+use std::thread;
+
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::review::standing_against;
 use crate::{
@@ -11,13 +13,14 @@ use crate::{
     model::{
         bounds::Bounds,
         diff::{Diff, RawChange},
-        finding::fold,
+        document::DocsPolicy,
+        finding::{Finding, fold},
         flag,
-        ids::{CommitId, FindingId, short},
+        ids::{CommitId, FindingId, TreeId, short},
         review::Review,
         scope::Scope,
     },
-    store::{CAMPAIGNS, REVIEWS, campaigns, ledger::Ledger},
+    store::{CAMPAIGNS, REVIEWS, campaigns, ledger::Ledger, memo::Memo},
     sys::git::{Range, Repo},
     verify::{self, Request, report::Report, rules::Rules},
 };
@@ -39,70 +42,107 @@ impl Guarded {
 }
 
 pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
-    let (mut guarded, branch) = (Guarded::default(), repo.current_branch()?);
-    guarded.refusals = unindexed_documents(repo)?;
-    if !guarded.refusals.is_empty() {
-        return Ok(guarded.conclude());
-    }
-    let campaign = branch.as_deref().and_then(|branch| branch.strip_prefix("autopilot/"));
-    let reviews = repo.resolve(REVIEWS)?;
-    let head = if reviews.is_some() || campaign.is_some() { repo.resolve("HEAD")? } else { None };
-    let Some(head) = head else { return Ok(guarded.conclude()) };
-    let staged = repo.staged_changes(&head)?;
+    let policy = settings::docs_in_checkout(repo)?;
+    // Reading a large index is most of the work, so all else is done meanwhile.
+    let (staged, standing) = thread::scope(|scope| {
+        let standing = scope.spawn(|| Standing::read(repo));
+        (repo.staged_changes("HEAD"), standing.join().expect("reading records does not panic"))
+    });
+    let Standing { head, branch, reviews, upheld } = standing?;
+    let (base, staged) = match head {
+        Some(head) => (repo.tree_of(&head)?, staged?),
+        None => {
+            let nothing = repo.objects().edit_tree(None, &Default::default())?;
+            (nothing.clone(), repo.staged_changes(&nothing)?)
+        }
+    };
     let diff = Diff::new(staged.clone());
-    if diff.files == 0 {
-        return Ok(guarded.conclude());
+    let mut refusals = policy.map_or(Ok(Vec::new()), |policy| unindexed_documents(repo, &policy, &base, &staged))?;
+    if refusals.is_empty() && diff.files > 0 {
+        refusals = reviews.map_or(Ok(Vec::new()), |tip| refusals_of_diff(repo, &tip, &diff, &base))?;
+        if refusals.is_empty() {
+            let is_untouched = |it: &Upheld| {
+                staged.iter().any(|change| change.path == it.path.as_bytes() && change.new_blob == it.blob)
+            };
+            refusals.extend(upheld.into_iter().filter(is_untouched).map(|it| it.refusal));
+        }
+        refusals.extend(beyond_campaign(repo, branch.as_deref(), &diff)?);
     }
-    let ledger = Ledger::at(&repo.objects(), &Vec::from_iter(reviews))?;
-    let against = standing_against(&ledger, &diff, &repo.tree_of(&head)?);
-    guarded.refusals.extend(against.iter().filter(|reason| !reason.is_missing_evidence()).map(ToString::to_string));
+    Ok(Guarded { refusals, ..Guarded::default() }.conclude())
+}
+
+/// What the pre-commit hook needs besides the staged change.
+struct Standing {
+    head: Option<CommitId>,
+    branch: Option<String>,
+    reviews: Option<CommitId>,
+    upheld: Vec<Upheld>,
+}
+
+/// A blocking finding of the branch, and its file as that was when it was last upheld.
+#[derive(Serialize, Deserialize)]
+struct Upheld {
+    path: String,
+    blob: String,
+    refusal: String,
+}
+
+impl Standing {
+    fn read(repo: &Repo) -> Result<Self> {
+        let (head, reviews, branch) = (repo.resolve("HEAD")?, repo.resolve(REVIEWS)?, repo.current_branch()?);
+        let mut upheld = Vec::new();
+        if let (Some(tip), Some(branch)) = (&reviews, &branch) {
+            let memo = Memo::new(repo, "upheld", (tip, branch));
+            let work_out = || upheld_on(repo, tip, branch).inspect(|upheld| memo.keep(upheld));
+            upheld = memo.recall().map_or_else(work_out, Ok)?;
+        }
+        Ok(Self { head, branch, reviews, upheld })
+    }
+}
+
+fn upheld_on(repo: &Repo, tip: &CommitId, branch: &str) -> Result<Vec<Upheld>> {
+    let objects = repo.objects();
+    let ledger = Ledger::at(&objects, std::slice::from_ref(tip))?;
+    let mut reviews: Vec<&Review> = ledger.reviews();
+    reviews.retain(|review| review.branch.as_deref() == Some(branch));
+    let upheld = |finding: &Finding| {
+        let (path, review) = (finding.issue.path.clone()?, reviews.iter().rfind(|it| it.upheld.contains(&finding.id))?);
+        let blob = objects.lookup(&review.tree, &path).ok()??.to_string();
+        Some(Upheld { path, blob, refusal: format!("finding {} is open: {}", finding.id, finding.issue.headline()) })
+    };
+    Ok(fold(reviews.iter().copied(), &ledger.waivers()).values().filter(|it| it.blocks()).filter_map(upheld).collect())
+}
+
+/// What reviews and inspections of this very diff hold against it.
+fn refusals_of_diff(repo: &Repo, tip: &CommitId, diff: &Diff, base: &TreeId) -> Result<Vec<String>> {
+    let objects = repo.objects();
+    if Ledger::under(&objects, &repo.tree_of(tip)?, &diff.hash)?.entries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ledger = Ledger::at(&objects, std::slice::from_ref(tip))?;
+    let against = standing_against(&ledger, diff, base).into_iter().filter(|reason| !reason.is_missing_evidence());
     let flagged = ledger.inspections().filter(|found| found.diff_hash == diff.hash).flat_map(|found| &found.flags);
     let is_waived = |id: &FindingId| ledger.waivers().iter().any(|waiver| waiver.lifts_finding(id));
     let flagged = flag::grouped(flagged.filter(|flag| !is_waived(&flag.finding))).into_iter();
-    guarded.refusals.extend(flagged.map(|(id, issue)| format!("finding {id} is open: {}", issue.headline())));
-    if guarded.refusals.is_empty() {
-        guarded.refusals = untouched_findings(repo, &ledger, &branch, &staged)?;
-    }
-    if let Some(id) = campaign.and_then(|id| id.parse().ok())
-        && let Some(tip) = repo.resolve(&format!("{CAMPAIGNS}{id}"))?
-    {
-        let campaign = campaigns::read(&repo.objects(), &id, &tip)?;
-        let bounds = Bounds::new(Scope::new(campaign.mandate(None).scope), campaign.policy.budget.changed_files);
-        guarded.refusals.extend(bounds.reasons(&diff).iter().map(|reason| format!("on campaign {id}, {reason}")));
-    }
-    Ok(guarded.conclude())
+    let flagged = flagged.map(|(id, issue)| format!("finding {id} is open: {}", issue.headline()));
+    Ok(against.map(|reason| reason.to_string()).chain(flagged).collect())
 }
 
-fn unindexed_documents(repo: &Repo) -> Result<Vec<String>> {
-    let Some(policy) = settings::docs_in_checkout(repo)? else { return Ok(Vec::new()) };
-    let nothing = || repo.objects().edit_tree(None, &Default::default());
-    let base = repo.resolve("HEAD")?.map_or_else(nothing, |head| repo.tree_of(&head))?;
-    let mut flags = docstore::guard::flags(repo, Some(&policy), &base, &repo.staged_changes(&base)?)?;
+fn beyond_campaign(repo: &Repo, branch: Option<&str>, diff: &Diff) -> Result<Vec<String>> {
+    let Some(id) = branch.and_then(|branch| branch.strip_prefix("autopilot/")?.parse().ok()) else {
+        return Ok(Vec::new());
+    };
+    let Some(tip) = repo.resolve(&format!("{CAMPAIGNS}{id}"))? else { return Ok(Vec::new()) };
+    let campaign = campaigns::read(&repo.objects(), &id, &tip)?;
+    let bounds = Bounds::new(Scope::new(campaign.mandate(None).scope), campaign.policy.budget.changed_files);
+    Ok(bounds.reasons(diff).iter().map(|reason| format!("on campaign {id}, {reason}")).collect())
+}
+
+fn unindexed_documents(repo: &Repo, policy: &DocsPolicy, base: &TreeId, staged: &[RawChange]) -> Result<Vec<String>> {
+    let mut flags = docstore::guard::flags(repo, Some(policy), base, staged)?;
     let waivers = if flags.is_empty() { Vec::new() } else { Ledger::local(repo)?.waivers() };
     flags.retain(|flag| !waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding)));
     Ok(flags.iter().map(ToString::to_string).collect())
-}
-
-/// The branch's blocking findings whose file is staged just as it was when they were last upheld.
-fn untouched_findings(
-    repo: &Repo,
-    ledger: &Ledger,
-    branch: &Option<String>,
-    staged: &[RawChange],
-) -> Result<Vec<String>> {
-    let mut reviews: Vec<&Review> = ledger.reviews();
-    reviews.retain(|review| branch.is_some() && review.branch == *branch);
-    let (objects, mut refusals) = (repo.objects(), Vec::new());
-    for finding in fold(reviews.iter().copied(), &ledger.waivers()).values().filter(|finding| finding.blocks()) {
-        let path = finding.issue.path.as_deref().unwrap_or_default();
-        let reviewed = reviews.iter().rfind(|review| review.upheld.contains(&finding.id));
-        let blob =
-            reviewed.and_then(|review| objects.lookup(&review.tree, path).ok().flatten()).map(|id| id.to_string());
-        if staged.iter().any(|change| change.path == path.as_bytes() && Some(&change.new_blob) == blob.as_ref()) {
-            refusals.push(format!("finding {} is open: {}", finding.id, finding.issue.headline()));
-        }
-    }
-    Ok(refusals)
 }
 
 /// One ref in a push. `old` is absent when the remote does not have the ref yet.

@@ -34,7 +34,7 @@ pub struct Sources {
     prompts: Templates,
     overrides: Overrides,
     explicit: bool,
-    digest: Digest,
+    pub digest: Digest,
 }
 
 impl Sources {

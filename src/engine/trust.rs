@@ -1,22 +1,19 @@
 //! How far a campaign's evidence can be trusted, found by checking it. Having gates earns nothing.
 
-use std::fs;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::gate_audit::{self, Soundness};
 use crate::{
     config::detect::Project,
-    error::Result,
+    error::{Error, Result},
     model::{
         attestation::{Attestation, Claim, Landing},
         campaign::Campaign,
         diff::Diff,
         event::Event,
         gate::Outcome,
-        ids::{Digest, TreeId, short},
-        record,
+        ids::{TreeId, short},
         task::Task,
         text::{count, display_as_json, join},
     },
@@ -24,10 +21,10 @@ use crate::{
         CAMPAIGNS, NOTES, REVIEWS,
         campaigns::{self, History},
         ledger::Ledger,
+        memo::Memo,
         notes::Notes,
     },
     sys::{
-        files,
         git::Repo,
         sign::{AllowedSigners, Seal},
     },
@@ -60,37 +57,19 @@ pub struct Trust {
     pub attestations: usize,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    refs: Digest,
-    trust: Trust,
-}
-
-/// The result is kept on local disk for as long as the refs that it came from stay where they are.
 pub fn of(repo: &Repo, campaign: &Campaign) -> Trust {
-    let (log, branch) = (format!("{CAMPAIGNS}{}", campaign.id()), format!("refs/heads/{}", campaign.branch()));
-    let tips = repo.refs_matching(&[&log, &branch, NOTES, REVIEWS]).unwrap_or_default();
-    let refs = Digest::of(format!("{} {tips:?}", env!("CARGO_PKG_VERSION")));
-    let file = repo
-        .state_dir()
-        .ok()
-        .filter(|state| state.exists())
-        .map(|it| it.join("campaigns").join(&**campaign.id()).join("trust.json"));
-    let remembered = file.as_ref().and_then(|file| record::decode::<Remembered>(&fs::read(file).ok()?).ok());
-    if let Some(Remembered { trust, .. }) = remembered.filter(|remembered| remembered.refs == refs) {
-        return trust;
-    }
-    match check(repo, campaign) {
-        Err(error) => Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 },
-        Ok(trust) => {
-            let remembered = Remembered { refs, trust };
-            // A driver files evidence just after its step, so what is seen meanwhile may be incomplete.
-            if let Some(file) = file.filter(|_| remembered.trust.level != TrustLevel::Broken) {
-                _ = files::write(&file, record::encode(&remembered));
-            }
-            remembered.trust
+    let names =
+        [&format!("{CAMPAIGNS}{}", campaign.id()), &format!("refs/heads/{}", campaign.branch()), NOTES, REVIEWS];
+    let memo = Memo::new(repo, &format!("trust-{}", campaign.id()), names.map(|name| repo.resolve(name).ok()));
+    memo.recall().unwrap_or_else(|| {
+        let broken = |error: Error| Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 };
+        let trust = check(repo, campaign).unwrap_or_else(broken);
+        // A driver files evidence just after its step, so what is seen meanwhile may be incomplete.
+        if trust.level != TrustLevel::Broken {
+            memo.keep(&trust);
         }
-    }
+        trust
+    })
 }
 
 struct Inquiry<'a> {

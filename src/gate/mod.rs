@@ -3,6 +3,8 @@
 mod cache;
 mod census;
 mod failures;
+#[cfg(test)]
+mod fuzz_tests;
 mod reading;
 
 use std::fs;

@@ -6,6 +6,7 @@ pub mod fsck;
 pub mod knowledge;
 pub mod ledger;
 pub mod log;
+pub mod memo;
 pub mod meta;
 pub mod notes;
 pub mod publish;
@@ -36,9 +37,9 @@ pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> Str
     format!("{ATTEMPTS}{campaign}/{task}/{attempt}-")
 }
 
-/// Changes whenever a record does, or a driver comes or goes.
+/// Changes whenever a shared record or a branch does, or a driver comes or goes.
 pub fn pulse(repo: &Repo) -> Result<Digest> {
-    let refs = repo.refs_matching(&["refs/va-autopilot/", NOTES, "refs/heads/"])?;
+    let refs = repo.refs_matching(&[CAMPAIGNS, REQUESTS, REVIEWS, KNOWLEDGE, OWN_KNOWLEDGE, NOTES, "refs/heads/"])?;
     let ids = refs.keys().filter_map(|name| name.strip_prefix(CAMPAIGNS)?.parse().ok());
     let driven: Vec<CampaignId> = ids.filter(|id| log::has_driver(repo, id)).collect();
     Ok(Digest::of(format!("{refs:?} {driven:?}")))

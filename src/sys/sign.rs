@@ -1,6 +1,11 @@
 //! SSH signatures: made by `ssh-keygen`, which can reach agents and hardware keys, and checked in process.
 
-use std::{fs, str::FromStr};
+use std::{
+    collections::HashMap,
+    fs,
+    str::FromStr,
+    sync::{Mutex, PoisonError},
+};
 
 use ssh_key::{
     HashAlg, LineEnding, PublicKey, SshSig,
@@ -12,7 +17,7 @@ use crate::{
     error::{Context, Error, Result},
     model::{
         attestation::{Attestation, Signature},
-        ids::Fingerprint,
+        ids::{Digest, Fingerprint},
     },
 };
 
@@ -84,7 +89,11 @@ pub enum Seal {
 
 /// The keys in an `allowed_signers` file, as `ssh-keygen` defines it.
 #[derive(Default)]
-pub struct AllowedSigners(Vec<(Vec<String>, PublicKey)>);
+pub struct AllowedSigners {
+    keys: Vec<(Vec<String>, PublicKey)>,
+    /// One verdict asks about an attestation several times, and checking a signature is slow.
+    checked: Mutex<HashMap<Digest, Seal>>,
+}
 
 impl FromStr for AllowedSigners {
     type Err = String;
@@ -92,7 +101,7 @@ impl FromStr for AllowedSigners {
     fn from_str(text: &str) -> Result<Self, String> {
         let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
         let signers = lines.map(|(line, number)| signer(line).map_err(|problem| format!("line {number}: {problem}")));
-        Ok(Self(signers.filter_map(Result::transpose).collect::<Result<_, _>>()?))
+        Ok(Self { keys: signers.filter_map(Result::transpose).collect::<Result<_, _>>()?, ..Self::default() })
     }
 }
 
@@ -117,15 +126,21 @@ fn signer(line: &str) -> Result<Option<(Vec<String>, PublicKey)>, String> {
 
 impl AllowedSigners {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.keys.is_empty()
     }
 
     pub fn fingerprints(&self) -> Vec<Fingerprint> {
-        self.0.iter().filter_map(|(_, key)| fingerprint(key)).collect()
+        self.keys.iter().filter_map(|(_, key)| fingerprint(key)).collect()
     }
 
     pub fn seal(&self, attestation: &Attestation) -> Seal {
-        self.seal_on(attestation.signed_bytes().as_bytes(), &attestation.signatures)
+        let Attestation { payload, signatures, .. } = attestation;
+        if signatures.is_empty() {
+            return Seal::Unsigned;
+        }
+        let key = Digest::of_fields([payload].into_iter().chain(signatures.iter().map(|signature| &signature.sig)));
+        let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+        checked.entry(key).or_insert_with(|| self.seal_on(attestation.signed_bytes().as_bytes(), signatures)).clone()
     }
 
     /// For a signature in a file of its own, in which every byte has to be as it was written.
@@ -139,7 +154,7 @@ impl AllowedSigners {
         let (mut seal, mut principals) = (Seal::Unsigned, Vec::new());
         for signature in signatures {
             let Some(key) = signing_key(signature, bytes) else { return Seal::Broken };
-            let known = self.0.iter().filter(|(_, allowed)| allowed.key_data() == key.key_data());
+            let known = self.keys.iter().filter(|(_, allowed)| allowed.key_data() == key.key_data());
             principals.extend(known.flat_map(|(names, _)| names.clone()));
             seal = Seal::Unknown(key.fingerprint(HashAlg::Sha256).to_string());
         }

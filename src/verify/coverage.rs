@@ -1,5 +1,7 @@
 //! Whether reviews cover every commit of a range, with nothing left standing against it.
 
+use std::collections::BTreeMap;
+
 use super::{
     evidence::{Evidence, Filed},
     report::{CommitLine, Problem, Report, Standing},
@@ -12,7 +14,7 @@ use crate::{
     model::{
         accept::{self, Reason, Reviewed, accept},
         attestation::{Attestation, Claim},
-        diff::{Diff, Footprint},
+        diff::Diff,
         finding::{Finding, FindingStatus},
         ids::{CampaignId, CommitId, DiffHash, FindingId, RecordId, short},
         review::Judgement,
@@ -69,7 +71,10 @@ impl<'a> Coverage<'a> {
                 .filter(|resolution| resolution.status != FindingStatus::Open)
                 .map(|resolution| (span.to, &resolution.id))
         });
-        let resolved: Vec<(usize, &FindingId)> = resolved.collect();
+        let mut resolved: Vec<(usize, &FindingId)> = resolved.collect();
+        resolved.sort();
+        // Each finding keeps the last position at which it was resolved.
+        let resolved: BTreeMap<&FindingId, usize> = resolved.into_iter().map(|(to, id)| (id, to)).collect();
         let rulings: Vec<Ruling> = search
             .found
             .iter()
@@ -128,17 +133,15 @@ impl<'a> Coverage<'a> {
                 merged_base = Some(side);
             }
             if let Some(side) = merged_base {
-                let raw = self.repo.raw_changes(side, &node.id)?;
-                let (footprint, diff) = (Footprint::of(&raw), Diff::new(raw));
-                let mut reviews = self.evidence.reviews_of(footprint);
-                reviews.retain(|filed| filed.review.diff_hash == diff.hash);
-                search.sort(Span { from: 0, to, diff, reviews });
+                let diff = self.repo.diff(side, &node.id)?;
+                let reviews = self.evidence.reviews_of(&diff.hash);
+                search.found.extend((!reviews.is_empty()).then_some(Span { from: 0, to, diff, reviews }));
             }
         }
         Ok(())
     }
 
-    fn rule(&self, chain: &Chain, span: &Span, counted: &[Filed], resolved: &[(usize, &FindingId)]) -> Ruling {
+    fn rule(&self, chain: &Chain, span: &Span, counted: &[Filed], resolved: &BTreeMap<&FindingId, usize>) -> Ruling {
         let (mut problems, mut used) = (Vec::new(), Vec::new());
         let hashes: Vec<DiffHash> = span.reviews.iter().map(|filed| filed.review.diff_hash.clone()).collect();
         problems.extend(hashes.iter().chain([&span.diff.hash]).find_map(|hash| self.evidence.unreadable_under(hash)));
@@ -162,7 +165,11 @@ impl<'a> Coverage<'a> {
             change: Some(Reviewed {
                 replayed_from: &hashes,
                 allow_degraded: self.rules.policy.review.allow_degraded,
-                fixed_later: resolved.iter().filter(|(to, _)| *to > span.to).map(|(_, id)| *id).collect(),
+                fixed_later: judgements
+                    .iter()
+                    .flat_map(|it| &it.upheld)
+                    .filter(|id| resolved.get(id) > Some(&span.to))
+                    .collect(),
                 ..Reviewed::new(&span.diff, &judgements, &self.evidence.findings)
             }),
             ..accept::Evidence::on(chain.tree(span.to), &self.evidence.waivers)

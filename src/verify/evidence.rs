@@ -18,7 +18,7 @@ use crate::{
         campaign::Campaign,
         diff::Footprint,
         finding::{Finding, fold},
-        ids::{CampaignId, CommitId, Digest, FindingId, TreeId},
+        ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TreeId},
         record::Unreadable,
         review::Review,
         waiver::Waiver,
@@ -103,9 +103,23 @@ impl<'r> Evidence<'r> {
         !self.by_footprint.is_empty()
     }
 
+    /// Whether any review is of a change to exactly these paths.
+    pub fn knows(&self, footprint: Footprint) -> bool {
+        self.by_footprint.contains_key(&footprint)
+    }
+
+    /// Oldest first.
+    pub fn reviews_of(&self, diff: &DiffHash) -> Vec<Filed<'_>> {
+        self.filed(self.by_subject.get(&**diff))
+    }
+
     /// The reviews of changes to exactly the same paths, oldest first.
-    pub fn reviews_of(&self, footprint: Footprint) -> Vec<Filed<'_>> {
-        let entries = self.by_footprint.get(&footprint).into_iter().flatten().map(|index| &self.ledger.entries[*index]);
+    pub fn reviews_near(&self, footprint: Footprint) -> Vec<Filed<'_>> {
+        self.filed(self.by_footprint.get(&footprint))
+    }
+
+    fn filed(&self, indices: Option<&Vec<usize>>) -> Vec<Filed<'_>> {
+        let entries = indices.into_iter().flatten().map(|index| &self.ledger.entries[*index]);
         let filed = entries.filter_map(|attestation| match &attestation.claim {
             Claim::Review(review) => Some(Filed { review, attestation }),
             _ => None,

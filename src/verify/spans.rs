@@ -117,22 +117,16 @@ impl<'e> Search<'e> {
                     break;
                 }
                 net.prepend(&chain.nodes[from].changes);
-                let reviews = if is_enough && from > 0 { Vec::new() } else { evidence.reviews_of(net.footprint) };
-                if !reviews.is_empty() {
-                    search.sort(Span { from, to, diff: net.diff(), reviews });
+                if (!is_enough || from == 0) && evidence.knows(net.footprint) {
+                    let diff = net.diff();
+                    match evidence.reviews_of(&diff.hash) {
+                        reviews if !reviews.is_empty() => search.found.push(Span { from, to, diff, reviews }),
+                        _ => search.near.push(Span { from, to, diff, reviews: evidence.reviews_near(net.footprint) }),
+                    }
                 }
             }
         }
         search
-    }
-
-    pub fn sort(&mut self, mut span: Span<'e>) {
-        if span.reviews.iter().any(|filed| filed.review.diff_hash == span.diff.hash) {
-            span.reviews.retain(|filed| filed.review.diff_hash == span.diff.hash);
-            self.found.push(span);
-        } else if !span.reviews.is_empty() {
-            self.near.push(span);
-        }
     }
 
     /// Matches what is still uncovered by replaying a reviewed change onto the run's base.

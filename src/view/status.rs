@@ -10,7 +10,7 @@ use crate::{
     engine::{
         freshness::{self, Freshness},
         notices,
-        trust::{self, Trust},
+        trust::{self, Trust, TrustLevel},
     },
     model::{
         self,
@@ -123,6 +123,14 @@ impl Status {
         let doctor =
             NextStep::new("See what would run here, then start with `do GOAL`", &["git", "autopilot", "doctor"]);
         Self { next: vec![doctor], ..Self::default() }
+    }
+
+    /// Whether only a change to a ref or to the config could make it read otherwise.
+    pub fn lasts(&self) -> bool {
+        self.campaign.as_ref().is_some_and(|summary| !summary.has_driver)
+            && self.trust.as_ref().is_some_and(|trust| trust.level != TrustLevel::Broken)
+            && self.holds.is_empty()
+            && self.budget.iter().all(|gauge| gauge.resource != Resource::Deadline)
     }
 
     /// Risk and trust, each with all its reasons, for a report.

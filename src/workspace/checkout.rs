@@ -79,6 +79,20 @@ impl Checkout {
     pub fn fill(&self, tree: &str) -> Result<()> {
         files::remove(&self.work_tree.join(".git"))?;
         self.git(["read-tree", "--reset", "-u", tree]).run()?;
+        self.clean()
+    }
+
+    /// Takes only these paths from the tree. Those that it lacks are removed.
+    pub fn restore(&self, tree: &str, paths: &[Vec<u8>]) -> Result<()> {
+        files::remove(&self.work_tree.join(".git"))?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let call = self.git(["restore", "--quiet", "--staged", "--worktree", "--source", tree, "--"]);
+        call.args(paths.iter().map(|path| OsStr::from_bytes(path))).env("GIT_LITERAL_PATHSPECS", "1").run()
+    }
+
+    pub fn clean(&self) -> Result<()> {
         self.git(["clean", "-ffdq"]).run()
     }
 

@@ -3,6 +3,7 @@
 mod checkout;
 pub mod confinement;
 mod environment;
+mod settled;
 mod setup;
 mod submodules;
 pub mod sweep;
@@ -11,6 +12,7 @@ mod tripwire;
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
     thread,
     time::{Duration, Instant, SystemTime},
 };
@@ -18,6 +20,7 @@ use std::{
 use bstr::ByteSlice;
 use checkout::Checkout;
 use serde::{Deserialize, Serialize};
+use settled::Settled;
 use tripwire::Tripwire;
 
 use crate::{
@@ -65,6 +68,7 @@ pub struct Pool<'a> {
     user_excludes: Vec<u8>,
     /// Tags in `packed-refs` form, for builds that take their version from `git describe`.
     tags: Vec<u8>,
+    settled: Settled,
 }
 
 pub struct Workspace<'a> {
@@ -73,6 +77,8 @@ pub struct Workspace<'a> {
     /// Holds the files, and beside them what we know of them.
     slot: PathBuf,
     checkout: Checkout,
+    /// The commit and the tree of the last fill.
+    filled: Mutex<Option<(CommitId, TreeId)>>,
     pub cancel: Cancel,
 }
 
@@ -117,7 +123,19 @@ impl<'a> Pool<'a> {
         let sandbox = confinement::sandbox(repo, policy, &state_dir)?;
         let tripwire = Tripwire::set(repo, branch, sandbox.is_some())?;
         let branch = branch.map(str::to_owned);
-        Ok(Self { repo, policy, deadline: None, branch, state_dir, tripwire, sandbox, root, user_excludes, tags })
+        Ok(Self {
+            repo,
+            policy,
+            deadline: None,
+            branch,
+            state_dir,
+            tripwire,
+            sandbox,
+            root,
+            user_excludes,
+            tags,
+            settled: Settled::default(),
+        })
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -147,7 +165,7 @@ impl<'a> Pool<'a> {
         let Some(lock) = Lock::attempt(&slot.join(LOCK))? else { return Ok(None) };
         lock.share()?;
         let checkout = Checkout::of(self.repo, &slot, lock)?;
-        Ok(Some(Workspace { pool: self, purpose, slot, checkout, cancel: cancel.clone() }))
+        Ok(Some(Workspace { pool: self, purpose, slot, checkout, filled: Mutex::default(), cancel: cancel.clone() }))
     }
 
     /// Waits for whatever a dead driver of this campaign left running to end, and saves the work that it had in hand.
@@ -203,6 +221,7 @@ impl Workspace<'_> {
 
     /// Lets a process write here, and in no other workspace.
     pub fn fence(&self) -> Fence {
+        self.unsettle();
         let mut sandbox = self.pool.sandbox.clone();
         sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(self.directory().to_owned()));
         Fence { secrets: false, repository: self.pool.repo.common_dir.clone(), sandbox, lock: self.slot.join(LOCK) }
@@ -261,7 +280,15 @@ impl Workspace<'_> {
     fn fill_files(&self, head: &CommitId, tree: &TreeId) -> Result<()> {
         let excludes = self.excludes();
         files::write(&self.checkout.excludes, &excludes)?;
-        self.checkout.fill(tree)?;
+        match self.shortcut_to(tree)? {
+            None => self.checkout.fill(tree)?,
+            // A gate's workspace was last looked at for changes to tracked files only.
+            Some(paths) if self.purpose == Use::Gate => {
+                self.checkout.restore(tree, &paths).and_then(|()| self.checkout.clean())?
+            }
+            Some(paths) => self.checkout.restore(tree, &paths)?,
+        }
+        *self.filled() = Some((head.clone(), tree.clone()));
         self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
         if self.purpose != Use::Read {
             for path in &self.pool.policy.copy {
@@ -270,6 +297,10 @@ impl Workspace<'_> {
             }
         }
         Ok(())
+    }
+
+    fn filled(&self) -> MutexGuard<'_, Option<(CommitId, TreeId)>> {
+        self.filled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn excludes(&self) -> Vec<u8> {
@@ -287,13 +318,25 @@ impl Workspace<'_> {
     pub fn snapshot(&self) -> Result<TreeId> {
         submodules::unlink(&self.checkout, &self.slot.join("submodules"))?;
         // Exit status 1 means that something could not be added, such as an empty nested repository.
-        self.checkout.git(["add", "--all", "--ignore-errors"]).answer()?;
+        let is_whole = self.checkout.git(["add", "--all", "--ignore-errors"]).answer()?.is_some();
         let copied = &self.pool.policy.copy;
         if !copied.is_empty() {
             let forget = self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
             forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
         }
-        self.checkout.git(["write-tree"]).parse()
+        let tree = self.checkout.git(["write-tree"]).parse()?;
+        if is_whole {
+            self.settle(&tree);
+        }
+        Ok(tree)
+    }
+
+    /// Whether the files are still as the last fill left them. If not, they are so afterwards.
+    pub fn is_untouched(&self) -> Result<bool> {
+        let ((head, tree), now) =
+            (self.filled().clone().expect("a workspace is filled before its use"), self.snapshot()?);
+        // A filter can make even fresh files differ from their tree.
+        Ok(now == tree || self.fill(&head, &tree).and_then(|()| self.snapshot())? == now)
     }
 
     /// From here until `save`, the workspace is not reused without its files being saved first.
@@ -334,8 +377,16 @@ impl Workspace<'_> {
 
     /// Tracked files that differ from the tree that the workspace was filled with.
     pub fn modified_paths(&self) -> Result<Vec<String>> {
-        self.checkout.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
-        let listing = self.checkout.git(["diff-files", "--name-only", "-z", "--ignore-submodules"]).bytes()?;
+        let differing = || self.checkout.git(["diff-files", "--name-only", "-z", "--ignore-submodules"]).bytes();
+        let mut listing = differing()?;
+        // So far only sizes and times were compared.
+        if !listing.is_empty() {
+            self.checkout.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
+            listing = differing()?;
+        }
+        if let Some((_, tree)) = self.filled().as_ref().filter(|_| listing.is_empty() && self.purpose == Use::Gate) {
+            self.settle(tree);
+        }
         Ok(records(&listing).map(|path| path.to_str_lossy().into_owned()).collect())
     }
 

@@ -64,8 +64,8 @@ fn status(table: &mut Table, world: &World, what: &str) {
 
 /// With nothing remembered, it replays the log and checks every attestation.
 fn first_status(world: &World) -> Cost {
-    _ = fs::remove_dir_all(world.outside("home/.local/state"));
-    cost_of(world, 3, &["status"])
+    fs::remove_dir_all(world.outside("home/.local/state")).unwrap();
+    cost_of(world, 1, &["status"])
 }
 
 pub fn measure(table: &mut Table) {
@@ -74,7 +74,8 @@ pub fn measure(table: &mut Table) {
     let verify = |world: &World| cost_of(world, 3, &["verify", &format!("main..{}", world.branch())]);
     table.growth("verify on those campaigns", &verify(&usual), &verify(&tenfold));
 
-    let ours = ["rev-list", "--objects", "--disk-usage", "--glob=refs/va-autopilot", "refs/notes/va-autopilot", "^main"];
+    let ours =
+        ["rev-list", "--objects", "--disk-usage", "--glob=refs/va-autopilot", "refs/notes/va-autopilot", "^main"];
     let (mib, events) = (tenfold.git(&ours).parse::<f64>().unwrap() / 1048576.0, events_in(&tenfold));
     table.size(&format!("state on disk, for each 10,000 of {events} events"), mib * 10_000.0 / events as f64, 10.0);
 

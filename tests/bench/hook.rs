@@ -8,7 +8,8 @@ use crate::{
     verify::attest,
 };
 
-const PRE_COMMIT: &str = "repos:\n- repo: local\n  hooks:\n  - {id: noop, name: noop, entry: 'true', language: system}\n";
+const PRE_COMMIT: &str =
+    "repos:\n- repo: local\n  hooks:\n  - {id: noop, name: noop, entry: 'true', language: system}\n";
 const LEFTHOOK: &str = "pre-commit:\n  commands:\n    noop:\n      run: 'true {staged_files}'\n";
 
 /// Gives the path to which the hook that a program installs was moved.

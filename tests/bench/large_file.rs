@@ -57,7 +57,7 @@ fn command(directory: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_git-autopilot"));
     command.arg("data").args(arguments).args(["--store", "store", "--json"]).current_dir(directory);
     command.env_clear().env("HOME", directory).stdout(Stdio::piped()).stderr(Stdio::null());
- command
+    command
 }
 
 fn data(directory: &Path, arguments: &[&str], code: i32) -> Cost {

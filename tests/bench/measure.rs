@@ -114,7 +114,8 @@ pub fn cost_of(world: &World, rounds: usize, arguments: &[&str]) -> Cost {
 pub fn commit(name: &str, parent: Option<&str>, files: impl IntoIterator<Item = (String, String)>) -> String {
     let from = parent.map(|parent| format!("from {parent}\n")).unwrap_or_default();
     let file = |(path, text): (String, String)| format!("M 644 inline {path}\ndata {}\n{text}\n", text.len());
-    let header = format!("commit {name}\ncommitter Test User <test@example.invalid> 1700000000 +0000\ndata 6\nChange\n");
+    let header =
+        format!("commit {name}\ncommitter Test User <test@example.invalid> 1700000000 +0000\ndata 6\nChange\n");
     [header, from].into_iter().chain(files.into_iter().map(file)).collect()
 }
 
@@ -122,7 +123,8 @@ pub fn import(world: &World, commits: impl IntoIterator<Item = String>) {
     let mut stream = tempfile::tempfile().unwrap();
     commits.into_iter().for_each(|commit| stream.write_all(commit.as_bytes()).unwrap());
     stream.rewind().unwrap();
-    Outcome::from(world.command("git", &["fast-import", "--quiet", "--force"]).stdin(stream).output().unwrap()).exits(0);
+    Outcome::from(world.command("git", &["fast-import", "--quiet", "--force"]).stdin(stream).output().unwrap())
+        .exits(0);
 }
 
 /// 50,000 files, 100 to a directory.

@@ -7,7 +7,9 @@ use crate::{
 };
 
 pub fn measure(table: &mut Table) {
-    for (what, source) in [("in lines", format!("yes {}", "word ".repeat(40))), ("as one line", "yes | tr -d '\\n'".into())] {
+    for (what, source) in
+        [("in lines", format!("yes {}", "word ".repeat(40))), ("as one line", "yes | tr -d '\\n'".into())]
+    {
         let world = World::new();
         world.roles(&format!("implementer() {{ {source} | head -c 1073741824; touch t0.txt; }}"));
         approved(&world, 0..1);

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::{measure::{LINEAR, Table, race, time}, support::World};
+use crate::{
+    measure::{LINEAR, Table, race, time},
+    support::World,
+};
 
 const NOUNS: [&str; 8] = ["invoice", "session", "cache", "upload", "webhook", "ledger", "report", "schedule"];
 
@@ -28,7 +31,12 @@ fn repository(pitfalls: usize) -> World {
 
 pub fn measure(table: &mut Table) {
     let worlds = [0, 1_000, 10_000].map(repository);
-    let choose = |world: usize| time(worlds[world].command("git-autopilot", &["pitfall", "match", "Send each invoice to the customer's webhook"]));
+    let choose = |world: usize| {
+        time(
+            worlds[world]
+                .command("git-autopilot", &["pitfall", "match", "Send each invoice to the customer's webhook"]),
+        )
+    };
     let [none, few, many] = race(15, [&|| choose(0), &|| choose(1), &|| choose(2)]);
     // The time to start would flatter the ratio.
     table.ratio("choosing among 10,000 pitfalls against 1,000", [many - none, few - none], Some(LINEAR));

@@ -11,7 +11,9 @@ use crate::{
 pub fn long_diff(table: &mut Table) {
     let [usual, tenfold] = [10_000, 100_000].map(|lines| {
         let tests = |gap: &str| -> String {
-            (0..lines / 4).map(|n| format!("def test_{n}({gap}):\n    assert double({gap}{n}) == {}\n", n * 2)).collect()
+            (0..lines / 4)
+                .map(|n| format!("def test_{n}({gap}):\n    assert double({gap}{n}) == {}\n", n * 2))
+                .collect()
         };
         let world = World::new();
         world.write("test_double.py", tests("")).commit("Add tests");
@@ -35,7 +37,7 @@ pub fn many_campaigns(table: &mut Table) {
         let run = |arguments: &[&str]| time(world.command("git", arguments));
         let status = race(21, [&|| run(&["autopilot", "status"]), &|| run(&["rev-parse", "HEAD"])]);
         fs::remove_dir_all(world.outside("home/.local/state")).unwrap();
-        (status, ["status", "list", "fsck"].map(|command| cost_of(&world, 3, &[command])))
+        (status, ["status", "list", "fsck"].map(|command| cost_of(&world, 1, &[command])))
     });
     table.ratio("status, 1,000 campaigns", tenfold.0, None);
     for ((command, usual), tenfold) in ["status with no cache", "list", "fsck"].iter().zip(usual.1).zip(tenfold.1) {

@@ -41,6 +41,9 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let mut table = Table::default();
-    PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string())).for_each(|(_, part)| part(&mut table));
+    PARTS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
+        .for_each(|(_, part)| part(&mut table));
     table.verdict()
 }

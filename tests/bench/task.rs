@@ -10,7 +10,8 @@ use crate::{
 
 const MORE: usize = 10;
 
-const FLOOR: &str = "git checkout -qf --detach $1 && git checkout -qf --detach $1 && echo $$ >floor.txt && git add -A &&
+const FLOOR: &str =
+    "git checkout -qf --detach $1 && git checkout -qf --detach $1 && echo $$ >floor.txt && git add -A &&
 git update-ref refs/heads/floor $(git commit-tree -p $1 -m Task $(git write-tree))";
 
 pub fn measure(table: &mut Table) {

@@ -53,7 +53,8 @@ pub fn attest(world: &World, commits: usize, key: Option<&PrivateKey>) {
     import(world, (0..commits).map(change));
     world.git(&["reset", "--quiet", "--hard"]);
 
-    let log = world.git(&["log", "--reverse", "--raw", "--no-abbrev", "--no-renames", "--format=%H %T", "main..feature"]);
+    let log =
+        world.git(&["log", "--reverse", "--raw", "--no-abbrev", "--no-renames", "--format=%H %T", "main..feature"]);
     let words: Vec<&str> = log.split_whitespace().collect();
     let mut base = ["main", "main^{tree}"].map(|name| world.git(&["rev-parse", name]));
     let (mut reviews, mut notes) = (BTreeMap::new(), BTreeMap::new());

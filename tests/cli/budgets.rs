@@ -27,7 +27,11 @@ fn a_spent_budget_warns_stops_says_what_is_left_and_is_raised_only_by_a_new_appr
         world.carry_out(&chain()).exits(4).says(&format!("budget.{key} is running low")).says("c, the final audit");
         world.run(&["run"]).exits(4);
         assert_eq!(world.runs_of("implementer"), 2, "{limit}");
-        world.write_config(&format!("{profile}{GATE}[budget]\n{raised}")).run(&["run"]).exits(3).says("awaiting approval");
+        world
+            .write_config(&format!("{profile}{GATE}[budget]\n{raised}"))
+            .run(&["run"])
+            .exits(3)
+            .says("awaiting approval");
         world.run(&["approve", "--yes"]).exits(0);
         world.run(&["run"]).exits(0);
         assert_eq!(world.status()["campaign"]["spend"]["output_tokens"], 300);

@@ -16,6 +16,7 @@ mod dashboard;
 mod data;
 mod dishonest;
 mod documents;
+mod formats;
 mod gate_audit;
 mod gates;
 mod growth;

@@ -1,6 +1,6 @@
 //! One attempt at a task. Only the tree that it leaves counts.
 
-use std::time::SystemTime;
+use std::{thread, time::SystemTime};
 
 use serde_json::{Value, json};
 
@@ -69,7 +69,11 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         return Err(error.clone().into());
     }
     let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
-    let candidate = workspace.save()?.ok_or_else(lost)?;
+    let (saved, ignored) = thread::scope(|scope| {
+        let ignored = scope.spawn(|| workspace.ignored_since(began));
+        (workspace.save(), ignored.join().expect("listing files does not panic"))
+    });
+    let candidate = saved?.ok_or_else(lost)?;
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
 
@@ -89,7 +93,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         commit: candidate.commit.clone(),
         diff_hash: candidate.diff.hash.clone(),
         report: response.reply.as_ref().map(reply::report).unwrap_or_default(),
-        left_ignored: workspace.ignored_since(began)?.iter().map(|path| bench.shop.redactor.text(path)).collect(),
+        left_ignored: ignored?.iter().map(|path| bench.shop.redactor.text(path)).collect(),
     };
     events.push(Event::Attempted { task: id.clone(), attempt, candidate });
     events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));

@@ -1,5 +1,6 @@
 //! The scheduler and the fold, run against a simulated world with no git and no clock.
 
+mod acceptance;
 mod simulation;
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};

@@ -6,7 +6,7 @@ use std::{
     io::{Read, Write},
     os::unix::process::CommandExt,
     path::Path,
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
     str::FromStr,
     sync::mpsc,
     thread,
@@ -142,6 +142,17 @@ impl Git {
     pub fn attended(mut self) -> Self {
         self.deadline = None;
         self
+    }
+
+    /// Starts git for questions and answers, line by line.
+    pub(super) fn converse(mut self) -> Result<Child> {
+        self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
+        self.command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot run git")
     }
 
     /// Runs git, and leaves its exit status to the caller.

@@ -31,7 +31,8 @@ impl Repo {
     }
 
     pub fn signs_commits(&self) -> Result<bool> {
-        Ok(self.config(&["--type=bool", "commit.gpgSign"])?.is_some_and(|value| value == "true"))
+        let read = || Ok(self.config(&["--type=bool", "commit.gpgSign"])?.is_some_and(|value| value == "true"));
+        self.signs_commits.get_or_init(read).clone()
     }
 
     /// `commit-tree` ignores `commit.gpgSign`, so it is told. The deadline ends a wait for a passphrase.

@@ -3,6 +3,7 @@
 mod call;
 mod commits;
 mod journal;
+mod lookup;
 mod objects;
 mod range;
 mod refs;
@@ -15,7 +16,7 @@ use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use bstr::ByteSlice;
@@ -28,7 +29,7 @@ pub use trees::Entry;
 
 use crate::{
     error::{Context, Error, Result},
-    model::{approval::Person, ids::Digest},
+    model::{approval::Person, diff::RawChange, ids::Digest},
     sys::{sign::Signer, supervisor},
 };
 
@@ -44,6 +45,10 @@ pub struct Repo {
     person: OnceLock<Result<Person>>,
     signer: OnceLock<Result<Option<Signer>>>,
     supervised: OnceLock<bool>,
+    signs_commits: OnceLock<Result<bool>>,
+    lookup: Mutex<Option<lookup::Lookup>>,
+    /// Each stage of a task asks for the same changes.
+    last_compared: Mutex<Option<([String; 2], Vec<RawChange>)>>,
     /// In a hook, the index that is about to be committed.
     index: PathBuf,
     offline: bool,
@@ -91,6 +96,9 @@ impl Repo {
             person: OnceLock::new(),
             signer: OnceLock::new(),
             supervised: OnceLock::new(),
+            signs_commits: OnceLock::new(),
+            lookup: Mutex::default(),
+            last_compared: Mutex::default(),
             index: path_from(index).into(),
             offline: false,
         })

@@ -28,7 +28,7 @@ impl Repo {
 
     /// In a shallow clone, a commit that is not there may only be unfetched. That error's kind is `Negative`.
     pub fn commit_named(&self, revision: &str) -> Result<CommitId> {
-        self.resolve(revision)?.ok_or_else(|| match self.is_shallow() {
+        self.revision(revision)?.ok_or_else(|| match self.is_shallow() {
             true => too_shallow(&format!("{revision} is not in it")),
             false => {
                 Error::usage(format!("{revision:?} names no commit")).hint("give a commit, a branch, or BASE..TIP")
@@ -83,7 +83,7 @@ impl Repo {
         for trunk in ["refs/heads/main", "refs/heads/master", "origin/HEAD", "origin/main", "origin/master", &upstream]
         {
             let Some(trunk) =
-                self.resolve(trunk)?.filter(|_| !trunk.is_empty() && (trunk != upstream || best.is_none()))
+                self.revision(trunk)?.filter(|_| !trunk.is_empty() && (trunk != upstream || best.is_none()))
             else {
                 continue;
             };

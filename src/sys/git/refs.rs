@@ -30,8 +30,8 @@ impl Repo {
         Ok(listing.lines().filter_map(entry).collect())
     }
 
-    /// The commit that a ref or any other revision names.
-    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+    /// The commit that any revision names, as a person may give it.
+    pub fn revision(&self, revision: &str) -> Result<Option<CommitId>> {
         let id = self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]);
         id.answer()?.map(|id| id.parse().map_err(Error::environment)).transpose()
     }

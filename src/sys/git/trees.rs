@@ -1,5 +1,7 @@
 //! Listing, comparing and replaying trees.
 
+use std::sync::PoisonError;
+
 use bstr::ByteSlice;
 
 use super::{Git, Repo, gix_id, records, too_shallow};
@@ -52,9 +54,9 @@ pub struct Replay {
 }
 
 impl Repo {
-    /// Read through git, which fetches what a partial clone lacks.
+    /// Git fetches what a partial clone lacks.
     pub fn blob(&self, entry: &Entry) -> Result<Vec<u8>> {
-        self.git(["cat-file", "blob", &entry.id]).bytes()
+        self.objects().record(gix_id(&entry.id)).or_else(|_| self.git(["cat-file", "blob", &entry.id]).bytes())
     }
 
     /// A changed file's content as text. Absent where there is no file, or one too large to hold.
@@ -94,8 +96,15 @@ impl Repo {
         Ok(listing.lines().filter_map(place).collect())
     }
 
+    /// `old` and `new` are the ids of commits or trees, and never names.
     pub fn raw_changes(&self, old: &str, new: &str) -> Result<Vec<RawChange>> {
-        parse_changes(&self.git(DIFF).args(RAW).args([old, new]).bytes()?).map(|(changes, _)| changes)
+        let last = || self.last_compared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, changes)) = last().as_ref().filter(|(ends, _)| *ends == [old, new]) {
+            return Ok(changes.clone());
+        }
+        let changes = parse_changes(&self.git(DIFF).args(RAW).args([old, new]).bytes()?)?.0;
+        *last() = Some(([old, new].map(String::from), changes.clone()));
+        Ok(changes)
     }
 
     /// The changes between each tree and the next, from one run of git.
@@ -120,7 +129,7 @@ impl Repo {
             "--ita-invisible-in-index",
             "--ignore-submodules=none",
         ]);
-        parse_changes(&call.args(RAW).args([head]).env("GIT_INDEX_FILE", &self.index).bytes()?)
+        parse_changes(&call.args(RAW).args([head, "--"]).env("GIT_INDEX_FILE", &self.index).bytes()?)
             .map(|(changes, _)| changes)
     }
 

@@ -1,0 +1,71 @@
+//! What each released format's version stored. These files are never made again: every later version opens them whole.
+
+use serde_json::{Value, json};
+
+use crate::support::World;
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1");
+
+fn frozen() -> World {
+    let world = World::without_repository();
+    world.git(&["init", "--quiet", "--initial-branch=unborn"]);
+    world.git(&["fetch", "--quiet", &format!("{FORMAT_1}/repository.bundle"), "refs/*:refs/*"]);
+    world.git(&["switch", "--quiet", "main"]);
+    world
+}
+
+/// A later version may show more, and never less.
+fn holds(shown: &Value, stored: &Value) -> bool {
+    match (shown, stored) {
+        (_, Value::Object(fields)) => fields.iter().all(|(key, value)| key == "v" || holds(&shown[key], value)),
+        (Value::Array(ours), Value::Array(items)) => ours.len() == items.len() && ours.iter().zip(items).all(|(a, b)| holds(a, b)),
+        _ => shown == stored,
+    }
+}
+
+#[test]
+fn every_step_of_every_campaign_in_format_1_is_read() {
+    let world = frozen();
+    let refs = world.git(&["for-each-ref"]);
+    assert!(holds(&world.json(&["fsck"]), &json!({ "campaigns": 4, "steps": 121, "attestations": 46 })));
+    for (id, state) in [
+        ("plan-5d30890d", "accepted"),
+        ("charter-199a9245", "accepted"),
+        ("study-4b66272f", "accepted"),
+        ("parked-f34f6c04", "approved"),
+    ] {
+        let commits = world.git(&["rev-list", "--reverse", &format!("refs/va-autopilot/campaigns/{id}")]);
+        let files: Vec<String> = commits.lines().map(|commit| format!("{commit}:events.json")).collect();
+        let stored = world.git(&[vec!["show"], files.iter().map(String::as_str).collect()].concat());
+        let stored: Value = serde_json::Deserializer::from_str(&stored).into_iter::<Value>().map(Result::unwrap).collect();
+        assert!(holds(&world.json(&["log", "--campaign", id])["steps"], &stored), "{id}");
+        let status = world.json(&["status", "--campaign", id]);
+        assert!(holds(&status, &json!({ "campaign": { "state": state }, "trust": { "level": "fair" } })), "{status}");
+        world.run(&["report", "--campaign", id]).exits(0).says("landed");
+    }
+    assert_eq!(world.git(&["for-each-ref"]), refs);
+}
+
+#[test]
+fn the_evidence_knowledge_jobs_and_files_of_format_1_still_count() {
+    let world = frozen();
+    assert!(holds(&world.json(&["verify", "start..main"]), &json!({ "status": "exact", "level": "signed" })));
+    world.run(&["verify", "main..feature"]).exits(0).says("It is a draft");
+    world.run(&["pitfall", "match", "Parse the table whose cells hold commas"]).exits(0).says("Cells hold commas").says("Quote each cell");
+    world.run(&["meta", "list"]).exits(0).says("Odd message");
+    world.run(&["doc", "list"]).exits(0).says("Use plain text");
+    world.run(&["doc", "doctor"]).exits(0);
+    assert_eq!(["done", "queued"].map(|id| world.job(id)["status"].clone()), ["succeeded", "queued"]);
+    world.run(&["bundle", "verify", &format!("{FORMAT_1}/charter.zip")]).exits(0);
+    world.run(&["data", "join", "bytes", "../joined", "--store", &format!("{FORMAT_1}/store")]).exits(0);
+    assert_eq!(world.read("../joined"), "some bytes\n");
+}
+
+#[test]
+fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
+    let world = frozen();
+    world.release("data");
+    world.run(&["run"]).exits(0);
+    assert_eq!(world.landed_paths(), "first.txt waits.txt");
+    world.assert_sound();
+}
