@@ -4,7 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{adapter::adapter, capture_tests::{ending, root}, reply, transcript::Transcript, verdict};
+use super::{
+    adapter::adapter,
+    capture_tests::{ending, root},
+    reply,
+    transcript::Transcript,
+    verdict,
+};
 use crate::{
     model::{agent_run::Usage, fuzz::fuzz, policy::AgentKind, review::Criterion},
     sys::process::Stream,
@@ -27,7 +33,8 @@ fn streams() {
         let mut samples: Vec<Vec<u8>> = files.map(|file| fs::read(file.path()).unwrap()).collect();
         samples.sort();
         fuzz(&samples, |bytes| {
-            let (adapter, mut transcript, text) = (adapter(kind), Transcript::default(), String::from_utf8_lossy(bytes));
+            let (adapter, mut transcript, text) =
+                (adapter(kind), Transcript::default(), String::from_utf8_lossy(bytes));
             for stream in [Stream::Out, Stream::Err] {
                 text.split_inclusive('\n').for_each(|line| _ = adapter.hear(&mut transcript, stream, line));
             }
@@ -41,7 +48,13 @@ fn streams() {
 fn replies() {
     fuzz(&REPLIES, |bytes| {
         let Ok(value) = reply::last_json(&String::from_utf8_lossy(bytes)) else { return false };
-        _ = (reply::report(&value), reply::complaints(&value), reply::dimensions(&value), verdict::perspectives(&value));
-        reply::plan(&value).is_ok_and(|plan| plan.problems(&[]).is_empty()) | verdict::answer(&value, &Criterion::numbered(["It works"]), &[]).is_ok()
+        _ = (
+            reply::report(&value),
+            reply::complaints(&value),
+            reply::dimensions(&value),
+            verdict::perspectives(&value),
+        );
+        reply::plan(&value).is_ok_and(|plan| plan.problems(&[]).is_empty())
+            | verdict::answer(&value, &Criterion::numbered(["It works"]), &[]).is_ok()
     });
 }

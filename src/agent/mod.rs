@@ -13,7 +13,7 @@ mod gemini;
 mod jcode;
 mod kimi;
 mod opencode;
-mod providers;
+pub mod providers;
 pub mod reply;
 pub mod saved;
 mod transcript;
@@ -148,11 +148,11 @@ pub fn run(call: Call) -> Result<Response> {
         fence: &fence,
         before: &before,
     };
-    let mut transcript = Transcript::default();
+    let (mut transcript, top) = (Transcript::default(), format!("{}/", call.workspace.directory().display()));
     let finished = process::run(&launch, |stream, line| {
         let sign = adapter.hear(&mut transcript, stream, line);
         if let Some(activity) = transcript.activity.take() {
-            (call.progress)(&activity);
+            (call.progress)(&activity.replace(&top, ""));
         }
         sign
     })?;
@@ -169,12 +169,14 @@ pub fn run(call: Call) -> Result<Response> {
         Ending::NotStarted(cause) => Some(describe(FaultKind::Environment, cause)),
         _ => transcript.fault.map(|fault| Fault { resets_at: fault.resets_at, ..describe(fault.kind, &fault.message) }),
     };
-    let text = written_reply(&directory).unwrap_or(transcript.reply);
+    // The start of such a file must not pass for the reply, since its last word is the one that counts.
+    let is_too_long = directory.join(REPLY_FILE).metadata().is_ok_and(|file| file.len() > reply::MAX_BYTES as u64);
+    let text = if is_too_long { String::new() } else { written_reply(&directory).unwrap_or(transcript.reply) };
     if fence.secrets {
         files::write(&directory.join(REPLY_FILE), call.redactor.text(&text))?;
     }
     let text = dialect::reply(&call, text);
-    let reply = reply::redacted_json(&text, call.redactor);
+    let reply = if is_too_long { Err(reply::TOO_LONG.into()) } else { reply::redacted_json(&text, call.redactor) };
     let run = AgentRun {
         id,
         role,
@@ -239,7 +241,7 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment 
 fn written_reply(directory: &Path) -> Option<String> {
     let path = Some(directory.join(REPLY_FILE)).filter(|path| path.is_file())?;
     let mut bytes = Vec::new();
-    File::open(path).ok()?.take(reply::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).ok()?;
+    File::open(path).ok()?.take(reply::MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()).filter(|text| !text.trim().is_empty())
 }
 

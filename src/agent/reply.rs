@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub const MAX_BYTES: usize = 8 << 20;
+pub const TOO_LONG: &str = "the reply is over the limit of 8 MiB";
 
 /// The most that is stored of any one piece of an agent's text.
 const MAX_TEXT_CHARS: usize = 2000;
@@ -27,7 +28,7 @@ const MAX_COMPLAINTS: usize = 5;
 pub fn last_json(text: &str) -> Result<Value, String> {
     let mut last = Err(match text.trim() {
         "" => "the reply is empty".to_owned(),
-        _ if text.len() > MAX_BYTES => "the reply is over the limit of 8 MiB".to_owned(),
+        _ if text.len() > MAX_BYTES => TOO_LONG.to_owned(),
         _ => "the reply holds no JSON object".to_owned(),
     });
     let mut rest = text;
@@ -38,7 +39,7 @@ pub fn last_json(text: &str) -> Result<Value, String> {
             let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
             match values.next() {
                 Some(Ok(_)) if values.byte_offset() > MAX_BYTES => {
-                    return Err("the reply is over the limit of 8 MiB".into());
+                    return Err(TOO_LONG.into());
                 }
                 Some(Ok(value)) => (last, used) = (Ok(value), values.byte_offset()),
                 Some(Err(error)) if !error.is_eof() => {
@@ -46,7 +47,7 @@ pub fn last_json(text: &str) -> Result<Value, String> {
                     used = rest.ceil_char_boundary((lines_before + error.column()).saturating_sub(1).max(1));
                     last = Err(format!("the JSON is not valid or is cut off ({error})"));
                 }
-                _ if text.len() > MAX_BYTES => return Err("the reply is over the limit of 8 MiB".into()),
+                _ if text.len() > MAX_BYTES => return Err(TOO_LONG.into()),
                 _ => return Err("the JSON is cut off".into()),
             }
         }

@@ -2,10 +2,12 @@
 
 use std::{fs, path::Path};
 
+use ssh_key::{HashAlg, LineEnding, PrivateKey, private::Ed25519Keypair};
+
 use super::{Files, RECORD, Record, archive, manifest, verify, weigh};
 use crate::{
-    model::{attestation::Attestation, event::Event, fuzz::fuzz, record::decode},
-    sys::sign::AllowedSigners,
+    model::{attestation::{Attestation, Claim, Signature}, event::Event, fuzz::fuzz, record::decode},
+    sys::sign::{AllowedSigners, NAMESPACE},
 };
 
 fn sample() -> Files {
@@ -39,11 +41,15 @@ fn logs() {
 fn notes() {
     let files = sample();
     let Ok(Record::Log { steps }) = decode(&files[RECORD]) else { panic!("the sample holds a log") };
-    let armored = String::from_utf8_lossy(&files["DIGEST.sig"]);
-    let sig: String = armored.lines().filter(|line| !line.starts_with('-')).collect();
     let claims: Vec<_> = steps.iter().flat_map(|step| &step.events).flat_map(Event::claims).collect();
-    let signatures = vec![crate::model::attestation::Signature { keyid: String::new(), sig }];
-    let line = |claim: &_| Attestation { signatures: signatures.clone(), ..Attestation::new(Clone::clone(claim)) }.encode();
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(&[7; 32]));
+    let line = |claim: &Claim| {
+        let mut note = Attestation::new(claim.clone());
+        let signed = key.sign(NAMESPACE, HashAlg::Sha512, note.signed_bytes().as_bytes()).unwrap();
+        let sig = signed.to_pem(LineEnding::LF).unwrap().lines().filter(|line| !line.starts_with('-')).collect();
+        note.signatures.push(Signature { keyid: String::new(), sig });
+        note.encode()
+    };
     fuzz(&Vec::from_iter(claims.iter().map(line)), |bytes| {
         let text = String::from_utf8_lossy(bytes);
         let mut subjects = claims.iter().map(|claim| claim.subject().1).filter(|subject| text.contains(subject));

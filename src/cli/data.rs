@@ -26,6 +26,7 @@ enum Action {
     Split {
         /// A file, or an object as remote:path
         source: String,
+        /// Its name in the store, such as reads/run-1
         #[arg(value_parser = key)]
         key: Key,
         /// chat-upload (95 MB), unstable-network (256 MiB, the default) or colab (1 GiB)
@@ -43,11 +44,13 @@ enum Action {
     },
     /// Read every part back, and check its digest and that of the whole
     Verify {
+        /// Its name in the store, such as reads/run-1
         #[arg(value_parser = key)]
         key: Key,
     },
     /// Put the file together again. Run it again to resume
     Join {
+        /// Its name in the store, such as reads/run-1
         #[arg(value_parser = key)]
         key: Key,
         /// A file, or a directory to put it in

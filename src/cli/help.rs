@@ -67,6 +67,63 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Integrate", &["mcp", "skill install", "completions bash", "man --install"]),
 ];
 
+/// For each command that is below another.
+const INNER: &[&str] = &[
+    "hooks install --warn-only",
+    "hooks uninstall",
+    "hooks run pre-commit",
+    "gates audit --probe",
+    "gates maintain --apply",
+    "bundle create --out review.zip",
+    "bundle verify review.zip",
+    r#"pitfall add --attempted "Split at commas" --hypothesis "Cells hold commas" --path src/csv.rs"#,
+    "pitfall list --all",
+    "pitfall show p-1a2b",
+    r#"pitfall resolve p-1a2b --resolution "Go through the CSV reader""#,
+    r#"pitfall match "Export the orders" --path src/csv.rs"#,
+    "pitfall accept",
+    r#"rule add "Go through the CSV reader" --topic csv"#,
+    "rule list --all",
+    "rule show r-3c4d",
+    r#"rule promote r-3c4d --evidence "No bad row since""#,
+    r#"rule feedback r-3c4d effective --evidence "It caught the quoting""#,
+    r#"rule conflict r-3c4d r-5e6f --reason "They name different readers""#,
+    r#"rule clear r-3c4d r-5e6f --reason "One is for imports""#,
+    r#"rule propose-gate r-3c4d --name csv --shell "! grep -r split_cells src""#,
+    "rule add-gate r-3c4d",
+    "rule accept",
+    r#"meta add "Vague error" --category ux --expected "A cause" --actual "None""#,
+    "meta list --all",
+    r#"meta resolve m-7a8b --resolution "Upgraded""#,
+    "meta report",
+    "doc init --mode managed",
+    r#"doc new decision "Use one table""#,
+    "doc update use-one-table",
+    "doc adopt NOTES.md --kind design",
+    "doc archive use-one-table",
+    "doc list --all",
+    "doc doctor --repair",
+    "data split reads.bam reads --store drive:data --profile colab",
+    "data verify reads --store drive:data",
+    "data join reads reads.bam --store drive:data",
+    "data ls --store drive:data",
+    "job submit --class gpu --output model.pt -- python train.py",
+    "job status train --wait",
+    "job logs train",
+    "job cancel train",
+    "job fetch train results",
+    "job watchdog --every 1m",
+    "worker run --idle 30m",
+    "worker list",
+    "skill install --user",
+    "skill print",
+];
+
+fn with_example(command: Command, example: &str) -> Command {
+    let more = command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+    command.after_help(format!("{more}Example:\n  git autopilot {example}"))
+}
+
 fn name_in(example: &str) -> &str {
     example.split(' ').next().unwrap_or_default()
 }
@@ -82,12 +139,14 @@ pub fn command() -> Command {
                 command.find_subcommand(name).and_then(Command::get_about).map(ToString::to_string).unwrap_or_default();
             let about = textwrap::wrap(&about, 66).join(&format!("\n{:14}", ""));
             listing += &format!("  {0}{name:<12}{0:#}{about}\n", command.get_styles().get_literal());
-            command = command.mut_subcommand(name, |own| {
-                let more = own.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
-                own.after_help(format!("{more}Example:\n  git autopilot {example}"))
-            });
+            command = command.mut_subcommand(name, |own| with_example(own, example));
         }
         listing.push('\n');
+    }
+    for example in INNER {
+        let (outer, rest) = example.split_once(' ').expect("it names two commands");
+        command = command
+            .mut_subcommand(outer, |outer| outer.mut_subcommand(name_in(rest), |own| with_example(own, example)));
     }
     command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{{options}}{{after-help}}"))
 }
@@ -105,7 +164,13 @@ mod tests {
         listed.sort();
         all.sort();
         assert_eq!(listed, all);
-        for example in examples {
+        assert!(
+            command()
+                .get_subcommands()
+                .flat_map(Command::get_subcommands)
+                .all(|inner| inner.get_after_help().is_some())
+        );
+        for example in examples.iter().chain(INNER) {
             let words = shlex::split(&format!("git-autopilot {example}")).unwrap();
             command().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use crate::model::{
     budget::Budget,
     diff::MAX_FILES,
+    effect::Effect,
     policy::RunPolicy,
     time::{Period, Time},
 };
@@ -113,6 +114,8 @@ pub struct RunSettings {
     pub sync_interval: Option<Period>,
     /// Hold off system sleep. On by default.
     pub keep_awake: Option<bool>,
+    /// The effects, word for word, that a task may declare and leave to its agent. Any other waits for a person.
+    pub effects: Option<Vec<Effect>>,
 }
 
 impl RunSettings {
@@ -121,6 +124,7 @@ impl RunSettings {
             notify: self.notify.clone().unwrap_or_default(),
             sync_interval: (self.sync == Some(true)).then(|| self.sync_interval.unwrap_or(Period::minutes(1))),
             keep_awake: self.keep_awake.unwrap_or(true),
+            effects: self.effects.clone().unwrap_or_default(),
         }
     }
 }

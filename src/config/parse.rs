@@ -43,7 +43,16 @@ fn refusal(source: &str, message: &str) -> Error {
 pub fn toml<T: DeserializeOwned>(source: &str, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        refusal(&format!("{source}, line {}", before.matches('\n').count() + 1), error.message())
+        let number = before.matches('\n').count();
+        let is_lookalike = |c: &char| matches!(c, '‘' | '’' | '“' | '”') || c.is_whitespace() && !c.is_ascii();
+        let refusal = refusal(&format!("{source}, line {}", number + 1), error.message());
+        match text.lines().nth(number).and_then(|line| line.chars().find(is_lookalike)) {
+            Some(odd) => refusal.hint(format!(
+                "that line holds U+{:04X}, which only looks like a plain quote or space",
+                u32::from(odd)
+            )),
+            None => refusal,
+        }
     })
 }
 

@@ -259,7 +259,7 @@ impl Settings {
             overlay!(merged.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
             overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
             overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
-            overlay!(merged.run, upper.run, notify, sync, sync_interval, keep_awake);
+            overlay!(merged.run, upper.run, notify, sync, sync_interval, keep_awake, effects);
             overlay!(merged.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
             overlay!(merged.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
             overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
@@ -342,6 +342,8 @@ impl Settings {
         if addresses.into_iter().any(|address| redact::Redactor::of_shapes().text(address) != *address) {
             problems.push("[jobs] holds a password, which would be stored in git: name a git or rclone remote".into());
         }
+        let reserved = self.run.effects.iter().flatten().filter(|effect| effect.is_always_a_persons());
+        problems.extend(reserved.map(|effect| format!("run.effects: \"{effect}\" is always a person's to do")));
         problems.extend(self.budget.problems());
         problems
     }

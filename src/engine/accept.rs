@@ -42,6 +42,13 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
     let old = repo
         .branch_tip(&into)?
         .ok_or_else(|| Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"))?;
+    // Someone who has read the branch would expect all of it.
+    if let Some(moved) = repo.branch_tip(&campaign.branch())?
+        && !repo.is_ancestor(&moved, campaign.tip())?
+        && !repo.is_ancestor(&moved, &old)?
+    {
+        return Err(publish::moved_by_hand(&campaign.branch(), &moved));
+    }
     let target = Target { repo, campaign: &campaign, branch: &into, old: &old };
     let (method, landings) = target.prepare(choice.squash)?;
     let commit = match method {

@@ -1,7 +1,5 @@
 //! What the git hooks check. They call no model, no network and no configured command.
 
-use std::thread;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +19,10 @@ use crate::{
         scope::Scope,
     },
     store::{CAMPAIGNS, REVIEWS, campaigns, ledger::Ledger, memo::Memo},
-    sys::git::{Range, Repo},
+    sys::{
+        git::{Range, Repo},
+        threads::side_by_side,
+    },
     verify::{self, Request, report::Report, rules::Rules},
 };
 
@@ -44,10 +45,7 @@ impl Guarded {
 pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
     let policy = settings::docs_in_checkout(repo)?;
     // Reading a large index is most of the work, so all else is done meanwhile.
-    let (staged, standing) = thread::scope(|scope| {
-        let standing = scope.spawn(|| Standing::read(repo));
-        (repo.staged_changes("HEAD"), standing.join().expect("reading records does not panic"))
-    });
+    let (staged, standing) = side_by_side(|| repo.staged_changes("HEAD"), || Standing::read(repo));
     let Standing { head, branch, reviews, upheld } = standing?;
     let (base, staged) = match head {
         Some(head) => (repo.tree_of(&head)?, staged?),

@@ -9,8 +9,10 @@ use super::{
 use crate::{
     agent::{Assignment, verdict},
     config::prompts,
+    error::Error,
     model::{
         agent_run::AgentRun,
+        blocker::{Fault, FaultKind},
         diff::{Candidate, Footprint},
         finding::Finding,
         panel::Panel,
@@ -24,6 +26,7 @@ use crate::{
 
 /// About 100,000 tokens, which leaves a model room to read the repository too.
 const MAX_PART_BYTES: usize = 400_000;
+const MAX_PARTS: usize = 100;
 
 /// The criterion for a change that comes with none.
 pub const COHERENT: &str = "The change is coherent and complete in itself, and breaks nothing that worked";
@@ -102,6 +105,13 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
     let Case { assignment, candidate, campaign, branch, depth, criteria, open, waived, earlier, mut context } = case;
     let (repo, policy) = (bench.shop.repo, bench.shop.policy);
     let parts = pack(&repo.patch(&candidate.base, &candidate.commit)?, MAX_PART_BYTES);
+    if parts.len() > MAX_PARTS {
+        let message = format!("the diff needs {} parts to review, and the limit is {MAX_PARTS}, or 40 MB", parts.len());
+        return Err(match assignment.campaign {
+            Some(_) => Halt::Fault(Fault::new(FaultKind::Reply, message)),
+            None => Halt::Refused(Error::usage(message).hint("split the change, or keep its large files in Git LFS")),
+        });
+    }
     context["diff_hash"] = json!(candidate.diff.hash);
     context["interdiff"] = json!(interdiff(repo, candidate, earlier));
     (context["diagnosis"], context["sources"], context["parts"]) = (json!(false), json!([]), json!(parts.len()));

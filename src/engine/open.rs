@@ -63,6 +63,7 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
     let project = Project::at(repo, &base_tree)?;
     let policy = sources.freeze(&project, amendment.plan.as_ref())?;
     preflight::all(repo, &base, &project, &policy)?;
+    preflight::keys_in_copies(repo, &policy.workspace).iter().for_each(|warning| observer.notice(warning));
     if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
         observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
     }

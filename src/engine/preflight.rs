@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::{
+    agent::providers,
     config::{FILE, detect::Project},
     error::{Error, Result},
     model::{
@@ -12,8 +13,9 @@ use crate::{
         policy::{Agent, Policy, WorkspacePolicy},
     },
     sys::{
+        files,
         git::{self, Repo},
-        redact::MIN_SECRET_BYTES,
+        redact::{MIN_SECRET_BYTES, is_secret_name},
     },
     workspace::confinement,
 };
@@ -67,6 +69,16 @@ pub fn copied_files(repo: &Repo, workspace: &WorkspacePolicy) -> Result<()> {
             .hint(format!("create it, or remove it from the list in {FILE}"))),
         None => Ok(()),
     }
+}
+
+/// Some agents read `.env`, and a key there would be billed whatever login they report.
+pub fn keys_in_copies(repo: &Repo, workspace: &WorkspacePolicy) -> Vec<String> {
+    let warning = |path: &String| {
+        let text = files::read_text(&repo.checkout().ok()?.join(path)).ok()?;
+        let key = providers::variables().filter(|name| is_secret_name(name)).find(|name| text.contains(name))?;
+        Some(format!("{path} sets {key} and is copied to the implementer, which may bill that key"))
+    };
+    workspace.copy.iter().filter_map(warning).collect()
 }
 
 pub fn can_start(repo: &Repo, project: &Project, agent: &Agent) -> Result<()> {

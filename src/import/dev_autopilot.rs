@@ -1,13 +1,13 @@
 //! dev-autopilot: a charter, or one job, becomes a charter. Its first job supplies the gates, agents and limits.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Haul, safe_name,
-    source::{Said, Source},
+    source::{Rest, Said, Source},
 };
 use crate::{
     error::Result,
@@ -121,7 +121,7 @@ struct Commands {
 #[serde(deny_unknown_fields)]
 struct Agent {
     command: Vec<String>,
-    timeout_seconds: Option<u32>,
+    timeout_seconds: Option<NonZeroU32>,
     #[serde(default)]
     allowed_environment: Vec<String>,
 }
@@ -130,11 +130,13 @@ struct Agent {
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(default)]
 struct Limits {
-    delays_seconds: Vec<u32>,
+    delays_seconds: Vec<f64>,
     max_attempts: Option<u32>,
-    max_changed_files: Option<u32>,
+    max_changed_files: Option<NonZeroU32>,
     max_correction_rounds: Option<u32>,
-    required_score: Option<u32>,
+    required_score: Option<f64>,
+    #[serde(flatten)]
+    rest: Rest,
 }
 
 /// A job, and where it is in its file.
@@ -158,9 +160,34 @@ impl Placed<'_> {
         }
     }
 
+    /// Scores here are whole numbers.
+    fn required_score(&self) -> Result<Option<u32>> {
+        match self.job.evidence.required_score {
+            Some(score) if !(0.0..=100.0).contains(&score) => {
+                Err(self.source.damaged(format!("{}evidence.required_score", self.field), "it is out of 100"))
+            }
+            score => Ok(score.map(|score| score.ceil() as u32)),
+        }
+    }
+
+    fn known_keys(&self) -> Result<()> {
+        let Job { retry_policy, gates, review, evidence, .. } = self.job;
+        let tables = [("retry_policy", retry_policy), ("gates", gates), ("review", review), ("evidence", evidence)];
+        let mut keys =
+            tables.iter().flat_map(|(name, table)| table.rest.keys().map(move |key| format!("{name}/{key}")));
+        match keys.find(|key| !WITHOUT_COUNTERPART.iter().any(|(known, _)| known == key)) {
+            Some(key) => {
+                Err(self.source.damaged(format!("{}{}", self.field, key.replace('/', ".")), "there is no such key"))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn gate(&self, name: &'static str, Said(line): &Said, stage: Stage) -> Result<Gate> {
         let gate = Gate { stage, ..Gate::new(safe_name(name), Vec::new()) };
-        let is_operator = |word: &String| !word.is_empty() && word.chars().all(|c| "&|;<>".contains(c));
+        let is_operator = |word: &String| {
+            word.contains(['&', '|', ';', '<', '>']) && line.split_whitespace().any(|bare| bare == word)
+        };
         match shlex::split(line).filter(|words| !words.iter().any(is_operator)) {
             _ if self.job.test_commands.allow_shell => Ok(Gate { shell: Some(line.clone()), ..gate }),
             Some(command) => Ok(Gate { command, ..gate }),
@@ -207,13 +234,17 @@ impl Placed<'_> {
             haul.set("roles", role, format!("dev-{name}"));
         }
         // Its agents need not print anything while they work.
-        if let Some(seconds) = agents.values().map(|agent| agent.timeout_seconds.unwrap_or(3600)).max() {
+        if let Some(seconds) = agents.values().map(|agent| agent.timeout_seconds.map_or(3600, u32::from)).max() {
             ["agent_timeout", "idle_timeout"].iter().for_each(|key| haul.set("budget", key, format!("{seconds}s")));
         }
         haul.set("budget", "attempts", review.max_correction_rounds.unwrap_or(3).saturating_add(1));
-        haul.set("budget", "changed_files", gates.max_changed_files.unwrap_or(200).min(MAX_FILES as u32));
+        haul.set("budget", "changed_files", gates.max_changed_files.map_or(200, u32::from).min(MAX_FILES as u32));
         haul.set("budget", "retries", retry_policy.max_attempts.unwrap_or(8));
-        haul.set("budget", "retry_delay", format!("{}s", retry_policy.delays_seconds.first().unwrap_or(&1).max(&1)));
+        haul.set(
+            "budget",
+            "retry_delay",
+            format!("{}s", retry_policy.delays_seconds.first().map_or(1.0, |delay| delay.ceil().max(1.0))),
+        );
         Ok(())
     }
 
@@ -287,6 +318,7 @@ fn convert(source: &Source, charter: Charter, field: fn(usize) -> String, haul: 
         let Milestone { milestone_id, title, objective, dependencies, job } = &milestones[at];
         let own_invariants = job.scientific_invariants.iter().filter(|text| !holds_for_all(text));
         let mut acceptance = [&objective.0].into_iter().chain(own_invariants).cloned().collect();
+        placed(at).known_keys()?;
         placed(at).differences(&first, &mut acceptance, haul)?;
         plan.milestones.push(charter::Milestone {
             id: safe_name(milestone_id),
@@ -299,7 +331,7 @@ fn convert(source: &Source, charter: Charter, field: fn(usize) -> String, haul: 
             acceptance,
             scope: placed(at).scope()?,
             depends_on: dependencies.iter().map(|name| safe_name(name)).collect(),
-            required_score: job.evidence.required_score,
+            required_score: placed(at).required_score()?,
             fixes: Vec::new(),
             may_change_tests: Vec::new(),
             effects: Vec::new(),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     Haul, safe_name,
-    source::{Rest, Said, Source},
+    source::{Rest, Said, Source, Word},
 };
 use crate::{
     error::Result,
@@ -31,7 +31,7 @@ struct Config {
 struct Program {
     command: Said,
     #[serde(default)]
-    arguments: Vec<String>,
+    arguments: Vec<Word>,
     #[serde(flatten)]
     rest: Rest,
 }
@@ -53,6 +53,7 @@ const JCODE_ARGUMENTS: [&str; 5] = ["run", "--ndjson", "--quiet", "--no-update",
 
 /// eloop reads jcode's events, so a wrapper that is asked for them is taken for jcode.
 fn profile(Program { command: Said(program), arguments, .. }: &Program) -> Profile {
+    let arguments: Vec<String> = arguments.iter().cloned().map(String::from).collect();
     let is_jcode = Path::new(program).ends_with("jcode") || arguments.iter().any(|argument| argument == "--ndjson");
     let own = arguments.iter().filter(|argument| !is_jcode || !JCODE_ARGUMENTS.contains(&argument.as_str()));
     let command = [program].into_iter().chain(own).cloned().collect();

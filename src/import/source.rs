@@ -56,7 +56,10 @@ impl Source {
             true => serde_path_to_error::deserialize::<_, Value>(&mut serde_json::Deserializer::from_str(&text))
                 .map_err(|cause| cause.to_string())
                 .and_then(|_| serde_json::from_str(&text).map_err(|cause| cause.to_string())),
-            false => serde_saphyr::from_str::<Value>(&text).map_err(|cause| cause.to_string()),
+            false => {
+                serde_saphyr::from_str_with_options::<Value>(&text, serde_saphyr::options! { strict_booleans: true })
+                    .map_err(|cause| cause.to_string())
+            }
         };
         let damaged =
             |cause: String| Error::usage(format!("{name}: {}", clip(cause.trim_start_matches("error: "), 600)));
@@ -114,13 +117,31 @@ impl TryFrom<String> for Stamp {
 
 /// Text that has to be there.
 #[derive(Clone, Deserialize, PartialEq)]
-#[serde(try_from = "String")]
+#[serde(try_from = "Word")]
 pub struct Said(pub String);
 
-impl TryFrom<String> for Said {
+/// Text, which YAML takes for a number if it looks like one.
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "expected text")]
+pub enum Word {
+    Text(String),
+    Number(serde_json::Number),
+}
+
+impl From<Word> for String {
+    fn from(word: Word) -> Self {
+        match word {
+            Word::Text(text) => text,
+            Word::Number(number) => number.to_string(),
+        }
+    }
+}
+
+impl TryFrom<Word> for Said {
     type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
+    fn try_from(word: Word) -> Result<Self, Self::Error> {
+        let text = String::from(word);
         if text.trim().is_empty() { Err("it is empty") } else { Ok(Self(text.trim().into())) }
     }
 }

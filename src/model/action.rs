@@ -9,10 +9,15 @@ use super::{
     blocker::{Blocker, Fault, FaultKind},
     budget::Resource,
     campaign::Campaign,
+    gate::Outcome,
     ids::TaskId,
     plan::Plan,
     time::Time,
 };
+
+/// The base is frozen, so a later commit does not reach the gates.
+const MEND_THE_BASE: &str =
+    "Mend the machine, or the config's gates or workspace.setup, then go on (a fix by commit needs a new campaign)";
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Action {
@@ -88,10 +93,11 @@ impl Campaign {
             Blocker::Fault { fault: Fault { resets_at: Some(time), .. } } => {
                 ("Go on when the usage limit has reset".into(), vec!["run"], Condition::After { time: *time })
             }
-            Blocker::Fault { fault } => (after_fault(fault.kind).into(), vec!["run"], Condition::Retried),
-            Blocker::RedBase { .. } => {
-                ("If the machine or the config is at fault, mend it and go on".into(), vec!["run"], Condition::Retried)
+            Blocker::Fault { .. } if self.tip_gates.iter().any(|result| result.outcome == Outcome::CouldNotRun) => {
+                (MEND_THE_BASE.into(), vec!["run"], Condition::Retried)
             }
+            Blocker::Fault { fault } => (after_fault(fault.kind).into(), vec!["run"], Condition::Retried),
+            Blocker::RedBase { .. } => (MEND_THE_BASE.into(), vec!["run"], Condition::Retried),
             Blocker::BudgetSpent { resource: Resource::Deadline } => {
                 ("Approve a later deadline".into(), vec!["approve", "--deadline", "TIME"], Condition::Approved)
             }

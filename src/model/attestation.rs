@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{
@@ -155,7 +155,14 @@ impl Attestation {
     /// Refuses one that speaks of another subject than it was found under.
     pub fn decode(bytes: &[u8], found_under: &str) -> Result<Self, Unreadable> {
         let Stored { statement, signatures } = record::decode(bytes)?;
-        let Statement { subject, claim, .. } = serde_json::from_str(statement.get())?;
+        // Reading a `Statement` at once would copy every value first, for its flattened claim.
+        #[derive(Deserialize)]
+        struct Head {
+            _type: IgnoredAny,
+            subject: Vec<Subject>,
+        }
+        let (Head { subject, .. }, claim) =
+            (serde_json::from_str(statement.get())?, serde_json::from_str(statement.get())?);
         if subject != subjects(&claim) || claim.subject().1 != found_under {
             return Err(Unreadable::Malformed("it speaks of other content than it is attached to".into()));
         }

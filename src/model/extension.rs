@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     campaign::Campaign,
+    effect::Effect,
     ids::{RecordId, TaskId},
     plan::{Decision, Plan, TaskSpec, task_problems},
     record,
@@ -127,6 +128,16 @@ impl Campaign {
             let unfixed =
                 milestone.fixes.iter().filter(|gate| !draft.tasks.iter().any(|task| task.fixes.contains(gate)));
             problems.extend(unfixed.map(|gate| format!("no task lists gate `{gate}` in its `fixes`")));
+            let is_dropped = |effect: &&Effect| {
+                effect.is_reserved(&self.policy) && !draft.tasks.iter().any(|task| task.effects.contains(effect))
+            };
+            problems.extend(
+                milestone
+                    .effects
+                    .iter()
+                    .filter(is_dropped)
+                    .map(|effect| format!("no task lists \"{effect}\" in its `effects`")),
+            );
         }
         problems
     }

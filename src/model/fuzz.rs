@@ -2,13 +2,33 @@
 
 use std::{env, panic};
 
-use proptest::{prelude::Rng, test_runner::{RngAlgorithm, TestRng}};
+use proptest::{
+    prelude::Rng,
+    test_runner::{RngAlgorithm, TestRng},
+};
 use serde_json::{Value, json};
 
 const USUAL_ROUNDS: usize = 500;
 
 const ODD_TEXT: [&str; 18] = [
-    "", "\0", "\n", "\r", "\"", "\\", "{", "}", "[", ":", "é", "字", "İ", "\u{1b}[", "-1", "1e999", "18446744073709551615", "٣",
+    "",
+    "\0",
+    "\n",
+    "\r",
+    "\"",
+    "\\",
+    "{",
+    "}",
+    "[",
+    ":",
+    "é",
+    "字",
+    "İ",
+    "\u{1b}[",
+    "-1",
+    "1e999",
+    "18446744073709551615",
+    "٣",
 ];
 
 struct Mutator(TestRng);
@@ -35,18 +55,22 @@ impl Mutator {
         let mut unvisited = vec![(String::new(), &*whole)];
         while let Some((place, value)) = unvisited.pop() {
             let fields = value.as_object().into_iter().flatten().map(|(key, inner)| (format!("{place}/{key}"), inner));
-            let items = value.as_array().into_iter().flatten().zip(0..).map(|(inner, n)| (format!("{place}/{n}"), inner));
+            let items =
+                value.as_array().into_iter().flatten().zip(0..).map(|(inner, n)| (format!("{place}/{n}"), inner));
             unvisited.extend(fields.chain(items).inspect(|(place, _)| places.push(place.clone())));
         }
         let place = &places[self.below(places.len())];
-        let namesakes: Vec<_> = places.iter().filter(|other| other.rsplit('/').next() == place.rsplit('/').next()).collect();
+        let namesakes: Vec<_> =
+            places.iter().filter(|other| other.rsplit('/').next() == place.rsplit('/').next()).collect();
         let namesake = whole.pointer(namesakes[self.below(namesakes.len())]).cloned().unwrap_or_default();
         let Some(value) = whole.pointer_mut(place) else { return };
         let odd = ODD_TEXT[self.below(ODD_TEXT.len())];
         match (self.below(6), &mut *value) {
             (0, _) => *value = [json!(null), json!([]), json!({}), json!(true), json!(odd)][self.below(5)].clone(),
             (1, _) => *value = namesake,
-            (_, Value::Number(_)) => *value = [json!(0), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e300)][self.below(5)].clone(),
+            (_, Value::Number(_)) => {
+                *value = [json!(0), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e300)][self.below(5)].clone()
+            }
             (2, Value::String(text)) => text.push('a'),
             (_, Value::String(text)) => text.insert_str(text.floor_char_boundary(self.below(text.len() + 1)), odd),
             (2 | 3, Value::Array(items)) if !items.is_empty() => _ = items.remove(self.below(items.len())),

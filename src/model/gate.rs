@@ -202,7 +202,8 @@ pub fn problems<'a>(gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
         if has_job_keys && gate.runs_on.is_none() {
             problems.push(format!("gate `{name}`: `inputs`, `outputs`, `resources` and `retries` need `runs_on`"));
         }
-        let of_its_job = remote::problems(&gate.inputs, &gate.outputs, gate.retries.unwrap_or_default());
+        let of_its_job =
+            remote::problems(&gate.inputs, &gate.outputs, gate.retries.unwrap_or_default(), &gate.resources);
         problems.extend(of_its_job.iter().map(|problem| format!("gate `{name}`: {problem}")));
         if seen.contains(&name) {
             problems.push(format!("two gates are named `{name}`"));

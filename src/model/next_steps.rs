@@ -44,7 +44,10 @@ pub fn of(campaign: &Campaign, actions: &[Action], has_driver: bool) -> Vec<Next
     match (campaign.state, actions.first()) {
         (CampaignState::Accepted | CampaignState::Abandoned, _) => Vec::new(),
         (CampaignState::Ready, _) => vec![
-            step("Bring it into your branch", &["accept"]),
+            match campaign.origin.target {
+                Some(_) => step("Bring it into your branch", &["accept"]),
+                None => step("Bring it into a branch", &["accept", "--into", "BRANCH"]),
+            },
             NextStep::new(
                 "Or read the change first",
                 &["git", "diff", short(&campaign.origin.base), &campaign.branch()],
@@ -64,7 +67,9 @@ pub fn of(campaign: &Campaign, actions: &[Action], has_driver: bool) -> Vec<Next
                 blocker.iter().flat_map(Blocker::reasons).filter_map(|reason| waiver(reason, task.as_deref()));
             let look = task.iter().map(|id| step(&format!("See what happened to {id}"), &["show", id]));
             let onward = NextStep { label: action.clone(), argv: argv.clone() };
-            look.chain([onward]).chain(waivers.take(MAX_WAIVERS)).chain([abandon]).collect()
+            let mut waivers: Vec<NextStep> = waivers.collect();
+            waivers.dedup_by(|a, b| a.argv == b.argv);
+            look.chain([onward]).chain(waivers.into_iter().take(MAX_WAIVERS)).chain([abandon]).collect()
         }
         _ => vec![step("Go on from where it stopped", &["run"]), abandon],
     }

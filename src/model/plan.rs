@@ -14,6 +14,7 @@ use super::{
     ids::{GateName, TaskId},
     protocol::Protocol,
     record,
+    review::MAX_CRITERIA,
     scope::Scope,
     text::{clip, display_as_json, join, one_line, some_of},
 };
@@ -183,6 +184,9 @@ impl TaskSpec {
         if self.acceptance.is_empty() || self.acceptance.iter().any(|point| point.trim().is_empty()) {
             problems.push("`acceptance` needs at least one criterion, and no empty one".into());
         }
+        if self.acceptance.len() > MAX_CRITERIA {
+            problems.push(format!("its criteria are over the limit of {MAX_CRITERIA}"));
+        }
         if self.scope.is_empty() {
             problems.push("the scope is empty: list the paths that it may change".into());
         }
@@ -231,6 +235,9 @@ impl Plan {
             (false, true) => vec!["the plan has no tasks".into()],
             (false, false) => task_problems(&[], &self.tasks, gates),
         };
+        problems.extend(
+            self.invariants.iter().any(|it| it.text.trim().is_empty()).then(|| "an invariant has no text".into()),
+        );
         problems.extend(gate::problems(gates));
         problems.extend(self.artifacts.iter().filter_map(|pattern| Scope::check(pattern).err()));
         problems.extend(self.protocol.iter().flat_map(Protocol::problems));
@@ -278,7 +285,7 @@ pub(super) fn task_problems(old: &[&TaskSpec], new: &[TaskSpec], gates: &[Gate])
     problems
 }
 
-fn in_or_behind_a_cycle<'t>(tasks: &[&'t TaskSpec]) -> Vec<&'t TaskId> {
+pub fn in_or_behind_a_cycle<'t>(tasks: &[&'t TaskSpec]) -> Vec<&'t TaskId> {
     let mut waiting: BTreeSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
     loop {
         let before = waiting.len();

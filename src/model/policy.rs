@@ -85,6 +85,9 @@ pub struct RunPolicy {
     /// How often to exchange evidence with the remote, besides at each landing. Never, if absent.
     pub sync_interval: Option<Period>,
     pub keep_awake: bool,
+    /// What an agent may do outside the repository, if its task declares it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<super::effect::Effect>,
 }
 
 /// What was given on the command line. It outlasts edits to the config.

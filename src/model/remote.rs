@@ -116,10 +116,10 @@ impl Resources {
         fn short<T: PartialOrd + fmt::Display>(has: T, needs: T, what: &str) -> Option<String> {
             (has < needs).then(|| format!("the job needs {needs} {what}, and the worker has {has}"))
         }
-        short(self.cpus, needed.cpus, "CPUs")
+        short(self.cpus, needed.cpus, if needed.cpus == 1 { "CPU" } else { "CPUs" })
             .or_else(|| short(self.memory, needed.memory, "of memory"))
             .or_else(|| short(self.disk, needed.disk, "of free disk"))
-            .or_else(|| short(self.gpus, needed.gpus, "GPUs"))
+            .or_else(|| short(self.gpus, needed.gpus, if needed.gpus == 1 { "GPU" } else { "GPUs" }))
             .or_else(|| short(self.gpu_memory, needed.gpu_memory, "of GPU memory"))
     }
 }
@@ -151,7 +151,7 @@ impl FromStr for Input {
 }
 
 /// What is wrong with a job's files and retry limit.
-pub fn problems(inputs: &[Input], outputs: &[String], retries: u32) -> Vec<String> {
+pub fn problems(inputs: &[Input], outputs: &[String], retries: u32, needs: &Resources) -> Vec<String> {
     let patterns = outputs.iter().filter_map(|pattern| Scope::check(pattern).err());
     let mut problems: Vec<String> = patterns.map(|problem| format!("output {problem}")).collect();
     let mut taken = vec![CHECKPOINT_HOME.to_owned()];
@@ -161,6 +161,8 @@ pub fn problems(inputs: &[Input], outputs: &[String], retries: u32) -> Vec<Strin
         }
         taken.push(path.to_string());
     }
+    let tiny = [needs.memory, needs.disk, needs.gpu_memory].into_iter().filter(|size| (1..1 << 20).contains(&size.0));
+    problems.extend(tiny.map(|size| format!("it asks for only {size}: give a unit, as in {}GiB", size.0)));
     problems.extend((retries > MAX_RETRIES).then(|| format!("the limit for `retries` is {MAX_RETRIES}")));
     problems
 }

@@ -41,11 +41,17 @@ pub fn sample(pattern: &str) -> String {
 
 impl Scope {
     pub fn check(pattern: &str) -> Result<(), String> {
-        let tidied = tidy(pattern);
+        let (tidied, pattern) = (tidy(pattern), super::text::clip(pattern, 200));
         if tidied.is_empty() {
             Err("a pattern is empty".into())
         } else if tidied.starts_with('/') || tidied.split('/').any(|part| part == ".." || part == ".git") {
             Err(format!("{pattern:?} must be a path inside the repository, from its root"))
+        } else if tidied
+            .split('\\')
+            .skip(1)
+            .any(|rest| rest.starts_with("**") || rest.starts_with(char::is_alphanumeric))
+        {
+            Err(format!("{pattern:?}: write / between directories"))
         } else if tidied.starts_with('!') {
             Err(format!("{pattern:?}: a scope lists what may change, and has no `!` exclusions"))
         } else {

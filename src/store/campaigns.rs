@@ -94,10 +94,11 @@ pub fn select(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Opt
     let open: Vec<&Campaign> = campaigns.iter().filter(|campaign| campaign.state.is_open()).collect();
     match open[..] {
         [only] => Ok(Some(only.clone())),
-        [_, _, ..] if purpose == Purpose::Change => {
-            Err(Error::usage(format!("several campaigns are open: {}", join(open.iter().map(|c| c.id()))))
-                .hint("choose one with --campaign ID"))
-        }
+        [_, _, ..] if purpose == Purpose::Change => Err(Error::usage(format!(
+            "several campaigns are open: {}",
+            join(open.iter().map(|c| format!("{} ({})", c.id(), c.state)))
+        ))
+        .hint("choose one with --campaign ID")),
         _ => Ok(campaigns.into_iter().next()),
     }
 }

@@ -34,8 +34,7 @@ pub fn tip(repo: &Repo, campaign: &Campaign) -> Result<()> {
         return Ok(());
     }
     if let Some(current) = current.as_ref().filter(|current| !is_ours(campaign, current)) {
-        return Err(Error::needs_person(format!("{branch} was moved to {}, which no task landed", short(current)))
-            .hint(format!("keep that commit with `git branch -m {branch} NAME`, then run `git autopilot run`")));
+        return Err(moved_by_hand(&branch, current));
     }
     if let Some(worktree) = repo.worktree_of(&branch)? {
         return Err(Error::needs_person(format!(
@@ -49,4 +48,9 @@ pub fn tip(repo: &Repo, campaign: &Campaign) -> Result<()> {
 
 fn is_ours(campaign: &Campaign, commit: &CommitId) -> bool {
     campaign.landings().iter().any(|(_, landing)| landing.parent == *commit)
+}
+
+pub fn moved_by_hand(branch: &str, to: &CommitId) -> Error {
+    Error::needs_person(format!("{branch} was moved to {}, which no task landed", short(to)))
+        .hint(format!("keep that commit with `git branch -m {branch} NAME`, then run `git autopilot run`"))
 }

@@ -13,3 +13,4 @@ pub mod redact;
 pub mod sandbox;
 pub mod sign;
 pub mod supervisor;
+pub mod threads;

@@ -32,7 +32,7 @@ pub struct Coverage<'a> {
 }
 
 /// A span, judged.
-struct Ruling {
+struct Ruling<'e> {
     from: usize,
     to: usize,
     standing: Standing,
@@ -43,10 +43,10 @@ struct Ruling {
     problems: Vec<Problem>,
     /// What stands against the range even where other reviews cover those commits.
     reasons: Vec<Reason>,
-    used: Vec<Attestation>,
+    used: Vec<&'e Attestation>,
 }
 
-impl Ruling {
+impl Ruling<'_> {
     fn covers(&self) -> bool {
         self.problems.is_empty() && self.reasons.is_empty()
     }
@@ -54,12 +54,11 @@ impl Ruling {
 
 impl<'a> Coverage<'a> {
     /// Adds a line for each first-parent commit, and a problem for whatever keeps the range from passing.
-    pub fn judge(&self, base: &CommitId, tip: &CommitId, report: &mut Report) -> Result<()> {
-        let chain = Chain::of(self.repo, base, tip)?;
-        let mut search = Search::by_hash(self.evidence, &chain);
-        self.add_spans_past_merges(base, &chain, &mut search)?;
+    pub fn judge(&self, base: &CommitId, chain: &Chain, report: &mut Report) -> Result<()> {
+        let mut search = Search::by_hash(self.evidence, chain);
+        self.add_spans_past_merges(base, chain, &mut search)?;
         if self.rules.verify.same_diff != Some(true) {
-            search.by_replay(self.repo, &chain)?;
+            search.by_replay(self.repo, chain)?;
         }
         let counted = |span: &Span<'a>| -> Vec<Filed<'a>> {
             span.reviews.iter().filter(|filed| self.rules.distrust(filed.attestation).is_none()).copied().collect()
@@ -79,7 +78,7 @@ impl<'a> Coverage<'a> {
             .found
             .iter()
             .zip(&counted)
-            .map(|(span, reviews)| self.rule(&chain, span, reviews, &resolved))
+            .map(|(span, reviews)| self.rule(chain, span, reviews, &resolved))
             .collect();
 
         for ruling in rulings.iter().filter(|ruling| ruling.covers()) {
@@ -91,15 +90,15 @@ impl<'a> Coverage<'a> {
         for (node, at) in chain.nodes.iter().zip(1..) {
             let (status, review) = match covering[at] {
                 Some(ruling) if ruling.to == at => {
-                    report.used.extend(ruling.used.iter().cloned());
+                    report.used.extend(ruling.used.iter().copied().cloned());
                     (ruling.standing, ruling.review.clone())
                 }
                 Some(ruling) => (ruling.standing, ruling.review.clone()),
-                None => (self.judge_alone(&chain, at, &rulings, &search.near, report, &mut uncovered)?, None),
+                None => (self.judge_alone(chain, at, &rulings, &search.near, report, &mut uncovered)?, None),
             };
             report.commits.push(CommitLine { commit: node.id.clone(), subject: node.commit.subject(), status, review });
         }
-        self.raise_uncovered(&chain, &uncovered, report);
+        self.raise_uncovered(chain, &uncovered, report);
         let last_pass = rulings.iter().filter(|ruling| ruling.covers()).map(|ruling| ruling.to).max();
         for ruling in rulings
             .iter()
@@ -141,7 +140,13 @@ impl<'a> Coverage<'a> {
         Ok(())
     }
 
-    fn rule(&self, chain: &Chain, span: &Span, counted: &[Filed], resolved: &BTreeMap<&FindingId, usize>) -> Ruling {
+    fn rule(
+        &self,
+        chain: &Chain,
+        span: &Span,
+        counted: &[Filed<'a>],
+        resolved: &BTreeMap<&FindingId, usize>,
+    ) -> Ruling<'a> {
         let (mut problems, mut used) = (Vec::new(), Vec::new());
         let hashes: Vec<DiffHash> = span.reviews.iter().map(|filed| filed.review.diff_hash.clone()).collect();
         problems.extend(hashes.iter().chain([&span.diff.hash]).find_map(|hash| self.evidence.unreadable_under(hash)));
@@ -150,7 +155,7 @@ impl<'a> Coverage<'a> {
         approvals.sort_by_key(|(filed, approval)| (approval.is_ok(), self.rules.is_signed(filed.attestation)));
         let relied_on = approvals.pop();
         match &relied_on {
-            Some((filed, Ok(approval))) => used.extend([filed.attestation].into_iter().chain(*approval).cloned()),
+            Some((filed, Ok(approval))) => used.extend([filed.attestation].into_iter().chain(*approval)),
             Some((_, Err(problem))) => problems.push(problem.clone()),
             None => problems.extend(span.reviews.last().and_then(|filed| self.rules.distrust(filed.attestation)).map(
                 |why| {
@@ -187,7 +192,7 @@ impl<'a> Coverage<'a> {
             (true, true) => Standing::Exact,
             (true, false) => Standing::Waived,
         };
-        used.extend(waivers.into_iter().cloned());
+        used.extend(waivers);
         let mut reasons = verdict.err().unwrap_or_default();
         for reason in reasons.iter().filter(|reason| matches!(reason, Reason::ReviewDegraded { .. })) {
             problems.push(self.review_again(Standing::Untrusted, reason.to_string(), chain, span.from, span.to));
@@ -281,7 +286,7 @@ impl<'a> Coverage<'a> {
             return Ok(Standing::Rebased);
         }
         let known = report.commits.len();
-        self.judge(first, side, report)?;
+        self.judge(first, &Chain::of(self.repo, first, side)?, report)?;
         Ok(report.commits.drain(known..).map(|line| line.status).max().map_or(Standing::Rebased, |worst| match worst {
             Standing::Unverified => worst,
             _ => worst.max(Standing::Rebased),
@@ -326,7 +331,7 @@ fn describe(chain: &Chain, from: usize, to: usize) -> String {
 }
 
 /// For each position, the passing span that covers it, in a partition that leaves the fewest uncovered.
-fn best_cover(length: usize, rulings: &[Ruling]) -> Vec<Option<&Ruling>> {
+fn best_cover<'r>(length: usize, rulings: &'r [Ruling]) -> Vec<Option<&'r Ruling<'r>>> {
     let mut ending_at: Vec<Vec<&Ruling>> = vec![Vec::new(); length + 1];
     rulings.iter().filter(|ruling| ruling.covers()).for_each(|ruling| ending_at[ruling.to].push(ruling));
     let mut best: Vec<(usize, Option<&Ruling>)> = vec![(0, None)];

@@ -18,12 +18,16 @@ use coverage::Coverage;
 use evidence::Evidence;
 use report::{Level, PolicyUsed, Problem, Report, Standing};
 use rules::Rules;
+use spans::Chain;
 
 use crate::{
     error::{Error, Exit, Result},
     model::{flag::Flag, gate::GateResult, ids::CommitId, policy::Policy},
     store::sync::Refs,
-    sys::git::{DEEPEN, Range, Repo},
+    sys::{
+        git::{DEEPEN, Range, Repo},
+        threads::side_by_side,
+    },
 };
 
 /// Runs a policy's gates here and now.
@@ -47,8 +51,11 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
     let Request { range, policy_from, each_commit, fetched, rerun } = request;
     let trusted = policy_from.unwrap_or(range.base.clone());
     let mut rules = Rules::at(repo, &trusted)?.ok_or_else(|| rules::no_policy(&trusted))?;
-    let mut evidence = Evidence::gather(repo, fetched, &range.tip)?;
-    let change = repo.change_in(&range)?;
+    let (evidence, commits) = side_by_side(
+        || Evidence::gather(repo, fetched, &range.tip),
+        || repo.change_in(&range).map(|change| (change, Chain::of(repo, &range.base, &range.tip))),
+    );
+    let (mut evidence, (change, chain)) = (evidence?, commits?);
     let mut policy =
         PolicyUsed { from: trusted.clone(), changed: rules::changes_policy(repo, &change)?, approved_by: None };
     if policy.changed {
@@ -61,7 +68,7 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
 
     let mut report = Report::new(Some(&range), Some(policy));
     let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted };
-    coverage.judge(&range.base, &range.tip, &mut report)?;
+    coverage.judge(&range.base, &chain?, &mut report)?;
     for id in report.made_by.values().cloned().collect::<BTreeSet<_>>() {
         evidence.research_history(&id)?.map_or(Ok(()), |history| protocol::judge(repo, &history, &mut report))?;
     }

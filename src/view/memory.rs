@@ -126,7 +126,7 @@ pub fn rule(line: &RuleLine) -> String {
         let evidence = if line.support.is_empty() { " --evidence TEXT" } else { "" };
         page.heading(format!("It is in no prompt until promoted: git autopilot rule promote {}{evidence}", rule.id));
     }
-    if rule.proposed_gate.is_some() {
+    if rule.proposed_gate.is_some() && line.state != RuleState::Retired {
         page.heading(format!("To add its gate to the config: git autopilot rule add-gate {}", rule.id));
     }
     page.finish()

@@ -151,7 +151,7 @@ impl Proposal {
             let program = command_line(&[profile.launcher(), profile.args.clone()].concat());
             let model = profile.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
             let runs = format!("{}{program}{model}{}", variables(&profile.env), passed(&profile.pass_env));
-            page.field(1, &agent.name, format!("{}\n{runs}\n{}", join(roles), agent.billing));
+            page.field(1, &agent.name, format!("{}\nruns {runs}\n{}", join(roles), agent.billing));
         }
         let is_edited = |(name, text): &(&String, &String)| !prompts::BUILT_IN.contains(&(name, text));
         let sandbox = confinement::available(workspace).map_or_else(
@@ -178,7 +178,7 @@ impl Proposal {
             .into_iter()
             .filter(|(agent, _)| agent.profile.kind != AgentKind::Claude && agent.profile.prices.is_none());
         let unpriced = join(unpriced.map(|(agent, _)| &agent.name));
-        page.hang("  ", format!("{} tasks and {} failed attempts", budget.tasks, budget.failures));
+        page.hang("  ", format!("it stops at {} tasks or {} failed attempts", budget.tasks, budget.failures));
         match budget.tokens {
             Some(tokens) => _ = page.hang("  ", format!("{tokens} tokens")),
             None if unpriced.is_empty() => {}

@@ -1,6 +1,6 @@
 //! The cockpit: the decision that is needed, and then whether the goal, the risk and the evidence are acceptable.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,11 +18,11 @@ use crate::{
         blocker::Blocker,
         budget::{Clock, Gauge, Resource},
         campaign::{Campaign, CampaignState},
-        event::Merge,
+        event::{Job, Merge},
         finding::{Finding, ranked},
         gate::{GateResult, Outcome},
         hold::Holds,
-        ids::{TaskId, short},
+        ids::{GateName, TaskId, short},
         intent::Intent,
         next_steps::NextStep,
         plan::subject,
@@ -33,10 +33,12 @@ use crate::{
     report::{MilestoneLine, MilestoneState, Summary, TaskLine},
     store::log::has_driver,
     sys::{clock, git::Repo},
+    workspace::log_path,
 };
 
 /// With these, an ordinary campaign fits 80 by 24. The JSON and `report` have everything.
 const MAX_ROWS: usize = 4;
+const MAX_OUTPUT_LINES: usize = 15;
 const MAX_REASON_CHARS: usize = 110;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -62,6 +64,10 @@ pub struct Status {
     /// Where those are written down on this machine.
     pub action_file: Option<PathBuf>,
     pub next: Vec<NextStep>,
+    /// The gates that are being waited for as jobs on other machines.
+    pub remote_gates: Vec<GateName>,
+    #[serde(skip)]
+    pub state_dir: Option<PathBuf>,
 }
 
 fn decision(summary: &Summary, actions: &[Action]) -> Option<String> {
@@ -78,6 +84,15 @@ fn decision(summary: &Summary, actions: &[Action]) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+fn remote_gates(campaign: &Campaign) -> impl Iterator<Item = GateName> {
+    let gates = campaign.running.iter().flat_map(|job| match job {
+        Job::Baseline => Vec::from_iter(campaign.tip_gates_due()),
+        Job::Gate(id) => campaign.tasks.get(id).into_iter().flat_map(|task| campaign.gates_of(task)).collect(),
+        _ => Vec::new(),
+    });
+    BTreeSet::from_iter(gates.filter(|gate| gate.runs_on.is_some()).map(|gate| gate.name.clone())).into_iter()
 }
 
 /// A level, and as many of its reasons as fit two lines.
@@ -100,10 +115,28 @@ impl Status {
         let elsewhere = is_unfinished && campaign.owner.clone != repo.clone_id();
         let summary = Summary { elsewhere, ..Summary::of(campaign, has_driver(repo, campaign.id())) };
         let actions = campaign.actions();
+        let (trust, mut next) =
+            (trust::of(repo, campaign), model::next_steps::of(campaign, &actions, summary.has_driver));
+        let is_unsound = campaign.state == CampaignState::Ready && trust.level == TrustLevel::Broken;
+        if is_unsound {
+            next = [("See what is wrong", "fsck"), ("Restore what the log holds", "run"), ("Or give it up", "abandon")]
+                .map(|(label, command)| {
+                    NextStep::new(label, &["git", "autopilot", command, "--campaign", campaign.id()])
+                })
+                .into();
+        }
+        let remote_gates = remote_gates(campaign).filter(|_| summary.has_driver).collect::<Vec<_>>();
+        if !remote_gates.is_empty() {
+            next.insert(0, NextStep::new("See whether a worker has the job", &["git", "autopilot", "job", "status"]));
+        }
         Self {
-            decision: decision(&summary, &actions),
+            decision: is_unsound
+                .then(|| "Do not accept it yet: its evidence is broken.".into())
+                .or(decision(&summary, &actions)),
+            remote_gates,
+            state_dir: repo.state_dir().ok(),
             risk: Some(campaign.risk()),
-            trust: Some(trust::of(repo, campaign)),
+            trust: Some(trust),
             approval: Some(freshness::of(repo, campaign)),
             tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
             milestones: MilestoneLine::all(campaign),
@@ -113,7 +146,7 @@ impl Status {
             budget: campaign.gauges(Clock { now, runtime: Duration::from_millis(campaign.spend.runtime_ms) }),
             holds: campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect(),
             action_file: notices::action_file(repo, campaign).ok().filter(|file| !actions.is_empty() && file.exists()),
-            next: model::next_steps::of(campaign, &actions, summary.has_driver),
+            next,
             campaign: Some(summary),
             actions,
         }
@@ -189,7 +222,12 @@ impl Status {
                     String::new()
                 },
             ),
-            ("waiting", holds.collect()),
+            (
+                "waiting",
+                holds
+                    .chain(self.remote_gates.iter().map(|gate| format!("gate {gate}, which needs a worker\n")))
+                    .collect(),
+            ),
             ("accepted", summary.merge.as_ref().map(Merge::narrate).unwrap_or_default()),
         ]
     }
@@ -265,8 +303,14 @@ impl Status {
         };
         if let Some(result) = self.gates.iter().find(in_the_way).filter(|result| !result.excerpt.is_empty()) {
             let lines: Vec<&str> = result.excerpt.lines().collect();
-            page.heading(format!("Output of gate {}", result.gate))
-                .quote(&lines[lines.len().saturating_sub(15)..].join("\n"));
+            let tail = lines.len().saturating_sub(MAX_OUTPUT_LINES);
+            let start = lines[..tail].iter().position(|line| line.trim_start().starts_with("error:")).unwrap_or(tail);
+            let shown = &lines[start..lines.len().min(start + MAX_OUTPUT_LINES)];
+            page.heading(format!("Output of gate {}", result.gate)).quote(&shown.join("\n"));
+            let log = self.state_dir.as_ref().zip(result.log.as_ref()).map(|(state_dir, log)| log_path(state_dir, log));
+            log.filter(|log| log.exists())
+                .iter()
+                .for_each(|log| _ = page.line(format!("The whole log: {}", log.display())));
         }
         let is_at_work = summary.state.is_active() && summary.has_driver;
         let explained =

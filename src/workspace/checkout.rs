@@ -13,11 +13,12 @@ use std::{
 
 use crate::{
     error::{Context, Result},
-    model::ids::CommitId,
+    model::{diff::RawChange, ids::CommitId},
     sys::{
         files,
-        git::{Git, Repo},
+        git::{Git, Objects, Repo, path_from, records},
         lock::Lock,
+        threads::side_by_side,
     },
 };
 
@@ -32,6 +33,8 @@ const SETTINGS: &[&str] = &[
     "core.trustCtime=true",
     "core.safecrlf=false",
 ];
+
+const PATHS_PER_CALL: usize = 200;
 
 pub struct Checkout {
     pub git_dir: PathBuf,
@@ -92,7 +95,37 @@ impl Checkout {
         call.args(paths.iter().map(|path| OsStr::from_bytes(path))).env("GIT_LITERAL_PATHSPECS", "1").run()
     }
 
-    pub fn clean(&self) -> Result<()> {
+    /// Those of these changes whose file holds the very bytes of its old blob. A blob that was committed before its
+    /// filter was set looks changed to git for ever, though nobody has touched it.
+    pub fn only_filtered(&self, objects: &Objects, mut changes: Vec<RawChange>) -> Result<Vec<RawChange>> {
+        changes.retain(|change| {
+            let size = self.work_tree.join(path_from(&change.path)).symlink_metadata().ok().map(|file| file.len());
+            change.old_mode == change.new_mode
+                && change.old_mode.starts_with("100")
+                && size == objects.size(&change.old_blob)
+        });
+        let mut untouched = Vec::new();
+        for some in changes.chunks(PATHS_PER_CALL) {
+            let call = self.git(["hash-object", "--no-filters", "--"]);
+            let blobs = call.args(some.iter().map(|change| path_from(&change.path))).text()?;
+            untouched.extend(
+                some.iter().zip(blobs.lines()).filter(|(it, blob)| it.old_blob == *blob).map(|it| it.0.clone()),
+            );
+        }
+        Ok(untouched)
+    }
+
+    /// Also removes what is neither tracked nor ignored. Mostly there is none, and looking is safe meanwhile.
+    pub fn restore_and_clean(&self, tree: &str, paths: &[Vec<u8>]) -> Result<()> {
+        let (restored, untracked) = side_by_side(
+            || self.restore(tree, paths),
+            || self.git(["ls-files", "-z", "--others", "--exclude-standard", "--directory"]).bytes(),
+        );
+        restored?;
+        if records(&untracked?).all(|found| paths.iter().any(|path| path == found)) { Ok(()) } else { self.clean() }
+    }
+
+    fn clean(&self) -> Result<()> {
         self.git(["clean", "-ffdq"]).run()
     }
 

@@ -2,6 +2,7 @@
 
 mod checkout;
 pub mod confinement;
+mod contents;
 mod environment;
 mod settled;
 mod setup;
@@ -14,10 +15,9 @@ use std::{
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use bstr::ByteSlice;
 use checkout::Checkout;
 use serde::{Deserialize, Serialize};
 use settled::Settled;
@@ -31,7 +31,6 @@ use crate::{
         ids::{CommitId, Digest, TreeId, short},
         policy::WorkspacePolicy,
         record,
-        scope::Scope,
         time::{Period, Time},
     },
     sys::{
@@ -77,8 +76,8 @@ pub struct Workspace<'a> {
     /// Holds the files, and beside them what we know of them.
     slot: PathBuf,
     checkout: Checkout,
-    /// The commit and the tree of the last fill.
-    filled: Mutex<Option<(CommitId, TreeId)>>,
+    /// The tree of the last fill.
+    filled: Mutex<Option<TreeId>>,
     pub cancel: Cancel,
 }
 
@@ -283,12 +282,10 @@ impl Workspace<'_> {
         match self.shortcut_to(tree)? {
             None => self.checkout.fill(tree)?,
             // A gate's workspace was last looked at for changes to tracked files only.
-            Some(paths) if self.purpose == Use::Gate => {
-                self.checkout.restore(tree, &paths).and_then(|()| self.checkout.clean())?
-            }
+            Some(paths) if self.purpose == Use::Gate => self.checkout.restore_and_clean(tree, &paths)?,
             Some(paths) => self.checkout.restore(tree, &paths)?,
         }
-        *self.filled() = Some((head.clone(), tree.clone()));
+        *self.filled() = Some(tree.clone());
         self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
         if self.purpose != Use::Read {
             for path in &self.pool.policy.copy {
@@ -299,7 +296,7 @@ impl Workspace<'_> {
         Ok(())
     }
 
-    fn filled(&self) -> MutexGuard<'_, Option<(CommitId, TreeId)>> {
+    fn filled(&self) -> MutexGuard<'_, Option<TreeId>> {
         self.filled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -312,31 +309,6 @@ impl Workspace<'_> {
         let all =
             [self.pool.user_excludes.clone(), installed].into_iter().chain(patterns).chain(copied).chain(python_env);
         bstr::join("\n", all)
-    }
-
-    /// The files as a tree, through the user's own filters and ignore rules.
-    pub fn snapshot(&self) -> Result<TreeId> {
-        submodules::unlink(&self.checkout, &self.slot.join("submodules"))?;
-        // Exit status 1 means that something could not be added, such as an empty nested repository.
-        let is_whole = self.checkout.git(["add", "--all", "--ignore-errors"]).answer()?.is_some();
-        let copied = &self.pool.policy.copy;
-        if !copied.is_empty() {
-            let forget = self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
-            forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
-        }
-        let tree = self.checkout.git(["write-tree"]).parse()?;
-        if is_whole {
-            self.settle(&tree);
-        }
-        Ok(tree)
-    }
-
-    /// Whether the files are still as the last fill left them. If not, they are so afterwards.
-    pub fn is_untouched(&self) -> Result<bool> {
-        let ((head, tree), now) =
-            (self.filled().clone().expect("a workspace is filled before its use"), self.snapshot()?);
-        // A filter can make even fresh files differ from their tree.
-        Ok(now == tree || self.fill(&head, &tree).and_then(|()| self.snapshot())? == now)
     }
 
     /// From here until `save`, the workspace is not reused without its files being saved first.
@@ -373,49 +345,6 @@ impl Workspace<'_> {
         let candidate = self.pool.repo.keep(&ref_prefix, &base, &self.snapshot()?)?;
         files::remove(&marker)?;
         Ok(Some(candidate))
-    }
-
-    /// Tracked files that differ from the tree that the workspace was filled with.
-    pub fn modified_paths(&self) -> Result<Vec<String>> {
-        let differing = || self.checkout.git(["diff-files", "--name-only", "-z", "--ignore-submodules"]).bytes();
-        let mut listing = differing()?;
-        // So far only sizes and times were compared.
-        if !listing.is_empty() {
-            self.checkout.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
-            listing = differing()?;
-        }
-        if let Some((_, tree)) = self.filled().as_ref().filter(|_| listing.is_empty() && self.purpose == Use::Gate) {
-            self.settle(tree);
-        }
-        Ok(records(&listing).map(|path| path.to_str_lossy().into_owned()).collect())
-    }
-
-    /// The files that match a pattern and are not in the tree, ignored or not.
-    pub fn outputs(&self, pattern: &str) -> Result<Vec<PathBuf>> {
-        let listing = self.checkout.git(["ls-files", "-z", "--others", "--", &format!(":(glob){pattern}")]).bytes()?;
-        Ok(records(&listing).map(|path| self.directory().join(path_from(path))).collect())
-    }
-
-    /// The filled tree with these files as they are now.
-    pub fn tree_with(&self, paths: &[String]) -> Result<TreeId> {
-        self.checkout.git(["update-index", "--remove", "--"]).args(paths).run()?;
-        self.checkout.git(["write-tree"]).parse()
-    }
-
-    /// Some of the ignored paths written since `start`, leaving out known build output.
-    pub fn ignored_since(&self, start: SystemTime) -> Result<Vec<String>> {
-        let listing =
-            self.checkout.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
-        let is_new = |path: &&[u8]| {
-            let modified = self.directory().join(path_from(path)).symlink_metadata().and_then(|meta| meta.modified());
-            modified.is_ok_and(|modified| modified >= start)
-        };
-        let policy = self.pool.policy;
-        let known = policy.ignore.iter().map(|pattern| format!("**/{}", pattern.trim_matches('/')));
-        let known = Scope::new(known.chain(policy.copy.clone()).chain([environment::PYTHON_ENV.into()]));
-        let listing = listing.bytes()?;
-        let paths = records(&listing).filter(is_new).map(|path| path.to_str_lossy().into_owned());
-        Ok(paths.filter(|path| !known.contains(path.trim_end_matches('/'))).take(10).collect())
     }
 }
 

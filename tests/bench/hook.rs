@@ -27,7 +27,6 @@ fn hook_of(world: &World, program: &str, arguments: &[&str]) -> String {
 pub fn measure(table: &mut Table) {
     let world = large_checkout();
     symlink(which::which("true").unwrap(), world.outside("bin/true")).unwrap();
-    world.write(".pre-commit-config.yaml", PRE_COMMIT).write("lefthook.yml", LEFTHOOK).commit("Add hooks");
     attest(&world, 1000, None);
     // With a finding open on the branch, the hook has to look at what is staged.
     world.roles("reviewer() { object_to wrong; }").write("a.txt", "wrong\n").git(&["add", "a.txt"]);
@@ -40,6 +39,7 @@ pub fn measure(table: &mut Table) {
     let run = |hook: &str| time(world.command(hook, &[]));
     let floor = || run("../floor");
     table.ratio("pre-commit hook, 50,000 files, 1,000 reviews", race(101, [&|| run(&ours), &floor]), Some(1.5));
+    world.write(".pre-commit-config.yaml", PRE_COMMIT).write("lefthook.yml", LEFTHOOK).git(&["add", "--all"]);
     for peer in ["lefthook", "prek", "pre-commit"] {
         let hook = hook_of(&world, peer, &["install"]);
         table.ratio(&format!("  {peer}, running `true`"), race(21, [&|| run(&hook), &floor]), None);

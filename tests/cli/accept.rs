@@ -96,3 +96,18 @@ fn a_commit_slipped_onto_the_campaign_branch_is_not_brought_in() {
     world.run(&["accept"]).exits(0);
     assert!(world.repo.join("b.txt").exists() && !world.repo.join("slipped.md").exists());
 }
+
+#[test]
+fn a_commit_by_hand_on_the_campaigns_branch_is_not_left_out_in_silence() {
+    let world = World::new();
+    world.do_a().exits(0);
+    let branch = world.branch();
+    world.git(&["switch", "--quiet", &branch]);
+    world.write("mine.txt", "mine").commit("By hand");
+    world.git(&["switch", "--quiet", "main"]);
+    world.run(&["status"]).exits(0).says("Do not accept it yet").omits("autopilot accept");
+    world.run(&["accept"]).exits(3).says("which no task landed");
+    world.git(&["branch", "-m", &branch, "mine"]);
+    world.run(&["run"]).exits(0);
+    world.run(&["accept"]).exits(0);
+}

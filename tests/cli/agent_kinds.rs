@@ -99,3 +99,20 @@ fn a_command_reports_its_usage_anywhere_and_a_fault_only_in_its_file() {
     let totals = ["requests", "input_tokens", "cached_tokens", "output_tokens", "cost_usd"].map(|key| &spend[key]);
     assert_eq!(json!(totals), json!([4, 200, 40, 10, 0.5]));
 }
+
+#[test]
+fn retry_notices_do_not_hold_off_the_idle_timeout() {
+    let retrying = r#"[ "$1" != auth ] || exit 0
+        while sleep 0.05; do echo '{"type":"system","subtype":"api_retry","attempt":1}'; done"#;
+    let world = with_programs("[budget]\nattempts = 1\nidle_timeout = '500ms'", &[("claude", retrying)]);
+    world.do_a().says("of silence");
+}
+
+#[test]
+fn a_providers_key_in_a_copied_file_is_named_before_approval() {
+    let world = World::new();
+    world
+        .write("env.local", "ANTHROPIC_API_KEY=dummy-value\n")
+        .configure(&format!("{GATE}[workspace]\ncopy = ['env.local']"));
+    world.run(&["do", "Write"]).exits(3).says("env.local sets ANTHROPIC_API_KEY").omits("dummy-value");
+}

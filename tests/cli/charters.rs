@@ -229,3 +229,10 @@ fn the_manuals_charter_runs() {
         .says("intact, and ready");
     assert!(world.read("README.md").contains("greet Ada"));
 }
+
+#[test]
+fn a_planner_cannot_drop_a_milestones_effect() {
+    let world = World::new();
+    carry_out(&world, "", &[milestone("one", "effects = ['go live']")]).exits(3).says("in its `effects`");
+    assert_eq!(world.runs_of("implementer"), 0);
+}

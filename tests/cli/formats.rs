@@ -18,7 +18,9 @@ fn frozen() -> World {
 fn holds(shown: &Value, stored: &Value) -> bool {
     match (shown, stored) {
         (_, Value::Object(fields)) => fields.iter().all(|(key, value)| key == "v" || holds(&shown[key], value)),
-        (Value::Array(ours), Value::Array(items)) => ours.len() == items.len() && ours.iter().zip(items).all(|(a, b)| holds(a, b)),
+        (Value::Array(ours), Value::Array(items)) => {
+            ours.len() == items.len() && ours.iter().zip(items).all(|(a, b)| holds(a, b))
+        }
         _ => shown == stored,
     }
 }
@@ -37,7 +39,8 @@ fn every_step_of_every_campaign_in_format_1_is_read() {
         let commits = world.git(&["rev-list", "--reverse", &format!("refs/va-autopilot/campaigns/{id}")]);
         let files: Vec<String> = commits.lines().map(|commit| format!("{commit}:events.json")).collect();
         let stored = world.git(&[vec!["show"], files.iter().map(String::as_str).collect()].concat());
-        let stored: Value = serde_json::Deserializer::from_str(&stored).into_iter::<Value>().map(Result::unwrap).collect();
+        let stored: Value =
+            serde_json::Deserializer::from_str(&stored).into_iter::<Value>().map(Result::unwrap).collect();
         assert!(holds(&world.json(&["log", "--campaign", id])["steps"], &stored), "{id}");
         let status = world.json(&["status", "--campaign", id]);
         assert!(holds(&status, &json!({ "campaign": { "state": state }, "trust": { "level": "fair" } })), "{status}");
@@ -51,7 +54,11 @@ fn the_evidence_knowledge_jobs_and_files_of_format_1_still_count() {
     let world = frozen();
     assert!(holds(&world.json(&["verify", "start..main"]), &json!({ "status": "exact", "level": "signed" })));
     world.run(&["verify", "main..feature"]).exits(0).says("It is a draft");
-    world.run(&["pitfall", "match", "Parse the table whose cells hold commas"]).exits(0).says("Cells hold commas").says("Quote each cell");
+    world
+        .run(&["pitfall", "match", "Parse the table whose cells hold commas"])
+        .exits(0)
+        .says("Cells hold commas")
+        .says("Quote each cell");
     world.run(&["meta", "list"]).exits(0).says("Odd message");
     world.run(&["doc", "list"]).exits(0).says("Use plain text");
     world.run(&["doc", "doctor"]).exits(0);

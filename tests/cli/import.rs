@@ -229,6 +229,13 @@ fn a_damaged_file_is_named_with_its_field_and_nothing_is_written() {
             "milestones[1].job.test_commands.fast",
         ),
         ("project.yaml", "path: M01.txt", "path: ../M01.txt", "milestones[1].job.allowed_paths[0]"),
+        (
+            "project.yaml",
+            "fast: sh check.sh, final: sh",
+            "fast: ls 2>&1, final: sh",
+            "milestones[1].job.test_commands.fast",
+        ),
+        ("plan/state.json", "[\"SHOP-404\"]", "[\"SHOP-004\"]", "task SHOP-004, dependsOn"),
         ("project.yaml", "continuous", "manual", "autonomy.mode"),
         ("project.yaml", "non_goals", "nongoals", "nongoals"),
         ("eloop.yaml", "consensus: judge", "consensus: jury", "pipeline.consensus"),

@@ -18,10 +18,10 @@ fn plans_that_cannot_run() {
         (vec![task("../a", "")], "not a valid task id"),
         (vec![task("a", "scope = []")], "the scope is empty"),
         (vec![task("a", "scope = ['../x']")], "inside the repository"),
+        (vec![task("a", r"scope = ['src\**']")], "write / between"),
         (vec![task("a", "fixes = ['lint']")], "not a gate"),
         (vec![task("a", "depend_on = []")], "did you mean `depends_on`?"),
         (vec!["tasks = []".into()], "no tasks"),
-        ((0..1001).map(|n| task(&format!("t{n}"), "")).collect(), "the limit is 1,000"),
     ] {
         is_refused(&world, world.carry_out(&tasks), why);
     }
@@ -40,6 +40,7 @@ fn configs_that_make_no_sense() {
         ("[profiles.other]\nkind = 'claud'", "did you mean `claude`?"),
         ("[profiles.other]\nkind = 'claude'\nenv = { API_KEY = 'x' }", "stored in git"),
         ("[budget", "line 8"),
+        ("[budget]\nruntime = “8h”", "U+201C"),
     ] {
         is_refused(&world, world.write_config(&format!("{GATE}{config}")).do_a(), why);
     }
@@ -85,6 +86,7 @@ fn places_where_no_campaign_can_start() {
     world.run(&["status"]).exits(2).says("inside a git repository");
     world.git(&["init", "--quiet"]);
     is_refused(&world, world.run(&["do", "Write"]), "no commits yet");
+    is_refused(&world, world.run(&["check"]), "no commits yet");
     world.run(&["status"]).exits(0).says("no campaign");
     assert_eq!(world.run(&["run", "--json"]).exits(2).json()["error"]["kind"], "usage");
     assert_eq!(world.run(&["rnu", "--json"]).exits(2).json()["error"]["kind"], "usage");
@@ -97,4 +99,18 @@ fn an_agent_that_is_missing_or_uncommitted_is_found_out_at_once() {
     world.write(".autopilot/config.toml", config("['absent']")).do_a().exits(5).says("`absent`, which was not found");
     world.write("mine.sh", "").write(".autopilot/config.toml", config("['sh', 'mine.sh']"));
     is_refused(&world, world.do_a(), "not committed");
+}
+
+#[test]
+fn a_config_a_prompt_and_a_goal_are_the_same_as_windows_saves_them() {
+    let [plain, saved] = [|text: &str| text.to_owned(), |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"))]
+        .map(|save| {
+            let world = World::new();
+            world.write(".autopilot/config.toml", save(&world.read(".autopilot/config.toml").replace(" = ", "\t=  ")));
+            world.write(".autopilot/prompts/implementer.md", save("Écris\n{{ goal }}\n")).commit("Save");
+            world.write("../goal.md", save("Café\n\n日本語\n")).run(&["do", "--yes", "--file", "../goal.md"]).exits(0);
+            world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+            (world.prompt("implementer-a-1"), world.json(&["show"])["policy"]["gates"].clone())
+        });
+    assert_eq!(plain, saved);
 }

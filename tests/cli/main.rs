@@ -27,6 +27,7 @@ mod integrity;
 mod jobs;
 mod knowledge;
 mod layout;
+mod limits;
 mod panel;
 mod planning;
 mod processes;

@@ -12,6 +12,7 @@ const HALFWAY: &str = r#"implementer() {
 
 fn halfway(rest: &str) -> (World, Child) {
     let world = World::new();
+    world.configure(&format!("{GATE}[run]\neffects = ['sends a message']"));
     let driver = world.roles(HALFWAY).start(&[task("a", rest)]);
     world.wait_for("busy");
     (world, driver)

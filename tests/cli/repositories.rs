@@ -1,6 +1,6 @@
 //! The kinds of repository that people have.
 
-use crate::support::{World, task};
+use crate::support::{GATE, World, files, task};
 
 /// Two tasks that must be replayed, a target that has moved, and a clean record.
 #[track_caller]
@@ -79,4 +79,69 @@ fn split_index_and_packed_refs() {
     world.git(&["update-index", "--split-index"]);
     world.git(&["gc", "--quiet"]);
     works(&world);
+}
+
+#[test]
+fn a_detached_head_needs_a_branch_named_at_the_end() {
+    let world = World::new();
+    world.git(&["switch", "--quiet", "--detach"]);
+    world.do_a().exits(0).says("accept --into BRANCH");
+    world.run(&["accept"]).exits(2).says("detached HEAD");
+    world.run(&["accept", "--into", "main"]).exits(0);
+    assert_eq!(world.git(&["show", "main:a.txt"]), "a");
+}
+
+#[test]
+fn a_rebase_that_has_stopped_at_a_conflict_is_left_alone() {
+    let world = World::new();
+    world.git(&["switch", "--quiet", "--create", "other"]);
+    world.write("README.md", "theirs\n").commit("Theirs");
+    world.git(&["switch", "--quiet", "main"]);
+    world.write("README.md", "ours\n").commit("Ours");
+    world.do_a().exits(0);
+    world.try_git(&["rebase", "other"]).exits(1);
+    let before = world.git(&["status"]);
+    world.run(&["accept"]).exits(3).says("being rebased");
+    for arguments in [&["check", "--staged"][..], &["do", "--yes", "--allow-dirty", "Write"]] {
+        world.run(arguments).exits(2).says("have conflicts: README.md");
+    }
+    assert_eq!(world.git(&["status"]), before);
+}
+
+#[test]
+fn with_no_identity_nothing_is_spent_and_with_one_every_record_has_it() {
+    let world = World::new();
+    let identity = world.read("../home/.gitconfig");
+    world.write("../home/.gitconfig", "[user]\nuseConfigOnly = true\n").do_a().exits(2).says("user.email");
+    assert!(world.calls().is_empty());
+    world.write("../home/.gitconfig", identity + "[i18n]\ncommitEncoding = ISO-8859-1\n");
+    world.carry_out(&[task("a", "title = 'Café'")]).exits(0);
+    assert_eq!(world.git(&["log", "-1", "--encoding=UTF-8", "--format=%s", &world.branch()]), "Café");
+    let records = world.git(&["log", "--all", "--format=%ce %s"]);
+    assert!(records.lines().all(|line| line.strip_prefix("test@example.invalid ").is_some_and(|it| !it.is_empty())));
+}
+
+#[test]
+fn autocrlf_and_a_file_that_was_committed_before_its_attribute() {
+    let world = with_history(&[]);
+    world.write("old.md", "a\r\nb\r\n").commit("Add a file with CRLF");
+    world.write(".gitattributes", "*.md text\n").git(&["add", ".gitattributes"]);
+    world.git(&["commit", "--quiet", "--message", "Normalise"]);
+    world.git(&["config", "core.autocrlf", "true"]);
+    world.git(&["config", "core.safecrlf", "true"]);
+    world.roles(r"implementer() { printf 'one\r\ntwo\r\n' > $TASK.txt; touch old.md; }");
+    world.carry_out(&[task("a", ""), task("b", "")]).exits(0);
+    assert_eq!((world.landed_paths(), world.landed("a.txt")), ("a.txt b.txt".into(), "one\ntwo".into()));
+}
+
+#[test]
+fn binary_files_and_names_that_are_not_utf_8() {
+    let world = World::new();
+    world.configure(&format!("{GATE}[budget]\nparallel = 1"));
+    world.roles(r#"implementer() { mkdir -p d; printf "\0\377$TASK" > "$(printf 'd/-caf\351 \n')"; }"#);
+    world.carry_out(&["a", "b"].map(|id| task(id, "scope = ['d/**']"))).exits(0);
+    assert!(world.prompt("reviewer-b-1").contains("[binary content]"));
+    world.run(&["accept"]).exits(0);
+    assert_eq!(Vec::from_iter(files(&world.repo.join("d")).into_values()), [b"\0\xffb"]);
+    world.run(&["verify", "HEAD~2..HEAD"]).exits(0);
 }

@@ -17,12 +17,17 @@ fn project(files: Files) -> World {
 fn each_stack_gets_its_gate_and_its_setup() {
     let package = ("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#);
     let pyproject = ("pyproject.toml", "[project]\nname = 'a'\n[project.optional-dependencies]\ntest = ['b']");
-    let cases: [(Files, &str, &str); 11] = [
+    let cases: [(Files, &str, &str); 12] = [
         (&[("Cargo.toml", "")], "cargo test", "cargo fetch"),
         (&[package, ("package-lock.json", "")], "npm run test", "npm ci"),
         (&[package, ("pnpm-lock.yaml", "")], "pnpm run test", "pnpm install --frozen-lockfile"),
         (&[package, ("yarn.lock", "")], "yarn run test", "yarn install --frozen-lockfile"),
         (&[pyproject, ("tests/test_a.py", "")], "python -m pytest", "--editable .[test]"),
+        (
+            &[("pyproject.toml", "[project]\nname = 'a'\ndependencies = ['six']"), ("a.py", ""), ("test_a.py", "")],
+            "python -m pytest",
+            "--quiet pytest six",
+        ),
         (&[pyproject, ("uv.lock", ""), ("test_a.py", "")], "python -m pytest", "uv sync"),
         (&[("go.mod", "")], "go test ./...", "go mod download"),
         (&[("pom.xml", ""), ("mvnw", "")], "sh mvnw --batch-mode clean test", "setup = []"),

@@ -87,7 +87,10 @@ fn what_was_checked_and_reviewed_while_staged_holds_once_committed() {
 #[test]
 fn rewording_and_squashing_change_nothing() {
     let world = branched("");
-    world.prove("a.txt", "a").prove("b.txt", "b").git(&["reset", "--soft", "main"]);
+    world.prove("a.txt", "a").prove("b.txt", "b").git(&["commit", "--quiet", "--amend", "--fixup", "HEAD~1"]);
+    world.with_env("GIT_SEQUENCE_EDITOR", ":").git(&["rebase", "--quiet", "--interactive", "--autosquash", "main"]);
+    world.verifies_as("exact");
+    world.git(&["reset", "--soft", "main"]);
     world.commit("All at once");
     world.verifies_as("exact");
 }

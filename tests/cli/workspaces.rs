@@ -70,6 +70,7 @@ fn submodules_are_filled_whether_or_not_the_user_has_them() {
         world.do_a().exits(0);
         assert_eq!((world.landed_paths(), world.landed("a.txt")), ("a.txt".into(), "shared".into()));
         assert_eq!(world.read(".git/config"), config);
+        assert_eq!(world.json(&["gc", "--days", "0"])["workspaces"], 3);
     }
 }
 
@@ -100,4 +101,28 @@ fn a_submodules_pointer_counts_as_a_change() {
     world.run(&["abandon"]).exits(0);
     world.roles("implementer() { git -C lib commit -q --allow-empty -m Private; }");
     world.carry_out(&[task("a", "scope = ['lib']")]).exits(3).says("cannot fill the submodule");
+}
+
+#[test]
+fn a_workspace_that_is_used_again_holds_just_its_new_tree() {
+    let world = World::new();
+    world.write("old/file", "old\n").write("gone", "").write("kept", "kept\n");
+    world.configure(
+        "[[gates]]\nname = 'test'\nshell = '! test -e litter && touch litter'\n[budget]\nparallel = 1\nattempts = 1",
+    );
+    world.roles(
+        r#"implementer() {
+            test -z "$(git status --porcelain)" || return
+            case $TASK in
+                a) rm gone; echo new > old/file; chmod +x kept;;
+                b) echo stray > stray; echo edited > kept;;
+                c) rm -r old; echo file > old;;
+                d) rm old; mkdir old; cat kept > old/copy; ls > old/listing;;
+            esac
+        }
+        reviewer() { if [ $TASK = b ]; then verdict fail open "$(finding P1 no)"; else pass; fi; }"#,
+    );
+    world.carry_out(&["a", "b", "c", "d"].map(|id| task(id, "scope = ['**']"))).exits(3);
+    assert_eq!(world.landed("old/copy"), "kept");
+    assert_eq!(world.landed("old/listing"), "README.md\nkept\nold");
 }

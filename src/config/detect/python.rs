@@ -63,7 +63,16 @@ fn setup(project: &Project, pyproject: &Table) -> Result<Vec<Vec<String>>> {
         return Ok(with_pytest(install, &lock, "python -m pip install pytest"));
     }
     let mut install = words("python -m pip install --quiet pytest");
-    if project.has("setup.py") || pyproject.contains_key("project") || pyproject.contains_key("build-system") {
+    let says_how_to_build = !setup_files.is_empty()
+        || pyproject.contains_key("build-system")
+        || pyproject.get("tool").is_some_and(|tool| tool.get("setuptools").is_some());
+    // Left to guess, setuptools refuses scripts that lie side by side. They are found with no install.
+    let is_loose = !project.tracks("src")
+        && project.paths().filter(|path| path.ends_with(".py") && !path.contains('/')).count() > 1;
+    if let Some(metadata) = pyproject.get("project").filter(|_| is_loose && !says_how_to_build) {
+        let lists = extras.iter().filter_map(|extra| declared_extras?.get(extra)).chain(metadata.get("dependencies"));
+        install.extend(lists.filter_map(Value::as_array).flatten().filter_map(Value::as_str).map(str::to_owned));
+    } else if project.has("setup.py") || pyproject.contains_key("project") || pyproject.contains_key("build-system") {
         let target = if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")) };
         install.extend(["--editable".into(), target]);
     }

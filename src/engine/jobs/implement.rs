@@ -1,6 +1,6 @@
 //! One attempt at a task. Only the tree that it leaves counts.
 
-use std::{thread, time::SystemTime};
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ use crate::{
         task::{Attempt, Task},
     },
     store::attempt_prefix,
-    sys::git::Repo,
+    sys::{git::Repo, threads::side_by_side},
     verify::protocol,
     workspace::Use,
 };
@@ -69,10 +69,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         return Err(error.clone().into());
     }
     let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
-    let (saved, ignored) = thread::scope(|scope| {
-        let ignored = scope.spawn(|| workspace.ignored_since(began));
-        (workspace.save(), ignored.join().expect("listing files does not panic"))
-    });
+    let (saved, ignored) = side_by_side(|| workspace.save(), || workspace.ignored_since(began));
     let candidate = saved?.ok_or_else(lost)?;
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };

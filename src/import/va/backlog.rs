@@ -15,7 +15,7 @@ use crate::{
         backlog::Imported,
         finding::Severity,
         ids::TaskId,
-        plan::{Plan, TaskSpec},
+        plan::{Plan, TaskSpec, in_or_behind_a_cycle},
         text::count,
     },
 };
@@ -161,12 +161,15 @@ fn tasks(source: &Source, suffix: &str, haul: &mut Haul) -> Result<Vec<TaskSpec>
             ..TaskSpec::new(id_of(&tasks, id), task.objective(), acceptance, Vec::new())
         });
     }
+    if let Some(stuck) = in_or_behind_a_cycle(&Vec::from_iter(&specs)).first() {
+        return Err(source.damaged(format!("task {stuck}, dependsOn"), "it leads into a cycle"));
+    }
     haul.history.extend((!finished.is_empty()).then(|| (format!("history{suffix}"), finished)));
     Ok(specs)
 }
 
 /// The open items under the heading Instructions, each with its type.
-fn intents(board: &str) -> Vec<(String, &str)> {
+fn intents(board: &str) -> Vec<(String, String)> {
     fn level(line: &str) -> Option<usize> {
         Some(line.len() - line.trim_start_matches('#').len()).filter(|level| *level > 0)
     }
@@ -174,12 +177,22 @@ fn intents(board: &str) -> Vec<(String, &str)> {
     let mut lines = board.lines().skip_while(|line| !is_start(line));
     let own = lines.next().and_then(level);
     let section = lines.take_while(|line| level(line).is_none_or(|level| Some(level) > own));
-    let item = |line| {
+    let mut joined: Vec<String> = Vec::new();
+    for line in section {
+        // An item that was wrapped goes on in indented lines.
+        let goes_on = line.starts_with(' ') && line.trim_start().starts_with(char::is_alphabetic);
+        match joined.last_mut().filter(|_| goes_on) {
+            Some(item) => *item += &format!(" {}", line.trim()),
+            None => joined.push(line.into()),
+        }
+    }
+    let item = |line: &String| {
         let found = OPEN_ITEM.captures(line)?;
         let kind = found.get(1).map_or("note".into(), |kind| kind.as_str().to_lowercase());
-        Some((kind, found.get(2)?.as_str())).filter(|(_, text)| !text.is_empty() && !text.starts_with(SAMPLE_ITEM))
+        Some((kind, found.get(2)?.as_str().to_owned()))
+            .filter(|(_, text)| !text.is_empty() && !text.starts_with(SAMPLE_ITEM))
     };
-    section.filter_map(item).collect()
+    joined.iter().filter_map(item).collect()
 }
 
 /// `suffix` tells a named workspace's files from the others.
@@ -192,7 +205,7 @@ pub fn read(suffix: &str, state: Option<Source>, board: Option<String>, haul: &m
         match &*kind {
             "objective" => goal.push(format!("Objective: {text}")),
             "acceptance" => goal.push(format!("It is done only when: {text}")),
-            "constraint" | "override" => constraints.push(text.to_owned()),
+            "constraint" | "override" => constraints.push(text),
             "risk" => goal.push(format!("Risk: {text}")),
             _ => goal.push(format!("Note: {text}")),
         }

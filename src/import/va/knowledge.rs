@@ -92,7 +92,7 @@ struct Governance {
     status: Option<Status>,
     learned_at: Stamp,
     last_validated_at: Stamp,
-    half_life_days: Option<NonZeroU32>,
+    half_life_days: Option<f64>,
     conflicts_with: Vec<String>,
     conflict_evidence: BTreeMap<String, Testimony>,
     feedback: Testimony,
@@ -190,7 +190,10 @@ fn rules(set: &RuleSet, pitfalls: &Known<Digest>, now: Time, haul: &mut Haul) ->
     let mut fingerprints = Vec::new();
     for Constraint { r#type, statement: Said(statement), source_factor_ids } in &payload.constraints {
         let pitfall = [&set.id.0].into_iter().chain(source_factor_ids).find_map(|id| pitfalls.get(&id.to_lowercase()));
-        let (pitfall, half_life_days) = (pitfall.filter(|_| is_learned).cloned(), governance.half_life_days);
+        let (pitfall, half_life_days) = (
+            pitfall.filter(|_| is_learned).cloned(),
+            governance.half_life_days.and_then(|days| NonZeroU32::new(days.ceil() as u32)),
+        );
         let wording = Wording {
             statement: clip(
                 &format!("{}{statement}", if r#type == "anti-pattern" { "Anti-pattern: " } else { "" }),
@@ -289,6 +292,10 @@ pub fn read(top: &Path, directory: &Path, now: Time, haul: &mut Haul) -> Result<
     rule_sets(&Source::all_in(top, &directory.join("constraints"), &["yaml", "yml"])?, &known, now, haul)?;
     if let Some(source) = Source::if_there(top, &directory.join("meta-problems.json"))? {
         for new in source.parse::<Entries<Fault>>()?.entries.into_iter().map(|fault| meta_problem(fault, now)) {
+            if haul.meta_problems.iter().any(|earlier| earlier.id == new.id) {
+                let why = "an earlier one has its title and category, so it counts as a repeat of that";
+                haul.leave(&source.name, format!("the details of {:?}", new.complaint.title), why);
+            }
             match haul.meta_problems.iter_mut().find(|earlier| earlier.id == new.id) {
                 Some(earlier) => *earlier = earlier.clone().and(new),
                 None => haul.meta_problems.push(new),

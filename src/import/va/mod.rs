@@ -106,7 +106,11 @@ fn gates(source: &Source, config: &Config, haul: &mut Haul) {
     {
         match command.trim().is_empty() || matches!(&**status, "retired" | "disabled") {
             true => haul.leave(&source.name, format!("gate {name}"), "it is switched off, or has no command"),
-            false => haul.gates.push(gate(name, command, *required != false)),
+            false => {
+                let is_taken = haul.gates.iter().any(|other| *other.name == **name && other.line() != command.trim());
+                let name = if is_taken { format!("{name} {}", haul.gates.len()) } else { name.clone() };
+                haul.gates.push(gate(&name, command, *required != false));
+            }
         }
     }
     for (prefix, keys) in [("qualityGate.", rest), ("", &config.rest)] {

@@ -64,7 +64,8 @@ impl Request {
     }
 
     pub fn check(&self) -> Result<()> {
-        let mut problems = remote::problems(&self.inputs, &self.outputs, self.retries.unwrap_or_default());
+        let mut problems =
+            remote::problems(&self.inputs, &self.outputs, self.retries.unwrap_or_default(), &self.resources);
         if self.command.first().is_none_or(|program| program.trim().is_empty()) {
             problems.push("it has no command: give one after `--`, or in a job file".into());
         }

@@ -231,3 +231,16 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
     });
     receiver
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_waits_for_ever_is_ended() {
+        let call = Git::outside(&std::env::temp_dir()).settings(&["alias.wait=!sleep 300"]).args(["wait"]);
+        assert!(
+            call.deadline(Period(Duration::from_millis(100))).run().unwrap_err().message.contains("did not finish")
+        );
+    }
+}

@@ -38,7 +38,8 @@ impl Repo {
     /// `commit-tree` ignores `commit.gpgSign`, so it is told. The deadline ends a wait for a passphrase.
     pub fn commit(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
         let signs = self.signs_commits()?;
-        let call = self.git(["commit-tree", tree, "-p", parent]).args(signs.then_some("-S"));
+        let call = self.git::<&str>([]).settings(&["i18n.commitEncoding=UTF-8"]);
+        let call = call.args(["commit-tree", tree, "-p", parent]).args(signs.then_some("-S"));
         call.input(message.replace('\0', "")).deadline(Period::minutes(1)).parse().map_err(|error| match signs {
             true => {
                 error.within("cannot sign a commit").hint("load your key into its agent, so that it needs no prompt")

@@ -25,7 +25,7 @@ pub use journal::Move;
 pub use objects::{Commit, Edits, Objects, gix_id};
 pub use range::{DEEPEN, Range, too_shallow};
 pub use remote::{Refusal, Remote, Update};
-pub use trees::Entry;
+pub use trees::{Entry, parse_changes};
 
 use crate::{
     error::{Context, Error, Result},
@@ -84,6 +84,9 @@ impl Repo {
             return Err(Error::usage(cause.trim().trim_start_matches("fatal: "))
                 .hint("run this inside a git repository, or try `git autopilot demo`"));
         };
+        if !matches!(*inside, b"true" | b"false") {
+            return Err(Error::usage("the repository's own path holds a line break").hint("rename that directory"));
+        }
         let work_tree = (inside == b"true")
             .then(|| directory.join(path_from(up.first().copied().unwrap_or_default())).canonicalize());
         let (objects_dir, object_format) = (path_from(objects_dir).to_owned(), format.to_str_lossy().into_owned());

@@ -140,6 +140,10 @@ impl Objects {
         })
     }
 
+    pub fn size(&self, id: &str) -> Option<u64> {
+        objs::FindHeader::try_header(&self.handle, &gix_id(id)).ok()?.map(|header| header.size)
+    }
+
     pub fn has(&self, id: &str) -> bool {
         objs::Exists::exists(&self.handle, &gix_id(id))
     }

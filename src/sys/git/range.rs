@@ -30,6 +30,7 @@ impl Repo {
     pub fn commit_named(&self, revision: &str) -> Result<CommitId> {
         self.revision(revision)?.ok_or_else(|| match self.is_shallow() {
             true => too_shallow(&format!("{revision} is not in it")),
+            false if revision == "HEAD" => Error::usage("this branch has no commits yet").hint("make a first commit"),
             false => {
                 Error::usage(format!("{revision:?} names no commit")).hint("give a commit, a branch, or BASE..TIP")
             }

@@ -1,6 +1,6 @@
 //! Listing, comparing and replaying trees.
 
-use std::sync::PoisonError;
+use std::{collections::BTreeSet, sync::PoisonError};
 
 use bstr::ByteSlice;
 
@@ -10,6 +10,7 @@ use crate::{
     model::{
         diff::{Candidate, Diff, RawChange},
         ids::{CommitId, TreeId},
+        text::some_of,
     },
     sys::files,
 };
@@ -54,6 +55,11 @@ pub struct Replay {
 }
 
 impl Repo {
+    /// Git would read the index for nothing, which in a large checkout takes longer than the comparison.
+    fn diff_tree(&self) -> Git {
+        self.git(DIFF).env("GIT_INDEX_FILE", self.locks_dir().join("no-index"))
+    }
+
     /// Git fetches what a partial clone lacks.
     pub fn blob(&self, entry: &Entry) -> Result<Vec<u8>> {
         self.objects().record(gix_id(&entry.id)).or_else(|_| self.git(["cat-file", "blob", &entry.id]).bytes())
@@ -102,7 +108,7 @@ impl Repo {
         if let Some((_, changes)) = last().as_ref().filter(|(ends, _)| *ends == [old, new]) {
             return Ok(changes.clone());
         }
-        let changes = parse_changes(&self.git(DIFF).args(RAW).args([old, new]).bytes()?)?.0;
+        let changes = parse_changes(&self.diff_tree().args(RAW).args([old, new]).bytes()?)?.0;
         *last() = Some(([old, new].map(String::from), changes.clone()));
         Ok(changes)
     }
@@ -110,7 +116,7 @@ impl Repo {
     /// The changes between each tree and the next, from one run of git.
     pub fn raw_changes_along(&self, trees: &[&TreeId]) -> Result<Vec<Vec<RawChange>>> {
         let pairs: Vec<String> = trees.windows(2).map(|pair| format!("{} {}\n", pair[0], pair[1])).collect();
-        let listing = self.git(DIFF).args(RAW).args(["--stdin"]).input(pairs.concat()).bytes()?;
+        let listing = self.diff_tree().args(RAW).args(["--stdin"]).input(pairs.concat()).bytes()?;
         let mut rest = &listing[..];
         let changes_of = |pair: &String| {
             let changes;
@@ -145,7 +151,7 @@ impl Repo {
     /// The patch, a section for each file. `--text` overrides a `-diff` attribute, so only bytes that
     /// really are not text are left out.
     pub fn patch(&self, old: &str, new: &str) -> Result<Vec<String>> {
-        let patch = self.git(DIFF).args(["-p", "--text", old, new]).bytes()?;
+        let patch = self.diff_tree().args(["-p", "--text", old, new]).bytes()?;
         let mut sections: Vec<Vec<u8>> = Vec::new();
         for line in patch.lines_with_terminator() {
             match sections.last_mut().filter(|_| !line.starts_with(b"diff --git ")) {
@@ -176,7 +182,7 @@ impl Repo {
     /// The files that still hold the conflict markers of a `replay`.
     pub fn unresolved(&self, candidate: &Candidate) -> Result<Vec<String>> {
         let search = ["--name-only", "-z", "-G^<<<<<<< [0-9a-f]{40}", &candidate.base, &candidate.commit];
-        Ok(records(&self.git(DIFF).args(search).bytes()?).map(|path| path.to_str_lossy().into_owned()).collect())
+        Ok(records(&self.diff_tree().args(search).bytes()?).map(|path| path.to_str_lossy().into_owned()).collect())
     }
 
     /// The index as a tree, or as it would be after `git add --all`. The user's index is only read.
@@ -188,6 +194,12 @@ impl Repo {
             let git = Git::new(&self.git_dir, self.work_tree.as_deref()).settings(&["core.splitIndex=false"]);
             git.env("GIT_INDEX_FILE", &index).args(arguments)
         };
+        let unmerged = git(&["ls-files", "--unmerged", "--format=%(path)"]).text()?;
+        if !unmerged.is_empty() {
+            let paths = Vec::from_iter(BTreeSet::from_iter(unmerged.lines()));
+            return Err(Error::usage(format!("these files have conflicts: {}", some_of(&paths, 8)))
+                .hint("resolve them and `git add` them, or abort the merge or rebase"));
+        }
         if add_all {
             git(&["add", "--all"]).run()?;
         }
@@ -229,7 +241,7 @@ fn unexpected() -> Error {
 }
 
 /// The `-z --raw` records at the start of a listing, and what comes after them.
-fn parse_changes(mut listing: &[u8]) -> Result<(Vec<RawChange>, &[u8])> {
+pub fn parse_changes(mut listing: &[u8]) -> Result<(Vec<RawChange>, &[u8])> {
     let mut changes = Vec::new();
     while let Some(record) = listing.strip_prefix(b":") {
         let parse = || {

@@ -1,0 +1,70 @@
+//! Past each stated limit comes a refusal that names it, with 1 GiB of memory and a minute of processor time.
+
+use std::fs::File;
+
+use crate::{
+    charters::{charter, milestone},
+    support::{Outcome, World, finish, task},
+};
+
+fn capped(world: &World, arguments: &[&str]) -> Outcome {
+    let line = ["-c", r#"ulimit -d 1048576 && ulimit -t 60 && exec git-autopilot "$@""#, "capped"];
+    finish(world.command("sh", &[&line, arguments].concat()).spawn().unwrap())
+}
+
+/// 20 GB that take no room on disk.
+fn huge(world: &World, name: &str) {
+    File::create(world.repo.join(name)).unwrap().set_len(20_000_000_000).unwrap();
+}
+
+#[test]
+fn files_of_any_size_are_refused_unread() {
+    let world = World::new();
+    huge(&world, "../huge.toml");
+    for flag in ["--file", "--plan", "--config"] {
+        capped(&world, &["do", flag, "../huge.toml"]).exits(2).says("1 MiB");
+    }
+    capped(&world, &["do", "--file", "/dev/zero"]).exits(2).says("1 MiB");
+    capped(&world, &["review", "--file", "../huge.toml"]).exits(2).says("1 MiB");
+    capped(&world, &["bundle", "verify", "../huge.toml"]).exits(1).says("1 GiB");
+    capped(&world, &["data", "split", "../huge.toml", "key", "--part-size", "1MB"]).exits(2).says("5,000");
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn plans_with_too_much_of_something() {
+    let world = World::new();
+    let many = |n, each: &dyn Fn(usize) -> String| Vec::from_iter((0..n).map(each));
+    let refuses = |path: &str, why| _ = capped(&world, &["do", "--yes", "--plan", path]).exits(2).says(why);
+    refuses(&world.plan(&many(1001, &|n| task(&format!("t{n}"), ""))), "1,000");
+    refuses(&world.plan(&[task("a", "").replace("\"It exists\"", &"'x',".repeat(101))]), "limit of 100");
+    refuses(&charter(&world, "", &many(101, &|n| milestone(&format!("m{n}"), ""))), "100");
+    world.write("../deep.json", "[".repeat(500_000)).write("../deep.toml", format!("goal = {}", "[".repeat(500_000)));
+    ["../deep.json", "../deep.toml"].into_iter().for_each(|path| refuses(path, path));
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn the_start_of_a_reply_that_is_too_long_does_not_pass_for_it() {
+    let world = World::new();
+    world.roles(r#"reviewer() { { pass; yes log | head -c 8400000; object_to a; } > "$AUTOPILOT_OUTPUT_FILE"; }"#);
+    world.write("a.txt", "a").commit("Add a");
+    capped(&world, &["review"]).exits(5).says("limit of 8 MiB");
+}
+
+#[test]
+fn a_diff_of_over_a_hundred_parts_reaches_no_reviewer() {
+    let world = World::new();
+    world.write("rows.csv", format!("{}\n", "1234567,".repeat(1000)).repeat(5100)).commit("Add rows");
+    capped(&world, &["review"]).exits(2).says("the limit is 100");
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn a_record_that_would_be_too_large_is_not_stored() {
+    let world = World::new();
+    let long = "é".repeat(300_000);
+    world.write(".autopilot/prompts/critic.md", &long).write(".autopilot/prompts/planner.md", &long);
+    capped(&world, &["do", "--yes", "Write"]).exits(2).says("1 MiB");
+    assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
+}
