@@ -12,8 +12,8 @@ use super::{
     verdict,
 };
 use crate::{
-    model::{agent_run::Usage, fuzz::fuzz, policy::AgentKind, review::Criterion},
-    sys::process::Stream,
+    model::{agent_run::Usage, policy::AgentKind, review::Criterion},
+    sys::{fuzz::fuzz, process::Stream},
 };
 
 const REPLIES: [&str; 5] = [

@@ -6,8 +6,15 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey, private::Ed25519Keypair};
 
 use super::{Files, RECORD, Record, archive, manifest, verify, weigh};
 use crate::{
-    model::{attestation::{Attestation, Claim, Signature}, event::Event, fuzz::fuzz, record::decode},
-    sys::sign::{AllowedSigners, NAMESPACE},
+    model::{
+        attestation::{Attestation, Claim, Signature},
+        event::Event,
+        record::decode,
+    },
+    sys::{
+        fuzz::fuzz,
+        sign::{AllowedSigners, NAMESPACE},
+    },
 };
 
 fn sample() -> Files {

@@ -164,7 +164,7 @@ impl Inquiry<'_> {
             let subject = claim.subject().1;
             let on_file: Vec<Attestation> = match (claim.is_note(), &reviews) {
                 (true, _) => notes.on(subject)?.into_iter().flatten().collect(),
-                (false, Some(tree)) => Ledger::under(&objects, tree, subject)?.entries,
+                (false, Some(tree)) => Ledger::under(&objects, tree, subject)?.into_entries().collect(),
                 (false, None) => Vec::new(),
             };
             self.weigh(&claim, &Vec::from_iter(on_file.iter().filter(|attestation| attestation.claim == claim)));

@@ -1,7 +1,7 @@
 //! No output of a test runner may crash the code that reads it.
 
 use super::reading::Reading;
-use crate::{model::fuzz::fuzz, sys::redact::Redactor};
+use crate::sys::{fuzz::fuzz, redact::Redactor};
 
 const OUTPUTS: [&str; 8] = [
     "test a::b ... ok\ntest a::c ... FAILED\ntest result: FAILED. 1 passed; 1 failed; 2 ignored; 0 measured\n",

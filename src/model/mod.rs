@@ -24,8 +24,6 @@ pub mod files;
 pub mod finding;
 pub mod flag;
 mod follow_up;
-#[cfg(test)]
-pub mod fuzz;
 pub mod gate;
 pub mod hold;
 pub mod ids;

@@ -40,7 +40,7 @@ fn store(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()>
             let mut new = Vec::new();
             for claim in filed {
                 let known = tree.map(|tree| Ledger::under(objects, tree, claim.subject().1)).transpose()?;
-                new.extend(needed(claim, known.unwrap_or_default().entries)?);
+                new.extend(needed(claim, known.unwrap_or_default().into_entries().collect())?);
             }
             ledger::add(objects, tree, &new)
         })?;

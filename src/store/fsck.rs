@@ -71,7 +71,10 @@ impl Fsck {
             let mut notes = Notes::open(&objects, Some(&tree))?;
             for object in notes::blobs(&objects, &tree)?.into_keys() {
                 for line in notes.on(&object)? {
-                    line.map_or_else(|why| problems.push((object.clone(), why.into())), |sound| entries.push(sound));
+                    line.map_or_else(
+                        |why| problems.push((object.clone(), why.into())),
+                        |sound| entries.push(sound.into()),
+                    );
                 }
             }
         }

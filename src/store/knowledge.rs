@@ -54,8 +54,8 @@ impl Memory {
         let (own, fetched) = (Ledger::read(&objects, own)?, Ledger::read(&objects, fetched)?);
         let unreadable = own.unreadable.len() + fetched.unreadable.len();
         let is_signed = |entry: &Attestation| !signers.is_empty() && matches!(signers.seal(entry), Seal::Allowed(_));
-        let (signed, others): (Vec<_>, Vec<_>) = fetched.entries.into_iter().partition(is_signed);
-        let mut operations: Operations = own.entries.into_iter().chain(signed).filter_map(operation).collect();
+        let (signed, others): (Vec<_>, Vec<_>) = fetched.into_entries().partition(is_signed);
+        let mut operations: Operations = own.into_entries().chain(signed).filter_map(operation).collect();
 
         let named = operations.values().flat_map(|operation| match &operation.change {
             Change::Accept { operations } => &operations[..],

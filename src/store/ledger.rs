@@ -2,7 +2,7 @@
 //! The knowledge refs are laid out in the same way.
 //! A file is named for its content, so two clones' files merge by union and none can change unnoticed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeMap, sync::Arc};
 
 use gix::ObjectId;
 
@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Ledger {
-    pub entries: Vec<Attestation>,
+    pub entries: Vec<Arc<Attestation>>,
     /// What cannot be read, by the digest that it is filed under.
     pub unreadable: Vec<(String, Unreadable)>,
 }
@@ -51,10 +51,12 @@ impl Ledger {
 
     /// The union of these versions of the ref.
     pub fn at(objects: &Objects, tips: &[CommitId]) -> Result<Self> {
-        let mut files = BTreeSet::new();
+        let mut files = Vec::new();
         for tip in tips {
             files.extend(objects.files(gix_id(&objects.commit(tip)?.tree))?);
         }
+        files.sort();
+        files.dedup();
         Self::read(objects, files)
     }
 
@@ -70,12 +72,18 @@ impl Ledger {
         for (found_at, blob) in files {
             let (bytes, subject) = (objects.record(blob)?, found_at.split('/').nth(1).unwrap_or_default());
             match Attestation::decode(&bytes, subject) {
-                Ok(attestation) if path(&attestation.claim, &bytes) == found_at => ledger.entries.push(attestation),
+                Ok(attestation) if path(&attestation.claim, &bytes) == found_at => {
+                    ledger.entries.push(attestation.into())
+                }
                 Ok(_) => ledger.unreadable.push((subject.into(), Unreadable::Malformed("it was altered".into()))),
                 Err(problem) => ledger.unreadable.push((subject.into(), problem)),
             }
         }
         Ok(ledger)
+    }
+
+    pub fn into_entries(self) -> impl Iterator<Item = Attestation> {
+        self.entries.into_iter().map(Arc::unwrap_or_clone)
     }
 
     /// Oldest first, each once.

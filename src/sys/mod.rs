@@ -5,6 +5,8 @@ pub mod cancel;
 pub mod clock;
 pub mod failpoint;
 pub mod files;
+#[cfg(test)]
+pub mod fuzz;
 pub mod git;
 pub mod lock;
 pub mod orphans;

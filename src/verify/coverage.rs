@@ -1,6 +1,6 @@
 //! Whether reviews cover every commit of a range, with nothing left standing against it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     evidence::{Evidence, Filed},
@@ -43,7 +43,7 @@ struct Ruling<'e> {
     problems: Vec<Problem>,
     /// What stands against the range even where other reviews cover those commits.
     reasons: Vec<Reason>,
-    used: Vec<&'e Attestation>,
+    used: Vec<&'e Arc<Attestation>>,
 }
 
 impl Ruling<'_> {

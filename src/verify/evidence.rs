@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, HashMap},
+    sync::Arc,
 };
 
 use super::{
@@ -51,7 +52,7 @@ pub struct Evidence<'r> {
 #[derive(Clone, Copy)]
 pub struct Filed<'e> {
     pub review: &'e Review,
-    pub attestation: &'e Attestation,
+    pub attestation: &'e Arc<Attestation>,
 }
 
 impl<'r> Evidence<'r> {
@@ -87,12 +88,12 @@ impl<'r> Evidence<'r> {
         self.findings = fold(self.ledger.reviews(), &[]);
     }
 
-    pub fn under(&self, subject: &str) -> impl Iterator<Item = &Attestation> + use<'_> {
+    pub fn under(&self, subject: &str) -> impl Iterator<Item = &Arc<Attestation>> + use<'_> {
         self.by_subject.get(subject).into_iter().flatten().map(|index| &self.ledger.entries[*index])
     }
 
     /// The attestation by which a waiver counts.
-    pub fn attested(&self, rules: &Rules, waiver: &Waiver) -> Option<&Attestation> {
+    pub fn attested(&self, rules: &Rules, waiver: &Waiver) -> Option<&Arc<Attestation>> {
         let claim = Claim::Waiver(waiver.clone());
         let copies =
             self.under(claim.subject().1).filter(|entry| entry.claim == claim && rules.distrust(entry).is_none());
@@ -166,7 +167,11 @@ impl<'r> Evidence<'r> {
     }
 
     /// The plan approval behind a campaign's review. The campaign's own record must hold both.
-    pub fn approval_of(&self, rules: &Rules, review: &Review) -> std::result::Result<Option<&Attestation>, Problem> {
+    pub fn approval_of(
+        &self,
+        rules: &Rules,
+        review: &Review,
+    ) -> std::result::Result<Option<&Arc<Attestation>>, Problem> {
         let Some(link) = &review.campaign else { return Ok(None) };
         let lacking = |kind, why: &str| {
             let message = format!("the plan approval of campaign {} {why}", link.id);
@@ -189,7 +194,7 @@ impl<'r> Evidence<'r> {
                 .or_else(unfetched)
                 .unwrap_or_else(|| lacking(Standing::Missing, "is not in its record")));
         }
-        let is_it = |entry: &&Attestation| matches!(&entry.claim, Claim::Approval(given) if given.covers.digest() == link.approval);
+        let is_it = |entry: &&Arc<Attestation>| matches!(&entry.claim, Claim::Approval(given) if given.covers.digest() == link.approval);
         let mut problem = lacking(Standing::Missing, "is not on file");
         for entry in self.under(&link.approval).filter(is_it) {
             let campaign = versions.iter().flatten().filter(|campaign| holds_both(campaign)).max_by_key(|it| it.step);

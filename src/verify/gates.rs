@@ -66,9 +66,9 @@ impl Judge<'_> {
             });
             let status = match (verdict, result) {
                 (Ok(_), Some(result)) if result.outcome.is_pass() => {
-                    report
-                        .used
-                        .extend(counted.iter().rfind(|(stored, _)| *stored == result).map(|(_, used)| (*used).clone()));
+                    report.used.extend(
+                        counted.iter().rfind(|(stored, _)| *stored == result).map(|(_, used)| (*used).clone().into()),
+                    );
                     Standing::Exact
                 }
                 _ if !gate.required => Standing::Unverified,

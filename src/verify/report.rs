@@ -1,6 +1,6 @@
 //! What `verify` found.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -85,7 +85,7 @@ pub struct Report {
     #[serde(skip)]
     pub made_by: HashMap<CommitId, CampaignId>,
     #[serde(skip)]
-    pub used: Vec<Attestation>,
+    pub used: Vec<Arc<Attestation>>,
 }
 
 #[derive(Serialize, JsonSchema)]

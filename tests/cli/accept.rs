@@ -88,16 +88,6 @@ fn an_older_target_gets_only_the_tasks() {
 }
 
 #[test]
-fn a_commit_slipped_onto_the_campaign_branch_is_not_brought_in() {
-    let world = ready();
-    world.git(&["switch", "--quiet", &world.branch()]);
-    world.write("slipped.md", "").commit("Slip in");
-    world.git(&["switch", "--quiet", "main"]);
-    world.run(&["accept"]).exits(0);
-    assert!(world.repo.join("b.txt").exists() && !world.repo.join("slipped.md").exists());
-}
-
-#[test]
 fn a_commit_by_hand_on_the_campaigns_branch_is_not_left_out_in_silence() {
     let world = World::new();
     world.do_a().exits(0);
@@ -110,4 +100,5 @@ fn a_commit_by_hand_on_the_campaigns_branch_is_not_left_out_in_silence() {
     world.git(&["branch", "-m", &branch, "mine"]);
     world.run(&["run"]).exits(0);
     world.run(&["accept"]).exits(0);
+    assert!(world.repo.join("a.txt").exists() && !world.repo.join("mine.txt").exists());
 }

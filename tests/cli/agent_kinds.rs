@@ -104,8 +104,9 @@ fn a_command_reports_its_usage_anywhere_and_a_fault_only_in_its_file() {
 fn retry_notices_do_not_hold_off_the_idle_timeout() {
     let retrying = r#"[ "$1" != auth ] || exit 0
         while sleep 0.05; do echo '{"type":"system","subtype":"api_retry","attempt":1}'; done"#;
-    let world = with_programs("[budget]\nattempts = 1\nidle_timeout = '500ms'", &[("claude", retrying)]);
-    world.do_a().says("of silence");
+    let world = with_programs("[budget]\nretries = 0\nidle_timeout = '500ms'", &[("claude", retrying)]);
+    world.do_a().exits(5);
+    assert!(world.json(&["log"]).to_string().contains("of silence"));
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn every_command_gives_json_that_follows_its_schema() {
     // These two serve, and have tests of their own.
     used.extend(["dashboard".into(), "mcp".into()]);
     let help = world.run(&["help"]).stdout;
-    let commands = regex::Regex::new(r"(?m)^  ([a-z]+)  ").unwrap();
+    let commands = regex::Regex::new(r"(?m)^  ([a-z]+) +[A-Z]").unwrap();
     assert_eq!(used, commands.captures_iter(&help).map(|found| found[1].to_owned()).collect());
 }
 

@@ -62,7 +62,7 @@ fn the_evidence_knowledge_jobs_and_files_of_format_1_still_count() {
     world.run(&["meta", "list"]).exits(0).says("Odd message");
     world.run(&["doc", "list"]).exits(0).says("Use plain text");
     world.run(&["doc", "doctor"]).exits(0);
-    assert_eq!(["done", "queued"].map(|id| world.job(id)["status"].clone()), ["succeeded", "queued"]);
+    assert_eq!(["done", "queued"].map(|id| world.job(id)["state"].clone()), ["succeeded", "queued"]);
     world.run(&["bundle", "verify", &format!("{FORMAT_1}/charter.zip")]).exits(0);
     world.run(&["data", "join", "bytes", "../joined", "--store", &format!("{FORMAT_1}/store")]).exits(0);
     assert_eq!(world.read("../joined"), "some bytes\n");
@@ -72,6 +72,9 @@ fn the_evidence_knowledge_jobs_and_files_of_format_1_still_count() {
 fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
     let world = frozen();
     world.release("data");
+    // Here it is taken over, under this version's prompts.
+    world.run(&["run"]).exits(3).says("awaiting approval");
+    world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
     assert_eq!(world.landed_paths(), "first.txt waits.txt");
     world.assert_sound();

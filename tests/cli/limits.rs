@@ -21,7 +21,8 @@ fn huge(world: &World, name: &str) {
 fn files_of_any_size_are_refused_unread() {
     let world = World::new();
     huge(&world, "../huge.toml");
-    for flag in ["--file", "--plan", "--config"] {
+    capped(&world, &["do", "Write", "--config", "../huge.toml"]).exits(2).says("1 MiB");
+    for flag in ["--file", "--plan"] {
         capped(&world, &["do", flag, "../huge.toml"]).exits(2).says("1 MiB");
     }
     capped(&world, &["do", "--file", "/dev/zero"]).exits(2).says("1 MiB");

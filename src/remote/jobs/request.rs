@@ -162,9 +162,9 @@ impl DevAutopilotJob {
             outputs: vec!["outputs".into()],
             outputs_optional: true,
             resources: Resources {
-                memory: Size(self.minimum_ram_bytes),
-                disk: Size(self.minimum_free_disk_bytes),
-                gpu_memory: Size(self.minimum_gpu_memory_bytes),
+                memory: in_mebibytes(self.minimum_ram_bytes),
+                disk: in_mebibytes(self.minimum_free_disk_bytes),
+                gpu_memory: in_mebibytes(self.minimum_gpu_memory_bytes),
                 ..Resources::default()
             },
             pass_env: self.env_allowlist,
@@ -178,4 +178,9 @@ impl DevAutopilotJob {
             },
         }
     }
+}
+
+/// Rounds up, since a request for a few bytes would be taken for one that lacks its unit.
+fn in_mebibytes(bytes: u64) -> Size {
+    Size(bytes.div_ceil(1 << 20).saturating_mul(1 << 20))
 }

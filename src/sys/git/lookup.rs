@@ -31,7 +31,7 @@ impl Drop for Lookup {
 }
 
 impl Repo {
-    /// The commit at `HEAD`, or at a ref that is named in full. Git reads the ref afresh each time.
+    /// The commit at `HEAD` or at a ref. Git reads the ref afresh each time.
     pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
         let mut running = self.lookup.lock().unwrap_or_else(PoisonError::into_inner);
         let start = || self.git(["cat-file", "--batch-check=%(objectname)"]).converse().map(Lookup);

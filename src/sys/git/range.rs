@@ -84,7 +84,7 @@ impl Repo {
         for trunk in ["refs/heads/main", "refs/heads/master", "origin/HEAD", "origin/main", "origin/master", &upstream]
         {
             let Some(trunk) =
-                self.revision(trunk)?.filter(|_| !trunk.is_empty() && (trunk != upstream || best.is_none()))
+                self.resolve(trunk)?.filter(|_| !trunk.is_empty() && (trunk != upstream || best.is_none()))
             else {
                 continue;
             };
