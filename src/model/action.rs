@@ -71,7 +71,7 @@ impl Campaign {
         let own =
             self.blocker.iter().filter(|blocker| !matches!(blocker, Blocker::TasksParked { .. } | Blocker::Stopped));
         let parked = self.ordered_tasks().filter_map(|task| Some((Some(&task.spec.id), task.parked.as_ref()?)));
-        let can_widen = self.widened_plan().is_some();
+        let can_widen = parked.clone().next().is_some() && self.widened_plan().is_some();
         own.map(|blocker| (None, blocker))
             .chain(parked)
             .map(|(task, blocker)| self.action(task, blocker, can_widen))

@@ -1,6 +1,6 @@
 //! Checks the stored state against itself and against the commits that it speaks of.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -84,7 +84,7 @@ impl Fsck {
             let subject = entry.claim.subject().1.to_owned();
             match AllowedSigners::default().seal(&entry) {
                 Seal::Broken => problems.push((subject, Error::environment("its signature does not fit it"))),
-                _ => claims.entry(subject).or_default().push(entry.claim),
+                _ => claims.entry(subject).or_default().push(Arc::unwrap_or_clone(entry).claim),
             }
         }
         self.problems.extend(problems.iter().map(|(subject, why)| format!("evidence on {}: {why}", short(subject))));

@@ -1,6 +1,6 @@
 //! Appending to a campaign's log. Holding a `Log` is what makes a process the campaign's one writer.
 
-use std::{thread, time::Duration};
+use std::{mem, thread, time::Duration};
 
 use super::{CAMPAIGNS, attest, campaigns, publish, state_files};
 use crate::{
@@ -10,9 +10,10 @@ use crate::{
         campaign::Campaign,
         digest::Sealed,
         event::{Event, Origin, Step},
-        ids::{CampaignId, CommitId},
+        ids::{CampaignId, CommitId, TaskId},
         policy::Policy,
         record,
+        task::Task,
         text::clip,
     },
     sys::{clock, git::Repo, lock::Lock},
@@ -98,30 +99,53 @@ impl<'r> Log<'r> {
     /// and after a failure before it they are still pending.
     pub fn commit(&mut self, runtime_ms: u64) -> Result<Step> {
         let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events: self.pending.clone() };
-        let mut after = self.campaign.clone();
-        apply::stamp(&mut after, &step);
+        let unstamped = Step {
+            step: self.campaign.step,
+            at: self.campaign.updated_at,
+            runtime_ms: self.campaign.spend.runtime_ms,
+            events: Vec::new(),
+        };
+        apply::stamp(&mut self.campaign, &step);
+        let commit = self.write(&step).inspect_err(|_| apply::stamp(&mut self.campaign, &unstamped))?;
+        let before = self.stored.take().map(|(_, before)| before);
+        self.stored = Some((commit, copy_reusing(&mut self.campaign, before)));
+        self.pending.clear();
+        tracing::debug!(step = step.step, events = step.events.len(), "stored");
+        publish::evidence(self.repo, &step.events)?;
+        Ok(step)
+    }
+
+    fn write(&self, step: &Step) -> Result<CommitId> {
         let (parent, before) = self.stored.as_ref().map(|(commit, campaign)| (commit, campaign)).unzip();
-        let mut edits = state_files::edits(before, &after);
+        let mut edits = state_files::edits(before, &self.campaign);
         // The goal has its own limit, and must not use up the room of the record that quotes it.
         let limit = record::MAX_BYTES + record::encode(&self.campaign.origin).len();
         if let Some((path, _)) = edits.iter().find(|(_, bytes)| bytes.as_ref().is_some_and(|b| b.len() > limit)) {
             return Err(Error::usage(format!("{path} would be over the limit of 1 MiB for a stored record")));
         }
-        edits.insert(state_files::EVENTS.into(), Some(record::encode(&step)));
+        edits.insert(state_files::EVENTS.into(), Some(record::encode(step)));
 
         let objects = self.repo.objects();
         let base = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
         let tree = objects.edit_tree(base.as_ref(), &edits)?;
-        let commit = objects.write_commit(&tree, &Vec::from_iter(parent), self.repo.person()?, &message(&step))?;
+        let commit = objects.write_commit(&tree, &Vec::from_iter(parent), self.repo.person()?, &message(step))?;
         self.repo.move_ref(&format!("{CAMPAIGNS}{}", self.campaign.id()), parent, &commit)?;
-        apply::stamp(&mut self.campaign, &step);
-        self.stored = Some((commit, after));
-        self.pending.clear();
-        tracing::debug!(step = step.step, events = step.events.len(), "stored");
-
-        publish::evidence(self.repo, &step.events)?;
-        Ok(step)
+        Ok(commit)
     }
+}
+
+/// A step changes few of many tasks, so the others, and the plan, are taken from the last copy.
+fn copy_reusing(campaign: &mut Campaign, last: Option<Campaign>) -> Campaign {
+    let Some(mut last) = last else { return campaign.clone() };
+    let (tasks, plan) = (mem::take(&mut campaign.tasks), campaign.plan.take());
+    let mut copy = campaign.clone();
+    copy.plan = if last.plan_digest == copy.plan_digest { last.plan } else { plan.clone() };
+    let reuse = |(id, task): (&TaskId, &Task)| {
+        last.tasks.remove_entry(id).filter(|(_, old)| old == task).unwrap_or_else(|| (id.clone(), task.clone()))
+    };
+    copy.tasks = tasks.iter().map(reuse).collect();
+    (campaign.tasks, campaign.plan) = (tasks, plan);
+    copy
 }
 
 fn message(step: &Step) -> String {
