@@ -17,12 +17,16 @@ _git_autopilot() {
 }
 "#;
 
+/// Fish 3.6 does not make this link by itself. It reads `conf.d` at its start, before `git` is first completed.
+const FISH_AFTER_GIT: &str =
+    "complete -c git -f -n '__fish_git_using_command autopilot' -a '(__fish_git_complete_custom_command autopilot)'\n";
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Save it where your shell looks:
   bash  ~/.local/share/bash-completion/completions/git-autopilot
   zsh   _git-autopilot, in a directory of your $fpath
-  fish  ~/.config/fish/completions/git-autopilot.fish")]
+  fish  ~/.config/fish/conf.d/git-autopilot.fish")]
 pub struct Args {
     shell: Name,
 }
@@ -34,16 +38,16 @@ enum Name {
     Fish,
 }
 
-/// Zsh and fish find the completion of `git-autopilot` for `git autopilot` by themselves.
+/// Zsh finds the completion of `git-autopilot` for `git autopilot` by itself.
 pub fn run(json: bool, args: Args) -> Exit {
     let (shell, after_git) = match args.shell {
         Name::Bash => (Shell::Bash, BASH_AFTER_GIT),
         Name::Zsh => (Shell::Zsh, ""),
-        Name::Fish => (Shell::Fish, ""),
+        Name::Fish => (Shell::Fish, FISH_AFTER_GIT),
     };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut help::command(), "git-autopilot", &mut script);
-    session::print(json, &Raw { text: String::from_utf8_lossy(&script).into_owned() + after_git }, |raw| {
-        raw.text.clone()
-    })
+    // For bash, the generator spells a hyphen in the program's name in two ways, and its cases then never match.
+    let text = String::from_utf8_lossy(&script).replace("git__subcmd__autopilot", "git__autopilot") + after_git;
+    session::print(json, &Raw { text }, |raw| raw.text.clone())
 }

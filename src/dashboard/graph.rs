@@ -58,10 +58,14 @@ pub fn of(campaign: &Campaign) -> Graph {
     let node = |task: &Task| {
         let (id, column) = (&task.spec.id, columns[&task.spec.id]);
         let row = heights.entry(column).and_modify(|row| *row += 1).or_default();
-        let (label, attempts) = (clip(id, 19), count(task.attempts.len(), "attempt"));
+        let attempts = if task.attempts.is_empty() {
+            String::new()
+        } else {
+            format!(", {}", count(task.attempts.len(), "attempt"))
+        };
         Node {
             id: id.clone(),
-            label,
+            label: clip(id, 19),
             title: task.spec.subject(),
             state: task.state,
             attempts,

@@ -40,6 +40,7 @@ use crate::{
 
 /// A longer line is handed over in pieces. It leaves room for the largest reply inside one event.
 const MAX_LINE_BYTES: u64 = 9 << 20;
+const SHORT_LINE_BYTES: u64 = 64 << 10;
 const MAX_LOG_BYTES: usize = 64 << 20;
 const TAIL_BYTES: usize = 16 << 10;
 
@@ -162,6 +163,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
     // A process outside the supervisor's reach could hold the pipes open, so their end is not awaited for ever.
     while exited.is_none_or(|exited: Instant| exited.elapsed() < LINGER) {
         match lines.recv_timeout(Duration::from_millis(50)) {
+            Ok((_, line)) if line.is_empty() => {}
             Ok((stream, line)) => {
                 let redacted =
                     redactor.as_ref().map(|redactor| redactor.text(&String::from_utf8_lossy(&line)).into_bytes());
@@ -251,8 +253,18 @@ fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, lines: Sync
     thread::spawn(move || {
         loop {
             let mut line = Vec::new();
-            let read = pipe.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
-            if !read.is_ok_and(|bytes| bytes > 0) || lines.send((stream, line)).is_err() {
+            let mut read = pipe.by_ref().take(SHORT_LINE_BYTES).read_until(b'\n', &mut line);
+            let is_long = line.len() as u64 == SHORT_LINE_BYTES && !line.ends_with(b"\n");
+            if is_long {
+                // Growing step by step would leave the allocator holding as much again.
+                line.reserve_exact((MAX_LINE_BYTES - SHORT_LINE_BYTES) as usize);
+                read = pipe.by_ref().take(MAX_LINE_BYTES - SHORT_LINE_BYTES).read_until(b'\n', &mut line);
+            }
+            if read.is_err() || line.is_empty() || lines.send((stream, line)).is_err() {
+                break;
+            }
+            // This is taken only once the long line has been dropped, so two are never held.
+            if is_long && lines.send((stream, Vec::new())).is_err() {
                 break;
             }
         }

@@ -80,7 +80,9 @@ def test_it_follows_a_running_campaign_with_no_reload(repo, page):
             expect(page.locator("#task-manual")).to_have_class("implementing")
             expect(page.locator("#state")).to_have_text("running")
             picture(page, "running")
-            page.focus("#task-parser")
+            for _ in range(20):
+                if page.evaluate("document.activeElement.id") != "task-parser":
+                    page.keyboard.press("Tab")
             page.locator("#file-1").evaluate("fold => fold.open = false")
             (world / "go").touch()
             expect(page.locator("#state")).to_have_text("ready")

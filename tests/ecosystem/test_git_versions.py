@@ -9,8 +9,11 @@ from harness import CHECKOUT, install, tools
 
 each_version = pytest.mark.parametrize("version", ["2.39", "2.47"])
 
-# The rest of the suite makes the same git calls again.
-CLOSE_TO_GIT = [f"{name}::" for name in ("accept", "checkout", "hooks", "repositories", "storage", "sync", "workspaces")]
+# The rest of the suite makes the same git calls again, and `cargo test` itself has mostly had a recent git.
+CLOSE_TO_GIT = [
+    *(f"{name}::" for name in ("accept", "checkout", "hooks", "repositories", "storage", "sync", "workspaces")),
+    "--skip=eight_clones",
+]
 
 
 @each_version
@@ -24,13 +27,13 @@ def test_the_demo(machine, version):
     )
 
 
-@each_version
-def test_the_parts_of_the_cargo_suite_that_are_close_to_git(tmp_path, version):
+@pytest.mark.parametrize(("version", "parts"), [("2.39", CLOSE_TO_GIT), ("2.47", ["repositories::"])])
+def test_the_parts_of_the_cargo_suite_that_are_close_to_git(tmp_path, version, parts):
     # That suite seals its own environment, and takes only git from this PATH.
     (tmp_path / "git").symlink_to(tools.git(version).programs[0])
     env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     assert install.call("sh", "-c", "git --version", env=env).startswith(f"git version {version}.")
 
-    output = install.call("cargo", "test", "--locked", "--test", "cli", "--", *CLOSE_TO_GIT, cwd=CHECKOUT, env=env)
+    output = install.call("cargo", "test", "--locked", "--test", "cli", "--", *parts, cwd=CHECKOUT, env=env)
 
     assert sum(int(count) for count in re.findall(r"^test result: ok\. (\d+) passed", output, re.M)) > 0

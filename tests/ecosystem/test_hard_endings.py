@@ -32,8 +32,11 @@ gates = [{{ name = "test", shell = "test ! -e broken" }}]
 @pytest.mark.parametrize("source", [f"yes {'x' * 20000}", "cat /dev/zero"], ids=["lines", "one line"])
 def test_a_gibibyte_of_output_takes_little_memory_and_disk(machine, repo, source):
     machine.add(tools.host("yes", "head"))
+    # The code of a debug build fills most of the limit, which the benchmark checks on a release build.
+    quiet = int(repo.run(sys.executable, "-c", PEAK_KIB, *configure(repo, "true")).stdout)
+    repo.autopilot("abandon")
     start = configure(repo, f"{source} | head -c {1 << 30}")
-    assert int(repo.run(sys.executable, "-c", PEAK_KIB, *start).stdout) < 64 << 10
+    assert int(repo.run(sys.executable, "-c", PEAK_KIB, *start).stdout) - quiet < 36 << 10
     assert sum(file.stat().st_size for file in machine.home.rglob("*.log")) < 128 << 20
     assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
 

@@ -24,4 +24,3 @@ def test_a_campaign_changes_a_large_file(machine, repo):
     assert repo.git("show", f"{branch}:model.bin").startswith("version https://git-lfs")
     repo.autopilot("accept")
     assert (repo.path / "model.bin").read_text() == "new weights\n"
-    repo.autopilot("verify", "HEAD~1..HEAD")

@@ -11,7 +11,7 @@ from harness.machine import write_files
 SHELLS = {
     "bash": (".local/share/bash-completion/completions/git-autopilot", ".bashrc"),
     "zsh": (".zfunc/_git-autopilot", ".zshrc"),
-    "fish": (".config/fish/completions/git-autopilot.fish", ".config/fish/config.fish"),
+    "fish": (".config/fish/conf.d/git-autopilot.fish", ".config/fish/config.fish"),
 }
 
 STARTUP = {
