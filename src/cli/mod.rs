@@ -214,8 +214,10 @@ enum Command {
 }
 
 pub fn main(arguments: &[OsString]) -> Exit {
-    let cli = match help::command().try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches))
-    {
+    // Laying out the help takes a tenth of a hook's time, so that waits until there is something to show.
+    let with_help =
+        |_| help::command().try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = match Cli::try_parse_from(arguments).or_else(with_help) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && arguments.iter().any(|argument| argument == "--json") => {
             let text = error.render().to_string();

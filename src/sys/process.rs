@@ -41,6 +41,7 @@ use crate::{
 /// A longer line is handed over in pieces. It leaves room for the largest reply inside one event.
 const MAX_LINE_BYTES: u64 = 9 << 20;
 const SHORT_LINE_BYTES: u64 = 64 << 10;
+const LINES_IN_FLIGHT: usize = 64;
 const MAX_LOG_BYTES: usize = 64 << 20;
 const TAIL_BYTES: usize = 16 << 10;
 
@@ -142,7 +143,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
     tracing::debug!(argv = ?Vec::from_iter(launch.argv.iter().map(|word| Redactor::new([]).text(word))), directory = ?launch.directory, log = ?launch.log, "starting");
     let (mut socket, their_end) = UnixStream::pair().context("cannot create a socket pair")?;
     let mut supervisor = command(launch)?.stdin(OwnedFd::from(their_end)).spawn().context("cannot start a process")?;
-    let (sender, lines) = mpsc::sync_channel(0);
+    let (sender, lines) = mpsc::sync_channel(LINES_IN_FLIGHT);
     forward(supervisor.stdout.take(), Stream::Out, sender.clone());
     forward(supervisor.stderr.take(), Stream::Err, sender);
 
@@ -163,8 +164,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
     // A process outside the supervisor's reach could hold the pipes open, so their end is not awaited for ever.
     while exited.is_none_or(|exited: Instant| exited.elapsed() < LINGER) {
         match lines.recv_timeout(Duration::from_millis(50)) {
-            Ok((_, line)) if line.is_empty() => {}
-            Ok((stream, line)) => {
+            Ok(Line { stream, bytes: line, _until_dropped }) => {
                 let redacted =
                     redactor.as_ref().map(|redactor| redactor.text(&String::from_utf8_lossy(&line)).into_bytes());
                 let line = redacted.unwrap_or(line);
@@ -248,7 +248,14 @@ fn command(launch: &Launch) -> Result<Command> {
     Ok(command)
 }
 
-fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, lines: SyncSender<(Stream, Vec<u8>)>) {
+struct Line {
+    stream: Stream,
+    bytes: Vec<u8>,
+    /// The reader of a long line waits for this, so that two are never held.
+    _until_dropped: Option<mpsc::Sender<()>>,
+}
+
+fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, lines: SyncSender<Line>) {
     let mut pipe = BufReader::new(pipe.expect("the stream is piped"));
     thread::spawn(move || {
         loop {
@@ -260,13 +267,11 @@ fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, lines: Sync
                 line.reserve_exact((MAX_LINE_BYTES - SHORT_LINE_BYTES) as usize);
                 read = pipe.by_ref().take(MAX_LINE_BYTES - SHORT_LINE_BYTES).read_until(b'\n', &mut line);
             }
-            if read.is_err() || line.is_empty() || lines.send((stream, line)).is_err() {
+            let (_until_dropped, dropped) = is_long.then(mpsc::channel).unzip();
+            if read.is_err() || line.is_empty() || lines.send(Line { stream, bytes: line, _until_dropped }).is_err() {
                 break;
             }
-            // This is taken only once the long line has been dropped, so two are never held.
-            if is_long && lines.send((stream, Vec::new())).is_err() {
-                break;
-            }
+            _ = dropped.map(|dropped| dropped.recv());
         }
     });
 }
