@@ -1,8 +1,8 @@
 use std::{env, io};
 
-use super::Session;
+use super::{Options, Session};
 use crate::{
-    engine::guard::{self, Pushed},
+    engine::guard::{self, Pushed, Staged},
     error::{Context, Exit, Result},
     hooks,
     model::ids::CommitId,
@@ -38,17 +38,19 @@ pub enum Hook {
     PrePush,
 }
 
-pub fn run(session: &Session, action: Action) -> Result<Exit> {
-    let (repo, warn_only, hook) = match action {
+pub(super) fn run(options: Options, action: Action) -> Result<Exit> {
+    let staged = matches!(action, Action::Run { hook: Hook::PreCommit, .. }).then(Staged::start);
+    let session = Session::new(Repo::discover()?.offline(), options);
+    let (repo, warn_only) = match action {
         Action::Install { warn_only } => {
             return Ok(session.print(&hooks::install(&session.repo, warn_only)?, upkeep::hooks));
         }
         Action::Uninstall => return Ok(session.print(&hooks::uninstall(&session.repo)?, upkeep::hooks)),
-        Action::Run { hook, warn_only, .. } => (&session.repo, warn_only, hook),
+        Action::Run { warn_only, .. } => (&session.repo, warn_only),
     };
-    let guarded = match hook {
-        Hook::PreCommit => guard::pre_commit(repo),
-        Hook::PrePush => pushes(repo).and_then(|pushes| guard::pre_push(repo, pushes)),
+    let guarded = match staged {
+        Some(staged) => guard::pre_commit(repo, staged),
+        None => pushes(repo).and_then(|pushes| guard::pre_push(repo, pushes)),
     };
     // A check that cannot be made has not passed, and warn-only mode must get past that too.
     let guarded =

@@ -249,13 +249,13 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Skill(action) => return skill::run(options.json, action),
         Command::Completions(args) => return Ok(completions::run(options.json, args)),
         Command::Man(args) => return man::run(options.json, args),
+        Command::Hooks(action) => return hooks::run(options, action),
         Command::Data(args) => return data::run(&Site::new(options)?, args),
         Command::Job(args) => return job::run(&Site::new(options)?, args),
         Command::Worker(args) => return worker::run(&Site::new(options)?, args),
         _ => {}
     }
-    let repo = Repo::discover()?;
-    let session = &Session::new(if matches!(command, Command::Hooks(_)) { repo.offline() } else { repo }, options);
+    let session = &Session::new(Repo::discover()?, options);
     if matches!(
         command,
         Command::Approve(_)
@@ -273,7 +273,9 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         | Command::Skill(_)
         | Command::Completions(_)
         | Command::Man(_) => unreachable!("these need no repository"),
-        Command::Data(_) | Command::Job(_) | Command::Worker(_) => unreachable!("these find their own"),
+        Command::Hooks(_) | Command::Data(_) | Command::Job(_) | Command::Worker(_) => {
+            unreachable!("these find their own")
+        }
         Command::Bundle(bundle::Action::Create(args)) => bundle::create(session, args),
         Command::Steer(args) => steer::run(session, args),
         Command::Report(args) => report::run(session, args),
@@ -303,7 +305,6 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Verify(args) => verify::run(session, args),
         Command::Waive(args) => waive::run(session, args),
         Command::Sync(args) => sync::run(session, args),
-        Command::Hooks(args) => hooks::run(session, args),
         Command::Pitfall(action) => pitfall::run(session, action),
         Command::Rule(action) => rule::run(session, action),
         Command::Meta(action) => meta::run(session, action),

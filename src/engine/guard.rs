@@ -1,5 +1,7 @@
 //! What the git hooks check. They call no model, no network and no configured command.
 
+use std::thread::{self, JoinHandle};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +21,7 @@ use crate::{
         scope::Scope,
     },
     store::{CAMPAIGNS, REVIEWS, campaigns, ledger::Ledger, memo::Memo},
-    sys::{
-        git::{Range, Repo},
-        threads::side_by_side,
-    },
+    sys::git::{Range, Repo, staged_changes},
     verify::{self, Request, report::Report, rules::Rules},
 };
 
@@ -42,16 +41,24 @@ impl Guarded {
     }
 }
 
-pub fn pre_commit(repo: &Repo) -> Result<Guarded> {
+/// The staged change, while it is being read. In a large checkout that is most of a hook's time, so it starts first.
+pub struct Staged(JoinHandle<Result<Vec<RawChange>>>);
+
+impl Staged {
+    pub fn start() -> Self {
+        Self(thread::spawn(|| staged_changes("HEAD")))
+    }
+}
+
+pub fn pre_commit(repo: &Repo, staged: Staged) -> Result<Guarded> {
     let policy = settings::docs_in_checkout(repo)?;
-    // Reading a large index is most of the work, so all else is done meanwhile.
-    let (staged, standing) = side_by_side(|| repo.staged_changes("HEAD"), || Standing::read(repo));
-    let Standing { head, branch, reviews, upheld } = standing?;
+    let Standing { head, branch, reviews, upheld } = Standing::read(repo)?;
+    let staged = staged.0.join().expect("reading the index does not panic");
     let (base, staged) = match head {
         Some(head) => (repo.tree_of(&head)?, staged?),
         None => {
             let nothing = repo.objects().edit_tree(None, &Default::default())?;
-            (nothing.clone(), repo.staged_changes(&nothing)?)
+            (nothing.clone(), staged_changes(&nothing)?)
         }
     };
     let diff = Diff::new(staged.clone());

@@ -26,7 +26,9 @@ fn hook_of(world: &World, program: &str, arguments: &[&str]) -> String {
 
 pub fn measure(table: &mut Table) {
     let world = large_checkout();
-    symlink(which::which("true").unwrap(), world.outside("bin/true")).unwrap();
+    for program in ["true", "bash"] {
+        symlink(which::which(program).unwrap(), world.outside("bin").join(program)).unwrap();
+    }
     attest(&world, 1000, None);
     // With a finding open on the branch, the hook has to look at what is staged.
     world.roles("reviewer() { object_to wrong; }").write("a.txt", "wrong\n").git(&["add", "a.txt"]);

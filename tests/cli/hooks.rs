@@ -105,3 +105,12 @@ fn warn_only_and_a_missing_program_let_the_user_through() {
     commit(world.write("a.txt", "b")).exits(0).says("not on PATH");
     world.try_git(&["push", "origin", "main"]).exits(0).says("not on PATH");
 }
+
+#[test]
+fn pre_commit_sees_the_whole_index_from_any_directory() {
+    let world = World::new();
+    world.roles("reviewer() { object_to wrong; }").write("below/kept", "").commit("Add a directory");
+    world.write("a.txt", "wrong").git(&["add", "a.txt"]);
+    world.run(&["review", "--staged"]).exits(1);
+    world.at("below").run(&["hooks", "run", "pre-commit"]).exits(1).says("it says wrong");
+}

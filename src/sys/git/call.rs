@@ -101,6 +101,13 @@ impl Git {
         git
     }
 
+    /// Finds the repository and its index as the git that ran this program would.
+    pub(super) fn as_invoked() -> Self {
+        let mut git = Self::outside(Path::new("."));
+        git.command.envs(REPOSITORY_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        git
+    }
+
     /// Config for this call alone. It must come before `args`.
     pub fn settings<S: AsRef<OsStr>>(mut self, settings: &[S]) -> Self {
         for setting in settings {

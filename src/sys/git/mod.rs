@@ -25,7 +25,7 @@ pub use journal::Move;
 pub use objects::{Commit, Edits, Objects, gix_id};
 pub use range::{DEEPEN, Range, too_shallow};
 pub use remote::{Refusal, Remote, Update};
-pub use trees::{Entry, parse_changes};
+pub use trees::{Entry, parse_changes, staged_changes};
 
 use crate::{
     error::{Context, Error, Result},

@@ -126,19 +126,6 @@ impl Repo {
         pairs.iter().map(changes_of).collect()
     }
 
-    /// What `git commit` would change now. Nothing is written, so a hook stays quick.
-    pub fn staged_changes(&self, head: &str) -> Result<Vec<RawChange>> {
-        let call = self.git([
-            "diff-index",
-            "--cached",
-            "--no-renames",
-            "--ita-invisible-in-index",
-            "--ignore-submodules=none",
-        ]);
-        parse_changes(&call.args(RAW).args([head, "--"]).env("GIT_INDEX_FILE", &self.index).bytes()?)
-            .map(|(changes, _)| changes)
-    }
-
     pub fn diff(&self, old: &str, new: &str) -> Result<Diff> {
         self.raw_changes(old, new).map(Diff::new)
     }
@@ -234,6 +221,14 @@ impl Repo {
         let tree = fields.next().and_then(|tree| tree.parse().ok()).ok_or_else(|| call.failure(&output))?;
         Ok(Replay { tree, conflicts: (!output.status.success()).then(|| fields.take(50).collect()) })
     }
+}
+
+/// What `git commit` would change now. Nothing is written or fetched, and it needs no `Repo`, so a hook stays quick.
+pub fn staged_changes(head: &str) -> Result<Vec<RawChange>> {
+    let call = Git::as_invoked().env("GIT_ALLOW_PROTOCOL", "");
+    let call =
+        call.args(["diff-index", "--cached", "--no-renames", "--ita-invisible-in-index", "--ignore-submodules=none"]);
+    parse_changes(&call.args(RAW).args([head, "--"]).bytes()?).map(|(changes, _)| changes)
 }
 
 fn unexpected() -> Error {
