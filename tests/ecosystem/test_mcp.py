@@ -6,8 +6,9 @@ import json
 from harness import tools
 from harness.live import use_shell_agent
 from harness.repo import one_task
-from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
+
+from mcp import ClientSession, StdioServerParameters
 
 
 def wire(model):

@@ -106,4 +106,7 @@ def test_a_jobs_inputs_outputs_and_log_pass_through_the_store(repo):
     repo.autopilot("worker", "run", "--once", "--trust-anyone")
     assert repo.autopilot("job", "logs", "one").stdout == "done\n"
     repo.autopilot("job", "fetch", "one")
-    assert {file.name: file.read_text() for file in (repo.path / "one/out").iterdir()} == {"copy 1": "a,b\n", "empty": ""}
+    assert {file.name: file.read_text() for file in (repo.path / "one/out").iterdir()} == {
+        "copy 1": "a,b\n",
+        "empty": "",
+    }
