@@ -73,9 +73,11 @@ fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
     let world = frozen();
     world.release("data");
     // Here it is taken over, under this version's prompts.
-    world.run(&["run"]).exits(3).says("awaiting approval");
-    world.run(&["approve", "--yes"]).exits(0);
+    for why in ["the policy changed", "the planner takes up 1 item of steering"] {
+        world.run(&["run"]).exits(3).says(why);
+        world.run(&["approve", "--yes"]).exits(0);
+    }
     world.run(&["run"]).exits(0);
-    assert_eq!(world.landed_paths(), "first.txt waits.txt");
+    assert_eq!(world.landed_paths(), "a.txt first.txt waits.txt");
     world.assert_sound();
 }

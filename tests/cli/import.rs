@@ -235,7 +235,7 @@ fn a_damaged_file_is_named_with_its_field_and_nothing_is_written() {
             "fast: ls 2>&1, final: sh",
             "milestones[1].job.test_commands.fast",
         ),
-        ("plan/state.json", "[\"SHOP-404\"]", "[\"old/4 $(x)\"]", "task old-4-x-"),
+        ("plan/state.json", "[\"SHOP-404\"]", "[\"old/4 $(x)\"]", "task SHOP-003, dependsOn"),
         ("project.yaml", "continuous", "manual", "autonomy.mode"),
         ("project.yaml", "non_goals", "nongoals", "nongoals"),
         ("eloop.yaml", "consensus: judge", "consensus: jury", "pipeline.consensus"),

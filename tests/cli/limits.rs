@@ -28,7 +28,7 @@ fn files_of_any_size_are_refused_unread() {
     capped(&world, &["do", "--file", "/dev/zero"]).exits(2).says("1 MiB");
     capped(&world, &["review", "--file", "../huge.toml"]).exits(2).says("1 MiB");
     capped(&world, &["bundle", "verify", "../huge.toml"]).exits(1).says("1 GiB");
-    capped(&world, &["data", "split", "../huge.toml", "key", "--part-size", "1MB"]).exits(2).says("5,000");
+    capped(&world, &["data", "split", "../huge.toml", "key", "--part-size", "1MB"]).exits(2).says("5000 parts");
     assert!(world.calls().is_empty());
 }
 
