@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::World;
+use crate::support::{GATE, World};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1");
 
@@ -72,12 +72,10 @@ fn the_evidence_knowledge_jobs_and_files_of_format_1_still_count() {
 fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
     let world = frozen();
     world.release("data");
-    // Here it is taken over, under this version's prompts.
-    for why in ["the policy changed", "the planner takes up 1 item of steering"] {
-        world.run(&["run"]).exits(3).says(why);
-        world.run(&["approve", "--yes"]).exits(0);
-    }
+    // It is taken over, with this clone's own agent.
+    world.roles("planner() { draft; }").write_config(GATE).run(&["run"]).exits(3).says("awaiting approval");
+    world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
-    assert_eq!(world.landed_paths(), "a.txt first.txt waits.txt");
+    assert_eq!(world.landed_paths(), "first.txt waits.txt");
     world.assert_sound();
 }
