@@ -173,7 +173,7 @@ fn a_repository_has_a_store_of_its_own_or_names_one() {
     let listed = world.json(&["data", "ls"]);
     assert_eq!(listed["files"], json!([{ "key": "数据/-one", "form": "split", "size": 7, "parts": 1 }]));
     assert_eq!(world.git(&["status", "--porcelain"]), "");
-    world.write_config("[jobs]\nstore = '../shared'").write("../shared/raw/a.csv", "1,2");
+    world.write_config("[jobs]\nstore = '../common'").write("../common/raw/a.csv", "1,2");
     assert_eq!(below.json(&["data", "ls", "raw"])["files"][0]["key"], "raw/a.csv");
 }
 
