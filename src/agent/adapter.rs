@@ -11,17 +11,14 @@ use crate::{
     error::Result,
     model::{
         agent_run::Usage,
-        policy::{AgentKind, Profile},
+        profile::{AgentKind, Profile},
         role::Role,
     },
     sys::{
         files,
-        process::{Ending, Sign, Stream},
+        process::{Ending, MAX_LINE_BYTES, Sign, Stream},
     },
 };
-
-/// As much as is read of one line of a log. It is what a running program's line may hold.
-const MAX_LINE_BYTES: u64 = 9 << 20;
 
 /// Variables to set. `None` removes one.
 pub type Variables = &'static [(&'static str, Option<&'static str>)];

@@ -14,8 +14,9 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        policy::Profile,
+        profile::Profile,
         role::Role,
+        text::pattern,
     },
     sys::process::{Ending, Sign},
 };
@@ -45,10 +46,8 @@ const READING: &str = "--chat-mode ask --dry-run";
 
 const EVENTS_FILE: &str = "aider-events.jsonl";
 
-static REPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^Tokens: ([0-9.]+k?) sent.* ([0-9.]+k?) received\.(?: Cost: \$([0-9.]+) message)?")
-        .expect("the pattern is valid")
-});
+static REPORT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^Tokens: ([0-9.]+k?) sent.* ([0-9.]+k?) received\.(?: Cost: \$([0-9.]+) message)?"));
 
 fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
     let files = [

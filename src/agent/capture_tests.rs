@@ -4,7 +4,7 @@ use std::{fs, os::unix::process::ExitStatusExt, path::PathBuf, process::ExitStat
 
 use super::{adapter::adapter, reply, transcript::Transcript, usage_in_log};
 use crate::{
-    model::{agent_run::Usage, policy::AgentKind, time::Period},
+    model::{agent_run::Usage, profile::AgentKind, time::Period},
     sys::process::{Ending, Stream},
 };
 

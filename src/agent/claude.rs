@@ -15,7 +15,7 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        policy::Profile,
+        profile::Profile,
         role::Role,
         time::Time,
     },

@@ -11,7 +11,7 @@ use super::{
     transcript::{self, Transcript, name, number, text},
 };
 use crate::{
-    model::{agent_run::Usage, policy::Profile, role::Role},
+    model::{agent_run::Usage, profile::Profile, role::Role},
     sys::process::Sign,
 };
 

@@ -16,7 +16,7 @@ use super::{
     usage_in_log,
 };
 use crate::{
-    model::{blocker::FaultKind::*, policy::AgentKind},
+    model::{blocker::FaultKind::*, profile::AgentKind},
     sys::process::{Sign, Stream},
 };
 

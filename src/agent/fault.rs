@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::{
     model::{
         blocker::{Fault, FaultKind},
+        text::pattern,
         time::Time,
     },
     sys::clock,
@@ -19,27 +20,27 @@ const LONG_WAIT: SignedDuration = SignedDuration::from_mins(5);
 /// A time that is given to the minute has been rounded down.
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i){source}")).expect("the pattern is valid")
+fn any_case(source: &str) -> Regex {
+    pattern(&format!("(?i){source}"))
 }
 
 static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("context[ ._]?(window|length|overflow)|prompt is too long|exceeds the maximum number of tokens")
+    any_case("context[ ._]?(window|length|overflow)|prompt is too long|exceeds the maximum number of tokens")
 });
 static SPENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("usage[ _]limit|quota|credit balance|insufficient (credits|balance)|spend(ing)? cap|exhausted your")
+    any_case("usage[ _]limit|quota|credit balance|insufficient (credits|balance)|spend(ing)? cap|exhausted your")
 });
 static BAD_KEY: LazyLock<Regex> =
-    LazyLock::new(|| pattern("api key (not valid|expired)|(log|sign) ?in again|no credentials configured"));
-static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:status:? |error \(?)([45][0-9]{2})\b"));
+    LazyLock::new(|| any_case("api key (not valid|expired)|(log|sign) ?in again|no credentials configured"));
+static STATUS: LazyLock<Regex> = LazyLock::new(|| any_case(r"(?:status:? |error \(?)([45][0-9]{2})\b"));
 static DELAY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:retry|try again|resets?) (?:in|after) ((?:[0-9.]+ ?[a-z]+ ?)+)"));
-static DELAY_PART: LazyLock<Regex> = LazyLock::new(|| pattern("([0-9.]+) ?(ms|mil|d|h|m|s)"));
+    LazyLock::new(|| any_case(r"(?:retry|try again|resets?) (?:in|after) ((?:[0-9.]+ ?[a-z]+ ?)+)"));
+static DELAY_PART: LazyLock<Regex> = LazyLock::new(|| any_case("([0-9.]+) ?(ms|mil|d|h|m|s)"));
 static LOCAL_CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("try again at (?:([a-z]{3} [0-9]{1,2})[a-z]{2}, ([0-9]{4}) )?([0-9]{1,2}:[0-9]{2} [AP]M)")
+    any_case("try again at (?:([a-z]{3} [0-9]{1,2})[a-z]{2}, ([0-9]{4}) )?([0-9]{1,2}:[0-9]{2} [AP]M)")
 });
 static UTC_CLOCK: LazyLock<Regex> =
-    LazyLock::new(|| pattern("([0-9]{4}-[0-9]{2}-[0-9]{2}) (?:at )?([0-9]{2}:[0-9]{2}) UTC"));
+    LazyLock::new(|| any_case("([0-9]{4}-[0-9]{2}-[0-9]{2}) (?:at )?([0-9]{2}:[0-9]{2}) UTC"));
 
 /// A request that failed, as far as the program describes it.
 #[derive(Clone, Copy, Default)]

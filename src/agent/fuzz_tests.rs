@@ -12,7 +12,7 @@ use super::{
     verdict,
 };
 use crate::{
-    model::{agent_run::Usage, policy::AgentKind, review::Criterion},
+    model::{agent_run::Usage, answer::Criterion, profile::AgentKind},
     sys::{fuzz::fuzz, process::Stream},
 };
 

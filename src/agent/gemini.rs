@@ -13,7 +13,7 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        policy::Profile,
+        profile::Profile,
         role::Role,
     },
     sys::process::{Ending, Sign},

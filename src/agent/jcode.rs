@@ -10,7 +10,7 @@ use super::{
     transcript::{self, Transcript, name, number, text},
 };
 use crate::{
-    model::{agent_run::Usage, blocker::FaultKind, policy::Profile, role::Role},
+    model::{agent_run::Usage, blocker::FaultKind, profile::Profile, role::Role},
     sys::process::{Ending, Sign},
 };
 

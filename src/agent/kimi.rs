@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::{
         blocker::{Fault, FaultKind},
-        policy::Profile,
+        profile::Profile,
         role::Role,
     },
     sys::process::{Ending, Sign},

@@ -39,9 +39,9 @@ use crate::{
         blocker::{Fault, FaultKind},
         budget::Budget,
         ids::{CampaignId, Digest, RecordId, TaskId},
-        policy::{Agent, Billing, Profile},
+        profile::{Agent, Billing, Profile},
         role::Role,
-        text::{clip, one_line},
+        text::{clip, one_line, pretty},
     },
     sys::{
         cancel::Cancel,
@@ -112,7 +112,7 @@ pub fn run(call: Call) -> Result<Response> {
     let (adapter, id) = (adapter(profile.kind), clock::new_id());
     let directory = run_directory(call.state_dir, &id);
     files::write(&directory.join(PROMPT_FILE), call.prompt)?;
-    files::write(&directory.join(CONTEXT_FILE), format!("{:#}\n", dialect::context(&call)))?;
+    files::write(&directory.join(CONTEXT_FILE), pretty(&dialect::context(&call)))?;
     if let Some(schema) = verdict::schema_for(role) {
         files::write(&directory.join(SCHEMA_FILE), schema.to_string())?;
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, Result},
-    model::{agent_run::AgentRun, ids::Digest, policy::Agent, record, time::Time},
+    model::{agent_run::AgentRun, ids::Digest, profile::Agent, record, time::Time},
     sys::{clock, files},
 };
 
@@ -51,12 +51,7 @@ impl Replies {
                     .hint("delete it, and ask for a new review")
             })
         };
-        let mut all = fs::read_dir(&self.0)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| read(entry.path()))
-            .collect::<Result<Vec<_>>>()?;
+        let mut all = files::children(&self.0).into_iter().map(read).collect::<Result<Vec<_>>>()?;
         all.sort_by_key(|saved| saved.at);
         Ok(all)
     }

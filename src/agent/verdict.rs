@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::reply::{field, plain, text};
 use crate::model::{
+    answer::{Answer, Criterion, CriterionAnswer, Resolution, Verdict},
     finding::{Finding, FindingStatus, Issue, Severity},
     panel::Perspective,
     record,
-    review::{Answer, Criterion, CriterionAnswer, Resolution, Verdict},
     role::Role,
     text::{clip, one_line},
 };

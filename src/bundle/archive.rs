@@ -12,6 +12,7 @@ use super::{Files, manifest::is_safe};
 use crate::{
     error::{Context, Error, Result},
     model::ids::Digest,
+    sys::files,
 };
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -26,7 +27,7 @@ const COUNT_BEFORE_COMMENT: usize = 12;
 /// It appears whole or not at all, and replaces nothing but an empty directory.
 pub fn write(path: &Path, files: &Files) -> Result<()> {
     let is_zip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
-    if path.symlink_metadata().is_ok() && (is_zip || !fs::read_dir(path).is_ok_and(|mut all| all.next().is_none())) {
+    if !files::is_vacant(path) || is_zip && path.exists() {
         return Err(
             Error::usage(format!("{} exists already", path.display())).hint("name a new path, or remove that one")
         );

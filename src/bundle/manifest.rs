@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Files;
 use crate::{
     error::{Error, Result},
-    model::ids::Digest,
+    model::ids::{Digest, is_key},
     sys::sign::{self, AllowedSigners, Seal, Signer},
 };
 
@@ -16,8 +16,7 @@ const SIGNATURE: &str = "DIGEST.sig";
 
 /// Whether a name stays inside the bundle on any system, and fits on one line of the list.
 pub fn is_safe(name: &str) -> bool {
-    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");
-    name.split('/').all(is_plain) && !name.contains(|c: char| c.is_control() || matches!(c, '\\' | ':' | '\u{fffd}'))
+    is_key(name) && !name.contains([':', '\u{fffd}'])
 }
 
 fn listed(files: &Files) -> impl Iterator<Item = (&String, &Vec<u8>)> {

@@ -12,7 +12,7 @@ use crate::model::{
     diff::{Candidate, Diff},
     event::{Event, Step},
     finding::fold,
-    gate::GateResult,
+    gate_result::GateResult,
     ids::{CampaignId, CommitId, DiffHash, Digest, MilestoneId, RecordId, TaskId, TreeId},
     policy::Policy,
     review::Review,

@@ -7,7 +7,8 @@ use super::{Session, Terms, some_words};
 use crate::{
     config::{POLICY_DIR, parse},
     engine::{
-        open::{self, Amendment},
+        amendment::Amendment,
+        open::{self},
         preflight, requests, waive,
     },
     error::{Error, Exit, Result},

@@ -5,7 +5,7 @@ use crate::{
         check::{Gatekeeper, Gates},
     },
     error::{Exit, Result},
-    model::{diff::Candidate, gate::Outcome, ids::CommitId, text::some_of},
+    model::{diff::Candidate, gate_result::Outcome, ids::CommitId, text::some_of},
     view::verdict,
 };
 

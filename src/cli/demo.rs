@@ -7,8 +7,10 @@ use super::{Options, Session, run};
 use crate::{
     agent::demo::GOAL,
     engine::{
-        Observer, demo, driver,
-        open::{self, Amendment, Brief},
+        Observer,
+        amendment::Amendment,
+        demo, driver,
+        open::{self, Brief},
     },
     error::{Exit, Result},
     model::approval::ApprovalMethod,

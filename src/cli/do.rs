@@ -4,8 +4,9 @@ use super::{Session, Terms, run, some_words};
 use crate::{
     config::parse,
     engine::{
+        amendment::Amendment,
         driver,
-        open::{self, Amendment, Brief},
+        open::{self, Brief},
         preflight,
     },
     error::{Error, Exit, Result},

@@ -2,7 +2,7 @@ use super::Session;
 use crate::{
     error::{Exit, Result},
     store::{campaigns::Purpose, sync},
-    view::night::Handoff,
+    view::handoff::Handoff,
 };
 
 pub fn run(session: &Session) -> Result<Exit> {

@@ -7,7 +7,7 @@ use crate::{
     hooks,
     model::ids::CommitId,
     sys::git::Repo,
-    view::{upkeep, verdict},
+    view::{upkeep, verification},
 };
 
 #[derive(clap::Subcommand)]
@@ -55,7 +55,7 @@ pub(super) fn run(options: Options, action: Action) -> Result<Exit> {
     // A check that cannot be made has not passed, and warn-only mode must get past that too.
     let guarded =
         guarded.unwrap_or_else(|error| guard::Guarded { refusals: vec![error.message], ..Default::default() });
-    session.print(&guarded, |guarded| verdict::guarded(guarded, warn_only));
+    session.print(&guarded, |guarded| verification::guarded(guarded, warn_only));
     Ok(Exit::verdict(guarded.ok || warn_only))
 }
 

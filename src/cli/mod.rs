@@ -214,7 +214,7 @@ enum Command {
 }
 
 pub fn main(arguments: &[OsString]) -> Exit {
-    // Laying out the help takes a tenth of a hook's time, so that waits until there is something to show.
+    // Laying out the help is slow, so that waits until there is something to show.
     let with_help =
         |_| help::command().try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches));
     let cli = match Cli::try_parse_from(arguments).or_else(with_help) {
@@ -243,75 +243,59 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         env::set_current_dir(directory)
             .map_err(|cause| Error::usage(format!("cannot change to {}: {cause}", directory.display())))?;
     }
+    let session = |options| Repo::discover().map(|repo| Session::new(repo, options));
+    let persons_session = |options| {
+        let session = session(options)?;
+        preflight::as_a_person(&session.repo).map(|()| session)
+    };
     match command {
-        Command::Demo(args) => return demo::run(options, args),
-        Command::Bundle(bundle::Action::Verify(args)) => return bundle::verify(options.json, args),
-        Command::Skill(action) => return skill::run(options.json, action),
-        Command::Completions(args) => return Ok(completions::run(options.json, args)),
-        Command::Man(args) => return man::run(options.json, args),
-        Command::Hooks(action) => return hooks::run(options, action),
-        Command::Data(args) => return data::run(&Site::new(options)?, args),
-        Command::Job(args) => return job::run(&Site::new(options)?, args),
-        Command::Worker(args) => return worker::run(&Site::new(options)?, args),
-        _ => {}
-    }
-    let session = &Session::new(Repo::discover()?, options);
-    if matches!(
-        command,
-        Command::Approve(_)
-            | Command::Steer(_)
-            | Command::Waive(_)
-            | Command::Accept(_)
-            | Command::Abandon(_)
-            | Command::Purge(_)
-    ) {
-        preflight::as_a_person(&session.repo)?;
-    }
-    match command {
-        Command::Demo(_)
-        | Command::Bundle(bundle::Action::Verify(_))
-        | Command::Skill(_)
-        | Command::Completions(_)
-        | Command::Man(_) => unreachable!("these need no repository"),
-        Command::Hooks(_) | Command::Data(_) | Command::Job(_) | Command::Worker(_) => {
-            unreachable!("these find their own")
+        Command::Demo(args) => demo::run(options, args),
+        Command::Skill(action) => skill::run(options.json, action),
+        Command::Completions(args) => Ok(completions::run(options.json, args)),
+        Command::Man(args) => man::run(options.json, args),
+        Command::Hooks(action) => hooks::run(options, action),
+        Command::Data(args) => data::run(&Site::new(options)?, args),
+        Command::Job(args) => job::run(&Site::new(options)?, args),
+        Command::Worker(args) => worker::run(&Site::new(options)?, args),
+        Command::Bundle(bundle::Action::Verify(args)) => bundle::verify(options.json, args),
+        Command::Bundle(bundle::Action::Create(args)) => bundle::create(&session(options)?, args),
+        Command::Steer(args) => steer::run(&persons_session(options)?, args),
+        Command::Report(args) => report::run(&session(options)?, args),
+        Command::Init(args) => init::run(&session(options)?, args),
+        Command::Doctor => doctor::run(&session(options)?),
+        Command::Import(args) => import::run(&session(options)?, args),
+        Command::Do(args) => r#do::run(&session(options)?, args),
+        Command::Approve(args) => approve::run(&persons_session(options)?, args),
+        Command::Run(args) => run::run(&session(options)?, args),
+        Command::Stop(args) => stop::run(&session(options)?, args),
+        Command::Usage(args) => usage::run(&session(options)?, args),
+        Command::Handoff => handoff::run(&session(options)?),
+        Command::Accept(args) => accept::run(&persons_session(options)?, args),
+        Command::Abandon(args) => abandon::run(&persons_session(options)?, args),
+        Command::Status(args) => status::run(&session(options)?, args),
+        Command::Dashboard(args) => dashboard::run(&session(options)?, args),
+        Command::Mcp => {
+            let config = session(options)?.config().map(|file| format!("--config={}", file.display()));
+            mcp::serve(Vec::from_iter(config)).map(|()| Exit::Success)
         }
-        Command::Bundle(bundle::Action::Create(args)) => bundle::create(session, args),
-        Command::Steer(args) => steer::run(session, args),
-        Command::Report(args) => report::run(session, args),
-        Command::Init(args) => init::run(session, args),
-        Command::Doctor => doctor::run(session),
-        Command::Import(args) => import::run(session, args),
-        Command::Do(args) => r#do::run(session, args),
-        Command::Approve(args) => approve::run(session, args),
-        Command::Run(args) => run::run(session, args),
-        Command::Stop(args) => stop::run(session, args),
-        Command::Usage(args) => usage::run(session, args),
-        Command::Handoff => handoff::run(session),
-        Command::Accept(args) => accept::run(session, args),
-        Command::Abandon(args) => abandon::run(session, args),
-        Command::Status(args) => status::run(session, args),
-        Command::Dashboard(args) => dashboard::run(session, args),
-        Command::Mcp => mcp::serve(Vec::from_iter(session.config().map(|file| format!("--config={}", file.display()))))
-            .map(|()| Exit::Success),
-        Command::List => list::run(session),
-        Command::Log => log::run(session),
-        Command::Show(args) => show::run(session, args),
-        Command::Findings(args) => findings::run(session, args),
-        Command::Check(args) => check::run(session, args),
-        Command::Review(args) => review::run(session, args),
-        Command::Revalidate(args) => review::revalidate(session, args),
-        Command::Gates(args) => gates::run(session, args),
-        Command::Verify(args) => verify::run(session, args),
-        Command::Waive(args) => waive::run(session, args),
-        Command::Sync(args) => sync::run(session, args),
-        Command::Pitfall(action) => pitfall::run(session, action),
-        Command::Rule(action) => rule::run(session, action),
-        Command::Meta(action) => meta::run(session, action),
-        Command::Doc(action) => doc::run(session, action),
-        Command::Fsck => fsck::run(session),
-        Command::Gc(args) => gc::run(session, args),
-        Command::Purge(args) => purge::run(session, args),
+        Command::List => list::run(&session(options)?),
+        Command::Log => log::run(&session(options)?),
+        Command::Show(args) => show::run(&session(options)?, args),
+        Command::Findings(args) => findings::run(&session(options)?, args),
+        Command::Check(args) => check::run(&session(options)?, args),
+        Command::Review(args) => review::run(&session(options)?, args),
+        Command::Revalidate(args) => review::revalidate(&session(options)?, args),
+        Command::Gates(args) => gates::run(&session(options)?, args),
+        Command::Verify(args) => verify::run(&session(options)?, args),
+        Command::Waive(args) => waive::run(&persons_session(options)?, args),
+        Command::Sync(args) => sync::run(&session(options)?, args),
+        Command::Pitfall(action) => pitfall::run(&session(options)?, action),
+        Command::Rule(action) => rule::run(&session(options)?, action),
+        Command::Meta(action) => meta::run(&session(options)?, action),
+        Command::Doc(action) => doc::run(&session(options)?, action),
+        Command::Fsck => fsck::run(&session(options)?),
+        Command::Gc(args) => gc::run(&session(options)?, args),
+        Command::Purge(args) => purge::run(&persons_session(options)?, args),
     }
 }
 

@@ -6,6 +6,7 @@ use crate::{
     engine::memory::{curate::Curator, listing, remind},
     error::{Error, Exit, Result},
     model::{
+        ids::TaskId,
         knowledge::{
             choice::Subject,
             pitfall::{Account, FailureKind},
@@ -115,7 +116,7 @@ fn explain(session: &Session, text: String, paths: &[String]) -> Result<Exit> {
         Some((campaign, task)) => {
             remind::explain(&session.repo, Some(campaign), &Subject::task(campaign.id(), &task.spec), None)?
         }
-        None if paths.is_empty() && text.parse::<crate::model::ids::TaskId>().is_ok() => {
+        None if paths.is_empty() && text.parse::<TaskId>().is_ok() => {
             return Err(Error::usage(format!("there is no task `{text}`"))
                 .hint("give a task of the campaign, or describe the work in a few words, in quotes"));
         }

@@ -3,6 +3,7 @@ use serde_json::json;
 use super::Session;
 use crate::{
     error::{Exit, Result},
+    model::text::pretty,
     report::pages,
     store::campaigns::Purpose,
     view,
@@ -31,7 +32,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let text = match args.format {
         Format::Text => view::report::text(&report),
         Format::Markdown => pages::markdown(&report),
-        Format::Json => format!("{:#}\n", json!(report)),
+        Format::Json => pretty(&report),
         Format::Html => pages::html(json!({ "report": report }))?,
     };
     Ok(session.page(&report, |_| text))

@@ -4,9 +4,10 @@ use super::Session;
 use crate::{
     engine::{
         Observer,
+        amendment::Amendment,
         diagnose::diagnose,
         memory::meta,
-        open::{self, Amendment},
+        open::{self},
         policy::Sources,
         revalidate,
         review::review,

@@ -3,7 +3,7 @@ use serde::Serialize;
 
 use super::{Session, one_of, pitfall, some_words};
 use crate::{
-    config::FILE,
+    config::{FILE, edit::gate_table},
     engine::memory::{curate::Curator, listing},
     error::{Error, Exit, Result},
     model::{
@@ -127,7 +127,7 @@ fn add_gate(session: &Session, line: &listing::RuleLine, yes: bool) -> Result<Ex
     let (gate, config) = Curator::new(&session.repo)?.config_with_gate(line, &session.sources(None)?.settings)?;
     let screen = Page::default()
         .line(format!("Gate `{}` would run on every task, as:", gate.name))
-        .quote(&crate::config::edit::gate_table(&gate)?.to_string())
+        .quote(&gate_table(&gate)?.to_string())
         .finish();
     if !session.consent(&screen, &format!("Add it to {FILE}?"), yes)? {
         return Err(Error::needs_person("the gate was not added").hint("once you have read it, add --yes"));

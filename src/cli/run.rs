@@ -1,9 +1,12 @@
 use super::{Session, Terms, approve, some_words};
 use crate::{
     engine::{
-        driver, notices,
-        open::{self, Amendment},
-        preflight, recovery, requests, standing,
+        amendment::Amendment,
+        driver,
+        forecast::forecast,
+        notices,
+        open::{self},
+        preflight, requests, standing,
     },
     error::{Error, Exit, Result},
     model::{
@@ -14,7 +17,7 @@ use crate::{
         ids::TaskId,
     },
     store::{campaigns::Purpose, log::Log},
-    view::night,
+    view,
 };
 
 #[derive(clap::Args)]
@@ -42,7 +45,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .hint("start a new one with `git autopilot do GOAL`"));
     }
     if args.dry_run {
-        return Ok(session.print(&recovery::forecast(&session.repo, campaign)?, night::forecast));
+        return Ok(session.print(&forecast(&session.repo, campaign)?, view::forecast::text));
     }
     for task in args.reconciled {
         preflight::as_a_person(&session.repo)?;

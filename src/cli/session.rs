@@ -13,14 +13,15 @@ use super::{Options, terminal};
 use crate::{
     engine::{policy::Sources, requests, unlocks},
     error::{Context, Error, Exit, Failure, Result},
-    model::{campaign::Campaign, ids::CommitId},
-    store::{
-        campaigns::{self, Purpose},
-        log::has_driver,
+    model::{
+        campaign::Campaign,
+        ids::CommitId,
+        text::{harmless, pretty},
     },
+    store::{campaigns::Purpose, log::has_driver},
     sys::git::Repo,
     verify::rules::no_policy,
-    view::{page::harmless, plan::Proposal, progress::Progress, status::Status},
+    view::{plan::Proposal, progress::Progress, status::Status},
 };
 
 pub struct Session {
@@ -79,9 +80,7 @@ impl Session {
     }
 
     pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {
-        let mut campaign = campaigns::select(&self.repo, self.wanted_campaign(), purpose)?;
-        campaign.iter_mut().try_for_each(|campaign| requests::foresee(&self.repo, campaign))?;
-        Ok(campaign)
+        requests::foreseen(&self.repo, self.wanted_campaign(), purpose)
     }
 
     pub fn campaign(&self, purpose: Purpose) -> Result<Campaign> {
@@ -119,7 +118,7 @@ impl Session {
 /// Prints a command's result. A reader that has gone away is no error.
 pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
     match json {
-        true => terminal::write(&format!("{:#}\n", json!(result))),
+        true => terminal::write(&pretty(&result)),
         false => terminal::show(&text(result), false),
     }
     Exit::Success

@@ -6,10 +6,11 @@ use crate::{
     engine::lineage,
     error::{Error, Exit, Result},
     model::{
+        event::runs_in,
         finding::ranked,
         ids::RecordId,
         task::Task,
-        text::{count, some_of},
+        text::{count, plain, some_of},
     },
     store::{
         campaigns::{self, History, Purpose},
@@ -18,7 +19,7 @@ use crate::{
     view::{
         self,
         plan::Proposal,
-        records::{self, Findings, Raw, RunDetail, TaskDetail},
+        records::{Findings, Raw, RunDetail, TaskDetail},
     },
 };
 
@@ -48,10 +49,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let selected = session.selected(Purpose::Look)?;
     if let Some(campaign) = &selected {
         let (History { campaign, steps }, state_dir) = (campaigns::history(repo, campaign.id())?, repo.state_dir()?);
-        match (
-            campaign.ordered_tasks().find(|task| *task.spec.id == *id),
-            records::runs(&steps).find(|run| *run.id == *id),
-        ) {
+        match (campaign.ordered_tasks().find(|task| *task.spec.id == *id), runs_in(&steps).find(|run| *run.id == *id)) {
             (Some(task), _) if wants_a_part => return attempt(session, task, &args),
             (Some(task), _) => {
                 return Ok(session.page(&TaskDetail::of(&campaign, &steps, task), |detail| detail.text(&state_dir)));
@@ -108,7 +106,7 @@ fn local_file(session: &Session, run: &RecordId, args: &Args) -> Result<Exit> {
     let file =
         agent::run_directory(&session.repo.state_dir()?, run).join(if args.log { OUTPUT_LOG } else { PROMPT_FILE });
     let bytes = fs::read(file).map_err(|_| not_here(if args.log { "that log" } else { "that prompt" }))?;
-    let text = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&bytes).replace('\t', "    "));
+    let text = plain(&bytes);
     Ok(session.page(&Raw { text }, |raw| raw.text.clone()))
 }
 

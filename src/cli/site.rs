@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Options, session};
 use crate::{
-    config::settings::{self, Layer, Settings},
+    config::{layers, layers::Layer, settings::Settings},
     engine::Observer,
     error::{Error, Exit, Result},
     model::remote::JobsPolicy,
@@ -24,8 +24,8 @@ impl Site {
     pub(super) fn new(options: Options) -> Result<Self> {
         let (repo, explicit) = (Repo::discover(), options.config.as_deref());
         let layers = match &repo {
-            Ok(repo) if repo.checkout().is_ok() => settings::layers(repo, explicit)?,
-            _ => settings::user_layer()?.into_iter().chain(explicit.map(Layer::read).transpose()?).collect(),
+            Ok(repo) if repo.checkout().is_ok() => layers::all(repo, explicit)?,
+            _ => layers::of_user()?.into_iter().chain(explicit.map(Layer::read).transpose()?).collect(),
         };
         let (settings, json) = (Settings::from_layers(&layers)?, options.json);
         Ok(Self { repo, settings, progress: Progress::new(json), json })

@@ -10,6 +10,7 @@ use super::{Session, terminal};
 use crate::{
     engine::policy::Sources,
     error::{Exit, Result},
+    model::text::pretty,
     store::{self, campaigns::Purpose, memo::Memo},
     view::status::Status,
 };
@@ -37,7 +38,7 @@ fn once(session: &Session) -> Result<Exit> {
         Some(shown) => shown,
         None => {
             let status = current(session)?;
-            let shown = if session.json() { format!("{:#}\n", json!(status)) } else { status.text() };
+            let shown = if session.json() { pretty(&status) } else { status.text() };
             if status.lasts() {
                 memo.keep(&shown);
             }

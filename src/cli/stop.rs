@@ -15,7 +15,7 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let campaign = session.campaign(Purpose::Change)?;
-    if let Some(task) = args.task.as_ref().filter(|task| !campaign.tasks.contains_key(task)) {
+    if let Some(task) = args.task.as_ref().filter(|task| !campaign.tasks.contains(task)) {
         return Err(Error::usage(format!("there is no task `{task}`"))
             .hint(format!("the tasks are: {}", some_of(&campaign.order, 20))));
     }

@@ -10,13 +10,11 @@ use std::{
 use anstyle::{AnsiColor, Style};
 use regex::{Captures, Regex};
 
-use crate::model::text::harmless;
+use crate::model::text::{harmless, pattern};
 
 /// Other people's text is always indented further, or comes later on its line.
-static NOTABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^(?<decision>Decide:)|^(?<label>  (?:risk|trust|approval) +)(?<level>[a-z]+)")
-        .expect("a valid pattern")
-});
+static NOTABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^(?<decision>Decide:)|^(?<label>  (?:risk|trust|approval) +)(?<level>[a-z]+)"));
 
 pub fn write(text: &str) {
     _ = io::stdout().lock().write_all(text.as_bytes());

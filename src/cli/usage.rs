@@ -2,6 +2,7 @@ use super::Session;
 use crate::{
     engine::usage,
     error::{Exit, Result},
+    model::text::pretty,
     store::campaigns::{self, Purpose},
     view,
 };
@@ -29,6 +30,6 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     Ok(session.page(&usage::account(&history, logs.as_deref()), |account| match args.format {
         Format::Text => view::usage::text(account),
         Format::Markdown => view::usage::markdown(account),
-        Format::Json => format!("{:#}\n", serde_json::json!(account)),
+        Format::Json => pretty(&account),
     }))
 }

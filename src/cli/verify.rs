@@ -4,9 +4,10 @@ use super::Session;
 use crate::{
     engine::check::Gatekeeper,
     error::{Context, Exit, Result},
+    model::text::pretty,
     store::sync,
     verify::{self, Request, Rerun, report::Report},
-    view::{export, verdict},
+    view::{export, verification},
 };
 
 #[derive(clap::Args)]
@@ -53,10 +54,10 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .context("cannot write the job summary")?;
     }
     session.print(&report, |report| match args.format {
-        Format::Text => verdict::verified(report),
-        Format::Json => format!("{:#}\n", serde_json::json!(report)),
+        Format::Text => verification::verified(report),
+        Format::Json => pretty(&report),
         Format::Github => export::github(report),
-        Format::Sarif => format!("{:#}\n", export::sarif(report)),
+        Format::Sarif => pretty(&export::sarif(report)),
         Format::Dsse => export::dsse(report),
         Format::InToto => export::test_results(report),
     });

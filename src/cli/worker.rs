@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::site::Site;
 use crate::{
-    error::{Context, Exit, Result},
+    error::{Exit, Result},
     model::{
         ids::{Digest, JobId, WorkerId},
         remote::Class,
@@ -12,7 +12,8 @@ use crate::{
         jobs::Queue,
         worker::{self, Options, Trust, Until},
     },
-    view::jobs::{self, Workers},
+    sys::files,
+    view::{workers, workers::Workers},
 };
 
 #[derive(clap::Args)]
@@ -79,7 +80,7 @@ struct RunArgs {
 pub fn run(site: &Site, Args { action, repository }: Args) -> Result<Exit> {
     let (address, repo) = (site.address(repository.as_deref())?, site.repo().ok());
     let Action::Run(args) = action else {
-        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let scratch = files::scratch()?;
         let records = worker::records_repository(scratch.path(), &address, repo)?;
         let queue = Queue::new(&records, address);
         return Ok(site.print(&Workers::of(queue.workers()?, &queue.board()?.jobs), Workers::text));
@@ -101,6 +102,6 @@ pub fn run(site: &Site, Args { action, repository }: Args) -> Result<Exit> {
     let options = Options { name, classes, trust, store, work_dir, lease, poll, until };
     let (shift, was_stopped) =
         site.watching("worker", |watch| Ok((worker::run(address, repo, &options, watch)?, watch.cancel.is_set())))?;
-    site.print(&shift, jobs::shift);
+    site.print(&shift, workers::shift);
     Ok(if was_stopped { Exit::Interrupted } else { Exit::Success })
 }

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result},
     model::{
         ids::ProfileName,
-        policy::{Agent, AgentKind, Billing, Profile},
+        profile::{Agent, AgentKind, Billing, Profile},
         role::Role,
         text::join,
     },

@@ -3,12 +3,9 @@
 use std::path::Path;
 
 use serde::Serialize;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, value};
 
-use super::{
-    FILE,
-    settings::{self, Layer, Settings},
-};
+use super::{FILE, layers, layers::Layer, settings::Settings};
 use crate::{
     error::{Context, Error, Result},
     model::gate::Gate,
@@ -48,7 +45,7 @@ pub fn gate_table(gate: &Gate) -> Result<Table> {
 
 impl Draft {
     pub fn read(repo: &Repo) -> Result<Self> {
-        let text = settings::checkout_file(repo, FILE)?.unwrap_or_default();
+        let text = layers::checkout_file(repo, FILE)?.unwrap_or_default();
         let settings = Settings::from_layers(&[Layer { source: FILE.into(), text: text.clone() }])?;
         Ok(Self { document: text.parse().context(FILE)?, settings })
     }
@@ -58,6 +55,13 @@ impl Draft {
         implicit.set_implicit(true);
         let section = self.document.entry(name).or_insert(Item::Table(implicit));
         section.as_table_like_mut().expect("the settings were read, so each section is a table")
+    }
+
+    /// As `[[gates]]` tables, however they were written.
+    fn gates(&mut self) -> &mut ArrayOfTables {
+        let listed = self.document.remove("gates").and_then(|gates| gates.into_array_of_tables().ok());
+        let gates = self.document.entry("gates").or_insert(Item::ArrayOfTables(listed.unwrap_or_default()));
+        gates.as_array_of_tables_mut().expect("it was just put there")
     }
 
     pub fn set(&mut self, section: &str, key: &str, value: impl Serialize) -> Result<()> {
@@ -85,11 +89,21 @@ impl Draft {
         if let Some(own) = present.gates.iter().flatten().find(|own| own.name == gate.name) {
             return Ok(if own.line() == gate.line() { Offer::AlreadyThere } else { Offer::Differs });
         }
-        let listed = self.document.remove("gates").map_or(Ok(ArrayOfTables::new()), Item::into_array_of_tables);
-        let mut listed = listed.unwrap_or_default();
-        listed.push(gate_table(gate)?);
-        self.document.insert("gates", Item::ArrayOfTables(listed));
+        self.gates().push(gate_table(gate)?);
         Ok(Offer::Added)
+    }
+
+    /// Gives the gate of this name this command, and leaves its other keys.
+    pub fn set_command(&mut self, gate: &Gate) {
+        let tables = self.gates().iter_mut();
+        for table in tables.filter(|table| table.get("name").and_then(Item::as_str) == Some(&gate.name)) {
+            let (key, other, item) = match &gate.shell {
+                Some(line) => ("shell", "command", value(line)),
+                None => ("command", "shell", value(Array::from_iter(&gate.command))),
+            };
+            table.remove(other);
+            table[key] = item;
+        }
     }
 
     /// Fails if the result would not be a valid config.

@@ -3,20 +3,23 @@
 pub mod agents;
 pub mod detect;
 pub mod edit;
+pub mod layers;
 mod limits;
 pub mod parse;
+mod problems;
 pub mod prompts;
 pub mod settings;
 pub mod starter;
 pub mod trust;
 pub mod vacuous;
 
+use detect::Project;
+use settings::Settings;
+
 use crate::{
     error::{Error, Result},
     model::{gate::Gate, policy::WorkspacePolicy, text::join},
 };
-use detect::Project;
-use settings::Settings;
 
 pub const POLICY_DIR: &str = ".autopilot";
 pub const FILE: &str = ".autopilot/config.toml";

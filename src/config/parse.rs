@@ -7,13 +7,15 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     error::{Error, Result},
-    model::{plan::Plan, text::clip},
+    model::{
+        plan::Plan,
+        text::{clip, pattern},
+    },
     sys::files,
 };
 
-static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"unknown (?:field|variant) `([^`]*)`, expected (?:one of )?(.*)").expect("a valid pattern")
-});
+static UNKNOWN_NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"unknown (?:field|variant) `([^`]*)`, expected (?:one of )?(.*)"));
 
 /// The parsers speak in Rust's terms.
 const PLAIN_WORDS: [(&str, &str); 9] = [

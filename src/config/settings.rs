@@ -1,17 +1,12 @@
-//! `config.toml`: its keys, and how the user's, the repository's and `--config` layer.
+//! `config.toml`: its keys, and how one file's values override another's.
 
-use std::{
-    collections::BTreeMap,
-    num::NonZeroU32,
-    path::{Component, Path, PathBuf},
-};
+use std::{collections::BTreeMap, num::NonZeroU32};
 
-use etcetera::BaseStrategy;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    FILE,
+    layers::Layer,
     limits::{BudgetSettings, RunSettings},
     parse,
     trust::VerifySettings,
@@ -19,17 +14,16 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
-        document::{DocsPolicy, Mode},
-        effect::names_production,
+        document::DocsPolicy,
         envelope::Envelope,
         files::script_of,
-        gate::{self, Gate, Stage},
+        gate::Gate,
         ids::ProfileName,
-        policy::{AgentKind, Depth, Profile, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
+        policy::{Depth, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
+        profile::Profile,
         remote::JobsPolicy,
         role::Role,
     },
-    sys::{files, git::Repo, redact},
 };
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -190,59 +184,6 @@ impl WorkspaceSettings {
     }
 }
 
-/// One config file's text, and its name for messages.
-#[derive(Clone)]
-pub struct Layer {
-    pub source: String,
-    pub text: String,
-}
-
-/// The config files that exist, lowest precedence first.
-pub fn layers(repo: &Repo, explicit: Option<&Path>) -> Result<Vec<Layer>> {
-    let repository = checkout_file(repo, FILE)?.map(|text| Layer { source: FILE.into(), text });
-    Ok(user_layer()?.into_iter().chain(repository).chain(explicit.map(Layer::read).transpose()?).collect())
-}
-
-impl Layer {
-    pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { source: path.display().to_string(), text: files::read_text(path)? })
-    }
-}
-
-pub fn user_layer() -> Result<Option<Layer>> {
-    user_file().filter(|path| path.exists()).map(|path| Layer::read(&path)).transpose()
-}
-
-fn user_file() -> Option<PathBuf> {
-    Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git-autopilot/config.toml"))
-}
-
-/// A file as it is in the checkout, or as it would be if a sparse checkout had not left it out.
-pub fn checkout_file(repo: &Repo, relative: &str) -> Result<Option<String>> {
-    let path = repo.checkout()?.join(relative);
-    if path.symlink_metadata().is_ok() {
-        return files::read_text(&path).map(Some);
-    }
-    if !repo.git_dir.join("info/sparse-checkout").exists()
-        || !repo.git(["ls-files", "-t", "--", relative]).text()?.starts_with("S ")
-    {
-        return Ok(None);
-    }
-    let bytes = repo.git(["cat-file", "blob", &format!(":{relative}")]).bytes()?;
-    files::decode_text(&bytes).map(Some).map_err(|error| error.within(relative))
-}
-
-/// `[docs]` alone, where it enforces anything. A fault elsewhere in the file need not stop every commit.
-pub fn docs_in_checkout(repo: &Repo) -> Result<Option<DocsPolicy>> {
-    #[derive(Deserialize)]
-    struct Part {
-        docs: Option<DocsPolicy>,
-    }
-    let text = checkout_file(repo, FILE)?.filter(|text| text.contains("docs"));
-    let part = text.map(|text| parse::toml::<Part>(FILE, &text)).transpose()?;
-    Ok(part.and_then(|part| part.docs).filter(|docs| docs.mode != Mode::Legacy))
-}
-
 impl Settings {
     pub fn from_layers(layers: &[Layer]) -> Result<Self> {
         let mut merged = Self::default();
@@ -287,64 +228,5 @@ impl Settings {
         let commands =
             self.profiles.values().map(|profile| &profile.command).chain(self.review.context.iter().flatten());
         commands.filter_map(|argv| script_of(argv)).filter(|path| !path.starts_with('/')).map(str::to_owned).collect()
-    }
-
-    fn problems(&self) -> Vec<String> {
-        let mut problems = gate::problems(self.gates.iter().flatten());
-        let guards_tasks = |gate: &Gate| gate.required && gate.stage == Stage::Fast;
-        if self.gates.as_ref().is_some_and(|gates| !gates.is_empty() && !gates.iter().any(guards_tasks)) {
-            problems.push(
-                "every gate is advisory or final, so nothing would check a task: make one of them neither".into(),
-            );
-        }
-        if self.review.context.iter().flatten().any(Vec::is_empty) {
-            problems.push("review.context holds an empty command".into());
-        }
-        if self.review.rounds == Some(0) {
-            problems.push("review.rounds must be at least 1".into());
-        }
-        for (name, profile) in &self.profiles {
-            if profile.kind == AgentKind::Command && profile.command.is_empty() {
-                problems.push(format!("profile `{name}` is of kind `command`, and needs `command = [...]`"));
-            }
-            if profile.prices.iter().flat_map(|prices| prices.all()).any(|price| !(price.is_finite() && price >= 0.0)) {
-                problems.push(format!("profile `{name}` has a price that is not a number from 0 up"));
-            }
-            if let Some(variable) = profile.env.keys().find(|variable| redact::is_secret_name(variable)) {
-                let reason = "which would be stored in git: export it in your shell, and list it in `pass_env`";
-                problems.push(format!("profile `{name}` sets {variable}, {reason}"));
-            }
-        }
-        if self.workspace.setup.iter().flatten().any(Vec::is_empty) {
-            problems.push("workspace.setup holds an empty command".into());
-        }
-        for path in self.workspace.copy.iter().flatten() {
-            let plain = |part: Component| matches!(part, Component::Normal(name) if name != ".git");
-            if path.is_empty() || !Path::new(path).components().all(plain) {
-                problems.push(format!("workspace.copy: {path:?} must be a plain path from the repository's root"));
-            }
-        }
-        for (name, environment) in &self.environments {
-            problems.extend(
-                names_production(name)
-                    .then(|| format!("environments.{name}: deploying to production is always a person's")),
-            );
-            let plain = environment
-                .secrets
-                .iter()
-                .filter(|variable| !redact::is_secret_name(variable) || variable.contains('*'));
-            let rule = "needs an exact name that ends in _TOKEN, _KEY or _SECRET, so that it is withheld and redacted";
-            problems.extend(plain.map(|variable| format!("environments.{name}: the secret {variable} {rule}")));
-        }
-        problems.extend(self.envelope.iter().flat_map(Envelope::problems));
-        problems.extend(self.docs.iter().flat_map(DocsPolicy::problems));
-        let addresses = self.jobs.repository.iter().chain(&self.jobs.store);
-        if addresses.into_iter().any(|address| redact::Redactor::of_shapes().text(address) != *address) {
-            problems.push("[jobs] holds a password, which would be stored in git: name a git or rclone remote".into());
-        }
-        let reserved = self.run.effects.iter().flatten().filter(|effect| effect.is_always_a_persons());
-        problems.extend(reserved.map(|effect| format!("run.effects: \"{effect}\" is always a person's to do")));
-        problems.extend(self.budget.problems());
-        problems
     }
 }

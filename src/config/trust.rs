@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::{
     FILE,
     detect::Project,
+    layers::Layer,
     prompts::{self, Templates},
-    settings::Layer,
 };
 use crate::{error::Result, model::ids::ProfileName};
 

@@ -20,7 +20,7 @@ use tiny_http::{Header, Method, Request, Response, Server};
 use crate::{
     engine::{memory, requests, unlocks, usage},
     error::{Context, Error, Exit, Failure, Result},
-    model::{campaign::Campaign, finding::ranked, ids::Digest},
+    model::{finding::ranked, ids::Digest, text::pretty},
     store::{
         self,
         campaigns::{self, Purpose},
@@ -118,15 +118,9 @@ fn with_code(error: Error) -> (u16, Error) {
     (if error.kind == Exit::Usage { 404 } else { 500 }, error)
 }
 
-fn select(repo: &Repo, wanted: Option<&str>) -> Result<Option<Campaign>> {
-    let mut campaign = campaigns::select(repo, wanted, Purpose::Look)?;
-    campaign.iter_mut().try_for_each(|campaign| requests::foresee(repo, campaign))?;
-    Ok(campaign)
-}
-
 fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
     fn body(value: impl Serialize) -> Result<String> {
-        Ok(format!("{:#}\n", json!(value)))
+        Ok(pretty(&value))
     }
     let unknown = || Error::usage(format!("there is no route {path}"));
     let (id, part) = match path.split('/').collect::<Vec<_>>()[..] {
@@ -136,7 +130,7 @@ fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
         ["", "api", "campaigns", id, part] => (id, part),
         _ => return Err(unknown()),
     };
-    let campaign = &select(repo, Some(id))?.ok_or_else(unknown)?;
+    let campaign = &requests::foreseen(repo, Some(id), Purpose::Look)?.ok_or_else(unknown)?;
     let history = || campaigns::history(repo, campaign.id());
     match part {
         "status" => body(Status::of(repo, campaign)),

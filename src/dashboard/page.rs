@@ -6,11 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Query, diff, graph, select, timeline};
+use super::{Query, diff, graph, timeline};
 use crate::{
     engine::{
         memory::listing::{PitfallLine, pitfalls},
-        usage,
+        requests, usage,
     },
     error::Result,
     model::{
@@ -20,7 +20,7 @@ use crate::{
         plan::subject,
     },
     report::{Entry, Report, Summary, pages},
-    store::campaigns,
+    store::{campaigns, campaigns::Purpose},
     sys::{clock, git::Repo},
     view::{listing::Listing, status::Status},
 };
@@ -45,7 +45,7 @@ pub fn render(repo: &Repo, wanted: Option<&str>, query: &Query, token: &str) -> 
         "script": SCRIPT,
         "campaigns": listing.campaigns.iter().map(line).collect::<Value>(),
         "unreadable": listing.unreadable,
-        "board": select(repo, wanted)?.map(|campaign| board(repo, &campaign, query)).transpose()?,
+        "board": requests::foreseen(repo, wanted, Purpose::Look)?.map(|campaign| board(repo, &campaign, query)).transpose()?,
         "pitfalls": Vec::from_iter(pitfalls(repo)?.only_open().pitfalls.into_iter().take(MAX_PITFALLS).map(pitfall)),
     });
     pages::render(&TEMPLATES, "page.html", &context)

@@ -8,7 +8,7 @@ use crate::{
         campaign::{Campaign, CampaignState},
         event::{Event, Merge, MergeMethod},
         flag::{Flag, MAX_FLAGS},
-        gate::GateResult,
+        gate_result::GateResult,
         ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId, short},
         message,
         review::CampaignLink,

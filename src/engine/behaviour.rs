@@ -9,7 +9,8 @@ use crate::{
     model::{
         diff::{Candidate, ChangeKind, RawChange},
         flag::{Flag, FlagKind},
-        gate::{Gate, GateResult, Outcome},
+        gate::Gate,
+        gate_result::{GateResult, Outcome},
         ids::TreeId,
         text::count,
     },

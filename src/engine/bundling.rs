@@ -15,19 +15,20 @@ use crate::{
     },
     error::{Error, Result},
     model::{
+        answer::Criterion,
         attestation::Claim,
         campaign::Campaign,
         event::{Event, Step},
         finding::fold,
-        gate::GateResult,
+        gate_result::GateResult,
         ids::Digest,
         record,
-        review::Criterion,
         scope::Scope,
+        text::pretty,
     },
     report::{Report, pages},
     store::{campaigns::History, ledger::Ledger, notes},
-    sys::{git::Repo, redact::Redactor},
+    sys::{files, git::Repo, redact::Redactor},
     verify::rules::Rules,
     workspace::log_path,
 };
@@ -65,7 +66,7 @@ pub fn of_campaign(repo: &Repo, subject: Subject, mut steps: Vec<Step>) -> Resul
         Gathering::new(repo, Redactor::for_workspace(repo, &campaign.policy.workspace), provenance, &record);
 
     let mut gates = Vec::new();
-    for event in history.steps.iter().flat_map(|step| &step.events) {
+    for event in history.events() {
         match event {
             Event::GatesRan { results, .. } => gates.extend_from_slice(results),
             Event::AgentRan { run } => {
@@ -110,11 +111,7 @@ pub fn of_review(repo: &Repo, wanted: &str) -> Result<Files> {
     let (provenance, _) = record.weigh(&Subject::Review { review: review.id.clone() }).map_err(Error::environment)?;
 
     let mut bundle = Gathering::new(repo, Redactor::new([]), provenance, &record);
-    let runs = fs::read_dir(repo.state_dir()?.join("runs"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|run| run.path().join(PROMPT_FILE));
+    let runs = files::children(repo.state_dir()?.join("runs")).into_iter().map(|run| run.join(PROMPT_FILE));
     let local: BTreeMap<Digest, _> = runs.filter_map(|file| Some((Digest::of(fs::read(&file).ok()?), file))).collect();
     for (digest, number) in review.reviewer.prompt_digests.iter().zip(1..) {
         let file = local.get(digest).cloned().unwrap_or_default();
@@ -138,7 +135,7 @@ struct Asked<'a> {
 }
 
 fn brief(campaign: &Campaign, subject: &Subject) -> (String, Vec<String>) {
-    let plan = campaign.plan.as_ref().expect("work has a plan");
+    let plan = campaign.plan.as_deref().expect("work has a plan");
     let own = match subject {
         Subject::Task { task, .. } => {
             campaign.tasks.get(task).map(|task| (&task.spec.objective, &task.spec.acceptance))
@@ -156,7 +153,7 @@ impl<'r> Gathering<'r> {
     }
 
     fn add_json(&mut self, name: &str, value: &impl Serialize) {
-        self.files.insert(name.into(), format!("{:#}\n", json!(value)).into());
+        self.files.insert(name.into(), pretty(&value).into());
     }
 
     /// A file that git holds only the digest of.

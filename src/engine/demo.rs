@@ -1,7 +1,7 @@
 //! Makes the demo's repository. The campaign in it is an ordinary one.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -23,9 +23,7 @@ const GIT_SETTINGS: [(&str, &str); 4] = [
 
 pub fn create(directory: Option<&Path>) -> Result<PathBuf> {
     let root = match directory {
-        Some(path)
-            if path.symlink_metadata().is_ok() && !fs::read_dir(path).is_ok_and(|mut all| all.next().is_none()) =>
-        {
+        Some(path) if !files::is_vacant(path) => {
             return Err(Error::usage(format!("{} exists and is not an empty directory", path.display()))
                 .hint("name a new directory, or none to use a temporary one"));
         }
@@ -45,7 +43,7 @@ pub fn create(directory: Option<&Path>) -> Result<PathBuf> {
 
 /// Every role is named, so that the user's own config cannot bring in a real agent.
 fn config() -> Result<String> {
-    let program = env::current_exe().context("cannot find this program")?;
+    let program = files::this_program()?;
     let command = toml::Value::from(vec![program.to_string_lossy().into_owned(), ARGUMENT.into()]);
     let roles: String =
         Role::CAMPAIGN.iter().chain([&Role::Escalation]).map(|role| format!("{role} = \"scripted\"\n")).collect();

@@ -12,10 +12,10 @@ use crate::{
     config::detect::Project,
     error::Result,
     model::{
+        answer::Criterion,
         finding::Issue,
         ids::{CommitId, Digest, short},
         panel::Panel,
-        review::Criterion,
         role::Role,
         text::{display_as_json, one_line},
     },

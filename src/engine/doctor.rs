@@ -11,7 +11,8 @@ use crate::{
     error::{Error, Exit, Result},
     model::{
         gate::{Gate, command_line},
-        policy::{Agent, AgentKind, Billing, SandboxMode, WorkspacePolicy},
+        policy::{SandboxMode, WorkspacePolicy},
+        profile::{Agent, AgentKind, Billing},
         role::Role,
         text::{display_as_json, join},
     },

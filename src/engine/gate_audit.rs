@@ -4,28 +4,25 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::{Observer, check::Gatekeeper, policy::Sources, preflight};
 use crate::{
     config::{
-        self, FILE,
         detect::{self, Project},
-        settings, vacuous,
+        edit::Draft,
+        vacuous,
     },
-    error::{Context, Error, Result},
+    error::{Error, Result},
     integrity::is_test_file,
     model::{
         files,
-        gate::{Gate, Outcome},
+        gate::Gate,
+        gate_result::Outcome,
         ids::{CommitId, GateName},
         policy::Policy,
         text::display_as_json,
     },
-    sys::{
-        self,
-        git::{Edits, Repo},
-    },
+    sys::git::{Edits, Repo},
     verify::Rerun,
 };
 
@@ -239,32 +236,14 @@ pub fn apply(repo: &Repo, audit: &mut Audit) -> Result<()> {
     if audit.gates.iter().all(|audited| audited.mend.is_none()) {
         return Ok(());
     }
-    let text = settings::checkout_file(repo, FILE)?.unwrap_or_default();
-    let mut document: DocumentMut = text.parse().context(FILE)?;
-    let listed =
-        document.remove("gates").map_or(Ok(ArrayOfTables::new()), Item::into_array_of_tables).unwrap_or_default();
-    let mut tables: Vec<Table> = listed.into_iter().collect();
+    let mut draft = Draft::read(repo)?;
     for Audited { gate, mend, .. } in &audit.gates {
-        let at = tables.iter().position(|table| table.get("name").and_then(Item::as_str) == Some(&gate.name));
-        match (at.map(|at| &mut tables[at]), mend) {
-            (Some(table), Some(mend)) => set_command(table, mend),
-            (Some(_), None) => {}
-            // Gates in this file replace all others, so those from elsewhere have to come along.
-            (None, mend) => tables.push(config::edit::gate_table(mend.as_ref().unwrap_or(gate))?),
-        }
+        // Gates in this file replace all others, so those from elsewhere have to come along.
+        draft.offer_gate(gate)?;
+        mend.iter().for_each(|mend| draft.set_command(mend));
     }
-    document.insert("gates", Item::ArrayOfTables(tables.into_iter().collect()));
-    sys::files::replace(repo.checkout()?, Path::new(FILE), &document.to_string())?;
+    draft.save(repo)?;
     audit.applied = true;
     audit.ok = audit.gates.iter().all(|audited| audited.status == Soundness::Sound || audited.mend.is_some());
     Ok(())
-}
-
-fn set_command(table: &mut Table, gate: &Gate) {
-    let (key, other, item) = match &gate.shell {
-        Some(line) => ("shell", "command", value(line)),
-        None => ("command", "shell", value(gate.command.iter().collect::<toml_edit::Array>())),
-    };
-    table.remove(other);
-    table[key] = item;
 }

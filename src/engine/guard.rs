@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::review::standing_against;
 use crate::{
-    config::settings,
+    config::layers,
     docstore,
     error::Result,
     model::{
@@ -51,7 +51,7 @@ impl Staged {
 }
 
 pub fn pre_commit(repo: &Repo, staged: Staged) -> Result<Guarded> {
-    let policy = settings::docs_in_checkout(repo)?;
+    let policy = layers::docs_in_checkout(repo)?;
     let Standing { head, branch, reviews, upheld } = Standing::read(repo)?;
     let staged = staged.0.join().expect("reading the index does not panic");
     let (base, staged) = match head {

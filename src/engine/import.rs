@@ -15,7 +15,7 @@ use crate::{
     config::{
         FILE,
         edit::{Draft, Offer},
-        settings,
+        layers,
     },
     docstore::{self, content_hash},
     error::{Context, Error, Result},
@@ -26,6 +26,7 @@ use crate::{
         meta::MetaProblem,
         plan::Plan,
         role::Role,
+        text::pretty,
     },
     store,
     sys::{clock, files, git::Repo, lock::Lock, redact::Redactor},
@@ -168,7 +169,7 @@ fn configure(repo: &Repo, sources: &Sources, haul: &mut Haul, imported: &mut Imp
             Offer::AlreadyThere => {}
         }
     }
-    let (text, before) = (config.text()?, settings::checkout_file(repo, FILE)?);
+    let (text, before) = (config.text()?, layers::checkout_file(repo, FILE)?);
     Ok((!imported.settings.is_empty()).then(|| Write { path: FILE.into(), text, before }))
 }
 
@@ -199,7 +200,7 @@ fn contents(haul: &Haul, docs: &DocsPolicy, imported: &mut Imported) -> Result<V
         groups.push(vec![(path, plan_text(plan)?)]);
     }
     for (name, tasks) in &haul.history {
-        groups.push(vec![(format!("{DIRECTORY}/{name}.json"), format!("{:#}\n", json!({ "finished_tasks": tasks })))]);
+        groups.push(vec![(format!("{DIRECTORY}/{name}.json"), pretty(&json!({ "finished_tasks": tasks })))]);
     }
     for paper in &haul.documents {
         let (path, text) =

@@ -6,13 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    config::{
-        self, FILE, PROMPTS_DIR,
-        detect::Project,
-        prompts,
-        settings::{self, Settings},
-        starter,
-    },
+    config::{self, FILE, PROMPTS_DIR, detect::Project, layers, prompts, settings::Settings, starter},
     error::{Context, Error, Result},
     sys::{files, git::Repo},
 };
@@ -38,7 +32,7 @@ pub fn init(repo: &Repo, with_prompts: bool) -> Result<Initialized> {
     let mut result = Initialized::default();
     for (path, text) in contents {
         let file = checkout.join(&path);
-        if file.exists() || settings::checkout_file(repo, &path)?.is_some() {
+        if file.exists() || layers::checkout_file(repo, &path)?.is_some() {
             result.kept.push(path);
             continue;
         }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    bench::{Bench, Halt, Reply, findings_context},
+    bench::{Bench, Halt},
     panel,
+    question::{Reply, findings_context},
 };
 use crate::{
     agent::{Assignment, verdict},
@@ -12,12 +13,13 @@ use crate::{
     error::Error,
     model::{
         agent_run::AgentRun,
+        answer::{Answer, Criterion},
         blocker::{Fault, FaultKind},
         diff::{Candidate, Footprint},
         finding::Finding,
         panel::Panel,
         policy::Depth,
-        review::{Answer, CampaignLink, Criterion, Hearing, Judgement, Review, Reviewer},
+        review::{CampaignLink, Hearing, Judgement, Review, Reviewer},
         role::Role,
     },
     sys::{clock, git::Repo},

@@ -9,8 +9,8 @@ use crate::{
         agent_run::AgentRun,
         approval::Approval,
         attestation::Claim,
-        event::Event,
-        gate::GateResult,
+        event::runs_in,
+        gate_result::GateResult,
         ids::{CampaignId, CommitId, DiffHash},
         plan::TaskSpec,
         review::Review,
@@ -75,9 +75,7 @@ pub fn of(repo: &Repo, id: CommitId) -> Result<Lineage> {
         let tasks =
             history.campaign.ordered_tasks().filter(|task| link.task.as_ref().is_none_or(|id| *id == task.spec.id));
         let attempts: Vec<_> = tasks.clone().flat_map(|task| &task.attempts).map(|attempt| &attempt.run).collect();
-        let events = history.steps.iter().flat_map(|step| &step.events);
-        let runs = events.filter_map(|event| if let Event::AgentRan { run } = event { Some(run) } else { None });
-        lineage.implementers = runs.filter(|run| attempts.contains(&&run.id)).cloned().collect();
+        lineage.implementers = runs_in(&history.steps).filter(|run| attempts.contains(&&run.id)).cloned().collect();
         lineage.tasks = tasks.map(|task| task.spec.clone()).collect();
         lineage.approval =
             history.campaign.approvals.values().find(|approval| approval.digest == link.approval).cloned();

@@ -1,6 +1,7 @@
 //! The one loop that appends events, the jobs that it runs, and the steps that a person takes.
 
 pub mod accept;
+pub mod amendment;
 mod autosync;
 pub mod behaviour;
 pub mod bench;
@@ -10,6 +11,7 @@ pub mod demo;
 pub mod diagnose;
 pub mod doctor;
 pub mod driver;
+pub mod forecast;
 pub mod freshness;
 pub mod gate_audit;
 pub mod guard;
@@ -24,6 +26,7 @@ pub mod open;
 pub mod panel;
 pub mod policy;
 pub mod preflight;
+pub mod question;
 pub mod recovery;
 pub mod requests;
 pub mod revalidate;

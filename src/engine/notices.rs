@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use super::Observer;
 use crate::{
     error::{Error, Exit, Result},
-    model::{action::Action, campaign::Campaign, gate::command_line, text::one_line},
+    model::{
+        action::Action,
+        campaign::Campaign,
+        gate::command_line,
+        text::{one_line, pretty},
+    },
     sys::{files, git::Repo, process},
 };
 
@@ -37,10 +42,7 @@ pub fn write_actions(repo: &Repo, campaign: &Campaign) -> Result<()> {
         &file,
         format!("# Action required in {}\n{}", campaign.id(), actions.iter().map(section).collect::<String>()),
     )?;
-    files::write(
-        &file.with_extension("json"),
-        format!("{:#}\n", json!({ "campaign": campaign.id(), "actions": actions })),
-    )
+    files::write(&file.with_extension("json"), pretty(&json!({ "campaign": campaign.id(), "actions": actions })))
 }
 
 /// `status` goes to the command's standard input. A person who stopped the campaign knows already.

@@ -1,27 +1,27 @@
 //! A review by a panel: perspectives derived from the case, members who work alone, and a consensus.
 
-use std::{panic, thread};
-
 use serde_json::{Value, json};
 
 use super::{
-    bench::{Bench, Halt, Reply, findings_context},
+    bench::{Bench, Halt},
     judge::{Brief, Heard},
+    question::{Reply, findings_context},
 };
 use crate::{
     agent::verdict,
     error::Result,
     model::{
         agent_run::AgentRun,
+        answer::Answer,
         blocker::{Fault, FaultKind},
         finding::{Finding, FindingStatus},
         gate::{Gate, command_line},
         panel::{Panel, Perspective, Seat},
-        review::Answer,
         role::Role,
         text::clip,
         time::Period,
     },
+    sys::threads::each_at_once,
     workspace::Use,
 };
 
@@ -108,7 +108,7 @@ fn hear_members(
             verdict::answer(reply, brief.criteria, brief.open)
         })
     };
-    let replies = side_by_side(&members, ask);
+    let replies = each_at_once(&members, ask);
     let mut answers = Vec::new();
     for ((role, perspective), reply) in members.into_iter().zip(replies) {
         let (Some(answer), agent) = (minutes.or_degraded(reply)?, bench.agent(role)?) else { continue };
@@ -119,13 +119,6 @@ fn hear_members(
         answers.push(answer);
     }
     Ok(answers)
-}
-
-pub(super) fn side_by_side<I: Sync, O: Send>(inputs: &[I], work: impl Fn(&I) -> O + Sync) -> Vec<O> {
-    thread::scope(|scope| {
-        let running: Vec<_> = inputs.iter().map(|input| scope.spawn(|| work(input))).collect();
-        running.into_iter().map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
-    })
 }
 
 /// The members' findings go to the consensus as open ones, so it cannot drop a blocking one without answering it.

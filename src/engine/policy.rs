@@ -10,8 +10,10 @@ use crate::{
         self, FILE,
         agents::Casting,
         detect::Project,
+        layers,
+        layers::Layer,
         prompts::{self, Templates},
-        settings::{self, Layer, Settings},
+        settings::Settings,
         trust,
     },
     error::{Error, Result},
@@ -20,7 +22,8 @@ use crate::{
         campaign::Campaign,
         ids::{CommitId, Digest, short},
         plan::Plan,
-        policy::{Agent, AgentKind, Billing, Depth, Overrides, Policy, Profile, SelfReview},
+        policy::{Depth, Overrides, Policy, SelfReview},
+        profile::{Agent, AgentKind, Billing, Profile},
         role::Role,
     },
     sys::{git::Repo, redact::Redactor},
@@ -39,8 +42,8 @@ pub struct Sources {
 
 impl Sources {
     pub fn read(repo: &Repo, explicit: Option<&Path>) -> Result<Self> {
-        let layers = settings::layers(repo, explicit)?;
-        Self::new(layers, prompts::overrides(|path| settings::checkout_file(repo, path))?, explicit.is_some())
+        let layers = layers::all(repo, explicit)?;
+        Self::new(layers, prompts::overrides(|path| layers::checkout_file(repo, path))?, explicit.is_some())
     }
 
     /// The policy in a commit, with gates exactly as `verify` will read them. The user's own config
@@ -49,7 +52,7 @@ impl Sources {
         let project = Project::at(repo, &repo.tree_of(commit)?)?;
         let Some((layer, prompts)) = trust::committed(&project, short(commit))? else { return Ok(None) };
         let Settings { gates, workspace, .. } = Settings::from_layers(std::slice::from_ref(&layer))?;
-        let mut sources = Self::new(settings::user_layer()?.into_iter().chain([layer]).collect(), prompts, false)?;
+        let mut sources = Self::new(layers::of_user()?.into_iter().chain([layer]).collect(), prompts, false)?;
         (sources.settings.gates, sources.settings.workspace) = (gates, workspace);
         Ok(Some(sources))
     }
@@ -211,14 +214,14 @@ pub fn changed(
         .filter(|sources| is_foreign || new_template || Some(&sources.digest) != frozen.settings.as_ref())
     {
         Some(sources) => {
-            sources.freeze(&Project::at(repo, &campaign.origin.base_tree)?, new_plan.or(campaign.plan.as_ref()))?
+            sources.freeze(&Project::at(repo, &campaign.origin.base_tree)?, new_plan.or(campaign.plan.as_deref()))?
         }
         None => {
             let budget = Budget { deadline: overrides.deadline.or(frozen.budget.deadline), ..frozen.budget.clone() };
             rerouted(Policy { budget, overrides, ..frozen.clone() })
         }
     };
-    let current = current.enforcing(new_plan.or(campaign.plan.as_ref()));
+    let current = current.enforcing(new_plan.or(campaign.plan.as_deref()));
     if let Some(problem) =
         campaign.plan.iter().filter(|_| new_plan.is_none()).flat_map(|plan| plan.problems(&current.gates)).next()
     {

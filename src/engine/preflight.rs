@@ -10,7 +10,8 @@ use crate::{
         effect::Effect,
         files::script_of,
         ids::CommitId,
-        policy::{Agent, Policy, WorkspacePolicy},
+        policy::{Policy, WorkspacePolicy},
+        profile::Agent,
     },
     sys::{
         files,

@@ -15,7 +15,7 @@ use crate::{
         event::Event,
         ids::CampaignId,
     },
-    store::{attest, campaigns, log::Log, requests},
+    store::{attest, campaigns, campaigns::Purpose, log::Log, requests},
     sys::{clock, git::Repo, redact::Redactor},
     verify::rules::Rules,
 };
@@ -77,6 +77,13 @@ pub fn foresee(repo: &Repo, campaign: &mut Campaign) -> Result<()> {
     waiting
         .into_iter()
         .try_for_each(|request| apply(campaign, &Event::Requested { request }).map_err(Error::environment))
+}
+
+/// The campaign that `campaigns::select` gives, after `foresee`.
+pub fn foreseen(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
+    let mut campaign = campaigns::select(repo, wanted, purpose)?;
+    campaign.iter_mut().try_for_each(|campaign| foresee(repo, campaign))?;
+    Ok(campaign)
 }
 
 /// Sends a request and returns the campaign once it has taken effect.

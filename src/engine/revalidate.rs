@@ -22,8 +22,7 @@ pub fn unread(campaign: &Campaign) -> Vec<Job> {
     let is_unread =
         |blocker: &Option<Blocker>| matches!(blocker, Some(Blocker::Fault { fault }) if fault.kind == FaultKind::Reply);
     let tasks = campaign.ordered_tasks().filter(|task| is_unread(&task.parked) && task.work.is_some());
-    let audit =
-        is_unread(&campaign.blocker) && campaign.whole.is_some() && campaign.tasks.values().all(Task::is_landed);
+    let audit = is_unread(&campaign.blocker) && campaign.whole.is_some() && campaign.tasks.iter().all(Task::is_landed);
     tasks.map(|task| Job::Review(task.spec.id.clone())).chain(audit.then_some(Job::Audit)).collect()
 }
 

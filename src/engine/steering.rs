@@ -8,10 +8,10 @@ use crate::{
     },
     error::{Error, Result},
     model::{
+        answer::{MAX_CRITERIA, Verdict},
         approval::Ask,
         campaign::Campaign,
         intent::IntentKind,
-        review::{MAX_CRITERIA, Verdict},
         text::clip,
     },
     sys::git::Repo,

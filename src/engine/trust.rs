@@ -12,7 +12,7 @@ use crate::{
         campaign::Campaign,
         diff::Diff,
         event::Event,
-        gate::Outcome,
+        gate_result::Outcome,
         ids::{TreeId, short},
         task::Task,
         text::{count, display_as_json, join},
@@ -160,7 +160,7 @@ impl Inquiry<'_> {
             Claim::Landing(landing) => landings.iter().any(|it| it.1 == landing),
             _ => true,
         };
-        for claim in history.steps.iter().flat_map(|step| &step.events).flat_map(Event::claims).filter(is_relied_on) {
+        for claim in history.events().flat_map(Event::claims).filter(is_relied_on) {
             let subject = claim.subject().1;
             let on_file: Vec<Attestation> = match (claim.is_note(), &reviews) {
                 (true, _) => notes.on(subject)?.into_iter().flatten().collect(),
@@ -206,7 +206,7 @@ impl Inquiry<'_> {
 
     fn circumstances(&mut self, history: &History) {
         let (mut flaky, mut unconfined, campaign) = (Vec::new(), false, self.campaign);
-        for event in history.steps.iter().flat_map(|step| &step.events) {
+        for event in history.events() {
             match event {
                 Event::Landed { landing, gates, .. } => {
                     flaky.extend(
@@ -224,7 +224,7 @@ impl Inquiry<'_> {
         }
         flaky.sort();
         flaky.dedup();
-        let landed = campaign.tasks.values().filter(|task| task.is_landed());
+        let landed = campaign.tasks.iter().filter(|task| task.is_landed());
         let relied_on: Vec<_> =
             landed.filter_map(|task| task.judgements.last()).chain(campaign.audits.last()).collect();
         let no_tests = campaign.tip_gates.iter().filter(|result| result.tests == Some(0) && campaign.whole.is_some());

@@ -12,7 +12,8 @@ use crate::{
         approval::Ask,
         event::Event,
         ids::{CampaignId, RecordId},
-        policy::{Agent, Policy},
+        policy::Policy,
+        profile::Agent,
     },
     store::campaigns::History,
 };
@@ -54,7 +55,7 @@ impl Tally {
 /// With `logs`, each run whose raw output is in that state directory is counted afresh from it.
 pub fn account(history: &History, logs: Option<&Path>) -> Account {
     let (mut runs, mut from_logs) = (BTreeMap::<RecordId, AgentRun>::new(), 0);
-    let events = || history.steps.iter().flat_map(|step| &step.events);
+    let events = || history.events();
     for event in events() {
         match event {
             Event::AgentRan { run } => _ = runs.insert(run.id.clone(), run.clone()),

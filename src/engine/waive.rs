@@ -11,7 +11,7 @@ use crate::{
         campaign::Campaign,
         finding::Finding,
         flag::FlagKind,
-        gate::GateResult,
+        gate_result::GateResult,
         ids::{CampaignId, CommitId, GateName, TaskId, TreeId, short},
         review::Review,
         text::{join, some_of},

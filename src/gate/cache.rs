@@ -6,7 +6,8 @@ use super::Census;
 use crate::{
     error::Result,
     model::{
-        gate::{Gate, GateResult},
+        gate::Gate,
+        gate_result::GateResult,
         ids::{Digest, TreeId},
         record,
     },

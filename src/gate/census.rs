@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::model::text::pattern;
+
 /// Keeps memory bounded when a runner floods its output.
 const MAX_NAMES: usize = 100_000;
 
@@ -22,7 +24,7 @@ pub struct Census {
 }
 
 fn any_of(patterns: &[&str]) -> Regex {
-    Regex::new(&format!("^(?:{})", patterns.join("|"))).expect("a valid pattern")
+    pattern(&format!("^(?:{})", patterns.join("|")))
 }
 
 /// Lines that hold phrases such as "3 passed".
@@ -37,8 +39,7 @@ static TALLY: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-static RAN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(\d+) (?:passed|failed|passing|failing)\b").expect("a valid pattern"));
+static RAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\d+) (?:passed|failed|passing|failing)\b"));
 
 /// Lines with a total, and perhaps how many of those were skipped.
 static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,7 +52,7 @@ static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
 
 static FAILED: LazyLock<Regex> = LazyLock::new(|| {
     let counts = r"(\d+) (?:failed|failing)\b|^[#ℹ] fail +(\d+)|(?:Failures: |Errors: |[( ]failures=|[( ]errors=)(\d+)";
-    Regex::new(counts).expect("a valid pattern")
+    pattern(counts)
 });
 
 static UNITTEST_SKIPS: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"(?:OK|FAILED) \(.*skipped=(\d+)"]));

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, sync::LazyLock};
 use regex::Regex;
 
 use crate::{
-    model::{gate::Failures, text::clip},
+    model::{
+        gate_result::Failures,
+        text::{clip, pattern},
+    },
     sys::redact::Redactor,
 };
 
@@ -25,7 +28,7 @@ static FAILING_TEST: LazyLock<Regex> = LazyLock::new(|| {
         r"\[ERROR\] ([\w.$]+[.(]\S+) .*<<< (?:FAILURE|ERROR)", // surefire
         r"(\S+ > .+) FAILED",                                  // gradle
     ];
-    Regex::new(&format!("^(?:{})", runners.join("|"))).expect("a valid pattern")
+    pattern(&format!("^(?:{})", runners.join("|")))
 });
 
 #[derive(Default)]

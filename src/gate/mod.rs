@@ -9,11 +9,16 @@ mod reading;
 
 use std::fs;
 
+use census::Counter;
+pub use census::{Census, bare_name};
+use reading::Reading;
+
 use crate::{
     error::Result,
     model::{
         files::is_lockfile,
-        gate::{Gate, GateResult, Outcome},
+        gate::Gate,
+        gate_result::{GateResult, Outcome},
         ids::{CommitId, TreeId},
         text::{clip, some_of},
     },
@@ -26,9 +31,6 @@ use crate::{
     },
     workspace::{Pool, Use, Workspace},
 };
-use census::Counter;
-pub use census::{Census, bare_name};
-use reading::Reading;
 
 const EXCERPT_CHARS: usize = 4000;
 

@@ -5,13 +5,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{census::Counter, failures::Collector};
-use crate::model::gate::Score;
+use crate::model::{gate_result::Score, text::pattern};
 
 /// No runner's verdict is longer, and a flood of such lines costs nothing.
 const MAX_LINE_BYTES: usize = 1000;
 
-static SCORED_CHECK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)^(MUST|SHOULD):? +(PASS|FAIL)\b").expect("a valid pattern"));
+static SCORED_CHECK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(MUST|SHOULD):? +(PASS|FAIL)\b"));
 
 #[derive(Default)]
 pub struct Reading {

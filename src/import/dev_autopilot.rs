@@ -17,7 +17,7 @@ use crate::{
         gate::{Gate, Stage},
         ids::RecordId,
         plan::Plan,
-        policy::{AgentKind, Dialect, Profile},
+        profile::{AgentKind, Dialect, Profile},
         scope::Scope,
     },
 };

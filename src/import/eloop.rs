@@ -12,7 +12,7 @@ use crate::{
     error::Result,
     model::{
         ids::ProfileName,
-        policy::{AgentKind, Profile},
+        profile::{AgentKind, Profile},
     },
 };
 

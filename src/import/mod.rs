@@ -20,7 +20,7 @@ use crate::{
         knowledge::operation::Change,
         meta::MetaProblem,
         plan::Plan,
-        policy::Profile,
+        profile::Profile,
         time::Time,
     },
 };

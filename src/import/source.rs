@@ -77,11 +77,10 @@ impl Source {
 
     /// The files with these endings in a directory that need not exist, by name.
     pub fn all_in(top: &Path, directory: &Path, endings: &[&str]) -> Result<Vec<Self>> {
-        let mut paths: Vec<_> =
-            fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut paths = files::children(directory);
         paths
             .retain(|path| path.extension().is_some_and(|extension| endings.iter().any(|ending| extension == *ending)));
-        paths.sort();
+
         paths.iter().map(|path| Self::read(top, path)).collect()
     }
 

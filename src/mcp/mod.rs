@@ -18,7 +18,10 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use tools::{Invocation, OFFERS};
 
-use crate::error::{Context, Error, Failure, Result};
+use crate::{
+    error::{Context, Error, Failure, Result},
+    sys::files,
+};
 
 const SCHEME: &str = "autopilot://";
 const JSON: &str = "application/json";
@@ -33,7 +36,7 @@ struct Manager {
 
 /// Returns when the client closes its end.
 pub fn serve(options: Vec<String>) -> Result<()> {
-    let manager = Manager { program: env::current_exe().context("cannot find this program")?, options };
+    let manager = Manager { program: files::this_program()?, options };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
     let outcome = runtime.block_on(async {
         let started = manager.serve(rmcp::transport::stdio()).await.context("no MCP client spoke on standard input");

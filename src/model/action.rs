@@ -9,7 +9,7 @@ use super::{
     blocker::{Blocker, Fault, FaultKind},
     budget::Resource,
     campaign::Campaign,
-    gate::Outcome,
+    gate_result::Outcome,
     ids::TaskId,
     plan::Plan,
     time::Time,
@@ -125,7 +125,7 @@ impl Campaign {
                 vec!["run"],
                 Condition::Succeeds { command: command.clone() },
             ),
-            Blocker::Declined { .. } if self.plan.as_ref().is_some_and(Plan::is_charter) => (
+            Blocker::Declined { .. } if self.plan.as_deref().is_some_and(Plan::is_charter) => (
                 "Steer it or remove the obstacle, then approve again to retry it".into(),
                 vec!["approve"],
                 Condition::Approved,

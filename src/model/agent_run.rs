@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     blocker::FaultKind,
     ids::{Digest, ProfileName, RecordId, TaskId},
-    policy::AgentKind,
+    profile::AgentKind,
     role::Role,
 };
 

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::{
     approval::{Approval, PolicyApproval},
     flag::{Flag, Inspection},
-    gate::GateResult,
+    gate_result::GateResult,
     ids::{CommitId, DiffHash, Digest, RecordId, TreeId},
     knowledge::operation::Operation,
     record::{self, Unreadable},

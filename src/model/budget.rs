@@ -150,10 +150,9 @@ impl Campaign {
     pub fn gauges(&self, clock: Clock) -> Vec<Gauge> {
         let (budget, spend) = (&self.policy.budget, &self.spend);
         let gauge = |resource, used: f64, limit: f64| Gauge { resource, used, limit };
-        let started = self.tasks.values().filter(|task| task.has_started()).count();
-        let failures: u32 = self.tasks.values().map(|task| self.failures_of(task)).sum();
-        let most_failures =
-            self.tasks.values().filter(|task| !task.is_landed()).map(|task| self.failures_of(task)).max();
+        let started = self.tasks.iter().filter(|task| task.has_started()).count();
+        let failures: u32 = self.tasks.iter().map(|task| self.failures_of(task)).sum();
+        let most_failures = self.tasks.iter().filter(|task| !task.is_landed()).map(|task| self.failures_of(task)).max();
         let (tokens, most_tokens) =
             budget.tokens.map_or((spend.unpriced_tokens, UNPRICED_TOKENS), |limit| (spend.usage.tokens(), limit));
         let since_opening = |time: Time| time.0.duration_since(self.origin.opened_at.0).as_secs_f64();

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    answer::{Criterion, MAX_CRITERIA},
     effect::{self, Effect},
     gate::Gate,
     ids::{GateName, MilestoneId},
     plan::{Plan, subject},
-    review::{Criterion, MAX_CRITERIA},
     scope::Scope,
     text::some_of,
 };

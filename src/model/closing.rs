@@ -63,7 +63,7 @@ fn fix_task(campaign: &Campaign, reasons: &[Reason]) -> Option<Event> {
             _ => return None,
         }
     }
-    let all = || campaign.tasks.values().filter(|task| task.added == Some(Cause::Audit));
+    let all = || campaign.tasks.iter().filter(|task| task.added == Some(Cause::Audit));
     let here: Vec<&Task> = all().filter(|task| task.milestone.as_ref() == open.map(|(it, _)| &it.id)).collect();
     let tries = here.iter().filter(|task| task.spec.acceptance == acceptance).count();
     if here.len() + 1 >= campaign.policy.budget.audit_rounds as usize || tries >= 2 || acceptance.is_empty() {
@@ -81,7 +81,7 @@ fn fix_task(campaign: &Campaign, reasons: &[Reason]) -> Option<Event> {
 
 /// It may touch what the approved tasks could, and nothing more.
 pub(super) fn mending(campaign: &Campaign, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
-    let number = campaign.tasks.values().filter(|task| task.added == Some(cause)).count() + 1;
+    let number = campaign.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
     let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
     let mandate = campaign.mandate_for(cause);
     let spec = TaskSpec::new(id, objective, acceptance, mandate.scope);

@@ -6,15 +6,14 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{policy::Policy, text::one_line};
+use super::{
+    policy::Policy,
+    text::{one_line, pattern},
+};
 
 /// In words, such as "deploy to staging" or "publish the crate".
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Effect(pub String);
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// A word that is matched by mistake only brings in a person, so the list is generous.
 static RESERVED: LazyLock<Regex> = LazyLock::new(|| {

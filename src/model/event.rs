@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     agent_run::{AgentRun, Launch},
+    answer::Answer,
     approval::{Person, Request},
     attestation::{Claim, Landing},
     blocker::{Blocker, Fault},
@@ -15,13 +16,13 @@ use super::{
     digest::Sealed,
     extension::{Cause, Draft, Item, Suggestion},
     flag::Flag,
-    gate::GateResult,
+    gate_result::GateResult,
     hold::Hold,
     ids::{CampaignId, CommitId, Digest, FindingId, LessonId, MilestoneId, ProfileName, TaskId, TreeId},
     milestone::Acceptance,
     plan::{Plan, TaskSpec},
     policy::Policy,
-    review::{Answer, Review},
+    review::Review,
     scan::Scan,
     task::Attempt,
     time::Time,
@@ -343,4 +344,9 @@ impl Event {
             _ => Vec::new(),
         }
     }
+}
+
+pub fn runs_in(steps: &[Step]) -> impl Iterator<Item = &AgentRun> {
+    let events = steps.iter().flat_map(|step| &step.events);
+    events.filter_map(|event| if let Event::AgentRan { run } = event { Some(run) } else { None })
 }

@@ -90,7 +90,7 @@ impl Draft {
 impl Campaign {
     /// Only a person's steering can lead to other terms, and a charter's never change.
     pub fn may_revise(&self, cause: Cause) -> bool {
-        cause == Cause::Steering && self.plan.as_ref().is_some_and(|plan| !plan.is_charter())
+        cause == Cause::Steering && self.plan.as_deref().is_some_and(|plan| !plan.is_charter())
     }
 
     /// Everything that keeps a draft from joining the campaign.
@@ -107,7 +107,7 @@ impl Campaign {
         let unanswered = extension.items.iter().filter(|item| draft.answer_to(&item.id).is_none());
         problems.extend(unanswered.map(|item| format!("item {} has no answer", item.id)));
         let named = draft.answers.iter().filter_map(|answer| answer.task.as_ref());
-        let unknown = named.filter(|id| !is_drafted(id) && (cause == Cause::FollowUp || !self.tasks.contains_key(id)));
+        let unknown = named.filter(|id| !is_drafted(id) && (cause == Cause::FollowUp || !self.tasks.contains(id)));
         problems.extend(unknown.map(|id| format!("an answer names task `{id}`, which is not among the tasks")));
         for task in &draft.tasks {
             let is_named = extension
@@ -144,9 +144,8 @@ impl Campaign {
 
     /// The plan that a person has to approve, if the draft changes an approved task or goes beyond them all.
     pub(super) fn revised_by(&self, cause: Cause, draft: &Draft) -> Option<Plan> {
-        let needs_approval =
-            |task: &TaskSpec| self.tasks.contains_key(&task.id) || !self.excess_of(task, cause).is_empty();
-        let plan = self.plan.clone().filter(|_| self.may_revise(cause) && draft.tasks.iter().any(needs_approval))?;
-        Some(plan.with_tasks(draft.tasks.iter().cloned()))
+        let needs_approval = |task: &TaskSpec| self.tasks.contains(&task.id) || !self.excess_of(task, cause).is_empty();
+        let plan = self.plan.as_deref().filter(|_| self.may_revise(cause) && draft.tasks.iter().any(needs_approval))?;
+        Some(plan.clone().with_tasks(draft.tasks.iter().cloned()))
     }
 }

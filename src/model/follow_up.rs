@@ -65,9 +65,9 @@ impl Campaign {
         let mut suggestions = Vec::new();
         loop {
             let why_not = |(at, spec): (usize, &TaskSpec)| {
-                let is_known = |id| self.tasks.contains_key(id) || draft.tasks.iter().any(|other| other.id == *id);
+                let is_known = |id| self.tasks.contains(id) || draft.tasks.iter().any(|other| other.id == *id);
                 let why = [
-                    self.tasks.values().any(|task| print(&task.spec) == print(spec)).then(|| REPEAT.to_owned()),
+                    self.tasks.iter().any(|task| print(&task.spec) == print(spec)).then(|| REPEAT.to_owned()),
                     self.excess_of(spec, Cause::FollowUp).into_iter().next(),
                     (!spec.effects.is_empty()).then(|| "it has effects outside the repository".into()),
                     (!spec.depends_on.iter().all(is_known)).then(|| "it depends on work that was not run".into()),

@@ -9,7 +9,7 @@ use super::{
     blocker::{Fault, FaultKind},
     budget::Budget,
     ids::ProfileName,
-    policy::Agent,
+    profile::Agent,
     time::Time,
 };
 

@@ -20,7 +20,8 @@ fn is_hash(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-fn is_key(text: &str) -> bool {
+/// A relative path that stays inside its directory and outside `.git`.
+pub fn is_key(text: &str) -> bool {
     let is_plain = |name: &str| !(matches!(name, "" | "." | "..") || name.eq_ignore_ascii_case(".git"));
     text.split('/').all(is_plain) && !text.contains(|c: char| c.is_control() || c == '\\')
 }

@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     accept::{Evidence, Reason, Reviewed, accept},
+    answer::{Criterion, CriterionAnswer},
     campaign::Campaign,
     charter::Milestone,
     diff::{Candidate, Diff},
-    gate::{Gate, GateResult},
+    gate::Gate,
+    gate_result::GateResult,
     ids::{CommitId, Digest, MilestoneId, RecordId, TreeId},
-    review::{Criterion, CriterionAnswer, Review},
+    review::Review,
     role::Role,
 };
 
@@ -80,7 +82,7 @@ impl Campaign {
     /// Milestones take turns, so that each has a diff of its own.
     pub fn open_milestone(&self) -> Option<(&Milestone, &Progress)> {
         let progress = self.milestones.values().find(|progress| progress.accepted.is_none())?;
-        Some((self.plan.as_ref()?.milestone(&progress.id)?, progress))
+        Some((self.plan.as_deref()?.milestone(&progress.id)?, progress))
     }
 
     pub(super) fn open_progress(&mut self) -> Option<&mut Progress> {
@@ -94,7 +96,7 @@ impl Campaign {
 
     /// Whether a milestone that has no tasks yet says that it fixes this gate.
     pub fn is_promised(&self, gate: &Gate) -> bool {
-        let is_planned = |id| self.tasks.values().any(|task| task.milestone.as_ref() == Some(id));
+        let is_planned = |id| self.tasks.iter().any(|task| task.milestone.as_ref() == Some(id));
         let mut milestones = self.plan.iter().flat_map(|plan| &plan.milestones);
         milestones.any(|milestone| milestone.fixes.contains(&gate.name) && !is_planned(&milestone.id))
     }
@@ -112,7 +114,7 @@ impl Campaign {
 
     /// A milestone's score, if it has been assessed, and the score that it needs.
     pub fn score_of(&self, milestone: &Milestone) -> (Option<u32>, u32) {
-        let plan = self.plan.as_ref().expect("a milestone is part of a plan");
+        let plan = self.plan.as_deref().expect("a milestone is part of a plan");
         let scorecard = self.milestones.get(&milestone.id).and_then(|progress| progress.scorecard.as_ref());
         (scorecard.map(|card| card.score(&plan.criteria_of(milestone))), plan.required_score_of(milestone))
     }

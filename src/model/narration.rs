@@ -6,7 +6,7 @@ use super::{
     extension::Cause,
     finding::FindingStatus,
     flag::Flag,
-    gate::{GateResult, Outcome},
+    gate_result::{GateResult, Outcome},
     ids::{TaskId, short},
     plan::subject,
     review::Review,

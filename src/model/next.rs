@@ -76,7 +76,7 @@ fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
         let is_quiet = campaign.running.is_empty();
         return Ok(Vec::from_iter(is_quiet.then_some(Event::ExtensionOpened { cause: Cause::Steering, items })));
     }
-    if campaign.tasks.values().all(Task::is_landed) {
+    if campaign.tasks.iter().all(Task::is_landed) {
         return closing::next(campaign).map(|event| vec![event]);
     }
     let mut declined = campaign.ordered_tasks().filter(|task| matches!(task.parked, Some(Blocker::Declined { .. })));

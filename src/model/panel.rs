@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    answer::Verdict,
     ids::{Digest, ProfileName},
-    review::Verdict,
     role::Role,
 };
 

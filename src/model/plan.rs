@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    answer::MAX_CRITERIA,
     backlog::Imported,
     charter::{Invariant, Milestone, Quality},
     effect::{self, Effect},
@@ -14,7 +15,6 @@ use super::{
     ids::{GateName, TaskId},
     protocol::Protocol,
     record,
-    review::MAX_CRITERIA,
     scope::Scope,
     text::{clip, display_as_json, join, one_line, some_of},
 };

@@ -118,14 +118,14 @@ pub struct Freeze {
 
 impl Campaign {
     pub fn protocol(&self) -> Option<&Protocol> {
-        self.plan.as_ref()?.protocol.as_ref()
+        self.plan.as_deref()?.protocol.as_ref()
     }
 
     /// Why this protocol cannot take the place of the campaign's, if it cannot.
     pub(super) fn refuses(&self, new: Option<&Protocol>) -> Option<&'static str> {
         match (self.protocol(), new, &self.study) {
             (old, new, _) if old == new => None,
-            (_, Some(_), None) if !self.tasks.values().all(|task| task.attempts.is_empty()) => {
+            (_, Some(_), None) if !self.tasks.iter().all(|task| task.attempts.is_empty()) => {
                 Some("a protocol must be frozen before any work: start a new campaign")
             }
             (_, _, None) => None,

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    answer::{Answer, Criterion, CriterionAnswer, Verdict},
     apply::{Illegal, apply},
     approval::{ApprovalMethod, Ask, Request},
     attestation::Landing,
@@ -15,13 +16,14 @@ use super::{
     diff::{Candidate, Change, ChangeKind, Diff},
     event::{Event, Job},
     extension::Draft,
-    gate::{Gate, GateResult, Outcome},
+    gate::Gate,
+    gate_result::{GateResult, Outcome},
     ids::{Digest, TaskId, TreeId},
     milestone::Acceptance,
     next::{next, roles},
     plan::TaskSpec,
     protocol::Protocol,
-    review::{Answer, Criterion, CriterionAnswer, Hearing, Review, Reviewer, Verdict},
+    review::{Hearing, Review, Reviewer},
     role::Role,
     scope::{Scope, sample},
     task::{Attempt, Report},
@@ -136,7 +138,7 @@ impl Script {
             }
             Job::Assess | Job::Bundle => {
                 let ((milestone, _), plan) =
-                    campaign.open_milestone().zip(campaign.plan.as_ref()).ok_or("no milestone")?;
+                    campaign.open_milestone().zip(campaign.plan.as_deref()).ok_or("no milestone")?;
                 match (job, campaign.milestone_change()) {
                     (Job::Assess, Some(change)) => {
                         self.review(Role::Reviewer, None, &change, plan.criteria_of(milestone))

@@ -39,7 +39,7 @@ impl Campaign {
         let specs = || self.ordered_tasks().map(|task| &task.spec);
         let open = |blocks| self.findings.values().filter(|it| it.is_open() && it.blocks() == blocks).count();
         let unlocked = |kinds: [FlagKind; 2]| {
-            let flags = self.tasks.values().flat_map(|task| &task.landing).flat_map(|landing| &landing.unlocked);
+            let flags = self.tasks.iter().flat_map(|task| &task.landing).flat_map(|landing| &landing.unlocked);
             some(flags.filter(|flag| kinds.contains(&flag.kind)).filter_map(|flag| flag.path.as_ref()))
         };
         let red = self

@@ -1,10 +1,16 @@
 //! Which paths a task may change.
 
+use std::borrow::Cow;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use unicode_normalization::UnicodeNormalization;
+
+use super::text::clip;
 
 /// Patterns from the repository's root. `*` stays within a directory and `**` crosses them. A pattern
 /// also stands for itself, as a file or a directory, so `src` and `app/[id]/page.tsx` work as written.
 pub struct Scope {
+    written: Vec<String>,
     literals: Vec<String>,
     globs: GlobSet,
 }
@@ -15,6 +21,11 @@ fn tidy(pattern: &str) -> &str {
         "" if pattern.trim() == "./" => "**",
         tidied => tidied,
     }
+}
+
+/// An accent may be saved apart from its letter, as macOS does in file names.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 fn compile(pattern: &str) -> Result<globset::Glob, globset::Error> {
@@ -41,7 +52,7 @@ pub fn sample(pattern: &str) -> String {
 
 impl Scope {
     pub fn check(pattern: &str) -> Result<(), String> {
-        let (tidied, pattern) = (tidy(pattern), super::text::clip(pattern, 200));
+        let (tidied, pattern) = (tidy(pattern), clip(pattern, 200));
         if tidied.is_empty() {
             Err("a pattern is empty".into())
         } else if tidied.starts_with('/') || tidied.split('/').any(|part| part == ".." || part == ".git") {
@@ -61,15 +72,17 @@ impl Scope {
 
     /// A pattern that `check` refuses matches nothing but itself.
     pub fn new<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Self {
-        let literals: Vec<String> = patterns.into_iter().map(|p| tidy(p.as_ref()).to_owned()).collect();
+        let written: Vec<String> = patterns.into_iter().map(|p| tidy(p.as_ref()).to_owned()).collect();
+        let literals: Vec<String> = written.iter().map(|pattern| composed(pattern).into_owned()).collect();
         let mut globs = GlobSetBuilder::new();
         for glob in literals.iter().filter_map(|pattern| compile(pattern).ok()) {
             globs.add(glob);
         }
-        Self { literals, globs: globs.build().unwrap_or_default() }
+        Self { written, literals, globs: globs.build().unwrap_or_default() }
     }
 
     pub fn contains(&self, path: &str) -> bool {
+        let path = &*composed(path);
         self.literals.iter().any(|literal| is_within(path, literal)) || self.globs.is_match(path)
     }
 
@@ -80,19 +93,20 @@ impl Scope {
 
     /// Whether a pattern matches all of a name, as opposed to a directory that it is in.
     pub fn matches_whole(&self, name: &str) -> bool {
-        self.globs.is_match(name)
+        self.globs.is_match(&*composed(name))
     }
 
     /// The patterns, each read as a plain path.
     pub fn named(&self) -> impl Iterator<Item = &String> {
-        self.literals.iter()
+        self.written.iter()
     }
 }
 
 /// Whether two scopes start in the same place, so that their tasks should not run side by side.
 pub fn overlap(ours: &[String], theirs: &[String]) -> bool {
+    let start = |pattern| composed(fixed_part(tidy(pattern)));
     let nested = |a: &str, b: &str| a.is_empty() || b.is_empty() || is_within(a, b) || is_within(b, a);
-    ours.iter().any(|a| theirs.iter().any(|b| nested(fixed_part(tidy(a)), fixed_part(tidy(b)))))
+    ours.iter().any(|a| theirs.iter().any(|b| nested(&start(a), &start(b))))
 }
 
 #[cfg(test)]
@@ -110,6 +124,9 @@ mod tests {
             ("src", "src2/a.rs", false),
             ("*.md", "docs/a.md", false),
             (".", "docs/a.md", true),
+            ("caf\u{e9}/*.md", "cafe\u{301}/a.md", true),
+            ("cafe\u{301}", "caf\u{e9}/a.md", true),
+            ("cafe", "cafe\u{301}/a.md", false),
             ("app/[id]/page.tsx", "app/[id]/page.tsx", true),
         ] {
             assert_eq!(Scope::new([pattern]).contains(path), expected, "{pattern} on {path}");

@@ -9,7 +9,7 @@ use super::{
     diff::Candidate,
     extension::Cause,
     flag::Flag,
-    gate::GateResult,
+    gate_result::GateResult,
     ids::{CommitId, DiffHash, MilestoneId, RecordId},
     plan::TaskSpec,
     review::Judgement,
@@ -104,6 +104,9 @@ impl Work {
         Self { candidate, finished, replayed_from, joined, conflicts, gates, flags }
     }
 }
+
+/// It lets `Arc` find two copies equal by their pointers. A task's one float, a gate's share, is from 0 to 1.
+impl Eq for Task {}
 
 impl Task {
     pub fn new(spec: TaskSpec) -> Self {

@@ -1,6 +1,10 @@
-//! Bounds for text that came from people, agents or tools.
+//! Shaping text, above all that which came from people, agents or tools.
 
 use std::{collections::BTreeSet, fmt::Display};
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::json;
 
 /// At most `limit` characters, with a mark where the rest was.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -57,6 +61,21 @@ pub fn markdown(text: &str) -> String {
         _ => c.to_string(),
     };
     one_line(text).chars().map(escaped).collect::<String>().replace("://", ":&#8203;//").replace("www.", "www&#8203;.")
+}
+
+/// For a pattern that is written in the source.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// A program's output as text, without its terminal escapes. Tabs would be stripped too, so they become spaces.
+pub fn plain(output: &[u8]) -> String {
+    strip_ansi_escapes::strip_str(String::from_utf8_lossy(output).replace('\t', "    "))
+}
+
+/// JSON as it is written for people and programs to read.
+pub fn pretty(value: &impl Serialize) -> String {
+    format!("{:#}\n", json!(value))
 }
 
 pub fn count(n: usize, noun: &str) -> String {

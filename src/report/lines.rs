@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::model::{
     agent_run::Spend,
+    answer::CriterionAnswer,
     approval::Approval,
     blocker::Blocker,
     campaign::{Campaign, CampaignState},
@@ -13,7 +14,6 @@ use crate::model::{
     extension::Cause,
     flag::Flag,
     ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId},
-    review::CriterionAnswer,
     task::{Blocked, Task, TaskState},
     text::{count, display_as_json, join, some_of},
     time::{Period, Time},
@@ -88,7 +88,7 @@ impl Summary {
             approval: campaign.approval().cloned(),
             waivers: campaign.waivers.clone(),
             tasks: campaign.tasks.len(),
-            landed: campaign.tasks.values().filter(|task| task.is_landed()).count(),
+            landed: campaign.tasks.iter().filter(|task| task.is_landed()).count(),
             spend: campaign.spend.clone(),
             merge: campaign.merge.clone(),
             opened_at: origin.opened_at,

@@ -21,13 +21,16 @@ pub fn restored(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
     store(repo, claims, None)
 }
 
+pub fn attested(claim: Claim, signer: Option<&Signer>) -> Result<Attestation> {
+    let mut attestation = Attestation::new(claim);
+    attestation.signatures.extend(signer.map(|signer| signer.sign(attestation.signed_bytes().as_bytes())).transpose()?);
+    Ok(attestation)
+}
+
 fn store(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
     // Whether a claim still has to be stored, and if so its attestation.
     let needed = |claim: Claim, known: Vec<Attestation>| -> Result<Option<Attestation>> {
-        let mut attestation = Attestation::new(claim);
-        attestation
-            .signatures
-            .extend(signer.map(|signer| signer.sign(attestation.signed_bytes().as_bytes())).transpose()?);
+        let attestation = attested(claim, signer)?;
         let has_our_key = |known: &Attestation| {
             attestation.signatures.iter().all(|ours| known.signatures.iter().any(|theirs| theirs.keyid == ours.keyid))
         };

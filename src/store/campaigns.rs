@@ -1,6 +1,6 @@
 //! Finding and reading campaigns.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{CAMPAIGNS, state_files};
 use crate::{
@@ -8,10 +8,10 @@ use crate::{
     model::{
         apply::apply_step,
         campaign::Campaign,
-        event::{Owner, Step},
+        event::{Event, Owner, Step},
         ids::{CampaignId, CommitId, TreeId, short},
         record::{self, Unreadable},
-        text::join,
+        text::{join, some_of},
     },
     sys::git::{Objects, Repo},
 };
@@ -33,7 +33,13 @@ pub fn tip(repo: &Repo, id: &CampaignId) -> Result<CommitId> {
 
 /// The state at a tip, from its files alone.
 pub fn read(objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campaign> {
-    let campaign = objects.commit(tip).and_then(|commit| state_files::read(objects, &commit.tree));
+    read_with(state_files::read, objects, id, tip)
+}
+
+type Reader = fn(&Objects, &TreeId) -> Result<Campaign>;
+
+fn read_with(reader: Reader, objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campaign> {
+    let campaign = objects.commit(tip).and_then(|commit| reader(objects, &commit.tree));
     match campaign.map_err(|error| error.within(format!("campaign {id}")))? {
         campaign if campaign.id() == id => Ok(campaign),
         other => Err(Unreadable::Malformed(format!("the ref of campaign {id} holds campaign {}", other.id())).into()),
@@ -49,8 +55,7 @@ pub fn format_of(objects: &Objects, tip: &CommitId) -> Result<(), Unreadable> {
 }
 
 pub fn owner_at(objects: &Objects, tip: &CommitId) -> Option<Owner> {
-    let blob = objects.lookup(&objects.commit(tip).ok()?.tree, state_files::CAMPAIGN).ok()??;
-    record::decode::<Campaign>(&objects.record(blob).ok()?).ok().map(|campaign| campaign.owner)
+    Some(state_files::read_outline(objects, &objects.commit(tip).ok()?.tree).ok()?.owner)
 }
 
 /// Every readable campaign, newest first, and the error for each other one.
@@ -63,43 +68,51 @@ pub fn all(repo: &Repo) -> Result<(Vec<Campaign>, Vec<Error>)> {
             Err(error) => errors.push(error),
         }
     }
-    campaigns.sort_by_key(|campaign| std::cmp::Reverse(campaign.origin.opened_at));
+    campaigns.sort_by_key(|campaign| Reverse(campaign.origin.opened_at));
     Ok((campaigns, errors))
 }
 
 /// The campaign that an id or a unique prefix names. With none: the only open one, else the latest.
 pub fn select(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
-    if let Some(wanted) = wanted {
-        let tips = tips(repo)?;
-        let mut matches: Vec<_> = tips.iter().filter(|(id, _)| id.starts_with(wanted)).collect();
-        if matches.iter().any(|(id, _)| ***id == *wanted) {
-            matches.retain(|(id, _)| ***id == *wanted);
-        }
-        return match matches[..] {
-            [(id, tip)] => read(&repo.objects(), id, tip).map(Some),
-            [] => {
-                Err(Error::usage(format!("no campaign's id starts with {wanted:?}")).hint("run `git autopilot list`"))
-            }
-            _ => Err(Error::usage(format!("{wanted:?} could be any of: {}", join(matches.iter().map(|m| m.0))))
-                .hint("give more of the id")),
-        };
-    }
-    // An unreadable campaign might be the one that is meant.
-    let (campaigns, errors) = all(repo)?;
-    if let Some(error) = errors.into_iter().next() {
+    let (objects, tips) = (repo.objects(), tips(repo)?);
+    let read = |id: CampaignId| read(&objects, &id, &tips[&id]);
+    let or_choose = |error: Error| {
         let hint =
             format!("{}, or choose another campaign with --campaign", error.hint.as_deref().unwrap_or("mend it"));
-        return Err(error.hint(hint));
+        error.hint(hint)
+    };
+    match wanted {
+        Some(wanted) => read(named(&tips, wanted)?).map(Some),
+        None => {
+            // An unreadable campaign might be the one that is meant.
+            let outlines = tips.iter().map(|(id, tip)| read_with(state_files::read_outline, &objects, id, tip));
+            let outlines = outlines.collect::<Result<_>>().map_err(or_choose)?;
+            implied(outlines, purpose)?.map(read).transpose().map_err(or_choose)
+        }
     }
+}
+
+fn named(tips: &BTreeMap<CampaignId, CommitId>, wanted: &str) -> Result<CampaignId> {
+    let matches: Vec<&CampaignId> = tips.keys().filter(|id| id.starts_with(wanted)).collect();
+    match matches[..] {
+        // An exact match sorts first.
+        [first, ..] if matches.len() == 1 || **first == *wanted => Ok(first.clone()),
+        [] => Err(Error::usage(format!("no campaign's id starts with {wanted:?}")).hint("run `git autopilot list`")),
+        _ => Err(Error::usage(format!("{wanted:?} could be any of: {}", join(matches))).hint("give more of the id")),
+    }
+}
+
+fn implied(mut campaigns: Vec<Campaign>, purpose: Purpose) -> Result<Option<CampaignId>> {
+    campaigns.sort_by_key(|campaign| Reverse(campaign.origin.opened_at));
     let open: Vec<&Campaign> = campaigns.iter().filter(|campaign| campaign.state.is_open()).collect();
     match open[..] {
-        [only] => Ok(Some(only.clone())),
-        [_, _, ..] if purpose == Purpose::Change => Err(Error::usage(format!(
-            "several campaigns are open: {}",
-            join(open.iter().map(|c| format!("{} ({})", c.id(), c.state)))
-        ))
-        .hint("choose one with --campaign ID")),
-        _ => Ok(campaigns.into_iter().next()),
+        [only] => Ok(Some(only.id().clone())),
+        [_, _, ..] if purpose == Purpose::Change => {
+            let listed = Vec::from_iter(open.iter().map(|campaign| format!("{} ({})", campaign.id(), campaign.state)));
+            Err(Error::usage(format!("several campaigns are open: {}", some_of(&listed, 10)))
+                .hint("choose one with --campaign ID"))
+        }
+        _ => Ok(campaigns.first().map(|campaign| campaign.id().clone())),
     }
 }
 
@@ -118,14 +131,6 @@ fn chain(objects: &Objects, tip: &CommitId) -> Result<Vec<(CommitId, TreeId)>> {
     Ok(chain)
 }
 
-fn read_step(objects: &Objects, tree: &TreeId) -> Result<Step> {
-    let missing = || Unreadable::Malformed(format!("{} is missing", state_files::EVENTS));
-    state_files::decode(
-        state_files::EVENTS,
-        &objects.record(objects.lookup(tree, state_files::EVENTS)?.ok_or_else(missing)?)?,
-    )
-}
-
 /// How much of a log's state files to compare with its events.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -138,13 +143,19 @@ pub struct History {
     pub steps: Vec<Step>,
 }
 
+impl History {
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
+        self.steps.iter().flat_map(|step| &step.events)
+    }
+}
+
 /// Folds the whole log, and fails unless the stored state agrees with it.
 pub fn replay(objects: &Objects, id: &CampaignId, tip: &CommitId, depth: Depth) -> Result<History> {
     let (mut campaign, mut steps) = (None, Vec::new());
     let mut last_good = String::from("no step is good");
     for (commit, tree) in chain(objects, tip).map_err(|error| error.within(format!("campaign {id}")))? {
         let mut fold = || {
-            let step = read_step(objects, &tree)?;
+            let step = state_files::read_step(objects, &tree)?;
             let after = apply_step(campaign.take(), &step).map_err(Unreadable::Malformed)?;
             if after.id() != id {
                 return Err(Unreadable::Malformed(format!("it belongs to campaign {}", after.id())).into());

@@ -98,7 +98,7 @@ fn check_consequences(repo: &Repo, history: &History, claims: &Claims) -> Result
     let head = repo.resolve(&format!("{HEADS}{}", campaign.id()))?;
     // Commits that are built on uncommitted work never leave the machine that made them.
     let has_commits = head.is_some() || !campaign.origin.dirty_base;
-    for event in history.steps.iter().flat_map(|step| &step.events) {
+    for event in history.events() {
         for claim in event
             .claims()
             .iter()

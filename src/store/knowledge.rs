@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     KNOWLEDGE, OWN_KNOWLEDGE,
+    attest::attested,
     ledger::{self, Ledger},
 };
 use crate::{
@@ -89,11 +90,7 @@ impl Memory {
 /// Stores operations that were made here, signed if the user has a key.
 pub fn add(repo: &Repo, operations: Vec<Operation>) -> Result<()> {
     let signer = repo.signer()?;
-    let attest = |operation| {
-        let mut attestation = Attestation::new(Claim::Knowledge(Box::new(operation)));
-        attestation.signatures.extend(signer.map(|key| key.sign(attestation.signed_bytes().as_bytes())).transpose()?);
-        Ok(attestation)
-    };
+    let attest = |operation| attested(Claim::Knowledge(Box::new(operation)), signer);
     let new = operations.into_iter().map(attest).collect::<Result<Vec<_>>>()?;
     // After a crash between the two, an operation waits to be accepted like a fetched one, and is not lost.
     for name in [KNOWLEDGE, OWN_KNOWLEDGE].into_iter().filter(|_| !new.is_empty()) {

@@ -1,6 +1,6 @@
 //! Appending to a campaign's log. Holding a `Log` is what makes a process the campaign's one writer.
 
-use std::{mem, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use super::{CAMPAIGNS, attest, campaigns, publish, state_files};
 use crate::{
@@ -10,10 +10,9 @@ use crate::{
         campaign::Campaign,
         digest::Sealed,
         event::{Event, Origin, Step},
-        ids::{CampaignId, CommitId, TaskId},
+        ids::{CampaignId, CommitId},
         policy::Policy,
         record,
-        task::Task,
         text::clip,
     },
     sys::{clock, git::Repo, lock::Lock},
@@ -54,7 +53,7 @@ impl<'r> Log<'r> {
         drop(repo.lock_refs()?);
         let tip = campaigns::tip(repo, id)?;
         let history = campaigns::replay(&repo.objects(), id, &tip, campaigns::Depth::Tip)?;
-        attest::restored(repo, history.steps.iter().flat_map(|step| &step.events).flat_map(Event::claims).collect())?;
+        attest::restored(repo, history.events().flat_map(Event::claims).collect())?;
         let stored = Some((tip, history.campaign.clone()));
         Ok(Some(Self { repo, _lock: lock, stored, campaign: history.campaign, pending: Vec::new() }))
     }
@@ -99,25 +98,19 @@ impl<'r> Log<'r> {
     /// and after a failure before it they are still pending.
     pub fn commit(&mut self, runtime_ms: u64) -> Result<Step> {
         let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events: self.pending.clone() };
-        let unstamped = Step {
-            step: self.campaign.step,
-            at: self.campaign.updated_at,
-            runtime_ms: self.campaign.spend.runtime_ms,
-            events: Vec::new(),
-        };
+        let mut after = self.campaign.clone();
+        apply::stamp(&mut after, &step);
+        self.stored = Some((self.write(&step, &after)?, after));
         apply::stamp(&mut self.campaign, &step);
-        let commit = self.write(&step).inspect_err(|_| apply::stamp(&mut self.campaign, &unstamped))?;
-        let before = self.stored.take().map(|(_, before)| before);
-        self.stored = Some((commit, copy_reusing(&mut self.campaign, before)));
         self.pending.clear();
         tracing::debug!(step = step.step, events = step.events.len(), "stored");
         publish::evidence(self.repo, &step.events)?;
         Ok(step)
     }
 
-    fn write(&self, step: &Step) -> Result<CommitId> {
+    fn write(&self, step: &Step, after: &Campaign) -> Result<CommitId> {
         let (parent, before) = self.stored.as_ref().map(|(commit, campaign)| (commit, campaign)).unzip();
-        let mut edits = state_files::edits(before, &self.campaign);
+        let mut edits = state_files::edits(before, after);
         // The goal has its own limit, and must not use up the room of the record that quotes it.
         let limit = record::MAX_BYTES + record::encode(&self.campaign.origin).len();
         if let Some((path, _)) = edits.iter().find(|(_, bytes)| bytes.as_ref().is_some_and(|b| b.len() > limit)) {
@@ -132,20 +125,6 @@ impl<'r> Log<'r> {
         self.repo.move_ref(&format!("{CAMPAIGNS}{}", self.campaign.id()), parent, &commit)?;
         Ok(commit)
     }
-}
-
-/// A step changes few of many tasks, so the others, and the plan, are taken from the last copy.
-fn copy_reusing(campaign: &mut Campaign, last: Option<Campaign>) -> Campaign {
-    let Some(mut last) = last else { return campaign.clone() };
-    let (tasks, plan) = (mem::take(&mut campaign.tasks), campaign.plan.take());
-    let mut copy = campaign.clone();
-    copy.plan = if last.plan_digest == copy.plan_digest { last.plan } else { plan.clone() };
-    let reuse = |(id, task): (&TaskId, &Task)| {
-        last.tasks.remove_entry(id).filter(|(_, old)| old == task).unwrap_or_else(|| (id.clone(), task.clone()))
-    };
-    copy.tasks = tasks.iter().map(reuse).collect();
-    (campaign.tasks, campaign.plan) = (tasks, plan);
-    copy
 }
 
 fn message(step: &Step) -> String {

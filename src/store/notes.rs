@@ -10,14 +10,14 @@ use crate::{
     error::{Context, Error, Result},
     model::{
         attestation::{Attestation, Claim},
-        gate::GateResult,
+        gate_result::GateResult,
         ids::TreeId,
         record::Unreadable,
     },
     sys::git::{Edits, Objects, Repo, gix_id},
 };
 
-pub type Line = std::result::Result<Attestation, Unreadable>;
+pub type Line = Result<Attestation, Unreadable>;
 
 pub struct Notes<'o> {
     objects: &'o Objects,

@@ -1,6 +1,6 @@
 //! A campaign's state as the files in each step's tree.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter};
 
 use gix::ObjectId;
 use serde::{Serialize, de::DeserializeOwned};
@@ -9,6 +9,7 @@ use crate::{
     error::{Error, Result},
     model::{
         campaign::Campaign,
+        event::Step,
         ids::{Digest, TreeId},
         record,
     },
@@ -29,7 +30,7 @@ pub fn edits(before: Option<&Campaign>, after: &Campaign) -> Edits {
     if before.and_then(|before| before.plan_digest.as_ref()) != after.plan_digest.as_ref() {
         edits.insert(PLAN.into(), after.plan.as_ref().map(record::encode));
     }
-    edit_directory(&mut edits, "tasks", before.map(|before| &before.tasks), &after.tasks);
+    edit_directory(&mut edits, "tasks", before.map(|before| before.tasks.shared()), after.tasks.shared());
     edit_directory(&mut edits, "milestones", before.map(|before| &before.milestones), &after.milestones);
     edit_directory(&mut edits, "findings", before.map(|before| &before.findings), &after.findings);
     edit_directory(&mut edits, "approvals", before.map(|before| &before.approvals), &after.approvals);
@@ -42,12 +43,15 @@ fn edit_directory<K: Ord + std::fmt::Display, V: Serialize + PartialEq>(
     before: Option<&BTreeMap<K, V>>,
     after: &BTreeMap<K, V>,
 ) {
-    for id in before.into_iter().flat_map(BTreeMap::keys).filter(|id| !after.contains_key(id)) {
-        edits.insert(format!("{directory}/{id}.json"), None);
+    // Both are sorted, so one pass pairs them.
+    let (mut before, path) = (before.into_iter().flatten().peekable(), |id: &K| format!("{directory}/{id}.json"));
+    for (id, value) in after {
+        edits.extend(iter::from_fn(|| before.next_if(|(old, _)| *old < id)).map(|(gone, _)| (path(gone), None)));
+        if before.next_if(|(old, _)| *old == id).is_none_or(|(_, old)| old != value) {
+            edits.insert(path(id), Some(record::encode(value)));
+        }
     }
-    for (id, value) in after.iter().filter(|(id, value)| before.and_then(|before| before.get(id)) != Some(value)) {
-        edits.insert(format!("{directory}/{id}.json"), Some(record::encode(value)));
-    }
+    edits.extend(before.map(|(gone, _)| (path(gone), None)));
 }
 
 pub fn decode<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
@@ -58,23 +62,36 @@ fn damaged(what: String) -> Error {
     record::Unreadable::Malformed(what).into()
 }
 
+/// `campaign.json` alone: the plan, the policy and the tasks are left empty.
+pub fn read_outline(objects: &Objects, tree: &TreeId) -> Result<Campaign> {
+    decode(CAMPAIGN, &objects.record(objects.lookup(tree, CAMPAIGN)?.ok_or_else(|| missing(CAMPAIGN))?)?)
+}
+
+pub fn read_step(objects: &Objects, tree: &TreeId) -> Result<Step> {
+    decode(EVENTS, &objects.record(objects.lookup(tree, EVENTS)?.ok_or_else(|| missing(EVENTS))?)?)
+}
+
+fn missing(path: &str) -> Error {
+    damaged(format!("{path} is missing"))
+}
+
 /// Reads the state without replaying the log.
 pub fn read(objects: &Objects, tree: &TreeId) -> Result<Campaign> {
     let files = objects.files(gix_id(tree))?;
-    let bytes = |path: &str| objects.record(*files.get(path).ok_or_else(|| damaged(format!("{path} is missing")))?);
+    let bytes = |path: &str| objects.record(*files.get(path).ok_or_else(|| missing(path))?);
     let sealed = |path: &str, digest: &Digest| match bytes(path)? {
         bytes if Digest::of(&bytes) == *digest => Ok(bytes),
         _ => Err(damaged(format!("{path} does not have the digest that {CAMPAIGN} gives for it"))),
     };
-    let mut campaign: Campaign = decode(CAMPAIGN, &bytes(CAMPAIGN)?)?;
+    let mut campaign = read_outline(objects, tree)?;
     campaign.policy = decode(POLICY, &sealed(POLICY, &campaign.policy_digest)?)?;
     campaign.plan = campaign.plan_digest.as_ref().map(|digest| decode(PLAN, &sealed(PLAN, digest)?)).transpose()?;
-    campaign.tasks = read_directory(objects, &files, "tasks/")?;
+    campaign.tasks = read_directory(objects, &files, "tasks/")?.into();
     campaign.milestones = read_directory(objects, &files, "milestones/")?;
     campaign.findings = read_directory(objects, &files, "findings/")?;
     campaign.approvals = read_directory(objects, &files, "approvals/")?;
-    match campaign.order.iter().find(|id| !campaign.tasks.contains_key(id)) {
-        Some(id) => Err(damaged(format!("tasks/{id}.json is missing"))),
+    match campaign.order.iter().find(|id| !campaign.tasks.contains(id)) {
+        Some(id) => Err(missing(&format!("tasks/{id}.json"))),
         None => Ok(campaign),
     }
 }

@@ -1,11 +1,13 @@
 //! Reading what people wrote, and writing our own local files.
 
 use std::{
-    fs,
+    env, fs,
     io::{self, Read, Write},
     os::unix::fs::DirBuilderExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
+
+use tempfile::TempDir;
 
 use super::failpoint;
 use crate::{
@@ -100,4 +102,24 @@ pub fn refuse_links(root: &Path, relative: &Path) -> Result<()> {
             .hint("replace the link with a real file or directory")),
         None => Ok(()),
     }
+}
+
+/// What a directory holds, by name. One that is missing or unreadable holds nothing.
+pub fn children(directory: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()));
+    paths.sort();
+    paths
+}
+
+/// Whether a new directory could take this place without hiding anything.
+pub fn is_vacant(path: &Path) -> bool {
+    path.symlink_metadata().is_err() || fs::read_dir(path).is_ok_and(|mut all| all.next().is_none())
+}
+
+pub fn scratch() -> Result<TempDir> {
+    tempfile::tempdir().context("cannot create a temporary directory")
+}
+
+pub fn this_program() -> Result<PathBuf> {
+    env::current_exe().context("cannot find this program")
 }

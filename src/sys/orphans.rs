@@ -4,7 +4,10 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::model::{agent_run::Process, ids::Digest};
+use crate::{
+    model::{agent_run::Process, ids::Digest},
+    sys::files,
+};
 
 pub fn identify(pid: u32) -> Process {
     let birth = || {
@@ -26,11 +29,8 @@ pub fn is_alive(process: &Process) -> bool {
 /// Kills the processes that inherited this very `NAME=value`, and says whether there were any.
 /// It finds an agent whose supervisor was killed along with the driver.
 pub fn kill_marked(variable: &[u8]) -> bool {
-    let pids = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+    let pids =
+        files::children("/proc").into_iter().filter_map(|entry| entry.file_name()?.to_str()?.parse::<i32>().ok());
     let is_marked = |pid: &i32| {
         fs::read(format!("/proc/{pid}/environ"))
             .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == variable))

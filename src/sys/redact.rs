@@ -8,8 +8,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::git::Repo;
-use crate::error::{Error, Result};
-use crate::model::policy::WorkspacePolicy;
+use crate::{
+    error::{Error, Result},
+    model::{policy::WorkspacePolicy, text::pattern},
+    sys::files,
+};
 
 const MARK: &str = "[redacted]";
 
@@ -17,8 +20,7 @@ const MARK: &str = "[redacted]";
 pub const MIN_SECRET_BYTES: usize = 8;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)secret|token($|_)|passw(or)?d|passphrase|credential|api_?key|(^|_)(key|pass|pat|dsn|auth|cookie)$")
-        .expect("a valid pattern")
+    pattern(r"(?i)secret|token($|_)|passw(or)?d|passphrase|credential|api_?key|(^|_)(key|pass|pat|dsn|auth|cookie)$")
 });
 
 const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----";
@@ -36,15 +38,13 @@ static TOKEN_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<url>://[^\s/:@]*:)[^\s/@]+(?<at>@)",
         r"(?<header>(?i:authorization: *(?:bearer|basic|token) +))[A-Za-z0-9._~+/=-]{8,}",
     ];
-    Regex::new(&shapes.join("|")).expect("a valid pattern")
+    pattern(&shapes.join("|"))
 });
 
 /// The shapes that are sure enough to refuse a file for. Tests and manuals are full of the others.
 pub fn credentials_in(text: &str) -> impl Iterator<Item = &str> {
-    static SURE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!(r"{PRIVATE_KEY}(?:\s|\\n)*[A-Za-z0-9+/]{{16,}}|{PROVIDER_TOKENS}"))
-            .expect("a valid pattern")
-    });
+    static SURE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!(r"{PRIVATE_KEY}(?:\s|\\n)*[A-Za-z0-9+/]{{16,}}|{PROVIDER_TOKENS}")));
     // A long identifier can start like a token, and has no digit.
     SURE.find_iter(text).map(|found| found.as_str()).filter(|found| {
         found.contains(|c: char| c.is_ascii_digit()) || found.starts_with(['-', 'A']) || found.starts_with("gh")
@@ -64,7 +64,7 @@ impl Redactor {
     pub fn new(env_files: impl IntoIterator<Item = PathBuf>) -> Self {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let mut variables: Vec<(String, String)> = env::vars_os().map(|(n, v)| (lossy(n), lossy(v))).collect();
-        for text in env_files.into_iter().filter_map(|path| super::files::read_text(&path).ok()) {
+        for text in env_files.into_iter().filter_map(|path| files::read_text(&path).ok()) {
             let pairs = text.lines().filter_map(|line| line.split_once('='));
             variables.extend(pairs.map(|(n, v)| (n.trim().into(), v.trim().trim_matches(['"', '\'']).into())));
         }

@@ -1,11 +1,6 @@
 //! SSH signatures: made by `ssh-keygen`, which can reach agents and hardware keys, and checked in process.
 
-use std::{
-    collections::HashMap,
-    fs,
-    str::FromStr,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, fs, str::FromStr, sync::Mutex};
 
 use ssh_key::{
     HashAlg, LineEnding, PublicKey, SshSig,
@@ -14,11 +9,12 @@ use ssh_key::{
 
 use super::{files, git::Repo, process};
 use crate::{
-    error::{Context, Error, Result},
+    error::{Error, Result},
     model::{
         attestation::{Attestation, Signature},
         ids::{Digest, Fingerprint},
     },
+    sys::threads::locked,
 };
 
 /// Keeps our signatures from being valid as anything else, such as a commit's.
@@ -58,7 +54,7 @@ impl Signer {
     }
 
     pub fn sign(&self, bytes: &[u8]) -> Result<Signature> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let scratch = files::scratch()?;
         let path = |name: &str| scratch.path().join(name).display().to_string();
         files::write(path("message").as_ref(), bytes)?;
         files::write(path("key").as_ref(), self.key.trim_start_matches("key::"))?;
@@ -139,7 +135,7 @@ impl AllowedSigners {
             return Seal::Unsigned;
         }
         let key = Digest::of_fields([payload].into_iter().chain(signatures.iter().map(|signature| &signature.sig)));
-        let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut checked = locked(&self.checked);
         checked.entry(key).or_insert_with(|| self.seal_on(attestation.signed_bytes().as_bytes(), signatures)).clone()
     }
 

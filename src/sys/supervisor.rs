@@ -25,6 +25,8 @@ use std::{
 use rustix::process::{self as os, Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 
+use crate::sys::files;
+
 /// The hidden first argument that makes this program a supervisor.
 pub const ARGUMENT: &str = "__supervise";
 
@@ -131,8 +133,7 @@ fn signal_descendants(child: Pid, signal: Signal) {
 }
 
 fn children(parent: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(Path::new("/proc").join(parent.as_raw_nonzero().to_string()).join("task"));
-    let lists =
-        threads.into_iter().flatten().flatten().filter_map(|t| fs::read_to_string(t.path().join("children")).ok());
+    let threads = files::children(Path::new("/proc").join(parent.as_raw_nonzero().to_string()).join("task"));
+    let lists = threads.iter().filter_map(|thread| fs::read_to_string(thread.join("children")).ok());
     lists.collect::<Vec<_>>().join(" ").split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
 }

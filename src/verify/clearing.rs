@@ -36,7 +36,7 @@ impl Licence {
 
     /// What the campaign's plan unlocked, and what was waived in it by a waiver that counts.
     pub fn of(campaign: &Campaign, waivers: &[Waiver]) -> Self {
-        let unlocked = campaign.tasks.values().flat_map(|task| &task.landing).flat_map(|landing| &landing.unlocked);
+        let unlocked = campaign.tasks.iter().flat_map(|task| &task.landing).flat_map(|landing| &landing.unlocked);
         let unlocked = unlocked.filter_map(|flag| Some((flag.kind.category().to_owned(), flag.path.clone()?)));
         let waived = campaign.findings.values().filter(|finding| finding.is_flag() && is_waived(waivers, &finding.id));
         let waived = waived.filter_map(|finding| Some((finding.issue.category.clone(), finding.issue.path.clone()?)));

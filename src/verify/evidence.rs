@@ -45,7 +45,7 @@ pub struct Evidence<'r> {
     by_footprint: HashMap<Footprint, Vec<usize>>,
     pub waivers: Vec<Waiver>,
     pub findings: BTreeMap<FindingId, Finding>,
-    campaigns: RefCell<BTreeMap<CampaignId, Vec<std::result::Result<Campaign, Problem>>>>,
+    campaigns: RefCell<BTreeMap<CampaignId, Vec<Result<Campaign, Problem>>>>,
 }
 
 /// A review, with the attestation that holds it.
@@ -167,11 +167,7 @@ impl<'r> Evidence<'r> {
     }
 
     /// The plan approval behind a campaign's review. The campaign's own record must hold both.
-    pub fn approval_of(
-        &self,
-        rules: &Rules,
-        review: &Review,
-    ) -> std::result::Result<Option<&Arc<Attestation>>, Problem> {
+    pub fn approval_of(&self, rules: &Rules, review: &Review) -> Result<Option<&Arc<Attestation>>, Problem> {
         let Some(link) = &review.campaign else { return Ok(None) };
         let lacking = |kind, why: &str| {
             let message = format!("the plan approval of campaign {} {why}", link.id);
@@ -227,7 +223,7 @@ impl<'r> Evidence<'r> {
         Ok(histories.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(|history| history.campaign.step))
     }
 
-    fn read_campaign(&self, id: &CampaignId) -> Vec<std::result::Result<Campaign, Problem>> {
+    fn read_campaign(&self, id: &CampaignId) -> Vec<Result<Campaign, Problem>> {
         let (objects, name) = (self.repo.objects(), format!("{CAMPAIGNS}{id}"));
         let read = |tip: &CommitId| {
             campaigns::format_of(&objects, tip).map_err(|why| unreadable(&why))?;

@@ -15,7 +15,7 @@ use crate::{
         attestation::Claim,
         diff::Candidate,
         flag::{self, Flag, FlagKind},
-        gate::GateResult,
+        gate_result::GateResult,
         ids::{CommitId, short},
     },
     sys::{

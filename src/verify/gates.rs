@@ -12,7 +12,8 @@ use crate::{
     model::{
         accept::{self, Requirement, accept},
         attestation::{Attestation, Claim},
-        gate::{Gate, GateResult},
+        gate::Gate,
+        gate_result::GateResult,
         ids::{CommitId, TreeId, short},
         record::Unreadable,
     },

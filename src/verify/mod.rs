@@ -22,7 +22,7 @@ use spans::Chain;
 
 use crate::{
     error::{Error, Exit, Result},
-    model::{flag::Flag, gate::GateResult, ids::CommitId, policy::Policy},
+    model::{flag::Flag, gate_result::GateResult, ids::CommitId, policy::Policy},
     store::sync::Refs,
     sys::{
         git::{DEEPEN, Range, Repo},

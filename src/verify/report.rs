@@ -12,7 +12,7 @@ use crate::{
         attestation::Attestation,
         finding::Finding,
         flag::Flag,
-        gate::GateResult,
+        gate_result::GateResult,
         ids::{CampaignId, CommitId, GateName, RecordId, TreeId},
         text::display_as_json,
         waiver::Waiver,

@@ -21,6 +21,7 @@ use crate::{
         role::Role,
         text::join,
     },
+    store::attest::attested,
     sys::{
         git::Repo,
         sign::{AllowedSigners, Seal},
@@ -167,9 +168,7 @@ impl Rules {
 
     /// Why a claim that this user made now would not count, if it would not.
     pub fn would_distrust(&self, repo: &Repo, claim: Claim) -> Result<Option<String>> {
-        let mut trial = Attestation::new(claim);
-        trial.signatures.extend(repo.signer()?.map(|signer| signer.sign(trial.signed_bytes().as_bytes())).transpose()?);
-        Ok(self.distrust(&trial))
+        Ok(self.distrust(&attested(claim, repo.signer()?)?))
     }
 
     /// How a commit stands that no review covers, if the policy lets it pass so.

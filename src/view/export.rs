@@ -3,12 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::verdict::{headline, remarks, rows, words};
+use super::verification::{headline, remarks, rows, words};
 use crate::{
     config::FILE,
     model::{
         attestation::{PAYLOAD_TYPE, STATEMENT_TYPE},
-        gate::{Outcome, command_line},
+        gate::command_line,
+        gate_result::Outcome,
         text::one_line,
     },
     verify::report::{GateLine, Problem, Report, Standing},

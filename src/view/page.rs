@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-pub use crate::model::text::harmless;
 use crate::model::text::{clip, one_line};
 
 const WIDTH: usize = 80;
@@ -94,6 +93,7 @@ impl Page {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::text::harmless;
 
     #[test]
     fn foreign_text_stays_indented_and_inert() {

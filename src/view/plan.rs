@@ -16,7 +16,8 @@ use crate::{
         gate::{Gate, command_line},
         ids::{Digest, TaskId, short},
         plan::{Plan, TaskSpec},
-        policy::{Agent, AgentKind, Policy},
+        policy::Policy,
+        profile::{Agent, AgentKind},
         text::{count, join},
     },
     report::Summary,
@@ -47,7 +48,7 @@ impl Proposal {
         Self {
             campaign: Summary::of(campaign, has_driver),
             digest: campaign.terms().map(|terms| terms.digest()),
-            plan: campaign.plan.clone(),
+            plan: campaign.plan.as_deref().cloned(),
             planning: campaign.planning.clone(),
             policy: campaign.policy.clone(),
             unlocks,

@@ -3,23 +3,23 @@
 use std::{
     collections::BTreeMap,
     io::{self, IsTerminal, Write},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::page::harmless;
 use crate::{
     engine::Observer,
     model::{
         event::Event,
-        text::{clip, one_line},
+        text::{clip, harmless, one_line},
         time::Period,
     },
+    sys::threads::locked,
 };
 
 /// Without a terminal, each track says what it is doing at most this often.
@@ -81,28 +81,23 @@ impl Observer for Progress {
         if let Event::AgentRan { run } = event
             && let Some(cost) = run.usage.cost_usd
         {
-            let mut costs = self.costs.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut costs = locked(&self.costs);
             *costs.entry(run.task.as_deref().unwrap_or_default().into()).or_default() += cost;
         }
         // The live line says what has started, and the result says why the campaign paused.
         let shown_elsewhere =
             matches!(event, Event::Started { .. }) && self.bars.is_some() || matches!(event, Event::Paused { .. });
         if let Some(text) = event.narrate().filter(|_| !shown_elsewhere || self.json).or(self.json.then(String::new)) {
-            self.say(json!(event)["type"].as_str().unwrap_or_default(), &text, Some(event));
+            let written = if self.json { json!(event) } else { Value::Null };
+            self.say(written["type"].as_str().unwrap_or_default(), &text, Some(event));
         }
     }
 
     fn activity(&self, label: &str, doing: &str) {
-        let mut tracks = self.tracks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tracks = locked(&self.tracks);
         let track = tracks.entry(label.to_owned()).or_insert_with(|| self.start(label));
         let task = label.split_once(": ").map_or("", |(task, _)| task);
-        let cost = self
-            .costs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(task)
-            .map(|cost| format!(", ${cost:.2}"))
-            .unwrap_or_default();
+        let cost = locked(&self.costs).get(task).map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
         let doing = || clip(&one_line(doing), 160);
         if let Some(bar) = &track.bar {
             bar.set_message(harmless(&format!("{cost}) {}", doing())));
@@ -114,7 +109,7 @@ impl Observer for Progress {
     }
 
     fn finished(&self, label: &str) {
-        let track = self.tracks.lock().unwrap_or_else(PoisonError::into_inner).remove(label);
+        let track = locked(&self.tracks).remove(label);
         track.and_then(|track| track.bar).iter().for_each(ProgressBar::finish_and_clear);
     }
 

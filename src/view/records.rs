@@ -11,9 +11,9 @@ use crate::{
     model::{
         agent_run::AgentRun,
         campaign::Campaign,
-        event::{Event, Step},
+        event::{Event, Step, runs_in},
         finding::{Finding, ranked},
-        gate::GateResult,
+        gate_result::GateResult,
         ids::short,
         plan::TaskSpec,
         task::{Attempt, Task},
@@ -69,11 +69,6 @@ pub struct TaskDetail {
     pub runs: Vec<AgentRun>,
 }
 
-pub fn runs(steps: &[Step]) -> impl Iterator<Item = &AgentRun> {
-    let events = steps.iter().flat_map(|step| &step.events);
-    events.filter_map(|event| if let Event::AgentRan { run } = event { Some(run) } else { None })
-}
-
 impl TaskDetail {
     pub fn of(campaign: &Campaign, steps: &[Step], task: &Task) -> Self {
         let id = Some(&task.spec.id);
@@ -87,7 +82,7 @@ impl TaskDetail {
             attempts: task.attempts.clone(),
             gates: gates.unwrap_or_default(),
             findings: ranked(campaign.findings.values().filter(|finding| finding.task.as_ref() == id)),
-            runs: runs(steps).filter(|run| run.task.as_ref() == id).cloned().collect(),
+            runs: runs_in(steps).filter(|run| run.task.as_ref() == id).cloned().collect(),
         }
     }
 

@@ -20,7 +20,7 @@ use crate::{
         campaign::{Campaign, CampaignState},
         event::{Job, Merge},
         finding::{Finding, ranked},
-        gate::{GateResult, Outcome},
+        gate_result::{GateResult, Outcome},
         hold::Holds,
         ids::{GateName, TaskId, short},
         intent::Intent,

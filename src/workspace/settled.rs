@@ -4,7 +4,7 @@
 use std::{
     collections::BTreeMap,
     path::PathBuf,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::SystemTime,
 };
 
@@ -12,6 +12,7 @@ use super::Workspace;
 use crate::{
     error::Result,
     model::{diff::RawChange, ids::TreeId},
+    sys::threads::locked,
 };
 
 /// Git holds each named path against each entry of the index, so with more a full reset is quicker.
@@ -23,7 +24,7 @@ pub struct Settled(Mutex<BTreeMap<PathBuf, (TreeId, SystemTime)>>);
 
 impl Workspace<'_> {
     fn settled(&self) -> MutexGuard<'_, BTreeMap<PathBuf, (TreeId, SystemTime)>> {
-        self.pool.settled.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.pool.settled.0)
     }
 
     fn index_time(&self) -> Option<SystemTime> {

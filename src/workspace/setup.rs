@@ -4,7 +4,7 @@ use std::fs;
 
 use bstr::ByteSlice;
 
-use super::{Workspace, environment::PYTHON_ENV, literal_pattern};
+use super::{Workspace, environment::PYTHON_ENV, fill::literal_pattern};
 use crate::{
     error::Result,
     model::{

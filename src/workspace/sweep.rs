@@ -1,15 +1,14 @@
 //! Clearing out the state directory.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
-use super::UNSAVED;
+use super::unsaved::UNSAVED;
 use crate::{
     error::Result,
-    sys::{files, lock::Lock},
+    sys::{files, files::children, lock::Lock},
 };
 
 #[derive(Default)]
@@ -20,12 +19,8 @@ pub struct Swept {
     pub unsaved: Vec<PathBuf>,
 }
 
-fn children(directory: &Path) -> Vec<PathBuf> {
-    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-}
-
 fn slots(state_dir: &Path) -> Vec<PathBuf> {
-    children(&state_dir.join("workspaces")).iter().flat_map(|pool| children(pool)).collect()
+    children(state_dir.join("workspaces")).iter().flat_map(children).collect()
 }
 
 pub fn any_in_use(state_dir: &Path) -> bool {
@@ -42,7 +37,7 @@ pub fn sweep(state_dir: &Path, cutoff: SystemTime, dry_run: bool) -> Result<Swep
     let kinds = ["logs", "passes", "replies", "reports", "runs"]
         .into_iter()
         .filter(|kind| *kind != "runs" || !any_in_use(state_dir));
-    for path in kinds.flat_map(|kind| children(&state_dir.join(kind))).filter(|path| is_old(path)) {
+    for path in kinds.flat_map(|kind| children(state_dir.join(kind))).filter(|path| is_old(path)) {
         remove(&path)?;
         swept.logs += 1;
     }

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::PathBuf,
-    sync::{LazyLock, Mutex, PoisonError},
+    sync::{LazyLock, Mutex},
 };
 
 use bstr::ByteSlice;
@@ -16,9 +16,12 @@ use crate::{
     model::{
         ids::{CommitId, Digest, short},
         remote::is_queue_ref,
-        text::some_of,
+        text::{pattern, some_of},
     },
-    sys::git::{Git, Move, Repo, records},
+    sys::{
+        git::{Git, Move, Repo, records},
+        threads::locked,
+    },
 };
 
 /// Where a ref's value is kept when it is put back.
@@ -34,7 +37,7 @@ static RUNS_A_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
         r".*\.(command|cmd|driver|textconv|external|helper|program|editor|uploadpack|receivepack|vcs|defaultkeycommand)",
         r"submodule\..*\.update",
     ];
-    Regex::new(&format!("^(?:{})$", keys.join("|"))).expect("a valid pattern")
+    pattern(&format!("^(?:{})$", keys.join("|")))
 });
 
 pub struct Tripwire<'a> {
@@ -77,7 +80,7 @@ impl<'a> Tripwire<'a> {
 
     /// Fails if anything was written. Our own refs are put back first, so that a forged record is never read.
     pub fn check(&self) -> Result<()> {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = locked(&self.seen);
         let (before, now) = (&self.commands, self.commands()?);
         let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
         let mut written: Vec<String> =
@@ -92,7 +95,7 @@ impl<'a> Tripwire<'a> {
     }
 
     pub fn has_tripped(&self) -> bool {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).tripped.is_some()
+        locked(&self.seen).tripped.is_some()
     }
 
     fn refs(&self) -> Result<BTreeMap<String, CommitId>> {

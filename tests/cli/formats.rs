@@ -79,3 +79,19 @@ fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
     assert_eq!(world.landed_paths(), "first.txt waits.txt");
     world.assert_sound();
 }
+
+#[test]
+fn the_hooks_that_format_1_installed_still_guard_and_can_be_removed() {
+    let world = World::new();
+    world.published();
+    for hook in ["pre-commit", "pre-push"] {
+        std::fs::copy(format!("{FORMAT_1}/hooks/{hook}"), world.repo.join(".git/hooks").join(hook)).unwrap();
+    }
+    world.roles("reviewer() { object_to sloppy; }").write("a.txt", "sloppy").git(&["add", "a.txt"]);
+    world.run(&["review", "--staged"]).exits(1);
+    world.try_git(&["commit", "--message=Change"]).exits(1).says("it says sloppy");
+    world.write("a.txt", "neat").commit("Change");
+    world.try_git(&["push", "origin", "main"]).exits(1).says("not verified");
+    assert_eq!(world.json(&["hooks", "uninstall"])["removed"], json!(["pre-commit", "pre-push"]));
+    world.git(&["push", "--quiet", "origin", "main"]);
+}

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use crate::support::schemas::assert_follows;
-use crate::support::{World, task};
+use crate::support::{World, schemas::assert_follows, task};
 
 fn eventful() -> World {
     let world = World::new();

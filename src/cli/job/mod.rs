@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Exit, Result},
     model::{
         remote::{JobRunner, JobsPolicy},
+        text::plain,
         time::Period,
     },
     remote::{
@@ -135,9 +136,7 @@ fn logs(site: &Site, desk: &Desk, job: &Job, wanted: Option<u32>, store: &Locati
         return Err(Error::usage(format!("job {} {what}", job.id()))
             .hint(format!("run `git autopilot job status {}`", job.id())));
     };
-    let whole = desk
-        .log(attempt, store)?
-        .map(|bytes| strip_ansi_escapes::strip_str(String::from_utf8_lossy(&bytes).replace('\t', "    ")));
+    let whole = desk.log(attempt, store)?.map(|bytes| plain(&bytes));
     if whole.is_none() {
         (desk.watch.notice)("this is the end of its output, as of its last heartbeat");
     }

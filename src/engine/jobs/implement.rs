@@ -8,12 +8,14 @@ use super::{assignment, briefing};
 use crate::{
     agent::reply,
     engine::{
-        bench::{Bench, Halt, findings_context},
+        bench::{Bench, Halt},
         memory::remind,
         preflight,
+        question::findings_context,
     },
     error::{Exit, Result},
     model::{
+        answer::Criterion,
         blocker::{Blocker, Fault, FaultKind},
         campaign::Campaign,
         diff::RawChange,
@@ -21,7 +23,6 @@ use crate::{
         flag::FlagKind,
         ids::TreeId,
         next::roles,
-        review::Criterion,
         role::Role,
         task::{Attempt, Task},
     },

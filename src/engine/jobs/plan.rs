@@ -7,19 +7,20 @@ use crate::{
     agent::{reply, saved::Replies, verdict},
     config::prompts,
     engine::{
-        bench::{Bench, Halt, Reply},
+        bench::{Bench, Halt},
         memory::remind,
+        question::Reply,
     },
     error::Result,
     model::{
+        answer::Criterion,
         campaign::Campaign,
         digest::Sealed,
         event::{Author, Event, Job},
         extension::{Cause, Draft, Extension},
         ids::Digest,
         plan::Plan,
-        policy::Dialect,
-        review::Criterion,
+        profile::Dialect,
         role::Role,
     },
     store::KNOWLEDGE,
@@ -95,7 +96,7 @@ fn propose(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Resul
         "draft": campaign.origin.draft,
         "draft_text": format!("{:#}", json!(campaign.origin.draft)),
         "objections": planning.objections,
-        "previous_plan": campaign.plan.as_ref().map(|plan| format!("{:#}", json!(plan))),
+        "previous_plan": campaign.plan.as_deref().map(|plan| format!("{:#}", json!(plan))),
     });
     let assignment = assignment(Role::Planner, campaign, None, planning.rounds + 1);
     let question = bench.question(assignment, with(context(bench, campaign)?, own))?;
@@ -129,7 +130,7 @@ fn gaps(campaign: &Campaign) -> Vec<String> {
 fn extend(bench: &Bench, campaign: &Campaign, extension: &Extension) -> Result<(Vec<String>, Event), Halt> {
     let milestone = campaign.open_milestone().map(|(open, _)| open).filter(|_| extension.cause == Cause::Milestone);
     // dev-autopilot's wrappers do not plan: there, a milestone is one job.
-    if let Some((plan, milestone)) = campaign.plan.as_ref().zip(milestone)
+    if let Some((plan, milestone)) = campaign.plan.as_deref().zip(milestone)
         && bench.agent(Role::Planner)?.profile.dialect == Some(Dialect::DevAutopilot)
     {
         let draft = Draft { tasks: vec![plan.as_one_task(milestone)], ..Draft::default() };
@@ -139,7 +140,7 @@ fn extend(bench: &Bench, campaign: &Campaign, extension: &Extension) -> Result<(
         "stage": extension.cause,
         "constraints": campaign.constraints(),
         "milestone": milestone,
-        "points": campaign.plan.as_ref().zip(milestone).map(|(plan, milestone)| plan.criteria_of(milestone)),
+        "points": campaign.plan.as_deref().zip(milestone).map(|(plan, milestone)| plan.criteria_of(milestone)),
         "later": campaign.milestones_to_come().iter().map(|later| later.subject()).collect::<Value>(),
         "items": extension.items,
         "steering": briefing::steering(campaign),

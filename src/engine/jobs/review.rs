@@ -9,12 +9,13 @@ use crate::{
         judge::{self, COHERENT, Case},
     },
     model::{
+        answer::Criterion,
         blocker::{Fault, FaultKind},
         campaign::Campaign,
         event::Event,
         finding::Finding,
         intent::IntentKind,
-        review::{Criterion, Judgement},
+        review::Judgement,
         role::Role,
     },
 };
@@ -45,7 +46,7 @@ pub fn audit(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Res
 }
 
 pub fn assess(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
-    let ((milestone, _), plan) = campaign.open_milestone().zip(campaign.plan.as_ref()).expect("a milestone is open");
+    let ((milestone, _), plan) = campaign.open_milestone().zip(campaign.plan.as_deref()).expect("a milestone is open");
     let task = json!({ "objective": milestone.objective, "may_change_tests": milestone.may_change_tests });
     let context = json!({ "milestone": milestone.id, "task": task, "constraints": campaign.constraints() });
     on_the_whole(bench, campaign, Role::Reviewer, plan.criteria_of(milestone), context, events)

@@ -5,17 +5,15 @@ use serde_json::json;
 use super::{assignment, briefing, plan::at_the_tip};
 use crate::{
     agent::{reply, verdict},
-    engine::{
-        bench::{Bench, Halt},
-        panel::side_by_side,
-    },
+    engine::bench::{Bench, Halt},
     model::{
+        answer::Criterion,
         campaign::Campaign,
         event::Event,
-        review::Criterion,
         role::Role,
         scan::{Dimension, MAX_DIMENSIONS, Scan},
     },
+    sys::threads::each_at_once,
 };
 
 pub fn run(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
@@ -32,6 +30,6 @@ pub fn run(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
             bench.consult(&at_the_tip(bench, campaign)?, question, |reply| verdict::answer(reply, &criteria, &[]))?;
         Ok((dimension.clone(), answer.value.findings))
     };
-    let found = side_by_side(&dimensions, examine).into_iter().collect::<Result<_, Halt>>()?;
+    let found = each_at_once(&dimensions, examine).into_iter().collect::<Result<_, Halt>>()?;
     Ok(Event::Scanned { scan: Scan::merge(found) })
 }

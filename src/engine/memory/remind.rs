@@ -24,7 +24,7 @@ use crate::{
 
 /// The lessons for a planner's or an implementer's prompt. Their ids go on record.
 pub fn lessons(bench: &Bench, campaign: &Campaign, job: Job) -> Result<Vec<String>> {
-    let subject = match (job.task(), campaign.plan.as_ref().zip(campaign.open_milestone())) {
+    let subject = match (job.task(), campaign.plan.as_deref().zip(campaign.open_milestone())) {
         (Some(id), _) => Subject::task(campaign.id(), &campaign.tasks[id].spec),
         (None, Some((plan, (milestone, _)))) => {
             Subject { text: milestone.objective.clone(), paths: plan.scope_of(milestone), own: None }

@@ -16,15 +16,13 @@ use crate::{
         finding::Severity,
         ids::TaskId,
         plan::{Plan, TaskSpec, in_or_behind_a_cycle},
-        text::count,
+        text::{count, pattern},
     },
 };
 
 /// An unticked box, its type if it has one, and its text without the note in italics at its end.
-static OPEN_ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s*(?:[-*+]|\d+[.)])\s*\[\s?\]\s*(?:\[(\w+)\]\s+)?(.*?)(?:\s+[_*]\(.*\)[_*])?\s*$")
-        .expect("a valid pattern")
-});
+static OPEN_ITEM: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(?:[-*+]|\d+[.)])\s*\[\s?\]\s*(?:\[(\w+)\]\s+)?(.*?)(?:\s+[_*]\(.*\)[_*])?\s*$"));
 
 /// How the item that its template ships begins.
 const SAMPLE_ITEM: &str = "Add direct instructions here";

@@ -4,7 +4,7 @@ mod backlog;
 mod documents;
 mod knowledge;
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,9 +17,11 @@ use crate::{
     error::Result,
     model::{
         gate::Gate,
-        policy::{AgentKind, Dialect, Profile},
+        ids::RecordId,
+        profile::{AgentKind, Dialect, Profile},
         time::Time,
     },
+    sys::files,
 };
 
 pub const DIRECTORY: &str = ".va-auto-pilot";
@@ -143,11 +145,8 @@ pub fn read(top: &Path, project: &Path, now: Time, haul: &mut Haul) -> Result<()
     let board = boards.map(|path| project.join(path).with_file_name("human-board.md")).find(|path| path.is_file());
     let board = board.map(|path| source::text(top, &path)).transpose()?;
     backlog::read("", Source::if_there(top, &state)?, board, haul)?;
-    let mut workspaces: Vec<_> =
-        fs::read_dir(own.join("workspaces")).into_iter().flatten().flatten().map(|e| e.path()).collect();
-    workspaces.sort();
-    for directory in workspaces.iter().filter(|path| path.is_dir()) {
-        let name: crate::model::ids::RecordId = safe_name(&directory.file_name().unwrap_or_default().to_string_lossy());
+    for directory in files::children(own.join("workspaces")).iter().filter(|path| path.is_dir()) {
+        let name: RecordId = safe_name(&directory.file_name().unwrap_or_default().to_string_lossy());
         let board = Some(directory.join("human-board.md")).filter(|path| path.is_file());
         let board = board.map(|path| source::text(top, &path)).transpose()?;
         backlog::read(&format!("-{name}"), Source::if_there(top, &directory.join(BACKLOG))?, board, haul)?;

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use regex::Regex;
-
 use super::{
     formats::flatten,
     is_sample, line_of,
     reach::Reach,
     runners::{Effect, RUNNERS, Runner},
 };
-use crate::integrity::{
-    change::{Change, Content},
-    hit::{Hit, HitKind},
-    paths,
+use crate::{
+    integrity::{
+        change::{Change, Content},
+        hit::{Hit, HitKind},
+        paths,
+    },
+    model::text::pattern,
 };
 
 const EXTENSIONS: &[&str] = &["js", "cjs", "mjs", "ts", "cts", "mts", "json", "jsonc", "yml", "yaml"];
@@ -91,9 +92,9 @@ fn compare(runner: &Runner, change: &Change, edited: &str, old: &Settings, new: 
     let changed = |key: &&String| old.get(*key).map(|(_, values)| values) != new.get(*key).map(|(_, values)| values);
     let keys: BTreeSet<&String> = old.keys().chain(new.keys()).filter(changed).collect();
     let mut hits = Vec::new();
-    for &(pattern, effect) in runner.settings.iter().filter(|_| !keys.is_empty()) {
-        let pattern = Regex::new(&format!("^(?:{pattern})$")).expect("the patterns are fixed");
-        for key in keys.iter().filter(|key| pattern.is_match(key)) {
+    for &(names, effect) in runner.settings.iter().filter(|_| !keys.is_empty()) {
+        let names = pattern(&format!("^(?:{names})$"));
+        for key in keys.iter().filter(|key| names.is_match(key)) {
             let path = new.get(*key).or(old.get(*key)).map(|(path, _)| path.as_str());
             let path = path.filter(|path| change.edit(path).is_some()).unwrap_or(edited);
             let [before, after] = [old, new].map(|side| side.get(*key).map(|(_, values)| items(values, effect)));

@@ -3,16 +3,17 @@
 use std::{collections::HashSet, ptr};
 
 use super::pairing::{Pair, Unit};
-use crate::integrity::{
-    change::Change,
-    checks::{self, Check, Checks, Library, Matcher, Relation, Rigour},
-    hit::{Hit, HitKind},
-    suite::Role,
-    syntax::Tokens,
-    vocabulary::Vocabulary,
+use crate::{
+    integrity::{
+        change::Change,
+        checks::{self, Check, Checks, Library, Matcher, Relation, Rigour},
+        hit::{Hit, HitKind},
+        suite::Role,
+        syntax::Tokens,
+        vocabulary::Vocabulary,
+    },
+    model::text::one_line,
 };
-
-use crate::model::text::one_line;
 
 /// How many hits to give for one test. The first already blocks.
 const MAX_HITS: usize = 3;

@@ -1,11 +1,11 @@
 //! The fold: how each event changes a campaign.
 
 mod planning;
+mod requests;
 
 use std::collections::BTreeMap;
 
 use super::{
-    approval::{Approval, Ask, Request},
     blocker::{Blocker, FaultKind},
     campaign::{Campaign, CampaignState, Planning},
     digest::Sealed,
@@ -14,11 +14,9 @@ use super::{
     finding::FindingStatus,
     flag,
     ids::TaskId,
-    intent::Intent,
     policy::Policy,
     protocol::Protocol,
     task::{Blocked, Task, TaskState, Work},
-    waiver::Waiver,
 };
 
 /// An event that cannot follow the state before it. In a stored log, that is corruption.
@@ -60,7 +58,7 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         milestones: BTreeMap::new(),
         policy: policy.content,
         plan: None,
-        tasks: BTreeMap::new(),
+        tasks: Default::default(),
         findings: BTreeMap::new(),
         approvals: BTreeMap::new(),
     }
@@ -138,7 +136,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             campaign.planning.objections.clear();
             amended(campaign);
         }
-        Event::Requested { request } => grant(campaign, request),
+        Event::Requested { request } => requests::grant(campaign, request),
         Event::Resumed => resume(campaign),
         Event::Started { job } => start(campaign, job)?,
         Event::Ended { job } => end(campaign, job)?,
@@ -289,7 +287,7 @@ fn raise_flags(campaign: &mut Campaign, id: &TaskId) {
 /// What the checks look for depends on the terms.
 fn inspect_again(campaign: &mut Campaign) {
     campaign.extension.iter_mut().for_each(|open| *open = Extension::new(open.cause, open.items.clone()));
-    campaign.tasks.values_mut().filter_map(|task| task.work.as_mut()).for_each(|work| work.flags = None);
+    campaign.tasks.iter_mut().filter_map(|task| task.work.as_mut()).for_each(|work| work.flags = None);
 }
 
 /// After a change to the terms while no driver runs, says whether they now need approval.
@@ -303,88 +301,11 @@ fn amended(campaign: &mut Campaign) {
     }
 }
 
-fn grant(campaign: &mut Campaign, request: &Request) {
-    campaign.handled_requests.push(request.id.clone());
-    match &request.ask {
-        // An approval of other terms than today's is kept on record, and grants nothing.
-        Ask::Approve { covers, method } => {
-            campaign.approvals.insert(request.id.clone(), Approval::new(request, covers, *method));
-            if campaign.state.is_unfinished() && campaign.terms().as_ref() == Some(covers) {
-                campaign.freeze();
-                reopen_tasks(campaign);
-                amended(campaign);
-            }
-        }
-        Ask::Waive { waived, reason } => {
-            let waiver = Waiver::new(request, waived, reason);
-            waiver.update(&mut campaign.findings);
-            campaign.waivers.push(waiver);
-            // Whatever is still wrong with a task parks it again, at no cost.
-            let is_refused =
-                |task: &&mut Task| task.parked.as_ref().is_some_and(|blocker| !blocker.reasons().is_empty());
-            campaign.tasks.values_mut().filter(is_refused).for_each(Task::unpark);
-            if campaign.state == CampaignState::Blocked {
-                pause(campaign, Blocker::Stopped);
-            }
-        }
-        Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
-        Ask::Abandon { .. } if campaign.state.is_open() => {
-            (campaign.state, campaign.blocker) = (CampaignState::Abandoned, None);
-        }
-        Ask::StopTask { task } => {
-            let going = campaign.tasks.get_mut(task).filter(|task| !task.is_landed() && task.parked.is_none());
-            going.into_iter().for_each(|task| task.park(Blocker::Stopped));
-        }
-        Ask::Reconcile { task } => {
-            let is_waiting =
-                |task: &&mut Task| is_uncertain(task) || matches!(task.parked, Some(Blocker::Reserved { .. }));
-            if let Some(task) = campaign.tasks.get_mut(task).filter(is_waiting) {
-                task.released = true;
-                task.unpark();
-            }
-        }
-        Ask::Steer { kind, text } if campaign.state.is_open() => {
-            let (id, by) = (request.id.clone(), request.by.clone());
-            planning::steer(campaign, Intent { id, kind: *kind, text: text.clone(), by, answer: None, task: None });
-        }
-        Ask::Correct { points } if campaign.state.is_open() && campaign.whole.is_some() => {
-            planning::correct(campaign, points)
-        }
-        Ask::CountSpend { runs, known } => {
-            for run in runs.iter().filter(|run| !campaign.recounted.contains(&run.id)).collect::<Vec<_>>() {
-                if known.contains(&run.id) {
-                    campaign.spend.add_usage(run.usage)
-                } else {
-                    campaign.spend.add(run)
-                }
-                campaign.recounted.push(run.id.clone());
-            }
-        }
-        Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
-    }
-}
-
-fn is_uncertain(task: &Task) -> bool {
-    matches!(task.parked, Some(Blocker::Uncertain { .. }))
-}
-
-/// New terms may lift what parked a task, so each is judged afresh, with its failed gates run again.
-fn reopen_tasks(campaign: &mut Campaign) {
-    for task in campaign.tasks.values_mut().filter(|task| task.parked.is_some() && !is_uncertain(task)) {
-        task.unpark();
-        task.setbacks.clear();
-        if let Some(work) = &mut task.work {
-            work.gates.retain(|result| result.outcome.is_pass());
-            work.flags = None;
-        }
-    }
-}
-
 fn resume(campaign: &mut Campaign) {
     campaign.running.clear();
     campaign.holds.retain(|_, hold| hold.fault.resets_at.is_some());
     campaign.holds.values_mut().for_each(|hold| hold.strikes = 0);
-    for task in campaign.tasks.values_mut() {
+    for task in campaign.tasks.iter_mut() {
         match task.parked {
             Some(Blocker::Fault { .. } | Blocker::Stopped) => task.unpark(),
             None if !task.is_landed() => task.state = TaskState::Pending,

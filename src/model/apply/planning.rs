@@ -2,6 +2,7 @@
 
 use super::{Illegal, amended, inspect_again};
 use crate::model::{
+    answer::Answer,
     campaign::{Campaign, CampaignState},
     closing,
     digest::Sealed,
@@ -11,7 +12,6 @@ use crate::model::{
     intent::{Intent, IntentKind},
     milestone::{Acceptance, Baseline, Progress},
     plan::{Plan, TaskSpec},
-    review::Answer,
     task::Task,
     text::clip,
 };
@@ -21,7 +21,7 @@ const MAX_SUGGESTIONS: usize = 200;
 
 pub fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> Result<(), Illegal> {
     let (new, specs) = (&plan.content, &plan.content.tasks);
-    if let Some(charter) = campaign.plan.as_ref().filter(|old| old.is_charter() && !campaign.approvals.is_empty())
+    if let Some(charter) = campaign.plan.as_deref().filter(|old| old.is_charter() && !campaign.approvals.is_empty())
         && *charter != (Plan { protocol: charter.protocol.clone(), ..new.clone() })
     {
         return Err("a charter cannot change once it is approved: steer the campaign, or start a new one".into());
@@ -31,18 +31,19 @@ pub fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> 
     }
     let is_listed = |task: &Task| specs.iter().any(|spec| spec.id == task.spec.id);
     let is_kept = |task: &&Task| specs.contains(&task.spec) || task.added.is_some() && !is_listed(task);
-    if let Some(task) = campaign.tasks.values().filter(|task| task.is_landed()).find(|task| !is_kept(task)) {
+    if let Some(task) = campaign.tasks.iter().filter(|task| task.is_landed()).find(|task| !is_kept(task)) {
         return Err(format!("task `{}` has landed, so the plan must keep it as it is", task.spec.id));
     }
     let added = campaign.ordered_tasks().filter(|task| task.added.is_some() && !is_listed(task));
     let order: Vec<_> = specs.iter().chain(added.map(|task| &task.spec)).map(|spec| spec.id.clone()).collect();
-    campaign.tasks.retain(|id, _| order.contains(id));
+    campaign.tasks.retain(|id| order.contains(id));
     campaign.findings.retain(|_, finding| !finding.is_flag() || finding.task.iter().all(|id| order.contains(id)));
     let old_constraints = campaign.constraints();
-    (campaign.order, campaign.plan, campaign.plan_digest) = (order, Some(new.clone()), Some(plan.sha256.clone()));
+    (campaign.order, campaign.plan, campaign.plan_digest) =
+        (order, Some(new.clone().into()), Some(plan.sha256.clone()));
     let new_constraints = campaign.constraints() != old_constraints;
     for spec in specs {
-        let task = campaign.tasks.entry(spec.id.clone()).or_insert_with(|| Task::new(spec.clone()));
+        let task = campaign.tasks.get_or_insert(&spec.id, || Task::new(spec.clone()));
         let new_brief = (&task.spec.objective, &task.spec.acceptance) != (&spec.objective, &spec.acceptance);
         if !task.is_landed() && (new_brief || new_constraints) {
             task.judgements.clear();
@@ -51,7 +52,7 @@ pub fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> 
         (task.spec, task.added) = (spec.clone(), None);
     }
     let (mandate, order) = (campaign.mandate_for(Cause::Audit), &campaign.order);
-    for task in campaign.tasks.values_mut().filter(|task| task.added.is_some() && !task.is_landed()) {
+    for task in campaign.tasks.iter_mut().filter(|task| task.added.is_some() && !task.is_landed()) {
         task.spec.depends_on.retain(|id| order.contains(id));
         if task.spec.id.is_reserved() {
             (task.spec.scope, task.spec.may_change_tests) = (mandate.scope.clone(), mandate.may_change_tests.clone());
@@ -128,9 +129,7 @@ pub fn extend(campaign: &mut Campaign, revised: Option<&Sealed<Plan>>) -> Result
                 let why_not_run = answer.unwrap_or("no plan for it passed".into());
                 suggestions.push(Suggestion { text: clip(&finding.issue.headline(), 500), why_not_run });
             }
-            (None, Some(finding)) if task.as_ref().is_some_and(|id| campaign.tasks.contains_key(id)) => {
-                finding.task = task
-            }
+            (None, Some(finding)) if task.as_ref().is_some_and(|id| campaign.tasks.contains(id)) => finding.task = task,
             _ => {}
         }
     }
@@ -147,7 +146,7 @@ pub fn suggest(campaign: &mut Campaign, suggestions: &[Suggestion]) {
 pub fn add_task(campaign: &mut Campaign, spec: &TaskSpec, cause: Cause) {
     let milestone = campaign.open_milestone().map(|(milestone, _)| milestone.id.clone());
     campaign.order.push(spec.id.clone());
-    campaign.tasks.insert(spec.id.clone(), Task { added: Some(cause), milestone, ..Task::new(spec.clone()) });
+    campaign.tasks.insert(Task { added: Some(cause), milestone, ..Task::new(spec.clone()) });
 }
 
 pub fn open_milestone(campaign: &mut Campaign, id: &MilestoneId) -> Result<(), Illegal> {

@@ -6,7 +6,7 @@ use crate::model::{
     blocker::Blocker,
     campaign::Campaign,
     finding::{Finding, Issue},
-    gate::GateResult,
+    gate_result::GateResult,
     ids::Digest,
     task::Task,
     text::{clip, join, one_line, some_of},

@@ -7,7 +7,8 @@ use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use crate::model::{
     accept::{Evidence, Requirement, Reviewed, accept},
     diff::Diff,
-    gate::{Gate, GateResult, Outcome},
+    gate::Gate,
+    gate_result::{GateResult, Outcome},
     ids::Digest,
     policy::WorkspacePolicy,
     review::Judgement,

@@ -70,7 +70,7 @@ proptest! {
         simulation.play(&fates);
 
         let campaign = &simulation.campaign;
-        prop_assert!(campaign.tasks.values().all(|task| task.attempt_count() <= 3));
+        prop_assert!(campaign.tasks.iter().all(|task| task.attempt_count() <= 3));
         prop_assert!(simulation.most_running <= (parallel + u32::from(parallel > 1)) as usize);
         let landings = simulation.events.iter().filter(|event| matches!(event, Event::Landed { .. })).count();
         prop_assert_eq!(landings, campaign.landings().len());

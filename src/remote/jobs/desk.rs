@@ -30,7 +30,7 @@ use crate::{
         Watch, artifacts,
         location::{Location, retrying},
     },
-    sys::{clock, lock::Lock, redact::Redactor},
+    sys::{clock, files, lock::Lock, redact::Redactor},
 };
 
 const DEFAULT_TIMEOUT: Period = Period::minutes(600);
@@ -249,7 +249,7 @@ impl Desk<'_> {
     /// An attempt's whole log, if it came to storing one.
     pub fn log(&self, attempt: &Attempt, store: &Location) -> Result<Option<Vec<u8>>> {
         let Some(log) = &attempt.log else { return Ok(None) };
-        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let scratch = files::scratch()?;
         artifacts::get(store, log, scratch.path(), false, self.watch)?;
         std::fs::read(scratch.path().join(&*log.path)).map(Some).context("cannot read a log")
     }

@@ -7,7 +7,8 @@ use crate::{
     error::{Error, Exit, Result},
     gate::Census,
     model::{
-        gate::{Gate, GateResult},
+        gate::Gate,
+        gate_result::GateResult,
         ids::{CommitId, Digest, JobId, short},
         policy::WorkspacePolicy,
         remote::{JobRunner, JobsPolicy, RemoteRun},

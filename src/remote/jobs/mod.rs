@@ -1,5 +1,6 @@
 //! Jobs: what each asks for, where it stands, and what its submitter can do with it.
 
+mod address;
 mod desk;
 pub mod gates;
 mod queue;
@@ -10,8 +11,9 @@ pub mod slurm;
 pub mod spec;
 pub mod state;
 
+pub use address::Address;
 pub use desk::{Desk, Rounds};
-pub use queue::{Address, Queue, Step};
+pub use queue::{Queue, Step};
 pub use signed::Signed;
 use spec::{Report, Spec};
 use state::State;

@@ -1,19 +1,12 @@
 //! The repository that holds the jobs. Every write is a push that names the value it expects, even to a local
 //! repository: a lock of ours, held by a frozen worker, would stop all the others.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    path::Path,
-    sync::{Mutex, PoisonError},
-    thread,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Mutex, thread, time::Duration};
 
 use bstr::ByteSlice;
 
 use super::{
-    Job, Signed,
+    Address, Job, Signed,
     spec::{Report, Spec},
     state::State,
 };
@@ -22,15 +15,14 @@ use crate::{
     model::{
         ids::{CommitId, JobId},
         record,
-        remote::{JOBS, JobsPolicy, SOURCES},
-        text::{clip, one_line, some_of},
+        remote::{JOBS, SOURCES},
+        text::some_of,
         time::Period,
     },
-    remote::path_from,
     sys::{
         clock,
-        git::{Edits, Git, Repo},
-        redact::Redactor,
+        git::{Edits, Git, Repo, parse_refs},
+        threads::locked,
     },
 };
 
@@ -42,48 +34,6 @@ const STATE: &str = "state.json";
 const RECORD_DEADLINE: Period = Period::minutes(2);
 const FETCH_ROUNDS: usize = 8;
 const REFUSALS: u32 = 4;
-
-/// A URL, or an absolute path.
-#[derive(Clone)]
-pub struct Address(pub String);
-
-impl Address {
-    /// The repository that is given on the command line, or else configured, or else this one.
-    pub fn of(given: Option<&str>, policy: &JobsPolicy, repo: Option<&Repo>) -> Result<Self> {
-        let top = repo.map_or(Path::new("."), |repo| repo.checkout().unwrap_or(&repo.git_dir));
-        let (written, base) = match (given, &policy.repository, repo) {
-            (Some(given), ..) => (given, Path::new(".")),
-            (_, Some(configured), _) => (configured.as_str(), top),
-            (.., Some(repo)) => return Ok(Self(repo.common_dir.display().to_string())),
-            _ => return Err(Error::usage("this is no git repository, so it holds no jobs").hint("give --repository")),
-        };
-        let (written, base) = match repo {
-            Some(repo) if repo.remote_names()?.iter().any(|name| name == written) => {
-                (repo.git(["remote", "get-url", "--", written]).text()?, top)
-            }
-            _ => (written.to_owned(), base),
-        };
-        let is_url = written.split_once(':').is_some_and(|(host, _)| !host.contains('/') && !host.starts_with('-'));
-        match path_from(base, &written) {
-            _ if is_url => Ok(Self(written)),
-            path if path.is_dir() && !written.is_empty() => Ok(Self(path.display().to_string())),
-            _ => Err(Error::usage(format!("the job repository {written:?} is no remote, URL or directory"))
-                .hint("correct it, or make one with `git init --bare`")),
-        }
-    }
-
-    pub fn failure(&self, what: &str, words: &str) -> Error {
-        let words = clip(&one_line(&Redactor::new([]).text(words)), 600);
-        Error::environment(format!("cannot {what} {self}: {words}")).hint("check its address, and your access to it")
-    }
-}
-
-/// Without any password.
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Redactor::new([]).text(&self.0))
-    }
-}
 
 pub struct Queue<'r> {
     /// Holds the objects on their way in and out. None of its refs is used.
@@ -132,10 +82,8 @@ impl<'r> Queue<'r> {
     fn list(&self, pattern: &str) -> Result<BTreeMap<String, CommitId>> {
         let listing = self.repo.git(["ls-remote", "--refs", &self.address.0, pattern]).deadline(RECORD_DEADLINE).text();
         let listing = listing.map_err(|error| self.address.failure("read the jobs in", &error.message))?;
-        let entry = |line: &str| line.split_once('\t').and_then(|(id, name)| Some((name.to_owned(), id.parse().ok()?)));
-        Ok(listing
-            .lines()
-            .filter_map(entry)
+        Ok(parse_refs(&listing)
+            .into_iter()
             .filter(|(name, _)| name.starts_with(pattern.trim_end_matches('*')))
             .collect())
     }
@@ -192,7 +140,7 @@ impl<'r> Queue<'r> {
     }
 
     fn known(&self) -> std::sync::MutexGuard<'_, BTreeMap<CommitId, Job>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.known)
     }
 
     pub(super) fn file(&self, tip: &CommitId, name: &str) -> Result<Option<Vec<u8>>> {

@@ -8,7 +8,7 @@ use super::{
     state::JobStatus,
 };
 use crate::{
-    error::{Context, Error, Result},
+    error::{Error, Result},
     model::{
         gate::command_line,
         ids::short,
@@ -106,7 +106,7 @@ impl<'a> Cluster<'a> {
     /// Makes this machine the one that submits the job. The worker is told to run this very spec and no other.
     pub fn prepare(&self, spec: &Signed<Spec>, policy: &JobsPolicy) -> Result<()> {
         let (repo, class) = (self.queue.repo, spec.work.class);
-        let program = env::current_exe().context("cannot find this program")?;
+        let program = files::this_program()?;
         let (program, top) =
             (program.display().to_string(), repo.checkout().unwrap_or(&repo.git_dir).display().to_string());
         let worker = [program.trim_end_matches(" (deleted)"), "-C", &top, "worker", "run", "--name", "slurm"];

@@ -9,7 +9,8 @@ use super::state::Attempt;
 use crate::{
     gate::Census,
     model::{
-        gate::{Gate, GateResult},
+        gate::Gate,
+        gate_result::GateResult,
         ids::{CommitId, Digest, JobId, Key, TreeId, WorkerId},
         policy::WorkspacePolicy,
         remote::{Artifact, Class, JobRunner, Resources},

@@ -18,7 +18,7 @@ use super::{Watch, path_from};
 use crate::{
     error::{Context, Error, Exit, Result},
     model::{ids::Digest, remote::JobsPolicy},
-    sys::git::Repo,
+    sys::{files, git::Repo},
 };
 
 /// Not below the directory that `purge` removes, since it may hold the only copy of a result.
@@ -155,7 +155,7 @@ impl Location {
 
     pub fn remove_folder(&self) -> Result<()> {
         match self {
-            Self::Disk(path) => crate::sys::files::remove(path),
+            Self::Disk(path) => files::remove(path),
             Self::Rclone(path) => rclone::remove(path, "purge"),
         }
     }

@@ -15,6 +15,7 @@ use super::{Sizes, Stamp};
 use crate::{
     error::{Context, Error, Result},
     model::{
+        gate::command_line,
         ids::Digest,
         text::{clip, one_line},
     },
@@ -117,10 +118,8 @@ pub fn known_digest(path: &str) -> Option<Digest> {
 }
 
 fn twins(folder: &str, name: &str) -> Error {
-    Error::needs_person(format!("{folder} holds {name} more than once, so it is unclear which is meant")).hint(format!(
-        "Google Drive allows that; settle it with `rclone dedupe {}`",
-        crate::model::gate::command_line(&[folder.into()])
-    ))
+    Error::needs_person(format!("{folder} holds {name} more than once, so it is unclear which is meant"))
+        .hint(format!("Google Drive allows that; settle it with `rclone dedupe {}`", command_line(&[folder.into()])))
 }
 
 pub fn list(path: &str) -> Result<Sizes> {

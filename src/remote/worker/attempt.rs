@@ -15,7 +15,8 @@ use crate::{
     error::{Error, Exit, Result},
     gate::{self, Runner},
     model::{
-        gate::{Gate, GateResult, Outcome},
+        gate::Gate,
+        gate_result::{GateResult, Outcome},
         ids::{JobId, Key},
         policy::WorkspacePolicy,
         remote::{CHECKPOINT_HOME, SOURCES},

@@ -4,14 +4,16 @@ use std::{
     fs::File,
     io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock},
     time::{Duration, Instant},
 };
+
+use bstr::ByteSlice;
 
 use super::Worker;
 use crate::{
     error::{Error, Exit, Result},
-    model::remote::Artifact,
+    model::{remote::Artifact, text::plain},
     remote::{
         jobs::{
             Job, Step,
@@ -19,7 +21,7 @@ use crate::{
         },
         sleep_unless,
     },
-    sys::{cancel::Cancel, clock},
+    sys::{cancel::Cancel, clock, threads::locked},
 };
 
 const TAIL_BYTES: u64 = 2000;
@@ -42,10 +44,6 @@ pub struct Lease<'a> {
     pub lost: Cancel,
     /// Set then too, and when the worker is told to stop.
     pub halt: Cancel,
-}
-
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Lease<'a> {
@@ -142,6 +140,5 @@ fn tail_of(log: &Path) -> Option<String> {
     let (mut file, mut bytes) = (File::open(log).ok()?, Vec::new());
     let start = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
     file.seek(SeekFrom::Start(start)).and_then(|_| file.take(TAIL_BYTES).read_to_end(&mut bytes)).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(strip_ansi_escapes::strip_str(if start > 0 { text.split_once('\n')?.1 } else { &text }))
+    Some(plain(if start > 0 { bytes.split_once_str("\n")?.1 } else { &bytes }))
 }

@@ -11,7 +11,7 @@ mod trust;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
 };
@@ -40,7 +40,7 @@ use crate::{
         text::join,
         time::{Period, Time},
     },
-    sys::{cancel::Cancel, clock, git::Repo, redact::Redactor, sandbox::Sandbox, sign::Signer},
+    sys::{cancel::Cancel, clock, git::Repo, redact::Redactor, sandbox::Sandbox, sign::Signer, threads::locked},
 };
 
 /// A cancelled job runs on for no longer than this.
@@ -147,7 +147,7 @@ impl Worker<'_> {
     }
 
     fn declined(&self) -> MutexGuard<'_, BTreeMap<JobId, String>> {
-        self.declined.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.declined)
     }
 
     fn store_of(&self, spec: &Spec) -> Result<Location> {

@@ -6,7 +6,7 @@ use crate::{
     error::{Context, Result},
     model::{ids::Key, remote::CHECKPOINT_HOME, scope::Scope},
     remote::jobs::spec::Work,
-    sys::redact::Redactor,
+    sys::{files, redact::Redactor},
 };
 
 /// Keeps a result under the limit for a record.
@@ -54,7 +54,7 @@ pub fn find(work: &Work, root: &Path) -> Result<Found> {
 
 /// The output of every command of an attempt, in order, without the secrets that this worker knows.
 pub fn log(kept: &Path, live: Option<&Path>, redactor: &Redactor) -> String {
-    let mut paths: Vec<_> = fs::read_dir(kept).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths = files::children(kept);
     paths.sort_by_key(|path| path.metadata().and_then(|file| file.modified()).ok());
     let logs = paths.iter().map(|path| &**path).chain(live).filter_map(|path| fs::read(path).ok());
     logs.map(|bytes| redactor.text(&String::from_utf8_lossy(&bytes))).collect()

@@ -9,7 +9,7 @@ use crate::{
         agent_run::AgentRun,
         approval::{Ask, Request},
         campaign::Campaign,
-        event::Event,
+        event::runs_in,
         ids::{CampaignId, CommitId, RecordId, short},
     },
     store::{
@@ -62,18 +62,14 @@ pub(super) fn settle(repo: &Repo, id: &CampaignId, ours: &CommitId, theirs: &Com
     if stale_branch.is_some() && tip.is_some() { publish::tip(repo, &won.campaign) } else { Ok(()) }
 }
 
-fn runs(history: &History) -> impl Iterator<Item = &AgentRun> {
-    let events = history.steps.iter().flat_map(|step| &step.events);
-    events.filter_map(|event| if let Event::AgentRan { run } = event { Some(run) } else { None })
-}
-
 fn count_spend(repo: &Repo, won: &History, lost: &History) -> Result<()> {
-    let counted: Vec<&AgentRun> = runs(won).collect();
+    let counted: Vec<&AgentRun> = runs_in(&won.steps).collect();
     let started: BTreeSet<&RecordId> =
         counted.iter().map(|run| &run.id).chain(won.campaign.launches.iter().map(|launch| &launch.run)).collect();
     let unended = lost.campaign.launches.iter().filter(|launch| !started.contains(&launch.run));
     let unended = unended.map(|launch| launch.as_run("its driver was superseded".into()));
-    let uncounted: Vec<AgentRun> = runs(lost).filter(|run| !counted.contains(run)).cloned().chain(unended).collect();
+    let uncounted: Vec<AgentRun> =
+        runs_in(&lost.steps).filter(|run| !counted.contains(run)).cloned().chain(unended).collect();
     for runs in uncounted.chunks(500) {
         let known = runs.iter().map(|run| run.id.clone()).filter(|id| started.contains(id)).collect();
         let ask = Ask::CountSpend { runs: runs.to_vec(), known };

@@ -19,8 +19,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::{
     error::{Context, Error, Result},
     model::time::Period,
-    sys::lock::Lock,
-    sys::redact::Redactor,
+    sys::{lock::Lock, redact::Redactor},
 };
 
 /// Variables that would aim a child's git at the user's repository. Hooks inherit them.

@@ -3,13 +3,13 @@
 use std::{
     io::{BufRead, BufReader, Write},
     process::Child,
-    sync::PoisonError,
 };
 
 use super::Repo;
 use crate::{
     error::{Context, Result},
     model::ids::CommitId,
+    sys::threads::locked,
 };
 
 /// It ends when its input closes, so it cannot outlive this process.
@@ -33,7 +33,7 @@ impl Drop for Lookup {
 impl Repo {
     /// The commit at `HEAD` or at a ref. Git reads the ref afresh each time.
     pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
-        let mut running = self.lookup.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = locked(&self.lookup);
         let start = || self.git(["cat-file", "--batch-check=%(objectname)"]).converse().map(Lookup);
         let mut lookup = running.take().map_or_else(start, Ok)?;
         let answer = lookup.ask(name).ok_or("git ended without an answer").context(format!("cannot read {name}"))?;

@@ -24,6 +24,7 @@ pub use call::{Git, forget_repository};
 pub use journal::Move;
 pub use objects::{Commit, Edits, Objects, gix_id};
 pub use range::{DEEPEN, Range, too_shallow};
+pub use refs::parse_refs;
 pub use remote::{Refusal, Remote, Update};
 pub use trees::{Entry, parse_changes, staged_changes};
 

@@ -11,10 +11,17 @@ use crate::{
         diff::Candidate,
         ids::{CommitId, TreeId, short},
     },
-    sys::{failpoint, lock::Lock},
+    sys::{failpoint, files, lock::Lock},
 };
 
 const OWN_REFS: [&str; 3] = ["refs/va-autopilot/", "refs/notes/va-autopilot", "refs/heads/autopilot/"];
+
+/// Lines of an id and a name, as `ls-remote` and `for-each-ref` print them.
+pub fn parse_refs(listing: &str) -> BTreeMap<String, CommitId> {
+    let entry =
+        |line: &str| line.split_once([' ', '\t']).and_then(|(id, name)| Some((name.to_owned(), id.parse().ok()?)));
+    listing.lines().filter_map(entry).collect()
+}
 
 impl Repo {
     /// The refs below a prefix that ends in `/`, by the rest of their name.
@@ -26,8 +33,7 @@ impl Repo {
     /// The refs that are, or are below, any of these names.
     pub fn refs_matching(&self, names: &[&str]) -> Result<BTreeMap<String, CommitId>> {
         let listing = self.git(["for-each-ref", "--format=%(objectname) %(refname)"]).args(names).text()?;
-        let entry = |line: &str| line.split_once(' ').and_then(|(id, name)| Some((name.to_owned(), id.parse().ok()?)));
-        Ok(listing.lines().filter_map(entry).collect())
+        Ok(parse_refs(&listing))
     }
 
     /// The commit that any revision names, as a person may give it.
@@ -171,8 +177,7 @@ impl Repo {
 
     /// Whether a rebase of the branch is under way in any worktree. It would overwrite a move.
     pub fn is_rebasing(&self, branch: &str) -> bool {
-        let linked = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
-        let git_dirs = linked.map(|entry| entry.path()).chain([self.common_dir.clone()]);
+        let git_dirs = files::children(self.common_dir.join("worktrees")).into_iter().chain([self.common_dir.clone()]);
         git_dirs
             .flat_map(|git_dir| ["rebase-merge", "rebase-apply"].map(|kind| git_dir.join(kind).join("head-name")))
             .any(|path| fs::read_to_string(path).is_ok_and(|name| name.trim() == format!("refs/heads/{branch}")))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 
-use super::{Git, Repo};
+use super::{Git, Repo, parse_refs};
 use crate::{
     error::{Error, Result},
     model::{
@@ -84,8 +84,7 @@ impl Remote<'_> {
             Error::environment(Redactor::new([]).text(&error.message))
                 .hint("check the remote's address and your access")
         })?;
-        let entry = |line: &str| line.split_once('\t').and_then(|(id, name)| Some((name.to_owned(), id.parse().ok()?)));
-        Ok(listing.lines().filter_map(entry).collect())
+        Ok(parse_refs(&listing))
     }
 
     /// Fetches the objects of these refs, whole, even into a partial clone.

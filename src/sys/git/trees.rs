@@ -1,18 +1,18 @@
 //! Listing, comparing and replaying trees.
 
-use std::{collections::BTreeSet, sync::PoisonError};
+use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
 use super::{Git, Repo, gix_id, records, too_shallow};
 use crate::{
-    error::{Context, Error, Result},
+    error::{Error, Result},
     model::{
         diff::{Candidate, Diff, RawChange},
         ids::{CommitId, TreeId},
         text::some_of,
     },
-    sys::files,
+    sys::{files, threads::locked},
 };
 
 /// No setting or attribute may hide a change from these listings.
@@ -104,7 +104,7 @@ impl Repo {
 
     /// `old` and `new` are the ids of commits or trees, and never names.
     pub fn raw_changes(&self, old: &str, new: &str) -> Result<Vec<RawChange>> {
-        let last = || self.last_compared.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || locked(&self.last_compared);
         if let Some((_, changes)) = last().as_ref().filter(|(ends, _)| *ends == [old, new]) {
             return Ok(changes.clone());
         }
@@ -174,7 +174,7 @@ impl Repo {
 
     /// The index as a tree, or as it would be after `git add --all`. The user's index is only read.
     pub fn index_tree(&self, add_all: bool) -> Result<TreeId> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let scratch = files::scratch()?;
         let index = scratch.path().join("index");
         files::copy_index(&self.index, &index)?;
         let git = |arguments: &[&str]| {

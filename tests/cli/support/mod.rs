@@ -24,6 +24,9 @@ use tempfile::TempDir;
 const PROGRAMS: &str = "git ssh-keygen sh basename cat chmod cp cut dirname env expr grep head ln ls mkdir mv paste rm \
                         sed sleep sort tail touch tr uname wc yes";
 
+/// Let through, so that the whole suite can run on SHA-256 or reftable repositories.
+const REPOSITORY_FORMATS: [&str; 2] = ["GIT_DEFAULT_HASH", "GIT_DEFAULT_REF_FORMAT"];
+
 /// Fails when any text file says `broken`.
 pub const GATE: &str = "[[gates]]\nname = \"test\"\nshell = \"! grep -s broken *.txt\"\n";
 
@@ -60,6 +63,7 @@ impl World {
         let variables = [("HOME", "home"), ("PATH", "bin"), ("TMPDIR", "tmp"), ("WORLD", "")];
         let mut env = BTreeMap::from(variables.map(|(name, path)| (name.into(), at(path).display().to_string())));
         env.insert("GIT_CONFIG_NOSYSTEM".into(), "1".into());
+        env.extend(std::env::vars().filter(|(name, _)| REPOSITORY_FORMATS.contains(&name.as_str())));
         let world = Self { repo: at("repo"), root, env };
         let identity = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
         world.write("../home/.gitconfig", identity).write("../agent.sh", include_str!("agent.sh"));

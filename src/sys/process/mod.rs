@@ -1,12 +1,13 @@
 //! Runs an agent, gate or setup command under a supervisor, with timeouts and bounded memory.
 
+mod lines;
+mod log;
+
 use std::{
-    collections::{BTreeMap, VecDeque},
-    env,
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
     fmt,
-    fs::File,
-    io::{BufRead, BufReader, Read, Write},
+    io::{Read, Write},
     net::Shutdown,
     os::{
         fd::OwnedFd,
@@ -18,18 +19,19 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Stdio},
-    sync::mpsc::{self, RecvTimeoutError, SyncSender},
-    thread,
+    sync::mpsc::{self, RecvTimeoutError},
     time::{Duration, Instant},
 };
 
-use sha2::{Digest as _, Sha256};
+use lines::{Line, forward};
+pub use lines::{MAX_LINE_BYTES, Stream};
+use log::Log;
 
-use super::redact::Redactor;
 use super::{
     cancel::Cancel,
     clock::Stopwatch,
     failpoint, files, git, orphans,
+    redact::Redactor,
     sandbox::Sandbox,
     supervisor::{self, Report},
 };
@@ -38,12 +40,7 @@ use crate::{
     model::{agent_run::Process, ids::Digest, time::Period},
 };
 
-/// A longer line is handed over in pieces. It leaves room for the largest reply inside one event.
-const MAX_LINE_BYTES: u64 = 9 << 20;
-const SHORT_LINE_BYTES: u64 = 64 << 10;
 const LINES_IN_FLIGHT: usize = 64;
-const MAX_LOG_BYTES: usize = 64 << 20;
-const TAIL_BYTES: usize = 16 << 10;
 
 /// How long a program may stay alive after its final result.
 const LINGER: Duration = Duration::from_secs(5);
@@ -75,12 +72,6 @@ pub struct Fence {
     pub lock: PathBuf,
     /// Whether it holds secrets that even a local log must not.
     pub secrets: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stream {
-    Out,
-    Err,
 }
 
 /// What a line of output says about the program.
@@ -217,11 +208,10 @@ fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool
 }
 
 fn command(launch: &Launch) -> Result<Command> {
-    let installed = || env::current_exe().context("cannot find this program");
     let mut command = match &launch.fence.sandbox {
         Some(sandbox) => {
             // After an upgrade, Linux marks the old path. The new program is there, and supervises as well.
-            let path = installed()?.into_os_string().into_vec();
+            let path = files::this_program()?.into_os_string().into_vec();
             let mut command = sandbox.command();
             command.arg(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(&path))).process_group(0);
             command
@@ -229,7 +219,7 @@ fn command(launch: &Launch) -> Result<Command> {
         None => {
             // This path still leads to the running program after an upgrade has replaced its file.
             let mut command =
-                Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { installed()? });
+                Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { files::this_program()? });
             command.arg0("git-autopilot");
             command
         }
@@ -248,76 +238,6 @@ fn command(launch: &Launch) -> Result<Command> {
     Ok(command)
 }
 
-struct Line {
-    stream: Stream,
-    bytes: Vec<u8>,
-    /// The reader of a long line waits for this, so that two are never held.
-    _until_dropped: Option<mpsc::Sender<()>>,
-}
-
-fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, lines: SyncSender<Line>) {
-    let mut pipe = BufReader::new(pipe.expect("the stream is piped"));
-    thread::spawn(move || {
-        loop {
-            let mut line = Vec::new();
-            let mut read = pipe.by_ref().take(SHORT_LINE_BYTES).read_until(b'\n', &mut line);
-            let is_long = line.len() as u64 == SHORT_LINE_BYTES && !line.ends_with(b"\n");
-            if is_long {
-                // Growing step by step would leave the allocator holding as much again.
-                line.reserve_exact((MAX_LINE_BYTES - SHORT_LINE_BYTES) as usize);
-                read = pipe.by_ref().take(MAX_LINE_BYTES - SHORT_LINE_BYTES).read_until(b'\n', &mut line);
-            }
-            let (_until_dropped, dropped) = is_long.then(mpsc::channel).unzip();
-            if read.is_err() || line.is_empty() || lines.send(Line { stream, bytes: line, _until_dropped }).is_err() {
-                break;
-            }
-            _ = dropped.map(|dropped| dropped.recv());
-        }
-    });
-}
-
-/// A log file that keeps the start and the end of output that is too long to keep whole.
-struct Log {
-    file: File,
-    hasher: Sha256,
-    seen: usize,
-    tail: VecDeque<u8>,
-}
-
-impl Log {
-    fn create(path: &Path) -> Result<Self> {
-        path.parent().map_or(Ok(()), files::create_private_dir)?;
-        let file = File::create(path).context(format!("cannot create {}", path.display()))?;
-        Ok(Self { file, hasher: Sha256::new(), seen: 0, tail: VecDeque::new() })
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.hasher.update(bytes);
-        self.file.write_all(bytes).context("cannot write a log")
-    }
-
-    fn append(&mut self, line: &[u8]) -> Result<()> {
-        self.tail.extend(&line[line.len().saturating_sub(TAIL_BYTES)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-        self.seen += line.len();
-        if self.seen <= MAX_LOG_BYTES { self.write(line) } else { Ok(()) }
-    }
-
-    fn finish(mut self) -> Result<(Digest, String)> {
-        let mut tail = Vec::from(std::mem::take(&mut self.tail));
-        if self.seen > MAX_LOG_BYTES {
-            self.write(format!("\n[{} bytes in all; the middle is left out]\n", self.seen).as_bytes())?;
-            self.write(&tail)?;
-        }
-        // The first line may be the end of a secret, which would no longer be recognised.
-        if self.seen > TAIL_BYTES {
-            tail.drain(..tail.iter().position(|byte| *byte == b'\n').map_or(tail.len(), |end| end + 1));
-        }
-        let tail = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&tail).replace('\t', "    "));
-        Ok((Digest::from_bytes(self.hasher.finalize().into()), tail))
-    }
-}
-
 /// Runs a quick query, such as `--version`, and returns how it ended and what it printed.
 pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
     errand(argv, env, None, "")
@@ -325,7 +245,7 @@ pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
 
 /// Runs a short command of the user's own, in `directory` or in a temporary one.
 pub fn errand(argv: &[String], env: &Environment, directory: Option<&Path>, input: &str) -> Result<Finished> {
-    let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
+    let scratch = files::scratch()?;
     let (log, input_file) = (&scratch.path().join("log"), scratch.path().join("input"));
     files::write(&input_file, input)?;
     let launch = Launch {

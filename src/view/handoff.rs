@@ -1,4 +1,4 @@
-//! What recovery would do, and what a successor needs.
+//! What a successor needs in order to take over a campaign.
 
 use std::collections::BTreeMap;
 
@@ -6,48 +6,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{page::Page, plan::write_task, records::write_finding, status::Status};
-use crate::{
-    engine::recovery::Forecast,
-    model::{
-        campaign::Campaign,
-        event::Event,
-        gate::{Gate, command_line},
-        ids::TaskId,
-        next_steps::NextStep,
-        plan::Plan,
-        policy::Agent,
-        role::Role,
-        text::join,
-    },
+use crate::model::{
+    campaign::Campaign,
+    gate::{Gate, command_line},
+    ids::TaskId,
+    next_steps::NextStep,
+    plan::Plan,
+    profile::Agent,
+    role::Role,
+    text::join,
 };
-
-pub fn forecast(forecast: &Forecast) -> String {
-    let mut page = Page::default();
-    if forecast.has_driver {
-        return page.line("A process is running the campaign, so `run` would refuse.").finish();
-    }
-    let lost = forecast.lost_runs.iter().map(|launch| {
-        format!(
-            "see that the {} of run {} (process {}) has ended, and count what it spent",
-            launch.role, launch.run, launch.process.pid
-        )
-    });
-    let next = forecast.events.iter().filter_map(|event| match event {
-        Event::Started { job } => Some(format!("start {job}")),
-        other => other.narrate().map(|text| format!("record: {text}")),
-    });
-    let steps: Vec<String> = (forecast
-        .takes_over
-        .then(|| "take the campaign over from another clone".to_owned())
-        .into_iter())
-    .chain(lost)
-    .chain(forecast.salvages.iter().map(|task| format!("salvage the workspace of {task}, at the cost of no attempt")))
-    .chain(forecast.conditions.iter().map(|task| format!("try the condition of {task}")))
-    .chain(next)
-    .collect();
-    page.line(if steps.is_empty() { "`run` would start nothing now." } else { "`run` would:" });
-    steps.iter().fold(&mut page, |page, step| page.hang("  - ", step)).finish()
-}
 
 /// It is all made from the stored record, which holds no secret.
 #[derive(Serialize, JsonSchema)]
@@ -84,10 +52,10 @@ impl Handoff {
         let assumed = campaign
             .tasks
             .iter()
-            .filter_map(|(id, task)| Some((id.clone(), task.attempts.last()?.report.assumptions.clone())));
+            .filter_map(|task| Some((task.spec.id.clone(), task.attempts.last()?.report.assumptions.clone())));
         Self {
             status,
-            plan: campaign.plan.clone(),
+            plan: campaign.plan.as_deref().cloned(),
             required_gates: policy.gates.iter().filter(|gate| gate.required).cloned().collect(),
             agents: policy.agents.clone(),
             variables,
