@@ -14,6 +14,14 @@ fn help_is_in_groups_and_each_command_has_an_example() {
 }
 
 #[test]
+fn each_shell_gets_completions_for_nested_commands_and_their_flags() {
+    let world = World::without_repository();
+    for shell in ["bash", "zsh", "fish"] {
+        world.run(&["completions", shell]).exits(0).says("watchdog").says("trust-anyone");
+    }
+}
+
+#[test]
 fn colour_and_the_pager_follow_git_and_no_color() {
     let world = World::new();
     world.do_a().exits(0);
