@@ -27,7 +27,7 @@ fn make_dirty(world: &World) {
 #[test]
 fn nothing_of_the_users_changes_whether_it_is_clean_or_dirty() {
     for (dirty, flag) in [(false, "--yes"), (true, "--yes"), (true, "--allow-dirty")] {
-        let world = World::new();
+        let world = World::with_a_file_for_each_ref();
         world
             .configure(&format!("{GATE}[workspace]\nsetup = [['git', 'config', 'core.hooksPath', '.husky']]"))
             .roles(MEDDLER);
@@ -62,7 +62,7 @@ fn a_dirty_baseline_is_not_reviewed_and_not_accepted() {
 
 #[test]
 fn git_variables_from_a_hook_do_not_reach_agents_or_gates() {
-    let world = World::new();
+    let world = World::with_a_file_for_each_ref();
     world.configure("[[gates]]\nname = 'test'\nshell = 'git init --quiet --bare made.local'").roles(MEDDLER);
     let before = belongings(&world);
     let git_dir = world.repo.join(".git").display().to_string();

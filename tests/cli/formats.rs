@@ -8,7 +8,7 @@ const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1");
 
 fn frozen() -> World {
     let world = World::without_repository();
-    world.git(&["init", "--quiet", "--initial-branch=unborn"]);
+    world.git(&["init", "--quiet", "--initial-branch=unborn", "--object-format=sha1"]);
     world.git(&["fetch", "--quiet", &format!("{FORMAT_1}/repository.bundle"), "refs/*:refs/*"]);
     world.git(&["switch", "--quiet", "main"]);
     world

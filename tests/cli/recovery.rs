@@ -11,7 +11,7 @@ const HALFWAY: &str = r#"implementer() {
 }"#;
 
 fn halfway(rest: &str) -> (World, Child) {
-    let world = World::new();
+    let world = World::with_a_file_for_each_ref();
     world.configure(&format!("{GATE}[run]\neffects = ['sends a message']"));
     let driver = world.roles(HALFWAY).start(&[task("a", rest)]);
     world.wait_for("busy");

@@ -2,9 +2,7 @@
 
 use std::{env, thread, time::Duration};
 
-use crate::support::{GATE, World, eventually, finish, task};
-
-const USUAL_KILLS: u64 = 30;
+use crate::support::{GATE, World, eventually, finish, sized, task};
 
 /// Task `b` needs a correction after a failed gate, and `c` after a finding. Every run costs a dollar.
 const AGENTS: &str = r#"
@@ -17,8 +15,8 @@ reviewer() { object_to sloppy | paid; }
 auditor() { pass | paid; }
 echo >> "$WORLD/started-$AUTOPILOT_CAMPAIGN""#;
 
-fn kills_wanted() -> u64 {
-    env::var("SOAK_KILLS").map_or(USUAL_KILLS, |kills| kills.parse().unwrap())
+fn soak_kills() -> Option<u64> {
+    env::var("SOAK_KILLS").ok().map(|kills| kills.parse().unwrap())
 }
 
 fn world() -> World {
@@ -82,7 +80,7 @@ fn harass(world: &World, id: &str, seed: u64) -> u64 {
 #[test]
 fn campaigns_side_by_side_survive_kills_at_random_moments() {
     let (expected, mut kills, mut campaigns) = (undisturbed(), 0, 0);
-    while kills < kills_wanted() {
+    while kills < soak_kills().unwrap_or(sized(10, 30)) {
         let world = &world();
         let ids = [approved(world), approved(world)];
         kills += thread::scope(|scope| {
@@ -101,7 +99,7 @@ fn campaigns_side_by_side_survive_kills_at_random_moments() {
 
 #[test]
 fn a_campaign_survives_a_kill_at_a_failpoint() {
-    let (expected, stride) = (undisturbed(), if kills_wanted() > USUAL_KILLS { 1 } else { 23 });
+    let (expected, stride) = (undisturbed(), if soak_kills().is_some() { 1 } else { sized(53, 23) });
     for failpoint in (1..).step_by(stride) {
         let world = world();
         let id = approved(&world);

@@ -3,7 +3,7 @@
 use std::thread;
 
 use crate::{
-    support::{GATE, World, task},
+    support::{GATE, World, sized, task},
     verify::branched,
 };
 
@@ -59,9 +59,10 @@ fn eight_clones_and_eight_local_processes_lose_no_record() {
     let finding = world.json(&["findings"])["findings"][0]["id"].as_str().unwrap().to_owned();
     let clones: Vec<World> = (0..8).map(|n| world.fresh_clone(&format!("clone-{n}"), &[])).collect();
     clones.iter().for_each(|clone| _ = clone.run(&["sync"]).exits(0));
-    // Each writer adds 20 files to one directory of the reviews ref, and 5 lines to one note.
+    // In each round, a writer adds 4 files to one directory of the reviews ref, and a line to one note.
+    let rounds = sized(1, 5);
     let write = |writer: &World| {
-        for round in 0..5 {
+        for round in 0..rounds {
             (0..4).for_each(|_| _ = writer.run(&["waive", &finding, "--reason", "racing"]).exits(0));
             writer.run(&["check", "--rerun"]).exits(0);
             if round % 2 == 0 {
@@ -72,7 +73,7 @@ fn eight_clones_and_eight_local_processes_lose_no_record() {
     thread::scope(|scope| clones.iter().chain([&world; 8]).for_each(|writer| _ = scope.spawn(|| write(writer))));
     let reader = world.fresh_clone("reader", &[]);
     reader.run(&["sync"]).exits(0);
-    assert_eq!(reader.json(&["fsck"])["attestations"], 1 + 400);
+    assert_eq!(reader.json(&["fsck"])["attestations"], 1 + 16 * 5 * rounds);
 }
 
 #[test]

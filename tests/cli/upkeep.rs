@@ -26,7 +26,7 @@ fn gc_prunes_only_what_is_old_and_safe_elsewhere() {
 
 #[test]
 fn purge_shows_what_will_go_and_then_leaves_no_trace() {
-    let world = World::new();
+    let world = World::with_a_file_for_each_ref();
     world.script(".git/hooks/pre-commit", "");
     let without_objects =
         || files(&world.repo).into_iter().filter(|(path, bytes)| !path.contains("objects/") && !bytes.is_empty());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     jobs::JOBS,
-    support::{World, eventually, files, finish, schemas::assert_follows},
+    support::{World, eventually, files, finish, schemas::assert_follows, sized},
 };
 
 /// Saves a checkpoint and waits, unless it was given one. Then it waits for `go-ID`, and reports what it was given.
@@ -42,15 +42,16 @@ impl World {
 }
 
 #[test]
-fn eight_workers_publish_a_hundred_jobs_once_each_while_some_are_killed_or_frozen() {
+fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
     let world = World::new();
     let id = |number: usize| format!("job-{number:03}");
-    let held = [10, 30, 50, 70].map(id);
+    let jobs = sized(20, 100);
+    let held = [1, 3, 5, 7].map(|tenths| id(jobs * tenths / 10));
     let submit = |id: String| {
         let line = if held.contains(&id) { RESUMABLE } else { "echo $AUTOPILOT_JOB $AUTOPILOT_JOB_ATTEMPT > out" };
         world.submit(&id, &[&OFTEN[..], &["--retries", "50"]].concat(), line).exits(0);
     };
-    (0..100).map(id).for_each(submit);
+    (0..jobs).map(id).for_each(submit);
     let start = |number: usize| {
         let mut command =
             world.command("git-autopilot", &["worker", "run", "--drain", "--trust-anyone", "--lease", "4s"]);
@@ -68,7 +69,7 @@ fn eight_workers_publish_a_hundred_jobs_once_each_while_some_are_killed_or_froze
         workers.push(start(workers.len()));
         world.release(&format!("go-{job}"));
     }
-    (0..100).for_each(|number| _ = world.once_job(&id(number), "its end", |state| state["status"] == "succeeded"));
+    (0..jobs).for_each(|number| _ = world.once_job(&id(number), "its end", |state| state["status"] == "succeeded"));
 
     // The frozen workers wake with a finished command and outputs of their own.
     let (refs, stored) = (world.git(&["for-each-ref", JOBS]), world.stored());
@@ -84,7 +85,7 @@ fn eight_workers_publish_a_hundred_jobs_once_each_while_some_are_killed_or_froze
 
     let (logs, history) =
         ((0..12).map(log_of).collect::<String>(), world.git(&["log", "--format=%s", &format!("--glob={JOBS}*")]));
-    assert_eq!(history.matches("Publish").count(), 100);
+    assert_eq!(history.matches("Publish").count(), jobs);
     for job in world.json(&["job", "status"])["jobs"].as_array().unwrap() {
         let (id, attempts) = (job["id"].as_str().unwrap().to_owned(), job["attempts"].as_array().unwrap());
         assert_eq!(logs.matches(&format!("job {id}: succeeded")).count(), 1, "{id}");

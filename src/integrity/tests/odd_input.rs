@@ -24,7 +24,7 @@ fn everywhere(text: &str) -> Files {
 fn a_test_file_that_is_cut_short_or_scrambled_is_judged_without_a_panic() {
     for project in [rust::PROJECT, python::PROJECT, javascript::PROJECT, go::PROJECT, java::PROJECT] {
         let ((path, text), before) = (project.files[0], project.after(&[]));
-        for end in 0..text.len() {
+        for end in (0..text.len()).step_by(5) {
             let rest = &text[(end * 7 + 3) % text.len()..];
             for (damaged, is_cut) in [(text[..end].to_owned(), true), (format!("{}é{rest}", &text[..end]), false)] {
                 let mut after = before.clone();

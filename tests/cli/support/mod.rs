@@ -44,11 +44,19 @@ impl World {
         Self::with_init(&[])
     }
 
+    /// For tests of the files in `.git`, where a reftable would hold our refs and the user's in one.
+    pub fn with_a_file_for_each_ref() -> Self {
+        Self::without_repository().with_env("GIT_DEFAULT_REF_FORMAT", "files").init(&[])
+    }
+
     pub fn with_init(flags: &[&str]) -> Self {
-        let world = Self::without_repository();
-        world.git(&[&["init", "--quiet"], flags].concat());
-        world.write("README.md", "A project\n").write(".gitignore", "*.local\n").configure(GATE);
-        world
+        Self::without_repository().init(flags)
+    }
+
+    fn init(self, flags: &[&str]) -> Self {
+        self.git(&[&["init", "--quiet"], flags].concat());
+        self.write("README.md", "A project\n").write(".gitignore", "*.local\n").configure(GATE);
+        self
     }
 
     pub fn without_repository() -> Self {
@@ -63,10 +71,13 @@ impl World {
         let variables = [("HOME", "home"), ("PATH", "bin"), ("TMPDIR", "tmp"), ("WORLD", "")];
         let mut env = BTreeMap::from(variables.map(|(name, path)| (name.into(), at(path).display().to_string())));
         env.insert("GIT_CONFIG_NOSYSTEM".into(), "1".into());
+        // No test cuts the power, so git need not wait for the disk. The benchmark must.
+        env.extend(cfg!(debug_assertions).then(|| ("GIT_TEST_FSYNC".into(), "0".into())));
         env.extend(std::env::vars().filter(|(name, _)| REPOSITORY_FORMATS.contains(&name.as_str())));
         let world = Self { repo: at("repo"), root, env };
-        let identity = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
-        world.write("../home/.gitconfig", identity).write("../agent.sh", include_str!("agent.sh"));
+        let config = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
+                      [maintenance]\nauto = false\n";
+        world.write("../home/.gitconfig", config).write("../agent.sh", include_str!("agent.sh"));
         world.write("../calls", "").roles("");
         world
     }
@@ -254,6 +265,11 @@ impl World {
 pub fn task(id: &str, rest: &str) -> String {
     let scope = if rest.contains("scope =") { String::new() } else { format!("scope = [\"{id}.txt\"]\n") };
     format!("[[tasks]]\nid = \"{id}\"\nobjective = \"Write {id}\"\nacceptance = [\"It exists\"]\n{scope}{rest}\n")
+}
+
+/// The size of a stress test. `FULL_SIZE=1` asks for the larger, as CI does.
+pub fn sized<T>(usual: T, full: T) -> T {
+    if std::env::var_os("FULL_SIZE").is_some() { full } else { usual }
 }
 
 /// The deadline only turns a hang into a failure.
