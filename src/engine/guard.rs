@@ -17,10 +17,11 @@ use crate::{
         finding::{Finding, fold},
         flag,
         ids::{CommitId, FindingId, TreeId, short},
+        refs::{CAMPAIGNS, REVIEWS},
         review::Review,
         scope::Scope,
     },
-    store::{CAMPAIGNS, REVIEWS, campaigns, ledger::Ledger, memo::Memo},
+    store::{campaigns, ledger::Ledger, memo::Memo},
     sys::git::{Range, Repo, staged_changes},
     verify::{self, Request, report::Report, rules::Rules},
 };

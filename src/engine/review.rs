@@ -28,10 +28,11 @@ use crate::{
         flag::FlagKind,
         ids::{CommitId, DiffHash, TreeId},
         policy::Policy,
+        refs::HEADS,
         review::{Judgement, Review},
         role::Role,
     },
-    store::{HEADS, attest, ledger::Ledger},
+    store::{attest, ledger::Ledger},
     sys::{
         cancel::Cancel,
         git::{Range, Repo},

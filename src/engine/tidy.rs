@@ -12,8 +12,13 @@ use serde::Serialize;
 use crate::{
     error::{Error, Result},
     hooks,
-    model::{campaign::Campaign, ids::CommitId, task::Task},
-    store::{ATTEMPTS, NOTES, campaigns, log::has_driver},
+    model::{
+        campaign::Campaign,
+        ids::CommitId,
+        refs::{ATTEMPTS, NOTES},
+        task::Task,
+    },
+    store::{campaigns, log::has_driver},
     sys::{files, git::Repo},
     workspace::sweep::{self, Swept},
 };

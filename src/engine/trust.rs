@@ -14,11 +14,11 @@ use crate::{
         event::Event,
         gate_result::Outcome,
         ids::{TreeId, short},
+        refs::{CAMPAIGNS, NOTES, REVIEWS},
         task::Task,
         text::{count, display_as_json, join},
     },
     store::{
-        CAMPAIGNS, NOTES, REVIEWS,
         campaigns::{self, History},
         ledger::Ledger,
         memo::Memo,

@@ -45,6 +45,7 @@ pub mod policy;
 pub mod profile;
 pub mod protocol;
 pub mod record;
+pub mod refs;
 pub mod rehearsal;
 pub mod remote;
 pub mod review;

@@ -13,20 +13,11 @@ use super::{
     time::Period,
 };
 
-pub const JOBS: &str = "refs/va-autopilot/jobs/";
-pub const SOURCES: &str = "refs/va-autopilot/sources/";
-pub const WORKERS: &str = "refs/va-autopilot/workers/";
-
 /// Holds a job's checkpoint files, inside its work directory.
 pub const CHECKPOINT_HOME: &str = ".autopilot-job";
 
 pub const DEFAULT_RETRIES: u32 = 3;
 const MAX_RETRIES: u32 = 100;
-
-/// Workers write these refs, at any time and from any machine.
-pub fn is_queue_ref(name: &str) -> bool {
-    [JOBS, SOURCES, WORKERS].iter().any(|prefix| name.starts_with(prefix))
-}
 
 /// The kind of machine that a job needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -1,13 +1,15 @@
 //! Turns claims into stored attestations.
 
 use super::{
-    NOTES, REVIEWS,
     ledger::{self, Ledger},
     notes::Notes,
 };
 use crate::{
     error::Result,
-    model::attestation::{Attestation, Claim},
+    model::{
+        attestation::{Attestation, Claim},
+        refs::{NOTES, REVIEWS},
+    },
     sys::{git::Repo, sign::Signer},
 };
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{CAMPAIGNS, state_files};
+use super::state_files;
 use crate::{
     error::{Error, Result},
     model::{
@@ -11,6 +11,7 @@ use crate::{
         event::{Event, Owner, Step},
         ids::{CampaignId, CommitId, TreeId, short},
         record::{self, Unreadable},
+        refs::CAMPAIGNS,
         text::{join, some_of},
     },
     sys::git::{Objects, Repo},

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS,
     campaigns::{self, Depth, History},
     ledger::Ledger,
     notes::{self, Notes},
@@ -18,6 +17,7 @@ use crate::{
         attestation::{Claim, Landing},
         event::Event,
         ids::short,
+        refs::{HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
     },
     sys::{
         git::Repo,

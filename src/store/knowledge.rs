@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    KNOWLEDGE, OWN_KNOWLEDGE,
     attest::attested,
     ledger::{self, Ledger},
 };
@@ -17,6 +16,7 @@ use crate::{
             Knowledge,
             operation::{Change, Operation},
         },
+        refs::{KNOWLEDGE, OWN_KNOWLEDGE},
     },
     sys::{
         git::{Repo, gix_id},

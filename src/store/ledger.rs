@@ -6,7 +6,6 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use gix::ObjectId;
 
-use super::REVIEWS;
 use crate::{
     error::Result,
     model::{
@@ -15,6 +14,7 @@ use crate::{
         flag::{self, Inspection},
         ids::{CommitId, Digest, FindingId, TreeId},
         record::Unreadable,
+        refs::REVIEWS,
         review::Review,
         waiver::Waiver,
     },

@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use super::{CAMPAIGNS, attest, campaigns, publish, state_files};
+use super::{attest, campaigns, publish, state_files};
 use crate::{
     error::{Error, Result},
     model::{
@@ -13,6 +13,7 @@ use crate::{
         ids::{CampaignId, CommitId},
         policy::Policy,
         record,
+        refs::CAMPAIGNS,
         text::clip,
     },
     sys::{clock, git::Repo, lock::Lock},

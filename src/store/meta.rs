@@ -1,12 +1,12 @@
 //! Meta-problems, a file for each, under a ref that `sync` never sends.
 
-use super::META;
 use crate::{
     error::Result,
     model::{
         ids::{MetaId, TreeId},
         meta::MetaProblem,
         record,
+        refs::META,
     },
     sys::git::{Edits, Objects, Repo, gix_id},
 };

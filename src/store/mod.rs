@@ -16,21 +16,12 @@ pub mod sync;
 
 use crate::{
     error::Result,
-    model::ids::{CampaignId, Digest, TaskId},
+    model::{
+        ids::{CampaignId, Digest, TaskId},
+        refs::{ATTEMPTS, CAMPAIGNS, KNOWLEDGE, NOTES, OWN_KNOWLEDGE, REQUESTS, REVIEWS},
+    },
     sys::git::Repo,
 };
-
-pub const CAMPAIGNS: &str = "refs/va-autopilot/campaigns/";
-pub const HEADS: &str = "refs/va-autopilot/heads/";
-pub const REQUESTS: &str = "refs/va-autopilot/requests/";
-pub const REVIEWS: &str = "refs/va-autopilot/reviews";
-pub const KNOWLEDGE: &str = "refs/va-autopilot/knowledge";
-pub const OWN_KNOWLEDGE: &str = "refs/va-autopilot/local/knowledge";
-pub const META: &str = "refs/va-autopilot/local/meta";
-pub const NOTES: &str = "refs/notes/va-autopilot";
-pub const REMOTES: &str = "refs/va-autopilot/local/remotes/";
-pub const SUPERSEDED: &str = "refs/va-autopilot/local/superseded/";
-pub const ATTEMPTS: &str = "refs/va-autopilot/local/attempts/";
 
 /// The start of the name of each ref that keeps a snapshot of this attempt.
 pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> String {

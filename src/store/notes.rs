@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use gix::{ObjectId, note::plumbing::State};
 
-use super::NOTES;
 use crate::{
     error::{Context, Error, Result},
     model::{
@@ -13,6 +12,7 @@ use crate::{
         gate_result::GateResult,
         ids::TreeId,
         record::Unreadable,
+        refs::NOTES,
     },
     sys::git::{Edits, Objects, Repo, gix_id},
 };

@@ -1,13 +1,14 @@
 //! What follows from a campaign's log: its branch, and the reviews and notes that any clone can look up.
 //! All of it can be redone, so a crash after a step's commit point loses nothing.
 
-use super::{HEADS, attest};
+use super::attest;
 use crate::{
     error::{Error, Result},
     model::{
         campaign::Campaign,
         event::Event,
         ids::{CommitId, short},
+        refs::HEADS,
     },
     sys::git::Repo,
 };

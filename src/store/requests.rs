@@ -1,6 +1,6 @@
 //! Requests on their way to a campaign's driver. Each has a ref of its own, so writers never contend.
 
-use super::{REQUESTS, state_files};
+use super::state_files;
 use crate::{
     error::Result,
     model::{
@@ -8,6 +8,7 @@ use crate::{
         campaign::Campaign,
         ids::{CampaignId, CommitId},
         record::{self, Unreadable},
+        refs::REQUESTS,
     },
     sys::git::{Edits, Repo},
 };

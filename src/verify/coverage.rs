@@ -17,10 +17,10 @@ use crate::{
         diff::Diff,
         finding::{Finding, FindingStatus},
         ids::{CampaignId, CommitId, DiffHash, FindingId, RecordId, short},
+        refs::REVIEWS,
         review::Judgement,
         waiver::Waiver,
     },
-    store::REVIEWS,
     sys::git::{Repo, too_shallow},
 };
 

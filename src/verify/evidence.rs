@@ -21,11 +21,11 @@ use crate::{
         finding::{Finding, fold},
         ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TreeId},
         record::Unreadable,
+        refs::{CAMPAIGNS, NOTES, REVIEWS},
         review::Review,
         waiver::Waiver,
     },
     store::{
-        CAMPAIGNS, NOTES, REVIEWS,
         campaigns::{self, Depth, History},
         ledger::Ledger,
         notes::{Line, Notes},

@@ -16,8 +16,9 @@ use crate::{
         gate_result::GateResult,
         ids::{CommitId, TreeId, short},
         record::Unreadable,
+        refs::NOTES,
     },
-    store::{NOTES, notes::Line},
+    store::notes::Line,
     sys::git::Repo,
 };
 

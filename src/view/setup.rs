@@ -6,8 +6,8 @@ use super::page::Page;
 use crate::{
     config::FILE,
     engine::{doctor::Diagnosis, init::Initialized},
-    model::{campaign::Campaign, gate::command_line, text::count},
-    store::{CAMPAIGNS, fsck::Fsck},
+    model::{campaign::Campaign, gate::command_line, refs::CAMPAIGNS, text::count},
+    store::fsck::Fsck,
 };
 
 pub fn chartered(result: &Initialized, file: &Path) -> String {

@@ -4,8 +4,11 @@ use super::page::Page;
 use crate::{
     engine::tidy::{Collected, Traces},
     hooks::HookChanges,
-    model::text::{count, join},
-    store::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS, sync::Synced},
+    model::{
+        refs::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
+        text::{count, join},
+    },
+    store::sync::Synced,
 };
 
 /// Refs by what they hold.

@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Result},
     model::{
         ids::{CommitId, Digest, short},
-        remote::is_queue_ref,
+        refs::{GUARDED, QUARANTINE},
         text::{pattern, some_of},
     },
     sys::{
@@ -23,9 +23,6 @@ use crate::{
         threads::locked,
     },
 };
-
-/// Where a ref's value is kept when it is put back.
-const QUARANTINE: &str = "refs/va-autopilot/local/quarantine/";
 
 /// A write that was listed just before we began to watch may be made just after.
 const RECENT_BYTES: u64 = 4096;
@@ -65,7 +62,7 @@ impl<'a> Tripwire<'a> {
         let (commands, seen) = Default::default();
         let mut wire = Self { repo, watched_refs: Vec::new(), hooks: None, commands, seen };
         if !sandboxed {
-            wire.watched_refs = vec!["refs/va-autopilot/".into(), "refs/notes/va-autopilot".into()];
+            wire.watched_refs = GUARDED.map(String::from).into();
             wire.watched_refs.extend(branch.map(|branch| format!("refs/heads/{branch}")));
             let elsewhere = repo.config(&["--type=path", "core.hooksPath"])?;
             let top = repo.checkout().unwrap_or(&repo.git_dir);
@@ -99,9 +96,7 @@ impl<'a> Tripwire<'a> {
     }
 
     fn refs(&self) -> Result<BTreeMap<String, CommitId>> {
-        let mut refs = self.repo.refs_matching(&Vec::from_iter(self.watched_refs.iter().map(String::as_str)))?;
-        refs.retain(|name, _| !is_queue_ref(name));
-        Ok(refs)
+        self.repo.refs_matching(&Vec::from_iter(self.watched_refs.iter().map(String::as_str)))
     }
 
     fn commands(&self) -> Result<BTreeMap<String, Digest>> {

@@ -145,6 +145,20 @@ fn of_two_drivers_started_at_once_one_runs_and_git_gc_does_not_disturb_it() {
 }
 
 #[test]
+fn a_write_that_loses_its_directory_to_git_gc_is_tried_again() {
+    let world = World::new();
+    fs::rename(world.outside("bin/git"), world.outside("git")).unwrap();
+    world.script(
+        "../bin/git",
+        r#"case "$*" in *write-tree*) mkdir "$WORLD/lost" 2>/dev/null && {
+            echo 'error: unable to create temporary file: No such file or directory' >&2; exit 128; }
+        esac; exec "$WORLD/git" "$@""#,
+    );
+    finish(world.start(&[task("a", "")])).exits(0);
+    assert!(world.outside("lost").exists() && world.runs_of("implementer") == 1);
+}
+
+#[test]
 fn an_agent_that_never_reads_a_huge_prompt_or_hangs_after_its_result_ends_cleanly() {
     let world = World::new();
     world.write(

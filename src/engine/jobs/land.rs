@@ -3,8 +3,7 @@
 use super::Offer;
 use crate::{
     error::{Error, Result},
-    model::{attestation::Landing, event::Event, message, protocol::Protocol, review::Judgement},
-    store::HEADS,
+    model::{attestation::Landing, event::Event, message, protocol::Protocol, refs::HEADS, review::Judgement},
     sys::git::Repo,
     verify::protocol,
 };

@@ -21,9 +21,9 @@ use crate::{
         ids::Digest,
         plan::Plan,
         profile::Dialect,
+        refs::KNOWLEDGE,
         role::Role,
     },
-    store::KNOWLEDGE,
     workspace::{Use, Workspace},
 };
 

@@ -15,7 +15,7 @@ use crate::{
     model::{
         ids::{CommitId, JobId},
         record,
-        remote::{JOBS, SOURCES},
+        refs::{JOBS, SOURCES},
         text::some_of,
         time::Period,
     },

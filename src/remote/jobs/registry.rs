@@ -11,7 +11,8 @@ use crate::{
     model::{
         ids::{CommitId, JobId, WorkerId},
         record,
-        remote::{Class, Resources, WORKERS},
+        refs::WORKERS,
+        remote::{Class, Resources},
         time::Time,
     },
     sys::{clock, git::Edits},

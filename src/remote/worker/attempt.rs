@@ -19,7 +19,8 @@ use crate::{
         gate_result::{GateResult, Outcome},
         ids::{JobId, Key},
         policy::WorkspacePolicy,
-        remote::{CHECKPOINT_HOME, SOURCES},
+        refs::SOURCES,
+        remote::CHECKPOINT_HOME,
         text::{clip, display_as_json, some_of},
     },
     remote::{

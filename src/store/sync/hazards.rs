@@ -2,8 +2,10 @@
 
 use crate::{
     error::Result,
-    model::gate::command_line,
-    store::{CAMPAIGNS, NOTES, REVIEWS},
+    model::{
+        gate::command_line,
+        refs::{CAMPAIGNS, NOTES, REVIEWS},
+    },
     sys::git::Repo,
 };
 

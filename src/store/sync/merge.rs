@@ -6,9 +6,9 @@ use crate::{
     model::{
         ids::{CampaignId, CommitId, TreeId},
         record::Unreadable,
+        refs::{CAMPAIGNS, KNOWLEDGE, NOTES, REVIEWS},
     },
     store::{
-        CAMPAIGNS, KNOWLEDGE, NOTES, REVIEWS,
         campaigns::{self, Depth},
         log,
         notes::{self, Notes},

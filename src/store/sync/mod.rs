@@ -11,11 +11,11 @@ pub use hazards::hazards;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REMOTES, REQUESTS, REVIEWS};
 use crate::{
     error::{Error, Result},
     model::{
         ids::{CampaignId, CommitId, RecordId},
+        refs::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REMOTES, REQUESTS, REVIEWS},
         text::some_of,
     },
     sys::{

@@ -8,8 +8,9 @@ use crate::{
     model::{
         campaign::{Campaign, CampaignState},
         ids::CommitId,
+        refs::{CAMPAIGNS, HEADS},
     },
-    store::{CAMPAIGNS, HEADS, campaigns},
+    store::campaigns,
     sys::git::{Repo, Update},
 };
 

@@ -11,9 +11,9 @@ use crate::{
         campaign::Campaign,
         event::runs_in,
         ids::{CampaignId, CommitId, RecordId, short},
+        refs::{CAMPAIGNS, HEADS, REMOTES, SUPERSEDED},
     },
     store::{
-        CAMPAIGNS, HEADS, REMOTES, SUPERSEDED,
         campaigns::{self, Depth, History},
         publish, requests,
     },

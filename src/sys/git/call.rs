@@ -8,7 +8,7 @@ use std::{
     path::Path,
     process::{Child, Command, Output, Stdio},
     str::FromStr,
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread,
     time::Duration,
 };
@@ -52,6 +52,9 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
+/// What git says when `git gc` removes an emptied directory just as git puts an object there.
+const LOST_TO_GC: &str = "unable to create temporary file: No such file or directory";
+
 pub fn forget_repository(command: &mut Command) {
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
@@ -62,7 +65,7 @@ pub struct Git {
     command: Command,
     /// The first argument, for messages.
     name: Option<String>,
-    input: Vec<u8>,
+    input: Arc<[u8]>,
     deadline: Option<Period>,
     held: Option<File>,
 }
@@ -74,7 +77,7 @@ impl Git {
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
         // Replace refs and grafts could make git show one history while another is stored.
         command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "");
-        Self { command, name: None, input: Vec::new(), deadline: Some(Period::minutes(30)), held: None }
+        Self { command, name: None, input: Arc::default(), deadline: Some(Period::minutes(30)), held: None }
     }
 
     /// `git config`, without our own settings laid over the user's.
@@ -129,7 +132,7 @@ impl Git {
     }
 
     pub fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
-        self.input = input.into();
+        self.input = input.into().into();
         self
     }
 
@@ -163,13 +166,23 @@ impl Git {
 
     /// Runs git, and leaves its exit status to the caller.
     pub fn output(&mut self) -> Result<Output> {
+        let mut output = self.try_once()?;
+        for _ in 0..2 {
+            if !output.status.success() && output.stderr.contains_str(LOST_TO_GC) {
+                output = self.try_once()?;
+            }
+        }
+        Ok(output)
+    }
+
+    fn try_once(&mut self) -> Result<Output> {
         let name = format!("git {}", self.name.as_deref().unwrap_or_default());
         // In its own group, Ctrl-C cannot stop it halfway through a write, and a deadline ends its helpers too.
         if self.deadline.is_some() {
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
         }
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        match self.held.take() {
+        match self.held.as_ref().and_then(|lock| lock.try_clone().ok()) {
             Some(lock) if self.input.is_empty() => self.command.stdin(lock),
             Some(lock) => self.command.stdout(lock),
             None => &mut self.command,
@@ -178,9 +191,8 @@ impl Git {
             self.command.get_args().skip_while(|argument| Some(*argument) != self.name.as_deref().map(OsStr::new));
         tracing::debug!(arguments = ?Vec::from_iter(own.map(|word| Redactor::of_shapes().text(&word.to_string_lossy()))), "git");
         let mut child = self.command.spawn().context(format!("cannot run {name}"))?;
-        if let Some((mut stdin, input)) =
-            child.stdin.take().zip(Some(std::mem::take(&mut self.input)).filter(|input| !input.is_empty()))
-        {
+        if let Some(mut stdin) = child.stdin.take().filter(|_| !self.input.is_empty()) {
+            let input = self.input.clone();
             thread::spawn(move || stdin.write_all(&input));
         }
         let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));

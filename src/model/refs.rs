@@ -1,0 +1,22 @@
+//! The names of our refs. `docs/storage.md` says what each holds.
+
+pub const CAMPAIGNS: &str = "refs/va-autopilot/campaigns/";
+pub const HEADS: &str = "refs/va-autopilot/heads/";
+pub const REQUESTS: &str = "refs/va-autopilot/requests/";
+pub const REVIEWS: &str = "refs/va-autopilot/reviews";
+pub const KNOWLEDGE: &str = "refs/va-autopilot/knowledge";
+pub const OWN_KNOWLEDGE: &str = "refs/va-autopilot/local/knowledge";
+pub const META: &str = "refs/va-autopilot/local/meta";
+pub const NOTES: &str = "refs/notes/va-autopilot";
+pub const REMOTES: &str = "refs/va-autopilot/local/remotes/";
+pub const SUPERSEDED: &str = "refs/va-autopilot/local/superseded/";
+pub const ATTEMPTS: &str = "refs/va-autopilot/local/attempts/";
+pub const QUARANTINE: &str = "refs/va-autopilot/local/quarantine/";
+pub const JOBS: &str = "refs/va-autopilot/jobs/";
+pub const SOURCES: &str = "refs/va-autopilot/sources/";
+pub const WORKERS: &str = "refs/va-autopilot/workers/";
+
+/// What no agent or gate may write. Workers write the queue's refs at any time. An attempt's ref only keeps a commit
+/// that the log names, and listing them all after each job would slow a long campaign.
+pub const GUARDED: [&str; 11] =
+    [CAMPAIGNS, HEADS, REQUESTS, REVIEWS, KNOWLEDGE, OWN_KNOWLEDGE, META, NOTES, REMOTES, SUPERSEDED, QUARANTINE];
