@@ -93,7 +93,7 @@ pub fn cost(mut command: Command) -> Cost {
     let status = format!("/proc/{}/status", child.id());
     let peak_kib = move || -> Option<f64> {
         let status = fs::read_to_string(&status).ok()?;
-        thread::sleep(Duration::from_millis(1).max(started.elapsed() / 200));
+        thread::sleep((started.elapsed() / 200).clamp(Duration::from_millis(1), Duration::from_millis(10)));
         status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
     };
     let watcher = thread::spawn(move || std::iter::from_fn(peak_kib).last().unwrap_or_default());

@@ -97,6 +97,10 @@ pub fn assemble(pieces: &[(Location, Part)], whole: &Digest, path: &Path, force:
         if digest != part.sha256 {
             return Err(damaged(object, Damage::WrongDigest));
         }
+        file.sync_data().context(&what)?;
+        // The next part then reuses these pages. Filling the page cache is slower, most of all in a virtual machine.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
         pump.keep();
         failpoint::here();
     }
