@@ -16,10 +16,6 @@ const READ_FILES: &[&str] = &[
     "build.gradle", "jest.config.js", ".mocharc.yml", "setup.cfg", "Cargo.toml", "conftest.py", "a.snap",
 ];
 
-fn everywhere(text: &str) -> Files {
-    READ_FILES.iter().map(|path| (path.to_string(), text.to_owned())).collect()
-}
-
 #[test]
 fn a_test_file_that_is_cut_short_or_scrambled_is_judged_without_a_panic() {
     for project in [rust::PROJECT, python::PROJECT, javascript::PROJECT, go::PROJECT, java::PROJECT] {
@@ -37,17 +33,34 @@ fn a_test_file_that_is_cut_short_or_scrambled_is_judged_without_a_panic() {
     }
 }
 
-#[test]
-fn deep_nesting_ends_and_hides_nothing_else() {
-    let openings = "#[test] fn a() {\ndef test_a():\n it('a', () => {\nfunc TestA(t *testing.T) {\n @Test void a() {\n";
+fn assert_nesting_ends_and_hides_nothing_else(starts: &[(&str, &str)]) {
     for piece in ["(", "{", "[{a:", "if (a) ", "else ", "!", "not ", "<a>", "a.", "$(", "`${", "if a:", "\\", "\0é'"] {
-        for start in ["", openings, "it('a', () => { assert("] {
-            let [mut before, after] = [3_000, 3_001].map(|n| everywhere(&format!("{start}{}", piece.repeat(n))));
-            before.insert("test_b.py".to_owned(), "def test_b():\n    assert f() == 1\n".to_owned());
-            let hits = hits_between(&before, &after, EVERY_RUNNER);
-            assert!(hits.iter().any(|hit| hit.path == "test_b.py"), "{piece}");
-        }
+        let nested = |depth| -> Files {
+            starts.iter().map(|(path, start)| (path.to_string(), format!("{start}{}", piece.repeat(depth)))).collect()
+        };
+        let mut before = nested(3_000);
+        before.insert("test_b.py".to_owned(), "def test_b():\n    assert f() == 1\n".to_owned());
+        let hits = hits_between(&before, &nested(3_001), EVERY_RUNNER);
+        assert!(hits.iter().any(|hit| hit.path == "test_b.py"), "{piece}");
     }
+}
+
+#[test]
+fn deep_nesting_at_the_top_of_a_file() {
+    assert_nesting_ends_and_hides_nothing_else(&Vec::from_iter(READ_FILES.iter().map(|path| (*path, ""))));
+}
+
+#[test]
+fn deep_nesting_in_a_test() {
+    assert_nesting_ends_and_hides_nothing_else(&[
+        ("tests/a.rs", "#[test] fn a() {\n"),
+        ("test_a.py", "def test_a():\n "),
+        ("conftest.py", "def pytest_configure():\n "),
+        ("a.test.js", "it('a', () => {\n"),
+        ("b.test.js", "it('a', () => { assert("),
+        ("a_test.go", "func TestA(t *testing.T) {\n"),
+        ("ATest.java", "class ATest { @Test void a() {\n"),
+    ]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use std::{
 };
 
 pub use outcome::Outcome;
+use rustix::fs::{StatVfs, StatVfsMountFlags, statvfs};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -26,6 +27,8 @@ const PROGRAMS: &str = "git ssh-keygen sh basename cat chmod cp cut dirname env 
 
 /// Let through, so that the whole suite can run on SHA-256 or reftable repositories.
 const REPOSITORY_FORMATS: [&str; 2] = ["GIT_DEFAULT_HASH", "GIT_DEFAULT_REF_FORMAT"];
+
+const MEMORY: &str = "/dev/shm";
 
 /// Fails when any text file says `broken`.
 pub const GATE: &str = "[[gates]]\nname = \"test\"\nshell = \"! grep -s broken *.txt\"\n";
@@ -60,7 +63,7 @@ impl World {
     }
 
     pub fn without_repository() -> Self {
-        let root = Arc::new(tempfile::Builder::new().prefix("autopilot test ").tempdir().unwrap());
+        let root = Arc::new(tempfile::Builder::new().prefix("autopilot test ").tempdir_in(scratch()).unwrap());
         let at = |name: &str| root.path().canonicalize().unwrap().join(name);
         ["bin", "home", "prompts", "repo", "tmp"].iter().for_each(|name| fs::create_dir(at(name)).unwrap());
         for program in PROGRAMS.split_whitespace() {
@@ -259,6 +262,13 @@ impl World {
         self.run(&["fsck"]).exits(0);
         self.git(&["fsck", "--strict", "--no-dangling"]);
     }
+}
+
+/// Worlds are a quarter quicker in memory. The benchmark must wait for a disk, and a container may offer too little.
+fn scratch() -> PathBuf {
+    let is_fit =
+        |room: StatVfs| room.f_bavail * room.f_frsize > 2 << 30 && !room.f_flag.contains(StatVfsMountFlags::NOEXEC);
+    if cfg!(debug_assertions) && statvfs(MEMORY).is_ok_and(is_fit) { MEMORY.into() } else { std::env::temp_dir() }
 }
 
 /// A task whose scope is `ID.txt`, unless `rest` gives one.
