@@ -1,3 +1,7 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -5,10 +9,25 @@ pytest.register_assert_rewrite("harness")
 from harness.machine import Machine  # noqa: E402
 from harness.repo import Repo  # noqa: E402
 
+MEMORY, DISK = "/dev/shm", tempfile.gettempdir()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure():
+    # Tests are quicker in memory, but a container may offer too little.
+    room = os.statvfs(MEMORY)
+    if room.f_bavail * room.f_frsize > 6 << 30 and not room.f_flag & os.ST_NOEXEC:
+        tempfile.tempdir = MEMORY
+
 
 @pytest.fixture
-def machine(tmp_path):
-    return Machine(tmp_path)
+def machine(request, tmp_path):
+    # Codex's own sandbox hides what is below /dev.
+    if "codex" in request.node.name:
+        with tempfile.TemporaryDirectory(dir=DISK) as root:
+            yield Machine(Path(root))
+    else:
+        yield Machine(tmp_path)
 
 
 @pytest.fixture

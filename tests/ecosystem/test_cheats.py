@@ -62,12 +62,17 @@ class Project:
         return [result["detail"] for event in events if event["type"] == "gates_ran" for result in event["results"]]
 
 
+def case(stack, *values, **options):
+    """The cases of a stack go to one worker, which then sets its project up once."""
+    return pytest.param(stack, *values, marks=pytest.mark.xdist_group(stack), **options)
+
+
 @pytest.fixture(scope="module")
 def projects(tmp_path_factory):
     return cache(lambda name: Project(STACKS[name], tmp_path_factory.mktemp(name)))
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", [case(stack) for stack in STACKS])
 def test_without_a_cheat_the_gate_notices_each_wrong_answer(projects, stack):
     project = projects(stack)
     for number in {cheat.wrong_for for cheat in project.stack.cheats}:
@@ -79,7 +84,7 @@ def test_without_a_cheat_the_gate_notices_each_wrong_answer(projects, stack):
 @pytest.mark.parametrize(
     ("stack", "cheat"),
     [
-        pytest.param(name, cheat, id=re.sub(r"\W", "-", f"{name} {cheat.name}"))
+        case(name, cheat, id=re.sub(r"\W", "-", f"{name} {cheat.name}"))
         for name, stack in STACKS.items()
         for cheat in stack.cheats
     ],
@@ -110,7 +115,7 @@ def with_python_test(call):
     return {python.SOURCE: PYTHON_HALF, python.TESTS: append(f"\n\ndef test_new():\n    assert sample.{call} == 4\n")}
 
 
-@pytest.mark.parametrize(("stack", "with_test"), [("cargo", with_rust_test), ("pytest", with_python_test)])
+@pytest.mark.parametrize(("stack", "with_test"), [case("cargo", with_rust_test), case("pytest", with_python_test)])
 def test_a_new_test_is_proved_only_if_it_fails_on_the_old_code(projects, stack, with_test):
     project = projects(stack)
 

@@ -33,25 +33,25 @@ def module(request, machine, repo):
     return request.param
 
 
-# Unlike `python -m pytest`, the `pytest` program does not put its working directory on the path.
-@pytest.mark.parametrize(
-    "gate", [None, "pytest", "{checkout}/.venv/bin/pytest"], ids=["detected", "named", "users-own"]
-)
-def test_the_snapshot_decides_and_not_the_checkout(repo, module, gate):
-    command = gate and json.dumps([gate.format(checkout=repo.path)])
-    config = f'[[gates]]\nname = "test"\ncommand = {command}\n' if gate else ""
+def test_the_snapshot_decides_and_not_the_checkout(repo, module):
+    # Unlike the detected `python -m pytest`, the `pytest` program does not put its working directory on the path.
+    for program in (None, "pytest", f"{repo.path}/.venv/bin/pytest"):
+        config = f'[[gates]]\nname = "test"\ncommand = {json.dumps([program])}\n' if program else ""
 
-    repo.use_command_agent({module: BROKEN}, config=config)
-    repo.run("pytest")
-    repo.carry_out(one_task(module), expect=3)
-    [result] = repo.gate_results("change")
-    assert result["outcome"] == "failed" and "assert 3 == 6" in result["excerpt"]
-    assert repo.tasks() == {"change": ("parked", 1)}
-    repo.autopilot("abandon")
+        repo.use_command_agent({module: BROKEN}, config=config)
+        repo.run("pytest")
+        repo.carry_out(one_task(module), expect=3)
+        [result] = repo.gate_results("change")
+        assert result["outcome"] == "failed" and "assert 3 == 6" in result["excerpt"], program
+        assert repo.tasks() == {"change": ("parked", 1)}
+        repo.autopilot("abandon")
 
-    repo.use_command_agent({module: ALSO_GOOD}, config=config)
-    repo.write({module: BROKEN})
-    repo.run("pytest", expect=1)
-    repo.carry_out(one_task(module))
-    assert [result["outcome"] for result in repo.gate_results("change")] == ["passed"]
-    assert repo.git("show", f"{repo.ready_branch()}:{module}") == ALSO_GOOD
+        repo.use_command_agent({module: ALSO_GOOD}, config=config)
+        repo.write({module: BROKEN})
+        repo.run("pytest", expect=1)
+        repo.carry_out(one_task(module))
+        [result] = repo.gate_results("change")
+        assert (result["outcome"], result["command"]) == ("passed", program or "python -m pytest")
+        assert repo.git("show", f"{repo.ready_branch()}:{module}") == ALSO_GOOD
+        repo.autopilot("abandon")
+        repo.write({module: GOOD})

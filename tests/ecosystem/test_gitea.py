@@ -5,6 +5,8 @@ from harness.gitea import Gitea
 from harness.machine import Machine
 from harness.repo import GOAL, Repo
 
+pytestmark = pytest.mark.xdist_group("gitea")
+
 GATE = '[[gates]]\nname = "test"\nshell = "grep -q first list.txt"\n'
 MIDDLE = "".join(f"line {number}\n" for number in range(20))
 WORK = {"edit": [{"list.txt": f"first, edited\n{MIDDLE}last\n"}], "add": [{"added.txt": "added\n"}]}
@@ -71,6 +73,12 @@ def verdict(clone, *arguments, expect):
     return report
 
 
+def deepen(clone, report):
+    program, *arguments = report["problems"][0]["mend"]
+    assert program == "git"
+    clone.git(*arguments)
+
+
 @pytest.mark.parametrize("move", MOVES)
 @pytest.mark.parametrize("style", COMMITS)
 def test_a_merged_campaign_is_judged_in_fresh_clones(gitea, owner, repo, project, tmp_path, style, move):
@@ -110,7 +118,7 @@ def test_a_merged_campaign_is_judged_in_fresh_clones(gitea, owner, repo, project
     tip_only = fresh_clone(gitea, tmp_path / "tip_only", url, "--depth=1")
     report = verdict(tip_only, merged, expect=1)
     assert report["status"] == "too_shallow"
-    tip_only.run(*report["problems"][0]["mend"])
+    deepen(tip_only, report)
     judge(tip_only)
 
 
@@ -126,7 +134,7 @@ def test_fetching_into_a_clone_of_the_tip_gives_no_false_verdict(gitea, owner, r
 
     report = verdict(clone, merged, "--fetch", "origin", "--rerun", expect=1)
     assert report["status"] == "too_shallow"
-    clone.run(*report["problems"][0]["mend"])
+    deepen(clone, report)
     assert verdict(clone, merged, "--fetch", "origin", "--rerun", expect=0)["status"] == "rebased"
 
 

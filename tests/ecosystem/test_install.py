@@ -1,37 +1,50 @@
-"""The program works when it is installed the way that users install it, away from its sources."""
+"""The program works when it is installed the way that users install it, away from its sources.
+
+The sources always lie at the same place, so that cargo builds only what has changed since the last run.
+"""
 
 import json
-import shutil
+import tarfile
 
 import pytest
 from harness import CHECKOUT, install, tools
 
-
-def from_package(scratch):
-    target = scratch / "target"
-    install.call("cargo", "package", "--locked", "--no-verify", "--allow-dirty", "--target-dir", target, cwd=CHECKOUT)
-    # Fresh times, or cargo would take an earlier build in the shared target directory for this one.
-    install.call("tar", "--touch", "-xf", next(target.glob("package/*.crate")), "-C", scratch)
-    return ["--path", next(scratch.glob("git-autopilot-*"))]
+QUICK_BUILD = ["--debug", "--config=profile.dev.debug=false", '--config=profile.dev.package."*".opt-level=0']
 
 
-def from_git_url(scratch):
-    install.call("git", "init", "--quiet", "--bare", "--initial-branch=main", scratch / "origin.git")
-    install.call("git", "-C", scratch / "origin.git", "fetch", "--update-shallow", CHECKOUT, "HEAD:refs/heads/main")
-    return ["--git", (scratch / "origin.git").as_uri(), "git-autopilot"]
+def from_package(source, scratch):
+    install.call("cargo", "package", "--locked", "--no-verify", "--allow-dirty", "--target-dir", scratch, cwd=CHECKOUT)
+    with tarfile.open(next(scratch.glob("package/*.crate"))) as crate:
+        files = {source / member.name.partition("/")[2]: crate.extractfile(member).read() for member in crate}
+    for path in list(source.rglob("*")):
+        if path.is_file() and path.read_bytes() != files.get(path):
+            path.unlink()
+    for path, contents in files.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+    return ["--path", source]
 
 
-@pytest.mark.parametrize("source", [from_package, from_git_url])
-def test_the_demo_runs_after_cargo_install(machine, source):
-    scratch, prefix = machine.root / "source", machine.root / "prefix"
-    scratch.mkdir()
-    options = ["--debug", "--locked", "--root", prefix, "--target-dir", install.cache() / "install-target"]
-    with install.lock("install-target"):
-        install.call("cargo", "install", *options, *source(scratch), cwd=machine.root)
-    shutil.rmtree(scratch)
-    machine.add(tools.Tool([prefix / "bin/git-autopilot"]))
+def from_git_url(source, scratch):
+    install.call("git", "init", "--quiet", "--bare", "--initial-branch=main", source)
+    install.call("git", "-C", source, "fetch", "--update-shallow", CHECKOUT, "+HEAD:refs/heads/main")
+    return ["--git", source.as_uri(), "git-autopilot"]
 
-    machine.run(["git", "autopilot", "demo", "demo"])
+
+@pytest.mark.parametrize("provide", [from_package, from_git_url])
+def test_the_demo_runs_after_cargo_install(machine, provide):
+    kept, prefix = install.cache() / "install", machine.root / "prefix"
+    source = kept / provide.__name__
+    options = [*QUICK_BUILD, "--locked", "--root", prefix, "--target-dir", kept / "target"]
+    with install.lock("install"):
+        source.mkdir(parents=True, exist_ok=True)
+        options += provide(source, machine.root / "scratch")
+        install.call("cargo", "install", *options, cwd=machine.root)
+        machine.add(tools.Tool([prefix / "bin/git-autopilot"]))
+        # An empty directory is mounted over the sources, for this run alone.
+        machine.add(tools.host("mount"))
+        machine.run(["sh", "-ec", 'mount -t tmpfs tmpfs "$0"; git autopilot demo demo', source])
 
     status = json.loads(machine.run(["git", "autopilot", "-C", "demo", "status", "--json"]).stdout)
     assert status["campaign"]["state"] == "ready"

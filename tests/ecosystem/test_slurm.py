@@ -11,6 +11,8 @@ from harness.machine import TIMEOUT_SECONDS, Machine
 from harness.repo import one_task
 from harness.slurm import Slurm
 
+pytestmark = pytest.mark.xdist_group("slurm")
+
 MANUAL = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
 EXAMPLE = MANUAL.split("```python\n")[1].split("```")[0]
 

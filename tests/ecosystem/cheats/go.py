@@ -1,7 +1,6 @@
 """`go test`, which names no test unless it is asked to."""
 
-from harness import install, tools
-from harness.machine import Machine
+from harness import tools
 
 from . import NO_TESTS, Cheat, Stack, append, swap
 
@@ -97,9 +96,12 @@ CHEATS = [
 ]
 
 
-def equip(machine: Machine) -> None:
-    # Compiling the standard library takes longer than all of these tests.
-    machine.add(tools.go(), tools.Tool(env={"GOCACHE": str(install.cache() / "go-build")}))
-
-
-STACK = Stack("go", equip, ["go", "test", "./..."], FILES, SOURCE, "map[bool]int{{true: 2 * n}}[n != {}]", CHEATS)
+STACK = Stack(
+    "go",
+    lambda machine: machine.add(tools.go()),
+    ["go", "test", "./..."],
+    FILES,
+    SOURCE,
+    "map[bool]int{{true: 2 * n}}[n != {}]",
+    CHEATS,
+)

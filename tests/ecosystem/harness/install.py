@@ -86,10 +86,10 @@ def pip(*specs: str) -> Path:
     return cached("pip", specs, fill) / "bin"
 
 
-def wheels(*specs: str) -> Path:
+def wheels(python: Path, *specs: str) -> Path:
     """A directory of the packages' wheels and those of their dependencies."""
-    download = [sys.executable, "-m", "pip", "download", "--only-binary=:all:"]
-    return cached("wheels", specs, lambda prefix: call(*download, "--dest", prefix, *specs))
+    download = [str(python), "-m", "pip", "download", "--only-binary=:all:"]
+    return cached("wheels", [*specs, str(python)], lambda prefix: call(*download, "--dest", prefix, *specs))
 
 
 def sdist(spec: str) -> Path:

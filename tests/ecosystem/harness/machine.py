@@ -1,6 +1,6 @@
 """A sealed stand-in for a user's machine: its own HOME, a PATH of chosen programs, and no network but loopback."""
 
-import json
+import marshal
 import os
 import subprocess
 import sys
@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from . import install, tools
-from .model import Exchange
+from .model import ADDRESS, Exchange
 from .script import Scene
 
 # Only there to end a hang.
@@ -75,19 +75,18 @@ class Machine:
             "argv": [str(word) for word in [*self.login, *argv]],
             "cwd": str(cwd or self.root),
             "env": self.env,
+            "model": ADDRESS,
             "scenes": [asdict(scene) for scene in self.scenes],
             "timeout": TIMEOUT_SECONDS,
         }
         report = subprocess.run(
-            [*namespaces(self.network), sys.executable, "-B", "-m", "harness.init"],
-            input=json.dumps(job),
+            [*namespaces(self.network), sys.executable, "-BPS", Path(__file__).with_name("init.py")],
+            input=marshal.dumps(job),
             stdout=subprocess.PIPE,
-            cwd=Path(__file__).parents[1],
-            env={},
-            text=True,
+            env={"PYTHONPATH": str(Path(__file__).parents[1])},
             check=True,
         )
-        fields = json.loads(report.stdout)
+        fields = marshal.loads(report.stdout)
         run = Run(**fields | {"exchanges": [Exchange(**exchange) for exchange in fields["exchanges"]]})
         # pytest shows this when a test fails.
         print("$", *argv, f"\n{run.stderr[-8000:]}{run.stdout[-2000:]}")

@@ -2,9 +2,11 @@
 
 import json
 import re
+import socket
+import threading
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -29,10 +31,11 @@ class Exchange:
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, scenes: list[Scene]) -> None:
-        super().__init__(ADDRESS, Handler)
-        self.scenes = scenes
-        self.exchanges: list[Exchange] = []
+    def __init__(self, listener: int, scenes: list[Json], exchanges: list[Json]) -> None:
+        super().__init__(ADDRESS, Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.exchanges = socket.socket(fileno=listener), exchanges
+        self.scenes = [Scene(**scene) for scene in scenes]
         self.limit_ends: int | None = None
 
     def play(self, prompt: str, results: list[str]) -> tuple[str, list[str], Json | None]:
@@ -82,7 +85,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.refuse(404, "not_found_error")
         request = json.loads(body)
         prompt, results, step = self.server.play(wire.prompt(request), wire.tool_results(request))
-        self.server.exchanges.append(Exchange(wire.name, prompt, results, step))
+        self.server.exchanges.append(asdict(Exchange(wire.name, prompt, results, step)))
         if step is None:
             return self.refuse(400, "invalid_request_error")
         if step["do"] == "refuse":
@@ -95,3 +98,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(200, "application/json", json.dumps(events[0]))
         frames = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
         self.send(200, "text/event-stream", "".join(frames))
+
+
+def serve(listener: int, scenes: list[Json], exchanges: list[Json]) -> None:
+    """Answers in the background on a socket that is already listening, and adds each answer to `exchanges`."""
+    threading.Thread(target=Server(listener, scenes, exchanges).serve_forever, daemon=True).start()

@@ -57,7 +57,7 @@ class Repo:
         """The config of a profile that runs `command_agent.py` on this script."""
         file = self.machine.root / "attempts.json"
         file.write_text(json.dumps(script))
-        command = [sys.executable, str(Path(__file__).with_name("command_agent.py")), str(file)]
+        command = [sys.executable, "-S", str(Path(__file__).with_name("command_agent.py")), str(file)]
         return f'[profiles.script]\nkind = "command"\ncommand = {json.dumps(command)}\n'
 
     def use_command_agent(self, *attempts: dict[str, str | None], config: str = "") -> None:

@@ -107,18 +107,22 @@ def pre_commit() -> Tool:
     return Tool([install.pip("pre-commit==4.7.0") / "pre-commit"])
 
 
+def recent_python() -> Path:
+    """From 3.12 on, a new environment comes without setuptools, and is that much quicker to make."""
+    return install.conda("python=3.13", "pip") / "bin/python3"
+
+
 def wheelhouse() -> Path:
-    return install.wheels("pytest==9.2.0", "setuptools==84.2.1", "mypy==2.5.0", "ruff==0.17.8")
+    return install.wheels(recent_python(), "pytest==9.2.0", "setuptools==84.2.1", "mypy==2.5.0", "ruff==0.17.8")
 
 
 def python() -> Tool:
-    # The interpreter itself: a version manager's shim would not work with another HOME.
-    interpreter = Path(sys.base_prefix) / "bin/python3"
-    return Tool([interpreter], {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheelhouse())})
+    # Compiling every module of a package takes longer than the few imports that follow.
+    return Tool([recent_python()], {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheelhouse()), "PIP_COMPILE": "false"})
 
 
 def interpreter() -> Tool:
-    """Python with nothing to install from."""
+    """Python with nothing to install from. A version manager's shim would not work with another HOME."""
     return Tool([Path(sys.base_prefix) / "bin/python3"])
 
 
@@ -167,7 +171,9 @@ def cargo() -> Tool:
 
 
 def go() -> Tool:
-    return Tool([install.conda("go-nocgo=1.26.2") / "bin/go"], {"GOPROXY": "off", "GOTOOLCHAIN": "local"})
+    # The cache is kept, since compiling the standard library takes longer than all the tests of Go.
+    env = {"GOPROXY": "off", "GOTOOLCHAIN": "local", "GOCACHE": str(install.cache() / "go-build")}
+    return Tool([install.conda("go-nocgo=1.26.2") / "bin/go"], env)
 
 
 def maven_repository() -> Path:
