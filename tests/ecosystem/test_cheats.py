@@ -36,7 +36,8 @@ class Project:
             (self.scratch / name).unlink()
         write_files(self.scratch, files)
         self.written = files
-        return self.machine.run(self.stack.gate, self.scratch, expect)
+        # Bytecode is trusted by size and whole seconds, so it could stand in for a file that has changed.
+        return self.machine.run(["env", "PYTHONDONTWRITEBYTECODE=1", *self.stack.gate], self.scratch, expect)
 
     def campaign(self, files, expect, **options):
         """The status after an agent has turned the project into these files."""
