@@ -1,6 +1,6 @@
 //! One JSON or YAML file of another tool's, with errors that name the file and the field.
 
-use std::{fmt::Display, fs, path::Path};
+use std::{fmt::Display, path::Path};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -30,10 +30,7 @@ pub fn name_of(top: &Path, path: &Path) -> String {
 }
 
 pub fn text(top: &Path, path: &Path) -> Result<String> {
-    let name = name_of(top, path);
-    let bytes =
-        fs::read(path).map_err(|cause| Error::usage(format!("cannot read {name}: {cause}")).hint("check its path"))?;
-    files::decode_within(&bytes, MAX_BYTES).map_err(|error| error.within(name))
+    files::read_within(path, &name_of(top, path), MAX_BYTES)
 }
 
 /// To these tools, null and absent are the same.

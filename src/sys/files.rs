@@ -17,20 +17,25 @@ use crate::{
 
 /// Reads a goal, config, plan or prompt. `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_within(path, &path.display().to_string(), MAX_BYTES)
+}
+
+/// Reads no further than it takes to know that the file is too large. Errors call it `name`.
+pub fn read_within(path: &Path, name: &str, limit: usize) -> Result<String> {
     let source: io::Result<Box<dyn Read>> =
         if path == "-" { Ok(Box::new(io::stdin())) } else { fs::File::open(path).map(|file| Box::new(file) as _) };
     let mut bytes = Vec::new();
     source
-        .and_then(|source| source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Error::usage(format!("cannot read {}: {cause}", path.display())))?;
-    decode_text(&bytes).map_err(|error| error.within(path.display()))
+        .and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| Error::usage(format!("cannot read {name}: {cause}")).hint("check its path"))?;
+    decode_within(&bytes, limit).map_err(|error| error.within(name))
 }
 
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
     decode_within(bytes, MAX_BYTES)
 }
 
-pub fn decode_within(bytes: &[u8], limit: usize) -> Result<String> {
+fn decode_within(bytes: &[u8], limit: usize) -> Result<String> {
     if bytes.len() > limit {
         return Err(
             Error::usage(format!("the file is over the limit of {} MiB", limit >> 20)).hint("shorten or split it")

@@ -2,6 +2,9 @@
 
 use std::fs::File;
 
+use serde_json::json;
+use zip::{ZipWriter, write::SimpleFileOptions};
+
 use crate::{
     charters::{charter, milestone},
     support::{Outcome, World, finish, task},
@@ -27,6 +30,8 @@ fn files_of_any_size_are_refused_unread() {
     }
     capped(&world, &["do", "--file", "/dev/zero"]).exits(2).says("1 MiB");
     capped(&world, &["review", "--file", "../huge.toml"]).exits(2).says("1 MiB");
+    huge(&world, "project.yaml");
+    capped(&world, &["import"]).exits(2).says("project.yaml").says("64 MiB");
     capped(&world, &["bundle", "verify", "../huge.toml"]).exits(1).says("1 GiB");
     capped(&world, &["data", "split", "../huge.toml", "key", "--part-size", "1MB"]).exits(2).says("5000 parts");
     assert!(world.calls().is_empty());
@@ -68,4 +73,52 @@ fn a_record_that_would_be_too_large_is_not_stored() {
     world.write(".autopilot/prompts/critic.md", &long).write(".autopilot/prompts/planner.md", &long);
     capped(&world, &["do", "--yes", "Write"]).exits(2).says("1 MiB");
     assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
+}
+
+#[test]
+fn a_bundle_of_too_many_files() {
+    let world = World::new();
+    let mut zip = ZipWriter::new(File::create(world.outside("many.zip")).unwrap());
+    let stored = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    (0..=60_000).for_each(|n| zip.start_file(n.to_string(), stored).unwrap());
+    zip.finish().unwrap();
+    capped(&world, &["bundle", "verify", "../many.zip"]).exits(1).says("60,000 files");
+}
+
+#[test]
+fn steering_that_is_too_long_is_not_recorded() {
+    let world = World::new();
+    world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
+    let (before, longest) = (world.git(&["for-each-ref"]), "x".repeat(10_000));
+    capped(&world, &["steer", &format!("{longest}x")]).exits(2).says("10,000 bytes");
+    capped(&world, &[vec!["steer"], ["--note", &longest].repeat(21)].concat()).exits(2).says("200 kB");
+    assert_eq!(world.git(&["for-each-ref"]), before);
+}
+
+#[test]
+fn a_job_with_too_many_outputs_fails_and_says_so() {
+    let world = World::new();
+    let line = "mkdir out; n=0; while [ $n -le 1000 ]; do : > out/$n; n=$((n + 1)); done";
+    world.submit("one", &["--output", "out"], line).exits(0);
+    capped(&world, &["worker", "run", "--drain", "--trust-anyone"]).exits(0);
+    world.run(&["job", "status", "one", "--wait"]).exits(1).says("1001 outputs are over the limit of 1000");
+}
+
+#[test]
+fn progress_that_is_too_large_is_no_checkpoint() {
+    let names = Vec::from_iter((0..=200).map(|n| n.to_string()));
+    for (progress, why) in [
+        (json!({ "text": "x".repeat(64 << 10) }), "limit of 64 KiB"),
+        (json!({ "checkpoint_files": names }), "limit of 200 files"),
+    ] {
+        let world = World::new();
+        world.write("../progress", progress.to_string());
+        let line = r#"cp "$WORLD/progress" new; mv new "$AUTOPILOT_PROGRESS_FILE"
+            until grep -q "no checkpoint" "$WORLD/said"; do sleep 0.05; done"#;
+        world.submit("one", &["--checkpoint-interval", "50ms", "--timeout", "1m"], line).exits(0);
+        let worker = r#"git-autopilot worker run --once --trust-anyone 2> "$WORLD/said""#;
+        finish(world.command("sh", &["-c", worker]).spawn().unwrap()).exits(0);
+        assert!(world.read("../said").contains(why), "{}", world.read("../said"));
+        assert!(world.job_record("one", "state")["checkpoint"].is_null());
+    }
 }
