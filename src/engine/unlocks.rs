@@ -25,7 +25,8 @@ pub struct Unlocked {
 
 pub fn of(repo: &Repo, campaign: &Campaign) -> Result<BTreeMap<TaskId, Unlocked>> {
     let project = Project::at(repo, &campaign.origin.base_tree)?;
-    let tests: Vec<&str> = project.paths().filter(|path| files::is_test(path)).collect();
+    let tests: Vec<&str> =
+        project.paths().filter(|path| files::is_test(path) || integrity::is_test_file(path)).collect();
     let unlocked = |task: &Task| {
         let (bounds, changeable) = (campaign.bounds(task), Scope::new(task.spec.test_globs()));
         let reached = |paths: &[&str]| -> Vec<String> {

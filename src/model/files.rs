@@ -94,12 +94,13 @@ pub fn is_setup_input(path: &str) -> bool {
         || (path.contains("requirements") && name.ends_with(".txt"))
 }
 
+/// A guess that holds in any language. The integrity checks know what each runner picks up.
 pub fn is_test(path: &str) -> bool {
     let in_tests = |part| matches!(part, "test" | "tests" | "__tests__" | "spec" | "testdata");
-    split(path).0.split('/').any(in_tests) || has_test_name(path)
+    split(path).0.split('/').any(in_tests) || is_named_like_a_test(path)
 }
 
-pub fn has_test_name(path: &str) -> bool {
+pub fn is_named_like_a_test(path: &str) -> bool {
     let name = split(path).1;
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     matches!(stem, "test" | "tests")

@@ -141,7 +141,7 @@ impl Gate {
             None => vec![self.command.clone()],
         };
         let file = |argv: &Vec<String>| {
-            let is_test = |path: &str| files::has_test_name(path) && !argv[0].ends_with(path);
+            let is_test = |path: &str| files::is_named_like_a_test(path) && !argv[0].ends_with(path);
             files::script_of(argv).filter(|path| is_test(path) == tests).map(str::to_owned)
         };
         commands.iter().filter_map(file).collect()

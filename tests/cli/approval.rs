@@ -90,3 +90,11 @@ fn an_agents_text_cannot_drive_the_terminal() {
         + &world.git(&["log", &world.branch()]).replace('\u{202e}', "");
     assert!(!shown.contains(['\x1b', '\u{9b}', '\u{202e}']), "{shown:?}");
 }
+
+#[test]
+fn the_screen_names_an_unlocked_test_that_only_its_runner_would_know() {
+    let world = World::new();
+    world.write("src/parser_tests.rs", "").write("src/tree.snap", "").write("src/parser.rs", "").commit("Add tests");
+    let plan = world.plan(&[task("a", "scope = ['src/**']\nmay_change_tests = ['src/**']")]);
+    world.run(&["do", "--plan", &plan]).exits(3).says("src/parser_tests.rs").says("src/tree.snap").omits("parser.rs");
+}
