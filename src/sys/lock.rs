@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// Held until dropped.
 pub struct Lock {
@@ -47,5 +47,15 @@ impl Lock {
     /// Looks without creating anything.
     pub fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+/// Locks what a user named as a destination. A file system that has no locks is written all the same.
+pub fn as_only_writer(file: File, path: &Path) -> Result<File> {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            Err(Error::usage(format!("another process is writing {}", path.display())).hint("let it end"))
+        }
+        _ => Ok(file),
     }
 }

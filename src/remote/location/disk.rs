@@ -1,7 +1,7 @@
 //! A store that is a directory.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
     ops::Range,
     os::unix::fs::MetadataExt,
@@ -9,7 +9,10 @@ use std::{
 };
 
 use super::{Sizes, Stamp};
-use crate::error::{Context, Error, Result};
+use crate::{
+    error::{Context, Result},
+    sys::lock,
+};
 
 /// Ends the name of an object while it is being written.
 const WRITING: &str = ".writing";
@@ -67,11 +70,5 @@ pub fn remove(path: &Path) -> Result<()> {
 
 pub fn reserve(path: &Path) -> Result<File> {
     let directory = fs::create_dir_all(path).and_then(|()| File::open(path));
-    let directory = directory.context(format!("cannot create {}", path.display()))?;
-    match directory.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            Err(Error::usage(format!("another process is writing {}", path.display())).hint("let it end"))
-        }
-        _ => Ok(directory),
-    }
+    lock::as_only_writer(directory.context(format!("cannot create {}", path.display()))?, path)
 }

@@ -1,7 +1,7 @@
 //! Putting parts together again. The destination appears only once every digest has matched.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, Read, Seek, SeekFrom},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
@@ -18,7 +18,7 @@ use crate::{
         Watch,
         location::{Location, retrying},
     },
-    sys::failpoint,
+    sys::{failpoint, lock},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -115,11 +115,5 @@ fn open_alone(path: &Path) -> Result<File> {
     let (what, mut options) = (format!("cannot write {}", path.display()), File::options());
     path.parent().map_or(Ok(()), fs::create_dir_all).context(&what)?;
     options.read(true).write(true).create(true).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
-    let file = options.open(path).context(what)?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            Err(Error::usage(format!("another process is writing {}", path.display())).hint("let it end"))
-        }
-        _ => Ok(file),
-    }
+    lock::as_only_writer(options.open(path).context(what)?, path)
 }
