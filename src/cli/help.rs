@@ -156,6 +156,11 @@ mod tests {
     use super::*;
 
     #[test]
+    fn no_definition_clashes_with_another_or_names_a_missing_flag() {
+        command().debug_assert();
+    }
+
+    #[test]
     fn every_command_is_in_one_group_and_its_example_parses() {
         let examples: Vec<&str> = GROUPS.iter().flat_map(|group| group.1).copied().collect();
         let mut listed: Vec<&str> = examples.iter().map(|example| name_in(example)).collect();

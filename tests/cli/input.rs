@@ -1,11 +1,18 @@
 //! Bad input gets a clear error and leaves nothing behind. Files work as people save them.
 
-use crate::support::{GATE, Outcome, World, task};
+use crate::{
+    charters::{charter, milestone},
+    support::{GATE, Outcome, World, task},
+};
 
 #[track_caller]
 fn is_refused(world: &World, outcome: Outcome, why: &str) {
     outcome.exits(2).says(why).says("hint:");
     assert!(world.calls().is_empty() && world.git(&["for-each-ref", "refs/va-autopilot"]).is_empty());
+}
+
+fn as_windows_saves(text: &str) -> String {
+    format!("\u{feff}{}", text.replace('\n', "\r\n"))
 }
 
 #[test]
@@ -39,7 +46,7 @@ fn configs_that_make_no_sense() {
         ("[workspace]\ncopy = ['../secret']", "plain path"),
         ("[profiles.other]\nkind = 'claud'", "did you mean `claude`?"),
         ("[profiles.other]\nkind = 'claude'\nenv = { API_KEY = 'x' }", "stored in git"),
-        ("[budget", "line 8"),
+        ("[budget", ".autopilot/config.toml, line 8"),
         ("[budget]\nruntime = “8h”", "U+201C"),
     ] {
         is_refused(&world, world.write_config(&format!("{GATE}{config}")).do_a(), why);
@@ -103,14 +110,41 @@ fn an_agent_that_is_missing_or_uncommitted_is_found_out_at_once() {
 
 #[test]
 fn a_config_a_prompt_and_a_goal_are_the_same_as_windows_saves_them() {
-    let [plain, saved] = [|text: &str| text.to_owned(), |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"))]
-        .map(|save| {
-            let world = World::new();
-            world.write(".autopilot/config.toml", save(&world.read(".autopilot/config.toml").replace(" = ", "\t=  ")));
-            world.write(".autopilot/prompts/implementer.md", save("Écris\n{{ goal }}\n")).commit("Save");
-            world.write("../goal.md", save("Café\n\n日本語\n")).run(&["do", "--yes", "--file", "../goal.md"]).exits(0);
-            world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
-            (world.prompt("implementer-a-1"), world.json(&["show"])["policy"]["gates"].clone())
-        });
+    let [plain, saved] = [str::to_owned, as_windows_saves].map(|save| {
+        let world = World::new();
+        world.write(".autopilot/config.toml", save(&world.read(".autopilot/config.toml").replace(" = ", "\t=  ")));
+        world.write(".autopilot/prompts/implementer.md", save("Écris\n{{ goal }}\n")).commit("Save");
+        world.write("../goal.md", save("Café\n\n日本語\n")).run(&["do", "--yes", "--file", "../goal.md"]).exits(0);
+        world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+        (world.prompt("implementer-a-1"), world.json(&["show"])["policy"]["gates"].clone())
+    });
     assert_eq!(plain, saved);
+}
+
+#[test]
+fn a_charter_and_a_task_file_are_the_same_as_windows_saves_them() {
+    let [plain, saved] = [str::to_owned, as_windows_saves].map(|save| {
+        let world = World::new();
+        let path = charter(&world, "constraints = ['''Café\n日本語''']", &[milestone("one", "")]);
+        world.write(&path, save(&world.read(&path))).run(&["do", "--plan-only", "--plan", &path]).exits(0);
+        world.write("../task.md", save("Répare\n\n日本語\n")).run(&["review", "--file", "../task.md"]);
+        let prompt = world.prompt("investigator-1");
+        assert!(prompt.contains("Répare\n\n日本語") && !prompt.contains(['\r', '\u{feff}']), "{prompt}");
+        world.json(&["show"])["plan"].clone()
+    });
+    assert_eq!((&plain, &plain["constraints"][0]), (&saved, &"Café\n日本語".into()));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named_with_its_line_and_the_cause() {
+    let world = World::new();
+    let files: [(&str, &[u8], &str); 4] = [
+        ("../latin.toml", b"# A plan\r\ngoal = 'caf\xe9'\r\n", "not UTF-8"),
+        ("../plan.toml", b"# A plan\r\ngaol = 'x'\r\n", "did you mean `goal`?"),
+        ("../plan.json", b"{\r\n\"gaol\": \"x\"}", "did you mean `goal`?"),
+        ("../plan.yaml", b"# A plan\r\ngaol: x\r\n", "did you mean `goal`?"),
+    ];
+    for (path, bytes, why) in files {
+        is_refused(&world, world.write(path, bytes).run(&["do", "--plan", path]).says(path).says("line 2"), why);
+    }
 }

@@ -145,3 +145,20 @@ fn binary_files_and_names_that_are_not_utf_8() {
     assert_eq!(Vec::from_iter(files(&world.repo.join("d")).into_values()), [b"\0\xffb"]);
     world.run(&["verify", "HEAD~2..HEAD"]).exits(0);
 }
+
+#[test]
+fn paths_that_read_as_options_or_pathspecs() {
+    let world = World::new();
+    world.write("--cached", "old").write("-p/kept", "").write(":!x", "old").commit("Add odd names");
+    world
+        .roles(r#"implementer() { [ $TASK = b ] && rm -r ./-p || for f in -n --cached :!x; do echo new > $f; done; }"#);
+    world.carry_out(&[task("a", "scope = ['-n', '--cached', ':*']"), task("b", "scope = ['-p/**']")]).exits(0);
+    let diff = world.prompt("reviewer-a-1");
+    assert!(["b/-n", "b/--cached", "b/:!x"].iter().all(|path| diff.contains(path)), "{diff}");
+    world.run(&["accept"]).exits(0);
+    assert_eq!(["-n", "--cached", ":!x"].map(|path| world.read(path)), ["new\n"; 3]);
+    assert!(!world.repo.join("-p").exists());
+    world.run(&["verify", "HEAD~2..HEAD"]).exits(0);
+    world.write("-n", "newer").run(&["check"]).exits(0);
+    world.run(&["review"]).exits(0);
+}

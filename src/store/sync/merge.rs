@@ -90,3 +90,75 @@ fn union_of_notes(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<T
     }
     notes.write()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        collections::{BTreeMap, BTreeSet},
+        process::Command,
+    };
+
+    use bstr::ByteSlice;
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::sys::files;
+
+    /// Which thing, and what is said of it. There are few of each, so that the two sides overlap.
+    type Said = BTreeSet<(u8, u8)>;
+
+    fn said() -> impl Strategy<Value = Said> {
+        prop::collection::btree_set((0..4_u8, 0..4_u8), 0..8)
+    }
+
+    fn with_objects(check: impl Fn(&Objects)) {
+        let directory = files::scratch().unwrap();
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&directory);
+        assert!(git.args(["init", "--quiet", "--template="]).output().unwrap().status.success());
+        check(&Repo::at(directory.path()).unwrap().objects());
+    }
+
+    fn object(thing: u8) -> String {
+        thing.to_string().repeat(40)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::with_cases(48) })]
+
+        #[test]
+        fn merged_files_are_those_of_both_sides_and_ours_stand(ours in said(), theirs in said()) {
+            with_objects(|objects| {
+                let tree = |said: &[&Said]| {
+                    let file = |(thing, text): &(u8, u8)| (format!("{}/{thing}.json", thing % 2), Some(vec![*text]));
+                    objects.edit_tree(None, &said.iter().copied().flatten().map(file).collect()).unwrap()
+                };
+                let merged = union_of_files(objects, &tree(&[&ours]), &tree(&[&theirs])).unwrap();
+                assert_eq!(merged, tree(&[&theirs, &ours]));
+            });
+        }
+
+        #[test]
+        fn merged_notes_hold_each_line_of_both_sides_once(ours in said(), theirs in said()) {
+            with_objects(|objects| {
+                let tree = |said: &Said| {
+                    let mut notes = Notes::open(objects, None).unwrap();
+                    said.iter().for_each(|(thing, text)| notes.add(&object(*thing), &[b'a' + text]).unwrap());
+                    notes.write().unwrap()
+                };
+                let merged = union_of_notes(objects, &tree(&ours), &tree(&theirs)).unwrap();
+                let mut expected: BTreeMap<String, Vec<Vec<u8>>> = BTreeMap::new();
+                for (thing, text) in ours.union(&theirs) {
+                    expected.entry(object(*thing)).or_default().push(vec![b'a' + text]);
+                }
+                let found = notes::blobs(objects, &merged).unwrap().into_iter().map(|(object, blob)| {
+                    let mut lines = Vec::from_iter(objects.record(blob).unwrap().lines().map(<[u8]>::to_vec));
+                    lines.sort();
+                    (object, lines)
+                });
+                assert_eq!(BTreeMap::from_iter(found), expected);
+                assert_eq!(union_of_notes(objects, &tree(&ours), &merged).unwrap(), merged);
+            });
+        }
+    }
+}
