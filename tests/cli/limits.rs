@@ -10,8 +10,10 @@ use crate::{
     support::{Outcome, World, finish, task},
 };
 
+const CAPS: &str = "ulimit -d 1048576 && ulimit -t 60";
+
 fn capped(world: &World, arguments: &[&str]) -> Outcome {
-    let line = ["-c", r#"ulimit -d 1048576 && ulimit -t 60 && exec git-autopilot "$@""#, "capped"];
+    let line = ["-c", &format!(r#"{CAPS} && exec git-autopilot "$@""#), "capped"];
     finish(world.command("sh", &[&line, arguments].concat()).spawn().unwrap())
 }
 
@@ -116,8 +118,8 @@ fn progress_that_is_too_large_is_no_checkpoint() {
         let line = r#"cp "$WORLD/progress" new; mv new "$AUTOPILOT_PROGRESS_FILE"
             until grep -q "no checkpoint" "$WORLD/said"; do sleep 0.05; done"#;
         world.submit("one", &["--checkpoint-interval", "50ms", "--timeout", "1m"], line).exits(0);
-        let worker = r#"git-autopilot worker run --once --trust-anyone 2> "$WORLD/said""#;
-        finish(world.command("sh", &["-c", worker]).spawn().unwrap()).exits(0);
+        let worker = format!(r#"{CAPS} && git-autopilot worker run --once --trust-anyone 2> "$WORLD/said""#);
+        finish(world.command("sh", &["-c", &worker]).spawn().unwrap()).exits(0);
         assert!(world.read("../said").contains(why), "{}", world.read("../said"));
         assert!(world.job_record("one", "state")["checkpoint"].is_null());
     }
