@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::support::{World, files};
+use crate::support::{World, as_windows_saves, files};
 
 const BACKLOG: &str = ".autopilot/imported/backlog.toml";
 
@@ -115,9 +115,7 @@ fn all_of_va_auto_pilot_comes_over_once_and_its_files_stay_as_they_are() {
 #[test]
 fn files_that_were_saved_on_windows_import_the_same() {
     let (clean, saved) = (with_va(), World::new());
-    samples("va")
-        .iter()
-        .for_each(|(path, text)| _ = saved.write(path, format!("\u{feff}{}", text.replace('\n', "\r\n"))));
+    samples("va").iter().for_each(|(path, text)| _ = saved.write(path, as_windows_saves(text)));
     assert_eq!(saved.json(&["import"]), clean.json(&["import"]));
     assert_eq!(saved.read(BACKLOG), clean.read(BACKLOG));
 }

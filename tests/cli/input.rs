@@ -2,17 +2,13 @@
 
 use crate::{
     charters::{charter, milestone},
-    support::{GATE, Outcome, World, task},
+    support::{GATE, Outcome, World, as_windows_saves, task},
 };
 
 #[track_caller]
 fn is_refused(world: &World, outcome: Outcome, why: &str) {
     outcome.exits(2).says(why).says("hint:");
     assert!(world.calls().is_empty() && world.git(&["for-each-ref", "refs/va-autopilot"]).is_empty());
-}
-
-fn as_windows_saves(text: &str) -> String {
-    format!("\u{feff}{}", text.replace('\n', "\r\n"))
 }
 
 #[test]
@@ -69,7 +65,7 @@ fn a_plan_is_the_same_in_every_format_and_encoding() {
     let json =
         r#"{"goal": "Café", "tasks": [{"id": "a", "objective": "One\nTwo", "acceptance": ["x"], "scope": ["a.txt"]}]}"#;
     let yaml = "goal: Café\ntasks:\n  - id: a\n    objective: |-\n      One\n      Two\n    acceptance: [x]\n    scope: [a.txt]\n";
-    let windows = format!("\u{feff}{}", toml.replace('\n', "\r\n"));
+    let windows = as_windows_saves(toml);
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let world = World::new();
     let files = [

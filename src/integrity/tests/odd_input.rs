@@ -1,11 +1,11 @@
 //! Broken, deep and binary files, and reading from a real repository.
 
-use std::{fs, os::unix::fs::symlink, process::Command};
+use std::{fs, os::unix::fs::symlink};
 
 use super::{Files, HitKind, go, hits_between, java, javascript, python, rust};
 use crate::{
     integrity::{inspect, is_test_file},
-    sys::git::Repo,
+    sys::git::{Repo, sealed},
 };
 
 const EVERY_RUNNER: &str = "make test; npm test; pytest; jest; mocha; cargo test; go test; mvn test; gradle test";
@@ -66,13 +66,8 @@ fn deep_nesting_in_a_test() {
 #[test]
 fn inspect_reads_blobs_and_links_from_git() {
     let directory = tempfile::tempdir().unwrap();
-    let (root, git) = (directory.path(), |arguments: &[&str]| {
-        let mut command = Command::new("git");
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&directory).args(arguments);
-        let output = command.output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap().trim().to_owned()
-    });
+    let root = directory.path();
+    let git = |arguments: &[&str]| sealed::run(root, arguments);
     let snapshot = || (git(&["add", "-A"]), git(&["write-tree"])).1;
     git(&["init", "-q"]);
     fs::write(root.join("test_a.py"), b"def test_a():\n    assert f() == '\xe9'\n").unwrap();

@@ -93,16 +93,13 @@ fn union_of_notes(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<T
 
 #[cfg(test)]
 mod tests {
-    use std::{
-        collections::{BTreeMap, BTreeSet},
-        process::Command,
-    };
+    use std::collections::{BTreeMap, BTreeSet};
 
     use bstr::ByteSlice;
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::sys::files;
+    use crate::sys::{files, git::sealed};
 
     /// Which thing, and what is said of it. There are few of each, so that the two sides overlap.
     type Said = BTreeSet<(u8, u8)>;
@@ -113,9 +110,7 @@ mod tests {
 
     fn with_objects(check: impl Fn(&Objects)) {
         let directory = files::scratch().unwrap();
-        let mut git = Command::new("git");
-        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&directory);
-        assert!(git.args(["init", "--quiet", "--template="]).output().unwrap().status.success());
+        sealed::run(directory.path(), &["init", "--quiet", "--template="]);
         check(&Repo::at(directory.path()).unwrap().objects());
     }
 

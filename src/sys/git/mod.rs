@@ -8,6 +8,8 @@ mod objects;
 mod range;
 mod refs;
 mod remote;
+#[cfg(test)]
+pub mod sealed;
 mod trees;
 
 use std::{

@@ -277,6 +277,10 @@ pub fn task(id: &str, rest: &str) -> String {
     format!("[[tasks]]\nid = \"{id}\"\nobjective = \"Write {id}\"\nacceptance = [\"It exists\"]\n{scope}{rest}\n")
 }
 
+pub fn as_windows_saves(text: &str) -> String {
+    format!("\u{feff}{}", text.replace('\n', "\r\n"))
+}
+
 /// The size of a stress test. `FULL_SIZE=1` asks for the larger, as CI does.
 pub fn sized<T>(usual: T, full: T) -> T {
     if std::env::var_os("FULL_SIZE").is_some() { full } else { usual }
