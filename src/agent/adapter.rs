@@ -11,21 +11,35 @@ use crate::{
     error::Result,
     model::{
         agent_run::Usage,
+        budget::Metering,
         profile::{AgentKind, Profile},
         role::Role,
     },
     sys::{
         files,
         process::{Ending, MAX_LINE_BYTES, Sign, Stream},
+        sandbox::Backend,
     },
 };
 
 /// Variables to set. `None` removes one.
 pub type Variables = &'static [(&'static str, Option<&'static str>)];
 
+/// What a program's arguments depend on.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub profile: &'a Profile,
+    pub role: Role,
+    /// The run's directory.
+    pub directory: &'a Path,
+    /// The sandbox that is around the program.
+    pub sandbox: Option<&'a Backend>,
+    /// The most that this run may cost, in dollars.
+    pub cost_cap: Option<f64>,
+}
+
 pub struct Adapter {
-    /// The arguments for a role, given the run's directory.
-    pub arguments: fn(&Profile, Role, &Path) -> Vec<String>,
+    pub arguments: fn(Invocation) -> Vec<String>,
     pub variables: Variables,
     /// More variables, for the roles that only read.
     pub reading_variables: Variables,
@@ -45,6 +59,9 @@ pub struct Adapter {
     pub conclude: fn(&mut Transcript, Option<&Ending>, &Path),
     /// Whether every complete run ends with an event that says so.
     pub announces_end: bool,
+    /// When its cost is known, for a profile with no prices, and for one with.
+    pub metering: Metering,
+    pub metering_with_prices: Metering,
 }
 
 pub fn adapter(kind: AgentKind) -> Adapter {
@@ -63,7 +80,7 @@ pub fn adapter(kind: AgentKind) -> Adapter {
 impl Adapter {
     /// What each adapter starts from.
     pub const PLAIN: Self = Self {
-        arguments: |profile, _, _| profile.args.clone(),
+        arguments: |invocation| invocation.profile.args.clone(),
         variables: &[],
         reading_variables: &[],
         reading_file: None,
@@ -74,14 +91,17 @@ impl Adapter {
         last_words: None,
         conclude: |_, _, _| {},
         announces_end: true,
+        metering: Metering::AsItGoes,
+        metering_with_prices: Metering::AsItGoes,
     };
 
     /// The arguments for a role, once the files that they name are in the run's directory.
-    pub fn prepare(&self, profile: &Profile, role: Role, directory: &Path) -> Result<Vec<String>> {
+    pub fn prepare(&self, invocation: Invocation) -> Result<Vec<String>> {
+        let Invocation { role, directory, .. } = invocation;
         if let Some((name, text)) = self.reading_file.filter(|_| role != Role::Implementer) {
             files::write(&directory.join(name), text)?;
         }
-        Ok((self.arguments)(profile, role, directory))
+        Ok((self.arguments)(invocation))
     }
 
     pub fn variables_for(&self, role: Role) -> impl Iterator<Item = &(&'static str, Option<&'static str>)> {
@@ -106,6 +126,11 @@ impl Adapter {
             Ending::Exited(_) if self.announces_end => !transcript.ended,
             _ => matches!(ending.code(), Some(126 | 127)),
         }
+    }
+
+    /// Whether the model came to the end of its turn. What it said on the way there is no reply.
+    pub fn completed(&self, transcript: &Transcript, ending: &Ending) -> bool {
+        if self.announces_end { transcript.completed } else { ending.code().is_some() && !transcript.broke_off }
     }
 
     /// Takes in the end of a run, and clears the program's own files out of the workspace.

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{
     PROMPT_FILE,
-    adapter::{self, Adapter, each_line, file_option},
+    adapter::{self, Adapter, Invocation, each_line, file_option},
     fault::Failure,
     transcript::{self, Transcript, known_cost, number, text},
 };
@@ -14,7 +14,6 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        profile::Profile,
         role::Role,
         text::pattern,
     },
@@ -49,7 +48,8 @@ const EVENTS_FILE: &str = "aider-events.jsonl";
 static REPORT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^Tokens: ([0-9.]+k?) sent.* ([0-9.]+k?) received\.(?: Cost: \$([0-9.]+) message)?"));
 
-fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, directory, .. } = invocation;
     let files = [
         ("message-file", PROMPT_FILE),
         ("analytics-log", EVENTS_FILE),
@@ -115,6 +115,7 @@ fn conclude(transcript: &mut Transcript, ending: Option<&Ending>, directory: &Pa
     });
     if let Some(answered) = answered {
         transcript.usage = usage;
+        transcript.broke_off = !answered;
         transcript.fault.take_if(|_| answered);
     }
     // It gave up before it had asked the model anything, as it does on a bad option or with no model chosen.

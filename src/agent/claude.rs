@@ -1,12 +1,10 @@
 //! Claude Code, in `stream-json` mode.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    adapter::{self, Adapter},
+    adapter::{self, Adapter, Invocation},
     fault::Failure,
     transcript::{self, Transcript, name, number, text},
     verdict,
@@ -15,7 +13,6 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        profile::Profile,
         role::Role,
         time::Time,
     },
@@ -44,12 +41,20 @@ const COMMON: &str =
 
 /// `--dangerously-skip-permissions` is refused for root, so edits and the shell are allowed by name.
 const WRITING: &str = "--allowedTools Bash --tools Bash,Read,Edit,Write,Glob,Grep --permission-mode acceptEdits";
-const READING: &str = "--tools Read,Grep,Glob --permission-mode dontAsk";
+/// Even under `--safe-mode` the tree's settings choose the model and its address, and name commands to run.
+const READING: &str = "--tools Read,Grep,Glob --permission-mode dontAsk --setting-sources user";
 
-fn arguments(profile: &Profile, role: Role, _directory: &Path) -> Vec<String> {
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, cost_cap, .. } = invocation;
     let access = if role == Role::Implementer { WRITING } else { READING };
-    let schema = verdict::schema_for(role).map(|schema| ["--json-schema".into(), schema.to_string()]);
-    adapter::arguments(&[COMMON, access], schema.into_iter().flatten(), profile)
+    let mut varying = Vec::new();
+    if let Some(schema) = verdict::schema_for(role) {
+        varying.extend(["--json-schema".into(), schema.to_string()]);
+    }
+    if let Some(cap) = cost_cap {
+        varying.push(format!("--max-budget-usd={:.4}", cap.max(0.0001)));
+    }
+    adapter::arguments(&[COMMON, access], varying, profile)
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {
@@ -128,6 +133,8 @@ fn result(transcript: &mut Transcript, event: &Value) {
     let said = text(&event["result"]);
     transcript.reply =
         event.get("structured_output").filter(|v| v.is_object()).map_or(said.to_owned(), Value::to_string);
+    transcript.completed = event["subtype"] == "success" && event["is_error"] != true;
+    transcript.reached_cap = event["subtype"] == "error_max_budget_usd";
     let failed = event["terminal_reason"] == "api_error" && event["stop_reason"] != "refusal";
     let unexplained = || Failure::new(said, Some(event["api_error_status"].as_u64()?)).fault();
     transcript.fault = transcript.fault.take().or_else(unexplained).filter(|_| failed);

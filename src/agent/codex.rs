@@ -1,29 +1,47 @@
 //! Codex, through `codex exec --json`.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::{
     SCHEMA_FILE,
-    adapter::{self, Adapter, file_option},
+    adapter::{self, Adapter, Invocation, file_option},
     fault::Failure,
     transcript::{self, Transcript, name, number, text},
 };
 use crate::{
-    model::{agent_run::Usage, profile::Profile, role::Role},
-    sys::process::Sign,
+    model::{agent_run::Usage, budget::Metering, role::Role},
+    sys::{process::Sign, sandbox::Backend},
 };
 
-pub const ADAPTER: Adapter = Adapter { arguments, needs: &["CODEX_*", "OPENAI_*"], observe, ..Adapter::PLAIN };
+pub const ADAPTER: Adapter = Adapter {
+    arguments,
+    needs: &["CODEX_*", "OPENAI_*"],
+    observe,
+    metering: Metering::Never,
+    metering_with_prices: Metering::AtTheEnd,
+    ..Adapter::PLAIN
+};
 
 /// The prompt carries the base's AGENTS.md, so the copy in the tree, which the work can edit, is not loaded.
 const COMMON: &str = "exec --json --ephemeral -c approval_policy=\"never\" -c project_doc_max_bytes=0";
 const WRITING: &str = "--sandbox workspace-write";
 const READING: &str = "--sandbox read-only --ignore-rules";
+/// In our sandbox the implementer needs no other. Its own would keep it from package caches and the network.
+const WRITING_IN_OUR_SANDBOX: &str = "--sandbox danger-full-access";
+/// Its usual sandbox is bubblewrap, which cannot start under Landlock. Its older one can.
+const READING_UNDER_LANDLOCK: &str = "--sandbox read-only --ignore-rules -c features.use_legacy_landlock=true";
+/// Seatbelt cannot be entered twice.
+const READING_UNDER_SEATBELT: &str = "--sandbox danger-full-access --ignore-rules";
 
-fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
-    let access = if role == Role::Implementer { WRITING } else { READING };
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, directory, sandbox, .. } = invocation;
+    let access = match (role, sandbox) {
+        (Role::Implementer, Some(_)) => WRITING_IN_OUR_SANDBOX,
+        (Role::Implementer, None) => WRITING,
+        (_, Some(Backend::Landlock)) => READING_UNDER_LANDLOCK,
+        (_, Some(Backend::Seatbelt)) => READING_UNDER_SEATBELT,
+        (_, Some(Backend::Bubblewrap(_)) | None) => READING,
+    };
     let schema = role.judges().then(|| file_option("output-schema", directory, SCHEMA_FILE));
     [adapter::arguments(&[COMMON, access], schema, profile), vec!["-".into()]].concat()
 }
@@ -58,6 +76,7 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
                 cost_usd: None,
             };
             (transcript.fault, transcript.answering) = (None, false);
+            transcript.completed = true;
             Sign::Done
         }
         _ => Sign::Noise,

@@ -7,21 +7,37 @@ use serde_json::Value;
 use super::{
     adapter::Adapter,
     reply,
-    transcript::{Transcript, number, text},
+    transcript::{self, Transcript, number, text},
     written_reply,
 };
 use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
+        budget::Metering,
         time::Time,
     },
     sys::process::{Ending, Sign},
 };
 
-pub const ADAPTER: Adapter = Adapter { observe, conclude, announces_end: false, ..Adapter::PLAIN };
+pub const ADAPTER: Adapter = Adapter {
+    observe,
+    conclude,
+    announces_end: false,
+    metering: Metering::AtTheEnd,
+    metering_with_prices: Metering::AtTheEnd,
+    ..Adapter::PLAIN
+};
 
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {
+    // A line that holds only `usage` says what the run has spent so far.
+    if line.starts_with("{\"usage\"")
+        && let Some(Value::Object(fields)) = transcript::event(line)
+        && fields.len() == 1
+    {
+        transcript.usage = usage_in(&fields["usage"]);
+        return Sign::Progress;
+    }
     transcript.add_to_reply(line);
     transcript.show_text(line);
     Sign::Progress
@@ -30,17 +46,22 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
 fn conclude(transcript: &mut Transcript, _: Option<&Ending>, directory: &Path) {
     let written = written_reply(directory);
     let Ok(reply) = reply::last_json(written.as_ref().unwrap_or(&transcript.reply)) else { return };
-    let usage = &reply["usage"];
-    transcript.usage = Usage {
+    if let Some(usage) = reply.get("usage") {
+        transcript.usage = usage_in(usage);
+    }
+    // On standard output, it could be something that the program only quoted.
+    transcript.fault = reply.get("fault").filter(|fault| written.is_some() && fault.is_object()).map(fault);
+}
+
+fn usage_in(usage: &Value) -> Usage {
+    Usage {
         requests: number(&usage["requests"]),
         input_tokens: number(&usage["input_tokens"]),
         cached_tokens: number(&usage["cached_tokens"]),
         cache_creation_tokens: number(&usage["cache_creation_tokens"]),
         output_tokens: number(&usage["output_tokens"]),
         cost_usd: usage["cost_usd"].as_f64().filter(|cost| *cost >= 0.0),
-    };
-    // On standard output, it could be something that the program only quoted.
-    transcript.fault = reply.get("fault").filter(|fault| written.is_some() && fault.is_object()).map(fault);
+    }
 }
 
 fn fault(reported: &Value) -> Fault {

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    adapter::{self, Adapter, file_option},
+    adapter::{self, Adapter, Invocation, file_option},
     fault::Failure,
     transcript::{self, Transcript, name, number, text},
 };
@@ -13,7 +13,7 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        profile::Profile,
+        budget::Metering,
         role::Role,
     },
     sys::process::{Ending, Sign},
@@ -30,6 +30,8 @@ pub const ADAPTER: Adapter = Adapter {
     needs: &["GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"],
     observe,
     conclude,
+    metering: Metering::Never,
+    metering_with_prices: Metering::AtTheEnd,
     ..Adapter::PLAIN
 };
 
@@ -52,7 +54,8 @@ priority = 950
 
 const NO_LOGIN: i32 = 41;
 
-fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, directory, .. } = invocation;
     match role {
         Role::Implementer => adapter::arguments(&[COMMON, WRITING], None, profile),
         _ => adapter::arguments(&[COMMON, READING], [file_option("policy", directory, POLICY_FILE)], profile),
@@ -101,6 +104,7 @@ fn result(transcript: &mut Transcript, event: &Value) {
     if let Some((busiest, _)) = models.max_by_key(|(_, stats)| number(&stats["total_tokens"])) {
         transcript.model = Some(busiest.clone());
     }
+    transcript.completed = event["status"] == "success";
     // Its other errors, such as the turn limit, are the task's doing.
     let message = text(&event["error"]["message"]);
     transcript.fault = message.starts_with("[API Error").then(|| Failure::new(message, None).fault()).flatten();

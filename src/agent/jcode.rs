@@ -5,12 +5,12 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    adapter::{self, Adapter, pointer_to_prompt},
+    adapter::{self, Adapter, Invocation, pointer_to_prompt},
     fault::Failure,
     transcript::{self, Transcript, name, number, text},
 };
 use crate::{
-    model::{agent_run::Usage, blocker::FaultKind, profile::Profile, role::Role},
+    model::{agent_run::Usage, blocker::FaultKind, budget::Metering, role::Role},
     sys::process::{Ending, Sign},
 };
 
@@ -23,6 +23,7 @@ pub const ADAPTER: Adapter = Adapter {
     observe,
     last_words: Some("Error: "),
     conclude,
+    metering: Metering::Never,
     ..Adapter::PLAIN
 };
 
@@ -32,7 +33,8 @@ const COMMON: &str = "--quiet --no-update --no-selfdev";
 const WRITING: &str = "--tools read,ls,agentgrep,bash,write,edit,multiedit,patch,apply_patch";
 const READING: &str = "--tools read,ls,agentgrep";
 
-fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, directory, .. } = invocation;
     let options =
         adapter::arguments(&[COMMON, if role == Role::Implementer { WRITING } else { READING }], None, profile);
     [options, vec!["run".into(), "--ndjson".into(), pointer_to_prompt(directory)]].concat()
@@ -57,6 +59,7 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             }
             transcript.model = name(&event["model"]).or(transcript.model.take());
             (transcript.reply, transcript.fault) = (text(&event["text"]).to_owned(), None);
+            transcript.completed = true;
             return Sign::Done;
         }
         "error" => {

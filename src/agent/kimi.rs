@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::{
-    adapter::{self, Adapter, file_option, pointer_to_prompt},
+    adapter::{self, Adapter, Invocation, file_option, pointer_to_prompt},
     fault::Failure,
     transcript::{self, Transcript, text},
 };
 use crate::{
     model::{
         blocker::{Fault, FaultKind},
-        profile::Profile,
+        budget::Metering,
         role::Role,
     },
     sys::process::{Ending, Sign},
@@ -24,13 +24,16 @@ pub const ADAPTER: Adapter = Adapter {
     observe,
     last_words: Some("error: failed to run prompt: "),
     conclude,
+    metering: Metering::Never,
+    metering_with_prices: Metering::Never,
     ..Adapter::PLAIN
 };
 
 const AGENT_FILE: &str = "read-only.md";
 const AGENT: &str = "---\ndescription: Reads and changes nothing\ntools: [Read, Grep, Glob]\n---\n\n${base_prompt}\n";
 
-fn arguments(profile: &Profile, role: Role, directory: &Path) -> Vec<String> {
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, directory, .. } = invocation;
     let agent = (role != Role::Implementer).then(|| file_option("agent-file", directory, AGENT_FILE));
     let prompt = format!("--prompt={}", pointer_to_prompt(directory));
     adapter::arguments(&["--output-format stream-json"], agent.into_iter().chain([prompt]), profile)
@@ -56,7 +59,10 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             transcript.fault = Failure::new(text(&event["error_message"]), event["status_code"].as_u64()).fault();
             return Sign::Noise;
         }
-        ("meta", "session.resume_hint") => return Sign::Done,
+        ("meta", "session.resume_hint") => {
+            transcript.completed = true;
+            return Sign::Done;
+        }
         _ => return Sign::Noise,
     }
     Sign::Progress
@@ -77,4 +83,5 @@ fn conclude(transcript: &mut Transcript, ending: Option<&Ending>, _: &Path) {
         _ => Some(Fault::new(FaultKind::Environment, &words)),
     };
     transcript.ended = true;
+    transcript.completed = false;
 }

@@ -29,27 +29,34 @@ use serde_json::Value;
 
 pub use self::adapter::usage_in_log;
 use self::{
-    adapter::{Adapter, adapter},
+    adapter::{Adapter, Invocation, adapter},
     transcript::Transcript,
 };
 use crate::{
     error::Result,
     model::{
-        agent_run::{self, AgentRun},
+        agent_run::{self, AgentRun, Usage},
         blocker::{Fault, FaultKind},
-        budget::Budget,
+        budget::{
+            Budget, {Metering, Resource},
+        },
+        files::script_of,
         ids::{CampaignId, Digest, RecordId, TaskId},
-        profile::{Agent, Billing, Profile},
+        profile::{Agent, AgentKind, Billing, Profile},
         role::Role,
         text::{clip, one_line, pretty},
     },
     sys::{
         cancel::Cancel,
         clock, files,
-        process::{self, Ending, Environment, Launch},
+        process::{self, Ending, Environment, Launch, Sign},
         redact::Redactor,
+        sandbox::Access,
     },
-    workspace::{Workspace, confinement},
+    workspace::{
+        Workspace,
+        confinement::{self, AgentHome, Need},
+    },
 };
 
 pub const PROMPT_FILE: &str = "prompt.md";
@@ -68,6 +75,37 @@ pub struct Assignment<'a> {
     pub attempt: u32,
 }
 
+/// The most that one run may spend.
+#[derive(Clone, Copy)]
+pub struct Cap {
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+}
+
+impl Cap {
+    fn reached_by(self, mut usage: Usage, profile: &Profile) -> Option<Resource> {
+        if let Some(prices) = &profile.prices {
+            prices.fill_in(&mut usage);
+        }
+        if self.cost_usd.zip(usage.cost_usd).is_some_and(|(cap, cost)| cost >= cap) {
+            Some(Resource::CostUsd)
+        } else if self.tokens.is_some_and(|cap| usage.tokens() >= cap) {
+            Some(Resource::Tokens)
+        } else {
+            None
+        }
+    }
+}
+
+pub fn metering(profile: &Profile) -> Metering {
+    let adapter = adapter(profile.kind);
+    match profile.prices {
+        None => adapter.metering,
+        Some(prices) if prices.all() == [0.0; 4] => Metering::Never,
+        Some(_) => adapter.metering_with_prices,
+    }
+}
+
 pub struct Call<'a> {
     pub agent: &'a Agent,
     pub assignment: Assignment<'a>,
@@ -77,6 +115,7 @@ pub struct Call<'a> {
     pub secrets: &'a [String],
     pub workspace: &'a Workspace<'a>,
     pub budget: &'a Budget,
+    pub cap: Cap,
     pub state_dir: &'a Path,
     pub cancel: &'a Cancel,
     pub redactor: &'a Redactor,
@@ -91,10 +130,16 @@ pub struct Response {
     pub text: String,
     /// Its JSON, redacted, or why there is none.
     pub reply: Result<Value, String>,
+    /// Whether the model came to the end of its turn.
+    pub completed: bool,
+    /// The limit at whose cap it was cut short.
+    pub cut_at: Option<Resource>,
     /// A fault that the program reported, or its failure to start.
     pub fault: Option<Fault>,
     /// Set when the program died with no result. That is a fault only if it also left no work.
     pub crash: Option<Fault>,
+    /// The first path that the sandbox refused it, as far as its output shows.
+    pub refusal: Option<String>,
 }
 
 /// Where a run's prompt, context and raw output stay.
@@ -116,8 +161,18 @@ pub fn run(call: Call) -> Result<Response> {
     if let Some(schema) = verdict::schema_for(role) {
         files::write(&directory.join(SCHEMA_FILE), schema.to_string())?;
     }
-    let mut fence = call.workspace.fence();
-    fence.sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(directory.clone()));
+    let wanted = wanted_variables(&call, &adapter);
+    let mut env = environment(&call, &adapter, &directory, &wanted);
+    let is_billed_through_a_cloud = matches!(call.agent.billing, Billing::Provider { .. });
+    let need = if is_billed_through_a_cloud { Need::Cloud } else { Need::Nothing };
+    let mut fence = call.workspace.fence(need, &wanted)?;
+    let mut homes = Vec::new();
+    if let Some(sandbox) = &mut fence.sandbox {
+        sandbox.rules.set(&directory, Access::Write);
+        for kind in programs_of(profile, call.workspace.directory()) {
+            homes.push(AgentHome::open(kind, sandbox, &mut env)?);
+        }
+    }
     fence.secrets = !call.secrets.is_empty();
     let (prompt, sandboxed) = (Digest::of(call.prompt), fence.sandbox.is_some());
     let before = |process| {
@@ -136,10 +191,12 @@ pub fn run(call: Call) -> Result<Response> {
             process,
         })
     };
+    let sandbox = fence.sandbox.as_ref().map(|sandbox| &sandbox.backend);
+    let invocation = Invocation { profile, role, directory: &directory, sandbox, cost_cap: call.cap.cost_usd };
     let launch = Launch {
-        argv: &[launcher(profile, task), adapter.prepare(profile, role, &directory)?].concat(),
+        argv: &[launcher(profile, task), adapter.prepare(invocation)?].concat(),
         directory: call.workspace.directory(),
-        env: &environment(&call, &adapter, &directory),
+        env: &env,
         input: Some(&directory.join(PROMPT_FILE)),
         log: &directory.join(OUTPUT_LOG),
         timeout: call.budget.agent_timeout,
@@ -149,22 +206,39 @@ pub fn run(call: Call) -> Result<Response> {
         before: &before,
     };
     let (mut transcript, top) = (Transcript::default(), format!("{}/", call.workspace.directory().display()));
+    let mut refusal = None;
+    let mut reached = None;
     let finished = process::run(&launch, |stream, line| {
+        if let Some(sandbox) = &fence.sandbox
+            && refusal.is_none()
+        {
+            refusal = sandbox.refusal_in(line);
+        }
         let sign = adapter.hear(&mut transcript, stream, line);
         if let Some(activity) = transcript.activity.take() {
             (call.progress)(&activity.replace(&top, ""));
         }
-        sign
+        reached = reached.or(call.cap.reached_by(transcript.usage, profile));
+        // What has come to its end is paid for, and is kept.
+        if reached.is_some() && !transcript.ended { Sign::OverBudget } else { sign }
     })?;
+    drop(homes);
     adapter.finish(&mut transcript, &finished.ending, &directory, call.workspace.directory());
 
     let describe = |kind, cause: &str| {
         let cause = clip(&one_line(&call.redactor.text(cause)), 500);
         Fault::new(kind, format!("the {role} ({}) failed: {cause}", call.agent.name))
     };
+    let completed = adapter.completed(&transcript, &finished.ending);
+    let cut_at = match finished.ending {
+        _ if completed => None,
+        Ending::OverBudget => reached,
+        _ if transcript.reached_cap => Some(Resource::CostUsd),
+        _ => None,
+    };
     let died = adapter.died(&transcript, &finished.ending);
     let last_words = finished.tail.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
-    let crash = died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.ending)));
+    let crash = died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.outcome())));
     let fault = match &finished.ending {
         Ending::NotStarted(cause) => Some(describe(FaultKind::Environment, cause)),
         _ => transcript.fault.map(|fault| Fault { resets_at: fault.resets_at, ..describe(fault.kind, &fault.message) }),
@@ -192,7 +266,7 @@ pub fn run(call: Call) -> Result<Response> {
         sandboxed,
         fault: fault.as_ref().map(|fault| fault.kind),
     };
-    Ok(Response { run, text, reply, fault, crash })
+    Ok(Response { run, text, reply, completed, cut_at, fault, crash, refusal })
 }
 
 /// The program is found on the user's PATH. A workspace's PATH starts with the project's own environment.
@@ -206,21 +280,42 @@ fn launcher(profile: &Profile, task: Option<&TaskId>) -> Vec<String> {
     launcher
 }
 
-fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment {
-    let Assignment { role, campaign, task, attempt } = call.assignment;
+/// The agent programs whose logins a run needs. A wrapper needs those that its command line or its script names.
+fn programs_of(profile: &Profile, workspace: &Path) -> Vec<AgentKind> {
+    if profile.kind != AgentKind::Command {
+        return vec![profile.kind];
+    }
+    let mut text = [profile.command.join(" "), profile.args.join(" ")].join(" ");
+    let on_path = profile.command.first().and_then(|program| which::which(program).ok());
+    for script in script_of(&profile.command).map(|script| workspace.join(script)).into_iter().chain(on_path) {
+        if script.is_file() {
+            text += "\n";
+            text += &files::read_text(&script).unwrap_or_default();
+        }
+    }
+    confinement::kinds_named_in(&text)
+}
+
+/// The variables that a run gets although they look secret.
+fn wanted_variables(call: &Call, adapter: &Adapter) -> Vec<String> {
     let keys = providers::variables().filter(|_| adapter.any_provider);
     let needs = adapter.needs.iter().copied().chain(keys).map(String::from).collect();
     let Agent { profile, billing, .. } = call.agent;
     // An agent that is billed through a cloud signs in to that.
     let cloud = CLOUD_LOGINS.iter().filter(|_| matches!(billing, Billing::Provider { .. })).map(ToString::to_string);
-    let wanted = [
+    [
         needs,
         cloud.collect(),
-        confinement::named_in(&profile.command),
+        confinement::variables::named_in(&profile.command),
         profile.pass_env.clone(),
         call.secrets.to_vec(),
-    ];
-    let mut env = call.workspace.environment(&wanted.concat());
+    ]
+    .concat()
+}
+
+fn environment(call: &Call, adapter: &Adapter, directory: &Path, wanted: &[String]) -> Environment {
+    let Assignment { role, campaign, task, attempt } = call.assignment;
+    let mut env = call.workspace.environment(wanted);
     env.extend(adapter.variables_for(role).map(|(name, value)| (name.to_string(), value.map(Into::into))));
     env.extend(call.agent.profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
     for (name, value) in [
@@ -234,6 +329,7 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path) -> Environment 
     ] {
         env.insert(format!("AUTOPILOT_{name}"), Some(value));
     }
+    env.insert("AUTOPILOT_MAX_COST_USD".into(), call.cap.cost_usd.map(|cap| format!("{cap:.4}").into()));
     env.extend(dialect::variables(call, directory).into_iter().map(|(name, value)| (name.into(), Some(value))));
     env
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    adapter::{self, Adapter},
+    adapter::{self, Adapter, Invocation},
     fault::Failure,
     transcript::{self, Transcript, known_cost, number, text},
 };
@@ -13,7 +13,6 @@ use crate::{
     model::{
         agent_run::Usage,
         blocker::{Fault, FaultKind},
-        profile::Profile,
         role::Role,
     },
     sys::process::{Ending, Sign},
@@ -45,7 +44,8 @@ const MAX_BROKEN_ANSWERS: u32 = 5;
 /// With no title, it spends a request on making one up.
 const COMMON: &str = "run --format json --title autopilot";
 
-fn arguments(profile: &Profile, role: Role, _directory: &Path) -> Vec<String> {
+fn arguments(invocation: Invocation) -> Vec<String> {
+    let Invocation { profile, role, .. } = invocation;
     adapter::arguments(&[COMMON, if role == Role::Implementer { "--auto" } else { "--pure" }], None, profile)
 }
 
@@ -54,7 +54,11 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
     let Some(event) = transcript::event(line) else { return Sign::Noise };
     let (part, given_up) = (&event["part"], transcript.broken_answers >= MAX_BROKEN_ANSWERS);
     match text(&event["type"]) {
-        "step_start" => (transcript.answering, transcript.ended) = (true, given_up),
+        "step_start" => {
+            transcript.answering = true;
+            transcript.ended = given_up;
+            transcript.completed = false;
+        }
         "text" => {
             transcript.reply = text(&part["text"]).to_owned();
             transcript.show_text(text(&part["text"]));
@@ -64,7 +68,11 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             transcript.show_tool(&part["tool"], &part["state"]["input"]);
         }
         "step_finish" => step(transcript, part),
-        "error" => (transcript.fault, transcript.ended) = (fault(&event["error"], transcript), true),
+        "error" => {
+            transcript.fault = fault(&event["error"], transcript);
+            transcript.ended = true;
+            transcript.completed = false;
+        }
         _ => return Sign::Noise,
     }
     match (given_up, transcript.broken_answers >= MAX_BROKEN_ANSWERS) {
@@ -84,6 +92,7 @@ fn step(transcript: &mut Transcript, part: &Value) {
         output_tokens: number(&tokens["output"]).saturating_add(number(&tokens["reasoning"])),
         cost_usd: known_cost(&part["cost"]),
     };
+    transcript.completed = part["reason"] == "stop";
     let broke_off = part["reason"] == "unknown";
     transcript.broken_answers = if broke_off { transcript.broken_answers + 1 } else { 0 };
     // One such ending can be a provider's quirk.

@@ -21,6 +21,12 @@ pub struct Transcript {
     pub fault: Option<Fault>,
     /// It has said that the run is over, well or badly.
     pub ended: bool,
+    /// It has said that the model came to the end of its turn.
+    pub completed: bool,
+    /// For a program that does not announce its end: its last request had no answer.
+    pub broke_off: bool,
+    /// It stopped by itself at the cap on its cost.
+    pub reached_cap: bool,
     /// The last line on standard error that looked like its reason for giving up.
     pub last_words: Option<String>,
     /// A usage limit that it has announced, and when that ends if it said so.

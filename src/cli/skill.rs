@@ -3,8 +3,8 @@ use std::{fs, path::Path};
 use super::session;
 use crate::{
     engine::init::{self, Initialized},
-    error::{Context, Exit, Result},
-    sys::{files, git::Repo},
+    error::{Exit, Result},
+    sys::{files, git::Repo, places},
     view::{records::Raw, setup},
 };
 
@@ -32,11 +32,7 @@ pub fn run(json: bool, action: Action) -> Result<Exit> {
     let Action::Install { user, force } = action else {
         return Ok(session::print(json, &Raw { text: SKILL.into() }, |raw| raw.text.clone()));
     };
-    let root = if user {
-        etcetera::home_dir().context("cannot find the home directory")?
-    } else {
-        Repo::discover()?.checkout()?.to_owned()
-    };
+    let root = if user { places::required("~")? } else { Repo::discover()?.checkout()?.to_owned() };
     // A link that a repository brings could lead anywhere. Those in a home directory are the user's own.
     PLACES.iter().filter(|_| !user).try_for_each(|place| files::refuse_links(&root, Path::new(place)))?;
     let (mut result, mut differs) = (Initialized::default(), false);

@@ -1,15 +1,14 @@
 //! Finding and reading the config files: the user's, the repository's and `--config`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use etcetera::BaseStrategy;
 use serde::Deserialize;
 
 use super::{FILE, parse};
 use crate::{
     error::Result,
     model::document::{DocsPolicy, Mode},
-    sys::{files, git::Repo},
+    sys::{files, git::Repo, places},
 };
 
 /// One config file's text, and its name for messages.
@@ -32,11 +31,7 @@ impl Layer {
 }
 
 pub fn of_user() -> Result<Option<Layer>> {
-    user_file().filter(|path| path.exists()).map(|path| Layer::read(&path)).transpose()
-}
-
-fn user_file() -> Option<PathBuf> {
-    Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git-autopilot/config.toml"))
+    places::own_config_file().filter(|path| path.exists()).map(|path| Layer::read(&path)).transpose()
 }
 
 /// A file as it is in the checkout, or as it would be if a sparse checkout had not left it out.

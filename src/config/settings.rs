@@ -120,6 +120,10 @@ pub struct WorkspaceSettings {
     pub sandbox: Option<SandboxMode>,
     /// Data that the sandbox keeps from being written: absolute paths, or paths from `~/` or the repository's root.
     pub read_only: Option<Vec<String>>,
+    /// More paths that agents, gates and setup may write, in the same forms.
+    pub writable: Option<Vec<String>>,
+    /// Paths that they may read although the sandbox takes them for credentials.
+    pub readable: Option<Vec<String>>,
     /// Withhold every variable that is not needed or listed, and not only those that look secret.
     pub strict_env: Option<bool>,
     /// Variables that setup, gates and agents all get. A name may end in `*`.
@@ -177,6 +181,8 @@ impl WorkspaceSettings {
         WorkspacePolicy {
             sandbox: self.sandbox.unwrap_or_default(),
             read_only: self.read_only.clone().unwrap_or_default(),
+            writable: self.writable.clone().unwrap_or_default(),
+            readable: self.readable.clone().unwrap_or_default(),
             strict_env: self.strict_env.unwrap_or_default(),
             pass_env: self.pass_env.clone().unwrap_or_default(),
             ..WorkspacePolicy::default()
@@ -205,7 +211,7 @@ impl Settings {
             overlay!(merged.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
             overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
             overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
-            overlay!(merged.workspace, upper.workspace, sandbox, read_only, strict_env, pass_env);
+            overlay!(merged.workspace, upper.workspace, sandbox, read_only, writable, readable, strict_env, pass_env);
             overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds, changed_files);
             overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd, follow_ups);
             overlay!(merged.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff);

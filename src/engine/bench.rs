@@ -1,14 +1,17 @@
 //! A workbench: what one piece of work needs in order to run gates and agents under a policy.
 
+use std::{path::PathBuf, sync::OnceLock};
+
 use serde_json::{Value, json};
 
-use super::Observer;
+use super::{Observer, spending::Spending};
 use crate::{
     config::detect::Project,
     error::{Error, Exit, Result},
     gate::{self, Census, Run, Runner},
     model::{
-        blocker::{Fault, FaultKind},
+        blocker::{Blocker, Fault, FaultKind},
+        budget::Resource,
         event::Event,
         gate::Gate,
         hold::{Holds, available},
@@ -34,6 +37,8 @@ pub enum Halt {
     Refused(Error),
     /// What it had to start next could have run past the deadline.
     OutOfTime,
+    /// A run could not have a share of this budget, or was cut short at the end of its share.
+    OverBudget(Resource),
     Fault(Fault),
 }
 
@@ -53,6 +58,8 @@ impl From<Halt> for Error {
             Halt::Cancelled => Self::new(Exit::Interrupted, "stopped"),
             Halt::Refused(error) => error,
             Halt::OutOfTime => Self::new(Exit::BudgetSpent, "the deadline is too near"),
+            Halt::OverBudget(resource) => Self::new(Exit::BudgetSpent, Blocker::BudgetSpent { resource }.to_string())
+                .hint(format!("raise `{resource}` under [budget], and run the command again")),
             Halt::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
             Halt::Fault(fault) => Self::environment(fault.message).hint("mend the cause and run the command again"),
         }
@@ -66,9 +73,13 @@ pub struct Workshop<'a> {
     pub pool: Pool<'a>,
     pub cancel: &'a Cancel,
     pub redactor: Redactor,
+    pub spending: Spending,
     pub observer: &'a dyn Observer,
     /// The project's conventions, from a tree that the work cannot edit.
     pub(super) instructions: Vec<Value>,
+    /// That tree.
+    pub(super) base: TreeId,
+    pub(super) reached_from_agent_files: OnceLock<Result<Vec<PathBuf>>>,
 }
 
 impl<'a> Workshop<'a> {
@@ -94,15 +105,18 @@ impl<'a> Workshop<'a> {
             pool: Pool::new(repo, &policy.workspace, branch)?,
             cancel,
             redactor,
+            spending: Spending::new(&policy.budget),
             observer,
             instructions,
+            base: base.clone(),
+            reached_from_agent_files: OnceLock::new(),
         })
     }
 
     /// One whose agent runs go on no campaign's record.
     pub fn bench(&'a self, label: &str) -> Bench<'a> {
         let (label, cancel, record) = (label.to_owned(), self.cancel.part(), Box::new(|_| Ok(())));
-        Bench { shop: self, label, cancel, record, holds: Holds::new(), recalls: false }
+        Bench { shop: self, label, cancel, record, holds: Holds::new(), recalls: false, tracks: 1 }
     }
 }
 
@@ -116,6 +130,8 @@ pub struct Bench<'a> {
     pub holds: Holds,
     /// Read saved replies, and start no agent.
     pub recalls: bool,
+    /// How many tracks may be spending at once.
+    pub tracks: usize,
 }
 
 impl Drop for Bench<'_> {

@@ -109,12 +109,16 @@ impl Diagnosis {
     fn sandbox(&mut self, workspace: &WorkspacePolicy) {
         let Some(found) = self.require("sandbox", confinement::available(workspace)) else { return };
         let (status, detail, hint) = match found {
-            Ok(_) => (Health::Ok, "bubblewrap".into(), None),
-            Err(why) if workspace.sandbox == SandboxMode::Off => (Health::Ok, format!("none: {why}"), None),
-            Err(why) => (
+            Some(sandbox) if workspace.sandbox == SandboxMode::Off => (
                 Health::Warning,
-                format!("none: {why}"),
-                Some("with bubblewrap, agents cannot write your repository".into()),
+                format!("{}, although the repository's config says \"off\"", sandbox.backend),
+                Some("only your own config can turn it off; `workspace.writable` opens single paths".into()),
+            ),
+            Some(sandbox) => (Health::Ok, sandbox.backend.to_string(), None),
+            None => (
+                Health::Warning,
+                "none: your own config turns it off".into(),
+                Some("agents and gates can read and change all that you can".into()),
             ),
         };
         self.checks.push(Check { name: "sandbox".into(), status, detail, hint });

@@ -18,7 +18,7 @@ use crate::{
     model::{
         approval::Ask,
         blocker::{Blocker, FaultKind},
-        budget::Clock,
+        budget::{Clock, Resource},
         campaign::Campaign,
         event::{Event, Job},
         hold::Hold,
@@ -73,6 +73,7 @@ fn work(log: &mut Log, observer: &dyn Observer) -> Result<()> {
     Cancel::on_signals(|cancel| {
         let mut shop = Workshop::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
         shop.pool.deadline = policy.budget.deadline;
+        shop.spending.resume(&spend, log.runs());
         recovery::met_conditions(&shop, log.campaign())?.into_iter().try_for_each(|event| log.record(event))?;
         let ((reports, inbox), (landed, landings)) = (mpsc::channel(), mpsc::channel());
         let (runtime, polled) = (Stopwatch::from(Duration::from_millis(spend.runtime_ms)), Instant::now());
@@ -181,7 +182,13 @@ impl<'d> Driver<'d, '_> {
     }
 
     fn schedule(&mut self) -> Result<Vec<Job>> {
-        let (mut jobs, clock) = (Vec::new(), Clock { now: clock::now(), runtime: self.runtime.elapsed() });
+        let mut jobs = Vec::new();
+        let runtime = self.runtime.elapsed();
+        // A job that is under way may have more runs to make, such as the parts of a review.
+        if runtime >= self.shop.policy.budget.runtime.0 {
+            self.shop.spending.close(Resource::Runtime);
+        }
+        let clock = Clock { now: clock::now(), runtime, unaffordable: self.shop.spending.unaffordable() };
         loop {
             let events = next(self.log.campaign(), clock);
             if events.is_empty() {

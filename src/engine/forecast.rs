@@ -46,7 +46,8 @@ pub fn forecast(repo: &Repo, mut campaign: Campaign) -> Result<Forecast> {
     forecast.conditions = campaign.ordered_tasks().filter(has_condition).map(|task| task.spec.id.clone()).collect();
     let requests = store::requests::waiting(repo, &campaign)?.into_iter().map(|request| Event::Requested { request });
     let mut events: Vec<Event> = closing(&campaign).into_iter().chain(requests).chain([Event::Resumed]).collect();
-    let clock = Clock { now: clock::now(), runtime: Duration::from_millis(campaign.spend.runtime_ms) };
+    let clock =
+        Clock { now: clock::now(), runtime: Duration::from_millis(campaign.spend.runtime_ms), ..Clock::default() };
     while !events.is_empty() {
         events.iter().try_for_each(|event| apply(&mut campaign, event)).map_err(Error::environment)?;
         forecast

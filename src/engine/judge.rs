@@ -6,6 +6,7 @@ use super::{
     bench::{Bench, Halt},
     panel,
     question::{Reply, findings_context},
+    review_diff,
 };
 use crate::{
     agent::{Assignment, verdict},
@@ -23,7 +24,6 @@ use crate::{
         role::Role,
     },
     sys::{clock, git::Repo},
-    workspace::Use,
 };
 
 /// About 100,000 tokens, which leaves a model room to read the repository too.
@@ -75,9 +75,9 @@ impl Brief<'_> {
         more: Value,
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, Halt> {
-        let workspace = bench.workspace(Use::Read)?;
-        workspace.fill(&self.candidate.base, &self.candidate.tree)?;
+        let (workspace, held_back) = bench.reading_workspace(&self.candidate.base, &self.candidate.tree)?;
         let mut context = self.context.clone();
+        context["held_back"] = json!(held_back);
         (context["criteria"], context["open_findings"]) = (json!(self.criteria), findings_context(self.open));
         more.as_object().into_iter().flatten().for_each(|(key, value)| context[key] = value.clone());
         bench.consult(&workspace, bench.question(Assignment { role, ..self.assignment }, context)?, read)
@@ -106,9 +106,12 @@ impl Heard {
 pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
     let Case { assignment, candidate, campaign, branch, depth, criteria, open, waived, earlier, mut context } = case;
     let (repo, policy) = (bench.shop.repo, bench.shop.policy);
-    let parts = pack(&repo.patch(&candidate.base, &candidate.commit)?, MAX_PART_BYTES);
-    if parts.len() > MAX_PARTS {
-        let message = format!("the diff needs {} parts to review, and the limit is {MAX_PARTS}, or 40 MB", parts.len());
+    let base_tree = repo.tree_of(&candidate.base)?;
+    let limit = (MAX_PARTS * MAX_PART_BYTES) as u64;
+    let sections = review_diff::sections(repo, &base_tree, &candidate.tree, limit)?;
+    let parts = sections.map(|sections| pack(&sections, MAX_PART_BYTES)).unwrap_or_default();
+    if parts.is_empty() || parts.len() > MAX_PARTS {
+        let message = format!("the diff is too long to review: the limit is {MAX_PARTS} parts, or 40 MB");
         return Err(match assignment.campaign {
             Some(_) => Halt::Fault(Fault::new(FaultKind::Reply, message)),
             None => Halt::Refused(Error::usage(message).hint("split the change, or keep its large files in Git LFS")),
@@ -143,7 +146,7 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
         id: clock::new_id(),
         at: clock::now(),
         candidate,
-        base_tree: repo.tree_of(&candidate.base)?,
+        base_tree,
         footprint: Footprint::of(&repo.raw_changes(&candidate.base, &candidate.commit)?),
         branch,
         campaign,
@@ -161,7 +164,9 @@ fn interdiff(repo: &Repo, candidate: &Candidate, earlier: &[Judgement]) -> Optio
     let last = earlier.iter().rfind(|judgement| judgement.diff_hash != candidate.diff.hash && !judgement.is_clean())?;
     let [from, to, onto] = [&last.base, &last.head, &candidate.base].map(|commit| repo.tree_of(commit).ok());
     let then = repo.replay(&from?, &to?, &onto?).ok().filter(|replay| replay.conflicts.is_none())?;
-    Some(repo.patch(&then.tree, &candidate.tree).ok()?.concat()).filter(|patch| patch.len() <= MAX_PART_BYTES / 4)
+    let limit = MAX_PART_BYTES / 4;
+    let patch = review_diff::sections(repo, &then.tree, &candidate.tree, limit as u64).ok()??.concat();
+    if patch.len() <= limit { Some(patch) } else { None }
 }
 
 /// Fills parts with whole files where it can. A file too long for one goes on in the next, under its header.

@@ -22,7 +22,6 @@ use crate::{
         time::Period,
     },
     sys::threads::each_at_once,
-    workspace::Use,
 };
 
 const CONTEXT_TIMEOUT: Period = Period::minutes(5);
@@ -77,8 +76,9 @@ pub fn convene(bench: &Bench, brief: &Brief) -> Result<Heard, Halt> {
 fn sources(bench: &Bench, brief: &Brief, panel: &mut Panel) -> Result<Value> {
     let mut sources = Vec::new();
     for argv in &bench.shop.policy.review.context {
-        let (workspace, command, mut text) = (bench.workspace(Use::Read)?, command_line(argv), String::new());
-        workspace.fill(&brief.candidate.base, &brief.candidate.tree)?;
+        let (workspace, _) = bench.reading_workspace(&brief.candidate.base, &brief.candidate.tree)?;
+        let command = command_line(argv);
+        let mut text = String::new();
         bench.progress(&format!("context: {command}"));
         let keep =
             |line: &str| text.push_str(&line[..line.floor_char_boundary(MAX_CONTEXT_BYTES.saturating_sub(text.len()))]);

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::{
     bench::{Bench, Halt, Workshop},
     memory::meta,
+    spending::Demand,
 };
 use crate::{
     agent::{
-        self, Assignment, Call, Response, reply,
+        self, Assignment, Call, Cap, Response, reply,
         saved::{Replies, Saved},
     },
     config::prompts,
@@ -16,6 +17,7 @@ use crate::{
     model::{
         agent_run::AgentRun,
         blocker::{Fault, FaultKind},
+        budget::Resource,
         event::Event,
         finding::Finding,
         role::Role,
@@ -63,11 +65,16 @@ impl Bench<'_> {
         Ok(Question { assignment, cast: assignment.role, secrets: Vec::new(), context, prompt })
     }
 
-    pub fn ask(&self, workspace: &Workspace, question: &Question) -> Result<Response> {
+    pub fn ask(&self, workspace: &Workspace, question: &Question) -> Result<Response, Halt> {
         let Workshop { policy, pool, redactor, .. } = self.shop;
-        self.cancel.check()?;
-        pool.check_deadline(policy.budget.agent_timeout)?;
         let agent = self.agent(question.cast)?;
+        let role = question.assignment.role;
+        // A planner that could take all that is left would leave nothing for its plan.
+        let tracks = if role == Role::Planner { self.tracks.max(2) } else { self.tracks };
+        let demand = Demand { profile: &agent.name, role, metering: agent::metering(&agent.profile), tracks };
+        let on_wait = || self.progress("waiting for a share of the budget");
+        let share = self.shop.spending.share(&demand, &self.cancel, on_wait)?;
+        pool.check_deadline(policy.budget.agent_timeout)?;
         self.progress(&format!("{} is at work", agent.name));
         let mut response = agent::run(Call {
             agent,
@@ -77,6 +84,7 @@ impl Bench<'_> {
             secrets: &question.secrets,
             workspace,
             budget: &policy.budget,
+            cap: Cap { cost_usd: share.cost_usd, tokens: share.tokens },
             state_dir: &pool.state_dir,
             cancel: &self.cancel,
             announce: &|launch| (self.record)(Event::Launched { launch }),
@@ -84,9 +92,15 @@ impl Bench<'_> {
             progress: &|doing| self.progress(doing),
         })?;
         agent.profile.prices.iter().for_each(|prices| prices.fill_in(&mut response.run.usage));
+        let reached = if response.cut_at == Some(Resource::CostUsd) { share.cost_usd } else { None };
+        self.shop.spending.count(&response.run, reached);
+        drop(share);
         response.fault.iter_mut().for_each(|fault| fault.profile = Some(agent.name.clone()));
         (self.record)(Event::AgentRan { run: response.run.clone() })?;
         pool.tripwire.check()?;
+        if let Some(refusal) = &response.refusal {
+            self.shop.observer.notice(&format!("for the {role}, {refusal}"));
+        }
         if let Ok(Err(error)) = response.reply.as_ref().map(|reply| meta::heard(self.shop.repo, reply)) {
             self.shop.observer.notice(&format!("an agent's meta-problem was not recorded: {error}"));
         }
@@ -107,16 +121,31 @@ impl Bench<'_> {
         }
         let mut may_repair = true;
         loop {
-            let Response { run, text, reply, fault, crash } = self.ask(workspace, &question)?;
+            let Response { run, text, reply, completed, cut_at, fault, crash, .. } = self.ask(workspace, &question)?;
             self.cancel.check()?;
             if role.judges() && !workspace.is_untouched()? {
                 let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
                 return Err(Halt::Fault(Fault::new(FaultKind::Reply, message)));
             }
-            let outcome = match (fault, reply.and_then(|reply| read(&reply)), crash) {
-                (Some(fault), ..) | (None, Err(_), Some(fault)) => return Err(Halt::Fault(fault)),
-                (None, outcome, _) => outcome.map_err(|problem| self.shop.redactor.text(&problem)),
-            };
+            if let Some(resource) = cut_at {
+                return Err(Halt::OverBudget(resource));
+            }
+            let outcome = reply.and_then(|reply| read(&reply)).map_err(|problem| self.shop.redactor.text(&problem));
+            if let Some(fault) = fault {
+                return Err(Halt::Fault(fault));
+            }
+            if let Some(crash) = crash
+                && (outcome.is_err() || !completed)
+            {
+                return Err(Halt::Fault(crash));
+            }
+            // A note on the way can have the very form of a verdict. It is neither read, saved nor quoted back.
+            if !completed {
+                if std::mem::take(&mut may_repair) {
+                    continue;
+                }
+                return Err(unusable(&run, "twice gave no usable reply", "its turn did not come to its end"));
+            }
             saved.add(&run, &text, outcome.as_ref().err())?;
             let problem = match outcome {
                 Ok(value) => return Ok(Reply { value, run, first_error: None }),

@@ -13,7 +13,6 @@ use crate::{
         event::{Event, Job},
         gate::Gate,
         ids::CommitId,
-        policy::{SandboxMode, WorkspacePolicy},
         task::Task,
         time::Period,
     },
@@ -37,8 +36,7 @@ pub fn recover(log: &mut Log) -> Result<()> {
             thread::sleep(Duration::from_millis(20));
         }
     }
-    let policy = WorkspacePolicy { sandbox: SandboxMode::Off, ..campaign.policy.workspace.clone() };
-    let just_saved = Pool::new(repo, &policy, Some(&campaign.branch()))?.salvage()?;
+    let just_saved = Pool::for_salvage(repo, &campaign.policy.workspace, &campaign.branch())?.salvage()?;
     for launch in &campaign.launches {
         log.record(Event::AgentRan { run: usage::rebuilt(launch, &campaign.policy, &state_dir) })?;
     }

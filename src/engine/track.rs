@@ -31,6 +31,8 @@ pub fn run(shop: &Workshop, campaign: &Campaign, job: Job, cancel: Cancel, repor
     let mut bench = shop.bench(&job.to_string());
     let now = clock::now();
     bench.holds = campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect();
+    let unlanded = campaign.tasks.iter().filter(|task| !task.is_landed() && task.parked.is_none()).count();
+    bench.tracks = unlanded.min(campaign.policy.budget.parallel as usize).max(1);
     bench.cancel = cancel;
     bench.record = Box::new(move |event| record(event, reports));
     let mut events = Vec::new();
@@ -39,7 +41,8 @@ pub fn run(shop: &Workshop, campaign: &Campaign, job: Job, cancel: Cancel, repor
     events.extend(match outcome.unwrap_or_else(internal) {
         Err(Halt::Fault(fault)) => Some(Event::Faulted { job: job.clone(), fault }),
         Err(Halt::OutOfTime) => Some(Event::Paused { blocker: Blocker::BudgetSpent { resource: Resource::Deadline } }),
-        Ok(()) | Err(Halt::Cancelled | Halt::Refused(_)) => None,
+        // The scheduler learns what the budget refused, and lets the work that is paid for land first.
+        Ok(()) | Err(Halt::Cancelled | Halt::Refused(_) | Halt::OverBudget(_)) => None,
     });
     drop(bench);
     events.push(Event::Ended { job });

@@ -172,9 +172,9 @@ impl Runner<'_> {
                 if matches!(ending, Ending::NotStarted(_))
                     || ending.code().is_some_and(|code| CANNOT_EXECUTE.contains(&code)) =>
             {
-                (Outcome::CouldNotRun, ending.to_string())
+                (Outcome::CouldNotRun, finished.outcome())
             }
-            ending => (Outcome::Failed, ending.to_string()),
+            _ => (Outcome::Failed, finished.outcome()),
         };
         let result = GateResult {
             failures: if outcome == Outcome::Failed {

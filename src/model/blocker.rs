@@ -190,7 +190,9 @@ impl fmt::Display for Blocker {
             Self::BudgetSpent { resource: Resource::Deadline } => {
                 write!(f, "the next step could not be seen to its end before the deadline")
             }
-            Self::BudgetSpent { resource: Resource::CostUsd } => write!(f, "the cost budget is spent"),
+            Self::BudgetSpent { resource: Resource::CostUsd } => {
+                write!(f, "the cost budget is spent, or has too little left for the next run")
+            }
             Self::BudgetSpent { resource } => write!(f, "the {resource} budget is spent"),
         }
     }

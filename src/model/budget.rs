@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent_run::Usage,
+    agent_run::{Spend, Usage},
     campaign::Campaign,
     diff::MAX_FILES,
     plan::MAX_TASKS,
+    role::Role,
     text::display_as_json,
     time::{Period, Time},
 };
@@ -103,12 +104,45 @@ pub enum Resource {
 }
 display_as_json!(Resource);
 
-/// What the model is told of time.
+/// How much can be known of a run's cost, and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metering {
+    /// It can be ended at its cap.
+    AsItGoes,
+    /// Its cost, if it has one, is known only when it has ended.
+    AtTheEnd,
+    /// It costs nothing, or nothing that is ever reported.
+    Never,
+}
+
+/// The runs that the budget has no room for, each with the limit that stands in the way.
+#[derive(Clone, Copy, Default)]
+pub struct Unaffordable {
+    pub work: Option<Resource>,
+    pub judging: Option<Resource>,
+}
+
+impl Unaffordable {
+    pub fn for_role(&self, role: Role) -> Option<Resource> {
+        if role.judges() { self.judging } else { self.work }
+    }
+
+    /// Work that cannot be judged is not worth starting either.
+    pub fn add(&mut self, role: Role, resource: Resource) {
+        self.work = Some(resource);
+        if role.judges() {
+            self.judging = Some(resource);
+        }
+    }
+}
+
+/// What the model is told of the present.
 #[derive(Clone, Copy, Default)]
 pub struct Clock {
     pub now: Time,
     /// Time for which work has run. Waiting and suspension are no part of it.
     pub runtime: Duration,
+    pub unaffordable: Unaffordable,
 }
 
 /// Time is in seconds. That of the deadline counts from when the campaign was opened.
@@ -153,8 +187,7 @@ impl Campaign {
         let started = self.tasks.iter().filter(|task| task.has_started()).count();
         let failures: u32 = self.tasks.iter().map(|task| self.failures_of(task)).sum();
         let most_failures = self.tasks.iter().filter(|task| !task.is_landed()).map(|task| self.failures_of(task)).max();
-        let (tokens, most_tokens) =
-            budget.tokens.map_or((spend.unpriced_tokens, UNPRICED_TOKENS), |limit| (spend.usage.tokens(), limit));
+        let (tokens, most_tokens) = budget.tokens_against_limit(spend);
         let since_opening = |time: Time| time.0.duration_since(self.origin.opened_at.0).as_secs_f64();
         let mut gauges = vec![
             gauge(Resource::CostUsd, spend.usage.cost_usd.unwrap_or(0.0), budget.cost_usd),
@@ -174,6 +207,14 @@ impl Campaign {
 }
 
 impl Budget {
+    /// The tokens that count, and their limit.
+    pub fn tokens_against_limit(&self, spend: &Spend) -> (u64, u64) {
+        match self.tokens {
+            Some(limit) => (spend.usage.tokens(), limit),
+            None => (spend.unpriced_tokens, UNPRICED_TOKENS),
+        }
+    }
+
     /// Whether something that starts then, and may take this long, would end in time.
     pub fn leaves_time(&self, start: Time, timeout: Period) -> bool {
         self.deadline.is_none_or(|deadline| start.after(timeout.0) <= deadline)

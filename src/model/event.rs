@@ -326,6 +326,13 @@ impl fmt::Display for Job {
 }
 
 impl Event {
+    pub fn agent_run(&self) -> Option<&AgentRun> {
+        match self {
+            Self::AgentRan { run } => Some(run),
+            _ => None,
+        }
+    }
+
     /// The evidence that follows from it. Of a task's gate results, only passes are worth a note.
     pub fn claims(&self) -> Vec<Claim> {
         match self {

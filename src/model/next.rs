@@ -96,8 +96,7 @@ fn wanted(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
 fn permitted(campaign: &Campaign, clock: Clock, gauges: &[Gauge], events: Vec<Event>) -> Result<Vec<Event>, Blocker> {
     let budget = &campaign.policy.budget;
     let (mut allowed, mut blocker, mut waits) = (Vec::new(), None, false);
-    let (mut at_work, mut begun) = (campaign.running.iter().filter(|job| job.runs_an_agent()).count(), 0);
-    let typical_cost = campaign.spend.usage.cost_usd.unwrap_or(0.0) / f64::from(campaign.spend.agent_runs.max(1));
+    let mut begun = 0;
     for event in events {
         let job = match &event {
             Event::Started { job } if job.runs_an_agent() => job,
@@ -108,19 +107,18 @@ fn permitted(campaign: &Campaign, clock: Clock, gauges: &[Gauge], events: Vec<Ev
         };
         let is_new_task = job.task().is_some_and(|id| !campaign.tasks[id].has_started());
         let forbids = |gauge: &&Gauge| match gauge.resource {
-            // Agents that are at work will have their cost too.
-            Resource::CostUsd => gauge.used + at_work as f64 * typical_cost >= gauge.limit,
             Resource::Tasks => is_new_task && gauge.used + f64::from(begun) >= gauge.limit,
             Resource::Failures => matches!(job, Job::Implement(_)) && gauge.is_spent(),
             Resource::Deadline => !budget.leaves_time(clock.now, budget.agent_timeout),
-            Resource::Tokens | Resource::Runtime => gauge.is_spent(),
+            Resource::CostUsd | Resource::Tokens | Resource::Runtime => gauge.is_spent(),
             Resource::Attempts => false,
         };
         let agents = roles(campaign, job).into_iter().filter_map(|role| campaign.policy.agent(role));
         let hold =
             agents.filter_map(|agent| available(agent, &campaign.holds, clock.now).err()).max_by_key(|hold| hold.until);
-        match (gauges.iter().find(forbids), hold) {
-            (Some(gauge), _) => blocker = Some(Blocker::BudgetSpent { resource: gauge.resource }),
+        let unaffordable = roles(campaign, job).into_iter().find_map(|role| clock.unaffordable.for_role(role));
+        match (gauges.iter().find(forbids).map(|gauge| gauge.resource).or(unaffordable), hold) {
+            (Some(resource), _) => blocker = Some(Blocker::BudgetSpent { resource }),
             (None, Some(hold)) if !budget.leaves_time(hold.until, budget.agent_timeout) => {
                 blocker = Some(Blocker::BudgetSpent { resource: Resource::Deadline });
             }
@@ -129,7 +127,7 @@ fn permitted(campaign: &Campaign, clock: Clock, gauges: &[Gauge], events: Vec<Ev
             }
             (None, Some(_)) => waits = true,
             (None, None) => {
-                (at_work, begun) = (at_work + 1, begun + u32::from(is_new_task));
+                begun += u32::from(is_new_task);
                 allowed.push(event);
             }
         }

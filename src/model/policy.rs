@@ -65,6 +65,12 @@ pub struct WorkspacePolicy {
     pub sandbox: SandboxMode,
     /// Paths that agents and gates may not write, besides the repository and other workspaces.
     pub read_only: Vec<String>,
+    /// More paths that they may write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writable: Vec<String>,
+    /// Credentials that they may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<String>,
     /// Whether every variable is withheld that is not needed or listed, and not only those that look secret.
     pub strict_env: bool,
     pub pass_env: Vec<String>,
@@ -73,10 +79,12 @@ pub struct WorkspacePolicy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SandboxMode {
-    /// Use bubblewrap where it works.
+    /// Nothing runs without a sandbox, unless the user's own config turns it off.
     #[default]
     Auto,
+    /// Nobody can turn it off, and `verify` counts only gates that ran in it.
     Required,
+    /// It counts only in the user's own config.
     Off,
 }
 

@@ -12,9 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use etcetera::BaseStrategy;
-
-use crate::{error::Result, sys::cancel::Cancel};
+use crate::{
+    error::Result,
+    sys::{cancel::Cancel, places},
+};
 
 /// Hears of long work, and can end it.
 #[derive(Clone, Copy)]
@@ -44,7 +45,7 @@ fn sleep_unless(length: Duration, is_over: impl Fn() -> bool) -> bool {
 
 /// A path as a person wrote it, made absolute.
 fn path_from(base: &Path, written: &str) -> PathBuf {
-    let in_home = |rest| Some(etcetera::base_strategy::Xdg::new().ok()?.home_dir().join(rest));
+    let in_home = |rest| Some(places::home()?.join(rest));
     let path = written.strip_prefix("~/").and_then(in_home).unwrap_or_else(|| base.join(written));
     path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
 }

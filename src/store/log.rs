@@ -6,6 +6,7 @@ use super::{attest, campaigns, publish, state_files};
 use crate::{
     error::{Error, Result},
     model::{
+        agent_run::AgentRun,
         apply::{self, apply},
         campaign::Campaign,
         digest::Sealed,
@@ -26,6 +27,7 @@ pub struct Log<'r> {
     stored: Option<(CommitId, Campaign)>,
     campaign: Campaign,
     pending: Vec<Event>,
+    runs: Vec<AgentRun>,
 }
 
 pub(super) fn lock_path(repo: &Repo, id: &CampaignId) -> std::path::PathBuf {
@@ -43,7 +45,7 @@ impl<'r> Log<'r> {
         let policy = Sealed::new(policy);
         let campaign = apply::open(origin.clone(), policy.clone());
         let pending = vec![Event::Opened { origin, policy: Box::new(policy) }];
-        Ok(Self { repo, _lock: lock, stored: None, campaign, pending })
+        Ok(Self { repo, _lock: lock, stored: None, campaign, pending, runs: Vec::new() })
     }
 
     /// Verifies the log, and redoes whatever a crash left undone after its last step.
@@ -55,8 +57,9 @@ impl<'r> Log<'r> {
         let tip = campaigns::tip(repo, id)?;
         let history = campaigns::replay(&repo.objects(), id, &tip, campaigns::Depth::Tip)?;
         attest::restored(repo, history.events().flat_map(Event::claims).collect())?;
+        let runs = history.events().filter_map(Event::agent_run).cloned().collect();
         let stored = Some((tip, history.campaign.clone()));
-        Ok(Some(Self { repo, _lock: lock, stored, campaign: history.campaign, pending: Vec::new() }))
+        Ok(Some(Self { repo, _lock: lock, stored, campaign: history.campaign, pending: Vec::new(), runs }))
     }
 
     pub fn open(repo: &'r Repo, id: &CampaignId) -> Result<Self> {
@@ -79,6 +82,11 @@ impl<'r> Log<'r> {
         &self.campaign
     }
 
+    /// Every agent run that has ended, oldest first.
+    pub fn runs(&self) -> impl Iterator<Item = &AgentRun> {
+        self.runs.iter()
+    }
+
     pub fn pending(&self) -> &[Event] {
         &self.pending
     }
@@ -86,6 +94,7 @@ impl<'r> Log<'r> {
     /// Applies an event, which the next `commit` stores.
     pub fn record(&mut self, event: Event) -> Result<()> {
         apply(&mut self.campaign, &event).map_err(Error::usage)?;
+        self.runs.extend(event.agent_run().cloned());
         self.pending.push(event);
         Ok(())
     }

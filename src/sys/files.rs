@@ -59,6 +59,16 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, contents).context(format!("cannot write {}", path.display()))
 }
 
+/// Writes a file that only its owner can read, and that is never seen half written.
+pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_private_dir(folder)?;
+    let what = format!("cannot write {}", path.display());
+    let mut file = tempfile::NamedTempFile::new_in(folder).context(&what)?;
+    file.write_all(contents.as_ref()).and_then(|()| file.as_file().sync_all()).context(&what)?;
+    file.persist(path).map(drop).context(what)
+}
+
 /// Ends the name of a file that `replace` has not finished.
 pub const UNFINISHED: &str = ".autopilot-unfinished";
 

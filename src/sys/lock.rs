@@ -25,6 +25,12 @@ impl Lock {
         Ok(Self { file })
     }
 
+    pub fn wait_to_share(path: &Path) -> Result<Self> {
+        let lock = Self { file: open(path)? };
+        lock.share()?;
+        Ok(lock)
+    }
+
     pub fn attempt(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {

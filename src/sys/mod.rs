@@ -10,6 +10,7 @@ pub mod fuzz;
 pub mod git;
 pub mod lock;
 pub mod orphans;
+pub mod places;
 pub mod process;
 pub mod redact;
 pub mod sandbox;

@@ -20,7 +20,10 @@ const MARK: &str = "[redacted]";
 pub const MIN_SECRET_BYTES: usize = 8;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)secret|token($|_)|passw(or)?d|passphrase|credential|api_?key|(^|_)(key|pass|pat|dsn|auth|cookie)$")
+    pattern(concat!(
+        r"(?i)secret|token($|_)|passw(or)?d|passphrase|credential|api_?key|webhook|connection_?string|_pwd$",
+        r"|(^|_)(key|pass|pat|dsn|auth|cookie)$"
+    ))
 });
 
 const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----";
@@ -148,10 +151,10 @@ mod tests {
 
     #[test]
     fn names_tell_secrets_from_settings() {
-        for name in ["GITHUB_TOKEN", "DB_PASSWORD", "ANTHROPIC_API_KEY", "DEPLOY_KEY", "my_secret"] {
+        for name in ["GITHUB_TOKEN", "DB_PASSWORD", "ANTHROPIC_API_KEY", "DEPLOY_KEY", "MYSQL_PWD", "my_secret"] {
             assert!(is_secret_name(name), "{name}");
         }
-        for name in ["PWD", "PATH", "GIT_AUTHOR_NAME", "SSH_AUTH_SOCK", "KEYBOARD", "MAX_OUTPUT_TOKENS"] {
+        for name in ["PWD", "OLDPWD", "PATH", "GIT_AUTHOR_NAME", "SSH_AUTH_SOCK", "KEYBOARD", "MAX_OUTPUT_TOKENS"] {
             assert!(!is_secret_name(name), "{name}");
         }
     }

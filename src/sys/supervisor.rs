@@ -25,7 +25,7 @@ use std::{
 use rustix::process::{self as os, Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 
-use crate::sys::files;
+use crate::sys::{files, sandbox};
 
 /// The hidden first argument that makes this program a supervisor.
 pub const ARGUMENT: &str = "__supervise";
@@ -39,9 +39,13 @@ pub enum Report {
     NotStarted(String),
 }
 
-/// `arguments` are the repository that it works for, a lock to share, the file for the program's standard input, the program, and its arguments.
+/// `arguments` are the repository that it works for, a lock to share, the file for the program's standard input,
+/// what it is told about the sandbox, the program, and its arguments.
 pub fn main(arguments: &[OsString]) -> io::Result<()> {
-    let [_repository, lock, input, program, arguments @ ..] = arguments else {
+    let [_repository, lock, input, rest @ ..] = arguments else {
+        return Err(io::ErrorKind::InvalidInput.into());
+    };
+    let Some((about_sandbox, [program, arguments @ ..])) = sandbox::split_arguments(rest) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let mut driver = File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -54,8 +58,11 @@ pub fn main(arguments: &[OsString]) -> io::Result<()> {
     if driver.write_all(&[0]).and_then(|()| driver.read_exact(&mut [0])).is_err() {
         return Ok(());
     }
-    let started =
-        File::open(input).and_then(|input| Command::new(program).args(arguments).stdin(input).process_group(0).spawn());
+    let started = File::open(input).and_then(|input| {
+        let mut command = Command::new(program);
+        command.args(arguments).stdin(input).process_group(0);
+        sandbox::spawn(about_sandbox, command)
+    });
     let report = match started {
         Ok(child) => Report::Status(supervise(Pid::from_child(&child), driver.try_clone()?)?.into_raw()),
         Err(cause) => Report::NotStarted(cause.to_string()),

@@ -155,11 +155,13 @@ impl Proposal {
             page.field(1, &agent.name, format!("{}\nruns {runs}\n{}", join(roles), agent.billing));
         }
         let is_edited = |(name, text): &(&String, &String)| !prompts::BUILT_IN.contains(&(name, text));
-        let sandbox = confinement::available(workspace).map_or_else(
-            |error| error.message,
-            |found| found.map_or_else(|why| format!("none: {why}"), |_| "bubblewrap".into()),
-        );
+        let sandbox = match confinement::available(workspace) {
+            Ok(Some(sandbox)) => sandbox.backend.to_string(),
+            Ok(None) => "none: your own config turns it off".into(),
+            Err(error) => error.message,
+        };
         page.field(1, "sandbox", sandbox).field(1, "also get", join(&workspace.pass_env));
+        page.field(1, "may write", join(&workspace.writable)).field(1, "may read", join(&workspace.readable));
         for (name, secrets) in &self.policy.environments {
             page.field(1, "may deploy", format!("to {name}, if a task declares that{}", passed(secrets)));
         }

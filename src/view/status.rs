@@ -143,7 +143,11 @@ impl Status {
             steering: campaign.intents.clone(),
             findings: ranked(campaign.findings.values()),
             gates: campaign.tip_gates.clone(),
-            budget: campaign.gauges(Clock { now, runtime: Duration::from_millis(campaign.spend.runtime_ms) }),
+            budget: campaign.gauges(Clock {
+                now,
+                runtime: Duration::from_millis(campaign.spend.runtime_ms),
+                ..Clock::default()
+            }),
             holds: campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect(),
             action_file: notices::action_file(repo, campaign).ok().filter(|file| !actions.is_empty() && file.exists()),
             next,

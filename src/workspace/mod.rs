@@ -20,6 +20,7 @@ use std::{
 };
 
 use checkout::Checkout;
+use confinement::{Need, variables};
 pub use pool::Pool;
 
 use crate::{
@@ -32,6 +33,7 @@ use crate::{
         cancel::Cancel,
         files,
         process::{self, Environment, Fence, Finished, Launch, Sign},
+        sandbox::Access,
     },
 };
 
@@ -68,33 +70,44 @@ impl Workspace<'_> {
 
     /// `wanted` are the variables that the process needs or lists.
     pub fn environment(&self, wanted: &[String]) -> Environment {
-        let mut env = confinement::withheld(self.pool.policy, wanted);
+        let mut env = variables::withheld(self.pool.policy, wanted);
         env.extend(environment::of(self.pool, self.directory(), self.purpose));
         env
     }
 
-    /// Lets a process write here, and in no other workspace.
-    pub fn fence(&self) -> Fence {
+    /// Lets a process write here, and in no other workspace. `wanted` are the variables that it needs or lists.
+    pub fn fence(&self, need: Need, wanted: &[String]) -> Result<Fence> {
         self.unsettle();
-        let mut sandbox = self.pool.sandbox.clone();
-        sandbox.iter_mut().for_each(|sandbox| sandbox.writable.push(self.directory().to_owned()));
-        Fence { secrets: false, repository: self.pool.repo.common_dir.clone(), sandbox, lock: self.slot.join(LOCK) }
+        let mut fence =
+            Fence { repository: self.pool.repo.common_dir.clone(), lock: self.slot.join(LOCK), ..Fence::default() };
+        if let Some(confinement) = &self.pool.confinement {
+            let mut sandbox = confinement.sandbox_for(need, &[wanted, &self.pool.policy.pass_env].concat());
+            sandbox.rules.set(self.directory(), Access::Write);
+            fence.variables = confinement.variables_for(&sandbox, &self.slot)?;
+            fence.sandbox = Some(sandbox);
+        }
+        Ok(fence)
     }
 
     /// Runs a gate, or a command that is described as one. Its log is kept under its digest.
-    pub fn run(&self, gate: &Gate, mut on_line: impl FnMut(&str)) -> Result<Finished> {
-        let (argv, timeout, mut fence) = (&gate.argv(), gate.timeout, self.fence());
-        let mut env = self.environment(&[confinement::named_in(argv), gate.pass_env.clone()].concat());
+    pub fn run(&self, gate: &Gate, on_line: impl FnMut(&str)) -> Result<Finished> {
+        self.run_with(Need::Nothing, gate, on_line)
+    }
+
+    fn run_with(&self, need: Need, gate: &Gate, mut on_line: impl FnMut(&str)) -> Result<Finished> {
+        let argv = &gate.argv();
+        let timeout = gate.timeout;
+        let wanted = [variables::named_in(argv), gate.pass_env.clone()].concat();
+        let mut fence = self.fence(need, &wanted)?;
+        let mut env = self.environment(&wanted);
         env.extend(gate.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
         match &mut fence.sandbox {
-            Some(sandbox) => sandbox.network = gate.network,
-            None if gate.network => {}
-            None => {
-                return Err(Error::environment(format!(
-                    "gate `{}` must run offline, and there is no sandbox",
-                    gate.name
-                ))
-                .hint("install bubblewrap and leave workspace.sandbox on, or remove `network = false`"));
+            _ if gate.network => {}
+            Some(sandbox) if sandbox.backend.can_cut_the_network() => sandbox.network = false,
+            _ => {
+                let message = format!("gate `{}` must run offline, and nothing here can cut the network", gate.name);
+                return Err(Error::environment(message)
+                    .hint("install bubblewrap and leave workspace.sandbox on, or remove `network = false`"));
             }
         }
         let (directory, log, cancel, fence) = (self.directory(), &self.live_log(), &self.cancel, &fence);

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{LOCK, Use, Workspace, checkout::Checkout, confinement, settled::Settled, tripwire::Tripwire};
+use super::{LOCK, Use, Workspace, checkout::Checkout, confinement::Confinement, settled::Settled, tripwire::Tripwire};
 use crate::{
     error::{Error, Exit, Result},
     model::{
@@ -17,7 +17,7 @@ use crate::{
         policy::WorkspacePolicy,
         time::{Period, Time},
     },
-    sys::{cancel::Cancel, clock, files, git::Repo, lock::Lock, sandbox::Sandbox},
+    sys::{cancel::Cancel, clock, files, git::Repo, lock::Lock, places},
 };
 
 /// Names the campaign that last took a slot.
@@ -35,7 +35,7 @@ pub struct Pool<'a> {
     branch: Option<String>,
     pub state_dir: PathBuf,
     pub tripwire: Tripwire<'a>,
-    pub(super) sandbox: Option<Sandbox>,
+    pub(super) confinement: Option<Confinement>,
     root: PathBuf,
     /// The user's own ignore rules, from outside the tree.
     pub(super) user_excludes: Vec<u8>,
@@ -55,8 +55,23 @@ impl<'a> Pool<'a> {
         policy: &'a WorkspacePolicy,
         branch: Option<&str>,
     ) -> Result<Self> {
-        use etcetera::BaseStrategy;
-        let default_excludes = || Some(etcetera::base_strategy::Xdg::new().ok()?.config_dir().join("git/ignore"));
+        let confinement = Confinement::new(repo, policy, &state_dir)?;
+        Self::confined_by(confinement, state_dir, repo, policy, branch)
+    }
+
+    /// A pool that only saves what an earlier run left, and so needs no sandbox.
+    pub fn for_salvage(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: &str) -> Result<Self> {
+        Self::confined_by(None, repo.state_dir()?, repo, policy, Some(branch))
+    }
+
+    fn confined_by(
+        confinement: Option<Confinement>,
+        state_dir: PathBuf,
+        repo: &'a Repo,
+        policy: &'a WorkspacePolicy,
+        branch: Option<&str>,
+    ) -> Result<Self> {
+        let default_excludes = || places::expand("$XDG_CONFIG_HOME/git/ignore");
         let global = repo.config(&["--type=path", "core.excludesFile"])?.map(PathBuf::from).or_else(default_excludes);
         let sources = global.into_iter().chain([repo.common_dir.join("info/exclude")]);
         let user_excludes = bstr::join("\n", sources.filter_map(|path| fs::read(path).ok()));
@@ -65,8 +80,7 @@ impl<'a> Pool<'a> {
         let contents = serde_json::json!([policy.setup, policy.copy, policy.ignore, policy.python_env]);
         let root = state_dir.join("workspaces").join(short(&Digest::of(contents.to_string())));
         files::create_private_dir(&root)?;
-        let sandbox = confinement::sandbox(repo, policy, &state_dir)?;
-        let tripwire = Tripwire::set(repo, branch, sandbox.is_some())?;
+        let tripwire = Tripwire::set(repo, branch, confinement.is_some())?;
         let branch = branch.map(str::to_owned);
         Ok(Self {
             repo,
@@ -75,7 +89,7 @@ impl<'a> Pool<'a> {
             branch,
             state_dir,
             tripwire,
-            sandbox,
+            confinement,
             root,
             user_excludes,
             tags,
@@ -84,7 +98,7 @@ impl<'a> Pool<'a> {
     }
 
     pub fn is_sandboxed(&self) -> bool {
-        self.sandbox.is_some()
+        self.confinement.is_some()
     }
 
     /// Takes the first free workspace, saving any work that a killed driver left in it.

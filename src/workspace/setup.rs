@@ -4,7 +4,7 @@ use std::fs;
 
 use bstr::ByteSlice;
 
-use super::{Workspace, environment::PYTHON_ENV, fill::literal_pattern};
+use super::{Workspace, confinement::Need, environment::PYTHON_ENV, fill::literal_pattern};
 use crate::{
     error::Result,
     model::{
@@ -65,9 +65,9 @@ impl Workspace<'_> {
         for argv in commands {
             let command = command_line(argv);
             progress(&format!("setup: {command}"));
-            let finished = self.run(&Gate::for_command("setup", argv, TIMEOUT), |_| {})?;
+            let finished = self.run_with(Need::Dependencies, &Gate::for_command("setup", argv, TIMEOUT), |_| {})?;
             if !finished.ending.is_success() {
-                let cause = format!("setup `{command}` failed: {}", finished.ending);
+                let cause = format!("setup `{command}` failed: {}", finished.outcome());
                 return Ok(Some(SetupFailure { cause, finished: Some(finished) }));
             }
         }

@@ -1,5 +1,5 @@
-//! Notices writes to what judges or runs the work: our refs, the hooks, and config keys that run commands.
-//! It stops accidents and plain cheating. Without the sandbox, it cannot stop a program that sets out to fool it.
+//! Where the user has turned the sandbox off, notices writes to what judges or runs the work: our refs, the hooks,
+//! and config keys that run commands. It stops accidents and plain cheating, and not a program that sets out to fool it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -39,7 +39,8 @@ static RUNS_A_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
 
 pub struct Tripwire<'a> {
     repo: &'a Repo,
-    /// Empty when a sandbox guards the git directory.
+    /// A sandbox keeps agents from all that is watched here, so any write is the user's own.
+    is_idle: bool,
     watched_refs: Vec<String>,
     hooks: Option<PathBuf>,
     /// Each hook and each config key, with a digest of what it holds.
@@ -60,7 +61,7 @@ struct Seen {
 impl<'a> Tripwire<'a> {
     pub fn set(repo: &'a Repo, branch: Option<&str>, sandboxed: bool) -> Result<Self> {
         let (commands, seen) = Default::default();
-        let mut wire = Self { repo, watched_refs: Vec::new(), hooks: None, commands, seen };
+        let mut wire = Self { repo, is_idle: sandboxed, watched_refs: Vec::new(), hooks: None, commands, seen };
         if !sandboxed {
             wire.watched_refs = GUARDED.map(String::from).into();
             wire.watched_refs.extend(branch.map(|branch| format!("refs/heads/{branch}")));
@@ -70,13 +71,16 @@ impl<'a> Tripwire<'a> {
             let _lock = repo.lock_refs()?;
             let journal = repo.journal_length().saturating_sub(RECENT_BYTES);
             wire.seen = Mutex::new(Seen { refs: wire.refs()?, journal, ..Seen::default() });
+            wire.commands = wire.commands()?;
         }
-        wire.commands = wire.commands()?;
         Ok(wire)
     }
 
     /// Fails if anything was written. Our own refs are put back first, so that a forged record is never read.
     pub fn check(&self) -> Result<()> {
+        if self.is_idle {
+            return Ok(());
+        }
         let mut seen = locked(&self.seen);
         let (before, now) = (&self.commands, self.commands()?);
         let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
@@ -85,7 +89,8 @@ impl<'a> Tripwire<'a> {
         written.extend(self.put_refs_back(&mut seen)?);
         if !written.is_empty() && seen.tripped.is_none() {
             let message = format!("while an agent or a gate ran, something wrote to: {}", some_of(&written, 8));
-            let hint = "check those and undo what you did not do yourself; with bubblewrap installed, agents cannot write there";
+            let hint =
+                "check those and undo what you did not do yourself; with the sandbox on, agents cannot write there";
             seen.tripped = Some(Error::needs_person(message).hint(hint));
         }
         seen.tripped.clone().map_or(Ok(()), Err)
@@ -117,9 +122,6 @@ impl<'a> Tripwire<'a> {
 
     /// Gives the refs that have a value which no write of ours explains.
     fn put_refs_back(&self, seen: &mut Seen) -> Result<Vec<String>> {
-        if self.watched_refs.is_empty() {
-            return Ok(Vec::new());
-        }
         let lock = self.repo.lock_refs()?;
         seen.announced.extend(self.repo.moves_since(seen.journal));
         seen.journal = self.repo.journal_length();

@@ -28,8 +28,7 @@ fn a_goal_becomes_one_commit_a_task_with_trailers_and_a_note() {
 fn the_demo_needs_no_identity_and_ignores_the_users_agents() {
     let world = World::without_repository();
     world.write("../home/.gitconfig", "[commit]\ngpgSign = true\n");
-    world
-        .write("../home/.config/git-autopilot/config.toml", "[roles]\nreviewer = \"claude\"\n[budget]\nattempts = 1\n");
+    world.own_config("[roles]\nreviewer = \"claude\"\n[budget]\nattempts = 1\n");
     let demo = world.run(&["demo", "shown"]).exits(0).says("scripted").says("gate test failed").says("as fixed");
     let shown = world.at("shown");
     assert_eq!(shown.status()["findings"][0]["status"], "fixed");

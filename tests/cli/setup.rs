@@ -98,7 +98,7 @@ fn an_edited_prompt_is_used_and_an_empty_or_broken_one_is_refused() {
 #[test]
 fn the_flag_beats_the_repository_which_beats_the_user() {
     let world = World::new();
-    world.write("../home/.config/git-autopilot/config.toml", "[budget]\nattempts = 5\nparallel = 5\ncost_usd = 5");
+    world.own_config("[budget]\nattempts = 5\nparallel = 5\ncost_usd = 5");
     world
         .write("../flag.toml", "[budget]\nattempts = 7")
         .configure(&format!("{GATE}[budget]\nattempts = 6\nparallel = 6"));

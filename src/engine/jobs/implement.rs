@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use super::{assignment, briefing};
 use crate::{
-    agent::reply,
+    agent::{Response, reply},
     engine::{
         bench::{Bench, Halt},
         memory::remind,
         preflight,
         question::findings_context,
     },
-    error::{Exit, Result},
+    error::Result,
     model::{
         answer::Criterion,
         blocker::{Blocker, Fault, FaultKind},
@@ -62,12 +62,18 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     workspace.begin_work(attempt_prefix(campaign.id(), id, number), base, question.secrets.clone())?;
     let began = SystemTime::now();
     let response = bench.ask(&workspace, &question);
-    let is_cut_short = bench.cancel.is_set()
-        || response.as_ref().map_or_else(|error| error.kind != Exit::BudgetSpent, |response| response.fault.is_some());
-    events.extend(uncertainty(task).filter(|_| is_cut_short));
+    let is_cut_short = match &response {
+        Ok(response) => response.fault.is_some() || response.cut_at.is_some(),
+        // The agent never started.
+        Err(Halt::OutOfTime | Halt::OverBudget(_)) => false,
+        Err(_) => true,
+    };
+    if is_cut_short || bench.cancel.is_set() {
+        events.extend(uncertainty(task));
+    }
     // A snapshot would run whatever filter has been put in the config. The workspace keeps the work until later.
-    if let (Err(error), true) = (&response, bench.shop.pool.tripwire.has_tripped()) {
-        return Err(error.clone().into());
+    if response.is_err() && bench.shop.pool.tripwire.has_tripped() {
+        return response.map(drop);
     }
     let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
     let (saved, ignored) = side_by_side(|| workspace.save(), || workspace.ignored_since(began));
@@ -75,13 +81,15 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
 
-    let counted = bench.cancel.check().and(response).map_err(Halt::from).and_then(|mut response| {
-        let fault = response.fault.take().or(response.crash.take().filter(|_| !worked));
-        fault.map_or(Ok(response), |fault| Err(Halt::Fault(fault)))
-    });
-    let response = counted.inspect_err(|_| {
-        events.extend(worked.then(|| Event::Salvaged { task: id.clone(), candidate: candidate.clone() }));
-    })?;
+    let response = match counted_response(bench, response, worked) {
+        Ok(response) => response,
+        Err(halt) => {
+            if worked {
+                events.push(Event::Salvaged { task: id.clone(), candidate });
+            }
+            return Err(halt);
+        }
+    };
     let attempt = Attempt {
         number,
         run: response.run.id,
@@ -96,6 +104,22 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     events.push(Event::Attempted { task: id.clone(), attempt, candidate });
     events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));
     Ok(())
+}
+
+/// A crash counts as an attempt only if the agent changed files. A reported fault never does, nor a cut by the budget.
+fn counted_response(bench: &Bench, response: Result<Response, Halt>, changed_files: bool) -> Result<Response, Halt> {
+    bench.cancel.check()?;
+    let mut response = response?;
+    if let Some(fault) = response.fault.take() {
+        return Err(Halt::Fault(fault));
+    }
+    if let Some(resource) = response.cut_at {
+        return Err(Halt::OverBudget(resource));
+    }
+    match response.crash.take() {
+        Some(crash) if !changed_files => Err(Halt::Fault(crash)),
+        _ => Ok(response),
+    }
 }
 
 /// An attempt that did not reach its end is repeated unasked only if it can have done nothing outside its workspace.

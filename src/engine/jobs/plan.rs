@@ -24,7 +24,7 @@ use crate::{
         refs::KNOWLEDGE,
         role::Role,
     },
-    workspace::{Use, Workspace},
+    workspace::Workspace,
 };
 
 const PLAN_CRITERIA: [&str; 4] = [
@@ -204,7 +204,6 @@ pub fn critique(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
 }
 
 pub(super) fn at_the_tip<'b>(bench: &'b Bench, campaign: &Campaign) -> Result<Workspace<'b>> {
-    let workspace = bench.workspace(Use::Read)?;
-    workspace.fill(campaign.tip(), campaign.tip_tree())?;
+    let (workspace, _) = bench.reading_workspace(campaign.tip(), campaign.tip_tree())?;
     Ok(workspace)
 }

@@ -37,7 +37,7 @@ pub fn run(
         inputs: gate.inputs.clone(),
         outputs: gate.outputs.clone(),
         resources: gate.resources,
-        pass_env: [confinement::named_in(&gate.argv()), gate.pass_env.clone()]
+        pass_env: [confinement::variables::named_in(&gate.argv()), gate.pass_env.clone()]
             .concat()
             .into_iter()
             .filter(|name| !name.is_empty())

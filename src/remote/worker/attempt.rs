@@ -39,7 +39,7 @@ use crate::{
         git::Repo,
         process::{self, Launch, Sign},
     },
-    workspace::{Pool, Use, Workspace},
+    workspace::{Pool, Use, Workspace, confinement::Need},
 };
 
 /// What a command needs in order to find its devices and its interpreter, besides the usual basics.
@@ -221,11 +221,14 @@ impl Run<'_> {
             timeout: self.spec.work.timeout,
             idle_timeout: None,
             cancel: &self.lease.halt,
-            fence: &workspace.fence(),
+            fence: &workspace.fence(Need::Nothing, &[])?,
             before: &|_| Ok(()),
         };
-        let ending = process::run(&launch, |_, _| Sign::Progress)?.ending;
-        Ok(Report { exit_code: ending.code(), ..self.report(ending.is_success(), ending.to_string()) })
+        let finished = process::run(&launch, |_, _| Sign::Progress)?;
+        Ok(Report {
+            exit_code: finished.ending.code(),
+            ..self.report(finished.ending.is_success(), finished.outcome())
+        })
     }
 
     /// It is judged by the same code as a gate on the submitter's own machine.

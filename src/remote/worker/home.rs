@@ -6,7 +6,6 @@ use std::{
     time::Duration,
 };
 
-use etcetera::BaseStrategy;
 use tempfile::TempDir;
 
 use crate::{
@@ -17,6 +16,7 @@ use crate::{
         files,
         git::{Git, Repo},
         lock::Lock,
+        places,
     },
 };
 
@@ -36,10 +36,7 @@ impl Home {
     pub fn create(work_dir: Option<&Path>) -> Result<Self> {
         let parent: PathBuf = match work_dir {
             Some(given) => path_from(Path::new("."), &given.to_string_lossy()),
-            None => etcetera::base_strategy::Xdg::new()
-                .context("cannot find the home directory")?
-                .cache_dir()
-                .join("git-autopilot"),
+            None => places::required("$XDG_CACHE_HOME/git-autopilot")?,
         };
         files::create_private_dir(&parent)?;
         // Machines may share the directory, and not see each other's locks.

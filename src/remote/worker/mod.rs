@@ -34,13 +34,15 @@ use super::{
 use crate::{
     error::{Error, Exit, Result},
     model::{
+        gate::Gate,
         ids::{CommitId, JobId, WorkerId},
-        policy::SandboxMode,
+        policy::WorkspacePolicy,
         remote::{Class, JobRunner, Resources, Size},
         text::join,
         time::{Period, Time},
     },
-    sys::{cancel::Cancel, clock, git::Repo, redact::Redactor, sandbox::Sandbox, sign::Signer, threads::locked},
+    sys::{cancel::Cancel, clock, git::Repo, redact::Redactor, sign::Signer, threads::locked},
+    workspace::confinement,
 };
 
 /// A cancelled job runs on for no longer than this.
@@ -274,12 +276,21 @@ impl Worker<'_> {
         let staged = work.inputs.iter().chain(job.state.checkpoint.iter().flat_map(|checkpoint| &checkpoint.files));
         let staged = Size(staged.fold(0, |sum, file| file.size.saturating_add(sum)));
         let needed = Resources { disk: work.resources.disk.max(staged), ..work.resources };
-        let needs_sandbox =
-            work.workspace.sandbox == SandboxMode::Required || work.gate.as_ref().is_some_and(|gate| !gate.network);
         (self.options.trust.objection(&job.spec))
             .or_else(|| (!self.classes.contains(&work.class)).then(|| format!("it needs a {} machine", work.class)))
             .or_else(|| self.resources().shortfall(&needed))
-            .or_else(|| needs_sandbox.then(Sandbox::open)?.err().map(|why| format!("it needs the sandbox, and {why}")))
+            .or_else(|| Self::lack_of_sandbox(&work.workspace, work.gate.as_ref()))
+    }
+
+    fn lack_of_sandbox(workspace: &WorkspacePolicy, gate: Option<&Gate>) -> Option<String> {
+        let can_cut_the_network = match confinement::available(workspace) {
+            Ok(sandbox) => sandbox.is_some_and(|sandbox| sandbox.backend.can_cut_the_network()),
+            Err(error) => return Some(error.message),
+        };
+        if gate.is_some_and(|gate| !gate.network) && !can_cut_the_network {
+            return Some("it must run offline, which needs bubblewrap".into());
+        }
+        None
     }
 
     fn store_problem(&self, spec: &Spec) -> Option<String> {

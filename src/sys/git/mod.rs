@@ -33,7 +33,7 @@ pub use trees::{Entry, parse_changes, staged_changes};
 use crate::{
     error::{Context, Error, Result},
     model::{approval::Person, diff::RawChange, ids::Digest},
-    sys::{sign::Signer, supervisor},
+    sys::{places, sign::Signer, supervisor},
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
@@ -154,11 +154,8 @@ impl Repo {
 
     /// Holds workspaces, logs and caches. Deleting it loses no record.
     pub fn state_dir(&self) -> Result<PathBuf> {
-        use etcetera::BaseStrategy;
-        let home = etcetera::base_strategy::Xdg::new().context("cannot find the home directory")?;
         let common_dir = self.common_dir.canonicalize().context("cannot resolve the git directory")?;
-        let root = home.state_dir().unwrap_or_else(|| home.data_dir());
-        Ok(root.join("git-autopilot").join(&Digest::of(common_dir.as_os_str().as_bytes())[..16]))
+        Ok(places::state_root()?.join(&Digest::of(common_dir.as_os_str().as_bytes())[..16]))
     }
 
     /// Tells this clone from others, and gives away neither the machine's name nor its paths.

@@ -30,9 +30,6 @@ use crate::{
     sys::clock,
 };
 
-/// A step's events can hold a plan and a policy, each of which may reach the record limit.
-const MAX_RECORD_BLOB: u64 = 8 * record::MAX_BYTES as u64;
-
 /// Files to write into a tree, by path. `None` removes one.
 pub type Edits = BTreeMap<String, Option<Vec<u8>>>;
 
@@ -114,6 +111,9 @@ impl Write for Objects {
 }
 
 impl Objects {
+    /// The largest blob that is read whole. A step's events can hold a plan and a policy, each at the record limit.
+    pub const MAX_READ_BYTES: u64 = 8 * record::MAX_BYTES as u64;
+
     pub fn new(store: &Arc<odb::Store>, directory: &Path) -> Self {
         let cache = || Box::new(odb::pack::cache::lru::MemoryCappedHashmap::new(8 << 20)) as Box<odb::cache::PackCache>;
         let handle = store.to_cache().with_pack_cache(cache);
@@ -123,7 +123,10 @@ impl Objects {
     /// Reads a stored record, refusing one that is too large to be ours.
     pub fn record(&self, id: ObjectId) -> Result<Vec<u8>> {
         let what = format!("cannot read blob {id}");
-        if objs::FindHeader::try_header(&self.handle, &id).context(&what)?.is_some_and(|h| h.size > MAX_RECORD_BLOB) {
+        if objs::FindHeader::try_header(&self.handle, &id)
+            .context(&what)?
+            .is_some_and(|h| h.size > Self::MAX_READ_BYTES)
+        {
             return Err(Error::environment(format!("blob {id} is over the size limit for a record")));
         }
         Ok(self.find_blob(&id, &mut Vec::new()).context(what)?.data.to_vec())

@@ -32,7 +32,7 @@ use super::{
     clock::Stopwatch,
     failpoint, files, git, orphans,
     redact::Redactor,
-    sandbox::Sandbox,
+    sandbox::{self, Sandbox},
     supervisor::{self, Report},
 };
 use crate::{
@@ -68,6 +68,8 @@ pub struct Fence {
     /// The git directory of the repository that it works for, in which it may grant no authority.
     pub repository: PathBuf,
     pub sandbox: Option<Sandbox>,
+    /// What programs need in order to work in that sandbox. The launch's own variables come after.
+    pub variables: Environment,
     /// The lock of its workspace, which its supervisor shares so that a driver's death does not free it too soon.
     pub lock: PathBuf,
     /// Whether it holds secrets that even a local log must not.
@@ -82,6 +84,8 @@ pub enum Sign {
     Noise,
     /// Its final result, after which it has only a short while to exit.
     Done,
+    /// It has spent all that it may, and is ended at once.
+    OverBudget,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +96,7 @@ pub enum Ending {
     Idle(Period),
     Lingered,
     Cancelled,
+    OverBudget,
 }
 
 impl Ending {
@@ -115,6 +120,7 @@ impl fmt::Display for Ending {
             Self::TimedOut(limit) => write!(f, "timed out after {limit}"),
             Self::Idle(limit) => write!(f, "ended after {limit} of silence"),
             Self::Lingered => write!(f, "ended after its final result"),
+            Self::OverBudget => write!(f, "ended at its share of the budget"),
             Self::Cancelled => write!(f, "stopped"),
         }
     }
@@ -126,6 +132,18 @@ pub struct Finished {
     pub log: Digest,
     /// The last whole lines of output, without terminal escapes.
     pub tail: String,
+    /// What the sandbox refused it, if it failed and its last lines show that.
+    pub refusal: Option<String>,
+}
+
+impl Finished {
+    /// How it ended, and why if the sandbox was the cause.
+    pub fn outcome(&self) -> String {
+        match &self.refusal {
+            Some(refusal) => format!("{}: {refusal}", self.ending),
+            None => self.ending.to_string(),
+        }
+    }
 }
 
 /// Returns once the program and everything that it started are gone.
@@ -162,6 +180,10 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
                 log.append(&line)?;
                 match on_line(stream, &String::from_utf8_lossy(&line)) {
                     Sign::Noise => {}
+                    Sign::OverBudget => {
+                        cut_short.get_or_insert(Ending::OverBudget);
+                        _ = socket.shutdown(Shutdown::Write);
+                    }
                     sign => (progressed, done) = (watch.elapsed(), sign == Sign::Done),
                 }
             }
@@ -192,7 +214,11 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
         (Report::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
     };
     tracing::debug!(program = ?launch.argv[0], %ending, "ended");
-    Ok(Finished { ending, duration_ms: watch.elapsed().as_millis() as u64, log: digest, tail })
+    let refusal = match &launch.fence.sandbox {
+        Some(sandbox) if !ending.is_success() => sandbox.refusal_in(&tail),
+        _ => None,
+    };
+    Ok(Finished { ending, refusal, duration_ms: watch.elapsed().as_millis() as u64, log: digest, tail })
 }
 
 fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool) -> Option<Ending> {
@@ -208,11 +234,10 @@ fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool
 }
 
 fn command(launch: &Launch) -> Result<Command> {
-    let mut command = match &launch.fence.sandbox {
-        Some(sandbox) => {
+    let mut command = match launch.fence.sandbox.as_ref().and_then(Sandbox::wrapper) {
+        Some(mut command) => {
             // After an upgrade, Linux marks the old path. The new program is there, and supervises as well.
             let path = files::this_program()?.into_os_string().into_vec();
-            let mut command = sandbox.command();
             command.arg(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(&path))).process_group(0);
             command
         }
@@ -225,10 +250,11 @@ fn command(launch: &Launch) -> Result<Command> {
         }
     };
     command.arg(supervisor::ARGUMENT).args([&launch.fence.repository, &launch.fence.lock]);
-    command.arg(launch.input.unwrap_or(Path::new("/dev/null"))).args(launch.argv);
+    command.arg(launch.input.unwrap_or(Path::new("/dev/null")));
+    command.args(sandbox::supervisor_arguments(launch.fence.sandbox.as_ref())).args(launch.argv);
     command.current_dir(launch.directory).env("PWD", launch.directory).env_remove("OLDPWD");
     git::forget_repository(&mut command);
-    for (name, value) in launch.env {
+    for (name, value) in launch.fence.variables.iter().chain(launch.env) {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -245,6 +271,20 @@ pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
 
 /// Runs a short command of the user's own, in `directory` or in a temporary one.
 pub fn errand(argv: &[String], env: &Environment, directory: Option<&Path>, input: &str) -> Result<Finished> {
+    run_briefly(&Fence::default(), argv, env, directory, input)
+}
+
+pub fn errand_within(fence: &Fence, argv: &[String], directory: &Path) -> Result<Finished> {
+    run_briefly(fence, argv, &Environment::new(), Some(directory), "")
+}
+
+fn run_briefly(
+    fence: &Fence,
+    argv: &[String],
+    env: &Environment,
+    directory: Option<&Path>,
+    input: &str,
+) -> Result<Finished> {
     let scratch = files::scratch()?;
     let (log, input_file) = (&scratch.path().join("log"), scratch.path().join("input"));
     files::write(&input_file, input)?;
@@ -257,7 +297,7 @@ pub fn errand(argv: &[String], env: &Environment, directory: Option<&Path>, inpu
         timeout: Period(Duration::from_secs(20)),
         idle_timeout: None,
         cancel: &Cancel::default(),
-        fence: &Fence::default(),
+        fence,
         before: &|_| Ok(()),
     };
     run(&launch, |_, _| Sign::Progress)

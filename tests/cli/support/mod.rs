@@ -81,8 +81,16 @@ impl World {
         let config = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
                       [maintenance]\nauto = false\n";
         world.write("../home/.gitconfig", config).write("../agent.sh", include_str!("agent.sh"));
+        world.own_config("");
         world.write("../calls", "").roles("");
         world
+    }
+
+    /// Writes the user's own config. It turns the sandbox off, since the scripted agent writes beside the repository
+    /// and a container may have no sandbox. `sandbox.rs` has the worlds that keep it on.
+    pub fn own_config(&self, rest: &str) -> &Self {
+        let path = self.outside("home/.config/git-autopilot/config.toml");
+        self.write(path.to_str().unwrap(), format!("workspace.sandbox = \"off\"\n{rest}"))
     }
 
     /// The same machine, seen from another directory.

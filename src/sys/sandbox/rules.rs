@@ -1,0 +1,160 @@
+//! What a process may do with each path. The rule for the nearest enclosing path counts, and with none it may only read.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    os::unix::fs::FileTypeExt,
+    path::{Path, PathBuf},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+}
+
+impl Access {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Hidden => "hidden",
+            Self::Read => "read",
+            Self::Write => "write",
+        }
+    }
+}
+
+/// The paths have their symbolic links resolved, since that is how the kernel sees them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rules(BTreeMap<PathBuf, Access>);
+
+impl Rules {
+    pub fn set(&mut self, path: impl AsRef<Path>, access: Access) {
+        self.0.insert(resolved(path.as_ref()), access);
+    }
+
+    /// Opens a path this far, unless it is more open already.
+    pub fn allow(&mut self, path: impl AsRef<Path>, access: Access) {
+        if self.access_to(path.as_ref()) < access {
+            self.set(path, access);
+        }
+    }
+
+    /// Makes a path read-only with all that is below it. What is hidden stays so.
+    pub fn forbid_writing(&mut self, path: impl AsRef<Path>) {
+        let path = resolved(path.as_ref());
+        for (ruled, access) in &mut self.0 {
+            if ruled.starts_with(&path) {
+                *access = Access::Read.min(*access);
+            }
+        }
+        let access = Access::Read.min(self.access_to_resolved(&path));
+        self.0.insert(path, access);
+    }
+
+    pub fn access_to(&self, path: &Path) -> Access {
+        self.access_to_resolved(&resolved(path))
+    }
+
+    pub(super) fn access_to_resolved(&self, path: &Path) -> Access {
+        path.ancestors().find_map(|enclosing| self.0.get(enclosing).copied()).unwrap_or(Access::Read)
+    }
+
+    /// The rules that differ from what encloses them. Each comes after those that enclose it.
+    pub(super) fn effective(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let all = self.0.iter().map(|(path, access)| (path.as_path(), *access));
+        all.filter(|(path, access)| match path.parent() {
+            Some(parent) => self.access_to_resolved(parent) != *access,
+            None => *access != Access::Read,
+        })
+    }
+
+    /// Whether a file or folder that may not be written lies somewhere in this folder.
+    pub(super) fn protects_files_below(&self, folder: &Path) -> bool {
+        let folder = resolved(folder);
+        self.effective().any(|(path, access)| {
+            access < Access::Write && path.starts_with(&folder) && path.exists() && !is_socket(path)
+        })
+    }
+
+    pub(super) fn to_arguments(&self) -> Vec<OsString> {
+        let mut arguments = Vec::new();
+        for (path, access) in self.effective() {
+            if path.exists() {
+                arguments.push(access.word().into());
+                arguments.push(path.into());
+            }
+        }
+        arguments
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn from_arguments(arguments: &[OsString]) -> std::io::Result<Self> {
+        let mut rules = BTreeMap::new();
+        for pair in arguments.chunks(2) {
+            let known = [Access::Hidden, Access::Read, Access::Write];
+            let access = known.into_iter().find(|access| pair[0] == access.word());
+            let (Some(access), Some(path)) = (access, pair.get(1)) else {
+                return Err(std::io::Error::other("the sandbox's rules cannot be read"));
+            };
+            rules.insert(path.into(), access);
+        }
+        Ok(Self(rules))
+    }
+}
+
+pub(super) fn is_socket(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket())
+}
+
+/// Resolves the links in as much of the path as exists.
+fn resolved(path: &Path) -> PathBuf {
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rules() -> Rules {
+        let mut rules = Rules::default();
+        rules.set("/no/tmp", Access::Write);
+        rules.set("/no/tmp/home", Access::Read);
+        rules.set("/no/tmp/home/.cache", Access::Write);
+        rules.set("/no/tmp/home/.ssh", Access::Hidden);
+        rules
+    }
+
+    #[test]
+    fn the_nearest_rule_counts() {
+        for (path, access) in [
+            ("/no/other", Access::Read),
+            ("/no/tmp/file", Access::Write),
+            ("/no/tmp/home2", Access::Write),
+            ("/no/tmp/home/.bashrc", Access::Read),
+            ("/no/tmp/home/.cache/pip", Access::Write),
+            ("/no/tmp/home/.ssh/key", Access::Hidden),
+        ] {
+            assert_eq!(rules().access_to(Path::new(path)), access, "{path}");
+        }
+    }
+
+    #[test]
+    fn opening_a_folder_reveals_no_credential_in_it_and_closing_one_reveals_none_either() {
+        let key = Path::new("/no/tmp/home/.ssh/key");
+        let mut rules = rules();
+        rules.allow("/no/tmp/home", Access::Write);
+        assert_eq!(rules.access_to(key), Access::Hidden);
+
+        rules.forbid_writing("/no/tmp/home");
+        rules.forbid_writing("/no/tmp/home/.ssh");
+        assert_eq!(rules.access_to(key), Access::Hidden);
+        assert_eq!(rules.access_to(Path::new("/no/tmp/home/.cache/pip")), Access::Read);
+    }
+}
