@@ -35,7 +35,7 @@ pub struct Invocation<'a> {
     /// The sandbox that is around the program.
     pub sandbox: Option<&'a Backend>,
     /// The most that this run may cost, in dollars.
-    pub cost_cap: Option<f64>,
+    pub cost_cap: f64,
 }
 
 pub struct Adapter {

@@ -51,9 +51,7 @@ fn arguments(invocation: Invocation) -> Vec<String> {
     if let Some(schema) = verdict::schema_for(role) {
         varying.extend(["--json-schema".into(), schema.to_string()]);
     }
-    if let Some(cap) = cost_cap {
-        varying.push(format!("--max-budget-usd={:.4}", cap.max(0.0001)));
-    }
+    varying.push(format!("--max-budget-usd={:.4}", cost_cap.max(0.0001)));
     adapter::arguments(&[COMMON, access], varying, profile)
 }
 

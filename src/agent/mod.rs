@@ -18,6 +18,7 @@ pub mod reply;
 pub mod saved;
 mod transcript;
 pub mod verdict;
+mod wrapper;
 
 use std::{
     fs::File,
@@ -33,14 +34,13 @@ use self::{
     transcript::Transcript,
 };
 use crate::{
-    error::Result,
+    error::{Error, Result},
     model::{
         agent_run::{self, AgentRun, Usage},
         blocker::{Fault, FaultKind},
         budget::{
             Budget, {Metering, Resource},
         },
-        files::script_of,
         ids::{CampaignId, Digest, RecordId, TaskId},
         profile::{Agent, AgentKind, Billing, Profile},
         role::Role,
@@ -48,7 +48,7 @@ use crate::{
     },
     sys::{
         cancel::Cancel,
-        clock, files,
+        clock, files, private_text,
         process::{self, Ending, Environment, Launch, Sign},
         redact::Redactor,
         sandbox::Access,
@@ -78,7 +78,7 @@ pub struct Assignment<'a> {
 /// The most that one run may spend.
 #[derive(Clone, Copy)]
 pub struct Cap {
-    pub cost_usd: Option<f64>,
+    pub cost_usd: f64,
     pub tokens: Option<u64>,
 }
 
@@ -87,7 +87,7 @@ impl Cap {
         if let Some(prices) = &profile.prices {
             prices.fill_in(&mut usage);
         }
-        if self.cost_usd.zip(usage.cost_usd).is_some_and(|(cap, cost)| cost >= cap) {
+        if usage.cost_usd.is_some_and(|cost| cost >= self.cost_usd) {
             Some(Resource::CostUsd)
         } else if self.tokens.is_some_and(|cap| usage.tokens() >= cap) {
             Some(Resource::Tokens)
@@ -97,12 +97,13 @@ impl Cap {
     }
 }
 
-pub fn metering(profile: &Profile) -> Metering {
+pub fn metering(profile: &Profile, workspace: &Path) -> Metering {
     let adapter = adapter(profile.kind);
     match profile.prices {
-        None => adapter.metering,
         Some(prices) if prices.all() == [0.0; 4] => Metering::Never,
         Some(_) => adapter.metering_with_prices,
+        None if profile.kind == AgentKind::Command && !wrapper::may_report_cost(profile, workspace) => Metering::Never,
+        None => adapter.metering,
     }
 }
 
@@ -169,7 +170,7 @@ pub fn run(call: Call) -> Result<Response> {
     let mut homes = Vec::new();
     if let Some(sandbox) = &mut fence.sandbox {
         sandbox.rules.set(&directory, Access::Write);
-        for kind in programs_of(profile, call.workspace.directory()) {
+        for kind in wrapper::programs_of(profile, call.workspace.directory()) {
             homes.push(AgentHome::open(kind, sandbox, &mut env)?);
         }
     }
@@ -227,7 +228,8 @@ pub fn run(call: Call) -> Result<Response> {
 
     let describe = |kind, cause: &str| {
         let cause = clip(&one_line(&call.redactor.text(cause)), 500);
-        Fault::new(kind, format!("the {role} ({}) failed: {cause}", call.agent.name))
+        let cause = private_text::conceal(&cause)?;
+        Ok::<_, Error>(Fault::new(kind, format!("the {role} ({}) failed: {cause}", call.agent.name)))
     };
     let completed = adapter.completed(&transcript, &finished.ending);
     let cut_at = match finished.ending {
@@ -238,10 +240,14 @@ pub fn run(call: Call) -> Result<Response> {
     };
     let died = adapter.died(&transcript, &finished.ending);
     let last_words = finished.tail.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
-    let crash = died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.outcome())));
+    let crash =
+        died.then(|| describe(FaultKind::Environment, &format!("{}: {last_words}", finished.outcome()))).transpose()?;
     let fault = match &finished.ending {
-        Ending::NotStarted(cause) => Some(describe(FaultKind::Environment, cause)),
-        _ => transcript.fault.map(|fault| Fault { resets_at: fault.resets_at, ..describe(fault.kind, &fault.message) }),
+        Ending::NotStarted(cause) => Some(describe(FaultKind::Environment, cause)?),
+        _ => match transcript.fault {
+            Some(fault) => Some(Fault { resets_at: fault.resets_at, ..describe(fault.kind, &fault.message)? }),
+            None => None,
+        },
     };
     // The start of such a file must not pass for the reply, since its last word is the one that counts.
     let is_too_long = directory.join(REPLY_FILE).metadata().is_ok_and(|file| file.len() > reply::MAX_BYTES as u64);
@@ -250,7 +256,7 @@ pub fn run(call: Call) -> Result<Response> {
         files::write(&directory.join(REPLY_FILE), call.redactor.text(&text))?;
     }
     let text = dialect::reply(&call, text);
-    let reply = if is_too_long { Err(reply::TOO_LONG.into()) } else { reply::redacted_json(&text, call.redactor) };
+    let reply = if is_too_long { Err(reply::TOO_LONG.into()) } else { reply::json_of(role, &text, call.redactor) };
     let run = AgentRun {
         id,
         role,
@@ -278,22 +284,6 @@ fn launcher(profile: &Profile, task: Option<&TaskId>) -> Vec<String> {
         launcher[0] = which::which(&launcher[0]).map_or(launcher[0].clone(), |found| found.display().to_string());
     }
     launcher
-}
-
-/// The agent programs whose logins a run needs. A wrapper needs those that its command line or its script names.
-fn programs_of(profile: &Profile, workspace: &Path) -> Vec<AgentKind> {
-    if profile.kind != AgentKind::Command {
-        return vec![profile.kind];
-    }
-    let mut text = [profile.command.join(" "), profile.args.join(" ")].join(" ");
-    let on_path = profile.command.first().and_then(|program| which::which(program).ok());
-    for script in script_of(&profile.command).map(|script| workspace.join(script)).into_iter().chain(on_path) {
-        if script.is_file() {
-            text += "\n";
-            text += &files::read_text(&script).unwrap_or_default();
-        }
-    }
-    confinement::kinds_named_in(&text)
 }
 
 /// The variables that a run gets although they look secret.
@@ -329,7 +319,7 @@ fn environment(call: &Call, adapter: &Adapter, directory: &Path, wanted: &[Strin
     ] {
         env.insert(format!("AUTOPILOT_{name}"), Some(value));
     }
-    env.insert("AUTOPILOT_MAX_COST_USD".into(), call.cap.cost_usd.map(|cap| format!("{cap:.4}").into()));
+    env.insert("AUTOPILOT_MAX_COST_USD".into(), Some(format!("{:.4}", call.cap.cost_usd).into()));
     env.extend(dialect::variables(call, directory).into_iter().map(|(name, value)| (name.into(), Some(value))));
     env
 }

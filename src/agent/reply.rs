@@ -8,7 +8,9 @@ use crate::{
         extension::{Draft, ItemAnswer},
         meta::{Category, Complaint, Gravity, Reporter},
         plan::{Decision, Plan, TaskKind, TaskSpec},
+        role::Role,
         scan::{Dimension, MAX_DIMENSIONS},
+        scope,
         task::{Blocked, Report},
         text::{clip, one_line},
     },
@@ -56,11 +58,24 @@ pub fn last_json(text: &str) -> Result<Value, String> {
     last
 }
 
-pub fn redacted_json(text: &str, redactor: &Redactor) -> Result<Value, String> {
-    last_json(text).map(|mut value| {
-        redactor.json(&mut value);
-        value
-    })
+/// The JSON of a role's reply. What describes is redacted. A plan, a scope or a command stays as it was written.
+pub fn json_of(role: Role, text: &str, redactor: &Redactor) -> Result<Value, String> {
+    let written = last_json(text)?;
+    if role == Role::Planner {
+        if !redactor.secrets_in(&written).is_empty() {
+            return Err("the reply holds a key or a password: name the variable or the file that has it instead".into());
+        }
+        return Ok(written);
+    }
+    let mut value = written.clone();
+    redactor.json(&mut value);
+    for key in ["needs_scope", "resume_when"] {
+        if let Some(original) = written.get("blocked").and_then(|blocked| blocked.get(key)) {
+            let is_safe = redactor.secrets_in(original).is_empty();
+            value["blocked"][key] = if is_safe { original.clone() } else { Value::Null };
+        }
+    }
+    Ok(value)
 }
 
 /// A word with its case and separators dropped.
@@ -156,7 +171,14 @@ pub fn draft(reply: &Value) -> Result<Draft, String> {
         }
         task
     });
-    typed(draft)
+    let draft: Draft = typed(draft)?;
+    let mut patterns = draft.tasks.iter().flat_map(|task| &task.scope);
+    match patterns.find(|pattern| scope::looks_like_a_list(pattern)) {
+        Some(pattern) => {
+            Err(format!("the scope `{}` has a comma: give each path as an item, or write [,]", clip(pattern, 200)))
+        }
+        None => Ok(draft),
+    }
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {

@@ -1,7 +1,11 @@
 use super::Session;
 use crate::{
-    engine::accept::{Choice, accept},
+    engine::{
+        accept::{Choice, accept},
+        unseen::{self, PolicyInForce},
+    },
     error::{Exit, Result},
+    model::campaign::Campaign,
     store::campaigns::Purpose,
 };
 
@@ -13,9 +17,16 @@ pub struct Args {
     /// The branch to bring it into [default: the one that it started on]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
+    /// Agree to the gates that a campaign from another clone brings, if they have to run again
+    #[arg(long, short)]
+    yes: bool,
 }
 
-pub fn run(session: &Session, Args { squash, into }: Args) -> Result<Exit> {
+pub fn run(session: &Session, Args { squash, into, yes }: Args) -> Result<Exit> {
     let id = session.campaign(Purpose::Change)?.origin.id;
-    Ok(session.print_status(&accept(&session.repo, &id, Choice { into, squash }, &session.progress)?))
+    let before_running = &|campaign: &Campaign| {
+        let unseen = unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Frozen)?;
+        session.agree_to(&unseen, "accept", yes)
+    };
+    Ok(session.print_status(&accept(&session.repo, &id, Choice { into, squash, before_running }, &session.progress)?))
 }

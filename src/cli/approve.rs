@@ -7,6 +7,7 @@ use super::{Session, Terms, some_words};
 use crate::{
     config::{POLICY_DIR, parse},
     engine::{
+        Observer,
         amendment::Amendment,
         open::{self},
         preflight, requests, waive,
@@ -52,7 +53,9 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Some(range) = &args.policy {
         return policy(session, range, args.yes);
     }
-    let (mut plan, before) = (args.plan.as_deref().map(parse::plan).transpose()?, session.campaign(Purpose::Change)?);
+    let notice = &|text: &str| session.progress.notice(text);
+    let mut plan = args.plan.as_deref().map(|path| parse::plan(path, notice)).transpose()?;
+    let before = session.campaign(Purpose::Change)?;
     if args.widen {
         let none = || Error::usage("no parked task has asked for more scope").hint("change the plan with --plan FILE");
         plan = Some(before.widened_plan().ok_or_else(none)?);

@@ -4,6 +4,7 @@ use super::{Session, Terms, run, some_words};
 use crate::{
     config::parse,
     engine::{
+        Observer,
         amendment::Amendment,
         driver,
         open::{self, Brief},
@@ -65,8 +66,9 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return Err(Error::usage(format!("the goal is the name of a file, {name}"))
             .hint("give a plan with --plan FILE, or a goal that is written down with --file FILE"));
     }
-    let plan = args.plan.as_deref().map(parse::plan).transpose()?;
-    let draft = args.draft.as_deref().map(parse::draft).transpose()?;
+    let notice = &|text: &str| session.progress.notice(text);
+    let plan = args.plan.as_deref().map(|path| parse::plan(path, notice)).transpose()?;
+    let draft = args.draft.as_deref().map(|path| parse::draft(path, notice)).transpose()?;
     let given = args.file.as_deref().map(files::read_text).transpose()?.or(args.goal);
     // A plan that names no goal is known by its tasks.
     let from_plan = plan.as_ref().or(draft.as_ref()).map(|plan| match plan.goal.trim() {

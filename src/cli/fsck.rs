@@ -1,11 +1,25 @@
 use super::Session;
 use crate::{
+    engine::{Observer, preflight},
     error::{Exit, Result},
-    store::fsck,
+    model::text::count,
+    store::{fsck, notes},
     view::setup,
 };
 
-pub fn run(session: &Session) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// First take the lines that can never count out of the notes; `sync` then retires them everywhere
+    #[arg(long)]
+    retire_junk: bool,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    if args.retire_junk {
+        preflight::as_a_person(&session.repo)?;
+        let retired = notes::retire_junk(&session.repo)?;
+        session.progress.notice(&format!("retired {} from the notes", count(retired, "line")));
+    }
     let report = fsck::check(&session.repo)?;
     session.print(&report, setup::fsck);
     Ok(Exit::verdict(report.ok))

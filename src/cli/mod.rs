@@ -191,7 +191,7 @@ enum Command {
     #[command(subcommand)]
     Doc(doc::Action),
     /// Check the stored records against each other
-    Fsck,
+    Fsck(fsck::Args),
     /// Pack the records, and prune old attempts, logs and workspaces
     Gc(gc::Args),
     /// Remove every trace of this tool from the clone
@@ -293,7 +293,7 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Rule(action) => rule::run(&session(options)?, action),
         Command::Meta(action) => meta::run(&session(options)?, action),
         Command::Doc(action) => doc::run(&session(options)?, action),
-        Command::Fsck => fsck::run(&session(options)?),
+        Command::Fsck(args) => fsck::run(&session(options)?, args),
         Command::Gc(args) => gc::run(&session(options)?, args),
         Command::Purge(args) => purge::run(&persons_session(options)?, args),
     }

@@ -65,6 +65,8 @@ fn hear(session: &Session, args: Args, recalls: bool) -> Result<Exit> {
         return Err(Error::usage("the task file is empty").hint("say in it what the change is meant to do"));
     }
     let trusted = args.policy_from.map(|rev| repo.commit_named(&rev)).transpose()?;
+    // No ref holds what is staged until it has been reviewed.
+    let _hold = args.staged.then(|| repo.hold_off_gc()).transpose()?;
     let range = match (args.staged, args.range.as_deref()) {
         (true, _) => repo.staged()?,
         (false, None) if task.is_some() && !repo.is_ahead()? => repo.range(Some("HEAD..HEAD"))?,

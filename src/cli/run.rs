@@ -7,6 +7,10 @@ use crate::{
         notices,
         open::{self},
         preflight, requests, standing,
+        {
+            Observer,
+            unseen::{self, PolicyInForce},
+        },
     },
     error::{Error, Exit, Result},
     model::{
@@ -15,8 +19,9 @@ use crate::{
         campaign::{Campaign, CampaignState},
         event::Event,
         ids::TaskId,
+        text::one_line,
     },
-    store::{campaigns::Purpose, log::Log},
+    store::{campaigns::Purpose, fetched, log::Log},
     view,
 };
 
@@ -28,6 +33,9 @@ pub struct Args {
     /// Show what recovery would do and what would start, and change nothing
     #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template"])]
     dry_run: bool,
+    /// Agree to the commands and variables that a campaign from another clone brings
+    #[arg(long, short)]
+    yes: bool,
     /// Try agents at once, without waiting for a usage limit to reset
     #[arg(long)]
     now: bool,
@@ -44,9 +52,17 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return Err(Error::usage(format!("campaign {} was abandoned", campaign.id()))
             .hint("start a new one with `git autopilot do GOAL`"));
     }
+    let mut unseen = Vec::new();
+    if campaign.state.is_unfinished() {
+        unseen = unseen::of(&session.repo, &campaign, session.config(), PolicyInForce::Resolved)?;
+    }
     if args.dry_run {
+        for line in &unseen {
+            session.progress.notice(&format!("`run` will ask about this, which is new here: {}", one_line(line)));
+        }
         return Ok(session.print(&forecast(&session.repo, campaign)?, view::forecast::text));
     }
+    session.agree_to(&unseen, "run", args.yes)?;
     for task in args.reconciled {
         preflight::as_a_person(&session.repo)?;
         if campaign.tasks.get(&task).is_none_or(|task| task.spec.effects.is_empty()) {
@@ -58,6 +74,14 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let amendment =
         Amendment { skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true, ..Amendment::default() };
     let mut log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
+    // A sync may have brought more steps while the question stood.
+    if log.campaign().state.is_unfinished() {
+        let now = unseen::of(&session.repo, log.campaign(), session.config(), PolicyInForce::Resolved)?;
+        if now.iter().any(|line| !unseen.contains(line)) {
+            return Err(unseen::refuse(&now, "run"));
+        }
+        fetched::clear(&session.repo, campaign.id())?;
+    }
     open::check_machine(&log)?;
     let had_work = log.campaign().state.is_unfinished();
     if args.now && had_work {

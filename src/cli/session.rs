@@ -11,17 +11,20 @@ use serde_json::json;
 
 use super::{Options, terminal};
 use crate::{
-    engine::{policy::Sources, requests, unlocks},
+    engine::{
+        policy::Sources,
+        requests, unlocks, {preflight, unseen},
+    },
     error::{Context, Error, Exit, Failure, Result},
     model::{
         campaign::Campaign,
         ids::CommitId,
-        text::{harmless, pretty},
+        text::{harmless, harmless_json, pretty},
     },
     store::{campaigns::Purpose, log::has_driver},
-    sys::git::Repo,
+    sys::{git::Repo, private_text},
     verify::rules::no_policy,
-    view::{plan::Proposal, progress::Progress, status::Status},
+    view::{self, plan::Proposal, progress::Progress, status::Status},
 };
 
 pub struct Session {
@@ -32,6 +35,9 @@ pub struct Session {
 
 impl Session {
     pub(super) fn new(repo: Repo, options: Options) -> Self {
+        if let Ok(state_dir) = repo.state_dir() {
+            private_text::keep_in(&state_dir);
+        }
         Self { repo, progress: Progress::new(options.json), options }
     }
 
@@ -79,6 +85,17 @@ impl Session {
         Ok(given || matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
+    /// Shows what a fetched campaign would run that is new here, and fails unless a person agrees to it.
+    pub fn agree_to(&self, unseen: &[String], command: &str, given: bool) -> Result<()> {
+        if unseen.is_empty() {
+            return Ok(());
+        }
+        if !self.consent(&view::forecast::unseen(unseen), "Run these on this machine?", given)? {
+            return Err(unseen::refuse(unseen, command));
+        }
+        preflight::as_a_person(&self.repo)
+    }
+
     pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {
         requests::foreseen(&self.repo, self.wanted_campaign(), purpose)
     }
@@ -118,7 +135,7 @@ impl Session {
 /// Prints a command's result. A reader that has gone away is no error.
 pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
     match json {
-        true => terminal::write(&pretty(&result)),
+        true => terminal::write(&pretty(&private_text::revealed(json!(result)))),
         false => terminal::show(&text(result), false),
     }
     Exit::Success
@@ -126,9 +143,11 @@ pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> Stri
 
 /// The cause goes to standard error. With `--json`, it is the result too.
 pub fn report(error: &Error, json: bool) -> Exit {
+    let error = &Error { message: private_text::reveal(&error.message), ..error.clone() };
     if json {
-        _ = writeln!(io::stdout(), "{:#}", json!(Failure { error }));
-        _ = writeln!(io::stderr(), "{}", json!({ "type": "error", "message": error.message, "hint": error.hint }));
+        _ = write!(io::stdout(), "{}", pretty(&Failure { error }));
+        let line = json!({ "type": "error", "message": error.message, "hint": error.hint });
+        _ = writeln!(io::stderr(), "{}", harmless_json(&line.to_string()));
     } else {
         let hint = error.hint.as_ref().map(|hint| format!("hint: {}\n", hint.trim_end())).unwrap_or_default();
         _ = write!(io::stderr(), "{}", harmless(&format!("error: {}\n{hint}", error.message)));

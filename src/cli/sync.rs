@@ -1,8 +1,11 @@
 use super::Session;
 use crate::{
-    engine::requests,
+    engine::{
+        requests,
+        {preflight, publishing::sync},
+    },
     error::{Exit, Result},
-    store::sync::{Options, sync},
+    store::sync::Options,
     view::upkeep,
 };
 
@@ -16,14 +19,20 @@ pub struct Args {
     /// Go on although the remote's evidence was rewritten since it was last fetched
     #[arg(long)]
     accept_rewrite: bool,
+    /// Also publish the records that are withheld for holding gate output or private settings
+    #[arg(long)]
+    include_private: bool,
 }
 
-pub fn run(session: &Session, Args { remote, dry_run, accept_rewrite }: Args) -> Result<Exit> {
+pub fn run(session: &Session, Args { remote, dry_run, accept_rewrite, include_private }: Args) -> Result<Exit> {
+    if include_private {
+        preflight::as_a_person(&session.repo)?;
+    }
     let remote = session.repo.remote(remote.as_deref(), true)?;
     let options = Options { dry_run, accept_rewrite };
-    let mut synced = sync(&session.repo, &remote, options)?;
+    let mut synced = sync(&session.repo, &remote, options, include_private)?;
     if !dry_run && requests::answer_waiting(&session.repo)? {
-        let answers = sync(&session.repo, &remote, options)?.published;
+        let answers = sync(&session.repo, &remote, options, include_private)?.published;
         synced
             .published
             .extend(answers.into_iter().filter(|name| !synced.published.contains(name)).collect::<Vec<_>>());

@@ -1,11 +1,12 @@
 use std::{env, fs::File, io::Write};
 
-use super::Session;
+use super::{Session, terminal};
 use crate::{
     engine::check::Gatekeeper,
     error::{Context, Exit, Result},
     model::text::pretty,
     store::sync,
+    sys::private_text,
     verify::{self, Request, Rerun, report::Report},
     view::{export, verification},
 };
@@ -53,10 +54,14 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .and_then(|mut file| file.write_all(export::job_summary(&report).as_bytes()))
             .context("cannot write the job summary")?;
     }
+    // Its lines are commands for the runner on purpose, and have made other people's text harmless already.
+    if args.format == Format::Github && !session.json() {
+        terminal::write(&export::github(&report));
+        return Ok(Exit::verdict(report.ok));
+    }
     session.print(&report, |report| match args.format {
-        Format::Text => verification::verified(report),
-        Format::Json => pretty(&report),
-        Format::Github => export::github(report),
+        Format::Text | Format::Github => verification::verified(report),
+        Format::Json => pretty(&private_text::revealed(serde_json::json!(report))),
         Format::Sarif => pretty(&export::sarif(report)),
         Format::Dsse => export::dsse(report),
         Format::InToto => export::test_results(report),

@@ -12,6 +12,7 @@ pub mod settings;
 pub mod starter;
 pub mod trust;
 pub mod vacuous;
+pub mod yaml;
 
 use detect::Project;
 use settings::Settings;

@@ -5,14 +5,18 @@ use std::{path::Path, sync::LazyLock};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
+use super::yaml::{self, Loss};
 use crate::{
     error::{Error, Result},
     model::{
         plan::Plan,
+        scope,
         text::{clip, pattern},
     },
     sys::files,
 };
+
+const QUOTE_IT: &str = "put the whole text in quotes";
 
 static UNKNOWN_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"unknown (?:field|variant) `([^`]*)`, expected (?:one of )?(.*)"));
@@ -58,24 +62,46 @@ pub fn toml<T: DeserializeOwned>(source: &str, text: &str) -> Result<T> {
     })
 }
 
-pub fn plan(path: &Path) -> Result<Plan> {
-    document(path, "plan")
+pub fn plan(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
+    let plan: Plan = document(path, "plan", notice)?;
+    let of_tasks = plan.tasks.iter().flat_map(|task| task.scope.iter().chain(&task.may_change_tests));
+    let of_milestones = plan.milestones.iter().flat_map(|milestone| &milestone.scope);
+    for pattern in of_tasks.chain(of_milestones).chain(&plan.scope) {
+        if scope::looks_like_a_list(pattern) && !Path::new(pattern).exists() {
+            return Err(Error::usage(format!(
+                "{}: `{}` is one pattern, with a comma in it",
+                path.display(),
+                clip(pattern, 200)
+            ))
+            .hint("give each path as an item of its own; write [,] for a comma in a file's name"));
+        }
+    }
+    Ok(plan)
 }
 
 /// Reads a file in the format that its extension names.
-pub fn document<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
+pub fn document<T: DeserializeOwned>(path: &Path, what: &str, notice: &dyn Fn(&str)) -> Result<T> {
     let (source, text) = (path.display().to_string(), files::read_text(path)?);
     match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
         Some("toml") => toml(&source, &text),
         Some("json") => serde_json::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
-        Some("yaml" | "yml") => serde_saphyr::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
+        Some("yaml" | "yml") => {
+            let document = yaml::parse(&text).map_err(|message| refusal(&source, &message))?;
+            for loss in yaml::losses(&text) {
+                match loss {
+                    Loss::Sure(message) => return Err(Error::usage(format!("{source}, {message}")).hint(QUOTE_IT)),
+                    Loss::Possible(message) => notice(&format!("{source}, {message}; if it should be, {QUOTE_IT}")),
+                }
+            }
+            Ok(document)
+        }
         _ => Err(Error::usage(format!("{source}: cannot tell the {what}'s format from its name"))
             .hint("end the name with .toml, .json or .yaml")),
     }
 }
 
-pub fn draft(path: &Path) -> Result<Plan> {
-    let draft = plan(path)?;
+pub fn draft(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
+    let draft = plan(path, notice)?;
     let refusal = |why| Error::usage(format!("{}: {why}", path.display())).hint("move the rest to another file");
     draft.unfit_as_draft().map(refusal).map_or(Ok(draft), Err)
 }

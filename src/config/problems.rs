@@ -23,6 +23,7 @@ impl Settings {
                 "every gate is advisory or final, so nothing would check a task: make one of them neither".into(),
             );
         }
+        problems.extend(self.commit.problem());
         if self.review.context.iter().flatten().any(Vec::is_empty) {
             problems.push("review.context holds an empty command".into());
         }

@@ -19,6 +19,7 @@ use crate::{
         files::script_of,
         gate::Gate,
         ids::ProfileName,
+        message::CommitPolicy,
         policy::{Depth, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
         profile::Profile,
         remote::JobsPolicy,
@@ -43,6 +44,8 @@ pub struct Settings {
     pub review: ReviewSettings,
     #[serde(default)]
     pub run: RunSettings,
+    #[serde(default)]
+    pub commit: CommitPolicy,
     #[serde(default)]
     pub jobs: JobsPolicy,
     #[serde(default)]
@@ -207,6 +210,7 @@ impl Settings {
             overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
             overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
             overlay!(merged.run, upper.run, notify, sync, sync_interval, keep_awake, effects);
+            overlay!(merged.commit, upper.commit, subject, sign_off, hooks);
             overlay!(merged.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
             overlay!(merged.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
             overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
@@ -215,6 +219,7 @@ impl Settings {
             overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds, changed_files);
             overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd, follow_ups);
             overlay!(merged.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff);
+            overlay!(merged.verify, upper.verify, unsigned);
         }
         Ok(merged)
     }

@@ -27,6 +27,16 @@ pub struct VerifySettings {
     pub approvers: Option<Vec<String>>,
     /// A review holds only for its own diff hash, and not across a replay over the same files.
     pub same_diff: Option<bool>,
+    /// Whether another clone's evidence counts although no allowed key signed it. The default is to refuse it.
+    pub unsigned: Option<Unsigned>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Unsigned {
+    Refuse,
+    /// Whoever can write the evidence refs is believed.
+    Accept,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

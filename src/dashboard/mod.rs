@@ -26,7 +26,7 @@ use crate::{
         campaigns::{self, Purpose},
         log::has_driver,
     },
-    sys::{clock, git::Repo},
+    sys::{clock, git::Repo, private_text},
     view::{self, history::Timeline, listing::Listing, plan::Proposal, records::Findings, status::Status},
 };
 
@@ -120,7 +120,7 @@ fn with_code(error: Error) -> (u16, Error) {
 
 fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
     fn body(value: impl Serialize) -> Result<String> {
-        Ok(pretty(&value))
+        Ok(pretty(&private_text::revealed(json!(value))))
     }
     let unknown = || Error::usage(format!("there is no route {path}"));
     let (id, part) = match path.split('/').collect::<Vec<_>>()[..] {

@@ -21,7 +21,7 @@ use crate::{
     },
     report::{Entry, Report, Summary, pages},
     store::{campaigns, campaigns::Purpose},
-    sys::{clock, git::Repo},
+    sys::{clock, git::Repo, private_text},
     view::{listing::Listing, status::Status},
 };
 
@@ -48,7 +48,7 @@ pub fn render(repo: &Repo, wanted: Option<&str>, query: &Query, token: &str) -> 
         "board": requests::foreseen(repo, wanted, Purpose::Look)?.map(|campaign| board(repo, &campaign, query)).transpose()?,
         "pitfalls": Vec::from_iter(pitfalls(repo)?.only_open().pitfalls.into_iter().take(MAX_PITFALLS).map(pitfall)),
     });
-    pages::render(&TEMPLATES, "page.html", &context)
+    pages::render(&TEMPLATES, "page.html", &private_text::revealed(context))
 }
 
 fn pitfall(PitfallLine { pitfall, accepted, .. }: PitfallLine) -> Entry {

@@ -1,6 +1,11 @@
 //! The person's step: bringing a ready campaign into a branch.
 
-use super::{Observer, check::Gatekeeper, requests};
+use super::{
+    Observer,
+    check::Gatekeeper,
+    policy, requests,
+    {bench::Workshop, commit_rules},
+};
 use crate::{
     error::{Error, Result},
     model::{
@@ -10,18 +15,24 @@ use crate::{
         flag::{Flag, MAX_FLAGS},
         gate_result::GateResult,
         ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId, short},
-        message,
+        message::{self, Message},
         review::CampaignLink,
         text::{join, some_of},
     },
     store::{log::Log, publish},
-    sys::git::{Git, Repo},
+    sys::{
+        cancel::Cancel,
+        git::{Git, Repo},
+        private_text,
+    },
     verify::{Rerun, protocol},
 };
 
-pub struct Choice {
+pub struct Choice<'a> {
     pub into: Option<String>,
     pub squash: bool,
+    /// Called before any of the campaign's commands runs, and may refuse that.
+    pub before_running: &'a dyn Fn(&Campaign) -> Result<()>,
 }
 
 pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
@@ -49,16 +60,20 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
     {
         return Err(publish::moved_by_hand(&campaign.branch(), &moved));
     }
-    let target = Target { repo, campaign: &campaign, branch: &into, old: &old };
+    let target =
+        Target { repo, campaign: &campaign, branch: &into, old: &old, before_running: choice.before_running, observer };
+    // New commits are under no ref until the gates have passed on them.
+    let _hold = repo.hold_off_gc()?;
     let (method, landings) = target.prepare(choice.squash)?;
     let commit = match method {
         MergeMethod::FastForward => campaign.tip().clone(),
         _ => landings.last().map_or(&old, |landing| &landing.commit).clone(),
     };
-    let gates = if commit == old { Vec::new() } else { target.gate(&commit, observer)? };
+    let gates = if commit == old { Vec::new() } else { target.gate(&commit)? };
     let merge = Merge { into: into.clone(), commit: commit.clone(), method, by: repo.person()?.clone() };
     let event = Event::Accepted { merge, landings, gates };
     // Evidence goes first, so that the branch never holds a commit without it.
+    publish::list_as_own(repo, std::slice::from_ref(&event))?;
     publish::evidence(repo, std::slice::from_ref(&event))?;
     if commit != old {
         target.advance(&commit)?;
@@ -73,6 +88,8 @@ struct Target<'a> {
     campaign: &'a Campaign,
     branch: &'a str,
     old: &'a CommitId,
+    before_running: &'a dyn Fn(&Campaign) -> Result<()>,
+    observer: &'a dyn Observer,
 }
 
 /// A reviewed change, to be made again on another parent.
@@ -115,13 +132,27 @@ impl Target<'_> {
             campaign.landings().into_iter().flat_map(|(_, landing)| landing.unlocked.clone()).take(MAX_FLAGS).collect();
         let (from, to) = (campaign.origin.base_tree.clone(), campaign.tip_tree());
         let pick = Pick { from, to, link, review, reviewed, sandboxed, unlocked };
-        let landing = self.pick(self.old, pick, |link, diff, review| message::for_squash(campaign, link, diff, review));
-        Ok(landing?.into_iter().collect())
+        let word = |link: &CampaignLink, diff: &DiffHash, review: &RecordId, tree: &TreeId| {
+            self.worded(&Message::for_squash(campaign, link, diff, review), tree)
+        };
+        Ok(self.pick(self.old, pick, word)?.into_iter().collect())
+    }
+
+    /// The `commit-msg` hook may need the campaign's setup.
+    fn worded(&self, message: &Message, tree: &TreeId) -> Result<String> {
+        if self.repo.hook("commit-msg")?.is_some() {
+            (self.before_running)(self.campaign)?;
+        }
+        let policy = policy::revealed(&self.campaign.policy);
+        Cancel::on_signals(|cancel| {
+            let shop = Workshop::new(self.repo, &policy, &self.campaign.origin.base_tree, None, cancel, self.observer)?;
+            Ok(commit_rules::message_for(&shop.bench("hook"), self.campaign, message, self.old, tree)?)
+        })
     }
 
     fn replay(&self) -> Result<Vec<Landing>> {
         let mut made: Vec<Landing> = Vec::new();
-        for (task, landing) in self.campaign.landings() {
+        for (_, landing) in self.campaign.landings() {
             let Landing { campaign: link, review, reviewed_diff_hash: reviewed, sandboxed, unlocked, .. } =
                 landing.clone();
             let pick = Pick {
@@ -134,9 +165,9 @@ impl Target<'_> {
                 unlocked,
             };
             let parent = made.last().map_or(self.old, |last| &last.commit);
-            made.extend(
-                self.pick(parent, pick, |link, diff, review| message::for_task(&task.spec, link, diff, review))?,
-            );
+            // Its message has passed the hook already.
+            let earlier = self.repo.objects().commit(&landing.commit)?.message;
+            made.extend(self.pick(parent, pick, |_, diff, _, _| Ok(message::with_diff(&earlier, diff)))?);
         }
         Ok(made)
     }
@@ -146,7 +177,7 @@ impl Target<'_> {
         &self,
         parent: &CommitId,
         pick: Pick,
-        message: impl Fn(&CampaignLink, &DiffHash, &RecordId) -> String,
+        message: impl Fn(&CampaignLink, &DiffHash, &RecordId, &TreeId) -> Result<String>,
     ) -> Result<Option<Landing>> {
         let Pick { from, to, link, review, reviewed, sandboxed, unlocked } = pick;
         let replay = self.repo.replay(&from, to, &self.repo.tree_of(parent)?)?;
@@ -157,7 +188,7 @@ impl Target<'_> {
         if diff.files == 0 {
             return Ok(None);
         }
-        let commit = self.repo.commit(&replay.tree, parent, &message(&link, &diff.hash, &review))?;
+        let commit = self.repo.commit(&replay.tree, parent, &message(&link, &diff.hash, &review, &replay.tree)?)?;
         let (parent, tree, diff_hash) = (parent.clone(), replay.tree, diff.hash);
         Ok(Some(Landing {
             campaign: link,
@@ -174,7 +205,8 @@ impl Target<'_> {
     }
 
     /// Fails unless the gates pass on the tree that the branch is about to get. Gives the results that are new.
-    fn gate(&self, commit: &CommitId, observer: &dyn Observer) -> Result<Vec<GateResult>> {
+    fn gate(&self, commit: &CommitId) -> Result<Vec<GateResult>> {
+        let observer = self.observer;
         let (Campaign { policy, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
         if tree == *self.campaign.tip_tree() {
             return self.judge(&tree, tip_gates).map(|_| Vec::new());
@@ -188,10 +220,13 @@ impl Target<'_> {
                 Error::needs_person(format!("on top of {}, {drift}; nothing was changed", self.branch)).hint(hint)
             );
         }
+        (self.before_running)(self.campaign)?;
         observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
-        let results = Gatekeeper { repo: self.repo, cached: true, observer }.gates(policy, commit)?;
+        let results =
+            Gatekeeper { repo: self.repo, cached: true, observer }.gates(&policy::revealed(policy), commit)?;
         for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
-            observer.notice(&format!("{}\n{}", failed.narrate(), failed.excerpt));
+            let output = textwrap::indent(&private_text::reveal(&failed.excerpt), "    | ");
+            observer.notice(&format!("{}\n{output}", failed.narrate()));
         }
         self.judge(&tree, &results).map(|_| results)
     }

@@ -7,10 +7,12 @@ use crate::{
         campaign::Campaign,
         digest::Sealed,
         event::{Author, Event},
+        ids::TreeId,
         plan::Plan,
         policy::Overrides,
         protocol::Protocol,
         scope::Scope,
+        text::clip,
     },
     store::log::Log,
     sys::{git::Repo, redact::Redactor},
@@ -38,11 +40,12 @@ pub(super) fn amend(log: &mut Log, amendment: Amendment) -> Result<()> {
 
 pub(super) fn amending(repo: &Repo, campaign: &Campaign, amendment: Amendment) -> Result<Vec<Event>> {
     let redactor = Redactor::for_workspace(repo, &campaign.policy.workspace);
-    let mut skip_critic = amendment.skip_critic.map(|reason| redactor.text(&reason));
+    let mut skip_critic = amendment.skip_critic.map(|reason| redactor.sure_text(&reason));
     let mut events =
-        Vec::from_iter(amendment.amends.map(|reason| Event::AmendmentRecorded { reason: redactor.text(&reason) }));
+        Vec::from_iter(amendment.amends.map(|reason| Event::AmendmentRecorded { reason: redactor.sure_text(&reason) }));
     if let Some(plan) = amendment.plan {
-        let mut plan = redactor.record(&plan)?.for_goal(&campaign.origin.goal);
+        refuse_secrets(repo, &campaign.origin.base_tree, &redactor, &plan)?;
+        let mut plan = plan.for_goal(&campaign.origin.goal);
         let mut problems = plan.problems(&campaign.policy.gates);
         if let (Some(protocol), true) = (&mut plan.protocol, problems.is_empty()) {
             problems = pin_files(repo, campaign, protocol, !events.is_empty())?;
@@ -58,6 +61,21 @@ pub(super) fn amending(repo: &Repo, campaign: &Campaign, amendment: Amendment) -
         skip_critic.get_or_insert(WRITTEN_BY_A_PERSON.into());
     }
     Ok(events.into_iter().chain(skip_critic.map(|reason| Event::CriticSkipped { reason })).collect())
+}
+
+/// A plan is stored and published as it was written. A value that the base holds is public already.
+pub(super) fn refuse_secrets(repo: &Repo, base: &TreeId, redactor: &Redactor, plan: &Plan) -> Result<()> {
+    for secret in redactor.secrets_in(&serde_json::json!(plan)) {
+        let last_line = secret.lines().last().unwrap_or(&secret).trim().to_owned();
+        if repo.find_text(base, &[last_line])?.is_empty() {
+            let start = clip(&secret, 4);
+            return Err(Error::usage(format!(
+                "the plan holds a key or a password (`{start}`), and would be stored in git"
+            ))
+            .hint("name the variable that has it instead, as `$NAME`"));
+        }
+    }
+    Ok(())
 }
 
 /// Fills in a protocol's files: from the campaign's base or, for an amendment, from HEAD. Gives what is wrong.

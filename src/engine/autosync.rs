@@ -2,12 +2,8 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use super::Observer;
-use crate::{
-    model::time::Period,
-    store::sync::{self, Options},
-    sys::git::Repo,
-};
+use super::{Observer, publishing};
+use crate::{model::time::Period, store::sync::Options, sys::git::Repo};
 
 /// Syncs at each landing, and at intervals for the sake of requests, until the driver ends.
 pub fn keep_up(repo: &Repo, interval: Period, landings: Receiver<()>, observer: &dyn Observer) {
@@ -26,7 +22,7 @@ pub fn once(repo: &Repo, observer: &dyn Observer) {
 
 /// What went wrong, if anything did.
 fn attempt(repo: &Repo) -> Option<String> {
-    let synced = repo.remote(None, false).and_then(|remote| sync::sync(repo, &remote, Options::default()));
+    let synced = repo.remote(None, false).and_then(|remote| publishing::sync(repo, &remote, Options::default(), false));
     let trouble = synced.map_or_else(|error| error.message, |synced| synced.problems.join("; "));
     (!trouble.is_empty()).then(|| format!("automatic sync: {trouble}"))
 }

@@ -79,6 +79,7 @@ pub struct Workshop<'a> {
     pub(super) instructions: Vec<Value>,
     /// That tree.
     pub(super) base: TreeId,
+    pub(super) hooks_dir: OnceLock<Result<PathBuf>>,
     pub(super) reached_from_agent_files: OnceLock<Result<Vec<PathBuf>>>,
 }
 
@@ -109,6 +110,7 @@ impl<'a> Workshop<'a> {
             observer,
             instructions,
             base: base.clone(),
+            hooks_dir: OnceLock::new(),
             reached_from_agent_files: OnceLock::new(),
         })
     }

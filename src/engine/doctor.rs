@@ -91,6 +91,7 @@ impl Diagnosis {
         for (detail, hint) in self.require("refspecs", sync::hazards(repo)).unwrap_or_default() {
             self.checks.push(Check { name: "refspec".into(), status: Health::Warning, detail, hint: Some(hint) });
         }
+        self.require("branches", preflight::branch_name_is_free(repo));
         self.check("local state", repo.state_dir(), |path| path.display().to_string());
         let sources = self.check("config", Sources::read(repo, explicit), files)?;
         let project = self.require("repository", repo.tree_of(&head).and_then(|tree| Project::at(repo, &tree)))?;

@@ -10,7 +10,7 @@ use super::{
     Observer, autosync,
     bench::Workshop,
     memory::{learn, meta},
-    notices, recovery, requests,
+    notices, policy, recovery, requests,
     track::{self, Report},
 };
 use crate::{
@@ -30,6 +30,7 @@ use crate::{
         awake::Awake,
         cancel::Cancel,
         clock::{self, Stopwatch},
+        git::GcHold,
     },
 };
 
@@ -69,16 +70,31 @@ fn work(log: &mut Log, observer: &dyn Observer) -> Result<()> {
     }
     let (repo, branch) = (log.repo(), log.campaign().branch());
     let Campaign { policy, origin, spend, .. } = log.campaign().clone();
+    let policy = policy::in_full(&policy)?;
     let _awake = policy.run.keep_awake.then(Awake::hold);
     Cancel::on_signals(|cancel| {
         let mut shop = Workshop::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
         shop.pool.deadline = policy.budget.deadline;
         shop.spending.resume(&spend, log.runs());
+        // A halt may have left work in a workspace. Each task's next attempt then finds it.
+        shop.pool.salvage()?;
         recovery::met_conditions(&shop, log.campaign())?.into_iter().try_for_each(|event| log.record(event))?;
         let ((reports, inbox), (landed, landings)) = (mpsc::channel(), mpsc::channel());
         let (runtime, polled) = (Stopwatch::from(Duration::from_millis(spend.runtime_ms)), Instant::now());
         let (tracks, waiting, published) = Default::default();
-        let driver = Driver { log, shop: &shop, reports, inbox, landed, runtime, polled, tracks, waiting, published };
+        let driver = Driver {
+            log,
+            shop: &shop,
+            reports,
+            inbox,
+            landed,
+            runtime,
+            polled,
+            tracks,
+            waiting,
+            published,
+            landing: None,
+        };
         thread::scope(|scope| {
             if let Some(interval) = policy.run.sync_interval {
                 scope.spawn(move || autosync::keep_up(repo, interval, landings, observer));
@@ -102,6 +118,8 @@ struct Driver<'d, 'r> {
     /// Tracks that wait for their events to be stored.
     waiting: Vec<Sender<()>>,
     published: Option<CommitId>,
+    /// A commit that lands is under no ref until its step is stored and the tip is published.
+    landing: Option<GcHold>,
 }
 
 impl<'d> Driver<'d, '_> {
@@ -113,6 +131,11 @@ impl<'d> Driver<'d, '_> {
             self.store()?;
             let campaign = self.log.campaign();
             self.tracks.retain(|(job, _)| campaign.running.contains(job) && !jobs.contains(job));
+            if !campaign.running.iter().any(|job| matches!(job, Job::Land(_))) {
+                self.landing = None;
+            } else if self.landing.is_none() {
+                self.landing = Some(self.shop.repo.hold_off_gc()?);
+            }
             for job in jobs {
                 let (shop, campaign, reports, cancel) =
                     (self.shop, campaign.clone(), self.reports.clone(), self.shop.cancel.part());

@@ -1,4 +1,4 @@
-//! Writing a starter config, copies of the prompts, and a charter's template.
+//! Writing a starter config, the allowed signers, copies of the prompts, and a charter's template.
 
 use std::{fs, io::Write, path::Path};
 
@@ -6,9 +6,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    config::{self, FILE, PROMPTS_DIR, detect::Project, layers, prompts, settings::Settings, starter},
+    config::{
+        self, FILE, PROMPTS_DIR, detect::Project, layers, prompts, settings::Settings, starter, trust::SIGNERS_FILE,
+    },
     error::{Context, Error, Result},
-    sys::{files, git::Repo},
+    sys::{
+        files,
+        git::Repo,
+        places,
+        sign::{AllowedSigners, Signer},
+    },
 };
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -18,6 +25,9 @@ pub struct Initialized {
     pub kept: Vec<String>,
     /// Whether the config was written without a gate, since none was detected.
     pub needs_gate: bool,
+    /// The signing key that was made, if the user had none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_key: Option<String>,
 }
 
 pub fn init(repo: &Repo, with_prompts: bool) -> Result<Initialized> {
@@ -40,7 +50,36 @@ pub fn init(repo: &Repo, with_prompts: bool) -> Result<Initialized> {
         result.needs_gate |= path == FILE && detected.is_none();
         result.written.push(path);
     }
+    allow_own_key(repo, &mut result)?;
     Ok(result)
+}
+
+/// Sets up signing, so that this user's evidence counts in other clones and in CI.
+fn allow_own_key(repo: &Repo, result: &mut Initialized) -> Result<()> {
+    let generated;
+    let signer = match repo.signer()? {
+        Some(signer) => signer,
+        // The user has turned signing off.
+        None if repo.config(&["autopilot.signingKey"])?.is_some() => return Ok(()),
+        None => {
+            generated = Signer::generate()?;
+            result.new_key = generated.key_file().map(|file| places::abbreviate(Path::new(file)));
+            &generated
+        }
+    };
+    let mut text = layers::checkout_file(repo, SIGNERS_FILE)?.unwrap_or_default();
+    let allowed: AllowedSigners = text.parse().map_err(|problem| Error::usage(format!("{SIGNERS_FILE}: {problem}")))?;
+    if allowed.fingerprints().contains(&signer.fingerprint()?) {
+        result.kept.push(SIGNERS_FILE.into());
+        return Ok(());
+    }
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text += &format!("{}\n", signer.allowed_line(&repo.bookkeeper().email)?);
+    files::replace(repo.checkout()?, Path::new(SIGNERS_FILE), &text)?;
+    result.written.push(SIGNERS_FILE.into());
+    Ok(())
 }
 
 pub fn charter(file: &Path) -> Result<Initialized> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Observer;
+use super::{Observer, policy};
 use crate::{
     error::{Error, Exit, Result},
     model::{
@@ -13,7 +13,8 @@ use crate::{
         gate::command_line,
         text::{one_line, pretty},
     },
-    sys::{files, git::Repo, process},
+    store::fetched,
+    sys::{files, git::Repo, private_text, process},
 };
 
 const ACTIONS: &str = "ACTION_REQUIRED";
@@ -33,7 +34,7 @@ pub fn write_actions(repo: &Repo, campaign: &Campaign) -> Result<()> {
     let section = |Action { task, why, action, argv, resumes_when }: &Action| {
         let (subject, command) =
             (task.as_ref().map_or("The campaign".into(), |id| format!("Task {id}")), command_line(argv));
-        let (why, condition) = (one_line(why), one_line(&resumes_when.to_string()));
+        let (why, condition) = (one_line(&private_text::reveal(why)), one_line(&resumes_when.to_string()));
         format!(
             "\n## {subject}\n\n    {why}\n\n{action}:\n\n    {command}\n\n`git autopilot run` goes on when:\n\n    {condition}\n"
         )
@@ -42,7 +43,10 @@ pub fn write_actions(repo: &Repo, campaign: &Campaign) -> Result<()> {
         &file,
         format!("# Action required in {}\n{}", campaign.id(), actions.iter().map(section).collect::<String>()),
     )?;
-    files::write(&file.with_extension("json"), pretty(&json!({ "campaign": campaign.id(), "actions": actions })))
+    files::write(
+        &file.with_extension("json"),
+        pretty(&private_text::revealed(json!({ "campaign": campaign.id(), "actions": actions }))),
+    )
 }
 
 /// `status` goes to the command's standard input. A person who stopped the campaign knows already.
@@ -64,19 +68,18 @@ pub fn notify_of_end(repo: &Repo, campaign: &Campaign, status: &Value, observer:
 }
 
 pub(super) fn notify_of_failure(repo: &Repo, campaign: &Campaign, error: &Error, observer: &dyn Observer) {
-    if campaign.owner.clone == repo.clone_id() {
-        notify(repo, campaign, "blocked", &error.message, &json!({ "error": error }), observer);
-    }
+    notify(repo, campaign, "blocked", &error.message, &json!({ "error": error }), observer);
 }
 
 fn notify(repo: &Repo, campaign: &Campaign, event: &str, message: &str, input: &Value, observer: &dyn Observer) {
-    let argv = &campaign.policy.run.notify;
-    if argv.is_empty() {
+    let argv = &policy::revealed(&campaign.policy).run.notify;
+    if argv.is_empty() || fetched::is_fetched(repo, campaign).unwrap_or(true) {
         return;
     }
-    let variables = [("EVENT", event), ("CAMPAIGN", campaign.id()), ("MESSAGE", &one_line(message))];
+    let variables =
+        [("EVENT", event), ("CAMPAIGN", campaign.id()), ("MESSAGE", &one_line(&private_text::reveal(message)))];
     let env = variables.into_iter().map(|(name, value)| (format!("AUTOPILOT_{name}"), Some(value.into()))).collect();
-    match process::errand(argv, &env, repo.checkout().ok(), &format!("{input}\n")) {
+    match process::errand(argv, &env, repo.checkout().ok(), &format!("{}\n", private_text::revealed(input.clone()))) {
         Ok(finished) if finished.ending.is_success() => {}
         Ok(finished) => observer.notice(&format!("the notify command failed: {}", finished.ending)),
         Err(error) => observer.notice(&format!("the notify command failed: {error}")),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     Observer,
-    amendment::{Amendment, amend, amending},
+    amendment::{Amendment, amend, amending, refuse_secrets},
     notices,
     policy::{self, Sources},
     preflight, recovery,
@@ -24,7 +24,12 @@ use crate::{
         rehearsal::{self, Rehearsal},
         text::some_of,
     },
-    store::{log::Log, sync::takeover},
+    store::{
+        log::Log,
+        publish,
+        sync::takeover,
+        {campaigns, fetched},
+    },
     sys::{clock, git::Repo, redact::Redactor},
 };
 
@@ -38,7 +43,9 @@ pub struct Brief<'a> {
 /// Nothing is stored until the log's first commit, so a refusal here leaves no campaign behind.
 pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: &dyn Observer) -> Result<Log<'r>> {
     let head = preflight::head(repo)?;
+    repo.settle_identity()?;
     let sources = Sources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
+    let _hold = repo.hold_off_gc()?;
     let base = base(repo, &head, brief.allow_dirty, observer)?;
     let base_tree = repo.tree_of(&base)?;
     let project = Project::at(repo, &base_tree)?;
@@ -48,16 +55,24 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
     if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
         observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
     }
-    let goal = Redactor::for_workspace(repo, &policy.workspace).text(&brief.goal);
+    let redactor = Redactor::for_workspace(repo, &policy.workspace);
+    let goal = redactor.sure_text(&brief.goal);
     if goal != brief.goal {
         observer.notice("the goal held what looks like a secret, which was taken out");
     }
-    let draft = Redactor::for_workspace(repo, &policy.workspace).record(&brief.draft)?.map(Box::new);
-    let mut log = Log::create(repo, Origin { draft, ..origin(repo, goal, &head, base)? }, policy)?;
+    if let Some(draft) = &brief.draft {
+        refuse_secrets(repo, &base_tree, &redactor, draft)?;
+    }
+    let draft = brief.draft.map(Box::new);
+    let mut log = Log::create(repo, Origin { draft, ..origin(repo, goal, &head, base)? }, policy::concealed(policy)?)?;
     for effects in amendment.plan.iter().map(Plan::effects) {
         preflight::secrets(&log.campaign().policy, &effects)?;
     }
     amend(&mut log, amendment)?;
+    // No branch holds a baseline of uncommitted work.
+    if log.campaign().origin.dirty_base {
+        publish::tip(repo, log.campaign())?;
+    }
     Ok(log)
 }
 
@@ -118,7 +133,7 @@ pub fn reopen<'r>(
 ) -> Result<Log<'r>> {
     let mut log = Log::open(repo, id)?;
     let (state, owner) = (log.campaign().state, log.campaign().owner.clone());
-    let is_foreign = owner.clone != repo.clone_id();
+    let is_foreign = fetched::is_fetched(repo, log.campaign())?;
     if !state.is_unfinished() {
         return if is_foreign { Ok(log) } else { recovery::recover(&mut log).and_then(|()| log.flush()).map(|_| log) };
     }
@@ -133,6 +148,9 @@ pub fn reopen<'r>(
         );
     }
     if is_foreign {
+        // Taking it over is no agreement to run what it holds.
+        fetched::mark(repo, id, &campaigns::tip(repo, id)?)?;
+        repo.settle_identity()?;
         log.record(Event::TookOver { owner: Owner { clone: repo.clone_id(), epoch: owner.epoch + 1 } })?;
     }
     recovery::recover(&mut log)?;
@@ -150,5 +168,5 @@ pub fn check_machine(log: &Log) -> Result<()> {
     if !campaign.state.is_unfinished() {
         return Ok(());
     }
-    preflight::all(repo, campaign.tip(), &Project::at(repo, campaign.tip_tree())?, &campaign.policy)
+    preflight::all(repo, campaign.tip(), &Project::at(repo, campaign.tip_tree())?, &policy::in_full(&campaign.policy)?)
 }

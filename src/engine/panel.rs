@@ -21,7 +21,7 @@ use crate::{
         text::clip,
         time::Period,
     },
-    sys::threads::each_at_once,
+    sys::{private_text, threads::each_at_once},
 };
 
 const CONTEXT_TIMEOUT: Period = Period::minutes(5);
@@ -88,7 +88,7 @@ fn sources(bench: &Bench, brief: &Brief, panel: &mut Panel) -> Result<Value> {
             }
             ending => panel
                 .degraded
-                .push(bench.shop.redactor.text(&format!("the context command `{command}` failed: {ending}"))),
+                .push(format!("the context command `{}` failed: {ending}", private_text::conceal(&command)?)),
         }
     }
     Ok(sources.into())

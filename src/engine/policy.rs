@@ -26,7 +26,7 @@ use crate::{
         profile::{Agent, AgentKind, Billing, Profile},
         role::Role,
     },
-    sys::{git::Repo, redact::Redactor},
+    sys::{git::Repo, private_text, redact::Redactor},
 };
 
 /// What people have written that shapes a policy.
@@ -113,6 +113,7 @@ impl Sources {
             docs: self.settings.docs.clone(),
             half_life_days: self.settings.knowledge.half_life_days,
             jobs: self.settings.jobs.clone(),
+            commit: self.settings.commit.clone(),
             overrides: self.overrides.clone(),
             envelope: self.settings.envelope.clone(),
             environments: self
@@ -146,7 +147,7 @@ impl Sources {
         Ok(policy)
     }
 
-    /// A policy to store with a campaign. Commands cannot be redacted, so one that holds a secret is refused.
+    /// A policy for a campaign. Gates and setup are stored as they are, so one that holds a secret is refused.
     pub fn freeze(&self, project: &Project, plan: Option<&Plan>) -> Result<Policy> {
         let policy = self.resolve(project, &Role::CAMPAIGN)?.enforcing(plan);
         if let (SelfReview::Forbid, [role, ..]) = (policy.review.self_review, &policy.self_reviewing_roles()[..]) {
@@ -155,14 +156,9 @@ impl Sources {
             ))
             .hint(format!("give it another under [roles] in {FILE}")));
         }
-        let profiles: Vec<&Profile> =
-            policy.agents.values().flat_map(Agent::chain).map(|agent| &agent.profile).collect();
-        let (commands, public) = (
-            json!([policy.gates, policy.workspace, policy.review, policy.run, policy.jobs, profiles]).to_string(),
-            project.read(FILE)?,
-        );
+        let (commands, public) = (json!([policy.gates, policy.workspace]).to_string(), project.read(FILE)?);
         let is_private = |secret: &str| !public.as_ref().is_some_and(|committed| committed.contains(secret));
-        if (!self.files.is_empty() || self.overrides.agent_template.is_some() || !policy.invariants.is_empty())
+        if (!self.files.is_empty() || !policy.invariants.is_empty())
             && Redactor::new([]).known_in(&commands).any(is_private)
         {
             return Err(Error::usage("the config holds the value of a secret variable, and would be stored in git")
@@ -170,6 +166,35 @@ impl Sources {
         }
         Ok(policy)
     }
+}
+
+/// The policy as it is stored, with a mark in the place of each private value.
+pub fn concealed(mut policy: Policy) -> Result<Policy> {
+    for value in policy.private_values() {
+        *value = private_text::conceal(value)?;
+    }
+    Ok(policy)
+}
+
+/// A stored policy with the private values that this machine knows.
+pub fn revealed(policy: &Policy) -> Policy {
+    let mut policy = policy.clone();
+    for value in policy.private_values() {
+        *value = private_text::reveal(value);
+    }
+    policy
+}
+
+/// A stored policy as it is run.
+pub fn in_full(policy: &Policy) -> Result<Policy> {
+    let mut policy = revealed(policy);
+    if policy.private_values().into_iter().any(|value| private_text::is_mark(value)) {
+        return Err(Error::usage(
+            "the campaign's agents or commands came from settings that this machine no longer has",
+        )
+        .hint("run `git autopilot run` with the --config or --agent-template that it was started with"));
+    }
+    Ok(policy)
 }
 
 fn templated(line: &str) -> Agent {
@@ -195,7 +220,12 @@ pub fn changed(
     new_plan: Option<&Plan>,
     is_foreign: bool,
 ) -> Result<Option<Policy>> {
-    let (frozen, given) = (&campaign.policy, given.clone());
+    // The state directory may have been cleared. The config can give the private values again.
+    if in_full(&campaign.policy).is_err() {
+        let sources = Sources::read(repo, explicit)?.overridden(given.clone());
+        concealed(sources.casting(&Role::CAMPAIGN)?)?;
+    }
+    let (frozen, given) = (&revealed(&campaign.policy), given.clone());
     let overrides = Overrides {
         deadline: given.deadline.or(frozen.overrides.deadline),
         agent_template: given.agent_template.or(frozen.overrides.agent_template.clone().filter(|_| !is_foreign)),
@@ -230,7 +260,7 @@ pub fn changed(
     }
     let in_substance =
         Policy { settings: frozen.settings.clone(), explicit_config: frozen.explicit_config, ..current.clone() };
-    Ok((in_substance != *frozen).then_some(current))
+    if concealed(in_substance)? == concealed(frozen.clone())? { Ok(None) } else { concealed(current).map(Some) }
 }
 
 fn rerouted(mut policy: Policy) -> Policy {

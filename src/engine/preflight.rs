@@ -13,6 +13,7 @@ use crate::{
         policy::{Policy, WorkspacePolicy},
         profile::Agent,
     },
+    remote,
     sys::{
         files,
         git::{self, Repo},
@@ -23,11 +24,30 @@ use crate::{
 
 pub fn all(repo: &Repo, base: &CommitId, project: &Project, policy: &Policy) -> Result<()> {
     git::version()?;
+    branch_name_is_free(repo)?;
     signing(repo, base)?;
     evidence_key(repo)?;
     copied_files(repo, &policy.workspace)?;
-    _ = confinement::available(&policy.workspace)?;
+    confinement::available(&policy.workspace)?;
+    if let Some(gate) = policy.gates.iter().find(|gate| gate.runs_on.is_some()) {
+        remote::jobs::gates::allowed_keys(repo, &policy.jobs, gate)?;
+    }
     agents(repo, project, policy)
+}
+
+/// Git cannot have both a branch `autopilot` and branches below that name. Some file systems ignore its case.
+pub fn branch_name_is_free(repo: &Repo) -> Result<()> {
+    let ignores_case =
+        || Ok::<_, Error>(repo.config(&["--type=bool", "core.ignoreCase"])?.is_some_and(|it| it == "true"));
+    for branch in repo.refs("refs/heads/")?.into_keys().filter(|branch| branch.eq_ignore_ascii_case("autopilot")) {
+        if branch == "autopilot" || ignores_case()? {
+            return Err(Error::usage(format!(
+                "your branch `{branch}` is in the way of the branches autopilot/<campaign>"
+            ))
+            .hint(format!("rename it: `git branch -m {branch} NAME`")));
+        }
+    }
+    Ok(())
 }
 
 pub fn agents(repo: &Repo, project: &Project, policy: &Policy) -> Result<()> {

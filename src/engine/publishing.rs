@@ -3,6 +3,8 @@
 //! Earlier versions stored gate output and private settings as they were. This version does so only with gates and
 //! setup commands from the user's own config, since evidence is bound to those very commands.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::{
@@ -13,7 +15,7 @@ use crate::{
         gate::{Gate, command_line},
         ids::CommitId,
         policy::Policy,
-        refs::{CAMPAIGNS, HEADS},
+        refs::{CAMPAIGNS, HEADS, NOTES},
     },
     store::{
         campaigns::{self, Depth},
@@ -65,9 +67,9 @@ fn private_in(repo: &Repo, own: &Settings, update: &Update) -> Result<Option<&'s
 }
 
 /// A note that gains a line is a new blob, which repeats the lines that were published before.
-fn lines_already_there(repo: &Repo, update: &Update) -> Result<std::collections::HashSet<String>> {
-    let mut lines = std::collections::HashSet::new();
-    let Some(old) = update.old.as_ref().filter(|_| update.name == crate::model::refs::NOTES) else { return Ok(lines) };
+fn lines_already_there(repo: &Repo, update: &Update) -> Result<HashSet<String>> {
+    let mut lines = HashSet::new();
+    let Some(old) = update.old.as_ref().filter(|_| update.name == NOTES) else { return Ok(lines) };
     let objects = repo.objects();
     for change in repo.raw_changes(old, &update.new)? {
         let bytes = objects.record(gix_id(&change.old_blob)).unwrap_or_default();

@@ -23,6 +23,7 @@ use crate::{
         role::Role,
         text::clip,
     },
+    sys::{files, private_text},
     workspace::Workspace,
 };
 
@@ -61,6 +62,7 @@ impl Bench<'_> {
         context["campaign"] = json!(assignment.campaign);
         context["attempt"] = json!(assignment.attempt);
         context["instructions"] = json!(self.shop.instructions);
+        let context = private_text::revealed(context);
         let prompt = prompts::render(&self.shop.policy.prompts, template, &context)?;
         Ok(Question { assignment, cast: assignment.role, secrets: Vec::new(), context, prompt })
     }
@@ -71,7 +73,12 @@ impl Bench<'_> {
         let role = question.assignment.role;
         // A planner that could take all that is left would leave nothing for its plan.
         let tracks = if role == Role::Planner { self.tracks.max(2) } else { self.tracks };
-        let demand = Demand { profile: &agent.name, role, metering: agent::metering(&agent.profile), tracks };
+        let demand = Demand {
+            profile: &agent.name,
+            role,
+            metering: agent::metering(&agent.profile, workspace.directory()),
+            tracks,
+        };
         let on_wait = || self.progress("waiting for a share of the budget");
         let share = self.shop.spending.share(&demand, &self.cancel, on_wait)?;
         pool.check_deadline(policy.budget.agent_timeout)?;
@@ -92,12 +99,14 @@ impl Bench<'_> {
             progress: &|doing| self.progress(doing),
         })?;
         agent.profile.prices.iter().for_each(|prices| prices.fill_in(&mut response.run.usage));
-        let reached = if response.cut_at == Some(Resource::CostUsd) { share.cost_usd } else { None };
+        let reached = if response.cut_at == Some(Resource::CostUsd) { Some(share.cost_usd) } else { None };
         self.shop.spending.count(&response.run, reached);
         drop(share);
         response.fault.iter_mut().for_each(|fault| fault.profile = Some(agent.name.clone()));
         (self.record)(Event::AgentRan { run: response.run.clone() })?;
         pool.tripwire.check()?;
+        // An agent that could not write is no more at fault than one that could not log in.
+        files::check_room(workspace.directory())?;
         if let Some(refusal) = &response.refusal {
             self.shop.observer.notice(&format!("for the {role}, {refusal}"));
         }
@@ -166,7 +175,7 @@ impl Bench<'_> {
             (saved.all().map_err(Halt::Refused)?, Halt::Refused(nothing.hint("ask for a new review")));
         let first_error = all.first().and_then(|first| first.problem.clone());
         for Saved { run, text, .. } in all {
-            match reply::redacted_json(&text, &self.shop.redactor).and_then(|reply| read(&reply)) {
+            match reply::json_of(run.role, &text, &self.shop.redactor).and_then(|reply| read(&reply)) {
                 Ok(value) => return Ok(Reply { value, run, first_error }),
                 Err(problem) => halt = unusable(&run, "gave a reply that still cannot be used", &problem),
             }
@@ -176,6 +185,11 @@ impl Bench<'_> {
 }
 
 fn unusable(AgentRun { role, profile, ending, id, .. }: &AgentRun, what: &str, problem: &str) -> Halt {
+    // It may quote the reply.
+    let problem = match private_text::conceal(problem) {
+        Ok(mark) => mark,
+        Err(error) => return error.into(),
+    };
     Halt::Fault(Fault::new(FaultKind::Reply, format!("the {role} ({profile}) {what}: {problem} ({ending}; run {id})")))
 }
 

@@ -36,11 +36,13 @@ pub fn recover(log: &mut Log) -> Result<()> {
             thread::sleep(Duration::from_millis(20));
         }
     }
-    let just_saved = Pool::for_salvage(repo, &campaign.policy.workspace, &campaign.branch())?.salvage()?;
+    let pool = Pool::for_salvage(repo, &campaign.policy.workspace, &campaign.branch())?;
+    let just_saved = pool.salvage()?;
     for launch in &campaign.launches {
         log.record(Event::AgentRan { run: usage::rebuilt(launch, &campaign.policy, &state_dir) })?;
     }
     for task in cut_short(&campaign) {
+        pool.take_leftover(&attempt_prefix(campaign.id(), &task.spec.id, task.attempt_count() + 1))?;
         let candidate = salvaged(repo, &campaign, task, &just_saved)?;
         candidate
             .into_iter()

@@ -31,7 +31,7 @@ pub(super) fn new(repo: &Repo, mut ask: Ask) -> Result<Request> {
         Ask::Correct { points } => points,
         _ => &mut [],
     };
-    texts.iter_mut().for_each(|text| *text = Redactor::new([]).text(text));
+    texts.iter_mut().for_each(|text| *text = Redactor::new([]).sure_text(text));
     Ok(Request { id: clock::new_id(), by: repo.person()?.clone(), at: clock::now(), ask })
 }
 

@@ -3,7 +3,7 @@
 use super::{
     Observer,
     bench::{Halt, Workshop},
-    jobs,
+    jobs, policy,
 };
 use crate::{
     error::{Error, Result},
@@ -13,7 +13,7 @@ use crate::{
         event::{Event, Job},
         task::Task,
     },
-    store::log::Log,
+    store::{fetched, log::Log},
     sys::cancel::Cancel,
 };
 
@@ -35,7 +35,11 @@ pub fn campaign(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
     }
     let mut events = Vec::new();
     let outcome = Cancel::on_signals(|cancel| {
-        let shop = Workshop::new(log.repo(), &campaign.policy, &campaign.origin.base_tree, None, cancel, observer)?;
+        if fetched::is_fetched(log.repo(), &campaign)? {
+            return Err(Error::usage("another clone has this campaign, and its saved replies").hint("run this there"));
+        }
+        let policy = policy::in_full(&campaign.policy)?;
+        let shop = Workshop::new(log.repo(), &policy, &campaign.origin.base_tree, None, cancel, observer)?;
         let mut bench = shop.bench("revalidate");
         bench.recalls = true;
         let outcomes: Vec<Result<(), Halt>> =

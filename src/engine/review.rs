@@ -103,7 +103,7 @@ pub fn review(
 
     let review = Cancel::on_signals(|cancel| {
         let shop = Workshop::new(repo, &policy, &base_tree, None, cancel, observer)?;
-        let objective = shop.redactor.text(task.unwrap_or(NO_TASK));
+        let objective = shop.redactor.sure_text(task.unwrap_or(NO_TASK));
         let case = Case {
             assignment: Assignment { role: Role::Reviewer, campaign: None, task: None, attempt: 1 },
             candidate: &candidate,

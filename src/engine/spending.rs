@@ -74,10 +74,12 @@ struct Accounts {
     unaffordable: Unaffordable,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Answer {
     /// It may start, with this cap on its cost.
-    Start(Option<f64>),
+    Start(f64),
+    /// It is not expected to cost anything, so it gets this cap and holds no money.
+    StartUnpriced(f64),
     /// Runs under way hold the money, and may give some back.
     Wait,
     Refuse(Resource),
@@ -87,7 +89,7 @@ enum Answer {
 pub struct Share<'a> {
     spending: &'a Spending,
     number: u64,
-    pub cost_usd: Option<f64>,
+    pub cost_usd: f64,
     pub tokens: Option<u64>,
 }
 
@@ -116,8 +118,8 @@ impl Spending {
             cancel.check()?;
             let mut accounts = locked(&self.0);
             match accounts.answer(demand) {
-                Answer::Start(cost_usd) => {
-                    let number = accounts.hold(demand, cost_usd);
+                answer @ (Answer::Start(cost_usd) | Answer::StartUnpriced(cost_usd)) => {
+                    let number = accounts.note(demand, &answer);
                     let tokens =
                         accounts.budget.tokens.map(|limit| limit.saturating_sub(accounts.spend.usage.tokens()));
                     return Ok(Share { spending: self, number, cost_usd, tokens });
@@ -179,11 +181,15 @@ impl Accounts {
                 *dearest = dearest.max(cost);
                 self.unpriced.remove(&run.profile);
             }
-            None if run.fault.is_none() && !self.dearest.keys().any(|class| class.profile == run.profile) => {
+            None if run.fault.is_none() && !self.has_cost(&run.profile) => {
                 self.unpriced.insert(run.profile.clone());
             }
             None => {}
         }
+    }
+
+    fn has_cost(&self, profile: &ProfileName) -> bool {
+        self.dearest.keys().any(|class| class.profile == *profile)
     }
 
     fn answer(&self, demand: &Demand) -> Answer {
@@ -200,8 +206,9 @@ impl Accounts {
             return Answer::Refuse(Resource::CostUsd);
         }
         let can_be_cut = demand.metering == Metering::AsItGoes;
-        if demand.metering == Metering::Never || self.unpriced.contains(demand.profile) && !can_be_cut {
-            return Answer::Start(None);
+        let seems_unpriced = demand.metering == Metering::Never || self.unpriced.contains(demand.profile);
+        if seems_unpriced && !can_be_cut && !self.has_cost(demand.profile) {
+            return Answer::StartUnpriced(left / demand.tracks as f64);
         }
 
         let class = Class::of(demand.profile, demand.role);
@@ -229,7 +236,7 @@ impl Accounts {
             return Answer::Refuse(Resource::CostUsd);
         }
         let sharers = demand.tracks.saturating_sub(self.held.len()).max(1);
-        Answer::Start(Some((free / sharers as f64).max(wanted).min(free)))
+        Answer::Start((free / sharers as f64).max(wanted).min(free))
     }
 
     /// What it takes to judge the work of every track, and then the whole.
@@ -242,9 +249,10 @@ impl Accounts {
         }
     }
 
-    fn hold(&mut self, demand: &Demand, cap: Option<f64>) -> u64 {
+    /// Gives the number of the share.
+    fn note(&mut self, demand: &Demand, answer: &Answer) -> u64 {
         self.shares_given += 1;
-        if let Some(cap) = cap {
+        if let Answer::Start(cap) = *answer {
             self.held.insert(self.shares_given, (Class::of(demand.profile, demand.role), cap));
         }
         self.shares_given
@@ -262,9 +270,7 @@ mod tests {
     fn ask(accounts: &mut Accounts, role: Role, metering: Metering) -> Answer {
         let demand = Demand { profile: &name(), role, metering, tracks: 4 };
         let answer = accounts.answer(&demand);
-        if let Answer::Start(cap) = answer {
-            accounts.hold(&demand, cap);
-        }
+        accounts.note(&demand, &answer);
         answer
     }
 
@@ -282,29 +288,29 @@ mod tests {
     fn tracks_share_what_is_left_and_a_judge_can_still_start() {
         let mut accounts = after(&[]);
         for _ in 0..4 {
-            assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(Some(5.0)));
+            assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(5.0));
         }
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Wait);
-        assert_eq!(ask(&mut accounts, Role::Reviewer, Metering::AsItGoes), Answer::Start(Some(5.0)));
+        assert_eq!(ask(&mut accounts, Role::Reviewer, Metering::AsItGoes), Answer::Start(5.0));
     }
 
     #[test]
     fn the_first_run_that_cannot_be_cut_goes_alone_and_the_next_must_fit() {
         let mut accounts = after(&[]);
-        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(Some(5.0)));
+        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(5.0));
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Wait);
-        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::Never), Answer::Start(None));
+        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::Never), Answer::StartUnpriced(6.25));
 
         let mut accounts = after(&[(Role::Implementer, 11.0)]);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Refuse(Resource::CostUsd));
-        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(Some(2.25)));
+        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(2.25));
     }
 
     #[test]
     fn the_last_money_is_for_judges() {
         let mut accounts = after(&[(Role::Implementer, 19.0), (Role::Reviewer, 2.0)]);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Refuse(Resource::CostUsd));
-        assert_eq!(ask(&mut accounts, Role::Auditor, Metering::AsItGoes), Answer::Start(Some(4.0)));
+        assert_eq!(ask(&mut accounts, Role::Auditor, Metering::AsItGoes), Answer::Start(4.0));
 
         let mut accounts = after(&[(Role::Implementer, 19.0), (Role::Reviewer, 5.0)]);
         assert_eq!(ask(&mut accounts, Role::Reviewer, Metering::AtTheEnd), Answer::Refuse(Resource::CostUsd));

@@ -3,6 +3,7 @@
 use std::{
     panic::{self, AssertUnwindSafe},
     sync::mpsc::{self, Sender},
+    time::SystemTime,
 };
 
 use super::{
@@ -36,9 +37,12 @@ pub fn run(shop: &Workshop, campaign: &Campaign, job: Job, cancel: Cancel, repor
     bench.cancel = cancel;
     bench.record = Box::new(move |event| record(event, reports));
     let mut events = Vec::new();
+    let last_repacked = shop.repo.last_repacked();
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| jobs::run(&bench, campaign, &job, &mut events)));
     let internal = |_| Err(Halt::Fault(Fault::new(FaultKind::Environment, format!("internal error in {job}"))));
     events.extend(match outcome.unwrap_or_else(internal) {
+        // `git gc --prune=now` may have taken a tree that the job had made for itself. It is scheduled again.
+        Err(Halt::Fault(fault)) if is_lost_to_gc(shop, &fault, last_repacked) => None,
         Err(Halt::Fault(fault)) => Some(Event::Faulted { job: job.clone(), fault }),
         Err(Halt::OutOfTime) => Some(Event::Paused { blocker: Blocker::BudgetSpent { resource: Resource::Deadline } }),
         // The scheduler learns what the budget refused, and lets the work that is paid for land first.
@@ -47,6 +51,15 @@ pub fn run(shop: &Workshop, campaign: &Campaign, job: Job, cancel: Cancel, repor
     drop(bench);
     events.push(Event::Ended { job });
     _ = reports.send(Report { events, stored: None });
+}
+
+fn is_lost_to_gc(shop: &Workshop, fault: &Fault, last_repacked: Option<SystemTime>) -> bool {
+    const SIGNS: [&str; 7] =
+        ["bad object", "bad tree", "invalid object", "not a valid object", "unable to read", "cannot read", "has gone"];
+    let is_about_an_object =
+        fault.kind == FaultKind::Environment && SIGNS.iter().any(|sign| fault.message.contains(sign));
+    // A gc that is still at work is waited for.
+    is_about_an_object && shop.repo.hold_off_gc().is_ok() && shop.repo.last_repacked() != last_repacked
 }
 
 /// A launch waits until it is stored. A loop that fails drops its inbox, which ends the wait.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::policy::Sources;
+use super::policy::{self, Sources};
 use crate::{
     config::detect::Project,
     error::{Error, Result},
@@ -47,7 +47,7 @@ pub fn of(repo: &Repo, campaign: &Campaign, config: Option<&Path>, in_force: Pol
     };
     let theirs = match in_force {
         PolicyInForce::Resolved => at_the_base.enforcing(campaign.plan.as_deref()),
-        PolicyInForce::Frozen => campaign.policy.clone(),
+        PolicyInForce::Frozen => policy::revealed(&campaign.policy),
     };
     let mut lines = in_the_policy(&theirs, &own);
     if let PolicyInForce::Resolved = in_force {

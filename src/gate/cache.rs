@@ -25,7 +25,10 @@ impl Entry {
     }
 
     pub fn read(&self) -> Option<GateResult> {
-        record::decode(&fs::read(&self.0).ok()?).ok()
+        let pass: GateResult = record::decode(&fs::read(&self.0).ok()?).ok()?;
+        // An earlier version took any worker's word.
+        let is_nobodys_word = pass.remote.as_ref().is_some_and(|remote| remote.signature.is_none());
+        if is_nobodys_word { None } else { Some(pass) }
     }
 
     /// What the last run counted, whether or not it passed. The outer `None` means that there was no run.

@@ -19,13 +19,14 @@ use crate::{
         files::is_lockfile,
         gate::Gate,
         gate_result::{GateResult, Outcome},
-        ids::{CommitId, TreeId},
-        text::{clip, some_of},
+        ids::{CommitId, Digest, TreeId},
+        text::{clip, some_of, without_digits},
     },
     sys::{
         cancel::Cancel,
         clock, files,
         lock::Lock,
+        private_text,
         process::{Ending, Finished},
         redact::Redactor,
     },
@@ -94,7 +95,7 @@ impl Runner<'_> {
             };
             let result = match setup_failure {
                 Some(failure) => {
-                    self.result(gate, &tree, Outcome::CouldNotRun, &failure.cause, failure.finished.as_ref())
+                    self.result(gate, &tree, Outcome::CouldNotRun, &failure.cause, failure.finished.as_ref())?
                 }
                 None => self.run_gate(gate, workspace, commit, &tree, &mut run.relocked)?,
             };
@@ -184,7 +185,7 @@ impl Runner<'_> {
             },
             tests: census.map(|census| census.ran),
             score: gate.min_should.map(|_| reading.score),
-            ..self.result(gate, tree, outcome, &detail, Some(&finished))
+            ..self.result(gate, tree, outcome, &detail, Some(&finished))?
         };
         Ok((result, finished))
     }
@@ -206,16 +207,21 @@ impl Runner<'_> {
         outcome: Outcome,
         detail: &str,
         finished: Option<&Finished>,
-    ) -> GateResult {
-        GateResult {
-            command: clip(&self.redactor.text(&gate.line()), 1000),
+    ) -> Result<GateResult> {
+        let output = match finished {
+            Some(run) if !outcome.is_pass() => Some(excerpt(self.redactor, &run.tail)),
+            _ => None,
+        };
+        Ok(GateResult {
+            command: clip(&gate.line(), 1000),
             detail: self.redactor.text(detail),
-            excerpt: finished.filter(|_| !outcome.is_pass()).map(|run| excerpt(self.redactor, run)).unwrap_or_default(),
+            excerpt: private_text::conceal(output.as_deref().unwrap_or_default())?,
+            likeness: output.map(|text| Digest::of(without_digits(&text))),
             sandboxed: self.pool.is_sandboxed(),
             log: finished.map(|run| run.log.clone()),
             duration_ms: finished.map_or(0, |run| run.duration_ms),
             ..GateResult::of(gate, self.pool.policy, tree, outcome, clock::now())
-        }
+        })
     }
 }
 
@@ -225,8 +231,8 @@ pub fn census(pool: &Pool, gate: &Gate, tree: &TreeId) -> Option<Option<Census>>
 }
 
 /// The end of the output. It is cut after redaction, so that no part of a secret is left.
-pub fn excerpt(redactor: &Redactor, finished: &Finished) -> String {
-    let text = redactor.text(finished.tail.trim());
+pub fn excerpt(redactor: &Redactor, output: &str) -> String {
+    let text = redactor.text(output.trim());
     let start = text.char_indices().nth_back(EXCERPT_CHARS).map_or(0, |(start, _)| start);
     text[start..].to_owned()
 }

@@ -40,6 +40,12 @@ fn paths(repo: &Repo, hook: &str) -> (PathBuf, PathBuf) {
     (repo.common_dir.join("hooks").join(hook), repo.common_dir.join(EARLIER).join(hook))
 }
 
+/// Where the user's own hook of this name is, which ours may have moved aside.
+pub fn users_own(repo: &Repo, hooks_dir: &Path, hook: &str) -> PathBuf {
+    let file = hooks_dir.join(hook);
+    if is_ours(&file) { repo.common_dir.join(EARLIER).join(hook) } else { file }
+}
+
 fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }

@@ -55,7 +55,7 @@ impl Source {
                 .and_then(|_| serde_json::from_str(&text).map_err(|cause| cause.to_string())),
             false => {
                 serde_saphyr::from_str_with_options::<Value>(&text, serde_saphyr::options! { strict_booleans: true })
-                    .map_err(|cause| cause.to_string())
+                    .map_err(|cause| cause.render_with_formatter(&serde_saphyr::UserMessageFormatter))
             }
         };
         let damaged =

@@ -111,7 +111,7 @@ pub enum Metering {
     AsItGoes,
     /// Its cost, if it has one, is known only when it has ended.
     AtTheEnd,
-    /// It costs nothing, or nothing that is ever reported.
+    /// It is not expected to report any cost.
     Never,
 }
 

@@ -38,6 +38,12 @@ pub enum FlagKind {
     ProtocolDrift,
     /// A managed document does not match its index.
     Document,
+    /// The user's `pre-commit` hook refused the change.
+    CommitRefused,
+    /// The implementer edited what no snapshot can hold.
+    NotInSnapshot,
+    /// A path or a line is not what it looks like.
+    Disguised,
 }
 
 impl FlagKind {
@@ -50,6 +56,9 @@ impl FlagKind {
             Self::LinkLeavesTree => "scope",
             Self::ProtocolDrift => "protocol",
             Self::Document => "documents",
+            Self::CommitRefused => "commit-hook",
+            Self::NotInSnapshot => "snapshot",
+            Self::Disguised => "disguised-text",
         }
     }
 
@@ -65,6 +74,9 @@ impl FlagKind {
             Self::ProtocolDrift => "Leave it as it was frozen. Only an amendment that a person approves can change it",
             Self::Secret => "Take it out, and read the value from the environment",
             Self::LinkLeavesTree => "Link only to files in the repository, by a relative path",
+            Self::CommitRefused => "Mend what the hook objects to, and leave the hook and its settings as they are",
+            Self::NotInSnapshot => "Make the change outside the submodule, or report that the task is blocked",
+            Self::Disguised => "Use the path as it is spelled already, and write such a character as an escape",
             Self::Document => "Change documents through `git autopilot doc`, and keep what it writes in .docindex/",
         }
     }
@@ -181,7 +193,7 @@ impl Leave {
 
     pub fn clears(&self, flag: &Flag) -> bool {
         match (flag.kind, flag.path.as_deref()) {
-            (FlagKind::ProtocolDrift | FlagKind::Secret, _) => false,
+            (FlagKind::ProtocolDrift | FlagKind::Secret | FlagKind::Disguised, _) => false,
             (_, Some(path)) if self.frozen.iter().any(|frozen| frozen == path) => true,
             (FlagKind::JudgeChanged | FlagKind::RunnerChanged, Some(path)) => self.unlocks(path),
             (FlagKind::TestBent | FlagKind::TestLost, Some(path)) => {

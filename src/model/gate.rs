@@ -177,7 +177,7 @@ impl Gate {
 }
 
 pub fn command_line(argv: &[String]) -> String {
-    shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| format!("{argv:?}"))
+    shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" "))
 }
 
 /// What is wrong with a list of gates that run together.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    attestation::{Attestation, Claim},
     gate::Gate,
     ids::{Digest, GateName, TreeId},
     policy::WorkspacePolicy,
@@ -40,8 +41,11 @@ pub struct GateResult {
     pub outcome: Outcome,
     /// How it ended, such as "exit status 1".
     pub detail: String,
-    /// The end of a failing run's output, redacted.
+    /// The end of a failing run's output, redacted. A stored record has only a mark, since the text stays local.
     pub excerpt: String,
+    /// The same for two excerpts that differ only in times, addresses and counters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likeness: Option<Digest>,
     #[serde(default, skip_serializing_if = "Failures::is_empty")]
     pub failures: Failures,
     /// How many tests ran, if the runner was recognised.
@@ -77,6 +81,7 @@ impl GateResult {
             outcome,
             detail,
             excerpt,
+            likeness: None,
             failures,
             tests,
             score,
@@ -87,6 +92,15 @@ impl GateResult {
             at,
             duration_ms,
         }
+    }
+
+    /// What a worker signs: the statement of this result, less the signature itself.
+    pub fn as_its_worker_signs(&self) -> String {
+        let mut unsigned = self.clone();
+        if let Some(remote) = &mut unsigned.remote {
+            remote.signature = None;
+        }
+        Attestation::new(Claim::Gate(unsigned)).signed_bytes()
     }
 }
 

@@ -1,42 +1,219 @@
 //! Commit messages. They come from the approved plan, never from what an implementer said.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{
+    approval::Person,
     campaign::Campaign,
     ids::{DiffHash, RecordId},
-    plan::{TaskSpec, subject},
+    plan::{TaskKind, TaskSpec, subject},
     review::CampaignLink,
-    text::{clip, one_line},
+    text::{clip, one_line, pattern, without_invisible},
 };
 
 const WIDTH: usize = 72;
 const MAX_BODY_CHARS: usize = 4000;
 
-pub fn for_task(spec: &TaskSpec, link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> String {
-    compose(&spec.subject(), &spec.objective, spec.acceptance.iter().cloned(), &trailers(link, diff, review))
+const PLACEHOLDERS: [&str; 4] = ["{title}", "{type}", "{task}", "{campaign}"];
+
+/// A subject of Conventional Commits, up to its description.
+static TYPE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)]*\))?!?: "));
+
+/// `[commit]`: the user's rules for the commits that land.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommitPolicy {
+    /// A template with `{title}`, `{type}`, `{task}` and `{campaign}`. The default follows the latest commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// Add your `Signed-off-by` line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_off: Option<bool>,
+    /// Whether your `pre-commit` and `commit-msg` hooks judge each task. The default is that they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<bool>,
 }
 
-pub fn for_squash(campaign: &Campaign, link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> String {
-    let (goal, tasks) = (&campaign.origin.goal, campaign.ordered_tasks().map(|task| task.spec.subject()));
-    compose(&subject(goal), goal, tasks, &trailers(link, diff, review))
+impl CommitPolicy {
+    pub fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        let template = self.subject.as_ref()?;
+        let rest = PLACEHOLDERS.iter().fold(template.clone(), |rest, placeholder| rest.replace(placeholder, ""));
+        if !template.contains("{title}") || rest.contains(['{', '}', '\n']) {
+            return Some("commit.subject is one line with {title}, and may have {type}, {task} and {campaign}".into());
+        }
+        None
+    }
 }
 
-fn trailers(link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> String {
-    let task = link.task.as_ref().map(|task| format!("Autopilot-Task: {task}\n")).unwrap_or_default();
-    format!("Autopilot-Campaign: {}\n{task}Autopilot-Diff: {diff}\nAutopilot-Review: {review}\n", link.id)
+/// How a repository words its subjects.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Convention {
+    Usual { has_type: bool, starts_in_lower_case: bool },
+    Template(String),
 }
 
-fn compose(subject: &str, body: &str, points: impl Iterator<Item = String>, trailers: &str) -> String {
-    let wrap = |text: &str, first: &str, rest: &str| {
-        let options =
-            textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::fill(&one_line(text), options.initial_indent(first).subsequent_indent(rest))
+impl Convention {
+    pub const PLAIN: Self = Self::Usual { has_type: false, starts_in_lower_case: false };
+    pub const TYPED: Self = Self::Usual { has_type: true, starts_in_lower_case: true };
+
+    /// What most of these subjects do. One alone, such as `init`, shows no convention.
+    pub fn of(subjects: &[String]) -> Self {
+        let most = |count: usize| count >= 2 && count * 2 > subjects.len();
+        let typed = subjects.iter().filter(|subject| TYPE.is_match(subject));
+        let lower = subjects.iter().filter(|subject| TYPE.replace(subject, "").starts_with(char::is_lowercase));
+        Self::Usual { has_type: most(typed.count()), starts_in_lower_case: most(lower.count()) }
+    }
+}
+
+/// All that a commit says, before its subject is worded.
+pub struct Message {
+    title: String,
+    kind: Option<TaskKind>,
+    body: String,
+    points: Vec<String>,
+    link: CampaignLink,
+    trailers: Vec<String>,
+}
+
+impl Message {
+    pub fn for_task(spec: &TaskSpec, link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> Self {
+        Self {
+            title: spec.subject(),
+            kind: spec.kind,
+            body: spec.objective.clone(),
+            points: spec.acceptance.clone(),
+            link: link.clone(),
+            trailers: trailers(link, diff, review),
+        }
+    }
+
+    pub fn for_squash(campaign: &Campaign, link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> Self {
+        let kinds: Vec<TaskKind> = campaign.ordered_tasks().filter_map(|task| task.spec.kind).collect();
+        let weightiest = [TaskKind::Feature, TaskKind::Fix].into_iter().find(|kind| kinds.contains(kind));
+        Self {
+            title: subject(&campaign.origin.goal),
+            kind: weightiest.or(kinds.first().copied()),
+            body: campaign.origin.goal.clone(),
+            points: campaign.ordered_tasks().map(|task| task.spec.subject()).collect(),
+            link: link.clone(),
+            trailers: trailers(link, diff, review),
+        }
+    }
+
+    pub fn text(&self, convention: &Convention, signed_off_by: Option<&Person>) -> String {
+        let says_more = one_line(&self.body).trim_end_matches('.') != self.title;
+        let body = clip(self.body.trim(), MAX_BODY_CHARS);
+        // `git am` ends a message at a line of three dashes.
+        let lines = body.lines().filter(|line| says_more && line.trim() != "---").map(|line| wrap(line, "", ""));
+        let points = self.points.iter().map(|point| wrap(&clip(point, MAX_BODY_CHARS), "- ", "  "));
+        let mut trailers = self.trailers.clone();
+        if let Some(person) = signed_off_by {
+            trailers.push(format!("Signed-off-by: {} <{}>", person.name, person.email));
+        }
+        let mut paragraphs = vec![
+            self.subject(convention),
+            Vec::from_iter(lines).join("\n"),
+            Vec::from_iter(points).join("\n"),
+            trailers.join("\n"),
+        ];
+        paragraphs.retain(|paragraph| !paragraph.is_empty());
+        without_invisible(&paragraphs.join("\n\n")) + "\n"
+    }
+
+    /// Whether a text still has every trailer.
+    pub fn is_whole_in(&self, text: &str) -> bool {
+        self.trailers.iter().all(|trailer| text.lines().any(|line| line == trailer))
+    }
+
+    fn subject(&self, convention: &Convention) -> String {
+        let kind = match self.kind {
+            Some(TaskKind::Feature) => "feat",
+            Some(TaskKind::Fix) => "fix",
+            Some(TaskKind::Refactor) => "refactor",
+            Some(TaskKind::Test) => "test",
+            Some(TaskKind::Docs) => "docs",
+            Some(TaskKind::Chore) | None => "chore",
+        };
+        match *convention {
+            Convention::Template(ref template) => template
+                .replace("{type}", kind)
+                .replace("{task}", self.link.task.as_deref().unwrap_or(&self.link.id))
+                .replace("{campaign}", &self.link.id)
+                .replace("{title}", &self.title),
+            // Whoever wrote the title has followed the convention already.
+            Convention::Usual { .. } if TYPE.is_match(&self.title) => self.title.clone(),
+            Convention::Usual { has_type, starts_in_lower_case } => {
+                let title = if starts_in_lower_case { lower_first_word(&self.title) } else { self.title.clone() };
+                if has_type { clip(&format!("{kind}: {title}"), WIDTH - 1) } else { title }
+            }
+        }
+    }
+}
+
+/// A task's message, for its commit on another parent.
+pub fn with_diff(message: &str, diff: &DiffHash) -> String {
+    let line = |line: &str| match line.starts_with("Autopilot-Diff: ") {
+        true => format!("Autopilot-Diff: {diff}\n"),
+        false => format!("{line}\n"),
     };
-    let says_more = one_line(body).trim_end_matches('.') != subject;
-    // `git am` ends a message at a line of three dashes.
-    let lines = clip(body.trim(), MAX_BODY_CHARS);
-    let lines = lines.lines().filter(|line| says_more && line.trim() != "---").map(|line| wrap(line, "", ""));
-    let points = points.map(|point| wrap(&clip(&point, MAX_BODY_CHARS), "- ", "  "));
-    let paragraphs =
-        [subject.into(), Vec::from_iter(lines).join("\n"), Vec::from_iter(points).join("\n"), trailers.into()];
-    paragraphs.into_iter().filter(|paragraph: &String| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
+    message.lines().map(line).collect()
+}
+
+/// A word with a capital inside, such as `API` or `GitHub`, is a name and stays.
+fn lower_first_word(title: &str) -> String {
+    let (word, rest) = title.split_at(title.find(' ').unwrap_or(title.len()));
+    if word.chars().skip(1).any(char::is_uppercase) { title.to_owned() } else { word.to_lowercase() + rest }
+}
+
+fn trailers(link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> Vec<String> {
+    let mut trailers = vec![format!("Autopilot-Campaign: {}", link.id)];
+    if let Some(task) = &link.task {
+        trailers.push(format!("Autopilot-Task: {task}"));
+    }
+    trailers.push(format!("Autopilot-Diff: {diff}"));
+    trailers.push(format!("Autopilot-Review: {review}"));
+    trailers
+}
+
+fn wrap(text: &str, first: &str, rest: &str) -> String {
+    let options = textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&one_line(text), options.initial_indent(first).subsequent_indent(rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ids::Digest;
+
+    fn subject_among(history: &[&str], title: &str) -> String {
+        let link = CampaignLink { id: "c-1".parse().unwrap(), task: None, approval: Digest::of("") };
+        let (title, kind) = (title.to_owned(), Some(TaskKind::Fix));
+        let message = Message { title, kind, body: String::new(), points: Vec::new(), link, trailers: Vec::new() };
+        message.subject(&Convention::of(&Vec::from_iter(history.iter().map(ToString::to_string))))
+    }
+
+    #[test]
+    fn a_subject_is_worded_as_most_of_the_history_is() {
+        let typed = ["feat(api): add a route", "fix!: drop a flag", "Release 1.0"];
+        for (history, title, expected) in [
+            (&typed[..], "Mend the parser", "fix: mend the parser"),
+            (&typed, "API errors keep their cause", "fix: API errors keep their cause"),
+            (&typed, "perf: skip a copy", "perf: skip a copy"),
+            (&["feat: Add a route", "docs: Say why"], "Mend the parser", "fix: Mend the parser"),
+            (&["add a route", "say why"], "Mend the parser", "mend the parser"),
+            (&["Add a route", "fix: typo", "Say why"], "Mend the parser", "Mend the parser"),
+            (&["init"], "Mend the parser", "Mend the parser"),
+        ] {
+            assert_eq!(subject_among(history, title), expected, "{history:?}");
+        }
+    }
 }

@@ -93,7 +93,9 @@ impl Event {
             Self::Salvaged { task, candidate } => {
                 format!("{task}: kept unfinished work on {}", files(candidate.diff.files))
             }
-            Self::LockfilesJoined { task, paths, .. } => format!("{task}: a gate rewrote {}", some_of(paths, 5)),
+            Self::LockfilesJoined { task, paths, .. } => {
+                format!("{task}: a gate or a hook rewrote {}", some_of(paths, 5))
+            }
             Self::Inspected { flags, .. } if flags.is_empty() => return None,
             Self::Inspected { task, flags } => {
                 let noticed: Vec<String> = flags.iter().map(Flag::to_string).collect();

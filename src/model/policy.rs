@@ -13,6 +13,7 @@ use super::{
     files,
     gate::Gate,
     ids::{Digest, GateName},
+    message::CommitPolicy,
     plan::{Plan, TaskSpec},
     profile::{Agent, Profile},
     remote::JobsPolicy,
@@ -40,6 +41,8 @@ pub struct Policy {
     pub half_life_days: Option<NonZeroU32>,
     #[serde(default, skip_serializing_if = "JobsPolicy::is_unset")]
     pub jobs: JobsPolicy,
+    #[serde(default, skip_serializing_if = "CommitPolicy::is_unset")]
+    pub commit: CommitPolicy,
     pub overrides: Overrides,
     pub agents: BTreeMap<Role, Agent>,
     /// Files in the repository that agent profiles and context commands execute.
@@ -158,6 +161,27 @@ impl Policy {
         self.invariants = gates.iter().map(|gate| gate.name.clone()).collect();
         self.gates.extend(gates);
         self
+    }
+
+    /// The values that may come from a private config and hold a key or an address. Only marks for them are stored.
+    pub fn private_values(&mut self) -> Vec<&mut String> {
+        let mut values: Vec<&mut String> = self.run.notify.iter_mut().collect();
+        values.extend(&mut self.overrides.agent_template);
+        values.extend(self.review.context.iter_mut().flatten());
+        values.extend(&mut self.jobs.repository);
+        values.extend(&mut self.jobs.store);
+        values.extend(self.jobs.sbatch.iter_mut().flatten());
+        values.extend(self.jobs.sbatch_for.iter_mut().flat_map(BTreeMap::values_mut).flatten());
+        for first in self.agents.values_mut() {
+            let mut next = Some(first);
+            while let Some(Agent { profile, fallback, .. }) = next {
+                values.extend(&mut profile.command);
+                values.extend(&mut profile.args);
+                values.extend(profile.env.values_mut());
+                next = fallback.as_deref_mut();
+            }
+        }
+        values
     }
 
     /// Any reviewer can sit on a panel that the settings did not cast.

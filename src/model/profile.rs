@@ -35,7 +35,7 @@ pub struct Profile {
     /// Arguments to add after the usual ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
-    /// Variables to set. They are stored with the campaign, so keep keys out of them.
+    /// Variables to set.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     /// Variables of yours that it gets even though they look secret. A name may end in `*`.

@@ -9,6 +9,7 @@ pub const OWN_KNOWLEDGE: &str = "refs/va-autopilot/local/knowledge";
 pub const META: &str = "refs/va-autopilot/local/meta";
 pub const NOTES: &str = "refs/notes/va-autopilot";
 pub const REMOTES: &str = "refs/va-autopilot/local/remotes/";
+pub const FETCHED: &str = "refs/va-autopilot/local/fetched/";
 pub const SUPERSEDED: &str = "refs/va-autopilot/local/superseded/";
 pub const ATTEMPTS: &str = "refs/va-autopilot/local/attempts/";
 pub const QUARANTINE: &str = "refs/va-autopilot/local/quarantine/";
@@ -18,5 +19,17 @@ pub const WORKERS: &str = "refs/va-autopilot/workers/";
 
 /// What no agent or gate may write. Workers write the queue's refs at any time. An attempt's ref only keeps a commit
 /// that the log names, and listing them all after each job would slow a long campaign.
-pub const GUARDED: [&str; 11] =
-    [CAMPAIGNS, HEADS, REQUESTS, REVIEWS, KNOWLEDGE, OWN_KNOWLEDGE, META, NOTES, REMOTES, SUPERSEDED, QUARANTINE];
+pub const GUARDED: [&str; 12] = [
+    CAMPAIGNS,
+    HEADS,
+    REQUESTS,
+    REVIEWS,
+    KNOWLEDGE,
+    OWN_KNOWLEDGE,
+    META,
+    NOTES,
+    REMOTES,
+    FETCHED,
+    SUPERSEDED,
+    QUARANTINE,
+];

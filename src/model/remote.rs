@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    attestation::Signature,
     ids::{Digest, Fingerprint, JobId, Key, WorkerId},
     scope::{Scope, is_within},
     text::display_as_json,
@@ -180,6 +181,9 @@ pub struct RemoteRun {
     pub token: u32,
     pub inputs: Vec<Artifact>,
     pub outputs: Vec<Artifact>,
+    /// The worker's signature of the whole result, by which any clone can check whose word it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -202,7 +206,7 @@ pub struct JobsPolicy {
     pub runner: Option<JobRunner>,
     /// How long a gate waits for a machine. The default is 12 hours.
     pub wait: Option<Period>,
-    /// When given, a gate's result counts only if one of these keys signed it.
+    /// A gate's result counts only if one of these keys signed it, or your own.
     pub worker_keys: Option<Vec<Fingerprint>>,
     /// More options for `sbatch`.
     pub sbatch: Option<Vec<String>>,

@@ -24,7 +24,7 @@ fn tidy(pattern: &str) -> &str {
 }
 
 /// An accent may be saved apart from its letter, as macOS does in file names.
-fn composed(text: &str) -> Cow<'_, str> {
+pub fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
@@ -43,6 +43,20 @@ pub fn fixed_part(pattern: &str) -> &str {
         Some(wildcard) => &pattern[..pattern[..wildcard].rfind('/').unwrap_or(0)],
         None => pattern,
     }
+}
+
+/// Whether a pattern has a comma outside braces and brackets, as `src/**, tests/**` does. A test's name may have one.
+pub fn looks_like_a_list(pattern: &str) -> bool {
+    let mut depth = 0;
+    for c in pattern.split("::").next().unwrap_or_default().chars() {
+        match c {
+            '{' | '[' => depth += 1,
+            '}' | ']' => depth -= 1,
+            ',' if depth == 0 => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// A path that a pattern matches, and that no narrower one does.

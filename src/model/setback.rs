@@ -8,7 +8,7 @@ use super::{
     campaign::Campaign,
     ids::{DiffHash, Digest},
     task::Task,
-    text::{clip, join},
+    text::{clip, join, without_digits},
 };
 
 /// One attempt that was not accepted.
@@ -36,7 +36,10 @@ impl Campaign {
                     return gate.to_string();
                 };
                 // Times, addresses and counters differ from run to run.
-                let output = || result.excerpt.replace(|c: char| c.is_ascii_digit(), "");
+                let output = || match &result.likeness {
+                    Some(likeness) => likeness.to_string(),
+                    None => without_digits(&result.excerpt),
+                };
                 format!("{gate} {}", if result.failures.is_empty() { output() } else { join(&result.failures.names) })
             }
             Reason::OpenFinding { headline, .. } => headline.clone(),

@@ -1,6 +1,6 @@
 //! Shaping text, above all that which came from people, agents or tools.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::{collections::BTreeSet, fmt::Display, sync::LazyLock};
 
 use regex::Regex;
 use serde::Serialize;
@@ -18,6 +18,11 @@ pub fn clip(text: &str, limit: usize) -> String {
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// What is left of a program's output once times, addresses and counters are out.
+pub fn without_digits(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_digit(), "")
 }
 
 /// The words of a text, in lower case.
@@ -39,18 +44,75 @@ pub fn some_of<T: Display>(items: &[T], limit: usize) -> String {
     }
 }
 
-/// Spells out control characters and those that reorder text. Everything printed goes through here.
-pub fn harmless(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
+/// Whether a character changes the order in which its neighbours are shown, or carries text that is never shown.
+pub fn is_deceptive(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Whether a reader cannot see this character. Emoji and some scripts need a joiner or a selector after a letter.
+fn is_invisible(before: Option<char>, c: char) -> bool {
+    let is_joiner = |c| matches!(c, '\u{200c}' | '\u{200d}');
+    let is_selector = |c| matches!(c, '\u{fe0e}' | '\u{fe0f}');
+    match (c, before) {
+        ('\n' | '\t' | ' '..='~', _) => false,
+        (_, Some(before)) if is_joiner(c) && !before.is_ascii() && !is_joiner(before) => false,
+        (_, Some(before)) if is_selector(c) && !before.is_ascii_alphabetic() && !is_selector(before) => false,
+        ('\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180e}', _) => true,
+        ('\u{200b}'..='\u{200f}' | '\u{2028}' | '\u{2029}' | '\u{2060}'..='\u{206f}' | '\u{3164}', _) => true,
+        ('\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}', _) => true,
+        ('\u{1d173}'..='\u{1d17a}' | '\u{e0100}'..='\u{e01ef}', _) => true,
+        _ => c.is_control() || is_deceptive(c),
+    }
+}
+
+fn replace_invisible(text: &str, write: impl Fn(&mut String, char)) -> String {
+    let mut result = String::with_capacity(text.len());
+    let mut before = None;
     for c in text.chars() {
-        match c {
-            '\n' | '\t' => shown.push(c),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
-            _ if c.is_control() => shown.extend(c.escape_unicode()),
-            _ => shown.push(c),
+        if is_invisible(before, c) {
+            write(&mut result, c);
+        } else {
+            result.push(c);
         }
+        before = Some(c);
+    }
+    result
+}
+
+pub fn without_invisible(text: &str) -> String {
+    replace_invisible(text, |_, _| {})
+}
+
+/// What a CI runner takes for a command anywhere in a line: GitHub's older form, Azure's and TeamCity's.
+static COMMAND_IN_A_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"#(#(?i:vso|teamcity)?\[)"));
+
+/// GitHub's runner trims a line before it looks for one of these.
+static COMMAND_AT_THE_START: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?mi)^([^\S\n]*):(:(?:error|warning|notice|debug|echo|(?:end)?group|(?:add|remove|save|set|stop|internal)-[a-z-]+)(?: |::))",
+    )
+});
+
+/// Spells out what cannot be seen, and what a terminal or a CI runner would obey. All printed text goes through here.
+pub fn harmless(text: &str) -> String {
+    let mut shown = replace_invisible(text, |shown, c| shown.extend(c.escape_unicode()));
+    if shown.contains("##") {
+        shown = COMMAND_IN_A_LINE.replace_all(&shown, r"\u{23}$1").into_owned();
+    }
+    if shown.contains("::") {
+        shown = COMMAND_AT_THE_START.replace_all(&shown, r"$1\u{3a}$2").into_owned();
     }
     shown
+}
+
+/// The same for JSON, in which such characters can only be inside strings. It reads back as the same value.
+pub fn harmless_json(json: &str) -> String {
+    let shown = replace_invisible(json, |shown, c| {
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            *shown += &format!("\\u{unit:04x}");
+        }
+    });
+    if shown.contains("##") { COMMAND_IN_A_LINE.replace_all(&shown, r"\u0023$1").into_owned() } else { shown }
 }
 
 /// One line of Markdown that shows just this text, with no link, tag or mention.
@@ -75,7 +137,7 @@ pub fn plain(output: &[u8]) -> String {
 
 /// JSON as it is written for people and programs to read.
 pub fn pretty(value: &impl Serialize) -> String {
-    format!("{:#}\n", json!(value))
+    harmless_json(&format!("{:#}\n", json!(value)))
 }
 
 pub fn count(n: usize, noun: &str) -> String {
@@ -94,3 +156,34 @@ macro_rules! display_as_json {
     )*};
 }
 pub(crate) use display_as_json;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_seen_is_spelled_out_and_real_writing_is_not() {
+        assert_eq!(harmless("a\u{200b}b\u{e0041}\u{2066}c\u{200d}"), r"a\u{200b}b\u{e0041}\u{2066}c\u{200d}");
+        assert_eq!(without_invisible("a\u{200b}b\u{202e}c\u{feff}"), "abc");
+        for writing in ["👩\u{200d}💻 ❤\u{fe0f}", "می\u{200c}خواهم", "  ::std::move(x)", "## Heading"] {
+            assert_eq!(harmless(writing), writing);
+        }
+    }
+
+    #[test]
+    fn no_line_is_a_command_of_a_ci_runner() {
+        let shown = harmless(
+            "a\n  ::error::x\n\u{a0}::STOP-COMMANDS::t\n::warning file=a::x\nb ##[error]x ##vso[task.complete]",
+        );
+        assert!(shown.lines().all(|line| !line.trim().starts_with("::")), "{shown}");
+        assert!(!shown.contains("##[") && !shown.contains("##vso["), "{shown}");
+    }
+
+    #[test]
+    fn json_reads_back_as_it_was() {
+        let value = json!({ "text": "\\\u{2066}a\u{e0041}\u{7f}\u{1b} \\##[error] ###[x]" });
+        let written = pretty(&value);
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&written).unwrap(), value);
+        assert_eq!(harmless(&written), written);
+    }
+}

@@ -3,6 +3,7 @@
 use super::{
     ledger::{self, Ledger},
     notes::Notes,
+    own_evidence,
 };
 use crate::{
     error::Result,
@@ -15,6 +16,12 @@ use crate::{
 
 /// Stores what this process saw or did itself, signed if the user has a key.
 pub fn witnessed(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
+    own_evidence::add(repo, &claims)?;
+    listed(repo, claims)
+}
+
+/// Stores what is on the list of this clone's own evidence already.
+pub(super) fn listed(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
     if claims.is_empty() { Ok(()) } else { store(repo, claims, repo.signer()?) }
 }
 
@@ -24,6 +31,9 @@ pub fn restored(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
 }
 
 pub fn attested(claim: Claim, signer: Option<&Signer>) -> Result<Attestation> {
+    // A gate that ran on another machine is its worker's word, and carries that worker's signature.
+    let is_anothers_word = matches!(&claim, Claim::Gate(result) if result.remote.is_some());
+    let signer = if is_anothers_word { None } else { signer };
     let mut attestation = Attestation::new(claim);
     attestation.signatures.extend(signer.map(|signer| signer.sign(attestation.signed_bytes().as_bytes())).transpose()?);
     Ok(attestation)

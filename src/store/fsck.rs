@@ -17,6 +17,7 @@ use crate::{
         attestation::{Claim, Landing},
         event::Event,
         ids::short,
+        record::Unreadable,
         refs::{HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
     },
     sys::{
@@ -72,7 +73,7 @@ impl Fsck {
             for object in notes::blobs(&objects, &tree)?.into_keys() {
                 for line in notes.on(&object)? {
                     line.map_or_else(
-                        |why| problems.push((object.clone(), why.into())),
+                        |why| problems.push((object.clone(), in_a_note(why))),
                         |sound| entries.push(sound.into()),
                     );
                 }
@@ -92,12 +93,21 @@ impl Fsck {
     }
 }
 
+fn in_a_note(why: Unreadable) -> Error {
+    match why {
+        Unreadable::Malformed(cause) => Error::environment(format!(
+            "a line of its note is no attestation ({cause}); `git autopilot fsck --retire-junk` takes it out"
+        )),
+        newer => newer.into(),
+    }
+}
+
 /// Whether the commits and attestations that a log implies are there, and say what it says.
 fn check_consequences(repo: &Repo, history: &History, claims: &Claims) -> Result<Vec<String>> {
     let (campaign, mut problems) = (&history.campaign, Vec::new());
     let head = repo.resolve(&format!("{HEADS}{}", campaign.id()))?;
-    // Commits that are built on uncommitted work never leave the machine that made them.
-    let has_commits = head.is_some() || !campaign.origin.dirty_base;
+    // Commits that are built on unpushed work stay on the machine that made them.
+    let has_commits = head.is_some() || campaign.owner.clone == repo.clone_id();
     for event in history.events() {
         for claim in event
             .claims()

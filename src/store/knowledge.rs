@@ -15,11 +15,13 @@ use crate::{
         knowledge::{
             Knowledge,
             operation::{Change, Operation},
+            pitfall::FailureKind,
         },
         refs::{KNOWLEDGE, OWN_KNOWLEDGE},
     },
     sys::{
         git::{Repo, gix_id},
+        private_text,
         sign::{AllowedSigners, Seal},
     },
 };
@@ -39,7 +41,10 @@ pub struct Memory {
 }
 
 fn operation(attestation: Attestation) -> Option<(Digest, Operation)> {
-    let Claim::Knowledge(operation) = attestation.claim else { return None };
+    let Claim::Knowledge(mut operation) = attestation.claim else { return None };
+    if let Change::Record { account, .. } = &mut operation.change {
+        account.hypothesis = private_text::reveal(&account.hypothesis);
+    }
     Some((Digest::of(attestation.payload), *operation))
 }
 
@@ -90,11 +95,23 @@ impl Memory {
 /// Stores operations that were made here, signed if the user has a key.
 pub fn add(repo: &Repo, operations: Vec<Operation>) -> Result<()> {
     let signer = repo.signer()?;
-    let attest = |operation| attested(Claim::Knowledge(Box::new(operation)), signer);
+    let attest = |operation| attested(Claim::Knowledge(Box::new(without_gate_output(operation)?)), signer);
     let new = operations.into_iter().map(attest).collect::<Result<Vec<_>>>()?;
     // After a crash between the two, an operation waits to be accepted like a fetched one, and is not lost.
     for name in [KNOWLEDGE, OWN_KNOWLEDGE].into_iter().filter(|_| !new.is_empty()) {
         repo.grow_ref(name, "Add knowledge", |objects, tree| ledger::add(objects, tree, &new))?;
     }
     Ok(())
+}
+
+/// A pitfall that a gate taught names the gate and its failing tests, and then quotes its output, which stays local.
+fn without_gate_output(mut operation: Operation) -> Result<Operation> {
+    if let Change::Record { account, .. } = &mut operation.change
+        && account.kind == FailureKind::Gate
+        && account.hypothesis.starts_with("Gate ")
+    {
+        let (names, output) = account.hypothesis.split_at(account.hypothesis.find(": ").map_or(0, |colon| colon + 2));
+        account.hypothesis = format!("{names}{}", private_text::conceal(output)?);
+    }
+    Ok(operation)
 }

@@ -110,6 +110,7 @@ impl<'r> Log<'r> {
         let step = Step { step: self.campaign.step + 1, at: clock::now(), runtime_ms, events: self.pending.clone() };
         let mut after = self.campaign.clone();
         apply::stamp(&mut after, &step);
+        publish::list_as_own(self.repo, &step.events)?;
         self.stored = Some((self.write(&step, &after)?, after));
         apply::stamp(&mut self.campaign, &step);
         self.pending.clear();
@@ -128,6 +129,7 @@ impl<'r> Log<'r> {
         }
         edits.insert(state_files::EVENTS.into(), Some(record::encode(step)));
 
+        let _hold = self.repo.hold_off_gc()?;
         let objects = self.repo.objects();
         let base = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
         let tree = objects.edit_tree(base.as_ref(), &edits)?;

@@ -2,6 +2,7 @@
 
 pub mod attest;
 pub mod campaigns;
+pub mod fetched;
 pub mod fsck;
 pub mod knowledge;
 pub mod ledger;
@@ -9,6 +10,7 @@ pub mod log;
 pub mod memo;
 pub mod meta;
 pub mod notes;
+pub mod own_evidence;
 pub mod publish;
 pub mod requests;
 mod state_files;

@@ -14,7 +14,10 @@ use crate::{
         record::Unreadable,
         refs::NOTES,
     },
-    sys::git::{Edits, Objects, Repo, gix_id},
+    sys::{
+        git::{Edits, Objects, Repo, gix_id},
+        sign::{AllowedSigners, Seal},
+    },
 };
 
 pub type Line = Result<Attestation, Unreadable>;
@@ -51,6 +54,21 @@ impl<'o> Notes<'o> {
         Ok(())
     }
 
+    /// Takes some lines out of the object's note, and gives how many. A note with none left goes.
+    pub fn remove_lines(&mut self, object: &str, goes: impl Fn(&[u8]) -> bool) -> Result<usize> {
+        let note = self.bytes(object)?;
+        let (removed, mut kept): (Vec<&[u8]>, Vec<&[u8]>) = lines(&note).partition(|line| goes(line));
+        if !removed.is_empty() {
+            let mut blob = None;
+            if !kept.is_empty() {
+                kept.push(b"");
+                blob = Some(self.objects.write_blob(&bstr::join("\n", kept))?);
+            }
+            self.state.edit(gix_id(object), blob, self.objects).context("cannot change a note")?;
+        }
+        Ok(removed.len())
+    }
+
     pub fn write(mut self) -> Result<TreeId> {
         self.state
             .write(self.objects)
@@ -63,6 +81,29 @@ impl<'o> Notes<'o> {
 
 fn lines(note: &[u8]) -> impl Iterator<Item = &[u8]> {
     note.lines().filter(|line| !line.trim().is_empty())
+}
+
+/// Whether a line can never count. One in a newer format may, for a newer version.
+pub fn is_junk(line: &[u8], object: &str) -> bool {
+    match Attestation::decode(line, object) {
+        Ok(attestation) => AllowedSigners::default().seal(&attestation) == Seal::Broken,
+        Err(why) => matches!(why, Unreadable::Malformed(_)),
+    }
+}
+
+/// Takes every such line out of the notes, and gives how many there were. The notes' history keeps them.
+pub fn retire_junk(repo: &Repo) -> Result<usize> {
+    let mut retired = 0;
+    if repo.resolve(NOTES)?.is_some() {
+        repo.grow_ref(NOTES, "Retire junk", |objects, tree| {
+            let mut notes = Notes::open(objects, tree)?;
+            for object in tree.map(|tree| blobs(objects, tree)).transpose()?.unwrap_or_default().keys() {
+                retired += notes.remove_lines(object, |line| is_junk(line, object))?;
+            }
+            notes.write()
+        })?;
+    }
+    Ok(retired)
 }
 
 /// Each note's blob, by the id of the object that it hangs on.

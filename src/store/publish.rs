@@ -1,10 +1,11 @@
 //! What follows from a campaign's log: its branch, and the reviews and notes that any clone can look up.
 //! All of it can be redone, so a crash after a step's commit point loses nothing.
 
-use super::attest;
+use super::{attest, own_evidence};
 use crate::{
     error::{Error, Result},
     model::{
+        attestation::Claim,
         campaign::Campaign,
         event::Event,
         ids::{CommitId, short},
@@ -13,12 +14,21 @@ use crate::{
     sys::git::Repo,
 };
 
-/// Stores the evidence of events that have just happened in this process. A request is another person's word.
+/// What this process saw for itself in these events. A request is another person's word.
+fn seen_in(events: &[Event]) -> Vec<Claim> {
+    events.iter().filter(|event| !matches!(event, Event::Requested { .. })).flat_map(Event::claims).collect()
+}
+
+/// Lists the evidence of events that have just happened in this process as this clone's own.
+pub fn list_as_own(repo: &Repo, events: &[Event]) -> Result<()> {
+    own_evidence::add(repo, &seen_in(events))
+}
+
+/// Stores the evidence of those events.
 pub fn evidence(repo: &Repo, events: &[Event]) -> Result<()> {
-    let (heard, seen): (Vec<&Event>, Vec<&Event>) =
-        events.iter().partition(|event| matches!(event, Event::Requested { .. }));
-    attest::restored(repo, heard.into_iter().flat_map(Event::claims).collect())?;
-    attest::witnessed(repo, seen.into_iter().flat_map(Event::claims).collect())
+    let requests = events.iter().filter(|event| matches!(event, Event::Requested { .. }));
+    attest::restored(repo, requests.flat_map(Event::claims).collect())?;
+    attest::listed(repo, seen_in(events))
 }
 
 /// Brings the campaign's branch, and the ref that keeps its commits, up to what has landed.

@@ -3,13 +3,13 @@
 use std::{
     env, fs,
     io::{self, Read, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
 
-use super::failpoint;
+use super::{failpoint, places};
 use crate::{
     error::{Context, Error, Result},
     model::record::MAX_BYTES,
@@ -103,11 +103,43 @@ pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
 /// Removes a file, link or directory, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            give_back_to_owner(path);
+            fs::remove_dir_all(path)
+        }),
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     }
     .context(format!("cannot remove {}", path.display()))
+}
+
+/// Lets the owner read and change all that is below a folder. Tools such as Go leave folders read-only.
+pub fn give_back_to_owner(top: &Path) {
+    let mut unvisited = vec![top.to_owned()];
+    while let Some(path) = unvisited.pop() {
+        let Ok(metadata) = path.symlink_metadata() else { continue };
+        // A file's permission to write is left alone, since a link may share it with a package cache.
+        let needed = if metadata.is_dir() { 0o700 } else { 0o400 };
+        let mode = metadata.permissions().mode();
+        if !metadata.is_symlink() && mode & needed != needed {
+            _ = fs::set_permissions(&path, fs::Permissions::from_mode(mode | needed));
+        }
+        if metadata.is_dir() {
+            unvisited.extend(children(&path));
+        }
+    }
+}
+
+/// Fails if the disk is so full that a program which has just failed may have failed for that.
+pub fn check_room(folder: &Path) -> Result<()> {
+    const LITTLE: u64 = 1 << 20;
+    match rustix::fs::statvfs(folder) {
+        Ok(room) if room.f_blocks > 0 && room.f_bavail.saturating_mul(room.f_frsize) < LITTLE => {
+            Err(Error::environment(format!("the disk that holds {} is full", places::abbreviate(folder)))
+                .hint("make room, and run the command again"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Refuses a path below `root` that is, or passes through, a symbolic link.

@@ -45,6 +45,11 @@ impl Lock {
         self.file.lock_shared().context("cannot share a lock")
     }
 
+    /// Frees it at once. A child that is just being started would otherwise hold it for a moment longer.
+    pub fn release(self) {
+        _ = self.file.unlock();
+    }
+
     /// A handle that keeps the lock held for as long as a child process has it open.
     pub fn for_child(&self) -> Option<File> {
         self.file.try_clone().ok()

@@ -11,6 +11,7 @@ pub mod git;
 pub mod lock;
 pub mod orphans;
 pub mod places;
+pub mod private_text;
 pub mod process;
 pub mod redact;
 pub mod sandbox;

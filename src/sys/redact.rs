@@ -58,6 +58,17 @@ pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)
 }
 
+/// A value such as `postgres` is a default that everyone knows, and also a word that plans and code are full of.
+fn is_a_plain_word(value: &str) -> bool {
+    value.len() <= 12 && value.bytes().all(|letter| letter.is_ascii_lowercase())
+}
+
+/// The password of an address such as `postgres://app:PASSWORD@host`.
+fn password_in(address: &str) -> Option<&str> {
+    let (login, _) = address.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':')?.1)
+}
+
 pub struct Redactor {
     known: AhoCorasick,
 }
@@ -71,7 +82,9 @@ impl Redactor {
             let pairs = text.lines().filter_map(|line| line.split_once('='));
             variables.extend(pairs.map(|(n, v)| (n.trim().into(), v.trim().trim_matches(['"', '\'']).into())));
         }
-        Self::knowing(variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.as_str()))
+        let named = variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.as_str());
+        let in_addresses = variables.iter().filter_map(|(_, value)| password_in(value));
+        Self::knowing(named.chain(in_addresses).filter(|value| !is_a_plain_word(value)))
     }
 
     /// Knows no value, so that it gives the same result on every machine.
@@ -108,6 +121,22 @@ impl Redactor {
     /// The values that it knows and that are in the text.
     pub fn known_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         self.known.find_iter(text).map(|found| &text[found.range()])
+    }
+
+    /// Takes out only what is surely a secret, for words that a person wrote.
+    pub fn sure_text(&self, text: &str) -> String {
+        let without_known = String::from_utf8_lossy(&self.known_bytes(text.as_bytes())).into_owned();
+        if credentials_in(&without_known).next().is_some() { self.text(&without_known) } else { without_known }
+    }
+
+    /// What is surely a secret in any text of a plan. A plan is never edited, so one that holds any is refused.
+    pub fn secrets_in(&self, value: &Value) -> Vec<String> {
+        match value {
+            Value::String(text) => self.known_in(text).chain(credentials_in(text)).map(str::to_owned).collect(),
+            Value::Array(items) => items.iter().flat_map(|item| self.secrets_in(item)).collect(),
+            Value::Object(fields) => fields.values().flat_map(|field| self.secrets_in(field)).collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// A copy with each of its texts redacted.

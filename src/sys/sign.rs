@@ -1,6 +1,12 @@
 //! SSH signatures: made by `ssh-keygen`, which can reach agents and hardware keys, and checked in process.
 
-use std::{collections::HashMap, fs, str::FromStr, sync::Mutex};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Mutex,
+};
 
 use ssh_key::{
     HashAlg, LineEnding, PublicKey, SshSig,
@@ -14,11 +20,17 @@ use crate::{
         attestation::{Attestation, Signature},
         ids::{Digest, Fingerprint},
     },
-    sys::threads::locked,
+    sys::{places, threads::locked},
 };
 
 /// Keeps our signatures from being valid as anything else, such as a commit's.
 pub const NAMESPACE: &str = "git-autopilot";
+
+const OWN_KEY: &str = "$XDG_CONFIG_HOME/git-autopilot/signing-key";
+
+fn own_key_file() -> Option<PathBuf> {
+    places::expand(OWN_KEY)
+}
 
 pub struct Signer {
     program: String,
@@ -28,11 +40,15 @@ pub struct Signer {
 
 impl Signer {
     /// The key that git signs with, if that is an SSH key, or the one that `autopilot.signingKey` names.
+    /// With neither, it is the one that `init` made.
     pub fn of(repo: &Repo) -> Result<Option<Self>> {
         let get = |kind: &str, key: &str| repo.config(&[kind, key]);
         let mut key = get("--type=path", "autopilot.signingKey")?;
         if key.is_none() && get("--get", "gpg.format")?.is_some_and(|format| format == "ssh") {
             key = get("--type=path", "user.signingKey")?;
+        }
+        if key.is_none() {
+            key = own_key_file().filter(|file| file.exists()).map(|file| file.display().to_string());
         }
         let Some(key) = key.filter(|key| !key.is_empty()) else { return Ok(None) };
         let is_literal = key.starts_with("key::") || key.starts_with("ssh-") && key.contains(' ');
@@ -40,7 +56,35 @@ impl Signer {
             true => format!("key::{}", key.trim_start_matches("key::")),
             false => repo.checkout().unwrap_or(&repo.git_dir).join(key).display().to_string(),
         };
-        Ok(Some(Self { program: get("--type=path", "gpg.ssh.program")?.unwrap_or("ssh-keygen".into()), key }))
+        // The user's own signing program may know only the keys in its vault.
+        let is_ours = own_key_file().is_some_and(|file| file == Path::new(&key));
+        let program = if is_ours { None } else { get("--type=path", "gpg.ssh.program")? };
+        Ok(Some(Self { program: program.unwrap_or("ssh-keygen".into()), key }))
+    }
+
+    /// Makes a key for evidence alone. It has no passphrase, since nobody is there at night to give one.
+    pub fn generate() -> Result<Self> {
+        let file = places::required(OWN_KEY)?;
+        file.parent().map_or(Ok(()), files::create_private_dir)?;
+        let (program, key) = ("ssh-keygen".to_owned(), file.display().to_string());
+        let argv = [&program, "-q", "-t", "ed25519", "-N", "", "-C", NAMESPACE, "-f", &key].map(String::from);
+        let finished = process::query(&argv, &Default::default())?;
+        if !finished.ending.is_success() {
+            return Err(Error::environment(format!(
+                "cannot make a signing key: {} {}",
+                finished.ending, finished.tail
+            ))
+            .hint("install ssh-keygen, or go without signing: `git config autopilot.signingKey ''`"));
+        }
+        Ok(Self { program, key })
+    }
+
+    /// The key's line in an `allowed_signers` file.
+    pub fn allowed_line(&self, principal: &str) -> Result<String> {
+        let signature = self.sign(b"trial")?;
+        let key = signing_key(&signature, b"trial").and_then(|key| key.to_openssh().ok());
+        let key = key.ok_or_else(|| Error::environment("the signing key's trial signature does not fit"))?;
+        Ok(format!("{} {}", principal.replace(char::is_whitespace, "_"), key.trim()))
     }
 
     /// The file that holds the key, if one does.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::disguises;
 use crate::{
     docstore,
     error::Result,
@@ -56,7 +57,9 @@ impl Inspector<'_> {
                 flags.push(Flag::on_file(FlagKind::LinkLeavesTree, change, 1, &self.redactor.text(&problem)));
             }
             flags.extend(self.secret_in(base, change, &text)?);
+            flags.extend(disguises::in_text(self.repo, change, &text)?);
         }
+        flags.extend(disguises::in_paths(self.repo, base, changes)?);
         flags.extend(docstore::guard::flags(self.repo, self.policy.docs.as_ref(), base, changes)?);
         let gates = [&self.policy.gates, self.extra_gates].concat();
         for hit in integrity::inspect(self.repo, base, changes, &gates)? {

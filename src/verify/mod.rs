@@ -1,7 +1,8 @@
-//! The read-only judge of a range of commits. It needs no agent and no local state.
+//! The read-only judge of a range of commits. It needs no agent.
 
 pub mod clearing;
 mod coverage;
+mod disguises;
 mod evidence;
 mod flags;
 mod gates;

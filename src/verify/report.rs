@@ -48,7 +48,7 @@ display_as_json!(Standing);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
-    /// Someone who can write the evidence refs says so.
+    /// This clone made the evidence or, under `verify.unsigned = "accept"`, someone who can write the refs says so.
     Recorded,
     /// An allowed signer says so.
     Signed,

@@ -7,7 +7,7 @@ use crate::{
         detect::Project,
         prompts,
         settings::Settings,
-        trust::{self, Demand, SIGNERS_FILE, VerifySettings},
+        trust::{self, Demand, SIGNERS_FILE, Unsigned, VerifySettings},
     },
     error::{Error, Result},
     model::{
@@ -15,16 +15,17 @@ use crate::{
         attestation::{Attestation, Claim},
         campaign::Campaign,
         diff::Candidate,
+        gate_result::GateResult,
         ids::{CommitId, Digest, ProfileName, short},
         policy::{Depth, Policy, SelfReview},
         review::Reviewer,
         role::Role,
         text::join,
     },
-    store::attest::attested,
+    store::{attest::attested, own_evidence::OwnEvidence},
     sys::{
         git::Repo,
-        sign::{AllowedSigners, Seal},
+        sign::{self, AllowedSigners, Seal},
     },
 };
 
@@ -36,6 +37,7 @@ pub struct Rules {
     /// Empty when the policy names none, and then any review counts.
     reviewers: Vec<Named>,
     signers: AllowedSigners,
+    own: OwnEvidence,
 }
 
 struct Named {
@@ -52,7 +54,7 @@ pub fn no_policy(commit: &CommitId) -> Error {
 }
 
 impl Rules {
-    /// Reads nothing but the commit: not the checkout, and not the user's config.
+    /// Reads its policy from nothing but the commit: not the checkout, and not the user's config.
     pub fn at(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
         let project = Project::at(repo, &repo.tree_of(commit)?)?;
         let Some((layer, overrides)) = trust::committed(&project, short(commit))? else { return Ok(None) };
@@ -86,8 +88,9 @@ impl Rules {
         let reviewers = judges.chain(verify.reviewers.iter().flatten()).flat_map(with_fallbacks).map(named).collect();
         let (agent_scripts, envelope, docs, jobs) =
             (settings.agent_scripts(), settings.envelope.clone(), settings.docs.clone(), settings.jobs.clone());
+        let own = OwnEvidence::read(repo)?;
         let policy = Policy { gates, workspace, review, agent_scripts, envelope, docs, jobs, ..Policy::default() };
-        Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers }))
+        Ok(Some(Self { verify, policy, policy_commit: commit.clone(), reviewers, signers, own }))
     }
 
     /// After an approved change of policy, its gates apply and its reviewers count too. Who may sign and
@@ -103,11 +106,64 @@ impl Rules {
     }
 
     pub fn is_signed(&self, attestation: &Attestation) -> bool {
-        !self.signers.is_empty() && matches!(self.signers.seal(attestation), Seal::Allowed(_))
+        match &attestation.claim {
+            Claim::Gate(result) if result.remote.is_some() => self.is_by_a_named_worker(result, attestation),
+            _ => !self.signers.is_empty() && matches!(self.signers.seal(attestation), Seal::Allowed(_)),
+        }
+    }
+
+    fn is_by_a_named_worker(&self, result: &GateResult, attestation: &Attestation) -> bool {
+        let Some(remote) = &result.remote else { return false };
+        let key = match &remote.signature {
+            Some(signature) => sign::signed_by(signature, result.as_its_worker_signs().as_bytes()),
+            // In a record of an earlier version, the submitter signed for the key that it had seen.
+            None if matches!(self.signers.seal(attestation), Seal::Allowed(_)) => remote.worker_key.clone(),
+            None => None,
+        };
+        let mut named = self.policy.jobs.worker_keys.iter().flatten().cloned().chain(self.signers.fingerprints());
+        key.is_some_and(|key| named.any(|named| named == key))
+    }
+
+    /// Why nobody vouches for an attestation, if nobody does.
+    fn unvouched(&self, attestation: &Attestation, is_own: bool) -> Option<String> {
+        if self.is_signed(attestation) {
+            return None;
+        }
+        let remote = match &attestation.claim {
+            Claim::Gate(result) => result.remote.as_ref(),
+            _ => None,
+        };
+        if let Some(remote) = remote {
+            // This clone checked the worker's key against the user's own config when the result came.
+            let was_checked_here = is_own && remote.signature.is_some() && !self.verify.demands(Demand::Signatures);
+            let is_believed = self.verify.unsigned == Some(Unsigned::Accept) && remote.worker_key.is_some();
+            if was_checked_here || is_believed && !self.verify.demands(Demand::Signatures) {
+                return None;
+            }
+            return Some(format!("its worker, {}, has no key in jobs.worker_keys", remote.worker));
+        }
+        if is_own || self.verify.unsigned == Some(Unsigned::Accept) {
+            return None;
+        }
+        let rerun = if attestation.claim.is_note() { "repeat the gates with --rerun; " } else { "" };
+        Some(format!(
+            "this clone did not make it, and no key in {SIGNERS_FILE} signed it. The ways on: {rerun}make it again \
+             here; have its author run `git autopilot init`, commit that and make it again; \
+             or commit verify.unsigned = \"accept\""
+        ))
     }
 
     /// Why an attestation does not count, if it does not.
     pub fn distrust(&self, attestation: &Attestation) -> Option<String> {
+        self.distrust_of(attestation, self.own.holds(attestation))
+    }
+
+    fn distrust_of(&self, attestation: &Attestation, is_own: bool) -> Option<String> {
+        if let Claim::Gate(result) = &attestation.claim
+            && result.remote.is_some()
+        {
+            return self.unvouched(attestation, is_own);
+        }
         let person: Option<&Person> = match &attestation.claim {
             Claim::Waiver(waiver) => Some(&waiver.by),
             // The envelope is its authority, and `beyond_envelope` checks that.
@@ -129,7 +185,12 @@ impl Rules {
         if approvers.is_some_and(|approvers| !identities.iter().any(|identity| approvers.contains(identity))) {
             return Some(format!("{} is not an approver", join(identities)));
         }
-        if let Claim::Review(review) = &attestation.claim { self.unfit(&review.reviewer) } else { None }
+        if let Claim::Review(review) = &attestation.claim
+            && let Some(why) = self.unfit(&review.reviewer)
+        {
+            return Some(why);
+        }
+        self.unvouched(attestation, is_own)
     }
 
     /// Why an approval by machine does not hold under this policy's envelope, if it does not.
@@ -168,7 +229,7 @@ impl Rules {
 
     /// Why a claim that this user made now would not count, if it would not.
     pub fn would_distrust(&self, repo: &Repo, claim: Claim) -> Result<Option<String>> {
-        Ok(self.distrust(&attested(claim, repo.signer()?)?))
+        Ok(self.distrust_of(&attested(claim, repo.signer()?)?, true))
     }
 
     /// How a commit stands that no review covers, if the policy lets it pass so.

@@ -10,7 +10,9 @@ use crate::{
         attestation::{PAYLOAD_TYPE, STATEMENT_TYPE},
         gate::command_line,
         gate_result::Outcome,
-        text::one_line,
+        text::{
+            one_line, {harmless, harmless_json},
+        },
     },
     verify::report::{GateLine, Problem, Report, Standing},
 };
@@ -25,7 +27,7 @@ fn with_mend(problem: &Problem) -> String {
 
 /// Workflow commands. Other people's text appears only inside them, escaped, so it cannot start one.
 pub fn github(report: &Report) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let data = |text: &str| harmless(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let errors = report.problems.iter().map(|problem| {
         let file = problem.path.as_ref().map(|path| format!(",file={}", property(path))).unwrap_or_default();
@@ -34,12 +36,12 @@ pub fn github(report: &Report) -> String {
         format!("::error title=autopilot {}{file}{line}::{}\n", words(problem.kind), data(&with_mend(problem)))
     });
     let warnings = remarks(report).into_iter().map(|remark| format!("::warning title=autopilot::{}\n", data(&remark)));
-    errors.chain(warnings).chain([headline(report) + "\n"]).collect()
+    errors.chain(warnings).chain([harmless(&headline(report)) + "\n"]).collect()
 }
 
 pub fn job_summary(report: &Report) -> String {
     // Inside a code span, nothing is a link, a mention or a tag.
-    let literal = |text: &str| format!("`{}`", one_line(text).replace('`', "'").replace('|', "¦"));
+    let literal = |text: &str| format!("`{}`", harmless(&one_line(text)).replace('`', "'").replace('|', "¦"));
     let table = rows(report).into_iter().map(|row| format!("| {} | {} | {} |\n", row[0], row[1], literal(&row[2])));
     let notes =
         report.problems.iter().map(with_mend).chain(remarks(report)).map(|text| format!("- {}\n", literal(&text)));
@@ -84,7 +86,7 @@ pub fn dsse(report: &Report) -> String {
         ));
     }
     let mut seen = std::collections::HashSet::new();
-    lines.into_iter().filter(|line| seen.insert(line.clone())).collect()
+    harmless_json(&lines.into_iter().filter(|line| seen.insert(line.clone())).collect::<String>())
 }
 
 /// An in-toto test result a line, for each commit whose gates were judged.
@@ -111,7 +113,7 @@ pub fn test_results(report: &Report) -> String {
                 "passedTests": graded("PASSED"), "warnedTests": graded("WARNED"), "failedTests": graded("FAILED"),
             },
         });
-        format!("{statement}\n")
+        harmless_json(&format!("{statement}\n"))
     };
     report.gates.chunk_by(|a, b| a.commit == b.commit).map(statement).collect()
 }

@@ -30,3 +30,13 @@ pub fn text(forecast: &Forecast) -> String {
     page.line(if steps.is_empty() { "`run` would start nothing now." } else { "`run` would:" });
     steps.iter().fold(&mut page, |page, step| page.hang("  - ", step)).finish()
 }
+
+/// The question before a campaign from another clone runs anything that is new here.
+pub fn unseen(lines: &[String]) -> String {
+    let mut page = Page::default();
+    page.line("This campaign came from another clone. Your own config and commits do not have these:");
+    for line in lines {
+        page.hang("  - ", line);
+    }
+    page.finish()
+}

@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 
-use crate::model::text::{clip, one_line};
+use crate::{
+    model::text::{clip, one_line},
+    sys::private_text,
+};
 
 const WIDTH: usize = 80;
 
@@ -11,7 +14,13 @@ pub struct Page(String);
 
 impl Page {
     pub fn line(&mut self, text: impl Display) -> &mut Self {
-        self.0 += &format!("{text}\n");
+        let text = text.to_string();
+        if private_text::holds_a_mark(&text) {
+            self.0 += &private_text::reveal(&text).replace('\n', " ");
+        } else {
+            self.0 += &text;
+        }
+        self.0.push('\n');
         self
     }
 
@@ -30,7 +39,7 @@ impl Page {
     /// Text of any origin after a label, wrapped and indented under its first line.
     pub fn hang(&mut self, label: &str, text: impl Display) -> &mut Self {
         let indent = " ".repeat(textwrap::core::display_width(label));
-        let text = text.to_string();
+        let text = private_text::reveal(&text.to_string());
         let lines = text.lines().map(one_line).filter(|line| !line.is_empty());
         for (line, first) in lines.zip([label].into_iter().chain(std::iter::repeat(indent.as_str()))) {
             self.wrap(&line, first, &indent);
@@ -40,7 +49,7 @@ impl Page {
 
     /// One paragraph, whose later lines are indented further than its first.
     pub fn item(&mut self, indent: &str, text: impl Display) -> &mut Self {
-        self.wrap(&one_line(&text.to_string()), indent, &format!("{indent}  "))
+        self.wrap(&one_line(&private_text::reveal(&text.to_string())), indent, &format!("{indent}  "))
     }
 
     fn wrap(&mut self, line: &str, first: &str, rest: &str) -> &mut Self {
@@ -56,12 +65,14 @@ impl Page {
 
     /// A program's output, with its layout kept.
     pub fn quote(&mut self, text: &str) -> &mut Self {
-        text.lines().fold(self, |page, line| page.line(format!("    | {line}")))
+        private_text::reveal(text).lines().fold(self, |page, line| page.line(format!("    | {line}")))
     }
 
     pub fn table(&mut self, indent: &str, rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
-        let rows: Vec<Vec<String>> =
-            rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
+        let rows: Vec<Vec<String>> = rows
+            .into_iter()
+            .map(|row| row.iter().map(|cell| one_line(&private_text::reveal(cell))).collect())
+            .collect();
         let width =
             |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
         let widths: Vec<usize> = (0..).map_while(width).collect();

@@ -16,10 +16,10 @@ use crate::{
     engine::Observer,
     model::{
         event::Event,
-        text::{clip, harmless, one_line},
+        text::{clip, harmless, harmless_json, one_line},
         time::Period,
     },
-    sys::threads::locked,
+    sys::{private_text, threads::locked},
 };
 
 /// Without a terminal, each track says what it is doing at most this often.
@@ -59,7 +59,11 @@ impl Progress {
 
     /// A closed standard error must not end a campaign, so failures to write are ignored.
     fn say(&self, kind: &str, text: &str, event: Option<&Event>) {
-        let line = if self.json { json!(Line { kind, message: text, event }).to_string() } else { harmless(text) };
+        let line = if self.json {
+            harmless_json(&private_text::revealed(json!(Line { kind, message: text, event })).to_string())
+        } else {
+            harmless(&private_text::reveal(text))
+        };
         let write = || _ = writeln!(io::stderr().lock(), "{line}");
         self.bars.as_ref().map_or_else(write, |bars| bars.suspend(write));
     }

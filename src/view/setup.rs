@@ -27,6 +27,12 @@ pub fn files(result: &Initialized) -> Page {
 
 pub fn initialized(result: &Initialized) -> String {
     let mut page = files(result);
+    if let Some(key) = &result.new_key {
+        page.line(format!("Made {key}, which signs your evidence."));
+    }
+    if !result.written.is_empty() {
+        page.line("Commit .autopilot/ on your main branch: `verify` reads its rules and signers there.");
+    }
     match result.needs_gate {
         true => page.line(format!("No test command was detected. Add a gate to {FILE}, as its comments show.")),
         false => page.line("Check the set-up with `git autopilot doctor`."),

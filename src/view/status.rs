@@ -32,7 +32,7 @@ use crate::{
     },
     report::{MilestoneLine, MilestoneState, Summary, TaskLine},
     store::log::has_driver,
-    sys::{clock, git::Repo},
+    sys::{clock, git::Repo, private_text},
     workspace::log_path,
 };
 
@@ -306,7 +306,8 @@ impl Status {
             outcome => !outcome.is_pass() && matches!(summary.blocker, Some(Blocker::RedBase { .. })),
         };
         if let Some(result) = self.gates.iter().find(in_the_way).filter(|result| !result.excerpt.is_empty()) {
-            let lines: Vec<&str> = result.excerpt.lines().collect();
+            let excerpt = private_text::reveal(&result.excerpt);
+            let lines: Vec<&str> = excerpt.lines().collect();
             let tail = lines.len().saturating_sub(MAX_OUTPUT_LINES);
             let start = lines[..tail].iter().position(|line| line.trim_start().starts_with("error:")).unwrap_or(tail);
             let shown = &lines[start..lines.len().min(start + MAX_OUTPUT_LINES)];

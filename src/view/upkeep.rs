@@ -30,16 +30,12 @@ pub fn synced(synced: &Synced, dry_run: bool) -> String {
     let mut page = Page::default();
     let moved = !synced.received.is_empty() || !synced.published.is_empty() || !synced.problems.is_empty();
     page.line(format!("{} {}", if moved { "With" } else { "Up to date with" }, synced.remote));
-    let commits = Some(synced.published_commits).filter(|n| *n > 0).map(|n| match synced.unpushed_commits {
-        0 => format!("\n{} of the project", count(n, "commit")),
-        yours => format!("\n{} of the project, with {yours} of yours that no branch there has", count(n, "commit")),
-    });
+    let commits = match synced.published_commits {
+        0 => String::new(),
+        commits => format!("\n{} of the project", count(commits, "commit")),
+    };
     page.field(1, "received", described(&synced.received));
-    page.field(
-        1,
-        if dry_run { "would send" } else { "published" },
-        described(&synced.published) + &commits.unwrap_or_default(),
-    );
+    page.field(1, if dry_run { "would send" } else { "published" }, described(&synced.published) + &commits);
     page.field(1, "withheld", synced.withheld.join("\n")).field(1, "PROBLEM", synced.problems.join("\n")).finish()
 }
 

@@ -8,8 +8,11 @@ use std::{
     fs,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    process::Output,
     sync::Arc,
 };
+
+use bstr::ByteSlice;
 
 use crate::{
     error::{Context, Result},
@@ -80,19 +83,52 @@ impl Checkout {
     }
 
     pub fn fill(&self, tree: &str) -> Result<()> {
-        files::remove(&self.work_tree.join(".git"))?;
-        self.git(["read-tree", "--reset", "-u", tree]).run()?;
+        self.remove_git_dir()?;
+        if self.run_on_files(|| self.git(["read-tree", "--reset", "-u", tree])).is_err() {
+            // The index may name objects that `git gc` has taken since, or a full disk may have cut it short.
+            files::remove(&self.index)?;
+            self.run_on_files(|| self.git(["read-tree", "--reset", "-u", tree]))?;
+        }
         self.clean()
+    }
+
+    fn remove_git_dir(&self) -> Result<()> {
+        let git_dir = self.work_tree.join(".git");
+        files::remove(&git_dir).or_else(|_| {
+            files::give_back_to_owner(&self.work_tree);
+            files::remove(&git_dir)
+        })
+    }
+
+    /// Runs git on the files. Where a program has left some closed to their owner, git only warns and goes on
+    /// without them, so they are opened and it runs again.
+    pub fn try_on_files(&self, call: impl Fn() -> Git) -> Result<Output> {
+        let output = call().output()?;
+        if !output.stderr.contains_str("Permission denied") {
+            return Ok(output);
+        }
+        files::give_back_to_owner(&self.work_tree);
+        call().output()
+    }
+
+    fn run_on_files(&self, call: impl Fn() -> Git) -> Result<()> {
+        let output = self.try_on_files(&call)?;
+        if output.status.success() { Ok(()) } else { Err(call().failure(&output)) }
     }
 
     /// Takes only these paths from the tree. Those that it lacks are removed.
     pub fn restore(&self, tree: &str, paths: &[Vec<u8>]) -> Result<()> {
-        files::remove(&self.work_tree.join(".git"))?;
+        self.remove_git_dir()?;
         if paths.is_empty() {
             return Ok(());
         }
-        let call = self.git(["restore", "--quiet", "--staged", "--worktree", "--source", tree, "--"]);
-        call.args(paths.iter().map(|path| OsStr::from_bytes(path))).env("GIT_LITERAL_PATHSPECS", "1").run()
+        let call = || {
+            let call = self.git(["restore", "--quiet", "--staged", "--worktree", "--source", tree, "--"]);
+            call.args(paths.iter().map(|path| OsStr::from_bytes(path))).env("GIT_LITERAL_PATHSPECS", "1")
+        };
+        let output = call().output()?;
+        // The index has moved on although a file could not be changed, so only a whole fill can mend that.
+        if output.status.success() && output.stderr.is_empty() { Ok(()) } else { self.fill(tree) }
     }
 
     /// Those of these changes whose file holds the very bytes of its old blob. A blob that was committed before its
@@ -126,7 +162,7 @@ impl Checkout {
     }
 
     fn clean(&self) -> Result<()> {
-        self.git(["clean", "-ffdq"]).run()
+        self.run_on_files(|| self.git(["clean", "-ffdq"]))
     }
 
     pub fn write_git_dir(&self, head: &CommitId, packed_refs: &[u8], excludes: &[u8]) -> Result<()> {

@@ -6,38 +6,78 @@ use bstr::ByteSlice;
 
 use super::{Use, Workspace, environment, submodules};
 use crate::{
-    error::Result,
+    error::{Error, Result},
     model::{ids::TreeId, scope::Scope},
-    sys::git::{parse_changes, path_from, records},
+    sys::{
+        files,
+        git::{parse_changes, path_from, records},
+    },
 };
 
+pub(super) struct Snapshot {
+    pub tree: TreeId,
+    /// Changed files that no tree of this repository can hold, such as those inside a submodule.
+    pub left_out: Vec<PathBuf>,
+}
+
 impl Workspace<'_> {
-    /// The files as a tree, through the user's own filters and ignore rules.
-    pub fn snapshot(&self) -> Result<TreeId> {
+    /// The files as a tree, through the user's own filters and ignore rules. `base` is the tree that they began from.
+    pub(super) fn snapshot(&self, base: &TreeId) -> Result<Snapshot> {
+        let repo = self.pool.repo;
+        let mut left_out = self.edits_in_submodules(base)?;
         submodules::unlink(&self.checkout, &self.slot.join("submodules"))?;
-        // Exit status 1 means that something could not be added, such as an empty nested repository.
-        let is_whole = self.checkout.git(["add", "--all", "--ignore-errors"]).answer()?.is_some();
-        let copied = &self.pool.policy.copy;
-        if !copied.is_empty() {
-            let forget = self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
-            forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
-        }
-        let (tree, repo): (TreeId, _) = (self.checkout.git(["write-tree"]).parse()?, self.pool.repo);
-        if is_whole {
-            self.settle(&tree);
-        }
-        let Some(filled) = self.filled().clone().filter(|filled| *filled != tree) else { return Ok(tree) };
+        // `git gc` may have taken the tree of the last fill.
+        let filled = self.filled().clone().filter(|filled| repo.objects().has(filled));
+        let start = filled.as_ref().unwrap_or(base);
+        let (tree, changes) = loop {
+            let (tree, is_whole) = self.add_all(base)?;
+            let changes = if tree == *start { Vec::new() } else { repo.raw_changes(start, &tree)? };
+            let has_a_new_pointer = changes.iter().any(|change| change.new_mode == "160000");
+            if is_whole && !has_a_new_pointer {
+                self.settle(&tree);
+                break (tree, changes);
+            }
+            if !self.dissolve_new_repositories(&changes)? {
+                let untracked = self.checkout.git(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
+                left_out.extend(records(&untracked).map(|path| path_from(path).to_owned()));
+                break (tree, changes);
+            }
+        };
         let objects = repo.objects();
-        match self.checkout.only_filtered(&objects, repo.raw_changes(&filled, &tree)?)? {
-            untouched if untouched.is_empty() => Ok(tree),
-            untouched => objects.revert(&tree, &untouched),
-        }
+        let untouched = self.checkout.only_filtered(&objects, changes)?;
+        let tree = if untouched.is_empty() { tree } else { objects.revert(&tree, &untouched)? };
+        Ok(Snapshot { tree, left_out })
+    }
+
+    /// Gives the tree, and whether git could add everything to it.
+    fn add_all(&self, base: &TreeId) -> Result<(TreeId, bool)> {
+        let add = || {
+            let call = || self.checkout.git(["add", "--all", "--ignore-errors"]);
+            let output = self.checkout.try_on_files(call)?;
+            // Exit status 1 means that something could not be added. A full disk is no fault of the files.
+            if !matches!(output.status.code(), Some(0 | 1)) || output.stderr.contains_str("No space left") {
+                return Err(call().failure(&output));
+            }
+            let copied = &self.pool.policy.copy;
+            if !copied.is_empty() {
+                let forget =
+                    self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
+                forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
+            }
+            Ok((self.checkout.git(["write-tree"]).parse()?, output.status.success()))
+        };
+        add().or_else(|_: Error| {
+            // The index may name objects that `git gc` has taken since. The files still have their content.
+            files::remove(&self.checkout.index)?;
+            self.checkout.git(["read-tree", base]).run()?;
+            add()
+        })
     }
 
     /// Whether the files are still as the last fill left them.
     pub fn is_untouched(&self) -> Result<bool> {
-        let now = self.snapshot()?;
-        Ok(*self.filled() == Some(now))
+        let Some(filled) = self.filled().clone() else { return Ok(false) };
+        Ok(self.snapshot(&filled)?.tree == filled)
     }
 
     /// Tracked files that differ from the tree that the workspace was filled with.

@@ -5,6 +5,7 @@ pub mod confinement;
 mod contents;
 mod environment;
 mod fill;
+mod nested;
 mod pool;
 mod settled;
 mod setup;
@@ -22,6 +23,7 @@ use std::{
 use checkout::Checkout;
 use confinement::{Need, variables};
 pub use pool::Pool;
+pub use unsaved::Saved;
 
 use crate::{
     error::{Context, Error, Result},
@@ -131,6 +133,9 @@ impl Workspace<'_> {
         kept.parent().map_or(Ok(()), files::create_private_dir)?;
         fs::rename(log, kept).context("cannot keep a log")?;
         self.pool.tripwire.check()?;
+        if !finished.ending.is_success() {
+            files::check_room(self.directory())?;
+        }
         self.cancel.check().map(|()| finished)
     }
 }

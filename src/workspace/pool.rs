@@ -8,7 +8,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{LOCK, Use, Workspace, checkout::Checkout, confinement::Confinement, settled::Settled, tripwire::Tripwire};
+use super::{
+    LOCK, Use, Workspace, checkout::Checkout, confinement::Confinement, settled::Settled, sweep, tripwire::Tripwire,
+};
 use crate::{
     error::{Error, Exit, Result},
     model::{
@@ -46,6 +48,7 @@ pub struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: Option<&str>) -> Result<Self> {
+        repo.settle_identity()?;
         Self::within(repo.state_dir()?, repo, policy, branch)
     }
 
@@ -61,6 +64,7 @@ impl<'a> Pool<'a> {
 
     /// A pool that only saves what an earlier run left, and so needs no sandbox.
     pub fn for_salvage(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: &str) -> Result<Self> {
+        repo.settle_identity()?;
         Self::confined_by(None, repo.state_dir()?, repo, policy, Some(branch))
     }
 
@@ -131,10 +135,11 @@ impl<'a> Pool<'a> {
     pub fn salvage(&self) -> Result<Vec<Candidate>> {
         let (started, mut saved) = (Instant::now(), Vec::new());
         let was_ours = |slot: &Path| fs::read_to_string(slot.join(USER)).ok() == self.branch;
-        for slot in files::children(&self.root) {
+        // An edit to the setup since then gives this pool other slots than that run had.
+        for slot in sweep::slots(&self.state_dir) {
             while was_ours(&slot) {
                 if let Some(workspace) = self.claim(slot.clone(), Use::Implement, &Cancel::default())? {
-                    saved.extend(workspace.save()?);
+                    saved.extend(workspace.save()?.map(|saved| saved.candidate));
                     break;
                 } else if started.elapsed() > PATIENCE {
                     return Err(Error::environment(format!(

@@ -39,13 +39,29 @@ pub fn fill(pool: &Pool, top: &Checkout, tree: &str, bookkeeping: &Path) -> Resu
     files::write(&bookkeeping.join(FILLED), bstr::join("\0", filled.iter().map(|path| path.as_os_str().as_bytes())))
 }
 
+/// The folders that were filled. One whose path now leads through a link is no longer ours to read or delete from.
+pub fn filled(bookkeeping: &Path) -> Vec<PathBuf> {
+    let listing = fs::read(bookkeeping.join(FILLED)).unwrap_or_default();
+    let ours = records(&listing).map(path_from).filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
+    ours.map(Path::to_owned).collect()
+}
+
+/// The paths that `.gitmodules` names.
+pub fn declared_paths(top: &Checkout) -> Result<Vec<String>> {
+    if !top.work_tree.join(".gitmodules").is_file() {
+        return Ok(Vec::new());
+    }
+    let call = ["config", "--no-includes", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"];
+    let listing = top.git(call).output()?.stdout;
+    let paths = records(&listing).filter_map(|pair| Some(pair.to_str().ok()?.split_once('\n')?.1));
+    Ok(paths.map(str::to_owned).collect())
+}
+
 /// Git runs itself inside any submodule that has a `.git`, under config that an agent could have written.
 /// So each pointer is read here from plain files and put in the index, and its `.git` is removed.
 pub fn unlink(top: &Checkout, bookkeeping: &Path) -> Result<()> {
-    let filled = fs::read(bookkeeping.join(FILLED)).unwrap_or_default();
-    // A path that now leads through a link is no longer ours to delete from.
-    let ours = records(&filled).map(path_from).filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
-    let (ours, root): (Vec<&Path>, _) = (ours.collect(), top.work_tree.canonicalize().unwrap_or_default());
+    let ours = filled(bookkeeping);
+    let root = top.work_tree.canonicalize().unwrap_or_default();
     for directory in &ours {
         let is_nested = ours.iter().any(|outer| outer != directory && directory.starts_with(outer));
         if let (false, Some(commit), Ok(path)) =
@@ -58,7 +74,7 @@ pub fn unlink(top: &Checkout, bookkeeping: &Path) -> Result<()> {
     Ok(())
 }
 
-fn head_of(git_dir: &Path) -> Option<CommitId> {
+pub fn head_of(git_dir: &Path) -> Option<CommitId> {
     let read = |name: &str| {
         Some(git_dir.join(name)).filter(|path| path.is_file()).and_then(|path| files::read_text(&path).ok())
     };

@@ -19,7 +19,7 @@ pub struct Swept {
     pub unsaved: Vec<PathBuf>,
 }
 
-fn slots(state_dir: &Path) -> Vec<PathBuf> {
+pub(super) fn slots(state_dir: &Path) -> Vec<PathBuf> {
     children(state_dir.join("workspaces")).iter().flat_map(children).collect()
 }
 

@@ -65,9 +65,7 @@ impl<'a> Tripwire<'a> {
         if !sandboxed {
             wire.watched_refs = GUARDED.map(String::from).into();
             wire.watched_refs.extend(branch.map(|branch| format!("refs/heads/{branch}")));
-            let elsewhere = repo.config(&["--type=path", "core.hooksPath"])?;
-            let top = repo.checkout().unwrap_or(&repo.git_dir);
-            wire.hooks = Some(elsewhere.map_or(repo.common_dir.join("hooks"), |path| top.join(path)));
+            wire.hooks = Some(repo.hooks_dir()?);
             let _lock = repo.lock_refs()?;
             let journal = repo.journal_length().saturating_sub(RECENT_BYTES);
             wire.seen = Mutex::new(Seen { refs: wire.refs()?, journal, ..Seen::default() });

@@ -1,16 +1,20 @@
 //! Work that no ref holds yet, and putting it under one.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
+use super::{Pool, Workspace};
 use crate::{
     error::{Context, Result},
-    model::{diff::Candidate, ids::CommitId, record},
+    model::{
+        diff::Candidate,
+        ids::{CommitId, Digest, TreeId},
+        record,
+    },
     sys::{
         files,
-        git::{Git, path_from, records},
+        git::{Edits, Git, Objects, path_from, records},
         redact::Redactor,
     },
 };
@@ -24,12 +28,37 @@ struct Unsaved {
     base: CommitId,
     /// The names of the variables whose values must not reach a snapshot.
     secrets: Vec<String>,
+    /// The tree that the agent was given.
+    #[serde(default)]
+    start: Option<TreeId>,
+}
+
+pub struct Saved {
+    pub candidate: Candidate,
+    /// Changed files that the candidate cannot hold. Copies of them are under a ref of their own.
+    pub left_out: Vec<String>,
+}
+
+/// Names the commit of work that was saved after the job that made it had ended.
+fn note_of_leftover(pool: &Pool, ref_prefix: &str) -> PathBuf {
+    pool.state_dir.join("leftovers").join(&*Digest::of(ref_prefix))
+}
+
+impl Pool<'_> {
+    /// The work that a halt left for the attempt with these refs. It is given once.
+    pub fn take_leftover(&self, ref_prefix: &str) -> Result<Option<CommitId>> {
+        let note = note_of_leftover(self, ref_prefix);
+        let commit = fs::read_to_string(&note).ok().and_then(|commit| commit.parse::<CommitId>().ok());
+        files::remove(&note)?;
+        Ok(commit.filter(|commit| self.repo.objects().has(commit)))
+    }
 }
 
 impl Workspace<'_> {
     /// From here until `save`, the workspace is not reused without its files being saved first.
     pub fn begin_work(&self, ref_prefix: String, base: &CommitId, secrets: Vec<String>) -> Result<()> {
-        files::write(&self.slot.join(UNSAVED), record::encode(&Unsaved { ref_prefix, base: base.clone(), secrets }))
+        let unsaved = Unsaved { ref_prefix, base: base.clone(), secrets, start: self.filled().clone() };
+        files::write(&self.slot.join(UNSAVED), record::encode(&unsaved))
     }
 
     /// Takes these variables' values out of every file, ignored ones too.
@@ -50,16 +79,44 @@ impl Workspace<'_> {
     }
 
     /// Keeps the work that `begin_work` announced under a ref.
-    pub fn save(&self) -> Result<Option<Candidate>> {
+    pub fn save(&self) -> Result<Option<Saved>> {
         let marker = self.slot.join(UNSAVED);
         let Ok(bytes) = fs::read(&marker) else { return Ok(None) };
         // A marker that was cut short was written before the agent started.
-        let Ok(Unsaved { ref_prefix, base, secrets }) = record::decode(&bytes) else {
+        let Ok(Unsaved { ref_prefix, base, secrets, start }) = record::decode(&bytes) else {
             return files::remove(&marker).map(|()| None);
         };
+        let repo = self.pool.repo;
         self.scrub(&secrets)?;
-        let candidate = self.pool.repo.keep(&ref_prefix, &base, &self.snapshot()?)?;
+        let _hold = repo.hold_off_gc()?;
+        let snapshot = self.snapshot(&repo.tree_of(&base)?)?;
+        let candidate = repo.keep(&ref_prefix, &base, &snapshot.tree)?;
+        if !snapshot.left_out.is_empty() {
+            self.keep_copies(&ref_prefix, &snapshot.left_out)?;
+        }
+        // Whoever has not filled the workspace is not the job that the work belongs to.
+        if self.filled().is_none() && start.as_ref() != Some(&candidate.tree) {
+            files::write(&note_of_leftover(self.pool, &ref_prefix), &*candidate.commit)?;
+        }
         files::remove(&marker)?;
-        Ok(Some(candidate))
+        let left_out = snapshot.left_out.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        Ok(Some(Saved { candidate, left_out }))
+    }
+
+    /// The next fill undoes these edits, so they go into a commit that holds nothing else.
+    fn keep_copies(&self, ref_prefix: &str, paths: &[PathBuf]) -> Result<()> {
+        let mut copies = Edits::new();
+        for path in paths {
+            let file = self.directory().join(path);
+            let is_small_file =
+                file.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= Objects::MAX_READ_BYTES);
+            let is_storable = path.iter().all(|name| !name.to_string_lossy().to_lowercase().starts_with(".git"));
+            if is_small_file && is_storable && files::refuse_links(self.directory(), path).is_ok() {
+                copies.insert(path.to_string_lossy().into_owned(), fs::read(file).ok());
+            }
+        }
+        let (task, attempt) = ref_prefix.rsplit_once('/').unwrap_or_default();
+        let name = format!("{task}/left-out-{}", attempt.trim_end_matches('-'));
+        self.pool.repo.grow_ref(&name, "Keep what no snapshot can hold", |objects, _| objects.edit_tree(None, &copies))
     }
 }

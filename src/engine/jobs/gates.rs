@@ -6,7 +6,8 @@ use super::Offer;
 use crate::{
     engine::{
         behaviour::Trial,
-        bench::{Bench, Halt},
+        bench::{Bench, Halt, Workshop},
+        commit_rules::{self, PreCommit},
     },
     model::{
         blocker::{Fault, FaultKind},
@@ -18,6 +19,7 @@ use crate::{
         gate_result::{GateResult, Outcome},
         text::{clip, one_line, some_of},
     },
+    sys::private_text,
     verify::{inspect::Inspector, protocol},
 };
 
@@ -33,15 +35,17 @@ pub fn baseline(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> 
 /// The integrity checks that read the work come first, so that no gate runs what they refuse.
 pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<(), Halt> {
     let Offer { campaign, task, work } = offer;
-    let (repo, id, mut candidate) = (bench.shop.repo, &task.spec.id, work.candidate.clone());
-    let (policy, redactor) = (bench.shop.policy, &bench.shop.redactor);
-    let inspector = Inspector { repo, policy, extra_gates: &task.spec.gates, redactor };
-    let mut flags =
-        inspector.flags(&repo.tree_of(&candidate.base)?, &repo.raw_changes(&candidate.base, &candidate.commit)?)?;
-    let drifted =
-        |change: &RawChange| Flag::on_file(FlagKind::ProtocolDrift, change, 1, "it differs from the frozen protocol");
-    flags.extend(protocol::drift(repo, campaign.protocol(), &candidate.tree)?.iter().map(drifted));
+    let id = &task.spec.id;
+    let mut candidate = work.candidate.clone();
     let terms = campaign.inspected(task, work);
+    let mut flags = read_for_flags(bench, offer, &candidate)?;
+    if flags.iter().all(|flag| terms.clears(flag)) {
+        let refusal = ask_the_hook(bench, offer, &mut candidate, events)?;
+        if candidate != work.candidate {
+            flags = read_for_flags(bench, offer, &candidate)?;
+        }
+        flags.extend(refusal);
+    }
     if flags.iter().all(|flag| terms.clears(flag)) {
         let mut results = run_gates(bench, offer, &mut candidate, events)?;
         let is_cleared = |change: &RawChange| {
@@ -63,6 +67,40 @@ pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<
     flags.truncate(MAX_FLAGS);
     events.push(Event::Inspected { task: id.clone(), flags });
     Ok(())
+}
+
+fn read_for_flags(bench: &Bench, offer: &Offer, candidate: &Candidate) -> Result<Vec<Flag>, Halt> {
+    let Workshop { repo, policy, redactor, .. } = bench.shop;
+    let inspector = Inspector { repo, policy, extra_gates: &offer.task.spec.gates, redactor };
+    let mut flags =
+        inspector.flags(&repo.tree_of(&candidate.base)?, &repo.raw_changes(&candidate.base, &candidate.commit)?)?;
+    for change in protocol::drift(repo, offer.campaign.protocol(), &candidate.tree)? {
+        flags.push(Flag::on_file(FlagKind::ProtocolDrift, &change, 1, "it differs from the frozen protocol"));
+    }
+    Ok(flags)
+}
+
+/// What a `pre-commit` hook rewrites joins the work, as it would for a person, and the hook is asked once more.
+fn ask_the_hook(
+    bench: &Bench,
+    offer: &Offer,
+    candidate: &mut Candidate,
+    events: &mut Vec<Event>,
+) -> Result<Option<Flag>, Halt> {
+    let mut outcome = commit_rules::pre_commit(bench, candidate)?;
+    if let PreCommit::Rewrote { paths, tree } = outcome {
+        *candidate = bench.shop.repo.keep(&offer.ref_prefix(), &candidate.base, &tree)?;
+        events.push(Event::LockfilesJoined { task: offer.task.spec.id.clone(), paths, candidate: candidate.clone() });
+        outcome = commit_rules::pre_commit(bench, candidate)?;
+    }
+    Ok(match outcome {
+        PreCommit::Passed => None,
+        PreCommit::Refused(flag) => Some(flag),
+        PreCommit::Rewrote { paths, .. } => {
+            let problem = format!("your pre-commit hook rewrites {} every time", some_of(&paths, 5));
+            Some(Flag::on_diff(FlagKind::CommitRefused, &candidate.diff.hash, &problem))
+        }
+    })
 }
 
 fn run_gates(
@@ -103,6 +141,9 @@ fn run_gates(
 
 fn all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -> Result<(), Halt> {
     let Some(stuck) = results.into_iter().find(|result| result.outcome == Outcome::CouldNotRun) else { return Ok(()) };
-    let last_words = stuck.excerpt.lines().last().map(|line| format!(": {}", clip(&one_line(line), 300)));
-    Err(Halt::Fault(Fault::new(FaultKind::Environment, stuck.narrate() + &last_words.unwrap_or_default())))
+    let mut message = stuck.narrate();
+    if let Some(last_words) = private_text::reveal(&stuck.excerpt).lines().last() {
+        message += &format!(": {}", private_text::conceal(&clip(&one_line(last_words), 300))?);
+    }
+    Err(Halt::Fault(Fault::new(FaultKind::Environment, message)))
 }

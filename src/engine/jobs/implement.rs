@@ -9,6 +9,7 @@ use crate::{
     agent::{Response, reply},
     engine::{
         bench::{Bench, Halt},
+        commit_rules,
         memory::remind,
         preflight,
         question::findings_context,
@@ -18,18 +19,20 @@ use crate::{
         answer::Criterion,
         blocker::{Blocker, Fault, FaultKind},
         campaign::Campaign,
-        diff::RawChange,
+        diff::{Diff, RawChange},
         event::{Event, Job},
-        flag::FlagKind,
+        flag::{Flag, FlagKind},
         ids::TreeId,
+        message::Message,
         next::roles,
         role::Role,
         task::{Attempt, Task},
+        text::some_of,
     },
     store::attempt_prefix,
-    sys::{git::Repo, threads::side_by_side},
+    sys::{clock, git::Repo, private_text, threads::side_by_side},
     verify::protocol,
-    workspace::Use,
+    workspace::{Saved, Use},
 };
 
 const MAX_LISTED_TASKS: usize = 30;
@@ -43,6 +46,18 @@ struct Start {
 
 pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Event>) -> Result<(), Halt> {
     let (repo, id, base, number) = (bench.shop.repo, &task.spec.id, campaign.tip(), task.attempt_count() + 1);
+    let ref_prefix = attempt_prefix(campaign.id(), id, number);
+    let workspace = bench.workspace(Use::Implement)?;
+    if let Some(commit) = bench.shop.pool.take_leftover(&ref_prefix)?
+        && let Some(its_base) = repo.objects().commit(&commit)?.parents.pop()
+    {
+        // The job is scheduled again, and then goes on from this work.
+        events.push(Event::Salvaged { task: id.clone(), candidate: repo.candidate(&its_base, commit)? });
+        return Ok(());
+    }
+    if task.work.is_none() {
+        try_the_message(bench, campaign, task)?;
+    }
     let mut start = start(repo, campaign, task)?;
     start.tree = repo.objects().revert(&start.tree, &protocol::drift(repo, campaign.protocol(), &start.tree)?)?;
     let secrets = preflight::secrets(&campaign.policy, &task.spec.effects)?;
@@ -52,14 +67,13 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     let mut question = bench.question(assignment, context)?;
     question.secrets = secrets;
     question.cast = roles(campaign, &Job::Implement(id.clone()))[0];
-    let workspace = bench.workspace(Use::Implement)?;
     // If earlier work broke the setup, mending that is part of the job.
     let failure = workspace.prepare(base, &start.tree, &|doing| bench.progress(doing))?;
     if let Some(failure) = failure.filter(|_| task.work.is_none()) {
         return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.cause))));
     }
 
-    workspace.begin_work(attempt_prefix(campaign.id(), id, number), base, question.secrets.clone())?;
+    workspace.begin_work(ref_prefix, base, question.secrets.clone())?;
     let began = SystemTime::now();
     let response = bench.ask(&workspace, &question);
     let is_cut_short = match &response {
@@ -77,7 +91,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     }
     let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
     let (saved, ignored) = side_by_side(|| workspace.save(), || workspace.ignored_since(began));
-    let candidate = saved?.ok_or_else(lost)?;
+    let Saved { candidate, left_out } = saved?.ok_or_else(lost)?;
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
 
@@ -90,6 +104,8 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
             return Err(halt);
         }
     };
+    let mut report = response.reply.as_ref().map(reply::report).unwrap_or_default();
+    report.summary = report.summary.as_deref().map(private_text::conceal).transpose()?;
     let attempt = Attempt {
         number,
         run: response.run.id,
@@ -98,12 +114,26 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         base: base.clone(),
         commit: candidate.commit.clone(),
         diff_hash: candidate.diff.hash.clone(),
-        report: response.reply.as_ref().map(reply::report).unwrap_or_default(),
+        report,
         left_ignored: ignored?.iter().map(|path| bench.shop.redactor.text(path)).collect(),
     };
+    let is_blocked = attempt.report.blocked.is_some();
+    let diff_hash = candidate.diff.hash.clone();
     events.push(Event::Attempted { task: id.clone(), attempt, candidate });
+    if !left_out.is_empty() && !is_blocked {
+        let problem = format!("no snapshot can hold its edits to {}, as inside a submodule", some_of(&left_out, 5));
+        let flags = vec![Flag::on_diff(FlagKind::NotInSnapshot, &diff_hash, &problem)];
+        events.push(Event::Inspected { task: id.clone(), flags });
+    }
     events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));
     Ok(())
+}
+
+/// No implementer could mend a message that the `commit-msg` hook refuses, so that is found before it is paid for.
+fn try_the_message(bench: &Bench, campaign: &Campaign, task: &Task) -> Result<(), Halt> {
+    let Some(link) = campaign.link(Some(&task.spec.id)) else { return Ok(()) };
+    let message = Message::for_task(&task.spec, &link, &Diff::new(Vec::new()).hash, &clock::new_id());
+    commit_rules::message_for(bench, campaign, &message, campaign.tip(), campaign.tip_tree()).map(drop)
 }
 
 /// A crash counts as an attempt only if the agent changed files. A reported fault never does, nor a cut by the budget.

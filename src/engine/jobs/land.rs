@@ -2,14 +2,19 @@
 
 use super::Offer;
 use crate::{
+    engine::{
+        bench::{Bench, Halt},
+        commit_rules,
+    },
     error::{Error, Result},
-    model::{attestation::Landing, event::Event, message, protocol::Protocol, refs::HEADS, review::Judgement},
+    model::{attestation::Landing, event::Event, message::Message, protocol::Protocol, refs::HEADS, review::Judgement},
     sys::git::Repo,
     verify::protocol,
 };
 
 pub fn replay(repo: &Repo, offer: &Offer) -> Result<Event> {
     let (campaign, old, task) = (offer.campaign, &offer.work.candidate, offer.task.spec.id.clone());
+    let _hold = repo.hold_off_gc()?;
     let replay = repo.replay(&repo.tree_of(&old.base)?, &old.tree, campaign.tip_tree())?;
     Ok(match replay.conflicts {
         Some(paths) => Event::Conflicted { task, paths },
@@ -18,11 +23,12 @@ pub fn replay(repo: &Repo, offer: &Offer) -> Result<Event> {
 }
 
 /// The commit is unreachable until the event is stored, so a crash in between lands nothing.
-pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
+pub fn land(bench: &Bench, offer: &Offer) -> Result<Event, Halt> {
+    let repo = bench.shop.repo;
     let Offer { campaign, task, work } = offer;
     let (id, candidate) = (&task.spec.id, &work.candidate);
     let (Ok(accepted), Some(link)) = (campaign.judge_work(task, work), campaign.link(Some(id))) else {
-        return Err(Error::environment(format!("task `{id}` was scheduled to land without being accepted")));
+        return Err(Error::environment(format!("task `{id}` was scheduled to land without being accepted")).into());
     };
     let Judgement { review, diff_hash: reviewed_diff_hash, head, .. } = accepted.into_judgement();
     // Other clones need the reviewed commit in order to replay it for themselves.
@@ -30,7 +36,8 @@ pub fn land(repo: &Repo, offer: &Offer) -> Result<Event> {
     if reviewed_diff_hash != candidate.diff.hash && repo.resolve(&keeper)?.is_none() {
         repo.move_ref(&keeper, None, &head)?;
     }
-    let message = message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
+    let message = Message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
+    let message = commit_rules::message_for(bench, campaign, &message, &candidate.base, &candidate.tree)?;
     let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
     let since_baseline =

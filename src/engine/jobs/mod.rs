@@ -39,7 +39,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, job: &Job, events: &mut Vec<Event
         Job::Review(id) => return review::task(bench, &on_offer(id), events),
         Job::Audit => return review::audit(bench, campaign, events),
         Job::Replay(id) => land::replay(bench.shop.repo, &on_offer(id))?,
-        Job::Land(id) => land::land(bench.shop.repo, &on_offer(id))?,
+        Job::Land(id) => land::land(bench, &on_offer(id))?,
     };
     events.push(event);
     Ok(())

@@ -19,7 +19,7 @@ use crate::{
         },
     },
     store::knowledge,
-    sys::{clock, git::Repo},
+    sys::{clock, git::Repo, private_text},
 };
 
 /// A campaign does not depend on being remembered, so a failure here is only reported.
@@ -59,7 +59,9 @@ fn pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result<()> {
         let source =
             Source::Task { campaign: campaign.id().clone(), task: task.spec.id.clone(), attempt: task.attempt_count() };
         let record = |(fingerprint, account)| (fingerprint, Change::Record { account, source: source.clone() });
-        changes.extend(failure::pitfalls(campaign, task).into_iter().map(record));
+        changes.extend(
+            failure::pitfalls(campaign, task, &|result| private_text::reveal(&result.excerpt)).into_iter().map(record),
+        );
     }
     let may_dismiss = events.iter().any(|event| matches!(event, Event::Reviewed { .. } | Event::Landed { .. }));
     let is_dismissed = |finding: &&Finding| matches!(finding.status, FindingStatus::Invalid | FindingStatus::Waived);

@@ -9,7 +9,7 @@ use crate::model::{
     gate_result::GateResult,
     ids::Digest,
     task::Task,
-    text::{clip, join, one_line, some_of},
+    text::{clip, join, one_line, some_of, without_digits},
 };
 
 const MAX_PER_ATTEMPT: usize = 5;
@@ -17,7 +17,7 @@ const MAX_CHARS: usize = 400;
 
 /// The same for two failures that differ only in times, addresses and counters.
 fn fingerprint(kind: FailureKind, essence: &str) -> Digest {
-    let plain = one_line(&essence.replace(|c: char| c.is_ascii_digit(), "")).to_lowercase();
+    let plain = one_line(&without_digits(essence)).to_lowercase();
     Digest::of_fields(["failure", &kind.to_string(), &plain])
 }
 
@@ -31,8 +31,8 @@ fn kind_of(finding: &Finding) -> FailureKind {
 }
 
 /// The lines of a gate's output that say what went wrong or, with none, its last ones.
-fn complaint(result: &GateResult) -> String {
-    let lines: Vec<&str> = result.excerpt.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+fn complaint(result: &GateResult, output: &str) -> String {
+    let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let complains =
         |line: &&str| ["error", "assert", "panic", "expect"].iter().any(|w| line.to_lowercase().contains(w));
     let telling: Vec<&str> = lines.iter().copied().filter(complains).take(3).collect();
@@ -44,7 +44,8 @@ fn complaint(result: &GateResult) -> String {
 }
 
 /// Each pitfall that the task's latest attempt fell into, by its fingerprint.
-pub fn pitfalls(campaign: &Campaign, task: &Task) -> Vec<(Digest, Account)> {
+/// `output_of` gives what a gate printed, which its result does not hold.
+pub fn pitfalls(campaign: &Campaign, task: &Task, output_of: &dyn Fn(&GateResult) -> String) -> Vec<(Digest, Account)> {
     let Some(work) = &task.work else { return Vec::new() };
     let changed: Vec<String> = work.candidate.diff.changes.iter().map(|change| change.path.clone()).collect();
     let account = |kind, hypothesis: &str, missing: &str, paths: &[String]| {
@@ -61,7 +62,8 @@ pub fn pitfalls(campaign: &Campaign, task: &Task) -> Vec<(Digest, Account)> {
         Reason::GateFailed { gate, .. } | Reason::GateWorse { gate } => {
             let result = work.gates.iter().find(|result| result.gate == *gate)?;
             let (kind, names) = (FailureKind::Gate, &result.failures.names);
-            let (why, missing) = (complaint(result), format!("The work has to pass `{}`", result.command));
+            let (why, missing) =
+                (complaint(result, &output_of(result)), format!("The work has to pass `{}`", result.command));
             // Output that names no test may be the same for unrelated failures.
             Some(match names.is_empty() {
                 true => placed(kind, &format!("Gate {gate} failed: {why}"), &missing, &changed),

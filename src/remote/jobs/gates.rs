@@ -5,20 +5,25 @@ use serde_json::json;
 use super::{Address, Desk, Job, Queue, Step, request::Request, spec::Work, state::JobStatus};
 use crate::{
     error::{Error, Exit, Result},
-    gate::Census,
+    gate::{self, Census},
     model::{
         gate::Gate,
         gate_result::GateResult,
-        ids::{CommitId, Digest, JobId, short},
+        ids::{CommitId, Digest, Fingerprint, JobId, short},
         policy::WorkspacePolicy,
-        remote::{JobRunner, JobsPolicy, RemoteRun},
+        remote::{JobRunner, JobsPolicy},
+        text::plain,
         time::Period,
     },
     remote::{Watch, location::Location},
-    sys::files,
+    sys::{
+        files,
+        {git::Repo, private_text, redact::Redactor, sign},
+    },
     workspace::{Pool, confinement, log_path},
 };
 
+const END_OF_LOG_BYTES: usize = 16 << 10;
 const DEFAULT_WAIT: Period = Period::minutes(12 * 60);
 
 pub fn run(
@@ -29,6 +34,7 @@ pub fn run(
     watch: Watch,
 ) -> Result<(GateResult, Option<Census>)> {
     let repo = pool.repo;
+    let allowed = allowed_keys(repo, policy, gate)?;
     let desk = Desk { queue: Queue::new(repo, Address::of(None, policy, Some(repo))?), policy, watch };
     let store = Location::store(None, policy, Some(repo))?;
     let request = Request {
@@ -46,8 +52,9 @@ pub fn run(
         retries: gate.retries,
         ..Request::default()
     };
-    // Those name files of this machine.
-    let workspace = WorkspacePolicy { copy: Vec::new(), read_only: Vec::new(), ..pool.policy.clone() };
+    // Those name files of this machine. `copy` is a part of the gate's definition, and a worker copies nothing.
+    let workspace =
+        WorkspacePolicy { read_only: Vec::new(), writable: Vec::new(), readable: Vec::new(), ..pool.policy.clone() };
     let work = Work { gate: Some(gate.clone()), ..desk.work(request, commit, &store, workspace)? };
     let mut job = find_or_submit(&desk, pool, gate, commit, &work)?;
     desk.wait(&mut job, Some(policy.wait.unwrap_or(DEFAULT_WAIT))).inspect_err(|error| {
@@ -55,13 +62,31 @@ pub fn run(
             (watch.notice)(&format!("job {0} goes on without you; `git autopilot job cancel {0}` ends it", job.id()));
         }
     })?;
-    let verdict = read_verdict(&job, policy, gate, pool.policy);
+    let verdict = read_verdict(&job, &allowed, gate, pool.policy);
     // The verdict stands without the log, which is only for people to read.
     if let Some(log) = job.state.attempts.last().and_then(|attempt| desk.log(attempt, &store).ok()?) {
+        if let Ok((result, _)) = &verdict {
+            let end = plain(&log[log.len().saturating_sub(END_OF_LOG_BYTES)..]);
+            private_text::keep_as(&result.excerpt, &gate::excerpt(&Redactor::of_shapes(), &end))?;
+        }
         files::write(&log_path(&pool.state_dir, &Digest::of(&log)), log)?;
     }
     desk.queue.update(&mut job, |job| Step::of(job, "Collect", |state| state.collected = true))?;
     verdict
+}
+
+/// The keys whose word counts: those that the policy lists, and the user's own.
+pub fn allowed_keys(repo: &Repo, policy: &JobsPolicy, gate: &Gate) -> Result<Vec<Fingerprint>> {
+    let mut allowed = policy.worker_keys.clone().unwrap_or_default();
+    allowed.extend(repo.signer()?.map(|signer| signer.fingerprint()).transpose()?);
+    if allowed.is_empty() {
+        let message = format!("gate {} runs on a worker, and no key is named whose results count", gate.name);
+        return Err(Error::usage(message).hint(
+            "give the worker a key with `git config --global autopilot.signingKey FILE` on its machine, \
+             and list that key's fingerprint in jobs.worker_keys",
+        ));
+    }
+    Ok(allowed)
 }
 
 /// A job whose end nobody has read yet is the one that an earlier run left.
@@ -97,7 +122,7 @@ fn find_or_submit(desk: &Desk, pool: &Pool, gate: &Gate, commit: &CommitId, work
 /// A job that ended with no verdict is a fault of the harness, and says nothing of the tree.
 fn read_verdict(
     job: &Job,
-    policy: &JobsPolicy,
+    allowed: &[Fingerprint],
     gate: &Gate,
     workspace: &WorkspacePolicy,
 ) -> Result<(GateResult, Option<Census>)> {
@@ -111,24 +136,16 @@ fn read_verdict(
             .hint(format!("read `git autopilot job status {id}`; running this again submits a new job")));
     };
     let worker_key = report.signer();
-    if let Some(allowed) = &policy.worker_keys
-        && !worker_key.as_ref().is_ok_and(|key| allowed.contains(key))
-    {
+    if !worker_key.as_ref().is_ok_and(|key| allowed.contains(key)) {
         let why = worker_key.map_or_else(str::to_owned, |key| format!("its key, {key}, is not in jobs.worker_keys"));
         return Err(fault(format!("has a result from {} that does not count: {why}", report.worker))
             .hint("give the worker a listed key with `git config --global autopilot.signingKey FILE`"));
     }
-    let remote = RemoteRun {
-        job: id.clone(),
-        class: work.class,
-        worker: report.worker.clone(),
-        worker_key: worker_key.ok(),
-        token: report.token,
-        inputs: work.inputs.clone(),
-        outputs: report.outputs.clone(),
-    };
-    Ok((
-        GateResult { definition: gate.definition(workspace), remote: Some(remote), ..result.clone() },
-        report.census.clone(),
-    ))
+    let signature = result.remote.as_ref().and_then(|remote| remote.signature.as_ref());
+    let signed_by = signature.and_then(|signature| sign::signed_by(signature, result.as_its_worker_signs().as_bytes()));
+    if signed_by != worker_key.ok() || result.definition != gate.definition(workspace) {
+        return Err(fault(format!("has a result that {} did not sign for this very gate", report.worker))
+            .hint("upgrade git-autopilot on that worker"));
+    }
+    Ok((result.clone(), report.census.clone()))
 }

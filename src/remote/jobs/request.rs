@@ -57,9 +57,9 @@ impl Request {
         struct Dialect {
             entrypoint: Option<IgnoredAny>,
         }
-        match parse::document::<Dialect>(path, "job")?.entrypoint {
-            Some(_) => Ok(parse::document::<DevAutopilotJob>(path, "job")?.into_request(notice)),
-            None => parse::document(path, "job"),
+        match parse::document::<Dialect>(path, "job", &|_| {})?.entrypoint {
+            Some(_) => Ok(parse::document::<DevAutopilotJob>(path, "job", &notice)?.into_request(notice)),
+            None => parse::document(path, "job", &notice),
         }
     }
 

@@ -20,7 +20,7 @@ use crate::{
         ids::{JobId, Key},
         policy::WorkspacePolicy,
         refs::SOURCES,
-        remote::CHECKPOINT_HOME,
+        remote::{CHECKPOINT_HOME, RemoteRun},
         text::{clip, display_as_json, some_of},
     },
     remote::{
@@ -38,6 +38,7 @@ use crate::{
         files,
         git::Repo,
         process::{self, Launch, Sign},
+        sign::Signer,
     },
     workspace::{Pool, Use, Workspace, confinement::Need},
 };
@@ -161,7 +162,7 @@ impl Run<'_> {
         if let Some(failure) = workspace.prepare(&self.spec.commit, &work.tree, progress)? {
             let Some(gate) = &work.gate else { return Err(Error::usage(failure.cause)) };
             let result =
-                runner.result(gate, &work.tree, Outcome::CouldNotRun, &failure.cause, failure.finished.as_ref());
+                runner.result(gate, &work.tree, Outcome::CouldNotRun, &failure.cause, failure.finished.as_ref())?;
             return Ok(self.report_of(result));
         }
         let root = workspace.directory();
@@ -310,14 +311,34 @@ impl Run<'_> {
         }
     }
 
+    /// Completes a gate's result with where it ran, and signs it. The submitter files it as it is.
+    fn vouch_for_gate(&self, mut report: Report) -> Result<Report> {
+        let work = &self.spec.work;
+        let (Some(result), Some(gate)) = (&mut report.gate, &work.gate) else { return Ok(report) };
+        result.log = self.lease.stored_log.get().map(|log| log.sha256.clone());
+        result.definition = gate.definition(&work.workspace);
+        let mut remote = RemoteRun {
+            job: self.spec.id.clone(),
+            class: work.class,
+            worker: report.worker.clone(),
+            worker_key: self.worker.signer.map(Signer::fingerprint).transpose()?,
+            token: report.token,
+            inputs: work.inputs.clone(),
+            outputs: report.outputs.clone(),
+            signature: None,
+        };
+        result.remote = Some(remote.clone());
+        if let Some(signer) = self.worker.signer {
+            remote.signature = Some(signer.sign(result.as_its_worker_signs().as_bytes())?);
+        }
+        result.remote = Some(remote);
+        Ok(report)
+    }
+
     /// A fault of this machine gives the job back. One of the job itself would meet every other worker too.
     fn publish(&self, outcome: Result<Report>) -> Result<(Fate, String)> {
-        let (fate, detail, report) = match outcome {
-            Ok(mut report) => {
-                report
-                    .gate
-                    .iter_mut()
-                    .for_each(|result| result.log = self.lease.stored_log.get().map(|log| log.sha256.clone()));
+        let (fate, detail, report) = match outcome.and_then(|report| self.vouch_for_gate(report)) {
+            Ok(report) => {
                 (if report.succeeded { Fate::Succeeded } else { Fate::Failed }, report.detail.clone(), Some(report))
             }
             Err(error) if error.kind == Exit::Interrupted => {

@@ -1,5 +1,7 @@
 //! Bringing fetched refs into our own.
 
+use std::collections::BTreeSet;
+
 use super::{Refs, Synced, local_refs, takeover};
 use crate::{
     error::{Error, Result},
@@ -10,7 +12,7 @@ use crate::{
     },
     store::{
         campaigns::{self, Depth},
-        log,
+        fetched, log,
         notes::{self, Notes},
     },
     sys::{
@@ -68,6 +70,7 @@ fn campaign(repo: &Repo, id: &CampaignId, name: &str, own: Option<&CommitId>, ti
     if !matches!(campaigns::format_of(&repo.objects(), tip), Err(Unreadable::Newer(_))) {
         campaigns::replay(&repo.objects(), id, tip, Depth::Tip)?;
     }
+    fetched::mark(repo, id, tip)?;
     parted.map_or_else(|| fast_forward(repo, name, own, tip), |own| takeover::settle(repo, id, own, tip))
 }
 
@@ -81,19 +84,35 @@ fn union_of_files(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<T
     objects.edit_tree(Some(theirs), &edits)
 }
 
+/// Where two notes differ, lines that are no attestations are left out, so that removing one anywhere retires it.
 fn union_of_notes(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<TreeId> {
-    let (known, mut notes) = (notes::blobs(objects, theirs)?, Notes::open(objects, Some(theirs))?);
-    for (object, blob) in
-        notes::blobs(objects, ours)?.into_iter().filter(|(object, blob)| known.get(object) != Some(blob))
-    {
-        notes.add(&object, &objects.record(blob)?)?;
+    union_of_lines(objects, ours, theirs, notes::is_junk)
+}
+
+fn union_of_lines(
+    objects: &Objects,
+    ours: &TreeId,
+    theirs: &TreeId,
+    is_junk: fn(&[u8], &str) -> bool,
+) -> Result<TreeId> {
+    let our_blobs = notes::blobs(objects, ours)?;
+    let their_blobs = notes::blobs(objects, theirs)?;
+    let mut notes = Notes::open(objects, Some(theirs))?;
+    for object in BTreeSet::from_iter(our_blobs.keys().chain(their_blobs.keys())) {
+        if our_blobs.get(object) == their_blobs.get(object) {
+            continue;
+        }
+        if let Some(blob) = our_blobs.get(object) {
+            notes.add(object, &objects.record(*blob)?)?;
+        }
+        notes.remove_lines(object, |line| is_junk(line, object))?;
     }
     notes.write()
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::{BTreeMap, BTreeSet};
+    use std::collections::BTreeMap;
 
     use bstr::ByteSlice;
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -141,7 +160,7 @@ mod tests {
                     said.iter().for_each(|(thing, text)| notes.add(&object(*thing), &[b'a' + text]).unwrap());
                     notes.write().unwrap()
                 };
-                let merged = union_of_notes(objects, &tree(&ours), &tree(&theirs)).unwrap();
+                let merged = union_of_lines(objects, &tree(&ours), &tree(&theirs), |_, _| false).unwrap();
                 let mut expected: BTreeMap<String, Vec<Vec<u8>>> = BTreeMap::new();
                 for (thing, text) in ours.union(&theirs) {
                     expected.entry(object(*thing)).or_default().push(vec![b'a' + text]);
@@ -152,7 +171,7 @@ mod tests {
                     (object, lines)
                 });
                 assert_eq!(BTreeMap::from_iter(found), expected);
-                assert_eq!(union_of_notes(objects, &tree(&ours), &merged).unwrap(), merged);
+                assert_eq!(union_of_lines(objects, &tree(&ours), &merged, |_, _| false).unwrap(), merged);
             });
         }
     }

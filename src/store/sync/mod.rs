@@ -20,7 +20,7 @@ use crate::{
     },
     sys::{
         clock,
-        git::{Refusal, Remote, Repo},
+        git::{Refusal, Remote, Repo, Update},
         lock::Lock,
     },
 };
@@ -42,7 +42,7 @@ pub struct Synced {
     pub published: Vec<String>,
     /// Commits of the project, as opposed to records, that went with them.
     pub published_commits: usize,
-    /// Those of them that are the user's own, and that a campaign was built on before they were pushed.
+    /// Always 0: a commit of the user's that no branch on the remote has is withheld.
     pub unpushed_commits: usize,
     /// What stays on this machine, and why.
     pub withheld: Vec<String>,
@@ -76,16 +76,24 @@ pub fn local_refs(repo: &Repo) -> Result<Refs> {
     Ok(refs)
 }
 
-pub fn sync(repo: &Repo, remote: &Remote, options: Options) -> Result<Synced> {
+/// Says what is private in an update, if anything is.
+pub type PrivateIn<'a> = &'a dyn Fn(&Update) -> Result<Option<&'static str>>;
+
+pub fn sync(repo: &Repo, remote: &Remote, options: Options, private_in: PrivateIn) -> Result<Synced> {
     let _turn = Lock::wait(&repo.lock_path("sync"))?;
     let mut synced = Synced { remote: remote.name(), ..Synced::default() };
     let (mut atomic, mut refusals, mut last_seen) = (true, 0, Refs::new());
     for race in 0..MAX_RACES {
         let advertised = remote.list()?;
+        let hold = repo.hold_off_gc()?;
         let theirs = fetch_listed(repo, remote, &advertised, options.accept_rewrite)?;
         synced.problems.clear();
         merge::into_local(repo, &theirs, &mut synced)?;
-        let updates = outgoing::updates(repo, &advertised, &mut synced)?;
+        drop(hold);
+        let mut updates = outgoing::updates(repo, remote, &advertised, private_in, &mut synced)?;
+        if !options.dry_run {
+            outgoing::pass_through_the_hook(remote, &mut updates, &mut synced)?;
+        }
         let refusal = if options.dry_run { None } else { remote.push(&updates, atomic)? };
         let Some(Refusal { of_refs, words }) = refusal else {
             synced.published = updates.iter().map(|update| update.name.clone()).collect();
@@ -121,6 +129,7 @@ fn refused(remote: &Remote, of_refs: bool, words: &str) -> Error {
 /// so that checking a stranger's fork does not end with publishing its records.
 pub fn fetch(repo: &Repo, remote: &Remote) -> Result<Refs> {
     let _turn = Lock::wait(&repo.lock_path("sync"))?;
+    let _hold = repo.hold_off_gc()?;
     let theirs = fetch_listed(repo, remote, &remote.list()?, false)?;
     if remote.is_the_evidence_remote()? {
         merge::into_local(repo, &theirs, &mut Synced::default())?;

@@ -2,6 +2,8 @@
 
 mod call;
 mod commits;
+mod gc_hold;
+mod identity;
 mod journal;
 mod lookup;
 mod objects;
@@ -23,17 +25,18 @@ use std::{
 
 use bstr::ByteSlice;
 pub use call::{Git, forget_repository};
+pub use gc_hold::GcHold;
 pub use journal::Move;
 pub use objects::{Commit, Edits, Objects, gix_id};
-pub use range::{DEEPEN, Range, too_shallow};
+pub use range::{DEEPEN, Range, STAGED_SUBJECT, too_shallow};
 pub use refs::parse_refs;
 pub use remote::{Refusal, Remote, Update};
 pub use trees::{Entry, parse_changes, staged_changes};
 
 use crate::{
     error::{Context, Error, Result},
-    model::{approval::Person, diff::RawChange, ids::Digest},
-    sys::{places, sign::Signer, supervisor},
+    model::{approval::Person, diff::RawChange},
+    sys::{sign::Signer, supervisor},
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
@@ -48,6 +51,7 @@ pub struct Repo {
     person: OnceLock<Result<Person>>,
     signer: OnceLock<Result<Option<Signer>>>,
     supervised: OnceLock<bool>,
+    identity: OnceLock<identity::Identity>,
     signs_commits: OnceLock<Result<bool>>,
     lookup: Mutex<Option<lookup::Lookup>>,
     /// Each stage of a task asks for the same changes.
@@ -102,6 +106,7 @@ impl Repo {
             person: OnceLock::new(),
             signer: OnceLock::new(),
             supervised: OnceLock::new(),
+            identity: OnceLock::new(),
             signs_commits: OnceLock::new(),
             lookup: Mutex::default(),
             last_compared: Mutex::default(),
@@ -135,6 +140,18 @@ impl Repo {
         *self.supervised.get_or_init(|| supervisor::is_supervised_for(&self.common_dir))
     }
 
+    /// The user's hook of this name, if git would run one.
+    pub fn hook(&self, name: &str) -> Result<Option<PathBuf>> {
+        let hook = self.hooks_dir()?.join(name);
+        Ok(which::which(&hook).is_ok().then_some(hook))
+    }
+
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        let top = self.work_tree.as_deref().unwrap_or(&self.git_dir);
+        let elsewhere = self.config(&["--type=path", "core.hooksPath"])?;
+        Ok(elsewhere.map_or(self.common_dir.join("hooks"), |path| top.join(path)))
+    }
+
     pub fn objects(&self) -> Objects {
         Objects::new(&self.store, &self.objects_dir)
     }
@@ -150,18 +167,6 @@ impl Repo {
 
     pub fn lock_path(&self, name: &str) -> PathBuf {
         self.locks_dir().join(format!("{name}.flock"))
-    }
-
-    /// Holds workspaces, logs and caches. Deleting it loses no record.
-    pub fn state_dir(&self) -> Result<PathBuf> {
-        let common_dir = self.common_dir.canonicalize().context("cannot resolve the git directory")?;
-        Ok(places::state_root()?.join(&Digest::of(common_dir.as_os_str().as_bytes())[..16]))
-    }
-
-    /// Tells this clone from others, and gives away neither the machine's name nor its paths.
-    pub fn clone_id(&self) -> Digest {
-        let place = self.common_dir.canonicalize().unwrap_or_default();
-        Digest::of_fields([rustix::system::uname().nodename().to_bytes(), place.as_os_str().as_bytes()])
     }
 
     /// The paths that `git status` would list.

@@ -25,7 +25,7 @@ use crate::{
         diff::RawChange,
         ids::{CommitId, TreeId},
         record,
-        text::clip,
+        text::{clip, without_invisible},
     },
     sys::clock,
 };
@@ -53,7 +53,7 @@ pub struct Commit {
     pub parents: Vec<CommitId>,
     /// Seconds since the epoch.
     pub authored: i64,
-    message: String,
+    pub message: String,
 }
 
 impl Commit {
@@ -238,7 +238,7 @@ impl Objects {
             committer: author.clone(),
             author,
             encoding: None,
-            message: format!("{}\n", message.replace('\0', "").trim_end()).into(),
+            message: format!("{}\n", without_invisible(message).trim_end()).into(),
             extra_headers: Vec::new(),
         };
         let id = self.write(&commit).context("cannot write a commit")?;
@@ -246,7 +246,7 @@ impl Objects {
             let hex = written.to_string();
             match File::open(self.directory.join(&hex[..2]).join(&hex[2..])) {
                 // `git gc` has packed it, and syncs its packs.
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound && self.has(&hex) => {}
                 file => file.and_then(|file| file.sync_all()).context(format!("cannot sync object {hex}"))?,
             }
         }

@@ -21,6 +21,9 @@ pub struct Range {
 
 pub const DEEPEN: [&str; 5] = ["git", "fetch", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*"];
 
+/// The subject of the commit that stands for what is staged.
+pub const STAGED_SUBJECT: &str = "Staged change";
+
 impl Repo {
     pub fn is_shallow(&self) -> bool {
         self.common_dir.join("shallow").exists()
@@ -116,7 +119,7 @@ impl Repo {
     /// What `git commit` would commit now, as a commit that no ref holds.
     pub fn staged(&self) -> Result<Range> {
         let base = self.commit_named("HEAD")?;
-        let tip = self.objects().write_commit(&self.index_tree(false)?, &[&base], self.person()?, "Staged change")?;
+        let tip = self.objects().write_commit(&self.index_tree(false)?, &[&base], self.person()?, STAGED_SUBJECT)?;
         Ok(Range { base, tip, branch: self.current_branch()? })
     }
 }

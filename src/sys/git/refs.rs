@@ -112,6 +112,7 @@ impl Repo {
         theirs: &CommitId,
         union: impl FnOnce(&Objects, &TreeId, &TreeId) -> Result<TreeId>,
     ) -> Result<()> {
+        let _hold = self.hold_off_gc()?;
         let lock = self.lock_refs()?;
         let Some(ours) = self.resolve(name)? else { return self.move_locked_ref(&lock, name, None, theirs) };
         let (objects, their_tree) = (self.objects(), self.tree_of(theirs)?);
@@ -134,6 +135,7 @@ impl Repo {
         message: &str,
         change: impl FnOnce(&Objects, Option<&TreeId>) -> Result<TreeId>,
     ) -> Result<()> {
+        let _hold = self.hold_off_gc()?;
         let lock = self.lock_refs()?;
         let objects = self.objects();
         let old = self.resolve(name)?;
@@ -149,14 +151,25 @@ impl Repo {
     /// Commits a tree on `base` and keeps it under a ref. The ref's name ends with the commit's id,
     /// so keeping one snapshot never replaces another.
     pub fn keep(&self, ref_prefix: &str, base: &CommitId, tree: &TreeId) -> Result<Candidate> {
+        let _hold = self.hold_off_gc()?;
         let commit = self.objects().write_commit(tree, &[base], self.person()?, "Snapshot")?;
+        // Reading the change shows that gc has taken none of it since it was made.
+        let candidate = self.candidate(base, commit.clone())?;
+        let objects = self.objects();
+        for change in self.raw_changes(base, &commit)? {
+            if change.new_mode.starts_with("100") && !objects.has(&change.new_blob) {
+                self.git(["cat-file", "-e", &change.new_blob])
+                    .run()
+                    .map_err(|error| error.within("an object has gone"))?;
+            }
+        }
         let name = format!("{ref_prefix}{}", short(&commit));
         if let Err(error) = self.move_ref(&name, None, &commit)
             && self.resolve(&name)?.as_ref() != Some(&commit)
         {
             return Err(error);
         }
-        self.candidate(base, commit)
+        Ok(candidate)
     }
 
     /// Every checkout of this repository.

@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     model::{
         ids::{CommitId, Digest, RecordId, short},
-        text::join,
+        text::{clip, join, one_line},
     },
     sys::redact::Redactor,
 };
@@ -95,6 +95,26 @@ impl Remote<'_> {
         let flags =
             ["--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap=", "--no-filter", "--stdin"];
         self.git(&["fetch"]).args(flags).args(["--no-recurse-submodules", &self.address]).input(names.join("\n")).run()
+    }
+
+    /// Runs the user's pre-push hook on one update, through a push that sends nothing. Gives its words if it refuses.
+    pub fn refusal_of_the_hook(&self, update: &Update) -> Result<Option<String>> {
+        if self.repo.hook("pre-push")?.is_none() {
+            return Ok(None);
+        }
+        let call = Git::outside(self.repo.checkout().unwrap_or(&self.repo.git_dir));
+        let call = if self.attended { call.attended() } else { call };
+        let flags = ["--dry-run", "--force", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
+        let output = call
+            .args(["push"])
+            .args(flags)
+            .args([&self.address, &format!("{}:{}", update.new, update.name)])
+            .output()?;
+        if output.status.success() {
+            return Ok(None);
+        }
+        let words = format!("{} {}", output.stdout.to_str_lossy(), output.stderr.to_str_lossy());
+        Ok(Some(clip(&one_line(&Redactor::new([]).text(&words)), 600)))
     }
 
     /// Gives the host's words if it refuses. Without `atomic`, each ref goes alone and in order.

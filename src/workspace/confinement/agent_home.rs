@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-/// Below the state root. It holds every run's folder, and is hidden from all others.
+/// Below the state root. It holds every run's folder.
 const FOLDER: &str = "agents";
 
 /// A program that can be told where its folder is.
@@ -136,7 +136,7 @@ impl Movable {
 }
 
 /// Hides every agent program's login and settings. A run of that program gets its own back.
-pub fn hide_all(rules: &mut Rules) -> Result<()> {
+pub fn hide_all(rules: &mut Rules) {
     for layout in KINDS.map(layout) {
         let folder = layout.movable.and_then(|movable| movable.real_folder(&Environment::new()));
         let others = layout.state.iter().chain(layout.private).filter(|path| !path.starts_with("$XDG_CACHE_HOME"));
@@ -144,11 +144,6 @@ pub fn hide_all(rules: &mut Rules) -> Result<()> {
             rules.set(path, Access::Hidden);
         }
     }
-    let homes = places::state_root()?.join(FOLDER);
-    // Where this cannot be made, no agent keeps anything in it.
-    _ = files::create_private_dir(&homes);
-    rules.set(homes, Access::Hidden);
-    Ok(())
 }
 
 /// The agent programs that a wrapper's command line or script mentions.
@@ -208,6 +203,7 @@ fn open_a_new_folder(
     env: &mut Environment,
 ) -> Result<AgentHome> {
     let homes = places::state_root()?.join(FOLDER);
+    files::create_private_dir(&homes)?;
     let top = tempfile::Builder::new().prefix("run-").tempdir_in(&homes).context("cannot make the agent's folder")?;
     let folder = top.path().join(movable.below);
     files::create_private_dir(&folder)?;

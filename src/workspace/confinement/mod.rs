@@ -23,7 +23,7 @@ use crate::{
     sys::{
         files,
         git::Repo,
-        places,
+        places, private_text,
         process::Environment,
         sandbox::{Access, Rules, Sandbox},
     },
@@ -104,7 +104,7 @@ impl Confinement {
             rules.set(folder, Access::Read);
         }
         credentials::hide(rules, &checkouts);
-        agent_home::hide_all(rules)?;
+        agent_home::hide_all(rules);
         protect_programs(rules);
         apply_settings(rules, policy, top)?;
         protect_what_judges(rules, repo, state_dir)?;
@@ -194,14 +194,15 @@ fn protect_what_judges(rules: &mut Rules, repo: &Repo, state_dir: &Path) -> Resu
     }
     // A worker on this machine keeps its jobs here.
     rules.forbid_writing(places::required("$XDG_CACHE_HOME/git-autopilot")?);
-    if let Some(hooks) = repo.config(&["--type=path", "core.hooksPath"])?.map(|path| top.join(path))
-        && hooks.is_dir()
-    {
-        rules.forbid_writing(hooks);
-    }
+    rules.forbid_writing(repo.hooks_dir()?);
     for path in [&repo.common_dir, &repo.objects_dir, &top.join(".autopilot"), &places::state_root()?] {
         rules.forbid_writing(path);
     }
     rules.forbid_writing(state_dir.parent().unwrap_or(state_dir));
+    // Other repositories' logs and workspaces are theirs, and an agent's folder holds its login.
+    rules.set(places::state_root()?, Access::Hidden);
+    rules.set(state_dir, Access::Read);
+    files::create_private_dir(&state_dir.join(private_text::FOLDER))?;
+    rules.set(state_dir.join(private_text::FOLDER), Access::Hidden);
     Ok(())
 }
