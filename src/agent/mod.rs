@@ -38,9 +38,7 @@ use crate::{
     model::{
         agent_run::{self, AgentRun, Usage},
         blocker::{Fault, FaultKind},
-        budget::{
-            Budget, {Metering, Resource},
-        },
+        budget::{Budget, Metering, Resource},
         ids::{CampaignId, Digest, RecordId, TaskId},
         profile::{Agent, AgentKind, Billing, Profile},
         role::Role,

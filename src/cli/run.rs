@@ -1,16 +1,14 @@
 use super::{Session, Terms, approve, some_words};
 use crate::{
     engine::{
+        Observer,
         amendment::Amendment,
         driver,
         forecast::forecast,
         notices,
         open::{self},
         preflight, requests, standing,
-        {
-            Observer,
-            unseen::{self, PolicyInForce},
-        },
+        unseen::{self, PolicyInForce},
     },
     error::{Error, Exit, Result},
     model::{

@@ -11,10 +11,7 @@ use serde_json::json;
 
 use super::{Options, terminal};
 use crate::{
-    engine::{
-        policy::Sources,
-        requests, unlocks, {preflight, unseen},
-    },
+    engine::{policy::Sources, preflight, requests, unlocks, unseen},
     error::{Context, Error, Exit, Failure, Result},
     model::{
         campaign::Campaign,

@@ -1,9 +1,6 @@
 use super::Session;
 use crate::{
-    engine::{
-        requests,
-        {preflight, publishing::sync},
-    },
+    engine::{preflight, publishing::sync, requests},
     error::{Exit, Result},
     store::sync::Options,
     view::upkeep,

@@ -1,11 +1,6 @@
 //! The person's step: bringing a ready campaign into a branch.
 
-use super::{
-    Observer,
-    check::Gatekeeper,
-    policy, requests,
-    {bench::Workshop, commit_rules},
-};
+use super::{Observer, bench::Workshop, check::Gatekeeper, commit_rules, policy, requests};
 use crate::{
     error::{Error, Result},
     model::{

@@ -24,12 +24,7 @@ use crate::{
         rehearsal::{self, Rehearsal},
         text::some_of,
     },
-    store::{
-        log::Log,
-        publish,
-        sync::takeover,
-        {campaigns, fetched},
-    },
+    store::{campaigns, fetched, log::Log, publish, sync::takeover},
     sys::{clock, git::Repo, redact::Redactor},
 };
 

@@ -19,9 +19,12 @@ use crate::{
 /// A data file is pasted like any other while its change is smaller than this.
 const BULK_BYTES: u64 = 100_000;
 
-const DATA_ENDINGS: [&str; 20] = [
+/// Plain text may be prose or a build script, so it takes more.
+const BULK_TEXT_BYTES: u64 = 1_000_000;
+
+const DATA_ENDINGS: [&str; 19] = [
     ".arff", ".csv", ".dat", ".geojson", ".har", ".json", ".jsonl", ".log", ".map", ".ndjson", ".obj", ".pot", ".po",
-    ".psv", ".snap", ".svg", ".tsv", ".txt", ".vcf", ".xml",
+    ".psv", ".snap", ".svg", ".tsv", ".vcf", ".xml",
 ];
 
 /// Source with a stray NUL is still source, and must not escape review by it.
@@ -88,9 +91,11 @@ impl Sizes {
     }
 }
 
-fn is_data(path: &str) -> bool {
+/// Whether a change of this size, to a file of this name, is bulk data.
+fn is_bulk(path: &str, bytes: u64) -> bool {
     let path = path.to_lowercase();
-    DATA_ENDINGS.iter().any(|ending| path.ends_with(ending)) && !path.ends_with("cmakelists.txt")
+    DATA_ENDINGS.iter().any(|ending| path.ends_with(ending)) && bytes > BULK_BYTES
+        || path.ends_with(".txt") && bytes > BULK_TEXT_BYTES
 }
 
 fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
@@ -102,7 +107,7 @@ fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
     }
     if is_lockfile(&path) {
         Some(Kind::Lockfile)
-    } else if is_data(&path) && sizes.growth() > BULK_BYTES {
+    } else if is_bulk(&path, sizes.growth()) {
         Some(Kind::BulkData)
     } else if largest > Objects::MAX_READ_BYTES {
         Some(Kind::TooLarge)
@@ -165,7 +170,7 @@ fn hosts_in(objects: &Objects, blob: &str) -> BTreeSet<String> {
 /// Data that was rewritten at the same size shows as bulk only once it is compared.
 fn shorten_if_bulk_data(section: &mut String) {
     let header = section.lines().next().unwrap_or_default();
-    if section.len() as u64 > BULK_BYTES && is_data(header.trim_end_matches('"')) {
+    if is_bulk(header.trim_end_matches('"'), section.len() as u64) {
         let lines = section.lines().count();
         *section =
             format!("{header}\n[Not shown: bulk data: a change of {lines} lines. Read the file if it matters.]\n");

@@ -71,6 +71,8 @@ struct Accounts {
     /// The money that each run under way holds, by the number of its share.
     held: BTreeMap<u64, (Class, f64)>,
     shares_given: u64,
+    /// Whether any judge's run has ended well.
+    has_judged: bool,
     unaffordable: Unaffordable,
 }
 
@@ -170,11 +172,13 @@ impl Accounts {
             unpriced: BTreeSet::new(),
             held: BTreeMap::new(),
             shares_given: 0,
+            has_judged: false,
             unaffordable: Unaffordable::default(),
         }
     }
 
     fn learn_from(&mut self, run: &AgentRun) {
+        self.has_judged |= run.role.judges() && run.fault.is_none();
         match run.usage.cost_usd {
             Some(cost) => {
                 let dearest = self.dearest.entry(Class::of(&run.profile, run.role)).or_default();
@@ -242,10 +246,10 @@ impl Accounts {
     /// What it takes to judge the work of every track, and then the whole.
     fn reserve(&self, tracks: usize) -> f64 {
         let judges = self.dearest.iter().filter(|(class, _)| class.stage == Stage::Judging);
-        let first = self.budget.cost_usd * FIRST_RESERVE;
         match judges.map(|(_, cost)| *cost).reduce(f64::max) {
-            Some(dearest) => (dearest * (tracks + 1) as f64).max(first.min(dearest * JUDGE_MARGIN * 2.0)),
-            None => first,
+            Some(dearest) => dearest * (tracks as f64 + JUDGE_MARGIN),
+            None if self.has_judged => 0.0,
+            None => self.budget.cost_usd * FIRST_RESERVE,
         }
     }
 

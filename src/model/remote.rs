@@ -206,7 +206,7 @@ pub struct JobsPolicy {
     pub runner: Option<JobRunner>,
     /// How long a gate waits for a machine. The default is 12 hours.
     pub wait: Option<Period>,
-    /// A gate's result counts only if one of these keys signed it, or your own.
+    /// A gate's result counts only if one of these keys signed it. The default is your own key.
     pub worker_keys: Option<Vec<Fingerprint>>,
     /// More options for `sbatch`.
     pub sbatch: Option<Vec<String>>,

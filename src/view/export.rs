@@ -10,9 +10,7 @@ use crate::{
         attestation::{PAYLOAD_TYPE, STATEMENT_TYPE},
         gate::command_line,
         gate_result::Outcome,
-        text::{
-            one_line, {harmless, harmless_json},
-        },
+        text::{harmless, harmless_json, one_line},
     },
     verify::report::{GateLine, Problem, Report, Standing},
 };

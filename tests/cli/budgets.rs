@@ -92,3 +92,77 @@ fn usage_is_the_same_from_the_record_and_from_the_saved_logs() {
     world.run(&["usage", "--format", "markdown"]).exits(0).says(r"| a\|b | 5 | 4 | 1800 |");
     world.run(&["usage"]).exits(0).says("$2.2000 and 3 runs unknown");
 }
+
+fn spent(world: &World) -> f64 {
+    world.status()["campaign"]["spend"]["cost_usd"].as_f64().unwrap()
+}
+
+/// Its command line says that it reports a cost.
+const COSTLY: &str = "args = ['cost_usd']\n";
+
+#[test]
+fn tracks_do_not_take_the_cost_past_its_limit_and_what_is_paid_for_lands() {
+    let world = World::new();
+    world.configure(&format!("{COSTLY}{GATE}")).roles(
+        r#"implementer() { sleep 0.3; touch $TASK.txt; echo '{"summary":""}' | spend '"cost_usd":11'; }
+           reviewer() { pass | spend '"cost_usd":0.5'; }"#,
+    );
+    world.carry_out(&["a", "b", "c", "d"].map(|id| task(id, ""))).exits(4).says("cost budget");
+    world.run(&["run"]).exits(4);
+    assert!(spent(&world) <= 25.0, "{}", spent(&world));
+    assert_eq!(world.landed_paths().split(' ').count(), world.runs_of("implementer"));
+}
+
+#[test]
+fn a_run_that_reports_as_it_goes_is_ended_at_its_share_and_its_work_is_kept() {
+    let world = World::new();
+    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10")).roles(
+        r#"implementer() {
+               if [ -e a.txt ]; then return; fi
+               echo "$AUTOPILOT_MAX_COST_USD" > a.txt
+               echo '{"usage":{"cost_usd":3}}'; echo '{"usage":{"cost_usd":8.5}}'; sleep 600
+           }"#,
+    );
+    world.do_a().exits(4);
+    assert_eq!((spent(&world), world.status()["tasks"][0]["attempts"].as_u64()), (8.5, Some(0)));
+
+    world.write_config(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 30")).run(&["approve", "--yes"]).exits(0);
+    world.run(&["run"]).exits(0);
+    assert_eq!(world.landed("a.txt"), "8.0000");
+}
+
+#[test]
+fn each_part_of_a_review_must_fit_the_budget() {
+    let world = World::new();
+    world.roles(r#"reviewer() { pass | spend '"cost_usd":10'; }"#);
+    world.write("long.py", "print('a line of filler')\n".repeat(60_000)).commit("Add much");
+    world.run(&["review"]).exits(4).says("raise `cost_usd`");
+    assert_eq!(world.runs_of("reviewer"), 2);
+}
+
+#[test]
+fn binaries_lockfiles_and_bulk_data_are_described_and_code_is_pasted() {
+    let world = World::new();
+    world.write("package-lock.json", r#"{"resolved": "https://registry.example.invalid/a"}"#).commit("Lock");
+    world
+        .write("package-lock.json", r#"{"resolved": "https://elsewhere.example.invalid/a", "filler": 1}"#)
+        .write("blank.img", vec![0; 2 << 20])
+        .write("rows.csv", "1,filler\n".repeat(50_000))
+        .write("small.csv", "1,shown\n")
+        .write("huge.bin", "filler\n".repeat(1_300_000))
+        .write("sly.sh", "# \0\necho shown too\n")
+        .commit("Add files");
+    world.run(&["review"]).exits(0);
+    let prompt = world.prompt("reviewer-1");
+    assert!(prompt.len() < 10_000 && !prompt.contains("filler") && world.runs_of("reviewer") == 1, "{prompt}");
+    for words in [
+        "new hosts: elsewhere.example.invalid",
+        "binary content: added, 2.0 MiB",
+        "bulk data",
+        "too large to show",
+        "+1,shown",
+        "+echo shown too",
+    ] {
+        assert!(prompt.contains(words), "{words} in {prompt}");
+    }
+}

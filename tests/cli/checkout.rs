@@ -34,7 +34,7 @@ fn nothing_of_the_users_changes_whether_it_is_clean_or_dirty() {
         if dirty {
             make_dirty(&world);
         }
-        for hook in ["pre-commit", "post-checkout", "reference-transaction", "post-index-change"] {
+        for hook in ["post-commit", "post-checkout", "reference-transaction", "post-index-change"] {
             world.script(&format!(".git/hooks/{hook}"), r#"touch "$WORLD/ran""#);
         }
         let before = belongings(&world);

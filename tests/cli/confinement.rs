@@ -1,4 +1,4 @@
-//! What holds agents in where there is no sandbox. The sandbox itself is tried in tests/ecosystem.
+//! What holds agents in where the user has turned the sandbox off.
 
 use crate::support::{GATE, World, finish};
 
@@ -80,11 +80,9 @@ fn secret_variables_reach_only_what_needs_or_lists_them() {
 
 #[test]
 fn what_needs_the_sandbox_does_not_run_without_it() {
-    for config in [format!("{GATE}[workspace]\nsandbox = 'required'"), format!("{GATE}network = false")] {
-        let world = World::new();
-        world.configure(&config).do_a().exits(5).says("bubblewrap");
-        assert!(world.calls().is_empty());
-    }
+    let world = World::new();
+    world.configure(&format!("{GATE}network = false")).do_a().exits(5).says("bubblewrap");
+    assert!(world.calls().is_empty());
     let world = World::new();
     assert_eq!(world.json(&["check"])["gates"][0]["sandboxed"], false);
 }

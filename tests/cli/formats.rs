@@ -73,7 +73,8 @@ fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
     let world = frozen();
     world.release("data");
     // It is taken over, with this clone's own agent.
-    world.roles("planner() { draft; }").write_config(GATE).run(&["run"]).exits(3).says("awaiting approval");
+    world.roles("planner() { draft; }").write_config(GATE).run(&["run"]).exits(3).says("$WORLD/data");
+    world.run(&["run", "--yes"]).exits(3).says("awaiting approval");
     world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
     assert_eq!(world.landed_paths(), "first.txt waits.txt");

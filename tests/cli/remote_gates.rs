@@ -16,6 +16,14 @@ fn gate(line: &str, rest: &str) -> String {
     format!("[[gates]]\nname = 'train'\nruns_on = 'gpu'\nshell = '''{line}'''\n{rest}\n")
 }
 
+/// The workers of a world have the same key as its user.
+fn with_a_key() -> World {
+    let world = World::new();
+    world.make_key("key");
+    world.sign_with("key");
+    world
+}
+
 impl World {
     fn job_count(&self) -> usize {
         self.git(&["for-each-ref", JOBS]).lines().count()
@@ -33,7 +41,7 @@ impl World {
 
 #[test]
 fn a_campaigns_gate_runs_as_a_job_and_its_digests_enter_the_attestation() {
-    let world = World::new();
+    let world = with_a_key();
     world.write("../weights", "weights\n").run(&["data", "split", "../weights", "models/w"]).exits(0);
     let line = "test -f installed && cat w *.md > metrics && ! grep -sH broken *.txt";
     let rest = "inputs = [{ key = 'models/w' }]\noutputs = ['metrics']\n[workspace]\nsetup = [['touch', 'installed']]";
@@ -65,7 +73,7 @@ fn a_campaigns_gate_runs_as_a_job_and_its_digests_enter_the_attestation() {
 
 #[test]
 fn a_campaign_works_on_meanwhile_and_finds_its_jobs_again_after_a_restart() {
-    let world = World::new();
+    let world = with_a_key();
     world.configure(&gate("true", "[budget]\nparallel = 1"));
     let mut driver = world.start(&[task("a", ""), task("b", "")]);
     eventually("the baseline's job", || world.job_count() == 1);
@@ -83,7 +91,7 @@ fn a_campaign_works_on_meanwhile_and_finds_its_jobs_again_after_a_restart() {
 
 #[test]
 fn a_remote_gate_is_judged_as_a_local_one_is() {
-    let world = World::new();
+    let world = with_a_key();
     let gates = [
         ("flaky", "mkdir tried && exit 1; true", ""),
         ("edits", "echo more >> README.md", ""),
@@ -104,7 +112,7 @@ fn a_remote_gate_is_judged_as_a_local_one_is() {
 
 #[test]
 fn no_worker_or_a_cancelled_job_is_a_fault_of_the_harness_and_costs_no_attempt() {
-    let world = World::new();
+    let world = with_a_key();
     world.configure(&gate("true", "[jobs]\nwait = '300ms'"));
     world.do_a().exits(5).says("no gpu worker is running").says("has had no machine for 300ms");
     world.configure(&gate("true", ""));
@@ -120,6 +128,42 @@ fn no_worker_or_a_cancelled_job_is_a_fault_of_the_harness_and_costs_no_attempt()
     finish(driver).exits(5).says("gave no verdict: cancelled by");
     world.with_a_worker(|| world.run(&["run"]).exits(0));
     assert_eq!(world.status()["tasks"][0]["attempts"], 1);
+}
+
+#[test]
+fn with_no_key_named_nothing_is_submitted() {
+    let world = World::new();
+    world.configure(&gate("true", "")).do_a().exits(2).says("jobs.worker_keys");
+    world.run(&["check"]).exits(2).says("jobs.worker_keys");
+    assert_eq!((world.job_count(), world.calls().len()), (0, 0));
+}
+
+#[test]
+fn a_result_carries_its_workers_signature_and_never_the_users() {
+    let world = World::new();
+    let listed = world.make_key("worker");
+    let policy = |keys: &str| gate("true", &format!("[verify]\nrequire = ['gates']\n[jobs]\nworker_keys = [{keys}]"));
+    world.write_config(&policy(&format!("'{listed}'"))).initialized().published();
+    world.git(&["switch", "--quiet", "--create", "feature"]);
+    world.write("a.txt", "a").commit("Add a");
+    let key = world.outside("worker").display().to_string();
+    let elsewhere = world
+        .with_env("GIT_CONFIG_COUNT", "1")
+        .with_env("GIT_CONFIG_KEY_0", "autopilot.signingKey")
+        .with_env("GIT_CONFIG_VALUE_0", &key);
+    elsewhere.with_a_worker(|| world.run(&["check", "--policy-from", "main"]).exits(0));
+
+    let note = world.git(&["notes", "--ref=va-autopilot", "show", "HEAD^{tree}"]);
+    let attestation: Value = serde_json::from_str(&note).unwrap();
+    assert_eq!(attestation["signatures"], json!([]));
+    assert_eq!(attestation["statement"]["predicate"]["remote"]["signature"]["keyid"], listed);
+
+    world.git(&["push", "--quiet", "origin", "feature"]);
+    world.run(&["sync"]).exits(0);
+    let clone = world.fresh_clone("clone", &[]);
+    assert_eq!(clone.json(&["verify", "main..origin/feature", "--fetch", "origin"])["level"], "signed");
+    clone.configure(&policy(&format!("'{}'", world.make_key("another"))));
+    clone.run(&["verify", "main~..origin/feature", "--policy-from", "main"]).exits(1).says("jobs.worker_keys");
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn binary_files_and_names_that_are_not_utf_8() {
     world.configure(&format!("{GATE}[budget]\nparallel = 1"));
     world.roles(r#"implementer() { mkdir -p d; printf "\0\377$TASK" > "$(printf 'd/-caf\351 \n')"; }"#);
     world.carry_out(&["a", "b"].map(|id| task(id, "scope = ['d/**']"))).exits(0);
-    assert!(world.prompt("reviewer-b-1").contains("[binary content]"));
+    assert!(world.prompt("reviewer-b-1").contains("[Not shown: binary content"));
     world.run(&["accept"]).exits(0);
     assert_eq!(Vec::from_iter(files(&world.repo.join("d")).into_values()), [b"\0\xffb"]);
     world.run(&["verify", "HEAD~2..HEAD"]).exits(0);

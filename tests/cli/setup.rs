@@ -40,7 +40,7 @@ fn each_stack_gets_its_gate_and_its_setup() {
         world.run(&["init"]).exits(0);
         let config = world.read(".autopilot/config.toml").replace(['"', ','], "");
         assert!(config.contains(gate) && config.contains(setup), "{config}");
-        world.run(&["doctor"]).says("ok config .autopilot/config.toml");
+        world.run(&["doctor"]).says("config.toml, .autopilot/config.toml");
     }
 }
 
@@ -64,11 +64,14 @@ fn an_unknown_stack_and_a_missing_agent_show_the_lines_to_add() {
 }
 
 #[test]
-fn init_writes_one_file_and_never_overwrites() {
+fn init_writes_the_config_and_the_signers_and_never_overwrites() {
     let world = project(&[("Cargo.toml", "")]);
     let config = world.read(".git/config");
     world.run(&["init"]).exits(0);
-    assert_eq!(world.git(&["status", "--porcelain", "--untracked-files=all"]), "?? .autopilot/config.toml");
+    assert_eq!(
+        world.git(&["status", "--porcelain", "--untracked-files=all"]),
+        "?? .autopilot/allowed_signers\n?? .autopilot/config.toml"
+    );
     world.write(".autopilot/config.toml", "# Mine\n").run(&["init", "--prompts"]).exits(0).says("Kept");
     assert_eq!((world.read(".autopilot/config.toml"), world.read(".git/config")), ("# Mine\n".into(), config));
     assert_eq!(world.read(".autopilot/prompts/reviewer.md"), include_str!("../../prompts/reviewer.md"));

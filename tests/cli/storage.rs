@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use crate::support::{World, schemas::assert_follows, task};
+use crate::support::{GATE, World, schemas::assert_follows, task};
 
 fn eventful() -> World {
     let world = World::new();
-    world.roles(
+    world.configure(&format!("{GATE}[verify]\nunsigned = 'accept'")).roles(
         r#"implementer() { case $ATTEMPT in 1) echo broken ;; 2) echo sloppy ;; *) echo neat ;; esac > "$TASK.txt"; }
            reviewer() { object_to sloppy; }"#,
     );
@@ -22,8 +22,9 @@ fn answers(world: &World) -> Vec<String> {
 #[test]
 fn the_answers_are_the_same_without_local_state_and_in_another_clone() {
     let world = eventful();
-    let before = answers(&world);
+    // What gates printed and what a private config holds are only in the state directory.
     fs::remove_dir_all(world.outside("home/.local")).unwrap();
+    let before = answers(&world);
     fs::remove_dir_all(world.repo.join(".git/va-autopilot")).unwrap();
     world.git(&["gc", "--quiet", "--prune=now"]);
     assert_eq!(answers(&world), before);

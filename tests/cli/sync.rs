@@ -7,7 +7,16 @@ use crate::{
     verify::branched,
 };
 
+const BELIEVING: &str = "[verify]\nunsigned = 'accept'";
+
 impl World {
+    /// Sets up signing as `init` does, and commits that.
+    pub fn initialized(&self) -> &Self {
+        self.run(&["init"]).exits(0);
+        self.commit("Allow my key");
+        self
+    }
+
     /// Gives the repository a bare `origin` that has its main branch.
     pub fn published(&self) -> World {
         self.git(&["init", "--quiet", "--bare", "../origin"]);
@@ -26,7 +35,7 @@ impl World {
 #[test]
 fn a_fresh_clone_tells_unfetched_and_too_shallow_from_verified() {
     let world = World::new();
-    world.published();
+    world.initialized().published();
     let base = world.git(&["rev-parse", "HEAD"]);
     world.carry_out(&[task("a", ""), task("b", "")]).exits(0);
     world.run(&["accept"]).exits(0);
@@ -78,7 +87,7 @@ fn eight_clones_and_eight_local_processes_lose_no_record() {
 
 #[test]
 fn a_forks_evidence_is_read_and_not_taken_in() {
-    let world = branched("");
+    let world = branched(BELIEVING);
     world.published();
     world.git(&["init", "--quiet", "--bare", "../fork"]);
     world.prove("a.txt", "a").git(&["push", "--quiet", "../fork", "feature"]);
@@ -98,7 +107,7 @@ fn unpushed_code_stays_at_home() {
     world.write("draft.md", "half-baked idea").run(&["do", "Write", "--yes", "--allow-dirty"]).exits(0);
     world.git(&["add", "draft.md"]);
     world.run(&["review", "--staged"]).exits(0);
-    world.run(&["sync"]).exits(0).says("built on your uncommitted work").says("does not have that commit");
+    world.run(&["sync"]).exits(0).says("built on your uncommitted work").says("no branch there has that commit");
     assert!(has("implementer") && !has("half-baked idea"));
     let clone = world.fresh_clone("clone", &[]);
     clone.run(&["sync"]).exits(0);
@@ -142,7 +151,7 @@ fn a_host_without_atomic_pushes_gets_evidence_first() {
 
 #[test]
 fn where_a_host_rejects_custom_refs_a_separate_remote_serves() {
-    let world = branched("");
+    let world = branched(BELIEVING);
     world
         .published()
         .script("hooks/update", r#"case $1 in refs/heads/*) ;; *) echo 'no such refs here'; exit 1 ;; esac"#);
@@ -168,7 +177,7 @@ fn a_planted_secret_is_in_no_object() {
     );
     world.roles(
         r#"told=$(cat "$WORLD/secret"); echo "$told" >&2
-           planner() { echo "{\"tasks\":[{\"id\":\"a\",\"objective\":\"Use $told\",\"acceptance\":[\"$told\"],\"scope\":[\"a.txt\"]}]}"; }
+           planner() { if in_context repair; then told=it; fi; echo "{\"tasks\":[{\"id\":\"a\",\"objective\":\"Use $told\",\"acceptance\":[\"$told\"],\"scope\":[\"a.txt\"]}]}"; }
            implementer() {
                case $ATTEMPT in 1) echo broken ;; *) echo fine ;; esac > a.txt; touch "$told.local"
                echo "{\"summary\": \"$told\", \"assumptions\": [\"$told\"]}"

@@ -16,10 +16,7 @@ use crate::{
         time::Period,
     },
     remote::{Watch, location::Location},
-    sys::{
-        files,
-        {git::Repo, private_text, redact::Redactor, sign},
-    },
+    sys::{files, git::Repo, private_text, redact::Redactor, sign},
     workspace::{Pool, confinement, log_path},
 };
 
@@ -75,10 +72,12 @@ pub fn run(
     verdict
 }
 
-/// The keys whose word counts: those that the policy lists, and the user's own.
+/// The keys whose word counts: those that the policy lists or, with no list, the user's own.
 pub fn allowed_keys(repo: &Repo, policy: &JobsPolicy, gate: &Gate) -> Result<Vec<Fingerprint>> {
-    let mut allowed = policy.worker_keys.clone().unwrap_or_default();
-    allowed.extend(repo.signer()?.map(|signer| signer.fingerprint()).transpose()?);
+    let allowed = match &policy.worker_keys {
+        Some(listed) => listed.clone(),
+        None => Vec::from_iter(repo.signer()?.map(|signer| signer.fingerprint()).transpose()?),
+    };
     if allowed.is_empty() {
         let message = format!("gate {} runs on a worker, and no key is named whose results count", gate.name);
         return Err(Error::usage(message).hint(

@@ -84,7 +84,10 @@ impl<'a> Lease<'a> {
             let ours = state.held_by(self.attempt.token, &self.worker.id)?;
             (ours.expires_at, ours.phase, ours.log) =
                 (self.worker.expiry(), *locked(&self.phase), self.stored_log.get().cloned());
-            if let Some(tail) = self.live_log.get().and_then(|log| tail_of(log)) {
+            // What a gate prints enters no ref. Its log goes to the store.
+            if job.spec.work.gate.is_none()
+                && let Some(tail) = self.live_log.get().and_then(|log| tail_of(log))
+            {
                 ours.tail = self.worker.redactor.text(&tail);
             }
             Some(change(state))

@@ -9,9 +9,7 @@ use crate::{
         refs::{CAMPAIGNS, HEADS},
     },
     store::campaigns,
-    sys::git::{
-        Repo, Update, {Remote, STAGED_SUBJECT},
-    },
+    sys::git::{Remote, Repo, STAGED_SUBJECT, Update},
 };
 
 /// How far back to look on the remote's branches for the commit that a staged change became.

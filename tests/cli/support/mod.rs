@@ -8,7 +8,10 @@ mod terminal;
 use std::{
     collections::BTreeMap,
     fs,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::{
+        fs::{PermissionsExt, lchown, symlink},
+        process::CommandExt,
+    },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::Arc,
@@ -39,6 +42,8 @@ pub struct World {
     root: Arc<TempDir>,
     pub repo: PathBuf,
     env: BTreeMap<String, String>,
+    /// The user that commands run as, if it is not the one that runs the tests.
+    user: Option<u32>,
 }
 
 impl World {
@@ -77,7 +82,7 @@ impl World {
         // No test cuts the power, so git need not wait for the disk. The benchmark must.
         env.extend(cfg!(debug_assertions).then(|| ("GIT_TEST_FSYNC".into(), "0".into())));
         env.extend(std::env::vars().filter(|(name, _)| REPOSITORY_FORMATS.contains(&name.as_str())));
-        let world = Self { repo: at("repo"), root, env };
+        let world = Self { repo: at("repo"), root, env, user: None };
         let config = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
                       [maintenance]\nauto = false\n";
         world.write("../home/.gitconfig", config).write("../agent.sh", include_str!("agent.sh"));
@@ -102,6 +107,28 @@ impl World {
         let mut world = self.clone();
         world.env.insert(name.into(), value.into());
         world
+    }
+
+    /// Root ignores permissions, so under root the world is handed to nobody. What is written afterwards stays root's.
+    pub fn as_an_ordinary_user(&self) -> Self {
+        const NOBODY: u32 = 65534;
+        if !rustix::process::geteuid().is_root() {
+            return self.clone();
+        }
+        // The build may be in a folder that only root can enter.
+        let program = self.outside("bin/git-autopilot");
+        fs::remove_file(&program).unwrap();
+        // Another test's child could inherit a file that this process is writing, and make it busy.
+        let copy = Command::new("cp").arg(env!("CARGO_BIN_EXE_git-autopilot")).arg(&program).status();
+        assert!(copy.unwrap().success());
+        let mut unvisited = vec![self.outside("")];
+        while let Some(path) = unvisited.pop() {
+            lchown(&path, Some(NOBODY), Some(NOBODY)).unwrap();
+            if !path.is_symlink() {
+                unvisited.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
+            }
+        }
+        Self { user: Some(NOBODY), ..self.clone() }
     }
 
     /// A path beside the repository.
@@ -167,6 +194,9 @@ impl World {
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.outside("bin").join(program));
         command.args(arguments).current_dir(&self.repo).env_clear().envs(&self.env);
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -1,0 +1,54 @@
+//! The change never configures its judge, and only a finished turn is a verdict.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::{GATE, World, task};
+
+#[test]
+fn a_judge_finds_the_bases_agent_files_and_all_else_as_changed() {
+    let world = World::new();
+    let on_the_base = ["CLAUDE.md", "docs/imported.md", "shared/skill.md", ".codex/config.toml", "code.txt"];
+    for path in on_the_base {
+        world.write(path, "old\n");
+    }
+    world.write("CLAUDE.md", "old\n@docs/imported.md\n").write(".agents/x", "");
+    symlink("../shared", world.repo.join(".agents/skills")).unwrap();
+    world.commit("Instruct agents");
+    let added = [".claude/settings.json", "deep/GEMINI.md", ".aider.conf.yml", ".Gemini/settings.json", ".mcp.json"];
+    for path in on_the_base.into_iter().chain(added) {
+        world.write(path, "of the change\n");
+    }
+    world.commit("Change them");
+    world.roles(r#"reviewer() { grep -rl --exclude-dir=.git 'of the change' . > "$WORLD/seen"; pass; }"#);
+
+    world.run(&["review"]).exits(0);
+
+    assert_eq!(world.read("../seen"), "./code.txt\n");
+    let prompt = world.prompt("reviewer-1");
+    assert_eq!(prompt.matches("+of the change").count(), 10, "{prompt}");
+    assert!(prompt.contains("Judge them by the diff alone"));
+}
+
+#[test]
+fn what_an_earlier_task_landed_does_not_configure_a_later_judge() {
+    let world = World::new();
+    world.roles(
+        r#"implementer() { if [ $TASK = a ]; then mkdir .claude; echo x > .claude/settings.json; else touch b.txt; fi; }
+           look() { ls .claude >> "$WORLD/seen" 2>/dev/null; pass; }
+           reviewer() { look; }; auditor() { look; }"#,
+    );
+    world.carry_out(&[task("a", "scope = ['.claude/**']"), task("b", "depends_on = ['a']")]).exits(0);
+    assert_eq!((world.read("../seen"), world.landed(".claude/settings.json")), (String::new(), "x".into()));
+}
+
+#[test]
+fn a_pass_from_a_turn_that_was_cut_off_is_no_verdict() {
+    for ending in ["kill -9 $$", "sleep 600"] {
+        let world = World::new();
+        world.configure(&format!("{GATE}[budget]\nagent_timeout = '1s'")).write("a.txt", "a").commit("Add a");
+        world.roles(&format!(r#"reviewer() {{ pass > "$AUTOPILOT_OUTPUT_FILE"; {ending}; }}"#));
+        world.run(&["review"]).exits(5).says("did not come to its end");
+        world.run(&["revalidate", "HEAD"]).exits(2).says("no saved reply");
+        assert_eq!(world.json(&["fsck"])["reviews"], 0);
+    }
+}
