@@ -1,6 +1,7 @@
 # Copy to .github/workflows/autopilot.yml, and make `verify` a required check.
 # Set the repository variable AUTOPILOT_SOURCE to the git URL that you install git-autopilot from,
 # and AUTOPILOT_REV to a commit there.
+# Only signed evidence counts here, so each author runs `git autopilot init` first.
 name: autopilot
 
 on:

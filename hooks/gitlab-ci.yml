@@ -1,6 +1,7 @@
 # Add to .gitlab-ci.yml, and require pipelines to succeed before a merge.
 # Set the CI variable AUTOPILOT_SOURCE to the git URL that you install git-autopilot from,
 # and AUTOPILOT_REV to a commit there.
+# Only signed evidence counts here, so each author runs `git autopilot init` first.
 autopilot-verify:
   image: rust:1.95
   variables:
