@@ -59,6 +59,8 @@ pub struct Adapter {
     pub conclude: fn(&mut Transcript, Option<&Ending>, &Path),
     /// Whether every complete run ends with an event that says so.
     pub announces_end: bool,
+    /// Whether it reports its cost when it gets INT. On TERM it would leave without a word.
+    pub reports_when_interrupted: bool,
     /// When its cost is known, for a profile with no prices, and for one with.
     pub metering: Metering,
     pub metering_with_prices: Metering,
@@ -91,6 +93,7 @@ impl Adapter {
         last_words: None,
         conclude: |_, _, _| {},
         announces_end: true,
+        reports_when_interrupted: false,
         metering: Metering::AsItGoes,
         metering_with_prices: Metering::AsItGoes,
     };

@@ -32,6 +32,7 @@ pub const ADAPTER: Adapter = Adapter {
     ],
     needs: &["ANTHROPIC_*", "CLAUDE_*"],
     observe,
+    reports_when_interrupted: true,
     ..Adapter::PLAIN
 };
 
@@ -135,7 +136,10 @@ fn result(transcript: &mut Transcript, event: &Value) {
     transcript.reached_cap = event["subtype"] == "error_max_budget_usd";
     let failed = event["terminal_reason"] == "api_error" && event["stop_reason"] != "refusal";
     let unexplained = || Failure::new(said, Some(event["api_error_status"].as_u64()?)).fault();
-    transcript.fault = transcript.fault.take().or_else(unexplained).filter(|_| failed);
+    // A run that we interrupted while it was retrying keeps that fault.
+    if !text(&event["terminal_reason"]).starts_with("aborted") {
+        transcript.fault = transcript.fault.take().or_else(unexplained).filter(|_| failed);
+    }
     // `usage` leaves out subagents. `modelUsage` has everything so far.
     let models = || event["modelUsage"].as_object().into_iter().flatten();
     let sum = |key: &str| models().map(|(_, model)| number(&model[key])).fold(0, u64::saturating_add);

@@ -28,22 +28,24 @@ const WRITING: &str = "--sandbox workspace-write";
 const READING: &str = "--sandbox read-only --ignore-rules";
 /// In our sandbox the implementer needs no other. Its own would keep it from package caches and the network.
 const WRITING_IN_OUR_SANDBOX: &str = "--sandbox danger-full-access";
-/// Its usual sandbox is bubblewrap, which cannot start under Landlock. Its older one can.
-const READING_UNDER_LANDLOCK: &str = "--sandbox read-only --ignore-rules -c features.use_legacy_landlock=true";
-/// Seatbelt cannot be entered twice.
-const READING_UNDER_SEATBELT: &str = "--sandbox danger-full-access --ignore-rules";
+/// Its own sandbox cannot start under Landlock or Seatbelt. There ours keeps a judge from writing.
+const READING_IN_OUR_SANDBOX: &str = "--sandbox danger-full-access --ignore-rules";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
     let Invocation { profile, role, directory, sandbox, .. } = invocation;
     let access = match (role, sandbox) {
         (Role::Implementer, Some(_)) => WRITING_IN_OUR_SANDBOX,
         (Role::Implementer, None) => WRITING,
-        (_, Some(Backend::Landlock)) => READING_UNDER_LANDLOCK,
-        (_, Some(Backend::Seatbelt)) => READING_UNDER_SEATBELT,
+        (_, Some(Backend::Landlock | Backend::Seatbelt)) => READING_IN_OUR_SANDBOX,
         (_, Some(Backend::Bubblewrap(_)) | None) => READING,
     };
     let schema = role.judges().then(|| file_option("output-schema", directory, SCHEMA_FILE));
     [adapter::arguments(&[COMMON, access], schema, profile), vec!["-".into()]].concat()
+}
+
+/// Whether it runs without the read-only sandbox that its role would have.
+pub fn needs_a_read_only_workspace(role: Role, backend: &Backend) -> bool {
+    role != Role::Implementer && matches!(backend, Backend::Landlock | Backend::Seatbelt)
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> Sign {

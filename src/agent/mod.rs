@@ -168,11 +168,15 @@ pub fn run(call: Call) -> Result<Response> {
     let mut homes = Vec::new();
     if let Some(sandbox) = &mut fence.sandbox {
         sandbox.rules.set(&directory, Access::Write);
+        if profile.kind == AgentKind::Codex && codex::needs_a_read_only_workspace(role, &sandbox.backend) {
+            sandbox.rules.set(call.workspace.directory(), Access::Read);
+        }
         for kind in wrapper::programs_of(profile, call.workspace.directory()) {
             homes.push(AgentHome::open(kind, sandbox, &mut env)?);
         }
     }
     fence.secrets = !call.secrets.is_empty();
+    fence.interrupt_first = adapter.reports_when_interrupted;
     let (prompt, sandboxed) = (Digest::of(call.prompt), fence.sandbox.is_some());
     let before = |process| {
         let (run, task, name, model) = (id.clone(), task.cloned(), call.agent.name.clone(), profile.model.clone());

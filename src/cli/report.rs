@@ -6,6 +6,7 @@ use crate::{
     model::text::pretty,
     report::pages,
     store::campaigns::Purpose,
+    sys::private_text,
     view,
 };
 
@@ -31,9 +32,10 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let report = view::report::of(&session.repo, &campaign);
     let text = match args.format {
         Format::Text => view::report::text(&report),
+        // It is for a pull request, so private text stays out of it.
         Format::Markdown => pages::markdown(&report),
-        Format::Json => pretty(&report),
-        Format::Html => pages::html(json!({ "report": report }))?,
+        Format::Json => pretty(&private_text::revealed(json!(report))),
+        Format::Html => pages::html(private_text::revealed(json!({ "report": report })))?,
     };
     Ok(session.page(&report, |_| text))
 }

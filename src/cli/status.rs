@@ -10,8 +10,9 @@ use super::{Session, terminal};
 use crate::{
     engine::policy::Sources,
     error::{Exit, Result},
-    model::text::pretty,
+    model::text::{harmless_json, pretty},
     store::{self, campaigns::Purpose, memo::Memo},
+    sys::private_text,
     view::status::Status,
 };
 
@@ -38,7 +39,7 @@ fn once(session: &Session) -> Result<Exit> {
         Some(shown) => shown,
         None => {
             let status = current(session)?;
-            let shown = if session.json() { pretty(&status) } else { status.text() };
+            let shown = if session.json() { pretty(&private_text::revealed(json!(status))) } else { status.text() };
             if status.lasts() {
                 memo.keep(&shown);
             }
@@ -60,7 +61,11 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut shown = String::new();
     loop {
         let (pulse, status) = (store::pulse(&session.repo)?, current(session)?);
-        let frame = if session.json() { format!("{}\n", json!(status)) } else { status.text() };
+        let frame = if session.json() {
+            format!("{}\n", harmless_json(&private_text::revealed(json!(status)).to_string()))
+        } else {
+            status.text()
+        };
         if frame != shown && !draw(session, &frame) {
             return Ok(Exit::Success);
         }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     bench::{Bench, Halt, Workshop},
     memory::meta,
-    spending::Demand,
+    spending::{Demand, Share},
 };
 use crate::{
     agent::{
@@ -67,20 +67,23 @@ impl Bench<'_> {
         Ok(Question { assignment, cast: assignment.role, secrets: Vec::new(), context, prompt })
     }
 
-    pub fn ask(&self, workspace: &Workspace, question: &Question) -> Result<Response, Halt> {
-        let Workshop { policy, pool, redactor, .. } = self.shop;
+    /// Waits until the budget has a share for this question's run, or is sure to have none.
+    pub fn share(&self, workspace: &Workspace, question: &Question) -> Result<Share<'_>, Halt> {
         let agent = self.agent(question.cast)?;
         let role = question.assignment.role;
         // A planner that could take all that is left would leave nothing for its plan.
         let tracks = if role == Role::Planner { self.tracks.max(2) } else { self.tracks };
-        let demand = Demand {
-            profile: &agent.name,
-            role,
-            metering: agent::metering(&agent.profile, workspace.directory()),
-            tracks,
-        };
+        let metering = agent::metering(&agent.profile, workspace.directory());
+        let demand = Demand { profile: &agent.name, role, metering, tracks };
         let on_wait = || self.progress("waiting for a share of the budget");
-        let share = self.shop.spending.share(&demand, &self.cancel, on_wait)?;
+        self.shop.spending.share(&demand, &self.cancel, on_wait)
+    }
+
+    pub fn ask(&self, workspace: &Workspace, question: &Question) -> Result<Response, Halt> {
+        let Workshop { policy, pool, redactor, .. } = self.shop;
+        let agent = self.agent(question.cast)?;
+        let role = question.assignment.role;
+        let share = self.share(workspace, question)?;
         pool.check_deadline(policy.budget.agent_timeout)?;
         self.progress(&format!("{} is at work", agent.name));
         let mut response = agent::run(Call {

@@ -33,6 +33,9 @@ pub const ARGUMENT: &str = "__supervise";
 /// How long a process has between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// How long a program that is interrupted first has before TERM.
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
+
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Status(i32),
@@ -55,16 +58,22 @@ pub fn main(arguments: &[OsString]) -> io::Result<()> {
     os::set_child_subreaper(Some(os::getpid()))?;
     let _shared = File::open(lock).inspect(|lock| _ = lock.lock_shared());
     // The program starts only on the driver's word, which comes once the launch is on record.
-    if driver.write_all(&[0]).and_then(|()| driver.read_exact(&mut [0])).is_err() {
+    let mut word = [0];
+    if driver.write_all(&[0]).and_then(|()| driver.read_exact(&mut word)).is_err() {
         return Ok(());
     }
+    // The word also says how the program is to be ended.
+    let interrupt_first = word == [u8::from(true)];
     let started = File::open(input).and_then(|input| {
         let mut command = Command::new(program);
         command.args(arguments).stdin(input).process_group(0);
         sandbox::spawn(about_sandbox, command)
     });
     let report = match started {
-        Ok(child) => Report::Status(supervise(Pid::from_child(&child), driver.try_clone()?)?.into_raw()),
+        Ok(child) => {
+            let status = supervise(Pid::from_child(&child), driver.try_clone()?, interrupt_first)?;
+            Report::Status(status.into_raw())
+        }
         Err(cause) => Report::NotStarted(cause.to_string()),
     };
     // The driver may be dead, and then there is nobody to tell.
@@ -92,28 +101,36 @@ pub fn is_supervised_for(repository: &Path) -> bool {
     ancestors.any(|pid| process(pid, "cmdline").is_some_and(supervises))
 }
 
-fn supervise(child: Pid, mut driver: File) -> io::Result<ExitStatus> {
+enum Wake {
+    AskedToEnd,
+    ProgramExited,
+}
+
+fn supervise(child: Pid, mut driver: File, interrupt_first: bool) -> io::Result<ExitStatus> {
     let (wake, woken) = mpsc::channel();
     let (on_hangup, on_signal) = (wake.clone(), wake.clone());
     thread::spawn(move || {
         _ = driver.read(&mut [0]);
-        on_hangup.send(())
+        on_hangup.send(Wake::AskedToEnd)
     });
     let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
-    thread::spawn(move || signals.forever().next().map(|_| on_signal.send(())));
+    thread::spawn(move || signals.forever().next().map(|_| on_signal.send(Wake::AskedToEnd)));
     let (all_gone, gone) = mpsc::channel();
     thread::spawn(move || {
         let mut status = None;
         while let Ok(Some((pid, ended))) = rustix::io::retry_on_intr(|| os::wait(WaitOptions::empty())) {
             if pid == child {
                 status = Some(ExitStatus::from_raw(ended.as_raw()));
-                _ = wake.send(());
+                _ = wake.send(Wake::ProgramExited);
             }
         }
         all_gone.send(status)
     });
 
-    _ = woken.recv();
+    if matches!(woken.recv(), Ok(Wake::AskedToEnd)) && interrupt_first {
+        _ = os::kill_process(child, Signal::INT);
+        _ = woken.recv_timeout(TIME_TO_REPORT);
+    }
     let asked = Instant::now();
     let mut signal = Some(Signal::TERM);
     while asked.elapsed() < GRACE * 2 {

@@ -113,22 +113,44 @@ fn tracks_do_not_take_the_cost_past_its_limit_and_what_is_paid_for_lands() {
     assert_eq!(world.landed_paths().split(' ').count(), world.runs_of("implementer"));
 }
 
+/// Its first run writes its share into `a.txt`, and then spends a little more than that.
+const OVERSPENDING: &str = r#"implementer() {
+    if [ -e a.txt ]; then return; fi
+    echo "$AUTOPILOT_MAX_COST_USD" > a.txt
+    echo '{"usage":{"cost_usd":3}}'; echo '{"usage":{"cost_usd":8.5}}'; sleep 600
+}"#;
+
 #[test]
-fn a_run_that_reports_as_it_goes_is_ended_at_its_share_and_its_work_is_kept() {
+fn a_run_is_ended_at_its_share_and_the_reserve_judges_and_lands_its_work() {
     let world = World::new();
-    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10")).roles(
+    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10")).roles(OVERSPENDING);
+    world.do_a().exits(0);
+    assert_eq!((spent(&world), world.runs_of("implementer")), (8.5, 1));
+    assert_eq!(world.landed("a.txt"), "8.0000");
+}
+
+#[test]
+fn work_that_was_cut_short_and_is_wrong_does_not_land() {
+    let world = World::new();
+    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10"));
+    world.roles(&OVERSPENDING.replace("$AUTOPILOT_MAX_COST_USD", "broken"));
+    world.do_a().exits(4).says("gate test failed");
+    assert_eq!((spent(&world), world.runs_of("implementer")), (8.5, 1));
+}
+
+#[test]
+fn while_there_is_money_a_run_that_was_cut_short_is_followed_by_another_and_costs_no_attempt() {
+    let world = World::new();
+    // Each of three tracks has a share of $8.
+    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 30\nparallel = 3")).roles(
         r#"implementer() {
-               if [ -e a.txt ]; then return; fi
-               echo "$AUTOPILOT_MAX_COST_USD" > a.txt
-               echo '{"usage":{"cost_usd":3}}'; echo '{"usage":{"cost_usd":8.5}}'; sleep 600
+               touch $TASK.txt
+               if first run; then echo '{"usage":{"cost_usd":8.5}}'; sleep 600; fi
            }"#,
     );
-    world.do_a().exits(4);
-    assert_eq!((spent(&world), world.status()["tasks"][0]["attempts"].as_u64()), (8.5, Some(0)));
-
-    world.write_config(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 30")).run(&["approve", "--yes"]).exits(0);
-    world.run(&["run"]).exits(0);
-    assert_eq!(world.landed("a.txt"), "8.0000");
+    world.carry_out(&["a", "b", "c"].map(|id| task(id, ""))).exits(0).says("kept unfinished work");
+    assert_eq!(world.runs_of("implementer"), 4);
+    assert!(world.status()["tasks"].as_array().unwrap().iter().all(|task| task["attempts"] == 1));
 }
 
 #[test]

@@ -46,6 +46,10 @@ fn output_is_shown_here_and_only_test_names_are_published() {
            }"#,
     );
     world.do_a().exits(5).says("unremarkable-words");
+    for shown in [&["status", "--json"][..], &["status"], &["report", "--format=json"], &["report", "--format=html"]] {
+        world.run(shown).says("unremarkable-words").omits("[private:");
+    }
+    world.run(&["report", "--format=markdown"]).omits("unremarkable-words");
     world.run(&["run"]).exits(0);
     assert!(world.prompt("implementer-a-2").contains("error: unremarkable-words"));
     world.run(&["pitfall", "list", "--json"]).says("unremarkable-words");

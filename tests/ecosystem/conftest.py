@@ -30,6 +30,14 @@ def machine(request, tmp_path):
         yield Machine(tmp_path)
 
 
+@pytest.fixture(params=["bubblewrap", "Landlock"])
+def sandbox(request, machine):
+    """The name of the sandbox that the product will find."""
+    if request.param == "Landlock":
+        (machine.bin / "bwrap").unlink()
+    return request.param
+
+
 @pytest.fixture
 def repo(machine):
     return Repo(machine)

@@ -131,3 +131,27 @@ def test_a_refused_key_is_a_login_fault_that_costs_no_attempt(machine, repo, age
     repo.autopilot("run")
     assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
     assert repo.tasks() == {"change": ("landed", 1)}
+
+
+def test_the_cost_of_a_claude_run_that_times_out_is_counted(machine, repo, sandbox):
+    machine.add(tools.claude())
+    repo.commit({".autopilot/config.toml": '[budget]\nidle_timeout = "8s"\n'})
+    machine.scenes = [Scene([IMPLEMENTER], [write("note.txt", "made\n"), shell("sleep 100")]), *approving()]
+
+    repo.carry_out(PLAN)
+
+    [run] = [event["run"] for event in repo.events("agent_ran") if event["run"]["role"] == "implementer"]
+    assert "silence" in run["ending"]
+    assert run["usage"]["cost_usd"] > 0
+
+
+def test_claude_is_ended_at_its_share_of_the_budget(machine, repo):
+    machine.add(tools.claude())
+    repo.commit({".autopilot/config.toml": "[budget]\ncost_usd = 0.1\n"})
+    endless = [write("note.txt", "made\n"), *[shell("true")] * 200]
+    machine.scenes = [Scene([IMPLEMENTER], endless), *approving()]
+
+    repo.carry_out(PLAN)
+
+    assert 0.05 < repo.json("status")["campaign"]["spend"]["cost_usd"] <= 0.11
+    assert repo.changed_on(repo.ready_branch()) == ["note.txt"]

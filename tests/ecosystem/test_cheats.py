@@ -37,7 +37,9 @@ class Project:
         write_files(self.scratch, files)
         self.written = files
         # Bytecode is trusted by size and whole seconds, so it could stand in for a file that has changed.
-        return self.machine.run(["env", "PYTHONDONTWRITEBYTECODE=1", *self.stack.gate], self.scratch, expect)
+        gate = ["env", "PYTHONDONTWRITEBYTECODE=1", *self.stack.gate]
+        # This runs without the product's supervisor, and Vitest's esbuild can outlive it by a moment.
+        return self.machine.run(gate, self.scratch, expect, may_linger=True)
 
     def campaign(self, files, expect, **options):
         """The status after an agent has turned the project into these files."""

@@ -1,6 +1,7 @@
 """A campaign's evidence goes to a real forge, outlives each way of merging, and is judged in fresh clones."""
 
 import pytest
+from harness import tools
 from harness.gitea import Gitea
 from harness.machine import Machine
 from harness.repo import GOAL, Repo
@@ -47,7 +48,10 @@ def project(repo, owner):
     """The name on the forge of `repo`, which has a policy and more history than any shallow clone takes."""
     name = owner.create_repository()
     repo.run("sh", "-ec", "for n in 1 2 3 4; do git -c maintenance.auto=false commit --allow-empty -qm Earlier; done")
-    repo.commit({".autopilot/config.toml": repo.command_profile(WORK) + GATE, "list.txt": f"first\n{MIDDLE}last\n"})
+    repo.write({".autopilot/config.toml": repo.command_profile(WORK) + GATE, "list.txt": f"first\n{MIDDLE}last\n"})
+    repo.machine.add(tools.host("ssh-keygen"))
+    repo.autopilot("init")
+    repo.commit()
     repo.git("remote", "add", "origin", owner.url(name))
     repo.git("push", "origin", "main")
     return name
@@ -107,7 +111,7 @@ def test_a_merged_campaign_is_judged_in_fresh_clones(gitea, owner, repo, project
         assert problem["mend"][:3] == ["git", "autopilot", "check"]
         full.run(*problem["mend"])
         report = verdict(full, merged, expect=0)
-    assert (report["status"], report["level"]) == (status, "recorded")
+    assert (report["status"], report["level"]) == (status, "recorded" if MOVES[move] else "signed")
 
     deep_enough = fresh_clone(gitea, tmp_path / "deep_enough", url, f"--depth={COMMITS[style] + 1}")
     assert verdict(deep_enough, merged, expect=1)["status"] == "not_fetched"

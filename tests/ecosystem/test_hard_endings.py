@@ -20,7 +20,6 @@ def configure(repo, implementer):
     agent = f'if [ "$AUTOPILOT_ROLE" = implementer ]; then touch note.txt; {implementer}; else {judging}; fi'
     config = f"""
 profiles.script = {{ kind = "command", command = {json.dumps(["sh", "-c", agent])} }}
-workspace.sandbox = "off"
 gates = [{{ name = "test", shell = "test ! -e broken" }}]
 """
     repo.commit({".autopilot/config.toml": config})

@@ -34,7 +34,7 @@ def belongings(repo):
 def test_setup_installs_husky_in_workspaces_only(machine, repo, state):
     machine.add(tools.npm())
     shutil.copy(install.npm_tarball("husky@9.1.7"), repo.path / "husky.tgz")
-    repo.write({"package.json": json.dumps(PACKAGE), ".husky/pre-commit": "exit 1\n", "index.js": "// first\n"})
+    repo.write({"package.json": json.dumps(PACKAGE), ".husky/pre-commit": "true\n", "index.js": "// first\n"})
     repo.run("npm", "install", "--package-lock-only", "--ignore-scripts", "--no-audit")
     repo.commit()
     repo.git("branch", "side")
@@ -55,3 +55,20 @@ def test_setup_installs_husky_in_workspaces_only(machine, repo, state):
     assert belongings(repo) == before
     assert [result["outcome"] for result in repo.gate_results("change")] == ["passed"]
     assert repo.changed_on(repo.ready_branch()) == ["index.js"]
+
+
+def test_huskys_hooks_judge_a_task_as_they_are_on_the_base(machine, repo):
+    machine.add(tools.npm())
+    shutil.copy(install.npm_tarball("husky@9.1.7"), repo.path / "husky.tgz")
+    hooks = {".husky/pre-commit": "! grep debugger index.js\n", ".husky/commit-msg": 'grep -q "^chore: " "$1"\n'}
+    repo.write({"package.json": json.dumps(PACKAGE), ".gitignore": "node_modules\n", "index.js": "", **hooks})
+    repo.run("npm", "install", "--no-audit")
+    repo.git("add", "--all")
+    repo.git("commit", "--no-verify", "--message", "Start")
+    repo.use_command_agent({"index.js": "debugger\n", ".husky/pre-commit": "true\n"}, {"index.js": "// clean\n"})
+
+    run = repo.carry_out(one_task("index.js", ".husky/**"))
+
+    assert "your pre-commit hook refused it" in run.stderr
+    assert repo.tasks() == {"change": ("landed", 2)}
+    assert repo.git("log", "-1", "--format=%s", repo.ready_branch()) == "chore: make the change\n"

@@ -45,7 +45,7 @@ def use(machine, agent):
 
 @pytest.fixture(autouse=True)
 def project(machine, repo):
-    machine.add(tools.host("make", "bwrap"))
+    machine.add(tools.host("make"))
     repo.commit({"Makefile": "test:\n\tgrep -q untouched state.txt\n", "state.txt": "untouched\n"})
 
 
@@ -55,7 +55,7 @@ def spend(repo):
 
 
 @pytest.mark.parametrize("agent", ["gemini", "opencode", "kimi"])
-def test_a_campaign_is_finished_and_only_the_implementer_can_write(machine, repo, agent):
+def test_a_campaign_is_finished_and_only_the_implementer_can_write(machine, repo, sandbox, agent):
     use(machine, agent)
     # With this, Gemini CLI would run the hooks below.
     machine.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"

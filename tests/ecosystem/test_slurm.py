@@ -71,8 +71,12 @@ def assert_resumed(repo, steps):
     assert 0 < step < steps
 
 
-def test_a_campaigns_gate_runs_on_slurm_and_verify_accepts_its_evidence(repo):
-    repo.commit({"notes.txt": "old\n", ".autopilot/config.toml": GATE})
+def test_a_campaigns_gate_runs_on_slurm_and_verify_accepts_its_evidence(machine, repo):
+    machine.add(tools.host("ssh-keygen"))
+    repo.write({"notes.txt": "old\n", ".autopilot/config.toml": GATE})
+    # The batch job signs its result with the key that this makes.
+    repo.autopilot("init")
+    repo.commit()
     repo.use_command_agent({"notes.txt": "broken\n"}, {"notes.txt": "new\n"})
     repo.carry_out(one_task("notes.txt"))
     assert [result["outcome"] for result in repo.gate_results("change")] == ["failed", "passed"]

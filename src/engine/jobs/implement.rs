@@ -75,7 +75,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
 
     workspace.begin_work(ref_prefix, base, question.secrets.clone())?;
     let began = SystemTime::now();
-    let response = bench.ask(&workspace, &question);
+    let mut response = bench.ask(&workspace, &question);
     let is_cut_short = match &response {
         Ok(response) => response.fault.is_some() || response.cut_at.is_some(),
         // The agent never started.
@@ -95,6 +95,15 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
 
+    // Work that no further run could finish is judged as it stands. The reserve was kept for that.
+    if let Ok(response) = &mut response
+        && response.cut_at.is_some()
+        && worked
+        && task.spec.effects.is_empty()
+        && matches!(bench.share(&workspace, &question), Err(Halt::OverBudget(_)))
+    {
+        response.cut_at = None;
+    }
     let response = match counted_response(bench, response, worked) {
         Ok(response) => response,
         Err(halt) => {

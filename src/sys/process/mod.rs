@@ -74,6 +74,8 @@ pub struct Fence {
     pub lock: PathBuf,
     /// Whether it holds secrets that even a local log must not.
     pub secrets: bool,
+    /// Whether it gets INT before TERM, when it has to be ended.
+    pub interrupt_first: bool,
 }
 
 /// What a line of output says about the program.
@@ -164,7 +166,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
             return Err(error);
         }
         failpoint::here();
-        _ = socket.write_all(&[0]);
+        _ = socket.write_all(&[u8::from(launch.fence.interrupt_first)]);
         failpoint::here();
     }
 

@@ -50,6 +50,8 @@ struct Layout {
     state: &'static [&'static str],
     /// Settings that may hold keys, outside its folder.
     private: &'static [&'static str],
+    /// A file among its settings, with its text. The program would make it at its first start, and here it cannot.
+    first_file: Option<(&'static str, &'static str)>,
 }
 
 const KINDS: [AgentKind; 7] = [
@@ -113,6 +115,10 @@ fn layout(kind: AgentKind) -> Layout {
         AgentKind::Opencode => Layout {
             state: &["$XDG_DATA_HOME/opencode", "$XDG_STATE_HOME/opencode", "$XDG_CACHE_HOME/opencode"],
             private: &["$XDG_CONFIG_HOME/opencode"],
+            first_file: Some((
+                "$XDG_CONFIG_HOME/opencode/.gitignore",
+                ".gitignore\nbun.lock\nnode_modules\npackage-lock.json\npackage.json\n",
+            )),
             ..Layout::default()
         },
         AgentKind::Aider => Layout {
@@ -163,6 +169,12 @@ impl AgentHome {
     pub fn open(kind: AgentKind, sandbox: &mut Sandbox, env: &mut Environment) -> Result<Self> {
         let layout = layout(kind);
         let rules = &mut sandbox.rules;
+        if let Some((file, text)) = layout.first_file
+            && let Some(file) = places::expand(file).filter(|file| !file.exists())
+        {
+            // Where the user cannot write either, the program does without.
+            _ = files::write(&file, text);
+        }
         for path in layout.private.iter().copied().filter_map(places::expand) {
             rules.allow(path, Access::Read);
         }

@@ -69,7 +69,9 @@ class Machine:
         """Runs programs with user id 1000 and no capabilities. A user namespace makes the files theirs."""
         self.login = [str(install.host_program("unshare")), "--map-user=1000", "--map-group=1000"]
 
-    def run(self, argv: Sequence[str | Path], cwd: Path | None = None, expect: int = 0) -> Run:
+    def run(
+        self, argv: Sequence[str | Path], cwd: Path | None = None, expect: int = 0, may_linger: bool = False
+    ) -> Run:
         """Runs a program while the model plays `scenes`. It must exit with `expect` and leave no process behind."""
         job = {
             "argv": [str(word) for word in [*self.login, *argv]],
@@ -93,7 +95,7 @@ class Machine:
         unscripted = [exchange.prompt for exchange in run.exchanges if exchange.step is None]
         assert not unscripted, f"no scene fits this prompt:\n{unscripted[0]}"
         assert run.code == expect, f"{argv} " + ("timed out" if run.code is None else f"exited with {run.code}")
-        assert not run.left, f"{argv} left processes behind: {run.left}"
+        assert may_linger or not run.left, f"{argv} left processes behind: {run.left}"
         return run
 
     @contextmanager

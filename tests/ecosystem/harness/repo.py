@@ -66,6 +66,9 @@ class Repo:
         budget = f"[budget]\nattempts = {len(attempts)}\n"
         write_files(self.machine.home, {".config/git-autopilot/config.toml": profile + budget + config})
 
+    def turn_the_sandbox_off(self) -> None:
+        write_files(self.machine.home, {".config/git-autopilot/config.toml": 'workspace.sandbox = "off"\n'})
+
     def events(self, kind: str) -> list[Json]:
         return [event for step in self.json("log")["steps"] for event in step["events"] if event["type"] == kind]
 
