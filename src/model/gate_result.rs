@@ -60,7 +60,7 @@ pub struct GateResult {
     pub rewrote: Vec<String>,
     /// The job that ran it, with the digests of its files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub remote: Option<RemoteRun>,
+    pub remote: Option<Box<RemoteRun>>,
     /// The digest of the full log, which stays on the machine that ran the gate.
     pub log: Option<Digest>,
     pub at: Time,

@@ -58,6 +58,7 @@ pub fn attest(world: &World, commits: usize, key: Option<&PrivateKey>) {
     let words: Vec<&str> = log.split_whitespace().collect();
     let mut base = ["main", "main^{tree}"].map(|name| world.git(&["rev-parse", name]));
     let (mut reviews, mut notes) = (BTreeMap::new(), BTreeMap::new());
+    let mut made_here = String::new();
     for &[head, tree, old_mode, new_mode, old, new, _, path] in words.as_chunks().0 {
         let hash = sha256(&format!("{path}\0{} {old} {new_mode} {new}\0", &old_mode[1..]));
         let footprint = u64::from_str_radix(&sha256(path)[..12], 16).unwrap();
@@ -71,7 +72,12 @@ pub fn attest(world: &World, commits: usize, key: Option<&PrivateKey>) {
         let note = stored(&gate, key);
         notes.extend([head, tree].map(|id| (format!("{}/{}", &id[..2], &id[2..]), note.clone())));
         base = [head, tree].map(String::from);
+        if key.is_none() {
+            made_here += &format!("{}\n{}\n", sha256(&review.to_string()), sha256(&gate.to_string()));
+        }
     }
+    // Unsigned evidence counts only in the clone that made it.
+    world.write(".git/va-autopilot/own-evidence", made_here);
     import(world, [commit(REVIEWS, None, reviews), commit(NOTES, None, notes)]);
     world.git(&["gc", "--quiet"]);
 }

@@ -38,7 +38,7 @@ def test_after_a_full_disk_the_next_run_goes_on_from_the_work(machine, repo):
 
 def test_under_a_new_host_name_it_is_the_same_clone(machine, repo):
     machine.add(tools.host("unshare"))
-    configure(repo, f'echo \'{{"fault": {{"kind": "login"}}}}\' > "$AUTOPILOT_OUTPUT_FILE"')
+    configure(repo, 'echo \'{"fault": {"kind": "login"}}\' > "$AUTOPILOT_OUTPUT_FILE"')
     repo.autopilot("do", "--yes", "--plan", machine.root / "plan.json", expect=5)
     rename = "import os, socket; socket.sethostname('another'); os.execvp('git', ['git', 'autopilot', 'run'])"
 

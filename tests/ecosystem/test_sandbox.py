@@ -254,7 +254,8 @@ def test_ssh_takes_the_systems_settings_for_an_ordinary_user(machine, repo):
     script = f"""
         mount -t tmpfs -o mode=755 tmpfs /etc/ssh/ssh_config.d && mount -t tmpfs -o mode=755 tmpfs /mnt || exit
         echo 'CheckHostIP no' > /etc/ssh/ssh_config.d/10-system.conf
-        cp -R . /mnt/project; cp -R "$HOME" /mnt/home; cp "$(which git-autopilot)" /mnt; chown -R 1:1 /mnt; cd /mnt/project
+        cp -R . /mnt/project; cp -R "$HOME" /mnt/home; cp "$(which git-autopilot)" /mnt
+        chown -R 1:1 /mnt; cd /mnt/project
         HOME=/mnt/home TMPDIR=/mnt/tmp; mkdir $TMPDIR; chown 1:1 $TMPDIR
         mkdir /mnt/bin; cp -P {machine.bin}/* /mnt/bin; PATH=/mnt/bin
         setpriv --reuid=1 --regid=1 --clear-groups sh -c '/mnt/git-autopilot doctor; /mnt/git-autopilot check'

@@ -327,11 +327,11 @@ impl Run<'_> {
             outputs: report.outputs.clone(),
             signature: None,
         };
-        result.remote = Some(remote.clone());
+        result.remote = Some(Box::new(remote.clone()));
         if let Some(signer) = self.worker.signer {
             remote.signature = Some(signer.sign(result.as_its_worker_signs().as_bytes())?);
         }
-        result.remote = Some(remote);
+        result.remote = Some(Box::new(remote));
         Ok(report)
     }
 
