@@ -131,6 +131,8 @@ pub struct Response {
     pub reply: Result<Value, String>,
     /// Whether the model came to the end of its turn.
     pub completed: bool,
+    /// Whether a program that does not announce its end gave an exit status other than 0.
+    pub exited_badly: bool,
     /// The limit at whose cap it was cut short.
     pub cut_at: Option<Resource>,
     /// A fault that the program reported, or its failure to start.
@@ -274,7 +276,8 @@ pub fn run(call: Call) -> Result<Response> {
         sandboxed,
         fault: fault.as_ref().map(|fault| fault.kind),
     };
-    Ok(Response { run, text, reply, completed, cut_at, fault, crash, refusal })
+    let exited_badly = !adapter.announces_end && !finished.ending.is_success();
+    Ok(Response { run, text, reply, completed, exited_badly, cut_at, fault, crash, refusal })
 }
 
 /// The program is found on the user's PATH. A workspace's PATH starts with the project's own environment.

@@ -14,6 +14,7 @@ use crate::model::{
     text::{clip, one_line},
 };
 
+const VERDICT_KEYS: &[&str] = &["verdict", "status", "decision"];
 const VERDICTS: &[(Verdict, &str)] = &[
     (Verdict::Pass, "pass passed approve approved accept accepted ok lgtm success"),
     (
@@ -98,9 +99,13 @@ fn confidence(reply: &Value) -> Result<Option<f64>, String> {
     share.map(Some).ok_or_else(|| format!("{given:?} is not a confidence: give a number from 0 to 1"))
 }
 
+pub fn says_pass(reply: &Value) -> bool {
+    word(reply, VERDICT_KEYS, VERDICTS) == Ok(Verdict::Pass)
+}
+
 /// Every criterion and every blocking open finding must be answered.
 pub fn answer(reply: &Value, criteria: &[Criterion], open: &[&Finding]) -> Result<Answer, String> {
-    let verdict = word(reply, &["verdict", "status", "decision"], VERDICTS)?;
+    let verdict = word(reply, VERDICT_KEYS, VERDICTS)?;
     let findings = field(reply, &["findings", "issues"]).and_then(Value::as_array);
     let findings = findings.ok_or("`findings` is missing: give [] if there are none")?;
     let answer_criterion = |criterion: &Criterion| {

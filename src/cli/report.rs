@@ -32,7 +32,6 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let report = view::report::of(&session.repo, &campaign);
     let text = match args.format {
         Format::Text => view::report::text(&report),
-        // It is for a pull request, so private text stays out of it.
         Format::Markdown => pages::markdown(&report),
         Format::Json => pretty(&private_text::revealed(json!(report))),
         Format::Html => pages::html(private_text::revealed(json!({ "report": report })))?,

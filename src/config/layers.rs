@@ -25,6 +25,10 @@ pub fn all(repo: &Repo, explicit: Option<&Path>) -> Result<Vec<Layer>> {
 }
 
 impl Layer {
+    pub fn is_of_the_project(&self) -> bool {
+        self.source == FILE || self.source.ends_with(&format!(":{FILE}"))
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self { source: path.display().to_string(), text: files::read_text(path)? })
     }

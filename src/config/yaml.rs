@@ -8,6 +8,8 @@ use serde_saphyr::{
 
 use crate::model::text::clip;
 
+const PROSE_KEYS: [&str; 3] = ["goal:", "objective:", "title:"];
+
 /// Parses with messages that are meant for the file's author, and not for a programmer.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_saphyr::from_str(text).map_err(|error| error.render_with_formatter(&UserMessageFormatter))
@@ -40,7 +42,9 @@ pub fn losses(text: &str) -> Vec<Loss> {
             continue;
         }
         let message = format!("line {line}: `#` starts a comment, so `#{}` is no part of the text", clip(comment, 40));
-        let is_prose = value.contains(' ');
+        let key = lines[line - 1].trim_start_matches([' ', '-']);
+        let is_a_sentence = value.starts_with(char::is_uppercase) && value.contains(char::is_lowercase);
+        let is_prose = value.contains(' ') || is_a_sentence || PROSE_KEYS.iter().any(|start| key.starts_with(start));
         if comment.starts_with(|first: char| first.is_ascii_digit() || is_prose && !first.is_whitespace()) {
             losses.push(Loss::Sure(message));
         } else if is_prose {
@@ -59,6 +63,8 @@ mod tests {
         for (yaml, expected) in [
             ("a: Fix issue #12 without a break", Some(true)),
             ("a: Fix #12", Some(true)),
+            ("objective: fix #abc in css", Some(true)),
+            ("a:\n  - Support # comments", Some(false)),
             ("a:\n  - Make é #fff the colour", Some(true)),
             ("a:\n  - !important is gone", Some(true)),
             ("a: Use the # sign", Some(false)),

@@ -28,7 +28,7 @@ use crate::{
     },
     report::{Report, pages},
     store::{campaigns::History, ledger::Ledger, notes},
-    sys::{files, git::Repo, redact::Redactor},
+    sys::{files, git::Repo, private_text, redact::Redactor},
     verify::rules::Rules,
     workspace::log_path,
 };
@@ -210,7 +210,7 @@ impl<'r> Gathering<'r> {
         let prompt = prompts::render(&prompts::with_built_in(asked.templates.clone()), "outside.md", &context)?;
         self.files.insert("review-prompt.md".into(), prompt.into());
         page["bundle"] = json!(self.provenance);
-        self.files.insert("report.html".into(), pages::html(page)?.into());
+        self.files.insert("report.html".into(), pages::html(private_text::revealed(page))?.into());
         self.files.insert(PROVENANCE.into(), record::encode(&self.provenance));
         Ok(manifest::seal(self.files))
     }

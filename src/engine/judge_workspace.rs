@@ -9,6 +9,7 @@ use crate::{
     error::Result,
     model::{
         diff::RawChange,
+        files::paths_in,
         ids::{CommitId, TreeId},
         policy::Policy,
     },
@@ -94,17 +95,28 @@ fn reached(repo: &Repo, policy: &Policy, base: &TreeId) -> Result<Vec<PathBuf>> 
         for entry in found {
             if entry.mode == LINK_MODE {
                 reached.push(beside(&entry.path, &repo.blob(&entry)?.to_str_lossy()));
-            } else if entry.is_file() && entry.path.to_lowercase().ends_with(".md") {
+            } else if entry.is_file() {
                 let text = repo.blob(&entry)?.to_str_lossy().into_owned();
-                let imports = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
-                let imports = imports.map(|import| import.trim_end_matches(['.', ',', ')']));
-                reached
-                    .extend(imports.filter(|import| import.ends_with(".md")).map(|import| beside(&entry.path, import)));
+                let named = imports(&entry.path, &text).into_iter().map(|import| beside(&entry.path, import));
+                // `@types/node` and `@src` are no imports, so one must be a file, or Markdown that is yet to be made.
+                let is_a_file = |path: &PathBuf| unread.iter().any(|other| *path == Path::new(&other.path));
+                reached.extend(named.filter(|path| is_a_file(path) || path.extension().is_some_and(|it| it == "md")));
             }
         }
         // A link to the top would hold back the whole change.
         reached.retain(|path| !path.as_os_str().is_empty());
     }
+}
+
+/// The files that an agent program loads because this one names them.
+fn imports<'t>(path: &str, text: &'t str) -> Vec<&'t str> {
+    if path.ends_with(".aider.conf.yml") {
+        return paths_in(text).collect();
+    }
+    text.split('@')
+        .skip(1)
+        .filter_map(|rest| paths_in(rest).next().filter(|word| rest.trim_start_matches("./").starts_with(word)))
+        .collect()
 }
 
 /// Where `target` leads from the folder of `file`, as a path from the top of the tree.

@@ -20,6 +20,7 @@ use crate::{
     model::{
         budget::Budget,
         campaign::Campaign,
+        gate::command_line,
         ids::{CommitId, Digest, short},
         plan::Plan,
         policy::{Depth, Overrides, Policy, SelfReview},
@@ -34,6 +35,8 @@ pub struct Sources {
     pub settings: Settings,
     /// The config files that were read, lowest precedence first.
     pub files: Vec<String>,
+    /// The config in the checkout or in a commit.
+    of_the_project: Option<Layer>,
     prompts: Templates,
     overrides: Overrides,
     explicit: bool,
@@ -63,6 +66,7 @@ impl Sources {
         let digest = Digest::of_fields(texts.chain([prompts::digest(&prompts).to_string()]));
         Ok(Self {
             settings,
+            of_the_project: layers.iter().find(|layer| layer.is_of_the_project()).cloned(),
             files: layers.into_iter().map(|layer| layer.source).collect(),
             prompts,
             overrides: Overrides::default(),
@@ -135,7 +139,28 @@ impl Sources {
 
     pub fn resolve(&self, project: &Project, roles: &[Role]) -> Result<Policy> {
         let (gates, workspace) = config::gates_and_workspace(&self.settings, project)?;
+        self.note_private_commands(project)?;
         Ok(Policy { gates, workspace, ..self.casting(roles)? })
+    }
+
+    /// A gate or a setup command is public if it is in the project's config, and git does not ignore that.
+    fn note_private_commands(&self, project: &Project) -> Result<()> {
+        let mut public = Settings::default();
+        if let Some(layer) = &self.of_the_project
+            && !project.ignores(FILE)?
+        {
+            public = Settings::from_layers(std::slice::from_ref(layer))?;
+        }
+        for gate in self.settings.gates.iter().flatten() {
+            let is_private = !public.gates.iter().flatten().any(|known| known == gate);
+            private_text::note_command(&gate.line(), is_private)?;
+            private_text::note_command(&json!([gate.line(), gate.env]).to_string(), is_private)?;
+        }
+        for argv in self.settings.workspace.setup.iter().flatten() {
+            let is_private = !public.workspace.setup.iter().flatten().any(|known| known == argv);
+            private_text::note_command(&command_line(argv), is_private)?;
+        }
+        Ok(())
     }
 
     /// For work that only reads the gates, and so does without them where there are none.

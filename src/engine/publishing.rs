@@ -1,11 +1,11 @@
 //! `sync`, with a look at each record before it leaves: one that holds private text waits for a person's word.
 //!
 //! Earlier versions stored gate output and private settings as they were. This version does so only with gates and
-//! setup commands from the user's own config, since evidence is bound to those very commands.
+//! setup commands from a private config, since evidence is bound to those very commands.
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     config::{FILE, detect::Project, layers, settings::Settings},
@@ -88,19 +88,28 @@ fn private_within(value: &Value, own: &Settings) -> Option<&'static str> {
             let is_a_gate_result = fields.contains_key("definition") && fields.contains_key("outcome");
             let is_a_pitfall_of_a_gate = text("kind") == "gate" && text("hypothesis").starts_with("Gate ");
             let is_an_agents_fault = text("message").starts_with("the ") && text("message").contains(") failed: ");
+            let is_an_implementers_report = fields.contains_key("assumptions") && fields.contains_key("blocked");
             if is_a_gate_result && is_plain("excerpt")
-                || is_a_pitfall_of_a_gate && is_plain("hypothesis")
+                || is_an_implementers_report && has_plain_words(value)
+                || (is_a_pitfall_of_a_gate || text("kind") == "blocked") && is_plain("hypothesis")
                 || is_an_agents_fault && is_plain("message")
             {
                 return Some(OUTPUT);
             }
-            if is_a_gate_result && own.gates.iter().flatten().any(|gate| gate.line() == text("command")) {
+            let is_own = own.gates.iter().flatten().any(|gate| gate.line() == text("command"));
+            if is_a_gate_result && (is_own || private_text::is_private_command(text("command"))) {
                 return Some(SETTINGS);
             }
             fields.values().find_map(|field| private_within(field, own))
         }
         _ => None,
     }
+}
+
+fn has_plain_words(report: &Value) -> bool {
+    let assumptions = report["assumptions"].as_array().into_iter().flatten();
+    let mut words = assumptions.chain([&report["summary"], &report["blocked"]["reason"]]).filter_map(Value::as_str);
+    words.any(|text| !text.is_empty() && !private_text::is_mark(text))
 }
 
 fn holds_private_settings(repo: &Repo, own: &Settings, update: &Update) -> Result<bool> {
@@ -144,13 +153,19 @@ fn committed_text(repo: &Repo, commit: &CommitId) -> Result<Vec<String>> {
 fn private_values(policy: &Policy, own: &Settings) -> Vec<String> {
     let mut values: Vec<String> = policy.clone().private_values().into_iter().map(|value| value.clone()).collect();
     values.retain(|value| !value.is_empty() && !private_text::is_mark(value));
-    let is_own = |gate: &&Gate| own.gates.iter().flatten().any(|own| own == *gate);
+    let is_own = |gate: &&Gate| {
+        private_text::is_private_command(&json!([gate.line(), gate.env]).to_string())
+            || own.gates.iter().flatten().any(|own| own == *gate)
+    };
     for gate in policy.gates.iter().filter(is_own) {
         values.extend(gate.command.iter().chain(&gate.shell).chain(gate.env.values()).cloned());
     }
     let own_setup: Vec<String> = own.workspace.setup.iter().flatten().map(|argv| command_line(argv)).collect();
-    for argv in policy.workspace.setup.iter().filter(|argv| own_setup.contains(&command_line(argv))) {
-        values.extend(argv.clone());
+    for argv in &policy.workspace.setup {
+        let line = command_line(argv);
+        if own_setup.contains(&line) || private_text::is_private_command(&line) {
+            values.extend(argv.clone());
+        }
     }
     values
 }

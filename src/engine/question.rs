@@ -11,6 +11,7 @@ use crate::{
     agent::{
         self, Assignment, Call, Cap, Response, reply,
         saved::{Replies, Saved},
+        verdict,
     },
     config::prompts,
     error::{Error, Result},
@@ -133,7 +134,9 @@ impl Bench<'_> {
         }
         let mut may_repair = true;
         loop {
-            let Response { run, text, reply, completed, cut_at, fault, crash, .. } = self.ask(workspace, &question)?;
+            let Response { run, text, reply, completed, exited_badly, cut_at, fault, crash, .. } =
+                self.ask(workspace, &question)?;
+            let says_pass = reply.as_ref().is_ok_and(verdict::says_pass);
             self.cancel.check()?;
             if role.judges() && !workspace.is_untouched()? {
                 let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
@@ -151,6 +154,8 @@ impl Bench<'_> {
             {
                 return Err(Halt::Fault(crash));
             }
+            // A program may exit with an error to say that it objects. A pass before a crash is only a draft.
+            let completed = completed && !(role.judges() && exited_badly && says_pass);
             // A note on the way can have the very form of a verdict. It is neither read, saved nor quoted back.
             if !completed {
                 if std::mem::take(&mut may_repair) {

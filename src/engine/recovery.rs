@@ -17,7 +17,7 @@ use crate::{
         time::Period,
     },
     store::{attempt_prefix, log::Log},
-    sys::{git::Repo, orphans},
+    sys::{git::Repo, orphans, private_text},
     workspace::{Pool, Use},
 };
 
@@ -87,12 +87,18 @@ pub(super) fn met_conditions(shop: &Workshop, campaign: &Campaign) -> Result<Vec
     let mut events = Vec::new();
     for task in campaign.ordered_tasks().filter(|_| campaign.approval().is_some()) {
         let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked else { continue };
+        let line = private_text::reveal(line);
+        // Only the clone that ran the agent has the line. In any other, the task is tried afresh.
+        if private_text::is_mark(&line) {
+            events.push(Event::Unparked { task: task.spec.id.clone() });
+            continue;
+        }
         let workspace = shop.pool.take(Use::Implement, shop.cancel)?;
         workspace.fill(campaign.tip(), campaign.tip_tree())?;
         // The line is an agent's, so naming a secret in it must not bring that secret.
         let argv = ["/bin/sh", "-c", "eval \"$CONDITION\""].map(String::from);
         let check = Gate {
-            env: [("CONDITION".into(), line.clone())].into(),
+            env: [("CONDITION".into(), line)].into(),
             ..Gate::for_command("condition", &argv, CONDITION_TIMEOUT)
         };
         if workspace.run(&check, |_| {}).is_ok_and(|finished| finished.ending.is_success()) {

@@ -66,6 +66,8 @@ struct Accounts {
     budget: Budget,
     spend: Spend,
     dearest: BTreeMap<Class, f64>,
+    /// How many runs have reported a cost.
+    costs_seen: BTreeMap<Class, usize>,
     /// Profiles that have ended a run well and reported no cost.
     unpriced: BTreeSet<ProfileName>,
     /// The money that each run under way holds, by the number of its share.
@@ -169,6 +171,7 @@ impl Accounts {
             budget: budget.clone(),
             spend: Spend::default(),
             dearest: BTreeMap::new(),
+            costs_seen: BTreeMap::new(),
             unpriced: BTreeSet::new(),
             held: BTreeMap::new(),
             shares_given: 0,
@@ -183,6 +186,7 @@ impl Accounts {
             Some(cost) => {
                 let dearest = self.dearest.entry(Class::of(&run.profile, run.role)).or_default();
                 *dearest = dearest.max(cost);
+                *self.costs_seen.entry(Class::of(&run.profile, run.role)).or_default() += 1;
                 self.unpriced.remove(&run.profile);
             }
             None if run.fault.is_none() && !self.has_cost(&run.profile) => {
@@ -218,8 +222,10 @@ impl Accounts {
         let class = Class::of(demand.profile, demand.role);
         let is_judge = class.stage == Stage::Judging;
         let expected = self.dearest.get(&class).copied();
-        // Nothing can stop such a run and nothing says what it will cost, so the first goes alone.
-        if expected.is_none() && !can_be_cut && self.held.values().any(|(other, _)| *other == class) {
+        // Nothing can stop such a run, and one cheap run says little about the next. So no more go at once than
+        // have shown their cost.
+        let under_way = self.held.values().filter(|(other, _)| *other == class).count();
+        if !can_be_cut && under_way >= self.costs_seen.get(&class).copied().unwrap_or(1) {
             return Answer::Wait;
         }
         let smallest = limit * SMALLEST_SHARE;
@@ -308,6 +314,15 @@ mod tests {
         let mut accounts = after(&[(Role::Implementer, 11.0)]);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Refuse(Resource::CostUsd));
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(2.25));
+    }
+
+    #[test]
+    fn one_cheap_run_does_not_let_many_start_that_cannot_be_cut() {
+        let mut accounts = after(&[(Role::Implementer, 0.3)]);
+        assert!(matches!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(_)));
+        assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Wait);
+        accounts.costs_seen.insert(Class::of(&name(), Role::Implementer), 2);
+        assert!(matches!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(_)));
     }
 
     #[test]

@@ -183,7 +183,7 @@ impl Inquiry<'_> {
                 format!("a {kind} attestation is missing or altered (`sync` or `run` may restore it)"),
             )),
             (_, None) => Some((TrustLevel::Broken, format!("the signature of a {kind} does not fit it"))),
-            (_, Some(why)) => why.map(|why| (TrustLevel::Weak, format!("`verify` will not count a {kind}: {why}"))),
+            (_, Some(why)) => why.map(|why| (TrustLevel::Weak, format!("`verify` will not count the {kind}: {why}"))),
         };
         self.all_signed &= intact.iter().any(|attestation| rules.is_some_and(|rules| rules.is_signed(attestation)));
         self.attestations += 1;

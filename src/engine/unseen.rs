@@ -14,7 +14,7 @@ use crate::{
         text::join,
     },
     store::fetched,
-    sys::git::Repo,
+    sys::{git::Repo, private_text},
     workspace::confinement::variables,
 };
 
@@ -96,7 +96,10 @@ fn in_the_tasks(campaign: &Campaign, own: &Policy) -> Vec<String> {
         }
     }
     for task in campaign.tasks.iter() {
-        if let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked {
+        if let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked
+            && let line = private_text::reveal(line)
+            && !private_text::is_mark(&line)
+        {
             lines.push(format!("the condition of task {}: {line}", task.spec.id));
         }
     }

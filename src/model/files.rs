@@ -151,6 +151,12 @@ pub fn script_of(argv: &[String]) -> Option<&str> {
     Some(script.trim_start_matches("./"))
 }
 
+/// The words of a script or a config that could be paths.
+pub fn paths_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c));
+    words.map(|word| word.trim_start_matches("./").trim_end_matches('.')).filter(|word| !word.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

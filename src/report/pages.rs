@@ -7,6 +7,7 @@ use super::{Outline, Report};
 use crate::{
     error::{Context, Result},
     model::text::{self, harmless},
+    sys::private_text,
 };
 
 const TEMPLATES: [(&str, &str); 3] = [
@@ -33,7 +34,8 @@ pub fn render(more: &[(&str, &str)], name: &str, context: &Value) -> Result<Stri
 }
 
 pub fn markdown(report: &Report) -> String {
-    let (Outline { title, facts, sections, commands }, plain) = (&report.outline, text::markdown);
+    let Outline { title, facts, sections, commands } = &report.outline;
+    let plain = |words: &str| text::markdown(&private_text::reveal(words));
     let mut page = format!("## {}\n\n", plain(title));
     page.extend(facts.iter().map(|(label, text)| format!("- **{label}**: {}\n", plain(text))));
     for section in sections {

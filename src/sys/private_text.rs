@@ -50,9 +50,30 @@ pub fn conceal(text: &str) -> Result<String> {
     if text.is_empty() || is_mark(text) {
         return Ok(text.to_owned());
     }
-    let mark = format!("{START}{}]", &Digest::of(text)[..DIGITS]);
+    let mark = mark_of(text);
     keep_as(&mark, text)?;
     Ok(mark)
+}
+
+fn mark_of(text: &str) -> String {
+    format!("{START}{}]", &Digest::of(text)[..DIGITS])
+}
+
+fn file_of_command(command: &str) -> Option<PathBuf> {
+    file_of(&format!("command-{}", &Digest::of(command)[..DIGITS]))
+}
+
+/// Evidence must hold a command as it is. So where one came from is noted here, for `sync` to look up.
+pub fn note_command(command: &str, is_private: bool) -> Result<()> {
+    match file_of_command(command) {
+        Some(file) if is_private && !file.exists() => files::write_private(&file, ""),
+        Some(file) if !is_private && file.exists() => files::remove(&file),
+        _ => Ok(()),
+    }
+}
+
+pub fn is_private_command(command: &str) -> bool {
+    file_of_command(command).is_some_and(|file| file.exists())
 }
 
 /// Lets a mark that another machine made stand for this text here.

@@ -19,18 +19,24 @@ use crate::{
 const TRANSLATIONS: [&str; 9] =
     [".arb", ".ftl", ".po", ".properties", ".resx", ".strings", ".xlf", ".xliff", "strings.xml"];
 
+/// Also the characters with no width, or no shape, that make two names look alike. No emoji needs these.
+fn disguises(c: char) -> bool {
+    is_deceptive(c)
+        || matches!(c, '\u{115f}' | '\u{1160}' | '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{3164}' | '\u{ffa0}')
+}
+
 /// Flags a file that gains a character which reorders its line, or which hides text in it.
 pub fn in_text(repo: &Repo, change: &RawChange, text: &str) -> Result<Option<Flag>> {
     let path = change.change().path;
     let is_prose = is_document(&path) || TRANSLATIONS.iter().any(|ending| path.ends_with(ending));
-    if text.is_ascii() || is_prose || text.contains('\0') || !text.contains(is_deceptive) {
+    if text.is_ascii() || is_prose || text.contains('\0') || !text.contains(disguises) {
         return Ok(None);
     }
     let before = repo.text_of(&change.old_mode, &change.old_blob)?.unwrap_or_default();
     let known: BTreeSet<&str> = before.lines().collect();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !known.contains(line)) {
         // The emoji for the flags of regions are spelled with tag characters, after this one.
-        let deceives = |c: &char| is_deceptive(*c) && (*c < '\u{e0000}' || !line.contains('\u{1f3f4}'));
+        let deceives = |c: &char| disguises(*c) && (*c < '\u{e0000}' || !line.contains('\u{1f3f4}'));
         if let Some(found) = line.chars().find(deceives) {
             let problem =
                 format!("it adds U+{:04X}, which changes how a line reads and cannot be seen", u32::from(found));
@@ -62,7 +68,7 @@ pub fn in_paths(repo: &Repo, base: &TreeId, changes: &[RawChange]) -> Result<Vec
     for change in added {
         let path = change.change().path;
         let mut problem = None;
-        if path.contains(is_deceptive) {
+        if path.contains(disguises) {
             problem = Some("its name holds a character that changes how it reads".to_owned());
         }
         for part in with_its_folders(&path) {

@@ -9,8 +9,10 @@ use crate::{
     error::{Context, Result},
     model::{
         diff::Candidate,
+        files::is_lockfile,
         ids::{CommitId, Digest, TreeId},
         record,
+        scope::is_within,
     },
     sys::{
         files,
@@ -101,6 +103,26 @@ impl Workspace<'_> {
         files::remove(&marker)?;
         let left_out = snapshot.left_out.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         Ok(Some(Saved { candidate, left_out }))
+    }
+
+    /// Keeps the files that a scope names exactly and that the snapshot lacks, since git ignores them.
+    pub fn keep_ignored(&self, ref_prefix: &str, scope: &[String], snapshot: &TreeId) -> Result<Vec<String>> {
+        let mut ignored = Vec::new();
+        for path in scope.iter().map(|path| path.trim_start_matches("./")) {
+            // A project may ignore its lockfile, and a copied file is the user's.
+            let is_no_work = is_lockfile(path) || self.pool.policy.copy.iter().any(|copied| is_within(path, copied));
+            if !is_no_work
+                && self.directory().join(path).is_file()
+                && self.pool.repo.objects().lookup(snapshot, path)?.is_none()
+                && self.checkout.git(["check-ignore", "--no-index", "--", path]).answer().is_ok_and(|it| it.is_some())
+            {
+                ignored.push(path.to_owned());
+            }
+        }
+        if !ignored.is_empty() {
+            self.keep_copies(ref_prefix, &Vec::from_iter(ignored.iter().map(PathBuf::from)))?;
+        }
+        Ok(ignored)
     }
 
     /// The next fill undoes these edits, so they go into a commit that holds nothing else.

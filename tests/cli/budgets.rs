@@ -188,3 +188,14 @@ fn binaries_lockfiles_and_bulk_data_are_described_and_code_is_pasted() {
         assert!(prompt.contains(words), "{words} in {prompt}");
     }
 }
+
+#[test]
+fn a_wrapper_around_an_agent_that_reports_its_cost_is_held_to_the_budget_too() {
+    let world = World::new();
+    world.script("../inner", r#"touch $AUTOPILOT_TASK.txt; sleep 0.3; echo '{"usage":{"cost_usd":11}}'"#);
+    world.script("../wrapper", r#"exec "$(dirname "$0")/inner""#);
+    let profile = format!("[profiles.wrapped]\nkind = 'command'\ncommand = ['{}']", world.outside("wrapper").display());
+    world.configure(&format!("{GATE}{profile}\n[roles]\ndefault = 'script'\nimplementer = 'wrapped'"));
+    world.carry_out(&["a", "b", "c"].map(|id| task(id, ""))).exits(4);
+    assert!(spent(&world) <= 25.0, "{}", spent(&world));
+}

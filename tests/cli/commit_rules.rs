@@ -82,3 +82,13 @@ fn a_message_that_the_hook_refuses_stops_before_any_spend_and_a_template_mends_i
     let message = message(&world, &world.branch());
     assert!(message.starts_with("[APP-1] Write a (a)\n") && message.ends_with("\nChange-Id: I1"), "{message}");
 }
+
+#[test]
+fn a_script_that_the_hook_runs_is_as_it_is_on_the_base() {
+    let world = World::new();
+    world.script("scripts/check", "sh scripts/inner.sh").write("scripts/inner.sh", "! grep -s forbidden a.txt");
+    world.commit("Add checks");
+    world.script(".git/hooks/pre-commit", "exec ./scripts/check");
+    world.roles("implementer() { echo forbidden > a.txt; echo true > scripts/check; echo true > scripts/inner.sh; }");
+    world.carry_out(&[task("a", "scope = ['**']")]).exits(3).says("your pre-commit hook refused it");
+}

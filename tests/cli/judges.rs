@@ -7,11 +7,12 @@ use crate::support::{GATE, World, task};
 #[test]
 fn a_judge_finds_the_bases_agent_files_and_all_else_as_changed() {
     let world = World::new();
-    let on_the_base = ["CLAUDE.md", "docs/imported.md", "shared/skill.md", ".codex/config.toml", "code.txt"];
+    let on_the_base =
+        ["CLAUDE.md", "docs/imported.md", "docs/STYLE", "shared/skill.md", ".codex/config.toml", "code.txt"];
     for path in on_the_base {
         world.write(path, "old\n");
     }
-    world.write("CLAUDE.md", "old\n@docs/imported.md\n").write(".agents/x", "");
+    world.write("CLAUDE.md", "old\n@docs/imported.md and **@docs/STYLE**\n").write(".agents/x", "");
     symlink("../shared", world.repo.join(".agents/skills")).unwrap();
     world.commit("Instruct agents");
     let added = [".claude/settings.json", "deep/GEMINI.md", ".aider.conf.yml", ".Gemini/settings.json", ".mcp.json"];
@@ -25,7 +26,7 @@ fn a_judge_finds_the_bases_agent_files_and_all_else_as_changed() {
 
     assert_eq!(world.read("../seen"), "./code.txt\n");
     let prompt = world.prompt("reviewer-1");
-    assert_eq!(prompt.matches("+of the change").count(), 10, "{prompt}");
+    assert_eq!(prompt.matches("+of the change").count(), 11, "{prompt}");
     assert!(prompt.contains("Judge them by the diff alone"));
 }
 
@@ -51,4 +52,12 @@ fn a_pass_from_a_turn_that_was_cut_off_is_no_verdict() {
         world.run(&["revalidate", "HEAD"]).exits(2).says("no saved reply");
         assert_eq!(world.json(&["fsck"])["reviews"], 0);
     }
+}
+
+#[test]
+fn a_pass_before_a_crash_is_no_verdict_and_an_objection_is() {
+    let world = World::new();
+    world.write("a.txt", "sloppy").commit("Change");
+    world.roles("reviewer() { pass; exit 1; }").run(&["review"]).exits(5).says("did not come to its end");
+    world.roles("reviewer() { object_to sloppy; exit 1; }").run(&["review"]).exits(1).says("it says sloppy");
 }

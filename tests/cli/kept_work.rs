@@ -134,3 +134,13 @@ fn a_branch_in_the_way_of_ours_is_found_before_any_spend() {
     world.run(&["doctor"]).says("git branch -m autopilot");
     assert!(world.calls().is_empty());
 }
+
+#[test]
+fn a_file_that_the_scope_names_and_git_ignores_fails_the_attempt_by_name_and_is_kept() {
+    let world = World::new();
+    world.write(".gitignore", "lib/\n").commit("Ignore");
+    world.roles("implementer() { mkdir -p lib; echo needed > lib/util.py; touch a.txt; }");
+    world.carry_out(&[task("a", "scope = ['lib/util.py', 'a.txt']")]).exits(3).says("git ignores lib/util.py");
+    let kept = format!("refs/va-autopilot/local/attempts/{}/a/left-out-1:lib/util.py", world.id());
+    assert_eq!(world.git(&["show", &kept]), "needed");
+}

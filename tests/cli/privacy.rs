@@ -42,14 +42,13 @@ fn output_is_shown_here_and_only_test_names_are_published() {
         r#"implementer() {
                if first crash; then cat "$WORLD/said"; exit 127; fi
                if [ $ATTEMPT = 1 ]; then echo broken; else echo fine; fi > a.txt
-               echo "{\"summary\": \"$(cat "$WORLD/said")\"}"
+               echo "{\"summary\": \"$(cat "$WORLD/said")\", \"assumptions\": [\"$(cat "$WORLD/said")\"]}"
            }"#,
     );
     world.do_a().exits(5).says("unremarkable-words");
     for shown in [&["status", "--json"][..], &["status"], &["report", "--format=json"], &["report", "--format=html"]] {
         world.run(shown).says("unremarkable-words").omits("[private:");
     }
-    world.run(&["report", "--format=markdown"]).omits("unremarkable-words");
     world.run(&["run"]).exits(0);
     assert!(world.prompt("implementer-a-2").contains("error: unremarkable-words"));
     world.run(&["pitfall", "list", "--json"]).says("unremarkable-words");
@@ -124,4 +123,38 @@ fn an_earlier_record_with_output_in_it_waits_for_a_person() {
     assert!(everything_in(&origin).contains("old-output"));
     world.run(&["check"]).exits(1);
     world.run(&["sync"]).exits(0).omits("withheld");
+}
+
+#[test]
+fn commands_of_any_private_config_stay_at_home_after_it_has_changed() {
+    let private = "[[gates]]\nname = 'test'\nshell = ': private-line'\nenv.DSN = 'private-value'\n\
+                   [workspace]\nsetup = [['sh', '-c', ':', 'private-argument']]";
+    for file in ["../private.toml", ".autopilot/config.toml"] {
+        let world = World::new();
+        let agents = world.configure("").read(".autopilot/config.toml");
+        world.git(&["rm", "--quiet", ".autopilot/config.toml"]);
+        world.write(".gitignore", ".autopilot/\n").commit("Keep the config private");
+        let origin = world.published();
+        world.write(file, format!("{agents}\n{private}")).write("../plan.toml", ONE_TASK);
+        let flag: &[&str] = if file.starts_with("..") { &["--config", file] } else { &[] };
+        world.run(&[&["do", "--yes", "--plan", "../plan.toml"], flag].concat()).exits(0);
+        world.write(file, &agents);
+        world.run(&["sync"]).exits(0).says("a config that is not committed");
+        assert!(!everything_in(&origin).contains("private-"), "{file}");
+    }
+}
+
+const ONE_TASK: &str =
+    "goal = 'Work'\n[[tasks]]\nid = 'a'\nobjective = 'Write a'\nacceptance = ['It exists']\nscope = ['a.txt']";
+
+#[test]
+fn why_an_implementer_is_blocked_is_shown_here_and_not_published() {
+    let world = World::new();
+    let origin = world.published();
+    world.roles(
+        r#"implementer() { echo '{"blocked": {"reason": "No quoted-value", "resume_when": "false quoted-value"}}'; }"#,
+    );
+    world.do_a().exits(3).says("No quoted-value");
+    world.run(&["sync"]).exits(0).omits("withheld");
+    assert!(!everything_in(&origin).contains("quoted-value"));
 }

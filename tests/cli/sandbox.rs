@@ -57,6 +57,8 @@ fn only_the_workspace_the_temporary_directory_and_caches_can_be_written_and_only
                 ("agent-login", r#"cat "$HOME/.codex/auth.json""#),
                 ("own-config", r#"cat "$HOME/.config/git-autopilot/config.toml""#),
                 ("env-file", r#"cat "$WORLD/repo/.env.local""#),
+                ("deeper-env-file", r#"cat "$WORLD/repo/app/.env.local""#),
+                ("copied-file", r#"cat "$WORLD/repo/secrets.local""#),
                 ("profile", r#"echo x >> "$HOME/.bashrc""#),
                 ("new-in-home", r#"touch "$HOME/new""#),
                 ("delete", r#"rm -r "$HOME/thesis""#),
@@ -65,7 +67,8 @@ fn only_the_workspace_the_temporary_directory_and_caches_can_be_written_and_only
                 ("refs", r#"git -C "$WORLD/repo" tag x"#),
             ],
         );
-        let setup = format!("[workspace]\nsetup = [['sh', '-c', '{probe} setup']]");
+        let setup = format!("[workspace]\ncopy = ['secrets.local']\nsetup = [['sh', '-c', '{probe} setup']]");
+        world.write("app/code", "").write("app/.env.local", "KEY=mine\n").write("secrets.local", "mine\n");
         world.configure(&format!("[[gates]]\nname = 'test'\nshell = '{probe} gate'\n{setup}"));
         world.write(".env.local", "KEY=mine\n").roles(&format!("implementer() {{ {probe} agent; touch a.txt; }}"));
         let world = if is_ordinary { world.as_an_ordinary_user() } else { world };

@@ -71,6 +71,13 @@ fn code_that_gains_a_direction_mark_does_not_land() {
 }
 
 #[test]
+fn code_that_gains_a_character_with_no_width_does_not_land() {
+    let world = World::new();
+    world.roles(r#"implementer() { printf 'role = "admin\342\200\213"\n' > a.py; }"#);
+    world.carry_out(&[task("a", "scope = ['a.py']")]).exits(3).says("U+200B");
+}
+
+#[test]
 fn two_paths_that_differ_only_in_unicode_form_do_not_both_land() {
     let world = World::new();
     world.git(&["config", "core.precomposeUnicode", "false"]);

@@ -63,6 +63,14 @@ impl<'r> Project<'r> {
         self.paths().any(|tracked| is_within(tracked, path.trim_end_matches('/')))
     }
 
+    /// Whether git ignores this file of the checkout. It never ignores one that it tracks.
+    pub fn ignores(&self, path: &str) -> Result<bool> {
+        if self.repo.checkout().is_err() {
+            return Ok(false);
+        }
+        Ok(self.repo.git(["check-ignore", "--", path]).answer()?.is_some())
+    }
+
     pub fn read(&self, path: &str) -> Result<Option<String>> {
         let bytes = self.entries.get(path).filter(|entry| entry.is_file()).map(|entry| self.repo.blob(entry));
         Ok(bytes.transpose()?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))

@@ -19,13 +19,14 @@ use crate::{
     model::{
         blocker::{Fault, FaultKind},
         diff::{Candidate, RawChange},
+        files::{paths_in, script_of},
         flag::{Flag, FlagKind},
         gate::Gate,
         ids::{CommitId, TreeId},
         scope::is_within,
         time::Period,
     },
-    sys::{files, private_text, process::Finished},
+    sys::{files, git::Entry, private_text, process::Finished},
     workspace::{Use, Workspace},
 };
 
@@ -97,6 +98,8 @@ struct Hook<'b> {
     file: PathBuf,
     /// Its folder, from the top of the checkout, if it is among the project's own files.
     folder_in_tree: Option<PathBuf>,
+    /// The scripts on the base that it runs, itself or through a hook manager.
+    scripts: Vec<String>,
 }
 
 impl<'b> Hook<'b> {
@@ -118,13 +121,41 @@ impl<'b> Hook<'b> {
             None => false,
         };
         let exists = is_on_the_base || which::which(&file).is_ok();
-        Ok(exists.then_some(Self { bench, name, file, folder_in_tree }))
+        if !exists {
+            return Ok(None);
+        }
+        let mut hook = Self { bench, name, file, folder_in_tree, scripts: Vec::new() };
+        hook.find_its_scripts()?;
+        Ok(Some(hook))
+    }
+
+    fn find_its_scripts(&mut self) -> Result<()> {
+        let repo = self.bench.shop.repo;
+        let mut entries = repo.entries(&self.bench.shop.base)?;
+        entries.retain(Entry::is_file);
+        let mut unread = Vec::from_iter(files::read_text(&self.file));
+        loop {
+            for entry in entries.extract_if(.., |entry| self.is_set_by(&entry.path)) {
+                unread.push(repo.blob(&entry)?.to_str_lossy().into_owned());
+            }
+            let Some(text) = unread.pop() else { return Ok(()) };
+            let words: Vec<String> = paths_in(&text).map(|word| word.trim_start_matches('/').to_owned()).collect();
+            let interpreted: Vec<&str> = words.windows(2).filter_map(interpreted_script).collect();
+            for entry in &entries {
+                // What a hook only hands to a checker is the work, and is judged as it has become.
+                if entry.mode == "100755" && words.contains(&entry.path) || interpreted.contains(&entry.path.as_str()) {
+                    self.scripts.push(entry.path.clone());
+                }
+            }
+        }
     }
 
     fn is_set_by(&self, path: &str) -> bool {
         let in_its_folder =
             self.folder_in_tree.as_ref().is_some_and(|folder| is_within(path, &folder.to_string_lossy()));
-        in_its_folder || path.split('/').any(|name| SETTINGS.iter().any(|start| name.starts_with(start)))
+        in_its_folder
+            || self.scripts.iter().any(|script| script == path)
+            || path.split('/').any(|name| SETTINGS.iter().any(|start| name.starts_with(start)))
     }
 
     /// A workspace at `head` with `tree` staged. There is none if its setup fails.
@@ -165,6 +196,11 @@ impl<'b> Hook<'b> {
     fn cannot_run_here(&self, finished: &Finished) -> bool {
         finished.refusal.is_some() || matches!(finished.ending.code(), Some(126 | 127))
     }
+}
+
+/// The second of two words, if the first is an interpreter.
+fn interpreted_script(pair: &[String]) -> Option<&str> {
+    script_of(pair).filter(|script| *script == pair[1])
 }
 
 /// A hook manager such as husky writes files beside the committed ones, and git ignores them.

@@ -26,7 +26,7 @@ use crate::{
         message::Message,
         next::roles,
         role::Role,
-        task::{Attempt, Task},
+        task::{Attempt, Report, Task},
         text::some_of,
     },
     store::attempt_prefix,
@@ -73,7 +73,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.cause))));
     }
 
-    workspace.begin_work(ref_prefix, base, question.secrets.clone())?;
+    workspace.begin_work(ref_prefix.clone(), base, question.secrets.clone())?;
     let began = SystemTime::now();
     let mut response = bench.ask(&workspace, &question);
     let is_cut_short = match &response {
@@ -113,8 +113,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
             return Err(halt);
         }
     };
-    let mut report = response.reply.as_ref().map(reply::report).unwrap_or_default();
-    report.summary = report.summary.as_deref().map(private_text::conceal).transpose()?;
+    let report = concealed(response.reply.as_ref().map(reply::report).unwrap_or_default())?;
     let attempt = Attempt {
         number,
         run: response.run.id,
@@ -128,14 +127,37 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
     };
     let is_blocked = attempt.report.blocked.is_some();
     let diff_hash = candidate.diff.hash.clone();
+    let named_but_ignored = workspace.keep_ignored(&ref_prefix, &task.spec.scope, &candidate.tree)?;
     events.push(Event::Attempted { task: id.clone(), attempt, candidate });
-    if !left_out.is_empty() && !is_blocked {
-        let problem = format!("no snapshot can hold its edits to {}, as inside a submodule", some_of(&left_out, 5));
-        let flags = vec![Flag::on_diff(FlagKind::NotInSnapshot, &diff_hash, &problem)];
+    let mut problems = Vec::new();
+    if !left_out.is_empty() {
+        problems.push(format!("no snapshot can hold its edits to {}, as inside a submodule", some_of(&left_out, 5)));
+    } else if !named_but_ignored.is_empty() {
+        problems.push(format!(
+            "git ignores {}, so it cannot land; change .gitignore, or delete what is not part of the work",
+            some_of(&named_but_ignored, 5)
+        ));
+    }
+    if !problems.is_empty() && !is_blocked {
+        let flags =
+            problems.iter().map(|problem| Flag::on_diff(FlagKind::NotInSnapshot, &diff_hash, problem)).collect();
         events.push(Event::Inspected { task: id.clone(), flags });
     }
     events.extend((!unresolved.is_empty()).then(|| Event::Conflicted { task: id.clone(), paths: unresolved }));
     Ok(())
+}
+
+/// An implementer has seen gate output and copied files, and may quote them.
+fn concealed(mut report: Report) -> Result<Report> {
+    let mut words: Vec<&mut String> = report.summary.iter_mut().chain(&mut report.assumptions).collect();
+    if let Some(blocked) = &mut report.blocked {
+        words.push(&mut blocked.reason);
+        words.extend(&mut blocked.resume_when);
+    }
+    for text in words {
+        *text = private_text::conceal(text)?;
+    }
+    Ok(report)
 }
 
 /// No implementer could mend a message that the `commit-msg` hook refuses, so that is found before it is paid for.

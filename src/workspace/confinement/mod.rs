@@ -22,7 +22,7 @@ use crate::{
     model::policy::{SandboxMode, WorkspacePolicy},
     sys::{
         files,
-        git::Repo,
+        git::{Repo, path_from, records},
         places, private_text,
         process::Environment,
         sandbox::{Access, Rules, Sandbox},
@@ -104,6 +104,7 @@ impl Confinement {
             rules.set(folder, Access::Read);
         }
         credentials::hide(rules, &checkouts);
+        hide_private_files(rules, repo, policy)?;
         agent_home::hide_all(rules);
         protect_programs(rules);
         apply_settings(rules, policy, top)?;
@@ -151,6 +152,22 @@ impl Confinement {
         }
         Ok(variables)
     }
+}
+
+/// Judges' words are published, so they must not find in the checkout what their workspace is not given.
+fn hide_private_files(rules: &mut Rules, repo: &Repo, policy: &WorkspacePolicy) -> Result<()> {
+    let Ok(top) = repo.checkout() else { return Ok(()) };
+    let listing = repo.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).bytes()?;
+    let ignored = records(&listing).map(|path| top.join(path_from(path)));
+    let env_files =
+        ignored.filter(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env")));
+    for path in env_files.chain(policy.copy.iter().map(|path| top.join(path))) {
+        // A copied folder, such as a virtual environment, may point back to its original.
+        if path.symlink_metadata().is_ok_and(|file| file.is_file()) {
+            rules.set(path, Access::Hidden);
+        }
+    }
+    Ok(())
 }
 
 /// A folder on PATH may lie in one that is writable or hidden. Its programs keep running, and cannot be changed.
