@@ -54,8 +54,8 @@ pub struct Repo {
     identity: OnceLock<identity::Identity>,
     signs_commits: OnceLock<Result<bool>>,
     lookup: Mutex<Option<lookup::Lookup>>,
-    /// Each stage of a task asks for the same changes.
-    last_compared: Mutex<Option<([String; 2], Vec<RawChange>)>>,
+    /// Each stage of a task asks for the same changes: its own, and those since the base. The newest is first.
+    last_compared: Mutex<Vec<([String; 2], Vec<RawChange>)>>,
     /// In a hook, the index that is about to be committed.
     index: PathBuf,
     offline: bool,

@@ -104,12 +104,14 @@ impl Repo {
 
     /// `old` and `new` are the ids of commits or trees, and never names.
     pub fn raw_changes(&self, old: &str, new: &str) -> Result<Vec<RawChange>> {
-        let last = || locked(&self.last_compared);
-        if let Some((_, changes)) = last().as_ref().filter(|(ends, _)| *ends == [old, new]) {
+        const REMEMBERED: usize = 4;
+        if let Some((_, changes)) = locked(&self.last_compared).iter().find(|(ends, _)| *ends == [old, new]) {
             return Ok(changes.clone());
         }
         let changes = parse_changes(&self.diff_tree().args(RAW).args([old, new]).bytes()?)?.0;
-        *last() = Some(([old, new].map(String::from), changes.clone()));
+        let mut last = locked(&self.last_compared);
+        last.insert(0, ([old, new].map(String::from), changes.clone()));
+        last.truncate(REMEMBERED);
         Ok(changes)
     }
 
