@@ -174,9 +174,9 @@ impl Repo {
 
     /// Every checkout of this repository.
     pub fn worktrees(&self) -> Result<Vec<PathBuf>> {
-        // A worker's repository has none, and its git may be too old for `-z`.
-        if self.checkout().is_err() && !self.common_dir.join("worktrees").exists() {
-            return Ok(Vec::new());
+        // A worker's repository has no linked ones, and its git may be too old for `-z`.
+        if !self.common_dir.join("worktrees").exists() {
+            return Ok(vec![self.checkout().unwrap_or(&self.common_dir).to_owned()]);
         }
         let listing = self.git(["worktree", "list", "--porcelain", "-z"]).bytes()?;
         let paths = super::records(&listing).filter_map(|field| field.strip_prefix(b"worktree "));
