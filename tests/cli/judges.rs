@@ -8,12 +8,12 @@ use crate::support::{GATE, World, task};
 fn a_judge_finds_the_bases_agent_files_and_all_else_as_changed() {
     let world = World::new();
     let on_the_base =
-        ["CLAUDE.md", "docs/imported.md", "docs/STYLE", "shared/skill.md", ".codex/config.toml", "code.txt"];
+        ["CLAUDE.md", "docs/imported.md", "docs/STYLE", "common/skill.md", ".codex/config.toml", "code.txt"];
     for path in on_the_base {
         world.write(path, "old\n");
     }
     world.write("CLAUDE.md", "old\n@docs/imported.md and **@docs/STYLE**\n").write(".agents/x", "");
-    symlink("../shared", world.repo.join(".agents/skills")).unwrap();
+    symlink("../common", world.repo.join(".agents/skills")).unwrap();
     world.commit("Instruct agents");
     let added = [".claude/settings.json", "deep/GEMINI.md", ".aider.conf.yml", ".Gemini/settings.json", ".mcp.json"];
     for path in on_the_base.into_iter().chain(added) {
