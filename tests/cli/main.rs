@@ -42,6 +42,7 @@ mod repositories;
 mod research;
 mod review;
 mod sandbox;
+mod screens;
 mod setup;
 mod signing;
 mod soak;
