@@ -224,7 +224,7 @@ fn the_manuals_charter_runs() {
         implementer() { if [ $TASK = name ]; then echo 'greet() { echo "Hello $1"; }' > greet.sh; else echo 'greet Ada' >> README.md; fi; }"#,
     );
     world
-        .follow("docs/charters.md", "## A charter, from start to end")
+        .follow("docs/large-goals.md", "## A charter, from start to end")
         .says("milestone names of")
         .says("intact, and ready");
     assert!(world.read("README.md").contains("greet Ada"));

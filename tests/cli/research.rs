@@ -104,7 +104,7 @@ fn the_manuals_experiment_runs_to_a_negative_result() {
     let world = World::new();
     world.roles(r#"implementer() { mkdir results; echo "$(sh protocol/score.sh protocol/held-out.txt) of 3: not supported" > results/counts; }"#);
     world
-        .follow("docs/research.md", "## An experiment, from start to end")
+        .follow("docs/large-goals.md", "## An experiment, from start to end")
         .says("was frozen in step")
         .says("The first results came in step");
     assert_eq!(world.read("../study/artifacts/results/counts"), "1 of 3: not supported\n");

@@ -13,7 +13,7 @@ from harness.slurm import Slurm
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
-MANUAL = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/remote-work.md").read_text()
 EXAMPLE = MANUAL.split("```python\n")[1].split("```")[0]
 
 GATE = """
