@@ -28,6 +28,8 @@ mod man;
 mod meta;
 pub mod pitfall;
 pub mod purge;
+#[cfg(test)]
+mod reference;
 mod report;
 mod review;
 pub mod rule;
