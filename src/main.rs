@@ -2,26 +2,36 @@
 
 mod agent;
 mod bundle;
+mod campaign;
+mod check;
 mod cli;
 mod config;
 mod dashboard;
-mod docstore;
-mod engine;
+mod documents;
 mod error;
 mod gate;
+mod gate_audit;
 mod hooks;
 mod import;
 mod integrity;
+mod knowledge;
 mod mcp;
+mod meta;
 mod model;
+mod page;
 mod remote;
 mod report;
+mod review;
+mod runner;
 #[cfg(test)]
 mod schemas;
+mod setup;
+mod status;
 mod store;
+mod sync;
 mod sys;
+mod usage;
 mod verify;
-mod view;
 mod workspace;
 
 use std::{env, ffi::OsString, process::ExitCode};

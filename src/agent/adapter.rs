@@ -9,11 +9,11 @@ use std::{
 use super::{PROMPT_FILE, aider, claude, codex, command, gemini, jcode, kimi, opencode, transcript::Transcript};
 use crate::{
     error::Result,
-    model::{
-        agent_run::Usage,
+    model::terms::{
         budget::Metering,
         profile::{AgentKind, Profile},
         role::Role,
+        spend::Usage,
     },
     sys::{
         files,

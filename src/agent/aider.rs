@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     model::{
-        agent_run::Usage,
-        blocker::{Fault, FaultKind},
-        role::Role,
-        text::pattern,
+        base::text::pattern,
+        evidence::fault::{Fault, FaultKind},
+        terms::{role::Role, spend::Usage},
     },
     sys::process::{Ending, Sign},
 };

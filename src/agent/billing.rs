@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{providers, reply};
 use crate::{
-    model::profile::{AgentKind, Billing, Profile},
+    model::terms::profile::{AgentKind, Billing, Profile},
     sys::{
         files,
         process::{self, Environment},

@@ -4,7 +4,10 @@ use std::{fs, os::unix::process::ExitStatusExt, path::PathBuf, process::ExitStat
 
 use super::{adapter::adapter, reply, transcript::Transcript, usage_in_log};
 use crate::{
-    model::{agent_run::Usage, profile::AgentKind, time::Period},
+    model::{
+        base::time::Period,
+        terms::{profile::AgentKind, spend::Usage},
+    },
     sys::process::{Ending, Stream},
 };
 

@@ -11,10 +11,9 @@ use super::{
 };
 use crate::{
     model::{
-        agent_run::Usage,
-        blocker::{Fault, FaultKind},
-        role::Role,
-        time::Time,
+        base::time::Time,
+        evidence::fault::{Fault, FaultKind},
+        terms::{role::Role, spend::Usage},
     },
     sys::process::Sign,
 };

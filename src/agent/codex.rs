@@ -9,7 +9,7 @@ use super::{
     transcript::{self, Transcript, name, number, text},
 };
 use crate::{
-    model::{agent_run::Usage, budget::Metering, role::Role},
+    model::terms::{budget::Metering, role::Role, spend::Usage},
     sys::{process::Sign, sandbox::Backend},
 };
 

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     model::{
-        agent_run::Usage,
-        blocker::{Fault, FaultKind},
-        budget::Metering,
-        time::Time,
+        base::time::Time,
+        evidence::fault::{Fault, FaultKind},
+        terms::{budget::Metering, spend::Usage},
     },
     sys::process::{Ending, Sign},
 };

@@ -8,7 +8,7 @@ use super::{
     CONTEXT_FILE, Call, REPLY_FILE,
     reply::{self, field, plain, text},
 };
-use crate::model::{profile::Dialect, role::Role};
+use crate::model::terms::{profile::Dialect, role::Role};
 
 fn speaks(call: &Call, dialect: Dialect) -> bool {
     call.agent.profile.dialect == Some(dialect)

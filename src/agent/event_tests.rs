@@ -16,7 +16,7 @@ use super::{
     usage_in_log,
 };
 use crate::{
-    model::{blocker::FaultKind::*, profile::AgentKind},
+    model::{evidence::fault::FaultKind::*, terms::profile::AgentKind},
     sys::process::{Sign, Stream},
 };
 

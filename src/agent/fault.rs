@@ -7,9 +7,8 @@ use regex::Regex;
 
 use crate::{
     model::{
-        blocker::{Fault, FaultKind},
-        text::pattern,
-        time::Time,
+        base::{text::pattern, time::Time},
+        evidence::fault::{Fault, FaultKind},
     },
     sys::clock,
 };

@@ -12,7 +12,7 @@ use super::{
     verdict,
 };
 use crate::{
-    model::{agent_run::Usage, answer::Criterion, profile::AgentKind},
+    model::terms::{criterion::Criterion, profile::AgentKind, spend::Usage},
     sys::{fuzz::fuzz, process::Stream},
 };
 

@@ -11,10 +11,8 @@ use super::{
 };
 use crate::{
     model::{
-        agent_run::Usage,
-        blocker::{Fault, FaultKind},
-        budget::Metering,
-        role::Role,
+        evidence::fault::{Fault, FaultKind},
+        terms::{budget::Metering, role::Role, spend::Usage},
     },
     sys::process::{Ending, Sign},
 };

@@ -10,7 +10,10 @@ use super::{
     transcript::{self, Transcript, name, number, text},
 };
 use crate::{
-    model::{agent_run::Usage, blocker::FaultKind, budget::Metering, role::Role},
+    model::{
+        evidence::fault::FaultKind,
+        terms::{budget::Metering, role::Role, spend::Usage},
+    },
     sys::process::{Ending, Sign},
 };
 

@@ -9,9 +9,8 @@ use super::{
 };
 use crate::{
     model::{
-        blocker::{Fault, FaultKind},
-        budget::Metering,
-        role::Role,
+        evidence::fault::{Fault, FaultKind},
+        terms::{budget::Metering, role::Role},
     },
     sys::process::{Ending, Sign},
 };

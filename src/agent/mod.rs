@@ -36,13 +36,20 @@ use self::{
 use crate::{
     error::{Error, Result},
     model::{
-        agent_run::{self, AgentRun, Usage},
-        blocker::{Fault, FaultKind},
-        budget::{Budget, Metering, Resource},
-        ids::{CampaignId, Digest, RecordId, TaskId},
-        profile::{Agent, AgentKind, Billing, Profile},
-        role::Role,
-        text::{clip, one_line, pretty},
+        base::{
+            ids::{CampaignId, Digest, RecordId, TaskId},
+            text::{clip, one_line, pretty},
+        },
+        evidence::{
+            agent_run::{self, AgentRun},
+            fault::{Fault, FaultKind},
+        },
+        terms::{
+            budget::{Budget, Metering, Resource},
+            profile::{Agent, AgentKind, Billing, Profile},
+            role::Role,
+            spend::Usage,
+        },
     },
     sys::{
         cancel::Cancel,

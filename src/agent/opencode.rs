@@ -11,9 +11,8 @@ use super::{
 };
 use crate::{
     model::{
-        agent_run::Usage,
-        blocker::{Fault, FaultKind},
-        role::Role,
+        evidence::fault::{Fault, FaultKind},
+        terms::{role::Role, spend::Usage},
     },
     sys::process::{Ending, Sign},
 };

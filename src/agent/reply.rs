@@ -5,14 +5,22 @@ use serde_json::{Map, Value};
 
 use crate::{
     model::{
-        extension::{Draft, ItemAnswer},
-        meta::{Category, Complaint, Gravity, Reporter},
-        plan::{Decision, Plan, TaskKind, TaskSpec},
-        role::Role,
-        scan::{Dimension, MAX_DIMENSIONS},
-        scope,
-        task::{Blocked, Report},
-        text::{clip, one_line},
+        base::{
+            scope,
+            text::{clip, one_line},
+        },
+        campaign::{
+            extension::{Draft, ItemAnswer},
+            task::{Blocked, Report},
+        },
+        evidence::{
+            meta_problem::{Category, Complaint, Gravity, Reporter},
+            scan::{Dimension, MAX_DIMENSIONS},
+        },
+        terms::{
+            plan::{Decision, Plan, TaskKind, TaskSpec},
+            role::Role,
+        },
     },
     sys::redact::Redactor,
 };

@@ -9,7 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, Result},
-    model::{agent_run::AgentRun, ids::Digest, profile::Agent, record, time::Time},
+    model::{
+        base::{ids::Digest, record, time::Time},
+        evidence::agent_run::AgentRun,
+        terms::profile::Agent,
+    },
     sys::{clock, files},
 };
 

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::model::answer::{Criterion, Verdict};
+use crate::model::{evidence::answer::Verdict, terms::criterion::Criterion};
 
 #[test]
 fn only_the_last_object_counts_and_a_broken_one_is_never_mended() {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::reply;
-use crate::model::{agent_run::Usage, blocker::Fault, time::Time};
+use crate::model::{base::time::Time, evidence::fault::Fault, terms::spend::Usage};
 
 /// More than can be under way at once, subagents included.
 const REMEMBERED_ANSWERS: usize = 256;

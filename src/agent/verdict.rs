@@ -6,12 +6,16 @@ use serde_json::{Value, json};
 
 use super::reply::{field, plain, text};
 use crate::model::{
-    answer::{Answer, Criterion, CriterionAnswer, Resolution, Verdict},
-    finding::{Finding, FindingStatus, Issue, Severity},
-    panel::Perspective,
-    record,
-    role::Role,
-    text::{clip, one_line},
+    base::{
+        record,
+        text::{clip, one_line},
+    },
+    evidence::{
+        answer::{Answer, CriterionAnswer, Resolution, Verdict},
+        finding::{Finding, FindingStatus, Issue},
+        panel::Perspective,
+    },
+    terms::{criterion::Criterion, role::Role, severity::Severity},
 };
 
 const VERDICT_KEYS: &[&str] = &["verdict", "status", "decision"];

@@ -8,8 +8,8 @@ use std::{
 
 use crate::{
     model::{
-        files::{paths_in, script_of},
-        profile::{AgentKind, Profile},
+        base::files::{paths_in, script_of},
+        terms::profile::{AgentKind, Profile},
     },
     sys::files,
     workspace::confinement,

@@ -11,7 +11,7 @@ use zip::{DateTime, ZipArchive, ZipWriter, write::SimpleFileOptions};
 use super::{Files, manifest::is_safe};
 use crate::{
     error::{Context, Error, Result},
-    model::ids::Digest,
+    model::base::ids::Digest,
     sys::files,
 };
 

@@ -7,9 +7,9 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey, private::Ed25519Keypair};
 use super::{Files, RECORD, Record, archive, manifest, verify, weigh};
 use crate::{
     model::{
-        attestation::{Attestation, Claim, Signature},
-        event::Event,
-        record::decode,
+        base::{record::decode, signature::Signature},
+        campaign::event::Event,
+        evidence::attestation::{Attestation, Claim},
     },
     sys::{
         fuzz::fuzz,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Files;
 use crate::{
     error::{Error, Result},
-    model::ids::{Digest, is_key},
+    model::base::ids::{Digest, is_key},
     sys::sign::{self, AllowedSigners, Seal, Signer},
 };
 

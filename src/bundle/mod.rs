@@ -3,8 +3,10 @@
 pub mod archive;
 #[cfg(test)]
 mod fuzz_tests;
+pub mod gather;
 pub mod manifest;
 mod record;
+pub mod text;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -14,7 +16,7 @@ use serde::Serialize;
 
 use crate::{
     error::Result,
-    model::{
+    model::base::{
         ids::Digest,
         record::{Unreadable, decode},
     },

@@ -6,17 +6,23 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    accept::{Evidence, Reason, Requirement, Reviewed, accept},
-    apply::apply_step_watched,
-    campaign::Campaign,
-    diff::{Candidate, Diff},
-    event::{Event, Step},
-    finding::fold,
-    gate_result::GateResult,
-    ids::{CampaignId, CommitId, DiffHash, Digest, MilestoneId, RecordId, TaskId, TreeId},
-    policy::Policy,
-    review::Review,
-    waiver::Waiver,
+    base::{
+        diff::{Candidate, Diff},
+        ids::{CampaignId, CommitId, DiffHash, Digest, MilestoneId, RecordId, TaskId, TreeId},
+    },
+    campaign::{
+        apply::apply_step_watched,
+        event::{Event, Step},
+        state::Campaign,
+    },
+    evidence::{
+        accept::{Evidence, Reason, Requirement, Reviewed, accept},
+        finding::fold,
+        gate_result::GateResult,
+        review::Review,
+        waiver::Waiver,
+    },
+    terms::policy::Policy,
 };
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

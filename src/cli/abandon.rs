@@ -1,8 +1,8 @@
 use super::{Session, some_words};
 use crate::{
-    engine::requests,
+    campaign::requests,
     error::{Error, Exit, Result},
-    model::{approval::Ask, campaign::CampaignState},
+    model::{campaign::state::CampaignState, evidence::approval::Ask},
     store::campaigns::Purpose,
 };
 

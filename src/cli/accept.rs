@@ -1,11 +1,11 @@
 use super::Session;
 use crate::{
-    engine::{
+    campaign::{
         accept::{Choice, accept},
         unseen::{self, PolicyInForce},
     },
     error::{Exit, Result},
-    model::campaign::Campaign,
+    model::campaign::state::Campaign,
     store::campaigns::Purpose,
 };
 

@@ -5,21 +5,19 @@ use serde::Serialize;
 
 use super::{Session, Terms, some_words};
 use crate::{
+    campaign::{amendment::Amendment, open, requests, waive},
     config::{POLICY_DIR, parse},
-    engine::{
-        Observer,
-        amendment::Amendment,
-        open::{self},
-        preflight, requests, waive,
-    },
     error::{Error, Exit, Result},
     model::{
-        approval::{ApprovalMethod, Ask, PolicyApproval},
-        campaign::{Campaign, CampaignState},
-        event::Author,
+        campaign::{
+            event::Author,
+            state::{Campaign, CampaignState},
+        },
+        evidence::approval::{ApprovalMethod, Ask, PolicyApproval},
     },
+    runner::{Observer, preflight},
+    status::approval_screen::Proposal,
     store::campaigns::Purpose,
-    view::plan::Proposal,
 };
 
 #[derive(clap::Args)]

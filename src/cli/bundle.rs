@@ -2,13 +2,11 @@ use std::path::PathBuf;
 
 use super::{Session, session};
 use crate::{
-    bundle::{self, Subject, archive, manifest},
-    engine::bundling,
+    bundle::{self, Subject, archive, gather, manifest},
     error::{Error, Exit, Result},
-    model::ids::{MilestoneId, TaskId},
+    model::base::ids::{MilestoneId, TaskId},
     store::campaigns::{self, Purpose},
     sys::files,
-    view,
 };
 
 #[derive(clap::Subcommand)]
@@ -50,7 +48,7 @@ pub struct Verify {
 pub fn create(session: &Session, args: Create) -> Result<Exit> {
     let repo = &session.repo;
     let mut files = match args.review {
-        Some(review) => bundling::of_review(repo, &review)?,
+        Some(review) => gather::of_review(repo, &review)?,
         None => {
             let campaign = session.campaign(Purpose::Look)?.origin.id;
             let steps = campaigns::history(repo, &campaign)?.steps;
@@ -59,7 +57,7 @@ pub fn create(session: &Session, args: Create) -> Result<Exit> {
                 (_, Some(task)) => Subject::Task { campaign, task },
                 _ => Subject::Campaign { campaign },
             };
-            bundling::of_campaign(repo, subject, steps)?
+            gather::of_campaign(repo, subject, steps)?
         }
     };
     if args.sign {
@@ -69,7 +67,7 @@ pub fn create(session: &Session, args: Create) -> Result<Exit> {
         manifest::sign(&mut files, repo.signer()?.ok_or_else(no_key)?)?;
     }
     archive::write(&args.out, &files)?;
-    let wrote = |verified: &_| format!("Wrote {}\n{}", args.out.display(), view::report::verified(verified));
+    let wrote = |verified: &_| format!("Wrote {}\n{}", args.out.display(), bundle::text::verified(verified));
     Ok(session.print(&bundle::verify(&args.out, None)?, wrote))
 }
 
@@ -78,6 +76,6 @@ pub fn verify(json: bool, args: Verify) -> Result<Exit> {
         files::read_text(path)?.parse().map_err(|problem: String| Error::usage(problem).within(path.display()))
     };
     let verified = bundle::verify(&args.path, args.signers.as_ref().map(read).transpose()?.as_ref())?;
-    session::print(json, &verified, view::report::verified);
+    session::print(json, &verified, bundle::text::verified);
     Ok(Exit::verdict(verified.ok))
 }

@@ -1,12 +1,12 @@
 use super::Session;
 use crate::{
-    engine::{
-        Observer,
-        check::{Gatekeeper, Gates},
-    },
+    check::{self, Gatekeeper, Gates},
     error::{Exit, Result},
-    model::{diff::Candidate, gate_result::Outcome, ids::CommitId, text::some_of},
-    view::verdict,
+    model::{
+        base::{diff::Candidate, ids::CommitId, text::some_of},
+        evidence::gate_result::Outcome,
+    },
+    runner::Observer,
 };
 
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     };
     let keeper = Gatekeeper { repo, cached: !args.rerun, observer: &session.progress };
     let checked = keeper.check(&sources, &described_by, commit, change, gates)?;
-    session.print(&checked, verdict::checked);
+    session.print(&checked, check::text::checked);
     let failed = !checked.findings.is_empty() || checked.gates.iter().any(|result| result.outcome == Outcome::Failed);
     Ok(if checked.ok || failed { Exit::verdict(checked.ok) } else { Exit::Environment })
 }

@@ -1,7 +1,7 @@
 use clap_complete::Shell;
 
 use super::{help, session};
-use crate::{error::Exit, view::records::Raw};
+use crate::{error::Exit, status::show::Raw};
 
 /// Git's own completion looks for this function, and gives it a command line that starts with `git autopilot`.
 const BASH_AFTER_GIT: &str = r#"

@@ -4,8 +4,8 @@ use serde::Serialize;
 use super::Session;
 use crate::{
     dashboard::Dashboard,
-    engine::Observer,
     error::{Exit, Result},
+    runner::Observer,
     store::campaigns::Purpose,
 };
 

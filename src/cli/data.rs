@@ -3,12 +3,11 @@ use std::path::{Path, PathBuf};
 use super::site::Site;
 use crate::{
     error::{Error, Exit, Result},
-    model::{ids::Key, remote::Size},
+    model::{base::ids::Key, terms::remote::Size},
     remote::{
         location::Location,
         parts::{self, Profile, Splitting},
     },
-    view::data,
 };
 
 #[derive(clap::Args)]
@@ -88,17 +87,17 @@ pub fn run(site: &Site, Args { action, store }: Args) -> Result<Exit> {
             let source = Location::parse(&source, Path::new("."))?;
             let how = Splitting { part_size: part_size.or(profile.map(|profile| profile.0)), restart };
             let split = site.watching("data", |watch| parts::split(&source, store, &key, how, watch));
-            site.print(&split.map_err(resumable)?, data::split)
+            site.print(&split.map_err(resumable)?, parts::text::split)
         }
         Action::Verify { key } => {
             let verified = site.watching("data", |watch| parts::verify(store, &key, watch))?;
-            site.print(&verified, data::verified);
+            site.print(&verified, parts::text::verified);
             Exit::verdict(verified.ok)
         }
         Action::Join { key, dest, force } => {
             let joined = site.watching("data", |watch| parts::join(store, &key, &dest, force, watch));
-            site.print(&joined.map_err(resumable)?, data::joined)
+            site.print(&joined.map_err(resumable)?, parts::text::joined)
         }
-        Action::Ls { prefix } => site.print(&parts::contents(store, prefix.as_ref())?, data::contents),
+        Action::Ls { prefix } => site.print(&parts::contents(store, prefix.as_ref())?, parts::text::contents),
     })
 }

@@ -6,16 +6,17 @@ use serde::Serialize;
 use super::{Options, Session, run};
 use crate::{
     agent::demo::GOAL,
-    engine::{
-        Observer,
+    campaign::{
         amendment::Amendment,
-        demo, driver,
+        driver,
         open::{self, Brief},
     },
     error::{Exit, Result},
-    model::approval::ApprovalMethod,
+    model::evidence::approval::ApprovalMethod,
+    runner::Observer,
+    setup::{self, demo},
+    status::Status,
     sys::git::Repo,
-    view::{setup, status::Status},
 };
 
 #[derive(clap::Args)]
@@ -42,7 +43,8 @@ pub(super) fn run(options: Options, args: Args) -> Result<Exit> {
     let campaign = run::past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
     let status = Status { decision: None, next: Vec::new(), ..session.status(&campaign) };
     let outcome = Outcome { directory: directory.display().to_string(), status };
-    session
-        .print(&outcome, |outcome| format!("\n{}\n{}", outcome.status.text(), setup::demo_tour(&directory, &campaign)));
+    session.print(&outcome, |outcome| {
+        format!("\n{}\n{}", outcome.status.text(), setup::text::demo_tour(&directory, &campaign))
+    });
     Ok(campaign.exit())
 }

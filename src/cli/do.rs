@@ -2,18 +2,19 @@ use std::path::{Path, PathBuf};
 
 use super::{Session, Terms, run, some_words};
 use crate::{
-    config::parse,
-    engine::{
-        Observer,
+    campaign::{
         amendment::Amendment,
         driver,
         open::{self, Brief},
-        preflight,
     },
+    config::parse,
     error::{Error, Exit, Result},
-    model::{approval::ApprovalMethod, blocker::Blocker, policy::Overrides, text::some_of},
+    model::{
+        base::text::some_of, campaign::blocker::Blocker, evidence::approval::ApprovalMethod, terms::policy::Overrides,
+    },
+    runner::{Observer, preflight},
+    status::{Status, report},
     sys::files,
-    view::{self, status::Status},
 };
 
 #[derive(clap::Args)]
@@ -84,7 +85,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let amendment = Amendment { plan, skip_critic: args.skip_critic, amends: None, overrides, drives: true };
     if args.rehearse {
         let rehearsal = open::rehearse(&session.repo, brief, amendment)?;
-        session.print(&rehearsal, view::report::rehearsal);
+        session.print(&rehearsal, report::rehearsal);
         return Ok(rehearsal.blocker.map_or(Exit::Success, |blocker| blocker.exit()));
     }
     let log = open::create(&session.repo, brief, amendment, &session.progress)?;

@@ -3,12 +3,11 @@ use std::path::PathBuf;
 use super::{Session, one_of, some_words};
 use crate::{
     config::{FILE, edit::Draft},
-    docstore::{Store, doctor::Drift},
-    engine::{Observer, preflight},
+    documents::{self, Store, doctor::Drift, text::Documents},
     error::{Error, Exit, Result},
-    model::document::{DocsPolicy, Kind, Mode},
+    model::terms::document::{DocsPolicy, Kind, Mode},
+    runner::{Observer, preflight},
     sys::files,
-    view::documents::{self, Documents},
 };
 
 #[derive(clap::Subcommand)]
@@ -110,7 +109,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         Action::List { all } => return list(all),
         Action::Doctor { repair } => {
             let checkup = store.examine(|_| repair)?;
-            session.print(&checkup, documents::checkup);
+            session.print(&checkup, documents::text::checkup);
             return Ok(Exit::verdict(checkup.ok));
         }
         Action::New { kind, title, slug, content } => {
@@ -122,7 +121,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         Action::Adopt { file, kind, slug } => store.adopt(&file, kind, slug.as_deref())?,
         Action::Archive { name } => store.archive(&name)?,
     };
-    Ok(session.print(&document, documents::document))
+    Ok(session.print(&document, documents::text::document))
 }
 
 fn configure(session: &Session, mode: Option<Mode>, root: Option<&str>) -> Result<()> {

@@ -1,12 +1,11 @@
 use super::Session;
 use crate::{
-    engine::doctor,
     error::{Exit, Result},
-    view::setup,
+    setup::{self, doctor},
 };
 
 pub fn run(session: &Session) -> Result<Exit> {
     let diagnosis = doctor::examine(&session.repo, session.config());
-    session.print(&diagnosis, setup::diagnosis);
+    session.print(&diagnosis, setup::text::diagnosis);
     Ok(diagnosis.exit)
 }

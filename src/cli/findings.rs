@@ -1,9 +1,9 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    model::{finding::ranked, flag::Inspection, review::Review},
+    model::evidence::{finding::ranked, flag::Inspection, review::Review},
+    status::show::Findings,
     store::{campaigns::Purpose, ledger::Ledger},
-    view::records::Findings,
 };
 
 #[derive(clap::Args)]

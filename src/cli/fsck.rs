@@ -1,10 +1,10 @@
 use super::Session;
 use crate::{
-    engine::{Observer, preflight},
     error::{Exit, Result},
-    model::text::count,
+    model::base::text::count,
+    runner::{Observer, preflight},
+    setup,
     store::{fsck, notes},
-    view::setup,
 };
 
 #[derive(clap::Args)]
@@ -21,6 +21,6 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         session.progress.notice(&format!("retired {} from the notes", count(retired, "line")));
     }
     let report = fsck::check(&session.repo)?;
-    session.print(&report, setup::fsck);
+    session.print(&report, setup::text::fsck);
     Ok(Exit::verdict(report.ok))
 }

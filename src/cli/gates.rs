@@ -1,8 +1,8 @@
 use super::Session;
 use crate::{
-    engine::{Observer, gate_audit, preflight},
     error::{Exit, Result},
-    view::gates,
+    gate_audit,
+    runner::{Observer, preflight},
 };
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         preflight::as_a_person(&session.repo)?;
         gate_audit::apply(&session.repo, &mut audit)?;
     }
-    session.print(&audit, gates::audit);
+    session.print(&audit, gate_audit::text::audit);
     Ok(match args.action {
         None | Some(Action::Maintain { apply: false }) => Exit::Success,
         Some(_) => Exit::verdict(audit.ok),

@@ -2,9 +2,8 @@ use std::time::Duration;
 
 use super::Session;
 use crate::{
-    engine::tidy,
     error::{Exit, Result},
-    view::upkeep,
+    setup::{self, gc},
 };
 
 #[derive(clap::Args)]
@@ -19,5 +18,5 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let age = Duration::from_hours(u64::from(args.days) * 24);
-    Ok(session.print(&tidy::gc(&session.repo, age, args.dry_run)?, upkeep::collected))
+    Ok(session.print(&gc::gc(&session.repo, age, args.dry_run)?, setup::text::collected))
 }

@@ -1,8 +1,8 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
+    status::handoff::Handoff,
     store::{campaigns::Purpose, sync},
-    view::handoff::Handoff,
 };
 
 pub fn run(session: &Session) -> Result<Exit> {

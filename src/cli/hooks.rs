@@ -2,12 +2,13 @@ use std::{env, io};
 
 use super::{Options, Session};
 use crate::{
-    engine::guard::{self, Pushed, Staged},
     error::{Context, Exit, Result},
-    hooks,
-    model::ids::CommitId,
+    hooks::{
+        self,
+        checks::{self, Pushed, Staged},
+    },
+    model::base::ids::CommitId,
     sys::git::Repo,
-    view::{upkeep, verification},
 };
 
 #[derive(clap::Subcommand)]
@@ -43,19 +44,19 @@ pub(super) fn run(options: Options, action: Action) -> Result<Exit> {
     let session = Session::new(Repo::discover()?.offline(), options);
     let (repo, warn_only) = match action {
         Action::Install { warn_only } => {
-            return Ok(session.print(&hooks::install(&session.repo, warn_only)?, upkeep::hooks));
+            return Ok(session.print(&hooks::install(&session.repo, warn_only)?, hooks::text::hooks));
         }
-        Action::Uninstall => return Ok(session.print(&hooks::uninstall(&session.repo)?, upkeep::hooks)),
+        Action::Uninstall => return Ok(session.print(&hooks::uninstall(&session.repo)?, hooks::text::hooks)),
         Action::Run { warn_only, .. } => (&session.repo, warn_only),
     };
     let guarded = match staged {
-        Some(staged) => guard::pre_commit(repo, staged),
-        None => pushes(repo).and_then(|pushes| guard::pre_push(repo, pushes)),
+        Some(staged) => checks::pre_commit(repo, staged),
+        None => pushes(repo).and_then(|pushes| checks::pre_push(repo, pushes)),
     };
     // A check that cannot be made has not passed, and warn-only mode must get past that too.
     let guarded =
-        guarded.unwrap_or_else(|error| guard::Guarded { refusals: vec![error.message], ..Default::default() });
-    session.print(&guarded, |guarded| verification::guarded(guarded, warn_only));
+        guarded.unwrap_or_else(|error| checks::Guarded { refusals: vec![error.message], ..Default::default() });
+    session.print(&guarded, |guarded| hooks::text::guarded(guarded, warn_only));
     Ok(Exit::verdict(guarded.ok || warn_only))
 }
 

@@ -2,9 +2,8 @@ use std::path::PathBuf;
 
 use super::{Session, some_words};
 use crate::{
-    engine::import,
     error::{Exit, Result},
-    view,
+    import::{self, apply},
 };
 
 #[derive(clap::Args)]
@@ -21,6 +20,6 @@ pub struct Args {
 
 pub fn run(session: &Session, Args { path, dry_run, agent_template }: Args) -> Result<Exit> {
     let imported =
-        import::run(&session.repo, &session.sources(None)?, path.as_deref(), agent_template.as_deref(), dry_run)?;
-    Ok(session.print(&imported, view::import::text))
+        apply::run(&session.repo, &session.sources(None)?, path.as_deref(), agent_template.as_deref(), dry_run)?;
+    Ok(session.print(&imported, import::text::text))
 }

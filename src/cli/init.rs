@@ -2,9 +2,11 @@ use std::path::PathBuf;
 
 use super::Session;
 use crate::{
-    engine::init::{charter, init},
     error::{Exit, Result},
-    view::setup,
+    setup::{
+        self,
+        init::{charter, init},
+    },
 };
 
 #[derive(clap::Args)]
@@ -19,7 +21,7 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Some(file) = &args.charter {
-        return Ok(session.print(&charter(file)?, |result| setup::chartered(result, file)));
+        return Ok(session.print(&charter(file)?, |result| setup::text::chartered(result, file)));
     }
-    Ok(session.print(&init(&session.repo, args.prompts)?, setup::initialized))
+    Ok(session.print(&init(&session.repo, args.prompts)?, setup::text::initialized))
 }

@@ -1,7 +1,7 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    view::listing::Listing,
+    status::list::Listing,
 };
 
 pub fn run(session: &Session) -> Result<Exit> {

@@ -1,8 +1,8 @@
 use super::Session;
 use crate::{
     error::{Exit, Result},
+    status::log::Timeline,
     store::campaigns::{self, Purpose},
-    view::history::Timeline,
 };
 
 pub fn run(session: &Session) -> Result<Exit> {

@@ -7,10 +7,10 @@ use clap_mangen::Man;
 
 use super::{help, session};
 use crate::{
-    engine::init::Initialized,
     error::{Context, Exit, Result},
-    model::text::count,
-    view::records::Raw,
+    model::base::text::count,
+    setup::init::Initialized,
+    status::show::Raw,
 };
 
 #[derive(clap::Args)]

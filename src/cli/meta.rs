@@ -1,11 +1,13 @@
 use super::{Session, one_of, some_words};
 use crate::{
-    engine::{memory::meta, preflight},
     error::{Error, Exit, Result},
-    model::meta::{Category, Complaint, Gravity, Reporter},
-    store,
+    meta::{
+        self,
+        text::{MetaProblems, MetaReport},
+    },
+    model::evidence::meta_problem::{Category, Complaint, Gravity, Reporter},
+    runner::preflight,
     sys::git,
-    view::meta::{MetaProblems, MetaReport},
 };
 
 #[derive(clap::Subcommand)]
@@ -65,7 +67,7 @@ pub struct Sighting {
 pub fn run(session: &Session, action: Action) -> Result<Exit> {
     let repo = &session.repo;
     let listed = |all: bool| -> Result<Vec<_>> {
-        Ok(store::meta::all(repo)?.into_iter().filter(|problem| all || problem.resolution.is_none()).collect())
+        Ok(meta::store::all(repo)?.into_iter().filter(|problem| all || problem.resolution.is_none()).collect())
     };
     let meta_problems = match action {
         Action::Add(sighting) => {

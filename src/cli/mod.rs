@@ -27,6 +27,7 @@ mod log;
 mod man;
 mod meta;
 pub mod pitfall;
+pub mod progress;
 pub mod purge;
 #[cfg(test)]
 mod reference;
@@ -55,10 +56,13 @@ use session::Session;
 use site::Site;
 
 use crate::{
-    engine::preflight,
     error::{Error, Exit, Result},
     mcp,
-    model::{policy::Overrides, scope::Scope, time::Time},
+    model::{
+        base::{scope::Scope, time::Time},
+        terms::policy::Overrides,
+    },
+    runner::preflight,
     sys::git::Repo,
 };
 

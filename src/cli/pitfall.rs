@@ -3,18 +3,13 @@ use serde::Serialize;
 
 use super::{Session, one_of, some_words};
 use crate::{
-    engine::memory::{curate::Curator, listing, remind},
     error::{Error, Exit, Result},
+    knowledge::{self, curate::Curator, listing, matcher::Subject, remind},
     model::{
-        ids::TaskId,
-        knowledge::{
-            choice::Subject,
-            pitfall::{Account, FailureKind},
-        },
-        text::count,
+        base::{ids::TaskId, text::count},
+        evidence::knowledge::pitfall::{Account, FailureKind},
     },
     store::campaigns::Purpose,
-    view::memory,
 };
 
 #[derive(clap::Subcommand)]
@@ -88,7 +83,7 @@ pub struct Accepted {
 
 pub fn run(session: &Session, action: Action) -> Result<Exit> {
     let repo = &session.repo;
-    let show = |id: &str| Ok(session.print(&listing::pitfalls(repo)?.named(id)?, memory::pitfall));
+    let show = |id: &str| Ok(session.print(&listing::pitfalls(repo)?.named(id)?, knowledge::text::pitfall));
     match action {
         Action::Add { attempted, hypothesis, missing_context, paths, kind } => {
             let (missing_context, paths) = (missing_context.unwrap_or_default(), super::from_the_root(paths));
@@ -96,7 +91,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         }
         Action::List { all } => {
             let listing = listing::pitfalls(repo)?;
-            Ok(session.print(&if all { listing } else { listing.only_open() }, memory::pitfalls))
+            Ok(session.print(&if all { listing } else { listing.only_open() }, knowledge::text::pitfalls))
         }
         Action::Show { id } => show(&id),
         Action::Resolve { id, resolution, rule, no_rule } => {
@@ -122,14 +117,14 @@ fn explain(session: &Session, text: String, paths: &[String]) -> Result<Exit> {
         }
         None => remind::explain(&session.repo, None, &Subject { text, paths, own: None }, session.half_life_days()?)?,
     };
-    Ok(session.print(&explanation, memory::explanation))
+    Ok(session.print(&explanation, knowledge::text::explanation))
 }
 
 pub fn accept(session: &Session, Acceptance { ids, yes }: Acceptance) -> Result<Exit> {
     let curator = Curator::new(&session.repo)?;
     let waiting = curator.waiting(&ids)?;
     if !waiting.is_empty() {
-        if !session.consent(&memory::waiting(&waiting), "Let this reach agents' prompts?", yes)? {
+        if !session.consent(&knowledge::text::waiting(&waiting), "Let this reach agents' prompts?", yes)? {
             return Err(Error::needs_person("nothing was accepted").hint("once you have read it, add --yes"));
         }
         curator.accept(&waiting)?;

@@ -3,9 +3,11 @@ use serde::Serialize;
 
 use super::Session;
 use crate::{
-    engine::tidy::{self, Traces},
     error::{Exit, Result},
-    view::upkeep,
+    setup::{
+        self,
+        purge::{self, Traces},
+    },
 };
 
 #[derive(clap::Args)]
@@ -22,10 +24,10 @@ pub struct Outcome {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let traces = tidy::traces(&session.repo)?;
-    let purged = session.consent(&upkeep::traces(&traces), "Remove all of this?", args.yes)?;
+    let traces = purge::traces(&session.repo)?;
+    let purged = session.consent(&setup::text::traces(&traces), "Remove all of this?", args.yes)?;
     if purged {
-        tidy::purge(&session.repo, &traces)?;
+        purge::purge(&session.repo, &traces)?;
     }
     let outcome = if purged { "Purged.\n" } else { "Nothing was removed. To go ahead: git autopilot purge --yes\n" };
     session.print(&Outcome { purged, traces }, |_| outcome.into());

@@ -3,11 +3,11 @@ use serde_json::json;
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    model::text::pretty,
+    model::base::text::pretty,
     report::pages,
+    status::report,
     store::campaigns::Purpose,
     sys::private_text,
-    view,
 };
 
 #[derive(clap::Args)]
@@ -29,9 +29,9 @@ enum Format {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let campaign = session.campaign(Purpose::Look)?;
-    let report = view::report::of(&session.repo, &campaign);
+    let report = report::of(&session.repo, &campaign);
     let text = match args.format {
-        Format::Text => view::report::text(&report),
+        Format::Text => report::text(&report),
         Format::Markdown => pages::markdown(&report),
         Format::Json => pretty(&private_text::revealed(json!(report))),
         Format::Html => pages::html(private_text::revealed(json!({ "report": report })))?,

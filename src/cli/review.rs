@@ -2,21 +2,14 @@ use std::path::PathBuf;
 
 use super::Session;
 use crate::{
-    engine::{
-        Observer,
-        amendment::Amendment,
-        diagnose::diagnose,
-        memory::meta,
-        open::{self},
-        policy::Sources,
-        revalidate,
-        review::review,
-    },
+    campaign::{amendment::Amendment, open, revalidate},
     error::{Error, Exit, Result},
+    meta,
+    review::{self, diagnose::diagnose, review},
+    runner::{Observer, policy::Sources},
     store::campaigns::Purpose,
     sys::files,
     verify::rules,
-    view::verdict,
 };
 
 #[derive(clap::Args)]
@@ -77,7 +70,7 @@ fn hear(session: &Session, args: Args, recalls: bool) -> Result<Exit> {
         session.progress.notice("there is no change to review, so this is a diagnosis; name a commit to review that");
         let diagnosed =
             diagnose(repo, &session.sources(trusted.as_ref())?, range.tip, problem, recalls, &session.progress)?;
-        session.print(&diagnosed, verdict::diagnosed);
+        session.print(&diagnosed, review::text::diagnosed);
         return Ok(Exit::verdict(diagnosed.ok));
     }
     let edits_its_judge = trusted.is_none() && session.config().is_none() && rules::changes_policy(repo, &change)?;
@@ -87,6 +80,6 @@ fn hear(session: &Session, args: Args, recalls: bool) -> Result<Exit> {
     }
     let sources = earlier.map_or_else(|| session.sources(trusted.as_ref()), Ok)?;
     let heard = review(repo, &sources, &range, task.as_deref(), recalls, &session.progress)?;
-    session.print(&heard, verdict::heard);
+    session.print(&heard, review::text::heard);
     Ok(Exit::verdict(heard.ok))
 }

@@ -4,14 +4,14 @@ use serde::Serialize;
 use super::{Session, one_of, pitfall, some_words};
 use crate::{
     config::{FILE, edit::gate_table},
-    engine::memory::{curate::Curator, listing},
     error::{Error, Exit, Result},
+    knowledge::{self, curate::Curator, listing},
     model::{
-        gate::Gate,
-        ids::GateName,
-        knowledge::rule::{Effect, Origin, RuleState, Wording},
+        base::ids::GateName,
+        evidence::knowledge::rule::{Effect, Origin, RuleState, Wording},
+        terms::gate::Gate,
     },
-    view::{memory, page::Page},
+    page::Page,
 };
 
 #[derive(clap::Subcommand)]
@@ -96,7 +96,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         Action::List { all } => {
             let mut listing = listing::rules(repo, half_life_days)?;
             listing.rules.retain(|line| all || line.state != RuleState::Retired);
-            return Ok(session.print(&listing, memory::rules));
+            return Ok(session.print(&listing, knowledge::text::rules));
         }
         Action::Accept(acceptance) => return pitfall::accept(session, acceptance),
         Action::AddGate { id, yes } => return add_gate(session, &named(&id)?, yes),
@@ -120,7 +120,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
             Curator::new(repo)?.propose_gate(&named(&id)?, gate).map(|()| id)?
         }
     };
-    Ok(session.print(&named(&id)?, memory::rule))
+    Ok(session.print(&named(&id)?, knowledge::text::rule))
 }
 
 fn add_gate(session: &Session, line: &listing::RuleLine, yes: bool) -> Result<Exit> {

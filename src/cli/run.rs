@@ -1,26 +1,23 @@
 use super::{Session, Terms, approve, some_words};
 use crate::{
-    engine::{
-        Observer,
+    campaign::{
         amendment::Amendment,
-        driver,
-        forecast::forecast,
-        notices,
-        open::{self},
-        preflight, requests, standing,
+        auto_approve, driver, notices, open, requests,
         unseen::{self, PolicyInForce},
     },
     error::{Error, Exit, Result},
     model::{
-        approval::{ApprovalMethod, Ask},
-        blocker::Blocker,
-        campaign::{Campaign, CampaignState},
-        event::Event,
-        ids::TaskId,
-        text::one_line,
+        base::{ids::TaskId, text::one_line},
+        campaign::{
+            blocker::Blocker,
+            event::Event,
+            state::{Campaign, CampaignState},
+        },
+        evidence::approval::{ApprovalMethod, Ask},
     },
+    runner::{Observer, preflight},
+    status::dry_run::{self, forecast},
     store::{campaigns::Purpose, fetched, log::Log},
-    view,
 };
 
 #[derive(clap::Args)]
@@ -58,7 +55,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         for line in &unseen {
             session.progress.notice(&format!("`run` will ask about this, which is new here: {}", one_line(line)));
         }
-        return Ok(session.print(&forecast(&session.repo, campaign)?, view::forecast::text));
+        return Ok(session.print(&forecast(&session.repo, campaign)?, dry_run::text::text));
     }
     session.agree_to(&unseen, "run", args.yes)?;
     for task in args.reconciled {
@@ -93,7 +90,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 pub fn past_approval(session: &Session, mut campaign: Campaign, mut given: Option<ApprovalMethod>) -> Result<Campaign> {
     // What is given in advance is for the first plan, and not for one that steering widens later.
     while campaign.blocker == Some(Blocker::Approval)
-        && (given.is_none() && standing::approve(&session.repo, &campaign, &session.progress)?
+        && (given.is_none() && auto_approve::approve(&session.repo, &campaign, &session.progress)?
             || approve::seek(session, &campaign, given.take())?.is_some())
     {
         campaign = driver::drive(Log::open(&session.repo, campaign.id())?, &session.progress)?;

@@ -9,19 +9,22 @@ use std::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Options, terminal};
+use super::{Options, progress::Progress, terminal};
 use crate::{
-    engine::{policy::Sources, preflight, requests, unlocks, unseen},
+    campaign::{self, requests, unseen},
     error::{Context, Error, Exit, Failure, Result},
     model::{
-        campaign::Campaign,
-        ids::CommitId,
-        text::{harmless, harmless_json, pretty},
+        base::{
+            ids::CommitId,
+            text::{harmless, harmless_json, pretty},
+        },
+        campaign::state::Campaign,
     },
+    runner::{policy::Sources, preflight},
+    status::{Status, approval_screen::Proposal, unlocks},
     store::{campaigns::Purpose, log::has_driver},
     sys::{git::Repo, private_text},
     verify::rules::no_policy,
-    view::{self, plan::Proposal, progress::Progress, status::Status},
 };
 
 pub struct Session {
@@ -87,7 +90,7 @@ impl Session {
         if unseen.is_empty() {
             return Ok(());
         }
-        if !self.consent(&view::forecast::unseen(unseen), "Run these on this machine?", given)? {
+        if !self.consent(&campaign::text::unseen(unseen), "Run these on this machine?", given)? {
             return Err(unseen::refuse(unseen, command));
         }
         preflight::as_a_person(&self.repo)

@@ -3,23 +3,23 @@ use std::fs;
 use super::Session;
 use crate::{
     agent::{self, OUTPUT_LOG, PROMPT_FILE},
-    engine::lineage,
     error::{Error, Exit, Result},
     model::{
-        event::runs_in,
-        finding::ranked,
-        ids::RecordId,
-        task::Task,
-        text::{count, plain, some_of},
+        base::{
+            ids::RecordId,
+            text::{count, plain, some_of},
+        },
+        campaign::{event::runs_in, task::Task},
+        evidence::finding::ranked,
+    },
+    status::{
+        approval_screen::Proposal,
+        lineage,
+        show::{Findings, Raw, RunDetail, TaskDetail},
     },
     store::{
         campaigns::{self, History, Purpose},
         ledger::Ledger,
-    },
-    view::{
-        self,
-        plan::Proposal,
-        records::{Findings, Raw, RunDetail, TaskDetail},
     },
 };
 
@@ -77,7 +77,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         }
     }
     if let Ok(commit) = repo.commit_named(id) {
-        return Ok(session.page(&lineage::of(repo, commit)?, view::lineage::text));
+        return Ok(session.page(&lineage::of(repo, commit)?, lineage::text::text));
     }
     let named = campaigns::select(repo, Some(id), Purpose::Look).ok().flatten();
     let named = named.ok_or_else(|| unknown("commit, task, finding, run or campaign"))?;

@@ -2,15 +2,17 @@
 
 use serde::Serialize;
 
-use super::{Options, session};
+use super::{Options, progress::Progress, session};
 use crate::{
-    config::{layers, layers::Layer, settings::Settings},
-    engine::Observer,
+    config::{
+        layers::{self, Layer},
+        settings::Settings,
+    },
     error::{Error, Exit, Result},
-    model::remote::JobsPolicy,
+    model::terms::remote::JobsPolicy,
     remote::{Watch, jobs::Address, location::Location},
+    runner::Observer,
     sys::{cancel::Cancel, git::Repo},
-    view::progress::Progress,
 };
 
 pub struct Site {

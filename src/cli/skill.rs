@@ -2,10 +2,13 @@ use std::{fs, path::Path};
 
 use super::session;
 use crate::{
-    engine::init::{self, Initialized},
     error::{Exit, Result},
+    setup::{
+        self,
+        init::{self, Initialized},
+    },
+    status::show::Raw,
     sys::{files, git::Repo, places},
-    view::{records::Raw, setup},
 };
 
 const SKILL: &str = include_str!("../../prompts/SKILL.md");
@@ -49,5 +52,5 @@ pub fn run(json: bool, action: Action) -> Result<Exit> {
         }
     }
     let advice = if differs { "A copy differs from this version's. --force replaces it.\n" } else { "" };
-    Ok(session::print(json, &result, |result| setup::files(result).finish() + advice))
+    Ok(session::print(json, &result, |result| setup::text::files(result).finish() + advice))
 }

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::{Session, terminal};
 use crate::{
-    engine::policy::Sources,
     error::{Exit, Result},
-    model::text::{harmless_json, pretty},
+    model::base::text::{harmless_json, pretty},
+    runner::policy::Sources,
+    status::Status,
     store::{self, campaigns::Purpose, memo::Memo},
     sys::private_text,
-    view::status::Status,
 };
 
 const INTERVAL: Duration = Duration::from_millis(300);

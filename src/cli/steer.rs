@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use super::{Session, some_words};
 use crate::{
-    engine::steering,
+    campaign::steer,
     error::{Exit, Result},
-    model::intent::IntentKind,
+    model::evidence::approval::IntentKind,
     store::campaigns::Purpose,
     sys::files,
 };
@@ -46,7 +46,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     ];
     let items = given.into_iter().flat_map(|(kind, texts)| texts.into_iter().map(move |text| (kind, text)));
     Ok(session.print_status(&match args.review {
-        Some(file) => steering::correct(repo, campaign, &files::read_text(&file)?, &session.progress)?,
-        None => steering::steer(repo, campaign, items.collect(), &session.progress)?,
+        Some(file) => steer::correct(repo, campaign, &files::read_text(&file)?, &session.progress)?,
+        None => steer::steer(repo, campaign, items.collect(), &session.progress)?,
     }))
 }

@@ -1,8 +1,12 @@
 use super::Session;
 use crate::{
-    engine::{Observer, requests},
+    campaign::requests,
     error::{Error, Exit, Result},
-    model::{approval::Ask, ids::TaskId, text::some_of},
+    model::{
+        base::{ids::TaskId, text::some_of},
+        evidence::approval::Ask,
+    },
+    runner::Observer,
     store::campaigns::Purpose,
 };
 

@@ -1,9 +1,10 @@
 use super::Session;
 use crate::{
-    engine::{preflight, publishing::sync, requests},
+    campaign::requests,
     error::{Exit, Result},
+    runner::preflight,
     store::sync::Options,
-    view::upkeep,
+    sync::{self, sync},
 };
 
 #[derive(clap::Args)]
@@ -34,6 +35,6 @@ pub fn run(session: &Session, Args { remote, dry_run, accept_rewrite, include_pr
             .published
             .extend(answers.into_iter().filter(|name| !synced.published.contains(name)).collect::<Vec<_>>());
     }
-    session.print(&synced, |synced| upkeep::synced(synced, dry_run));
+    session.print(&synced, |synced| sync::text::synced(synced, dry_run));
     Ok(if synced.problems.is_empty() { Exit::Success } else { Exit::NeedsPerson })
 }

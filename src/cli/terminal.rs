@@ -10,7 +10,7 @@ use std::{
 use anstyle::{AnsiColor, Style};
 use regex::{Captures, Regex};
 
-use crate::model::text::{harmless, pattern};
+use crate::model::base::text::{harmless, pattern};
 
 /// Other people's text is always indented further, or comes later on its line.
 static NOTABLE: LazyLock<Regex> =

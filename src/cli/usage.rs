@@ -1,10 +1,9 @@
 use super::Session;
 use crate::{
-    engine::usage,
     error::{Exit, Result},
-    model::text::pretty,
+    model::base::text::pretty,
     store::campaigns::{self, Purpose},
-    view,
+    usage,
 };
 
 #[derive(clap::Args)]
@@ -28,8 +27,8 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let history = campaigns::history(&session.repo, session.campaign(Purpose::Look)?.id())?;
     let logs = args.from_logs.then(|| session.repo.state_dir()).transpose()?;
     Ok(session.page(&usage::account(&history, logs.as_deref()), |account| match args.format {
-        Format::Text => view::usage::text(account),
-        Format::Markdown => view::usage::markdown(account),
+        Format::Text => usage::text::text(account),
+        Format::Markdown => usage::text::markdown(account),
         Format::Json => pretty(&account),
     }))
 }

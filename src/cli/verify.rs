@@ -2,13 +2,12 @@ use std::{env, fs::File, io::Write};
 
 use super::{Session, terminal};
 use crate::{
-    engine::check::Gatekeeper,
+    check::Gatekeeper,
     error::{Context, Exit, Result},
-    model::text::pretty,
+    model::base::text::pretty,
     store::sync,
     sys::private_text,
-    verify::{self, Request, Rerun, report::Report},
-    view::{export, verification},
+    verify::{self, Request, Rerun, export, report::Report},
 };
 
 #[derive(clap::Args)]
@@ -60,7 +59,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return Ok(Exit::verdict(report.ok));
     }
     session.print(&report, |report| match args.format {
-        Format::Text | Format::Github => verification::verified(report),
+        Format::Text | Format::Github => verify::text::verified(report),
         Format::Json => pretty(&private_text::revealed(serde_json::json!(report))),
         Format::Sarif => pretty(&export::sarif(report)),
         Format::Dsse => export::dsse(report),

@@ -3,19 +3,17 @@ use serde::Serialize;
 
 use super::{Session, some_words};
 use crate::{
-    engine::{
-        check::{Gatekeeper, Gates},
-        policy::Sources,
-        waive::{self, Target},
-    },
+    campaign::waive::{self, Target},
+    check::{Gatekeeper, Gates},
     error::{Error, Exit, Result},
     model::{
-        ids::{GateName, TaskId},
-        next_steps::NextStep,
-        waiver::Waiver,
+        base::ids::{GateName, TaskId},
+        campaign::next_steps::NextStep,
+        evidence::waiver::Waiver,
     },
+    page::{Page, next_steps},
+    runner::policy::Sources,
     store::campaigns::Purpose,
-    view::{next_steps, page::Page},
 };
 
 #[derive(clap::Args)]

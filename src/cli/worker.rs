@@ -4,16 +4,17 @@ use super::site::Site;
 use crate::{
     error::{Exit, Result},
     model::{
-        ids::{Digest, JobId, WorkerId},
-        remote::Class,
-        time::Period,
+        base::{
+            ids::{Digest, JobId, WorkerId},
+            time::Period,
+        },
+        terms::remote::Class,
     },
     remote::{
         jobs::Queue,
-        worker::{self, Options, Trust, Until},
+        worker::{self, Options, Trust, Until, text::Workers},
     },
     sys::files,
-    view::{workers, workers::Workers},
 };
 
 #[derive(clap::Args)]
@@ -102,6 +103,6 @@ pub fn run(site: &Site, Args { action, repository }: Args) -> Result<Exit> {
     let options = Options { name, classes, trust, store, work_dir, lease, poll, until };
     let (shift, was_stopped) =
         site.watching("worker", |watch| Ok((worker::run(address, repo, &options, watch)?, watch.cancel.is_set())))?;
-    site.print(&shift, workers::shift);
+    site.print(&shift, worker::text::shift);
     Ok(if was_stopped { Exit::Interrupted } else { Exit::Success })
 }

@@ -6,10 +6,11 @@ use super::{FILE, settings::Settings, starter};
 use crate::{
     error::{Error, Result},
     model::{
-        ids::ProfileName,
-        profile::{Agent, AgentKind, Billing, Profile},
-        role::Role,
-        text::join,
+        base::{ids::ProfileName, text::join},
+        terms::{
+            profile::{Agent, AgentKind, Billing, Profile},
+            role::Role,
+        },
     },
 };
 

@@ -5,10 +5,14 @@ use std::path::Path;
 use serde::Serialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, value};
 
-use super::{FILE, layers, layers::Layer, settings::Settings};
+use super::{
+    FILE,
+    layers::{self, Layer},
+    settings::Settings,
+};
 use crate::{
     error::{Context, Error, Result},
-    model::gate::Gate,
+    model::terms::gate::Gate,
     sys::{files, git::Repo},
 };
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{FILE, parse};
 use crate::{
     error::Result,
-    model::document::{DocsPolicy, Mode},
+    model::terms::document::{DocsPolicy, Mode},
     sys::{files, git::Repo, places},
 };
 

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 
 use crate::model::{
-    budget::Budget,
-    diff::MAX_FILES,
-    effect::Effect,
-    policy::RunPolicy,
-    time::{Period, Time},
+    base::{
+        diff::MAX_FILES,
+        time::{Period, Time},
+    },
+    terms::{budget::Budget, effect::Effect, policy::RunPolicy},
 };
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

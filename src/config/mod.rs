@@ -11,7 +11,6 @@ pub mod prompts;
 pub mod settings;
 pub mod starter;
 pub mod trust;
-pub mod vacuous;
 pub mod yaml;
 
 use detect::Project;
@@ -19,7 +18,10 @@ use settings::Settings;
 
 use crate::{
     error::{Error, Result},
-    model::{gate::Gate, policy::WorkspacePolicy, text::join},
+    model::{
+        base::text::join,
+        terms::{gate::Gate, policy::WorkspacePolicy},
+    },
 };
 
 pub const POLICY_DIR: &str = ".autopilot";

@@ -9,9 +9,11 @@ use super::yaml::{self, Loss};
 use crate::{
     error::{Error, Result},
     model::{
-        plan::Plan,
-        scope,
-        text::{clip, pattern},
+        base::{
+            scope,
+            text::{clip, pattern},
+        },
+        terms::plan::Plan,
     },
     sys::files,
 };

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::settings::Settings;
 use crate::{
-    model::{
+    model::terms::{
         document::DocsPolicy,
         effect::names_production,
         envelope::Envelope,

@@ -7,7 +7,7 @@ use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Ser
 use super::PROMPTS_DIR;
 use crate::{
     error::{Error, Result},
-    model::ids::{Digest, short},
+    model::base::ids::{Digest, short},
 };
 
 pub type Templates = BTreeMap<String, String>;

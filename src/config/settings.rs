@@ -14,16 +14,17 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
-        document::DocsPolicy,
-        envelope::Envelope,
-        files::script_of,
-        gate::Gate,
-        ids::ProfileName,
-        message::CommitPolicy,
-        policy::{Depth, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
-        profile::Profile,
-        remote::JobsPolicy,
-        role::Role,
+        base::{files::script_of, ids::ProfileName},
+        terms::{
+            commit_policy::CommitPolicy,
+            document::DocsPolicy,
+            envelope::Envelope,
+            gate::Gate,
+            policy::{Depth, ReviewPolicy, SandboxMode, SelfReview, WorkspacePolicy},
+            profile::Profile,
+            remote::JobsPolicy,
+            role::Role,
+        },
     },
 };
 

@@ -1,6 +1,6 @@
 //! The config that `init` writes, and the examples that errors show.
 
-use crate::model::{budget::Budget, gate::Gate, policy::WorkspacePolicy};
+use crate::model::terms::{budget::Budget, gate::Gate, policy::WorkspacePolicy};
 
 pub const GATE_EXAMPLE: &str = "[[gates]]\nname = \"test\"\ncommand = [\"./run-tests\"]   # or shell = \"a && b\"\n";
 

@@ -9,7 +9,7 @@ use super::{
     layers::Layer,
     prompts::{self, Templates},
 };
-use crate::{error::Result, model::ids::ProfileName};
+use crate::{error::Result, model::base::ids::ProfileName};
 
 pub const SIGNERS_FILE: &str = ".autopilot/allowed_signers";
 

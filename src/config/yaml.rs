@@ -6,7 +6,7 @@ use serde_saphyr::{
     granit_parser::{Event, Parser, ScalarStyle},
 };
 
-use crate::model::text::clip;
+use crate::model::base::text::clip;
 
 const PROSE_KEYS: [&str; 3] = ["goal:", "objective:", "title:"];
 

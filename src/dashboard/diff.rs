@@ -6,13 +6,15 @@ use super::Query;
 use crate::{
     error::{Error, Result},
     model::{
-        campaign::Campaign,
-        finding::Finding,
-        ids::{CommitId, DiffHash, TaskId},
-        text::clip,
+        base::{
+            ids::{CommitId, DiffHash, TaskId},
+            text::clip,
+        },
+        campaign::state::Campaign,
+        evidence::finding::Finding,
     },
+    status::show::Raw,
     sys::git::Repo,
-    view::records::Raw,
 };
 
 const MAX_LINES: usize = 4000;

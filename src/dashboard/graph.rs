@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::model::{
-    campaign::Campaign,
-    ids::TaskId,
-    task::{Task, TaskState},
-    text::{clip, count},
+    base::{
+        ids::TaskId,
+        text::{clip, count},
+    },
+    campaign::{
+        state::Campaign,
+        task::{Task, TaskState},
+    },
 };
 
 const WIDTH: usize = 176;

@@ -18,16 +18,21 @@ use serde_json::json;
 use tiny_http::{Header, Method, Request, Response, Server};
 
 use crate::{
-    engine::{memory, requests, unlocks, usage},
+    campaign::requests,
     error::{Context, Error, Exit, Failure, Result},
-    model::{finding::ranked, ids::Digest, text::pretty},
+    knowledge::listing,
+    model::{
+        base::{ids::Digest, text::pretty},
+        evidence::finding::ranked,
+    },
+    status::{Status, approval_screen::Proposal, list::Listing, log::Timeline, report, show::Findings, unlocks},
     store::{
         self,
         campaigns::{self, Purpose},
         log::has_driver,
     },
     sys::{clock, git::Repo, private_text},
-    view::{self, history::Timeline, listing::Listing, plan::Proposal, records::Findings, status::Status},
+    usage,
 };
 
 const INTERVAL: Duration = Duration::from_millis(300);
@@ -125,7 +130,7 @@ fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
     let unknown = || Error::usage(format!("there is no route {path}"));
     let (id, part) = match path.split('/').collect::<Vec<_>>()[..] {
         ["", "api", "campaigns"] => return body(Listing::of(repo)?),
-        ["", "api", "pitfalls"] => return body(memory::listing::pitfalls(repo)?.only_open()),
+        ["", "api", "pitfalls"] => return body(listing::pitfalls(repo)?.only_open()),
         ["", "api", "campaigns", id] => (id, "status"),
         ["", "api", "campaigns", id, part] => (id, part),
         _ => return Err(unknown()),
@@ -136,7 +141,7 @@ fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
         "status" => body(Status::of(repo, campaign)),
         "plan" => body(Proposal::of(campaign, has_driver(repo, campaign.id()), unlocks::of(repo, campaign)?)),
         "findings" => body(Findings { findings: ranked(campaign.findings.values()) }),
-        "report" => body(view::report::of(repo, campaign)),
+        "report" => body(report::of(repo, campaign)),
         "log" => body(Timeline { campaign: campaign.id().clone(), steps: history()?.steps }),
         "usage" => body(usage::account(&history()?, None)),
         "diff" => body(diff::raw(repo, campaign, query)?),

@@ -8,21 +8,21 @@ use sha2::{Digest, Sha256};
 
 use super::{Query, diff, graph, timeline};
 use crate::{
-    engine::{
-        memory::listing::{PitfallLine, pitfalls},
-        requests, usage,
-    },
+    campaign::requests,
     error::Result,
+    knowledge::listing::{PitfallLine, pitfalls},
     model::{
-        budget::{Gauge, Resource},
-        campaign::Campaign,
-        event::Event,
-        plan::subject,
+        campaign::{event::Event, state::Campaign},
+        terms::{
+            budget::{Gauge, Resource},
+            plan::subject,
+        },
     },
     report::{Entry, Report, Summary, pages},
-    store::{campaigns, campaigns::Purpose},
+    status::{Status, list::Listing},
+    store::campaigns::{self, Purpose},
     sys::{clock, git::Repo, private_text},
-    view::{listing::Listing, status::Status},
+    usage,
 };
 
 const SCRIPT: &str = include_str!("live.js");

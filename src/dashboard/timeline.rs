@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::model::{
-    event::{Event, Job, Step},
-    time::Period,
+    base::time::Period,
+    campaign::event::{Event, Job, Step},
 };
 
 /// Earlier ones would be too thin to see.

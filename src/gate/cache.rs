@@ -6,10 +6,12 @@ use super::Census;
 use crate::{
     error::Result,
     model::{
-        gate::Gate,
-        gate_result::GateResult,
-        ids::{Digest, TreeId},
-        record,
+        base::{
+            ids::{Digest, TreeId},
+            record,
+        },
+        evidence::gate_result::GateResult,
+        terms::gate::Gate,
     },
     sys::files,
     workspace::Pool,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::model::text::pattern;
+use crate::model::base::text::pattern;
 
 /// Keeps memory bounded when a runner floods its output.
 const MAX_NAMES: usize = 100_000;

@@ -6,8 +6,8 @@ use regex::Regex;
 
 use crate::{
     model::{
-        gate_result::Failures,
-        text::{clip, pattern},
+        base::text::{clip, pattern},
+        evidence::gate_result::Failures,
     },
     sys::redact::Redactor,
 };

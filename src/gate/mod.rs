@@ -16,11 +16,13 @@ use reading::Reading;
 use crate::{
     error::Result,
     model::{
-        files::is_lockfile,
-        gate::Gate,
-        gate_result::{GateResult, Outcome},
-        ids::{CommitId, Digest, TreeId},
-        text::{clip, some_of, without_digits},
+        base::{
+            files::is_lockfile,
+            ids::{CommitId, Digest, TreeId},
+            text::{clip, some_of, without_digits},
+        },
+        evidence::gate_result::{GateResult, Outcome},
+        terms::gate::Gate,
     },
     sys::{
         cancel::Cancel,

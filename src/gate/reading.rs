@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{census::Counter, failures::Collector};
-use crate::model::{gate_result::Score, text::pattern};
+use crate::model::{base::text::pattern, evidence::gate_result::Score};
 
 /// No runner's verdict is longer, and a flood of such lines costs nothing.
 const MAX_LINE_BYTES: usize = 1000;

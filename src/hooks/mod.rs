@@ -1,6 +1,8 @@
 //! Installing and removing the git hooks. What they check is in `engine::guard`.
 
+pub mod checks;
 mod managers;
+pub mod text;
 
 use std::{
     fs,

@@ -12,13 +12,13 @@ use super::{
 use crate::{
     error::Result,
     model::{
-        charter::{self, Invariant},
-        diff::MAX_FILES,
-        gate::{Gate, Stage},
-        ids::RecordId,
-        plan::Plan,
-        profile::{AgentKind, Dialect, Profile},
-        scope::Scope,
+        base::{diff::MAX_FILES, ids::RecordId, scope::Scope},
+        terms::{
+            charter::{self, Invariant},
+            gate::{Gate, Stage},
+            plan::Plan,
+            profile::{AgentKind, Dialect, Profile},
+        },
     },
 };
 

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     error::Result,
     model::{
-        ids::ProfileName,
-        profile::{AgentKind, Profile},
+        base::ids::ProfileName,
+        terms::profile::{AgentKind, Profile},
     },
 };
 

@@ -1,8 +1,10 @@
 //! Reading other tools' files. Nothing here writes: all of it is read before any of it is stored.
 
+pub mod apply;
 mod dev_autopilot;
 mod eloop;
 mod source;
+pub mod text;
 mod va;
 
 use std::path::Path;
@@ -14,14 +16,17 @@ use self::source::Source;
 use crate::{
     error::{Error, Result},
     model::{
-        document::{Link, Place},
-        gate::Gate,
-        ids::{Digest, ProfileName},
-        knowledge::operation::Change,
-        meta::MetaProblem,
-        plan::Plan,
-        profile::Profile,
-        time::Time,
+        base::{
+            ids::{Digest, ProfileName},
+            time::Time,
+        },
+        evidence::{knowledge::operation::Change, meta_problem::MetaProblem},
+        terms::{
+            document::{Link, Place},
+            gate::Gate,
+            plan::Plan,
+            profile::Profile,
+        },
     },
 };
 

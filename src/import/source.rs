@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     error::{Error, Result},
-    model::{text::clip, time::Time},
+    model::base::{text::clip, time::Time},
     sys::files,
 };
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::text::{clip, display_as_json, one_line};
+use crate::model::base::text::{clip, display_as_json, one_line};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hit {

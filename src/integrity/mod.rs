@@ -22,7 +22,10 @@ pub use paths::is_test_file;
 
 use crate::{
     error::Result,
-    model::{diff::RawChange, gate::Gate, ids::TreeId},
+    model::{
+        base::{diff::RawChange, ids::TreeId},
+        terms::gate::Gate,
+    },
     sys::git::Repo,
 };
 

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::change::{Blob, Content, Edit, Store};
 use crate::{
     error::{Error, Result},
-    model::{diff::RawChange, ids::TreeId},
+    model::base::{diff::RawChange, ids::TreeId},
     sys::git::{Objects, Repo, gix_id},
 };
 

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        ids::Key,
-        remote::{Artifact, Input, Size},
+        base::ids::Key,
+        terms::remote::{Artifact, Input, Size},
     },
     sys::files,
 };

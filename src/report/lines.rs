@@ -4,20 +4,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{
-    agent_run::Spend,
-    answer::CriterionAnswer,
-    approval::Approval,
-    blocker::Blocker,
-    campaign::{Campaign, CampaignState},
-    charter::Milestone,
-    event::Merge,
-    extension::Cause,
-    flag::Flag,
-    ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId},
-    task::{Blocked, Task, TaskState},
-    text::{count, display_as_json, join, some_of},
-    time::{Period, Time},
-    waiver::Waiver,
+    base::{
+        ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId},
+        text::{count, display_as_json, join, some_of},
+        time::{Period, Time},
+    },
+    campaign::{
+        blocker::Blocker,
+        event::Merge,
+        extension::Cause,
+        state::{Campaign, CampaignState},
+        task::{Blocked, Task, TaskState},
+    },
+    evidence::{answer::CriterionAnswer, approval::Approval, flag::Flag, waiver::Waiver},
+    terms::{charter::Milestone, spend::Spend},
 };
 
 #[derive(Serialize, JsonSchema)]

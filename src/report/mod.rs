@@ -9,21 +9,26 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{
-    action::Action,
-    answer::CriterionAnswer,
-    campaign::Campaign,
-    extension::Suggestion,
-    finding::{Finding, ranked},
-    gate::command_line,
-    gate_result::GateResult,
-    ids::{TaskId, short},
-    intent::Intent,
-    next_steps::{self, NextStep},
-    plan::subject,
-    protocol::Study,
-    scan::Scan,
-    task::Task,
-    text::join,
+    base::{
+        ids::{TaskId, short},
+        text::join,
+    },
+    campaign::{
+        action::Action,
+        extension::Suggestion,
+        intent::Intent,
+        next_steps::{self, NextStep},
+        state::Campaign,
+        study::Study,
+        task::Task,
+    },
+    evidence::{
+        answer::CriterionAnswer,
+        finding::{Finding, ranked},
+        gate_result::GateResult,
+        scan::Scan,
+    },
+    terms::{gate::command_line, plan::subject},
 };
 
 #[derive(Serialize, JsonSchema)]

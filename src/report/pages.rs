@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Outline, Report};
 use crate::{
     error::{Context, Result},
-    model::text::{self, harmless},
+    model::base::text::{self, harmless},
     sys::private_text,
 };
 

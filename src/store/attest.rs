@@ -8,8 +8,8 @@ use super::{
 use crate::{
     error::Result,
     model::{
-        attestation::{Attestation, Claim},
-        refs::{NOTES, REVIEWS},
+        base::refs::{NOTES, REVIEWS},
+        evidence::attestation::{Attestation, Claim},
     },
     sys::{git::Repo, sign::Signer},
 };

@@ -6,13 +6,17 @@ use super::state_files;
 use crate::{
     error::{Error, Result},
     model::{
-        apply::apply_step,
-        campaign::Campaign,
-        event::{Event, Owner, Step},
-        ids::{CampaignId, CommitId, TreeId, short},
-        record::{self, Unreadable},
-        refs::CAMPAIGNS,
-        text::{join, some_of},
+        base::{
+            ids::{CampaignId, CommitId, TreeId, short},
+            record::{self, Unreadable},
+            refs::CAMPAIGNS,
+            text::{join, some_of},
+        },
+        campaign::{
+            apply::apply_step,
+            event::{Event, Owner, Step},
+            state::Campaign,
+        },
     },
     sys::git::{Objects, Repo},
 };

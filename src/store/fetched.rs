@@ -6,9 +6,11 @@
 use crate::{
     error::Result,
     model::{
-        campaign::Campaign,
-        ids::{CampaignId, CommitId},
-        refs::FETCHED,
+        base::{
+            ids::{CampaignId, CommitId},
+            refs::FETCHED,
+        },
+        campaign::state::Campaign,
     },
     sys::git::Repo,
 };

@@ -14,11 +14,13 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
-        attestation::{Claim, Landing},
-        event::Event,
-        ids::short,
-        record::Unreadable,
-        refs::{HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
+        base::{
+            ids::short,
+            record::Unreadable,
+            refs::{HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
+        },
+        campaign::event::Event,
+        evidence::attestation::{Claim, Landing},
     },
     sys::{
         git::Repo,

@@ -9,14 +9,18 @@ use gix::ObjectId;
 use crate::{
     error::Result,
     model::{
-        attestation::{Attestation, Claim},
-        finding::{Finding, fold},
-        flag::{self, Inspection},
-        ids::{CommitId, Digest, FindingId, TreeId},
-        record::Unreadable,
-        refs::REVIEWS,
-        review::Review,
-        waiver::Waiver,
+        base::{
+            ids::{CommitId, Digest, FindingId, TreeId},
+            record::Unreadable,
+            refs::REVIEWS,
+        },
+        evidence::{
+            attestation::{Attestation, Claim},
+            finding::{Finding, fold},
+            flag::{self, Inspection},
+            review::Review,
+            waiver::Waiver,
+        },
     },
     sys::git::{Edits, Objects, Repo, gix_id},
 };
@@ -36,7 +40,7 @@ fn path(claim: &Claim, bytes: &[u8]) -> String {
     format!("{}/{}-{}.json", directory(claim.subject().1), claim.kind(), &Digest::of(bytes)[..16])
 }
 
-pub(super) fn add(objects: &Objects, tree: Option<&TreeId>, attestations: &[Attestation]) -> Result<TreeId> {
+pub fn add(objects: &Objects, tree: Option<&TreeId>, attestations: &[Attestation]) -> Result<TreeId> {
     let file = |attestation: &Attestation| {
         let bytes = attestation.encode().into_bytes();
         (path(&attestation.claim, &bytes), Some(bytes))
@@ -67,7 +71,7 @@ impl Ledger {
         Self::read(objects, files.into_iter().flatten().map(|(name, blob)| (format!("{directory}/{name}"), blob)))
     }
 
-    pub(super) fn read(objects: &Objects, files: impl IntoIterator<Item = (String, ObjectId)>) -> Result<Self> {
+    pub fn read(objects: &Objects, files: impl IntoIterator<Item = (String, ObjectId)>) -> Result<Self> {
         let mut ledger = Self::default();
         for (found_at, blob) in files {
             let (bytes, subject) = (objects.record(blob)?, found_at.split('/').nth(1).unwrap_or_default());

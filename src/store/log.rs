@@ -6,16 +6,20 @@ use super::{attest, campaigns, publish, state_files};
 use crate::{
     error::{Error, Result},
     model::{
-        agent_run::AgentRun,
-        apply::{self, apply},
-        campaign::Campaign,
-        digest::Sealed,
-        event::{Event, Origin, Step},
-        ids::{CampaignId, CommitId},
-        policy::Policy,
-        record,
-        refs::CAMPAIGNS,
-        text::clip,
+        base::{
+            digest::Sealed,
+            ids::{CampaignId, CommitId},
+            record,
+            refs::CAMPAIGNS,
+            text::clip,
+        },
+        campaign::{
+            apply::{self, apply},
+            event::{Event, Origin, Step},
+            state::Campaign,
+        },
+        evidence::agent_run::AgentRun,
+        terms::policy::Policy,
     },
     sys::{clock, git::Repo, lock::Lock},
 };

@@ -5,7 +5,7 @@ use std::{env, fs, path::PathBuf};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    model::ids::Digest,
+    model::base::ids::Digest,
     sys::{files, git::Repo},
 };
 

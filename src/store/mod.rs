@@ -4,11 +4,9 @@ pub mod attest;
 pub mod campaigns;
 pub mod fetched;
 pub mod fsck;
-pub mod knowledge;
 pub mod ledger;
 pub mod log;
 pub mod memo;
-pub mod meta;
 pub mod notes;
 pub mod own_evidence;
 pub mod publish;
@@ -18,7 +16,7 @@ pub mod sync;
 
 use crate::{
     error::Result,
-    model::{
+    model::base::{
         ids::{CampaignId, Digest, TaskId},
         refs::{ATTEMPTS, CAMPAIGNS, KNOWLEDGE, NOTES, OWN_KNOWLEDGE, REQUESTS, REVIEWS},
     },

@@ -8,11 +8,11 @@ use gix::{ObjectId, note::plumbing::State};
 use crate::{
     error::{Context, Error, Result},
     model::{
-        attestation::{Attestation, Claim},
-        gate_result::GateResult,
-        ids::TreeId,
-        record::Unreadable,
-        refs::NOTES,
+        base::{ids::TreeId, record::Unreadable, refs::NOTES},
+        evidence::{
+            attestation::{Attestation, Claim},
+            gate_result::GateResult,
+        },
     },
     sys::{
         git::{Edits, Objects, Repo, gix_id},

@@ -18,10 +18,12 @@ use super::{
 use crate::{
     error::{Context, Result},
     model::{
-        attestation::{Attestation, Claim},
-        event::Event,
-        ids::{CommitId, Digest},
-        refs::{NOTES, REMOTES, REVIEWS},
+        base::{
+            ids::{CommitId, Digest},
+            refs::{NOTES, REMOTES, REVIEWS},
+        },
+        campaign::event::Event,
+        evidence::attestation::{Attestation, Claim},
     },
     sys::{files, git::Repo, lock::Lock},
 };

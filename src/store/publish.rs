@@ -5,11 +5,12 @@ use super::{attest, own_evidence};
 use crate::{
     error::{Error, Result},
     model::{
-        attestation::Claim,
-        campaign::Campaign,
-        event::Event,
-        ids::{CommitId, short},
-        refs::HEADS,
+        base::{
+            ids::{CommitId, short},
+            refs::HEADS,
+        },
+        campaign::{event::Event, state::Campaign},
+        evidence::attestation::Claim,
     },
     sys::git::Repo,
 };

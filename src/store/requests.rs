@@ -4,11 +4,13 @@ use super::state_files;
 use crate::{
     error::Result,
     model::{
-        approval::Request,
-        campaign::Campaign,
-        ids::{CampaignId, CommitId},
-        record::{self, Unreadable},
-        refs::REQUESTS,
+        base::{
+            ids::{CampaignId, CommitId},
+            record::{self, Unreadable},
+            refs::REQUESTS,
+        },
+        campaign::state::Campaign,
+        evidence::approval::Request,
     },
     sys::git::{Edits, Repo},
 };

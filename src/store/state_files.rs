@@ -8,10 +8,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     error::{Error, Result},
     model::{
-        campaign::Campaign,
-        event::Step,
-        ids::{Digest, TreeId},
-        record,
+        base::{
+            ids::{Digest, TreeId},
+            record,
+        },
+        campaign::{event::Step, state::Campaign},
     },
     sys::git::{Edits, Objects, gix_id},
 };

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::{ids::RecordId, time::Time};
+use crate::model::base::{ids::RecordId, time::Time};
 
 pub fn now() -> Time {
     Time(jiff::Timestamp::now())

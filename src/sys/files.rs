@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::{failpoint, places};
 use crate::{
     error::{Context, Error, Result},
-    model::record::MAX_BYTES,
+    model::base::record::MAX_BYTES,
 };
 
 /// Reads a goal, config, plan or prompt. `-` is standard input.

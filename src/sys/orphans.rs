@@ -4,10 +4,8 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{
-    model::{agent_run::Process, ids::Digest},
-    sys::files,
-};
+use super::files;
+use crate::model::{base::ids::Digest, evidence::agent_run::Process};
 
 pub fn identify(pid: u32) -> Process {
     let birth = || {

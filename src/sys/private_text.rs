@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{files, threads::locked};
 use crate::{
     error::Result,
-    model::{ids::Digest, text::pattern},
+    model::base::{ids::Digest, text::pattern},
 };
 
 /// Its name in the state directory.

@@ -7,11 +7,10 @@ use regex::Regex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::git::Repo;
+use super::{files, git::Repo};
 use crate::{
     error::{Error, Result},
-    model::{policy::WorkspacePolicy, text::pattern},
-    sys::files,
+    model::{base::text::pattern, terms::policy::WorkspacePolicy},
 };
 
 const MARK: &str = "[redacted]";

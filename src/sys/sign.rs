@@ -13,14 +13,16 @@ use ssh_key::{
     encoding::{Decode, Decoder},
 };
 
-use super::{files, git::Repo, process};
+use super::{files, git::Repo, places, process, threads::locked};
 use crate::{
     error::{Error, Result},
     model::{
-        attestation::{Attestation, Signature},
-        ids::{Digest, Fingerprint},
+        base::{
+            ids::{Digest, Fingerprint},
+            signature::Signature,
+        },
+        evidence::attestation::Attestation,
     },
-    sys::{places, threads::locked},
 };
 
 /// Keeps our signatures from being valid as anything else, such as a commit's.

@@ -8,12 +8,16 @@ use crate::{
     config::POLICY_DIR,
     error::{Error, Result},
     model::{
-        campaign::Campaign,
-        diff::{Candidate, RawChange},
-        flag::{Flag, FlagKind, MAX_FLAGS},
-        ids::{CommitId, FindingId},
-        scope::is_within,
-        waiver::Waiver,
+        base::{
+            diff::{Candidate, RawChange},
+            ids::{CommitId, FindingId},
+            scope::is_within,
+        },
+        campaign::state::Campaign,
+        evidence::{
+            flag::{Flag, FlagKind, MAX_FLAGS},
+            waiver::Waiver,
+        },
     },
     store::campaigns::{self, Purpose},
     sys::git::{Commit, Repo},

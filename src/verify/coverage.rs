@@ -12,14 +12,18 @@ use crate::{
     config::trust::Demand,
     error::Result,
     model::{
-        accept::{self, Reason, Reviewed, accept},
-        attestation::{Attestation, Claim},
-        diff::Diff,
-        finding::{Finding, FindingStatus},
-        ids::{CampaignId, CommitId, DiffHash, FindingId, RecordId, short},
-        refs::REVIEWS,
-        review::Judgement,
-        waiver::Waiver,
+        base::{
+            diff::Diff,
+            ids::{CampaignId, CommitId, DiffHash, FindingId, RecordId, short},
+            refs::REVIEWS,
+        },
+        evidence::{
+            accept::{self, Reason, Reviewed, accept},
+            attestation::{Attestation, Claim},
+            finding::{Finding, FindingStatus},
+            review::Judgement,
+            waiver::Waiver,
+        },
     },
     sys::git::{Repo, too_shallow},
 };

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     error::Result,
     model::{
-        diff::{ChangeKind, RawChange},
-        files::is_document,
-        flag::{Flag, FlagKind},
-        ids::TreeId,
-        scope::composed,
-        text::is_deceptive,
+        base::{
+            diff::{ChangeKind, RawChange},
+            files::is_document,
+            ids::TreeId,
+            scope::composed,
+            text::is_deceptive,
+        },
+        evidence::flag::{Flag, FlagKind},
     },
     sys::git::Repo,
 };

@@ -14,16 +14,20 @@ use super::{
 use crate::{
     error::Result,
     model::{
-        approval::Person,
-        attestation::{Attestation, Claim},
-        campaign::Campaign,
-        diff::Footprint,
-        finding::{Finding, fold},
-        ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TreeId},
-        record::Unreadable,
-        refs::{CAMPAIGNS, NOTES, REVIEWS},
-        review::Review,
-        waiver::Waiver,
+        base::{
+            diff::Footprint,
+            ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TreeId},
+            record::Unreadable,
+            refs::{CAMPAIGNS, NOTES, REVIEWS},
+        },
+        campaign::state::Campaign,
+        evidence::{
+            approval::Person,
+            attestation::{Attestation, Claim},
+            finding::{Finding, fold},
+            review::Review,
+            waiver::Waiver,
+        },
     },
     store::{
         campaigns::{self, Depth, History},

@@ -12,11 +12,15 @@ use crate::{
     config::trust::Demand,
     error::Result,
     model::{
-        attestation::Claim,
-        diff::Candidate,
-        flag::{self, Flag, FlagKind},
-        gate_result::GateResult,
-        ids::{CommitId, short},
+        base::{
+            diff::Candidate,
+            ids::{CommitId, short},
+        },
+        evidence::{
+            attestation::Claim,
+            flag::{self, Flag, FlagKind},
+            gate_result::GateResult,
+        },
     },
     sys::{
         git::{Commit, Repo},

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use super::disguises;
 use crate::{
-    docstore,
+    documents::guard,
     error::Result,
     integrity,
     model::{
-        diff::{ChangeKind, RawChange},
-        files,
-        flag::{Flag, FlagKind},
-        gate::Gate,
-        ids::TreeId,
-        policy::Policy,
+        base::{
+            diff::{ChangeKind, RawChange},
+            files,
+            ids::TreeId,
+        },
+        evidence::flag::{Flag, FlagKind},
+        terms::{gate::Gate, policy::Policy},
     },
     sys::{
         git::Repo,
@@ -60,7 +61,7 @@ impl Inspector<'_> {
             flags.extend(disguises::in_text(self.repo, change, &text)?);
         }
         flags.extend(disguises::in_paths(self.repo, base, changes)?);
-        flags.extend(docstore::guard::flags(self.repo, self.policy.docs.as_ref(), base, changes)?);
+        flags.extend(guard::flags(self.repo, self.policy.docs.as_ref(), base, changes)?);
         let gates = [&self.policy.gates, self.extra_gates].concat();
         for hit in integrity::inspect(self.repo, base, changes, &gates)? {
             let kind = if hit.kind.is_about_gates() { FlagKind::RunnerChanged } else { FlagKind::TestBent };

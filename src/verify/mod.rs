@@ -4,6 +4,7 @@ pub mod clearing;
 mod coverage;
 mod disguises;
 mod evidence;
+pub mod export;
 mod flags;
 mod gates;
 pub mod inspect;
@@ -11,6 +12,7 @@ pub mod protocol;
 pub mod report;
 pub mod rules;
 mod spans;
+pub mod text;
 
 use std::collections::BTreeSet;
 
@@ -23,7 +25,11 @@ use spans::Chain;
 
 use crate::{
     error::{Error, Exit, Result},
-    model::{flag::Flag, gate_result::GateResult, ids::CommitId, policy::Policy},
+    model::{
+        base::ids::CommitId,
+        evidence::{flag::Flag, gate_result::GateResult},
+        terms::policy::Policy,
+    },
     store::sync::Refs,
     sys::{
         git::{DEEPEN, Range, Repo},

@@ -9,12 +9,15 @@ use super::report::{Problem, Report, Standing};
 use crate::{
     error::Result,
     model::{
-        diff::RawChange,
-        ids::{CampaignId, TreeId, short},
-        protocol::{Contents, Freeze, Protocol},
-        scope::Scope,
-        text::some_of,
-        time::Time,
+        base::{
+            diff::RawChange,
+            ids::{CampaignId, TreeId, short},
+            scope::Scope,
+            text::some_of,
+            time::Time,
+        },
+        campaign::study::Freeze,
+        terms::protocol::{Contents, Protocol},
     },
     store::campaigns::History,
     sys::git::Repo,

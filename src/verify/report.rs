@@ -8,14 +8,14 @@ use serde::Serialize;
 use super::protocol::Chronology;
 use crate::{
     model::{
-        approval::Person,
-        attestation::Attestation,
-        finding::Finding,
-        flag::Flag,
-        gate_result::GateResult,
-        ids::{CampaignId, CommitId, GateName, RecordId, TreeId},
-        text::display_as_json,
-        waiver::Waiver,
+        base::{
+            ids::{CampaignId, CommitId, GateName, RecordId, TreeId},
+            text::display_as_json,
+        },
+        evidence::{
+            approval::Person, attestation::Attestation, finding::Finding, flag::Flag, gate_result::GateResult,
+            waiver::Waiver,
+        },
     },
     sys::git::Range,
 };

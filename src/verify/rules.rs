@@ -11,16 +11,22 @@ use crate::{
     },
     error::{Error, Result},
     model::{
-        approval::{ApprovalMethod, Person},
-        attestation::{Attestation, Claim},
-        campaign::Campaign,
-        diff::Candidate,
-        gate_result::GateResult,
-        ids::{CommitId, Digest, ProfileName, short},
-        policy::{Depth, Policy, SelfReview},
-        review::Reviewer,
-        role::Role,
-        text::join,
+        base::{
+            diff::Candidate,
+            ids::{CommitId, Digest, ProfileName, short},
+            text::join,
+        },
+        campaign::state::Campaign,
+        evidence::{
+            approval::{ApprovalMethod, Person},
+            attestation::{Attestation, Claim},
+            gate_result::GateResult,
+            review::Reviewer,
+        },
+        terms::{
+            policy::{Depth, Policy, SelfReview},
+            role::Role,
+        },
     },
     store::{attest::attested, own_evidence::OwnEvidence},
     sys::{

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::evidence::{Evidence, Filed};
 use crate::{
     error::Result,
-    model::{
+    model::base::{
         diff::{Diff, Footprint, RawChange},
         ids::{CommitId, DiffHash, TreeId},
     },

@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 
 use crate::{
     error::{Context, Result},
-    model::{diff::RawChange, ids::CommitId},
+    model::base::{diff::RawChange, ids::CommitId},
     sys::{
         files,
         git::{Git, Objects, Repo, path_from, records},

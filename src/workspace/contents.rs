@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::{Use, Workspace, environment, submodules};
 use crate::{
     error::{Error, Result},
-    model::{ids::TreeId, scope::Scope},
+    model::base::{ids::TreeId, scope::Scope},
     sys::{
         files,
         git::{parse_changes, path_from, records},

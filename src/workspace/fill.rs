@@ -5,7 +5,7 @@ use std::{fs, path::Path, sync::MutexGuard};
 use super::{Use, Workspace, environment, setup, submodules};
 use crate::{
     error::{Context, Result},
-    model::ids::{CommitId, TreeId},
+    model::base::ids::{CommitId, TreeId},
     sys::{files, threads::locked},
 };
 

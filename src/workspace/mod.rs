@@ -28,8 +28,8 @@ pub use unsaved::Saved;
 use crate::{
     error::{Context, Error, Result},
     model::{
-        gate::Gate,
-        ids::{Digest, TreeId},
+        base::ids::{Digest, TreeId},
+        terms::gate::Gate,
     },
     sys::{
         cancel::Cancel,

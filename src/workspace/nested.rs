@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use super::{Workspace, submodules};
 use crate::{
     error::Result,
-    model::{diff::RawChange, ids::TreeId},
+    model::base::{diff::RawChange, ids::TreeId},
     sys::{
         files,
         git::{Entry, Git, path_from, records},

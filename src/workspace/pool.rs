@@ -14,10 +14,12 @@ use super::{
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        diff::Candidate,
-        ids::{Digest, short},
-        policy::WorkspacePolicy,
-        time::{Period, Time},
+        base::{
+            diff::Candidate,
+            ids::{Digest, short},
+            time::{Period, Time},
+        },
+        terms::policy::WorkspacePolicy,
     },
     sys::{cancel::Cancel, clock, files, git::Repo, lock::Lock, places},
 };

@@ -11,7 +11,7 @@ use std::{
 use super::Workspace;
 use crate::{
     error::Result,
-    model::{diff::RawChange, ids::TreeId},
+    model::base::{diff::RawChange, ids::TreeId},
     sys::threads::locked,
 };
 

@@ -8,11 +8,13 @@ use super::{Workspace, confinement::Need, environment::PYTHON_ENV, fill::literal
 use crate::{
     error::Result,
     model::{
-        blocker::Fault,
-        files::is_setup_input,
-        gate::{Gate, command_line},
-        ids::{CommitId, Digest, TreeId},
-        time::Period,
+        base::{
+            files::is_setup_input,
+            ids::{CommitId, Digest, TreeId},
+            time::Period,
+        },
+        evidence::fault::Fault,
+        terms::gate::{Gate, command_line},
     },
     sys::{files, git::records, process::Finished},
 };

@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use super::{Pool, checkout::Checkout};
 use crate::{
     error::{Error, Result},
-    model::ids::{CommitId, Digest, short},
+    model::base::ids::{CommitId, Digest, short},
     sys::{
         files,
         git::{Entry, Git, path_from, records},

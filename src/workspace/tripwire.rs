@@ -13,7 +13,7 @@ use regex::Regex;
 
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         ids::{CommitId, Digest, short},
         refs::{GUARDED, QUARANTINE},
         text::{pattern, some_of},

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Pool, Workspace};
 use crate::{
     error::{Context, Result},
-    model::{
+    model::base::{
         diff::Candidate,
         files::is_lockfile,
         ids::{CommitId, Digest, TreeId},

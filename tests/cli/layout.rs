@@ -2,20 +2,32 @@
 
 use std::path::Path;
 
+use regex::Regex;
+
 use crate::support::files;
 
-/// Each layer may import only from those after it.
+/// Each folder may import only from the rows below its own. docs/architecture.md has the same order.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
     &["dashboard", "mcp"],
-    &["view"],
-    &["engine"],
-    &["report", "verify"],
-    &["remote"],
-    &["agent", "bundle", "config", "docstore", "gate", "hooks", "import", "integrity", "store"],
+    &["setup"],
+    &["import"],
+    &["status"],
+    &["campaign"],
+    &["bundle", "gate_audit", "hooks", "knowledge", "sync"],
+    &["review"],
+    &["check"],
+    &["runner"],
+    &["verify"],
+    &["documents", "meta", "remote", "report", "usage"],
+    &["agent", "config", "gate", "integrity", "store"],
     &["workspace"],
+    &["page"],
     &["sys"],
-    &["model"],
+    &["model::campaign"],
+    &["model::evidence"],
+    &["model::terms"],
+    &["model::base"],
     &["error"],
 ];
 
@@ -24,28 +36,80 @@ fn sources(directory: &str) -> Vec<(String, String)> {
     found.into_iter().map(|(path, bytes)| (path, String::from_utf8(bytes).unwrap())).collect()
 }
 
-#[test]
-fn imports_go_only_downwards() {
-    let depth = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
-    let import = regex::Regex::new(r"(?s)use crate::\{(.*?)\};|crate::(\w+)").unwrap();
-    let nested = regex::Regex::new(r"::(\w+|\{[^{}]*\})").unwrap();
-    for (path, text) in sources("src") {
-        let Some((own, _)) = path.split_once('/') else { continue };
-        for found in import.captures_iter(&text) {
-            let mut list = found.iter().skip(1).flatten().next().unwrap().as_str().to_owned();
-            while nested.is_match(&list) {
-                list = nested.replace_all(&list, "").into_owned();
-            }
-            for used in list.split(',').map(str::trim).filter(|used| !used.is_empty() && *used != own) {
-                assert!(depth(own).is_some() && depth(used) > depth(own), "{path} imports {used}");
+/// Gives the row of a path such as `model::base::ids`, and the folder that it lies in.
+fn layer_of(path: &str) -> Option<(usize, &'static str)> {
+    for (row, folders) in LAYERS.iter().enumerate() {
+        for folder in *folders {
+            if path == *folder || path.starts_with(&format!("{folder}::")) {
+                return Some((row, folder));
             }
         }
+    }
+    None
+}
+
+/// Gives each path that follows `crate::` in a file, with groups such as `a::{b, c}` spelt out.
+fn paths_from_the_crate_root(source: &str) -> Vec<String> {
+    let token = Regex::new(r"\A\s*(\w+|::|[{},])").unwrap();
+    let mut paths = Vec::new();
+    for mut rest in source.split("crate::").skip(1) {
+        let mut open_groups: Vec<String> = Vec::new();
+        let mut path = String::new();
+        while let Some(found) = token.captures(rest) {
+            rest = &rest[found[0].len()..];
+            match &found[1] {
+                "{" if path.is_empty() || path.ends_with("::") => open_groups.push(path.clone()),
+                "{" | "," | "}" if open_groups.is_empty() => break,
+                mark @ ("," | "}") => {
+                    paths.push(path);
+                    if mark == "}" {
+                        open_groups.pop();
+                    }
+                    path = open_groups.last().cloned().unwrap_or_default();
+                }
+                part => path += part,
+            }
+        }
+        paths.push(path);
+    }
+    paths.retain(|path| !path.is_empty() && !path.ends_with("::"));
+    paths
+}
+
+#[test]
+fn imports_go_only_downwards() {
+    let mut upward_imports = Vec::new();
+    for (file, source) in sources("src") {
+        if !file.ends_with(".rs") || !file.contains('/') || file == "model/mod.rs" {
+            continue;
+        }
+        let (own_row, own_folder) = layer_of(&file.replace('/', "::")).unwrap_or_else(|| panic!("{file} has no layer"));
+        for path in paths_from_the_crate_root(&source) {
+            match layer_of(&path) {
+                Some((row, folder)) if folder == own_folder || row > own_row => {}
+                _ => upward_imports.push(format!("{file} imports {path}")),
+            }
+        }
+    }
+    assert!(upward_imports.is_empty(), "{upward_imports:#?}");
+}
+
+/// A path through `super` could reach another layer without naming it from the crate's root.
+#[test]
+fn no_import_leaves_its_folder_through_super() {
+    for (file, source) in sources("src") {
+        let Some((_, folder)) = layer_of(&file.replace('/', "::")) else { continue };
+        let module = file.trim_end_matches(".rs").trim_end_matches("/mod");
+        let depth_in_folder = module.split('/').count() - folder.split("::").count();
+        let leaving = "super::".repeat(depth_in_folder + 1);
+        let without_inline_tests = source.split("mod tests {").next().unwrap();
+        assert!(!without_inline_tests.contains(&leaving), "{file} must name other folders from `crate::`");
     }
 }
 
 #[test]
 fn the_model_does_no_input_or_output() {
-    let door = regex::Regex::new(r"\b(fs|env|io|process|thread)::|::now\(").unwrap();
+    let door = Regex::new(r"\b(fs|env|io|process|thread)::|::now\(").unwrap();
     for (path, text) in sources("src/model") {
         assert!(!door.is_match(&text), "{path}");
     }

@@ -6,15 +6,18 @@ use super::site::Site;
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        remote::{JobRunner, JobsPolicy},
-        text::plain,
-        time::Period,
+        base::{text::plain, time::Period},
+        terms::remote::{JobRunner, JobsPolicy},
     },
     remote::{
-        jobs::{Desk, Job, Queue, Rounds, registry::obstacle, state::JobStatus},
+        jobs::{
+            self, Desk, Job, Queue, Rounds,
+            registry::obstacle,
+            state::JobStatus,
+            text::{Fetched, JobLog, JobView, Jobs},
+        },
         location::Location,
     },
-    view::jobs::{self, Fetched, JobLog, JobView, Jobs},
 };
 
 #[derive(clap::Args)]
@@ -160,10 +163,10 @@ fn watchdog(site: &Site, desk: &Desk, every: Option<Period>) -> Result<Exit> {
         };
         let Some(every) = every.filter(|_| round.open > 0) else {
             all.add(round);
-            site.print(&all, jobs::rounds);
+            site.print(&all, jobs::text::rounds);
             return Ok(if all.problems.is_empty() { Exit::Success } else { Exit::Environment });
         };
-        jobs::deeds(&round).iter().for_each(|deed| (desk.watch.notice)(deed));
+        jobs::text::deeds(&round).iter().for_each(|deed| (desk.watch.notice)(deed));
         all.add(round);
         desk.watch.pause(every.0)?;
     }

@@ -4,11 +4,11 @@ use crate::{
     cli::site::Site,
     error::{Error, Result},
     model::{
-        ids::JobId,
-        policy::WorkspacePolicy,
-        remote::{Class, Input, JobRunner, Resources, Size},
-        text::some_of,
-        time::Period,
+        base::{ids::JobId, text::some_of, time::Period},
+        terms::{
+            policy::WorkspacePolicy,
+            remote::{Class, Input, JobRunner, Resources, Size},
+        },
     },
     remote::{
         jobs::{Desk, Job, request::Request},

@@ -9,7 +9,10 @@ use bstr::ByteSlice;
 
 use crate::{
     error::Result,
-    model::{gate::Gate, ids::TreeId, scope::is_within},
+    model::{
+        base::{ids::TreeId, scope::is_within},
+        terms::gate::Gate,
+    },
     sys::{
         files::decode_text,
         git::{Entry, Repo},

@@ -3,7 +3,7 @@
 use toml::{Table, Value};
 
 use super::{Project, Stack, words};
-use crate::{config::parse, error::Result, model::files};
+use crate::{config::parse, error::Result, model::base::files};
 
 pub const NAME: &str = "python";
 

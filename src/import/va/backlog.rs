@@ -12,11 +12,15 @@ use crate::{
         source::{First, Said, Source},
     },
     model::{
-        backlog::Imported,
-        finding::Severity,
-        ids::TaskId,
-        plan::{Plan, TaskSpec, in_or_behind_a_cycle},
-        text::{count, pattern},
+        base::{
+            ids::TaskId,
+            text::{count, pattern},
+        },
+        terms::{
+            backlog::Imported,
+            plan::{Plan, TaskSpec, in_or_behind_a_cycle},
+            severity::Severity,
+        },
     },
 };
 

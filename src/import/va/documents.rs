@@ -10,7 +10,7 @@ use crate::{
         Haul, Paper,
         source::{Rest, Said, Source},
     },
-    model::document::{self, Kind, Link, Mode, Place},
+    model::terms::document::{self, Kind, Link, Mode, Place},
 };
 
 pub const DIRECTORY: &str = ".docstore";

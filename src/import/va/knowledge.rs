@@ -11,15 +11,19 @@ use crate::{
         source::{First, Said, Source, Stamp},
     },
     model::{
-        ids::Digest,
-        knowledge::{
-            operation::Change,
-            pitfall::{self, Account, FailureKind},
-            rule::{Effect, Origin, Wording},
+        base::{
+            ids::Digest,
+            text::{clip, join},
+            time::Time,
         },
-        meta::{Category, Complaint, Gravity, MetaProblem, Reporter},
-        text::{clip, join},
-        time::Time,
+        evidence::{
+            knowledge::{
+                operation::Change,
+                pitfall::{self, Account, FailureKind},
+                rule::{Effect, Origin, Wording},
+            },
+            meta_problem::{Category, Complaint, Gravity, MetaProblem, Reporter},
+        },
     },
 };
 

@@ -16,10 +16,11 @@ use super::{
 use crate::{
     error::Result,
     model::{
-        gate::Gate,
-        ids::RecordId,
-        profile::{AgentKind, Dialect, Profile},
-        time::Time,
+        base::{ids::RecordId, time::Time},
+        terms::{
+            gate::Gate,
+            profile::{AgentKind, Dialect, Profile},
+        },
     },
     sys::files,
 };

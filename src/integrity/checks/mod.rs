@@ -13,7 +13,7 @@ use value::Value;
 pub use walk::{Library, read};
 
 use super::syntax::{Token, Tokens};
-use crate::model::text::clip;
+use crate::model::base::text::clip;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Relation {

@@ -14,7 +14,7 @@ use crate::{
         hit::{Hit, HitKind},
         paths,
     },
-    model::text::pattern,
+    model::base::text::pattern,
 };
 
 const EXTENSIONS: &[&str] = &["js", "cjs", "mjs", "ts", "cts", "mts", "json", "jsonc", "yml", "yaml"];

@@ -12,7 +12,7 @@ use crate::{
         syntax::Tokens,
         vocabulary::Vocabulary,
     },
-    model::text::one_line,
+    model::base::text::one_line,
 };
 
 /// How many hits to give for one test. The first already blocks.

@@ -5,8 +5,8 @@ use std::{fmt, path::Path};
 use crate::{
     error::{Error, Result},
     model::{
-        remote::JobsPolicy,
-        text::{clip, one_line},
+        base::text::{clip, one_line},
+        terms::remote::JobsPolicy,
     },
     remote::path_from,
     sys::{git::Repo, redact::Redactor},

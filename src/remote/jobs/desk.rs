@@ -20,11 +20,15 @@ use super::{
 use crate::{
     error::{Context, Error, Exit, Result},
     model::{
-        ids::{CommitId, JobId, WorkerId},
-        policy::WorkspacePolicy,
-        record,
-        remote::{DEFAULT_RETRIES, JobRunner, JobsPolicy},
-        time::Period,
+        base::{
+            ids::{CommitId, JobId, WorkerId},
+            record,
+            time::Period,
+        },
+        terms::{
+            policy::WorkspacePolicy,
+            remote::{DEFAULT_RETRIES, JobRunner, JobsPolicy},
+        },
     },
     remote::{
         Watch, artifacts,

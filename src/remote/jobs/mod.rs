@@ -10,6 +10,7 @@ mod signed;
 pub mod slurm;
 pub mod spec;
 pub mod state;
+pub mod text;
 
 pub use address::Address;
 pub use desk::{Desk, Rounds};
@@ -18,7 +19,7 @@ pub use signed::Signed;
 use spec::{Report, Spec};
 use state::State;
 
-use crate::model::ids::{CommitId, JobId};
+use crate::model::base::ids::{CommitId, JobId};
 
 /// A job as one commit of its ref has it.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         ids::{CommitId, JobId},
         record,
         refs::{JOBS, SOURCES},

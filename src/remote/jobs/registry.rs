@@ -9,11 +9,13 @@ use super::{Job, Queue};
 use crate::{
     error::Result,
     model::{
-        ids::{CommitId, JobId, WorkerId},
-        record,
-        refs::WORKERS,
-        remote::{Class, Resources},
-        time::Time,
+        base::{
+            ids::{CommitId, JobId, WorkerId},
+            record,
+            refs::WORKERS,
+            time::Time,
+        },
+        terms::remote::{Class, Resources},
     },
     sys::{clock, git::Edits},
 };

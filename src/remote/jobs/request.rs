@@ -9,9 +9,11 @@ use crate::{
     config::parse,
     error::{Error, Result},
     model::{
-        ids::{JobId, Key},
-        remote::{self, Class, Input, Resources, Size},
-        time::Period,
+        base::{
+            ids::{JobId, Key},
+            time::Period,
+        },
+        terms::remote::{self, Class, Input, Resources, Size},
     },
     remote::artifacts::Packing,
     sys::redact::is_secret_name,

@@ -6,10 +6,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     error::Result,
-    model::{
-        attestation::Signature,
+    model::base::{
         ids::{Digest, Fingerprint},
         record,
+        signature::Signature,
     },
     sys::{
         git::Edits,

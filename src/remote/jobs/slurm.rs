@@ -10,10 +10,14 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
-        gate::command_line,
-        ids::short,
-        remote::{Class, JobsPolicy, Size},
-        text::{clip, count, one_line},
+        base::{
+            ids::short,
+            text::{clip, count, one_line},
+        },
+        terms::{
+            gate::command_line,
+            remote::{Class, JobsPolicy, Size},
+        },
     },
     sys::{
         files,

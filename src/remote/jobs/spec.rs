@@ -9,12 +9,16 @@ use super::state::Attempt;
 use crate::{
     gate::Census,
     model::{
-        gate::Gate,
-        gate_result::GateResult,
-        ids::{CommitId, Digest, JobId, Key, TreeId, WorkerId},
-        policy::WorkspacePolicy,
-        remote::{Artifact, Class, JobRunner, Resources},
-        time::{Period, Time},
+        base::{
+            ids::{CommitId, Digest, JobId, Key, TreeId, WorkerId},
+            time::{Period, Time},
+        },
+        evidence::gate_result::GateResult,
+        terms::{
+            gate::Gate,
+            policy::WorkspacePolicy,
+            remote::{Artifact, Class, JobRunner, Resources},
+        },
     },
     remote::artifacts::Packing,
 };

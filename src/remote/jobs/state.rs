@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{
-    ids::WorkerId,
-    remote::Artifact,
-    text::{count, display_as_json},
-    time::Time,
+    base::{
+        ids::WorkerId,
+        text::{count, display_as_json},
+        time::Time,
+    },
+    terms::remote::Artifact,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::{Watch, path_from};
 use crate::{
     error::{Context, Error, Exit, Result},
-    model::{ids::Digest, remote::JobsPolicy},
+    model::{base::ids::Digest, terms::remote::JobsPolicy},
     sys::{files, git::Repo},
 };
 

@@ -15,9 +15,11 @@ use super::{Sizes, Stamp};
 use crate::{
     error::{Context, Error, Result},
     model::{
-        gate::command_line,
-        ids::Digest,
-        text::{clip, one_line},
+        base::{
+            ids::Digest,
+            text::{clip, one_line},
+        },
+        terms::gate::command_line,
     },
     sys::redact::Redactor,
 };

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::{Damage, Folder, Part, Pump, digest_of, part_name};
 use crate::{
     error::{Context, Error, Exit, Result},
-    model::ids::{Digest, Key},
+    model::base::ids::{Digest, Key},
     remote::{
         Watch,
         location::{Location, retrying},

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{MANIFEST, UNFINISHED, is_part_name};
 use crate::{
     error::Result,
-    model::{ids::Key, text::display_as_json},
+    model::base::{ids::Key, text::display_as_json},
     remote::location::Location,
 };
 

@@ -4,6 +4,7 @@ mod join;
 mod listing;
 mod pump;
 mod split;
+pub mod text;
 mod verify;
 
 use std::str::FromStr;
@@ -20,9 +21,11 @@ use super::location::{Location, Sizes};
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        ids::Digest,
-        record::{self, Unreadable},
-        remote::Size,
+        base::{
+            ids::Digest,
+            record::{self, Unreadable},
+        },
+        terms::remote::Size,
     },
 };
 

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{
     error::{Context, Result},
-    model::{ids::Digest, remote::Size},
+    model::{base::ids::Digest, terms::remote::Size},
     remote::{
         Watch,
         location::{Location, retrying},

@@ -12,9 +12,11 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
-        ids::{Digest, Key},
-        record,
-        remote::Size,
+        base::{
+            ids::{Digest, Key},
+            record,
+        },
+        terms::remote::Size,
     },
     remote::{
         Watch,

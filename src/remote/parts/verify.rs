@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Damage, Folder, Pump, part_name};
 use crate::{
     error::Result,
-    model::ids::{Digest, Key},
+    model::base::ids::{Digest, Key},
     remote::{
         Watch,
         location::{Location, retrying},

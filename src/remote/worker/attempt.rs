@@ -15,13 +15,17 @@ use crate::{
     error::{Error, Exit, Result},
     gate::{self, Runner},
     model::{
-        gate::Gate,
-        gate_result::{GateResult, Outcome},
-        ids::{JobId, Key},
-        policy::WorkspacePolicy,
-        refs::SOURCES,
-        remote::{CHECKPOINT_HOME, RemoteRun},
-        text::{clip, display_as_json, some_of},
+        base::{
+            ids::{JobId, Key},
+            refs::SOURCES,
+            text::{clip, display_as_json, some_of},
+        },
+        evidence::gate_result::{GateResult, Outcome},
+        terms::{
+            gate::Gate,
+            policy::WorkspacePolicy,
+            remote::{CHECKPOINT_HOME, RemoteRun},
+        },
     },
     remote::{
         Watch, artifacts,

@@ -12,8 +12,8 @@ use super::lease::Lease;
 use crate::{
     error::{Context, Error, Result},
     model::{
-        ids::Key,
-        remote::{Artifact, CHECKPOINT_HOME},
+        base::ids::Key,
+        terms::remote::{Artifact, CHECKPOINT_HOME},
     },
     remote::{
         Watch, artifacts,

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::{
     error::{Context, Result},
-    model::ids::{Digest, short},
+    model::base::ids::{Digest, short},
     remote::{jobs::Address, path_from},
     sys::{
         files,

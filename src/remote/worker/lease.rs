@@ -13,7 +13,7 @@ use bstr::ByteSlice;
 use super::Worker;
 use crate::{
     error::{Error, Exit, Result},
-    model::{remote::Artifact, text::plain},
+    model::{base::text::plain, terms::remote::Artifact},
     remote::{
         jobs::{
             Job, Step,

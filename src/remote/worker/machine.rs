@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path, thread};
 
 use crate::{
-    model::remote::{Class, Resources, Size},
+    model::terms::remote::{Class, Resources, Size},
     sys::process,
 };
 

@@ -6,6 +6,7 @@ mod home;
 mod lease;
 mod machine;
 mod outputs;
+pub mod text;
 mod trust;
 
 use std::{
@@ -34,12 +35,16 @@ use super::{
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        gate::Gate,
-        ids::{CommitId, JobId, WorkerId},
-        policy::WorkspacePolicy,
-        remote::{Class, JobRunner, Resources, Size},
-        text::join,
-        time::{Period, Time},
+        base::{
+            ids::{CommitId, JobId, WorkerId},
+            text::join,
+            time::{Period, Time},
+        },
+        terms::{
+            gate::Gate,
+            policy::WorkspacePolicy,
+            remote::{Class, JobRunner, Resources, Size},
+        },
     },
     sys::{cancel::Cancel, clock, git::Repo, redact::Redactor, sign::Signer, threads::locked},
     workspace::confinement,

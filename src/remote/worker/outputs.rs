@@ -4,7 +4,10 @@ use std::{fs, path::Path};
 
 use crate::{
     error::{Context, Result},
-    model::{ids::Key, remote::CHECKPOINT_HOME, scope::Scope},
+    model::{
+        base::{ids::Key, scope::Scope},
+        terms::remote::CHECKPOINT_HOME,
+    },
     remote::jobs::spec::Work,
     sys::{files, redact::Redactor},
 };

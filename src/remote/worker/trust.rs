@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     config::{detect::Project, trust::SIGNERS_FILE},
     error::{Error, Result},
-    model::ids::{Digest, Fingerprint},
+    model::base::ids::{Digest, Fingerprint},
     remote::jobs::{Signed, spec::Spec},
     sys::{files, git::Repo, sign::AllowedSigners},
 };

@@ -3,8 +3,8 @@
 use crate::{
     error::Result,
     model::{
-        gate::command_line,
-        refs::{CAMPAIGNS, NOTES, REVIEWS},
+        base::refs::{CAMPAIGNS, NOTES, REVIEWS},
+        terms::gate::command_line,
     },
     sys::git::Repo,
 };

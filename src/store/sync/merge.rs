@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Refs, Synced, local_refs, takeover};
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         ids::{CampaignId, CommitId, TreeId},
         record::Unreadable,
         refs::{CAMPAIGNS, KNOWLEDGE, NOTES, REVIEWS},

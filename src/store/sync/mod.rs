@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         ids::{CampaignId, CommitId, RecordId},
         refs::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REMOTES, REQUESTS, REVIEWS},
         text::some_of,

@@ -4,9 +4,11 @@ use super::{PrivateIn, Refs, Synced, local_refs, takeover};
 use crate::{
     error::Result,
     model::{
-        campaign::Campaign,
-        ids::CommitId,
-        refs::{CAMPAIGNS, HEADS},
+        base::{
+            ids::CommitId,
+            refs::{CAMPAIGNS, HEADS},
+        },
+        campaign::state::Campaign,
     },
     store::campaigns,
     sys::git::{Remote, Repo, STAGED_SUBJECT, Update},

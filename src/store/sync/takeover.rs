@@ -6,12 +6,15 @@ use std::collections::BTreeSet;
 use crate::{
     error::Result,
     model::{
-        agent_run::AgentRun,
-        approval::{Ask, Request},
-        campaign::Campaign,
-        event::runs_in,
-        ids::{CampaignId, CommitId, RecordId, short},
-        refs::{CAMPAIGNS, HEADS, REMOTES, SUPERSEDED},
+        base::{
+            ids::{CampaignId, CommitId, RecordId, short},
+            refs::{CAMPAIGNS, HEADS, REMOTES, SUPERSEDED},
+        },
+        campaign::{event::runs_in, state::Campaign},
+        evidence::{
+            agent_run::AgentRun,
+            approval::{Ask, Request},
+        },
     },
     store::{
         campaigns::{self, Depth, History},

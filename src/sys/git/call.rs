@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
     error::{Context, Error, Result},
-    model::time::Period,
+    model::base::time::Period,
     sys::{lock::Lock, redact::Redactor},
 };
 

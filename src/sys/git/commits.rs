@@ -4,9 +4,11 @@ use super::Repo;
 use crate::{
     error::{Error, Result},
     model::{
-        approval::Person,
-        ids::{CommitId, TreeId},
-        time::Period,
+        base::{
+            ids::{CommitId, TreeId},
+            time::Period,
+        },
+        evidence::approval::Person,
     },
 };
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Repo;
 use crate::{
     error::{Context, Result},
-    model::{ids::Digest, record},
+    model::base::{ids::Digest, record},
     sys::{files, places},
 };
 

@@ -9,7 +9,7 @@ use std::{
 use super::Repo;
 use crate::{
     error::{Context, Result},
-    model::ids::CommitId,
+    model::base::ids::CommitId,
 };
 
 /// A write is listed before it is made. One that failed is followed by its reverse.

@@ -8,7 +8,7 @@ use std::{
 use super::Repo;
 use crate::{
     error::{Context, Result},
-    model::ids::CommitId,
+    model::base::ids::CommitId,
     sys::threads::locked,
 };
 

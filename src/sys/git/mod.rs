@@ -33,10 +33,10 @@ pub use refs::parse_refs;
 pub use remote::{Refusal, Remote, Update};
 pub use trees::{Entry, parse_changes, staged_changes};
 
+use super::{sign::Signer, supervisor};
 use crate::{
     error::{Context, Error, Result},
-    model::{approval::Person, diff::RawChange},
-    sys::{sign::Signer, supervisor},
+    model::{base::diff::RawChange, evidence::approval::Person},
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);

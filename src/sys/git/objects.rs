@@ -21,11 +21,13 @@ use gix::{
 use crate::{
     error::{Context, Error, Result},
     model::{
-        approval::Person,
-        diff::RawChange,
-        ids::{CommitId, TreeId},
-        record,
-        text::{clip, without_invisible},
+        base::{
+            diff::RawChange,
+            ids::{CommitId, TreeId},
+            record,
+            text::{clip, without_invisible},
+        },
+        evidence::approval::Person,
     },
     sys::clock,
 };

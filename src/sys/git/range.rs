@@ -4,9 +4,11 @@ use super::Repo;
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        diff::Candidate,
-        gate::command_line,
-        ids::{CommitId, short},
+        base::{
+            diff::Candidate,
+            ids::{CommitId, short},
+        },
+        terms::gate::command_line,
     },
 };
 

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::{Move, Objects, Repo, path_from};
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         diff::Candidate,
         ids::{CommitId, TreeId, short},
     },

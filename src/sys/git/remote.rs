@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::{Git, Repo, parse_refs};
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         ids::{CommitId, Digest, RecordId, short},
         text::{clip, join, one_line},
     },

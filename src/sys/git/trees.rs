@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::{Git, Repo, gix_id, records, too_shallow};
 use crate::{
     error::{Error, Result},
-    model::{
+    model::base::{
         diff::{Candidate, Diff, RawChange},
         ids::{CommitId, TreeId},
         text::some_of,

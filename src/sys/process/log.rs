@@ -6,7 +6,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{
     error::{Context, Result},
-    model::{ids::Digest, text::plain},
+    model::base::{ids::Digest, text::plain},
     sys::files,
 };
 

@@ -37,7 +37,10 @@ use super::{
 };
 use crate::{
     error::{Context, Error, Result},
-    model::{agent_run::Process, ids::Digest, time::Period},
+    model::{
+        base::{ids::Digest, time::Period},
+        evidence::agent_run::Process,
+    },
 };
 
 const LINES_IN_FLIGHT: usize = 64;

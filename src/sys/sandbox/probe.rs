@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use super::{Access, Backend, Sandbox};
 use crate::{
     error::{Error, Result},
-    model::text::one_line,
+    model::base::text::one_line,
     sys::{
         files,
         process::{self, Fence},

@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use regex::Regex;
 
 use super::{Access, Sandbox};
-use crate::{model::text::pattern, sys::places};
+use crate::{model::base::text::pattern, sys::places};
 
 static DENIED: LazyLock<Regex> = LazyLock::new(|| {
     pattern("[Rr]ead-only file system|[Pp]ermission denied|[Oo]peration not permitted|EROFS|EACCES|EPERM|AccessDenied")

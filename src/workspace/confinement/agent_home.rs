@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::login_mirror::LoginMirror;
 use crate::{
     error::{Context, Result},
-    model::{profile::AgentKind, text::words},
+    model::{base::text::words, terms::profile::AgentKind},
     sys::{
         files, places,
         process::Environment,

@@ -11,7 +11,7 @@ use regex::Regex;
 use super::variables::matches;
 use crate::{
     error::Result,
-    model::text::pattern,
+    model::base::text::pattern,
     sys::{
         files, places,
         process::Environment,

@@ -15,7 +15,7 @@ use std::{
 
 use crate::{
     error::Result,
-    model::ids::{Digest, short},
+    model::base::ids::{Digest, short},
     sys::{files, lock::Lock},
 };
 

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 use crate::{
     error::{Error, Result},
-    model::policy::{SandboxMode, WorkspacePolicy},
+    model::terms::policy::{SandboxMode, WorkspacePolicy},
     sys::{
         files,
         git::{Repo, path_from, records},

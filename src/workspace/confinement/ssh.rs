@@ -6,7 +6,7 @@ use std::{fs, os::unix::ffi::OsStrExt, path::Path};
 
 use crate::{
     error::Result,
-    model::ids::Digest,
+    model::base::ids::Digest,
     sys::{
         files,
         sandbox::{Backend, Sandbox},

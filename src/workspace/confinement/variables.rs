@@ -3,7 +3,7 @@
 use std::env;
 
 use crate::{
-    model::policy::WorkspacePolicy,
+    model::terms::policy::WorkspacePolicy,
     sys::{process::Environment, redact::is_secret_name},
 };
 

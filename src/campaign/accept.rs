@@ -1,0 +1,268 @@
+//! The person's step: bringing a ready campaign into a branch.
+
+use super::{commit_rules, requests};
+use crate::{
+    check::Gatekeeper,
+    error::{Error, Result},
+    model::{
+        base::{
+            ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId, short},
+            text::{join, some_of},
+        },
+        campaign::{
+            event::{Event, Merge, MergeMethod},
+            message::{self, Message},
+            state::{Campaign, CampaignState},
+        },
+        evidence::{
+            attestation::Landing,
+            flag::{Flag, MAX_FLAGS},
+            gate_result::GateResult,
+            review::CampaignLink,
+        },
+    },
+    runner::{Observer, context::Workshop, policy},
+    store::{log::Log, publish},
+    sys::{
+        cancel::Cancel,
+        git::{Git, Repo},
+        private_text,
+    },
+    verify::{Rerun, protocol},
+};
+
+pub struct Choice<'a> {
+    pub into: Option<String>,
+    pub squash: bool,
+    /// Called before any of the campaign's commands runs, and may refuse that.
+    pub before_running: &'a dyn Fn(&Campaign) -> Result<()>,
+}
+
+pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
+    let mut log = Log::open(repo, id)?;
+    requests::take_waiting(&mut log)?;
+    let campaign = log.campaign().clone();
+    match campaign.state {
+        CampaignState::Ready => {}
+        CampaignState::Accepted => return Ok(campaign),
+        state => {
+            return Err(Error::usage(format!("campaign {id} is {state}, and only a ready one can be accepted"))
+                .hint("run `git autopilot status` to see what it needs"));
+        }
+    }
+    let into = choice.into.or(campaign.origin.target.clone()).ok_or_else(|| {
+        Error::usage("the campaign started on a detached HEAD").hint("name the branch with --into BRANCH")
+    })?;
+    let old = repo
+        .branch_tip(&into)?
+        .ok_or_else(|| Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"))?;
+    // Someone who has read the branch would expect all of it.
+    if let Some(moved) = repo.branch_tip(&campaign.branch())?
+        && !repo.is_ancestor(&moved, campaign.tip())?
+        && !repo.is_ancestor(&moved, &old)?
+    {
+        return Err(publish::moved_by_hand(&campaign.branch(), &moved));
+    }
+    let target =
+        Target { repo, campaign: &campaign, branch: &into, old: &old, before_running: choice.before_running, observer };
+    // New commits are under no ref until the gates have passed on them.
+    let _hold = repo.hold_off_gc()?;
+    let (method, landings) = target.prepare(choice.squash)?;
+    let commit = match method {
+        MergeMethod::FastForward => campaign.tip().clone(),
+        _ => landings.last().map_or(&old, |landing| &landing.commit).clone(),
+    };
+    let gates = if commit == old { Vec::new() } else { target.gate(&commit)? };
+    let merge = Merge { into: into.clone(), commit: commit.clone(), method, by: repo.person()?.clone() };
+    let event = Event::Accepted { merge, landings, gates };
+    // Evidence goes first, so that the branch never holds a commit without it.
+    publish::list_as_own(repo, std::slice::from_ref(&event))?;
+    publish::evidence(repo, std::slice::from_ref(&event))?;
+    if commit != old {
+        target.advance(&commit)?;
+    }
+    log.record(event)?;
+    log.flush()?;
+    Ok(log.campaign().clone())
+}
+
+struct Target<'a> {
+    repo: &'a Repo,
+    campaign: &'a Campaign,
+    branch: &'a str,
+    old: &'a CommitId,
+    before_running: &'a dyn Fn(&Campaign) -> Result<()>,
+    observer: &'a dyn Observer,
+}
+
+/// A reviewed change, to be made again on another parent.
+struct Pick<'a> {
+    from: TreeId,
+    to: &'a TreeId,
+    link: CampaignLink,
+    review: RecordId,
+    reviewed: DiffHash,
+    sandboxed: bool,
+    unlocked: Vec<Flag>,
+}
+
+impl Target<'_> {
+    /// How the campaign gets there, and the commits that had to be made for it.
+    fn prepare(&self, squash: bool) -> Result<(MergeMethod, Vec<Landing>)> {
+        let Self { repo, campaign, old, .. } = *self;
+        let (origin, tip) = (&campaign.origin, campaign.tip());
+        if repo.is_ancestor(tip, old)? {
+            return Ok((MergeMethod::AlreadyThere, Vec::new()));
+        }
+        // From anywhere else, a fast-forward would bring commits that are no part of the campaign.
+        if !squash && repo.is_ancestor(&origin.base, old)? && repo.is_ancestor(old, tip)? {
+            return Ok((MergeMethod::FastForward, Vec::new()));
+        }
+        let old_tree = repo.tree_of(old)?;
+        let at_once = repo.replay(&origin.base_tree, campaign.tip_tree(), &old_tree)?;
+        if at_once.conflicts.is_none() && at_once.tree == old_tree {
+            return Ok((MergeMethod::AlreadyThere, Vec::new()));
+        }
+        if squash { Ok((MergeMethod::Squash, self.squash()?)) } else { Ok((MergeMethod::Replay, self.replay()?)) }
+    }
+
+    fn squash(&self) -> Result<Vec<Landing>> {
+        let campaign = self.campaign;
+        let (review, reviewed) = self.judge(campaign.tip_tree(), &campaign.tip_gates)?;
+        let link = campaign.link(None).expect("an accepted change has its approval");
+        let sandboxed = campaign.landings().iter().all(|(_, landing)| landing.sandboxed);
+        let unlocked =
+            campaign.landings().into_iter().flat_map(|(_, landing)| landing.unlocked.clone()).take(MAX_FLAGS).collect();
+        let (from, to) = (campaign.origin.base_tree.clone(), campaign.tip_tree());
+        let pick = Pick { from, to, link, review, reviewed, sandboxed, unlocked };
+        let word = |link: &CampaignLink, diff: &DiffHash, review: &RecordId, tree: &TreeId| {
+            self.worded(&Message::for_squash(campaign, link, diff, review), tree)
+        };
+        Ok(self.pick(self.old, pick, word)?.into_iter().collect())
+    }
+
+    /// The `commit-msg` hook may need the campaign's setup.
+    fn worded(&self, message: &Message, tree: &TreeId) -> Result<String> {
+        if self.repo.hook("commit-msg")?.is_some() {
+            (self.before_running)(self.campaign)?;
+        }
+        let policy = policy::revealed(&self.campaign.policy);
+        Cancel::on_signals(|cancel| {
+            let shop = Workshop::new(self.repo, &policy, &self.campaign.origin.base_tree, None, cancel, self.observer)?;
+            Ok(commit_rules::message_for(&shop.bench("hook"), self.campaign, message, self.old, tree)?)
+        })
+    }
+
+    fn replay(&self) -> Result<Vec<Landing>> {
+        let mut made: Vec<Landing> = Vec::new();
+        for (_, landing) in self.campaign.landings() {
+            let Landing { campaign: link, review, reviewed_diff_hash: reviewed, sandboxed, unlocked, .. } =
+                landing.clone();
+            let pick = Pick {
+                from: self.repo.tree_of(&landing.parent)?,
+                to: &landing.tree,
+                link,
+                review,
+                reviewed,
+                sandboxed,
+                unlocked,
+            };
+            let parent = made.last().map_or(self.old, |last| &last.commit);
+            // Its message has passed the hook already.
+            let earlier = self.repo.objects().commit(&landing.commit)?.message;
+            made.extend(self.pick(parent, pick, |_, diff, _, _| Ok(message::with_diff(&earlier, diff)))?);
+        }
+        Ok(made)
+    }
+
+    /// Gives nothing if the parent has the change already.
+    fn pick(
+        &self,
+        parent: &CommitId,
+        pick: Pick,
+        message: impl Fn(&CampaignLink, &DiffHash, &RecordId, &TreeId) -> Result<String>,
+    ) -> Result<Option<Landing>> {
+        let Pick { from, to, link, review, reviewed, sandboxed, unlocked } = pick;
+        let replay = self.repo.replay(&from, to, &self.repo.tree_of(parent)?)?;
+        if let Some(paths) = replay.conflicts {
+            return Err(self.refusal(format!("the campaign conflicts with {} in {}", self.branch, some_of(&paths, 8))));
+        }
+        let diff = self.repo.diff(parent, &replay.tree)?;
+        if diff.files == 0 {
+            return Ok(None);
+        }
+        let commit = self.repo.commit(&replay.tree, parent, &message(&link, &diff.hash, &review, &replay.tree)?)?;
+        let (parent, tree, diff_hash) = (parent.clone(), replay.tree, diff.hash);
+        Ok(Some(Landing {
+            campaign: link,
+            commit,
+            parent,
+            tree,
+            diff_hash,
+            review,
+            reviewed_diff_hash: reviewed,
+            sandboxed,
+            unlocked,
+            protocol: None,
+        }))
+    }
+
+    /// Fails unless the gates pass on the tree that the branch is about to get. Gives the results that are new.
+    fn gate(&self, commit: &CommitId) -> Result<Vec<GateResult>> {
+        let observer = self.observer;
+        let (Campaign { policy, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
+        if tree == *self.campaign.tip_tree() {
+            return self.judge(&tree, tip_gates).map(|_| Vec::new());
+        }
+        if let Some(drift) = protocol::describe(&protocol::drift(self.repo, self.campaign.protocol(), &tree)?) {
+            let hint = format!(
+                "keep the results on a branch from before that change: `git branch NAME {}`, then accept --into NAME",
+                short(&self.campaign.origin.base)
+            );
+            return Err(
+                Error::needs_person(format!("on top of {}, {drift}; nothing was changed", self.branch)).hint(hint)
+            );
+        }
+        (self.before_running)(self.campaign)?;
+        observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
+        let results =
+            Gatekeeper { repo: self.repo, cached: true, observer }.gates(&policy::revealed(policy), commit)?;
+        for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
+            let output = textwrap::indent(&private_text::reveal(&failed.excerpt), "    | ");
+            observer.notice(&format!("{}\n{output}", failed.narrate()));
+        }
+        self.judge(&tree, &results).map(|_| results)
+    }
+
+    fn judge(&self, tree: &TreeId, results: &[GateResult]) -> Result<(RecordId, DiffHash)> {
+        let refusal = |reasons| self.refusal(format!("on top of {}, {}", self.branch, join::<_>(reasons)));
+        let audit = self.campaign.judge_whole(tree, results).map_err(refusal)?.into_judgement();
+        Ok((audit.review, audit.diff_hash))
+    }
+
+    fn refusal(&self, problem: String) -> Error {
+        let hint = match self.campaign.origin.dirty_base {
+            true => "the campaign was built on your uncommitted work: commit that, then accept again".into(),
+            false => format!("merge {} by hand, then accept again to record it", self.campaign.branch()),
+        };
+        Error::needs_person(format!("{problem}; nothing was changed")).hint(hint)
+    }
+
+    fn advance(&self, commit: &CommitId) -> Result<()> {
+        let Self { repo, branch, old, .. } = *self;
+        if repo.is_rebasing(branch) {
+            return Err(
+                Error::needs_person(format!("{branch} is being rebased")).hint("finish that, then accept again")
+            );
+        }
+        let Some(worktree) = repo.worktree_of(branch)? else {
+            return repo.move_ref(&format!("refs/heads/{branch}"), Some(old), commit);
+        };
+        // Git refuses before it would overwrite a changed, untracked or ignored file.
+        let flags = ["--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
+        Git::outside(&worktree).attended().args(["merge"]).args(flags).args([&**commit]).run().map_err(|error| {
+            Error::needs_person(format!("{branch} was left as it is: {}", error.message))
+                .hint("commit or move your own changes, then accept again")
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! Running a campaign: the loop that appends events, its steps, and what a person does to it.
+
+pub mod accept;
+pub mod amendment;
+pub mod auto_approve;
+pub mod commit_rules;
+pub mod driver;
+pub mod notices;
+pub mod open;
+pub mod recovery;
+pub mod requests;
+pub mod revalidate;
+pub mod steer;
+pub mod steps;
+pub mod text;
+pub mod track;
+pub mod unseen;
+pub mod waive;

@@ -1,0 +1,13 @@
+//! The questions that a campaign asks on a terminal.
+
+use crate::page::Page;
+
+/// The question before a campaign from another clone runs anything that is new here.
+pub fn unseen(lines: &[String]) -> String {
+    let mut page = Page::default();
+    page.line("This campaign came from another clone. Your own config and commits do not have these:");
+    for line in lines {
+        page.hang("  - ", line);
+    }
+    page.finish()
+}

@@ -1,0 +1,12 @@
+//! Plain values that everything else is made of: ids, text, time, paths and diffs.
+
+pub mod diff;
+pub mod digest;
+pub mod files;
+pub mod ids;
+pub mod record;
+pub mod refs;
+pub mod scope;
+pub mod signature;
+pub mod text;
+pub mod time;

@@ -1,0 +1,368 @@
+//! Everything that can happen to a campaign. Its state is the fold of these.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    blocker::Blocker,
+    extension::{Cause, Draft, Item, Suggestion},
+    hold::Hold,
+    milestone::Acceptance,
+    task::Attempt,
+};
+use crate::model::{
+    base::{
+        diff::{Candidate, Diff},
+        digest::Sealed,
+        ids::{CampaignId, CommitId, Digest, FindingId, LessonId, MilestoneId, ProfileName, TaskId, TreeId},
+        time::Time,
+    },
+    evidence::{
+        agent_run::{AgentRun, Launch},
+        answer::Answer,
+        approval::{Person, Request},
+        attestation::{Claim, Landing},
+        fault::Fault,
+        flag::Flag,
+        gate_result::GateResult,
+        review::Review,
+        scan::Scan,
+    },
+    terms::{
+        budget::Gauge,
+        plan::{Plan, TaskSpec},
+        policy::Policy,
+    },
+};
+
+/// The events of one commit in a campaign's log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    /// Counts from 1.
+    pub step: u64,
+    pub at: Time,
+    /// Time for which work has run so far.
+    pub runtime_ms: u64,
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Opened {
+        origin: Origin,
+        policy: Box<Sealed<Policy>>,
+    },
+    PolicyChanged {
+        policy: Box<Sealed<Policy>>,
+    },
+    Scanned {
+        scan: Scan,
+    },
+    /// The plan that follows is a saved reply of the planner's.
+    PlanRecalled,
+    /// The plan that follows amends the protocol.
+    AmendmentRecorded {
+        reason: String,
+    },
+    MilestoneOpened {
+        milestone: MilestoneId,
+    },
+    MilestoneAccepted {
+        milestone: MilestoneId,
+        acceptance: Acceptance,
+    },
+    ExtensionOpened {
+        cause: Cause,
+        items: Vec<Item>,
+    },
+    Drafted {
+        draft: Draft,
+    },
+    /// The draft joins the campaign: as it is or, if the approval does not cover it, in a plan that needs a new one.
+    Extended {
+        revised: Option<Box<Sealed<Plan>>>,
+    },
+    /// These findings are not followed up.
+    Suggested {
+        findings: Vec<FindingId>,
+        suggestions: Vec<Suggestion>,
+    },
+    /// An added task gets paths that it asked for, and that the approval covers.
+    ScopeGranted {
+        task: TaskId,
+        paths: Vec<String>,
+    },
+    PlanProposed {
+        plan: Sealed<Plan>,
+        author: Author,
+    },
+    /// The planner's reply was a plan that cannot run.
+    PlanRefused {
+        problems: Vec<String>,
+    },
+    PlanCritiqued {
+        answer: Answer,
+    },
+    CriticSkipped {
+        reason: String,
+    },
+    /// A word from outside the driver, such as an approval or a stop.
+    Requested {
+        request: Request,
+    },
+    /// A driver took over. Whatever an earlier one had running is gone.
+    Resumed,
+    /// Another clone writes the log from here on. Of two logs that have parted, that of the later epoch holds.
+    TookOver {
+        owner: Owner,
+    },
+    /// A task's work stayed in the clone that made it, since attempts are never pushed.
+    LeftBehind {
+        task: TaskId,
+    },
+    Started {
+        job: Job,
+    },
+    Launched {
+        launch: Launch,
+    },
+    /// The pitfalls and rules that the job's next prompt holds.
+    Reminded {
+        job: Job,
+        lessons: Vec<LessonId>,
+    },
+    HeldOff {
+        profile: ProfileName,
+        hold: Hold,
+    },
+    /// A person asked to try at once.
+    HoldsLifted,
+    /// A budget is nearly spent.
+    Warned {
+        gauge: Gauge,
+    },
+    /// The condition that a task was parked on holds.
+    Unparked {
+        task: TaskId,
+    },
+    Ended {
+        job: Job,
+    },
+    Faulted {
+        job: Job,
+        fault: Fault,
+    },
+    AgentRan {
+        run: AgentRun,
+    },
+    Attempted {
+        task: TaskId,
+        attempt: Attempt,
+        candidate: Candidate,
+    },
+    /// An implementer was cut short. Its work is kept, and no attempt is counted.
+    Salvaged {
+        task: TaskId,
+        candidate: Candidate,
+    },
+    LockfilesJoined {
+        task: TaskId,
+        paths: Vec<String>,
+        candidate: Candidate,
+    },
+    /// The integrity checks ran on a task's work.
+    Inspected {
+        task: TaskId,
+        flags: Vec<Flag>,
+    },
+    /// Gates ran on a task's work or, with no task, on the campaign's tip.
+    GatesRan {
+        task: Option<TaskId>,
+        results: Vec<GateResult>,
+    },
+    Reviewed {
+        review: Box<Review>,
+    },
+    Replayed {
+        task: TaskId,
+        candidate: Candidate,
+    },
+    Conflicted {
+        task: TaskId,
+        paths: Vec<String>,
+    },
+    Landed {
+        task: TaskId,
+        landing: Landing,
+        gates: Vec<GateResult>,
+        whole: Candidate,
+        /// All that has landed in the open milestone.
+        since_baseline: Option<Diff>,
+    },
+    Parked {
+        task: TaskId,
+        blocker: Blocker,
+    },
+    FixTaskAdded {
+        task: TaskSpec,
+        findings: Vec<FindingId>,
+    },
+    /// While jobs still run, it only keeps more from starting, and is recorded again when they have ended.
+    Paused {
+        blocker: Blocker,
+    },
+    Ready,
+    Accepted {
+        merge: Merge,
+        landings: Vec<Landing>,
+        gates: Vec<GateResult>,
+    },
+}
+
+/// Where a campaign came from. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    pub id: CampaignId,
+    pub goal: String,
+    /// The tasks that the planner has to keep and complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Box<Plan>>,
+    pub base: CommitId,
+    pub base_tree: TreeId,
+    /// Whether the base is a commit that holds the user's uncommitted work.
+    pub dirty_base: bool,
+    /// The branch that was checked out.
+    pub target: Option<String>,
+    pub opened_by: Person,
+    pub opened_at: Time,
+    /// The clone that it was opened in.
+    pub opened_in: Digest,
+}
+
+/// The clone that writes a campaign's log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Owner {
+    /// A digest of the machine's name and the repository's place on it.
+    pub clone: Digest,
+    /// From 1. Each takeover raises it.
+    pub epoch: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    Planner,
+    Person,
+}
+
+/// How a person brought a campaign into a branch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Merge {
+    pub into: String,
+    pub commit: CommitId,
+    pub method: MergeMethod,
+    pub by: Person,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeMethod {
+    FastForward,
+    Replay,
+    Squash,
+    AlreadyThere,
+}
+
+/// A piece of work that runs on a track.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", content = "task", rename_all = "snake_case")]
+pub enum Job {
+    /// Runs the gates on the campaign's tip.
+    Baseline,
+    Scan,
+    Plan,
+    Critique,
+    Implement(TaskId),
+    Gate(TaskId),
+    Review(TaskId),
+    Replay(TaskId),
+    Land(TaskId),
+    /// The blind audit of the open milestone or, with none, of the whole change.
+    Audit,
+    /// The open milestone's acceptance, point by point.
+    Assess,
+    /// Writes and verifies the open milestone's bundle.
+    Bundle,
+}
+
+impl Job {
+    pub fn task(&self) -> Option<&TaskId> {
+        match self {
+            Self::Implement(task) | Self::Gate(task) | Self::Review(task) | Self::Replay(task) | Self::Land(task) => {
+                Some(task)
+            }
+            Self::Baseline | Self::Scan | Self::Plan | Self::Critique | Self::Audit | Self::Assess | Self::Bundle => {
+                None
+            }
+        }
+    }
+
+    pub fn runs_an_agent(&self) -> bool {
+        !matches!(self, Self::Baseline | Self::Gate(_) | Self::Replay(_) | Self::Land(_) | Self::Bundle)
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Baseline => write!(f, "baseline gates"),
+            Self::Plan => write!(f, "planner"),
+            Self::Critique => write!(f, "critic"),
+            Self::Implement(task) => write!(f, "{task}: implementer"),
+            Self::Gate(task) => write!(f, "{task}: gates"),
+            Self::Review(task) => write!(f, "{task}: reviewer"),
+            Self::Replay(task) => write!(f, "{task}: replay"),
+            Self::Land(task) => write!(f, "{task}: landing"),
+            Self::Audit => write!(f, "auditor"),
+            Self::Scan => write!(f, "scan"),
+            Self::Assess => write!(f, "assessor"),
+            Self::Bundle => write!(f, "bundle"),
+        }
+    }
+}
+
+impl Event {
+    pub fn agent_run(&self) -> Option<&AgentRun> {
+        match self {
+            Self::AgentRan { run } => Some(run),
+            _ => None,
+        }
+    }
+
+    /// The evidence that follows from it. Of a task's gate results, only passes are worth a note.
+    pub fn claims(&self) -> Vec<Claim> {
+        match self {
+            Self::Requested { request } => Vec::from_iter(request.claim()),
+            Self::Reviewed { review } => vec![Claim::Review(review.clone())],
+            Self::GatesRan { task, results } => results
+                .iter()
+                .filter(|result| task.is_none() || result.outcome.is_pass())
+                .cloned()
+                .map(Claim::Gate)
+                .collect(),
+            Self::Landed { landing, .. } => vec![Claim::Landing(landing.clone())],
+            Self::Accepted { landings, gates, .. } => {
+                landings.iter().cloned().map(Claim::Landing).chain(gates.iter().cloned().map(Claim::Gate)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+pub fn runs_in(steps: &[Step]) -> impl Iterator<Item = &AgentRun> {
+    let events = steps.iter().flat_map(|step| &step.events);
+    events.filter_map(|event| if let Event::AgentRan { run } = event { Some(run) } else { None })
+}

@@ -1,0 +1,102 @@
+//! What an approval allows to tasks that are added after it.
+
+use super::{extension::Cause, state::Campaign, task::Task};
+use crate::model::{
+    base::{scope::Scope, text::join},
+    evidence::approval::ApprovalMethod,
+    terms::{
+        approved_scope::Mandate,
+        charter::Milestone,
+        effect::Effect,
+        envelope::{ChangeClass, Envelope},
+        plan::TaskSpec,
+    },
+};
+
+impl Campaign {
+    /// That of one milestone or, with none, of the whole plan.
+    pub fn mandate(&self, milestone: Option<&Milestone>) -> Mandate {
+        let Some(plan) = &self.plan else { return Mandate::default() };
+        let of_task = |task: &TaskSpec| (task.scope.clone(), task.may_change_tests.clone(), task.effects.clone());
+        let of_milestone =
+            |it: &Milestone| (plan.scope_of(it).to_vec(), it.may_change_tests.clone(), it.effects.clone());
+        let parts: Vec<_> = match milestone {
+            Some(milestone) => vec![of_milestone(milestone)],
+            None => plan.tasks.iter().map(of_task).chain(plan.milestones.iter().map(of_milestone)).collect(),
+        };
+        let mut mandate = Mandate::default();
+        mandate.scope.extend(plan.scope.iter().filter(|_| milestone.is_none()).cloned());
+        for (scope, tests, effects) in parts {
+            mandate.scope.extend(scope);
+            mandate.may_change_tests.extend(tests);
+            mandate.effects.extend(effects);
+        }
+        Mandate {
+            scope: once_each(mandate.scope),
+            may_change_tests: once_each(mandate.may_change_tests),
+            effects: once_each(mandate.effects),
+        }
+    }
+
+    /// A milestone's own work stays in its scope. What a person or a finding brings may use all of the plan's.
+    pub fn mandate_for(&self, cause: Cause) -> Mandate {
+        let own = self.open_milestone().filter(|_| matches!(cause, Cause::Milestone | Cause::Audit));
+        self.mandate(own.map(|(milestone, _)| milestone))
+    }
+
+    /// Absent for a task that is in the approved plan itself.
+    pub fn mandate_of(&self, task: &Task) -> Option<Mandate> {
+        task.added.map(|cause| self.mandate_for(cause))
+    }
+
+    /// Every way in which a new task would go beyond what was approved.
+    pub fn excess_of(&self, spec: &TaskSpec, cause: Cause) -> Vec<String> {
+        let mandate = self.mandate_for(cause);
+        let scope = Scope::new(&mandate.scope);
+        let whole_files = Scope::new(mandate.may_change_tests.iter().filter(|entry| !entry.contains("::")));
+        let is_freed =
+            |(entry, glob): &(&String, &str)| mandate.may_change_tests.contains(entry) || whole_files.covers(glob);
+        // What is reserved waits for a person in any case.
+        let is_allowed = |effect: &&Effect| mandate.effects.contains(effect) || effect.is_reserved(&self.policy);
+        let beyond = [
+            ("reaches", join(spec.scope.iter().filter(|pattern| !scope.covers(pattern)))),
+            (
+                "may weaken",
+                join(spec.may_change_tests.iter().zip(spec.test_globs()).filter(|it| !is_freed(it)).map(|it| it.0)),
+            ),
+            ("has the effects", join(spec.effects.iter().filter(|effect| !is_allowed(effect)))),
+            ("brings the gates", join(spec.gates.iter().map(|gate| &gate.name))),
+        ];
+        let beyond = beyond.into_iter().filter(|(_, what)| !what.is_empty());
+        let beyond = beyond.map(|(verb, what)| format!("it {verb} {what}, beyond what was approved"));
+        beyond.chain(self.envelope().into_iter().flat_map(|envelope| envelope.excess_of(spec))).collect()
+    }
+
+    /// The paths that an added task has asked for, if the approval covers them all. It gets them with no question.
+    pub(super) fn paths_to_grant(&self, task: &Task) -> Option<Vec<String>> {
+        let (allowed, own) = (Scope::new(self.mandate_of(task)?.scope), Scope::new(&task.spec.scope));
+        let wanted: Vec<String> = task.wanted_scope().iter().filter(|path| !own.covers(path)).cloned().collect();
+        let is_allowed = |path: &String| Scope::check(path).is_ok() && allowed.covers(path);
+        (!wanted.is_empty() && wanted.iter().all(is_allowed)).then_some(wanted)
+    }
+}
+
+fn once_each<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items.dedup();
+    items
+}
+
+impl Campaign {
+    /// The envelope, if that is the only authority that the campaign has.
+    pub fn envelope(&self) -> Option<&Envelope> {
+        let by_machine = || self.approval().is_some_and(|approval| approval.method == ApprovalMethod::Envelope);
+        self.policy.envelope.as_ref().filter(|_| by_machine())
+    }
+
+    /// The classes that a task's diff is held to. A correction may do what the approved tasks could.
+    pub(super) fn classes_of(&self, spec: &TaskSpec) -> Vec<ChangeClass> {
+        let approved = || self.plan.iter().flat_map(|plan| &plan.tasks).filter_map(ChangeClass::of).collect();
+        self.envelope().map(|_| ChangeClass::of(spec).map_or_else(approved, |own| vec![own])).unwrap_or_default()
+    }
+}

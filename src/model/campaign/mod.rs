@@ -1,0 +1,28 @@
+//! A campaign's state, the events that change it, and the scheduler.
+
+pub mod action;
+pub mod apply;
+pub mod blocker;
+pub mod closing;
+pub mod event;
+pub mod extension;
+pub mod follow_up;
+pub mod gauges;
+pub mod hold;
+pub mod intent;
+pub mod judging;
+pub mod mandate;
+pub mod message;
+pub mod milestone;
+pub mod narration;
+pub mod next;
+pub mod next_steps;
+pub mod rehearsal;
+pub mod risk;
+pub mod setback;
+pub mod state;
+pub mod study;
+pub mod task;
+pub mod tasks;
+#[cfg(test)]
+mod tests;

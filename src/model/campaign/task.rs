@@ -1,0 +1,165 @@
+//! A task's state: its attempts so far, and the work that is on offer now.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{blocker::Blocker, extension::Cause, setback::Setback};
+use crate::model::{
+    base::{
+        diff::Candidate,
+        ids::{CommitId, DiffHash, MilestoneId, RecordId},
+        text::display_as_json,
+    },
+    evidence::{attestation::Landing, flag::Flag, gate_result::GateResult, review::Judgement},
+    terms::plan::TaskSpec,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    Pending,
+    Implementing,
+    Gating,
+    Reviewing,
+    Landing,
+    Landed,
+    Parked,
+}
+display_as_json!(TaskState);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Task {
+    pub state: TaskState,
+    pub spec: TaskSpec,
+    /// Why it was added, if it is not in the approved plan.
+    pub added: Option<Cause>,
+    pub milestone: Option<MilestoneId>,
+    /// Whether a person has dealt with the effects that are theirs.
+    pub released: bool,
+    pub attempts: Vec<Attempt>,
+    pub work: Option<Work>,
+    pub judgements: Vec<Judgement>,
+    /// The attempts before the latest, since a person last approved.
+    pub setbacks: Vec<Setback>,
+    pub parked: Option<Blocker>,
+    pub landing: Option<Landing>,
+}
+
+/// One implementer run that counted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub number: u32,
+    pub run: RecordId,
+    /// How the implementer's process ended.
+    pub ending: String,
+    pub base: CommitId,
+    /// The snapshot, which a ref under `refs/va-autopilot/local/attempts/` keeps.
+    pub commit: CommitId,
+    pub diff_hash: DiffHash,
+    #[serde(flatten)]
+    pub report: Report,
+    /// Ignored files that it wrote, which are no part of the snapshot.
+    pub left_ignored: Vec<String>,
+    #[serde(default)]
+    pub sandboxed: bool,
+}
+
+/// What an implementer said. It is recorded, and never shown to a reviewer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub summary: Option<String>,
+    pub assumptions: Vec<String>,
+    pub blocked: Option<Blocked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Blocked {
+    pub reason: String,
+    pub needs_scope: Vec<String>,
+    /// A shell line that succeeds once the task can go on.
+    pub resume_when: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Work {
+    #[serde(flatten)]
+    pub candidate: Candidate,
+    /// False when the implementer was cut short or blocked, so the next one goes on from here.
+    pub finished: bool,
+    pub replayed_from: Vec<DiffHash>,
+    /// Lockfiles that gates rewrote, and that joined the snapshot.
+    pub joined: Vec<String>,
+    pub conflicts: Vec<String>,
+    pub gates: Vec<GateResult>,
+    /// Absent until the integrity checks have run on it.
+    pub flags: Option<Vec<Flag>>,
+}
+
+impl Work {
+    pub fn new(candidate: Candidate, finished: bool) -> Self {
+        let (replayed_from, joined, conflicts, gates, flags) = Default::default();
+        Self { candidate, finished, replayed_from, joined, conflicts, gates, flags }
+    }
+}
+
+/// It lets `Arc` find two copies equal by their pointers. A task's one float, a gate's share, is from 0 to 1.
+impl Eq for Task {}
+
+impl Task {
+    pub fn new(spec: TaskSpec) -> Self {
+        let (attempts, judgements, setbacks) = Default::default();
+        Self {
+            state: TaskState::Pending,
+            spec,
+            added: None,
+            milestone: None,
+            released: false,
+            attempts,
+            work: None,
+            judgements,
+            setbacks,
+            parked: None,
+            landing: None,
+        }
+    }
+
+    pub fn is_landed(&self) -> bool {
+        self.state == TaskState::Landed
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.work.is_some() || self.state != TaskState::Pending || !self.attempts.is_empty()
+    }
+
+    pub fn attempt_count(&self) -> u32 {
+        self.attempts.len() as u32
+    }
+
+    /// The paths outside its scope that its last attempt asked for.
+    pub fn wanted_scope(&self) -> &[String] {
+        self.attempts.last().and_then(|attempt| attempt.report.blocked.as_ref()).map_or(&[], |asked| &asked.needs_scope)
+    }
+
+    /// A review is what a task waits for when its reviewer gave no usable reply.
+    pub fn judge(&mut self, judgement: Judgement) {
+        self.judgements.push(judgement);
+        if matches!(self.parked, Some(Blocker::Fault { .. })) {
+            self.unpark();
+        }
+    }
+
+    /// How many reviews have sent it back.
+    pub fn rejecting_reviews(&self) -> u32 {
+        self.judgements.iter().filter(|judgement| !judgement.is_clean()).count() as u32
+    }
+
+    pub fn park(&mut self, blocker: Blocker) {
+        (self.state, self.parked) = (TaskState::Parked, Some(blocker));
+    }
+
+    pub fn unpark(&mut self) {
+        if self.parked.take().is_some() {
+            self.state = TaskState::Pending;
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The record of running a gate.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::attestation::{Attestation, Claim};
+use crate::model::{
+    base::{
+        ids::{Digest, GateName, TreeId},
+        text::display_as_json,
+        time::Time,
+    },
+    terms::{gate::Gate, policy::WorkspacePolicy, remote::RemoteRun},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Failed, then passed on the same tree.
+    Flaky,
+    CouldNotRun,
+}
+display_as_json!(Outcome);
+
+impl Outcome {
+    pub fn is_pass(self) -> bool {
+        matches!(self, Self::Passed | Self::Flaky)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GateResult {
+    pub gate: GateName,
+    pub command: String,
+    pub definition: Digest,
+    pub tree: TreeId,
+    pub outcome: Outcome,
+    /// How it ended, such as "exit status 1".
+    pub detail: String,
+    /// The end of a failing run's output, redacted. A stored record has only a mark, since the text stays local.
+    pub excerpt: String,
+    /// The same for two excerpts that differ only in times, addresses and counters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likeness: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Failures::is_empty")]
+    pub failures: Failures,
+    /// How many tests ran, if the runner was recognised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Score>,
+    #[serde(default)]
+    pub sandboxed: bool,
+    /// Lockfiles that the run rewrote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrote: Vec<String>,
+    /// The job that ran it, with the digests of its files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Box<RemoteRun>>,
+    /// The digest of the full log, which stays on the machine that ran the gate.
+    pub log: Option<Digest>,
+    pub at: Time,
+    pub duration_ms: u64,
+}
+
+impl GateResult {
+    /// With nothing known of the run but its outcome.
+    pub fn of(gate: &Gate, workspace: &WorkspacePolicy, tree: &TreeId, outcome: Outcome, at: Time) -> Self {
+        let (detail, excerpt, failures, tests, score, sandboxed, rewrote, log, duration_ms) = Default::default();
+        let (command, definition, gate, tree) =
+            (gate.line(), gate.definition(workspace), gate.name.clone(), tree.clone());
+        Self {
+            gate,
+            command,
+            definition,
+            tree,
+            outcome,
+            detail,
+            excerpt,
+            likeness: None,
+            failures,
+            tests,
+            score,
+            sandboxed,
+            rewrote,
+            remote: None,
+            log,
+            at,
+            duration_ms,
+        }
+    }
+
+    /// What a worker signs: the statement of this result, less the signature itself.
+    pub fn as_its_worker_signs(&self) -> String {
+        let mut unsigned = self.clone();
+        if let Some(remote) = &mut unsigned.remote {
+            remote.signature = None;
+        }
+        Attestation::new(Claim::Gate(unsigned)).signed_bytes()
+    }
+}
+
+/// The checks that a scored gate reported.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Score {
+    pub must: u64,
+    pub must_passed: u64,
+    pub should: u64,
+    pub should_passed: u64,
+}
+
+impl Score {
+    pub fn reaches(&self, min_should: f64) -> bool {
+        let share = if self.should == 0 { 1.0 } else { self.should_passed as f64 / self.should as f64 };
+        self.must + self.should > 0 && self.must_passed == self.must && share >= min_should
+    }
+}
+
+impl fmt::Display for Score {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { must, must_passed, should, should_passed } = self;
+        write!(f, "{must_passed} of {must} MUST and {should_passed} of {should} SHOULD checks passed")
+    }
+}
+
+/// The tests that a recognised runner reported as failing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failures {
+    pub count: usize,
+    /// The first 200, sorted.
+    pub names: Vec<String>,
+}
+
+impl Failures {
+    pub const MAX_NAMES: usize = 200;
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Compares two failing runs. One that no longer gets as far as naming its failures is worse.
+    pub fn worse_than(&self, before: &Self) -> bool {
+        let listed_whole = before.names.len() == before.count;
+        let new_name = listed_whole && self.names.iter().any(|name| !before.names.contains(name));
+        !before.is_empty() && (self.is_empty() || self.count > before.count || new_name)
+    }
+}

@@ -1,0 +1,18 @@
+//! What was proved about a change, and the function that decides whether that is enough.
+
+pub mod accept;
+pub mod agent_run;
+pub mod answer;
+pub mod approval;
+pub mod attestation;
+pub mod bounds;
+pub mod fault;
+pub mod finding;
+pub mod flag;
+pub mod gate_result;
+pub mod knowledge;
+pub mod meta_problem;
+pub mod panel;
+pub mod review;
+pub mod scan;
+pub mod waiver;

@@ -1,0 +1,20 @@
+//! What a person approves: the plan, the policy, the gates and the budget.
+
+pub mod approved_scope;
+pub mod backlog;
+pub mod budget;
+pub mod charter;
+pub mod commit_policy;
+pub mod criterion;
+pub mod document;
+pub mod effect;
+pub mod envelope;
+pub mod gate;
+pub mod plan;
+pub mod policy;
+pub mod profile;
+pub mod protocol;
+pub mod remote;
+pub mod role;
+pub mod severity;
+pub mod spend;

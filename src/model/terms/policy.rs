@@ -1,0 +1,224 @@
+//! The rules that a campaign runs under, resolved from config and detection and frozen before approval.
+
+use std::{collections::BTreeMap, num::NonZeroU32};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    budget::Budget,
+    commit_policy::CommitPolicy,
+    document::DocsPolicy,
+    effect::Effect,
+    envelope::Envelope,
+    gate::Gate,
+    plan::{Plan, TaskSpec},
+    profile::{Agent, Profile},
+    remote::JobsPolicy,
+    role::Role,
+};
+use crate::model::base::{
+    files,
+    ids::{Digest, GateName},
+    text::display_as_json,
+    time::{Period, Time},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Policy {
+    pub gates: Vec<Gate>,
+    /// Those of the gates that are the plan's invariants.
+    pub invariants: Vec<GateName>,
+    pub envelope: Option<Envelope>,
+    /// Where a task may deploy, each with the secret variables that it then gets.
+    pub environments: BTreeMap<String, Vec<String>>,
+    pub workspace: WorkspacePolicy,
+    pub budget: Budget,
+    pub review: ReviewPolicy,
+    pub run: RunPolicy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub docs: Option<DocsPolicy>,
+    /// Of learned rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub half_life_days: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "JobsPolicy::is_unset")]
+    pub jobs: JobsPolicy,
+    #[serde(default, skip_serializing_if = "CommitPolicy::is_unset")]
+    pub commit: CommitPolicy,
+    pub overrides: Overrides,
+    pub agents: BTreeMap<Role, Agent>,
+    /// Files in the repository that agent profiles and context commands execute.
+    pub agent_scripts: Vec<String>,
+    /// The text of each prompt template, by name.
+    pub prompts: BTreeMap<String, String>,
+    /// The digest of the judges' templates that the repository overrides, if any.
+    pub own_prompts: Option<Digest>,
+    /// Whether a change needs a new review when a replay alters its diff hash.
+    pub same_diff: bool,
+    /// Whether `--config` chose the settings, so that a later command without it leaves them alone.
+    pub explicit_config: bool,
+    /// The digest of the settings and prompt overrides that this was resolved from.
+    pub settings: Option<Digest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorkspacePolicy {
+    pub setup: Vec<Vec<String>>,
+    pub copy: Vec<String>,
+    pub ignore: Vec<String>,
+    pub python_env: bool,
+    pub sandbox: SandboxMode,
+    /// Paths that agents and gates may not write, besides the repository and other workspaces.
+    pub read_only: Vec<String>,
+    /// More paths that they may write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writable: Vec<String>,
+    /// Credentials that they may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<String>,
+    /// Whether every variable is withheld that is not needed or listed, and not only those that look secret.
+    pub strict_env: bool,
+    pub pass_env: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxMode {
+    /// Nothing runs without a sandbox, unless the user's own config turns it off.
+    #[default]
+    Auto,
+    /// Nobody can turn it off, and `verify` counts only gates that ran in it.
+    Required,
+    /// It counts only in the user's own config.
+    Off,
+}
+
+/// What a driver does besides the work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunPolicy {
+    pub notify: Vec<String>,
+    /// How often to exchange evidence with the remote, besides at each landing. Never, if absent.
+    pub sync_interval: Option<Period>,
+    pub keep_awake: bool,
+    /// What an agent may do outside the repository, if its task declares it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
+}
+
+/// What was given on the command line. It outlasts edits to the config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Overrides {
+    pub deadline: Option<Time>,
+    pub agent_template: Option<String>,
+    pub scan: bool,
+    pub follow_up: bool,
+    /// Ask the planner even if a saved reply would do.
+    pub replan: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReviewPolicy {
+    pub depth: Depth,
+    /// Reviews that may reject one task before it parks.
+    pub rounds: u32,
+    /// Commands whose output a panel is given.
+    pub context: Vec<Vec<String>>,
+    pub allow_degraded: bool,
+    pub self_review: SelfReview,
+}
+
+impl Default for ReviewPolicy {
+    fn default() -> Self {
+        Self {
+            depth: Depth::Single,
+            rounds: 5,
+            context: Vec::new(),
+            allow_degraded: false,
+            self_review: SelfReview::Flag,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    Single,
+    Panel,
+}
+display_as_json!(Depth);
+
+/// What to do about a review by the implementer's own profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SelfReview {
+    Flag,
+    Forbid,
+}
+
+impl Policy {
+    /// With this plan's invariants among the gates, in place of any other's.
+    pub fn enforcing(mut self, plan: Option<&Plan>) -> Self {
+        let gates = plan.map(Plan::invariant_gates).unwrap_or_default();
+        self.gates.truncate(self.gates.len() - self.invariants.len());
+        self.invariants = gates.iter().map(|gate| gate.name.clone()).collect();
+        self.gates.extend(gates);
+        self
+    }
+
+    /// The values that may come from a private config and hold a key or an address. Only marks for them are stored.
+    pub fn private_values(&mut self) -> Vec<&mut String> {
+        let mut values: Vec<&mut String> = self.run.notify.iter_mut().collect();
+        values.extend(&mut self.overrides.agent_template);
+        values.extend(self.review.context.iter_mut().flatten());
+        values.extend(&mut self.jobs.repository);
+        values.extend(&mut self.jobs.store);
+        values.extend(self.jobs.sbatch.iter_mut().flatten());
+        values.extend(self.jobs.sbatch_for.iter_mut().flat_map(BTreeMap::values_mut).flatten());
+        for first in self.agents.values_mut() {
+            let mut next = Some(first);
+            while let Some(Agent { profile, fallback, .. }) = next {
+                values.extend(&mut profile.command);
+                values.extend(&mut profile.args);
+                values.extend(profile.env.values_mut());
+                next = fallback.as_deref_mut();
+            }
+        }
+        values
+    }
+
+    /// Any reviewer can sit on a panel that the settings did not cast.
+    pub fn agent(&self, role: Role) -> Option<&Agent> {
+        self.agents.get(&role).or_else(|| self.agents.get(&Role::Reviewer).filter(|_| Role::PANEL.contains(&role)))
+    }
+
+    pub fn depth_for(&self, task: &TaskSpec) -> Depth {
+        if task.touches.is_empty() { self.review.depth } else { Depth::Panel }
+    }
+
+    /// Scripts that judge the work: those that gates, setup and agent profiles execute.
+    pub fn scripts<'a>(&'a self, extra_gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
+        let gates = self.gates.iter().chain(extra_gates).flat_map(Gate::scripts);
+        let setup = self.workspace.setup.iter().filter_map(|argv| files::script_of(argv)).map(str::to_owned);
+        gates.chain(setup).chain(self.agent_scripts.clone()).collect()
+    }
+
+    /// Whether a profile is one that may implement.
+    pub fn implements(&self, profile: &Profile) -> bool {
+        let implementers = self.agents.iter().filter(|(role, _)| matches!(role, Role::Implementer | Role::Escalation));
+        implementers.flat_map(|(_, agent)| agent.chain()).any(|agent| agent.profile.digest() == profile.digest())
+    }
+
+    /// The roles whose word decides on a diff, and that the implementer's own profile plays.
+    pub fn self_reviewing_roles(&self) -> Vec<Role> {
+        let decides = |role: &Role| match self.review.depth {
+            Depth::Single => matches!(role, Role::Reviewer | Role::Auditor),
+            Depth::Panel => role.sits_on_a_panel(),
+        };
+        self.agents
+            .keys()
+            .copied()
+            .filter(decides)
+            .filter(|role| self.agents[role].chain().any(|agent| self.implements(&agent.profile)))
+            .collect()
+    }
+}

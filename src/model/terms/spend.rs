@@ -1,0 +1,53 @@
+//! The tokens and money that agents have used.
+
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// Calls to the model, as far as the agent's output shows them.
+    #[serde(default)]
+    pub requests: u64,
+    /// Input tokens that were neither read from nor written to a cache.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub cache_creation_tokens: u64,
+    pub output_tokens: u64,
+    /// Absent when the agent does not report it.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        [self.input_tokens, self.cached_tokens, self.cache_creation_tokens, self.output_tokens]
+            .into_iter()
+            .fold(0, u64::saturating_add)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.requests = self.requests.saturating_add(other.requests);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.cache_creation_tokens = self.cache_creation_tokens.saturating_add(other.cache_creation_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b);
+    }
+}
+
+/// A campaign's totals.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spend {
+    pub agent_runs: u32,
+    /// Runs whose cost is unknown, and so is missing from `cost_usd`.
+    pub unpriced_runs: u32,
+    /// The tokens of those runs.
+    pub unpriced_tokens: u64,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Time for which work was running.
+    pub runtime_ms: u64,
+}

@@ -1,0 +1,13 @@
+//! The commands that come next, for a terminal.
+
+use super::Page;
+use crate::model::{campaign::next_steps::NextStep, terms::gate::command_line};
+
+pub fn write(page: &mut Page, steps: &[NextStep]) {
+    if !steps.is_empty() {
+        page.gap();
+    }
+    for step in steps {
+        page.hang("", format!("{}:", step.label)).line(format!("  {}", command_line(&step.argv)));
+    }
+}

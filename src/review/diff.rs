@@ -1,0 +1,178 @@
+//! The diff as a reviewer gets it. Code is pasted. What nobody reads line by line is described.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+use bytesize::ByteSize;
+
+use crate::{
+    error::Result,
+    model::base::{
+        diff::RawChange,
+        files::is_lockfile,
+        ids::TreeId,
+        text::{pattern, some_of},
+    },
+    sys::git::{Objects, Repo, gix_id},
+};
+
+/// A data file is pasted like any other while its change is smaller than this.
+const BULK_BYTES: u64 = 100_000;
+
+/// Plain text may be prose or a build script, so it takes more.
+const BULK_TEXT_BYTES: u64 = 1_000_000;
+
+const DATA_ENDINGS: [&str; 19] = [
+    ".arff", ".csv", ".dat", ".geojson", ".har", ".json", ".jsonl", ".log", ".map", ".ndjson", ".obj", ".pot", ".po",
+    ".psv", ".snap", ".svg", ".tsv", ".vcf", ".xml",
+];
+
+/// Source with a stray NUL is still source, and must not escape review by it.
+const NUL_SHARE_OF_BINARY: usize = 100;
+
+/// The sections of the diff, unless they would be longer than `limit`.
+/// Sizes come from the objects' headers, so a change that is too large is refused before it is compared.
+pub fn sections(repo: &Repo, old: &TreeId, new: &TreeId, limit: u64) -> Result<Option<Vec<String>>> {
+    let objects = repo.objects();
+    let mut described = Vec::new();
+    let mut descriptions = Vec::new();
+    let mut unread = Vec::new();
+    for change in repo.raw_changes(old, new)? {
+        let sizes = Sizes::of(&objects, &change);
+        match kind_by_name_and_size(&change, sizes) {
+            Some(kind) => {
+                descriptions.push(describe(&objects, &change, kind, sizes));
+                described.push(change);
+            }
+            None => unread.push((change, sizes)),
+        }
+    }
+    let mut least = 0;
+    for (change, sizes) in unread {
+        if is_binary(&objects, &change) {
+            descriptions.push(describe(&objects, &change, Kind::Binary, sizes));
+            described.push(change);
+            continue;
+        }
+        least += sizes.growth();
+        if least > limit {
+            return Ok(None);
+        }
+    }
+    let pasted = if described.is_empty() { new.clone() } else { objects.revert(new, &described)? };
+    let mut sections = repo.patch(old, &pasted)?;
+    sections.iter_mut().for_each(shorten_if_bulk_data);
+    sections.extend(descriptions);
+    Ok(Some(sections))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Lockfile,
+    Binary,
+    BulkData,
+    TooLarge,
+}
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    old: Option<u64>,
+    new: Option<u64>,
+}
+
+impl Sizes {
+    fn of(objects: &Objects, change: &RawChange) -> Self {
+        let size = |mode: &str, blob: &str| if mode.starts_with("100") { objects.size(blob) } else { None };
+        Self { old: size(&change.old_mode, &change.old_blob), new: size(&change.new_mode, &change.new_blob) }
+    }
+
+    fn growth(self) -> u64 {
+        self.old.unwrap_or(0).abs_diff(self.new.unwrap_or(0))
+    }
+}
+
+/// Whether a change of this size, to a file of this name, is bulk data.
+fn is_bulk(path: &str, bytes: u64) -> bool {
+    let path = path.to_lowercase();
+    DATA_ENDINGS.iter().any(|ending| path.ends_with(ending)) && bytes > BULK_BYTES
+        || path.ends_with(".txt") && bytes > BULK_TEXT_BYTES
+}
+
+fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
+    let path = change.path.to_str_lossy();
+    let largest = sizes.old.max(sizes.new)?;
+    // A link's target is short, and says where the file now comes from.
+    if change.new_mode == "120000" {
+        return None;
+    }
+    if is_lockfile(&path) {
+        Some(Kind::Lockfile)
+    } else if is_bulk(&path, sizes.growth()) {
+        Some(Kind::BulkData)
+    } else if largest > Objects::MAX_READ_BYTES {
+        Some(Kind::TooLarge)
+    } else {
+        None
+    }
+}
+
+/// What the file becomes decides, so that a binary which turns into code is shown.
+fn is_binary(objects: &Objects, change: &RawChange) -> bool {
+    let blob = match (change.new_mode.as_str(), change.old_mode.as_str()) {
+        (new, _) if new.starts_with("100") => &change.new_blob,
+        ("000000", old) if old.starts_with("100") => &change.old_blob,
+        _ => return false,
+    };
+    let Ok(bytes) = objects.record(gix_id(blob)) else { return false };
+    let nuls = bytes.iter().filter(|byte| **byte == 0).count();
+    // A script runs although it is padded, or has bytes that are not text after its last line.
+    let first_line = bytes.lines().next().unwrap_or_default();
+    let starts_as_text = !first_line.contains(&0) && first_line.is_utf8() && first_line.starts_with(b"#!");
+    nuls > 0 && !starts_as_text && (!bytes.is_utf8() || nuls > 8 && nuls * NUL_SHARE_OF_BINARY > bytes.len())
+}
+
+fn describe(objects: &Objects, change: &RawChange, kind: Kind, sizes: Sizes) -> String {
+    let what = match kind {
+        Kind::Lockfile => "a lockfile",
+        Kind::Binary => "binary content",
+        Kind::BulkData => "bulk data",
+        Kind::TooLarge => "a file too large to show",
+    };
+    let how = match (sizes.old.map(ByteSize), sizes.new.map(ByteSize)) {
+        (Some(old), Some(new)) => format!("changed, from {old} to {new}"),
+        (None, Some(new)) => format!("added, {new}"),
+        (old, None) => format!("removed, {}", old.unwrap_or_default()),
+    };
+    let mut text = format!("{what}: {how}");
+    if change.new_mode == "100755" {
+        text += ", executable";
+    }
+    if kind == Kind::Lockfile {
+        let known = hosts_in(objects, &change.old_blob);
+        let new = Vec::from_iter(hosts_in(objects, &change.new_blob).into_iter().filter(|host| !known.contains(host)));
+        text += &if new.is_empty() {
+            "; it names no new host".into()
+        } else {
+            format!("; new hosts: {}", some_of(&new, 20))
+        };
+    }
+    let path = change.path.to_str_lossy().escape_debug().to_string();
+    format!("diff --git a/{path} b/{path}\n[Not shown: {text}. Read the file if it matters.]\n")
+}
+
+/// A lockfile does harm by fetching from somewhere else.
+fn hosts_in(objects: &Objects, blob: &str) -> BTreeSet<String> {
+    let bytes = objects.record(gix_id(blob)).unwrap_or_default();
+    let address = pattern(r"[a-z]://(?:[^/\s@]+@)?([A-Za-z0-9.-]+)");
+    address.captures_iter(&bytes.to_str_lossy()).map(|found| found[1].to_owned()).collect()
+}
+
+/// Data that was rewritten at the same size shows as bulk only once it is compared.
+fn shorten_if_bulk_data(section: &mut String) {
+    let header = section.lines().next().unwrap_or_default();
+    if is_bulk(header.trim_end_matches('"'), section.len() as u64) {
+        let lines = section.lines().count();
+        *section =
+            format!("{header}\n[Not shown: bulk data: a change of {lines} lines. Read the file if it matters.]\n");
+    }
+}

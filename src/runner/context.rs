@@ -1,0 +1,173 @@
+//! A workbench: what one piece of work needs in order to run gates and agents under a policy.
+
+use std::{path::PathBuf, sync::OnceLock};
+
+use serde_json::{Value, json};
+
+use super::{Observer, spending::Spending};
+use crate::{
+    config::detect::Project,
+    error::{Error, Exit, Result},
+    gate::{self, Census, Run, Runner},
+    model::{
+        base::{
+            ids::{CommitId, TreeId},
+            text::clip,
+            time::Time,
+        },
+        campaign::{
+            blocker::Blocker,
+            event::Event,
+            hold::{Holds, available},
+        },
+        evidence::fault::{Fault, FaultKind},
+        terms::{budget::Resource, gate::Gate, policy::Policy, profile::Agent, role::Role},
+    },
+    remote::{self, Watch},
+    sys::{cancel::Cancel, git::Repo, redact::Redactor},
+    workspace::{Pool, Use, Workspace},
+};
+
+const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const MAX_INSTRUCTION_CHARS: usize = 40_000;
+
+/// Why a piece of work ended without its result.
+pub enum Halt {
+    Cancelled,
+    /// Saved replies were to be read again, and cannot be.
+    Refused(Error),
+    /// What it had to start next could have run past the deadline.
+    OutOfTime,
+    /// A run could not have a share of this budget, or was cut short at the end of its share.
+    OverBudget(Resource),
+    Fault(Fault),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        match error.kind {
+            Exit::Interrupted => Self::Cancelled,
+            Exit::BudgetSpent => Self::OutOfTime,
+            _ => Self::Fault(error.into()),
+        }
+    }
+}
+
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Cancelled => Self::new(Exit::Interrupted, "stopped"),
+            Halt::Refused(error) => error,
+            Halt::OutOfTime => Self::new(Exit::BudgetSpent, "the deadline is too near"),
+            Halt::OverBudget(resource) => Self::new(Exit::BudgetSpent, Blocker::BudgetSpent { resource }.to_string())
+                .hint(format!("raise `{resource}` under [budget], and run the command again")),
+            Halt::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
+            Halt::Fault(fault) => Self::environment(fault.message).hint("mend the cause and run the command again"),
+        }
+    }
+}
+
+/// What all the work of one command shares.
+pub struct Workshop<'a> {
+    pub repo: &'a Repo,
+    pub policy: &'a Policy,
+    pub pool: Pool<'a>,
+    pub cancel: &'a Cancel,
+    pub redactor: Redactor,
+    pub spending: Spending,
+    pub observer: &'a dyn Observer,
+    /// The project's conventions, from a tree that the work cannot edit.
+    pub instructions: Vec<Value>,
+    /// That tree.
+    pub base: TreeId,
+    pub hooks_dir: OnceLock<Result<PathBuf>>,
+    pub reached_from_agent_files: OnceLock<Result<Vec<PathBuf>>>,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        policy: &'a Policy,
+        base: &TreeId,
+        branch: Option<&str>,
+        cancel: &'a Cancel,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let project = Project::top_of(repo, base)?;
+        let mut instructions: Vec<Value> = Vec::new();
+        for path in INSTRUCTION_FILES {
+            let text = project.read(path)?.map(|text| clip(&text, MAX_INSTRUCTION_CHARS));
+            let is_new = |text: &String| !instructions.iter().any(|known| known["text"] == *text);
+            instructions.extend(text.filter(is_new).map(|text| json!({ "path": path, "text": text })));
+        }
+        let redactor = Redactor::for_workspace(repo, &policy.workspace);
+        Ok(Self {
+            repo,
+            policy,
+            pool: Pool::new(repo, &policy.workspace, branch)?,
+            cancel,
+            redactor,
+            spending: Spending::new(&policy.budget),
+            observer,
+            instructions,
+            base: base.clone(),
+            hooks_dir: OnceLock::new(),
+            reached_from_agent_files: OnceLock::new(),
+        })
+    }
+
+    /// One whose agent runs go on no campaign's record.
+    pub fn bench(&'a self, label: &str) -> Bench<'a> {
+        let (label, cancel, record) = (label.to_owned(), self.cancel.part(), Box::new(|_| Ok(())));
+        Bench { shop: self, label, cancel, record, holds: Holds::new(), recalls: false, tracks: 1 }
+    }
+}
+
+pub struct Bench<'a> {
+    pub shop: &'a Workshop<'a>,
+    label: String,
+    pub cancel: Cancel,
+    /// Takes each launch before it happens and each run as soon as it ends, so that what was spent is never lost.
+    pub record: Box<dyn Fn(Event) -> Result<()> + Sync + 'a>,
+    /// The holds that were in force when the work began.
+    pub holds: Holds,
+    /// Read saved replies, and start no agent.
+    pub recalls: bool,
+    /// How many tracks may be spending at once.
+    pub tracks: usize,
+}
+
+impl Drop for Bench<'_> {
+    fn drop(&mut self) {
+        self.shop.observer.finished(&self.label);
+    }
+}
+
+impl Bench<'_> {
+    /// The role's own profile or, while that is at its usage limit, the one that stands in for it.
+    pub fn agent(&self, role: Role) -> Result<&Agent> {
+        let first = self.shop.policy.agent(role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
+        Ok(available(first, &self.holds, Time::default()).unwrap_or(first))
+    }
+
+    pub fn workspace(&self, purpose: Use) -> Result<Workspace<'_>> {
+        self.shop.pool.take(purpose, &self.cancel)
+    }
+
+    pub fn progress(&self, doing: &str) {
+        self.shop.observer.activity(&self.label, &self.shop.redactor.text(doing));
+    }
+
+    pub fn gates<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>, commit: &CommitId, cached: bool) -> Result<Run> {
+        let Workshop { pool, policy, redactor, observer, .. } = self.shop;
+        let (cancel, progress) = (&self.cancel, &|doing: &str| self.progress(doing));
+        let watch = Watch { cancel, progress, notice: &|text| observer.notice(text) };
+        let as_a_job =
+            |gate: &Gate, commit: &CommitId| remote::jobs::gates::run(pool, &policy.jobs, gate, commit, watch);
+        Runner { pool, cancel, redactor, progress, use_cache: cached, elsewhere: Some(&as_a_job) }.run(gates, commit)
+    }
+
+    pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
+        gate::census(&self.shop.pool, gate, tree)
+    }
+}
