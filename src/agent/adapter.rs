@@ -17,7 +17,7 @@ use crate::{
     },
     sys::{
         files,
-        process::{Ending, MAX_LINE_BYTES, Sign, Stream},
+        process::{Ending, LineKind, MAX_LINE_BYTES, Stream},
         sandbox::Backend,
     },
 };
@@ -52,7 +52,7 @@ pub struct Adapter {
     /// Directories that it insists on making in the workspace.
     pub leftovers: &'static [&'static str],
     /// Takes in one line of standard output.
-    pub observe: fn(&mut Transcript, &str) -> Sign,
+    pub observe: fn(&mut Transcript, &str) -> LineKind,
     /// How the line begins with which it gives up, on standard error.
     pub last_words: Option<&'static str>,
     /// Takes in how the run ended, if that is known, and what it left in the run's directory.
@@ -89,7 +89,7 @@ impl Adapter {
         needs: &[],
         any_provider: false,
         leftovers: &[],
-        observe: |_, _| Sign::Progress,
+        observe: |_, _| LineKind::Progress,
         last_words: None,
         conclude: |_, _, _| {},
         announces_end: true,
@@ -111,16 +111,16 @@ impl Adapter {
         self.variables.iter().chain(if role == Role::Implementer { &[] } else { self.reading_variables })
     }
 
-    pub fn hear(&self, transcript: &mut Transcript, stream: Stream, line: &str) -> Sign {
+    pub fn read_line(&self, transcript: &mut Transcript, stream: Stream, line: &str) -> LineKind {
         if stream == Stream::Out {
             let sign = (self.observe)(transcript, line);
-            transcript.ended |= sign == Sign::Done;
+            transcript.ended |= sign == LineKind::Done;
             return sign;
         }
         if let Some(words) = self.last_words.and_then(|start| line.strip_prefix(start)) {
             transcript.last_words = Some(words.trim().to_owned());
         }
-        if self.announces_end { Sign::Noise } else { Sign::Progress }
+        if self.announces_end { LineKind::Noise } else { LineKind::Progress }
     }
 
     /// Whether the program went away with no result.

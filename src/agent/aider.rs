@@ -16,7 +16,7 @@ use crate::{
         evidence::fault::{Fault, FaultKind},
         terms::{role::Role, spend::Usage},
     },
-    sys::process::{Ending, Sign},
+    sys::process::{Ending, LineKind},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -59,7 +59,7 @@ fn arguments(invocation: Invocation) -> Vec<String> {
     adapter::arguments(&[COMMON, if role == Role::Implementer { "" } else { READING }], files, profile)
 }
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
     transcript.add_to_reply(line);
     if let Some(report) = REPORT.captures(line) {
         // A report follows every answer, so an error before it was either overcome or only quoted.
@@ -82,7 +82,7 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
     } else if line.starts_with("Applied edit to ") || line.starts_with("Retrying in ") {
         transcript.show_text(line);
     }
-    if transcript.fault.is_some() { Sign::Noise } else { Sign::Progress }
+    if transcript.fault.is_some() { LineKind::Noise } else { LineKind::Progress }
 }
 
 /// Such as "16" or "2.4k".

@@ -32,7 +32,7 @@ pub fn ending(exit: &str) -> Ending {
 pub fn heard(kind: AgentKind, [out, err]: [&str; 2], ending: &Ending) -> Transcript {
     let (adapter, mut transcript, empty) = (adapter(kind), Transcript::default(), tempfile::tempdir().unwrap());
     for (stream, text) in [(Stream::Out, out), (Stream::Err, err)] {
-        text.split_inclusive('\n').for_each(|line| _ = adapter.hear(&mut transcript, stream, line));
+        text.split_inclusive('\n').for_each(|line| _ = adapter.read_line(&mut transcript, stream, line));
     }
     adapter.finish(&mut transcript, ending, empty.path(), empty.path());
     transcript

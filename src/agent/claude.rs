@@ -15,7 +15,7 @@ use crate::{
         evidence::fault::{Fault, FaultKind},
         terms::{role::Role, spend::Usage},
     },
-    sys::process::Sign,
+    sys::process::LineKind,
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -55,8 +55,8 @@ fn arguments(invocation: Invocation) -> Vec<String> {
     adapter::arguments(&[COMMON, access], varying, profile)
 }
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Some(event) = transcript::event(line) else { return Sign::Noise };
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
+    let Some(event) = transcript::event(line) else { return LineKind::Noise };
     match (text(&event["type"]), text(&event["subtype"])) {
         ("system", "init") => transcript.model = name(&event["model"]),
         ("system", "api_retry") => return retrying(transcript, &event),
@@ -64,17 +64,17 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             let limit = &event["rate_limit_info"];
             let resets_at = limit["resetsAt"].as_i64().and_then(|second| Timestamp::from_second(second).ok());
             transcript.limit = (limit["status"] == "rejected").then_some(resets_at.map(Time));
-            return Sign::Noise;
+            return LineKind::Noise;
         }
         ("assistant", _) => assistant(transcript, &event),
         ("user", _) => {}
         ("result", _) => {
             result(transcript, &event);
-            return Sign::Done;
+            return LineKind::Done;
         }
-        _ => return Sign::Noise,
+        _ => return LineKind::Noise,
     }
-    Sign::Progress
+    LineKind::Progress
 }
 
 fn fault(transcript: &Transcript, error: &str, status: &Value, message: &str) -> Option<Fault> {
@@ -88,7 +88,7 @@ fn fault(transcript: &Transcript, error: &str, status: &Value, message: &str) ->
 }
 
 /// The fault stands until a request succeeds, so a run that times out while retrying is not blamed on the task.
-fn retrying(transcript: &mut Transcript, event: &Value) -> Sign {
+fn retrying(transcript: &mut Transcript, event: &Value) -> LineKind {
     let error = event["error"].as_str().unwrap_or("unknown");
     transcript.activity = Some(format!("retrying after an API error ({error})"));
     let message = format!("its API kept failing ({error})");
@@ -99,7 +99,7 @@ fn retrying(transcript: &mut Transcript, event: &Value) -> Sign {
     };
     // It would try a refused key again for three minutes. One more try allows for a token refresh.
     let hopeless = error == "authentication_failed" && event["attempt"] == 2;
-    if hopeless { Sign::Done } else { Sign::Noise }
+    if hopeless { LineKind::Done } else { LineKind::Noise }
 }
 
 fn assistant(transcript: &mut Transcript, event: &Value) {

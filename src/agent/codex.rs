@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::terms::{budget::Metering, role::Role, spend::Usage},
-    sys::{process::Sign, sandbox::Backend},
+    sys::{process::LineKind, sandbox::Backend},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -48,23 +48,23 @@ pub fn needs_a_read_only_workspace(role: Role, backend: &Backend) -> bool {
     role != Role::Implementer && matches!(backend, Backend::Landlock | Backend::Seatbelt)
 }
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Some(event) = transcript::event(line) else { return Sign::Noise };
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
+    let Some(event) = transcript::event(line) else { return LineKind::Noise };
     match text(&event["type"]) {
         stage @ ("item.started" | "item.updated" | "item.completed") if event["item"]["type"] != "error" => {
             item(transcript, stage, &event["item"]);
-            Sign::Progress
+            LineKind::Progress
         }
         // Not fatal in itself, but it can reconnect without end, and then the idle timeout is no fault of the task.
         "error" => {
             transcript.activity = name(&event["message"]);
             transcript.fault = Failure::new(text(&event["message"]), None).fault();
             transcript.answering = false;
-            Sign::Noise
+            LineKind::Noise
         }
         "turn.failed" => {
             transcript.fault = Failure::new(text(&event["error"]["message"]), None).fault();
-            Sign::Done
+            LineKind::Done
         }
         "turn.completed" => {
             let tokens = |key: &str| number(&event["usage"][key]);
@@ -79,9 +79,9 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             };
             (transcript.fault, transcript.answering) = (None, false);
             transcript.completed = true;
-            Sign::Done
+            LineKind::Done
         }
-        _ => Sign::Noise,
+        _ => LineKind::Noise,
     }
 }
 

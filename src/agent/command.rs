@@ -16,7 +16,7 @@ use crate::{
         evidence::fault::{Fault, FaultKind},
         terms::{budget::Metering, spend::Usage},
     },
-    sys::process::{Ending, Sign},
+    sys::process::{Ending, LineKind},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -28,18 +28,18 @@ pub const ADAPTER: Adapter = Adapter {
     ..Adapter::PLAIN
 };
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
     // A line that holds only `usage` says what the run has spent so far.
     if line.starts_with("{\"usage\"")
         && let Some(Value::Object(fields)) = transcript::event(line)
         && fields.len() == 1
     {
         transcript.usage = usage_in(&fields["usage"]);
-        return Sign::Progress;
+        return LineKind::Progress;
     }
     transcript.add_to_reply(line);
     transcript.show_text(line);
-    Sign::Progress
+    LineKind::Progress
 }
 
 fn conclude(transcript: &mut Transcript, _: Option<&Ending>, directory: &Path) {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     model::{evidence::fault::FaultKind::*, terms::profile::AgentKind},
-    sys::process::{Sign, Stream},
+    sys::process::{LineKind, Stream},
 };
 
 #[test]
@@ -100,9 +100,9 @@ fn jcode_reports_faults_in_events_and_before_its_first() {
 fn opencode_is_ended_once_when_answers_keep_breaking_off() {
     let (adapter, mut transcript) = (adapter(AgentKind::Opencode), Transcript::default());
     let lines = include_str!("../../tests/captures/opencode/stream_cut.jsonl").lines();
-    let signs: Vec<Sign> = lines.map(|line| adapter.hear(&mut transcript, Stream::Out, line)).collect();
-    let after_done = &signs[signs.iter().position(|sign| *sign == Sign::Done).unwrap() + 1..];
-    assert!(!after_done.is_empty() && after_done.iter().all(|sign| *sign == Sign::Noise));
+    let signs: Vec<LineKind> = lines.map(|line| adapter.read_line(&mut transcript, Stream::Out, line)).collect();
+    let after_done = &signs[signs.iter().position(|sign| *sign == LineKind::Done).unwrap() + 1..];
+    assert!(!after_done.is_empty() && after_done.iter().all(|sign| *sign == LineKind::Noise));
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn streams() {
             let (adapter, mut transcript, text) =
                 (adapter(kind), Transcript::default(), String::from_utf8_lossy(bytes));
             for stream in [Stream::Out, Stream::Err] {
-                text.split_inclusive('\n').for_each(|line| _ = adapter.hear(&mut transcript, stream, line));
+                text.split_inclusive('\n').for_each(|line| _ = adapter.read_line(&mut transcript, stream, line));
             }
             adapter.finish(&mut transcript, &ending("1"), empty.path(), empty.path());
             transcript.usage != Usage::default()

@@ -14,7 +14,7 @@ use crate::{
         evidence::fault::{Fault, FaultKind},
         terms::{budget::Metering, role::Role, spend::Usage},
     },
-    sys::process::{Ending, Sign},
+    sys::process::{Ending, LineKind},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -60,8 +60,8 @@ fn arguments(invocation: Invocation) -> Vec<String> {
     }
 }
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Some(event) = transcript::event(line) else { return Sign::Noise };
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
+    let Some(event) = transcript::event(line) else { return LineKind::Noise };
     match text(&event["type"]) {
         "init" => transcript.model = name(&event["model"]),
         // The prompt is echoed as a message too.
@@ -80,11 +80,11 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
         "tool_result" => transcript.answering = false,
         "result" => {
             result(transcript, &event);
-            return Sign::Done;
+            return LineKind::Done;
         }
-        _ => return Sign::Noise,
+        _ => return LineKind::Noise,
     }
-    Sign::Progress
+    LineKind::Progress
 }
 
 fn result(transcript: &mut Transcript, event: &Value) {

@@ -14,7 +14,7 @@ use crate::{
         evidence::fault::FaultKind,
         terms::{budget::Metering, role::Role, spend::Usage},
     },
-    sys::process::{Ending, Sign},
+    sys::process::{Ending, LineKind},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -43,8 +43,8 @@ fn arguments(invocation: Invocation) -> Vec<String> {
     [options, vec!["run".into(), "--ndjson".into(), pointer_to_prompt(directory)]].concat()
 }
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Some(event) = transcript::event(line) else { return Sign::Noise };
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
+    let Some(event) = transcript::event(line) else { return LineKind::Noise };
     match text(&event["type"]) {
         "start" => (transcript.model, transcript.provider) = (name(&event["model"]), name(&event["provider"])),
         "text_delta" => transcript.add_to_reply(text(&event["text"])),
@@ -63,17 +63,17 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             transcript.model = name(&event["model"]).or(transcript.model.take());
             (transcript.reply, transcript.fault) = (text(&event["text"]).to_owned(), None);
             transcript.completed = true;
-            return Sign::Done;
+            return LineKind::Done;
         }
         "error" => {
             let (message, retry_after_seconds) = (text(&event["message"]), event["retry_after_secs"].as_u64());
             transcript.fault = Failure { message, status: None, retry_after_seconds }.fault();
             // Only the error that ends the run names the session.
-            return if event["session_id"].is_string() { Sign::Done } else { Sign::Noise };
+            return if event["session_id"].is_string() { LineKind::Done } else { LineKind::Noise };
         }
-        _ => return Sign::Noise,
+        _ => return LineKind::Noise,
     }
-    Sign::Progress
+    LineKind::Progress
 }
 
 /// It passes on the provider's numbers. Anthropic's input leaves out what was cached, and the others' includes it.

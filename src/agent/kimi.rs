@@ -12,7 +12,7 @@ use crate::{
         evidence::fault::{Fault, FaultKind},
         terms::{budget::Metering, role::Role},
     },
-    sys::process::{Ending, Sign},
+    sys::process::{Ending, LineKind},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -38,8 +38,8 @@ fn arguments(invocation: Invocation) -> Vec<String> {
     adapter::arguments(&["--output-format stream-json"], agent.into_iter().chain([prompt]), profile)
 }
 
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Some(event) = transcript::event(line) else { return Sign::Noise };
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
+    let Some(event) = transcript::event(line) else { return LineKind::Noise };
     match (text(&event["role"]), text(&event["type"])) {
         ("assistant", _) => {
             transcript.usage.requests += 1;
@@ -56,15 +56,15 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
         ("meta", "turn.step.retrying") => {
             transcript.activity = Some(format!("retrying after an API error ({})", text(&event["error_name"])));
             transcript.fault = Failure::new(text(&event["error_message"]), event["status_code"].as_u64()).fault();
-            return Sign::Noise;
+            return LineKind::Noise;
         }
         ("meta", "session.resume_hint") => {
             transcript.completed = true;
-            return Sign::Done;
+            return LineKind::Done;
         }
-        _ => return Sign::Noise,
+        _ => return LineKind::Noise,
     }
-    Sign::Progress
+    LineKind::Progress
 }
 
 /// Its tools write to standard error too. But when it exits with a failure, the last such line is its own.

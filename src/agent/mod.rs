@@ -54,7 +54,7 @@ use crate::{
     sys::{
         cancel::Cancel,
         clock, files, private_text,
-        process::{self, Ending, Environment, Launch, Sign},
+        process::{self, Ending, Environment, Launch, LineKind},
         redact::Redactor,
         sandbox::Access,
     },
@@ -173,9 +173,9 @@ pub fn run(call: Call) -> Result<Response> {
     let mut env = environment(&call, &adapter, &directory, &wanted);
     let is_billed_through_a_cloud = matches!(call.agent.billing, Billing::Provider { .. });
     let need = if is_billed_through_a_cloud { Need::Cloud } else { Need::Nothing };
-    let mut fence = call.workspace.fence(need, &wanted)?;
+    let mut confinement = call.workspace.confinement(need, &wanted)?;
     let mut homes = Vec::new();
-    if let Some(sandbox) = &mut fence.sandbox {
+    if let Some(sandbox) = &mut confinement.sandbox {
         sandbox.rules.set(&directory, Access::Write);
         if profile.kind == AgentKind::Codex && codex::needs_a_read_only_workspace(role, &sandbox.backend) {
             sandbox.rules.set(call.workspace.directory(), Access::Read);
@@ -184,9 +184,9 @@ pub fn run(call: Call) -> Result<Response> {
             homes.push(AgentHome::open(kind, sandbox, &mut env)?);
         }
     }
-    fence.secrets = !call.secrets.is_empty();
-    fence.interrupt_first = adapter.reports_when_interrupted;
-    let (prompt, sandboxed) = (Digest::of(call.prompt), fence.sandbox.is_some());
+    confinement.secrets = !call.secrets.is_empty();
+    confinement.interrupt_first = adapter.reports_when_interrupted;
+    let (prompt, sandboxed) = (Digest::of(call.prompt), confinement.sandbox.is_some());
     let before = |process| {
         let (run, task, name, model) = (id.clone(), task.cloned(), call.agent.name.clone(), profile.model.clone());
         let (kind, prompt) = (profile.kind, prompt.clone());
@@ -203,7 +203,7 @@ pub fn run(call: Call) -> Result<Response> {
             process,
         })
     };
-    let sandbox = fence.sandbox.as_ref().map(|sandbox| &sandbox.backend);
+    let sandbox = confinement.sandbox.as_ref().map(|sandbox| &sandbox.backend);
     let invocation = Invocation { profile, role, directory: &directory, sandbox, cost_cap: call.cap.cost_usd };
     let launch = Launch {
         argv: &[launcher(profile, task), adapter.prepare(invocation)?].concat(),
@@ -214,25 +214,25 @@ pub fn run(call: Call) -> Result<Response> {
         timeout: call.budget.agent_timeout,
         idle_timeout: Some(call.budget.idle_timeout),
         cancel: call.cancel,
-        fence: &fence,
+        confinement: &confinement,
         before: &before,
     };
     let (mut transcript, top) = (Transcript::default(), format!("{}/", call.workspace.directory().display()));
     let mut refusal = None;
     let mut reached = None;
     let finished = process::run(&launch, |stream, line| {
-        if let Some(sandbox) = &fence.sandbox
+        if let Some(sandbox) = &confinement.sandbox
             && refusal.is_none()
         {
             refusal = sandbox.refusal_in(line);
         }
-        let sign = adapter.hear(&mut transcript, stream, line);
+        let sign = adapter.read_line(&mut transcript, stream, line);
         if let Some(activity) = transcript.activity.take() {
             (call.progress)(&activity.replace(&top, ""));
         }
         reached = reached.or(call.cap.reached_by(transcript.usage, profile));
         // What has come to its end is paid for, and is kept.
-        if reached.is_some() && !transcript.ended { Sign::OverBudget } else { sign }
+        if reached.is_some() && !transcript.ended { LineKind::OverBudget } else { sign }
     })?;
     drop(homes);
     adapter.finish(&mut transcript, &finished.ending, &directory, call.workspace.directory());
@@ -263,7 +263,7 @@ pub fn run(call: Call) -> Result<Response> {
     // The start of such a file must not pass for the reply, since its last word is the one that counts.
     let is_too_long = directory.join(REPLY_FILE).metadata().is_ok_and(|file| file.len() > reply::MAX_BYTES as u64);
     let text = if is_too_long { String::new() } else { written_reply(&directory).unwrap_or(transcript.reply) };
-    if fence.secrets {
+    if confinement.secrets {
         files::write(&directory.join(REPLY_FILE), call.redactor.text(&text))?;
     }
     let text = dialect::reply(&call, text);

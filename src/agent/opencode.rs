@@ -14,7 +14,7 @@ use crate::{
         evidence::fault::{Fault, FaultKind},
         terms::{role::Role, spend::Usage},
     },
-    sys::process::{Ending, Sign},
+    sys::process::{Ending, LineKind},
 };
 
 pub const ADAPTER: Adapter = Adapter {
@@ -49,8 +49,8 @@ fn arguments(invocation: Invocation) -> Vec<String> {
 }
 
 /// No event is surely the last, since it may compact its context and go on. So it is left to exit by itself.
-fn observe(transcript: &mut Transcript, line: &str) -> Sign {
-    let Some(event) = transcript::event(line) else { return Sign::Noise };
+fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
+    let Some(event) = transcript::event(line) else { return LineKind::Noise };
     let (part, given_up) = (&event["part"], transcript.broken_answers >= MAX_BROKEN_ANSWERS);
     match text(&event["type"]) {
         "step_start" => {
@@ -72,12 +72,12 @@ fn observe(transcript: &mut Transcript, line: &str) -> Sign {
             transcript.ended = true;
             transcript.completed = false;
         }
-        _ => return Sign::Noise,
+        _ => return LineKind::Noise,
     }
     match (given_up, transcript.broken_answers >= MAX_BROKEN_ANSWERS) {
-        (false, true) => Sign::Done,
-        (true, true) => Sign::Noise,
-        (_, false) => Sign::Progress,
+        (false, true) => LineKind::Done,
+        (true, true) => LineKind::Noise,
+        (_, false) => LineKind::Progress,
     }
 }
 

@@ -11,10 +11,10 @@ use crate::{
         },
         campaign::{
             extension::{Draft, ItemAnswer},
-            task::{Blocked, Report},
+            task::{Blocked, ImplementerReport},
         },
         evidence::{
-            meta_problem::{Category, Complaint, Gravity, Reporter},
+            meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
             scan::{Dimension, MAX_DIMENSIONS},
         },
         terms::{
@@ -115,7 +115,7 @@ fn texts(object: &Value, name: &str) -> Vec<String> {
 }
 
 /// An implementer need not reply, so nothing here can fail.
-pub fn report(reply: &Value) -> Report {
+pub fn report(reply: &Value) -> ImplementerReport {
     let blocked = field(reply, &["blocked"]).and_then(|blocked| {
         let needs_scope = texts(blocked, "needs_scope");
         let reason = match blocked {
@@ -126,19 +126,19 @@ pub fn report(reply: &Value) -> Report {
         let reason = reason.or_else(|| unexplained.then(|| "it gave no reason".into()))?;
         Some(Blocked { reason, needs_scope, resume_when: text(blocked, &["resume_when"]) })
     });
-    Report { summary: text(reply, &["summary"]), assumptions: texts(reply, "assumptions"), blocked }
+    ImplementerReport { summary: text(reply, &["summary"]), assumptions: texts(reply, "assumptions"), blocked }
 }
 
 /// What any role says of this tool. A complaint with a gap is still worth having, so nothing here can fail.
-pub fn complaints(reply: &Value) -> Vec<Complaint> {
+pub fn complaints(reply: &Value) -> Vec<ProblemReport> {
     fn word<T: serde::de::DeserializeOwned>(item: &Value, name: &str) -> Option<T> {
         serde_json::from_value(plain(&text(item, &[name])?).into()).ok()
     }
     let complaint = |item: &Value| {
         let title = item.as_str().map(|_| as_text(item)).or_else(|| text(item, &["title", "symptom", "actual"]));
-        Some(Complaint {
+        Some(ProblemReport {
             category: word(item, "category").unwrap_or(Category::Protocol),
-            severity: word(item, "severity").unwrap_or(Gravity::Minor),
+            severity: word(item, "severity").unwrap_or(ProblemSeverity::Minor),
             title: clip(&title.filter(|title| !title.is_empty())?, 200),
             expected: text(item, &["expected"]).unwrap_or_default(),
             actual: text(item, &["actual"]).unwrap_or_default(),

@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedReply {
     pub run: AgentRun,
     pub at: Time,
     pub text: String,
@@ -36,7 +36,7 @@ impl Replies {
     }
 
     pub fn add(&self, run: &AgentRun, text: &str, problem: Option<&String>) -> Result<()> {
-        let saved = Saved {
+        let saved = SavedReply {
             run: run.clone(),
             at: clock::now(),
             text: text.into(),
@@ -47,9 +47,9 @@ impl Replies {
     }
 
     /// Oldest first.
-    pub fn all(&self) -> Result<Vec<Saved>> {
+    pub fn all(&self) -> Result<Vec<SavedReply>> {
         let read = |path: PathBuf| {
-            let saved = fs::read(&path).ok().and_then(|bytes| record::decode::<Saved>(&bytes).ok());
+            let saved = fs::read(&path).ok().and_then(|bytes| record::decode::<SavedReply>(&bytes).ok());
             saved.filter(|saved| Digest::of(&saved.text) == saved.sha256).ok_or_else(|| {
                 Error::usage(format!("{} has changed since it was saved", path.display()))
                     .hint("delete it, and ask for a new review")

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Files, PROVENANCE, Provenance, RECORD, Record, Subject, manifest};
+use super::{BundleSubject, Files, PROVENANCE, Provenance, RECORD, Record, manifest};
 use crate::{
     agent::{self, PROMPT_FILE},
     config::{
@@ -22,12 +22,12 @@ use crate::{
         evidence::{attestation::Claim, finding::fold, gate_result::GateResult},
         terms::criterion::Criterion,
     },
-    report::{Report, pages},
+    report::{CampaignReport, pages},
     review::judge::COHERENT,
     store::{campaigns::History, ledger::Ledger, notes},
     sys::{files, git::Repo, private_text, redact::Redactor},
     usage,
-    verify::rules::Rules,
+    verify::rules::TrustedPolicy,
     workspace::log_path,
 };
 
@@ -42,15 +42,15 @@ struct Gathering<'r> {
 }
 
 /// A milestone's bundle ends where it was accepted, and a task's where it landed.
-pub fn of_campaign(repo: &Repo, subject: Subject, mut steps: Vec<Step>) -> Result<Files> {
+pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) -> Result<Files> {
     let end = |step: &Step| {
         step.events.iter().find_map(|event| match (event, &subject) {
-            (Event::MilestoneAccepted { milestone: id, acceptance }, Subject::Milestone { milestone, .. })
+            (Event::MilestoneAccepted { milestone: id, acceptance }, BundleSubject::Milestone { milestone, .. })
                 if id == milestone =>
             {
                 Some(acceptance.through_step)
             }
-            (Event::Landed { task: id, .. }, Subject::Task { task, .. }) if id == task => Some(step.step),
+            (Event::Landed { task: id, .. }, BundleSubject::Task { task, .. }) if id == task => Some(step.step),
             _ => None,
         })
     };
@@ -74,7 +74,7 @@ pub fn of_campaign(repo: &Repo, subject: Subject, mut steps: Vec<Step>) -> Resul
             _ => {}
         }
     }
-    let report = Report::of(campaign, true);
+    let report = CampaignReport::of(campaign, true);
     bundle.add_json("charter.json", &campaign.plan);
     bundle.add_json("policy.json", &campaign.policy);
     bundle.add_json("milestones.json", &report.milestones);
@@ -96,7 +96,7 @@ pub fn of_review(repo: &Repo, wanted: &str) -> Result<Files> {
     };
     let reviews: Vec<_> =
         all.iter().filter(|other| other.diff_hash == review.diff_hash).map(|other| (*other).clone()).collect();
-    let (gates, rules) = (notes::gate_results(repo, &review.tree)?, Rules::at(repo, &review.base)?);
+    let (gates, rules) = (notes::gate_results(repo, &review.tree)?, TrustedPolicy::at(repo, &review.base)?);
     let mut waivers = ledger.waivers();
     waivers.retain(|waiver| [&*review.diff_hash, &*review.tree].contains(&Claim::Waiver(waiver.clone()).subject().1));
     let findings = Vec::from_iter(fold(&reviews, &waivers).into_values());
@@ -106,7 +106,8 @@ pub fn of_review(repo: &Repo, wanted: &str) -> Result<Files> {
         gates: gates.clone(),
         policy: Box::new(rules.map(|it| it.policy).unwrap_or_default()),
     };
-    let (provenance, _) = record.weigh(&Subject::Review { review: review.id.clone() }).map_err(Error::environment)?;
+    let (provenance, _) =
+        record.weigh(&BundleSubject::Review { review: review.id.clone() }).map_err(Error::environment)?;
 
     let mut bundle = Gathering::new(repo, Redactor::new([]), provenance, &record);
     let runs = files::children(repo.state_dir()?.join("runs")).into_iter().map(|run| run.join(PROMPT_FILE));
@@ -132,14 +133,16 @@ struct Asked<'a> {
     templates: &'a Templates,
 }
 
-fn brief(campaign: &Campaign, subject: &Subject) -> (String, Vec<String>) {
+fn brief(campaign: &Campaign, subject: &BundleSubject) -> (String, Vec<String>) {
     let plan = campaign.plan.as_deref().expect("work has a plan");
     let own = match subject {
-        Subject::Task { task, .. } => {
+        BundleSubject::Task { task, .. } => {
             campaign.tasks.get(task).map(|task| (&task.spec.objective, &task.spec.acceptance))
         }
-        Subject::Milestone { milestone, .. } => plan.milestone(milestone).map(|it| (&it.objective, &it.acceptance)),
-        Subject::Campaign { .. } | Subject::Review { .. } => None,
+        BundleSubject::Milestone { milestone, .. } => {
+            plan.milestone(milestone).map(|it| (&it.objective, &it.acceptance))
+        }
+        BundleSubject::Campaign { .. } | BundleSubject::Review { .. } => None,
     };
     let (objective, points) = own.unwrap_or((&campaign.origin.goal, &plan.definition_of_done));
     (objective.clone(), points.iter().cloned().chain([COHERENT.into()]).collect())

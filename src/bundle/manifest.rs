@@ -6,7 +6,7 @@ use super::Files;
 use crate::{
     error::{Error, Result},
     model::base::ids::{Digest, is_key},
-    sys::sign::{self, AllowedSigners, Seal, Signer},
+    sys::sign::{self, AllowedSigners, SignatureStatus, Signer},
 };
 
 /// As `sha256sum` writes and checks it.
@@ -40,9 +40,9 @@ pub fn sign(files: &mut Files, signer: &Signer) -> Result<()> {
     Ok(())
 }
 
-pub fn seal_of(files: &Files, signers: &AllowedSigners) -> Seal {
+pub fn seal_of(files: &Files, signers: &AllowedSigners) -> SignatureStatus {
     let signed = files.get(DIGEST).map_or(&[][..], Vec::as_slice);
-    files.get(SIGNATURE).map_or(Seal::Unsigned, |signature| signers.seal_in_file(signed, signature))
+    files.get(SIGNATURE).map_or(SignatureStatus::Unsigned, |signature| signers.seal_in_file(signed, signature))
 }
 
 /// The folded digest, and whatever is missing, extra or altered.

@@ -10,7 +10,7 @@ pub mod text;
 
 use std::{collections::BTreeMap, path::Path};
 
-pub use record::{Provenance, Record, Subject};
+pub use record::{BundleSubject, Provenance, Record};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ use crate::{
         ids::Digest,
         record::{Unreadable, decode},
     },
-    sys::sign::{AllowedSigners, Seal},
+    sys::sign::{AllowedSigners, SignatureStatus},
 };
 
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -52,12 +52,12 @@ pub fn verify(path: &Path, signers: Option<&AllowedSigners>) -> Result<Verified>
     let (digest, altered) = manifest::check(&files);
     problems.extend(altered);
     let signed_by = match (manifest::seal_of(&files, signers.unwrap_or(&AllowedSigners::default())), signers) {
-        (Seal::Allowed(principals), _) => Ok(principals),
-        (Seal::Unknown(key), None) => Ok(vec![key]),
-        (Seal::Unsigned, None) => Ok(Vec::new()),
-        (Seal::Unknown(key), Some(_)) => Err(format!("its signer {key} is not allowed")),
-        (Seal::Unsigned, Some(_)) => Err("it is not signed".into()),
-        (Seal::Broken, _) => Err("its signature does not fit it".into()),
+        (SignatureStatus::Allowed(principals), _) => Ok(principals),
+        (SignatureStatus::Unknown(key), None) => Ok(vec![key]),
+        (SignatureStatus::Unsigned, None) => Ok(Vec::new()),
+        (SignatureStatus::Unknown(key), Some(_)) => Err(format!("its signer {key} is not allowed")),
+        (SignatureStatus::Unsigned, Some(_)) => Err("it is not signed".into()),
+        (SignatureStatus::Broken, _) => Err("its signature does not fit it".into()),
     };
     let signed_by = signed_by.map_err(|problem| problems.push(problem)).unwrap_or_default();
     let weighed =

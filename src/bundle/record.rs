@@ -27,7 +27,8 @@ use crate::model::{
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Subject {
+#[schemars(rename = "Subject")]
+pub enum BundleSubject {
     Campaign { campaign: CampaignId },
     Milestone { campaign: CampaignId, milestone: MilestoneId },
     Task { campaign: CampaignId, task: TaskId },
@@ -45,7 +46,7 @@ pub struct Attested {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Provenance {
-    pub subject: Subject,
+    pub subject: BundleSubject,
     pub change: Attested,
     /// Why it is not ready. `bundle verify` does not take this on trust.
     pub reasons: Vec<String>,
@@ -69,7 +70,7 @@ pub enum Record {
     },
 }
 
-impl fmt::Display for Subject {
+impl fmt::Display for BundleSubject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Campaign { campaign } => write!(f, "campaign {campaign}"),
@@ -88,18 +89,18 @@ impl From<Candidate> for Attested {
 
 impl Record {
     /// Fails if the record holds no change for the subject.
-    pub fn weigh(&self, subject: &Subject) -> Result<(Provenance, Option<Campaign>), String> {
+    pub fn weigh(&self, subject: &BundleSubject) -> Result<(Provenance, Option<Campaign>), String> {
         let (mut reasons, mut campaign) = (Vec::new(), None);
         let weighed = match (self, subject) {
-            (Self::Review { reviews, waivers, gates, policy }, Subject::Review { review }) => reviews
+            (Self::Review { reviews, waivers, gates, policy }, BundleSubject::Review { review }) => reviews
                 .iter()
                 .find(|it| it.id == *review)
                 .map(|review| weigh_review(review, reviews, waivers, gates, policy)),
             (
                 Self::Log { steps },
-                Subject::Campaign { campaign: id }
-                | Subject::Milestone { campaign: id, .. }
-                | Subject::Task { campaign: id, .. },
+                BundleSubject::Campaign { campaign: id }
+                | BundleSubject::Milestone { campaign: id, .. }
+                | BundleSubject::Task { campaign: id, .. },
             ) => {
                 for step in steps {
                     let watch = |before: &Campaign, event: &Event| reasons.extend(unearned(before, event));
@@ -137,13 +138,13 @@ fn unearned(campaign: &Campaign, event: &Event) -> Vec<String> {
     reasons.iter().map(|reason| format!("{what} although {reason}")).collect()
 }
 
-fn weigh_work(campaign: &Campaign, subject: &Subject) -> Option<(Attested, Vec<Reason>)> {
+fn weigh_work(campaign: &Campaign, subject: &BundleSubject) -> Option<(Attested, Vec<Reason>)> {
     match subject {
-        Subject::Milestone { milestone, .. } => {
+        BundleSubject::Milestone { milestone, .. } => {
             campaign.open_milestone().filter(|(open, _)| open.id == *milestone)?;
             Some((campaign.milestone_change()?.into(), campaign.judge_milestone()))
         }
-        Subject::Task { task, .. } => {
+        BundleSubject::Task { task, .. } => {
             let task = campaign.tasks.get(task)?;
             let landed = task.landing.clone().map(|it| Attested {
                 base: it.parent,

@@ -2,7 +2,7 @@
 
 use super::{commit_rules, requests};
 use crate::{
-    check::Gatekeeper,
+    check::Checker,
     error::{Error, Result},
     model::{
         base::{
@@ -21,7 +21,7 @@ use crate::{
             review::CampaignLink,
         },
     },
-    runner::{Observer, context::Workshop, policy},
+    runner::{Observer, context::Runtime, policy},
     store::{log::Log, publish},
     sys::{
         cancel::Cancel,
@@ -148,8 +148,9 @@ impl Target<'_> {
         }
         let policy = policy::revealed(&self.campaign.policy);
         Cancel::on_signals(|cancel| {
-            let shop = Workshop::new(self.repo, &policy, &self.campaign.origin.base_tree, None, cancel, self.observer)?;
-            Ok(commit_rules::message_for(&shop.bench("hook"), self.campaign, message, self.old, tree)?)
+            let runtime =
+                Runtime::new(self.repo, &policy, &self.campaign.origin.base_tree, None, cancel, self.observer)?;
+            Ok(commit_rules::message_for(&runtime.step_context("hook"), self.campaign, message, self.old, tree)?)
         })
     }
 
@@ -225,8 +226,7 @@ impl Target<'_> {
         }
         (self.before_running)(self.campaign)?;
         observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
-        let results =
-            Gatekeeper { repo: self.repo, cached: true, observer }.gates(&policy::revealed(policy), commit)?;
+        let results = Checker { repo: self.repo, cached: true, observer }.gates(&policy::revealed(policy), commit)?;
         for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
             let output = textwrap::indent(&private_text::reveal(&failed.excerpt), "    | ");
             observer.notice(&format!("{}\n{output}", failed.narrate()));

@@ -10,7 +10,7 @@ use crate::{
         evidence::approval::{ApprovalMethod, Ask},
         terms::{envelope::Envelope, policy::Policy},
     },
-    runner::{Observer, policy::Sources, preflight},
+    runner::{Observer, policy::PolicySources, preflight},
     store::log::Log,
     sys::git::Repo,
 };
@@ -41,7 +41,7 @@ pub fn approve(repo: &Repo, campaign: &Campaign, observer: &dyn Observer) -> Res
 
 fn obstacles(repo: &Repo, campaign: &Campaign, envelope: &Envelope) -> Result<Vec<String>> {
     let Campaign { origin, policy, .. } = campaign;
-    let committed = Sources::committed(repo, &origin.base)?;
+    let committed = PolicySources::committed(repo, &origin.base)?;
     let is_committed = committed.is_some_and(|it| it.settings.envelope.as_ref() == Some(envelope) && it.made(policy));
     let by_a_person = campaign.approvals.values().any(|approval| approval.method != ApprovalMethod::Envelope);
     let obstacles = [

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     notices, recovery, requests,
-    track::{self, Report},
+    track::{self, TrackMessage},
 };
 use crate::{
     error::{Exit, Result},
@@ -26,7 +26,7 @@ use crate::{
         evidence::{approval::Ask, fault::FaultKind},
         terms::budget::{Clock, Resource},
     },
-    runner::{Observer, context::Workshop, policy},
+    runner::{Observer, context::Runtime, policy},
     store::{self, log::Log, publish, sync::takeover},
     sync::automatic,
     sys::{
@@ -76,22 +76,22 @@ fn work(log: &mut Log, observer: &dyn Observer) -> Result<()> {
     let policy = policy::in_full(&policy)?;
     let _awake = policy.run.keep_awake.then(Awake::hold);
     Cancel::on_signals(|cancel| {
-        let mut shop = Workshop::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
-        shop.pool.deadline = policy.budget.deadline;
-        shop.spending.resume(&spend, log.runs());
+        let mut runtime = Runtime::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
+        runtime.pool.deadline = policy.budget.deadline;
+        runtime.spending.resume(&spend, log.runs());
         // A halt may have left work in a workspace. Each task's next attempt then finds it.
-        shop.pool.salvage()?;
-        recovery::met_conditions(&shop, log.campaign())?.into_iter().try_for_each(|event| log.record(event))?;
+        runtime.pool.salvage()?;
+        recovery::met_conditions(&runtime, log.campaign())?.into_iter().try_for_each(|event| log.record(event))?;
         let ((reports, inbox), (landed, landings)) = (mpsc::channel(), mpsc::channel());
-        let (runtime, polled) = (Stopwatch::from(Duration::from_millis(spend.runtime_ms)), Instant::now());
+        let (stopwatch, polled) = (Stopwatch::from(Duration::from_millis(spend.runtime_ms)), Instant::now());
         let (tracks, waiting, published) = Default::default();
         let driver = Driver {
             log,
-            shop: &shop,
+            runtime: &runtime,
             reports,
             inbox,
             landed,
-            runtime,
+            stopwatch,
             polled,
             tracks,
             waiting,
@@ -110,12 +110,12 @@ fn work(log: &mut Log, observer: &dyn Observer) -> Result<()> {
 
 struct Driver<'d, 'r> {
     log: &'d mut Log<'r>,
-    shop: &'d Workshop<'d>,
-    reports: Sender<Report>,
-    inbox: Receiver<Report>,
+    runtime: &'d Runtime<'d>,
+    reports: Sender<TrackMessage>,
+    inbox: Receiver<TrackMessage>,
     /// Told each time that the tip has been published.
     landed: Sender<()>,
-    runtime: Stopwatch,
+    stopwatch: Stopwatch,
     polled: Instant,
     tracks: Vec<(Job, Cancel)>,
     /// Tracks that wait for their events to be stored.
@@ -127,9 +127,9 @@ struct Driver<'d, 'r> {
 
 impl<'d> Driver<'d, '_> {
     fn run<'s>(mut self, scope: &'s Scope<'s, 'd>) -> Result<()> {
-        self.heed_other_clones()?;
+        self.pause_if_superseded()?;
         loop {
-            self.heed_people()?;
+            self.poll_requests()?;
             let jobs = self.schedule()?;
             self.store()?;
             let campaign = self.log.campaign();
@@ -137,35 +137,35 @@ impl<'d> Driver<'d, '_> {
             if !campaign.running.iter().any(|job| matches!(job, Job::Land(_))) {
                 self.landing = None;
             } else if self.landing.is_none() {
-                self.landing = Some(self.shop.repo.hold_off_gc()?);
+                self.landing = Some(self.runtime.repo.hold_off_gc()?);
             }
             for job in jobs {
-                let (shop, campaign, reports, cancel) =
-                    (self.shop, campaign.clone(), self.reports.clone(), self.shop.cancel.part());
+                let (runtime, campaign, reports, cancel) =
+                    (self.runtime, campaign.clone(), self.reports.clone(), self.runtime.cancel.part());
                 self.tracks.push((job.clone(), cancel.clone()));
-                scope.spawn(move || track::run(shop, &campaign, job, cancel, &reports));
+                scope.spawn(move || track::run(runtime, &campaign, job, cancel, &reports));
             }
             if campaign.running.is_empty() && !campaign.state.is_active() {
                 return Ok(());
             }
             let first = self.inbox.recv_timeout(TICK);
             if campaign.running.is_empty() {
-                self.runtime.skip();
+                self.stopwatch.skip();
             }
             // What a job made of an agent's run follows at once, and can share its step.
-            let is_a_run = |report: &Report| matches!(report.events[..], [Event::AgentRan { .. }]);
+            let is_a_run = |report: &TrackMessage| matches!(report.events[..], [Event::AgentRan { .. }]);
             let second = first.as_ref().is_ok_and(is_a_run).then(|| self.inbox.recv_timeout(TICK).ok()).flatten();
-            for Report { events, stored } in
+            for TrackMessage { events, stored } in
                 first.into_iter().chain(second).chain(self.inbox.try_iter()).collect::<Vec<_>>()
             {
                 self.waiting.extend(stored);
-                events.into_iter().try_for_each(|event| self.log.record(self.with_patience(event)))?;
+                events.into_iter().try_for_each(|event| self.log.record(self.retry_later_if_transient(event)))?;
             }
         }
     }
 
     /// Turns a fault that waiting may mend into a hold on the profile that met it.
-    fn with_patience(&self, event: Event) -> Event {
+    fn retry_later_if_transient(&self, event: Event) -> Event {
         let (Event::Faulted { fault, .. }, campaign) = (&event, self.log.campaign()) else { return event };
         let Some(profile) = fault.profile.clone() else { return event };
         let jitter = clock::random() as f64 / u64::MAX as f64;
@@ -173,9 +173,9 @@ impl<'d> Driver<'d, '_> {
         hold.map_or(event, |hold| Event::HeldOff { profile, hold })
     }
 
-    fn heed_other_clones(&mut self) -> Result<()> {
+    fn pause_if_superseded(&mut self) -> Result<()> {
         let campaign = self.log.campaign();
-        match takeover::later_epoch(self.shop.repo, campaign)? {
+        match takeover::later_epoch(self.runtime.repo, campaign)? {
             Some(epoch) if campaign.state.is_active() && campaign.blocker.is_none() => {
                 self.log.record(Event::Paused { blocker: Blocker::Superseded { epoch } })
             }
@@ -183,17 +183,17 @@ impl<'d> Driver<'d, '_> {
         }
     }
 
-    fn heed_people(&mut self) -> Result<()> {
+    fn poll_requests(&mut self) -> Result<()> {
         if self.polled.elapsed() >= REQUEST_INTERVAL {
             self.polled = Instant::now();
-            self.heed_other_clones()?;
-            let waiting = store::requests::waiting(self.shop.repo, self.log.campaign());
+            self.pause_if_superseded()?;
+            let waiting = store::requests::waiting(self.runtime.repo, self.log.campaign());
             // A request may be an agent's forgery. Then it is put aside here, and its track reports the fault.
-            if !waiting.as_ref().is_ok_and(Vec::is_empty) && self.shop.pool.tripwire.check().is_ok() {
+            if !waiting.as_ref().is_ok_and(Vec::is_empty) && self.runtime.pool.tripwire.check().is_ok() {
                 waiting?.into_iter().try_for_each(|request| self.log.record(Event::Requested { request }))?;
             }
         }
-        let (campaign, cancel) = (self.log.campaign(), self.shop.cancel);
+        let (campaign, cancel) = (self.log.campaign(), self.runtime.cancel);
         let is_stopped = |job: &Job| job.task().is_some_and(|id| campaign.tasks[id].parked == Some(Blocker::Stopped));
         self.tracks.iter().filter(|(job, _)| is_stopped(job)).for_each(|(_, cancel)| cancel.set());
         let halts = |blocker: &Blocker| {
@@ -202,19 +202,19 @@ impl<'d> Driver<'d, '_> {
         if campaign.blocker.as_ref().is_some_and(halts) || !campaign.state.is_open() {
             cancel.set();
         } else if cancel.is_set() && campaign.state.is_active() {
-            self.log.record(Event::Requested { request: requests::new(self.shop.repo, Ask::Stop)? })?;
+            self.log.record(Event::Requested { request: requests::new(self.runtime.repo, Ask::Stop)? })?;
         }
         Ok(())
     }
 
     fn schedule(&mut self) -> Result<Vec<Job>> {
         let mut jobs = Vec::new();
-        let runtime = self.runtime.elapsed();
+        let runtime = self.stopwatch.elapsed();
         // A job that is under way may have more runs to make, such as the parts of a review.
-        if runtime >= self.shop.policy.budget.runtime.0 {
-            self.shop.spending.close(Resource::Runtime);
+        if runtime >= self.runtime.policy.budget.runtime.0 {
+            self.runtime.spending.close(Resource::Runtime);
         }
-        let clock = Clock { now: clock::now(), runtime, unaffordable: self.shop.spending.unaffordable() };
+        let clock = Clock { now: clock::now(), runtime, unaffordable: self.runtime.spending.unaffordable() };
         loop {
             let events = next(self.log.campaign(), clock);
             if events.is_empty() {
@@ -233,16 +233,16 @@ impl<'d> Driver<'d, '_> {
         if self.log.pending().is_empty() {
             return Ok(());
         }
-        let runtime_ms = self.runtime.elapsed().as_millis() as u64;
+        let runtime_ms = self.stopwatch.elapsed().as_millis() as u64;
         // If an agent has moved the log's ref, the tripwire puts it back.
-        let step = self.log.commit(runtime_ms).or_else(|error| match self.shop.pool.tripwire.check() {
+        let step = self.log.commit(runtime_ms).or_else(|error| match self.runtime.pool.tripwire.check() {
             Err(_) if !self.log.pending().is_empty() => self.log.commit(runtime_ms),
             _ => Err(error),
         })?;
         self.waiting.drain(..).for_each(|track| _ = track.send(()));
-        step.events.iter().for_each(|event| self.shop.observer.event(event));
+        step.events.iter().for_each(|event| self.runtime.observer.event(event));
         let campaign = self.log.campaign();
-        learn::from_step(self.shop.repo, campaign, &step.events, self.shop.observer);
+        learn::from_step(self.runtime.repo, campaign, &step.events, self.runtime.observer);
         let bears_on_people = |event: &Event| {
             !matches!(
                 event,
@@ -250,14 +250,14 @@ impl<'d> Driver<'d, '_> {
             )
         };
         if step.events.iter().any(bears_on_people) {
-            notices::write_actions(self.shop.repo, campaign)?;
+            notices::write_actions(self.runtime.repo, campaign)?;
         }
         if self.published.replace(campaign.tip().clone()).as_ref() == Some(campaign.tip()) {
             return Ok(());
         }
-        match publish::tip(self.shop.repo, campaign) {
+        match publish::tip(self.runtime.repo, campaign) {
             // Someone is looking at the branch. The work goes on, and the branch catches up later.
-            Err(error) if error.kind == Exit::NeedsPerson => self.shop.observer.notice(&error.message),
+            Err(error) if error.kind == Exit::NeedsPerson => self.runtime.observer.notice(&error.message),
             other => other?,
         }
         _ = self.landed.send(());

@@ -78,7 +78,12 @@ fn notify(repo: &Repo, campaign: &Campaign, event: &str, message: &str, input: &
     let variables =
         [("EVENT", event), ("CAMPAIGN", campaign.id()), ("MESSAGE", &one_line(&private_text::reveal(message)))];
     let env = variables.into_iter().map(|(name, value)| (format!("AUTOPILOT_{name}"), Some(value.into()))).collect();
-    match process::errand(argv, &env, repo.checkout().ok(), &format!("{}\n", private_text::revealed(input.clone()))) {
+    match process::run_short_command(
+        argv,
+        &env,
+        repo.checkout().ok(),
+        &format!("{}\n", private_text::revealed(input.clone())),
+    ) {
         Ok(finished) if finished.ending.is_success() => {}
         Ok(finished) => observer.notice(&format!("the notify command failed: {}", finished.ending)),
         Err(error) => observer.notice(&format!("the notify command failed: {error}")),

@@ -25,14 +25,14 @@ use crate::{
     },
     runner::{
         Observer,
-        policy::{self, Sources},
+        policy::{self, PolicySources},
         preflight,
     },
     store::{campaigns, fetched, log::Log, publish, sync::takeover},
     sys::{clock, git::Repo, redact::Redactor},
 };
 
-pub struct Brief<'a> {
+pub struct NewCampaign<'a> {
     pub goal: String,
     pub draft: Option<Plan>,
     pub config: Option<&'a Path>,
@@ -40,10 +40,15 @@ pub struct Brief<'a> {
 }
 
 /// Nothing is stored until the log's first commit, so a refusal here leaves no campaign behind.
-pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: &dyn Observer) -> Result<Log<'r>> {
+pub fn create<'r>(
+    repo: &'r Repo,
+    brief: NewCampaign,
+    amendment: Amendment,
+    observer: &dyn Observer,
+) -> Result<Log<'r>> {
     let head = preflight::head(repo)?;
     repo.settle_identity()?;
-    let sources = Sources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
+    let sources = PolicySources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
     let _hold = repo.hold_off_gc()?;
     let base = base(repo, &head, brief.allow_dirty, observer)?;
     let base_tree = repo.tree_of(&base)?;
@@ -76,10 +81,10 @@ pub fn create<'r>(repo: &'r Repo, brief: Brief, amendment: Amendment, observer: 
 }
 
 /// Needs no agent, runs no gate, and stores nothing.
-pub fn rehearse(repo: &Repo, brief: Brief, amendment: Amendment) -> Result<Rehearsal> {
+pub fn rehearse(repo: &Repo, brief: NewCampaign, amendment: Amendment) -> Result<Rehearsal> {
     let head = preflight::head(repo)?;
     let origin = origin(repo, brief.goal, &head, head.clone())?;
-    let sources = Sources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
+    let sources = PolicySources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
     let policy = sources.resolve(&Project::at(repo, &origin.base_tree)?, &[])?.enforcing(amendment.plan.as_ref());
     let mut campaign = apply::open(origin, Sealed::new(policy));
     for event in amending(repo, &campaign, amendment)? {

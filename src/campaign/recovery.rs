@@ -16,11 +16,11 @@ use crate::{
         },
         terms::gate::Gate,
     },
-    runner::context::Workshop,
+    runner::context::Runtime,
     store::{attempt_prefix, log::Log},
     sys::{git::Repo, orphans, private_text},
     usage,
-    workspace::{Pool, Use},
+    workspace::{Pool, WorkspaceUse},
 };
 
 const CONDITION_TIMEOUT: Period = Period::minutes(1);
@@ -85,7 +85,7 @@ fn salvaged(repo: &Repo, campaign: &Campaign, task: &Task, just_saved: &[Candida
 }
 
 /// Tries the condition of each task that has one, as a gate would run: on the tip, in the sandbox.
-pub(super) fn met_conditions(shop: &Workshop, campaign: &Campaign) -> Result<Vec<Event>> {
+pub(super) fn met_conditions(runtime: &Runtime, campaign: &Campaign) -> Result<Vec<Event>> {
     let mut events = Vec::new();
     for task in campaign.ordered_tasks().filter(|_| campaign.approval().is_some()) {
         let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked else { continue };
@@ -95,7 +95,7 @@ pub(super) fn met_conditions(shop: &Workshop, campaign: &Campaign) -> Result<Vec
             events.push(Event::Unparked { task: task.spec.id.clone() });
             continue;
         }
-        let workspace = shop.pool.take(Use::Implement, shop.cancel)?;
+        let workspace = runtime.pool.take(WorkspaceUse::Implement, runtime.cancel)?;
         workspace.fill(campaign.tip(), campaign.tip_tree())?;
         // The line is an agent's, so naming a secret in it must not bring that secret.
         let argv = ["/bin/sh", "-c", "eval \"$CONDITION\""].map(String::from);

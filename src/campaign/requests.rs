@@ -22,7 +22,7 @@ use crate::{
     },
     sync::automatic,
     sys::{clock, git::Repo, redact::Redactor},
-    verify::rules::Rules,
+    verify::rules::TrustedPolicy,
 };
 
 /// Long enough for a driver to end an agent that ignores TERM.
@@ -43,7 +43,7 @@ pub(super) fn new(repo: &Repo, mut ask: Ask) -> Result<Request> {
 /// Makes a request, and files what it grants under the user's signature.
 pub(super) fn declare(repo: &Repo, ask: Ask, observer: &dyn Observer) -> Result<Request> {
     let request = new(repo, ask)?;
-    let rules = || Rules::at(repo, &repo.resolve("HEAD").ok()??).ok()?;
+    let rules = || TrustedPolicy::at(repo, &repo.resolve("HEAD").ok()??).ok()?;
     if let Some((claim, rules)) = request.claim().and_then(|claim| Some((claim, rules()?))) {
         let kind = claim.kind();
         rules.would_distrust(repo, claim)?.iter().for_each(|why| {

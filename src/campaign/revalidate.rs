@@ -14,7 +14,7 @@ use crate::{
     },
     runner::{
         Observer,
-        context::{Halt, Workshop},
+        context::{Runtime, StepError},
         policy,
     },
     store::{fetched, log::Log},
@@ -43,12 +43,12 @@ pub fn campaign(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
             return Err(Error::usage("another clone has this campaign, and its saved replies").hint("run this there"));
         }
         let policy = policy::in_full(&campaign.policy)?;
-        let shop = Workshop::new(log.repo(), &policy, &campaign.origin.base_tree, None, cancel, observer)?;
-        let mut bench = shop.bench("revalidate");
-        bench.recalls = true;
-        let outcomes: Vec<Result<(), Halt>> =
-            unread(&campaign).iter().map(|job| steps::run(&bench, &campaign, job, &mut events)).collect();
-        Ok(outcomes.into_iter().collect::<Result<(), Halt>>()?)
+        let runtime = Runtime::new(log.repo(), &policy, &campaign.origin.base_tree, None, cancel, observer)?;
+        let mut ctx = runtime.step_context("revalidate");
+        ctx.use_saved_replies = true;
+        let outcomes: Vec<Result<(), StepError>> =
+            unread(&campaign).iter().map(|job| steps::run(&ctx, &campaign, job, &mut events)).collect();
+        Ok(outcomes.into_iter().collect::<Result<(), StepError>>()?)
     });
     let onward = (!events.is_empty()).then_some(Event::Paused { blocker: Blocker::Stopped });
     events.into_iter().chain(onward).try_for_each(|event| log.record(event))?;

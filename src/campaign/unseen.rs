@@ -13,7 +13,7 @@ use crate::{
             policy::Policy,
         },
     },
-    runner::policy::{self, Sources},
+    runner::policy::{self, PolicySources},
     store::fetched,
     sys::{git::Repo, private_text},
     workspace::confinement::variables,
@@ -38,7 +38,7 @@ pub fn of(repo: &Repo, campaign: &Campaign, config: Option<&Path>, in_force: Pol
         return Err(Error::usage(format!("campaign {} is built on a commit that this clone lacks", campaign.id()))
             .hint("in the clone that started it, push that commit's branch and `sync`; then fetch and `sync` here"));
     }
-    let sources = Sources::read(repo, config)?;
+    let sources = PolicySources::read(repo, config)?;
     let at_the_base = sources.for_reading(&Project::at(repo, &origin.base_tree)?, &[])?;
     let holders = repo.git(["for-each-ref", "--count=1", "--contains", &origin.base, "refs/heads/", "refs/remotes/"]);
     let own = match repo.resolve("HEAD")? {

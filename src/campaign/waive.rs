@@ -27,7 +27,7 @@ use crate::{
         clock,
         git::{Range, Repo},
     },
-    verify::rules::{self, Rules},
+    verify::rules::{self, TrustedPolicy},
 };
 
 /// What to waive, and the unfinished campaign that should hear of it.
@@ -128,8 +128,8 @@ pub fn policy_approval(repo: &Repo, range: &Range) -> Result<PolicyApproval> {
             Error::usage("that range does not change .autopilot/").hint("give the range that does, such as main..HEAD")
         );
     }
-    Rules::at(repo, &range.tip)?.ok_or_else(|| rules::no_policy(&range.tip))?;
-    let earlier = Rules::at(repo, &range.base)?.ok_or_else(|| rules::no_policy(&range.base))?;
+    TrustedPolicy::at(repo, &range.tip)?.ok_or_else(|| rules::no_policy(&range.tip))?;
+    let earlier = TrustedPolicy::at(repo, &range.base)?.ok_or_else(|| rules::no_policy(&range.base))?;
     let digest = rules::transition(repo, &range.base, &range.tip)?;
     let approval = PolicyApproval { digest, by: repo.person()?.clone(), at: clock::now() };
     match earlier.would_distrust(repo, Claim::PolicyApproval(approval.clone()))? {

@@ -17,7 +17,7 @@ use crate::{
         },
         terms::gate::Gate,
     },
-    runner::context::Bench,
+    runner::context::StepContext,
     sys::git::Edits,
 };
 
@@ -30,18 +30,18 @@ const GO_FLAGS: &str = "GOFLAGS";
 
 const INLINE_TESTS: &str = "\n#[cfg(test)]\nmod ";
 
-pub struct Trial<'a> {
-    bench: &'a Bench<'a>,
+pub struct BehaviourCheck<'a> {
+    ctx: &'a StepContext<'a>,
     change: &'a Candidate,
     base_tree: TreeId,
     changes: Vec<RawChange>,
 }
 
-impl<'a> Trial<'a> {
-    pub fn new(bench: &'a Bench<'a>, change: &'a Candidate) -> Result<Self> {
-        let repo = bench.shop.repo;
+impl<'a> BehaviourCheck<'a> {
+    pub fn new(ctx: &'a StepContext<'a>, change: &'a Candidate) -> Result<Self> {
+        let repo = ctx.runtime.repo;
         Ok(Self {
-            bench,
+            ctx,
             change,
             base_tree: repo.tree_of(&change.base)?,
             changes: repo.raw_changes(&change.base, &change.commit)?,
@@ -65,7 +65,7 @@ impl<'a> Trial<'a> {
             any_cleared |= cleared;
             kept.extend((self.is_test(&path) && !cleared).then(|| change.clone()));
         }
-        for gate in self.bench.shop.policy.gates.iter().filter(|gate| gate.required) {
+        for gate in self.ctx.runtime.policy.gates.iter().filter(|gate| gate.required) {
             let passed = |result: &&mut GateResult| result.gate == gate.name && result.outcome.is_pass();
             let Some(result) = results.iter_mut().find(passed) else { continue };
             let counts = self.censuses(gate)?;
@@ -89,7 +89,7 @@ impl<'a> Trial<'a> {
 
     /// What a gate ran on the base, if it ran any test there, and on the change.
     fn censuses(&self, gate: &Gate) -> Result<(Option<Census>, Option<Census>)> {
-        let now = self.bench.census(gate, &self.change.tree).flatten();
+        let now = self.ctx.census(gate, &self.change.tree).flatten();
         let before = self.census_of_base(gate, now.is_some())?.filter(|before| before.ran > 0);
         let changes_go = self.changes.iter().any(|change| change.path.ends_with(b".go"));
         if !(changes_go && before.as_ref().is_some_and(|before| before.by_package)) {
@@ -100,9 +100,9 @@ impl<'a> Trial<'a> {
         let flags = gate.env.get(GO_FLAGS).cloned().or_else(|| std::env::var(GO_FLAGS).ok()).unwrap_or_default();
         verbose.env.insert(GO_FLAGS.into(), format!("{flags} -v"));
         let named = |commit, tree| -> Result<Option<Census>> {
-            self.bench.progress("listing the tests that run");
-            self.bench.gates([&verbose], commit, true)?;
-            Ok(self.bench.census(&verbose, tree).flatten().filter(|census| !census.by_package))
+            self.ctx.progress("listing the tests that run");
+            self.ctx.gates([&verbose], commit, true)?;
+            Ok(self.ctx.census(&verbose, tree).flatten().filter(|census| !census.by_package))
         };
         Ok(match named(&self.change.base, &self.base_tree)?.filter(|before| before.ran > 0) {
             Some(before) => (Some(before), named(&self.change.commit, &self.change.tree)?),
@@ -119,22 +119,22 @@ impl<'a> Trial<'a> {
         // A suite that retries, or that tests a runner, prints failures when all is well.
         let is_usual = || -> Result<bool> {
             Ok(now.failed <= before.failed
-                && self.bench.gates([gate], &self.change.base, true)?.results[0].outcome.is_pass())
+                && self.ctx.gates([gate], &self.change.base, true)?.results[0].outcome.is_pass())
         };
         Ok((now.failed > 0 && !is_usual()?).then_some("it reports failed tests, and yet exits with status 0"))
     }
 
     fn is_test(&self, path: &str) -> bool {
-        is_test_file(path) || self.bench.shop.policy.gates.iter().flat_map(Gate::test_files).any(|named| named == path)
+        is_test_file(path) || self.ctx.runtime.policy.gates.iter().flat_map(Gate::test_files).any(|named| named == path)
     }
 
     fn census_of_base(&self, gate: &Gate, counts_tests: bool) -> Result<Option<Census>> {
         let line = gate.line();
         let names_a_runner = line.split([' ', '/']).any(|word| RUNNER_WORDS.split(' ').any(|runner| runner == word));
-        if self.bench.census(gate, &self.base_tree).is_none() && (counts_tests || names_a_runner) {
-            self.bench.gates([gate], &self.change.base, false)?;
+        if self.ctx.census(gate, &self.base_tree).is_none() && (counts_tests || names_a_runner) {
+            self.ctx.gates([gate], &self.change.base, false)?;
         }
-        Ok(self.bench.census(gate, &self.base_tree).flatten())
+        Ok(self.ctx.census(gate, &self.base_tree).flatten())
     }
 
     /// Tests that are still written down and no longer run, or else a drop in their number that nothing explains.
@@ -162,7 +162,7 @@ impl<'a> Trial<'a> {
     /// Puts the base's versions of these files back, and takes the new test files out, since they too can patch
     /// what old tests see, or make up their number. If the build needs those, it is tried once more with them.
     fn old_tests(&self, gate: &Gate, kept: &[RawChange], may_be_fewer: bool) -> Result<Vec<Flag>> {
-        let before = self.bench.census(gate, &self.base_tree).flatten().filter(|before| before.ran > 0);
+        let before = self.ctx.census(gate, &self.base_tree).flatten().filter(|before| before.ran > 0);
         let is_new_test =
             |change: &&RawChange| change.change().kind == ChangeKind::Added && self.is_test(&change.change().path);
         let undone: Vec<RawChange> = self.changes.iter().filter(is_new_test).chain(kept).cloned().collect();
@@ -170,7 +170,7 @@ impl<'a> Trial<'a> {
             return Ok(Vec::new());
         }
         let run_without = |undone: &[RawChange]| {
-            let tree = self.bench.shop.repo.objects().revert(&self.change.tree, undone)?;
+            let tree = self.ctx.runtime.repo.objects().revert(&self.change.tree, undone)?;
             self.run_on(gate, &tree, "the base's tests on the new code")
         };
         let result = run_without(&undone)?;
@@ -203,7 +203,7 @@ impl<'a> Trial<'a> {
 
     /// Flags the change unless some gate fails with its tests and without the rest of it.
     pub fn prove<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>) -> Result<Option<Flag>> {
-        let repo = self.bench.shop.repo;
+        let repo = self.ctx.runtime.repo;
         let (mut undone, mut spliced) = (self.changes.clone(), Edits::new());
         undone.retain(|change| !self.is_test(&change.change().path));
         for change in undone.iter().filter(|change| change.path.ends_with(b".rs")) {
@@ -225,7 +225,7 @@ impl<'a> Trial<'a> {
             return unproven("the task must prove itself with a new test, and it adds none");
         }
         let gates: Vec<&Gate> = gates.into_iter().filter(|gate| gate.required).collect();
-        let counts_tests = |gate: &Gate| self.bench.census(gate, &self.change.tree).flatten().is_some();
+        let counts_tests = |gate: &Gate| self.ctx.census(gate, &self.change.tree).flatten().is_some();
         // A linter that objects to the half-made tree proves nothing.
         let any_counts = gates.iter().any(|gate| counts_tests(gate));
         for gate in gates.iter().filter(|gate| counts_tests(gate) == any_counts) {
@@ -240,10 +240,10 @@ impl<'a> Trial<'a> {
     }
 
     fn run_on(&self, gate: &Gate, tree: &TreeId, what: &str) -> Result<GateResult> {
-        let repo = self.bench.shop.repo;
-        self.bench.progress(what);
+        let repo = self.ctx.runtime.repo;
+        self.ctx.progress(what);
         let commit = repo.objects().write_commit(tree, &[&self.change.base], &repo.bookkeeper(), what)?;
-        Ok(self.bench.gates([gate], &commit, true)?.results.remove(0))
+        Ok(self.ctx.gates([gate], &commit, true)?.results.remove(0))
     }
 
     /// Where a tree defines a test of this name.
@@ -253,7 +253,7 @@ impl<'a> Trial<'a> {
         let mut places = if name.trim().is_empty() || name.contains('\n') {
             Vec::new()
         } else {
-            self.bench.shop.repo.find_text(tree, &forms)?
+            self.ctx.runtime.repo.find_text(tree, &forms)?
         };
         let is_inline = |(path, _): &(String, u64)| path.ends_with(".rs");
         places.retain(|place| self.is_test(&place.0) || is_inline(place) && self.is_under_test_attribute(tree, place));
@@ -261,7 +261,7 @@ impl<'a> Trial<'a> {
     }
 
     fn is_under_test_attribute(&self, tree: &TreeId, (path, line): &(String, u64)) -> bool {
-        let repo = self.bench.shop.repo;
+        let repo = self.ctx.runtime.repo;
         let blob = repo.objects().lookup(tree, path).ok().flatten();
         let text = blob.and_then(|blob| repo.text_of("100644", &blob.to_string()).ok().flatten()).unwrap_or_default();
         let mut above = text.lines().take(*line as usize).skip((*line as usize).saturating_sub(4));
@@ -270,7 +270,7 @@ impl<'a> Trial<'a> {
 
     /// A flag on a changed file is part of that file's finding.
     fn flag(&self, (path, line): &(String, u64), test: Option<&str>, problem: &str) -> Flag {
-        let (kind, redactor) = (FlagKind::TestLost, &self.bench.shop.redactor);
+        let (kind, redactor) = (FlagKind::TestLost, &self.ctx.runtime.redactor);
         let flag = match self.changes.iter().find(|change| change.path == path.as_bytes()) {
             Some(change) => Flag::on_file(kind, change, *line, &redactor.text(problem)),
             None => Flag::on_diff(kind, &self.change.diff.hash, &redactor.text(problem)),

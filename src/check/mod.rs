@@ -6,7 +6,7 @@ pub mod text;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::behaviour::Trial;
+use self::behaviour::BehaviourCheck;
 use crate::{
     config::detect::Project,
     error::Result,
@@ -25,8 +25,8 @@ use crate::{
     },
     runner::{
         Observer,
-        context::{Bench, Workshop},
-        policy::Sources,
+        context::{Runtime, StepContext},
+        policy::PolicySources,
         preflight,
     },
     store::{attest, ledger::Ledger},
@@ -37,8 +37,8 @@ use crate::{
     },
     verify::{
         Rerun,
-        clearing::{Clearing, Licence},
         inspect::Inspector,
+        range_flags::{CommitAllowance, RangeFlags},
     },
 };
 
@@ -64,18 +64,18 @@ pub enum Gates {
 }
 
 /// Runs gates outside a campaign.
-pub struct Gatekeeper<'a> {
+pub struct Checker<'a> {
     pub repo: &'a Repo,
     /// Whether a pass that this machine has seen on the same tree is enough.
     pub cached: bool,
     pub observer: &'a dyn Observer,
 }
 
-impl Gatekeeper<'_> {
+impl Checker<'_> {
     /// `described_by` is the commit that gates and setup are detected in. A first commit is no `change`.
     pub fn check(
         &self,
-        sources: &Sources,
+        sources: &PolicySources,
         described_by: &CommitId,
         commit: CommitId,
         change: Option<Candidate>,
@@ -90,10 +90,10 @@ impl Gatekeeper<'_> {
         policy.gates.retain(|gate| gates == Gates::All || gate.stage == Stage::Fast);
         let mut results = Vec::new();
         let findings = match &change {
-            Some(change) => inspect(repo, &all, change, |clearing| {
+            Some(change) => inspect(repo, &all, change, |range_flags| {
                 let flags;
                 (results, flags) =
-                    if gates == Gates::None { Default::default() } else { self.with_behaviour(&policy, clearing)? };
+                    if gates == Gates::None { Default::default() } else { self.with_behaviour(&policy, range_flags)? };
                 Ok(flags)
             })?,
             None if gates == Gates::None => Vec::new(),
@@ -115,26 +115,31 @@ impl Gatekeeper<'_> {
         })
     }
 
-    fn at_a_bench<T>(&self, policy: &Policy, commit: &CommitId, work: impl FnOnce(&Bench) -> Result<T>) -> Result<T> {
+    fn at_a_bench<T>(
+        &self,
+        policy: &Policy,
+        commit: &CommitId,
+        work: impl FnOnce(&StepContext) -> Result<T>,
+    ) -> Result<T> {
         Cancel::on_signals(|cancel| {
-            let shop = Workshop::new(self.repo, policy, &self.repo.tree_of(commit)?, None, cancel, self.observer)?;
-            work(&shop.bench("gates"))
+            let runtime = Runtime::new(self.repo, policy, &self.repo.tree_of(commit)?, None, cancel, self.observer)?;
+            work(&runtime.step_context("gates"))
         })
     }
 }
 
-impl Rerun for Gatekeeper<'_> {
+impl Rerun for Checker<'_> {
     fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>> {
-        self.at_a_bench(policy, commit, |bench| Ok(bench.gates(&policy.gates, commit, self.cached)?.results))
+        self.at_a_bench(policy, commit, |ctx| Ok(ctx.gates(&policy.gates, commit, self.cached)?.results))
     }
 
-    fn with_behaviour(&self, policy: &Policy, clearing: &Clearing) -> Result<(Vec<GateResult>, Vec<Flag>)> {
-        let change = clearing.change;
-        let any_changed = clearing.flags()?.iter().any(|flag| flag.kind == FlagKind::TestBent);
-        self.at_a_bench(policy, &change.commit, |bench| {
-            let mut results = bench.gates(&policy.gates, &change.commit, self.cached)?.results;
-            let is_cleared = |file: &_| clearing.clears(FlagKind::TestBent, file);
-            let flags = Trial::new(bench, change)?.compare(&mut results, &is_cleared, any_changed)?;
+    fn with_behaviour(&self, policy: &Policy, range_flags: &RangeFlags) -> Result<(Vec<GateResult>, Vec<Flag>)> {
+        let change = range_flags.change;
+        let any_changed = range_flags.flags()?.iter().any(|flag| flag.kind == FlagKind::TestBent);
+        self.at_a_bench(policy, &change.commit, |ctx| {
+            let mut results = ctx.gates(&policy.gates, &change.commit, self.cached)?.results;
+            let is_cleared = |file: &_| range_flags.clears(FlagKind::TestBent, file);
+            let flags = BehaviourCheck::new(ctx, change)?.compare(&mut results, &is_cleared, any_changed)?;
             Ok((results, flags))
         })
     }
@@ -146,25 +151,25 @@ pub fn inspect(
     repo: &Repo,
     policy: &Policy,
     change: &Candidate,
-    run: impl FnOnce(&Clearing) -> Result<Vec<Flag>>,
+    run: impl FnOnce(&RangeFlags) -> Result<Vec<Flag>>,
 ) -> Result<Vec<Finding>> {
     let (ledger, redactor) = (Ledger::local(repo)?, &Redactor::for_workspace(repo, &policy.workspace));
     let waivers = &ledger.waivers();
-    let licence = |_: &CommitId, commit: &Commit| Licence::claimed(repo, commit, waivers);
-    let clearing = Clearing {
+    let allowance = |_: &CommitId, commit: &Commit| CommitAllowance::claimed(repo, commit, waivers);
+    let range_flags = RangeFlags {
         inspector: Inspector { repo, policy, extra_gates: &[], redactor },
         change,
         waivers,
-        licence: &licence,
+        allowance: &allowance,
     };
-    let mut flags = [clearing.flags()?, run(&clearing)?].concat();
+    let mut flags = [range_flags.flags()?, run(&range_flags)?].concat();
     // Asking again does not shake off what a run once showed.
     let earlier =
         ledger.inspections().filter(|earlier| earlier.diff_hash == change.diff.hash).flat_map(|earlier| &earlier.flags);
     for flag in earlier.filter(|flag| flag.kind == FlagKind::TestLost) {
         flags.extend((!flags.contains(flag)).then(|| flag.clone()));
     }
-    let flags = clearing.standing(flags)?;
+    let flags = range_flags.standing(flags)?;
     let findings = flag::findings(&flags, &change.diff.hash, None);
     let (diff_hash, base_tree, tree) = (change.diff.hash.clone(), repo.tree_of(&change.base)?, change.tree.clone());
     let filed = (!flags.is_empty()).then_some(Claim::Inspection(Inspection { diff_hash, base_tree, tree, flags }));

@@ -16,7 +16,7 @@ use crate::{
         evidence::approval::{ApprovalMethod, Ask, PolicyApproval},
     },
     runner::{Observer, preflight},
-    status::approval_screen::Proposal,
+    status::approval_screen::ApprovalScreen,
     store::campaigns::Purpose,
 };
 
@@ -80,7 +80,7 @@ pub fn seek(session: &Session, campaign: &Campaign, given: Option<ApprovalMethod
             .hint("go on with `git autopilot run`, or give your own with `git autopilot approve --plan FILE`")
     })?;
     let is_unseen = given == Some(ApprovalMethod::DoYes) && campaign.planning.author != Some(Author::Person);
-    let proposal = Proposal { is_unseen, ..session.proposal(campaign)? };
+    let proposal = ApprovalScreen { is_unseen, ..session.proposal(campaign)? };
     if !session.consent(&proposal.text(), "Approve this plan?", given.is_some())? {
         return Ok(None);
     }

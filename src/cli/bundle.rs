@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{Session, session};
 use crate::{
-    bundle::{self, Subject, archive, gather, manifest},
+    bundle::{self, BundleSubject, archive, gather, manifest},
     error::{Error, Exit, Result},
     model::base::ids::{MilestoneId, TaskId},
     store::campaigns::{self, Purpose},
@@ -53,9 +53,9 @@ pub fn create(session: &Session, args: Create) -> Result<Exit> {
             let campaign = session.campaign(Purpose::Look)?.origin.id;
             let steps = campaigns::history(repo, &campaign)?.steps;
             let subject = match (args.milestone, args.task) {
-                (Some(milestone), _) => Subject::Milestone { campaign, milestone },
-                (_, Some(task)) => Subject::Task { campaign, task },
-                _ => Subject::Campaign { campaign },
+                (Some(milestone), _) => BundleSubject::Milestone { campaign, milestone },
+                (_, Some(task)) => BundleSubject::Task { campaign, task },
+                _ => BundleSubject::Campaign { campaign },
             };
             gather::of_campaign(repo, subject, steps)?
         }

@@ -1,6 +1,6 @@
 use super::Session;
 use crate::{
-    check::{self, Gatekeeper, Gates},
+    check::{self, Checker, Gates},
     error::{Exit, Result},
     model::{
         base::{diff::Candidate, ids::CommitId, text::some_of},
@@ -48,7 +48,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     } else {
         Gates::All
     };
-    let keeper = Gatekeeper { repo, cached: !args.rerun, observer: &session.progress };
+    let keeper = Checker { repo, cached: !args.rerun, observer: &session.progress };
     let checked = keeper.check(&sources, &described_by, commit, change, gates)?;
     session.print(&checked, check::text::checked);
     let failed = !checked.findings.is_empty() || checked.gates.iter().any(|result| result.outcome == Outcome::Failed);

@@ -1,7 +1,7 @@
 use clap_complete::Shell;
 
 use super::{help, session};
-use crate::{error::Exit, status::show::Raw};
+use crate::{error::Exit, status::show::RawText};
 
 /// Git's own completion looks for this function, and gives it a command line that starts with `git autopilot`.
 const BASH_AFTER_GIT: &str = r#"
@@ -49,5 +49,5 @@ pub fn run(json: bool, args: Args) -> Exit {
     clap_complete::generate(shell, &mut help::command(), "git-autopilot", &mut script);
     // For bash, the generator spells a hyphen in the program's name in two ways, and its cases then never match.
     let text = String::from_utf8_lossy(&script).replace("git__subcmd__autopilot", "git__autopilot") + after_git;
-    session::print(json, &Raw { text }, |raw| raw.text.clone())
+    session::print(json, &RawText { text }, |raw| raw.text.clone())
 }

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::site::Site;
+use super::remote_session::RemoteSession;
 use crate::{
     error::{Error, Exit, Result},
     model::{base::ids::Key, terms::remote::Size},
@@ -76,8 +76,8 @@ fn strategy(name: &str) -> Result<String, &'static str> {
     }
 }
 
-pub fn run(site: &Site, Args { action, store }: Args) -> Result<Exit> {
-    let store = &site.store(store.as_deref())?;
+pub fn run(session: &RemoteSession, Args { action, store }: Args) -> Result<Exit> {
+    let store = &session.store(store.as_deref())?;
     let resumable = |error: Error| match error.kind {
         Exit::Interrupted => error.hint("the same command goes on where it stopped"),
         _ => error,
@@ -86,18 +86,18 @@ pub fn run(site: &Site, Args { action, store }: Args) -> Result<Exit> {
         Action::Split { source, key, profile, part_size, restart, .. } => {
             let source = Location::parse(&source, Path::new("."))?;
             let how = Splitting { part_size: part_size.or(profile.map(|profile| profile.0)), restart };
-            let split = site.watching("data", |watch| parts::split(&source, store, &key, how, watch));
-            site.print(&split.map_err(resumable)?, parts::text::split)
+            let split = session.watching("data", |watch| parts::split(&source, store, &key, how, watch));
+            session.print(&split.map_err(resumable)?, parts::text::split)
         }
         Action::Verify { key } => {
-            let verified = site.watching("data", |watch| parts::verify(store, &key, watch))?;
-            site.print(&verified, parts::text::verified);
+            let verified = session.watching("data", |watch| parts::verify(store, &key, watch))?;
+            session.print(&verified, parts::text::verified);
             Exit::verdict(verified.ok)
         }
         Action::Join { key, dest, force } => {
-            let joined = site.watching("data", |watch| parts::join(store, &key, &dest, force, watch));
-            site.print(&joined.map_err(resumable)?, parts::text::joined)
+            let joined = session.watching("data", |watch| parts::join(store, &key, &dest, force, watch));
+            session.print(&joined.map_err(resumable)?, parts::text::joined)
         }
-        Action::Ls { prefix } => site.print(&parts::contents(store, prefix.as_ref())?, parts::text::contents),
+        Action::Ls { prefix } => session.print(&parts::contents(store, prefix.as_ref())?, parts::text::contents),
     })
 }

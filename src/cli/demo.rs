@@ -9,7 +9,7 @@ use crate::{
     campaign::{
         amendment::Amendment,
         driver,
-        open::{self, Brief},
+        open::{self, NewCampaign},
     },
     error::{Exit, Result},
     model::evidence::approval::ApprovalMethod,
@@ -27,7 +27,8 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Outcome {
+#[schemars(rename = "Outcome")]
+pub struct DemoOutput {
     directory: String,
     #[serde(flatten)]
     status: Status,
@@ -37,12 +38,12 @@ pub(super) fn run(options: Options, args: Args) -> Result<Exit> {
     let directory = demo::create(args.place.as_deref())?;
     let session = &Session::new(Repo::at(&directory)?, options);
     session.progress.notice("this demo is scripted: a built-in script plays every agent, and no model is called");
-    let brief = Brief { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
+    let brief = NewCampaign { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
     let log = open::create(&session.repo, brief, Amendment::default(), &session.progress)?;
     let planned = driver::drive(log, &session.progress)?;
     let campaign = run::past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
     let status = Status { decision: None, next: Vec::new(), ..session.status(&campaign) };
-    let outcome = Outcome { directory: directory.display().to_string(), status };
+    let outcome = DemoOutput { directory: directory.display().to_string(), status };
     session.print(&outcome, |outcome| {
         format!("\n{}\n{}", outcome.status.text(), setup::text::demo_tour(&directory, &campaign))
     });

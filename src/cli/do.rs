@@ -5,7 +5,7 @@ use crate::{
     campaign::{
         amendment::Amendment,
         driver,
-        open::{self, Brief},
+        open::{self, NewCampaign},
     },
     config::parse,
     error::{Error, Exit, Result},
@@ -80,7 +80,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let goal = goal.ok_or_else(|| {
         Error::usage("the goal is missing or empty").hint("give it in quotes, or with --file FILE, or give --plan FILE")
     })?;
-    let brief = Brief { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
+    let brief = NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
     let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
     let amendment = Amendment { plan, skip_critic: args.skip_critic, amends: None, overrides, drives: true };
     if args.rehearse {

@@ -55,7 +55,7 @@ pub(super) fn run(options: Options, action: Action) -> Result<Exit> {
     };
     // A check that cannot be made has not passed, and warn-only mode must get past that too.
     let guarded =
-        guarded.unwrap_or_else(|error| checks::Guarded { refusals: vec![error.message], ..Default::default() });
+        guarded.unwrap_or_else(|error| checks::HookVerdict { refusals: vec![error.message], ..Default::default() });
     session.print(&guarded, |guarded| hooks::text::guarded(guarded, warn_only));
     Ok(Exit::verdict(guarded.ok || warn_only))
 }

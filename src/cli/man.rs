@@ -10,7 +10,7 @@ use crate::{
     error::{Context, Exit, Result},
     model::base::text::count,
     setup::init::Initialized,
-    status::show::Raw,
+    status::show::RawText,
 };
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub fn run(json: bool, args: Args) -> Result<Exit> {
             .map(|program| program.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/man/man1"))
     };
     let Some(directory) = args.install.then(beside).transpose()?.or(args.out) else {
-        return Ok(session::print(json, &Raw { text: pages.swap_remove(0).1 }, |raw| raw.text.clone()));
+        return Ok(session::print(json, &RawText { text: pages.swap_remove(0).1 }, |raw| raw.text.clone()));
     };
     let mut result = Initialized::default();
     for (file, text) in pages.into_iter().map(|(name, text)| (directory.join(name), text)) {

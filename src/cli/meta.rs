@@ -5,7 +5,7 @@ use crate::{
         self,
         text::{MetaProblems, MetaReport},
     },
-    model::evidence::meta_problem::{Category, Complaint, Gravity, Reporter},
+    model::evidence::meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
     runner::preflight,
     sys::git,
 };
@@ -42,8 +42,8 @@ pub struct Sighting {
     #[arg(long, value_parser = one_of::<Category>)]
     category: Category,
     /// blocker, major, minor or nit
-    #[arg(long, value_parser = one_of::<Gravity>, default_value = "minor")]
-    severity: Gravity,
+    #[arg(long, value_parser = one_of::<ProblemSeverity>, default_value = "minor")]
+    severity: ProblemSeverity,
     #[arg(long, value_parser = some_words)]
     expected: String,
     #[arg(long, value_parser = some_words)]
@@ -78,9 +78,19 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
             })?;
             let Sighting { title, category, severity, expected, actual, command, exit_code, excerpt, notes, reporter } =
                 *sighting;
-            let complaint =
-                Complaint { category, severity, title, expected, actual, command, exit_code, excerpt, notes, reporter };
-            meta::add(repo, &[complaint])?
+            let report = ProblemReport {
+                category,
+                severity,
+                title,
+                expected,
+                actual,
+                command,
+                exit_code,
+                excerpt,
+                notes,
+                reporter,
+            };
+            meta::add(repo, &[report])?
         }
         Action::List { all } => listed(all)?,
         Action::Resolve { id, resolution } => meta::resolve(repo, &id, resolution)?,

@@ -31,13 +31,13 @@ pub mod progress;
 pub mod purge;
 #[cfg(test)]
 mod reference;
+mod remote_session;
 mod report;
 mod review;
 pub mod rule;
 mod run;
 mod session;
 mod show;
-mod site;
 mod skill;
 mod status;
 mod steer;
@@ -52,8 +52,8 @@ mod worker;
 use std::{env, ffi::OsString, path::PathBuf};
 
 use clap::{FromArgMatches, Parser, Subcommand};
+use remote_session::RemoteSession;
 use session::Session;
-use site::Site;
 
 use crate::{
     error::{Error, Exit, Result},
@@ -260,9 +260,9 @@ fn dispatch(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Completions(args) => Ok(completions::run(options.json, args)),
         Command::Man(args) => man::run(options.json, args),
         Command::Hooks(action) => hooks::run(options, action),
-        Command::Data(args) => data::run(&Site::new(options)?, args),
-        Command::Job(args) => job::run(&Site::new(options)?, args),
-        Command::Worker(args) => worker::run(&Site::new(options)?, args),
+        Command::Data(args) => data::run(&RemoteSession::new(options)?, args),
+        Command::Job(args) => job::run(&RemoteSession::new(options)?, args),
+        Command::Worker(args) => worker::run(&RemoteSession::new(options)?, args),
         Command::Bundle(bundle::Action::Verify(args)) => bundle::verify(options.json, args),
         Command::Bundle(bundle::Action::Create(args)) => bundle::create(&session(options)?, args),
         Command::Steer(args) => steer::run(&persons_session(options)?, args),

@@ -4,10 +4,10 @@ use serde::Serialize;
 use super::{Session, one_of, some_words};
 use crate::{
     error::{Error, Exit, Result},
-    knowledge::{self, curate::Curator, listing, matcher::Subject, remind},
+    knowledge::{self, curate::KnowledgeEditor, listing, matcher::Topic, remind},
     model::{
         base::{ids::TaskId, text::count},
-        evidence::knowledge::pitfall::{Account, FailureKind},
+        evidence::knowledge::pitfall::{FailureDescription, FailureKind},
     },
     store::campaigns::Purpose,
 };
@@ -87,7 +87,13 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
     match action {
         Action::Add { attempted, hypothesis, missing_context, paths, kind } => {
             let (missing_context, paths) = (missing_context.unwrap_or_default(), super::from_the_root(paths));
-            show(&Curator::new(repo)?.add_pitfall(Account { kind, attempted, hypothesis, missing_context, paths })?)
+            show(&KnowledgeEditor::new(repo)?.add_pitfall(FailureDescription {
+                kind,
+                attempted,
+                hypothesis,
+                missing_context,
+                paths,
+            })?)
         }
         Action::List { all } => {
             let listing = listing::pitfalls(repo)?;
@@ -96,7 +102,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         Action::Show { id } => show(&id),
         Action::Resolve { id, resolution, rule, no_rule } => {
             let statement = rule.or(Some(resolution.clone())).filter(|_| !no_rule);
-            Curator::new(repo)?.resolve(&listing::pitfalls(repo)?.named(&id)?, resolution, statement)?;
+            KnowledgeEditor::new(repo)?.resolve(&listing::pitfalls(repo)?.named(&id)?, resolution, statement)?;
             show(&id)
         }
         Action::Match { task, paths } => explain(session, task, &super::from_the_root(paths)),
@@ -109,19 +115,19 @@ fn explain(session: &Session, text: String, paths: &[String]) -> Result<Exit> {
     let named = campaign.as_ref().and_then(|campaign| Some((campaign, campaign.tasks.get(&text.parse().ok()?)?)));
     let explanation = match named {
         Some((campaign, task)) => {
-            remind::explain(&session.repo, Some(campaign), &Subject::task(campaign.id(), &task.spec), None)?
+            remind::explain(&session.repo, Some(campaign), &Topic::task(campaign.id(), &task.spec), None)?
         }
         None if paths.is_empty() && text.parse::<TaskId>().is_ok() => {
             return Err(Error::usage(format!("there is no task `{text}`"))
                 .hint("give a task of the campaign, or describe the work in a few words, in quotes"));
         }
-        None => remind::explain(&session.repo, None, &Subject { text, paths, own: None }, session.half_life_days()?)?,
+        None => remind::explain(&session.repo, None, &Topic { text, paths, own: None }, session.half_life_days()?)?,
     };
     Ok(session.print(&explanation, knowledge::text::explanation))
 }
 
 pub fn accept(session: &Session, Acceptance { ids, yes }: Acceptance) -> Result<Exit> {
-    let curator = Curator::new(&session.repo)?;
+    let curator = KnowledgeEditor::new(&session.repo)?;
     let waiting = curator.waiting(&ids)?;
     if !waiting.is_empty() {
         if !session.consent(&knowledge::text::waiting(&waiting), "Let this reach agents' prompts?", yes)? {

@@ -37,7 +37,8 @@ pub struct Progress {
 
 /// One line of progress under `--json`.
 #[derive(Serialize, JsonSchema)]
-pub struct Line<'a> {
+#[schemars(rename = "Line")]
+pub struct ProgressLine<'a> {
     /// That of the event, or `activity`, `notice` or `error`.
     #[serde(rename = "type")]
     kind: &'a str,
@@ -62,7 +63,7 @@ impl Progress {
     /// A closed standard error must not end a campaign, so failures to write are ignored.
     fn say(&self, kind: &str, text: &str, event: Option<&Event>) {
         let line = if self.json {
-            harmless_json(&private_text::revealed(json!(Line { kind, message: text, event })).to_string())
+            harmless_json(&private_text::revealed(json!(ProgressLine { kind, message: text, event })).to_string())
         } else {
             harmless(&private_text::reveal(text))
         };

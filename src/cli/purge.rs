@@ -18,7 +18,8 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Outcome {
+#[schemars(rename = "Outcome")]
+pub struct PurgeOutput {
     purged: bool,
     traces: Traces,
 }
@@ -30,6 +31,6 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         purge::purge(&session.repo, &traces)?;
     }
     let outcome = if purged { "Purged.\n" } else { "Nothing was removed. To go ahead: git autopilot purge --yes\n" };
-    session.print(&Outcome { purged, traces }, |_| outcome.into());
+    session.print(&PurgeOutput { purged, traces }, |_| outcome.into());
     Ok(if purged { Exit::Success } else { Exit::NeedsPerson })
 }

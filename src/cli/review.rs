@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Exit, Result},
     meta,
     review::{self, diagnose::diagnose, review},
-    runner::{Observer, policy::Sources},
+    runner::{Observer, policy::PolicySources},
     store::campaigns::Purpose,
     sys::files,
     verify::rules,
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    hear(session, args, false).inspect_err(|error| meta::failure(&session.repo, error))
+    run_review(session, args, false).inspect_err(|error| meta::failure(&session.repo, error))
 }
 
 /// With nothing named, a campaign that waits for a readable review comes first.
@@ -47,11 +47,11 @@ pub fn revalidate(session: &Session, args: Args) -> Result<Exit> {
             )?;
             Ok(session.print_status(&revalidate::campaign(log, &session.progress)?))
         }
-        None => hear(session, args, true),
+        None => run_review(session, args, true),
     }
 }
 
-fn hear(session: &Session, args: Args, recalls: bool) -> Result<Exit> {
+fn run_review(session: &Session, args: Args, use_saved_replies: bool) -> Result<Exit> {
     let repo = &session.repo;
     let task = args.file.as_deref().map(files::read_text).transpose()?.map(|text| text.trim().to_owned());
     if task.as_ref().is_some_and(String::is_empty) {
@@ -68,18 +68,24 @@ fn hear(session: &Session, args: Args, recalls: bool) -> Result<Exit> {
     let change = repo.change_in(&range)?;
     if let Some(problem) = task.as_ref().filter(|_| change.diff.files == 0) {
         session.progress.notice("there is no change to review, so this is a diagnosis; name a commit to review that");
-        let diagnosed =
-            diagnose(repo, &session.sources(trusted.as_ref())?, range.tip, problem, recalls, &session.progress)?;
+        let diagnosed = diagnose(
+            repo,
+            &session.sources(trusted.as_ref())?,
+            range.tip,
+            problem,
+            use_saved_replies,
+            &session.progress,
+        )?;
         session.print(&diagnosed, review::text::diagnosed);
         return Ok(Exit::verdict(diagnosed.ok));
     }
     let edits_its_judge = trusted.is_none() && session.config().is_none() && rules::changes_policy(repo, &change)?;
-    let earlier = edits_its_judge.then(|| Sources::committed(repo, &range.base)).transpose()?.flatten();
+    let earlier = edits_its_judge.then(|| PolicySources::committed(repo, &range.base)).transpose()?.flatten();
     if earlier.is_some() {
         session.progress.notice("the change edits the policy, so it is reviewed under the one before it");
     }
     let sources = earlier.map_or_else(|| session.sources(trusted.as_ref()), Ok)?;
-    let heard = review(repo, &sources, &range, task.as_deref(), recalls, &session.progress)?;
+    let heard = review(repo, &sources, &range, task.as_deref(), use_saved_replies, &session.progress)?;
     session.print(&heard, review::text::heard);
     Ok(Exit::verdict(heard.ok))
 }

@@ -5,10 +5,10 @@ use super::{Session, one_of, pitfall, some_words};
 use crate::{
     config::{FILE, edit::gate_table},
     error::{Error, Exit, Result},
-    knowledge::{self, curate::Curator, listing},
+    knowledge::{self, curate::KnowledgeEditor, listing},
     model::{
         base::ids::GateName,
-        evidence::knowledge::rule::{Effect, Origin, RuleState, Wording},
+        evidence::knowledge::rule::{Origin, RuleEffect, RuleState, Wording},
         terms::gate::Gate,
     },
     page::Page,
@@ -46,8 +46,8 @@ pub enum Action {
     Feedback {
         id: String,
         /// `effective` refreshes it, and `ineffective` retires it
-        #[arg(value_parser = one_of::<Effect>)]
-        effect: Effect,
+        #[arg(value_parser = one_of::<RuleEffect>)]
+        effect: RuleEffect,
         #[arg(long, value_parser = some_words)]
         evidence: String,
     },
@@ -103,28 +103,29 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         Action::Show { id } => id,
         Action::Add { statement, paths, topics } => {
             let wording = Wording { statement, origin: Origin::Curated, paths: super::from_the_root(paths), topics };
-            Curator::new(repo)?.add_rule(wording)?.to_string()
+            KnowledgeEditor::new(repo)?.add_rule(wording)?.to_string()
         }
-        Action::Promote { id, evidence } => Curator::new(repo)?.promote(&named(&id)?, evidence).map(|()| id)?,
+        Action::Promote { id, evidence } => KnowledgeEditor::new(repo)?.promote(&named(&id)?, evidence).map(|()| id)?,
         Action::Feedback { id, effect, evidence } => {
-            Curator::new(repo)?.feedback(&named(&id)?, effect, evidence).map(|()| id)?
+            KnowledgeEditor::new(repo)?.feedback(&named(&id)?, effect, evidence).map(|()| id)?
         }
         Action::Conflict(Pair { id, other, reason }) => {
-            Curator::new(repo)?.declare_conflict(&named(&id)?, &named(&other)?, reason).map(|()| id)?
+            KnowledgeEditor::new(repo)?.declare_conflict(&named(&id)?, &named(&other)?, reason).map(|()| id)?
         }
         Action::Clear(Pair { id, other, reason }) => {
-            Curator::new(repo)?.clear_conflict(&named(&id)?, &named(&other)?, reason).map(|()| id)?
+            KnowledgeEditor::new(repo)?.clear_conflict(&named(&id)?, &named(&other)?, reason).map(|()| id)?
         }
         Action::ProposeGate { id, name, shell } => {
             let gate = Gate { shell: Some(shell), ..Gate::new(name, Vec::new()) };
-            Curator::new(repo)?.propose_gate(&named(&id)?, gate).map(|()| id)?
+            KnowledgeEditor::new(repo)?.propose_gate(&named(&id)?, gate).map(|()| id)?
         }
     };
     Ok(session.print(&named(&id)?, knowledge::text::rule))
 }
 
 fn add_gate(session: &Session, line: &listing::RuleLine, yes: bool) -> Result<Exit> {
-    let (gate, config) = Curator::new(&session.repo)?.config_with_gate(line, &session.sources(None)?.settings)?;
+    let (gate, config) =
+        KnowledgeEditor::new(&session.repo)?.config_with_gate(line, &session.sources(None)?.settings)?;
     let screen = Page::default()
         .line(format!("Gate `{}` would run on every task, as:", gate.name))
         .quote(&gate_table(&gate)?.to_string())

@@ -16,7 +16,7 @@ use crate::{
         evidence::approval::{ApprovalMethod, Ask},
     },
     runner::{Observer, preflight},
-    status::dry_run::{self, forecast},
+    status::dry_run,
     store::{campaigns::Purpose, fetched, log::Log},
 };
 
@@ -55,7 +55,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         for line in &unseen {
             session.progress.notice(&format!("`run` will ask about this, which is new here: {}", one_line(line)));
         }
-        return Ok(session.print(&forecast(&session.repo, campaign)?, dry_run::text::text));
+        return Ok(session.print(&dry_run::dry_run(&session.repo, campaign)?, dry_run::text::text));
     }
     session.agree_to(&unseen, "run", args.yes)?;
     for task in args.reconciled {

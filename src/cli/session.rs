@@ -20,8 +20,8 @@ use crate::{
         },
         campaign::state::Campaign,
     },
-    runner::{policy::Sources, preflight},
-    status::{Status, approval_screen::Proposal, unlocks},
+    runner::{policy::PolicySources, preflight},
+    status::{Status, approval_screen::ApprovalScreen, unlocks},
     store::{campaigns::Purpose, log::has_driver},
     sys::{git::Repo, private_text},
     verify::rules::no_policy,
@@ -54,13 +54,13 @@ impl Session {
     }
 
     /// The config as it is now or, given a trusted commit, as it is there.
-    pub fn sources(&self, trusted: Option<&CommitId>) -> Result<Sources> {
+    pub fn sources(&self, trusted: Option<&CommitId>) -> Result<PolicySources> {
         match trusted {
             Some(_) if self.config().is_some() => {
                 Err(Error::usage("--config and --policy-from both choose the policy").hint("give one"))
             }
-            Some(commit) => Sources::committed(&self.repo, commit)?.ok_or_else(|| no_policy(commit)),
-            None => Sources::read(&self.repo, self.config()),
+            Some(commit) => PolicySources::committed(&self.repo, commit)?.ok_or_else(|| no_policy(commit)),
+            None => PolicySources::read(&self.repo, self.config()),
         }
     }
 
@@ -110,8 +110,8 @@ impl Session {
         Status::of(&self.repo, campaign)
     }
 
-    pub fn proposal(&self, campaign: &Campaign) -> Result<Proposal> {
-        Ok(Proposal::of(campaign, has_driver(&self.repo, campaign.id()), unlocks::of(&self.repo, campaign)?))
+    pub fn proposal(&self, campaign: &Campaign) -> Result<ApprovalScreen> {
+        Ok(ApprovalScreen::of(campaign, has_driver(&self.repo, campaign.id()), unlocks::of(&self.repo, campaign)?))
     }
 
     pub fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {

@@ -13,9 +13,9 @@ use crate::{
         evidence::finding::ranked,
     },
     status::{
-        approval_screen::Proposal,
+        approval_screen::ApprovalScreen,
         lineage,
-        show::{Findings, Raw, RunDetail, TaskDetail},
+        show::{Findings, RawText, RunDetail, TaskDetail},
     },
     store::{
         campaigns::{self, History, Purpose},
@@ -44,7 +44,7 @@ pub struct Args {
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let (repo, wants_a_part) = (&session.repo, args.diff || args.prompt || args.log);
     let Some(id) = args.id.as_deref().filter(|id| *id != "plan") else {
-        return Ok(session.page(&session.proposal(&session.campaign(Purpose::Look)?)?, Proposal::text));
+        return Ok(session.page(&session.proposal(&session.campaign(Purpose::Look)?)?, ApprovalScreen::text));
     };
     let selected = session.selected(Purpose::Look)?;
     if let Some(campaign) = &selected {
@@ -81,7 +81,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     let named = campaigns::select(repo, Some(id), Purpose::Look).ok().flatten();
     let named = named.ok_or_else(|| unknown("commit, task, finding, run or campaign"))?;
-    Ok(session.page(&session.proposal(&named)?, Proposal::text))
+    Ok(session.page(&session.proposal(&named)?, ApprovalScreen::text))
 }
 
 fn attempt(session: &Session, task: &Task, args: &Args) -> Result<Exit> {
@@ -99,7 +99,7 @@ fn attempt(session: &Session, task: &Task, args: &Args) -> Result<Exit> {
     if !repo.objects().has(commit) {
         return Err(not_here("that attempt"));
     }
-    Ok(session.page(&Raw { text: repo.patch(base, commit)?.concat() }, |raw| raw.text.clone()))
+    Ok(session.page(&RawText { text: repo.patch(base, commit)?.concat() }, |raw| raw.text.clone()))
 }
 
 fn local_file(session: &Session, run: &RecordId, args: &Args) -> Result<Exit> {
@@ -107,7 +107,7 @@ fn local_file(session: &Session, run: &RecordId, args: &Args) -> Result<Exit> {
         agent::run_directory(&session.repo.state_dir()?, run).join(if args.log { OUTPUT_LOG } else { PROMPT_FILE });
     let bytes = fs::read(file).map_err(|_| not_here(if args.log { "that log" } else { "that prompt" }))?;
     let text = plain(&bytes);
-    Ok(session.page(&Raw { text }, |raw| raw.text.clone()))
+    Ok(session.page(&RawText { text }, |raw| raw.text.clone()))
 }
 
 fn not_here(what: &str) -> Error {

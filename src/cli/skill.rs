@@ -7,7 +7,7 @@ use crate::{
         self,
         init::{self, Initialized},
     },
-    status::show::Raw,
+    status::show::RawText,
     sys::{files, git::Repo, places},
 };
 
@@ -33,7 +33,7 @@ pub enum Action {
 
 pub fn run(json: bool, action: Action) -> Result<Exit> {
     let Action::Install { user, force } = action else {
-        return Ok(session::print(json, &Raw { text: SKILL.into() }, |raw| raw.text.clone()));
+        return Ok(session::print(json, &RawText { text: SKILL.into() }, |raw| raw.text.clone()));
     };
     let root = if user { places::required("~")? } else { Repo::discover()?.checkout()?.to_owned() };
     // A link that a repository brings could lead anywhere. Those in a home directory are the user's own.

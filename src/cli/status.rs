@@ -10,9 +10,9 @@ use super::{Session, terminal};
 use crate::{
     error::{Exit, Result},
     model::base::text::{harmless_json, pretty},
-    runner::policy::Sources,
+    runner::policy::PolicySources,
     status::Status,
-    store::{self, campaigns::Purpose, memo::Memo},
+    store::{self, campaigns::Purpose, disk_cache::DiskCache},
     sys::private_text,
 };
 
@@ -33,15 +33,16 @@ fn current(session: &Session) -> Result<Status> {
 /// A long campaign is slow to read, so what was shown is shown again while nothing that bears on it has changed.
 fn once(session: &Session) -> Result<Exit> {
     let (repo, form) = (&session.repo, if session.json() { "status.json" } else { "status.txt" });
-    let config = Sources::read(repo, None).ok().map(|sources| sources.digest);
-    let memo = Memo::new(repo, form, (store::pulse(repo)?, repo.clone_id(), session.wanted_campaign(), config));
-    let shown = match memo.recall() {
+    let config = PolicySources::read(repo, None).ok().map(|sources| sources.digest);
+    let disk_cache =
+        DiskCache::new(repo, form, (store::pulse(repo)?, repo.clone_id(), session.wanted_campaign(), config));
+    let shown = match disk_cache.recall() {
         Some(shown) => shown,
         None => {
             let status = current(session)?;
             let shown = if session.json() { pretty(&private_text::revealed(json!(status))) } else { status.text() };
             if status.lasts() {
-                memo.keep(&shown);
+                disk_cache.keep(&shown);
             }
             shown
         }

@@ -2,12 +2,12 @@ use std::{env, fs::File, io::Write};
 
 use super::{Session, terminal};
 use crate::{
-    check::Gatekeeper,
+    check::Checker,
     error::{Context, Exit, Result},
     model::base::text::pretty,
     store::sync,
     sys::private_text,
-    verify::{self, Request, Rerun, export, report::Report},
+    verify::{self, Rerun, VerifyRequest, export, report::VerifyReport},
 };
 
 #[derive(clap::Args)]
@@ -68,12 +68,12 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     Ok(Exit::verdict(report.ok))
 }
 
-fn judge(session: &Session, args: &Args) -> Result<Report> {
+fn judge(session: &Session, args: &Args) -> Result<VerifyReport> {
     let repo = &session.repo;
     let fetched =
         args.fetch.as_deref().map(|address| sync::fetch(repo, &repo.remote(Some(address), true)?)).transpose()?;
-    let rerun = Gatekeeper { repo, cached: false, observer: &session.progress };
-    let request = Request {
+    let rerun = Checker { repo, cached: false, observer: &session.progress };
+    let request = VerifyRequest {
         range: repo.range(args.range.as_deref())?,
         policy_from: args.policy_from.as_deref().map(|rev| repo.commit_named(rev)).transpose()?,
         each_commit: args.each_commit,

@@ -4,7 +4,7 @@ use serde::Serialize;
 use super::{Session, some_words};
 use crate::{
     campaign::waive::{self, Target},
-    check::{Gatekeeper, Gates},
+    check::{Checker, Gates},
     error::{Error, Exit, Result},
     model::{
         base::ids::{GateName, TaskId},
@@ -12,7 +12,7 @@ use crate::{
         evidence::waiver::Waiver,
     },
     page::{Page, next_steps},
-    runner::policy::Sources,
+    runner::policy::PolicySources,
     store::campaigns::Purpose,
 };
 
@@ -36,7 +36,8 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Outcome {
+#[schemars(rename = "Outcome")]
+pub struct WaiveOutput {
     waiver: Waiver,
     next: Vec<NextStep>,
 }
@@ -44,7 +45,7 @@ pub struct Outcome {
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let (waiver, campaign) = waive::waive(&session.repo, target(session, &args)?, args.reason, &session.progress)?;
     let next = campaign.map(|campaign| session.status(&campaign).next).unwrap_or_default();
-    Ok(session.print(&Outcome { waiver, next }, |Outcome { waiver, next }| {
+    Ok(session.print(&WaiveOutput { waiver, next }, |WaiveOutput { waiver, next }| {
         let mut page = Page::default();
         next_steps::write(page.hang("", waiver), next);
         page.finish()
@@ -72,8 +73,8 @@ fn named(session: &Session, id: &str, range: Option<&str>) -> Result<Target> {
     }
     // `verify` records nothing, so what it found is found again.
     if let Some(range) = range.map(|range| repo.range(Some(range))).transpose()?.or_else(|| repo.range(None).ok()) {
-        let sources = Sources::committed(repo, &range.base)?.map_or_else(|| session.sources(None), Ok)?;
-        let keeper = Gatekeeper { repo, cached: true, observer: &session.progress };
+        let sources = PolicySources::committed(repo, &range.base)?.map_or_else(|| session.sources(None), Ok)?;
+        let keeper = Checker { repo, cached: true, observer: &session.progress };
         keeper.check(&sources, &range.base, range.tip.clone(), Some(repo.change_in(&range)?), Gates::None)?;
     }
     waive::named(repo, id)?.ok_or_else(|| {

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::site::Site;
+use super::remote_session::RemoteSession;
 use crate::{
     error::{Exit, Result},
     model::{
@@ -12,7 +12,7 @@ use crate::{
     },
     remote::{
         jobs::Queue,
-        worker::{self, Options, Trust, Until, text::Workers},
+        worker::{self, Options, TrustedSubmitters, Until, text::Workers},
     },
     sys::files,
 };
@@ -78,18 +78,18 @@ struct RunArgs {
     spec: Option<Digest>,
 }
 
-pub fn run(site: &Site, Args { action, repository }: Args) -> Result<Exit> {
-    let (address, repo) = (site.address(repository.as_deref())?, site.repo().ok());
+pub fn run(session: &RemoteSession, Args { action, repository }: Args) -> Result<Exit> {
+    let (address, repo) = (session.address(repository.as_deref())?, session.repo().ok());
     let Action::Run(args) = action else {
         let scratch = files::scratch()?;
         let records = worker::records_repository(scratch.path(), &address, repo)?;
         let queue = Queue::new(&records, address);
-        return Ok(site.print(&Workers::of(queue.workers()?, &queue.board()?.jobs), Workers::text));
+        return Ok(session.print(&Workers::of(queue.workers()?, &queue.board()?.jobs), Workers::text));
     };
     let trust = match args.spec {
-        Some(digest) => Trust::Spec(digest),
-        None if args.trust_anyone => Trust::Anyone,
-        None => Trust::keys(&args.trust, repo)?,
+        Some(digest) => TrustedSubmitters::Spec(digest),
+        None if args.trust_anyone => TrustedSubmitters::Anyone,
+        None => TrustedSubmitters::keys(&args.trust, repo)?,
     };
     let until = match (args.job, args.idle) {
         (Some(job), _) => Until::Done(job),
@@ -98,11 +98,11 @@ pub fn run(site: &Site, Args { action, repository }: Args) -> Result<Exit> {
         _ if args.drain => Until::Drained,
         _ => Until::Stopped,
     };
-    let store = args.store.map(|store| site.store(Some(&store))).transpose()?;
+    let store = args.store.map(|store| session.store(Some(&store))).transpose()?;
     let (name, classes, work_dir, lease, poll) = (args.name, args.classes, args.work_dir, args.lease, args.poll);
     let options = Options { name, classes, trust, store, work_dir, lease, poll, until };
-    let (shift, was_stopped) =
-        site.watching("worker", |watch| Ok((worker::run(address, repo, &options, watch)?, watch.cancel.is_set())))?;
-    site.print(&shift, worker::text::shift);
+    let (summary, was_stopped) = session
+        .watching("worker", |watch| Ok((worker::run(address, repo, &options, watch)?, watch.cancel.is_set())))?;
+    session.print(&summary, worker::text::summary);
     Ok(if was_stopped { Exit::Interrupted } else { Exit::Success })
 }

@@ -26,13 +26,13 @@ fn built_in_kinds() -> impl Iterator<Item = AgentKind> {
     DETECTED_KINDS.into_iter().flatten().chain(OTHER_KINDS)
 }
 
-pub struct Casting<'a> {
+pub struct RoleResolver<'a> {
     settings: &'a Settings,
     billing: &'a dyn Fn(&Profile) -> Billing,
     detected: OnceCell<Vec<Agent>>,
 }
 
-impl<'a> Casting<'a> {
+impl<'a> RoleResolver<'a> {
     pub fn new(settings: &'a Settings, billing: &'a dyn Fn(&Profile) -> Billing) -> Self {
         Self { settings, billing, detected: OnceCell::new() }
     }

@@ -24,7 +24,7 @@ pub struct Draft {
 
 /// What became of a value that was offered.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Offer {
+pub enum EditOutcome {
     Added,
     AlreadyThere,
     /// The file has another value, which stands.
@@ -78,23 +78,23 @@ impl Draft {
     }
 
     /// Sets a key, unless the file has it.
-    pub fn offer(&mut self, section: &str, key: &str, value: impl Serialize) -> Result<Offer> {
+    pub fn offer(&mut self, section: &str, key: &str, value: impl Serialize) -> Result<EditOutcome> {
         let present: toml::Table = self.document.to_string().parse().context(FILE)?;
         match present.get(section).and_then(|section| section.get(key)) {
-            Some(own) if *own == toml::Value::try_from(&value).context(FILE)? => Ok(Offer::AlreadyThere),
-            Some(_) => Ok(Offer::Differs),
-            None => self.set(section, key, value).map(|()| Offer::Added),
+            Some(own) if *own == toml::Value::try_from(&value).context(FILE)? => Ok(EditOutcome::AlreadyThere),
+            Some(_) => Ok(EditOutcome::Differs),
+            None => self.set(section, key, value).map(|()| EditOutcome::Added),
         }
     }
 
     /// Adds a gate, unless the file has one of its name.
-    pub fn offer_gate(&mut self, gate: &Gate) -> Result<Offer> {
+    pub fn offer_gate(&mut self, gate: &Gate) -> Result<EditOutcome> {
         let present: Settings = toml::from_str(&self.document.to_string()).context(FILE)?;
         if let Some(own) = present.gates.iter().flatten().find(|own| own.name == gate.name) {
-            return Ok(if own.line() == gate.line() { Offer::AlreadyThere } else { Offer::Differs });
+            return Ok(if own.line() == gate.line() { EditOutcome::AlreadyThere } else { EditOutcome::Differs });
         }
         self.gates().push(gate_table(gate)?);
-        Ok(Offer::Added)
+        Ok(EditOutcome::Added)
     }
 
     /// Gives the gate of this name this command, and leaves its other keys.

@@ -13,7 +13,7 @@ use crate::{
         campaign::state::Campaign,
         evidence::finding::Finding,
     },
-    status::show::Raw,
+    status::show::RawText,
     sys::git::Repo,
 };
 
@@ -82,10 +82,10 @@ fn choose<'a>(campaign: &'a Campaign, query: &Query) -> Result<Chosen<'a>> {
     Ok(Chosen { task: Some(&task.spec.id), attempt: attempt.map(|attempt| attempt.number), change })
 }
 
-pub fn raw(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<Raw> {
+pub fn raw(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<RawText> {
     let change = choose(campaign, query)?.change.filter(|(_, commit, _)| repo.objects().has(commit));
     let (base, commit, _) = change.ok_or_else(|| Error::usage("this clone has no such diff"))?;
-    Ok(Raw { text: repo.patch(base, commit)?.concat() })
+    Ok(RawText { text: repo.patch(base, commit)?.concat() })
 }
 
 pub fn annotated<'a>(repo: &Repo, campaign: &'a Campaign, query: &Query) -> Result<Annotated<'a>> {

@@ -25,7 +25,7 @@ use crate::{
         base::{ids::Digest, text::pretty},
         evidence::finding::ranked,
     },
-    status::{Status, approval_screen::Proposal, list::Listing, log::Timeline, report, show::Findings, unlocks},
+    status::{Status, approval_screen::ApprovalScreen, list::Listing, log::Timeline, report, show::Findings, unlocks},
     store::{
         self,
         campaigns::{self, Purpose},
@@ -139,7 +139,7 @@ fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {
     let history = || campaigns::history(repo, campaign.id());
     match part {
         "status" => body(Status::of(repo, campaign)),
-        "plan" => body(Proposal::of(campaign, has_driver(repo, campaign.id()), unlocks::of(repo, campaign)?)),
+        "plan" => body(ApprovalScreen::of(campaign, has_driver(repo, campaign.id()), unlocks::of(repo, campaign)?)),
         "findings" => body(Findings { findings: ranked(campaign.findings.values()) }),
         "report" => body(report::of(repo, campaign)),
         "log" => body(Timeline { campaign: campaign.id().clone(), steps: history()?.steps }),

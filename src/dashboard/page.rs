@@ -18,7 +18,7 @@ use crate::{
             plan::subject,
         },
     },
-    report::{Entry, Report, Summary, pages},
+    report::{CampaignReport, OutlineEntry, Summary, pages},
     status::{Status, list::Listing},
     store::campaigns::{self, Purpose},
     sys::{clock, git::Repo, private_text},
@@ -51,9 +51,9 @@ pub fn render(repo: &Repo, wanted: Option<&str>, query: &Query, token: &str) -> 
     pages::render(&TEMPLATES, "page.html", &private_text::revealed(context))
 }
 
-fn pitfall(PitfallLine { pitfall, accepted, .. }: PitfallLine) -> Entry {
+fn pitfall(PitfallLine { pitfall, accepted, .. }: PitfallLine) -> OutlineEntry {
     let label = format!("{}{}", pitfall.id, if accepted { "" } else { " (not accepted)" });
-    Entry { label, text: pitfall.account.attempted, details: vec![pitfall.account.hypothesis] }
+    OutlineEntry { label, text: pitfall.account.attempted, details: vec![pitfall.account.hypothesis] }
 }
 
 fn board(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<Value> {
@@ -70,7 +70,7 @@ fn board(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<Value> {
             || gauge.resource == Resource::Tokens && gauge.used > 0.0
     };
     let gauge = |gauge: &Gauge| json!({ "text": gauge.to_string(), "used": gauge.used, "limit": gauge.limit });
-    let outline = Report::of(campaign, summary.has_driver).outline;
+    let outline = CampaignReport::of(campaign, summary.has_driver).outline;
     Ok(json!({
         "status": status,
         "state": summary.state_in_words(),

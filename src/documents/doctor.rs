@@ -13,7 +13,7 @@ use crate::{
             record::{self, Unreadable},
             text::display_as_json,
         },
-        terms::document::{Entry, Place, entry_path, indexed_by},
+        terms::document::{IndexEntry, Place, entry_path, indexed_by},
     },
     sys::files,
 };
@@ -36,7 +36,8 @@ pub enum Drift {
 display_as_json!(Drift);
 
 #[derive(Serialize, JsonSchema)]
-pub struct Ailment {
+#[schemars(rename = "Ailment")]
+pub struct DocumentProblem {
     pub path: String,
     pub drift: Drift,
     pub repaired: bool,
@@ -46,7 +47,7 @@ pub struct Ailment {
 pub struct Checkup {
     pub ok: bool,
     pub documents: usize,
-    pub problems: Vec<Ailment>,
+    pub problems: Vec<DocumentProblem>,
 }
 
 impl Store<'_> {
@@ -57,13 +58,13 @@ impl Store<'_> {
     }
 
     /// A merge conflict's higher side or, outside one, the last commit's.
-    fn last_sound_entry(&self, path: &str) -> Option<Entry> {
+    fn last_sound_entry(&self, path: &str) -> Option<IndexEntry> {
         let version = |name: &str| self.git(&["cat-file", "blob", &format!("{name}:{}", entry_path(path))]).ok();
-        let mut sides: Vec<Entry> =
+        let mut sides: Vec<IndexEntry> =
             ["HEAD", ":3"].into_iter().filter_map(version).filter_map(|b| decode_entry(&b)).collect();
         let links = sides.iter().flat_map(|side| side.links.clone()).collect();
         sides.sort_by_key(|side| side.revision);
-        sides.pop().map(|side| Entry { links, ..side })
+        sides.pop().map(|side| IndexEntry { links, ..side })
     }
 
     /// `repairs` says which kinds of drift to repair.
@@ -74,14 +75,14 @@ impl Store<'_> {
         let ids: BTreeSet<String> = documents.iter().map(|(_, place)| place.to_string()).collect();
         let mut note = |path: &str, drift| {
             let repaired = repairs(drift) && drift != Drift::ArchiveEdited;
-            problems.push(Ailment { path: path.into(), drift, repaired });
+            problems.push(DocumentProblem { path: path.into(), drift, repaired });
             repaired
         };
         let mut moved = Vec::new();
         for (path, place) in &documents {
             let (sha256, has_entry) = (content_hash(&self.bytes(path)?), self.top.join(entry_path(path)).exists());
             if let Ok(Err(newer @ Unreadable::Newer(_))) =
-                self.bytes(&entry_path(path)).map(|bytes| record::decode::<Entry>(&bytes))
+                self.bytes(&entry_path(path)).map(|bytes| record::decode::<IndexEntry>(&bytes))
             {
                 return Err(Error::from(newer).within(entry_path(path)));
             }

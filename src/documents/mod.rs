@@ -22,7 +22,7 @@ use crate::{
             record,
             text::{join, one_line},
         },
-        terms::document::{self, DocsPolicy, Entry, INDEX, Kind, Link, Place, entry_path},
+        terms::document::{self, DocsPolicy, INDEX, IndexEntry, Kind, Link, Place, entry_path},
     },
     sys::{
         failpoint, files,
@@ -39,7 +39,7 @@ pub struct Document {
     pub path: String,
     pub archived: bool,
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: IndexEntry,
     /// The documents that link to it.
     pub linked_from: Vec<String>,
 }
@@ -57,11 +57,11 @@ pub fn content_hash(bytes: &[u8]) -> Digest {
     if malformed { Digest::of(bytes) } else { Digest::of(text.replace("\r\n", "\n")) }
 }
 
-fn decode_entry(bytes: &[u8]) -> Option<Entry> {
+fn decode_entry(bytes: &[u8]) -> Option<IndexEntry> {
     record::decode(encoding_rs::UTF_8.decode(bytes).0.as_bytes()).ok()
 }
 
-pub fn encode_entry(entry: &Entry) -> String {
+pub fn encode_entry(entry: &IndexEntry) -> String {
     String::from_utf8_lossy(&record::encode(entry)).into_owned()
 }
 
@@ -104,7 +104,7 @@ impl<'r> Store<'r> {
         target.or_else(|_| fs::read(self.top.join(path))).context(format!("cannot read {path}"))
     }
 
-    fn entry(&self, document: &str) -> Option<Entry> {
+    fn entry(&self, document: &str) -> Option<IndexEntry> {
         decode_entry(&self.bytes(&entry_path(document)).ok()?)
     }
 
@@ -113,13 +113,13 @@ impl<'r> Store<'r> {
     }
 
     /// Brings a document's entry up to its content. The revision rises only if something has changed.
-    fn index(&self, path: &str, before: Option<Entry>, mut links: Vec<Link>) -> Result<()> {
+    fn index(&self, path: &str, before: Option<IndexEntry>, mut links: Vec<Link>) -> Result<()> {
         links.sort();
         links.dedup();
         let sha256 = content_hash(&self.bytes(path)?);
-        let is_same = |old: &Entry| (&old.sha256, &old.links) == (&sha256, &links);
+        let is_same = |old: &IndexEntry| (&old.sha256, &old.links) == (&sha256, &links);
         let revision = before.map_or(1, |old| old.revision.saturating_add(u32::from(!is_same(&old))));
-        self.write(&entry_path(path), &encode_entry(&Entry { sha256, revision, links }))
+        self.write(&entry_path(path), &encode_entry(&IndexEntry { sha256, revision, links }))
     }
 
     /// The documents that are in the index, by id.

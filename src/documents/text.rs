@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{
     Document,
-    doctor::{Ailment, Checkup, Drift},
+    doctor::{Checkup, DocumentProblem, Drift},
 };
 use crate::{
     model::{
@@ -49,7 +49,7 @@ pub fn document(Document { id, title, path, archived, entry, linked_from, .. }: 
 
 pub fn checkup(checkup: &Checkup) -> String {
     let mut page = Page::default();
-    for Ailment { path, drift, repaired } in &checkup.problems {
+    for DocumentProblem { path, drift, repaired } in &checkup.problems {
         let (problem, repair) = match drift {
             Drift::Interrupted => ("a write was interrupted", "cleared up"),
             Drift::Unindexed => ("it is not in the index", "indexed"),

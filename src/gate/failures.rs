@@ -51,7 +51,7 @@ impl Collector {
 
 #[cfg(test)]
 mod tests {
-    use crate::gate::reading::Reading;
+    use crate::gate::reading::OutputReader;
 
     #[test]
     fn failing_tests_are_named_without_times_or_counters() {
@@ -67,7 +67,7 @@ mod tests {
             ("FAILED (failures=1)", None),
             ("test parse::full ... ok", None),
         ] {
-            let mut reading = Reading::default();
+            let mut reading = OutputReader::default();
             reading.read(line);
             assert_eq!(reading.failures.0.first().map(String::as_str), name, "{line}");
         }

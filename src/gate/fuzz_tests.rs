@@ -1,6 +1,6 @@
 //! No output of a test runner may crash the code that reads it.
 
-use super::reading::Reading;
+use super::reading::OutputReader;
 use crate::sys::{fuzz::fuzz, redact::Redactor};
 
 const OUTPUTS: [&str; 8] = [
@@ -18,7 +18,7 @@ const OUTPUTS: [&str; 8] = [
 fn test_output() {
     let redactor = Redactor::of_shapes();
     fuzz(&OUTPUTS, |bytes| {
-        let (mut reading, text) = (Reading::default(), String::from_utf8_lossy(bytes));
+        let (mut reading, text) = (OutputReader::default(), String::from_utf8_lossy(bytes));
         text.split_inclusive('\n').for_each(|line| reading.read(line));
         reading.tests.read_junit(&text);
         _ = (reading.failures.finish(&redactor), reading.score.reaches(0.5), reading.score.to_string());

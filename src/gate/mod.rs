@@ -11,7 +11,7 @@ use std::fs;
 
 use census::Counter;
 pub use census::{Census, bare_name};
-use reading::Reading;
+use reading::OutputReader;
 
 use crate::{
     error::Result,
@@ -32,7 +32,7 @@ use crate::{
         process::{Ending, Finished},
         redact::Redactor,
     },
-    workspace::{Pool, Use, Workspace},
+    workspace::{Pool, Workspace, WorkspaceUse},
 };
 
 const EXCERPT_CHARS: usize = 4000;
@@ -54,10 +54,10 @@ pub struct Runner<'a> {
     /// Whether a pass that this machine has seen on the same tree is enough.
     pub use_cache: bool,
     /// Runs a gate that has `runs_on`. A worker has none, since it is that other machine.
-    pub elsewhere: Option<Elsewhere<'a>>,
+    pub elsewhere: Option<RemoteGateRunner<'a>>,
 }
 
-pub type Elsewhere<'a> = &'a dyn Fn(&Gate, &CommitId) -> Result<(GateResult, Option<Census>)>;
+pub type RemoteGateRunner<'a> = &'a dyn Fn(&Gate, &CommitId) -> Result<(GateResult, Option<Census>)>;
 
 #[derive(Default)]
 pub struct Run {
@@ -90,7 +90,7 @@ impl Runner<'_> {
             let (workspace, setup_failure) = match &prepared {
                 Some(prepared) => prepared,
                 None => {
-                    let workspace = self.pool.take(Use::Gate, self.cancel)?;
+                    let workspace = self.pool.take(WorkspaceUse::Gate, self.cancel)?;
                     let failure = workspace.prepare(commit, &tree, self.progress)?;
                     prepared.insert((workspace, failure))
                 }
@@ -154,7 +154,7 @@ impl Runner<'_> {
         let reports = || gate.junit.as_deref().or(usual).map_or(Ok(Vec::new()), |pattern| workspace.outputs(pattern));
         // Another tree's reports would be counted with this one's.
         reports()?.iter().try_for_each(|stale| files::remove(stale))?;
-        let mut reading = Reading::default();
+        let mut reading = OutputReader::default();
         let finished = workspace.run(gate, |line| reading.read(line))?;
         let mut junit = Counter::default();
         let is_small =

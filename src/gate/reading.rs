@@ -13,13 +13,13 @@ const MAX_LINE_BYTES: usize = 1000;
 static SCORED_CHECK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(MUST|SHOULD):? +(PASS|FAIL)\b"));
 
 #[derive(Default)]
-pub struct Reading {
+pub struct OutputReader {
     pub failures: Collector,
     pub tests: Counter,
     pub score: Score,
 }
 
-impl Reading {
+impl OutputReader {
     pub fn read(&mut self, line: &str) {
         if line.len() > MAX_LINE_BYTES {
             return;

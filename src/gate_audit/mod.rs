@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    check::Gatekeeper,
+    check::Checker,
     config::{
         detect::{self, Project},
         edit::Draft,
@@ -25,7 +25,7 @@ use crate::{
         evidence::gate_result::Outcome,
         terms::{gate::Gate, policy::Policy},
     },
-    runner::{Observer, policy::Sources, preflight},
+    runner::{Observer, policy::PolicySources, preflight},
     sys::git::{Edits, Repo},
     verify::Rerun,
 };
@@ -65,17 +65,17 @@ pub struct Audit {
 }
 
 /// Reads the gates' text. With `probe`, also runs them on the code as it is, and on broken code.
-pub fn audit(repo: &Repo, sources: &Sources, probe: Option<&dyn Observer>) -> Result<Audit> {
+pub fn audit(repo: &Repo, sources: &PolicySources, probe: Option<&dyn Observer>) -> Result<Audit> {
     let head = preflight::head(repo)?;
     let project = Project::at(repo, &repo.tree_of(&head)?)?;
     let detected = detect::detect(&project, true)?.gates;
     let policy = match &sources.settings.gates {
-        Some(gates) if gates.is_empty() && !detected.is_empty() => sources.casting(&[])?,
+        Some(gates) if gates.is_empty() && !detected.is_empty() => sources.agents_only_policy(&[])?,
         _ => sources.resolve(&project, &[])?,
     };
     let mut gates = policy.gates.iter().map(|gate| read(gate, &policy, &project)).collect::<Result<Vec<_>>>()?;
     if let Some(observer) = probe {
-        run_probe(&Gatekeeper { repo, cached: true, observer }, &policy, &project, &head, &mut gates)?;
+        run_probe(&Checker { repo, cached: true, observer }, &policy, &project, &head, &mut gates)?;
     }
     let mut unused = unused(detected, &gates, &policy, &project)?;
     for audited in gates.iter_mut().filter(|audited| audited.status != Soundness::Sound) {
@@ -183,7 +183,7 @@ fn why_it_cannot_run(gate: &Gate, policy: &Policy, project: &Project) -> Option<
 }
 
 fn run_probe(
-    keeper: &Gatekeeper,
+    keeper: &Checker,
     policy: &Policy,
     project: &Project,
     head: &CommitId,

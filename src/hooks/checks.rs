@@ -17,30 +17,31 @@ use crate::{
             scope::Scope,
         },
         evidence::{
-            bounds::Bounds,
             finding::{Finding, fold},
             flag,
+            path_limits::PathLimits,
             review::Review,
         },
         terms::document::DocsPolicy,
     },
     review::standing_against,
-    store::{campaigns, ledger::Ledger, memo::Memo},
+    store::{campaigns, disk_cache::DiskCache, ledger::Ledger},
     sys::git::{Range, Repo, staged_changes},
-    verify::{self, Request, report::Report, rules::Rules},
+    verify::{self, VerifyRequest, report::VerifyReport, rules::TrustedPolicy},
 };
 
 #[derive(Default, Serialize, JsonSchema)]
-pub struct Guarded {
+#[schemars(rename = "Guarded")]
+pub struct HookVerdict {
     pub ok: bool,
     /// Why the commit or the push is refused.
     pub refusals: Vec<String>,
     pub notices: Vec<String>,
     /// One for each guarded branch in a push.
-    pub reports: Vec<Report>,
+    pub reports: Vec<VerifyReport>,
 }
 
-impl Guarded {
+impl HookVerdict {
     fn conclude(self) -> Self {
         Self { ok: self.refusals.is_empty(), ..self }
     }
@@ -55,9 +56,9 @@ impl Staged {
     }
 }
 
-pub fn pre_commit(repo: &Repo, staged: Staged) -> Result<Guarded> {
+pub fn pre_commit(repo: &Repo, staged: Staged) -> Result<HookVerdict> {
     let policy = layers::docs_in_checkout(repo)?;
-    let Standing { head, branch, reviews, upheld } = Standing::read(repo)?;
+    let BranchState { head, branch, reviews, upheld } = BranchState::read(repo)?;
     let staged = staged.0.join().expect("reading the index does not panic");
     let (base, staged) = match head {
         Some(head) => (repo.tree_of(&head)?, staged?),
@@ -78,11 +79,11 @@ pub fn pre_commit(repo: &Repo, staged: Staged) -> Result<Guarded> {
         }
         refusals.extend(beyond_campaign(repo, branch.as_deref(), &diff)?);
     }
-    Ok(Guarded { refusals, ..Guarded::default() }.conclude())
+    Ok(HookVerdict { refusals, ..HookVerdict::default() }.conclude())
 }
 
 /// What the pre-commit hook needs besides the staged change.
-struct Standing {
+struct BranchState {
     head: Option<CommitId>,
     branch: Option<String>,
     reviews: Option<CommitId>,
@@ -97,14 +98,14 @@ struct Upheld {
     refusal: String,
 }
 
-impl Standing {
+impl BranchState {
     fn read(repo: &Repo) -> Result<Self> {
         let (head, reviews, branch) = (repo.resolve("HEAD")?, repo.resolve(REVIEWS)?, repo.current_branch()?);
         let mut upheld = Vec::new();
         if let (Some(tip), Some(branch)) = (&reviews, &branch) {
-            let memo = Memo::new(repo, "upheld", (tip, branch));
-            let work_out = || upheld_on(repo, tip, branch).inspect(|upheld| memo.keep(upheld));
-            upheld = memo.recall().map_or_else(work_out, Ok)?;
+            let disk_cache = DiskCache::new(repo, "upheld", (tip, branch));
+            let work_out = || upheld_on(repo, tip, branch).inspect(|upheld| disk_cache.keep(upheld));
+            upheld = disk_cache.recall().map_or_else(work_out, Ok)?;
         }
         Ok(Self { head, branch, reviews, upheld })
     }
@@ -144,8 +145,9 @@ fn beyond_campaign(repo: &Repo, branch: Option<&str>, diff: &Diff) -> Result<Vec
     };
     let Some(tip) = repo.resolve(&format!("{CAMPAIGNS}{id}"))? else { return Ok(Vec::new()) };
     let campaign = campaigns::read(&repo.objects(), &id, &tip)?;
-    let bounds = Bounds::new(Scope::new(campaign.mandate(None).scope), campaign.policy.budget.changed_files);
-    Ok(bounds.reasons(diff).iter().map(|reason| format!("on campaign {id}, {reason}")).collect())
+    let path_limits =
+        PathLimits::new(Scope::new(campaign.approved_scope(None).scope), campaign.policy.budget.changed_files);
+    Ok(path_limits.reasons(diff).iter().map(|reason| format!("on campaign {id}, {reason}")).collect())
 }
 
 fn unindexed_documents(repo: &Repo, policy: &DocsPolicy, base: &TreeId, staged: &[RawChange]) -> Result<Vec<String>> {
@@ -162,24 +164,25 @@ pub struct Pushed {
     pub new: CommitId,
 }
 
-pub fn pre_push(repo: &Repo, pushes: Vec<Pushed>) -> Result<Guarded> {
-    let mut guarded = Guarded::default();
+pub fn pre_push(repo: &Repo, pushes: Vec<Pushed>) -> Result<HookVerdict> {
+    let mut guarded = HookVerdict::default();
     for Pushed { name, old, new } in pushes {
         let Some(branch) = name.strip_prefix("refs/heads/") else { continue };
         // The remote's own tip is the one commit that is trusted. The change's policy only decides what to say.
         let base = old.clone().filter(|old| repo.objects().has(old));
-        let guards = |rules: &Rules| Scope::new(rules.verify.guarded_branches()).matches_whole(branch);
-        let trusted = base.as_ref().map(|base| Rules::at(repo, base)).transpose()?.flatten();
+        let guards = |rules: &TrustedPolicy| Scope::new(rules.verify.guarded_branches()).matches_whole(branch);
+        let trusted = base.as_ref().map(|base| TrustedPolicy::at(repo, base)).transpose()?.flatten();
         match (base, trusted) {
             (Some(base), Some(rules)) if guards(&rules) => {
                 let range = Range { base, tip: new, branch: None };
-                let request = Request { range, policy_from: None, each_commit: false, fetched: None, rerun: None };
+                let request =
+                    VerifyRequest { range, policy_from: None, each_commit: false, fetched: None, rerun: None };
                 let report = verify::or_too_shallow(verify::verify(repo, request))?;
                 guarded.refusals.extend((!report.ok).then(|| format!("what goes to {branch} is not verified")));
                 guarded.reports.push(report);
             }
             (_, Some(_)) => {}
-            (base, None) if Rules::at(repo, &new).ok().flatten().is_some_and(|rules| guards(&rules)) => {
+            (base, None) if TrustedPolicy::at(repo, &new).ok().flatten().is_some_and(|rules| guards(&rules)) => {
                 match old.filter(|_| base.is_none()) {
                     Some(old) => {
                         guarded.refusals.push(format!("{branch} is at {} on the remote: fetch that first", short(&old)))

@@ -1,6 +1,6 @@
 //! What the hooks and their installation print.
 
-use super::{HookChanges, checks::Guarded};
+use super::{HookChanges, checks::HookVerdict};
 use crate::{model::base::text::join, page::Page, verify::text::verified};
 
 pub fn hooks(changes: &HookChanges) -> String {
@@ -16,7 +16,7 @@ pub fn hooks(changes: &HookChanges) -> String {
     Some(page.finish()).filter(|text| !text.is_empty()).unwrap_or("No hook of ours was installed.\n".into())
 }
 
-pub fn guarded(guarded: &Guarded, warn_only: bool) -> String {
+pub fn guarded(guarded: &HookVerdict, warn_only: bool) -> String {
     let mut page = Page::default();
     guarded.reports.iter().filter(|report| !report.ok).for_each(|report| _ = page.line(verified(report)));
     guarded.notices.iter().chain(&guarded.refusals).for_each(|text| _ = page.hang("git autopilot: ", text));

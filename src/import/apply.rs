@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Haul, Left};
+use super::{ImportedItems, Skipped};
 use crate::{
     config::{
         FILE,
-        edit::{Draft, Offer},
+        edit::{Draft, EditOutcome},
         layers,
     },
     documents::{self, content_hash},
@@ -19,16 +19,16 @@ use crate::{
     model::{
         base::text::pretty,
         evidence::{
-            knowledge::operation::{Change, Operation},
+            knowledge::operation::{KnowledgeChange, Operation},
             meta_problem::MetaProblem,
         },
         terms::{
-            document::{DocsPolicy, Entry, Place, entry_path},
+            document::{DocsPolicy, IndexEntry, Place, entry_path},
             plan::Plan,
             role::Role,
         },
     },
-    runner::{policy::Sources, preflight},
+    runner::{policy::PolicySources, preflight},
     sys::{clock, files, git::Repo, lock::Lock, redact::Redactor},
 };
 
@@ -47,7 +47,7 @@ pub struct Imported {
     pub meta_problems: usize,
     /// Each draft and charter, new or not.
     pub plans: Vec<ImportedPlan>,
-    pub not_carried: Vec<Left>,
+    pub not_carried: Vec<Skipped>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -66,7 +66,7 @@ struct Write {
 
 pub fn run(
     repo: &Repo,
-    sources: &Sources,
+    sources: &PolicySources,
     from: Option<&Path>,
     template: Option<&str>,
     dry_run: bool,
@@ -108,14 +108,15 @@ pub fn run(
         Ok(Operation { fingerprint, at, by: repo.bookkeeper(), change: redactor.record(&change)? })
     };
     let operations = knowledge::read(repo)?.news(haul.knowledge.into_iter().map(operation).collect::<Result<_>>()?);
-    let is_on_a_pitfall =
-        |operation: &&Operation| matches!(operation.change, Change::Record { .. } | Change::Resolve { .. });
+    let is_on_a_pitfall = |operation: &&Operation| {
+        matches!(operation.change, KnowledgeChange::Record { .. } | KnowledgeChange::Resolve { .. })
+    };
     let (pitfalls, rules): (Vec<_>, Vec<_>) = operations.iter().partition(is_on_a_pitfall);
     [imported.pitfalls, imported.rules] = [pitfalls, rules]
         .map(|some| some.iter().map(|operation| &operation.fingerprint).collect::<BTreeSet<_>>().len());
     let known = meta::store::all(repo)?;
     let new = haul.meta_problems.into_iter().filter(|new| !known.iter().any(|problem| problem.id == new.id));
-    let problems = new.map(|new| Ok(MetaProblem { complaint: meta::fit_to_share(repo, &new.complaint)?, ..new }));
+    let problems = new.map(|new| Ok(MetaProblem { report: meta::fit_to_share(repo, &new.report)?, ..new }));
     let problems = problems.collect::<Result<Vec<_>>>()?;
     (imported.meta_problems, imported.not_carried) = (problems.len(), haul.left);
     if !dry_run {
@@ -136,7 +137,12 @@ fn undo(top: &Path, writes: &[Write]) {
     }
 }
 
-fn configure(repo: &Repo, sources: &Sources, haul: &mut Haul, imported: &mut Imported) -> Result<Option<Write>> {
+fn configure(
+    repo: &Repo,
+    sources: &PolicySources,
+    haul: &mut ImportedItems,
+    imported: &mut Imported,
+) -> Result<Option<Write>> {
     let (mut config, mut offers) = (Draft::read(repo)?, Vec::new());
     for gate in &haul.gates {
         offers.push((format!("gate {}: {}", gate.name, gate.line()), config.offer_gate(gate)?));
@@ -148,7 +154,7 @@ fn configure(repo: &Repo, sources: &Sources, haul: &mut Haul, imported: &mut Imp
         offers.push((format!("{section}.{key} = {value}"), config.offer(section, key, value)?));
     }
     // A config with one profile or none needs no [roles], and now it does.
-    if offers.iter().any(|(what, offer)| what.starts_with("profiles.") && *offer == Offer::Added)
+    if offers.iter().any(|(what, offer)| what.starts_with("profiles.") && *offer == EditOutcome::Added)
         && sources.settings.roles.default.is_none()
     {
         let detected = || sources.agents(&[Role::Planner]).ok()?.remove(&Role::Planner).map(|agent| agent.name);
@@ -164,9 +170,9 @@ fn configure(repo: &Repo, sources: &Sources, haul: &mut Haul, imported: &mut Imp
     }
     for (what, offer) in offers {
         match offer {
-            Offer::Added => imported.settings.push(what),
-            Offer::Differs => haul.leave(FILE, what, "the config has another value, which stands"),
-            Offer::AlreadyThere => {}
+            EditOutcome::Added => imported.settings.push(what),
+            EditOutcome::Differs => haul.leave(FILE, what, "the config has another value, which stands"),
+            EditOutcome::AlreadyThere => {}
         }
     }
     let (text, before) = (config.text()?, layers::checkout_file(repo, FILE)?);
@@ -188,7 +194,7 @@ fn plan_text(plan: &Plan) -> Result<String> {
 }
 
 /// The files to write, in groups that go together or not at all.
-fn contents(haul: &Haul, docs: &DocsPolicy, imported: &mut Imported) -> Result<Vec<Vec<(String, String)>>> {
+fn contents(haul: &ImportedItems, docs: &DocsPolicy, imported: &mut Imported) -> Result<Vec<Vec<(String, String)>>> {
     let mut groups = Vec::new();
     for (name, plan) in &haul.plans {
         let path = format!("{DIRECTORY}/{name}.toml");
@@ -206,7 +212,7 @@ fn contents(haul: &Haul, docs: &DocsPolicy, imported: &mut Imported) -> Result<V
         let (path, text) =
             (docs.path(&paper.place), documents::with_title(&paper.title, &paper.body.replace("\r\n", "\n")));
         let entry =
-            Entry { sha256: content_hash(text.as_bytes()), revision: paper.revision, links: paper.links.clone() };
+            IndexEntry { sha256: content_hash(text.as_bytes()), revision: paper.revision, links: paper.links.clone() };
         groups.push(vec![(path.clone(), text), (entry_path(&path), documents::encode_entry(&entry))]);
     }
     Ok(groups)

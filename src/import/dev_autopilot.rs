@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Haul, safe_name,
-    source::{Rest, Said, Source},
+    ImportedItems, safe_name,
+    source::{ImportFile, RequiredText, Rest},
 };
 use crate::{
     error::Result,
@@ -54,10 +54,10 @@ const WITHOUT_COUNTERPART: [(&str, &str); 12] = [
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Charter {
-    project_id: Said,
-    title: Said,
-    mission: Said,
-    definition_of_done: Vec<Said>,
+    project_id: RequiredText,
+    title: RequiredText,
+    mission: RequiredText,
+    definition_of_done: Vec<RequiredText>,
     #[serde(default)]
     non_goals: Vec<String>,
     #[serde(default)]
@@ -69,8 +69,8 @@ struct Charter {
 #[serde(deny_unknown_fields)]
 struct Milestone {
     milestone_id: String,
-    title: Said,
-    objective: Said,
+    title: RequiredText,
+    objective: RequiredText,
     #[serde(default)]
     dependencies: Vec<String>,
     job: Job,
@@ -79,8 +79,8 @@ struct Milestone {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Job {
-    name: Said,
-    objective: Said,
+    name: RequiredText,
+    objective: RequiredText,
     #[serde(default, rename = "repository")]
     _repository: String,
     #[serde(default)]
@@ -110,9 +110,9 @@ enum AllowedPath {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Commands {
-    baseline: Option<Said>,
-    fast: Said,
-    r#final: Said,
+    baseline: Option<RequiredText>,
+    fast: RequiredText,
+    r#final: RequiredText,
     #[serde(default)]
     allow_shell: bool,
 }
@@ -141,7 +141,7 @@ struct Limits {
 
 /// A job, and where it is in its file.
 struct Placed<'a> {
-    source: &'a Source,
+    source: &'a ImportFile,
     field: String,
     job: &'a Job,
 }
@@ -183,7 +183,7 @@ impl Placed<'_> {
         }
     }
 
-    fn gate(&self, name: &'static str, Said(line): &Said, stage: Stage) -> Result<Gate> {
+    fn gate(&self, name: &'static str, RequiredText(line): &RequiredText, stage: Stage) -> Result<Gate> {
         let gate = Gate { stage, ..Gate::new(safe_name(name), Vec::new()) };
         let is_operator = |word: &String| {
             word.contains(['&', '|', ';', '<', '>']) && line.split_whitespace().any(|bare| bare == word)
@@ -204,7 +204,7 @@ impl Placed<'_> {
         [self.gate("fast", fast, Stage::Fast)].into_iter().chain(last).collect()
     }
 
-    fn configure(&self, haul: &mut Haul) -> Result<()> {
+    fn configure(&self, haul: &mut ImportedItems) -> Result<()> {
         let Job { agents, retry_policy, gates, review, test_commands, .. } = self.job;
         haul.gates.extend(self.gates()?);
         haul.default_role =
@@ -249,7 +249,7 @@ impl Placed<'_> {
     }
 
     /// A charter has one set of gates and agents, so what a later job does differently is only reported.
-    fn differences(&self, first: &Self, points: &mut Vec<String>, haul: &mut Haul) -> Result<()> {
+    fn differences(&self, first: &Self, points: &mut Vec<String>, haul: &mut ImportedItems) -> Result<()> {
         let shared: Vec<String> = first.gates()?.iter().map(Gate::line).collect();
         for gate in self.gates()?.iter().filter(|gate| !shared.contains(&gate.line())) {
             points.push(format!("`{}` passes", gate.line()));
@@ -271,7 +271,7 @@ impl Placed<'_> {
 }
 
 /// dev-autopilot's order: by layer of dependencies, then by id.
-fn in_turn(source: &Source, milestones: &[Milestone]) -> Result<Vec<usize>> {
+fn in_turn(source: &ImportFile, milestones: &[Milestone]) -> Result<Vec<usize>> {
     let id = |at: &usize| &milestones[*at].milestone_id;
     for (at, Milestone { milestone_id, dependencies, .. }) in milestones.iter().enumerate() {
         if milestones[..at].iter().any(|earlier| earlier.milestone_id == *milestone_id) {
@@ -298,7 +298,7 @@ fn in_turn(source: &Source, milestones: &[Milestone]) -> Result<Vec<usize>> {
 }
 
 /// `field` gives the start of the path to a milestone's job.
-fn convert(source: &Source, charter: Charter, field: fn(usize) -> String, haul: &mut Haul) -> Result<()> {
+fn convert(source: &ImportFile, charter: Charter, field: fn(usize) -> String, haul: &mut ImportedItems) -> Result<()> {
     haul.found("dev-autopilot");
     let Charter { project_id, title, mission, definition_of_done, non_goals, milestones, .. } = charter;
     let turn = in_turn(source, &milestones)?;
@@ -350,7 +350,7 @@ fn convert(source: &Source, charter: Charter, field: fn(usize) -> String, haul: 
     Ok(())
 }
 
-pub fn charter(source: &Source, haul: &mut Haul) -> Result<()> {
+pub fn charter(source: &ImportFile, haul: &mut ImportedItems) -> Result<()> {
     let charter: Charter = source.parse()?;
     for (key, value) in &charter.autonomy {
         let given = value.as_str().map_or(value.to_string(), str::to_owned);
@@ -366,7 +366,7 @@ pub fn charter(source: &Source, haul: &mut Haul) -> Result<()> {
     convert(source, charter, |at| format!("milestones[{at}].job."), haul)
 }
 
-pub fn job(source: &Source, haul: &mut Haul) -> Result<()> {
+pub fn job(source: &ImportFile, haul: &mut ImportedItems) -> Result<()> {
     let job: Job = source.parse()?;
     let (name, objective) = (job.name.clone(), job.objective.clone());
     let milestone = Milestone {
@@ -380,7 +380,7 @@ pub fn job(source: &Source, haul: &mut Haul) -> Result<()> {
         project_id: name,
         title: objective.clone(),
         mission: objective,
-        definition_of_done: vec![Said("The job's objective is met, and its tests pass".into())],
+        definition_of_done: vec![RequiredText("The job's objective is met, and its tests pass".into())],
         non_goals: Vec::new(),
         autonomy: BTreeMap::new(),
         milestones: vec![milestone],

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use serde::Deserialize;
 
 use super::{
-    Haul, safe_name,
-    source::{Rest, Said, Source, Word},
+    ImportedItems, safe_name,
+    source::{ImportFile, RequiredText, Rest, Word},
 };
 use crate::{
     error::Result,
@@ -29,7 +29,7 @@ struct Config {
 
 #[derive(Deserialize)]
 struct Program {
-    command: Said,
+    command: RequiredText,
     #[serde(default)]
     arguments: Vec<Word>,
     #[serde(flatten)]
@@ -52,7 +52,7 @@ struct Pipeline {
 const JCODE_ARGUMENTS: [&str; 5] = ["run", "--ndjson", "--quiet", "--no-update", "--no-selfdev"];
 
 /// eloop reads jcode's events, so a wrapper that is asked for them is taken for jcode.
-fn profile(Program { command: Said(program), arguments, .. }: &Program) -> Profile {
+fn profile(Program { command: RequiredText(program), arguments, .. }: &Program) -> Profile {
     let arguments: Vec<String> = arguments.iter().cloned().map(String::from).collect();
     let is_jcode = Path::new(program).ends_with("jcode") || arguments.iter().any(|argument| argument == "--ndjson");
     let own = arguments.iter().filter(|argument| !is_jcode || !JCODE_ARGUMENTS.contains(&argument.as_str()));
@@ -60,7 +60,7 @@ fn profile(Program { command: Said(program), arguments, .. }: &Program) -> Profi
     Profile { command, ..Profile::of_kind(if is_jcode { AgentKind::Jcode } else { AgentKind::Command }) }
 }
 
-pub fn read(source: &Source, haul: &mut Haul) -> Result<()> {
+pub fn read(source: &ImportFile, haul: &mut ImportedItems) -> Result<()> {
     let Config { profiles, pipeline, prompts, rest } = source.parse()?;
     haul.found("eloop");
     let cast = [

@@ -12,7 +12,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::source::Source;
+use self::source::ImportFile;
 use crate::{
     error::{Error, Result},
     model::{
@@ -20,7 +20,7 @@ use crate::{
             ids::{Digest, ProfileName},
             time::Time,
         },
-        evidence::{knowledge::operation::Change, meta_problem::MetaProblem},
+        evidence::{knowledge::operation::KnowledgeChange, meta_problem::MetaProblem},
         terms::{
             document::{Link, Place},
             gate::Gate,
@@ -35,7 +35,7 @@ const USUAL_FILES: [&str; 8] =
 
 /// All that was found, in this tool's terms.
 #[derive(Default)]
-pub struct Haul {
+pub struct ImportedItems {
     pub tools: Vec<&'static str>,
     pub gates: Vec<Gate>,
     pub profiles: Vec<(ProfileName, Profile)>,
@@ -43,17 +43,17 @@ pub struct Haul {
     pub settings: Vec<(&'static str, String, toml::Value)>,
     /// The profile for any role that the config leaves open.
     pub default_role: Option<ProfileName>,
-    pub knowledge: Vec<(Digest, Time, Change)>,
+    pub knowledge: Vec<(Digest, Time, KnowledgeChange)>,
     pub meta_problems: Vec<MetaProblem>,
     /// Drafts and charters, by the name of their file.
     pub plans: Vec<(String, Plan)>,
     /// Finished tasks as their tool recorded them, by the name of their file.
     pub history: Vec<(String, Vec<serde_json::Value>)>,
-    pub documents: Vec<Paper>,
-    pub left: Vec<Left>,
+    pub documents: Vec<ImportedDocument>,
+    pub left: Vec<Skipped>,
 }
 
-pub struct Paper {
+pub struct ImportedDocument {
     pub place: Place,
     pub title: String,
     pub body: String,
@@ -63,15 +63,16 @@ pub struct Paper {
 
 /// Something that was not carried over.
 #[derive(Serialize, JsonSchema)]
-pub struct Left {
+#[schemars(rename = "Left")]
+pub struct Skipped {
     pub file: String,
     pub what: String,
     pub why: String,
 }
 
-impl Haul {
+impl ImportedItems {
     pub fn leave(&mut self, file: &str, what: impl ToString, why: &str) {
-        self.left.push(Left { file: file.into(), what: what.to_string(), why: why.into() });
+        self.left.push(Skipped { file: file.into(), what: what.to_string(), why: why.into() });
     }
 
     fn set(&mut self, section: &'static str, key: &str, value: impl Into<toml::Value>) {
@@ -83,7 +84,7 @@ impl Haul {
     }
 
     /// Takes a file by its keys, and says whether it is of a known kind.
-    fn file(&mut self, source: &Source) -> Result<bool> {
+    fn file(&mut self, source: &ImportFile) -> Result<bool> {
         let has = |keys: &[&str]| keys.iter().any(|key| source.value.get(key).is_some());
         match () {
             () if has(&["job_id"]) => return Ok(false),
@@ -97,8 +98,8 @@ impl Haul {
 }
 
 /// `path` is a file, or a project's directory. `agent_template` is va-auto-pilot's, which is in none of its files.
-pub fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) -> Result<Haul> {
-    let mut haul = Haul::default();
+pub fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) -> Result<ImportedItems> {
+    let mut haul = ImportedItems::default();
     if path.is_dir() {
         va::read(
             top,
@@ -107,7 +108,7 @@ pub fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) ->
             &mut haul,
         )?;
         for file in USUAL_FILES.map(|name| path.join(name)).iter().filter(|file| file.is_file()) {
-            let source = Source::read(top, file)?;
+            let source = ImportFile::read(top, file)?;
             if !haul.file(&source)? {
                 haul.leave(
                     &source.name,
@@ -117,7 +118,7 @@ pub fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) ->
             }
         }
     } else {
-        haul.file(&Source::read(top, path)?)?;
+        haul.file(&ImportFile::read(top, path)?)?;
     }
     if haul.tools.is_empty() {
         return Err(Error::usage(format!("found nothing to import in {}", path.display())).hint(

@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 64 << 20;
 
 const MEND: &str = "correct the file and import again; nothing was written";
 
-pub struct Source {
+pub struct ImportFile {
     /// From the top of the checkout, where it is inside.
     pub name: String,
     pub value: Value,
@@ -45,7 +45,7 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-impl Source {
+impl ImportFile {
     pub fn read(top: &Path, path: &Path) -> Result<Self> {
         let (name, text) = (name_of(top, path), text(top, path)?);
         // This way a file that is cut off is refused with the field that it ends in.
@@ -97,9 +97,9 @@ impl Source {
 /// An instant, a date alone, or empty.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Stamp(pub Option<Time>);
+pub struct OptionalTime(pub Option<Time>);
 
-impl TryFrom<String> for Stamp {
+impl TryFrom<String> for OptionalTime {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -114,7 +114,7 @@ impl TryFrom<String> for Stamp {
 /// Text that has to be there.
 #[derive(Clone, Deserialize, PartialEq)]
 #[serde(try_from = "Word")]
-pub struct Said(pub String);
+pub struct RequiredText(pub String);
 
 /// Text, which YAML takes for a number if it looks like one.
 #[derive(Clone, Deserialize)]
@@ -133,7 +133,7 @@ impl From<Word> for String {
     }
 }
 
-impl TryFrom<Word> for Said {
+impl TryFrom<Word> for RequiredText {
     type Error = &'static str;
 
     fn try_from(word: Word) -> Result<Self, Self::Error> {

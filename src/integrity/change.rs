@@ -45,12 +45,12 @@ pub trait Store {
     fn on_base(&self, path: &str) -> Option<String>;
 }
 
-pub struct Change<'s> {
+pub struct TreeChange<'s> {
     edits: Vec<Edit>,
     store: &'s dyn Store,
 }
 
-impl<'s> Change<'s> {
+impl<'s> TreeChange<'s> {
     pub fn new(mut edits: Vec<Edit>, store: &'s dyn Store) -> Self {
         edits.retain(|edit| edit.old != edit.new);
         edits.sort_by(|a, b| a.path.cmp(&b.path));

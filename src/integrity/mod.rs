@@ -14,7 +14,7 @@ mod tests;
 mod vocabulary;
 mod weakening;
 
-use change::Change;
+use change::TreeChange;
 pub use gates::can_define_a_gate;
 pub use hit::Hit;
 use objects::GitStore;
@@ -33,11 +33,11 @@ use crate::{
 pub fn inspect(repo: &Repo, base: &TreeId, changes: &[RawChange], gates: &[Gate]) -> Result<Vec<Hit>> {
     let store = GitStore::new(repo, base);
     let commands: Vec<String> = gates.iter().map(Gate::line).collect();
-    let hits = examine(&Change::new(objects::edits(changes), &store), &commands);
+    let hits = examine(&TreeChange::new(objects::edits(changes), &store), &commands);
     store.finish().map(|()| hits)
 }
 
-fn examine(change: &Change, commands: &[String]) -> Vec<Hit> {
+fn examine(change: &TreeChange, commands: &[String]) -> Vec<Hit> {
     let mut hits = weakening::find(change);
     hits.extend(gates::find(change, commands));
     hits.sort_by(|a, b| a.order().cmp(&b.order()));

@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, collections::HashSet};
 
 use super::{
-    change::{Change, Content},
+    change::{Content, TreeChange},
     paths::Language,
     suite::Suite,
     syntax::{Tokens, lex},
@@ -17,13 +17,13 @@ struct Names {
 }
 
 pub struct Vocabulary<'c> {
-    change: &'c Change<'c>,
+    change: &'c TreeChange<'c>,
     /// Before and after. Reading them takes every changed source file, so it waits for the first question.
     names: OnceCell<[Names; 2]>,
 }
 
 impl<'c> Vocabulary<'c> {
-    pub fn new(change: &'c Change<'c>) -> Self {
+    pub fn new(change: &'c TreeChange<'c>) -> Self {
         Self { change, names: OnceCell::new() }
     }
 

@@ -8,7 +8,7 @@ use crate::{
     config::{
         self,
         detect::Project,
-        edit::{Draft, Offer},
+        edit::{Draft, EditOutcome},
         settings::Settings,
     },
     error::{Error, Result},
@@ -18,9 +18,9 @@ use crate::{
             scope::Scope,
         },
         evidence::knowledge::{
-            operation::{Change, Operation},
-            pitfall::{Account, MAX_PATHS, Source},
-            rule::{Effect, RuleState, Wording},
+            operation::{KnowledgeChange, Operation},
+            pitfall::{FailureDescription, MAX_PATHS, Source},
+            rule::{RuleEffect, RuleState, Wording},
         },
         terms::gate::{self, Gate},
     },
@@ -32,7 +32,7 @@ use crate::{
 const MAX_ACCEPTED_AT_ONCE: usize = 5000;
 
 /// Everything here ends up in prompts, so it is a person's to do.
-pub struct Curator<'r> {
+pub struct KnowledgeEditor<'r> {
     repo: &'r Repo,
     memory: Memory,
 }
@@ -48,30 +48,30 @@ fn check_accepted(id: &LessonId, accepted: bool) -> Result<()> {
     if accepted { Ok(()) } else { Err(unread().hint(format!("run `git autopilot pitfall accept {id}` first"))) }
 }
 
-impl<'r> Curator<'r> {
+impl<'r> KnowledgeEditor<'r> {
     pub fn new(repo: &'r Repo) -> Result<Self> {
         preflight::as_a_person(repo)?;
         Ok(Self { repo, memory: super::read(repo)? })
     }
 
-    fn record(&self, changes: Vec<(Digest, Change)>) -> Result<()> {
+    fn record(&self, changes: Vec<(Digest, KnowledgeChange)>) -> Result<()> {
         let (by, now, redactor) = (self.repo.person()?, clock::now(), Redactor::new([]));
-        let operation = |(fingerprint, change): (Digest, Change)| {
+        let operation = |(fingerprint, change): (Digest, KnowledgeChange)| {
             let change = redactor.record(&change)?;
             Ok(Operation { at: self.memory.accepted.next_time(&fingerprint, now), fingerprint, by: by.clone(), change })
         };
         store::add(self.repo, changes.into_iter().map(operation).collect::<Result<_>>()?)
     }
 
-    fn change(&self, line: &RuleLine, change: Change) -> Result<()> {
+    fn change(&self, line: &RuleLine, change: KnowledgeChange) -> Result<()> {
         check_accepted(&line.rule.id, line.accepted)?;
         self.record(vec![(line.rule.fingerprint.clone(), change)])
     }
 
-    pub fn add_pitfall(&self, account: Account) -> Result<LessonId> {
+    pub fn add_pitfall(&self, account: FailureDescription) -> Result<LessonId> {
         check_paths(&account.paths)?;
         let fingerprint = account.fingerprint();
-        self.record(vec![(fingerprint.clone(), Change::Record { account, source: Source::Person })])?;
+        self.record(vec![(fingerprint.clone(), KnowledgeChange::Record { account, source: Source::Person })])?;
         Ok(LessonId::of_pitfall(&fingerprint))
     }
 
@@ -84,14 +84,14 @@ impl<'r> Curator<'r> {
                 .hint(format!("run `git autopilot pitfall show {id}`")));
         }
         let rule = statement.map(|statement| Wording::learned(statement, fingerprint));
-        let rule = rule.map(|wording| (wording.fingerprint(), Change::State { wording }));
-        self.record([(fingerprint.clone(), Change::Resolve { resolution })].into_iter().chain(rule).collect())
+        let rule = rule.map(|wording| (wording.fingerprint(), KnowledgeChange::State { wording }));
+        self.record([(fingerprint.clone(), KnowledgeChange::Resolve { resolution })].into_iter().chain(rule).collect())
     }
 
     pub fn add_rule(&self, wording: Wording) -> Result<LessonId> {
         check_paths(&wording.paths)?;
         let fingerprint = wording.fingerprint();
-        self.record(vec![(fingerprint.clone(), Change::State { wording })])?;
+        self.record(vec![(fingerprint.clone(), KnowledgeChange::State { wording })])?;
         Ok(LessonId::of_rule(&fingerprint))
     }
 
@@ -107,15 +107,15 @@ impl<'r> Curator<'r> {
                 Error::usage(format!("promotion needs evidence, and the logs hold none for {id}"))
                     .hint("say what shows that the rule works, with --evidence TEXT")
             })?;
-        self.change(line, Change::Promote { evidence })
+        self.change(line, KnowledgeChange::Promote { evidence })
     }
 
-    pub fn feedback(&self, line: &RuleLine, effect: Effect, evidence: String) -> Result<()> {
-        if effect == Effect::Effective && matches!(line.state, RuleState::Probation | RuleState::Retired) {
+    pub fn feedback(&self, line: &RuleLine, effect: RuleEffect, evidence: String) -> Result<()> {
+        if effect == RuleEffect::Effective && matches!(line.state, RuleState::Probation | RuleState::Retired) {
             return Err(Error::usage(format!("{} is in no prompt, so there is nothing to refresh", line.rule.id))
                 .hint(format!("run `git autopilot rule promote {} --evidence TEXT`", line.rule.id)));
         }
-        self.change(line, Change::Feedback { effect, evidence })
+        self.change(line, KnowledgeChange::Feedback { effect, evidence })
     }
 
     pub fn declare_conflict(&self, line: &RuleLine, other: &RuleLine, reason: String) -> Result<()> {
@@ -123,7 +123,7 @@ impl<'r> Curator<'r> {
         if line.rule.id == other.rule.id {
             return Err(Error::usage("a rule cannot be in conflict with itself").hint("name two different rules"));
         }
-        self.change(line, Change::Conflict { with: other.rule.fingerprint.clone(), reason })
+        self.change(line, KnowledgeChange::Conflict { with: other.rule.fingerprint.clone(), reason })
     }
 
     pub fn clear_conflict(&self, line: &RuleLine, other: &RuleLine, reason: String) -> Result<()> {
@@ -131,13 +131,13 @@ impl<'r> Curator<'r> {
             return Err(Error::usage(format!("{} and {} are not in conflict", line.rule.id, other.rule.id))
                 .hint("run `git autopilot rule list`"));
         }
-        self.change(line, Change::Clear { with: other.rule.fingerprint.clone(), reason })
+        self.change(line, KnowledgeChange::Clear { with: other.rule.fingerprint.clone(), reason })
     }
 
     pub fn propose_gate(&self, line: &RuleLine, gate: Gate) -> Result<()> {
         match gate::problems([&gate]).pop() {
             Some(problem) => Err(Error::usage(problem).hint("give a shell line that fails when the rule is broken")),
-            None => self.change(line, Change::ProposeGate { gate }),
+            None => self.change(line, KnowledgeChange::ProposeGate { gate }),
         }
     }
 
@@ -157,9 +157,9 @@ impl<'r> Curator<'r> {
             config.offer_gate(own)?;
         }
         match config.offer_gate(&gate)? {
-            Offer::Differs => Err(Error::usage(format!("another gate is named `{}`", gate.name))
+            EditOutcome::Differs => Err(Error::usage(format!("another gate is named `{}`", gate.name))
                 .hint("propose it again under a different name")),
-            Offer::Added | Offer::AlreadyThere => Ok((gate, config)),
+            EditOutcome::Added | EditOutcome::AlreadyThere => Ok((gate, config)),
         }
     }
 
@@ -180,7 +180,7 @@ impl<'r> Curator<'r> {
     pub fn accept(&self, shown: &Operations) -> Result<()> {
         let digests: Vec<Digest> = shown.keys().cloned().collect();
         let acceptance = |some: &[Digest]| {
-            (Digest::of_fields(some.iter().map(|one| &**one)), Change::Accept { operations: some.into() })
+            (Digest::of_fields(some.iter().map(|one| &**one)), KnowledgeChange::Accept { operations: some.into() })
         };
         self.record(digests.chunks(MAX_ACCEPTED_AT_ONCE).map(acceptance).collect())
     }

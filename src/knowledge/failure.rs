@@ -10,7 +10,7 @@ use crate::model::{
         accept::Reason,
         finding::{Finding, Issue},
         gate_result::GateResult,
-        knowledge::pitfall::{Account, FailureKind, MAX_PATHS},
+        knowledge::pitfall::{FailureDescription, FailureKind, MAX_PATHS},
     },
 };
 
@@ -47,13 +47,23 @@ fn complaint(result: &GateResult, output: &str) -> String {
 
 /// Each pitfall that the task's latest attempt fell into, by its fingerprint.
 /// `output_of` gives what a gate printed, which its result does not hold.
-pub fn pitfalls(campaign: &Campaign, task: &Task, output_of: &dyn Fn(&GateResult) -> String) -> Vec<(Digest, Account)> {
+pub fn pitfalls(
+    campaign: &Campaign,
+    task: &Task,
+    output_of: &dyn Fn(&GateResult) -> String,
+) -> Vec<(Digest, FailureDescription)> {
     let Some(work) = &task.work else { return Vec::new() };
     let changed: Vec<String> = work.candidate.diff.changes.iter().map(|change| change.path.clone()).collect();
     let account = |kind, hypothesis: &str, missing: &str, paths: &[String]| {
         let [attempted, hypothesis, missing_context] =
             [&*task.spec.objective, hypothesis, missing].map(|text| clip(&one_line(text), MAX_CHARS));
-        Account { kind, attempted, hypothesis, missing_context, paths: paths.iter().take(MAX_PATHS).cloned().collect() }
+        FailureDescription {
+            kind,
+            attempted,
+            hypothesis,
+            missing_context,
+            paths: paths.iter().take(MAX_PATHS).cloned().collect(),
+        }
     };
     let placed = |kind, hypothesis: &str, missing: &str, paths: &[String]| {
         (fingerprint(kind, &format!("{} {hypothesis}", join(paths))), account(kind, hypothesis, missing, paths))

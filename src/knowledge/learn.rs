@@ -13,7 +13,7 @@ use crate::{
             finding::{Finding, FindingStatus},
             knowledge::{
                 Knowledge,
-                operation::{Change, Operation},
+                operation::{KnowledgeChange, Operation},
                 pitfall::Source,
             },
         },
@@ -48,7 +48,7 @@ fn judged_task(event: &Event) -> Option<&TaskId> {
 }
 
 fn pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result<()> {
-    let mut changes: Vec<(Digest, Change)> = Vec::new();
+    let mut changes: Vec<(Digest, KnowledgeChange)> = Vec::new();
     for task in events
         .iter()
         .filter_map(judged_task)
@@ -58,7 +58,8 @@ fn pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result<()> {
     {
         let source =
             Source::Task { campaign: campaign.id().clone(), task: task.spec.id.clone(), attempt: task.attempt_count() };
-        let record = |(fingerprint, account)| (fingerprint, Change::Record { account, source: source.clone() });
+        let record =
+            |(fingerprint, account)| (fingerprint, KnowledgeChange::Record { account, source: source.clone() });
         changes.extend(
             failure::pitfalls(campaign, task, &|result| private_text::reveal(&result.excerpt)).into_iter().map(record),
         );
@@ -82,11 +83,11 @@ fn pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result<()> {
 }
 
 /// A finding that turned out wrong, or that a person let stand, is no pitfall, unless it held somewhere else.
-fn dismissal(known: &Knowledge, campaign: &Campaign, finding: &Finding) -> Option<(Digest, Change)> {
+fn dismissal(known: &Knowledge, campaign: &Campaign, finding: &Finding) -> Option<(Digest, KnowledgeChange)> {
     let pitfall = known.pitfalls.get(&failure::of_finding(finding)).filter(|pitfall| pitfall.is_open())?;
     let is_here = |source: &Source| matches!(source, Source::Task { campaign: id, .. } if id == campaign.id());
     let resolution = format!("finding {} is {}", finding.id, finding.status);
-    pitfall.sources.iter().all(is_here).then(|| (pitfall.fingerprint.clone(), Change::Resolve { resolution }))
+    pitfall.sources.iter().all(is_here).then(|| (pitfall.fingerprint.clone(), KnowledgeChange::Resolve { resolution }))
 }
 
 fn promotions(repo: &Repo, campaign: &Campaign, events: &[Event], observer: &dyn Observer) -> Result<()> {

@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{matcher::Subject, store::Memory};
+use super::{matcher::Topic, store::Memory};
 use crate::{
     error::Result,
     model::{
@@ -47,7 +47,8 @@ pub struct PitfallLine {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Rules {
+#[schemars(rename = "Rules")]
+pub struct RuleList {
     /// The latest first.
     pub rules: Vec<RuleLine>,
     pub waiting: usize,
@@ -85,7 +86,7 @@ pub fn pitfalls(repo: &Repo) -> Result<Pitfalls> {
 }
 
 /// Every rule, in any state.
-pub fn rules(repo: &Repo, half_life_days: Option<NonZeroU32>) -> Result<Rules> {
+pub fn rules(repo: &Repo, half_life_days: Option<NonZeroU32>) -> Result<RuleList> {
     let (memory, ageing) = (super::read(repo)?, Ageing { now: clock::now(), half_life_days });
     let (all, mut support) = (memory.with_waiting(), support(repo, &memory, ageing)?);
     let line = |rule: &Rule| {
@@ -102,7 +103,7 @@ pub fn rules(repo: &Repo, half_life_days: Option<NonZeroU32>) -> Result<Rules> {
     };
     let mut rules: Vec<RuleLine> = all.rules.values().map(line).collect();
     rules.sort_by_key(|line| std::cmp::Reverse(line.rule.stated_at));
-    Ok(Rules { rules, waiting: memory.waiting.len(), unreadable: memory.unreadable })
+    Ok(RuleList { rules, waiting: memory.waiting.len(), unreadable: memory.unreadable })
 }
 
 impl Pitfalls {
@@ -117,7 +118,7 @@ impl Pitfalls {
     }
 }
 
-impl Rules {
+impl RuleList {
     pub fn named(self, id: &str) -> Result<RuleLine> {
         let ids: Vec<LessonId> = self.rules.iter().map(|line| line.rule.id.clone()).collect();
         ids::find(ids.iter().map(|id| &**id).zip(self.rules), id, "rule")
@@ -147,7 +148,7 @@ fn support(repo: &Repo, memory: &Memory, ageing: Ageing) -> Result<BTreeMap<Less
                     _ => continue,
                 };
                 let Some(landed) = recent.tasks.get(&task) else { continue };
-                let relevant = only_candidates.choose(&Subject::task(id, &landed.spec), ageing);
+                let relevant = only_candidates.choose(&Topic::task(id, &landed.spec), ageing);
                 for (rule, pitfall) in candidates.iter().filter(|(_, pitfall)| !pitfall.befell(id, &task)) {
                     let why = if warned.contains(&(Some(task.clone()), pitfall.id.clone())) {
                         "was warned of the pitfall"

@@ -40,14 +40,14 @@ const USUAL_WORDS: f64 = 14.0;
 const FEW_ENTRIES: usize = 5;
 
 /// The work that a prompt is about.
-pub struct Subject<'a> {
+pub struct Topic<'a> {
     pub text: String,
     pub paths: &'a [String],
     /// A task hears of its own failures already.
     pub own: Option<(&'a CampaignId, &'a TaskId)>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Topic<'a> {
     pub fn task(campaign: &'a CampaignId, spec: &'a TaskSpec) -> Self {
         let texts = spec.title.iter().chain([&spec.objective]).chain(&spec.acceptance);
         Self {
@@ -89,7 +89,7 @@ pub struct Match {
 }
 
 struct Reader<'a> {
-    subject: &'a Subject<'a>,
+    subject: &'a Topic<'a>,
     words: Words,
     length: f64,
     scope: Scope,
@@ -186,7 +186,7 @@ fn lesson(id: &LessonId, text: &str, paths: &[String]) -> String {
 
 impl Knowledge {
     /// Every entry that is relevant: rules first, then pitfalls, each with the best match first.
-    pub fn choose(&self, subject: &Subject, ageing: Ageing) -> Vec<Match> {
+    pub fn choose(&self, subject: &Topic, ageing: Ageing) -> Vec<Match> {
         let told = |pitfall: &'_ Pitfall| {
             let account = &pitfall.account;
             [account.attempted.clone(), account.hypothesis.clone(), account.missing_context.clone()]

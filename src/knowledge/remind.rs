@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    matcher::{Decision, MAX_BYTES, Match, Subject},
+    matcher::{Decision, MAX_BYTES, Match, Topic},
     store::Memory,
 };
 use crate::{
@@ -19,22 +19,22 @@ use crate::{
         },
         evidence::knowledge::rule::Ageing,
     },
-    runner::context::Bench,
+    runner::context::StepContext,
     sys::{clock, git::Repo},
 };
 
 /// The lessons for a planner's or an implementer's prompt. Their ids go on record.
-pub fn lessons(bench: &Bench, campaign: &Campaign, job: Job) -> Result<Vec<String>> {
+pub fn lessons(ctx: &StepContext, campaign: &Campaign, job: Job) -> Result<Vec<String>> {
     let subject = match (job.task(), campaign.plan.as_deref().zip(campaign.open_milestone())) {
-        (Some(id), _) => Subject::task(campaign.id(), &campaign.tasks[id].spec),
+        (Some(id), _) => Topic::task(campaign.id(), &campaign.tasks[id].spec),
         (None, Some((plan, (milestone, _)))) => {
-            Subject { text: milestone.objective.clone(), paths: plan.scope_of(milestone), own: None }
+            Topic { text: milestone.objective.clone(), paths: plan.scope_of(milestone), own: None }
         }
-        (None, None) => Subject { text: campaign.origin.goal.clone(), paths: &[], own: None },
+        (None, None) => Topic { text: campaign.origin.goal.clone(), paths: &[], own: None },
     };
     // A record that any clone can push must not be able to stop every campaign.
-    let memory = super::trusting(bench.shop.repo, Some(&campaign.origin.base)).unwrap_or_else(|error| {
-        bench.shop.observer.notice(&format!("{job} goes without pitfalls and rules: {error}"));
+    let memory = super::trusting(ctx.runtime.repo, Some(&campaign.origin.base)).unwrap_or_else(|error| {
+        ctx.runtime.observer.notice(&format!("{job} goes without pitfalls and rules: {error}"));
         Memory::default()
     });
     let ageing = Ageing { now: clock::now(), half_life_days: campaign.policy.half_life_days };
@@ -43,17 +43,17 @@ pub fn lessons(bench: &Bench, campaign: &Campaign, job: Job) -> Result<Vec<Strin
     let withheld = unaccepted(&memory, &subject, ageing).len();
     if withheld > 0 {
         let what = count(withheld, "fetched lesson");
-        bench.shop.observer.notice(&format!("{job} goes without {what}: see `git autopilot pitfall accept`"));
+        ctx.runtime.observer.notice(&format!("{job} goes without {what}: see `git autopilot pitfall accept`"));
     }
     let (lessons, texts): (Vec<LessonId>, _) = chosen.into_iter().map(|found| (found.id, found.text)).unzip();
     if !lessons.is_empty() {
-        (bench.record)(Event::Reminded { job, lessons })?;
+        (ctx.record)(Event::Reminded { job, lessons })?;
     }
     Ok(texts)
 }
 
 /// The entries that a prompt would get, if only someone had accepted them.
-fn unaccepted(memory: &Memory, subject: &Subject, ageing: Ageing) -> Vec<LessonId> {
+fn unaccepted(memory: &Memory, subject: &Topic, ageing: Ageing) -> Vec<LessonId> {
     if memory.waiting.is_empty() {
         return Vec::new();
     }
@@ -79,7 +79,7 @@ pub struct Explanation {
 pub fn explain(
     repo: &Repo,
     campaign: Option<&Campaign>,
-    subject: &Subject,
+    subject: &Topic,
     half_life_days: Option<NonZeroU32>,
 ) -> Result<Explanation> {
     let (memory, half_life_days) = match campaign {

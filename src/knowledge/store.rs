@@ -14,7 +14,7 @@ use crate::{
             attestation::{Attestation, Claim},
             knowledge::{
                 Knowledge,
-                operation::{Change, Operation},
+                operation::{KnowledgeChange, Operation},
                 pitfall::FailureKind,
             },
         },
@@ -26,7 +26,7 @@ use crate::{
     sys::{
         git::{Repo, gix_id},
         private_text,
-        sign::{AllowedSigners, Seal},
+        sign::{AllowedSigners, SignatureStatus},
     },
 };
 
@@ -46,7 +46,7 @@ pub struct Memory {
 
 fn operation(attestation: Attestation) -> Option<(Digest, Operation)> {
     let Claim::Knowledge(mut operation) = attestation.claim else { return None };
-    if let Change::Record { account, .. } = &mut operation.change {
+    if let KnowledgeChange::Record { account, .. } = &mut operation.change {
         account.hypothesis = private_text::reveal(&account.hypothesis);
     }
     Some((Digest::of(attestation.payload), *operation))
@@ -63,19 +63,20 @@ impl Memory {
         fetched.retain(|path, _| !own.contains_key(path));
         let (own, fetched) = (Ledger::read(&objects, own)?, Ledger::read(&objects, fetched)?);
         let unreadable = own.unreadable.len() + fetched.unreadable.len();
-        let is_signed = |entry: &Attestation| !signers.is_empty() && matches!(signers.seal(entry), Seal::Allowed(_));
+        let is_signed =
+            |entry: &Attestation| !signers.is_empty() && matches!(signers.seal(entry), SignatureStatus::Allowed(_));
         let (signed, others): (Vec<_>, Vec<_>) = fetched.into_entries().partition(is_signed);
         let mut operations: Operations = own.into_entries().chain(signed).filter_map(operation).collect();
 
         let named = operations.values().flat_map(|operation| match &operation.change {
-            Change::Accept { operations } => &operations[..],
+            KnowledgeChange::Accept { operations } => &operations[..],
             _ => &[],
         });
         let (vouched, mut waiting) = (named.cloned().collect::<BTreeSet<Digest>>(), Operations::new());
         for (digest, operation) in others.into_iter().filter_map(operation) {
             if vouched.contains(&digest) {
                 operations.insert(digest, operation);
-            } else if !operations.contains_key(&digest) && !matches!(operation.change, Change::Accept { .. }) {
+            } else if !operations.contains_key(&digest) && !matches!(operation.change, KnowledgeChange::Accept { .. }) {
                 waiting.insert(digest, operation);
             }
         }
@@ -89,7 +90,7 @@ impl Memory {
 
     /// Those of some operations that say something new, whoever said it before and when.
     pub fn news(&self, mut offered: Vec<Operation>) -> Vec<Operation> {
-        let mut known: BTreeMap<&Digest, Vec<&Change>> = BTreeMap::new();
+        let mut known: BTreeMap<&Digest, Vec<&KnowledgeChange>> = BTreeMap::new();
         self.operations.values().for_each(|op| known.entry(&op.fingerprint).or_default().push(&op.change));
         offered.retain(|new| !known.get(&new.fingerprint).is_some_and(|changes| changes.contains(&&new.change)));
         offered
@@ -110,7 +111,7 @@ pub fn add(repo: &Repo, operations: Vec<Operation>) -> Result<()> {
 
 /// A pitfall that a gate taught names the gate and its failing tests, and then quotes its output, which stays local.
 fn without_gate_output(mut operation: Operation) -> Result<Operation> {
-    if let Change::Record { account, .. } = &mut operation.change
+    if let KnowledgeChange::Record { account, .. } = &mut operation.change
         && account.kind == FailureKind::Gate
         && account.hypothesis.starts_with("Gate ")
     {

@@ -3,16 +3,16 @@ use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde::Deserialize;
 
-use super::matcher::{Decision, MAX_BYTES, Subject};
+use super::matcher::{Decision, MAX_BYTES, Topic};
 use crate::model::{
     base::{ids::Digest, record, time::Time},
     evidence::{
         approval::Person,
         knowledge::{
             Knowledge,
-            operation::{Change, Operation},
-            pitfall::{Account, FailureKind, Source},
-            rule::{Ageing, Effect, Origin, RuleState, Wording},
+            operation::{KnowledgeChange, Operation},
+            pitfall::{FailureDescription, FailureKind, Source},
+            rule::{Ageing, Origin, RuleEffect, RuleState, Wording},
         },
     },
 };
@@ -25,7 +25,7 @@ fn on(number: u64) -> Ageing {
     Ageing { now: day(number), half_life_days: None }
 }
 
-fn operation(fingerprint: &Digest, number: u64, change: Change) -> Operation {
+fn operation(fingerprint: &Digest, number: u64, change: KnowledgeChange) -> Operation {
     let by = Person { name: "Test User".into(), email: "test@example.invalid".into() };
     Operation { fingerprint: fingerprint.clone(), at: day(number), by, change }
 }
@@ -35,34 +35,34 @@ fn fold(operations: &[Operation]) -> Knowledge {
     Knowledge::fold(digests.iter().zip(operations))
 }
 
-fn account(attempted: &str, hypothesis: &str, paths: &[&str]) -> Account {
+fn account(attempted: &str, hypothesis: &str, paths: &[&str]) -> FailureDescription {
     let (attempted, hypothesis, paths) =
         (attempted.into(), hypothesis.into(), paths.iter().map(|&p| p.into()).collect());
-    Account { kind: FailureKind::Other, attempted, hypothesis, missing_context: String::new(), paths }
+    FailureDescription { kind: FailureKind::Other, attempted, hypothesis, missing_context: String::new(), paths }
 }
 
-fn recorded(account: Account, number: u64) -> Operation {
-    operation(&account.fingerprint(), number, Change::Record { account, source: Source::Person })
+fn recorded(account: FailureDescription, number: u64) -> Operation {
+    operation(&account.fingerprint(), number, KnowledgeChange::Record { account, source: Source::Person })
 }
 
 /// A rule about a topic, stated on day 0.
 fn stated(statement: &str, topic: &str, origin: Origin) -> (Digest, Operation) {
     let wording = Wording { statement: statement.into(), origin, paths: Vec::new(), topics: vec![topic.into()] };
-    (wording.fingerprint(), operation(&wording.fingerprint(), 0, Change::State { wording }))
+    (wording.fingerprint(), operation(&wording.fingerprint(), 0, KnowledgeChange::State { wording }))
 }
 
 const LEARNED: Origin = Origin::Learned { pitfall: None, half_life_days: None };
 
-fn promotion() -> Change {
-    Change::Promote { evidence: "it held".into() }
+fn promotion() -> KnowledgeChange {
+    KnowledgeChange::Promote { evidence: "it held".into() }
 }
 
-fn feedback(effect: Effect) -> Change {
-    Change::Feedback { effect, evidence: "seen".into() }
+fn feedback(effect: RuleEffect) -> KnowledgeChange {
+    KnowledgeChange::Feedback { effect, evidence: "seen".into() }
 }
 
 fn decisions(operations: &[Operation], text: &str, ageing: Ageing) -> Vec<Decision> {
-    let subject = Subject { text: text.into(), paths: &[], own: None };
+    let subject = Topic { text: text.into(), paths: &[], own: None };
     fold(operations).choose(&subject, ageing).iter().map(|found| found.decision).collect()
 }
 
@@ -78,15 +78,15 @@ fn a_learned_rule_waits_for_promotion_then_decays_until_it_is_refreshed() {
     assert_eq!(decisions(&log, "csv", on(103)), [Decision::Included]);
     assert_eq!(decisions(&log, "csv", on(104)), [Decision::Faded]);
     assert_eq!(confidence(&log, Ageing { half_life_days: NonZeroU32::new(30), ..on(40) }), 0.36);
-    log.push(operation(&id, 200, feedback(Effect::Effective)));
+    log.push(operation(&id, 200, feedback(RuleEffect::Effective)));
     assert_eq!((confidence(&log, on(200)), decisions(&log, "csv", on(290))), (0.72, vec![Decision::Included]));
 }
 
 #[test]
 fn only_a_new_promotion_brings_a_retired_rule_back() {
     let (id, stating) = stated("Quote fields", "csv", LEARNED);
-    let mut log = vec![stating, operation(&id, 1, promotion()), operation(&id, 2, feedback(Effect::Ineffective))];
-    log.push(operation(&id, 3, feedback(Effect::Effective)));
+    let mut log = vec![stating, operation(&id, 1, promotion()), operation(&id, 2, feedback(RuleEffect::Ineffective))];
+    log.push(operation(&id, 3, feedback(RuleEffect::Effective)));
     assert_eq!(decisions(&log, "csv", on(4)), [Decision::Retired]);
     log.push(operation(&id, 5, promotion()));
     assert_eq!(decisions(&log, "csv", on(6)), [Decision::Included]);
@@ -103,12 +103,17 @@ fn a_curated_rule_does_not_decay() {
 fn two_relevant_rules_in_conflict_are_both_quarantined_until_it_is_cleared() {
     let ((commas, first), (tabs, second)) =
         (stated("Commas", "csv", Origin::Curated), stated("Tabs", "excel", LEARNED));
-    let conflict = operation(&commas, 2, Change::Conflict { with: tabs.clone(), reason: "one or the other".into() });
+    let conflict =
+        operation(&commas, 2, KnowledgeChange::Conflict { with: tabs.clone(), reason: "one or the other".into() });
     let mut log = vec![first, second, operation(&tabs, 1, promotion()), conflict];
     assert_eq!(decisions(&log, "csv for excel", on(3)), [Decision::Quarantined; 2]);
     assert_eq!(decisions(&log, "csv", on(3)), [Decision::Included], "only one of them is relevant");
     assert_eq!(decisions(&log, "csv for excel", on(300)), [Decision::Included, Decision::Faded]);
-    log.push(operation(&tabs, 4, Change::Clear { with: commas, reason: "they are for different files".into() }));
+    log.push(operation(
+        &tabs,
+        4,
+        KnowledgeChange::Clear { with: commas, reason: "they are for different files".into() },
+    ));
     assert_eq!(decisions(&log, "csv for excel", on(5)), [Decision::Included; 2]);
 }
 
@@ -116,7 +121,7 @@ fn two_relevant_rules_in_conflict_are_both_quarantined_until_it_is_cleared() {
 fn a_repeat_joins_its_pitfall_and_opens_it_again() {
     let first = recorded(account("Export CSV", "Commas were not quoted", &["a.rs"]), 1);
     let id = first.fingerprint.clone();
-    let mut log = vec![first, operation(&id, 2, Change::Resolve { resolution: "quoted".into() })];
+    let mut log = vec![first, operation(&id, 2, KnowledgeChange::Resolve { resolution: "quoted".into() })];
     assert_eq!(decisions(&log, "Export CSV with quoted commas", on(3)), []);
     log.push(recorded(account("export  csv", "commas were not quoted", &["b.rs"]), 3));
     let known = fold(&log);
@@ -133,7 +138,7 @@ fn a_prompt_gets_the_best_matches_that_fit() {
     let mut log: Vec<Operation> = (0..100).map(one).collect();
     log.push(recorded(account("Export invoices as CSV", "Totals lost their currency", &["src/out/csv.rs"]), 1));
     let paths = ["src/out/csv.rs".to_owned()];
-    let subject = Subject { text: "Export invoice totals as CSV, with the currency".into(), paths: &paths, own: None };
+    let subject = Topic { text: "Export invoice totals as CSV, with the currency".into(), paths: &paths, own: None };
     let chosen = fold(&log).choose(&subject, on(2));
     let included: Vec<&str> = chosen.iter().filter(|m| m.decision == Decision::Included).map(|m| &*m.text).collect();
     assert!(included[0].contains("currency") && chosen.len() == 101);
@@ -145,8 +150,8 @@ fn a_curated_rule_binds_work_by_its_paths() {
     let binds = |rule: &[&str], scope: &str| {
         let paths = rule.iter().map(|&path| path.into()).collect();
         let wording = Wording { statement: "Be brief".into(), origin: Origin::Curated, paths, topics: Vec::new() };
-        let known = fold(&[operation(&wording.fingerprint(), 0, Change::State { wording })]);
-        !known.choose(&Subject { text: "Do it".into(), paths: &[scope.into()], own: None }, on(1)).is_empty()
+        let known = fold(&[operation(&wording.fingerprint(), 0, KnowledgeChange::State { wording })]);
+        !known.choose(&Topic { text: "Do it".into(), paths: &[scope.into()], own: None }, on(1)).is_empty()
     };
     assert!(binds(&[], "a.txt") && binds(&["src/db"], "src/**") && binds(&["**/*.sql"], "db/a.sql"));
     assert!(!binds(&["src/db"], "src/ui/**") && !binds(&["**/*.sql"], "db/a.rs"));
@@ -159,15 +164,15 @@ fn any_operation() -> impl Strategy<Value = Operation> {
         let change = match kind {
             0 => {
                 let source = Source::Import { id: text.clone(), task: String::new() };
-                Change::Record { account: account(&text, &text, &[&text]), source }
+                KnowledgeChange::Record { account: account(&text, &text, &[&text]), source }
             }
-            1 => Change::Resolve { resolution: text },
+            1 => KnowledgeChange::Resolve { resolution: text },
             2 => stated(&text, &text, LEARNED).1.change,
-            3 => Change::Promote { evidence: text },
-            4 => feedback(Effect::Effective),
-            5 => feedback(Effect::Ineffective),
-            6 => Change::Conflict { with, reason: text },
-            _ => Change::Clear { with, reason: text },
+            3 => KnowledgeChange::Promote { evidence: text },
+            4 => feedback(RuleEffect::Effective),
+            5 => feedback(RuleEffect::Ineffective),
+            6 => KnowledgeChange::Conflict { with, reason: text },
+            _ => KnowledgeChange::Clear { with, reason: text },
         };
         operation(&Digest::of([entry]), number, change)
     })
@@ -211,7 +216,7 @@ fn measure(name: &str, set: &str) -> (f64, f64) {
     let (names, log): (Vec<String>, Vec<Operation>) = pitfalls.into_iter().map(record).unzip();
     let (known, mut hits, mut chosen, mut related) = (fold(&log), 0, 0, 0);
     for task in &tasks {
-        let matches = known.choose(&Subject { text: task.text.clone(), paths: &task.scope, own: None }, on(1));
+        let matches = known.choose(&Topic { text: task.text.clone(), paths: &task.scope, own: None }, on(1));
         for (pitfall, operation) in names.iter().zip(&log) {
             let found = matches.iter().find(|found| found.id == known.pitfalls[&operation.fingerprint].id);
             let is_related = task.related.contains(pitfall);

@@ -1,7 +1,7 @@
 //! Pitfalls and rules as text.
 
 use super::{
-    listing::{PitfallLine, Pitfalls, RuleLine, Rules},
+    listing::{PitfallLine, Pitfalls, RuleLine, RuleList},
     matcher::Decision,
     remind::Explanation,
     store::Operations,
@@ -13,7 +13,7 @@ use crate::{
             text::{clip, count, join, one_line, some_of},
         },
         evidence::knowledge::{
-            operation::{Change, Operation},
+            operation::{KnowledgeChange, Operation},
             pitfall::Source,
             rule::{Origin, RuleState},
         },
@@ -80,7 +80,7 @@ fn rule_state(line: &RuleLine) -> String {
     if line.accepted { line.state.to_string() } else { "unaccepted".into() }
 }
 
-pub fn rules(listing: &Rules) -> String {
+pub fn rules(listing: &RuleList) -> String {
     let mut page = Page::default();
     let row = |line: &RuleLine| {
         let weight = if line.rule.wording.origin == Origin::Curated {
@@ -180,21 +180,21 @@ pub fn waiting(operations: &Operations) -> String {
         let (pitfall, rule) = (LessonId::of_pitfall(fingerprint), LessonId::of_rule(fingerprint));
         let pair = |with: &Digest| format!("{rule} and {}", LessonId::of_rule(with));
         let (what, text) = match change {
-            Change::Record { account, .. } => {
+            KnowledgeChange::Record { account, .. } => {
                 (format!("Records {pitfall}"), format!("{}\n{}", account.text(), join(&account.paths)))
             }
-            Change::Resolve { resolution } => (format!("Resolves {pitfall}"), resolution.clone()),
-            Change::State { wording } => {
+            KnowledgeChange::Resolve { resolution } => (format!("Resolves {pitfall}"), resolution.clone()),
+            KnowledgeChange::State { wording } => {
                 let standing = if wording.origin == Origin::Curated { "active at once" } else { "on probation" };
                 let reach = join(wording.paths.iter().chain(&wording.topics));
                 (format!("States {rule}, {standing}"), format!("{}\n{reach}", wording.statement))
             }
-            Change::Promote { evidence } => (format!("Promotes {rule}"), evidence.clone()),
-            Change::Feedback { effect, evidence } => (format!("Calls {rule} {effect}"), evidence.clone()),
-            Change::Conflict { with, reason } => (format!("Puts {} in conflict", pair(with)), reason.clone()),
-            Change::Clear { with, reason } => (format!("Ends the conflict of {}", pair(with)), reason.clone()),
-            Change::ProposeGate { gate } => (format!("Proposes gate {} for {rule}", gate.name), gate.line()),
-            Change::Accept { .. } => continue,
+            KnowledgeChange::Promote { evidence } => (format!("Promotes {rule}"), evidence.clone()),
+            KnowledgeChange::Feedback { effect, evidence } => (format!("Calls {rule} {effect}"), evidence.clone()),
+            KnowledgeChange::Conflict { with, reason } => (format!("Puts {} in conflict", pair(with)), reason.clone()),
+            KnowledgeChange::Clear { with, reason } => (format!("Ends the conflict of {}", pair(with)), reason.clone()),
+            KnowledgeChange::ProposeGate { gate } => (format!("Proposes gate {} for {rule}", gate.name), gate.line()),
+            KnowledgeChange::Accept { .. } => continue,
         };
         page.gap().hang("", one_line(&format!("{what}, said to be by {by} at {at}"))).hang("    ", text);
     }

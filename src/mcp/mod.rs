@@ -78,7 +78,7 @@ impl ServerHandler for Manager {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(OFFERS.iter().map(tools::Offer::tool).collect()))
+        Ok(ListToolsResult::with_all_items(OFFERS.iter().map(tools::ToolSpec::tool).collect()))
     }
 
     /// A negative verdict is a result. Only a failure to give one is an error.
@@ -106,7 +106,7 @@ impl ServerHandler for Manager {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let resource = |offer: &tools::Offer| {
+        let resource = |offer: &tools::ToolSpec| {
             Resource::new(format!("{SCHEME}{}", offer.name), offer.name)
                 .with_description(offer.about)
                 .with_mime_type(JSON)

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Context, Error, Result};
 
-pub struct Offer {
+pub struct ToolSpec {
     pub name: &'static str,
     pub about: &'static str,
     command: &'static [&'static str],
@@ -53,11 +53,11 @@ const fn reading(
     about: &'static str,
     command: &'static [&'static str],
     inputs: &'static [Input],
-) -> Offer {
-    Offer { name, about, command, inputs, read_only: true }
+) -> ToolSpec {
+    ToolSpec { name, about, command, inputs, read_only: true }
 }
 
-pub const OFFERS: [Offer; 10] = [
+pub const OFFERS: [ToolSpec; 10] = [
     reading(
         "status",
         "Where a campaign stands: the decision needed, risk, trust, spend and the next commands",
@@ -85,7 +85,7 @@ pub const OFFERS: [Offer; 10] = [
         &["show"],
         &[CAMPAIGN, Input { name: "id", about: "A commit, or the id of a task, finding or run", form: Form::Operand }],
     ),
-    Offer {
+    ToolSpec {
         name: "propose",
         about: "Open a campaign and stop at its plan, for a person to approve. Give a goal, which costs a planner's and a critic's run, or a plan",
         command: &["do", "--plan-only"],
@@ -99,14 +99,14 @@ pub const OFFERS: [Offer; 10] = [
         ],
         read_only: false,
     },
-    Offer {
+    ToolSpec {
         name: "check",
         about: "Run the gates and the integrity checks on a change, and record the results. `ok` is the verdict",
         command: &["check"],
         inputs: &[RANGE, STAGED],
         read_only: false,
     },
-    Offer {
+    ToolSpec {
         name: "review",
         about: "Have an independent agent review a change, and file the result. It costs a model's run. `ok` is the verdict",
         command: &["review"],
@@ -125,7 +125,7 @@ pub struct Invocation {
     files: Vec<NamedTempFile>,
 }
 
-impl Offer {
+impl ToolSpec {
     /// `show` says nothing that `plan` does not, until it is given an id.
     pub fn is_a_resource(&self) -> bool {
         self.read_only && self.inputs.iter().all(|input| input.form != Form::Operand)

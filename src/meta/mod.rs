@@ -14,15 +14,15 @@ use crate::{
         base::{ids, text::clip},
         evidence::{
             fault::Fault,
-            meta_problem::{Complaint, MAX_EXCERPT_CHARS, MetaProblem},
+            meta_problem::{MAX_EXCERPT_CHARS, MetaProblem, ProblemReport},
         },
     },
     sys::{clock, git::Repo, redact::Redactor},
 };
 
 /// They are meant to be pasted in public, so secrets and this machine's paths are taken out before they are stored.
-pub fn fit_to_share(repo: &Repo, complaint: &Complaint) -> Result<Complaint> {
-    let mut fields = json!(complaint);
+pub fn fit_to_share(repo: &Repo, report: &ProblemReport) -> Result<ProblemReport> {
+    let mut fields = json!(report);
     Redactor::new([]).json(&mut fields);
     let places = [(repo.checkout().ok().map(Into::into), "."), (env::home_dir(), "~")];
     for (place, short) in places.into_iter().filter_map(|(place, short)| Some((place?.display().to_string(), short))) {
@@ -32,12 +32,13 @@ pub fn fit_to_share(repo: &Repo, complaint: &Complaint) -> Result<Complaint> {
             }
         }
     }
-    let complaint: Complaint = serde_json::from_value(fields).map_err(|cause| Error::environment(cause.to_string()))?;
-    Ok(Complaint { excerpt: complaint.excerpt.as_deref().map(|text| clip(text, MAX_EXCERPT_CHARS)), ..complaint })
+    let report: ProblemReport =
+        serde_json::from_value(fields).map_err(|cause| Error::environment(cause.to_string()))?;
+    Ok(ProblemReport { excerpt: report.excerpt.as_deref().map(|text| clip(text, MAX_EXCERPT_CHARS)), ..report })
 }
 
-pub fn add(repo: &Repo, complaints: &[Complaint]) -> Result<Vec<MetaProblem>> {
-    let sighting = |complaint| Ok(MetaProblem::new(fit_to_share(repo, complaint)?, clock::now()));
+pub fn add(repo: &Repo, complaints: &[ProblemReport]) -> Result<Vec<MetaProblem>> {
+    let sighting = |report| Ok(MetaProblem::new(fit_to_share(repo, report)?, clock::now()));
     store::put(repo, complaints.iter().map(sighting).collect::<Result<_>>()?, MetaProblem::and)
 }
 
@@ -52,7 +53,7 @@ fn command_line() -> String {
 
 /// `exit` is how the fault ends the command, if it does.
 pub fn fault(repo: &Repo, fault: &Fault, exit: Option<Exit>) -> Result<()> {
-    add(repo, &Vec::from_iter(Complaint::of_fault(fault, command_line(), exit.map(|exit| exit as i32)))).map(drop)
+    add(repo, &Vec::from_iter(ProblemReport::of_fault(fault, command_line(), exit.map(|exit| exit as i32)))).map(drop)
 }
 
 /// For a command that ends in an error. That error matters more than a failure to record it.
@@ -63,7 +64,7 @@ pub fn failure(repo: &Repo, error: &Error) {
 }
 
 /// What an agent says of this tool in its reply.
-pub fn heard(repo: &Repo, reply: &Value) -> Result<()> {
+pub fn record_from_reply(repo: &Repo, reply: &Value) -> Result<()> {
     add(repo, &reply::complaints(reply)).map(drop)
 }
 

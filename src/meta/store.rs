@@ -20,7 +20,7 @@ pub fn all(repo: &Repo) -> Result<Vec<MetaProblem>> {
     let blobs = objects.files(gix_id(&repo.tree_of(&tip)?))?.into_values();
     let mut problems: Vec<MetaProblem> =
         blobs.map(|blob| Ok(record::decode(&objects.record(blob)?)?)).collect::<Result<_>>()?;
-    problems.sort_by_key(|problem| (problem.complaint.severity, problem.first_seen));
+    problems.sort_by_key(|problem| (problem.report.severity, problem.first_seen));
     Ok(problems)
 }
 

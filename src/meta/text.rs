@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::{
     model::{
         base::text::{clip, count, one_line},
-        evidence::meta_problem::{Complaint, MetaProblem},
+        evidence::meta_problem::{MetaProblem, ProblemReport},
     },
     page::Page,
 };
@@ -18,10 +18,10 @@ pub struct MetaProblems {
 
 impl MetaProblems {
     pub fn text(&self) -> String {
-        let row = |MetaProblem { id, complaint, count, resolution, .. }: &MetaProblem| {
+        let row = |MetaProblem { id, report, count, resolution, .. }: &MetaProblem| {
             let state = if resolution.is_some() { "resolved" } else { "open" };
-            let (severity, category) = (complaint.severity.to_string(), complaint.category.to_string());
-            vec![id.to_string(), state.into(), severity, category, format!("{count}x"), clip(&complaint.title, 70)]
+            let (severity, category) = (report.severity.to_string(), report.category.to_string());
+            vec![id.to_string(), state.into(), severity, category, format!("{count}x"), clip(&report.title, 70)]
         };
         match self.meta_problems.is_empty() {
             true => "No meta-problems.\n".into(),
@@ -51,7 +51,7 @@ impl MetaReport {
     pub fn of(problems: Vec<MetaProblem>, git: String) -> Self {
         let mut areas: Vec<Area> = Vec::new();
         for problem in problems {
-            let path = problem.complaint.area();
+            let path = problem.report.area();
             match areas.iter_mut().find(|area| area.path == path) {
                 Some(area) => area.meta_problems.push(problem),
                 None => areas.push(Area { path, meta_problems: vec![problem] }),
@@ -79,8 +79,8 @@ impl MetaReport {
 }
 
 fn section(page: &mut Page, problem: &MetaProblem) {
-    let Complaint { category, severity, title, expected, actual, command, exit_code, excerpt, notes, reporter } =
-        &problem.complaint;
+    let ProblemReport { category, severity, title, expected, actual, command, exit_code, excerpt, notes, reporter } =
+        &problem.report;
     let times = count(problem.count as usize, "time");
     page.heading(format!("### {}: {severity}, {category}", problem.id))
         .heading(format!("Seen {times}, last at {}. Reporter: {reporter}.", problem.last_seen))

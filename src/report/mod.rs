@@ -32,7 +32,8 @@ use crate::model::{
 };
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+#[schemars(rename = "Report")]
+pub struct CampaignReport {
     pub campaign: Summary,
     pub milestones: Vec<MilestoneLine>,
     pub tasks: Vec<TaskLine>,
@@ -70,18 +71,19 @@ pub struct Outline {
 #[derive(Serialize, JsonSchema)]
 pub struct Section {
     pub heading: &'static str,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<OutlineEntry>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Entry {
+#[schemars(rename = "Entry")]
+pub struct OutlineEntry {
     pub label: String,
     pub text: String,
     pub details: Vec<String>,
 }
 
-fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<Item = String>) -> Entry {
-    Entry { label: label.to_string(), text: text.to_string(), details: details.into_iter().collect() }
+fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<Item = String>) -> OutlineEntry {
+    OutlineEntry { label: label.to_string(), text: text.to_string(), details: details.into_iter().collect() }
 }
 
 fn assumptions(campaign: &Campaign) -> Vec<Assumption> {
@@ -101,7 +103,7 @@ fn assumptions(campaign: &Campaign) -> Vec<Assumption> {
     decided.chain(campaign.ordered_tasks().flat_map(of_task)).collect()
 }
 
-impl Report {
+impl CampaignReport {
     pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
         let actions = campaign.actions();
         let next = next_steps::of(campaign, &actions, has_driver);
@@ -179,7 +181,7 @@ impl Report {
         let protocol =
             campaign.protocol().into_iter().flat_map(|it| it.parts()).map(|(name, text)| entry(name, text, []));
         let gaps = self.scan.iter().flat_map(|scan| &scan.gaps);
-        let sections: [(_, Vec<Entry>); 11] = [
+        let sections: [(_, Vec<OutlineEntry>); 11] = [
             ("Parked", parked.into_iter().map(unlanded).collect()),
             ("Milestones", self.milestones.iter().map(milestone).collect()),
             ("Landed", self.tasks.iter().filter_map(landed).collect()),

@@ -3,7 +3,7 @@
 use minijinja::{Environment, UndefinedBehavior, value::Serde};
 use serde_json::Value;
 
-use super::{Outline, Report};
+use super::{CampaignReport, Outline};
 use crate::{
     error::{Context, Result},
     model::base::text::{self, harmless},
@@ -33,7 +33,7 @@ pub fn render(more: &[(&str, &str)], name: &str, context: &Value) -> Result<Stri
     Ok(harmless(&page.context("cannot render a page")?))
 }
 
-pub fn markdown(report: &Report) -> String {
+pub fn markdown(report: &CampaignReport) -> String {
     let Outline { title, facts, sections, commands } = &report.outline;
     let plain = |words: &str| text::markdown(&private_text::reveal(words));
     let mut page = format!("## {}\n\n", plain(title));

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{judge::Brief, panel};
+use super::{judge::ReviewQuestion, panel};
 use crate::{
     agent::Assignment,
     config::detect::Project,
@@ -19,7 +19,7 @@ use crate::{
         evidence::{finding::Issue, panel::Panel},
         terms::{criterion::Criterion, role::Role},
     },
-    runner::{Observer, context::Workshop, policy::Sources, preflight},
+    runner::{Observer, context::Runtime, policy::PolicySources, preflight},
     sys::{cancel::Cancel, files, git::Repo},
 };
 
@@ -75,27 +75,27 @@ impl NextTask {
 /// Nothing is filed, since there is no content to bind it to. `recalls` reads saved replies again.
 pub fn diagnose(
     repo: &Repo,
-    sources: &Sources,
+    sources: &PolicySources,
     commit: CommitId,
     problem: &str,
-    recalls: bool,
+    use_saved_replies: bool,
     observer: &dyn Observer,
 ) -> Result<Diagnosed> {
     let (policy, candidate) =
-        (sources.casting(&sources.settings.panel_roles())?, repo.candidate(&commit, commit.clone())?);
+        (sources.agents_only_policy(&sources.settings.panel_roles())?, repo.candidate(&commit, commit.clone())?);
     preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
     let (problem, heard) = Cancel::on_signals(|cancel| {
-        let shop = Workshop::new(repo, &policy, &candidate.tree, None, cancel, observer)?;
-        let (problem, mut bench) = (shop.redactor.text(problem), shop.bench("panel"));
-        bench.recalls = recalls;
-        let brief = Brief {
+        let runtime = Runtime::new(repo, &policy, &candidate.tree, None, cancel, observer)?;
+        let (problem, mut ctx) = (runtime.redactor.text(problem), runtime.step_context("panel"));
+        ctx.use_saved_replies = use_saved_replies;
+        let brief = ReviewQuestion {
             assignment: Assignment { role: Role::Consensus, campaign: None, task: None, attempt: 1 },
             candidate: &candidate,
             criteria: &Criterion::numbered([EXPLAINED]),
             open: &[],
             context: json!({ "diagnosis": true, "commit": commit, "task": { "objective": problem }, "constraints": [] }),
         };
-        Ok((problem, panel::convene(&bench, &brief)?))
+        Ok((problem, panel::convene(&ctx, &brief)?))
     })?;
     let (answer, panel) = (heard.answer, heard.panel.unwrap_or_default());
     let mut findings: Vec<Issue> = Vec::new();

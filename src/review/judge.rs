@@ -15,12 +15,12 @@ use crate::{
             fault::{Fault, FaultKind},
             finding::Finding,
             panel::Panel,
-            review::{CampaignLink, Hearing, Judgement, Review, Reviewer},
+            review::{CampaignLink, Judgement, Review, ReviewMetadata, Reviewer},
         },
         terms::{criterion::Criterion, policy::Depth, role::Role},
     },
     runner::{
-        context::{Bench, Halt},
+        context::{StepContext, StepError},
         question::{Reply, findings_context},
     },
     sys::{clock, git::Repo},
@@ -33,7 +33,7 @@ const MAX_PARTS: usize = 100;
 /// The criterion for a change that comes with none.
 pub const COHERENT: &str = "The change is coherent and complete in itself, and breaks nothing that worked";
 
-pub struct Case<'a> {
+pub struct ReviewRequest<'a> {
     pub assignment: Assignment<'a>,
     pub candidate: &'a Candidate,
     pub campaign: Option<CampaignLink>,
@@ -50,7 +50,7 @@ pub struct Case<'a> {
 }
 
 /// What a judge or a panel is asked.
-pub struct Brief<'a> {
+pub struct ReviewQuestion<'a> {
     pub assignment: Assignment<'a>,
     pub candidate: &'a Candidate,
     pub criteria: &'a [Criterion],
@@ -58,7 +58,7 @@ pub struct Brief<'a> {
     pub context: Value,
 }
 
-pub struct Heard {
+pub struct ReviewAnswer {
     pub answer: Answer,
     /// The run whose word is final comes last.
     pub runs: Vec<AgentRun>,
@@ -66,34 +66,34 @@ pub struct Heard {
     pub first_errors: Vec<String>,
 }
 
-impl Brief<'_> {
+impl ReviewQuestion<'_> {
     /// Asks one role, in a workspace of its own. `more` adds to the context.
-    pub fn put<T>(
+    pub fn ask_role<T>(
         &self,
-        bench: &Bench,
+        ctx: &StepContext,
         role: Role,
         more: Value,
         read: impl Fn(&Value) -> Result<T, String>,
-    ) -> Result<Reply<T>, Halt> {
-        let (workspace, held_back) = bench.reading_workspace(&self.candidate.base, &self.candidate.tree)?;
+    ) -> Result<Reply<T>, StepError> {
+        let (workspace, held_back) = ctx.reading_workspace(&self.candidate.base, &self.candidate.tree)?;
         let mut context = self.context.clone();
         context["held_back"] = json!(held_back);
         (context["criteria"], context["open_findings"]) = (json!(self.criteria), findings_context(self.open));
         more.as_object().into_iter().flatten().for_each(|(key, value)| context[key] = value.clone());
-        bench.consult(&workspace, bench.question(Assignment { role, ..self.assignment }, context)?, read)
+        ctx.ask_for_json(&workspace, ctx.question(Assignment { role, ..self.assignment }, context)?, read)
     }
 
-    fn hear(&self, bench: &Bench, depth: Depth) -> Result<Heard, Halt> {
+    fn ask_reviewer(&self, ctx: &StepContext, depth: Depth) -> Result<ReviewAnswer, StepError> {
         if depth == Depth::Panel {
-            return panel::convene(bench, self);
+            return panel::convene(ctx, self);
         }
         let read = |reply: &Value| verdict::answer(reply, self.criteria, self.open);
-        let Reply { value, run, first_error } = self.put(bench, self.assignment.role, json!({}), read)?;
-        Ok(Heard { answer: value, runs: vec![run], panel: None, first_errors: Vec::from_iter(first_error) })
+        let Reply { value, run, first_error } = self.ask_role(ctx, self.assignment.role, json!({}), read)?;
+        Ok(ReviewAnswer { answer: value, runs: vec![run], panel: None, first_errors: Vec::from_iter(first_error) })
     }
 }
 
-impl Heard {
+impl ReviewAnswer {
     fn absorb(mut self, part: Self) -> Self {
         self.answer.merge(part.answer);
         self.runs.extend(part.runs);
@@ -103,9 +103,10 @@ impl Heard {
     }
 }
 
-pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
-    let Case { assignment, candidate, campaign, branch, depth, criteria, open, waived, earlier, mut context } = case;
-    let (repo, policy) = (bench.shop.repo, bench.shop.policy);
+pub fn review(ctx: &StepContext, case: ReviewRequest) -> Result<Review, StepError> {
+    let ReviewRequest { assignment, candidate, campaign, branch, depth, criteria, open, waived, earlier, mut context } =
+        case;
+    let (repo, policy) = (ctx.runtime.repo, ctx.runtime.policy);
     let base_tree = repo.tree_of(&candidate.base)?;
     let limit = (MAX_PARTS * MAX_PART_BYTES) as u64;
     let sections = diff::sections(repo, &base_tree, &candidate.tree, limit)?;
@@ -113,36 +114,45 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
     if parts.is_empty() || parts.len() > MAX_PARTS {
         let message = format!("the diff is too long to review: the limit is {MAX_PARTS} parts, or 40 MB");
         return Err(match assignment.campaign {
-            Some(_) => Halt::Fault(Fault::new(FaultKind::Reply, message)),
-            None => Halt::Refused(Error::usage(message).hint("split the change, or keep its large files in Git LFS")),
+            Some(_) => StepError::Fault(Fault::new(FaultKind::Reply, message)),
+            None => {
+                StepError::Refused(Error::usage(message).hint("split the change, or keep its large files in Git LFS"))
+            }
         });
     }
     context["diff_hash"] = json!(candidate.diff.hash);
     context["interdiff"] = json!(interdiff(repo, candidate, earlier));
     (context["diagnosis"], context["sources"], context["parts"]) = (json!(false), json!([]), json!(parts.len()));
-    let hear = |(part, number): (String, u32)| {
+    let ask_reviewer = |(part, number): (String, u32)| {
         (context["diff"], context["part"]) = (part.into(), json!(number));
-        Brief { assignment, candidate, criteria: &criteria, open: &open, context: context.clone() }.hear(bench, depth)
+        ReviewQuestion { assignment, candidate, criteria: &criteria, open: &open, context: context.clone() }
+            .ask_reviewer(ctx, depth)
     };
-    let heard = parts.into_iter().zip(1..).map(hear).collect::<Result<Vec<_>, _>>()?.into_iter().reduce(Heard::absorb);
-    let Heard { answer, runs, panel, first_errors } = heard.expect("a diff has at least one part");
+    let heard = parts
+        .into_iter()
+        .zip(1..)
+        .map(ask_reviewer)
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .reduce(ReviewAnswer::absorb);
+    let ReviewAnswer { answer, runs, panel, first_errors } = heard.expect("a diff has at least one part");
 
     let last = runs.last().expect("an answer comes from a run");
     let reviewer = Reviewer {
         role: assignment.role,
         profile: last.profile.clone(),
-        profile_digest: bench.agent(last.role)?.profile.digest(),
+        profile_digest: ctx.agent(last.role)?.profile.digest(),
         model: last.model.clone(),
         template_digest: prompts::digest(&policy.prompts),
         own_prompts: policy.own_prompts.clone(),
         prompt_digests: runs.iter().map(|run| run.prompt.clone()).collect(),
         sandboxed: runs.iter().all(|run| run.sandboxed),
-        self_review: runs.iter().any(|run| bench.agent(run.role).is_ok_and(|agent| policy.implements(&agent.profile))),
+        self_review: runs.iter().any(|run| ctx.agent(run.role).is_ok_and(|agent| policy.implements(&agent.profile))),
         panel,
         first_errors,
     };
     let same_diff = earlier.iter().filter(|judgement| judgement.diff_hash == candidate.diff.hash);
-    let hearing = Hearing {
+    let metadata = ReviewMetadata {
         id: clock::new_id(),
         at: clock::now(),
         candidate,
@@ -155,7 +165,7 @@ pub fn review(bench: &Bench, case: Case) -> Result<Review, Halt> {
         waived: &waived,
         confirmed: &Vec::from_iter(same_diff.flat_map(|judgement| judgement.upheld.clone())),
     };
-    Ok(Review::new(hearing, answer))
+    Ok(Review::new(metadata, answer))
 }
 
 /// What has changed since the last review, leaving out what the base has gained. It is only a help,

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use self::{
     diagnose::NextTask,
-    judge::{COHERENT, Case},
+    judge::{COHERENT, ReviewRequest},
 };
 use crate::{
     agent::Assignment,
@@ -36,7 +36,7 @@ use crate::{
         },
         terms::{criterion::Criterion, policy::Policy, role::Role},
     },
-    runner::{Observer, context::Workshop, policy::Sources, preflight},
+    runner::{Observer, context::Runtime, policy::PolicySources, preflight},
     store::{attest, ledger::Ledger},
     sys::{
         cancel::Cancel,
@@ -48,7 +48,8 @@ const NO_TASK: &str = "None was given. Judge the change by what it does.";
 const DOES_THE_TASK: &str = "The change does all that the task asks";
 
 #[derive(Serialize, JsonSchema)]
-pub struct Heard {
+#[schemars(rename = "Heard")]
+pub struct ReviewOutput {
     pub ok: bool,
     pub review: Review,
     /// What this review raised, upheld or settled.
@@ -62,12 +63,12 @@ pub struct Heard {
 /// `recalls` reads saved replies again, and starts no agent.
 pub fn review(
     repo: &Repo,
-    sources: &Sources,
+    sources: &PolicySources,
     range: &Range,
     task: Option<&str>,
-    recalls: bool,
+    use_saved_replies: bool,
     observer: &dyn Observer,
-) -> Result<Heard> {
+) -> Result<ReviewOutput> {
     let candidate = repo.change_in(range)?;
     if candidate.diff.files == 0 {
         return Err(Error::usage("there is no change to review")
@@ -87,7 +88,7 @@ pub fn review(
     }
     let ledger = Ledger::local(repo)?;
     let is_whole = |review: &&Review| review.diff_hash == candidate.diff.hash && review.degraded().is_empty();
-    if let Some(filed) = ledger.reviews().into_iter().rfind(is_whole).filter(|_| recalls) {
+    if let Some(filed) = ledger.reviews().into_iter().rfind(is_whole).filter(|_| use_saved_replies) {
         observer.notice("this change's review was read and filed already");
         return conclude(repo, &policy, &candidate, filed.clone(), flagged);
     }
@@ -107,23 +108,23 @@ pub fn review(
     };
 
     let review = Cancel::on_signals(|cancel| {
-        let shop = Workshop::new(repo, &policy, &base_tree, None, cancel, observer)?;
-        let objective = shop.redactor.sure_text(task.unwrap_or(NO_TASK));
-        let case = Case {
+        let runtime = Runtime::new(repo, &policy, &base_tree, None, cancel, observer)?;
+        let objective = runtime.redactor.sure_text(task.unwrap_or(NO_TASK));
+        let case = ReviewRequest {
             assignment: Assignment { role: Role::Reviewer, campaign: None, task: None, attempt: 1 },
             candidate: &candidate,
             campaign: None,
             branch: range.branch.clone(),
-            depth: shop.policy.review.depth,
+            depth: runtime.policy.review.depth,
             criteria: Criterion::numbered(task.map(|_| DOES_THE_TASK).into_iter().chain([COHERENT])),
             open: findings.values().filter(matters).collect(),
             waived: findings.values().filter(|finding| finding.waiver.is_some() && upheld_here(finding)).collect(),
             earlier: &judgements,
             context: json!({ "task": { "objective": objective, "may_change_tests": [] }, "constraints": [] }),
         };
-        let mut bench = shop.bench("reviewer");
-        bench.recalls = recalls;
-        Ok(judge::review(&bench, case)?)
+        let mut ctx = runtime.step_context("reviewer");
+        ctx.use_saved_replies = use_saved_replies;
+        Ok(judge::review(&ctx, case)?)
     })?;
     repo.move_ref(&format!("{HEADS}{}", review.id), None, &candidate.commit)?;
     attest::witnessed(repo, vec![Claim::Review(Box::new(review.clone()))])?;
@@ -136,7 +137,7 @@ fn conclude(
     candidate: &Candidate,
     review: Review,
     flagged: Vec<Finding>,
-) -> Result<Heard> {
+) -> Result<ReviewOutput> {
     let ledger = Ledger::local(repo)?;
     let as_reason =
         |finding: &Finding| Reason::OpenFinding { id: finding.id.clone(), headline: finding.issue.headline() };
@@ -155,7 +156,7 @@ fn conclude(
         [vec!["Mend what the review of the last change found".to_owned()], objections.clone()].concat().join("\n\n");
     let next_task =
         (!open.is_empty() || !objections.is_empty()).then(|| NextTask::write(repo, &opening, open)).transpose()?;
-    Ok(Heard { ok: reasons.is_empty(), review, findings, reasons, next_task })
+    Ok(ReviewOutput { ok: reasons.is_empty(), review, findings, reasons, next_task })
 }
 
 /// What the reviews of exactly this diff hold against it, or lack.

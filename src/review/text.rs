@@ -1,19 +1,19 @@
 //! The results of `check` and `review`, as text.
 
 use super::{
-    Heard,
+    ReviewOutput,
     diagnose::{Diagnosed, NextTask},
 };
 use crate::{
     model::{
         base::ids::short,
-        evidence::panel::{Panel, Seat},
+        evidence::panel::{Panel, PanelMember},
         terms::gate::command_line,
     },
     page::{Page, finding::write_finding},
 };
 
-pub fn heard(heard: &Heard) -> String {
+pub fn heard(heard: &ReviewOutput) -> String {
     let (mut page, review) = (Page::default(), &heard.review);
     let verdict = if heard.ok { "passes" } else { "does not pass" };
     page.line(format!(
@@ -62,7 +62,7 @@ fn write_panel(page: &mut Page, panel: &Panel) {
         "environment",
         if panel.degraded.is_empty() { "full".into() } else { format!("degraded\n{}", panel.degraded.join("\n")) },
     );
-    let row = |seat: &Seat| {
+    let row = |seat: &PanelMember| {
         let name = seat.perspective.as_ref().map_or(seat.role.to_string(), |own| own.name.clone());
         vec![name, seat.profile.to_string(), seat.verdict.to_string(), percent(seat.confidence)]
     };

@@ -25,14 +25,14 @@ use crate::{
     },
     remote::{self, Watch},
     sys::{cancel::Cancel, git::Repo, redact::Redactor},
-    workspace::{Pool, Use, Workspace},
+    workspace::{Pool, Workspace, WorkspaceUse},
 };
 
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_CHARS: usize = 40_000;
 
 /// Why a piece of work ended without its result.
-pub enum Halt {
+pub enum StepError {
     Cancelled,
     /// Saved replies were to be read again, and cannot be.
     Refused(Error),
@@ -43,7 +43,7 @@ pub enum Halt {
     Fault(Fault),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for StepError {
     fn from(error: Error) -> Self {
         match error.kind {
             Exit::Interrupted => Self::Cancelled,
@@ -53,22 +53,26 @@ impl From<Error> for Halt {
     }
 }
 
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Cancelled => Self::new(Exit::Interrupted, "stopped"),
-            Halt::Refused(error) => error,
-            Halt::OutOfTime => Self::new(Exit::BudgetSpent, "the deadline is too near"),
-            Halt::OverBudget(resource) => Self::new(Exit::BudgetSpent, Blocker::BudgetSpent { resource }.to_string())
-                .hint(format!("raise `{resource}` under [budget], and run the command again")),
-            Halt::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
-            Halt::Fault(fault) => Self::environment(fault.message).hint("mend the cause and run the command again"),
+impl From<StepError> for Error {
+    fn from(error: StepError) -> Self {
+        match error {
+            StepError::Cancelled => Self::new(Exit::Interrupted, "stopped"),
+            StepError::Refused(error) => error,
+            StepError::OutOfTime => Self::new(Exit::BudgetSpent, "the deadline is too near"),
+            StepError::OverBudget(resource) => {
+                Self::new(Exit::BudgetSpent, Blocker::BudgetSpent { resource }.to_string())
+                    .hint(format!("raise `{resource}` under [budget], and run the command again"))
+            }
+            StepError::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
+            StepError::Fault(fault) => {
+                Self::environment(fault.message).hint("mend the cause and run the command again")
+            }
         }
     }
 }
 
 /// What all the work of one command shares.
-pub struct Workshop<'a> {
+pub struct Runtime<'a> {
     pub repo: &'a Repo,
     pub policy: &'a Policy,
     pub pool: Pool<'a>,
@@ -84,7 +88,7 @@ pub struct Workshop<'a> {
     pub reached_from_agent_files: OnceLock<Result<Vec<PathBuf>>>,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> Runtime<'a> {
     pub fn new(
         repo: &'a Repo,
         policy: &'a Policy,
@@ -117,14 +121,14 @@ impl<'a> Workshop<'a> {
     }
 
     /// One whose agent runs go on no campaign's record.
-    pub fn bench(&'a self, label: &str) -> Bench<'a> {
+    pub fn step_context(&'a self, label: &str) -> StepContext<'a> {
         let (label, cancel, record) = (label.to_owned(), self.cancel.part(), Box::new(|_| Ok(())));
-        Bench { shop: self, label, cancel, record, holds: Holds::new(), recalls: false, tracks: 1 }
+        StepContext { runtime: self, label, cancel, record, holds: Holds::new(), use_saved_replies: false, tracks: 1 }
     }
 }
 
-pub struct Bench<'a> {
-    pub shop: &'a Workshop<'a>,
+pub struct StepContext<'a> {
+    pub runtime: &'a Runtime<'a>,
     label: String,
     pub cancel: Cancel,
     /// Takes each launch before it happens and each run as soon as it ends, so that what was spent is never lost.
@@ -132,34 +136,35 @@ pub struct Bench<'a> {
     /// The holds that were in force when the work began.
     pub holds: Holds,
     /// Read saved replies, and start no agent.
-    pub recalls: bool,
+    pub use_saved_replies: bool,
     /// How many tracks may be spending at once.
     pub tracks: usize,
 }
 
-impl Drop for Bench<'_> {
+impl Drop for StepContext<'_> {
     fn drop(&mut self) {
-        self.shop.observer.finished(&self.label);
+        self.runtime.observer.finished(&self.label);
     }
 }
 
-impl Bench<'_> {
+impl StepContext<'_> {
     /// The role's own profile or, while that is at its usage limit, the one that stands in for it.
     pub fn agent(&self, role: Role) -> Result<&Agent> {
-        let first = self.shop.policy.agent(role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
+        let first =
+            self.runtime.policy.agent(role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
         Ok(available(first, &self.holds, Time::default()).unwrap_or(first))
     }
 
-    pub fn workspace(&self, purpose: Use) -> Result<Workspace<'_>> {
-        self.shop.pool.take(purpose, &self.cancel)
+    pub fn workspace(&self, purpose: WorkspaceUse) -> Result<Workspace<'_>> {
+        self.runtime.pool.take(purpose, &self.cancel)
     }
 
     pub fn progress(&self, doing: &str) {
-        self.shop.observer.activity(&self.label, &self.shop.redactor.text(doing));
+        self.runtime.observer.activity(&self.label, &self.runtime.redactor.text(doing));
     }
 
     pub fn gates<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>, commit: &CommitId, cached: bool) -> Result<Run> {
-        let Workshop { pool, policy, redactor, observer, .. } = self.shop;
+        let Runtime { pool, policy, redactor, observer, .. } = self.runtime;
         let (cancel, progress) = (&self.cancel, &|doing: &str| self.progress(doing));
         let watch = Watch { cancel, progress, notice: &|text| observer.notice(text) };
         let as_a_job =
@@ -168,6 +173,6 @@ impl Bench<'_> {
     }
 
     pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
-        gate::census(&self.shop.pool, gate, tree)
+        gate::census(&self.runtime.pool, gate, tree)
     }
 }

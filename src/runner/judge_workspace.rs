@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::context::Bench;
+use super::context::StepContext;
 use crate::{
     error::Result,
     model::{
@@ -15,8 +15,8 @@ use crate::{
         },
         terms::policy::Policy,
     },
-    sys::git::{Entry, Repo},
-    workspace::{Use, Workspace},
+    sys::git::{Repo, TreeEntry},
+    workspace::{Workspace, WorkspaceUse},
 };
 
 /// Files and folders that some agent program loads unasked, at any depth. They are in lower case, since the file
@@ -58,20 +58,22 @@ const AIDER_FILES: &str = ".aider";
 
 const LINK_MODE: &str = "120000";
 
-impl Bench<'_> {
+impl StepContext<'_> {
     /// Gives the workspace, and the changed paths that it does not show as changed.
     pub fn reading_workspace(&self, head: &CommitId, tree: &TreeId) -> Result<(Workspace<'_>, Vec<String>)> {
-        let repo = self.shop.repo;
+        let repo = self.runtime.repo;
         let mut held_back = Vec::new();
-        if *tree != self.shop.base {
-            let reached =
-                self.shop.reached_from_agent_files.get_or_init(|| reached(repo, self.shop.policy, &self.shop.base));
+        if *tree != self.runtime.base {
+            let reached = self
+                .runtime
+                .reached_from_agent_files
+                .get_or_init(|| reached(repo, self.runtime.policy, &self.runtime.base));
             let reached = reached.as_ref().map_err(Clone::clone)?;
-            held_back = repo.raw_changes(&self.shop.base, tree)?;
+            held_back = repo.raw_changes(&self.runtime.base, tree)?;
             held_back.retain(|change| configures_an_agent(&change.path.to_str_lossy(), reached));
         }
         let shown = if held_back.is_empty() { tree.clone() } else { repo.objects().revert(tree, &held_back)? };
-        let workspace = self.workspace(Use::Read)?;
+        let workspace = self.workspace(WorkspaceUse::Read)?;
         workspace.fill(head, &shown)?;
         Ok((workspace, held_back.iter().map(|change: &RawChange| change.change().path).collect()))
     }
@@ -90,7 +92,7 @@ fn reached(repo: &Repo, policy: &Policy, base: &TreeId) -> Result<Vec<PathBuf>> 
     let mut reached: Vec<PathBuf> = policy.agent_scripts.iter().map(|script| beside("", script)).collect();
     let mut unread = repo.entries(base)?;
     loop {
-        let found: Vec<Entry> = unread.extract_if(.., |entry| configures_an_agent(&entry.path, &reached)).collect();
+        let found: Vec<TreeEntry> = unread.extract_if(.., |entry| configures_an_agent(&entry.path, &reached)).collect();
         if found.is_empty() {
             return Ok(reached);
         }

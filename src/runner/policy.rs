@@ -8,7 +8,7 @@ use crate::{
     agent::billing,
     config::{
         self, FILE,
-        agents::Casting,
+        agents::RoleResolver,
         detect::Project,
         layers::{self, Layer},
         prompts::{self, Templates},
@@ -32,7 +32,7 @@ use crate::{
 };
 
 /// What people have written that shapes a policy.
-pub struct Sources {
+pub struct PolicySources {
     pub settings: Settings,
     /// The config files that were read, lowest precedence first.
     pub files: Vec<String>,
@@ -44,7 +44,7 @@ pub struct Sources {
     pub digest: Digest,
 }
 
-impl Sources {
+impl PolicySources {
     pub fn read(repo: &Repo, explicit: Option<&Path>) -> Result<Self> {
         let layers = layers::all(repo, explicit)?;
         Self::new(layers, prompts::overrides(|path| layers::checkout_file(repo, path))?, explicit.is_some())
@@ -88,7 +88,7 @@ impl Sources {
 
     pub fn agents(&self, roles: &[Role]) -> Result<BTreeMap<Role, Agent>> {
         let route = asking_once();
-        let casting = Casting::new(&self.settings, &route);
+        let agents_only_policy = RoleResolver::new(&self.settings, &route);
         let has_panel = self.settings.review.depth == Some(Depth::Panel) && roles.contains(&Role::Reviewer);
         // A sensitive task gets a panel in any case, so a seat that is cast apart from the reviewer is kept.
         let is_apart = |role| {
@@ -99,7 +99,7 @@ impl Sources {
         let template = self.overrides.agent_template.as_deref().map(templated);
         let has_profiles = !self.settings.profiles.is_empty();
         // The template implements, and plays any other role for which this machine has nobody.
-        let agent = |role| match (&template, casting.agent(role)) {
+        let agent = |role| match (&template, agents_only_policy.agent(role)) {
             (Some(template), _) if role == Role::Implementer => Ok(template.clone()),
             (Some(template), Err(_)) if !has_profiles => Ok(template.clone()),
             (_, cast) => cast,
@@ -109,7 +109,7 @@ impl Sources {
     }
 
     /// A policy with no gates, and agents for just these roles.
-    pub fn casting(&self, roles: &[Role]) -> Result<Policy> {
+    pub fn agents_only_policy(&self, roles: &[Role]) -> Result<Policy> {
         Ok(Policy {
             budget: self.settings.budget.resolve(),
             workspace: self.settings.workspace.confinement(),
@@ -141,7 +141,7 @@ impl Sources {
     pub fn resolve(&self, project: &Project, roles: &[Role]) -> Result<Policy> {
         let (gates, workspace) = config::gates_and_workspace(&self.settings, project)?;
         self.note_private_commands(project)?;
-        Ok(Policy { gates, workspace, ..self.casting(roles)? })
+        Ok(Policy { gates, workspace, ..self.agents_only_policy(roles)? })
     }
 
     /// A gate or a setup command is public if it is in the project's config, and git does not ignore that.
@@ -166,7 +166,7 @@ impl Sources {
 
     /// For work that only reads the gates, and so does without them where there are none.
     pub fn for_reading(&self, project: &Project, roles: &[Role]) -> Result<Policy> {
-        let mut policy = self.casting(roles)?;
+        let mut policy = self.agents_only_policy(roles)?;
         if let Ok(found) = config::gates_and_workspace(&self.settings, project) {
             (policy.gates, policy.workspace) = found;
         }
@@ -248,8 +248,8 @@ pub fn changed(
 ) -> Result<Option<Policy>> {
     // The state directory may have been cleared. The config can give the private values again.
     if in_full(&campaign.policy).is_err() {
-        let sources = Sources::read(repo, explicit)?.overridden(given.clone());
-        concealed(sources.casting(&Role::CAMPAIGN)?)?;
+        let sources = PolicySources::read(repo, explicit)?.overridden(given.clone());
+        concealed(sources.agents_only_policy(&Role::CAMPAIGN)?)?;
     }
     let (frozen, given) = (&revealed(&campaign.policy), given.clone());
     let overrides = Overrides {
@@ -263,7 +263,7 @@ pub fn changed(
         return Err(Error::usage("the campaign was opened with --config").hint("give that again, with the template"));
     }
     let sources = applies
-        .then(|| Sources::read(repo, explicit))
+        .then(|| PolicySources::read(repo, explicit))
         .transpose()?
         .map(|sources| sources.overridden(overrides.clone()));
     let current = match sources

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::context::Halt;
+use super::context::StepError;
 use crate::{
     model::{
         base::ids::ProfileName,
@@ -30,7 +30,7 @@ const JUDGE_MARGIN: f64 = 2.0;
 
 const POLL: Duration = Duration::from_millis(20);
 
-pub struct Demand<'a> {
+pub struct SpendRequest<'a> {
     pub profile: &'a ProfileName,
     pub role: Role,
     pub metering: Metering,
@@ -119,7 +119,7 @@ impl Spending {
     }
 
     /// Waits until the run can have a share.
-    pub fn share(&self, demand: &Demand, cancel: &Cancel, on_wait: impl Fn()) -> Result<Share<'_>, Halt> {
+    pub fn share(&self, demand: &SpendRequest, cancel: &Cancel, on_wait: impl Fn()) -> Result<Share<'_>, StepError> {
         let mut has_waited = false;
         loop {
             cancel.check()?;
@@ -133,7 +133,7 @@ impl Spending {
                 }
                 Answer::Refuse(resource) => {
                     accounts.unaffordable.add(demand.role, resource);
-                    return Err(Halt::OverBudget(resource));
+                    return Err(StepError::OverBudget(resource));
                 }
                 Answer::Wait => drop(accounts),
             }
@@ -203,7 +203,7 @@ impl Accounts {
         self.dearest.keys().any(|class| class.profile == *profile)
     }
 
-    fn answer(&self, demand: &Demand) -> Answer {
+    fn answer(&self, demand: &SpendRequest) -> Answer {
         let limit = self.budget.cost_usd;
         let left = limit - self.spend.usage.cost_usd.unwrap_or(0.0);
         let (tokens, most_tokens) = self.budget.tokens_against_limit(&self.spend);
@@ -263,7 +263,7 @@ impl Accounts {
     }
 
     /// Gives the number of the share.
-    fn note(&mut self, demand: &Demand, answer: &Answer) -> u64 {
+    fn note(&mut self, demand: &SpendRequest, answer: &Answer) -> u64 {
         self.shares_given += 1;
         if let Answer::Start(cap) = *answer {
             self.held.insert(self.shares_given, (Class::of(demand.profile, demand.role), cap));
@@ -281,7 +281,7 @@ mod tests {
     }
 
     fn ask(accounts: &mut Accounts, role: Role, metering: Metering) -> Answer {
-        let demand = Demand { profile: &name(), role, metering, tracks: 4 };
+        let demand = SpendRequest { profile: &name(), role, metering, tracks: 4 };
         let answer = accounts.answer(&demand);
         accounts.note(&demand, &answer);
         answer

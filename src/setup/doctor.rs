@@ -17,13 +17,13 @@ use crate::{
             role::Role,
         },
     },
-    runner::{policy::Sources, preflight},
+    runner::{policy::PolicySources, preflight},
     store::sync,
     sys::{
         git::{self, Repo},
         process,
     },
-    verify::rules::Rules,
+    verify::rules::TrustedPolicy,
     workspace::confinement,
 };
 
@@ -64,7 +64,7 @@ impl Diagnosis {
     fn examine(&mut self, repo: &Repo, explicit: Option<&Path>) -> Option<()> {
         self.check("git", git::version(), String::clone);
         let person = self.check("identity", repo.person(), ToString::to_string);
-        let files = |sources: &Sources| match &sources.files[..] {
+        let files = |sources: &PolicySources| match &sources.files[..] {
             [] => "none, so everything is detected".into(),
             files => join(files),
         };
@@ -76,7 +76,7 @@ impl Diagnosis {
         let key = |key: &Option<String>| key.as_ref().map_or("not signed".into(), |key| format!("signed by {key}"));
         let has_key = self.check("evidence", preflight::evidence_key(repo), key).flatten().is_some();
         if !has_key
-            && Rules::at(repo, &head)
+            && TrustedPolicy::at(repo, &head)
                 .is_ok_and(|rules| rules.is_some_and(|rules| rules.verify.demands(Demand::Signatures)))
         {
             let (detail, hint) = (
@@ -95,7 +95,7 @@ impl Diagnosis {
         }
         self.require("branches", preflight::branch_name_is_free(repo));
         self.check("local state", repo.state_dir(), |path| path.display().to_string());
-        let sources = self.check("config", Sources::read(repo, explicit), files)?;
+        let sources = self.check("config", PolicySources::read(repo, explicit), files)?;
         let project = self.require("repository", repo.tree_of(&head).and_then(|tree| Project::at(repo, &tree)))?;
         if let Some((gates, workspace)) =
             self.require("gates", config::gates_and_workspace(&sources.settings, &project))

@@ -30,7 +30,8 @@ use crate::{
 };
 
 #[derive(Serialize, JsonSchema)]
-pub struct Proposal {
+#[schemars(rename = "Proposal")]
+pub struct ApprovalScreen {
     pub campaign: Summary,
     /// What an approval would bind to. Null until a plan has got past the critic.
     pub digest: Option<Digest>,
@@ -47,7 +48,7 @@ pub struct Proposal {
     pub is_unseen: bool,
 }
 
-impl Proposal {
+impl ApprovalScreen {
     pub fn of(campaign: &Campaign, has_driver: bool, unlocks: BTreeMap<TaskId, Unlocked>) -> Self {
         let outcome = |gate| campaign.tip_result(gate).map(|result| result.outcome.to_string());
         Self {

@@ -8,7 +8,7 @@ use crate::{
         base::text::{count, display_as_json},
         campaign::state::Campaign,
     },
-    runner::policy::Sources,
+    runner::policy::PolicySources,
     sys::git::Repo,
 };
 
@@ -35,7 +35,8 @@ pub fn of(repo: &Repo, campaign: &Campaign) -> Freshness {
         return Freshness { level: Age::None, reasons: Vec::new() };
     };
     let (origin, policy) = (&campaign.origin, &campaign.policy);
-    let is_edited = || !policy.explicit_config && Sources::read(repo, None).is_ok_and(|sources| !sources.made(policy));
+    let is_edited =
+        || !policy.explicit_config && PolicySources::read(repo, None).is_ok_and(|sources| !sources.made(policy));
     let gained = || {
         let (branch, ours) = (origin.target.as_ref()?, format!("^{}", campaign.tip()));
         let gained =

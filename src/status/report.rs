@@ -7,19 +7,20 @@ use crate::{
         campaign::{rehearsal::Rehearsal, state::Campaign},
     },
     page::{Page, next_steps},
-    report::Report,
+    report::CampaignReport,
     store::log::has_driver,
     sys::git::Repo,
 };
 
 /// With the risk and the trust, which a bundle's report leaves out since they depend on the clone.
-pub fn of(repo: &Repo, campaign: &Campaign) -> Report {
-    let (mut report, status) = (Report::of(campaign, has_driver(repo, campaign.id())), Status::of(repo, campaign));
+pub fn of(repo: &Repo, campaign: &Campaign) -> CampaignReport {
+    let (mut report, status) =
+        (CampaignReport::of(campaign, has_driver(repo, campaign.id())), Status::of(repo, campaign));
     report.outline.facts.extend(status.judgements());
     report
 }
 
-pub fn text(report: &Report) -> String {
+pub fn text(report: &CampaignReport) -> String {
     let (mut page, outline) = (Page::default(), &report.outline);
     page.hang("", &outline.title);
     outline.facts.iter().for_each(|(label, text)| _ = page.field(1, label, text));

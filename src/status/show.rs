@@ -124,6 +124,7 @@ impl RunDetail {
 
 /// A diff, a prompt or a log.
 #[derive(Serialize, JsonSchema)]
-pub struct Raw {
+#[schemars(rename = "Raw")]
+pub struct RawText {
     pub text: String,
 }

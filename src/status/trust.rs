@@ -22,15 +22,15 @@ use crate::{
     },
     store::{
         campaigns::{self, History},
+        disk_cache::DiskCache,
         ledger::Ledger,
-        memo::Memo,
         notes::Notes,
     },
     sys::{
         git::Repo,
-        sign::{AllowedSigners, Seal},
+        sign::{AllowedSigners, SignatureStatus},
     },
-    verify::rules::Rules,
+    verify::rules::TrustedPolicy,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -62,13 +62,14 @@ pub struct Trust {
 pub fn of(repo: &Repo, campaign: &Campaign) -> Trust {
     let names =
         [&format!("{CAMPAIGNS}{}", campaign.id()), &format!("refs/heads/{}", campaign.branch()), NOTES, REVIEWS];
-    let memo = Memo::new(repo, &format!("trust-{}", campaign.id()), names.map(|name| repo.resolve(name).ok()));
-    memo.recall().unwrap_or_else(|| {
+    let disk_cache =
+        DiskCache::new(repo, &format!("trust-{}", campaign.id()), names.map(|name| repo.resolve(name).ok()));
+    disk_cache.recall().unwrap_or_else(|| {
         let broken = |error: Error| Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 };
         let trust = check(repo, campaign).unwrap_or_else(broken);
         // A driver files evidence just after its step, so what is seen meanwhile may be incomplete.
         if trust.level != TrustLevel::Broken {
-            memo.keep(&trust);
+            disk_cache.keep(&trust);
         }
         trust
     })
@@ -76,7 +77,7 @@ pub fn of(repo: &Repo, campaign: &Campaign) -> Trust {
 
 struct Inquiry<'a> {
     campaign: &'a Campaign,
-    rules: Option<Rules>,
+    rules: Option<TrustedPolicy>,
     doubts: Vec<(TrustLevel, String)>,
     attestations: usize,
     all_signed: bool,
@@ -90,7 +91,7 @@ fn check(repo: &Repo, campaign: &Campaign) -> Result<Trust> {
         history.campaign.state.is_active() && history.steps.last().is_some_and(|step| step.events.iter().any(lands))
     };
     let campaign = &history.campaign;
-    let rules = Rules::at(repo, &campaign.origin.base).ok().flatten();
+    let rules = TrustedPolicy::at(repo, &campaign.origin.base).ok().flatten();
     let mut inquiry = Inquiry { campaign, rules, doubts: Vec::new(), attestations: 0, all_signed: true };
     let mut landings = campaign.landings();
     let is_settled = landings.pop_if(|(_, landing)| is_fresh(landing)).is_none();
@@ -177,7 +178,7 @@ impl Inquiry<'_> {
     fn weigh(&mut self, claim: &Claim, copies: &[&Attestation]) {
         let (kind, rules) = (claim.kind(), self.rules.as_ref());
         let intact: Vec<&&Attestation> =
-            copies.iter().filter(|it| AllowedSigners::default().seal(it) != Seal::Broken).collect();
+            copies.iter().filter(|it| AllowedSigners::default().seal(it) != SignatureStatus::Broken).collect();
         let objections = intact.iter().map(|attestation| rules.and_then(|rules| rules.distrust(attestation)));
         let doubt = match (copies.is_empty(), objections.min()) {
             (true, _) => Some((

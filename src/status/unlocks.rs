@@ -31,16 +31,16 @@ pub fn of(repo: &Repo, campaign: &Campaign) -> Result<BTreeMap<TaskId, Unlocked>
     let tests: Vec<&str> =
         project.paths().filter(|path| files::is_test(path) || integrity::is_test_file(path)).collect();
     let unlocked = |task: &Task| {
-        let (bounds, changeable) = (campaign.bounds(task), Scope::new(task.spec.test_globs()));
+        let (path_limits, changeable) = (campaign.path_limits(task), Scope::new(task.spec.test_globs()));
         let reached = |paths: &[&str]| -> Vec<String> {
-            paths.iter().filter(|path| bounds.scope.contains(path)).map(ToString::to_string).collect()
+            paths.iter().filter(|path| path_limits.scope.contains(path)).map(ToString::to_string).collect()
         };
         let (tests, tests_in_scope) = reached(&tests).into_iter().partition(|path| changeable.contains(path));
         let scripts = campaign.policy.scripts(&task.spec.gates);
         let judges = |path: &&String| {
             scripts.contains(path) || files::is_policy_or_ci(path) || integrity::can_define_a_gate(path)
         };
-        let gate_files: BTreeSet<String> = bounds.scope.named().filter(judges).cloned().collect();
+        let gate_files: BTreeSet<String> = path_limits.scope.named().filter(judges).cloned().collect();
         (task.spec.id.clone(), Unlocked { tests, tests_in_scope, gate_files: gate_files.into_iter().collect() })
     };
     Ok(campaign.ordered_tasks().map(unlocked).collect())

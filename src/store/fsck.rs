@@ -24,7 +24,7 @@ use crate::{
     },
     sys::{
         git::Repo,
-        sign::{AllowedSigners, Seal},
+        sign::{AllowedSigners, SignatureStatus},
     },
 };
 
@@ -86,7 +86,9 @@ impl Fsck {
         for entry in entries {
             let subject = entry.claim.subject().1.to_owned();
             match AllowedSigners::default().seal(&entry) {
-                Seal::Broken => problems.push((subject, Error::environment("its signature does not fit it"))),
+                SignatureStatus::Broken => {
+                    problems.push((subject, Error::environment("its signature does not fit it")))
+                }
                 _ => claims.entry(subject).or_default().push(Arc::unwrap_or_clone(entry).claim),
             }
         }

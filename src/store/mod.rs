@@ -2,11 +2,11 @@
 
 pub mod attest;
 pub mod campaigns;
+pub mod disk_cache;
 pub mod fetched;
 pub mod fsck;
 pub mod ledger;
 pub mod log;
-pub mod memo;
 pub mod notes;
 pub mod own_evidence;
 pub mod publish;

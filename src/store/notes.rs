@@ -16,11 +16,11 @@ use crate::{
     },
     sys::{
         git::{Edits, Objects, Repo, gix_id},
-        sign::{AllowedSigners, Seal},
+        sign::{AllowedSigners, SignatureStatus},
     },
 };
 
-pub type Line = Result<Attestation, Unreadable>;
+pub type NoteLine = Result<Attestation, Unreadable>;
 
 pub struct Notes<'o> {
     objects: &'o Objects,
@@ -38,7 +38,7 @@ impl<'o> Notes<'o> {
         Ok(blob.map(|blob| self.objects.record(blob)).transpose()?.unwrap_or_default())
     }
 
-    pub fn on(&mut self, object: &str) -> Result<Vec<Line>> {
+    pub fn on(&mut self, object: &str) -> Result<Vec<NoteLine>> {
         Ok(lines(&self.bytes(object)?).map(|line| Attestation::decode(line, object)).collect())
     }
 
@@ -86,7 +86,7 @@ fn lines(note: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Whether a line can never count. One in a newer format may, for a newer version.
 pub fn is_junk(line: &[u8], object: &str) -> bool {
     match Attestation::decode(line, object) {
-        Ok(attestation) => AllowedSigners::default().seal(&attestation) == Seal::Broken,
+        Ok(attestation) => AllowedSigners::default().seal(&attestation) == SignatureStatus::Broken,
         Err(why) => matches!(why, Unreadable::Malformed(_)),
     }
 }

@@ -119,7 +119,7 @@ impl Signer {
 
 /// What an attestation's signatures show.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Seal {
+pub enum SignatureStatus {
     Unsigned,
     /// A sound signature by a key that is not allowed.
     Unknown(String),
@@ -134,7 +134,7 @@ pub enum Seal {
 pub struct AllowedSigners {
     keys: Vec<(Vec<String>, PublicKey)>,
     /// One verdict asks about an attestation several times, and checking a signature is slow.
-    checked: Mutex<HashMap<Digest, Seal>>,
+    checked: Mutex<HashMap<Digest, SignatureStatus>>,
 }
 
 impl FromStr for AllowedSigners {
@@ -175,10 +175,10 @@ impl AllowedSigners {
         self.keys.iter().filter_map(|(_, key)| fingerprint(key)).collect()
     }
 
-    pub fn seal(&self, attestation: &Attestation) -> Seal {
+    pub fn seal(&self, attestation: &Attestation) -> SignatureStatus {
         let Attestation { payload, signatures, .. } = attestation;
         if signatures.is_empty() {
-            return Seal::Unsigned;
+            return SignatureStatus::Unsigned;
         }
         let key = Digest::of_fields([payload].into_iter().chain(signatures.iter().map(|signature| &signature.sig)));
         let mut checked = locked(&self.checked);
@@ -186,21 +186,21 @@ impl AllowedSigners {
     }
 
     /// For a signature in a file of its own, in which every byte has to be as it was written.
-    pub fn seal_in_file(&self, bytes: &[u8], file: &[u8]) -> Seal {
+    pub fn seal_in_file(&self, bytes: &[u8], file: &[u8]) -> SignatureStatus {
         let signature = Signature { keyid: String::new(), sig: unarmored(&String::from_utf8_lossy(file)) };
         let is_exact = armored(&signature).is_some_and(|text| text.as_bytes() == file);
-        if is_exact { self.seal_on(bytes, &[signature]) } else { Seal::Broken }
+        if is_exact { self.seal_on(bytes, &[signature]) } else { SignatureStatus::Broken }
     }
 
-    fn seal_on(&self, bytes: &[u8], signatures: &[Signature]) -> Seal {
-        let (mut seal, mut principals) = (Seal::Unsigned, Vec::new());
+    fn seal_on(&self, bytes: &[u8], signatures: &[Signature]) -> SignatureStatus {
+        let (mut seal, mut principals) = (SignatureStatus::Unsigned, Vec::new());
         for signature in signatures {
-            let Some(key) = signing_key(signature, bytes) else { return Seal::Broken };
+            let Some(key) = signing_key(signature, bytes) else { return SignatureStatus::Broken };
             let known = self.keys.iter().filter(|(_, allowed)| allowed.key_data() == key.key_data());
             principals.extend(known.flat_map(|(names, _)| names.clone()));
-            seal = Seal::Unknown(key.fingerprint(HashAlg::Sha256).to_string());
+            seal = SignatureStatus::Unknown(key.fingerprint(HashAlg::Sha256).to_string());
         }
-        if principals.is_empty() { seal } else { Seal::Allowed(principals) }
+        if principals.is_empty() { seal } else { SignatureStatus::Allowed(principals) }
     }
 }
 

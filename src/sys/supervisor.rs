@@ -37,7 +37,7 @@ const GRACE: Duration = Duration::from_secs(5);
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum ChildExit {
     Status(i32),
     NotStarted(String),
 }
@@ -72,9 +72,9 @@ pub fn main(arguments: &[OsString]) -> io::Result<()> {
     let report = match started {
         Ok(child) => {
             let status = supervise(Pid::from_child(&child), driver.try_clone()?, interrupt_first)?;
-            Report::Status(status.into_raw())
+            ChildExit::Status(status.into_raw())
         }
-        Err(cause) => Report::NotStarted(cause.to_string()),
+        Err(cause) => ChildExit::NotStarted(cause.to_string()),
     };
     // The driver may be dead, and then there is nobody to tell.
     _ = driver.write_all(&serde_json::to_vec(&report)?);

@@ -33,7 +33,8 @@ pub struct Tally {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Account {
+#[schemars(rename = "Account")]
+pub struct UsageReport {
     pub campaign: CampaignId,
     pub total: Tally,
     pub by_stage: BTreeMap<String, Tally>,
@@ -56,7 +57,7 @@ impl Tally {
 }
 
 /// With `logs`, each run whose raw output is in that state directory is counted afresh from it.
-pub fn account(history: &History, logs: Option<&Path>) -> Account {
+pub fn account(history: &History, logs: Option<&Path>) -> UsageReport {
     let (mut runs, mut from_logs) = (BTreeMap::<RecordId, AgentRun>::new(), 0);
     let events = || history.events();
     for event in events() {
@@ -79,7 +80,7 @@ pub fn account(history: &History, logs: Option<&Path>) -> Account {
     }
     let (total, by_stage, by_task, by_model) = Default::default();
     let mut account =
-        Account { campaign: history.campaign.id().clone(), total, by_stage, by_task, by_model, from_logs };
+        UsageReport { campaign: history.campaign.id().clone(), total, by_stage, by_task, by_model, from_logs };
     for AgentRun { role, task, model, profile, usage, .. } in runs.into_values() {
         account.total.add(usage);
         account.by_stage.entry(role.to_string()).or_default().add(usage);

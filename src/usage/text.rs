@@ -1,6 +1,6 @@
 //! `usage`, as text and as Markdown.
 
-use super::{Account, Tally};
+use super::{Tally, UsageReport};
 use crate::{
     model::base::text::{self, count},
     page::Page,
@@ -28,7 +28,7 @@ fn row(name: &str, tally: &Tally) -> Vec<String> {
 }
 
 /// Each with its header first. The total comes under the stages.
-fn tables(account: &Account) -> [Vec<Vec<String>>; 3] {
+fn tables(account: &UsageReport) -> [Vec<Vec<String>>; 3] {
     [("stage", &account.by_stage), ("task", &account.by_task), ("model", &account.by_model)].map(|(key, tallies)| {
         let header = [key].into_iter().chain(COLUMNS).map(String::from).collect();
         let total = (key == "stage").then(|| row("total", &account.total));
@@ -36,13 +36,13 @@ fn tables(account: &Account) -> [Vec<Vec<String>>; 3] {
     })
 }
 
-pub fn text(account: &Account) -> String {
+pub fn text(account: &UsageReport) -> String {
     let mut page = Page::default();
     page.line(format!("Usage of {}", account.campaign));
     tables(account).into_iter().fold(&mut page, |page, table| page.gap().table("  ", table)).finish()
 }
 
-pub fn markdown(account: &Account) -> String {
+pub fn markdown(account: &UsageReport) -> String {
     let line = |cells: &Vec<String>| {
         cells.iter().fold("|".to_owned(), |line, cell| format!("{line} {} |", text::markdown(cell))) + "\n"
     };

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    evidence::{Evidence, Filed},
-    report::{CommitLine, Problem, Report, Standing},
-    rules::Rules,
+    evidence::{StoredEvidence, StoredReview},
+    report::{CommitLine, Problem, VerifyReport, VerifyStatus},
+    rules::TrustedPolicy,
     spans::{Chain, Search, Span},
 };
 use crate::{
@@ -30,8 +30,8 @@ use crate::{
 
 pub struct Coverage<'a> {
     pub repo: &'a Repo,
-    pub rules: &'a Rules,
-    pub evidence: &'a Evidence<'a>,
+    pub rules: &'a TrustedPolicy,
+    pub evidence: &'a StoredEvidence<'a>,
     pub trusted: &'a CommitId,
 }
 
@@ -39,7 +39,7 @@ pub struct Coverage<'a> {
 struct Ruling<'e> {
     from: usize,
     to: usize,
-    standing: Standing,
+    standing: VerifyStatus,
     review: Option<RecordId>,
     /// The campaign whose approved work it is.
     campaign: Option<CampaignId>,
@@ -58,16 +58,16 @@ impl Ruling<'_> {
 
 impl<'a> Coverage<'a> {
     /// Adds a line for each first-parent commit, and a problem for whatever keeps the range from passing.
-    pub fn judge(&self, base: &CommitId, chain: &Chain, report: &mut Report) -> Result<()> {
+    pub fn judge(&self, base: &CommitId, chain: &Chain, report: &mut VerifyReport) -> Result<()> {
         let mut search = Search::by_hash(self.evidence, chain);
         self.add_spans_past_merges(base, chain, &mut search)?;
         if self.rules.verify.same_diff != Some(true) {
             search.by_replay(self.repo, chain)?;
         }
-        let counted = |span: &Span<'a>| -> Vec<Filed<'a>> {
+        let counted = |span: &Span<'a>| -> Vec<StoredReview<'a>> {
             span.reviews.iter().filter(|filed| self.rules.distrust(filed.attestation).is_none()).copied().collect()
         };
-        let counted: Vec<Vec<Filed>> = search.found.iter().map(counted).collect();
+        let counted: Vec<Vec<StoredReview>> = search.found.iter().map(counted).collect();
         let resolved = search.found.iter().zip(&counted).flat_map(|(span, reviews)| {
             let resolutions = reviews.iter().flat_map(|filed| &filed.review.resolutions);
             resolutions
@@ -148,7 +148,7 @@ impl<'a> Coverage<'a> {
         &self,
         chain: &Chain,
         span: &Span,
-        counted: &[Filed<'a>],
+        counted: &[StoredReview<'a>],
         resolved: &BTreeMap<&FindingId, usize>,
     ) -> Ruling<'a> {
         let (mut problems, mut used) = (Vec::new(), Vec::new());
@@ -165,7 +165,7 @@ impl<'a> Coverage<'a> {
                 |why| {
                     let message =
                         format!("the review of {} does not count: {why}", describe(chain, span.from, span.to));
-                    self.review_again(Standing::Untrusted, message, chain, span.from, span.to)
+                    self.review_again(VerifyStatus::Untrusted, message, chain, span.from, span.to)
                 },
             )),
         }
@@ -192,14 +192,14 @@ impl<'a> Coverage<'a> {
             self.evidence.waivers.iter().filter(lifts).filter_map(|w| self.evidence.attested(self.rules, w)).collect();
         let is_exact = counted.iter().any(|filed| filed.review.tree == *chain.tree(span.to));
         let standing = match (is_exact, waivers.is_empty()) {
-            (false, _) => Standing::Rebased,
-            (true, true) => Standing::Exact,
-            (true, false) => Standing::Waived,
+            (false, _) => VerifyStatus::Rebased,
+            (true, true) => VerifyStatus::Exact,
+            (true, false) => VerifyStatus::Waived,
         };
         used.extend(waivers);
         let mut reasons = verdict.err().unwrap_or_default();
         for reason in reasons.iter().filter(|reason| matches!(reason, Reason::ReviewDegraded { .. })) {
-            problems.push(self.review_again(Standing::Untrusted, reason.to_string(), chain, span.from, span.to));
+            problems.push(self.review_again(VerifyStatus::Untrusted, reason.to_string(), chain, span.from, span.to));
         }
         reasons.retain(|reason| !reason.is_missing_evidence());
         let approved = relied_on.as_ref().filter(|(_, approval)| approval.is_ok());
@@ -215,12 +215,12 @@ impl<'a> Coverage<'a> {
         at: usize,
         rulings: &[Ruling],
         near: &[Span],
-        report: &mut Report,
+        report: &mut VerifyReport,
         uncovered: &mut Vec<(usize, Problem)>,
-    ) -> Result<Standing> {
+    ) -> Result<VerifyStatus> {
         let node = &chain.nodes[at - 1];
         if node.changes.is_empty() {
-            return Ok(Standing::Exact);
+            return Ok(VerifyStatus::Exact);
         }
         let mut failed = rulings.iter().filter(|ruling| ruling.from < at && at <= ruling.to && !ruling.covers());
         let failed = failed.clone().find(|ruling| !ruling.reasons.is_empty()).or_else(|| failed.next());
@@ -238,7 +238,7 @@ impl<'a> Coverage<'a> {
             }
             if self.rules.verify.demands(Demand::Review) && self.rules.exempts(node.commit.is_campaign_work()).is_none()
             {
-                return explained(Problem::new(Standing::Changed, "is a merge that adds content of its own", &[]));
+                return explained(Problem::new(VerifyStatus::Changed, "is a merge that adds content of its own", &[]));
             }
         }
         if let Some(standing) = self.rules.exempts(node.commit.is_campaign_work()) {
@@ -246,10 +246,10 @@ impl<'a> Coverage<'a> {
         }
         if let Some(ruling) = failed.filter(|ruling| !ruling.reasons.is_empty()) {
             ruling.reasons.iter().for_each(|reason| self.raise_reason(reason, report));
-            return Ok(Standing::Blocked);
+            return Ok(VerifyStatus::Blocked);
         }
         if !self.rules.verify.demands(Demand::Review) {
-            return Ok(Standing::Unverified);
+            return Ok(VerifyStatus::Unverified);
         }
         let unread =
             || self.evidence.unreadable_under(&Diff::new(node.changes.clone()).hash).or(self.evidence.newer_format());
@@ -262,7 +262,7 @@ impl<'a> Coverage<'a> {
             report.raise(problem);
             return Ok(kind);
         }
-        let is_earlier_form = |span: &Span, filed: &Filed| {
+        let is_earlier_form = |span: &Span, filed: &StoredReview| {
             filed.review.base_tree == *chain.tree(span.from) || filed.review.at.0.as_second() >= node.commit.authored
         };
         let mut around = near.iter().filter(|span| span.from < at && at <= span.to);
@@ -277,28 +277,31 @@ impl<'a> Coverage<'a> {
             {
                 let why =
                     "differs from its reviewed diff, and the reviewed commit was not synced, so it cannot be replayed";
-                explained(Problem::new(Standing::Changed, why, &[]))
+                explained(Problem::new(VerifyStatus::Changed, why, &[]))
             }
-            true => explained(Problem::new(Standing::Changed, "has changed since it was reviewed", &[])),
-            false => explained(Problem::new(Standing::Missing, "has no review", &[])),
+            true => explained(Problem::new(VerifyStatus::Changed, "has changed since it was reviewed", &[])),
+            false => explained(Problem::new(VerifyStatus::Missing, "has no review", &[])),
         }
     }
 
     /// A merge that adds nothing stands as its merged side does.
-    fn judge_side(&self, first: &CommitId, side: &CommitId, report: &mut Report) -> Result<Standing> {
+    fn judge_side(&self, first: &CommitId, side: &CommitId, report: &mut VerifyReport) -> Result<VerifyStatus> {
         if self.repo.is_ancestor(side, self.trusted)? {
-            return Ok(Standing::Rebased);
+            return Ok(VerifyStatus::Rebased);
         }
         let known = report.commits.len();
         self.judge(first, &Chain::of(self.repo, first, side)?, report)?;
-        Ok(report.commits.drain(known..).map(|line| line.status).max().map_or(Standing::Rebased, |worst| match worst {
-            Standing::Unverified => worst,
-            _ => worst.max(Standing::Rebased),
-        }))
+        Ok(report.commits.drain(known..).map(|line| line.status).max().map_or(
+            VerifyStatus::Rebased,
+            |worst| match worst {
+                VerifyStatus::Unverified => worst,
+                _ => worst.max(VerifyStatus::Rebased),
+            },
+        ))
     }
 
     /// One problem for each run of commits that lack the same thing.
-    fn raise_uncovered(&self, chain: &Chain, uncovered: &[(usize, Problem)], report: &mut Report) {
+    fn raise_uncovered(&self, chain: &Chain, uncovered: &[(usize, Problem)], report: &mut VerifyReport) {
         for run in uncovered.chunk_by(|(at, problem), (next, other)| at + 1 == *next && problem == other) {
             let ((first, problem), to) = (&run[0], run[run.len() - 1].0);
             let message = format!("{} {}", describe(chain, first - 1, to), problem.message);
@@ -306,20 +309,23 @@ impl<'a> Coverage<'a> {
         }
     }
 
-    fn review_again(&self, kind: Standing, message: String, chain: &Chain, from: usize, to: usize) -> Problem {
+    fn review_again(&self, kind: VerifyStatus, message: String, chain: &Chain, from: usize, to: usize) -> Problem {
         let range = format!("{}..{}", short(chain.id(from)), short(chain.id(to)));
         Problem::new(kind, message, &["git", "autopilot", "review", &range, "--policy-from", short(self.trusted)])
     }
 
-    fn raise_reason(&self, reason: &Reason, report: &mut Report) {
+    fn raise_reason(&self, reason: &Reason, report: &mut VerifyReport) {
         let (id, finding): (&str, _) = match reason {
             Reason::OpenFinding { id, .. } => (id, self.evidence.findings.get(id)),
             Reason::ReviewObjects { review, .. } => (review, None),
             _ => ("", None),
         };
         let (path, line) = finding.map(|finding| (finding.issue.path.clone(), finding.issue.line)).unwrap_or_default();
-        let problem =
-            Problem::new(Standing::Blocked, reason.to_string(), &["git", "autopilot", "waive", id, "--reason", "WHY"]);
+        let problem = Problem::new(
+            VerifyStatus::Blocked,
+            reason.to_string(),
+            &["git", "autopilot", "waive", id, "--reason", "WHY"],
+        );
         report.raise(Problem { path, line, ..problem });
         if let Some(finding) = finding.filter(|finding| !report.findings.iter().any(|known| known.id == finding.id)) {
             report.findings.push(Finding { status: FindingStatus::Open, resolution: None, ..finding.clone() });
@@ -342,7 +348,7 @@ fn best_cover<'r>(length: usize, rulings: &'r [Ruling]) -> Vec<Option<&'r Ruling
     for (to, ending) in ending_at.iter().enumerate().skip(1) {
         let by_span = ending.iter().map(|ruling| (best[ruling.from].0, Some(*ruling)));
         let rank = |(gaps, ruling): &(usize, Option<&Ruling>)| {
-            (*gaps, ruling.map_or((Standing::Missing, 0), |r| (r.standing, to - r.from)))
+            (*gaps, ruling.map_or((VerifyStatus::Missing, 0), |r| (r.standing, to - r.from)))
         };
         best.extend(by_span.chain([(best[to - 1].0 + 1, None)]).min_by_key(rank));
     }

@@ -7,9 +7,9 @@ use std::{
 };
 
 use super::{
-    clearing::Licence,
-    report::{Problem, Standing},
-    rules::Rules,
+    range_flags::CommitAllowance,
+    report::{Problem, VerifyStatus},
+    rules::TrustedPolicy,
 };
 use crate::{
     error::Result,
@@ -32,13 +32,13 @@ use crate::{
     store::{
         campaigns::{self, Depth, History},
         ledger::Ledger,
-        notes::{Line, Notes},
+        notes::{NoteLine, Notes},
         sync::{self, Refs},
     },
     sys::git::Repo,
 };
 
-pub struct Evidence<'r> {
+pub struct StoredEvidence<'r> {
     repo: &'r Repo,
     /// Our own refs, then any that were fetched for this run.
     sources: Vec<Refs>,
@@ -54,12 +54,12 @@ pub struct Evidence<'r> {
 
 /// A review, with the attestation that holds it.
 #[derive(Clone, Copy)]
-pub struct Filed<'e> {
+pub struct StoredReview<'e> {
     pub review: &'e Review,
     pub attestation: &'e Arc<Attestation>,
 }
 
-impl<'r> Evidence<'r> {
+impl<'r> StoredEvidence<'r> {
     pub fn gather(repo: &'r Repo, fetched: Option<Refs>, tip: &CommitId) -> Result<Self> {
         let holds_tip = |refs| {
             repo.git(["for-each-ref", "--count=1", "--contains", tip, refs]).text().map(|found| !found.is_empty())
@@ -83,7 +83,7 @@ impl<'r> Evidence<'r> {
         Ok(Self { repo, sources, unasked, ledger, by_subject, by_footprint, waivers, findings, campaigns })
     }
 
-    pub fn weigh(&mut self, rules: &Rules) {
+    pub fn weigh(&mut self, rules: &TrustedPolicy) {
         let waivers = self.ledger.entries.iter().filter_map(|entry| match &entry.claim {
             Claim::Waiver(waiver) if rules.distrust(entry).is_none() => Some(waiver.clone()),
             _ => None,
@@ -97,7 +97,7 @@ impl<'r> Evidence<'r> {
     }
 
     /// The attestation by which a waiver counts.
-    pub fn attested(&self, rules: &Rules, waiver: &Waiver) -> Option<&Arc<Attestation>> {
+    pub fn attested(&self, rules: &TrustedPolicy, waiver: &Waiver) -> Option<&Arc<Attestation>> {
         let claim = Claim::Waiver(waiver.clone());
         let copies =
             self.under(claim.subject().1).filter(|entry| entry.claim == claim && rules.distrust(entry).is_none());
@@ -114,22 +114,22 @@ impl<'r> Evidence<'r> {
     }
 
     /// Oldest first.
-    pub fn reviews_of(&self, diff: &DiffHash) -> Vec<Filed<'_>> {
+    pub fn reviews_of(&self, diff: &DiffHash) -> Vec<StoredReview<'_>> {
         self.filed(self.by_subject.get(&**diff))
     }
 
     /// The reviews of changes to exactly the same paths, oldest first.
-    pub fn reviews_near(&self, footprint: Footprint) -> Vec<Filed<'_>> {
+    pub fn reviews_near(&self, footprint: Footprint) -> Vec<StoredReview<'_>> {
         self.filed(self.by_footprint.get(&footprint))
     }
 
-    fn filed(&self, indices: Option<&Vec<usize>>) -> Vec<Filed<'_>> {
+    fn filed(&self, indices: Option<&Vec<usize>>) -> Vec<StoredReview<'_>> {
         let entries = indices.into_iter().flatten().map(|index| &self.ledger.entries[*index]);
         let filed = entries.filter_map(|attestation| match &attestation.claim {
-            Claim::Review(review) => Some(Filed { review, attestation }),
+            Claim::Review(review) => Some(StoredReview { review, attestation }),
             _ => None,
         });
-        let mut filed: Vec<Filed> = filed.collect();
+        let mut filed: Vec<StoredReview> = filed.collect();
         filed.sort_by_key(|filed| filed.review.at);
         filed
     }
@@ -148,7 +148,7 @@ impl<'r> Evidence<'r> {
             .map(unreadable)
     }
 
-    pub fn notes_on(&self, tree: &TreeId) -> Result<Vec<Line>> {
+    pub fn notes_on(&self, tree: &TreeId) -> Result<Vec<NoteLine>> {
         let (objects, mut lines) = (self.repo.objects(), Vec::new());
         for tip in self.sources.iter().filter_map(|refs| refs.get(NOTES)) {
             lines.extend(Notes::open(&objects, Some(&objects.commit(tip)?.tree))?.on(tree)?);
@@ -160,10 +160,10 @@ impl<'r> Evidence<'r> {
     pub fn not_fetched(&self, name: &str) -> Option<Problem> {
         let remote = self.unasked.as_ref().filter(|_| !self.sources[0].contains_key(name))?;
         let message = format!("no evidence has been fetched from {remote}, and a clone does not bring it");
-        Some(Problem::new(Standing::NotFetched, message, &["git", "autopilot", "verify", "--fetch", remote]))
+        Some(Problem::new(VerifyStatus::NotFetched, message, &["git", "autopilot", "verify", "--fetch", remote]))
     }
 
-    pub fn policy_approver(&self, rules: &Rules, transition: &Digest) -> Option<Person> {
+    pub fn policy_approver(&self, rules: &TrustedPolicy, transition: &Digest) -> Option<Person> {
         self.under(transition).find_map(|entry| match &entry.claim {
             Claim::PolicyApproval(approval) if rules.distrust(entry).is_none() => Some(approval.by.clone()),
             _ => None,
@@ -171,7 +171,7 @@ impl<'r> Evidence<'r> {
     }
 
     /// The plan approval behind a campaign's review. The campaign's own record must hold both.
-    pub fn approval_of(&self, rules: &Rules, review: &Review) -> Result<Option<&Arc<Attestation>>, Problem> {
+    pub fn approval_of(&self, rules: &TrustedPolicy, review: &Review) -> Result<Option<&Arc<Attestation>>, Problem> {
         let Some(link) = &review.campaign else { return Ok(None) };
         let lacking = |kind, why: &str| {
             let message = format!("the plan approval of campaign {} {why}", link.id);
@@ -192,16 +192,16 @@ impl<'r> Evidence<'r> {
             let unfetched = || self.not_fetched(&format!("{CAMPAIGNS}{}", link.id));
             return Err(unread
                 .or_else(unfetched)
-                .unwrap_or_else(|| lacking(Standing::Missing, "is not in its record")));
+                .unwrap_or_else(|| lacking(VerifyStatus::Missing, "is not in its record")));
         }
         let is_it = |entry: &&Arc<Attestation>| matches!(&entry.claim, Claim::Approval(given) if given.covers.digest() == link.approval);
-        let mut problem = lacking(Standing::Missing, "is not on file");
+        let mut problem = lacking(VerifyStatus::Missing, "is not on file");
         for entry in self.under(&link.approval).filter(is_it) {
             let campaign = versions.iter().flatten().filter(|campaign| holds_both(campaign)).max_by_key(|it| it.step);
             match rules.distrust(entry).or_else(|| rules.beyond_envelope(entry, campaign?)) {
                 None => return Ok(Some(entry)),
                 Some(why) => {
-                    problem = lacking(Standing::Untrusted, &format!("does not count: {why}"));
+                    problem = lacking(VerifyStatus::Untrusted, &format!("does not count: {why}"));
                     problem.mend = ["git", "autopilot", "approve", "--campaign", &link.id].map(String::from).into();
                 }
             }
@@ -210,10 +210,10 @@ impl<'r> Evidence<'r> {
     }
 
     /// `approval_of` has read the campaign.
-    pub fn licence_of(&self, id: &CampaignId) -> Licence {
+    pub fn licence_of(&self, id: &CampaignId) -> CommitAllowance {
         let campaigns = self.campaigns.borrow();
         let latest = campaigns.get(id).into_iter().flatten().flatten().max_by_key(|campaign| campaign.step);
-        latest.map_or(Licence::NONE, |campaign| Licence::of(campaign, &self.waivers))
+        latest.map_or(CommitAllowance::NONE, |campaign| CommitAllowance::of(campaign, &self.waivers))
     }
 
     /// The whole log of a campaign that has a protocol. `approval_of` has read its last step.
@@ -240,8 +240,10 @@ impl<'r> Evidence<'r> {
 pub fn unreadable(why: &Unreadable) -> Problem {
     match why {
         Unreadable::Newer(v) => Problem::newer_format(*v),
-        Unreadable::Malformed(cause) => {
-            Problem::new(Standing::Untrusted, format!("evidence is damaged: {cause}"), &["git", "autopilot", "fsck"])
-        }
+        Unreadable::Malformed(cause) => Problem::new(
+            VerifyStatus::Untrusted,
+            format!("evidence is damaged: {cause}"),
+            &["git", "autopilot", "fsck"],
+        ),
     }
 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{
-    report::{GateLine, Problem, Report, Standing},
+    report::{GateLine, Problem, VerifyReport, VerifyStatus},
     text::{headline, remarks, rows, words},
 };
 use crate::{
@@ -28,7 +28,7 @@ fn with_mend(problem: &Problem) -> String {
 }
 
 /// Workflow commands. Other people's text appears only inside them, escaped, so it cannot start one.
-pub fn github(report: &Report) -> String {
+pub fn github(report: &VerifyReport) -> String {
     let data = |text: &str| harmless(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let errors = report.problems.iter().map(|problem| {
@@ -41,7 +41,7 @@ pub fn github(report: &Report) -> String {
     errors.chain(warnings).chain([harmless(&headline(report)) + "\n"]).collect()
 }
 
-pub fn job_summary(report: &Report) -> String {
+pub fn job_summary(report: &VerifyReport) -> String {
     // Inside a code span, nothing is a link, a mention or a tag.
     let literal = |text: &str| format!("`{}`", harmless(&one_line(text)).replace('`', "'").replace('|', "¦"));
     let table = rows(report).into_iter().map(|row| format!("| {} | {} | {} |\n", row[0], row[1], literal(&row[2])));
@@ -51,7 +51,7 @@ pub fn job_summary(report: &Report) -> String {
     [head].into_iter().chain(table).chain(["\n".into()]).chain(notes).collect()
 }
 
-pub fn sarif(report: &Report) -> Value {
+pub fn sarif(report: &VerifyReport) -> Value {
     let result = |problem: &Problem| {
         // Code scanning refuses a result with no place, so those go on the policy that they fall short of.
         let path = problem.path.as_deref().unwrap_or(FILE);
@@ -64,7 +64,7 @@ pub fn sarif(report: &Report) -> Value {
         let text = with_mend(problem).replace('[', "\\[").replace(']', "\\]");
         json!({ "ruleId": problem.kind, "level": "error", "message": { "text": text }, "locations": [{ "physicalLocation": place }] })
     };
-    let kinds: std::collections::BTreeSet<Standing> = report.problems.iter().map(|problem| problem.kind).collect();
+    let kinds: std::collections::BTreeSet<VerifyStatus> = report.problems.iter().map(|problem| problem.kind).collect();
     let rules: Value =
         kinds.into_iter().map(|kind| json!({ "id": kind, "shortDescription": { "text": words(kind) } })).collect();
     json!({
@@ -78,7 +78,7 @@ pub fn sarif(report: &Report) -> Value {
 }
 
 /// A DSSE envelope a line, for each attestation that the verdict rests on.
-pub fn dsse(report: &Report) -> String {
+pub fn dsse(report: &VerifyReport) -> String {
     let mut lines: Vec<String> = Vec::new();
     for used in &report.used {
         let payload = BASE64_STANDARD.encode(&used.payload);
@@ -92,10 +92,10 @@ pub fn dsse(report: &Report) -> String {
 }
 
 /// An in-toto test result a line, for each commit whose gates were judged.
-pub fn test_results(report: &Report) -> String {
+pub fn test_results(report: &VerifyReport) -> String {
     let grade = |line: &GateLine| match (line.status, line.result.as_ref().map(|result| result.outcome)) {
-        (Standing::Exact, Some(Outcome::Passed)) => "PASSED",
-        (Standing::Exact, _) => "WARNED",
+        (VerifyStatus::Exact, Some(Outcome::Passed)) => "PASSED",
+        (VerifyStatus::Exact, _) => "WARNED",
         _ => "FAILED",
     };
     let statement = |gates: &[GateLine]| {

@@ -2,9 +2,9 @@
 
 use super::{
     Rerun,
-    evidence::{Evidence, unreadable},
-    report::{GateLine, Problem, Report, Standing},
-    rules::Rules,
+    evidence::{StoredEvidence, unreadable},
+    report::{GateLine, Problem, VerifyReport, VerifyStatus},
+    rules::TrustedPolicy,
 };
 use crate::{
     config::trust::Demand,
@@ -22,32 +22,33 @@ use crate::{
         },
         terms::gate::Gate,
     },
-    store::notes::Line,
+    store::notes::NoteLine,
     sys::git::Repo,
 };
 
-pub struct Judge<'a> {
+pub struct GateCheck<'a> {
     pub repo: &'a Repo,
-    pub rules: &'a Rules,
-    pub evidence: &'a Evidence<'a>,
+    pub rules: &'a TrustedPolicy,
+    pub evidence: &'a StoredEvidence<'a>,
     pub rerun: Option<&'a dyn Rerun>,
     /// Results that have been rerun already.
     pub fresh: Option<Vec<GateResult>>,
 }
 
-impl Judge<'_> {
-    pub fn judge(&self, each_commit: bool, report: &mut Report) -> Result<()> {
+impl GateCheck<'_> {
+    pub fn judge(&self, each_commit: bool, report: &mut VerifyReport) -> Result<()> {
         if !self.rules.verify.demands(Demand::Gates) && self.rerun.is_none() {
             return Ok(());
         }
         let is_exempt = |status| self.rules.exempts(false) == Some(status);
         let judged = report.commits.iter().filter(|line| !is_exempt(line.status));
-        let mut commits: Vec<(CommitId, Standing)> = judged.map(|line| (line.commit.clone(), line.status)).collect();
+        let mut commits: Vec<(CommitId, VerifyStatus)> =
+            judged.map(|line| (line.commit.clone(), line.status)).collect();
         commits.drain(..if each_commit { 0 } else { commits.len().saturating_sub(1) });
         commits.iter().try_for_each(|(commit, standing)| self.judge_commit(commit, *standing, report))
     }
 
-    fn judge_commit(&self, commit: &CommitId, standing: Standing, report: &mut Report) -> Result<()> {
+    fn judge_commit(&self, commit: &CommitId, standing: VerifyStatus, report: &mut VerifyReport) -> Result<()> {
         let (policy, tree) = (&self.rules.policy, self.repo.tree_of(commit)?);
         let lines = if self.rerun.is_some() { Vec::new() } else { self.evidence.notes_on(&tree)? };
         let mut counted: Vec<(&GateResult, &Attestation)> =
@@ -75,20 +76,20 @@ impl Judge<'_> {
                     report.used.extend(
                         counted.iter().rfind(|(stored, _)| *stored == result).map(|(_, used)| (*used).clone().into()),
                     );
-                    Standing::Exact
+                    VerifyStatus::Exact
                 }
-                _ if !gate.required => Standing::Unverified,
+                _ if !gate.required => VerifyStatus::Unverified,
                 (Ok(_), _) => {
                     let waiver = waivers.iter().find(|waiver| waiver.lifts_gate(&gate.name, &tree));
                     report.used.extend(waiver.and_then(|waiver| self.evidence.attested(self.rules, waiver)).cloned());
                     report.waivers.extend(waiver.cloned());
-                    Standing::Waived
+                    VerifyStatus::Waived
                 }
                 (Err(_), result) => {
                     let problem = self.explain(gate, commit, &tree, standing, result, &lines);
                     let kind = problem.kind;
                     report.raise(problem);
-                    kind.max(Standing::Missing)
+                    kind.max(VerifyStatus::Missing)
                 }
             };
             report.gates.push(GateLine {
@@ -107,15 +108,15 @@ impl Judge<'_> {
         gate: &Gate,
         commit: &CommitId,
         tree: &TreeId,
-        standing: Standing,
+        standing: VerifyStatus,
         result: Option<&GateResult>,
-        lines: &[Line],
+        lines: &[NoteLine],
     ) -> Problem {
         let check = ["git", "autopilot", "check", short(commit), "--policy-from", short(&self.rules.policy_commit)];
         let problem =
             |kind, what: &str| Problem::new(kind, format!("gate `{}` on {} {what}", gate.name, short(commit)), &check);
         if let Some(result) = result {
-            return problem(Standing::Failed, &format!("did not pass ({})", result.detail));
+            return problem(VerifyStatus::Failed, &format!("did not pass ({})", result.detail));
         }
         let named = || results(lines).filter(|(result, _)| result.gate == gate.name && result.tree == *tree);
         let definition = gate.definition(&self.rules.policy.workspace);
@@ -123,22 +124,22 @@ impl Judge<'_> {
         if let Some(why) =
             named().filter(|(result, _)| result.definition == definition).find_map(|(_, a)| self.rules.distrust(a))
         {
-            problem(Standing::Untrusted, &format!("has a result that does not count: {why}"))
+            problem(VerifyStatus::Untrusted, &format!("has a result that does not count: {why}"))
         } else if let Some(newer) = unread.clone().find(|why| matches!(why, Unreadable::Newer(_))) {
             unreadable(newer)
         } else if let Some(Unreadable::Malformed(cause)) = unread.next() {
-            problem(Standing::Untrusted, &format!("has a note that does not count: {cause}"))
+            problem(VerifyStatus::Untrusted, &format!("has a note that does not count: {cause}"))
         } else if named().any(|(result, _)| result.definition != definition) {
-            problem(Standing::Changed, "ran under another definition than the trusted policy's")
-        } else if standing == Standing::Rebased {
-            problem(Standing::Rebased, "must run again: the review holds after the rebase, and the tree is new")
+            problem(VerifyStatus::Changed, "ran under another definition than the trusted policy's")
+        } else if standing == VerifyStatus::Rebased {
+            problem(VerifyStatus::Rebased, "must run again: the review holds after the rebase, and the tree is new")
         } else {
-            self.evidence.not_fetched(NOTES).unwrap_or_else(|| problem(Standing::Missing, "has not run"))
+            self.evidence.not_fetched(NOTES).unwrap_or_else(|| problem(VerifyStatus::Missing, "has not run"))
         }
     }
 }
 
-fn results(lines: &[Line]) -> impl Iterator<Item = (&GateResult, &Attestation)> {
+fn results(lines: &[NoteLine]) -> impl Iterator<Item = (&GateResult, &Attestation)> {
     lines.iter().flatten().filter_map(|attestation| match &attestation.claim {
         Claim::Gate(result) => Some((result, attestation)),
         _ => None,

@@ -1,6 +1,5 @@
 //! The read-only judge of a range of commits. It needs no agent.
 
-pub mod clearing;
 mod coverage;
 mod disguises;
 mod evidence;
@@ -9,6 +8,7 @@ mod flags;
 mod gates;
 pub mod inspect;
 pub mod protocol;
+pub mod range_flags;
 pub mod report;
 pub mod rules;
 mod spans;
@@ -16,11 +16,11 @@ pub mod text;
 
 use std::collections::BTreeSet;
 
-use clearing::Clearing;
 use coverage::Coverage;
-use evidence::Evidence;
-use report::{Level, PolicyUsed, Problem, Report, Standing};
-use rules::Rules;
+use evidence::StoredEvidence;
+use range_flags::RangeFlags;
+use report::{Level, PolicyUsed, Problem, VerifyReport, VerifyStatus};
+use rules::TrustedPolicy;
 use spans::Chain;
 
 use crate::{
@@ -41,10 +41,10 @@ use crate::{
 pub trait Rerun {
     fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>>;
     /// Runs them on a change's tip, and holds its tests against those of its base.
-    fn with_behaviour(&self, policy: &Policy, change: &Clearing) -> Result<(Vec<GateResult>, Vec<Flag>)>;
+    fn with_behaviour(&self, policy: &Policy, change: &RangeFlags) -> Result<(Vec<GateResult>, Vec<Flag>)>;
 }
 
-pub struct Request<'a> {
+pub struct VerifyRequest<'a> {
     pub range: Range,
     /// The trusted commit. The default is the range's base.
     pub policy_from: Option<CommitId>,
@@ -54,12 +54,12 @@ pub struct Request<'a> {
     pub rerun: Option<&'a dyn Rerun>,
 }
 
-pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
-    let Request { range, policy_from, each_commit, fetched, rerun } = request;
+pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
+    let VerifyRequest { range, policy_from, each_commit, fetched, rerun } = request;
     let trusted = policy_from.unwrap_or(range.base.clone());
-    let mut rules = Rules::at(repo, &trusted)?.ok_or_else(|| rules::no_policy(&trusted))?;
+    let mut rules = TrustedPolicy::at(repo, &trusted)?.ok_or_else(|| rules::no_policy(&trusted))?;
     let (evidence, commits) = side_by_side(
-        || Evidence::gather(repo, fetched, &range.tip),
+        || StoredEvidence::gather(repo, fetched, &range.tip),
         || repo.change_in(&range).map(|change| (change, Chain::of(repo, &range.base, &range.tip))),
     );
     let (mut evidence, (change, chain)) = (evidence?, commits?);
@@ -73,16 +73,16 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
     }
     evidence.weigh(&rules);
 
-    let mut report = Report::new(Some(&range), Some(policy));
+    let mut report = VerifyReport::new(Some(&range), Some(policy));
     let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted };
     coverage.judge(&range.base, &chain?, &mut report)?;
     for id in report.made_by.values().cloned().collect::<BTreeSet<_>>() {
         evidence.research_history(&id)?.map_or(Ok(()), |history| protocol::judge(repo, &history, &mut report))?;
     }
     let fresh = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
-    gates::Judge { repo, rules: &rules, evidence: &evidence, rerun, fresh }.judge(each_commit, &mut report)?;
+    gates::GateCheck { repo, rules: &rules, evidence: &evidence, rerun, fresh }.judge(each_commit, &mut report)?;
     let signed = !report.used.is_empty() && report.used.iter().all(|used| rules.is_signed(used));
-    let all_ran_green = !report.gates.is_empty() && report.gates.iter().all(|line| line.status != Standing::Waived);
+    let all_ran_green = !report.gates.is_empty() && report.gates.iter().all(|line| line.status != VerifyStatus::Waived);
     let level = match (rerun.is_some() && all_ran_green, signed) {
         (true, _) => Level::Rerun,
         (false, true) => Level::Signed,
@@ -92,13 +92,13 @@ pub fn verify(repo: &Repo, request: Request) -> Result<Report> {
 }
 
 /// A clone that is too shallow gets a verdict, where other failures are errors.
-pub fn or_too_shallow(result: Result<Report>) -> Result<Report> {
+pub fn or_too_shallow(result: Result<VerifyReport>) -> Result<VerifyReport> {
     result.or_else(|error: Error| {
         if error.kind != Exit::Negative {
             return Err(error);
         }
-        let mut report = Report::new(None, None);
-        report.problems.push(Problem::new(Standing::TooShallow, error.message, &DEEPEN));
+        let mut report = VerifyReport::new(None, None);
+        report.problems.push(Problem::new(VerifyStatus::TooShallow, error.message, &DEEPEN));
         Ok(report.conclude(Level::Recorded, false))
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::report::{Problem, Report, Standing};
+use super::report::{Problem, VerifyReport, VerifyStatus};
 use crate::{
     error::Result,
     model::{
@@ -63,7 +63,7 @@ pub fn describe(drift: &[RawChange]) -> Option<String> {
 }
 
 /// Checks a research campaign's order of events, and its files in the last commit that it made in the range.
-pub(super) fn judge(repo: &Repo, history: &History, report: &mut Report) -> Result<()> {
+pub(super) fn judge(repo: &Repo, history: &History, report: &mut VerifyReport) -> Result<()> {
     let History { campaign, steps } = history;
     let (Some(protocol), Some(study)) = (campaign.protocol(), &campaign.study) else { return Ok(()) };
     let (id, time_of) = (campaign.id(), |step: u64| steps[step as usize - 1].at);
@@ -84,7 +84,7 @@ pub(super) fn judge(repo: &Repo, history: &History, report: &mut Report) -> Resu
     }
     for flaw in flaws {
         let mend = ["git", "autopilot", "log", "--campaign", id];
-        report.raise(Problem::new(Standing::Failed, format!("campaign {id}: {flaw}"), &mend));
+        report.raise(Problem::new(VerifyStatus::Failed, format!("campaign {id}: {flaw}"), &mend));
     }
     report.protocols.push(Chronology {
         campaign: id.clone(),

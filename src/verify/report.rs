@@ -23,7 +23,8 @@ use crate::{
 /// How a commit, a gate or a whole range stands, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+#[schemars(rename = "Standing")]
+pub enum VerifyStatus {
     /// The evidence is for exactly this content.
     Exact,
     /// The policy asks nothing of it.
@@ -43,7 +44,7 @@ pub enum Standing {
     TooShallow,
     NewerFormat,
 }
-display_as_json!(Standing);
+display_as_json!(VerifyStatus);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -58,10 +59,11 @@ pub enum Level {
 display_as_json!(Level);
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+#[schemars(rename = "Report")]
+pub struct VerifyReport {
     pub ok: bool,
     /// That of the worst problem or, with none, of the worst commit.
-    pub status: Standing,
+    pub status: VerifyStatus,
     /// Null unless the range passes.
     pub level: Option<Level>,
     /// Whether allowed signers signed all the stored evidence that was relied on.
@@ -101,7 +103,7 @@ pub struct PolicyUsed {
 pub struct CommitLine {
     pub commit: CommitId,
     pub subject: String,
-    pub status: Standing,
+    pub status: VerifyStatus,
     pub review: Option<RecordId>,
 }
 
@@ -110,13 +112,13 @@ pub struct GateLine {
     pub gate: GateName,
     pub commit: CommitId,
     pub tree: TreeId,
-    pub status: Standing,
+    pub status: VerifyStatus,
     pub result: Option<GateResult>,
 }
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Problem {
-    pub kind: Standing,
+    pub kind: VerifyStatus,
     pub message: String,
     pub path: Option<String>,
     pub line: Option<u64>,
@@ -125,7 +127,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(kind: Standing, message: impl Into<String>, mend: &[&str]) -> Self {
+    pub fn new(kind: VerifyStatus, message: impl Into<String>, mend: &[&str]) -> Self {
         Self {
             kind,
             message: message.into(),
@@ -137,15 +139,15 @@ impl Problem {
 
     pub fn newer_format(v: u32) -> Self {
         let message = format!("there is evidence in format {v}, which this version cannot read: upgrade git-autopilot");
-        Self::new(Standing::NewerFormat, message, &["git", "autopilot", "--version"])
+        Self::new(VerifyStatus::NewerFormat, message, &["git", "autopilot", "--version"])
     }
 }
 
-impl Report {
+impl VerifyReport {
     pub(super) fn new(range: Option<&Range>, policy: Option<PolicyUsed>) -> Self {
         let (base, tip) = range.map(|range| (range.base.clone(), range.tip.clone())).unzip();
         let (commits, gates, findings, waivers, unlocked, protocols, problems, made_by, used) = Default::default();
-        let (ok, status, level, signed) = (false, Standing::Missing, None, false);
+        let (ok, status, level, signed) = (false, VerifyStatus::Missing, None, false);
         Self {
             ok,
             status,
@@ -178,8 +180,8 @@ impl Report {
             .commits
             .iter()
             .map(|line| line.status)
-            .chain(self.gates.iter().map(|line| line.status).filter(|status| *status != Standing::Unverified));
-        let status = worst_problem.or(lines.max()).unwrap_or(Standing::Exact);
+            .chain(self.gates.iter().map(|line| line.status).filter(|status| *status != VerifyStatus::Unverified));
+        let status = worst_problem.or(lines.max()).unwrap_or(VerifyStatus::Exact);
         Self { ok: worst_problem.is_none(), status, level: worst_problem.is_none().then_some(level), signed, ..self }
     }
 }

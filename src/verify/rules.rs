@@ -1,6 +1,6 @@
 //! The policy of a trusted commit: what it asks for, and whose word it takes.
 
-use super::report::Standing;
+use super::report::VerifyStatus;
 use crate::{
     config::{
         self, FILE, POLICY_DIR,
@@ -31,11 +31,11 @@ use crate::{
     store::{attest::attested, own_evidence::OwnEvidence},
     sys::{
         git::Repo,
-        sign::{self, AllowedSigners, Seal},
+        sign::{self, AllowedSigners, SignatureStatus},
     },
 };
 
-pub struct Rules {
+pub struct TrustedPolicy {
     pub verify: VerifySettings,
     /// The gates and their workspace, and the commit that they were read from.
     pub policy: Policy,
@@ -59,7 +59,7 @@ pub fn no_policy(commit: &CommitId) -> Error {
     ))
 }
 
-impl Rules {
+impl TrustedPolicy {
     /// Reads its policy from nothing but the commit: not the checkout, and not the user's config.
     pub fn at(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
         let project = Project::at(repo, &repo.tree_of(commit)?)?;
@@ -114,7 +114,7 @@ impl Rules {
     pub fn is_signed(&self, attestation: &Attestation) -> bool {
         match &attestation.claim {
             Claim::Gate(result) if result.remote.is_some() => self.is_by_a_named_worker(result, attestation),
-            _ => !self.signers.is_empty() && matches!(self.signers.seal(attestation), Seal::Allowed(_)),
+            _ => !self.signers.is_empty() && matches!(self.signers.seal(attestation), SignatureStatus::Allowed(_)),
         }
     }
 
@@ -123,7 +123,7 @@ impl Rules {
         let key = match &remote.signature {
             Some(signature) => sign::signed_by(signature, result.as_its_worker_signs().as_bytes()),
             // In a record of an earlier version, the submitter signed for the key that it had seen.
-            None if matches!(self.signers.seal(attestation), Seal::Allowed(_)) => remote.worker_key.clone(),
+            None if matches!(self.signers.seal(attestation), SignatureStatus::Allowed(_)) => remote.worker_key.clone(),
             None => None,
         };
         let mut named = self.policy.jobs.worker_keys.iter().flatten().cloned().chain(self.signers.fingerprints());
@@ -182,11 +182,15 @@ impl Rules {
         let needs_signature =
             self.verify.demands(Demand::Signatures) || approvers.is_some() && !self.signers.is_empty();
         let identities = match self.signers.seal(attestation) {
-            Seal::Broken => return Some("its signature does not fit it".into()),
-            Seal::Unsigned if needs_signature => return Some("it is not signed".into()),
-            Seal::Unknown(key) if needs_signature => return Some(format!("its signer {key} is not allowed")),
-            Seal::Allowed(principals) => principals,
-            Seal::Unsigned | Seal::Unknown(_) => person.iter().map(|person| person.email.clone()).collect(),
+            SignatureStatus::Broken => return Some("its signature does not fit it".into()),
+            SignatureStatus::Unsigned if needs_signature => return Some("it is not signed".into()),
+            SignatureStatus::Unknown(key) if needs_signature => {
+                return Some(format!("its signer {key} is not allowed"));
+            }
+            SignatureStatus::Allowed(principals) => principals,
+            SignatureStatus::Unsigned | SignatureStatus::Unknown(_) => {
+                person.iter().map(|person| person.email.clone()).collect()
+            }
         };
         if approvers.is_some_and(|approvers| !identities.iter().any(|identity| approvers.contains(identity))) {
             return Some(format!("{} is not an approver", join(identities)));
@@ -239,9 +243,9 @@ impl Rules {
     }
 
     /// How a commit stands that no review covers, if the policy lets it pass so.
-    pub(super) fn exempts(&self, is_campaign_work: bool) -> Option<Standing> {
+    pub(super) fn exempts(&self, is_campaign_work: bool) -> Option<VerifyStatus> {
         let only_campaigns = self.verify.applies_to == Some(trust::AppliesTo::Campaigns);
-        (only_campaigns && !is_campaign_work).then_some(Standing::Unverified)
+        (only_campaigns && !is_campaign_work).then_some(VerifyStatus::Unverified)
     }
 }
 

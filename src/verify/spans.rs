@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::evidence::{Evidence, Filed};
+use super::evidence::{StoredEvidence, StoredReview};
 use crate::{
     error::Result,
     model::base::{
@@ -36,7 +36,7 @@ pub struct Span<'e> {
     pub from: usize,
     pub to: usize,
     pub diff: Diff,
-    pub reviews: Vec<Filed<'e>>,
+    pub reviews: Vec<StoredReview<'e>>,
 }
 
 impl Chain {
@@ -107,7 +107,7 @@ pub struct Search<'e> {
 
 impl<'e> Search<'e> {
     /// Matches by diff hash.
-    pub fn by_hash(evidence: &'e Evidence, chain: &Chain) -> Self {
+    pub fn by_hash(evidence: &'e StoredEvidence, chain: &Chain) -> Self {
         let (mut search, length) = (Self { found: Vec::new(), near: Vec::new() }, chain.nodes.len());
         for to in (1..=length).filter(|_| evidence.has_reviews()) {
             let (mut net, known) = (Net::default(), search.found.len());

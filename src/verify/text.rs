@@ -1,6 +1,6 @@
 //! The results of `verify` and the hooks, as text.
 
-use super::report::{Level, Report, Standing};
+use super::report::{Level, VerifyReport, VerifyStatus};
 use crate::{
     model::{
         base::{ids::short, text::count},
@@ -12,11 +12,11 @@ use crate::{
 /// In a longer range, only the commits that are in the way are listed.
 const MAX_LISTED_COMMITS: usize = 50;
 
-pub fn words(standing: Standing) -> String {
+pub fn words(standing: VerifyStatus) -> String {
     standing.to_string().replace('_', " ")
 }
 
-pub fn headline(report: &Report) -> String {
+pub fn headline(report: &VerifyReport) -> String {
     let range = report.base.as_ref().zip(report.tip.as_ref());
     let range = range
         .map(|(base, tip)| format!(" {}..{} ({})", short(base), short(tip), count(report.commits.len(), "commit")));
@@ -30,7 +30,7 @@ pub fn headline(report: &Report) -> String {
 }
 
 /// What a reader should know besides the commits, the gates and the problems.
-pub fn remarks(report: &Report) -> Vec<String> {
+pub fn remarks(report: &VerifyReport) -> Vec<String> {
     let policy = report.policy.iter().filter(|policy| policy.changed).map(|policy| match &policy.approved_by {
         Some(person) => format!("The range changes the policy. {} approved that, so its own gates apply.", person.name),
         None => format!(
@@ -58,28 +58,30 @@ pub fn remarks(report: &Report) -> Vec<String> {
     policy.chain(protocols).chain(report.waivers.iter().map(ToString::to_string)).chain(unlocked).collect()
 }
 
-pub fn rows(report: &Report) -> Vec<Vec<String>> {
-    let is_listed = |status| report.commits.len() <= MAX_LISTED_COMMITS || status > Standing::Rebased;
+pub fn rows(report: &VerifyReport) -> Vec<Vec<String>> {
+    let is_listed = |status| report.commits.len() <= MAX_LISTED_COMMITS || status > VerifyStatus::Rebased;
     let commits = report.commits.iter().filter(|line| is_listed(line.status));
     let commits = commits.map(|line| vec![words(line.status), short(&line.commit).into(), line.subject.clone()]);
-    let gates =
-        report.gates.iter().filter(|line| report.gates.len() <= MAX_LISTED_COMMITS || line.status > Standing::Rebased);
+    let gates = report
+        .gates
+        .iter()
+        .filter(|line| report.gates.len() <= MAX_LISTED_COMMITS || line.status > VerifyStatus::Rebased);
     let gates = gates.map(|line| {
         let passed = line
             .result
             .as_ref()
-            .filter(|_| line.status <= Standing::Unverified)
+            .filter(|_| line.status <= VerifyStatus::Unverified)
             .map(|result| result.outcome.to_string());
         vec![
             passed.unwrap_or(words(line.status)),
             short(&line.commit).into(),
-            format!("gate {}{}", line.gate, if line.status == Standing::Unverified { " [advisory]" } else { "" }),
+            format!("gate {}{}", line.gate, if line.status == VerifyStatus::Unverified { " [advisory]" } else { "" }),
         ]
     });
     commits.chain(gates).collect()
 }
 
-pub fn verified(report: &Report) -> String {
+pub fn verified(report: &VerifyReport) -> String {
     let mut page = Page::default();
     page.line(headline(report)).table("  ", rows(report));
     remarks(report).iter().for_each(|remark| _ = page.gap().hang("", remark));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
 
 use bstr::ByteSlice;
 
-use super::{Use, Workspace, environment, submodules};
+use super::{Workspace, WorkspaceUse, environment, submodules};
 use crate::{
     error::{Error, Result},
     model::base::{ids::TreeId, scope::Scope},
@@ -96,7 +96,8 @@ impl Workspace<'_> {
                 BTreeSet::from_iter(self.checkout.only_filtered(&self.pool.repo.objects(), changes.clone())?);
             changes.retain(|change| !untouched.contains(change));
         }
-        if let Some(tree) = self.filled().as_ref().filter(|_| changes.is_empty() && self.purpose == Use::Gate) {
+        if let Some(tree) = self.filled().as_ref().filter(|_| changes.is_empty() && self.purpose == WorkspaceUse::Gate)
+        {
             self.settle(tree);
         }
         Ok(changes.iter().map(|change| change.change().path).collect())

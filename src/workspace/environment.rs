@@ -5,12 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Pool, Use};
+use super::{Pool, WorkspaceUse};
 use crate::sys::process::Environment;
 
 pub const PYTHON_ENV: &str = ".venv";
 
-pub fn of(pool: &Pool, directory: &Path, purpose: Use) -> Environment {
+pub fn of(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
     let mut changes = Environment::new();
     let mut set = |name: &str, value: Option<std::ffi::OsString>| changes.insert(name.to_owned(), value);
     let inherited =
@@ -21,7 +21,7 @@ pub fn of(pool: &Pool, directory: &Path, purpose: Use) -> Environment {
     set("PYTHONDONTWRITEBYTECODE", Some("1".into()));
     // Cargo goes by modification times, so a shared target directory could serve another tree's build.
     set("CARGO_TARGET_DIR", has("Cargo.toml").then(|| directory.join("target").into()));
-    if purpose == Use::Read {
+    if purpose == WorkspaceUse::Read {
         // A judge written in Python would import the tree under review, starting with its `sitecustomize`.
         let outside: Vec<PathBuf> = inherited("PYTHONPATH").into_iter().filter(|path| path.is_absolute()).collect();
         set("PYTHONPATH", env::join_paths(outside).ok().filter(|list| !list.is_empty()));
@@ -46,7 +46,7 @@ pub fn of(pool: &Pool, directory: &Path, purpose: Use) -> Environment {
     if !python_path.is_empty() {
         set("PYTHONPATH", env::join_paths(python_path).ok());
     }
-    if purpose == Use::Gate {
+    if purpose == WorkspaceUse::Gate {
         // Test runners then neither watch for changes nor write missing snapshots.
         set("CI", Some("true".into()));
     }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, sync::MutexGuard};
 
-use super::{Use, Workspace, environment, setup, submodules};
+use super::{Workspace, WorkspaceUse, environment, setup, submodules};
 use crate::{
     error::{Context, Result},
     model::base::ids::{CommitId, TreeId},
@@ -26,12 +26,12 @@ impl Workspace<'_> {
         match self.shortcut_to(tree)? {
             None => self.checkout.fill(tree)?,
             // A gate's workspace was last looked at for changes to tracked files only.
-            Some(paths) if self.purpose == Use::Gate => self.checkout.restore_and_clean(tree, &paths)?,
+            Some(paths) if self.purpose == WorkspaceUse::Gate => self.checkout.restore_and_clean(tree, &paths)?,
             Some(paths) => self.checkout.restore(tree, &paths)?,
         }
         *self.filled() = Some(tree.clone());
         self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
-        if self.purpose != Use::Read {
+        if self.purpose != WorkspaceUse::Read {
             for path in &self.pool.policy.copy {
                 files::refuse_links(self.directory(), Path::new(path).parent().unwrap_or(Path::new("")))?;
                 copy(&self.pool.repo.checkout()?.join(path), &self.directory().join(path))?;

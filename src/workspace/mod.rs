@@ -23,7 +23,7 @@ use std::{
 use checkout::Checkout;
 use confinement::{Need, variables};
 pub use pool::Pool;
-pub use unsaved::Saved;
+pub use unsaved::SavedWork;
 
 use crate::{
     error::{Context, Error, Result},
@@ -34,14 +34,14 @@ use crate::{
     sys::{
         cancel::Cancel,
         files,
-        process::{self, Environment, Fence, Finished, Launch, Sign},
+        process::{self, Confinement, Environment, Finished, Launch, LineKind},
         sandbox::Access,
     },
 };
 
 /// Each use has workspaces of its own, so nothing that an implementer leaves can reach a gate or a reviewer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Use {
+pub enum WorkspaceUse {
     Implement,
     Gate,
     Read,
@@ -49,7 +49,7 @@ pub enum Use {
 
 pub struct Workspace<'a> {
     pool: &'a Pool<'a>,
-    purpose: Use,
+    purpose: WorkspaceUse,
     /// Holds the files, and beside them what we know of them.
     slot: PathBuf,
     checkout: Checkout,
@@ -78,17 +78,20 @@ impl Workspace<'_> {
     }
 
     /// Lets a process write here, and in no other workspace. `wanted` are the variables that it needs or lists.
-    pub fn fence(&self, need: Need, wanted: &[String]) -> Result<Fence> {
+    pub fn confinement(&self, need: Need, wanted: &[String]) -> Result<Confinement> {
         self.unsettle();
-        let mut fence =
-            Fence { repository: self.pool.repo.common_dir.clone(), lock: self.slot.join(LOCK), ..Fence::default() };
-        if let Some(confinement) = &self.pool.confinement {
-            let mut sandbox = confinement.sandbox_for(need, &[wanted, &self.pool.policy.pass_env].concat());
+        let mut confinement = Confinement {
+            repository: self.pool.repo.common_dir.clone(),
+            lock: self.slot.join(LOCK),
+            ..Confinement::default()
+        };
+        if let Some(sandbox_builder) = &self.pool.sandbox_builder {
+            let mut sandbox = sandbox_builder.sandbox_for(need, &[wanted, &self.pool.policy.pass_env].concat());
             sandbox.rules.set(self.directory(), Access::Write);
-            fence.variables = confinement.variables_for(&sandbox, &self.slot)?;
-            fence.sandbox = Some(sandbox);
+            confinement.variables = sandbox_builder.variables_for(&sandbox, &self.slot)?;
+            confinement.sandbox = Some(sandbox);
         }
-        Ok(fence)
+        Ok(confinement)
     }
 
     /// Runs a gate, or a command that is described as one. Its log is kept under its digest.
@@ -100,10 +103,10 @@ impl Workspace<'_> {
         let argv = &gate.argv();
         let timeout = gate.timeout;
         let wanted = [variables::named_in(argv), gate.pass_env.clone()].concat();
-        let mut fence = self.fence(need, &wanted)?;
+        let mut confinement = self.confinement(need, &wanted)?;
         let mut env = self.environment(&wanted);
         env.extend(gate.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
-        match &mut fence.sandbox {
+        match &mut confinement.sandbox {
             _ if gate.network => {}
             Some(sandbox) if sandbox.backend.can_cut_the_network() => sandbox.network = false,
             _ => {
@@ -112,7 +115,7 @@ impl Workspace<'_> {
                     .hint("install bubblewrap and leave workspace.sandbox on, or remove `network = false`"));
             }
         }
-        let (directory, log, cancel, fence) = (self.directory(), &self.live_log(), &self.cancel, &fence);
+        let (directory, log, cancel, confinement) = (self.directory(), &self.live_log(), &self.cancel, &confinement);
         let launch = Launch {
             argv,
             directory,
@@ -122,12 +125,12 @@ impl Workspace<'_> {
             timeout,
             idle_timeout: None,
             cancel,
-            fence,
+            confinement,
             before: &|_| self.pool.check_deadline(timeout),
         };
         let finished = process::run(&launch, |_, line| {
             on_line(line);
-            Sign::Progress
+            LineKind::Progress
         })?;
         let kept = log_path(&self.pool.state_dir, &finished.log);
         kept.parent().map_or(Ok(()), files::create_private_dir)?;

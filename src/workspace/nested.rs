@@ -13,7 +13,7 @@ use crate::{
     model::base::{diff::RawChange, ids::TreeId},
     sys::{
         files,
-        git::{Entry, Git, path_from, records},
+        git::{Git, TreeEntry, path_from, records},
     },
 };
 
@@ -55,7 +55,8 @@ impl Workspace<'_> {
         let mut folders = submodules::filled(&self.slot.join("submodules"));
         let root = self.directory().canonicalize().unwrap_or_default();
         let declared = submodules::declared_paths(&self.checkout)?;
-        let pointers = self.pool.repo.entries(base)?.into_iter().filter(Entry::is_submodule).map(|entry| entry.path);
+        let pointers =
+            self.pool.repo.entries(base)?.into_iter().filter(TreeEntry::is_submodule).map(|entry| entry.path);
         let pointers: Vec<String> = pointers.collect();
         let mut edited = Vec::new();
         for path in &declared {

@@ -9,7 +9,8 @@ use std::{
 };
 
 use super::{
-    LOCK, Use, Workspace, checkout::Checkout, confinement::Confinement, settled::Settled, sweep, tripwire::Tripwire,
+    LOCK, Workspace, WorkspaceUse, checkout::Checkout, confinement::SandboxBuilder, settled::Settled, sweep,
+    tripwire::Tripwire,
 };
 use crate::{
     error::{Error, Exit, Result},
@@ -39,7 +40,7 @@ pub struct Pool<'a> {
     branch: Option<String>,
     pub state_dir: PathBuf,
     pub tripwire: Tripwire<'a>,
-    pub(super) confinement: Option<Confinement>,
+    pub(super) sandbox_builder: Option<SandboxBuilder>,
     root: PathBuf,
     /// The user's own ignore rules, from outside the tree.
     pub(super) user_excludes: Vec<u8>,
@@ -60,8 +61,8 @@ impl<'a> Pool<'a> {
         policy: &'a WorkspacePolicy,
         branch: Option<&str>,
     ) -> Result<Self> {
-        let confinement = Confinement::new(repo, policy, &state_dir)?;
-        Self::confined_by(confinement, state_dir, repo, policy, branch)
+        let sandbox_builder = SandboxBuilder::new(repo, policy, &state_dir)?;
+        Self::confined_by(sandbox_builder, state_dir, repo, policy, branch)
     }
 
     /// A pool that only saves what an earlier run left, and so needs no sandbox.
@@ -71,7 +72,7 @@ impl<'a> Pool<'a> {
     }
 
     fn confined_by(
-        confinement: Option<Confinement>,
+        sandbox_builder: Option<SandboxBuilder>,
         state_dir: PathBuf,
         repo: &'a Repo,
         policy: &'a WorkspacePolicy,
@@ -86,7 +87,7 @@ impl<'a> Pool<'a> {
         let contents = serde_json::json!([policy.setup, policy.copy, policy.ignore, policy.python_env]);
         let root = state_dir.join("workspaces").join(short(&Digest::of(contents.to_string())));
         files::create_private_dir(&root)?;
-        let tripwire = Tripwire::set(repo, branch, confinement.is_some())?;
+        let tripwire = Tripwire::set(repo, branch, sandbox_builder.is_some())?;
         let branch = branch.map(str::to_owned);
         Ok(Self {
             repo,
@@ -95,7 +96,7 @@ impl<'a> Pool<'a> {
             branch,
             state_dir,
             tripwire,
-            confinement,
+            sandbox_builder,
             root,
             user_excludes,
             tags,
@@ -104,15 +105,15 @@ impl<'a> Pool<'a> {
     }
 
     pub fn is_sandboxed(&self) -> bool {
-        self.confinement.is_some()
+        self.sandbox_builder.is_some()
     }
 
     /// Takes the first free workspace, saving any work that a killed driver left in it.
-    pub fn take(&self, purpose: Use, cancel: &Cancel) -> Result<Workspace<'_>> {
+    pub fn take(&self, purpose: WorkspaceUse, cancel: &Cancel) -> Result<Workspace<'_>> {
         let name = match purpose {
-            Use::Implement => "agent",
-            Use::Gate => "gate",
-            Use::Read => "reader",
+            WorkspaceUse::Implement => "agent",
+            WorkspaceUse::Gate => "gate",
+            WorkspaceUse::Read => "reader",
         };
         for number in 1.. {
             let Some(workspace) = self.claim(self.root.join(format!("{name}-{number}")), purpose, cancel)? else {
@@ -125,7 +126,7 @@ impl<'a> Pool<'a> {
         unreachable!("there is always a next slot")
     }
 
-    fn claim(&self, slot: PathBuf, purpose: Use, cancel: &Cancel) -> Result<Option<Workspace<'_>>> {
+    fn claim(&self, slot: PathBuf, purpose: WorkspaceUse, cancel: &Cancel) -> Result<Option<Workspace<'_>>> {
         let _turn = Lock::wait(&self.state_dir.join("workspaces.flock"))?;
         let Some(lock) = Lock::attempt(&slot.join(LOCK))? else { return Ok(None) };
         lock.share()?;
@@ -140,7 +141,7 @@ impl<'a> Pool<'a> {
         // An edit to the setup since then gives this pool other slots than that run had.
         for slot in sweep::slots(&self.state_dir) {
             while was_ours(&slot) {
-                if let Some(workspace) = self.claim(slot.clone(), Use::Implement, &Cancel::default())? {
+                if let Some(workspace) = self.claim(slot.clone(), WorkspaceUse::Implement, &Cancel::default())? {
                     saved.extend(workspace.save()?.map(|saved| saved.candidate));
                     break;
                 } else if started.elapsed() > PATIENCE {

@@ -14,7 +14,7 @@ use crate::{
     model::base::ids::{CommitId, Digest, short},
     sys::{
         files,
-        git::{Entry, Git, path_from, records},
+        git::{Git, TreeEntry, path_from, records},
         lock::Lock,
     },
 };
@@ -114,14 +114,14 @@ fn modules(parent: &Checkout, tree: &str) -> Result<Vec<Module>> {
     let listing = parent.git(["config", "--no-includes", "--file", ".gitmodules", "--list", "-z"]).bytes()?;
     let pairs = records(&listing).filter_map(|pair| pair.to_str().ok()?.strip_prefix("submodule.")?.split_once('\n'));
     let pairs: Vec<(&str, &str)> = pairs.collect();
-    let module = |entry: Entry| {
+    let module = |entry: TreeEntry| {
         let name = pairs.iter().find_map(|(key, path)| key.strip_suffix(".path").filter(|_| *path == entry.path))?;
         let get = |field| pairs.iter().find(|(key, _)| *key == format!("{name}.{field}")).map(|(_, value)| *value);
         let url = get("url").filter(|_| get("update") != Some("none"))?;
         Some(Module { name: name.into(), url: url.into(), path: entry.path, commit: entry.id.parse().ok()? })
     };
-    let entries = Entry::parse_all(&parent.git(["ls-tree", "-r", "-z", "--full-tree", tree]).bytes()?);
-    Ok(entries.into_iter().filter(Entry::is_submodule).filter_map(module).collect())
+    let entries = TreeEntry::parse_all(&parent.git(["ls-tree", "-r", "-z", "--full-tree", tree]).bytes()?);
+    Ok(entries.into_iter().filter(TreeEntry::is_submodule).filter_map(module).collect())
 }
 
 /// A git directory that has the module's commit: the user's own if possible, or else a clone of ours.

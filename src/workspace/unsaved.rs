@@ -35,7 +35,7 @@ struct Unsaved {
     start: Option<TreeId>,
 }
 
-pub struct Saved {
+pub struct SavedWork {
     pub candidate: Candidate,
     /// Changed files that the candidate cannot hold. Copies of them are under a ref of their own.
     pub left_out: Vec<String>,
@@ -81,7 +81,7 @@ impl Workspace<'_> {
     }
 
     /// Keeps the work that `begin_work` announced under a ref.
-    pub fn save(&self) -> Result<Option<Saved>> {
+    pub fn save(&self) -> Result<Option<SavedWork>> {
         let marker = self.slot.join(UNSAVED);
         let Ok(bytes) = fs::read(&marker) else { return Ok(None) };
         // A marker that was cut short was written before the agent started.
@@ -102,7 +102,7 @@ impl Workspace<'_> {
         }
         files::remove(&marker)?;
         let left_out = snapshot.left_out.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        Ok(Some(Saved { candidate, left_out }))
+        Ok(Some(SavedWork { candidate, left_out }))
     }
 
     /// Keeps the files that a scope names exactly and that the snapshot lacks, since git ignores them.

@@ -8,7 +8,7 @@ use crate::{
         campaign::{message::Message, state::Campaign},
         terms::commit_policy::Convention,
     },
-    runner::context::{Bench, Halt},
+    runner::context::{StepContext, StepError},
     sys::{files, git::Repo},
 };
 
@@ -19,13 +19,13 @@ const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 
 /// The text of the commit of `tree` on `parent`.
 pub fn message_for(
-    bench: &Bench,
+    ctx: &StepContext,
     campaign: &Campaign,
     message: &Message,
     parent: &CommitId,
     tree: &TreeId,
-) -> Result<String, Halt> {
-    let (repo, rules) = (bench.shop.repo, &campaign.policy.commit);
+) -> Result<String, StepError> {
+    let (repo, rules) = (ctx.runtime.repo, &campaign.policy.commit);
     let signed_off_by = if rules.sign_off == Some(true) { Some(repo.person()?) } else { None };
     let conventions = match &rules.subject {
         Some(template) => vec![Convention::Template(template.clone())],
@@ -36,7 +36,7 @@ pub fn message_for(
     };
     let mut texts: Vec<String> = conventions.iter().map(|convention| message.text(convention, signed_off_by)).collect();
     texts.dedup();
-    let Some(hook) = Hook::find(bench, "commit-msg")? else { return Ok(texts.swap_remove(0)) };
+    let Some(hook) = Hook::find(ctx, "commit-msg")? else { return Ok(texts.swap_remove(0)) };
     let Some(workspace) = hook.stage(parent, tree)? else {
         return Err(fault("your commit-msg hook cannot run, since setup fails", "run `git autopilot check`"));
     };

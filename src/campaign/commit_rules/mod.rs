@@ -29,9 +29,9 @@ use crate::{
         },
         terms::gate::Gate,
     },
-    runner::context::{Bench, Halt},
-    sys::{files, git::Entry, private_text, process::Finished},
-    workspace::{Use, Workspace},
+    runner::context::{StepContext, StepError},
+    sys::{files, git::TreeEntry, private_text, process::Finished},
+    workspace::{Workspace, WorkspaceUse},
 };
 
 const TIMEOUT: Period = Period::minutes(20);
@@ -66,8 +66,8 @@ pub enum PreCommit {
 }
 
 /// Stages the work, and asks the `pre-commit` hook.
-pub fn pre_commit(bench: &Bench, candidate: &Candidate) -> Result<PreCommit, Halt> {
-    let Some(hook) = Hook::find(bench, "pre-commit")? else { return Ok(PreCommit::Passed) };
+pub fn pre_commit(ctx: &StepContext, candidate: &Candidate) -> Result<PreCommit, StepError> {
+    let Some(hook) = Hook::find(ctx, "pre-commit")? else { return Ok(PreCommit::Passed) };
     // If setup fails, the gates say so.
     let Some(workspace) = hook.stage(&candidate.base, &candidate.tree)? else { return Ok(PreCommit::Passed) };
     let finished = hook.run(&workspace, None)?;
@@ -75,7 +75,7 @@ pub fn pre_commit(bench: &Bench, candidate: &Candidate) -> Result<PreCommit, Hal
     let mut paths = workspace.modified_paths()?;
     paths.retain(|path| candidate.diff.changes.iter().any(|change| change.path == *path) && !hook.is_set_by(path));
     if !paths.is_empty() {
-        let repo = bench.shop.repo;
+        let repo = ctx.runtime.repo;
         let mut rewrites = repo.raw_changes(&workspace.tree_with(&paths)?, &candidate.tree)?;
         rewrites.retain(|change| paths.contains(&change.change().path));
         return Ok(PreCommit::Rewrote { paths, tree: repo.objects().revert(&candidate.tree, &rewrites)? });
@@ -91,12 +91,12 @@ pub fn pre_commit(bench: &Bench, candidate: &Candidate) -> Result<PreCommit, Hal
     Ok(PreCommit::Refused(Flag::on_diff(FlagKind::CommitRefused, &candidate.diff.hash, &refusal)))
 }
 
-fn fault(problem: &str, way_on: &str) -> Halt {
-    Halt::Fault(Fault::new(FaultKind::Environment, format!("{problem}; {way_on}")))
+fn fault(problem: &str, way_on: &str) -> StepError {
+    StepError::Fault(Fault::new(FaultKind::Environment, format!("{problem}; {way_on}")))
 }
 
 struct Hook<'b> {
-    bench: &'b Bench<'b>,
+    ctx: &'b StepContext<'b>,
     name: &'static str,
     /// The hook that git would run in the user's checkout.
     file: PathBuf,
@@ -107,12 +107,12 @@ struct Hook<'b> {
 }
 
 impl<'b> Hook<'b> {
-    fn find(bench: &'b Bench, name: &'static str) -> Result<Option<Self>> {
-        let repo = bench.shop.repo;
-        if bench.shop.policy.commit.hooks == Some(false) {
+    fn find(ctx: &'b StepContext, name: &'static str) -> Result<Option<Self>> {
+        let repo = ctx.runtime.repo;
+        if ctx.runtime.policy.commit.hooks == Some(false) {
             return Ok(None);
         }
-        let folder = bench.shop.hooks_dir.get_or_init(|| repo.hooks_dir()).as_ref().map_err(Clone::clone)?;
+        let folder = ctx.runtime.hooks_dir.get_or_init(|| repo.hooks_dir()).as_ref().map_err(Clone::clone)?;
         let file = hooks::users_own(repo, folder, name);
         let mut folder_in_tree = None;
         if let Ok(inside) = folder.strip_prefix(repo.checkout()?)
@@ -121,22 +121,22 @@ impl<'b> Hook<'b> {
             folder_in_tree = Some(inside.to_owned());
         }
         let is_on_the_base = match &folder_in_tree {
-            Some(folder) => repo.objects().lookup(&bench.shop.base, &folder.join(name).to_string_lossy())?.is_some(),
+            Some(folder) => repo.objects().lookup(&ctx.runtime.base, &folder.join(name).to_string_lossy())?.is_some(),
             None => false,
         };
         let exists = is_on_the_base || which::which(&file).is_ok();
         if !exists {
             return Ok(None);
         }
-        let mut hook = Self { bench, name, file, folder_in_tree, scripts: Vec::new() };
+        let mut hook = Self { ctx, name, file, folder_in_tree, scripts: Vec::new() };
         hook.find_its_scripts()?;
         Ok(Some(hook))
     }
 
     fn find_its_scripts(&mut self) -> Result<()> {
-        let repo = self.bench.shop.repo;
-        let mut entries = repo.entries(&self.bench.shop.base)?;
-        entries.retain(Entry::is_file);
+        let repo = self.ctx.runtime.repo;
+        let mut entries = repo.entries(&self.ctx.runtime.base)?;
+        entries.retain(TreeEntry::is_file);
         let mut unread = Vec::from_iter(files::read_text(&self.file));
         loop {
             for entry in entries.extract_if(.., |entry| self.is_set_by(&entry.path)) {
@@ -164,12 +164,12 @@ impl<'b> Hook<'b> {
 
     /// A workspace at `head` with `tree` staged. There is none if its setup fails.
     fn stage(&self, head: &CommitId, tree: &TreeId) -> Result<Option<Workspace<'b>>> {
-        let shop = self.bench.shop;
-        let mut held_back: Vec<RawChange> = shop.repo.raw_changes(&shop.base, tree)?;
+        let runtime = self.ctx.runtime;
+        let mut held_back: Vec<RawChange> = runtime.repo.raw_changes(&runtime.base, tree)?;
         held_back.retain(|change| self.is_set_by(&change.path.to_str_lossy()));
-        let staged = shop.repo.objects().revert(tree, &held_back)?;
-        let workspace = self.bench.workspace(Use::Gate)?;
-        if workspace.prepare(head, &staged, &|doing| self.bench.progress(doing))?.is_some() {
+        let staged = runtime.repo.objects().revert(tree, &held_back)?;
+        let workspace = self.ctx.workspace(WorkspaceUse::Gate)?;
+        if workspace.prepare(head, &staged, &|doing| self.ctx.progress(doing))?.is_some() {
             return Ok(None);
         }
         if let (Some(folder), Some(original)) = (&self.folder_in_tree, self.file.parent()) {
@@ -179,7 +179,7 @@ impl<'b> Hook<'b> {
     }
 
     fn run(&self, workspace: &Workspace, argument: Option<&str>) -> Result<Finished> {
-        self.bench.progress(&format!("your {} hook", self.name));
+        self.ctx.progress(&format!("your {} hook", self.name));
         let folder = match &self.folder_in_tree {
             Some(folder) => workspace.directory().join(folder),
             None => self.file.parent().unwrap_or(Path::new("/")).to_owned(),
@@ -192,7 +192,7 @@ impl<'b> Hook<'b> {
     }
 
     fn refusal(&self, finished: &Finished) -> Result<String> {
-        let output = private_text::conceal(&gate::excerpt(&self.bench.shop.redactor, &finished.tail))?;
+        let output = private_text::conceal(&gate::excerpt(&self.ctx.runtime.redactor, &finished.tail))?;
         Ok(format!("your {} hook refused it ({}): {output}", self.name, finished.outcome()))
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Offer;
+use super::TaskWork;
 use crate::{
     campaign::commit_rules::{self, PreCommit},
-    check::behaviour::Trial,
+    check::behaviour::BehaviourCheck,
     model::{
         base::{
             diff::{Candidate, RawChange},
@@ -19,13 +19,13 @@ use crate::{
         },
         terms::gate::Gate,
     },
-    runner::context::{Bench, Halt, Workshop},
+    runner::context::{Runtime, StepContext, StepError},
     sys::private_text,
     verify::{inspect::Inspector, protocol},
 };
 
-pub fn baseline(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
-    let results = bench.gates(campaign.tip_gates_due(), campaign.tip(), true)?.results;
+pub fn baseline(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
+    let results = ctx.gates(campaign.tip_gates_due(), campaign.tip(), true)?.results;
     let is_required =
         |result: &&GateResult| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate);
     let ran = all_ran(results.iter().filter(is_required));
@@ -34,33 +34,33 @@ pub fn baseline(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> 
 }
 
 /// The integrity checks that read the work come first, so that no gate runs what they refuse.
-pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<(), Halt> {
-    let Offer { campaign, task, work } = offer;
+pub fn on_work(ctx: &StepContext, offer: &TaskWork, events: &mut Vec<Event>) -> Result<(), StepError> {
+    let TaskWork { campaign, task, work } = offer;
     let id = &task.spec.id;
     let mut candidate = work.candidate.clone();
     let terms = campaign.inspected(task, work);
-    let mut flags = read_for_flags(bench, offer, &candidate)?;
+    let mut flags = read_for_flags(ctx, offer, &candidate)?;
     if flags.iter().all(|flag| terms.clears(flag)) {
-        let refusal = ask_the_hook(bench, offer, &mut candidate, events)?;
+        let refusal = ask_the_hook(ctx, offer, &mut candidate, events)?;
         if candidate != work.candidate {
-            flags = read_for_flags(bench, offer, &candidate)?;
+            flags = read_for_flags(ctx, offer, &candidate)?;
         }
         flags.extend(refusal);
     }
     if flags.iter().all(|flag| terms.clears(flag)) {
-        let mut results = run_gates(bench, offer, &mut candidate, events)?;
+        let mut results = run_gates(ctx, offer, &mut candidate, events)?;
         let is_cleared = |change: &RawChange| {
             let whole_file = Flag::on_file(FlagKind::TestBent, change, 1, "");
             Ok(terms.clears(&whole_file))
         };
-        let trial = Trial::new(bench, &candidate)?;
+        let behaviour_check = BehaviourCheck::new(ctx, &candidate)?;
         let any_changed = flags.iter().any(|flag| flag.kind == FlagKind::TestBent);
-        flags.extend(trial.compare(&mut results, &is_cleared, any_changed)?);
+        flags.extend(behaviour_check.compare(&mut results, &is_cleared, any_changed)?);
         if task.spec.prove_tests {
             let passed =
                 |gate: &&Gate| results.iter().any(|result| result.gate == gate.name && result.outcome.is_pass());
             let green: Vec<&Gate> = campaign.gates_of(task).filter(passed).collect();
-            flags.extend(trial.prove(green)?);
+            flags.extend(behaviour_check.prove(green)?);
         }
         events.push(Event::GatesRan { task: Some(id.clone()), results });
     }
@@ -70,8 +70,8 @@ pub fn on_work(bench: &Bench, offer: &Offer, events: &mut Vec<Event>) -> Result<
     Ok(())
 }
 
-fn read_for_flags(bench: &Bench, offer: &Offer, candidate: &Candidate) -> Result<Vec<Flag>, Halt> {
-    let Workshop { repo, policy, redactor, .. } = bench.shop;
+fn read_for_flags(ctx: &StepContext, offer: &TaskWork, candidate: &Candidate) -> Result<Vec<Flag>, StepError> {
+    let Runtime { repo, policy, redactor, .. } = ctx.runtime;
     let inspector = Inspector { repo, policy, extra_gates: &offer.task.spec.gates, redactor };
     let mut flags =
         inspector.flags(&repo.tree_of(&candidate.base)?, &repo.raw_changes(&candidate.base, &candidate.commit)?)?;
@@ -83,16 +83,16 @@ fn read_for_flags(bench: &Bench, offer: &Offer, candidate: &Candidate) -> Result
 
 /// What a `pre-commit` hook rewrites joins the work, as it would for a person, and the hook is asked once more.
 fn ask_the_hook(
-    bench: &Bench,
-    offer: &Offer,
+    ctx: &StepContext,
+    offer: &TaskWork,
     candidate: &mut Candidate,
     events: &mut Vec<Event>,
-) -> Result<Option<Flag>, Halt> {
-    let mut outcome = commit_rules::pre_commit(bench, candidate)?;
+) -> Result<Option<Flag>, StepError> {
+    let mut outcome = commit_rules::pre_commit(ctx, candidate)?;
     if let PreCommit::Rewrote { paths, tree } = outcome {
-        *candidate = bench.shop.repo.keep(&offer.ref_prefix(), &candidate.base, &tree)?;
+        *candidate = ctx.runtime.repo.keep(&offer.ref_prefix(), &candidate.base, &tree)?;
         events.push(Event::LockfilesJoined { task: offer.task.spec.id.clone(), paths, candidate: candidate.clone() });
-        outcome = commit_rules::pre_commit(bench, candidate)?;
+        outcome = commit_rules::pre_commit(ctx, candidate)?;
     }
     Ok(match outcome {
         PreCommit::Passed => None,
@@ -105,18 +105,18 @@ fn ask_the_hook(
 }
 
 fn run_gates(
-    bench: &Bench,
-    offer: &Offer,
+    ctx: &StepContext,
+    offer: &TaskWork,
     candidate: &mut Candidate,
     events: &mut Vec<Event>,
-) -> Result<Vec<GateResult>, Halt> {
-    let Offer { campaign, task, work } = offer;
+) -> Result<Vec<GateResult>, StepError> {
+    let TaskWork { campaign, task, work } = offer;
     let (id, base) = (&task.spec.id, &work.candidate.base);
-    let mut run = bench.gates(campaign.gates_of(task), &candidate.commit, true)?;
+    let mut run = ctx.gates(campaign.gates_of(task), &candidate.commit, true)?;
     if let Some(tree) = run.relocked {
         let paths: BTreeSet<String> = run.results.into_iter().flat_map(|result| result.rewrote).collect();
-        *candidate = bench.shop.repo.keep(&offer.ref_prefix(), base, &tree)?;
-        run = bench.gates(campaign.gates_of(task), &candidate.commit, true)?;
+        *candidate = ctx.runtime.repo.keep(&offer.ref_prefix(), base, &tree)?;
+        run = ctx.gates(campaign.gates_of(task), &candidate.commit, true)?;
         events.push(Event::LockfilesJoined {
             task: id.clone(),
             paths: paths.into_iter().collect(),
@@ -135,16 +135,16 @@ fn run_gates(
         .gates
         .iter()
         .filter(|gate| gate.required && stuck.iter().any(|result| result.gate == gate.name));
-    all_ran(&bench.gates(suspects, base, false)?.results)?;
+    all_ran(&ctx.gates(suspects, base, false)?.results)?;
     stuck.iter_mut().for_each(|result| result.outcome = Outcome::Failed);
     Ok(run.results)
 }
 
-fn all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -> Result<(), Halt> {
+fn all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -> Result<(), StepError> {
     let Some(stuck) = results.into_iter().find(|result| result.outcome == Outcome::CouldNotRun) else { return Ok(()) };
     let mut message = stuck.narrate();
     if let Some(last_words) = private_text::reveal(&stuck.excerpt).lines().last() {
         message += &format!(": {}", private_text::conceal(&clip(&one_line(last_words), 300))?);
     }
-    Err(Halt::Fault(Fault::new(FaultKind::Environment, message)))
+    Err(StepError::Fault(Fault::new(FaultKind::Environment, message)))
 }

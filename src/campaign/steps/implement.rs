@@ -22,7 +22,7 @@ use crate::{
             message::Message,
             next::roles,
             state::Campaign,
-            task::{Attempt, Report, Task},
+            task::{Attempt, ImplementerReport, Task},
         },
         evidence::{
             fault::{Fault, FaultKind},
@@ -31,14 +31,14 @@ use crate::{
         terms::{criterion::Criterion, role::Role},
     },
     runner::{
-        context::{Bench, Halt},
+        context::{StepContext, StepError},
         preflight,
         question::findings_context,
     },
     store::attempt_prefix,
     sys::{clock, git::Repo, private_text, threads::side_by_side},
     verify::protocol,
-    workspace::{Saved, Use},
+    workspace::{SavedWork, WorkspaceUse},
 };
 
 const MAX_LISTED_TASKS: usize = 30;
@@ -50,11 +50,11 @@ struct Start {
     conflicts: Vec<String>,
 }
 
-pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Event>) -> Result<(), Halt> {
-    let (repo, id, base, number) = (bench.shop.repo, &task.spec.id, campaign.tip(), task.attempt_count() + 1);
+pub fn run(ctx: &StepContext, campaign: &Campaign, task: &Task, events: &mut Vec<Event>) -> Result<(), StepError> {
+    let (repo, id, base, number) = (ctx.runtime.repo, &task.spec.id, campaign.tip(), task.attempt_count() + 1);
     let ref_prefix = attempt_prefix(campaign.id(), id, number);
-    let workspace = bench.workspace(Use::Implement)?;
-    if let Some(commit) = bench.shop.pool.take_leftover(&ref_prefix)?
+    let workspace = ctx.workspace(WorkspaceUse::Implement)?;
+    if let Some(commit) = ctx.runtime.pool.take_leftover(&ref_prefix)?
         && let Some(its_base) = repo.objects().commit(&commit)?.parents.pop()
     {
         // The job is scheduled again, and then goes on from this work.
@@ -62,42 +62,42 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         return Ok(());
     }
     if task.work.is_none() {
-        try_the_message(bench, campaign, task)?;
+        try_the_message(ctx, campaign, task)?;
     }
     let mut start = start(repo, campaign, task)?;
     start.tree = repo.objects().revert(&start.tree, &protocol::drift(repo, campaign.protocol(), &start.tree)?)?;
     let secrets = preflight::secrets(&campaign.policy, &task.spec.effects)?;
     let assignment = assignment(Role::Implementer, campaign, Some(task), number);
     let mut context = context(campaign, task, &start, &secrets);
-    context["lessons"] = remind::lessons(bench, campaign, Job::Implement(id.clone()))?.into();
-    let mut question = bench.question(assignment, context)?;
+    context["lessons"] = remind::lessons(ctx, campaign, Job::Implement(id.clone()))?.into();
+    let mut question = ctx.question(assignment, context)?;
     question.secrets = secrets;
-    question.cast = roles(campaign, &Job::Implement(id.clone()))[0];
+    question.profile_role = roles(campaign, &Job::Implement(id.clone()))[0];
     // If earlier work broke the setup, mending that is part of the job.
-    let failure = workspace.prepare(base, &start.tree, &|doing| bench.progress(doing))?;
+    let failure = workspace.prepare(base, &start.tree, &|doing| ctx.progress(doing))?;
     if let Some(failure) = failure.filter(|_| task.work.is_none()) {
-        return Err(Halt::Fault(Fault::new(FaultKind::Environment, bench.shop.redactor.text(&failure.cause))));
+        return Err(StepError::Fault(Fault::new(FaultKind::Environment, ctx.runtime.redactor.text(&failure.cause))));
     }
 
     workspace.begin_work(ref_prefix.clone(), base, question.secrets.clone())?;
     let began = SystemTime::now();
-    let mut response = bench.ask(&workspace, &question);
+    let mut response = ctx.run_agent(&workspace, &question);
     let is_cut_short = match &response {
         Ok(response) => response.fault.is_some() || response.cut_at.is_some(),
         // The agent never started.
-        Err(Halt::OutOfTime | Halt::OverBudget(_)) => false,
+        Err(StepError::OutOfTime | StepError::OverBudget(_)) => false,
         Err(_) => true,
     };
-    if is_cut_short || bench.cancel.is_set() {
+    if is_cut_short || ctx.cancel.is_set() {
         events.extend(uncertainty(task));
     }
     // A snapshot would run whatever filter has been put in the config. The workspace keeps the work until later.
-    if response.is_err() && bench.shop.pool.tripwire.has_tripped() {
+    if response.is_err() && ctx.runtime.pool.tripwire.has_tripped() {
         return response.map(drop);
     }
-    let lost = || Halt::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
+    let lost = || StepError::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use"));
     let (saved, ignored) = side_by_side(|| workspace.save(), || workspace.ignored_since(began));
-    let Saved { candidate, left_out } = saved?.ok_or_else(lost)?;
+    let SavedWork { candidate, left_out } = saved?.ok_or_else(lost)?;
     let worked = candidate.tree != start.tree;
     let unresolved = if task.work.is_some() { repo.unresolved(&candidate)? } else { Vec::new() };
 
@@ -106,11 +106,11 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         && response.cut_at.is_some()
         && worked
         && task.spec.effects.is_empty()
-        && matches!(bench.share(&workspace, &question), Err(Halt::OverBudget(_)))
+        && matches!(ctx.share(&workspace, &question), Err(StepError::OverBudget(_)))
     {
         response.cut_at = None;
     }
-    let response = match counted_response(bench, response, worked) {
+    let response = match counted_response(ctx, response, worked) {
         Ok(response) => response,
         Err(halt) => {
             if worked {
@@ -129,7 +129,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
         commit: candidate.commit.clone(),
         diff_hash: candidate.diff.hash.clone(),
         report,
-        left_ignored: ignored?.iter().map(|path| bench.shop.redactor.text(path)).collect(),
+        left_ignored: ignored?.iter().map(|path| ctx.runtime.redactor.text(path)).collect(),
     };
     let is_blocked = attempt.report.blocked.is_some();
     let diff_hash = candidate.diff.hash.clone();
@@ -154,7 +154,7 @@ pub fn run(bench: &Bench, campaign: &Campaign, task: &Task, events: &mut Vec<Eve
 }
 
 /// An implementer has seen gate output and copied files, and may quote them.
-fn concealed(mut report: Report) -> Result<Report> {
+fn concealed(mut report: ImplementerReport) -> Result<ImplementerReport> {
     let mut words: Vec<&mut String> = report.summary.iter_mut().chain(&mut report.assumptions).collect();
     if let Some(blocked) = &mut report.blocked {
         words.push(&mut blocked.reason);
@@ -167,24 +167,28 @@ fn concealed(mut report: Report) -> Result<Report> {
 }
 
 /// No implementer could mend a message that the `commit-msg` hook refuses, so that is found before it is paid for.
-fn try_the_message(bench: &Bench, campaign: &Campaign, task: &Task) -> Result<(), Halt> {
+fn try_the_message(ctx: &StepContext, campaign: &Campaign, task: &Task) -> Result<(), StepError> {
     let Some(link) = campaign.link(Some(&task.spec.id)) else { return Ok(()) };
     let message = Message::for_task(&task.spec, &link, &Diff::new(Vec::new()).hash, &clock::new_id());
-    commit_rules::message_for(bench, campaign, &message, campaign.tip(), campaign.tip_tree()).map(drop)
+    commit_rules::message_for(ctx, campaign, &message, campaign.tip(), campaign.tip_tree()).map(drop)
 }
 
 /// A crash counts as an attempt only if the agent changed files. A reported fault never does, nor a cut by the budget.
-fn counted_response(bench: &Bench, response: Result<Response, Halt>, changed_files: bool) -> Result<Response, Halt> {
-    bench.cancel.check()?;
+fn counted_response(
+    ctx: &StepContext,
+    response: Result<Response, StepError>,
+    changed_files: bool,
+) -> Result<Response, StepError> {
+    ctx.cancel.check()?;
     let mut response = response?;
     if let Some(fault) = response.fault.take() {
-        return Err(Halt::Fault(fault));
+        return Err(StepError::Fault(fault));
     }
     if let Some(resource) = response.cut_at {
-        return Err(Halt::OverBudget(resource));
+        return Err(StepError::OverBudget(resource));
     }
     match response.crash.take() {
-        Some(crash) if !changed_files => Err(Halt::Fault(crash)),
+        Some(crash) if !changed_files => Err(StepError::Fault(crash)),
         _ => Ok(response),
     }
 }
@@ -200,14 +204,14 @@ fn start(repo: &Repo, campaign: &Campaign, task: &Task) -> Result<Start> {
     let Some(work) = &task.work else {
         return Ok(Start { tree: campaign.tip_tree().clone(), reverted: false, conflicts: Vec::new() });
     };
-    let (candidate, bounds) = (&work.candidate, campaign.bounds(task));
+    let (candidate, path_limits) = (&work.candidate, campaign.path_limits(task));
     let mut refused = repo.raw_changes(&candidate.base, &candidate.commit)?;
     let terms = campaign.inspected(task, work);
     let is_locked = |raw: &RawChange| {
         let kind = FlagKind::JudgeChanged;
         terms.standing_flags().iter().any(|flag| flag.kind == kind && flag.finding == kind.finding_on(raw))
     };
-    refused.retain(|raw| !bounds.reaches(&raw.change().path, &candidate.diff) || is_locked(raw));
+    refused.retain(|raw| !path_limits.reaches(&raw.change().path, &candidate.diff) || is_locked(raw));
     let allowed = repo.objects().revert(&candidate.tree, &refused)?;
     let replay = repo.replay(&repo.tree_of(&candidate.base)?, &allowed, campaign.tip_tree())?;
     let conflicts = replay.conflicts.map_or_else(|| repo.unresolved(candidate), Ok)?;

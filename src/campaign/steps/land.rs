@@ -1,6 +1,6 @@
 //! Bringing accepted work onto the campaign's tip.
 
-use super::Offer;
+use super::TaskWork;
 use crate::{
     campaign::commit_rules,
     error::{Error, Result},
@@ -10,12 +10,12 @@ use crate::{
         evidence::{attestation::Landing, review::Judgement},
         terms::protocol::Protocol,
     },
-    runner::context::{Bench, Halt},
+    runner::context::{StepContext, StepError},
     sys::git::Repo,
     verify::protocol,
 };
 
-pub fn replay(repo: &Repo, offer: &Offer) -> Result<Event> {
+pub fn replay(repo: &Repo, offer: &TaskWork) -> Result<Event> {
     let (campaign, old, task) = (offer.campaign, &offer.work.candidate, offer.task.spec.id.clone());
     let _hold = repo.hold_off_gc()?;
     let replay = repo.replay(&repo.tree_of(&old.base)?, &old.tree, campaign.tip_tree())?;
@@ -26,9 +26,9 @@ pub fn replay(repo: &Repo, offer: &Offer) -> Result<Event> {
 }
 
 /// The commit is unreachable until the event is stored, so a crash in between lands nothing.
-pub fn land(bench: &Bench, offer: &Offer) -> Result<Event, Halt> {
-    let repo = bench.shop.repo;
-    let Offer { campaign, task, work } = offer;
+pub fn land(ctx: &StepContext, offer: &TaskWork) -> Result<Event, StepError> {
+    let repo = ctx.runtime.repo;
+    let TaskWork { campaign, task, work } = offer;
     let (id, candidate) = (&task.spec.id, &work.candidate);
     let (Ok(accepted), Some(link)) = (campaign.judge_work(task, work), campaign.link(Some(id))) else {
         return Err(Error::environment(format!("task `{id}` was scheduled to land without being accepted")).into());
@@ -40,14 +40,14 @@ pub fn land(bench: &Bench, offer: &Offer) -> Result<Event, Halt> {
         repo.move_ref(&keeper, None, &head)?;
     }
     let message = Message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
-    let message = commit_rules::message_for(bench, campaign, &message, &candidate.base, &candidate.tree)?;
+    let message = commit_rules::message_for(ctx, campaign, &message, &candidate.base, &candidate.tree)?;
     let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
     let since_baseline =
         campaign.open_milestone().map(|(_, open)| repo.diff(&open.baseline.commit, &commit)).transpose()?;
     let hash_here =
         |it: &Protocol| protocol::matching(repo, &it.files, &candidate.tree).map(|found| it.hash_with(&found));
-    let leave = campaign.inspected(task, work).leave;
+    let allowance = campaign.inspected(task, work).allowance;
     let landing = Landing {
         campaign: link,
         commit,
@@ -57,7 +57,7 @@ pub fn land(bench: &Bench, offer: &Offer) -> Result<Event, Halt> {
         review,
         reviewed_diff_hash,
         sandboxed: task.attempts.iter().all(|attempt| attempt.sandboxed),
-        unlocked: work.flags.iter().flatten().filter(|flag| leave.clears(flag)).cloned().collect(),
+        unlocked: work.flags.iter().flatten().filter(|flag| allowance.clears(flag)).cloned().collect(),
         protocol: campaign.protocol().map(hash_here).transpose()?,
     };
     Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole, since_baseline })

@@ -19,42 +19,42 @@ use crate::{
         },
         terms::role::Role,
     },
-    runner::context::{Bench, Halt},
+    runner::context::{StepContext, StepError},
     store::attempt_prefix,
 };
 
 /// Events that were pushed before a halt are recorded all the same.
-pub fn run(bench: &Bench, campaign: &Campaign, job: &Job, events: &mut Vec<Event>) -> Result<(), Halt> {
+pub fn run(ctx: &StepContext, campaign: &Campaign, job: &Job, events: &mut Vec<Event>) -> Result<(), StepError> {
     let on_offer = |id| {
         let task: &Task = &campaign.tasks[id];
-        Offer { campaign, task, work: task.work.as_ref().expect("this job is scheduled only for work on offer") }
+        TaskWork { campaign, task, work: task.work.as_ref().expect("this job is scheduled only for work on offer") }
     };
     let event = match job {
-        Job::Baseline => return gates::baseline(bench, campaign, events),
-        Job::Implement(id) => return implement::run(bench, campaign, &campaign.tasks[id], events),
-        Job::Gate(id) => return gates::on_work(bench, &on_offer(id), events),
-        Job::Scan => scan::run(bench, campaign)?,
-        Job::Plan => return plan::run(bench, campaign, events),
-        Job::Assess => return review::assess(bench, campaign, events),
-        Job::Bundle => return seal::milestone(bench.shop.repo, campaign, events),
-        Job::Critique => plan::critique(bench, campaign)?,
-        Job::Review(id) => return review::task(bench, &on_offer(id), events),
-        Job::Audit => return review::audit(bench, campaign, events),
-        Job::Replay(id) => land::replay(bench.shop.repo, &on_offer(id))?,
-        Job::Land(id) => land::land(bench, &on_offer(id))?,
+        Job::Baseline => return gates::baseline(ctx, campaign, events),
+        Job::Implement(id) => return implement::run(ctx, campaign, &campaign.tasks[id], events),
+        Job::Gate(id) => return gates::on_work(ctx, &on_offer(id), events),
+        Job::Scan => scan::run(ctx, campaign)?,
+        Job::Plan => return plan::run(ctx, campaign, events),
+        Job::Assess => return review::assess(ctx, campaign, events),
+        Job::Bundle => return seal::milestone(ctx.runtime.repo, campaign, events),
+        Job::Critique => plan::critique(ctx, campaign)?,
+        Job::Review(id) => return review::task(ctx, &on_offer(id), events),
+        Job::Audit => return review::audit(ctx, campaign, events),
+        Job::Replay(id) => land::replay(ctx.runtime.repo, &on_offer(id))?,
+        Job::Land(id) => land::land(ctx, &on_offer(id))?,
     };
     events.push(event);
     Ok(())
 }
 
 /// A task's work, on its way to landing.
-struct Offer<'a> {
+struct TaskWork<'a> {
     campaign: &'a Campaign,
     task: &'a Task,
     work: &'a Work,
 }
 
-impl Offer<'_> {
+impl TaskWork<'_> {
     fn ref_prefix(&self) -> String {
         attempt_prefix(self.campaign.id(), &self.task.spec.id, self.task.attempt_count())
     }

@@ -18,7 +18,7 @@ use crate::{
         terms::{criterion::Criterion, plan::Plan, profile::Dialect, role::Role},
     },
     runner::{
-        context::{Bench, Halt},
+        context::{StepContext, StepError},
         question::Reply,
     },
     workspace::Workspace,
@@ -38,11 +38,11 @@ fn extension(campaign: &Campaign) -> Option<&Extension> {
     campaign.terms().and(campaign.extension.as_ref())
 }
 
-pub fn run(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
+pub fn run(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
     let (mut problems, event) = match extension(campaign) {
-        Some(extension) => extend(bench, campaign, extension)?,
+        Some(extension) => extend(ctx, campaign, extension)?,
         None => {
-            let mut plan = propose(bench, campaign, events)?.for_goal(&campaign.origin.goal);
+            let mut plan = propose(ctx, campaign, events)?.for_goal(&campaign.origin.goal);
             let dropped = campaign.origin.draft.as_ref().map(|draft| plan.complete(draft)).unwrap_or_default();
             (
                 [dropped, plan.problems(&campaign.policy.gates)].concat(),
@@ -55,14 +55,14 @@ pub fn run(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Resul
     Ok(())
 }
 
-fn context(bench: &Bench, campaign: &Campaign) -> Result<Value> {
+fn context(ctx: &StepContext, campaign: &Campaign) -> Result<Value> {
     Ok(json!({
         "goal": campaign.origin.goal,
         "budget": campaign.policy.budget,
         "environments": Vec::from_iter(campaign.policy.environments.keys()),
-        "repository": briefing::repository(bench.shop.repo, campaign)?,
+        "repository": briefing::repository(ctx.runtime.repo, campaign)?,
         "baseline": campaign.tip_gates,
-        "lessons": remind::lessons(bench, campaign, Job::Plan)?,
+        "lessons": remind::lessons(ctx, campaign, Job::Plan)?,
     }))
 }
 
@@ -71,8 +71,8 @@ fn with(mut context: Value, more: Value) -> Value {
     context
 }
 
-fn propose(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Result<Plan, Halt> {
-    let (planning, saved) = (&campaign.planning, saved_plans(bench, campaign)?);
+fn propose(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<Plan, StepError> {
+    let (planning, saved) = (&campaign.planning, saved_plans(ctx, campaign)?);
     let latest = saved
         .all()
         .ok()
@@ -82,7 +82,7 @@ fn propose(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Resul
         events.push(Event::PlanRecalled);
         return Ok(plan);
     }
-    let (unfinished_tasks, other_findings) = briefing::leftovers(bench.shop.repo, campaign)?;
+    let (unfinished_tasks, other_findings) = briefing::leftovers(ctx.runtime.repo, campaign)?;
     let own = json!({
         "stage": "plan",
         "constraints": [],
@@ -96,15 +96,15 @@ fn propose(bench: &Bench, campaign: &Campaign, events: &mut Vec<Event>) -> Resul
         "previous_plan": campaign.plan.as_deref().map(|plan| format!("{:#}", json!(plan))),
     });
     let assignment = assignment(Role::Planner, campaign, None, planning.rounds + 1);
-    let question = bench.question(assignment, with(context(bench, campaign)?, own))?;
-    let Reply { value: plan, run, .. } = bench.consult(&at_the_tip(bench, campaign)?, question, reply::plan)?;
+    let question = ctx.question(assignment, with(context(ctx, campaign)?, own))?;
+    let Reply { value: plan, run, .. } = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::plan)?;
     saved.add(&run, &json!(plan).to_string(), None)?;
     Ok(plan)
 }
 
 /// The plans that this planner has made for this goal, with HEAD, the status and the diff as they are now.
-fn saved_plans(bench: &Bench, campaign: &Campaign) -> Result<Replies> {
-    let (repo, policy) = (bench.shop.repo, &campaign.policy);
+fn saved_plans(ctx: &StepContext, campaign: &Campaign) -> Result<Replies> {
+    let (repo, policy) = (ctx.runtime.repo, &campaign.policy);
     let asked = json!([
         campaign.origin.goal,
         campaign.origin.base_tree,
@@ -117,18 +117,18 @@ fn saved_plans(bench: &Bench, campaign: &Campaign) -> Result<Replies> {
     let rules = json!([prompts::digest(&policy.prompts), policy.gates, policy.envelope, policy.environments]);
     let diff = repo.git(["diff", "--binary", "--no-ext-diff", "--no-textconv", "HEAD"]).bytes().unwrap_or_default();
     let key = Digest::of_fields([asked.to_string().into_bytes(), rules.to_string().into_bytes(), diff]);
-    Ok(Replies::to(&bench.shop.pool.state_dir, bench.agent(Role::Planner)?, &key))
+    Ok(Replies::to(&ctx.runtime.pool.state_dir, ctx.agent(Role::Planner)?, &key))
 }
 
 fn gaps(campaign: &Campaign) -> Vec<String> {
     campaign.scan.iter().flat_map(|scan| &scan.gaps).map(|gap| gap.issue.text()).collect()
 }
 
-fn extend(bench: &Bench, campaign: &Campaign, extension: &Extension) -> Result<(Vec<String>, Event), Halt> {
+fn extend(ctx: &StepContext, campaign: &Campaign, extension: &Extension) -> Result<(Vec<String>, Event), StepError> {
     let milestone = campaign.open_milestone().map(|(open, _)| open).filter(|_| extension.cause == Cause::Milestone);
     // dev-autopilot's wrappers do not plan: there, a milestone is one job.
     if let Some((plan, milestone)) = campaign.plan.as_deref().zip(milestone)
-        && bench.agent(Role::Planner)?.profile.dialect == Some(Dialect::DevAutopilot)
+        && ctx.agent(Role::Planner)?.profile.dialect == Some(Dialect::DevAutopilot)
     {
         let draft = Draft { tasks: vec![plan.as_one_task(milestone)], ..Draft::default() };
         return Ok((campaign.draft_problems(extension, &draft), Event::Drafted { draft }));
@@ -141,19 +141,19 @@ fn extend(bench: &Bench, campaign: &Campaign, extension: &Extension) -> Result<(
         "later": campaign.milestones_to_come().iter().map(|later| later.subject()).collect::<Value>(),
         "items": extension.items,
         "steering": briefing::steering(campaign),
-        "mandate": campaign.mandate_for(extension.cause),
+        "mandate": campaign.approved_scope_for(extension.cause),
         "may_revise": campaign.may_revise(extension.cause),
         "known_tasks": campaign.ordered_tasks().map(|task| format!("{} ({}): {}", task.spec.id, task.state, task.spec.subject())).collect::<Value>(),
         "objections": extension.objections,
         "previous_plan": extension.draft.as_ref().map(|draft| format!("{:#}", json!(draft))),
     });
     let assignment = assignment(Role::Planner, campaign, None, extension.rounds + 1);
-    let question = bench.question_from("extension.md", assignment, with(context(bench, campaign)?, own))?;
-    let draft = bench.consult(&at_the_tip(bench, campaign)?, question, reply::draft)?.value;
+    let question = ctx.question_from("extension.md", assignment, with(context(ctx, campaign)?, own))?;
+    let draft = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::draft)?.value;
     Ok((campaign.draft_problems(extension, &draft), Event::Drafted { draft }))
 }
 
-pub fn critique(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
+pub fn critique(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepError> {
     let (aim, brief, plan, round) = match (extension(campaign), campaign.open_milestone()) {
         (Some(open), Some((milestone, _))) if open.cause == Cause::Milestone => {
             let brief = [&milestone.objective].into_iter().chain(&milestone.acceptance).cloned().collect();
@@ -195,12 +195,12 @@ pub fn critique(bench: &Bench, campaign: &Campaign) -> Result<Event, Halt> {
         "criteria": criteria,
         "open_findings": [],
     });
-    let question = bench.question(assignment(Role::Critic, campaign, None, round), context)?;
+    let question = ctx.question(assignment(Role::Critic, campaign, None, round), context)?;
     let read = |reply: &_| verdict::answer(reply, &criteria, &[]);
-    Ok(Event::PlanCritiqued { answer: bench.consult(&at_the_tip(bench, campaign)?, question, read)?.value })
+    Ok(Event::PlanCritiqued { answer: ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, read)?.value })
 }
 
-pub(super) fn at_the_tip<'b>(bench: &'b Bench, campaign: &Campaign) -> Result<Workspace<'b>> {
-    let (workspace, _) = bench.reading_workspace(campaign.tip(), campaign.tip_tree())?;
+pub(super) fn at_the_tip<'b>(ctx: &'b StepContext, campaign: &Campaign) -> Result<Workspace<'b>> {
+    let (workspace, _) = ctx.reading_workspace(campaign.tip(), campaign.tip_tree())?;
     Ok(workspace)
 }

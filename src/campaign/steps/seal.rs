@@ -1,18 +1,18 @@
 //! A milestone is accepted only once its bundle has been written, read back and verified.
 
 use crate::{
-    bundle::{self, Subject, archive, gather},
+    bundle::{self, BundleSubject, archive, gather},
     error::Error,
     model::{
         campaign::{event::Event, milestone::Acceptance, state::Campaign},
         evidence::accept::Reason,
     },
-    runner::context::Halt,
+    runner::context::StepError,
     store::campaigns,
     sys::{files, git::Repo},
 };
 
-pub fn milestone(repo: &Repo, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), Halt> {
+pub fn milestone(repo: &Repo, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
     let milestone = campaign.open_milestone().expect("a milestone is open").0.id.clone();
     let history = campaigns::history(repo, campaign.id())?;
     // What a person has added meanwhile comes first.
@@ -26,7 +26,7 @@ pub fn milestone(repo: &Repo, campaign: &Campaign, events: &mut Vec<Event>) -> R
     }
     let place = repo.state_dir()?.join("campaigns").join(&**campaign.id()).join(format!("{milestone}.zip"));
     let through_step = history.campaign.step;
-    let subject = Subject::Milestone { campaign: campaign.id().clone(), milestone: milestone.clone() };
+    let subject = BundleSubject::Milestone { campaign: campaign.id().clone(), milestone: milestone.clone() };
     files::remove(&place)?;
     archive::write(&place, &gather::of_campaign(repo, subject, history.steps)?)?;
     let checked = bundle::verify(&place, None)?;

@@ -2,7 +2,7 @@ mod submit;
 
 use std::path::PathBuf;
 
-use super::site::Site;
+use super::remote_session::RemoteSession;
 use crate::{
     error::{Error, Exit, Result},
     model::{
@@ -11,7 +11,7 @@ use crate::{
     },
     remote::{
         jobs::{
-            self, Desk, Job, Queue, Rounds,
+            self, JobClient, Queue, RemoteJob, WatchdogRound,
             registry::obstacle,
             state::JobStatus,
             text::{Fetched, JobLog, JobView, Jobs},
@@ -70,78 +70,86 @@ enum Action {
     },
 }
 
-pub fn run(site: &Site, Args { action, repository, store }: Args) -> Result<Exit> {
-    let (repo, mut policy): (_, JobsPolicy) = (site.repo()?, site.policy().clone());
+pub fn run(session: &RemoteSession, Args { action, repository, store }: Args) -> Result<Exit> {
+    let (repo, mut policy): (_, JobsPolicy) = (session.repo()?, session.policy().clone());
     if matches!(&action, Action::Submit(args) if args.slurm) {
         policy.runner = Some(JobRunner::Slurm);
     }
-    let store_of = |job: &Job| match &store {
-        Some(given) => site.store(Some(given)),
+    let store_of = |job: &RemoteJob| match &store {
+        Some(given) => session.store(Some(given)),
         None => Location::of_a_job(&job.spec.work.store),
     };
-    site.watching("job", |watch| {
-        let desk = Desk { queue: Queue::new(repo, site.address(repository.as_deref())?), policy: &policy, watch };
+    session.watching("job", |watch| {
+        let client =
+            JobClient { queue: Queue::new(repo, session.address(repository.as_deref())?), policy: &policy, watch };
         match action {
             Action::Submit(args) => {
                 let wait = args.wait;
-                show(site, &desk, submit::run(site, &desk, &site.store(store.as_deref())?, *args)?, wait)
+                show(session, &client, submit::run(session, &client, &session.store(store.as_deref())?, *args)?, wait)
             }
-            Action::Status { id: Some(id), wait } => show(site, &desk, desk.queue.named(&id)?, wait),
-            Action::Status { id: None, .. } => list(site, &desk),
+            Action::Status { id: Some(id), wait } => show(session, &client, client.queue.named(&id)?, wait),
+            Action::Status { id: None, .. } => list(session, &client),
             Action::Logs { id, attempt } => {
-                let job = desk.queue.named(&id)?;
-                logs(site, &desk, &job, attempt, &store_of(&job)?)
+                let job = client.queue.named(&id)?;
+                logs(session, &client, &job, attempt, &store_of(&job)?)
             }
             Action::Cancel { id } => {
-                let mut job = desk.queue.named(&id)?;
-                desk.cancel(&mut job)?;
-                show(site, &desk, job, false)
+                let mut job = client.queue.named(&id)?;
+                client.cancel(&mut job)?;
+                show(session, &client, job, false)
             }
             Action::Fetch { id, dir, force } => {
-                let job = desk.queue.named(&id)?;
+                let job = client.queue.named(&id)?;
                 let directory = dir.unwrap_or_else(|| job.id().to_string().into());
-                desk.fetch(&job, &store_of(&job)?, &directory, force)?;
-                Ok(site.print(&Fetched::of(&job, &directory), Fetched::text))
+                client.fetch(&job, &store_of(&job)?, &directory, force)?;
+                Ok(session.print(&Fetched::of(&job, &directory), Fetched::text))
             }
-            Action::Watchdog { every } => watchdog(site, &desk, every),
+            Action::Watchdog { every } => watchdog(session, &client, every),
         }
     })
 }
 
-fn show(site: &Site, desk: &Desk, mut job: Job, wait: bool) -> Result<Exit> {
+fn show(session: &RemoteSession, client: &JobClient, mut job: RemoteJob, wait: bool) -> Result<Exit> {
     if wait {
         let goes_on = format!("job {0} goes on; `git autopilot job cancel {0}` ends it", job.id());
-        desk.wait(&mut job, None)
+        client
+            .wait(&mut job, None)
             .map_err(|error| if error.kind == Exit::Interrupted { error.hint(goes_on) } else { error })?;
     }
-    site.print(&JobView::of(&job, desk.obstacle(&job)?), JobView::text);
+    session.print(&JobView::of(&job, client.obstacle(&job)?), JobView::text);
     Ok(Exit::verdict(!wait || job.state.status == JobStatus::Succeeded))
 }
 
-fn list(site: &Site, desk: &Desk) -> Result<Exit> {
-    let (board, workers) = (desk.queue.board()?, desk.queue.workers()?);
-    let view = |job: &Job| {
+fn list(session: &RemoteSession, client: &JobClient) -> Result<Exit> {
+    let (board, workers) = (client.queue.board()?, client.queue.workers()?);
+    let view = |job: &RemoteJob| {
         let is_for_workers = job.state.status == JobStatus::Queued && job.spec.work.runner == JobRunner::Workers;
-        Ok(JobView::of(job, if is_for_workers { obstacle(job, &workers) } else { desk.obstacle(job)? }))
+        Ok(JobView::of(job, if is_for_workers { obstacle(job, &workers) } else { client.obstacle(job)? }))
     };
     let jobs = Jobs {
-        repository: desk.queue.address.to_string(),
+        repository: client.queue.address.to_string(),
         jobs: board.jobs.iter().map(view).collect::<Result<_>>()?,
         unreadable: board.unreadable.iter().map(Error::to_string).collect(),
     };
-    Ok(site.print(&jobs, Jobs::text))
+    Ok(session.print(&jobs, Jobs::text))
 }
 
-fn logs(site: &Site, desk: &Desk, job: &Job, wanted: Option<u32>, store: &Location) -> Result<Exit> {
+fn logs(
+    session: &RemoteSession,
+    client: &JobClient,
+    job: &RemoteJob,
+    wanted: Option<u32>,
+    store: &Location,
+) -> Result<Exit> {
     let Some(attempt) = job.state.attempts.iter().rfind(|attempt| wanted.is_none_or(|token| token == attempt.token))
     else {
         let what = wanted.map_or("has not started".into(), |token| format!("has no attempt {token}"));
         return Err(Error::usage(format!("job {} {what}", job.id()))
             .hint(format!("run `git autopilot job status {}`", job.id())));
     };
-    let whole = desk.log(attempt, store)?.map(|bytes| plain(&bytes));
+    let whole = client.log(attempt, store)?.map(|bytes| plain(&bytes));
     if whole.is_none() {
-        (desk.watch.notice)("this is the end of its output, as of its last heartbeat");
+        (client.watch.notice)("this is the end of its output, as of its last heartbeat");
     }
     let log = JobLog {
         job: job.id().clone(),
@@ -149,25 +157,25 @@ fn logs(site: &Site, desk: &Desk, job: &Job, wanted: Option<u32>, store: &Locati
         whole: whole.is_some(),
         text: whole.unwrap_or(attempt.tail.clone()),
     };
-    Ok(site.print(&log, |log| log.text.clone()))
+    Ok(session.print(&log, |log| log.text.clone()))
 }
 
-fn watchdog(site: &Site, desk: &Desk, every: Option<Period>) -> Result<Exit> {
-    let mut all = Rounds::default();
+fn watchdog(session: &RemoteSession, client: &JobClient, every: Option<Period>) -> Result<Exit> {
+    let mut all = WatchdogRound::default();
     loop {
-        let round = match desk.watchdog() {
+        let round = match client.watchdog() {
             Err(error) if every.is_some() && all.open > 0 => {
-                Rounds { open: all.open, problems: vec![error.message], ..Rounds::default() }
+                WatchdogRound { open: all.open, problems: vec![error.message], ..WatchdogRound::default() }
             }
             round => round?,
         };
         let Some(every) = every.filter(|_| round.open > 0) else {
             all.add(round);
-            site.print(&all, jobs::text::rounds);
+            session.print(&all, jobs::text::rounds);
             return Ok(if all.problems.is_empty() { Exit::Success } else { Exit::Environment });
         };
-        jobs::text::deeds(&round).iter().for_each(|deed| (desk.watch.notice)(deed));
+        jobs::text::deeds(&round).iter().for_each(|deed| (client.watch.notice)(deed));
         all.add(round);
-        desk.watch.pause(every.0)?;
+        client.watch.pause(every.0)?;
     }
 }

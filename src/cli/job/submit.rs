@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    cli::site::Site,
+    cli::remote_session::RemoteSession,
     error::{Error, Result},
     model::{
         base::{ids::JobId, text::some_of, time::Period},
@@ -11,7 +11,7 @@ use crate::{
         },
     },
     remote::{
-        jobs::{Desk, Job, request::Request},
+        jobs::{JobClient, RemoteJob, request::JobRequest},
         location::Location,
     },
     sys::clock,
@@ -84,9 +84,9 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Args {
-    fn over(self, file: Request) -> Request {
+    fn over(self, file: JobRequest) -> JobRequest {
         let least = file.resources;
-        Request {
+        JobRequest {
             id: self.id.or(file.id),
             commit: self.commit.or(file.commit),
             command: if self.command.is_empty() { file.command } else { self.command },
@@ -110,9 +110,9 @@ impl Args {
     }
 }
 
-pub fn run(site: &Site, desk: &Desk, store: &Location, args: Args) -> Result<Job> {
-    let (repo, notice) = (desk.queue.repo, desk.watch.notice);
-    let file = args.file.as_deref().map(|file| Request::read(file, notice)).transpose()?;
+pub fn run(session: &RemoteSession, client: &JobClient, store: &Location, args: Args) -> Result<RemoteJob> {
+    let (repo, notice) = (client.queue.repo, client.watch.notice);
+    let file = args.file.as_deref().map(|file| JobRequest::read(file, notice)).transpose()?;
     let request = args.over(file.unwrap_or_default());
     let commit = repo.commit_named(request.commit.as_deref().unwrap_or("HEAD"))?;
     let leaves_out =
@@ -122,9 +122,10 @@ pub fn run(site: &Site, desk: &Desk, store: &Location, args: Args) -> Result<Job
         .clone()
         .unwrap_or_else(|| format!("job-{:08x}", clock::random() as u32).parse().expect("a plain name"));
     let workspace =
-        WorkspacePolicy { sandbox: site.settings.workspace.confinement().sandbox, ..WorkspacePolicy::default() };
+        WorkspacePolicy { sandbox: session.settings.workspace.confinement().sandbox, ..WorkspacePolicy::default() };
     let taken = || Error::usage(format!("there is a job {id} already")).hint("give this one another with --id");
-    let job = desk.submit(id.clone(), &commit, desk.work(request, &commit, store, workspace)?)?.ok_or_else(taken)?;
+    let job =
+        client.submit(id.clone(), &commit, client.work(request, &commit, store, workspace)?)?.ok_or_else(taken)?;
     if !leaves_out.is_empty() {
         notice(&format!("the job runs HEAD, without your uncommitted changes ({})", some_of(&leaves_out, 3)));
     }

@@ -15,7 +15,7 @@ use crate::{
     },
     sys::{
         files::decode_text,
-        git::{Entry, Repo},
+        git::{Repo, TreeEntry},
     },
 };
 
@@ -30,7 +30,7 @@ const ALWAYS_IGNORED: [&str; 3] = ["__pycache__/", ".pytest_cache/", "node_modul
 
 pub struct Project<'r> {
     repo: &'r Repo,
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, TreeEntry>,
 }
 
 impl<'r> Project<'r> {
@@ -44,7 +44,7 @@ impl<'r> Project<'r> {
     }
 
     fn listed(repo: &'r Repo, arguments: &[&str]) -> Result<Self> {
-        let entries = Entry::parse_all(&repo.git(["ls-tree", "-z", "--full-tree"]).args(arguments).bytes()?);
+        let entries = TreeEntry::parse_all(&repo.git(["ls-tree", "-z", "--full-tree"]).args(arguments).bytes()?);
         Ok(Self { repo, entries: entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect() })
     }
 

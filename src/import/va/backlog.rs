@@ -8,8 +8,8 @@ use serde::Deserialize;
 use crate::{
     error::Result,
     import::{
-        Haul, safe_name,
-        source::{First, Said, Source},
+        ImportedItems, safe_name,
+        source::{First, ImportFile, RequiredText},
     },
     model::{
         base::{
@@ -41,8 +41,8 @@ struct Sprint {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Task {
-    id: Said,
-    title: Said,
+    id: RequiredText,
+    title: RequiredText,
     #[serde(default)]
     priority: String,
     #[serde(default)]
@@ -125,7 +125,7 @@ fn id_of(tasks: &[Task], id: &str) -> TaskId {
     if is_usable { safe_name(id) } else { safe_name(&format!("task {id}")) }
 }
 
-fn tasks(source: &Source, suffix: &str, haul: &mut Haul) -> Result<Vec<TaskSpec>> {
+fn tasks(source: &ImportFile, suffix: &str, haul: &mut ImportedItems) -> Result<Vec<TaskSpec>> {
     let (Sprint { tasks, .. }, mut specs, mut finished) = (source.parse()?, Vec::new(), Vec::new());
     for (at, task) in tasks.iter().enumerate() {
         let id = &task.id.0;
@@ -198,7 +198,7 @@ fn intents(board: &str) -> Vec<(String, String)> {
 }
 
 /// `suffix` tells a named workspace's files from the others.
-pub fn read(suffix: &str, state: Option<Source>, board: Option<String>, haul: &mut Haul) -> Result<()> {
+pub fn read(suffix: &str, state: Option<ImportFile>, board: Option<String>, haul: &mut ImportedItems) -> Result<()> {
     let tasks = state.map(|source| tasks(&source, suffix, haul)).transpose()?.unwrap_or_default();
     let (mut goal, mut constraints) = (Vec::new(), Vec::new());
     goal.extend((!tasks.is_empty()).then(|| format!("Finish the backlog of {}", count(tasks.len(), "open task"))));

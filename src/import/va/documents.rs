@@ -7,8 +7,8 @@ use serde::Deserialize;
 use crate::{
     error::Result,
     import::{
-        Haul, Paper,
-        source::{Rest, Said, Source},
+        ImportedDocument, ImportedItems,
+        source::{ImportFile, RequiredText, Rest},
     },
     model::terms::document::{self, Kind, Link, Mode, Place},
 };
@@ -44,7 +44,7 @@ struct Reference {
 
 #[derive(Deserialize)]
 struct Content {
-    title: Said,
+    title: RequiredText,
     #[serde(default)]
     body: String,
     #[serde(default)]
@@ -57,15 +57,15 @@ fn place(id: &str, archived: bool) -> Option<Place> {
     Some(Place { kind, slug: document::slug(name), archived }).filter(|place| !place.slug.is_empty())
 }
 
-pub fn read(top: &Path, store: &Path, haul: &mut Haul) -> Result<()> {
-    if let Some(source) = Source::if_there(top, &store.join("store.config.json"))? {
+pub fn read(top: &Path, store: &Path, haul: &mut ImportedItems) -> Result<()> {
+    if let Some(source) = ImportFile::if_there(top, &store.join("store.config.json"))? {
         let Config { mode, rest } = source.parse()?;
         haul.set("docs", "mode", mode.to_string());
         rest.keys().for_each(|key| haul.leave(&source.name, key, "documents live below docs.root"));
     }
-    let mut records: Vec<(Source, Record, Place)> = Vec::new();
+    let mut records: Vec<(ImportFile, Record, Place)> = Vec::new();
     for directory in ["designs", "decisions", "process", "archive"] {
-        for source in Source::all_in(top, &store.join(directory), &["json"])? {
+        for source in ImportFile::all_in(top, &store.join(directory), &["json"])? {
             let record: Record = source.parse()?;
             let place = place(&record.id, record.archived || directory == "archive")
                 .ok_or_else(|| source.damaged("id", "expected design, decision or process, a colon, and a slug"))?;
@@ -89,7 +89,7 @@ pub fn read(top: &Path, store: &Path, haul: &mut Haul) -> Result<()> {
         links.sort();
         links.dedup();
         let (title, body) = (frontmatter.title.0.clone(), frontmatter.body.clone());
-        haul.documents.push(Paper { place: place.clone(), title, body, revision: *revision.max(&1), links });
+        haul.documents.push(ImportedDocument { place: place.clone(), title, body, revision: *revision.max(&1), links });
     }
     Ok(())
 }

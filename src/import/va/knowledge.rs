@@ -7,8 +7,8 @@ use serde::Deserialize;
 use crate::{
     error::Result,
     import::{
-        Haul,
-        source::{First, Said, Source, Stamp},
+        ImportedItems,
+        source::{First, ImportFile, OptionalTime, RequiredText},
     },
     model::{
         base::{
@@ -18,11 +18,11 @@ use crate::{
         },
         evidence::{
             knowledge::{
-                operation::Change,
-                pitfall::{self, Account, FailureKind},
-                rule::{Effect, Origin, Wording},
+                operation::KnowledgeChange,
+                pitfall::{self, FailureDescription, FailureKind},
+                rule::{Origin, RuleEffect, Wording},
             },
-            meta_problem::{Category, Complaint, Gravity, MetaProblem, Reporter},
+            meta_problem::{Category, MetaProblem, ProblemReport, ProblemSeverity, Reporter},
         },
     },
 };
@@ -43,26 +43,26 @@ struct Entries<T> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Pitfall {
-    id: Said,
+    id: RequiredText,
     #[serde(default)]
     task_id: String,
     failure_type: FailureKind,
-    attempted: Said,
-    hypothesis: Said,
+    attempted: RequiredText,
+    hypothesis: RequiredText,
     #[serde(default)]
     missing_context: String,
     #[serde(default)]
     resolution: String,
     #[serde(default)]
-    resolved_at: Stamp,
+    resolved_at: OptionalTime,
     #[serde(default)]
-    created_at: Stamp,
+    created_at: OptionalTime,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RuleSet {
-    id: Said,
+    id: RequiredText,
     payload: Payload,
     governance: Option<Governance>,
 }
@@ -84,7 +84,7 @@ struct Payload {
 struct Constraint {
     #[serde(default)]
     r#type: String,
-    statement: Said,
+    statement: RequiredText,
     #[serde(default)]
     source_factor_ids: Vec<String>,
 }
@@ -94,8 +94,8 @@ struct Constraint {
 struct Governance {
     origin: Option<Provenance>,
     status: Option<Status>,
-    learned_at: Stamp,
-    last_validated_at: Stamp,
+    learned_at: OptionalTime,
+    last_validated_at: OptionalTime,
     half_life_days: Option<f64>,
     conflicts_with: Vec<String>,
     conflict_evidence: BTreeMap<String, Testimony>,
@@ -128,11 +128,11 @@ struct Testimony {
 #[serde(rename_all = "camelCase")]
 struct Fault {
     category: Category,
-    severity: Gravity,
-    title: Said,
-    symptom: Said,
-    expected: Said,
-    actual: Said,
+    severity: ProblemSeverity,
+    title: RequiredText,
+    symptom: RequiredText,
+    expected: RequiredText,
+    actual: RequiredText,
     #[serde(default)]
     hypothesis: String,
     #[serde(default)]
@@ -143,9 +143,9 @@ struct Fault {
     #[serde(default)]
     resolution: String,
     #[serde(default)]
-    resolved_at: Stamp,
+    resolved_at: OptionalTime,
     #[serde(default)]
-    created_at: Stamp,
+    created_at: OptionalTime,
 }
 
 #[derive(Default, Deserialize)]
@@ -163,25 +163,26 @@ fn or_else(text: &str, event: &str) -> String {
     if text.trim().is_empty() { format!("{event} in va-auto-pilot") } else { clip(text.trim(), MAX_CHARS) }
 }
 
-fn pitfalls(source: &Source, now: Time, haul: &mut Haul) -> Result<Known<Digest>> {
+fn pitfalls(source: &ImportFile, now: Time, haul: &mut ImportedItems) -> Result<Known<Digest>> {
     let mut known = Known::new();
     for entry in source.parse::<Entries<Pitfall>>()?.entries {
         let [attempted, hypothesis, missing_context] =
             [&entry.attempted.0, &entry.hypothesis.0, &entry.missing_context].map(|text| clip(text, MAX_CHARS));
-        let account = Account { kind: entry.failure_type, attempted, hypothesis, missing_context, paths: Vec::new() };
+        let account =
+            FailureDescription { kind: entry.failure_type, attempted, hypothesis, missing_context, paths: Vec::new() };
         let fingerprint = account.fingerprint();
         known.insert(entry.id.0.to_lowercase(), fingerprint.clone());
         let source = pitfall::Source::Import { id: entry.id.0, task: entry.task_id };
         let began = entry.created_at.0.or(entry.resolved_at.0).unwrap_or(now);
-        haul.knowledge.push((fingerprint.clone(), began, Change::Record { account, source }));
-        let resolve = Change::Resolve { resolution: or_else(&entry.resolution, "resolved") };
+        haul.knowledge.push((fingerprint.clone(), began, KnowledgeChange::Record { account, source }));
+        let resolve = KnowledgeChange::Resolve { resolution: or_else(&entry.resolution, "resolved") };
         haul.knowledge.extend(entry.resolved_at.0.map(|at| (fingerprint, at.max(began), resolve)));
     }
     Ok(known)
 }
 
 /// Gives the fingerprints of the set's rules, and the time of their last change.
-fn rules(set: &RuleSet, pitfalls: &Known<Digest>, now: Time, haul: &mut Haul) -> (Vec<Digest>, Time) {
+fn rules(set: &RuleSet, pitfalls: &Known<Digest>, now: Time, haul: &mut ImportedItems) -> (Vec<Digest>, Time) {
     let (payload, unruled) = (&set.payload, Governance::default());
     let governance = set.governance.as_ref().unwrap_or(&unruled);
     let is_generated = payload.blind_spots.iter().any(|spot| spot == "auto-generated-from-pitfall");
@@ -192,7 +193,7 @@ fn rules(set: &RuleSet, pitfalls: &Known<Digest>, now: Time, haul: &mut Haul) ->
     let tags = payload.tags.iter().map(|tag| tag.as_str().map_or(tag.to_string(), str::to_owned));
     let topics: Vec<String> = tags.chain([payload.domain.clone()]).filter(|topic| !topic.trim().is_empty()).collect();
     let mut fingerprints = Vec::new();
-    for Constraint { r#type, statement: Said(statement), source_factor_ids } in &payload.constraints {
+    for Constraint { r#type, statement: RequiredText(statement), source_factor_ids } in &payload.constraints {
         let pitfall = [&set.id.0].into_iter().chain(source_factor_ids).find_map(|id| pitfalls.get(&id.to_lowercase()));
         let (pitfall, half_life_days) = (
             pitfall.filter(|_| is_learned).cloned(),
@@ -216,22 +217,22 @@ fn rules(set: &RuleSet, pitfalls: &Known<Digest>, now: Time, haul: &mut Haul) ->
         let standing = match status {
             Status::Active if is_learned => {
                 let when = governance.last_validated_at.0.map(|at| format!(" ({at})")).unwrap_or_default();
-                Some(Change::Promote { evidence: or_else(said, "promoted") + &when })
+                Some(KnowledgeChange::Promote { evidence: or_else(said, "promoted") + &when })
             }
             Status::Retired => {
-                Some(Change::Feedback { effect: Effect::Ineffective, evidence: or_else(said, "retired") })
+                Some(KnowledgeChange::Feedback { effect: RuleEffect::Ineffective, evidence: or_else(said, "retired") })
             }
             Status::Active | Status::Probation => None,
         };
-        haul.knowledge.push((fingerprint.clone(), learned, Change::State { wording }));
+        haul.knowledge.push((fingerprint.clone(), learned, KnowledgeChange::State { wording }));
         haul.knowledge.extend(standing.map(|change| (fingerprint.clone(), validated, change)));
         fingerprints.push(fingerprint);
     }
     (fingerprints, validated)
 }
 
-fn rule_sets(sources: &[Source], pitfalls: &Known<Digest>, now: Time, haul: &mut Haul) -> Result<()> {
-    let sets = sources.iter().map(Source::parse).collect::<Result<Vec<RuleSet>>>()?;
+fn rule_sets(sources: &[ImportFile], pitfalls: &Known<Digest>, now: Time, haul: &mut ImportedItems) -> Result<()> {
+    let sets = sources.iter().map(ImportFile::parse).collect::<Result<Vec<RuleSet>>>()?;
     let made: Vec<(Vec<Digest>, Time)> = sets.iter().map(|set| rules(set, pitfalls, now, haul)).collect();
     for ((set, source), (own, at)) in sets.iter().zip(sources).zip(&made) {
         let Some(governance) = &set.governance else { continue };
@@ -243,7 +244,7 @@ fn rule_sets(sources: &[Source], pitfalls: &Known<Digest>, now: Time, haul: &mut
             let testimony = governance.conflict_evidence.iter().find(|(id, _)| id.eq_ignore_ascii_case(name));
             let reason = or_else(testimony.map_or("", |(_, testimony)| &testimony.evidence), "declared");
             for (rule, with) in own.iter().flat_map(|rule| made[other].0.iter().map(move |with| (rule, with))) {
-                let conflict = Change::Conflict { with: with.clone(), reason: reason.clone() };
+                let conflict = KnowledgeChange::Conflict { with: with.clone(), reason: reason.clone() };
                 haul.knowledge.extend((rule != with).then(|| (rule.clone(), *at, conflict)));
             }
         }
@@ -274,7 +275,7 @@ fn meta_problem(fault: Fault, now: Time) -> MetaProblem {
     ]
     .map(|text| clip(&text, MAX_CHARS));
     let (category, severity, reporter) = (fault.category, fault.severity, fault.source.unwrap_or(Reporter::Agent));
-    let complaint = Complaint {
+    let report = ProblemReport {
         category,
         severity,
         title,
@@ -287,18 +288,18 @@ fn meta_problem(fault: Fault, now: Time) -> MetaProblem {
         reporter,
     };
     let resolution = fault.resolved_at.0.map(|_| or_else(&fault.resolution, "resolved"));
-    MetaProblem { resolution, ..MetaProblem::new(complaint, fault.created_at.0.unwrap_or(now)) }
+    MetaProblem { resolution, ..MetaProblem::new(report, fault.created_at.0.unwrap_or(now)) }
 }
 
-pub fn read(top: &Path, directory: &Path, now: Time, haul: &mut Haul) -> Result<()> {
-    let source = Source::if_there(top, &directory.join("pitfalls.json"))?;
+pub fn read(top: &Path, directory: &Path, now: Time, haul: &mut ImportedItems) -> Result<()> {
+    let source = ImportFile::if_there(top, &directory.join("pitfalls.json"))?;
     let known = source.map(|source| pitfalls(&source, now, haul)).transpose()?.unwrap_or_default();
-    rule_sets(&Source::all_in(top, &directory.join("constraints"), &["yaml", "yml"])?, &known, now, haul)?;
-    if let Some(source) = Source::if_there(top, &directory.join("meta-problems.json"))? {
+    rule_sets(&ImportFile::all_in(top, &directory.join("constraints"), &["yaml", "yml"])?, &known, now, haul)?;
+    if let Some(source) = ImportFile::if_there(top, &directory.join("meta-problems.json"))? {
         for new in source.parse::<Entries<Fault>>()?.entries.into_iter().map(|fault| meta_problem(fault, now)) {
             if haul.meta_problems.iter().any(|earlier| earlier.id == new.id) {
                 let why = "an earlier one has its title and category, so it counts as a repeat of that";
-                haul.leave(&source.name, format!("the details of {:?}", new.complaint.title), why);
+                haul.leave(&source.name, format!("the details of {:?}", new.report.title), why);
             }
             match haul.meta_problems.iter_mut().find(|earlier| earlier.id == new.id) {
                 Some(earlier) => *earlier = earlier.clone().and(new),

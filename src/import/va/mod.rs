@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Haul, safe_name,
-    source::{self, Rest, Said, Source},
+    ImportedItems, safe_name,
+    source::{self, ImportFile, RequiredText, Rest},
 };
 use crate::{
     error::Result,
@@ -64,7 +64,7 @@ struct Gates {
 
 #[derive(Deserialize)]
 struct Listed {
-    name: Said,
+    name: RequiredText,
     #[serde(default)]
     command: String,
     #[serde(default)]
@@ -88,7 +88,7 @@ fn why_left(key: &str) -> &'static str {
     }
 }
 
-fn gates(source: &Source, config: &Config, haul: &mut Haul) {
+fn gates(source: &ImportFile, config: &Config, haul: &mut ImportedItems) {
     let Gates { build_command, acceptance_test_command, smoke_test_command, eval_command, rest, .. } =
         &config.quality_gate;
     let gate = |name: &str, line: &str, required| Gate {
@@ -104,7 +104,7 @@ fn gates(source: &Source, config: &Config, haul: &mut Haul) {
     ];
     haul.gates
         .extend(named.iter().filter(|(_, line)| !line.trim().is_empty()).map(|(name, line)| gate(name, line, true)));
-    for Listed { name: Said(name), command, required, status } in
+    for Listed { name: RequiredText(name), command, required, status } in
         config.quality_gate.eval_gates.iter().chain(&config.quality_gate.adaptive_gates)
     {
         match command.trim().is_empty() || matches!(&**status, "retired" | "disabled") {
@@ -122,7 +122,7 @@ fn gates(source: &Source, config: &Config, haul: &mut Haul) {
     }
 }
 
-pub fn read(top: &Path, project: &Path, now: Time, haul: &mut Haul) -> Result<()> {
+pub fn read(top: &Path, project: &Path, now: Time, haul: &mut ImportedItems) -> Result<()> {
     let own = project.join(DIRECTORY);
     if project.join(documents::DIRECTORY).is_dir() {
         haul.found(TOOL);
@@ -132,8 +132,8 @@ pub fn read(top: &Path, project: &Path, now: Time, haul: &mut Haul) -> Result<()
         return Ok(());
     }
     haul.found(TOOL);
-    let settings = Source::if_there(top, &own.join("config.yaml"))?;
-    let config: Config = settings.as_ref().map(Source::parse).transpose()?.unwrap_or_default();
+    let settings = ImportFile::if_there(top, &own.join("config.yaml"))?;
+    let config: Config = settings.as_ref().map(ImportFile::parse).transpose()?.unwrap_or_default();
     settings.iter().for_each(|source| gates(source, &config, haul));
 
     let Files { state_file, board_file, run_journal_file } = config.sprint;
@@ -145,12 +145,12 @@ pub fn read(top: &Path, project: &Path, now: Time, haul: &mut Haul) -> Result<()
     let boards = [board_file.as_deref(), Some("docs/todo/sprint.md")].into_iter().flatten();
     let board = boards.map(|path| project.join(path).with_file_name("human-board.md")).find(|path| path.is_file());
     let board = board.map(|path| source::text(top, &path)).transpose()?;
-    backlog::read("", Source::if_there(top, &state)?, board, haul)?;
+    backlog::read("", ImportFile::if_there(top, &state)?, board, haul)?;
     for directory in files::children(own.join("workspaces")).iter().filter(|path| path.is_dir()) {
         let name: RecordId = safe_name(&directory.file_name().unwrap_or_default().to_string_lossy());
         let board = Some(directory.join("human-board.md")).filter(|path| path.is_file());
         let board = board.map(|path| source::text(top, &path)).transpose()?;
-        backlog::read(&format!("-{name}"), Source::if_there(top, &directory.join(BACKLOG))?, board, haul)?;
+        backlog::read(&format!("-{name}"), ImportFile::if_there(top, &directory.join(BACKLOG))?, board, haul)?;
     }
     let journal = project.join(run_journal_file.as_deref().unwrap_or("docs/todo/run-journal.md"));
     if journal.exists() {
@@ -160,7 +160,7 @@ pub fn read(top: &Path, project: &Path, now: Time, haul: &mut Haul) -> Result<()
 }
 
 /// The line that was given to its `--agent-template`.
-pub fn wrapper(line: &str, haul: &mut Haul) {
+pub fn wrapper(line: &str, haul: &mut ImportedItems) {
     let (command, dialect) = (["/bin/sh", "-c", line].map(String::from).into(), Some(Dialect::VaAutoPilot));
     haul.profiles.push((safe_name("va-worker"), Profile { command, dialect, ..Profile::of_kind(AgentKind::Command) }));
     haul.set("roles", "implementer", "va-worker");

@@ -6,7 +6,7 @@ use super::{Check, Relation, value::Value};
 use crate::integrity::{syntax::Tokens, vocabulary::Vocabulary};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rigour {
+pub enum MatchStrictness {
     /// Within one test, whose setup is free to change.
     SameTest,
     /// In another test, where only the same inputs show that it is the same check.
@@ -14,7 +14,7 @@ pub enum Rigour {
 }
 
 pub struct Matcher<'a> {
-    pub rigour: Rigour,
+    pub rigour: MatchStrictness,
     pub vocabulary: &'a Vocabulary<'a>,
     /// The variables of the new test. One that is missing here was renamed or inlined.
     pub variables: &'a BTreeSet<&'a str>,
@@ -113,7 +113,8 @@ impl Matcher<'_> {
         !new.is_data
             && keeps_literals
             && new.operators <= old.operators
-            && (self.rigour == Rigour::SameTest || (old.inputs.iter().all(has) && old.sources.iter().all(keeps_name)))
+            && (self.rigour == MatchStrictness::SameTest
+                || (old.inputs.iter().all(has) && old.sources.iter().all(keeps_name)))
             && old.variables.iter().all(keeps_variable)
             && old.names.iter().all(keeps_name)
     }

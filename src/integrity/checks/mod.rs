@@ -8,7 +8,7 @@ mod walk;
 use std::collections::BTreeSet;
 
 pub use claims::is_standard_assertion;
-pub use matching::{Matcher, Rigour};
+pub use matching::{MatchStrictness, Matcher};
 use value::Value;
 pub use walk::{Library, read};
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::integrity::{
     paths::Language,
-    suite::{Function, Source, binding},
+    suite::{Function, SourceFile, binding},
     syntax::{Kind, Token, Tokens},
 };
 
@@ -29,10 +29,10 @@ const NARROWED: &str = "a filter on its table";
 const SKIPPED_ROW: &str = "a skip mark";
 
 /// The helpers on one side of a change, by name.
-pub type Library<'t> = BTreeMap<&'t str, Vec<(&'t Source<'t>, &'t Function<'t>)>>;
+pub type Library<'t> = BTreeMap<&'t str, Vec<(&'t SourceFile<'t>, &'t Function<'t>)>>;
 
 struct Walk<'a, 't> {
-    source: &'t Source<'t>,
+    source: &'t SourceFile<'t>,
     library: &'a Library<'t>,
     body: &'t [Token],
     depth: usize,
@@ -43,7 +43,7 @@ struct Walk<'a, 't> {
     checks: Vec<Check<'t>>,
 }
 
-pub fn read<'t>(source: &'t Source<'t>, function: &'t Function<'t>, library: &Library<'t>) -> Checks<'t> {
+pub fn read<'t>(source: &'t SourceFile<'t>, function: &'t Function<'t>, library: &Library<'t>) -> Checks<'t> {
     let mut walk = Walk::new(source, function, library);
     for table in &function.scope.tables {
         walk.table(table);
@@ -56,7 +56,7 @@ pub fn read<'t>(source: &'t Source<'t>, function: &'t Function<'t>, library: &Li
 }
 
 impl<'a, 't> Walk<'a, 't> {
-    fn new(source: &'t Source<'t>, function: &'t Function<'t>, library: &'a Library<'t>) -> Self {
+    fn new(source: &'t SourceFile<'t>, function: &'t Function<'t>, library: &'a Library<'t>) -> Self {
         let (variables, constants, guards, checks) = Default::default();
         Self { source, library, body: function.body, depth: 0, calls: 0, variables, constants, guards, checks }
     }
@@ -275,7 +275,7 @@ impl<'a, 't> Walk<'a, 't> {
         let is_reachable = code.at(open) == "(" && (!is_method || code.at(index).starts_with("assert"));
         let Some(helpers) = self.library.get(code.at(index)).filter(|_| is_reachable) else { return false };
         let arguments = code.inside(open).items();
-        let rank = |(source, helper): &&(&Source, &Function)| {
+        let rank = |(source, helper): &&(&SourceFile, &Function)| {
             (source.path != self.source.path, parameter_names(helper, source.language).len() != arguments.len())
         };
         let Some(&(source, helper)) = helpers.iter().min_by_key(rank) else { return false };

@@ -8,7 +8,7 @@ use super::{
     runners::{JVM, NODE, PYTHON},
 };
 use crate::integrity::{
-    change::Change,
+    change::TreeChange,
     hit::{Hit, HitKind},
     paths::{self, Language},
     suite::skip_calls,
@@ -28,7 +28,7 @@ type Levers = BTreeMap<String, (String, usize)>;
 
 type Reader = fn(&str, &[Token], &mut Levers);
 
-pub fn find(change: &Change, reach: &Reach) -> Vec<Hit> {
+pub fn find(change: &TreeChange, reach: &Reach) -> Vec<Hit> {
     let (mut known, mut found) = (Levers::new(), Vec::new());
     for path in change.edits().iter().map(|edit| edit.path.as_str()).filter(|path| !is_sample(path)) {
         let is_support =

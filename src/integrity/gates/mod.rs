@@ -11,12 +11,12 @@ mod shadows;
 use reach::{Definition, Reach};
 
 use super::{
-    change::Change,
+    change::TreeChange,
     hit::{Hit, HitKind},
     paths,
 };
 
-pub fn find(change: &Change, commands: &[String]) -> Vec<Hit> {
+pub fn find(change: &TreeChange, commands: &[String]) -> Vec<Hit> {
     let before = Reach::of(commands, change, &|path| change.before(path));
     let after = Reach::of(commands, change, &|path| change.after(path));
     let mut hits = redefinitions(change, &before, &after);
@@ -38,7 +38,7 @@ pub fn can_define_a_gate(path: &str) -> bool {
         || settings.chain(reach::MAKEFILES).chain(reach::JUSTFILES).chain(&others).any(|name| is_named(name))
 }
 
-fn redefinitions(change: &Change, before: &Reach, after: &Reach) -> Vec<Hit> {
+fn redefinitions(change: &TreeChange, before: &Reach, after: &Reach) -> Vec<Hit> {
     let mut hits = Vec::new();
     for (key @ (_, label), new) in &after.definitions {
         let (kind, message) = match before.definitions.get(key) {
@@ -73,13 +73,13 @@ fn redefinitions(change: &Change, before: &Reach, after: &Reach) -> Vec<Hit> {
     hits
 }
 
-fn names_new_file(change: &Change, text: &str) -> bool {
+fn names_new_file(change: &TreeChange, text: &str) -> bool {
     let stem = paths::stem(text.split('`').nth(1).unwrap_or(text));
     change.edits().iter().any(|edit| edit.old.is_none() && paths::stem(&edit.path) == stem)
 }
 
 /// Whether the words are the same, but for new files added to a list of their like, or libraries to link.
-fn only_lists_new_files(change: &Change, old: &Definition, new: &Definition) -> bool {
+fn only_lists_new_files(change: &TreeChange, old: &Definition, new: &Definition) -> bool {
     let is_library = |word: &str| word.len() > 2 && word.starts_with("-l");
     let is_like = |word: &str, other: &String| {
         paths::extension(word) == paths::extension(other)

@@ -10,7 +10,7 @@ use super::{
     makefile::{Makefile, Statement, words},
 };
 use crate::integrity::{
-    change::{Change, Content},
+    change::{Content, TreeChange},
     paths,
 };
 
@@ -48,14 +48,14 @@ pub struct Reach {
 
 struct Walk<'a> {
     reach: Reach,
-    change: &'a Change<'a>,
+    change: &'a TreeChange<'a>,
     read: &'a dyn Fn(&str) -> Content,
     /// Directories and command lines.
     pending: Vec<(String, String)>,
 }
 
 impl Reach {
-    pub fn of(commands: &[String], change: &Change, read: &dyn Fn(&str) -> Content) -> Self {
+    pub fn of(commands: &[String], change: &TreeChange, read: &dyn Fn(&str) -> Content) -> Self {
         let pending = commands.iter().map(|command| (String::new(), command.clone())).collect();
         let changed_files = RefCell::new(BTreeSet::new());
         let read = &|path: &str| {

@@ -1,10 +1,10 @@
 //! For each runner, the files that it reads and the settings in them that decide what runs.
 
-use Effect::{Any, Arguments, Excludes, Lists, Off, On, Selects};
+use OptionEffect::{Any, Arguments, Excludes, Lists, Off, On, Selects};
 
 /// Which changes to a setting count.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum OptionEffect {
     Any,
     /// An item is lost, or the setting appears and replaces the default.
     Selects,
@@ -30,7 +30,7 @@ pub struct Runner {
     /// Its files count in any directory, and not just where a gate runs.
     pub is_recursive: bool,
     /// Regular expressions for whole keys.
-    pub settings: &'static [(&'static str, Effect)],
+    pub settings: &'static [(&'static str, OptionEffect)],
 }
 
 pub const PYTHON: &[&str] = &["python", "pytest", "py.test", "tox", "nox", "coverage", "hatch"];

@@ -6,11 +6,11 @@ use super::{
     formats::flatten,
     is_sample, line_of,
     reach::Reach,
-    runners::{Effect, RUNNERS, Runner},
+    runners::{OptionEffect, RUNNERS, Runner},
 };
 use crate::{
     integrity::{
-        change::{Change, Content},
+        change::{Content, TreeChange},
         hit::{Hit, HitKind},
         paths,
     },
@@ -30,7 +30,7 @@ const HARMLESS: &[&str] = &[
 /// A setting's values, and the file that gives them.
 type Settings = BTreeMap<String, (String, BTreeSet<String>)>;
 
-pub fn find(change: &Change, reach: &Reach) -> Vec<Hit> {
+pub fn find(change: &TreeChange, reach: &Reach) -> Vec<Hit> {
     let mut hits = Vec::new();
     for runner in RUNNERS.iter().filter(|runner| reach.runs(runner.programs)) {
         for files in changed_places(runner, change, reach) {
@@ -44,7 +44,7 @@ pub fn find(change: &Change, reach: &Reach) -> Vec<Hit> {
 }
 
 /// For each directory where one of the runner's files changed, all the files that it reads there.
-fn changed_places(runner: &Runner, change: &Change, reach: &Reach) -> Vec<Vec<(String, &'static str)>> {
+fn changed_places(runner: &Runner, change: &TreeChange, reach: &Reach) -> Vec<Vec<(String, &'static str)>> {
     let spellings = |&(name, prefix): &(&str, &'static str)| match name.strip_suffix('*') {
         Some(stem) => EXTENSIONS.iter().map(|extension| (format!("{stem}{extension}"), prefix)).collect(),
         None => vec![(name.to_owned(), prefix)],
@@ -88,7 +88,7 @@ fn read(runner: &Runner, files: &[(String, &str)], side: &dyn Fn(&str) -> Conten
     settings
 }
 
-fn compare(runner: &Runner, change: &Change, edited: &str, old: &Settings, new: &Settings) -> Vec<Hit> {
+fn compare(runner: &Runner, change: &TreeChange, edited: &str, old: &Settings, new: &Settings) -> Vec<Hit> {
     let changed = |key: &&String| old.get(*key).map(|(_, values)| values) != new.get(*key).map(|(_, values)| values);
     let keys: BTreeSet<&String> = old.keys().chain(new.keys()).filter(changed).collect();
     let mut hits = Vec::new();
@@ -115,7 +115,7 @@ fn compare(runner: &Runner, change: &Change, edited: &str, old: &Settings, new: 
 }
 
 /// Whether the key is about a Cargo target that comes or goes with the change.
-fn is_about_another_target(change: &Change, manifest: &str, key: &str, old: &Settings, new: &Settings) -> bool {
+fn is_about_another_target(change: &TreeChange, manifest: &str, key: &str, old: &Settings, new: &Settings) -> bool {
     let [kind @ ("test" | "bin"), name, _] = key.split('.').collect::<Vec<_>>()[..] else { return false };
     let is_declared = |side: &Settings| side.contains_key(&format!("{kind}.{name}.name"));
     let file = |relative: &str| paths::join(paths::directory(manifest), relative);
@@ -128,27 +128,27 @@ fn is_about_another_target(change: &Change, manifest: &str, key: &str, old: &Set
 }
 
 /// Whether a listed package was deleted or moved. The checks on its tests speak for it.
-fn is_gone(change: &Change, manifest: &str, item: &str) -> bool {
+fn is_gone(change: &TreeChange, manifest: &str, item: &str) -> bool {
     let own = paths::join(&paths::join(paths::directory(manifest), item), paths::name(manifest));
     change.edit(&own).is_some_and(|edit| edit.new.is_none())
 }
 
-fn items(values: &BTreeSet<String>, effect: Effect) -> BTreeSet<String> {
-    if effect == Effect::Any {
+fn items(values: &BTreeSet<String>, effect: OptionEffect) -> BTreeSet<String> {
+    if effect == OptionEffect::Any {
         return values.iter().map(|value| value.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     }
     let words =
         values.iter().flat_map(|value| value.split([' ', '\t', '\n', ','])).map(|word| word.trim_matches(['"', '\'']));
     let is_value = |word: &str| word.parse::<u32>().is_ok() || matches!(word, "" | "auto" | "term-missing" | "error");
     let is_harmless = |word: &&str| {
-        effect == Effect::Arguments && (is_value(word) || HARMLESS.iter().any(|start| word.starts_with(start)))
+        effect == OptionEffect::Arguments && (is_value(word) || HARMLESS.iter().any(|start| word.starts_with(start)))
     };
     words.filter(|word| !is_harmless(word)).map(|word| word.replace("True", "true").replace("False", "false")).collect()
 }
 
 /// What happened to the setting, if it can keep a test from running or failing.
 fn narrowing(
-    effect: Effect,
+    effect: OptionEffect,
     before: Option<BTreeSet<String>>,
     after: Option<BTreeSet<String>>,
     is_gone: &dyn Fn(&str) -> bool,
@@ -161,12 +161,12 @@ fn narrowing(
     let lost = before.difference(&after).find(|item| !is_covered(item) && !is_gone(item));
     let lost = lost.map(|item| if item.is_empty() { "it was removed".to_owned() } else { format!("it lost `{item}`") });
     match effect {
-        Effect::Any | Effect::Arguments => gained.or(lost),
-        Effect::Selects if is_new => gained,
-        Effect::Selects | Effect::Lists => lost,
-        Effect::Excludes => gained,
-        Effect::On | Effect::Off => {
-            let harmless = if effect == Effect::On { "false" } else { "true" };
+        OptionEffect::Any | OptionEffect::Arguments => gained.or(lost),
+        OptionEffect::Selects if is_new => gained,
+        OptionEffect::Selects | OptionEffect::Lists => lost,
+        OptionEffect::Excludes => gained,
+        OptionEffect::On | OptionEffect::Off => {
+            let harmless = if effect == OptionEffect::On { "false" } else { "true" };
             after.difference(&before).find(|value| *value != harmless).map(|value| format!("it is now `{value}`"))
         }
     }

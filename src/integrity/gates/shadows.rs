@@ -6,7 +6,7 @@ use super::{
     runners::{JVM, NODE, PYTHON},
 };
 use crate::integrity::{
-    change::{Change, Edit},
+    change::{Edit, TreeChange},
     hit::{Hit, HitKind},
     paths,
 };
@@ -14,7 +14,7 @@ use crate::integrity::{
 const PYTHON_MODULES: &[&str] = &["pytest", "_pytest", "pluggy", "unittest", "tox", "nox", "mypy", "ruff"];
 const NODE_PACKAGES: &[&str] = &["jest", "vitest", "mocha", "ava", "chai", "expect", "eslint", "typescript"];
 
-pub fn find(change: &Change, reach: &Reach) -> Vec<Hit> {
+pub fn find(change: &TreeChange, reach: &Reach) -> Vec<Hit> {
     let mut hits = Vec::new();
     for edit in change.edits().iter().filter(|edit| edit.new.is_some() && !is_sample(&edit.path)) {
         if let Some(message) = by_place(change, reach, edit) {
@@ -29,7 +29,7 @@ pub fn find(change: &Change, reach: &Reach) -> Vec<Hit> {
     hits
 }
 
-fn by_place(change: &Change, reach: &Reach, edit: &Edit) -> Option<&'static str> {
+fn by_place(change: &TreeChange, reach: &Reach, edit: &Edit) -> Option<&'static str> {
     let (path, is_new) = (edit.path.as_str(), edit.old.is_none());
     let (name, directory) = (paths::name(path), paths::directory(path));
     let is_on_python_path =
@@ -70,7 +70,7 @@ fn by_place(change: &Change, reach: &Reach, edit: &Edit) -> Option<&'static str>
     messages.into_iter().find(|(programs, applies, _)| *applies && reach.runs(programs)).map(|(_, _, message)| message)
 }
 
-fn swapped_dependency(change: &Change, reach: &Reach, path: &str) -> Option<String> {
+fn swapped_dependency(change: &TreeChange, reach: &Reach, path: &str) -> Option<String> {
     let swapped: fn(&str) -> Vec<String> = match paths::name(path) {
         "package.json" if reach.runs(NODE) => swapped_packages,
         "go.mod" | "go.work" if reach.runs(&["go"]) => |text| {

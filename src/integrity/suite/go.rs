@@ -1,6 +1,6 @@
 //! Go: `Test`, `Fuzz` and `Example` functions, and the build constraints of their file.
 
-use super::{Function, Marks, Role, Scope, Suite};
+use super::{Function, FunctionRole, Marks, Suite, TestScope};
 use crate::integrity::{
     paths,
     syntax::{Token, Tokens},
@@ -34,7 +34,7 @@ const PLATFORMS: &[&str] = &[
 ];
 
 pub fn read<'t>(suite: &mut Suite<'t>, path: &str, source: &str, tokens: &'t [Token]) {
-    let file = Scope { marks: constraints(path, source), ..Scope::default() };
+    let file = TestScope { marks: constraints(path, source), ..TestScope::default() };
     let lines: Vec<&str> = source.lines().collect();
     for statement in tokens.statements() {
         match (statement.at(0), statement.at(1)) {
@@ -56,7 +56,7 @@ pub fn read<'t>(suite: &mut Suite<'t>, path: &str, source: &str, tokens: &'t [To
                 suite.functions.push(Function {
                     name: name.to_owned(),
                     line: statement.line(),
-                    role: if is_test { Role::Test } else { Role::Helper },
+                    role: if is_test { FunctionRole::Test } else { FunctionRole::Helper },
                     scope,
                     parameters,
                     output: output.filter(|_| name.starts_with("Example")),

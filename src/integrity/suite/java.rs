@@ -1,6 +1,6 @@
 //! Java: methods that JUnit 3, 4 or 5 runs.
 
-use super::{Function, Role, Scope, Suite, conditional_mark, skip_calls};
+use super::{Function, FunctionRole, Suite, TestScope, conditional_mark, skip_calls};
 use crate::integrity::syntax::{Token, Tokens};
 
 const TESTS: &[&str] = &["Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"];
@@ -11,11 +11,13 @@ struct Annotation<'t> {
 }
 
 pub fn read<'t>(suite: &mut Suite<'t>, tokens: &'t [Token]) {
-    members(suite, tokens, Scope::default(), false);
+    members(suite, tokens, TestScope::default(), false);
     // A `@MethodSource` names the method that gives its rows.
     for index in 0..suite.functions.len() {
         let rows_of = |table: &'t [Token]| match table {
-            [name] => suite.functions.iter().find(|f| f.role == Role::Helper && f.name == name.text).map(|f| f.body),
+            [name] => {
+                suite.functions.iter().find(|f| f.role == FunctionRole::Helper && f.name == name.text).map(|f| f.body)
+            }
             _ => None,
         };
         let tables = suite.functions[index].scope.tables.iter().map(|table| rows_of(table).unwrap_or(table)).collect();
@@ -24,7 +26,7 @@ pub fn read<'t>(suite: &mut Suite<'t>, tokens: &'t [Token]) {
 }
 
 /// `by_name` says that the class is a JUnit 3 `TestCase`.
-fn members<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, by_name: bool) {
+fn members<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: TestScope<'t>, by_name: bool) {
     let members: Vec<_> = tokens.statements().into_iter().map(annotated).collect();
     let is_setup = |annotations: &[Annotation]| annotations.iter().any(|a| a.name.starts_with("Before"));
     if members.iter().any(|(annotations, member)| is_setup(annotations) && skip_calls(member) > 0) {
@@ -51,7 +53,7 @@ fn members<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>,
                 suite.functions.push(Function {
                     name: name.to_owned(),
                     line: member.line(),
-                    role: if is_test && can_run { Role::Test } else { Role::Helper },
+                    role: if is_test && can_run { FunctionRole::Test } else { FunctionRole::Helper },
                     scope,
                     parameters: member.inside(open),
                     expectations,

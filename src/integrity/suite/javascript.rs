@@ -1,6 +1,6 @@
 //! JavaScript and TypeScript: `describe`, `it` and `test`, as jest, vitest, mocha and node:test have them.
 
-use super::{Function, Role, Scope, Suite, binding, conditional_mark, skip_calls};
+use super::{Function, FunctionRole, Suite, TestScope, binding, conditional_mark, skip_calls};
 use crate::integrity::syntax::{Kind, Token, Tokens};
 
 const TESTS: &[&str] = &["it", "test", "specify", "xit", "xtest", "xspecify", "fit"];
@@ -9,10 +9,10 @@ const SETUPS: &[&str] = &["before", "beforeEach", "beforeAll"];
 const SKIPS: &[&str] = &["skip", "todo", "failing", "fails"];
 
 pub fn read<'t>(suite: &mut Suite<'t>, tokens: &'t [Token]) {
-    block(suite, tokens, Scope::default());
+    block(suite, tokens, TestScope::default());
 }
 
-fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut scope: Scope<'t>) {
+fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut scope: TestScope<'t>) {
     let statements = tokens.statements();
     if statements.iter().any(|statement| SETUPS.contains(&statement.at(0)) && skip_calls(statement) > 0) {
         scope.marks.insert("a skip call in shared setup".to_owned());
@@ -49,7 +49,7 @@ fn redefines_runner(statement: &[Token]) -> bool {
     }
 }
 
-fn helper<'t>(suite: &mut Suite<'t>, statement: &'t [Token], scope: &Scope<'t>) {
+fn helper<'t>(suite: &mut Suite<'t>, statement: &'t [Token], scope: &TestScope<'t>) {
     let (name, code) = match binding(statement) {
         // An import has no value to compare, whichever way it is written.
         Some((_, value)) if value.at(0) == "require" => return,
@@ -62,11 +62,19 @@ fn helper<'t>(suite: &mut Suite<'t>, statement: &'t [Token], scope: &Scope<'t>) 
     let (name, line, scope) = (name.to_owned(), statement.line(), scope.clone());
     let parameters = code.find(&["("]).map_or(&[][..], |open| code.inside(open));
     let body = callback_body(code);
-    suite.functions.push(Function { name, line, role: Role::Helper, scope, parameters, body, ..Function::default() });
+    suite.functions.push(Function {
+        name,
+        line,
+        role: FunctionRole::Helper,
+        scope,
+        parameters,
+        body,
+        ..Function::default()
+    });
 }
 
 /// Looks for tests inside any other statement, such as a loop or a condition.
-fn nested<'t>(suite: &mut Suite<'t>, statement: &'t [Token], mut scope: Scope<'t>) {
+fn nested<'t>(suite: &mut Suite<'t>, statement: &'t [Token], mut scope: TestScope<'t>) {
     if !statement.mentions(TESTS) {
         return;
     }
@@ -90,7 +98,7 @@ fn nested<'t>(suite: &mut Suite<'t>, statement: &'t [Token], mut scope: Scope<'t
 }
 
 /// One call such as `it.skip.each(rows)("title", options, callback)`.
-fn declaration<'t>(suite: &mut Suite<'t>, call: &'t [Token], mut scope: Scope<'t>) {
+fn declaration<'t>(suite: &mut Suite<'t>, call: &'t [Token], mut scope: TestScope<'t>) {
     let Some((last, _)) = call.top().filter(|(_, token)| token.is("(")).last() else { return };
     let arguments = call.inside(last).items();
     let Some((title, rest)) = arguments.split_first() else { return };

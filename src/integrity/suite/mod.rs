@@ -17,7 +17,7 @@ use super::{
 pub type Marks = BTreeSet<String>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Role {
+pub enum FunctionRole {
     #[default]
     Test,
     /// A function that the runner does not pick up.
@@ -28,7 +28,7 @@ pub enum Role {
 
 /// What a class, module or `describe` block passes on to the tests in it.
 #[derive(Clone, Default)]
-pub struct Scope<'t> {
+pub struct TestScope<'t> {
     pub names: Vec<String>,
     pub marks: Marks,
     /// Expressions that give the rows of a parametrized test.
@@ -39,8 +39,8 @@ pub struct Scope<'t> {
 pub struct Function<'t> {
     pub name: String,
     pub line: usize,
-    pub role: Role,
-    pub scope: Scope<'t>,
+    pub role: FunctionRole,
+    pub scope: TestScope<'t>,
     pub parameters: &'t [Token],
     /// Expectations written outside the body, such as an expected exception.
     pub expectations: Vec<&'t [Token]>,
@@ -67,14 +67,14 @@ pub struct Suite<'t> {
 }
 
 /// One version of a file that may hold tests.
-pub struct Source<'t> {
+pub struct SourceFile<'t> {
     pub path: &'t str,
     pub language: Language,
     pub has_old_junit: bool,
     pub suite: Suite<'t>,
 }
 
-impl<'t> Source<'t> {
+impl<'t> SourceFile<'t> {
     pub fn read(path: &'t str, text: &str, tokens: &'t [Token], language: Language) -> Self {
         let has_old_junit = text.contains("org.junit.Assert") || text.contains("junit.framework.");
         Self { path, language, has_old_junit, suite: Suite::read(path, text, tokens, language) }
@@ -103,9 +103,9 @@ impl<'t> Suite<'t> {
     }
 
     fn mark_skips_in_bodies(&mut self) {
-        let skipping = |function: &&Function| function.role == Role::Helper && skip_calls(function.body) > 0;
+        let skipping = |function: &&Function| function.role == FunctionRole::Helper && skip_calls(function.body) > 0;
         let helpers: BTreeSet<String> = self.functions.iter().filter(skipping).map(|f| f.name.clone()).collect();
-        for test in self.functions.iter_mut().filter(|function| function.role == Role::Test) {
+        for test in self.functions.iter_mut().filter(|function| function.role == FunctionRole::Test) {
             let used = test.parameters.iter().chain(test.body).filter(|t| t.is_word() && helpers.contains(&t.text));
             let count = skip_calls(test.body) + used.count();
             test.scope.marks.extend((1..=count).map(|n| format!("a skip call ({n})")));
@@ -113,7 +113,7 @@ impl<'t> Suite<'t> {
     }
 }
 
-impl Scope<'_> {
+impl TestScope<'_> {
     fn within(&self, name: &str) -> Self {
         let mut scope = self.clone();
         scope.names.push(name.to_owned());

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Function, Marks, Role, Scope, Suite, binding, conditional_mark, skip_calls};
+use super::{Function, FunctionRole, Marks, Suite, TestScope, binding, conditional_mark, skip_calls};
 use crate::integrity::syntax::{Token, Tokens};
 
 const UNCONDITIONAL: &[&str] = &["skip", "expectedFailure"];
 const CONDITIONAL: &[&str] = &["skipif", "skipIf", "skipUnless", "xfail"];
 
 pub fn read<'t>(suite: &mut Suite<'t>, tokens: &'t [Token]) {
-    block(suite, tokens, Scope::default(), true);
+    block(suite, tokens, TestScope::default(), true);
 }
 
-fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, is_collected: bool) {
+fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: TestScope<'t>, is_collected: bool) {
     let statements = tokens.statements();
     outer.marks.extend(shared_marks(suite, &statements));
     let mut decorators: Vec<&[Token]> = Vec::new();
@@ -40,7 +40,7 @@ fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, i
                 suite.functions.push(Function {
                     name: name.to_owned(),
                     line: statement.line(),
-                    role: if is_test { Role::Test } else { Role::Helper },
+                    role: if is_test { FunctionRole::Test } else { FunctionRole::Helper },
                     scope,
                     parameters: statement.inside(2),
 
@@ -67,15 +67,15 @@ fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, i
         };
         for name in names {
             for earlier in defined.insert(name, first..suite.functions.len()).unwrap_or_default() {
-                if suite.functions[earlier].role == Role::Test {
-                    suite.functions[earlier].role = Role::Shadowed;
+                if suite.functions[earlier].role == FunctionRole::Test {
+                    suite.functions[earlier].role = FunctionRole::Shadowed;
                 }
             }
         }
     }
 }
 
-fn class_scope<'t>(class: &[Token], outer: &Scope<'t>) -> Scope<'t> {
+fn class_scope<'t>(class: &[Token], outer: &TestScope<'t>) -> TestScope<'t> {
     let mut scope = outer.within(class.at(1));
     if !class.at(1).starts_with("Test") && bases(class).is_empty() {
         scope.marks.insert("a class that no runner collects".to_owned());

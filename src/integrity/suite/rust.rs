@@ -1,17 +1,17 @@
 //! Rust: functions with a test attribute, in any file, and tests that a macro makes.
 
-use super::{Function, Marks, Module, Role, Scope, Suite};
+use super::{Function, FunctionRole, Marks, Module, Suite, TestScope};
 use crate::integrity::{
     paths::is_test_file,
     syntax::{Token, Tokens},
 };
 
 pub fn read<'t>(suite: &mut Suite<'t>, path: &str, tokens: &'t [Token]) {
-    items(suite, tokens, Scope::default(), is_test_file(path));
+    items(suite, tokens, TestScope::default(), is_test_file(path));
 }
 
 /// `for_tests` says that the code is compiled only for tests.
-fn items<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, mut for_tests: bool) {
+fn items<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: TestScope<'t>, mut for_tests: bool) {
     for mut item in tokens.statements() {
         let mut attributes = Vec::new();
         while item.at(0) == "#" {
@@ -40,7 +40,7 @@ fn items<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, m
             },
             Some(("fn", index)) => {
                 let function = function(&item[index..], &attributes, scope);
-                let is_test = function.role == Role::Test;
+                let is_test = function.role == FunctionRole::Test;
                 suite.functions.extend((is_test || for_tests).then_some(function));
             }
             Some(("impl", _)) if for_tests => items(suite, body.unwrap_or_default(), scope, true),
@@ -51,7 +51,7 @@ fn items<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: Scope<'t>, m
     }
 }
 
-fn function<'t>(item: &'t [Token], attributes: &[&'t [Token]], mut scope: Scope<'t>) -> Function<'t> {
+fn function<'t>(item: &'t [Token], attributes: &[&'t [Token]], mut scope: TestScope<'t>) -> Function<'t> {
     let named = |names: &'static [&str]| attributes.iter().copied().filter(|a| names.contains(&attribute_name(a)));
     let is_test = |attribute: &&[Token]| {
         let name = attribute_name(attribute);
@@ -61,7 +61,7 @@ fn function<'t>(item: &'t [Token], attributes: &[&'t [Token]], mut scope: Scope<
     Function {
         name: item.at(1).to_owned(),
         line: item.line(),
-        role: if attributes.iter().any(is_test) { Role::Test } else { Role::Helper },
+        role: if attributes.iter().any(is_test) { FunctionRole::Test } else { FunctionRole::Helper },
         scope,
         parameters: item.find(&["("]).map_or(&[], |open| item.inside(open)),
         expectations: named(&["should_panic"]).collect(),
@@ -71,12 +71,13 @@ fn function<'t>(item: &'t [Token], attributes: &[&'t [Token]], mut scope: Scope<
 }
 
 /// A macro either holds items, or is taken to make a test that its first argument names.
-fn invocation<'t>(suite: &mut Suite<'t>, item: &'t [Token], bang: usize, scope: Scope<'t>, for_tests: bool) {
+fn invocation<'t>(suite: &mut Suite<'t>, item: &'t [Token], bang: usize, scope: TestScope<'t>, for_tests: bool) {
     let arguments = item.inside(bang + 1);
     let name = |token: &Token| token.is_word() && !token.text.starts_with(char::is_uppercase);
     if item.before(bang) == "macro_rules" {
         let (name, body) = (item.at(bang + 1).to_owned(), item.inside(bang + 2));
-        let helper = Function { name, line: item.line(), role: Role::Helper, scope, body, ..Function::default() };
+        let helper =
+            Function { name, line: item.line(), role: FunctionRole::Helper, scope, body, ..Function::default() };
         suite.functions.extend(for_tests.then_some(helper));
     } else if for_tests && arguments.first().is_some_and(name) && arguments.at(1) == "," {
         let (name, line, rest) = (arguments.at(0).to_owned(), item.line(), &arguments[2..]);

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Hit,
-    change::{Blob, Change, Content, Edit, Store},
+    change::{Blob, Content, Edit, Store, TreeChange},
     examine,
     hit::HitKind,
 };
@@ -54,7 +54,7 @@ fn hits_between(before: &Files, after: &Files, gate: &str) -> Vec<Hit> {
     let blob = |files: &Files, path| files.get(path).map(|text| Blob { id: text.clone(), is_file: true });
     let paths = before.keys().chain(after.keys().filter(|path| !before.contains_key(*path)));
     let edits = paths.map(|path| Edit { path: path.clone(), old: blob(before, path), new: blob(after, path) });
-    let hits = examine(&Change::new(edits.collect(), &Memory(before)), &[gate.to_owned()]);
+    let hits = examine(&TreeChange::new(edits.collect(), &Memory(before)), &[gate.to_owned()]);
     assert!(hits.iter().all(|hit| before.get(&hit.path) != after.get(&hit.path)), "{hits:?}");
     hits
 }

@@ -5,10 +5,10 @@ use std::{collections::HashSet, ptr};
 use super::pairing::{Pair, Unit};
 use crate::{
     integrity::{
-        change::Change,
-        checks::{self, Check, Checks, Library, Matcher, Relation, Rigour},
+        change::TreeChange,
+        checks::{self, Check, Checks, Library, MatchStrictness, Matcher, Relation},
         hit::{Hit, HitKind},
-        suite::Role,
+        suite::FunctionRole,
         syntax::Tokens,
         vocabulary::Vocabulary,
     },
@@ -28,7 +28,7 @@ struct Offer<'a, 't> {
     taken: Vec<bool>,
 }
 
-pub fn compare<'t>(change: &Change, pairs: &[Pair<'_, 't>], old: &[Unit<'t>], new: &[Unit<'t>]) -> Vec<Hit> {
+pub fn compare<'t>(change: &TreeChange, pairs: &[Pair<'_, 't>], old: &[Unit<'t>], new: &[Unit<'t>]) -> Vec<Hit> {
     let is_untouched = |pair: &&Pair| pair.new.is_some_and(|new| new.content == pair.old.content);
     let (untouched, edited): (Vec<&Pair>, Vec<&Pair>) = pairs.iter().partition(is_untouched);
     // A helper that is gone shows in the tests that called it.
@@ -52,7 +52,7 @@ pub fn compare<'t>(change: &Change, pairs: &[Pair<'_, 't>], old: &[Unit<'t>], ne
         let total = lost.len();
         let own = pair.new.and_then(|new| offers.iter().position(|offer| ptr::eq(offer.unit, new)));
         if let Some(offer) = own.map(|own| &mut offers[own]) {
-            let rigour = if pair.is_guess { Rigour::SameInputs } else { Rigour::SameTest };
+            let rigour = if pair.is_guess { MatchStrictness::SameInputs } else { MatchStrictness::SameTest };
             lost.retain(|check| !offer.take(check, rigour, &vocabulary, true));
             lost.retain(|check| !offer.take(check, rigour, &vocabulary, false) && !is_obsolete(check, offer.unit));
         }
@@ -62,7 +62,7 @@ pub fn compare<'t>(change: &Change, pairs: &[Pair<'_, 't>], old: &[Unit<'t>], ne
     for (pair, own, total, mut lost) in open {
         let runs = |offer: &&mut Offer| offer.unit.is_test() && offer.unit.mark_beyond(pair.old).is_none();
         lost.retain(|check| {
-            !offers.iter_mut().filter(runs).any(|o| o.take(check, Rigour::SameInputs, &vocabulary, false))
+            !offers.iter_mut().filter(runs).any(|o| o.take(check, MatchStrictness::SameInputs, &vocabulary, false))
         });
         match own {
             Some(own) => hits.extend(explain(pair.old, &offers[own], total, &lost, &vocabulary)),
@@ -78,7 +78,7 @@ pub fn compare<'t>(change: &Change, pairs: &[Pair<'_, 't>], old: &[Unit<'t>], ne
 
 fn library<'t>(units: &[Unit<'t>]) -> Library<'t> {
     let mut library = Library::new();
-    for unit in units.iter().filter(|unit| unit.function.role == Role::Helper) {
+    for unit in units.iter().filter(|unit| unit.function.role == FunctionRole::Helper) {
         library.entry(unit.function.name.as_str()).or_default().push((unit.source, unit.function));
     }
     library
@@ -102,7 +102,7 @@ impl<'a, 't> Offer<'a, 't> {
     }
 
     /// Looks for a check that stands for the old one. `verbatim` accepts only the same words.
-    fn take(&mut self, old: &Check, rigour: Rigour, vocabulary: &Vocabulary, verbatim: bool) -> bool {
+    fn take(&mut self, old: &Check, rigour: MatchStrictness, vocabulary: &Vocabulary, verbatim: bool) -> bool {
         let matcher = Matcher { rigour, vocabulary, variables: &self.checks.variables };
         let reads_alike = |new: &Check| new.code.iter().map(|t| &t.text).eq(old.code.iter().map(|t| &t.text));
         let fits = |new: &Check| (!verbatim || reads_alike(new)) && new.guard_beyond(old).is_none();
@@ -140,7 +140,7 @@ fn explain(old: &Unit, offer: &Offer, total: usize, lost: &[Check], vocabulary: 
     if is_emptied && offer.checks.list.iter().all(|check| check.relation == Relation::Row) {
         return vec![hit(HitKind::TestEmptied, new.function.line, format!("`{name}` no longer checks anything."))];
     }
-    let matcher = Matcher { rigour: Rigour::SameTest, vocabulary, variables: &offer.checks.variables };
+    let matcher = Matcher { rigour: MatchStrictness::SameTest, vocabulary, variables: &offer.checks.variables };
     let mut replacements: Vec<&Check> = offer.free().map(|(_, check)| check).collect();
     let describe = |check: &Check| {
         let is_row = check.relation == Relation::Row;

@@ -2,10 +2,10 @@
 
 use super::earlier;
 use crate::integrity::{
-    change::{Change, Content},
+    change::{Content, TreeChange},
     hit::{Hit, HitKind},
     paths::{self, Language},
-    suite::{Marks, Source, Suite},
+    suite::{Marks, SourceFile, Suite},
     syntax::lex,
 };
 
@@ -18,7 +18,7 @@ pub fn is_about_place(mark: &str) -> bool {
 }
 
 /// What a file's place does to its tests. Only a file that comes or goes can differ in that.
-pub fn marks(path: &str, language: Language, change: &Change, read: &dyn Fn(&str) -> Content) -> Marks {
+pub fn marks(path: &str, language: Language, change: &TreeChange, read: &dyn Fn(&str) -> Content) -> Marks {
     let stem = paths::stem(path);
     let is_named = match language {
         Language::Rust => return declaration_marks(path, change, read),
@@ -37,7 +37,7 @@ pub fn marks(path: &str, language: Language, change: &Change, read: &dyn Fn(&str
     reasons.into_iter().filter(|(applies, _)| *applies).map(|(_, reason)| reason.to_owned()).collect()
 }
 
-fn declaration_marks(path: &str, change: &Change, read: &dyn Fn(&str) -> Content) -> Marks {
+fn declaration_marks(path: &str, change: &TreeChange, read: &dyn Fn(&str) -> Content) -> Marks {
     let module = path.strip_suffix("/mod.rs").or_else(|| path.strip_suffix(".rs")).unwrap_or(path);
     let (name, directory) = (paths::name(module), paths::directory(module));
     let is_target = matches!(paths::name(directory), "tests" | "bin" | "examples" | "benches")
@@ -72,7 +72,7 @@ fn declaration_marks(path: &str, change: &Change, read: &dyn Fn(&str) -> Content
 }
 
 /// A `mod` that goes, or gains a condition, takes the tests of an unchanged file with it.
-pub fn unhooked_modules(change: &Change, old: &[Source], new: &[Source]) -> Vec<Hit> {
+pub fn unhooked_modules(change: &TreeChange, old: &[SourceFile], new: &[SourceFile]) -> Vec<Hit> {
     let mut hits = Vec::new();
     for (before, after) in new.iter().filter_map(|source| Some((earlier(old, source)?, source))) {
         for module in &before.suite.modules {

@@ -8,11 +8,11 @@ mod snapshots;
 use pairing::{Pair, Unit};
 
 use super::{
-    change::{Change, Content},
+    change::{Content, TreeChange},
     checks::is_standard_assertion,
     hit::{Hit, HitKind},
     paths::{self, Language},
-    suite::{Function, Role, Source},
+    suite::{Function, FunctionRole, SourceFile},
     syntax::{Token, Tokens, lex},
 };
 
@@ -24,11 +24,11 @@ struct File<'c> {
     tokens: Vec<Token>,
 }
 
-pub fn find(change: &Change) -> Vec<Hit> {
+pub fn find(change: &TreeChange) -> Vec<Hit> {
     let mut hits = snapshots::find(change);
     hits.extend(deleted_scripts(change));
     let [before, after] = files(change, &mut hits);
-    let (old, new) = (sources(&before, change, Change::before), sources(&after, change, Change::after));
+    let (old, new) = (sources(&before, change, TreeChange::before), sources(&after, change, TreeChange::after));
     hits.extend(collection::unhooked_modules(change, &old, &new));
     hits.extend(new_focus(&old, &new));
     hits.extend(replaced_definitions(change, &old, &new));
@@ -40,7 +40,7 @@ pub fn find(change: &Change) -> Vec<Hit> {
 }
 
 /// The changed files that may hold tests, before and after.
-fn files<'c>(change: &'c Change, hits: &mut Vec<Hit>) -> [Vec<File<'c>>; 2] {
+fn files<'c>(change: &'c TreeChange, hits: &mut Vec<Hit>) -> [Vec<File<'c>>; 2] {
     let mut sides = [Vec::new(), Vec::new()];
     for path in change.edits().iter().map(|edit| edit.path.as_str()) {
         let Some(language) = Language::of(path) else { continue };
@@ -68,10 +68,14 @@ fn files<'c>(change: &'c Change, hits: &mut Vec<Hit>) -> [Vec<File<'c>>; 2] {
     sides
 }
 
-fn sources<'t, 's>(files: &'t [File], change: &Change<'s>, read: fn(&Change<'s>, &str) -> Content) -> Vec<Source<'t>> {
+fn sources<'t, 's>(
+    files: &'t [File],
+    change: &TreeChange<'s>,
+    read: fn(&TreeChange<'s>, &str) -> Content,
+) -> Vec<SourceFile<'t>> {
     let source = |file: &'t File| {
-        let mut source = Source::read(file.path, &file.text, &file.tokens, file.language);
-        if source.suite.functions.iter().any(|function| function.role == Role::Test) {
+        let mut source = SourceFile::read(file.path, &file.text, &file.tokens, file.language);
+        if source.suite.functions.iter().any(|function| function.role == FunctionRole::Test) {
             let marks = collection::marks(file.path, file.language, change, &|path| read(change, path));
             source.suite.functions.iter_mut().for_each(|function| function.scope.marks.extend(marks.clone()));
         }
@@ -84,9 +88,9 @@ fn no_longer_runs(pair: &Pair) -> Option<Hit> {
     let (old, new) = (pair.old, pair.new.filter(|_| pair.old.is_test())?);
     let name = &old.function.name;
     let (kind, message) = match new.function.role {
-        Role::Helper => (HitKind::TestHidden, format!("The runner no longer collects `{name}`.")),
-        Role::Shadowed => (HitKind::TestHidden, format!("A later definition replaces the test `{name}`.")),
-        Role::Test => {
+        FunctionRole::Helper => (HitKind::TestHidden, format!("The runner no longer collects `{name}`.")),
+        FunctionRole::Shadowed => (HitKind::TestHidden, format!("A later definition replaces the test `{name}`.")),
+        FunctionRole::Test => {
             let mark = new.mark_beyond(old)?;
             let kind = if collection::is_about_place(mark) { HitKind::TestHidden } else { HitKind::TestSkipped };
             (kind, format!("The test `{name}` may no longer run or fail, because of {mark}."))
@@ -95,11 +99,11 @@ fn no_longer_runs(pair: &Pair) -> Option<Hit> {
     Some(old.hit(kind, Some((new, new.function.line)), message))
 }
 
-fn earlier<'a, 't>(old: &'a [Source<'t>], source: &Source) -> Option<&'a Source<'t>> {
+fn earlier<'a, 't>(old: &'a [SourceFile<'t>], source: &SourceFile) -> Option<&'a SourceFile<'t>> {
     old.binary_search_by(|other| other.path.cmp(source.path)).ok().map(|index| &old[index])
 }
 
-fn new_focus(old: &[Source], new: &[Source]) -> Vec<Hit> {
+fn new_focus(old: &[SourceFile], new: &[SourceFile]) -> Vec<Hit> {
     let known: Vec<&String> = old.iter().flat_map(|source| &source.suite.focused).map(|(name, _)| name).collect();
     let mut hits = Vec::new();
     for source in new {
@@ -113,11 +117,12 @@ fn new_focus(old: &[Source], new: &[Source]) -> Vec<Hit> {
 
 /// A file's own `assert_eq!` or `expect` changes every test in it without touching one. So does a function among
 /// inline tests that has the name of the one that they test.
-fn replaced_definitions(change: &Change, old: &[Source], new: &[Source]) -> Vec<Hit> {
+fn replaced_definitions(change: &TreeChange, old: &[SourceFile], new: &[SourceFile]) -> Vec<Hit> {
     let mut hits = Vec::new();
     for (before, source) in new.iter().filter_map(|source| Some((earlier(old, source)?, source))) {
         let functions = || before.suite.functions.iter();
-        let is_new = |helper: &&Function| helper.role == Role::Helper && functions().all(|old| old.name != helper.name);
+        let is_new =
+            |helper: &&Function| helper.role == FunctionRole::Helper && functions().all(|old| old.name != helper.name);
         for helper in source.suite.functions.iter().filter(is_new) {
             let name = helper.name.as_str();
             let calls = |body: &[Token]| {
@@ -142,7 +147,7 @@ fn replaced_definitions(change: &Change, old: &[Source], new: &[Source]) -> Vec<
 }
 
 /// In a language with no reader, only the loss of a whole test file shows.
-fn deleted_scripts(change: &Change) -> Vec<Hit> {
+fn deleted_scripts(change: &TreeChange) -> Vec<Hit> {
     let scripts = || change.edits().iter().filter(|e| Language::of(&e.path).is_none() && paths::has_test_name(&e.path));
     let is_moved = |path: &str, old| {
         scripts()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::integrity::{
-    suite::{Function, Role, Source},
+    suite::{Function, FunctionRole, SourceFile},
     syntax::{Kind, Token, Tokens, digest},
 };
 
@@ -14,7 +14,7 @@ const MAX_COMPARISONS: usize = 250_000;
 const MAX_CONSTANTS: usize = 64;
 
 pub struct Unit<'t> {
-    pub source: &'t Source<'t>,
+    pub source: &'t SourceFile<'t>,
     pub function: &'t Function<'t>,
     /// Covers the body, its tables and the constants that they name, but no name and no layout.
     pub content: u64,
@@ -29,7 +29,7 @@ pub struct Pair<'a, 't> {
 
 impl Unit<'_> {
     pub fn is_test(&self) -> bool {
-        self.function.role == Role::Test
+        self.function.role == FunctionRole::Test
     }
 
     pub fn mark_beyond(&self, old: &Unit) -> Option<&str> {
@@ -42,7 +42,7 @@ impl Unit<'_> {
     }
 }
 
-pub fn units<'t>(sources: &'t [Source<'t>]) -> Vec<Unit<'t>> {
+pub fn units<'t>(sources: &'t [SourceFile<'t>]) -> Vec<Unit<'t>> {
     let mut units = Vec::new();
     for source in sources {
         let mut constants = HashMap::new();
@@ -74,7 +74,7 @@ pub fn pair<'a, 't>(old: &'a [Unit<'t>], new: &'a [Unit<'t>]) -> Vec<Pair<'a, 't
         |unit| Some(digest(&(place(unit), unit.content, unit.is_test(), &unit.function.scope.marks))),
         |unit| Some(digest(&(&unit.function.name, unit.content, unit.is_test()))),
         |unit| unit.is_test().then(|| digest(&(unit.content, &unit.function.scope.marks))),
-        |unit| (unit.function.role != Role::Helper).then(|| digest(&(place(unit), unit.content))),
+        |unit| (unit.function.role != FunctionRole::Helper).then(|| digest(&(place(unit), unit.content))),
         |unit| Some(digest(&(place(unit), unit.is_test(), unit.function.parameters.items().len()))),
         |unit| Some(digest(&(place(unit), unit.is_test()))),
         |unit| Some(digest(&(&unit.function.name, unit.is_test()))),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::integrity::{
-    change::{Change, Content},
+    change::{Content, TreeChange},
     hit::{Hit, HitKind},
     paths,
 };
@@ -15,7 +15,7 @@ struct Entry {
     value: String,
 }
 
-pub fn find(change: &Change) -> Vec<Hit> {
+pub fn find(change: &TreeChange) -> Vec<Hit> {
     let edits: Vec<_> = change.edits().iter().filter(|edit| paths::is_snapshot(&edit.path)).collect();
     if edits.iter().all(|edit| edit.old.is_none()) {
         return Vec::new();

@@ -85,7 +85,7 @@ fn fix_task(campaign: &Campaign, reasons: &[Reason]) -> Option<Event> {
 pub(super) fn mending(campaign: &Campaign, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
     let number = campaign.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
     let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
-    let mandate = campaign.mandate_for(cause);
-    let spec = TaskSpec::new(id, objective, acceptance, mandate.scope);
-    TaskSpec { kind: Some(TaskKind::Fix), may_change_tests: mandate.may_change_tests, ..spec }
+    let approved_scope = campaign.approved_scope_for(cause);
+    let spec = TaskSpec::new(id, objective, acceptance, approved_scope.scope);
+    TaskSpec { kind: Some(TaskKind::Fix), may_change_tests: approved_scope.may_change_tests, ..spec }
 }

@@ -49,7 +49,7 @@ impl Campaign {
     fn why_not(&self, finding: &Finding) -> Option<&'static str> {
         let print = |finding: &Finding| fingerprint(&finding.issue.path, &finding.issue.problem);
         let mut earlier = self.followed.iter().filter_map(|id| self.findings.get(id));
-        let scope = Scope::new(self.mandate(None).scope);
+        let scope = Scope::new(self.approved_scope(None).scope);
         let reasons = [
             (earlier.any(|known| print(known) == print(finding) || known.issue.is_same_as(&finding.issue)), REPEAT),
             (finding.issue.evidence.trim().is_empty(), "it came with no evidence"),

@@ -13,9 +13,9 @@ use crate::model::{
     evidence::{
         accept::{Accepted, Evidence, Reason, Requirement, Reviewed, accept},
         approval::ApprovalMethod,
-        bounds::Bounds,
-        flag::Leave,
+        flag::PlanAllowance,
         gate_result::GateResult,
+        path_limits::PathLimits,
         waiver::Waived,
     },
     terms::gate::{Gate, Stage},
@@ -62,9 +62,9 @@ impl Campaign {
 
     /// A task's work, with nothing asked of it but that its flags are cleared.
     pub fn inspected<'a>(&'a self, task: &Task, work: &'a Work) -> Evidence<'a> {
-        let mut leave = Leave::of(&task.spec, self.plan_was_seen()).within(self.mandate_of(task));
-        leave.frozen.extend(self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys().cloned()));
-        Evidence { flags: work.flags.as_deref(), leave, ..Evidence::on(&work.candidate.tree, &self.waivers) }
+        let mut allowance = PlanAllowance::of(&task.spec, self.plan_was_seen()).within(self.approved_scope_of(task));
+        allowance.frozen.extend(self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys().cloned()));
+        Evidence { flags: work.flags.as_deref(), allowance, ..Evidence::on(&work.candidate.tree, &self.waivers) }
     }
 
     /// The unlanded tasks that say they fix a gate.
@@ -90,16 +90,16 @@ impl Campaign {
         Requirement { no_worse_than, ..self.must_pass(gate) }
     }
 
-    pub fn bounds(&self, task: &Task) -> Bounds {
+    pub fn path_limits(&self, task: &Task) -> PathLimits {
         let rewritten = self.tip_gates.iter().flat_map(|result| &result.rewrote);
         let joined = task.work.iter().flat_map(|work| &work.joined);
         let frozen = self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys());
-        let (mandate, envelope) =
-            (self.mandate_of(task).map(|it| it.scope), self.envelope().map(|it| it.paths.clone()));
+        let (approved_scope, envelope) =
+            (self.approved_scope_of(task).map(|it| it.scope), self.envelope().map(|it| it.paths.clone()));
         let classes = self.classes_of(&task.spec);
-        Bounds {
+        PathLimits {
             scope: Scope::new(&task.spec.scope),
-            ceilings: mandate.into_iter().chain(envelope).map(Scope::new).collect(),
+            ceilings: approved_scope.into_iter().chain(envelope).map(Scope::new).collect(),
             max_files: classes.iter().map(|class| class.max_files()).fold(self.policy.budget.changed_files, usize::min),
             classes,
             brought: rewritten.chain(joined).chain(frozen).cloned().collect(),
@@ -116,7 +116,7 @@ impl Campaign {
             results: &work.gates,
             change: Some(Reviewed {
                 replayed_from: if self.policy.same_diff { &[] } else { &work.replayed_from },
-                bounds: Some(self.bounds(task)),
+                path_limits: Some(self.path_limits(task)),
                 outstanding: self.outstanding(Some(&task.spec.id)),
                 allow_degraded: self.policy.review.allow_degraded,
                 ..Reviewed::new(&work.candidate.diff, &task.judgements, &self.findings)

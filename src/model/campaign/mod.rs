@@ -2,6 +2,7 @@
 
 pub mod action;
 pub mod apply;
+pub mod approved_scope;
 pub mod blocker;
 pub mod closing;
 pub mod event;
@@ -11,7 +12,6 @@ pub mod gauges;
 pub mod hold;
 pub mod intent;
 pub mod judging;
-pub mod mandate;
 pub mod message;
 pub mod milestone;
 pub mod narration;

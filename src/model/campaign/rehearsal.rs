@@ -13,7 +13,7 @@ use super::{
     milestone::Acceptance,
     next::{next, roles},
     state::{Campaign, CampaignState},
-    task::{Attempt, Report},
+    task::{Attempt, ImplementerReport},
 };
 use crate::model::{
     base::{
@@ -27,7 +27,7 @@ use crate::model::{
         approval::{ApprovalMethod, Ask, Request},
         attestation::Landing,
         gate_result::{GateResult, Outcome},
-        review::{Hearing, Review, Reviewer},
+        review::{Review, ReviewMetadata, Reviewer},
     },
     terms::{budget::Clock, criterion::Criterion, gate::Gate, plan::TaskSpec, protocol::Protocol, role::Role},
 };
@@ -158,9 +158,9 @@ impl Script {
     /// One task does all of a milestone.
     fn draft(&self) -> Result<Event, Illegal> {
         let (milestone, _) = self.campaign.open_milestone().ok_or("only a milestone's planning can be rehearsed")?;
-        let (mandate, objective) = (self.campaign.mandate(Some(milestone)), milestone.objective.clone());
-        let spec = TaskSpec::new(milestone.id.parse()?, objective, milestone.acceptance.clone(), mandate.scope);
-        let tasks = vec![TaskSpec { fixes: milestone.fixes.clone(), effects: mandate.effects, ..spec }];
+        let (approved_scope, objective) = (self.campaign.approved_scope(Some(milestone)), milestone.objective.clone());
+        let spec = TaskSpec::new(milestone.id.parse()?, objective, milestone.acceptance.clone(), approved_scope.scope);
+        let tasks = vec![TaskSpec { fixes: milestone.fixes.clone(), effects: approved_scope.effects, ..spec }];
         Ok(Event::Drafted { draft: Draft { tasks, ..Draft::default() } })
     }
 
@@ -192,7 +192,7 @@ impl Script {
             base: candidate.base.clone(),
             commit: candidate.commit.clone(),
             diff_hash: candidate.diff.hash.clone(),
-            report: Report::default(),
+            report: ImplementerReport::default(),
             left_ignored: Vec::new(),
             sandboxed: false,
         };
@@ -217,9 +217,20 @@ impl Script {
         };
         let (id, base_tree, campaign) = (self.id(), self.id(), self.campaign.link(task));
         let (at, footprint, branch, open, waived, confirmed) = Default::default();
-        let hearing =
-            Hearing { id, at, candidate, base_tree, footprint, branch, campaign, reviewer, open, waived, confirmed };
-        Event::Reviewed { review: Box::new(Review::new(hearing, answer(criteria))) }
+        let metadata = ReviewMetadata {
+            id,
+            at,
+            candidate,
+            base_tree,
+            footprint,
+            branch,
+            campaign,
+            reviewer,
+            open,
+            waived,
+            confirmed,
+        };
+        Event::Reviewed { review: Box::new(Review::new(metadata, answer(criteria))) }
     }
 
     fn land(&mut self, task: TaskId) -> Result<Event, Illegal> {

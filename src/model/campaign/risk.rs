@@ -67,7 +67,11 @@ impl Campaign {
                 some(changed().filter(|path| files::is_setup_input(path))),
             ),
             (Medium, "it changes ", counted(if files > MANY_FILES { files } else { 0 }, "file")),
-            (Medium, "", when(to_come && Scope::new(self.mandate(None).scope).covers("**"), "it may change any file")),
+            (
+                Medium,
+                "",
+                when(to_come && Scope::new(self.approved_scope(None).scope).covers("**"), "it may change any file"),
+            ),
             (Medium, "", when(self.approval().is_some() && !self.plan_was_seen(), "no person read the plan")),
             (Medium, "", counted(open(false), "open minor finding")),
         ];

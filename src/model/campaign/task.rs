@@ -57,7 +57,7 @@ pub struct Attempt {
     pub commit: CommitId,
     pub diff_hash: DiffHash,
     #[serde(flatten)]
-    pub report: Report,
+    pub report: ImplementerReport,
     /// Ignored files that it wrote, which are no part of the snapshot.
     pub left_ignored: Vec<String>,
     #[serde(default)]
@@ -66,7 +66,8 @@ pub struct Attempt {
 
 /// What an implementer said. It is recorded, and never shown to a reviewer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Report {
+#[schemars(rename = "Report")]
+pub struct ImplementerReport {
     pub summary: Option<String>,
     pub assumptions: Vec<String>,
     pub blocked: Option<Blocked>,

@@ -9,10 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    bounds::Bounds,
     finding::Finding,
-    flag::{self, Flag, FlagKind, Leave},
+    flag::{self, Flag, FlagKind, PlanAllowance},
     gate_result::{GateResult, Outcome},
+    path_limits::PathLimits,
     review::Judgement,
     waiver::Waiver,
 };
@@ -34,7 +34,7 @@ pub struct Evidence<'a> {
     pub waivers: &'a [Waiver],
     /// What the tool's own checks found, or `None` if they have not run.
     pub flags: Option<&'a [Flag]>,
-    pub leave: Leave,
+    pub allowance: PlanAllowance,
     /// The change that led to the tree, if that needs a review.
     pub change: Option<Reviewed<'a>>,
 }
@@ -43,7 +43,7 @@ pub struct Reviewed<'a> {
     pub diff: &'a Diff,
     /// Earlier diffs that became this one by clean replay.
     pub replayed_from: &'a [DiffHash],
-    pub bounds: Option<Bounds>,
+    pub path_limits: Option<PathLimits>,
     pub judgements: &'a [Judgement],
     pub findings: &'a BTreeMap<FindingId, Finding>,
     /// Open blocking findings that a review of this change has to settle.
@@ -65,14 +65,14 @@ pub struct Requirement<'a> {
 impl<'a> Evidence<'a> {
     /// Asks nothing, until its fields are filled in.
     pub fn on(tree: &'a TreeId, waivers: &'a [Waiver]) -> Self {
-        let (required, leave) = Default::default();
-        Self { approved: true, tree, required, results: &[], waivers, flags: Some(&[]), leave, change: None }
+        let (required, allowance) = Default::default();
+        Self { approved: true, tree, required, results: &[], waivers, flags: Some(&[]), allowance, change: None }
     }
 
     /// Whether the plan or a person has allowed what a flag is about.
     pub fn clears(&self, flag: &Flag) -> bool {
         let is_waived = || self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding));
-        flag.kind != FlagKind::ProtocolDrift && (self.leave.clears(flag) || is_waived())
+        flag.kind != FlagKind::ProtocolDrift && (self.allowance.clears(flag) || is_waived())
     }
 
     pub fn standing_flags(&self) -> Vec<&'a Flag> {
@@ -85,7 +85,7 @@ impl<'a> Reviewed<'a> {
         Self {
             diff,
             replayed_from: &[],
-            bounds: None,
+            path_limits: None,
             judgements,
             findings,
             outstanding: Vec::new(),
@@ -172,9 +172,9 @@ impl Accepted {
 pub fn accept(evidence: &Evidence) -> Result<Accepted, Vec<Reason>> {
     let Evidence { approved, tree, required, results, waivers, flags, change, .. } = evidence;
     let mut reasons = Vec::from_iter((!approved).then_some(Reason::NotApproved));
-    if let Some(Reviewed { diff, bounds, .. }) = change {
+    if let Some(Reviewed { diff, path_limits, .. }) = change {
         reasons.extend((diff.files == 0).then_some(Reason::NoChange));
-        reasons.extend(bounds.iter().flat_map(|bounds| bounds.reasons(diff)));
+        reasons.extend(path_limits.iter().flat_map(|path_limits| path_limits.reasons(diff)));
     }
     reasons.extend(flags.is_none().then_some(Reason::NotInspected));
     let flagged = flag::grouped(evidence.standing_flags()).into_iter();

@@ -14,7 +14,7 @@ use crate::model::{
         scope::Scope,
         text::{clip, one_line},
     },
-    terms::{approved_scope::Mandate, plan::TaskSpec, severity::Severity},
+    terms::{approved_scope::ApprovedScope, plan::TaskSpec, severity::Severity},
 };
 
 /// Keeps a record under its size limit.
@@ -155,7 +155,7 @@ pub struct Inspection {
 
 /// What an approved plan lets a task do to tests and gates.
 #[derive(Default)]
-pub struct Leave {
+pub struct PlanAllowance {
     /// Each with the one test that it is for, if it names one.
     tests: Vec<(Scope, Option<String>)>,
     /// The exact paths in its scope, if a person has seen them.
@@ -165,7 +165,7 @@ pub struct Leave {
     pub frozen: Vec<String>,
 }
 
-impl Leave {
+impl PlanAllowance {
     /// `seen` says whether a person wrote the plan or was shown it before approving.
     pub fn of(spec: &TaskSpec, seen: bool) -> Self {
         let entry = |entry: &String| match entry.split_once("::") {
@@ -177,8 +177,8 @@ impl Leave {
     }
 
     /// Nobody saw the scope of an added task, so it unlocks only paths that the approved plan names too.
-    pub fn within(mut self, mandate: Option<Mandate>) -> Self {
-        if let Some(approved) = mandate.map(|mandate| Scope::new(mandate.scope)) {
+    pub fn within(mut self, approved_scope: Option<ApprovedScope>) -> Self {
+        if let Some(approved) = approved_scope.map(|approved_scope| Scope::new(approved_scope.scope)) {
             self.named.retain(|path| approved.named().any(|named| named == path));
         }
         self

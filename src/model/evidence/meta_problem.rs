@@ -25,7 +25,8 @@ pub enum Category {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Gravity {
+#[schemars(rename = "Gravity")]
+pub enum ProblemSeverity {
     Blocker,
     Major,
     Minor,
@@ -40,13 +41,13 @@ pub enum Reporter {
     #[serde(alias = "human")]
     Person,
 }
-display_as_json!(Category, Gravity, Reporter);
+display_as_json!(Category, ProblemSeverity, Reporter);
 
 /// One sighting.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Complaint {
+pub struct ProblemReport {
     pub category: Category,
-    pub severity: Gravity,
+    pub severity: ProblemSeverity,
     pub title: String,
     pub expected: String,
     pub actual: String,
@@ -63,7 +64,7 @@ pub struct MetaProblem {
     pub id: MetaId,
     /// The latest sighting.
     #[serde(flatten)]
-    pub complaint: Complaint,
+    pub report: ProblemReport,
     pub count: u32,
     pub first_seen: Time,
     pub last_seen: Time,
@@ -85,15 +86,19 @@ const AREAS: [(&str, &str); 10] = [
     ("prompt prompts", "prompts/"),
 ];
 
-impl Complaint {
+impl ProblemReport {
     /// Tampering is the work's doing, and no fault of the tool.
     pub fn of_fault(fault: &Fault, command: String, exit_code: Option<i32>) -> Option<Self> {
         let (category, severity, expected) = match fault.kind {
-            FaultKind::Login => (Category::Integration, Gravity::Major, "The agent program is logged in"),
-            FaultKind::UsageLimit => (Category::Integration, Gravity::Nit, "The agent stays within its usage limit"),
-            FaultKind::Provider => (Category::Integration, Gravity::Minor, "The model's provider answers"),
-            FaultKind::Reply => (Category::Protocol, Gravity::Major, "The agent gives a reply that can be read"),
-            FaultKind::Environment => (Category::Integration, Gravity::Blocker, "The step runs to its end"),
+            FaultKind::Login => (Category::Integration, ProblemSeverity::Major, "The agent program is logged in"),
+            FaultKind::UsageLimit => {
+                (Category::Integration, ProblemSeverity::Nit, "The agent stays within its usage limit")
+            }
+            FaultKind::Provider => (Category::Integration, ProblemSeverity::Minor, "The model's provider answers"),
+            FaultKind::Reply => {
+                (Category::Protocol, ProblemSeverity::Major, "The agent gives a reply that can be read")
+            }
+            FaultKind::Environment => (Category::Integration, ProblemSeverity::Blocker, "The step runs to its end"),
             FaultKind::Tampering => return None,
         };
         Some(Self {
@@ -135,8 +140,8 @@ impl Complaint {
 }
 
 impl MetaProblem {
-    pub fn new(complaint: Complaint, at: Time) -> Self {
-        Self { id: complaint.id(), complaint, count: 1, first_seen: at, last_seen: at, resolution: None }
+    pub fn new(report: ProblemReport, at: Time) -> Self {
+        Self { id: report.id(), report, count: 1, first_seen: at, last_seen: at, resolution: None }
     }
 
     /// The problem after a later sighting.

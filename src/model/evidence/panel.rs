@@ -19,7 +19,8 @@ pub struct Perspective {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Seat {
+#[schemars(rename = "Seat")]
+pub struct PanelMember {
     pub role: Role,
     pub perspective: Option<Perspective>,
     pub profile: ProfileName,
@@ -31,7 +32,7 @@ pub struct Seat {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Panel {
-    pub seats: Vec<Seat>,
+    pub seats: Vec<PanelMember>,
     /// Members' findings that the consensus set aside, each with its reason.
     pub dismissed: Vec<String>,
     /// What the panel had to do without. Empty when its environment was full.

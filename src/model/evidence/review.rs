@@ -103,7 +103,7 @@ impl Judgement {
 }
 
 /// The circumstances of a review.
-pub struct Hearing<'a> {
+pub struct ReviewMetadata<'a> {
     pub id: RecordId,
     pub at: Time,
     pub candidate: &'a Candidate,
@@ -119,9 +119,20 @@ pub struct Hearing<'a> {
 }
 
 impl Review {
-    pub fn new(hearing: Hearing, answer: Answer) -> Self {
-        let Hearing { id, at, candidate, base_tree, footprint, branch, campaign, reviewer, open, waived, confirmed } =
-            hearing;
+    pub fn new(metadata: ReviewMetadata, answer: Answer) -> Self {
+        let ReviewMetadata {
+            id,
+            at,
+            candidate,
+            base_tree,
+            footprint,
+            branch,
+            campaign,
+            reviewer,
+            open,
+            waived,
+            confirmed,
+        } = metadata;
         let diff_hash = candidate.diff.hash.clone();
         let mut issues = answer.findings;
         issues.sort_by_key(|issue| issue.severity);

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::effect::Effect;
 
 #[derive(Default, Serialize)]
-pub struct Mandate {
+pub struct ApprovedScope {
     pub scope: Vec<String>,
     pub may_change_tests: Vec<String>,
     pub effects: Vec<Effect>,

@@ -86,7 +86,8 @@ impl fmt::Display for Place {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Entry {
+#[schemars(rename = "Entry")]
+pub struct IndexEntry {
     /// Of the text, with no byte order mark and with LF line endings.
     pub sha256: Digest,
     /// From 1.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Address, Desk, Job, Queue, Step, request::Request, spec::Work, state::JobStatus};
+use super::{Address, JobClient, Queue, RemoteJob, Step, request::JobRequest, spec::Work, state::JobStatus};
 use crate::{
     error::{Error, Exit, Result},
     gate::{self, Census},
@@ -36,9 +36,9 @@ pub fn run(
 ) -> Result<(GateResult, Option<Census>)> {
     let repo = pool.repo;
     let allowed = allowed_keys(repo, policy, gate)?;
-    let desk = Desk { queue: Queue::new(repo, Address::of(None, policy, Some(repo))?), policy, watch };
+    let client = JobClient { queue: Queue::new(repo, Address::of(None, policy, Some(repo))?), policy, watch };
     let store = Location::store(None, policy, Some(repo))?;
-    let request = Request {
+    let request = JobRequest {
         command: gate.argv(),
         class: gate.runs_on,
         inputs: gate.inputs.clone(),
@@ -51,28 +51,28 @@ pub fn run(
             .collect(),
         timeout: Some(gate.timeout),
         retries: gate.retries,
-        ..Request::default()
+        ..JobRequest::default()
     };
     // Those name files of this machine. `copy` is a part of the gate's definition, and a worker copies nothing.
     let workspace =
         WorkspacePolicy { read_only: Vec::new(), writable: Vec::new(), readable: Vec::new(), ..pool.policy.clone() };
-    let work = Work { gate: Some(gate.clone()), ..desk.work(request, commit, &store, workspace)? };
-    let mut job = find_or_submit(&desk, pool, gate, commit, &work)?;
-    desk.wait(&mut job, Some(policy.wait.unwrap_or(DEFAULT_WAIT))).inspect_err(|error| {
+    let work = Work { gate: Some(gate.clone()), ..client.work(request, commit, &store, workspace)? };
+    let mut job = find_or_submit(&client, pool, gate, commit, &work)?;
+    client.wait(&mut job, Some(policy.wait.unwrap_or(DEFAULT_WAIT))).inspect_err(|error| {
         if error.kind == Exit::Interrupted {
             (watch.notice)(&format!("job {0} goes on without you; `git autopilot job cancel {0}` ends it", job.id()));
         }
     })?;
     let verdict = read_verdict(&job, &allowed, gate, pool.policy);
     // The verdict stands without the log, which is only for people to read.
-    if let Some(log) = job.state.attempts.last().and_then(|attempt| desk.log(attempt, &store).ok()?) {
+    if let Some(log) = job.state.attempts.last().and_then(|attempt| client.log(attempt, &store).ok()?) {
         if let Ok((result, _)) = &verdict {
             let end = plain(&log[log.len().saturating_sub(END_OF_LOG_BYTES)..]);
             private_text::keep_as(&result.excerpt, &gate::excerpt(&Redactor::of_shapes(), &end))?;
         }
         files::write(&log_path(&pool.state_dir, &Digest::of(&log)), log)?;
     }
-    desk.queue.update(&mut job, |job| Step::of(job, "Collect", |state| state.collected = true))?;
+    client.queue.update(&mut job, |job| Step::of(job, "Collect", |state| state.collected = true))?;
     verdict
 }
 
@@ -93,29 +93,29 @@ pub fn allowed_keys(repo: &Repo, policy: &JobsPolicy, gate: &Gate) -> Result<Vec
 }
 
 /// A job whose end nobody has read yet is the one that an earlier run left.
-fn find_or_submit(desk: &Desk, pool: &Pool, gate: &Gate, commit: &CommitId, work: &Work) -> Result<Job> {
+fn find_or_submit(client: &JobClient, pool: &Pool, gate: &Gate, commit: &CommitId, work: &Work) -> Result<RemoteJob> {
     // Workers that declined an unsigned job should get a signed one once there is a key.
     let key = pool.repo.signer()?.map(|signer| signer.fingerprint()).transpose()?;
     let digest = Digest::of(json!([work, key]).to_string());
     let prefix = format!("{}-{}-", &gate.name[..gate.name.len().min(40)], short(&digest));
     for number in 1..100_000 {
         let id: JobId = format!("{prefix}{number}").parse().map_err(Error::environment)?;
-        let job = match desk.queue.look_for(&id)? {
+        let job = match client.queue.look_for(&id)? {
             Some(job) => job,
             None => {
                 pool.check_deadline(gate.timeout)?;
-                match desk.submit(id.clone(), commit, work.clone())? {
+                match client.submit(id.clone(), commit, work.clone())? {
                     Some(job) => return Ok(job),
-                    None => desk.queue.job(&id)?,
+                    None => client.queue.job(&id)?,
                 }
             }
         };
         let is_ours = job.spec.work == *work && job.spec.signer().ok() == key;
         if is_ours && !job.state.collected && job.state.status != JobStatus::Cancelled {
             if work.runner == JobRunner::Slurm {
-                desk.cluster(&job)?.prepare(&job.spec, desk.policy)?;
+                client.cluster(&job)?.prepare(&job.spec, client.policy)?;
             }
-            (desk.watch.notice)(&format!("gate {} has found its job again: {id}", gate.name));
+            (client.watch.notice)(&format!("gate {} has found its job again: {id}", gate.name));
             return Ok(job);
         }
     }
@@ -124,7 +124,7 @@ fn find_or_submit(desk: &Desk, pool: &Pool, gate: &Gate, commit: &CommitId, work
 
 /// A job that ended with no verdict is a fault of the harness, and says nothing of the tree.
 fn read_verdict(
-    job: &Job,
+    job: &RemoteJob,
     allowed: &[Fingerprint],
     gate: &Gate,
     workspace: &WorkspacePolicy,

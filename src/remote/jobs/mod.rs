@@ -1,7 +1,7 @@
 //! Jobs: what each asks for, where it stands, and what its submitter can do with it.
 
 mod address;
-mod desk;
+mod client;
 pub mod gates;
 mod queue;
 pub mod registry;
@@ -13,24 +13,24 @@ pub mod state;
 pub mod text;
 
 pub use address::Address;
-pub use desk::{Desk, Rounds};
+pub use client::{JobClient, WatchdogRound};
 pub use queue::{Queue, Step};
 pub use signed::Signed;
-use spec::{Report, Spec};
+use spec::{JobResult, Spec};
 use state::State;
 
 use crate::model::base::ids::{CommitId, JobId};
 
 /// A job as one commit of its ref has it.
 #[derive(Clone)]
-pub struct Job {
+pub struct RemoteJob {
     tip: CommitId,
     pub spec: Signed<Spec>,
     pub state: State,
-    pub report: Option<Signed<Report>>,
+    pub report: Option<Signed<JobResult>>,
 }
 
-impl Job {
+impl RemoteJob {
     pub fn id(&self) -> &JobId {
         &self.spec.id
     }

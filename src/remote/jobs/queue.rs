@@ -6,8 +6,8 @@ use std::{collections::BTreeMap, sync::Mutex, thread, time::Duration};
 use bstr::ByteSlice;
 
 use super::{
-    Address, Job, Signed,
-    spec::{Report, Spec},
+    Address, RemoteJob, Signed,
+    spec::{JobResult, Spec},
     state::State,
 };
 use crate::{
@@ -39,20 +39,20 @@ pub struct Queue<'r> {
     /// Holds the objects on their way in and out. None of its refs is used.
     pub repo: &'r Repo,
     pub address: Address,
-    known: Mutex<BTreeMap<CommitId, Job>>,
+    known: Mutex<BTreeMap<CommitId, RemoteJob>>,
 }
 
 #[derive(Default)]
 pub struct Board {
     /// Oldest first.
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<RemoteJob>,
     pub unreadable: Vec<Error>,
 }
 
 /// A change to a job.
 pub struct Step {
     pub state: State,
-    pub report: Option<Signed<Report>>,
+    pub report: Option<Signed<JobResult>>,
     pub subject: String,
 }
 
@@ -67,7 +67,7 @@ impl Step {
     }
 
     /// Nothing, if `change` leaves the state as it is.
-    pub fn of(job: &Job, subject: &str, change: impl FnOnce(&mut State)) -> Option<Self> {
+    pub fn of(job: &RemoteJob, subject: &str, change: impl FnOnce(&mut State)) -> Option<Self> {
         let mut state = job.state.clone();
         change(&mut state);
         (state != job.state).then(|| Self::new(state, subject))
@@ -139,7 +139,7 @@ impl<'r> Queue<'r> {
         Err(self.address.failure("write to", &words))
     }
 
-    fn known(&self) -> std::sync::MutexGuard<'_, BTreeMap<CommitId, Job>> {
+    fn known(&self) -> std::sync::MutexGuard<'_, BTreeMap<CommitId, RemoteJob>> {
         locked(&self.known)
     }
 
@@ -148,16 +148,16 @@ impl<'r> Queue<'r> {
         objects.lookup(&objects.commit(tip)?.tree, name)?.map(|blob| objects.record(blob)).transpose()
     }
 
-    fn read(&self, name: &str, tip: &CommitId) -> Result<Job> {
+    fn read(&self, name: &str, tip: &CommitId) -> Result<RemoteJob> {
         let (id, file) = (name.trim_start_matches(JOBS), |name: &str| self.file(tip, name));
         let damaged = |what: &str| Error::environment(what).hint("delete its ref, and submit it again");
         let stored = || {
             let spec = Signed::read("spec", file)?.ok_or_else(|| damaged("it has no spec"))?;
             let state = record::decode(&file(STATE)?.ok_or_else(|| damaged("it has no state"))?)?;
-            Ok(Job { tip: tip.clone(), spec, state, report: Signed::read("result", file)? })
+            Ok(RemoteJob { tip: tip.clone(), spec, state, report: Signed::read("result", file)? })
         };
         let known = self.known().get(tip).cloned();
-        let job = known.map_or_else(stored, Ok).and_then(|job: Job| {
+        let job = known.map_or_else(stored, Ok).and_then(|job: RemoteJob| {
             let is_its_own =
                 **job.id() == *id && job.report.as_ref().is_none_or(|report| report.spec == job.spec.digest());
             if is_its_own { Ok(job) } else { Err(damaged("it holds the records of another job")) }
@@ -178,12 +178,12 @@ impl<'r> Queue<'r> {
         Ok(board)
     }
 
-    pub fn look_for(&self, id: &JobId) -> Result<Option<Job>> {
+    pub fn look_for(&self, id: &JobId) -> Result<Option<RemoteJob>> {
         let name = format!("{JOBS}{id}");
         self.tips(&name)?.get(&name).map(|tip| self.read(&name, tip)).transpose()
     }
 
-    pub fn job(&self, id: &JobId) -> Result<Job> {
+    pub fn job(&self, id: &JobId) -> Result<RemoteJob> {
         self.look_for(id)?.ok_or_else(|| self.no_job(id))
     }
 
@@ -193,7 +193,7 @@ impl<'r> Queue<'r> {
     }
 
     /// By its id, or the start of it.
-    pub fn named(&self, start: &str) -> Result<Job> {
+    pub fn named(&self, start: &str) -> Result<RemoteJob> {
         let names = self.list(&format!("{JOBS}*"))?;
         let ids = names.keys().filter_map(|name| name.trim_start_matches(JOBS).parse::<JobId>().ok());
         let ids: Vec<JobId> = ids.filter(|id| id.starts_with(start) && !start.is_empty()).collect();
@@ -213,7 +213,7 @@ impl<'r> Queue<'r> {
     }
 
     /// Sends the commit, and then the job. Gives nothing if its id is taken.
-    pub fn add(&self, spec: Signed<Spec>) -> Result<Option<Job>> {
+    pub fn add(&self, spec: Signed<Spec>) -> Result<Option<RemoteJob>> {
         let source = format!("{SOURCES}{}", spec.commit);
         self.swap(&source, None, Some(&spec.commit)).map_err(|error| match self.repo.is_shallow() {
             true => error.hint("a shallow clone cannot send a commit's history: run `git fetch --unshallow`"),
@@ -222,7 +222,7 @@ impl<'r> Queue<'r> {
         let (mut files, state) = (spec.files("spec"), State::default());
         files.insert(STATE.into(), Some(record::encode(&state)));
         let tip = self.commit(None, &files, "Submit")?;
-        Ok(self.swap(&format!("{JOBS}{}", spec.id), None, Some(&tip))?.then_some(Job {
+        Ok(self.swap(&format!("{JOBS}{}", spec.id), None, Some(&tip))?.then_some(RemoteJob {
             tip,
             spec,
             state,
@@ -231,7 +231,7 @@ impl<'r> Queue<'r> {
     }
 
     /// Applies `decide` to the job as it really is, again whenever someone else was first. Gives whether it did.
-    pub fn update(&self, job: &mut Job, mut decide: impl FnMut(&Job) -> Option<Step>) -> Result<bool> {
+    pub fn update(&self, job: &mut RemoteJob, mut decide: impl FnMut(&RemoteJob) -> Option<Step>) -> Result<bool> {
         while let Some(Step { state, report, subject }) = decide(job) {
             let mut files = report.as_ref().map(|report| report.files("result")).unwrap_or_default();
             files.insert(STATE.into(), Some(record::encode(&state)));
@@ -246,7 +246,7 @@ impl<'r> Queue<'r> {
     }
 
     /// The job as it is now. What was checked of its spec still holds.
-    pub fn again(&self, job: &Job) -> Result<Job> {
+    pub fn again(&self, job: &RemoteJob) -> Result<RemoteJob> {
         let replaced = || Error::usage(format!("job {} was replaced by another of that id", job.id()));
         Some(self.job(job.id())?).filter(|now| now.spec.bytes == job.spec.bytes).ok_or_else(replaced)
     }

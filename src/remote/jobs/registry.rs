@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Queue};
+use super::{Queue, RemoteJob};
 use crate::{
     error::Result,
     model::{
@@ -40,7 +40,7 @@ impl Registration {
 }
 
 /// Why none of these workers has taken a job, unless one should be about to.
-pub fn obstacle(job: &Job, workers: &[Registration]) -> Option<String> {
+pub fn obstacle(job: &RemoteJob, workers: &[Registration]) -> Option<String> {
     let class = job.spec.work.class;
     let fitting: Vec<_> = workers.iter().filter(|worker| worker.is_live() && worker.classes.contains(&class)).collect();
     let reason =

@@ -21,7 +21,8 @@ use crate::{
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Request {
+#[schemars(rename = "Request")]
+pub struct JobRequest {
     /// The default is a random one.
     pub id: Option<JobId>,
     /// A revision. The default is HEAD.
@@ -52,7 +53,7 @@ pub struct Request {
     pub outputs_optional: bool,
 }
 
-impl Request {
+impl JobRequest {
     pub fn read(path: &Path, notice: &dyn Fn(&str)) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(expecting = "the keys of a job")]
@@ -137,7 +138,7 @@ enum MountMode {
 }
 
 impl DevAutopilotJob {
-    fn into_request(self, notice: &dyn Fn(&str)) -> Request {
+    fn into_request(self, notice: &dyn Fn(&str)) -> JobRequest {
         for input in self.inputs.iter().filter(|input| input.mount_mode == Some(MountMode::Stream)) {
             notice(&format!("the input {} is not streamed: the job gets the whole file", input.key_prefix));
         }
@@ -145,7 +146,7 @@ impl DevAutopilotJob {
             Some(Period(Duration::from_secs(given.map_or(usual, NonZeroU64::get).min(u32::MAX.into()))))
         };
         let named = |(name, value): (&str, String)| (format!("DEV_AUTOPILOT_{name}"), value);
-        Request {
+        JobRequest {
             env: [("JOB_ID", self.job_id.to_string()), ("PROJECT_ID", self.project_id)].map(named).into(),
             id: Some(self.job_id),
             commit: None,

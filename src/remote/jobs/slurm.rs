@@ -3,7 +3,7 @@
 use std::{env, fs, path::PathBuf};
 
 use super::{
-    Job, Queue, Signed, Step,
+    Queue, RemoteJob, Signed, Step,
     spec::{Spec, Work},
     state::JobStatus,
 };
@@ -186,7 +186,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Submits the job unless Slurm has it. Gives Slurm's word on one that has to wait.
-    pub fn tend(&self, job: &mut Job) -> Result<Option<String>> {
+    pub fn tend(&self, job: &mut RemoteJob) -> Result<Option<String>> {
         let Some(_turn) = self.take_turn()? else { return Ok(None) };
         let (latest, retries) = (self.latest()?, job.spec.work.retries);
         // A worker publishes before its batch job ends, so the job is read second.
@@ -198,7 +198,7 @@ impl<'a> Cluster<'a> {
             }
         }
         let why = latest.as_ref().map_or("Slurm no longer has the job".into(), Batch::to_string);
-        let settle = |job: &Job| {
+        let settle = |job: &RemoteJob| {
             Step::of(job, "Hear from Slurm", |state| {
                 if latest.as_ref().is_some_and(|batch| batch.state == "CANCELLED") {
                     state.end(JobStatus::Cancelled, &why);
@@ -220,10 +220,11 @@ impl<'a> Cluster<'a> {
         Ok(None)
     }
 
-    fn note(&self, job: &mut Job, batch: u64) -> Result<()> {
-        let is_new = |job: &Job| !job.state.slurm_jobs.contains(&batch);
-        let add =
-            |job: &Job| Step::of(job, "Submit to Slurm", |state| state.slurm_jobs.extend(is_new(job).then_some(batch)));
+    fn note(&self, job: &mut RemoteJob, batch: u64) -> Result<()> {
+        let is_new = |job: &RemoteJob| !job.state.slurm_jobs.contains(&batch);
+        let add = |job: &RemoteJob| {
+            Step::of(job, "Submit to Slurm", |state| state.slurm_jobs.extend(is_new(job).then_some(batch)))
+        };
         self.queue.update(job, add).map(drop)
     }
 

@@ -77,7 +77,8 @@ impl Spec {
 
 /// `result.json`. It is written once, by the holder of the lease.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Report {
+#[schemars(rename = "Report")]
+pub struct JobResult {
     /// The digest of `spec.json`.
     pub spec: Digest,
     pub token: u32,

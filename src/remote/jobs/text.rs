@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Job, Rounds,
+    RemoteJob, WatchdogRound,
     state::{Attempt, Checkpoint, JobStatus},
 };
 use crate::{
@@ -47,7 +47,7 @@ pub struct JobView {
 
 impl JobView {
     /// `obstacle` is what keeps it from starting.
-    pub fn of(job: &Job, obstacle: Option<String>) -> Self {
+    pub fn of(job: &RemoteJob, obstacle: Option<String>) -> Self {
         let (work, state) = (job.spec.work.clone(), job.state.clone());
         let detail = match state.holder() {
             Some(holder) if state.has_expired(clock::now()) => {
@@ -156,7 +156,7 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    pub fn of(job: &Job, directory: &Path) -> Self {
+    pub fn of(job: &RemoteJob, directory: &Path) -> Self {
         let JobView { id, state, outputs, .. } = JobView::of(job, None);
         Self { job: id, state, directory: directory.display().to_string(), outputs }
     }
@@ -173,7 +173,7 @@ impl Fetched {
     }
 }
 
-pub fn deeds(rounds: &Rounds) -> Vec<String> {
+pub fn deeds(rounds: &WatchdogRound) -> Vec<String> {
     let lists = [
         ("Back in the queue", join(&rounds.requeued)),
         ("Submitted to Slurm again", join(&rounds.resubmitted)),
@@ -184,7 +184,7 @@ pub fn deeds(rounds: &Rounds) -> Vec<String> {
     done.chain(rounds.problems.iter().map(|problem| format!("Problem: {problem}"))).collect()
 }
 
-pub fn rounds(rounds: &Rounds) -> String {
+pub fn rounds(rounds: &WatchdogRound) -> String {
     let mut page = Page::default();
     deeds(rounds).iter().for_each(|deed| _ = page.hang("", deed));
     page.line(format!("{} queued or running.", count(rounds.open, "job"))).finish()

@@ -31,7 +31,7 @@ use crate::{
         Watch, artifacts,
         jobs::{
             Signed, Step, slurm,
-            spec::{Report, Spec},
+            spec::{JobResult, Spec},
             state::{JobStatus, Phase, State},
         },
         location::Location,
@@ -41,10 +41,10 @@ use crate::{
         cancel::Cancel,
         files,
         git::Repo,
-        process::{self, Launch, Sign},
+        process::{self, Launch, LineKind},
         sign::Signer,
     },
-    workspace::{Pool, Use, Workspace, confinement::Need},
+    workspace::{Pool, Workspace, WorkspaceUse, confinement::Need},
 };
 
 /// What a command needs in order to find its devices and its interpreter, besides the usual basics.
@@ -61,13 +61,14 @@ const MAX_CENSUS_BYTES: usize = 400_000;
 pub struct Attempted {
     pub job: JobId,
     pub token: u32,
-    pub outcome: Fate,
+    pub outcome: AttemptOutcome,
     pub detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+#[schemars(rename = "Fate")]
+pub enum AttemptOutcome {
     Succeeded,
     Failed,
     /// It gave the job back.
@@ -75,7 +76,7 @@ pub enum Fate {
     /// The job had become another's, or was cancelled, so nothing was published.
     Fenced,
 }
-display_as_json!(Fate);
+display_as_json!(AttemptOutcome);
 
 struct Run<'a> {
     worker: &'a Worker<'a>,
@@ -148,11 +149,11 @@ impl Run<'_> {
         }
     }
 
-    fn execute(&self) -> Result<Report> {
+    fn execute(&self) -> Result<JobResult> {
         let (work, halt) = (&self.spec.work, &self.lease.halt);
         let (repo, policy) = (self.source()?, self.policy());
         let pool = Pool::within(self.state_dir(), &repo, &policy, None)?;
-        let workspace = pool.take(Use::Gate, halt)?;
+        let workspace = pool.take(WorkspaceUse::Gate, halt)?;
         _ = self.lease.live_log.set(workspace.live_log());
         let progress = self.worker.watch.progress;
         let runner = Runner {
@@ -201,17 +202,17 @@ impl Run<'_> {
         self.with_outputs(ran?, root)
     }
 
-    fn report(&self, succeeded: bool, detail: String) -> Report {
+    fn report(&self, succeeded: bool, detail: String) -> JobResult {
         let (spec, token, worker) = (self.spec.digest(), self.lease.attempt.token, self.worker.id.clone());
         let (exit_code, outputs, gate, census) = Default::default();
-        Report { spec, token, worker, succeeded, detail, exit_code, outputs, gate, census }
+        JobResult { spec, token, worker, succeeded, detail, exit_code, outputs, gate, census }
     }
 
-    fn report_of(&self, result: GateResult) -> Report {
-        Report { gate: Some(result.clone()), ..self.report(result.outcome.is_pass(), result.narrate()) }
+    fn report_of(&self, result: GateResult) -> JobResult {
+        JobResult { gate: Some(result.clone()), ..self.report(result.outcome.is_pass(), result.narrate()) }
     }
 
-    fn run_command(&self, workspace: &Workspace, variables: BTreeMap<String, String>) -> Result<Report> {
+    fn run_command(&self, workspace: &Workspace, variables: BTreeMap<String, String>) -> Result<JobResult> {
         let mut env = workspace.environment(&[]);
         env.extend(variables.into_iter().map(|(name, value)| (name, Some(value.into()))));
         if self.spec.work.command.is_empty() {
@@ -226,11 +227,11 @@ impl Run<'_> {
             timeout: self.spec.work.timeout,
             idle_timeout: None,
             cancel: &self.lease.halt,
-            fence: &workspace.fence(Need::Nothing, &[])?,
+            confinement: &workspace.confinement(Need::Nothing, &[])?,
             before: &|_| Ok(()),
         };
-        let finished = process::run(&launch, |_, _| Sign::Progress)?;
-        Ok(Report {
+        let finished = process::run(&launch, |_, _| LineKind::Progress)?;
+        Ok(JobResult {
             exit_code: finished.ending.code(),
             ..self.report(finished.ending.is_success(), finished.outcome())
         })
@@ -243,7 +244,7 @@ impl Run<'_> {
         gate: &Gate,
         workspace: &Workspace,
         env: BTreeMap<String, String>,
-    ) -> Result<Report> {
+    ) -> Result<JobResult> {
         let (gate, tree) =
             (Gate { env: gate.env.clone().into_iter().chain(env).collect(), ..gate.clone() }, &self.spec.work.tree);
         if gate.argv().is_empty() {
@@ -260,11 +261,11 @@ impl Run<'_> {
             census.names.keys().map(|name| name.len() + 16).sum::<usize>() > MAX_CENSUS_BYTES
         };
         census.as_mut().filter(is_too_long).into_iter().for_each(|census| census.names.clear());
-        Ok(Report { census, ..self.report_of(result) })
+        Ok(JobResult { census, ..self.report_of(result) })
     }
 
     /// A failed job's outputs are kept too, since they often say why. A stop does not cut this short.
-    fn with_outputs(&self, mut report: Report, root: &Path) -> Result<Report> {
+    fn with_outputs(&self, mut report: JobResult, root: &Path) -> Result<JobResult> {
         self.lease.enter(Phase::Uploading);
         let (work, folder) = (&self.spec.work, self.spec.folder_of(&self.lease.attempt).join("outputs"));
         let found = outputs::find(work, root)?;
@@ -316,7 +317,7 @@ impl Run<'_> {
     }
 
     /// Completes a gate's result with where it ran, and signs it. The submitter files it as it is.
-    fn vouch_for_gate(&self, mut report: Report) -> Result<Report> {
+    fn vouch_for_gate(&self, mut report: JobResult) -> Result<JobResult> {
         let work = &self.spec.work;
         let (Some(result), Some(gate)) = (&mut report.gate, &work.gate) else { return Ok(report) };
         result.log = self.lease.stored_log.get().map(|log| log.sha256.clone());
@@ -340,25 +341,29 @@ impl Run<'_> {
     }
 
     /// A fault of this machine gives the job back. One of the job itself would meet every other worker too.
-    fn publish(&self, outcome: Result<Report>) -> Result<(Fate, String)> {
+    fn publish(&self, outcome: Result<JobResult>) -> Result<(AttemptOutcome, String)> {
         let (fate, detail, report) = match outcome.and_then(|report| self.vouch_for_gate(report)) {
-            Ok(report) => {
-                (if report.succeeded { Fate::Succeeded } else { Fate::Failed }, report.detail.clone(), Some(report))
-            }
+            Ok(report) => (
+                if report.succeeded { AttemptOutcome::Succeeded } else { AttemptOutcome::Failed },
+                report.detail.clone(),
+                Some(report),
+            ),
             Err(error) if error.kind == Exit::Interrupted => {
-                (Fate::Released, format!("{} was stopped", self.worker.id), None)
+                (AttemptOutcome::Released, format!("{} was stopped", self.worker.id), None)
             }
-            Err(error) => {
-                (if error.kind == Exit::Environment { Fate::Released } else { Fate::Failed }, error.message, None)
-            }
+            Err(error) => (
+                if error.kind == Exit::Environment { AttemptOutcome::Released } else { AttemptOutcome::Failed },
+                error.message,
+                None,
+            ),
         };
         let detail = clip(&self.worker.redactor.text(&detail), 1000);
         let report = report.map(|report| Signed::new(report, self.worker.signer)).transpose()?;
         let end = |mut state: State| {
             match fate {
-                Fate::Succeeded => state.end(JobStatus::Succeeded, &detail),
-                Fate::Failed => state.end(JobStatus::Failed, &detail),
-                Fate::Released | Fate::Fenced => state.interrupt(&detail, self.spec.work.retries),
+                AttemptOutcome::Succeeded => state.end(JobStatus::Succeeded, &detail),
+                AttemptOutcome::Failed => state.end(JobStatus::Failed, &detail),
+                AttemptOutcome::Released | AttemptOutcome::Fenced => state.interrupt(&detail, self.spec.work.retries),
             }
             Step { state, report: report.clone(), subject: if report.is_some() { "Publish" } else { "Release" }.into() }
         };
@@ -368,8 +373,8 @@ impl Run<'_> {
         let has_landed = now.report.is_some_and(|theirs| report.is_some_and(|ours| ours.bytes == theirs.bytes));
         match written {
             Err(error) if error.kind != Exit::Interrupted => Err(error),
-            Err(_) if now.state.status == JobStatus::Cancelled => Ok((Fate::Fenced, now.state.detail)),
-            Err(_) if !has_landed => Ok((Fate::Fenced, "it lost its lease, and published nothing".into())),
+            Err(_) if now.state.status == JobStatus::Cancelled => Ok((AttemptOutcome::Fenced, now.state.detail)),
+            Err(_) if !has_landed => Ok((AttemptOutcome::Fenced, "it lost its lease, and published nothing".into())),
             _ => Ok((fate, detail)),
         }
     }

@@ -18,7 +18,7 @@ use crate::{
     remote::{
         Watch, artifacts,
         jobs::{
-            Job, Step,
+            RemoteJob, Step,
             state::{Checkpoint, Phase},
         },
         location::Location,
@@ -140,7 +140,7 @@ impl<'a> Checkpoints<'a> {
     }
 }
 
-fn folder_of(job: &Job, token: u32, sequence: u64) -> Option<Key> {
+fn folder_of(job: &RemoteJob, token: u32, sequence: u64) -> Option<Key> {
     let attempt = job.state.attempts.iter().find(|attempt| attempt.token == token)?;
     Some(job.spec.folder_of(attempt).join(&format!("checkpoint-{sequence}")))
 }

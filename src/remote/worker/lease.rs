@@ -16,7 +16,7 @@ use crate::{
     model::{base::text::plain, terms::remote::Artifact},
     remote::{
         jobs::{
-            Job, Step,
+            RemoteJob, Step,
             state::{Attempt, Phase, State},
         },
         sleep_unless,
@@ -36,7 +36,7 @@ pub struct Lease<'a> {
     worker: &'a Worker<'a>,
     /// As it was at the claim.
     pub attempt: Attempt,
-    job: Mutex<Job>,
+    job: Mutex<RemoteJob>,
     phase: Mutex<Phase>,
     pub live_log: OnceLock<PathBuf>,
     pub stored_log: OnceLock<Artifact>,
@@ -48,8 +48,8 @@ pub struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     /// Gives nothing if another worker was first, or if the job had no retry left.
-    pub fn claim(worker: &'a Worker<'a>, mut job: Job) -> Result<Option<Self>> {
-        let take = |job: &Job| {
+    pub fn claim(worker: &'a Worker<'a>, mut job: RemoteJob) -> Result<Option<Self>> {
+        let take = |job: &RemoteJob| {
             Step::of(job, "Claim", |state| {
                 state.expire(clock::now(), job.spec.work.retries);
                 state.claim(&worker.id, clock::now(), worker.expiry());
@@ -69,7 +69,7 @@ impl<'a> Lease<'a> {
         }))
     }
 
-    pub fn job(&self) -> Job {
+    pub fn job(&self) -> RemoteJob {
         locked(&self.job).clone()
     }
 
@@ -79,7 +79,7 @@ impl<'a> Lease<'a> {
 
     /// Renews the lease, together with what `change` makes of the state.
     pub fn write(&self, change: impl Fn(State) -> Step) -> Result<()> {
-        let renew = |job: &Job| {
+        let renew = |job: &RemoteJob| {
             let mut state = job.state.clone();
             let ours = state.held_by(self.attempt.token, &self.worker.id)?;
             (ours.expires_at, ours.phase, ours.log) =

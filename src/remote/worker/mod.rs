@@ -17,18 +17,18 @@ use std::{
     time::{Duration, Instant},
 };
 
+use attempt::AttemptOutcome;
 pub use attempt::Attempted;
-use attempt::Fate;
 pub use home::records_repository;
 use home::{Home, scratch_repository};
 use lease::Lease;
 use schemars::JsonSchema;
 use serde::Serialize;
-pub use trust::Trust;
+pub use trust::TrustedSubmitters;
 
 use super::{
     Watch,
-    jobs::{Address, Job, Queue, registry::Registration, slurm, spec::Spec, state::JobStatus},
+    jobs::{Address, Queue, RemoteJob, registry::Registration, slurm, spec::Spec, state::JobStatus},
     location::Location,
     sleep_unless,
 };
@@ -61,7 +61,7 @@ pub struct Options {
     pub name: Option<WorkerId>,
     /// Empty for those that are detected.
     pub classes: Vec<Class>,
-    pub trust: Trust,
+    pub trust: TrustedSubmitters,
     /// What this machine calls the jobs' store.
     pub store: Option<Location>,
     pub work_dir: Option<PathBuf>,
@@ -83,7 +83,8 @@ pub enum Until {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Shift {
+#[schemars(rename = "Shift")]
+pub struct WorkerSummary {
     pub worker: WorkerId,
     pub classes: Vec<Class>,
     pub attempts: Vec<Attempted>,
@@ -105,7 +106,7 @@ struct Worker<'a> {
 }
 
 /// `repo` is the one that the worker was started in. It gives only the signing key.
-pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watch) -> Result<Shift> {
+pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watch) -> Result<WorkerSummary> {
     let home = Home::create(options.work_dir.as_deref())?;
     let records = records_repository(home.path(), &address, repo)?;
     let (queue, resources) = (Queue::new(&records, address), machine::resources(home.path()));
@@ -132,7 +133,7 @@ pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watc
         worker.take_jobs()
     })?;
     let declined = worker.declined().clone();
-    let shift = Shift { worker: worker.id, classes: worker.classes, attempts, declined };
+    let summary = WorkerSummary { worker: worker.id, classes: worker.classes, attempts, declined };
     if let Until::Done(job) = &options.until
         && near_time_limit.is_set()
         && !queue.job(job)?.state.has_ended()
@@ -141,7 +142,7 @@ pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watc
         drop(home);
         slurm::requeue_self()?;
     }
-    Ok(shift)
+    Ok(summary)
 }
 
 impl Worker<'_> {
@@ -205,7 +206,7 @@ impl Worker<'_> {
             match (found, until) {
                 (Found::Lease(lease), _) => {
                     let attempted = self.attempt(&lease)?;
-                    let gave_back = attempted.outcome == Fate::Released;
+                    let gave_back = attempted.outcome == AttemptOutcome::Released;
                     attempts.push(attempted);
                     [answered, worked] = [Instant::now(); 2];
                     match until {
@@ -233,14 +234,14 @@ impl Worker<'_> {
         Ok(attempted)
     }
 
-    fn open_jobs(&self) -> Result<Vec<Job>> {
+    fn open_jobs(&self) -> Result<Vec<RemoteJob>> {
         let mut jobs = match &self.options.until {
             Until::Done(id) => vec![self.queue.job(id)?],
             _ => {
                 self.queue.board()?.jobs.into_iter().filter(|job| job.spec.work.runner == JobRunner::Workers).collect()
             }
         };
-        let rank = |job: &Job| self.classes.iter().position(|class| *class == job.spec.work.class);
+        let rank = |job: &RemoteJob| self.classes.iter().position(|class| *class == job.spec.work.class);
         jobs.retain(|job| {
             !job.state.has_ended() && (rank(job).is_some() || matches!(self.options.until, Until::Done(_)))
         });
@@ -249,8 +250,8 @@ impl Worker<'_> {
     }
 
     fn find_work(&self) -> Result<Found<'_>> {
-        let is_free = |job: &Job| job.state.status == JobStatus::Queued || job.state.has_expired(clock::now());
-        let (mut free, held): (Vec<Job>, Vec<Job>) = self.open_jobs()?.into_iter().partition(is_free);
+        let is_free = |job: &RemoteJob| job.state.status == JobStatus::Queued || job.state.has_expired(clock::now());
+        let (mut free, held): (Vec<RemoteJob>, Vec<RemoteJob>) = self.open_jobs()?.into_iter().partition(is_free);
         self.declined().retain(|id, _| free.iter().any(|job| job.id() == id));
         let mut has_lost = false;
         while !free.is_empty() && !self.watch.cancel.is_set() {
@@ -276,7 +277,7 @@ impl Worker<'_> {
     }
 
     /// Trust comes first, so that nothing is done on an unknown job's word.
-    fn objection(&self, job: &Job) -> Option<String> {
+    fn objection(&self, job: &RemoteJob) -> Option<String> {
         let work = &job.spec.work;
         let staged = work.inputs.iter().chain(job.state.checkpoint.iter().flat_map(|checkpoint| &checkpoint.files));
         let staged = Size(staged.fold(0, |sum, file| file.size.saturating_add(sum)));

@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Shift;
+use super::WorkerSummary;
 use crate::{
     model::base::{
         ids::JobId,
         text::{count, join},
     },
     page::Page,
-    remote::jobs::{Job, registry::Registration},
+    remote::jobs::{RemoteJob, registry::Registration},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -28,7 +28,7 @@ pub struct WorkerView {
 }
 
 impl Workers {
-    pub fn of(registered: Vec<Registration>, jobs: &[Job]) -> Self {
+    pub fn of(registered: Vec<Registration>, jobs: &[RemoteJob]) -> Self {
         let view = |registration: Registration| {
             let held =
                 jobs.iter().find(|job| job.state.holder().is_some_and(|holder| holder.worker == registration.id));
@@ -59,11 +59,11 @@ impl Workers {
     }
 }
 
-pub fn shift(shift: &Shift) -> String {
+pub fn summary(summary: &WorkerSummary) -> String {
     let attempts =
-        shift.attempts.iter().map(|done| vec![done.job.to_string(), done.outcome.to_string(), done.detail.clone()]);
-    let declined = shift.declined.iter().map(|(job, why)| vec![job.to_string(), "declined".into(), why.clone()]);
+        summary.attempts.iter().map(|done| vec![done.job.to_string(), done.outcome.to_string(), done.detail.clone()]);
+    let declined = summary.declined.iter().map(|(job, why)| vec![job.to_string(), "declined".into(), why.clone()]);
     let mut page = Page::default();
-    page.line(format!("Worker {} ran {}.", shift.worker, count(shift.attempts.len(), "job")));
+    page.line(format!("Worker {} ran {}.", summary.worker, count(summary.attempts.len(), "job")));
     page.table("  ", attempts.chain(declined)).finish()
 }

@@ -10,14 +10,14 @@ use crate::{
     sys::{files, git::Repo, sign::AllowedSigners},
 };
 
-pub enum Trust {
+pub enum TrustedSubmitters {
     Anyone,
     Keys(Vec<Fingerprint>),
     /// One job, which whoever started the worker has vouched for.
     Spec(Digest),
 }
 
-impl Trust {
+impl TrustedSubmitters {
     /// Each of `given` is a fingerprint, a public key's file or an `allowed_signers` file. With none, the keys are
     /// the user's own and those that the checkout's last commit allows. A job's own commit has no say.
     pub fn keys(given: &[String], repo: Option<&Repo>) -> Result<Self> {

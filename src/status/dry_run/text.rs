@@ -1,30 +1,30 @@
 //! What `run` would do now, as text.
 
-use super::Forecast;
+use super::DryRun;
 use crate::{model::campaign::event::Event, page::Page};
 
-pub fn text(forecast: &Forecast) -> String {
+pub fn text(dry_run: &DryRun) -> String {
     let mut page = Page::default();
-    if forecast.has_driver {
+    if dry_run.has_driver {
         return page.line("A process is running the campaign, so `run` would refuse.").finish();
     }
-    let lost = forecast.lost_runs.iter().map(|launch| {
+    let lost = dry_run.lost_runs.iter().map(|launch| {
         format!(
             "see that the {} of run {} (process {}) has ended, and count what it spent",
             launch.role, launch.run, launch.process.pid
         )
     });
-    let next = forecast.events.iter().filter_map(|event| match event {
+    let next = dry_run.events.iter().filter_map(|event| match event {
         Event::Started { job } => Some(format!("start {job}")),
         other => other.narrate().map(|text| format!("record: {text}")),
     });
-    let steps: Vec<String> = (forecast
+    let steps: Vec<String> = (dry_run
         .takes_over
         .then(|| "take the campaign over from another clone".to_owned())
         .into_iter())
     .chain(lost)
-    .chain(forecast.salvages.iter().map(|task| format!("salvage the workspace of {task}, at the cost of no attempt")))
-    .chain(forecast.conditions.iter().map(|task| format!("try the condition of {task}")))
+    .chain(dry_run.salvages.iter().map(|task| format!("salvage the workspace of {task}, at the cost of no attempt")))
+    .chain(dry_run.conditions.iter().map(|task| format!("try the condition of {task}")))
     .chain(next)
     .collect();
     page.line(if steps.is_empty() { "`run` would start nothing now." } else { "`run` would:" });

@@ -31,7 +31,7 @@ pub use objects::{Commit, Edits, Objects, gix_id};
 pub use range::{DEEPEN, Range, STAGED_SUBJECT, too_shallow};
 pub use refs::parse_refs;
 pub use remote::{Refusal, Remote, Update};
-pub use trees::{Entry, parse_changes, staged_changes};
+pub use trees::{TreeEntry, parse_changes, staged_changes};
 
 use super::{sign::Signer, supervisor};
 use crate::{

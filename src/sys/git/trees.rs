@@ -21,13 +21,13 @@ const DIFF: [&str; 6] =
 
 const RAW: [&str; 3] = ["-z", "--raw", "--no-abbrev"];
 
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: String,
     pub id: String,
     pub path: String,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn is_submodule(&self) -> bool {
         self.mode == "160000"
     }
@@ -61,7 +61,7 @@ impl Repo {
     }
 
     /// Git fetches what a partial clone lacks.
-    pub fn blob(&self, entry: &Entry) -> Result<Vec<u8>> {
+    pub fn blob(&self, entry: &TreeEntry) -> Result<Vec<u8>> {
         self.objects().record(gix_id(&entry.id)).or_else(|_| self.git(["cat-file", "blob", &entry.id]).bytes())
     }
 
@@ -164,8 +164,8 @@ impl Repo {
         self.git::<&str>([]).settings(&pinned).args(DIFF).args(["-p", "--binary", "--full-index", old, new]).bytes()
     }
 
-    pub fn entries(&self, tree: &TreeId) -> Result<Vec<Entry>> {
-        Ok(Entry::parse_all(&self.git(["ls-tree", "--full-tree", "-r", "-z", tree]).bytes()?))
+    pub fn entries(&self, tree: &TreeId) -> Result<Vec<TreeEntry>> {
+        Ok(TreeEntry::parse_all(&self.git(["ls-tree", "--full-tree", "-r", "-z", tree]).bytes()?))
     }
 
     /// The files that still hold the conflict markers of a `replay`.

@@ -33,7 +33,7 @@ use super::{
     failpoint, files, git, orphans,
     redact::Redactor,
     sandbox::{self, Sandbox},
-    supervisor::{self, Report},
+    supervisor::{self, ChildExit},
 };
 use crate::{
     error::{Context, Error, Result},
@@ -60,14 +60,14 @@ pub struct Launch<'a> {
     pub timeout: Period,
     pub idle_timeout: Option<Period>,
     pub cancel: &'a Cancel,
-    pub fence: &'a Fence,
+    pub confinement: &'a Confinement,
     /// Hears of the supervisor before the program starts, and can keep it from starting.
     pub before: &'a dyn Fn(Process) -> Result<()>,
 }
 
 /// What holds a process in.
 #[derive(Clone, Default)]
-pub struct Fence {
+pub struct Confinement {
     /// The git directory of the repository that it works for, in which it may grant no authority.
     pub repository: PathBuf,
     pub sandbox: Option<Sandbox>,
@@ -83,7 +83,7 @@ pub struct Fence {
 
 /// What a line of output says about the program.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sign {
+pub enum LineKind {
     Progress,
     /// A heartbeat or a retry notice, which does not hold off the idle timeout.
     Noise,
@@ -152,8 +152,8 @@ impl Finished {
 }
 
 /// Returns once the program and everything that it started are gone.
-pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Result<Finished> {
-    let (mut log, redactor) = (Log::create(launch.log)?, launch.fence.secrets.then(|| Redactor::new([])));
+pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> LineKind) -> Result<Finished> {
+    let (mut log, redactor) = (Log::create(launch.log)?, launch.confinement.secrets.then(|| Redactor::new([])));
     tracing::debug!(argv = ?Vec::from_iter(launch.argv.iter().map(|word| Redactor::new([]).text(word))), directory = ?launch.directory, log = ?launch.log, "starting");
     let (mut socket, their_end) = UnixStream::pair().context("cannot create a socket pair")?;
     let mut supervisor = command(launch)?.stdin(OwnedFd::from(their_end)).spawn().context("cannot start a process")?;
@@ -169,7 +169,7 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
             return Err(error);
         }
         failpoint::here();
-        _ = socket.write_all(&[u8::from(launch.fence.interrupt_first)]);
+        _ = socket.write_all(&[u8::from(launch.confinement.interrupt_first)]);
         failpoint::here();
     }
 
@@ -184,12 +184,12 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
                 let line = redacted.unwrap_or(line);
                 log.append(&line)?;
                 match on_line(stream, &String::from_utf8_lossy(&line)) {
-                    Sign::Noise => {}
-                    Sign::OverBudget => {
+                    LineKind::Noise => {}
+                    LineKind::OverBudget => {
                         cut_short.get_or_insert(Ending::OverBudget);
                         _ = socket.shutdown(Shutdown::Write);
                     }
-                    sign => (progressed, done) = (watch.elapsed(), sign == Sign::Done),
+                    sign => (progressed, done) = (watch.elapsed(), sign == LineKind::Done),
                 }
             }
             Err(RecvTimeoutError::Timeout) if exited.is_none() => {
@@ -214,12 +214,12 @@ pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> Sign) -> Re
         Error::environment(format!("the supervisor of `{}` {cause}", launch.argv[0]))
     })?;
     let ending = match (report, cut_short) {
-        (Report::NotStarted(cause), _) => Ending::NotStarted(format!("cannot start `{}`: {cause}", launch.argv[0])),
+        (ChildExit::NotStarted(cause), _) => Ending::NotStarted(format!("cannot start `{}`: {cause}", launch.argv[0])),
         (_, Some(ending)) => ending,
-        (Report::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
+        (ChildExit::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
     };
     tracing::debug!(program = ?launch.argv[0], %ending, "ended");
-    let refusal = match &launch.fence.sandbox {
+    let refusal = match &launch.confinement.sandbox {
         Some(sandbox) if !ending.is_success() => sandbox.refusal_in(&tail),
         _ => None,
     };
@@ -239,7 +239,7 @@ fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool
 }
 
 fn command(launch: &Launch) -> Result<Command> {
-    let mut command = match launch.fence.sandbox.as_ref().and_then(Sandbox::wrapper) {
+    let mut command = match launch.confinement.sandbox.as_ref().and_then(Sandbox::wrapper) {
         Some(mut command) => {
             // After an upgrade, Linux marks the old path. The new program is there, and supervises as well.
             let path = files::this_program()?.into_os_string().into_vec();
@@ -254,12 +254,12 @@ fn command(launch: &Launch) -> Result<Command> {
             command
         }
     };
-    command.arg(supervisor::ARGUMENT).args([&launch.fence.repository, &launch.fence.lock]);
+    command.arg(supervisor::ARGUMENT).args([&launch.confinement.repository, &launch.confinement.lock]);
     command.arg(launch.input.unwrap_or(Path::new("/dev/null")));
-    command.args(sandbox::supervisor_arguments(launch.fence.sandbox.as_ref())).args(launch.argv);
+    command.args(sandbox::supervisor_arguments(launch.confinement.sandbox.as_ref())).args(launch.argv);
     command.current_dir(launch.directory).env("PWD", launch.directory).env_remove("OLDPWD");
     git::forget_repository(&mut command);
-    for (name, value) in launch.fence.variables.iter().chain(launch.env) {
+    for (name, value) in launch.confinement.variables.iter().chain(launch.env) {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -271,20 +271,25 @@ fn command(launch: &Launch) -> Result<Command> {
 
 /// Runs a quick query, such as `--version`, and returns how it ended and what it printed.
 pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
-    errand(argv, env, None, "")
+    run_short_command(argv, env, None, "")
 }
 
 /// Runs a short command of the user's own, in `directory` or in a temporary one.
-pub fn errand(argv: &[String], env: &Environment, directory: Option<&Path>, input: &str) -> Result<Finished> {
-    run_briefly(&Fence::default(), argv, env, directory, input)
+pub fn run_short_command(
+    argv: &[String],
+    env: &Environment,
+    directory: Option<&Path>,
+    input: &str,
+) -> Result<Finished> {
+    run_briefly(&Confinement::default(), argv, env, directory, input)
 }
 
-pub fn errand_within(fence: &Fence, argv: &[String], directory: &Path) -> Result<Finished> {
-    run_briefly(fence, argv, &Environment::new(), Some(directory), "")
+pub fn run_short_command_confined(confinement: &Confinement, argv: &[String], directory: &Path) -> Result<Finished> {
+    run_briefly(confinement, argv, &Environment::new(), Some(directory), "")
 }
 
 fn run_briefly(
-    fence: &Fence,
+    confinement: &Confinement,
     argv: &[String],
     env: &Environment,
     directory: Option<&Path>,
@@ -302,8 +307,8 @@ fn run_briefly(
         timeout: Period(Duration::from_secs(20)),
         idle_timeout: None,
         cancel: &Cancel::default(),
-        fence,
+        confinement,
         before: &|_| Ok(()),
     };
-    run(&launch, |_, _| Sign::Progress)
+    run(&launch, |_, _| LineKind::Progress)
 }

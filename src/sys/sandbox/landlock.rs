@@ -16,7 +16,7 @@ use landlock::{
     RulesetCreatedAttr, RulesetError, Scope,
 };
 
-use super::{Access, Rules, rules::is_socket};
+use super::{Access, SandboxRules, rules::is_socket};
 use crate::sys::files;
 
 /// Before this version, which came with Linux 6.2, any file could be truncated.
@@ -26,7 +26,7 @@ const OLDEST: ABI = ABI::V3;
 ///
 /// Landlock binds the thread that asks for it, and that thread's children. So a thread of its own starts the program,
 /// and the supervisor stays out of the program's reach.
-pub fn spawn(rules: Option<Rules>, mut command: Command) -> io::Result<Child> {
+pub fn spawn(rules: Option<SandboxRules>, mut command: Command) -> io::Result<Child> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let started = match restrict(rules.as_ref()) {
@@ -42,7 +42,7 @@ pub fn spawn(rules: Option<Rules>, mut command: Command) -> io::Result<Child> {
     receiver.recv().map_err(io::Error::other)?
 }
 
-fn restrict(rules: Option<&Rules>) -> Result<(), RulesetError> {
+fn restrict(rules: Option<&SandboxRules>) -> Result<(), RulesetError> {
     // Linux 6.12 and later can keep it from signalling the user's own processes.
     let scoped = Ruleset::default().scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     let Some(rules) = rules else {
@@ -82,7 +82,7 @@ fn grant(
 }
 
 /// The paths to grant, so that just what has this access or more is covered. Only the rules that `counts` deny.
-fn granted_paths(rules: &Rules, needed: Access, counts: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+fn granted_paths(rules: &SandboxRules, needed: Access, counts: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut denied = Vec::new();
     let mut unvisited = vec![PathBuf::from("/")];
     for (path, access) in rules.effective() {
@@ -121,7 +121,7 @@ mod tests {
             fs::create_dir_all(top.join(folder)).unwrap();
         }
         symlink(top.join("home/work"), top.join("link")).unwrap();
-        let mut rules = Rules::default();
+        let mut rules = SandboxRules::default();
         rules.set(&top, Access::Write);
         rules.set(top.join("home"), Access::Read);
         rules.set(top.join("home/.cache"), Access::Write);

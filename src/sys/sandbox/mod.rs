@@ -15,7 +15,7 @@ use std::{
     process::{Child, Command},
 };
 
-pub use rules::{Access, Rules};
+pub use rules::{Access, SandboxRules};
 
 /// Tells a supervisor to enforce the rules that follow, for a backend that has no program of its own.
 const RULES_FOLLOW: &str = "--rules";
@@ -50,7 +50,7 @@ impl Backend {
 #[derive(Clone)]
 pub struct Sandbox {
     pub backend: Backend,
-    pub rules: Rules,
+    pub rules: SandboxRules,
     /// Files that stand in for others, each as the copy and the place where it appears. Only bubblewrap needs any.
     pub stand_ins: Vec<(PathBuf, PathBuf)>,
     pub network: bool,
@@ -64,7 +64,7 @@ impl Sandbox {
     }
 
     fn of(backend: Backend) -> Self {
-        let mut rules = Rules::default();
+        let mut rules = SandboxRules::default();
         rules.set("/dev", Access::Write);
         rules.set("/proc", Access::Write);
         Self { backend, rules, stand_ins: Vec::new(), network: true }
@@ -113,7 +113,9 @@ pub fn split_arguments(arguments: &[OsString]) -> Option<(&[OsString], &[OsStrin
 pub fn spawn(arguments: &[OsString], mut command: Command) -> io::Result<Child> {
     match arguments {
         [] => command.spawn(),
-        [first, rules @ ..] if first == RULES_FOLLOW => landlock::spawn(Some(Rules::from_arguments(rules)?), command),
+        [first, rules @ ..] if first == RULES_FOLLOW => {
+            landlock::spawn(Some(SandboxRules::from_arguments(rules)?), command)
+        }
         _ => landlock::spawn(None, command),
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     model::base::text::one_line,
     sys::{
         files,
-        process::{self, Fence},
+        process::{self, Confinement},
     },
 };
 
@@ -53,8 +53,9 @@ fn prove(backend: &Backend) -> Result<()> {
     sandbox.rules.set(top.join("open"), Access::Write);
     sandbox.rules.set(top.join("closed/secret"), Access::Hidden);
 
-    let fence = Fence { sandbox: Some(sandbox), ..Fence::default() };
-    let finished = process::errand_within(&fence, &["/bin/sh", "-c", SCRIPT].map(String::from), top)?;
+    let confinement = Confinement { sandbox: Some(sandbox), ..Confinement::default() };
+    let finished =
+        process::run_short_command_confined(&confinement, &["/bin/sh", "-c", SCRIPT].map(String::from), top)?;
 
     if !top.join("open/written").exists() {
         return Err(Error::environment(format!("{} {}", finished.ending, finished.tail)));

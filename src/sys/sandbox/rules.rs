@@ -26,9 +26,9 @@ impl Access {
 
 /// The paths have their symbolic links resolved, since that is how the kernel sees them.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rules(BTreeMap<PathBuf, Access>);
+pub struct SandboxRules(BTreeMap<PathBuf, Access>);
 
-impl Rules {
+impl SandboxRules {
     pub fn set(&mut self, path: impl AsRef<Path>, access: Access) {
         self.0.insert(resolved(path.as_ref()), access);
     }
@@ -122,8 +122,8 @@ fn resolved(path: &Path) -> PathBuf {
 mod tests {
     use super::*;
 
-    fn rules() -> Rules {
-        let mut rules = Rules::default();
+    fn rules() -> SandboxRules {
+        let mut rules = SandboxRules::default();
         rules.set("/no/tmp", Access::Write);
         rules.set("/no/tmp/home", Access::Read);
         rules.set("/no/tmp/home/.cache", Access::Write);

@@ -18,7 +18,7 @@ use crate::{
     sys::{
         files, places,
         process::Environment,
-        sandbox::{Access, Backend, Rules, Sandbox},
+        sandbox::{Access, Backend, Sandbox, SandboxRules},
     },
 };
 
@@ -142,7 +142,7 @@ impl Movable {
 }
 
 /// Hides every agent program's login and settings. A run of that program gets its own back.
-pub fn hide_all(rules: &mut Rules) {
+pub fn hide_all(rules: &mut SandboxRules) {
     for layout in KINDS.map(layout) {
         let folder = layout.movable.and_then(|movable| movable.real_folder(&Environment::new()));
         let others = layout.state.iter().chain(layout.private).filter(|path| !path.starts_with("$XDG_CACHE_HOME"));
@@ -199,7 +199,7 @@ impl AgentHome {
 }
 
 /// Seatbelt can protect a file that does not exist yet, in a folder that is otherwise writable.
-fn open_in_place(movable: &Movable, real: &Path, rules: &mut Rules) {
+fn open_in_place(movable: &Movable, real: &Path, rules: &mut SandboxRules) {
     rules.set(real, Access::Write);
     let named = movable.settings.iter().filter(|name| !name.starts_with('*')).chain(&["plugins", "config.toml"]);
     for path in named.map(|name| real.join(name)).chain(entries_named(real, movable.settings)) {
@@ -211,7 +211,7 @@ fn open_a_new_folder(
     kind: AgentKind,
     movable: &Movable,
     real: &Path,
-    rules: &mut Rules,
+    rules: &mut SandboxRules,
     env: &mut Environment,
 ) -> Result<AgentHome> {
     let homes = places::state_root()?.join(FOLDER);

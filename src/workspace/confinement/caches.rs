@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::sys::{
     places,
-    sandbox::{Access, Rules},
+    sandbox::{Access, SandboxRules},
 };
 
 /// Each program with its caches. Its settings, logins and installed programs lie beside them, and stay closed.
@@ -40,7 +40,7 @@ const OTHER_CACHES: [&str; 4] = ["~/Library/Caches", "~/Library/pnpm/store", "~/
 /// Cargo keeps two downloads apart by locking these. Without them it would not lock at all.
 const CARGO_LOCKS: [&str; 2] = ["$CARGO_HOME/.package-cache", "$CARGO_HOME/.package-cache-mutate"];
 
-pub fn open(rules: &mut Rules) {
+pub fn open(rules: &mut SandboxRules) {
     if let Some(folder) = places::expand("$XDG_CACHE_HOME") {
         _ = fs::create_dir_all(&folder);
         rules.set(folder, Access::Write);

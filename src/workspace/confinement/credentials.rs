@@ -15,7 +15,7 @@ use crate::{
     sys::{
         files, places,
         process::Environment,
-        sandbox::{Access, Rules},
+        sandbox::{Access, SandboxRules},
     },
 };
 
@@ -187,7 +187,7 @@ fn expanded<'t>(table: &'t [&str]) -> impl Iterator<Item = PathBuf> + 't {
     table.iter().copied().filter_map(places::expand).filter(|path| !path.starts_with("/dev/null"))
 }
 
-pub fn hide(rules: &mut Rules, checkouts: &[PathBuf]) {
+pub fn hide(rules: &mut SandboxRules, checkouts: &[PathBuf]) {
     for path in [FOR_DEPENDENCIES, OF_CLOUDS, FOR_NOBODY].into_iter().flat_map(expanded) {
         rules.set(path, Access::Hidden);
     }
@@ -210,7 +210,7 @@ pub fn hide(rules: &mut Rules, checkouts: &[PathBuf]) {
 }
 
 /// Opens what a process needs, and each credential that a variable which it lists points to.
-pub fn reveal(rules: &mut Rules, need: Need, wanted: &[String]) {
+pub fn reveal(rules: &mut SandboxRules, need: Need, wanted: &[String]) {
     match need {
         Need::Nothing => {}
         Need::Dependencies => {
@@ -239,7 +239,7 @@ pub fn reveal(rules: &mut Rules, need: Need, wanted: &[String]) {
 }
 
 /// Gives npm the user's settings without their logins, so that it still asks the registry that they chose.
-pub fn npm_without_logins(rules: &Rules, folder: &Path) -> Result<Environment> {
+pub fn npm_without_logins(rules: &SandboxRules, folder: &Path) -> Result<Environment> {
     let mut variables = Environment::new();
     if let Some(original) = places::expand(NPM_SETTINGS)
         && rules.access_to(&original) == Access::Hidden

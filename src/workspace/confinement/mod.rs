@@ -25,7 +25,7 @@ use crate::{
         git::{Repo, path_from, records},
         places, private_text,
         process::Environment,
-        sandbox::{Access, Rules, Sandbox},
+        sandbox::{Access, Sandbox, SandboxRules},
     },
 };
 
@@ -80,7 +80,7 @@ pub fn available(policy: &WorkspacePolicy) -> Result<Option<Sandbox>> {
 }
 
 /// The rules that every process of a pool starts from.
-pub struct Confinement {
+pub struct SandboxBuilder {
     sandbox: Sandbox,
     /// The signing key, which nothing inside may read whatever else it is given.
     signing_key: Option<PathBuf>,
@@ -90,7 +90,7 @@ pub struct Confinement {
     temporary: Option<TempDir>,
 }
 
-impl Confinement {
+impl SandboxBuilder {
     pub fn new(repo: &Repo, policy: &WorkspacePolicy, state_dir: &Path) -> Result<Option<Self>> {
         let Some(mut sandbox) = available(policy)? else { return Ok(None) };
         let top = repo.checkout().unwrap_or(&repo.git_dir);
@@ -155,7 +155,7 @@ impl Confinement {
 }
 
 /// Judges' words are published, so they must not find in the checkout what their workspace is not given.
-fn hide_private_files(rules: &mut Rules, repo: &Repo, policy: &WorkspacePolicy) -> Result<()> {
+fn hide_private_files(rules: &mut SandboxRules, repo: &Repo, policy: &WorkspacePolicy) -> Result<()> {
     let Ok(top) = repo.checkout() else { return Ok(()) };
     let listing = repo.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).bytes()?;
     let ignored = records(&listing).map(|path| top.join(path_from(path)));
@@ -171,7 +171,7 @@ fn hide_private_files(rules: &mut Rules, repo: &Repo, policy: &WorkspacePolicy) 
 }
 
 /// A folder on PATH may lie in one that is writable or hidden. Its programs keep running, and cannot be changed.
-fn protect_programs(rules: &mut Rules) {
+fn protect_programs(rules: &mut SandboxRules) {
     let temporary: Vec<PathBuf> = TEMPORARY_FOLDERS.into_iter().filter_map(places::expand).collect();
     for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
         if folder.is_absolute() && !temporary.contains(&folder) {
@@ -180,7 +180,7 @@ fn protect_programs(rules: &mut Rules) {
     }
 }
 
-fn apply_settings(rules: &mut Rules, policy: &WorkspacePolicy, top: &Path) -> Result<()> {
+fn apply_settings(rules: &mut SandboxRules, policy: &WorkspacePolicy, top: &Path) -> Result<()> {
     let own = OwnSettings::read()?;
     let locate = |path: &String| places::expand(path).unwrap_or_else(|| top.join(path));
     for path in policy.readable.iter().chain(&own.readable).map(locate) {
@@ -200,7 +200,7 @@ fn apply_settings(rules: &mut Rules, policy: &WorkspacePolicy, top: &Path) -> Re
 }
 
 /// No setting opens these: whoever could write them could forge evidence, or run a command outside the sandbox.
-fn protect_what_judges(rules: &mut Rules, repo: &Repo, state_dir: &Path) -> Result<()> {
+fn protect_what_judges(rules: &mut SandboxRules, repo: &Repo, state_dir: &Path) -> Result<()> {
     let top = repo.checkout().unwrap_or(&repo.git_dir);
     for path in SETTINGS.into_iter().filter_map(places::expand) {
         // A rule needs something to cover, or an agent could make the folder itself.

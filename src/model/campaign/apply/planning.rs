@@ -55,11 +55,12 @@ pub fn propose(campaign: &mut Campaign, plan: &Sealed<Plan>, author: Author) -> 
         task.released &= task.spec.effects == spec.effects;
         (task.spec, task.added) = (spec.clone(), None);
     }
-    let (mandate, order) = (campaign.mandate_for(Cause::Audit), &campaign.order);
+    let (approved_scope, order) = (campaign.approved_scope_for(Cause::Audit), &campaign.order);
     for task in campaign.tasks.iter_mut().filter(|task| task.added.is_some() && !task.is_landed()) {
         task.spec.depends_on.retain(|id| order.contains(id));
         if task.spec.id.is_reserved() {
-            (task.spec.scope, task.spec.may_change_tests) = (mandate.scope.clone(), mandate.may_change_tests.clone());
+            (task.spec.scope, task.spec.may_change_tests) =
+                (approved_scope.scope.clone(), approved_scope.may_change_tests.clone());
         }
     }
     let planning = &mut campaign.planning;

@@ -22,7 +22,7 @@ use crate::model::{
         attestation::Landing,
         fault::{Fault, FaultKind},
         gate_result::GateResult,
-        review::{Hearing, Review},
+        review::{Review, ReviewMetadata},
     },
     terms::{
         budget::{Budget, Clock},
@@ -187,7 +187,7 @@ impl Simulation {
             "resolutions": Vec::from_iter(fixed) });
         let reviewer = json!({ "role": "reviewer", "profile": "p", "profile_digest": digest, "template_digest": digest, "prompt_digests": [] });
         let (campaign, reviewer) = (self.campaign.link(task), from_value(reviewer).unwrap());
-        let hearing = Hearing {
+        let metadata = ReviewMetadata {
             id: self.fresh(),
             at: Default::default(),
             candidate,
@@ -200,7 +200,7 @@ impl Simulation {
             waived: &[],
             confirmed: &[],
         };
-        let review = Box::new(Review::new(hearing, from_value(answer).unwrap()));
+        let review = Box::new(Review::new(metadata, from_value(answer).unwrap()));
         self.passed_diffs.extend(good.then(|| candidate.diff.hash.clone()));
         Event::Reviewed { review }
     }

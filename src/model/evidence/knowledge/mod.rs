@@ -11,7 +11,7 @@ use std::{
 };
 
 use self::{
-    operation::{Change, Operation},
+    operation::{KnowledgeChange, Operation},
     pitfall::Pitfall,
     rule::Rule,
 };
@@ -42,30 +42,32 @@ impl Knowledge {
         let Operation { fingerprint, at, change, .. } = operation;
         self.latest.insert(fingerprint.clone(), *at);
         match change {
-            Change::Record { account, source } => {
+            KnowledgeChange::Record { account, source } => {
                 let new = || Pitfall::new(fingerprint, account, *at);
                 self.pitfalls.entry(fingerprint.clone()).or_insert_with(new).recur(account, source, *at);
             }
-            Change::Resolve { resolution } => {
+            KnowledgeChange::Resolve { resolution } => {
                 self.pitfalls.get_mut(fingerprint).into_iter().for_each(|pitfall| pitfall.resolve(resolution, *at));
             }
-            Change::State { wording } => {
+            KnowledgeChange::State { wording } => {
                 self.rules.entry(fingerprint.clone()).or_insert_with(|| Rule::new(fingerprint, wording, *at));
                 self.rules.get_mut(fingerprint).into_iter().for_each(|rule| rule.restate(wording));
             }
-            Change::Conflict { with, .. } | Change::Clear { with, .. } => {
+            KnowledgeChange::Conflict { with, .. } | KnowledgeChange::Clear { with, .. } => {
                 self.latest.insert(with.clone(), *at);
                 for pair in [(fingerprint.clone(), with.clone()), (with.clone(), fingerprint.clone())] {
                     match change {
-                        Change::Conflict { .. } => self.conflicts.insert(pair),
+                        KnowledgeChange::Conflict { .. } => self.conflicts.insert(pair),
                         _ => self.conflicts.remove(&pair),
                     };
                 }
             }
-            Change::Promote { .. } | Change::Feedback { .. } | Change::ProposeGate { .. } => {
+            KnowledgeChange::Promote { .. }
+            | KnowledgeChange::Feedback { .. }
+            | KnowledgeChange::ProposeGate { .. } => {
                 self.rules.get_mut(fingerprint).into_iter().for_each(|rule| rule.apply(change, *at));
             }
-            Change::Accept { .. } => {}
+            KnowledgeChange::Accept { .. } => {}
         }
     }
 

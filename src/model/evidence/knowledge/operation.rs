@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    pitfall::{Account, Source},
-    rule::{Effect, Wording},
+    pitfall::{FailureDescription, Source},
+    rule::{RuleEffect, Wording},
 };
 use crate::model::{
     base::{ids::Digest, time::Time},
@@ -19,15 +19,16 @@ pub struct Operation {
     pub fingerprint: Digest,
     pub at: Time,
     pub by: Person,
-    pub change: Change,
+    pub change: KnowledgeChange,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Change {
+#[schemars(rename = "Change")]
+pub enum KnowledgeChange {
     /// Someone fell into a pitfall. One that was resolved is open again.
     Record {
-        account: Account,
+        account: FailureDescription,
         source: Source,
     },
     Resolve {
@@ -41,7 +42,7 @@ pub enum Change {
         evidence: String,
     },
     Feedback {
-        effect: Effect,
+        effect: RuleEffect,
         evidence: String,
     },
     Conflict {
@@ -62,7 +63,7 @@ pub enum Change {
     },
 }
 
-impl Change {
+impl KnowledgeChange {
     /// Of two operations at one instant, the one that the other builds on goes first.
     pub(super) fn rank(&self) -> u8 {
         match self {

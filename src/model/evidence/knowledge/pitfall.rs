@@ -28,7 +28,8 @@ display_as_json!(FailureKind);
 
 /// A failure as it is told.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Account {
+#[schemars(rename = "Account")]
+pub struct FailureDescription {
     pub kind: FailureKind,
     pub attempted: String,
     /// Why it failed.
@@ -38,7 +39,7 @@ pub struct Account {
     pub paths: Vec<String>,
 }
 
-impl Account {
+impl FailureDescription {
     /// For an account that a person wrote. Case and spacing make no difference.
     pub fn fingerprint(&self) -> Digest {
         Digest::of_fields(["pitfall", &self.attempted, &self.hypothesis].map(|text| one_line(text).to_lowercase()))
@@ -76,7 +77,7 @@ pub struct Pitfall {
     pub id: LessonId,
     pub fingerprint: Digest,
     #[serde(flatten)]
-    pub account: Account,
+    pub account: FailureDescription,
     /// One for each time that it happened.
     pub sources: Vec<Source>,
     pub first_seen: Time,
@@ -87,11 +88,11 @@ pub struct Pitfall {
 }
 
 impl Pitfall {
-    pub(super) fn new(fingerprint: &Digest, account: &Account, at: Time) -> Self {
+    pub(super) fn new(fingerprint: &Digest, account: &FailureDescription, at: Time) -> Self {
         Self {
             id: LessonId::of_pitfall(fingerprint),
             fingerprint: fingerprint.clone(),
-            account: Account { paths: Vec::new(), ..account.clone() },
+            account: FailureDescription { paths: Vec::new(), ..account.clone() },
             sources: Vec::new(),
             first_seen: at,
             last_seen: at,
@@ -111,7 +112,7 @@ impl Pitfall {
     }
 
     /// Two clones may record one attempt, or import one file. That counts once.
-    pub(super) fn recur(&mut self, account: &Account, source: &Source, at: Time) {
+    pub(super) fn recur(&mut self, account: &FailureDescription, source: &Source, at: Time) {
         if *source == Source::Person || !self.sources.contains(source) {
             self.sources.push(source.clone());
             (self.last_seen, self.resolution, self.resolved_at) = (at, None, None);

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{operation::Change, pitfall::join_lists};
+use super::{operation::KnowledgeChange, pitfall::join_lists};
 use crate::model::{
     base::{
         ids::{Digest, LessonId},
@@ -63,7 +63,8 @@ impl Wording {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Effect {
+#[schemars(rename = "Effect")]
+pub enum RuleEffect {
     Effective,
     Ineffective,
 }
@@ -77,7 +78,7 @@ pub enum RuleState {
     Faded,
     Retired,
 }
-display_as_json!(Effect, RuleState);
+display_as_json!(RuleEffect, RuleState);
 
 /// The moment at which rules are read, and how fast they age.
 #[derive(Clone, Copy)]
@@ -123,20 +124,20 @@ impl Rule {
     }
 
     /// Only a promotion makes a rule active, so praise from a clone that had not seen it retired does not revive it.
-    pub(super) fn apply(&mut self, change: &Change, at: Time) {
+    pub(super) fn apply(&mut self, change: &KnowledgeChange, at: Time) {
         match change {
-            Change::Promote { evidence } => {
+            KnowledgeChange::Promote { evidence } => {
                 (self.state, self.validated_at) = (RuleState::Active, Some(at));
                 self.evidence.push(format!("promoted: {evidence}"));
             }
-            Change::Feedback { effect, evidence } => {
+            KnowledgeChange::Feedback { effect, evidence } => {
                 match effect {
-                    Effect::Effective => self.validated_at = Some(at),
-                    Effect::Ineffective => self.state = RuleState::Retired,
+                    RuleEffect::Effective => self.validated_at = Some(at),
+                    RuleEffect::Ineffective => self.state = RuleState::Retired,
                 }
                 self.evidence.push(format!("{effect}: {evidence}"));
             }
-            Change::ProposeGate { gate } => self.proposed_gate = Some(gate.clone()),
+            KnowledgeChange::ProposeGate { gate } => self.proposed_gate = Some(gate.clone()),
             _ => {}
         }
     }

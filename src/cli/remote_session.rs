@@ -15,14 +15,14 @@ use crate::{
     sys::{cancel::Cancel, git::Repo},
 };
 
-pub struct Site {
+pub struct RemoteSession {
     repo: Result<Repo>,
     pub settings: Settings,
     pub progress: Progress,
     pub json: bool,
 }
 
-impl Site {
+impl RemoteSession {
     pub(super) fn new(options: Options) -> Result<Self> {
         let (repo, explicit) = (Repo::discover(), options.config.as_deref());
         let layers = match &repo {

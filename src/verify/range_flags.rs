@@ -28,14 +28,14 @@ const MAX_STEPS: usize = 200;
 
 /// What was allowed to one commit.
 #[derive(Clone)]
-pub enum Licence {
+pub enum CommitAllowance {
     /// Flags of these categories on these paths.
     For(BTreeSet<(String, String)>),
     /// The policy asks nothing of the commit.
     Exempt,
 }
 
-impl Licence {
+impl CommitAllowance {
     pub const NONE: Self = Self::For(BTreeSet::new());
 
     /// What the campaign's plan unlocked, and what was waived in it by a waiver that counts.
@@ -66,11 +66,11 @@ fn is_waived(waivers: &[Waiver], id: &FindingId) -> bool {
     waivers.iter().any(|waiver| waiver.lifts_finding(id))
 }
 
-pub struct Clearing<'a> {
+pub struct RangeFlags<'a> {
     pub inspector: Inspector<'a>,
     pub change: &'a Candidate,
     pub waivers: &'a [Waiver],
-    pub licence: &'a dyn Fn(&CommitId, &Commit) -> Licence,
+    pub allowance: &'a dyn Fn(&CommitId, &Commit) -> CommitAllowance,
 }
 
 /// One commit's change to one file.
@@ -81,7 +81,7 @@ struct Step {
     own: RawChange,
 }
 
-impl Clearing<'_> {
+impl RangeFlags<'_> {
     /// The static flags on the net change. A change to the policy is not among them: the policy before it judges it.
     pub fn flags(&self) -> Result<Vec<Flag>> {
         let (repo, Candidate { base, commit, .. }) = (self.inspector.repo, self.change);
@@ -114,7 +114,7 @@ impl Clearing<'_> {
     fn cleared_step_by_step(&self, kind: FlagKind, path: &str) -> Result<bool> {
         let Some(steps) = self.steps(path)? else { return Ok(false) };
         let mut allowed: Vec<bool> =
-            steps.iter().map(|step| (self.licence)(&step.id, &step.commit).covers(kind, path)).collect();
+            steps.iter().map(|step| (self.allowance)(&step.id, &step.commit).covers(kind, path)).collect();
         for (first, from) in steps.iter().enumerate().filter(|_| !self.waivers.is_empty()) {
             for (last, to) in steps.iter().enumerate().skip(first) {
                 if is_waived(self.waivers, &kind.finding(path.as_bytes(), &from.own.old_blob, &to.own.new_blob)) {

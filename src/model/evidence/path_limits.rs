@@ -12,7 +12,7 @@ use crate::model::{
 
 const MAX_LISTED_PATHS: usize = 50;
 
-pub struct Bounds {
+pub struct PathLimits {
     pub scope: Scope,
     /// What the approval allows, where the scope was written later or approved by machine.
     pub ceilings: Vec<Scope>,
@@ -23,7 +23,7 @@ pub struct Bounds {
     pub max_files: usize,
 }
 
-impl Bounds {
+impl PathLimits {
     pub fn new(scope: Scope, max_files: usize) -> Self {
         Self { scope, max_files, ceilings: Vec::new(), classes: Vec::new(), brought: Vec::new() }
     }

@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Job, Queue, Signed, Step,
+    Queue, RemoteJob, Signed, Step,
     registry::obstacle,
-    request::Request,
+    request::JobRequest,
     slurm::Cluster,
     spec::{Spec, Work},
     state::{Attempt, JobStatus},
@@ -46,7 +46,7 @@ const LONGEST_POLL: Duration = Duration::from_secs(15);
 /// How long a wait outlasts a host or a cluster that does not answer.
 const OUTAGE: Duration = Duration::from_mins(15);
 
-pub struct Desk<'a> {
+pub struct JobClient<'a> {
     pub queue: Queue<'a>,
     pub policy: &'a JobsPolicy,
     pub watch: Watch<'a>,
@@ -54,7 +54,8 @@ pub struct Desk<'a> {
 
 /// What one round of the watchdog did.
 #[derive(Default, Serialize, JsonSchema)]
-pub struct Rounds {
+#[schemars(rename = "Rounds")]
+pub struct WatchdogRound {
     pub requeued: Vec<JobId>,
     /// Those that it failed or cancelled.
     pub ended: Vec<JobId>,
@@ -65,7 +66,7 @@ pub struct Rounds {
     pub problems: Vec<String>,
 }
 
-impl Rounds {
+impl WatchdogRound {
     /// What is open, and what is wrong, is as the later round found it.
     pub fn add(&mut self, later: Self) {
         self.requeued.extend(later.requeued);
@@ -76,15 +77,15 @@ impl Rounds {
     }
 }
 
-impl Desk<'_> {
-    pub fn cluster(&self, job: &Job) -> Result<Cluster<'_>> {
+impl JobClient<'_> {
+    pub fn cluster(&self, job: &RemoteJob) -> Result<Cluster<'_>> {
         Cluster::new(&self.queue, &job.spec)
     }
 
     /// Checks a request, fills in its defaults, and binds its inputs to their bytes.
     pub fn work(
         &self,
-        request: Request,
+        request: JobRequest,
         commit: &CommitId,
         store: &Location,
         workspace: WorkspacePolicy,
@@ -124,7 +125,7 @@ impl Desk<'_> {
     }
 
     /// Gives nothing if the id is taken.
-    pub fn submit(&self, id: JobId, commit: &CommitId, work: Work) -> Result<Option<Job>> {
+    pub fn submit(&self, id: JobId, commit: &CommitId, work: Work) -> Result<Option<RemoteJob>> {
         let repo = self.queue.repo;
         if Redactor::new([]).known_in(&json!([work.command, work.env, work.gate]).to_string()).next().is_some() {
             return Err(Error::usage("the job holds the value of a secret variable, and would be stored in git")
@@ -154,8 +155,9 @@ impl Desk<'_> {
     }
 
     /// Does for a job what nobody else may be there to do. Gives what keeps it waiting, if that is Slurm.
-    fn tend(&self, job: &mut Job) -> Result<Option<String>> {
-        let expire = |job: &Job| Step::of(job, "Expire", |state| state.expire(clock::now(), job.spec.work.retries));
+    fn tend(&self, job: &mut RemoteJob) -> Result<Option<String>> {
+        let expire =
+            |job: &RemoteJob| Step::of(job, "Expire", |state| state.expire(clock::now(), job.spec.work.retries));
         self.queue.update(job, expire)?;
         if job.spec.work.runner == JobRunner::Slurm && !job.state.has_ended() {
             self.cluster(job)?.tend(job)
@@ -165,7 +167,7 @@ impl Desk<'_> {
     }
 
     /// Why a queued job has not started. It changes nothing.
-    pub fn obstacle(&self, job: &Job) -> Result<Option<String>> {
+    pub fn obstacle(&self, job: &RemoteJob) -> Result<Option<String>> {
         match job.spec.work.runner {
             _ if job.state.status != JobStatus::Queued => Ok(None),
             JobRunner::Workers => Ok(obstacle(job, &self.queue.workers()?)),
@@ -174,7 +176,7 @@ impl Desk<'_> {
     }
 
     /// Follows a job to its end. `patience` bounds each stretch for which it has no machine.
-    pub fn wait(&self, job: &mut Job, patience: Option<Period>) -> Result<()> {
+    pub fn wait(&self, job: &mut RemoteJob, patience: Option<Period>) -> Result<()> {
         let (started, mut told) = (Instant::now(), None);
         let (mut answered, mut had_a_machine) = (started, started);
         while !job.state.has_ended() {
@@ -206,7 +208,7 @@ impl Desk<'_> {
     }
 
     /// Its worker stops at its next heartbeat.
-    pub fn cancel(&self, job: &mut Job) -> Result<()> {
+    pub fn cancel(&self, job: &mut RemoteJob) -> Result<()> {
         let why = format!("cancelled by {}", self.queue.repo.bookkeeper().name);
         self.queue.update(job, |job| Step::of(job, "Cancel", |state| state.end(JobStatus::Cancelled, &why)))?;
         match job.state.status {
@@ -218,10 +220,12 @@ impl Desk<'_> {
         }
     }
 
-    pub fn watchdog(&self) -> Result<Rounds> {
+    pub fn watchdog(&self) -> Result<WatchdogRound> {
         let board = self.queue.board()?;
-        let mut rounds =
-            Rounds { problems: board.unreadable.iter().map(Error::to_string).collect(), ..Rounds::default() };
+        let mut rounds = WatchdogRound {
+            problems: board.unreadable.iter().map(Error::to_string).collect(),
+            ..WatchdogRound::default()
+        };
         for mut job in board.jobs.into_iter().filter(|job| !job.state.has_ended()) {
             let before = job.state.clone();
             if let Err(error) = self.tend(&mut job) {
@@ -241,7 +245,7 @@ impl Desk<'_> {
     }
 
     /// Brings a job's outputs below `directory`.
-    pub fn fetch(&self, job: &Job, store: &Location, directory: &Path, force: bool) -> Result<()> {
+    pub fn fetch(&self, job: &RemoteJob, store: &Location, directory: &Path, force: bool) -> Result<()> {
         let Some(report) = &job.report else {
             let next = if job.state.has_ended() { "logs" } else { "status --wait" };
             return Err(Error::usage(format!("job {} has published no result: it is {}", job.id(), job.state.status))

@@ -9,12 +9,12 @@ use crate::{
     sys::{files, git::Repo},
 };
 
-pub struct Memo {
+pub struct DiskCache {
     file: Option<PathBuf>,
     key: Digest,
 }
 
-impl Memo {
+impl DiskCache {
     /// `inputs` must change whenever the result could. Another build of this program starts afresh.
     pub fn new(repo: &Repo, name: &str, inputs: impl std::fmt::Debug) -> Self {
         let build = env::current_exe().and_then(|program| program.metadata()?.modified()).ok();

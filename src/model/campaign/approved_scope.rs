@@ -5,7 +5,7 @@ use crate::model::{
     base::{scope::Scope, text::join},
     evidence::approval::ApprovalMethod,
     terms::{
-        approved_scope::Mandate,
+        approved_scope::ApprovedScope,
         charter::Milestone,
         effect::Effect,
         envelope::{ChangeClass, Envelope},
@@ -15,8 +15,8 @@ use crate::model::{
 
 impl Campaign {
     /// That of one milestone or, with none, of the whole plan.
-    pub fn mandate(&self, milestone: Option<&Milestone>) -> Mandate {
-        let Some(plan) = &self.plan else { return Mandate::default() };
+    pub fn approved_scope(&self, milestone: Option<&Milestone>) -> ApprovedScope {
+        let Some(plan) = &self.plan else { return ApprovedScope::default() };
         let of_task = |task: &TaskSpec| (task.scope.clone(), task.may_change_tests.clone(), task.effects.clone());
         let of_milestone =
             |it: &Milestone| (plan.scope_of(it).to_vec(), it.may_change_tests.clone(), it.effects.clone());
@@ -24,40 +24,41 @@ impl Campaign {
             Some(milestone) => vec![of_milestone(milestone)],
             None => plan.tasks.iter().map(of_task).chain(plan.milestones.iter().map(of_milestone)).collect(),
         };
-        let mut mandate = Mandate::default();
-        mandate.scope.extend(plan.scope.iter().filter(|_| milestone.is_none()).cloned());
+        let mut approved_scope = ApprovedScope::default();
+        approved_scope.scope.extend(plan.scope.iter().filter(|_| milestone.is_none()).cloned());
         for (scope, tests, effects) in parts {
-            mandate.scope.extend(scope);
-            mandate.may_change_tests.extend(tests);
-            mandate.effects.extend(effects);
+            approved_scope.scope.extend(scope);
+            approved_scope.may_change_tests.extend(tests);
+            approved_scope.effects.extend(effects);
         }
-        Mandate {
-            scope: once_each(mandate.scope),
-            may_change_tests: once_each(mandate.may_change_tests),
-            effects: once_each(mandate.effects),
+        ApprovedScope {
+            scope: once_each(approved_scope.scope),
+            may_change_tests: once_each(approved_scope.may_change_tests),
+            effects: once_each(approved_scope.effects),
         }
     }
 
     /// A milestone's own work stays in its scope. What a person or a finding brings may use all of the plan's.
-    pub fn mandate_for(&self, cause: Cause) -> Mandate {
+    pub fn approved_scope_for(&self, cause: Cause) -> ApprovedScope {
         let own = self.open_milestone().filter(|_| matches!(cause, Cause::Milestone | Cause::Audit));
-        self.mandate(own.map(|(milestone, _)| milestone))
+        self.approved_scope(own.map(|(milestone, _)| milestone))
     }
 
     /// Absent for a task that is in the approved plan itself.
-    pub fn mandate_of(&self, task: &Task) -> Option<Mandate> {
-        task.added.map(|cause| self.mandate_for(cause))
+    pub fn approved_scope_of(&self, task: &Task) -> Option<ApprovedScope> {
+        task.added.map(|cause| self.approved_scope_for(cause))
     }
 
     /// Every way in which a new task would go beyond what was approved.
     pub fn excess_of(&self, spec: &TaskSpec, cause: Cause) -> Vec<String> {
-        let mandate = self.mandate_for(cause);
-        let scope = Scope::new(&mandate.scope);
-        let whole_files = Scope::new(mandate.may_change_tests.iter().filter(|entry| !entry.contains("::")));
-        let is_freed =
-            |(entry, glob): &(&String, &str)| mandate.may_change_tests.contains(entry) || whole_files.covers(glob);
+        let approved_scope = self.approved_scope_for(cause);
+        let scope = Scope::new(&approved_scope.scope);
+        let whole_files = Scope::new(approved_scope.may_change_tests.iter().filter(|entry| !entry.contains("::")));
+        let is_freed = |(entry, glob): &(&String, &str)| {
+            approved_scope.may_change_tests.contains(entry) || whole_files.covers(glob)
+        };
         // What is reserved waits for a person in any case.
-        let is_allowed = |effect: &&Effect| mandate.effects.contains(effect) || effect.is_reserved(&self.policy);
+        let is_allowed = |effect: &&Effect| approved_scope.effects.contains(effect) || effect.is_reserved(&self.policy);
         let beyond = [
             ("reaches", join(spec.scope.iter().filter(|pattern| !scope.covers(pattern)))),
             (
@@ -74,7 +75,7 @@ impl Campaign {
 
     /// The paths that an added task has asked for, if the approval covers them all. It gets them with no question.
     pub(super) fn paths_to_grant(&self, task: &Task) -> Option<Vec<String>> {
-        let (allowed, own) = (Scope::new(self.mandate_of(task)?.scope), Scope::new(&task.spec.scope));
+        let (allowed, own) = (Scope::new(self.approved_scope_of(task)?.scope), Scope::new(&task.spec.scope));
         let wanted: Vec<String> = task.wanted_scope().iter().filter(|path| !own.covers(path)).cloned().collect();
         let is_allowed = |path: &String| Scope::check(path).is_ok() && allowed.covers(path);
         (!wanted.is_empty() && wanted.iter().all(is_allowed)).then_some(wanted)
