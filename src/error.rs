@@ -1,9 +1,12 @@
-//! The one error type: a kind that picks the exit code, a cause, and a next step.
+//! The one error type: a typed cause, a message, a next step, and the library error behind it.
 
-use std::fmt::{self, Display};
+use std::{
+    fmt::{self, Display},
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -26,12 +29,65 @@ impl Exit {
     }
 }
 
+/// Why something failed. Code branches on this and never on the exit code, which several causes share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// An argument, a file or a setting is wrong.
+    BadInput,
+    /// The thing that was examined is damaged, unfinished or unfit.
+    FailedCheck,
+    /// The clone lacks the history that an answer needs.
+    TooShallow,
+    /// Only a person can decide how to go on.
+    NeedsPerson,
+    /// The campaign's branch is checked out, or someone moved it by hand.
+    BranchInUse,
+    /// Our refs, the hooks or the config were written to while an agent or a gate ran.
+    Tampering,
+    BudgetSpent,
+    /// The next step could run past the deadline.
+    Deadline,
+    /// A program is missing on this machine, or git or the disk failed.
+    Machine,
+    /// Another host, a store or a cluster did not answer. It may answer later.
+    Unreachable,
+    /// The work was told to stop.
+    Cancelled,
+}
+
+impl Cause {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::FailedCheck | Self::TooShallow => Exit::Negative,
+            Self::BadInput => Exit::Usage,
+            Self::NeedsPerson | Self::BranchInUse | Self::Tampering => Exit::NeedsPerson,
+            Self::BudgetSpent | Self::Deadline => Exit::BudgetSpent,
+            Self::Machine | Self::Unreachable => Exit::Environment,
+            Self::Cancelled => Exit::Interrupted,
+        }
+    }
+
+    /// Whether the fault lies outside the work, so that the same work could succeed later or elsewhere.
+    pub fn is_environmental(self) -> bool {
+        matches!(self, Self::Machine | Self::Unreachable)
+    }
+
+    fn serialize_as_exit<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.exit().serialize(serializer)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Error {
-    pub kind: Exit,
+    // JSON shows only the exit code's name, so that causes can be added freely.
+    #[serde(rename = "kind", serialize_with = "Cause::serialize_as_exit")]
+    #[schemars(with = "Exit")]
+    pub cause: Cause,
     pub message: String,
     /// What to do about it.
     pub hint: Option<String>,
+    #[serde(skip)]
+    source: Option<Arc<anyhow::Error>>,
 }
 
 /// What any command prints under `--json` when it fails.
@@ -41,20 +97,24 @@ pub struct Failure<'a> {
 }
 
 impl Error {
-    pub fn new(kind: Exit, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into(), hint: None, source: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self::new(Exit::Usage, message)
+        Self::new(Cause::BadInput, message)
     }
 
     pub fn needs_person(message: impl Into<String>) -> Self {
-        Self::new(Exit::NeedsPerson, message)
+        Self::new(Cause::NeedsPerson, message)
     }
 
     pub fn environment(message: impl Into<String>) -> Self {
-        Self::new(Exit::Environment, message)
+        Self::new(Cause::Machine, message)
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(Cause::Cancelled, "stopped")
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -62,10 +122,23 @@ impl Error {
         self
     }
 
-    /// Says what was being read or done, keeping the kind and the next step.
+    /// Says what was being read or done, and keeps the cause and the next step.
     pub fn within(mut self, what: impl Display) -> Self {
         self.message = format!("{what}: {}", self.message);
         self
+    }
+
+    /// Blames a failure of this machine on the other host that it was talking to. Any other cause stays.
+    pub fn while_reaching_out(mut self) -> Self {
+        if self.cause == Cause::Machine {
+            self.cause = Cause::Unreachable;
+        }
+        self
+    }
+
+    /// Gives the library errors behind this one, the nearest first.
+    pub fn sources(&self) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+        self.source.iter().flat_map(|source| source.chain())
     }
 }
 
@@ -75,14 +148,52 @@ impl Display for Error {
     }
 }
 
-/// Turns a library's error into an environment fault that says what failed.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.sources().next()
+    }
+}
+
+/// Turns a library's error into a fault of this machine that says what failed.
 pub trait Context<T> {
     fn context(self, what: impl Display) -> Result<T>;
 }
 
-impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+impl<T, E: Display + Into<anyhow::Error>> Context<T> for std::result::Result<T, E> {
     fn context(self, what: impl Display) -> Result<T> {
-        // The alternate form brings in the causes, such as a full disk behind a failed write.
-        self.map_err(|cause| Error::environment(format!("{what}: {cause:#}")))
+        self.map_err(|source| {
+            // The alternate form brings in the causes, such as a full disk behind a failed write.
+            let mut error = Error::environment(format!("{what}: {source:#}"));
+            error.source = Some(Arc::new(source.into()));
+            error
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+    use crate::model::evidence::fault::{Fault, FaultKind};
+
+    #[test]
+    fn the_library_error_is_kept() {
+        let failed: io::Result<()> = Err(io::ErrorKind::StorageFull.into());
+        let error = failed.context("cannot write").unwrap_err().within("a.txt");
+        let source = error.sources().next().unwrap().downcast_ref::<io::Error>().unwrap();
+        assert_eq!(source.kind(), io::ErrorKind::StorageFull);
+    }
+
+    #[test]
+    fn json_names_the_exit_code_and_not_the_cause() {
+        let json = serde_json::to_value(Error::new(Cause::TooShallow, "why")).unwrap();
+        assert_eq!(json, serde_json::json!({ "kind": "negative", "message": "why", "hint": null }));
+    }
+
+    #[test]
+    fn needing_a_person_is_not_taken_for_tampering() {
+        assert_eq!(Fault::from(Error::needs_person("a name is there twice")).kind, FaultKind::Environment);
+        assert_eq!(Fault::from(Error::new(Cause::Tampering, "a ref moved")).kind, FaultKind::Tampering);
     }
 }

@@ -340,7 +340,7 @@ fn written_reply(directory: &Path) -> Option<String> {
     let path = Some(directory.join(REPLY_FILE)).filter(|path| path.is_file())?;
     let mut bytes = Vec::new();
     File::open(path).ok()?.take(reply::MAX_BYTES as u64).read_to_end(&mut bytes).ok()?;
-    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()).filter(|text| !text.trim().is_empty())
+    Some(files::decode_lossy(&bytes)).filter(|text| !text.trim().is_empty())
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use super::{
     track::{self, TrackMessage},
 };
 use crate::{
-    error::{Exit, Result},
+    error::{Cause, Result},
     knowledge::learn,
     meta,
     model::{
@@ -257,7 +257,7 @@ impl<'d> Driver<'d, '_> {
         }
         match publish::tip(self.runtime.repo, campaign) {
             // Someone is looking at the branch. The work goes on, and the branch catches up later.
-            Err(error) if error.kind == Exit::NeedsPerson => self.runtime.observer.notice(&error.message),
+            Err(error) if error.cause == Cause::BranchInUse => self.runtime.observer.notice(&error.message),
             other => other?,
         }
         _ = self.landed.send(());

@@ -8,7 +8,7 @@ use std::{
 
 use super::steps;
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Error, Result},
     model::{
         campaign::{
             blocker::Blocker,
@@ -70,5 +70,5 @@ fn record(event: Event, reports: &Sender<TrackMessage>) -> Result<()> {
     let (stored, confirmation) = mpsc::channel();
     let must_wait = matches!(event, Event::Launched { .. });
     _ = reports.send(TrackMessage { events: vec![event], stored: must_wait.then_some(stored) });
-    if must_wait { confirmation.recv().map_err(|_| Error::new(Exit::Interrupted, "stopped")) } else { Ok(()) }
+    if must_wait { confirmation.recv().map_err(|_| Error::cancelled()) } else { Ok(()) }
 }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use super::remote_session::RemoteSession;
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Exit, Result},
     model::{base::ids::Key, terms::remote::Size},
     remote::{
         location::Location,
@@ -78,8 +78,8 @@ fn strategy(name: &str) -> Result<String, &'static str> {
 
 pub fn run(session: &RemoteSession, Args { action, store }: Args) -> Result<Exit> {
     let store = &session.store(store.as_deref())?;
-    let resumable = |error: Error| match error.kind {
-        Exit::Interrupted => error.hint("the same command goes on where it stopped"),
+    let resumable = |error: Error| match error.cause {
+        Cause::Cancelled => error.hint("the same command goes on where it stopped"),
         _ => error,
     };
     Ok(match action {

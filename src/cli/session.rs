@@ -143,7 +143,12 @@ pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> Stri
 
 /// The cause goes to standard error. With `--json`, it is the result too.
 pub fn report(error: &Error, json: bool) -> Exit {
-    let error = &Error { message: private_text::reveal(&error.message), ..error.clone() };
+    for source in error.sources() {
+        tracing::debug!("caused by: {}", harmless(&source.to_string()));
+    }
+    let mut revealed = error.clone();
+    revealed.message = private_text::reveal(&error.message);
+    let error = &revealed;
     if json {
         _ = write!(io::stdout(), "{}", pretty(&Failure { error }));
         let line = json!({ "type": "error", "message": error.message, "hint": error.hint });
@@ -152,5 +157,5 @@ pub fn report(error: &Error, json: bool) -> Exit {
         let hint = error.hint.as_ref().map(|hint| format!("hint: {}\n", hint.trim_end())).unwrap_or_default();
         _ = write!(io::stderr(), "{}", harmless(&format!("error: {}\n{hint}", error.message)));
     }
-    error.kind
+    error.cause.exit()
 }

@@ -11,7 +11,7 @@ use super::{
     settings::Settings,
 };
 use crate::{
-    error::{Context, Error, Result},
+    error::{Context, Result},
     model::terms::gate::Gate,
     sys::{files, git::Repo},
 };
@@ -113,10 +113,8 @@ impl Draft {
     /// Fails if the result would not be a valid config.
     pub fn text(&self) -> Result<String> {
         let layer = Layer { source: format!("{FILE}, as it would be"), text: self.document.to_string() };
-        Settings::from_layers(std::slice::from_ref(&layer)).map_err(|error| Error {
-            hint: Some(format!("nothing was written; correct that, in your command or in {FILE}")),
-            ..error
-        })?;
+        Settings::from_layers(std::slice::from_ref(&layer))
+            .map_err(|error| error.hint(format!("nothing was written; correct that, in your command or in {FILE}")))?;
         Ok(layer.text)
     }
 

@@ -19,7 +19,7 @@ use tiny_http::{Header, Method, Request, Response, Server};
 
 use crate::{
     campaign::requests,
-    error::{Context, Error, Exit, Failure, Result},
+    error::{Cause, Context, Error, Failure, Result},
     knowledge::listing,
     model::{
         base::{ids::Digest, text::pretty},
@@ -50,7 +50,9 @@ pub struct Dashboard {
 impl Dashboard {
     /// Port 0 takes any that is free.
     pub fn listen(port: u16) -> Result<Self> {
-        let server = Server::http((Ipv4Addr::LOCALHOST, port)).context(format!("cannot listen on port {port}"));
+        let server = Server::http((Ipv4Addr::LOCALHOST, port))
+            .map_err(anyhow::Error::from_boxed)
+            .context(format!("cannot listen on port {port}"));
         let server = server.map_err(|error| error.hint("choose another with --port, or leave that out"))?;
         let address = server.server_addr().to_ip().expect("it listens on an IP address");
         Ok(Self { server, token: format!("{}{}", clock::new_id(), clock::new_id()), address })
@@ -120,7 +122,7 @@ impl Dashboard {
 }
 
 fn with_code(error: Error) -> (u16, Error) {
-    (if error.kind == Exit::Usage { 404 } else { 500 }, error)
+    (if error.cause == Cause::BadInput { 404 } else { 500 }, error)
 }
 
 fn route(repo: &Repo, path: &str, query: &Query) -> Result<String> {

@@ -58,7 +58,7 @@ pub fn content_hash(bytes: &[u8]) -> Digest {
 }
 
 fn decode_entry(bytes: &[u8]) -> Option<IndexEntry> {
-    record::decode(encoding_rs::UTF_8.decode(bytes).0.as_bytes()).ok()
+    record::decode(files::decode_lossy(bytes).as_bytes()).ok()
 }
 
 pub fn encode_entry(entry: &IndexEntry) -> String {
@@ -127,7 +127,7 @@ impl<'r> Store<'r> {
         let mut documents = Vec::new();
         for path in self.files()? {
             let (Some(place), Some(entry)) = (self.policy.place(&path), self.entry(&path)) else { continue };
-            let text = encoding_rs::UTF_8.decode(&self.bytes(&path)?).0.into_owned();
+            let text = files::decode_lossy(&self.bytes(&path)?);
             let title = text.lines().find_map(|line| line.strip_prefix("# ")).map_or(place.slug.clone(), one_line);
             let (id, kind, archived, linked_from) = (place.to_string(), place.kind, place.archived, Vec::new());
             documents.push(Document { id, kind, title, path, archived, entry, linked_from });

@@ -58,8 +58,8 @@ pub fn fault(repo: &Repo, fault: &Fault, exit: Option<Exit>) -> Result<()> {
 
 /// For a command that ends in an error. That error matters more than a failure to record it.
 pub fn failure(repo: &Repo, error: &Error) {
-    if error.kind == Exit::Environment {
-        _ = fault(repo, &error.clone().into(), Some(error.kind));
+    if error.cause.is_environmental() {
+        _ = fault(repo, &error.clone().into(), Some(error.cause.exit()));
     }
 }
 

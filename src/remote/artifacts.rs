@@ -11,7 +11,7 @@ use super::{
     parts::{self, Folder, MAX_PARTS, Part, Profile, Pump, Splitting},
 };
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::ids::Key,
         terms::remote::{Artifact, Input, Size},
@@ -75,7 +75,7 @@ pub fn put(
     }
     let (object, mut pump) = (store.at(&key), Pump::new(format!("uploading {path}"), size, watch));
     let upload = || object.write(size, |to| source.read(Some(0..size), |from| pump.pass(from, to)));
-    let sha256 = retrying(&[&object], watch, upload)?;
+    let sha256 = retrying(watch, upload)?;
     if source.stamp()? != Some(stamp) {
         return Err(unsteady("changed while it was being uploaded"));
     }
@@ -89,7 +89,7 @@ pub fn get(store: &Location, artifact: &Artifact, root: &Path, force: bool, watc
     let object = store.at(key);
     let lost = |what: &str| {
         object.refuse_twins()?;
-        Err(Error::new(Exit::Negative, format!("{object} {what}"))
+        Err(Error::new(Cause::FailedCheck, format!("{object} {what}"))
             .hint("if the store has another name here, give --store"))
     };
     let pieces = if *split {

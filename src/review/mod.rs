@@ -20,7 +20,7 @@ use crate::{
     agent::Assignment,
     check,
     config::detect::Project,
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             diff::{Candidate, Diff, Footprint},
@@ -80,11 +80,11 @@ pub fn review(
     preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
     let flagged = check::inspect(repo, &policy, &candidate, |_| Ok(Vec::new()))?;
     if let Some(secret) = flagged.iter().find(|finding| finding.issue.category == FlagKind::Secret.category()) {
-        return Err(Error::new(Exit::Negative, format!("nothing was sent to a reviewer: {}", secret.issue.headline()))
-            .hint(format!(
-                "take it out or, if it is no secret, run `git autopilot waive {} --reason WHY`",
-                secret.id
-            )));
+        return Err(Error::new(
+            Cause::FailedCheck,
+            format!("nothing was sent to a reviewer: {}", secret.issue.headline()),
+        )
+        .hint(format!("take it out or, if it is no secret, run `git autopilot waive {} --reason WHY`", secret.id)));
     }
     let ledger = Ledger::local(repo)?;
     let is_whole = |review: &&Review| review.diff_hash == candidate.diff.hash && review.degraded().is_empty();

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Observer, spending::Spending};
 use crate::{
     config::detect::Project,
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     gate::{self, Census, Run, Runner},
     model::{
         base::{
@@ -45,9 +45,9 @@ pub enum StepError {
 
 impl From<Error> for StepError {
     fn from(error: Error) -> Self {
-        match error.kind {
-            Exit::Interrupted => Self::Cancelled,
-            Exit::BudgetSpent => Self::OutOfTime,
+        match error.cause {
+            Cause::Cancelled => Self::Cancelled,
+            Cause::Deadline => Self::OutOfTime,
             _ => Self::Fault(error.into()),
         }
     }
@@ -56,14 +56,14 @@ impl From<Error> for StepError {
 impl From<StepError> for Error {
     fn from(error: StepError) -> Self {
         match error {
-            StepError::Cancelled => Self::new(Exit::Interrupted, "stopped"),
+            StepError::Cancelled => Self::cancelled(),
             StepError::Refused(error) => error,
-            StepError::OutOfTime => Self::new(Exit::BudgetSpent, "the deadline is too near"),
+            StepError::OutOfTime => Self::new(Cause::Deadline, "the deadline is too near"),
             StepError::OverBudget(resource) => {
-                Self::new(Exit::BudgetSpent, Blocker::BudgetSpent { resource }.to_string())
+                Self::new(Cause::BudgetSpent, Blocker::BudgetSpent { resource }.to_string())
                     .hint(format!("raise `{resource}` under [budget], and run the command again"))
             }
-            StepError::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::needs_person(message),
+            StepError::Fault(Fault { kind: FaultKind::Tampering, message, .. }) => Self::new(Cause::Tampering, message),
             StepError::Fault(fault) => {
                 Self::environment(fault.message).hint("mend the cause and run the command again")
             }

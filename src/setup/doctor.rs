@@ -171,9 +171,9 @@ impl Diagnosis {
 
     /// A check that is worth a line only when it fails.
     fn require<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
-        let note = |Error { kind, message, hint }| {
+        let note = |Error { cause, message, hint, .. }| {
             if std::mem::take(&mut self.ok) {
-                self.exit = kind;
+                self.exit = cause.exit();
             }
             self.checks.push(Check { name: name.into(), status: Health::Problem, detail: message, hint });
         };

@@ -3,7 +3,7 @@
 
 use super::{attest, own_evidence};
 use crate::{
-    error::{Error, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             ids::{CommitId, short},
@@ -49,10 +49,10 @@ pub fn tip(repo: &Repo, campaign: &Campaign) -> Result<()> {
         return Err(moved_by_hand(&branch, current));
     }
     if let Some(worktree) = repo.worktree_of(&branch)? {
-        return Err(Error::needs_person(format!(
-            "{branch} is checked out in {}, so it cannot move",
-            worktree.display()
-        ))
+        return Err(Error::new(
+            Cause::BranchInUse,
+            format!("{branch} is checked out in {}, so it cannot move", worktree.display()),
+        )
         .hint("switch to another branch there, then run `git autopilot run`"));
     }
     repo.move_ref(&name, current.as_ref(), tip)
@@ -63,6 +63,6 @@ fn is_ours(campaign: &Campaign, commit: &CommitId) -> bool {
 }
 
 pub fn moved_by_hand(branch: &str, to: &CommitId) -> Error {
-    Error::needs_person(format!("{branch} was moved to {}, which no task landed", short(to)))
+    Error::new(Cause::BranchInUse, format!("{branch} was moved to {}, which no task landed", short(to)))
         .hint(format!("keep that commit with `git branch -m {branch} NAME`, then run `git autopilot run`"))
 }

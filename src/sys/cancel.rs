@@ -59,7 +59,7 @@ impl Cancel {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.is_set() { Err(Error::new(Exit::Interrupted, "stopped")) } else { Ok(()) }
+        if self.is_set() { Err(Error::cancelled()) } else { Ok(()) }
     }
 
     pub fn is_set(&self) -> bool {

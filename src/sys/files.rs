@@ -49,6 +49,11 @@ fn decode_within(bytes: &[u8], limit: usize) -> Result<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// Reads bytes as text, whatever they hold. A byte order mark is followed, and damaged sequences are replaced.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
 /// Creates a directory that only its owner can enter: logs and workspaces can hold secrets.
 pub fn create_private_dir(path: &Path) -> Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).context(format!("cannot create {}", path.display()))

@@ -24,7 +24,7 @@ use rules::TrustedPolicy;
 use spans::Chain;
 
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::ids::CommitId,
         evidence::{flag::Flag, gate_result::GateResult},
@@ -94,7 +94,7 @@ pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
 /// A clone that is too shallow gets a verdict, where other failures are errors.
 pub fn or_too_shallow(result: Result<VerifyReport>) -> Result<VerifyReport> {
     result.or_else(|error: Error| {
-        if error.kind != Exit::Negative {
+        if error.cause != Cause::TooShallow {
             return Err(error);
         }
         let mut report = VerifyReport::new(None, None);

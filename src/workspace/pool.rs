@@ -13,7 +13,7 @@ use super::{
     tripwire::Tripwire,
 };
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             diff::Candidate,
@@ -161,7 +161,7 @@ impl<'a> Pool<'a> {
     pub fn check_deadline(&self, timeout: Period) -> Result<()> {
         match self.deadline.filter(|deadline| clock::now().after(timeout.0) > *deadline) {
             Some(deadline) => Err(Error::new(
-                Exit::BudgetSpent,
+                Cause::Deadline,
                 format!("a step that may take {timeout} could pass the deadline, {deadline}"),
             )),
             None => Ok(()),

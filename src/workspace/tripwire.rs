@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use regex::Regex;
 
 use crate::{
-    error::{Error, Result},
+    error::{Cause, Error, Result},
     model::base::{
         ids::{CommitId, Digest, short},
         refs::{GUARDED, QUARANTINE},
@@ -89,7 +89,7 @@ impl<'a> Tripwire<'a> {
             let message = format!("while an agent or a gate ran, something wrote to: {}", some_of(&written, 8));
             let hint =
                 "check those and undo what you did not do yourself; with the sandbox on, agents cannot write there";
-            seen.tripped = Some(Error::needs_person(message).hint(hint));
+            seen.tripped = Some(Error::new(Cause::Tampering, message).hint(hint));
         }
         seen.tripped.clone().map_or(Ok(()), Err)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::remote_session::RemoteSession;
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Exit, Result},
     model::{
         base::{text::plain, time::Period},
         terms::remote::{JobRunner, JobsPolicy},
@@ -114,7 +114,7 @@ fn show(session: &RemoteSession, client: &JobClient, mut job: RemoteJob, wait: b
         let goes_on = format!("job {0} goes on; `git autopilot job cancel {0}` ends it", job.id());
         client
             .wait(&mut job, None)
-            .map_err(|error| if error.kind == Exit::Interrupted { error.hint(goes_on) } else { error })?;
+            .map_err(|error| if error.cause == Cause::Cancelled { error.hint(goes_on) } else { error })?;
     }
     session.print(&JobView::of(&job, client.obstacle(&job)?), JobView::text);
     Ok(Exit::verdict(!wait || job.state.status == JobStatus::Succeeded))

@@ -14,6 +14,7 @@ use crate::{
         terms::gate::Gate,
     },
     sys::{
+        files,
         files::decode_text,
         git::{Repo, TreeEntry},
     },
@@ -76,7 +77,7 @@ impl<'r> Project<'r> {
 
     pub fn read(&self, path: &str) -> Result<Option<String>> {
         let bytes = self.entries.get(path).filter(|entry| entry.is_file()).map(|entry| self.repo.blob(entry));
-        Ok(bytes.transpose()?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+        Ok(bytes.transpose()?.map(|bytes| files::decode_lossy(&bytes)))
     }
 
     /// A file that people write for this tool, read as it would be from the checkout.

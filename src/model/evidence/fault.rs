@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    error::{Error, Exit},
+    error::{Cause, Error},
     model::base::{ids::ProfileName, time::Time},
 };
 
@@ -45,7 +45,7 @@ impl Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let hint = error.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-        let kind = if error.kind == Exit::NeedsPerson { FaultKind::Tampering } else { FaultKind::Environment };
+        let kind = if error.cause == Cause::Tampering { FaultKind::Tampering } else { FaultKind::Environment };
         Self::new(kind, error.message + &hint)
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt, path::Path};
 
 use crate::{
-    error::{Error, Result},
+    error::{Cause, Error, Result},
     model::{
         base::text::{clip, one_line},
         terms::remote::JobsPolicy,
@@ -43,7 +43,8 @@ impl Address {
 
     pub fn failure(&self, what: &str, words: &str) -> Error {
         let words = clip(&one_line(&Redactor::new([]).text(words)), 600);
-        Error::environment(format!("cannot {what} {self}: {words}")).hint("check its address, and your access to it")
+        Error::new(Cause::Unreachable, format!("cannot {what} {self}: {words}"))
+            .hint("check its address, and your access to it")
     }
 }
 

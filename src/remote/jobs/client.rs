@@ -18,7 +18,7 @@ use super::{
     state::{Attempt, JobStatus},
 };
 use crate::{
-    error::{Context, Error, Exit, Result},
+    error::{Cause, Context, Error, Result},
     model::{
         base::{
             ids::{CommitId, JobId, WorkerId},
@@ -147,7 +147,7 @@ impl JobClient<'_> {
             return Ok(None);
         }
         let marker = store.at(&spec.marker());
-        retrying(&[&marker], self.watch, || marker.write_record(&spec.bytes))?;
+        retrying(self.watch, || marker.write_record(&spec.bytes))?;
         let Some(mut job) = self.queue.add(spec)? else { return Ok(None) };
         drop(turn);
         cluster.map(|cluster| cluster.tend(&mut job)).transpose()?;
@@ -186,7 +186,7 @@ impl JobClient<'_> {
                 self.tend(job)?.map_or_else(|| self.obstacle(job), |in_slurm| Ok(Some(in_slurm)))
             };
             let obstacle = match look() {
-                Err(error) if error.kind == Exit::Environment && answered.elapsed() < OUTAGE => Some(error.message),
+                Err(error) if error.cause == Cause::Unreachable && answered.elapsed() < OUTAGE => Some(error.message),
                 looked => looked.inspect(|_| answered = Instant::now())?,
             };
             let id = job.id();

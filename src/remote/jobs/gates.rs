@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Address, JobClient, Queue, RemoteJob, Step, request::JobRequest, spec::Work, state::JobStatus};
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     gate::{self, Census},
     model::{
         base::{
@@ -59,7 +59,7 @@ pub fn run(
     let work = Work { gate: Some(gate.clone()), ..client.work(request, commit, &store, workspace)? };
     let mut job = find_or_submit(&client, pool, gate, commit, &work)?;
     client.wait(&mut job, Some(policy.wait.unwrap_or(DEFAULT_WAIT))).inspect_err(|error| {
-        if error.kind == Exit::Interrupted {
+        if error.cause == Cause::Cancelled {
             (watch.notice)(&format!("job {0} goes on without you; `git autopilot job cancel {0}` ends it", job.id()));
         }
     })?;

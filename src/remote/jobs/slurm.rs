@@ -8,7 +8,7 @@ use super::{
     state::JobStatus,
 };
 use crate::{
-    error::{Error, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             ids::short,
@@ -65,15 +65,14 @@ fn slurm<S: ToString>(argv: &[S]) -> Result<String> {
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let filters =
         names.filter(|name| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SBATCH_WAIT");
-    let finished = process::query(&argv, &filters.map(|name| (name, None)).collect::<Environment>())?;
+    let finished = process::query(&argv, &filters.map(|name| (name, None)).collect::<Environment>())
+        .map_err(Error::while_reaching_out)?;
     match finished.ending.is_success() {
         true => Ok(finished.tail),
-        false => Err(Error::environment(format!(
-            "{} failed ({}) {}",
-            argv[0],
-            finished.ending,
-            clip(&one_line(&finished.tail), 600)
-        ))
+        false => Err(Error::new(
+            Cause::Unreachable,
+            format!("{} failed ({}) {}", argv[0], finished.ending, clip(&one_line(&finished.tail), 600)),
+        )
         .hint("run this where Slurm's commands work, and check `sbatch` and `sbatch_for` under [jobs]")),
     }
 }
@@ -215,7 +214,10 @@ impl<'a> Cluster<'a> {
         if !job.state.has_ended() {
             let answer = slurm(&self.launch().unwrap_or_default())?;
             let id = answer.lines().rev().find_map(|line| line.trim().split(';').next()?.parse().ok());
-            self.note(job, id.ok_or_else(|| Error::environment(format!("sbatch gave no job id: {answer}")))?)?;
+            self.note(
+                job,
+                id.ok_or_else(|| Error::new(Cause::Unreachable, format!("sbatch gave no job id: {answer}")))?,
+            )?;
         }
         Ok(None)
     }

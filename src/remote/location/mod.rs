@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Watch, path_from};
 use crate::{
-    error::{Context, Error, Exit, Result},
+    error::{Cause, Context, Error, Result},
     model::{base::ids::Digest, terms::remote::JobsPolicy},
     sys::{files, git::Repo},
 };
@@ -176,12 +176,10 @@ impl fmt::Display for Location {
 }
 
 /// rclone cannot send a stream twice, so a transfer that involves it is tried again here.
-pub fn retrying<T>(ends: &[&Location], watch: Watch, mut transfer: impl FnMut() -> Result<T>) -> Result<T> {
-    let may_pass =
-        |error: &Error| error.kind == Exit::Environment && ends.iter().any(|end| matches!(end, Location::Rclone(_)));
+pub fn retrying<T>(watch: Watch, mut transfer: impl FnMut() -> Result<T>) -> Result<T> {
     for tried in 1..TRIES {
         match transfer() {
-            Err(error) if may_pass(&error) => (watch.notice)(&format!("{error}; trying again")),
+            Err(error) if error.cause == Cause::Unreachable => (watch.notice)(&format!("{error}; trying again")),
             other => return other,
         }
         watch.pause(Duration::from_secs(tried.into()))?;

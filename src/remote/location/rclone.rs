@@ -13,7 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Sizes, Stamp};
 use crate::{
-    error::{Context, Error, Result},
+    error::{Cause, Context, Error, Result},
     model::{
         base::{
             ids::Digest,
@@ -73,15 +73,15 @@ impl<'p> Call<'p> {
         }
         let status = self.child.wait().context("cannot wait for rclone")?;
         match status.code() {
-            Some(0) => ours.map(Some),
-            None if ours.is_err() => ours.map(Some),
+            Some(0) => ours.map(Some).map_err(Error::while_reaching_out),
+            None if ours.is_err() => ours.map(Some).map_err(Error::while_reaching_out),
             Some(code) if NOT_FOUND.contains(&code) => Ok(None),
             _ => {
                 let mut text = String::new();
                 _ = self.complaints.rewind().and_then(|()| self.complaints.read_to_string(&mut text));
                 let words = text.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), one_line);
                 let message = Redactor::new([]).text(&format!("rclone failed on {}: {words}", self.path));
-                Err(Error::environment(clip(&message, 600))
+                Err(Error::new(Cause::Unreachable, clip(&message, 600))
                     .hint("check the remote with `rclone config`, and run it again"))
             }
         }
@@ -95,7 +95,7 @@ fn ask<T: DeserializeOwned>(arguments: &[&str], path: &str) -> Result<Option<T>>
 }
 
 fn gone(path: &str) -> Error {
-    Error::environment(format!("rclone did not find {path}"))
+    Error::new(Cause::Unreachable, format!("rclone did not find {path}"))
 }
 
 pub fn parent_and_name(path: &str) -> Option<(&str, &str)> {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{Damage, Folder, Part, Pump, digest_of, part_name};
 use crate::{
-    error::{Context, Error, Exit, Result},
+    error::{Cause, Context, Error, Result},
     model::base::ids::{Digest, Key},
     remote::{
         Watch,
@@ -59,7 +59,7 @@ impl Folder {
 }
 
 fn damaged(object: impl std::fmt::Display, damage: Damage) -> Error {
-    Error::new(Exit::Negative, format!("{object} {damage}"))
+    Error::new(Cause::FailedCheck, format!("{object} {damage}"))
         .hint("put the original back, and run this again: the same `git autopilot data split` mends a split file")
 }
 
@@ -90,7 +90,7 @@ pub fn assemble(pieces: &[(Location, Part)], whole: &Digest, path: &Path, force:
         reused += 1;
     }
     for (object, part) in &pieces[reused..] {
-        let digest = retrying(&[object], watch, || {
+        let digest = retrying(watch, || {
             file.seek(SeekFrom::Start(part.offset)).context(&what)?;
             object.read(None, |from| pump.pass(from, &mut file))
         })?;

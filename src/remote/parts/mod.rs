@@ -19,7 +19,7 @@ pub use verify::{Verified, verify};
 
 use super::location::{Location, Sizes};
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             ids::Digest,
@@ -140,7 +140,7 @@ impl Folder {
 
     fn record<T: serde::de::DeserializeOwned>(&self, name: &str, is_sound: impl Fn(&T) -> bool) -> Result<Option<T>> {
         let damaged = |cause: &str| {
-            Error::new(Exit::Negative, format!("{} is damaged: {cause}", self.location.at(name)))
+            Error::new(Cause::FailedCheck, format!("{} is damaged: {cause}", self.location.at(name)))
                 .hint("split the source again, with --restart")
         };
         if !self.sizes.contains_key(name) {
@@ -167,7 +167,7 @@ impl Folder {
         }
         self.location.refuse_twins()?;
         Err(match self.holds_a_split() {
-            true => Error::new(Exit::Negative, format!("the split into {} is not finished", self.location))
+            true => Error::new(Cause::FailedCheck, format!("the split into {} is not finished", self.location))
                 .hint("run the same `git autopilot data split` again, and it goes on where it stopped"),
             false => Error::usage(format!("nothing was split into {}", self.location))
                 .hint("`git autopilot data ls` lists what the store holds"),

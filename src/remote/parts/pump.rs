@@ -106,6 +106,6 @@ impl<'a> Pump<'a> {
 pub fn digest_of(object: &Location, size: u64, watch: Watch) -> Result<Digest> {
     object.known_digest().map(Ok).unwrap_or_else(|| {
         let mut pump = Pump::new(format!("checking {}", object.name()), size, watch);
-        retrying(&[object], watch, || object.read(None, |from| pump.pass(from, &mut io::sink())))
+        retrying(watch, || object.read(None, |from| pump.pass(from, &mut io::sink())))
     })
 }

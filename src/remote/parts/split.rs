@@ -117,8 +117,7 @@ fn publish(folder: &Location, manifest: Manifest, earlier: Option<Manifest>, wat
     }
     let manifest = match earlier.filter(|earlier| earlier.sha256 == manifest.sha256) {
         Some(earlier) => earlier,
-        None => retrying(&[folder], watch, || folder.at(MANIFEST).write_record(&record::encode(&manifest)))
-            .map(|()| manifest)?,
+        None => retrying(watch, || folder.at(MANIFEST).write_record(&record::encode(&manifest))).map(|()| manifest)?,
     };
     failpoint::here();
     if sizes.contains_key(UNFINISHED) {
@@ -135,7 +134,7 @@ impl Splitter<'_> {
 
     fn note(&self, name: &str, work: &Unfinished) -> Result<()> {
         let object = self.folder.location.at(name);
-        retrying(&[&object], self.watch, || object.write_record(&record::encode(work)))
+        retrying(self.watch, || object.write_record(&record::encode(work)))
     }
 
     /// Only what a split writes is removed, and the records go first.
@@ -184,7 +183,7 @@ impl Splitter<'_> {
     fn check_or_mend(&mut self, index: usize, part: &Part) -> Result<bool> {
         let (source, name) = (self.source, part_name(index));
         let read = || source.read(Some(part.range()), |from| self.pump.pass(from, &mut io::sink()));
-        if retrying(&[source], self.watch, read)? != part.sha256 {
+        if retrying(self.watch, read)? != part.sha256 {
             return Err(self.changed());
         }
         let is_sound = part.plain_damage(self.folder.sizes.get(&name)).is_none()
@@ -199,7 +198,7 @@ impl Splitter<'_> {
 
     fn upload(&mut self, index: usize, range: std::ops::Range<u64>, expected: Option<&Digest>) -> Result<Digest> {
         let (source, object, size) = (self.source, self.folder.location.at(&part_name(index)), range.end - range.start);
-        retrying(&[source, &object], self.watch, || {
+        retrying(self.watch, || {
             object.write(size, |to| {
                 let digest = source.read(Some(range.clone()), |from| self.pump.pass(from, to))?;
                 let is_same = self.pump.passed() == size && expected.is_none_or(|expected| *expected == digest);

@@ -40,7 +40,7 @@ pub fn verify(store: &Location, key: &Key, watch: Watch) -> Result<Verified> {
         let mut damage = part.plain_damage(folder.sizes.get(&name));
         if damage.is_none() {
             let object = folder.location.at(&name);
-            let digest = retrying(&[&object], watch, || object.read(None, |from| pump.pass(from, &mut io::sink())))?;
+            let digest = retrying(watch, || object.read(None, |from| pump.pass(from, &mut io::sink())))?;
             pump.keep();
             damage = (digest != part.sha256).then_some(Damage::WrongDigest);
         }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{Worker, checkpoints::Checkpoints, lease::Lease, outputs, scratch_repository};
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     gate::{self, Runner},
     model::{
         base::{
@@ -311,7 +311,7 @@ impl Run<'_> {
         };
         match store() {
             Ok(log) => _ = self.lease.stored_log.set(log),
-            Err(error) if error.kind == Exit::Interrupted => {}
+            Err(error) if error.cause == Cause::Cancelled => {}
             Err(error) => (self.worker.watch.notice)(&format!("the log was not stored: {error}")),
         }
     }
@@ -348,11 +348,11 @@ impl Run<'_> {
                 report.detail.clone(),
                 Some(report),
             ),
-            Err(error) if error.kind == Exit::Interrupted => {
+            Err(error) if error.cause == Cause::Cancelled => {
                 (AttemptOutcome::Released, format!("{} was stopped", self.worker.id), None)
             }
             Err(error) => (
-                if error.kind == Exit::Environment { AttemptOutcome::Released } else { AttemptOutcome::Failed },
+                if error.cause.is_environmental() { AttemptOutcome::Released } else { AttemptOutcome::Failed },
                 error.message,
                 None,
             ),
@@ -372,7 +372,7 @@ impl Run<'_> {
         let now = self.lease.job();
         let has_landed = now.report.is_some_and(|theirs| report.is_some_and(|ours| ours.bytes == theirs.bytes));
         match written {
-            Err(error) if error.kind != Exit::Interrupted => Err(error),
+            Err(error) if error.cause != Cause::Cancelled => Err(error),
             Err(_) if now.state.status == JobStatus::Cancelled => Ok((AttemptOutcome::Fenced, now.state.detail)),
             Err(_) if !has_landed => Ok((AttemptOutcome::Fenced, "it lost its lease, and published nothing".into())),
             _ => Ok((fate, detail)),

@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 
 use super::Worker;
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{base::text::plain, terms::remote::Artifact},
     remote::{
         jobs::{
@@ -94,11 +94,11 @@ impl<'a> Lease<'a> {
         };
         match self.worker.queue.update(&mut locked(&self.job), renew) {
             Ok(true) => Ok(()),
-            Err(error) if error.kind == Exit::Environment => Err(error),
+            Err(error) if error.cause.is_environmental() => Err(error),
             _ => {
                 self.lost.set();
                 self.halt.set();
-                Err(Error::new(Exit::Interrupted, "the lease is lost"))
+                Err(Error::new(Cause::Cancelled, "the lease is lost"))
             }
         }
     }
@@ -108,7 +108,7 @@ impl<'a> Lease<'a> {
         let started = Instant::now();
         loop {
             match step() {
-                Err(error) if error.kind == Exit::Environment && started.elapsed() < OUTAGE => {
+                Err(error) if error.cause.is_environmental() && started.elapsed() < OUTAGE => {
                     (self.worker.watch.notice)(&format!("{error}; trying again"));
                     if sleep_unless(self.worker.beat(), || self.halt.is_set()) && !self.lost.is_set() {
                         return Err(error);

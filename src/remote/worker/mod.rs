@@ -33,7 +33,7 @@ use super::{
     sleep_unless,
 };
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             ids::{CommitId, JobId, WorkerId},
@@ -196,7 +196,7 @@ impl Worker<'_> {
             }
             let found = match self.find_work() {
                 Err(error)
-                    if error.kind == Exit::Environment && *until != Until::Once && answered.elapsed() < OUTAGE =>
+                    if error.cause == Cause::Unreachable && *until != Until::Once && answered.elapsed() < OUTAGE =>
                 {
                     (self.watch.notice)(&format!("{error}; trying again"));
                     Found::NothingYet

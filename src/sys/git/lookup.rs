@@ -36,7 +36,11 @@ impl Repo {
         let mut running = locked(&self.lookup);
         let start = || self.git(["cat-file", "--batch-check=%(objectname)"]).converse().map(Lookup);
         let mut lookup = running.take().map_or_else(start, Ok)?;
-        let answer = lookup.ask(name).ok_or("git ended without an answer").context(format!("cannot read {name}"))?;
+        let answer = lookup
+            .ask(name)
+            .ok_or("git ended without an answer")
+            .map_err(anyhow::Error::msg)
+            .context(format!("cannot read {name}"))?;
         *running = Some(lookup);
         Ok(answer.parse().ok())
     }

@@ -38,7 +38,7 @@ pub type Edits = BTreeMap<String, Option<Vec<u8>>>;
 type TreeEdit<'p> = (&'p [u8], Option<(EntryKind, ObjectId)>);
 
 pub fn open(objects_dir: &Path, format: &str) -> Result<Arc<odb::Store>> {
-    let kind = gix::hash::Kind::from_str(format).context("unknown object format")?;
+    let kind = gix::hash::Kind::from_str(format).map_err(anyhow::Error::msg).context("unknown object format")?;
     Ok(odb::at(objects_dir, kind).context("cannot open the object database")?.store())
 }
 

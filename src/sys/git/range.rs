@@ -2,7 +2,7 @@
 
 use super::Repo;
 use crate::{
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Result},
     model::{
         base::{
             diff::Candidate,
@@ -128,5 +128,5 @@ impl Repo {
 
 pub fn too_shallow(why: &str) -> Error {
     let deepen = command_line(&DEEPEN.map(String::from));
-    Error::new(Exit::Negative, format!("the clone is too shallow: {why}")).hint(format!("run `{deepen}`"))
+    Error::new(Cause::TooShallow, format!("the clone is too shallow: {why}")).hint(format!("run `{deepen}`"))
 }

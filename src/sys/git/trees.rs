@@ -74,7 +74,7 @@ impl Repo {
         if !objects.has(blob) {
             self.git(["cat-file", "-s", blob]).run()?;
         }
-        Ok(objects.record(gix_id(blob)).ok().map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+        Ok(objects.record(gix_id(blob)).ok().map(|bytes| files::decode_lossy(&bytes)))
     }
 
     /// Where a tree first holds any of these texts: the path and the line.
