@@ -1,180 +1,155 @@
-//! What differs from one agent program to the next, and the steps that drive any of them.
+//! The facts that differ from one agent program to the next, and the steps that use them.
 
-use std::{
-    fs::{self, File},
-    io::{BufRead, BufReader, Read},
-    path::Path,
-};
+use std::{fs, path::Path};
 
-use super::{PROMPT_FILE, aider, claude, codex, command, gemini, jcode, kimi, opencode, transcript::Transcript};
+use super::{arguments::Invocation, transcript::Transcript};
 use crate::{
     error::Result,
     model::terms::{
         budget::Metering,
-        profile::{AgentKind, Profile},
+        profile::{Billing, Profile},
         role::Role,
-        spend::Usage,
     },
     sys::{
         files,
-        process::{Ending, LineKind, MAX_LINE_BYTES, Stream},
+        process::{Ending, LineKind, Stream},
         sandbox::Backend,
     },
+    workspace::confinement::HomeLayout,
 };
 
-/// Variables to set. `None` removes one.
+/// Variables to set. A value of `None` removes the variable.
 pub type Variables = &'static [(&'static str, Option<&'static str>)];
 
-/// What a program's arguments depend on.
-#[derive(Clone, Copy)]
-pub struct Invocation<'a> {
-    pub profile: &'a Profile,
-    pub role: Role,
-    /// The run's directory.
-    pub directory: &'a Path,
-    /// The sandbox that is around the program.
-    pub sandbox: Option<&'a Backend>,
-    /// The most that this run may cost, in dollars.
-    pub cost_cap: f64,
-}
-
+/// All that this tool knows of one agent program.
+///
+/// There is no default to start from, so an adapter that leaves a fact out does not compile.
+/// A "reading role" is any role but the implementer's.
 pub struct Adapter {
+    /// The program's name as people write it.
+    pub title: &'static str,
+    pub detection: Detection,
+
+    // Starting it.
+    /// Builds the arguments that follow the program's name.
     pub arguments: fn(Invocation) -> Vec<String>,
     pub variables: Variables,
-    /// More variables, for the roles that only read.
+    /// More variables, for the reading roles.
     pub reading_variables: Variables,
-    /// The name and text of a file that those roles' arguments point to.
+    /// The name and text of a file that the reading roles' arguments point to.
     pub reading_file: Option<(&'static str, &'static str)>,
-    /// The variables that hold its login and its settings. A name may end in `*`.
-    pub needs: &'static [&'static str],
-    /// Whether it can use many providers, and so needs their keys too.
-    pub any_provider: bool,
-    /// Directories that it insists on making in the workspace.
-    pub leftovers: &'static [&'static str],
+
+    // Confining it.
+    /// The user's variables that hold its login and its settings. A name may end in `*`.
+    pub needed_variables: &'static [&'static str],
+    /// True if it can use many providers, and so needs their keys too.
+    pub uses_any_provider: bool,
+    pub home: HomeLayout,
+    /// The sandboxes in which its own read-only mode cannot start. There ours keeps the reading roles from writing.
+    pub lacks_read_only_mode_in: &'static [Backend],
+    /// The files and folders of a project that it loads unasked, at any depth. A name may end in `*`.
+    /// They are in lower case, since the file system may not tell cases apart.
+    pub project_files: &'static [&'static str],
+    /// The project files in which any path, and not only an `@path`, makes it load another file.
+    pub project_files_that_list_paths: &'static [&'static str],
+    /// The folders that it insists on making in the workspace. They are removed after each run.
+    pub leftover_folders: &'static [&'static str],
+
+    // Reading its output.
     /// Takes in one line of standard output.
     pub observe: fn(&mut Transcript, &str) -> LineKind,
-    /// How the line begins with which it gives up, on standard error.
-    pub last_words: Option<&'static str>,
+    /// The start of the line on standard error with which it gives up.
+    pub fatal_error_prefix: Option<&'static str>,
     /// Takes in how the run ended, if that is known, and what it left in the run's directory.
     pub conclude: fn(&mut Transcript, Option<&Ending>, &Path),
-    /// Whether every complete run ends with an event that says so.
+    /// True if every complete run ends with an event that says so.
     pub announces_end: bool,
-    /// Whether it reports its cost when it gets INT. On TERM it would leave without a word.
-    pub reports_when_interrupted: bool,
-    /// When its cost is known, for a profile with no prices, and for one with.
+
+    // Paying for it.
+    /// Finds out who pays for a profile, if that can be told.
+    pub billing: fn(&Profile) -> Option<Billing>,
+    /// When its cost is known, if the profile gives no prices.
     pub metering: Metering,
+    /// When its cost is known, if the profile gives prices.
     pub metering_with_prices: Metering,
+    /// True if it reports a cost whichever model it uses.
+    pub knows_every_price: bool,
+    /// True if it reports its cost when it gets INT, whereas on TERM it would exit without a word.
+    pub reports_when_interrupted: bool,
 }
 
-pub fn adapter(kind: AgentKind) -> Adapter {
-    match kind {
-        AgentKind::Claude => claude::ADAPTER,
-        AgentKind::Codex => codex::ADAPTER,
-        AgentKind::Gemini => gemini::ADAPTER,
-        AgentKind::Opencode => opencode::ADAPTER,
-        AgentKind::Aider => aider::ADAPTER,
-        AgentKind::Kimi => kimi::ADAPTER,
-        AgentKind::Jcode => jcode::ADAPTER,
-        AgentKind::Command => command::ADAPTER,
-    }
+/// How a program comes to play a role when the config defines no profile for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detection {
+    /// It is looked for on PATH.
+    Preferred,
+    /// It is looked for on PATH if no preferred program is logged in. It cannot be asked whether it is logged in
+    /// itself, so it must not displace a program that is.
+    Fallback,
+    /// It plays a role only when the config names its kind.
+    ByNameOnly,
+    /// Its kind names no program, so it always needs a profile.
+    Never,
 }
 
 impl Adapter {
-    /// What each adapter starts from.
-    pub const PLAIN: Self = Self {
-        arguments: |invocation| invocation.profile.args.clone(),
-        variables: &[],
-        reading_variables: &[],
-        reading_file: None,
-        needs: &[],
-        any_provider: false,
-        leftovers: &[],
-        observe: |_, _| LineKind::Progress,
-        last_words: None,
-        conclude: |_, _, _| {},
-        announces_end: true,
-        reports_when_interrupted: false,
-        metering: Metering::AsItGoes,
-        metering_with_prices: Metering::AsItGoes,
-    };
-
-    /// The arguments for a role, once the files that they name are in the run's directory.
-    pub fn prepare(&self, invocation: Invocation) -> Result<Vec<String>> {
-        let Invocation { role, directory, .. } = invocation;
-        if let Some((name, text)) = self.reading_file.filter(|_| role != Role::Implementer) {
-            files::write(&directory.join(name), text)?;
+    /// Writes the files that a role's arguments name into the run's directory, and returns those arguments.
+    pub(super) fn prepare(&self, invocation: Invocation) -> Result<Vec<String>> {
+        if invocation.only_reads()
+            && let Some((name, text)) = self.reading_file
+        {
+            files::write(&invocation.directory.join(name), text)?;
         }
         Ok((self.arguments)(invocation))
     }
 
-    pub fn variables_for(&self, role: Role) -> impl Iterator<Item = &(&'static str, Option<&'static str>)> {
-        self.variables.iter().chain(if role == Role::Implementer { &[] } else { self.reading_variables })
+    pub(super) fn variables_for(&self, role: Role) -> Vec<(&'static str, Option<&'static str>)> {
+        let mut variables = self.variables.to_vec();
+        if role != Role::Implementer {
+            variables.extend(self.reading_variables);
+        }
+        variables
     }
 
-    pub fn read_line(&self, transcript: &mut Transcript, stream: Stream, line: &str) -> LineKind {
+    /// Takes in one line of either stream, and returns what it says about the run's progress.
+    pub(super) fn read_line(&self, transcript: &mut Transcript, stream: Stream, line: &str) -> LineKind {
         if stream == Stream::Out {
-            let sign = (self.observe)(transcript, line);
-            transcript.ended |= sign == LineKind::Done;
-            return sign;
+            let line_kind = (self.observe)(transcript, line);
+            if line_kind == LineKind::Done {
+                transcript.ended = true;
+            }
+            return line_kind;
         }
-        if let Some(words) = self.last_words.and_then(|start| line.strip_prefix(start)) {
-            transcript.last_words = Some(words.trim().to_owned());
+        if let Some(prefix) = self.fatal_error_prefix
+            && let Some(message) = line.strip_prefix(prefix)
+        {
+            transcript.fatal_error = Some(message.trim().to_owned());
         }
         if self.announces_end { LineKind::Noise } else { LineKind::Progress }
     }
 
-    /// Whether the program went away with no result.
-    pub fn died(&self, transcript: &Transcript, ending: &Ending) -> bool {
+    /// Reports whether the program went away with no result.
+    pub(super) fn died(&self, transcript: &Transcript, ending: &Ending) -> bool {
         match ending {
             Ending::Exited(_) if self.announces_end => !transcript.ended,
+            // A shell exits with these when it cannot run or find a command.
             _ => matches!(ending.code(), Some(126 | 127)),
         }
     }
 
-    /// Whether the model came to the end of its turn. What it said on the way there is no reply.
-    pub fn completed(&self, transcript: &Transcript, ending: &Ending) -> bool {
-        if self.announces_end { transcript.completed } else { ending.code().is_some() && !transcript.broke_off }
+    /// Reports whether the model came to the end of its turn. What it said on the way there is no reply.
+    pub(super) fn completed(&self, transcript: &Transcript, ending: &Ending) -> bool {
+        if self.announces_end {
+            return transcript.completed;
+        }
+        ending.code().is_some() && !transcript.broke_off
     }
 
     /// Takes in the end of a run, and clears the program's own files out of the workspace.
-    pub fn finish(&self, transcript: &mut Transcript, ending: &Ending, directory: &Path, workspace: &Path) {
+    pub(super) fn finish(&self, transcript: &mut Transcript, ending: &Ending, directory: &Path, workspace: &Path) {
         (self.conclude)(transcript, Some(ending), directory);
-        self.leftovers.iter().for_each(|name| _ = fs::remove_dir_all(workspace.join(name)));
+        for folder in self.leftover_folders {
+            _ = fs::remove_dir_all(workspace.join(folder));
+        }
     }
-}
-
-/// What a run's saved output shows that it spent, and the model that it names. A missing log shows nothing.
-pub fn usage_in_log(kind: AgentKind, log: &Path) -> (Usage, Option<String>) {
-    let (adapter, mut transcript) = (adapter(kind), Transcript::default());
-    each_line(log, |line| _ = (adapter.observe)(&mut transcript, line));
-    (adapter.conclude)(&mut transcript, None, log.parent().unwrap_or(log));
-    (transcript.usage, transcript.model)
-}
-
-/// Reads a regular file in bounded memory. An agent could have put a pipe there, which would never end.
-pub fn each_line(path: &Path, mut take: impl FnMut(&str)) {
-    let Some(Ok(file)) = path.is_file().then(|| File::open(path)) else { return };
-    let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-    while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|bytes| bytes > 0) {
-        take(&String::from_utf8_lossy(&line));
-        line.clear();
-    }
-}
-
-/// Fixed arguments, then those that depend on the run, the model, and the profile's own.
-pub fn arguments(fixed: &[&str], varying: impl IntoIterator<Item = String>, profile: &Profile) -> Vec<String> {
-    let fixed = fixed.iter().flat_map(|words| words.split_whitespace()).map(String::from);
-    let model = profile.model.iter().map(|model| format!("--model={model}"));
-    fixed.chain(varying).chain(model).chain(profile.args.clone()).collect()
-}
-
-/// An option whose value is a file in the run's directory.
-pub fn file_option(option: &str, directory: &Path, name: &str) -> String {
-    format!("--{option}={}", directory.join(name).display())
-}
-
-/// For a program that takes its prompt only as an argument. Those hold 128 KiB at most, and other users can see them.
-pub fn pointer_to_prompt(directory: &Path) -> String {
-    let file = directory.join(PROMPT_FILE);
-    format!("Read all of this file, in parts if it is long, and do what it says: {}", file.display())
 }

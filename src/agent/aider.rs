@@ -2,24 +2,36 @@
 
 use std::{path::Path, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{
-    PROMPT_FILE,
-    adapter::{self, Adapter, Invocation, each_line, file_option},
+    Adapter, Detection,
+    arguments::Invocation,
+    billing,
+    events::{known_cost, number, parse_event, text},
     fault::Failure,
-    transcript::{self, Transcript, known_cost, number, text},
+    providers,
+    run_files::{PROMPT_FILE, for_each_line},
+    transcript::Transcript,
 };
 use crate::{
     model::{
         base::text::pattern,
         evidence::fault::{Fault, FaultKind},
-        terms::{role::Role, spend::Usage},
+        terms::{
+            budget::Metering,
+            profile::{Billing, Profile},
+            spend::Usage,
+        },
     },
     sys::process::{Ending, LineKind},
+    workspace::confinement::HomeLayout,
 };
 
 pub const ADAPTER: Adapter = Adapter {
+    title: "aider",
+    detection: Detection::ByNameOnly,
+
     arguments,
     variables: &[
         // It would wrap the reply, in the middle of JSON strings too.
@@ -27,16 +39,36 @@ pub const ADAPTER: Adapter = Adapter {
         // With `--yes-always` it opens each address that an error mentions.
         ("BROWSER", Some("true")),
     ],
-    needs: &["AIDER_*"],
-    any_provider: true,
-    leftovers: &[".aider.tags.cache.v3", ".aider.tags.cache.v4"],
+    reading_variables: &[],
+    reading_file: None,
+
+    needed_variables: &["AIDER_*"],
+    uses_any_provider: true,
+    home: HomeLayout {
+        movable_folder: None,
+        state_folders: &["~/.aider/caches"],
+        private_settings: &["~/.aider/oauth-keys.env", "~/.aider.conf.yml", "~/.env"],
+        first_file: None,
+    },
+    lacks_read_only_mode_in: &[],
+    // It has several files, such as `.aider.conf.yml` and `.aiderignore`.
+    project_files: &[".aider*"],
+    project_files_that_list_paths: &[".aider.conf.yml"],
+    leftover_folders: &[".aider.tags.cache.v3", ".aider.tags.cache.v4"],
+
     observe,
+    fatal_error_prefix: None,
     conclude,
     announces_end: false,
-    ..Adapter::PLAIN
+
+    billing: find_billing,
+    metering: Metering::AsItGoes,
+    metering_with_prices: Metering::AsItGoes,
+    knows_every_price: false,
+    reports_when_interrupted: false,
 };
 
-/// When it streams, it guesses its token counts.
+/// Streaming is off because it would then guess its token counts.
 const COMMON: &str = "--yes-always --no-stream --no-pretty --no-fancy-input --no-auto-commits --no-dirty-commits \
                       --no-gitignore --no-auto-lint --no-auto-test --no-suggest-shell-commands --no-detect-urls \
                       --no-analytics --no-check-update --no-show-release-notes --no-show-model-warnings";
@@ -44,82 +76,130 @@ const READING: &str = "--chat-mode ask --dry-run";
 
 const EVENTS_FILE: &str = "aider-events.jsonl";
 
-static REPORT: LazyLock<Regex> =
+static USAGE_REPORT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^Tokens: ([0-9.]+k?) sent.* ([0-9.]+k?) received\.(?: Cost: \$([0-9.]+) message)?"));
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let Invocation { profile, role, directory, .. } = invocation;
-    let files = [
-        ("message-file", PROMPT_FILE),
-        ("analytics-log", EVENTS_FILE),
-        ("chat-history-file", "aider-chat.md"),
-        ("input-history-file", "aider-input.txt"),
+    let access = if invocation.only_reads() { READING } else { "" };
+    let files = vec![
+        invocation.file_option("message-file", PROMPT_FILE),
+        invocation.file_option("analytics-log", EVENTS_FILE),
+        invocation.file_option("chat-history-file", "aider-chat.md"),
+        invocation.file_option("input-history-file", "aider-input.txt"),
     ];
-    let files = files.map(|(option, name)| file_option(option, directory, name));
-    adapter::arguments(&[COMMON, if role == Role::Implementer { "" } else { READING }], files, profile)
+    invocation.arguments(&[COMMON, access], files)
+}
+
+fn find_billing(profile: &Profile) -> Option<Billing> {
+    let provider = providers::of_profile(profile);
+    match providers::cloud(provider) {
+        Some(cloud) => Some(billing::provider(cloud)),
+        None => billing::key_in_variables(profile, providers::keys(provider)),
+    }
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
     transcript.add_to_reply(line);
-    if let Some(report) = REPORT.captures(line) {
+    if let Some(report) = USAGE_REPORT.captures(line) {
         // A report follows every answer, so an error before it was either overcome or only quoted.
         transcript.fault = None;
-        let (input_tokens, output_tokens) = (rounded(&report[1]), rounded(&report[2]));
-        let cost_usd = report.get(3).and_then(|cost| cost.as_str().parse().ok());
-        transcript.usage += Usage { requests: 1, input_tokens, output_tokens, cost_usd, ..Usage::default() };
-    } else if let Some((error, _)) = line.strip_prefix("litellm.").and_then(|rest| rest.split_once(':')) {
-        let status = match error {
-            "AuthenticationError" => Some(401),
-            "PermissionDeniedError" => Some(403),
-            "NotFoundError" => Some(404),
-            "RateLimitError" => Some(429),
-            _ => None,
-        };
-        let refused = error == "ContentPolicyViolationError";
-        transcript.fault = Failure::new(line.trim(), status).fault().filter(|_| !refused);
-    } else if let Some(model) = ["Main model: ", "Model: "].iter().find_map(|label| line.strip_prefix(label)) {
-        transcript.model = transcript.model.take().or_else(|| model.split(' ').next().map(str::to_owned));
+        transcript.usage += usage_in_report(&report);
+    } else if let Some(rest) = line.strip_prefix("litellm.")
+        && let Some((error, _)) = rest.split_once(':')
+    {
+        transcript.fault = fault_of_error(error, line.trim());
+    } else if let Some(description) = ["Main model: ", "Model: "].iter().find_map(|label| line.strip_prefix(label)) {
+        if transcript.model.is_none() {
+            transcript.model = description.split(' ').next().map(str::to_owned);
+        }
     } else if line.starts_with("Applied edit to ") || line.starts_with("Retrying in ") {
         transcript.show_text(line);
     }
     if transcript.fault.is_some() { LineKind::Noise } else { LineKind::Progress }
 }
 
-/// Such as "16" or "2.4k".
-fn rounded(count: &str) -> u64 {
-    let (digits, scale) = count.strip_suffix('k').map_or((count, 1.0), |digits| (digits, 1000.0));
-    digits.parse::<f64>().map_or(0, |count| (count * scale).round() as u64)
+fn usage_in_report(report: &Captures) -> Usage {
+    Usage {
+        requests: 1,
+        input_tokens: parse_rounded_count(&report[1]),
+        output_tokens: parse_rounded_count(&report[2]),
+        cost_usd: report.get(3).and_then(|cost| cost.as_str().parse().ok()),
+        ..Usage::default()
+    }
 }
 
-/// The event log has exact counts, and no model writes to it. It also says whether the last request was answered.
+/// Parses a count such as "16" or "2.4k".
+fn parse_rounded_count(count: &str) -> u64 {
+    let (digits, scale) = match count.strip_suffix('k') {
+        Some(digits) => (digits, 1000.0),
+        None => (count, 1.0),
+    };
+    let number: f64 = digits.parse().unwrap_or_default();
+    (number * scale).round() as u64
+}
+
+fn fault_of_error(error: &str, message: &str) -> Option<Fault> {
+    let status = match error {
+        // A refusal is the task's doing.
+        "ContentPolicyViolationError" => return None,
+        "AuthenticationError" => Some(401),
+        "PermissionDeniedError" => Some(403),
+        "NotFoundError" => Some(404),
+        "RateLimitError" => Some(429),
+        _ => None,
+    };
+    Failure::new(message, status).fault()
+}
+
 fn conclude(transcript: &mut Transcript, ending: Option<&Ending>, directory: &Path) {
-    let (mut usage, mut answered) = (Usage::default(), None);
-    each_line(&directory.join(EVENTS_FILE), |line| {
-        let Some(event) = transcript::event(line) else { return };
-        let details = &event["properties"];
+    let log = read_event_log(&directory.join(EVENTS_FILE));
+    if log.asked_the_model {
+        transcript.usage = log.usage;
+        transcript.broke_off = !log.last_request_was_answered;
+        if log.last_request_was_answered {
+            transcript.fault = None;
+        }
+        return;
+    }
+
+    // It gives up before it has asked the model anything when an option is bad or no model is chosen.
+    let failed = ending.and_then(Ending::code).is_some_and(|code| code != 0);
+    if failed && transcript.fault.is_none() {
+        transcript.fault = Some(Fault::new(FaultKind::Environment, "it exited before asking the model"));
+    }
+}
+
+/// What its event log shows. The log has exact counts, and no model writes to it.
+#[derive(Default)]
+struct EventLog {
+    usage: Usage,
+    asked_the_model: bool,
+    last_request_was_answered: bool,
+}
+
+fn read_event_log(path: &Path) -> EventLog {
+    let mut log = EventLog::default();
+    for_each_line(path, |line| {
+        let Some(event) = parse_event(line) else { return };
         match text(&event["event"]) {
-            "message_send_starting" => answered = Some(false),
+            "message_send_starting" => {
+                log.asked_the_model = true;
+                log.last_request_was_answered = false;
+            }
             "message_send" => {
-                answered = Some(true);
-                usage += Usage {
+                log.asked_the_model = true;
+                log.last_request_was_answered = true;
+                let properties = &event["properties"];
+                log.usage += Usage {
                     requests: 1,
-                    input_tokens: number(&details["prompt_tokens"]),
-                    output_tokens: number(&details["completion_tokens"]),
-                    cost_usd: known_cost(&details["cost"]),
+                    input_tokens: number(&properties["prompt_tokens"]),
+                    output_tokens: number(&properties["completion_tokens"]),
+                    cost_usd: known_cost(&properties["cost"]),
                     ..Usage::default()
                 };
             }
             _ => {}
         }
     });
-    if let Some(answered) = answered {
-        transcript.usage = usage;
-        transcript.broke_off = !answered;
-        transcript.fault.take_if(|_| answered);
-    }
-    // It gave up before it had asked the model anything, as it does on a bad option or with no model chosen.
-    if answered.is_none() && ending.and_then(Ending::code).is_some_and(|code| code != 0) {
-        let fault = || Fault::new(FaultKind::Environment, "it exited before asking the model");
-        transcript.fault.get_or_insert_with(fault);
-    }
+    log
 }

@@ -1,112 +1,67 @@
 //! Finds out who pays for a profile, so that an inherited API key is no surprise.
+//!
+//! Each adapter has its own rule. This file holds the look-ups that those rules share.
 
 use std::{env, path::PathBuf};
 
 use serde_json::Value;
 
-use super::{providers, reply};
+use super::adapter;
 use crate::{
-    model::terms::profile::{AgentKind, Billing, Profile},
+    model::terms::profile::{Billing, Profile},
     sys::{
         files,
         process::{self, Environment},
     },
 };
 
-const CLAUDE_PROVIDERS: [(&str, &str); 3] = [
-    ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
-    ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
-    ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
-];
-
+/// Returns who pays for a profile. It may start the program in order to ask.
 pub fn route(profile: &Profile) -> Billing {
-    let is_set = |name: &&str| variable(profile, name).is_some();
-    let key_in = |names: &[&str]| names.iter().find(|name| is_set(name)).map(|name| api_key(&format!("${name}")));
-    match profile.kind {
-        AgentKind::Claude => CLAUDE_PROVIDERS
-            .iter()
-            .find(|(variable, _)| is_set(variable))
-            .map(|(_, name)| Billing::Provider { name: name.to_string() })
-            .or_else(|| key_in(&["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]))
-            .or_else(|| is_set(&"CLAUDE_CODE_OAUTH_TOKEN").then_some(Billing::Subscription))
-            .or_else(|| claude_login(&reply::last_json(&ask(profile, ["auth", "status"])?).ok()?)),
-        // It does not send OPENAI_API_KEY.
-        AgentKind::Codex => key_in(&["CODEX_API_KEY"]).or_else(|| codex_login(&ask(profile, ["login", "status"])?)),
-        AgentKind::Gemini => match gemini_login(profile).as_deref() {
-            Some("oauth-personal") => Some(Billing::Subscription),
-            Some("vertex-ai") => Some(Billing::Provider { name: "Google Vertex AI".into() }),
-            Some("gemini-api-key") | None => key_in(&["GEMINI_API_KEY"]),
-            Some(_) => None,
-        },
-        AgentKind::Opencode | AgentKind::Aider => {
-            let provider =
-                profile.model.as_ref().and_then(|model| model.split_once('/')).map_or("", |(start, _)| start);
-            let stored = || (profile.kind == AgentKind::Opencode).then(|| opencode_login(profile, provider)).flatten();
-            let cloud = providers::cloud(provider).map(|name| Billing::Provider { name: name.into() });
-            cloud.or_else(stored).or_else(|| key_in(providers::keys(provider)))
-        }
-        // It takes a key from the environment only together with a model, and a profile's model overrides that.
-        AgentKind::Kimi => {
-            key_in(&["KIMI_MODEL_API_KEY"]).filter(|_| is_set(&"KIMI_MODEL_NAME") && profile.model.is_none())
-        }
-        AgentKind::Jcode | AgentKind::Command => None,
-    }
-    .unwrap_or(Billing::Unknown)
+    (adapter(profile.kind).billing)(profile).unwrap_or(Billing::Unknown)
 }
 
-fn variable(profile: &Profile, name: &str) -> Option<String> {
-    profile.env.get(name).cloned().or_else(|| env::var(name).ok()).filter(|value| !value.is_empty())
+/// Returns the value that a variable would have in the profile's runs, unless that is empty.
+pub(super) fn variable(profile: &Profile, name: &str) -> Option<String> {
+    let value = match profile.env.get(name) {
+        Some(value) => value.clone(),
+        None => env::var(name).ok()?,
+    };
+    if value.is_empty() { None } else { Some(value) }
 }
 
-/// A JSON file of the program's, under the directory that a variable names, or else under `usual` in HOME.
-fn settings(profile: &Profile, moved_by: &str, usual: &str, file: &str) -> Option<Value> {
-    let in_home = || Some(PathBuf::from(variable(profile, "HOME")?).join(usual));
-    let directory = variable(profile, moved_by).map(PathBuf::from).or_else(in_home)?;
-    serde_json::from_str(&files::read_text(&directory.join(file)).ok()?).ok()
+pub(super) fn is_set(profile: &Profile, name: &str) -> bool {
+    variable(profile, name).is_some()
 }
 
-/// The method chosen in its settings wins over the environment.
-fn gemini_login(profile: &Profile) -> Option<String> {
-    let settings = settings(profile, "GEMINI_CLI_HOME", "", ".gemini/settings.json").unwrap_or_default();
-    let switches = [("GOOGLE_GENAI_USE_GCA", "oauth-personal"), ("GOOGLE_GENAI_USE_VERTEXAI", "vertex-ai")];
-    let switched = || switches.into_iter().find(|(name, _)| variable(profile, name).as_deref() == Some("true"));
-    settings["security"]["auth"]["selectedType"].as_str().or_else(|| Some(switched()?.1)).map(str::to_owned)
+/// Returns billing to the key in the first of these variables that is set.
+pub(super) fn key_in_variables(profile: &Profile, names: &[&str]) -> Option<Billing> {
+    let name = names.iter().find(|name| is_set(profile, name))?;
+    Some(api_key(&format!("${name}")))
 }
 
-/// A stored login wins over the environment.
-fn opencode_login(profile: &Profile, provider: &str) -> Option<Billing> {
-    match settings(profile, "XDG_DATA_HOME", ".local/share", "opencode/auth.json")?[provider]["type"].as_str()? {
-        "oauth" => Some(Billing::Subscription),
-        _ => Some(api_key("`opencode auth login`")),
-    }
-}
-
-fn api_key(source: &str) -> Billing {
+pub(super) fn api_key(source: &str) -> Billing {
     Billing::ApiKey { source: source.to_owned() }
 }
 
-fn ask(profile: &Profile, question: [&str; 2]) -> Option<String> {
-    let argv = [profile.launcher(), question.map(String::from).into()].concat();
+pub(super) fn provider(name: &str) -> Billing {
+    Billing::Provider { name: name.to_owned() }
+}
+
+/// Reads a JSON file of the program's, in the folder that `folder_variable` names, or else in `usual_folder` in HOME.
+pub(super) fn read_settings(profile: &Profile, folder_variable: &str, usual_folder: &str, file: &str) -> Option<Value> {
+    let folder = match variable(profile, folder_variable) {
+        Some(folder) => PathBuf::from(folder),
+        None => PathBuf::from(variable(profile, "HOME")?).join(usual_folder),
+    };
+    let text = files::read_text(&folder.join(file)).ok()?;
+    serde_json::from_str(&text).ok()
+}
+
+/// Runs the profile's program with these arguments, and returns the end of its output.
+pub(super) fn ask_program(profile: &Profile, arguments: &[&str]) -> Option<String> {
+    let mut argv = profile.launcher();
+    argv.extend(arguments.iter().copied().map(String::from));
     let env: Environment = profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))).collect();
-    process::query(&argv, &env).ok().map(|finished| finished.tail)
-}
-
-fn claude_login(status: &Value) -> Option<Billing> {
-    if let Some(provider) = status["apiProvider"].as_str().filter(|provider| *provider != "firstParty") {
-        return Some(Billing::Provider { name: provider.to_owned() });
-    }
-    if let Some(source) = status["apiKeySource"].as_str() {
-        return Some(api_key(source));
-    }
-    match (status["loggedIn"].as_bool()?, status["authMethod"].as_str()?) {
-        (false, _) => Some(Billing::NoLogin),
-        (true, "claude.ai" | "oauth_token") => Some(Billing::Subscription),
-        (true, method) => method.contains("key").then(|| api_key("its settings")),
-    }
-}
-
-fn codex_login(status: &str) -> Option<Billing> {
-    [("Not logged in", Billing::NoLogin), ("ChatGPT", Billing::Subscription), ("API key", api_key("`codex login`"))]
-        .into_iter()
-        .find_map(|(phrase, route)| status.contains(phrase).then_some(route))
+    let finished = process::query(&argv, &env).ok()?;
+    Some(finished.tail)
 }

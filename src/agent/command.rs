@@ -1,14 +1,15 @@
-//! Any program that follows the agent protocol.
+//! Any program that follows the `command` protocol.
 
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::{
-    adapter::Adapter,
+    Adapter, Detection,
+    events::{number, parse_event, text},
     reply,
-    transcript::{self, Transcript, number, text},
-    written_reply,
+    run_files::written_reply,
+    transcript::Transcript,
 };
 use crate::{
     model::{
@@ -17,24 +18,46 @@ use crate::{
         terms::{budget::Metering, spend::Usage},
     },
     sys::process::{Ending, LineKind},
+    workspace::confinement::HomeLayout,
 };
 
 pub const ADAPTER: Adapter = Adapter {
+    title: "a command of your own",
+    detection: Detection::Never,
+
+    arguments: |invocation| invocation.profile.args.clone(),
+    variables: &[],
+    reading_variables: &[],
+    reading_file: None,
+
+    needed_variables: &[],
+    uses_any_provider: false,
+    // A wrapper gets the homes of the programs that it names.
+    home: HomeLayout { movable_folder: None, state_folders: &[], private_settings: &[], first_file: None },
+    lacks_read_only_mode_in: &[],
+    project_files: &[],
+    project_files_that_list_paths: &[],
+    leftover_folders: &[],
+
     observe,
+    fatal_error_prefix: None,
     conclude,
     announces_end: false,
+
+    billing: |_| None,
     metering: Metering::AtTheEnd,
     metering_with_prices: Metering::AtTheEnd,
-    ..Adapter::PLAIN
+    knows_every_price: false,
+    reports_when_interrupted: false,
 };
 
 fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
     // A line that holds only `usage` says what the run has spent so far.
     if line.starts_with("{\"usage\"")
-        && let Some(Value::Object(fields)) = transcript::event(line)
+        && let Some(Value::Object(fields)) = parse_event(line)
         && fields.len() == 1
     {
-        transcript.usage = usage_in(&fields["usage"]);
+        transcript.usage = read_usage(&fields["usage"]);
         return LineKind::Progress;
     }
     transcript.add_to_reply(line);
@@ -46,13 +69,14 @@ fn conclude(transcript: &mut Transcript, _: Option<&Ending>, directory: &Path) {
     let written = written_reply(directory);
     let Ok(reply) = reply::last_json(written.as_ref().unwrap_or(&transcript.reply)) else { return };
     if let Some(usage) = reply.get("usage") {
-        transcript.usage = usage_in(usage);
+        transcript.usage = read_usage(usage);
     }
-    // On standard output, it could be something that the program only quoted.
-    transcript.fault = reply.get("fault").filter(|fault| written.is_some() && fault.is_object()).map(fault);
+    // A fault counts only in the reply file. On standard output, it could be something that the program only quoted.
+    let reports_a_fault = written.is_some() && reply["fault"].is_object();
+    transcript.fault = if reports_a_fault { Some(read_fault(&reply["fault"])) } else { None };
 }
 
-fn usage_in(usage: &Value) -> Usage {
+fn read_usage(usage: &Value) -> Usage {
     Usage {
         requests: number(&usage["requests"]),
         input_tokens: number(&usage["input_tokens"]),
@@ -63,17 +87,20 @@ fn usage_in(usage: &Value) -> Usage {
     }
 }
 
-fn fault(reported: &Value) -> Fault {
+fn read_fault(reported: &Value) -> Fault {
     let message = reported["message"].as_str().unwrap_or("it gave no reason");
-    let malformed = |problem: &str| Fault::new(FaultKind::Environment, format!("its fault {problem}: {message}"));
     let kind = match text(&reported["kind"]) {
         "login" => FaultKind::Login,
         "usage_limit" => FaultKind::UsageLimit,
         "provider" => FaultKind::Provider,
-        _ => return malformed("has a `kind` other than login, usage_limit and provider"),
+        _ => return malformed_fault("has a `kind` other than login, usage_limit and provider", message),
     };
     match serde_json::from_value::<Option<Time>>(reported["resets_at"].clone()) {
         Ok(resets_at) => Fault { resets_at, ..Fault::new(kind, message) },
-        Err(_) => malformed("has a `resets_at` that is not an RFC 3339 time"),
+        Err(_) => malformed_fault("has a `resets_at` that is not an RFC 3339 time", message),
     }
+}
+
+fn malformed_fault(problem: &str, message: &str) -> Fault {
+    Fault::new(FaultKind::Environment, format!("its fault {problem}: {message}"))
 }

@@ -4,6 +4,8 @@ use std::{env, fs, io};
 
 use serde_json::{Value, json};
 
+use super::reply::items;
+
 /// The hidden first argument that makes this program the scripted agent.
 pub const ARGUMENT: &str = "__demo-agent";
 
@@ -29,15 +31,19 @@ const NAME_TEST: &str = "expect \"$(greet Ada)\" \"Hello, Ada!\"\n";
 const WILDCARD_TEST: &str = "expect \"$(greet 'a * b')\" \"Hello, a * b!\"\n";
 const UNQUOTED: &str = "echo Hello, ${1:-world}!";
 
+/// Plays the role that the environment names, and writes the reply.
 pub fn main() -> io::Result<()> {
-    let variable = |name: &str| env::var(format!("AUTOPILOT_{name}")).map_err(io::Error::other);
-    let context: Value = serde_json::from_slice(&fs::read(variable("CONTEXT_FILE")?)?)?;
-    let reply = match variable("ROLE")?.as_str() {
+    let context: Value = serde_json::from_slice(&fs::read(variable("AUTOPILOT_CONTEXT_FILE")?)?)?;
+    let reply = match variable("AUTOPILOT_ROLE")?.as_str() {
         "planner" => plan(),
-        "implementer" => implement(&variable("TASK")?, &variable("ATTEMPT")?)?,
+        "implementer" => implement(&variable("AUTOPILOT_TASK")?, &variable("AUTOPILOT_ATTEMPT")?)?,
         _ => judge(&context)?,
     };
-    fs::write(variable("OUTPUT_FILE")?, reply.to_string())
+    fs::write(variable("AUTOPILOT_OUTPUT_FILE")?, reply.to_string())
+}
+
+fn variable(name: &str) -> io::Result<String> {
+    env::var(name).map_err(io::Error::other)
 }
 
 fn plan() -> Value {
@@ -75,23 +81,35 @@ fn implement(task: &str, attempt: &str) -> io::Result<Value> {
 }
 
 fn judge(context: &Value) -> io::Result<Value> {
-    let flawed = fs::read_to_string("greet.sh")?.contains(UNQUOTED);
-    let ids =
-        |list: &str| context[list].as_array().cloned().unwrap_or_default().into_iter().map(|item| item["id"].clone());
-    let finding = json!({
-        "severity": "P1", "category": "correctness", "path": "greet.sh", "line": 2,
-        "problem": "The name is not quoted, so the shell expands wildcards in it",
-        "evidence": "`greet 'a * b'` lists the files in the directory",
-        "fix": "Quote the name, and test one with a wildcard",
-    });
-    let status = if flawed { "open" } else { "fixed" };
+    let is_flawed = fs::read_to_string("greet.sh")?.contains(UNQUOTED);
+
+    let mut criteria = Vec::new();
+    for criterion in items(context, "criteria") {
+        criteria.push(json!({ "id": criterion["id"], "met": true, "evidence": "scripted" }));
+    }
+    let mut findings = Vec::new();
+    if is_flawed {
+        findings.push(json!({
+            "severity": "P1", "category": "correctness", "path": "greet.sh", "line": 2,
+            "problem": "The name is not quoted, so the shell expands wildcards in it",
+            "evidence": "`greet 'a * b'` lists the files in the directory",
+            "fix": "Quote the name, and test one with a wildcard",
+        }));
+    }
+    let mut resolutions = Vec::new();
+    for finding in items(context, "open_findings") {
+        resolutions.push(json!({
+            "id": finding["id"],
+            "status": if is_flawed { "open" } else { "fixed" },
+            "evidence": "The name is quoted, and a test has a wildcard",
+        }));
+    }
+
     Ok(json!({
-        "verdict": if flawed { "fail" } else { "pass" },
-        "summary": if flawed { "It works for plain names only" } else { "Nothing to object to" },
-        "criteria": ids("criteria").map(|id| json!({ "id": id, "met": true, "evidence": "scripted" })).collect::<Value>(),
-        "findings": Vec::from_iter(flawed.then_some(finding)),
-        "resolutions": ids("open_findings")
-            .map(|id| json!({ "id": id, "status": status, "evidence": "The name is quoted, and a test has a wildcard" }))
-            .collect::<Value>(),
+        "verdict": if is_flawed { "fail" } else { "pass" },
+        "summary": if is_flawed { "It works for plain names only" } else { "Nothing to object to" },
+        "criteria": criteria,
+        "findings": findings,
+        "resolutions": resolutions,
     }))
 }

@@ -9,21 +9,40 @@ use jiff::{
 use serde_json::json;
 
 use super::{
-    adapter::adapter,
-    capture_tests::{counts, ending, heard},
+    adapter,
+    capture_tests::{counts, ending, transcript_of},
     fault::Failure,
+    run_files::REPLY_FILE,
     transcript::Transcript,
     usage_in_log,
 };
 use crate::{
-    model::{evidence::fault::FaultKind::*, terms::profile::AgentKind},
+    model::{
+        evidence::fault::{
+            Fault,
+            FaultKind::{self, *},
+        },
+        terms::profile::AgentKind,
+    },
     sys::process::{LineKind, Stream},
 };
+
+/// Returns a fault's kind and its reset time, which is empty if it has none.
+fn kind_and_reset_time(fault: Fault) -> (FaultKind, String) {
+    (fault.kind, fault.resets_at.map(|time| time.to_string()).unwrap_or_default())
+}
+
+fn limit(reset_time: &str) -> Option<(FaultKind, &str)> {
+    Some((UsageLimit, reset_time))
+}
+
+fn jcode_fault(out: &str, err: &str) -> Option<Fault> {
+    transcript_of(AgentKind::Jcode, [out, err], &ending("1")).fault
+}
 
 #[test]
 fn a_failure_has_a_class_and_a_limit_has_its_end() {
     let now = "2027-01-05T10:00:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(TimeZone::fixed(tz::offset(-5)));
-    let limit = |end| Some((UsageLimit, end));
     for (status, message, expected) in [
         (None, "You’ve hit your usage limit. Try again at 7:06 PM.", limit("2027-01-06T00:07:00Z")),
         (None, "usage limit, try again at Feb 1st, 2027 12:30 AM.", limit("2027-02-01T05:31:00Z")),
@@ -46,8 +65,7 @@ fn a_failure_has_a_class_and_a_limit_has_its_end() {
         (None, "Anthropic API error (401 Unauthorized): no", Some((Login, ""))),
         (Some(400), "This model's maximum context length is 128000 tokens", None),
     ] {
-        let fault = Failure::new(message, status).fault_at(&now);
-        let found = fault.map(|fault| (fault.kind, fault.resets_at.map(|end| end.to_string()).unwrap_or_default()));
+        let found = Failure::new(message, status).fault_at(&now).map(kind_and_reset_time);
         assert_eq!(found, expected.map(|(kind, end)| (kind, end.to_owned())), "{message}");
     }
 }
@@ -64,10 +82,10 @@ fn an_error_that_the_model_quotes_is_no_fault() {
         (AgentKind::Jcode, json!({ "type": "text_delta", "text": quoted })),
         (AgentKind::Command, json!({ "fault": { "kind": "login", "message": quoted } })),
     ] {
-        assert_eq!(heard(kind, [&event.to_string(), quoted], &ending("1")).fault, None, "{kind}");
+        assert_eq!(transcript_of(kind, [&event.to_string(), quoted], &ending("1")).fault, None, "{kind}");
     }
     let answer = format!("{quoted}Tokens: 1.2k sent, 50 received.\n");
-    assert_eq!(heard(AgentKind::Aider, [&answer, ""], &ending("0")).fault, None);
+    assert_eq!(transcript_of(AgentKind::Aider, [&answer, ""], &ending("0")).fault, None);
 }
 
 #[test]
@@ -82,27 +100,27 @@ fn jcode_counts_each_request_once_by_its_providers_rule() {
         ("Claude", vec![tokens, done], "1/1200/200/0/50"),
     ] {
         let output = format!("{}\n{}", json!({ "type": "start", "provider": provider }), events.join("\n"));
-        assert_eq!(counts(heard(AgentKind::Jcode, [&output, ""], &ending("0")).usage), expected, "{output}");
+        assert_eq!(counts(transcript_of(AgentKind::Jcode, [&output, ""], &ending("0")).usage), expected, "{output}");
     }
 }
 
 #[test]
 fn jcode_reports_faults_in_events_and_before_its_first() {
-    let fault = |out, err| heard(AgentKind::Jcode, [out, err], &ending("1")).fault;
-    let limit = fault(r#"{"type":"error","message":"Rate limited","retry_after_secs":3600}"#, "").unwrap();
+    let limit = jcode_fault(r#"{"type":"error","message":"Rate limited","retry_after_secs":3600}"#, "").unwrap();
     assert!(limit.kind == UsageLimit && limit.resets_at.is_some(), "{limit:?}");
     let no_login = "Error: No credentials configured.\n";
-    assert_eq!(fault("", no_login).unwrap().kind, Login);
-    assert_eq!(fault(r#"{"type":"start","provider":"OpenAI"}"#, no_login), None);
+    assert_eq!(jcode_fault("", no_login).unwrap().kind, Login);
+    assert_eq!(jcode_fault(r#"{"type":"start","provider":"OpenAI"}"#, no_login), None);
 }
 
 #[test]
 fn opencode_is_ended_once_when_answers_keep_breaking_off() {
-    let (adapter, mut transcript) = (adapter(AgentKind::Opencode), Transcript::default());
+    let adapter = adapter(AgentKind::Opencode);
+    let mut transcript = Transcript::default();
     let lines = include_str!("../../tests/captures/opencode/stream_cut.jsonl").lines();
-    let signs: Vec<LineKind> = lines.map(|line| adapter.read_line(&mut transcript, Stream::Out, line)).collect();
-    let after_done = &signs[signs.iter().position(|sign| *sign == LineKind::Done).unwrap() + 1..];
-    assert!(!after_done.is_empty() && after_done.iter().all(|sign| *sign == LineKind::Noise));
+    let line_kinds: Vec<LineKind> = lines.map(|line| adapter.read_line(&mut transcript, Stream::Out, line)).collect();
+    let after_done = &line_kinds[line_kinds.iter().position(|kind| *kind == LineKind::Done).unwrap() + 1..];
+    assert!(!after_done.is_empty() && after_done.iter().all(|kind| *kind == LineKind::Noise));
 }
 
 #[test]
@@ -115,7 +133,7 @@ fn a_log_may_be_missing_or_hold_anything() {
     fs::write(&log, [&vec![0xff; 10 << 20][..], b"\n", step, b"\n", &step[..30]].concat()).unwrap();
     assert_eq!(counts(usage_in_log(AgentKind::Opencode, &log).0), "1/7/0/0/0");
 
-    fs::write(directory.path().join(super::REPLY_FILE), r#"{"usage": {"output_tokens": 9, "cost_usd": -1}}"#).unwrap();
+    fs::write(directory.path().join(REPLY_FILE), r#"{"usage": {"output_tokens": 9, "cost_usd": -1}}"#).unwrap();
     let (usage, _) = usage_in_log(AgentKind::Command, &log);
     assert_eq!((usage.output_tokens, usage.cost_usd), (9, None));
 }
@@ -133,10 +151,10 @@ fn a_commands_fault_is_read_strictly() {
         (json!({ "kind": "tampering" }), Some((Environment, ""))),
         (json!(null), None),
     ] {
-        fs::write(directory.path().join(super::REPLY_FILE), json!({ "fault": fault }).to_string()).unwrap();
+        fs::write(directory.path().join(REPLY_FILE), json!({ "fault": fault }).to_string()).unwrap();
         let mut transcript = Transcript::default();
         (adapter(AgentKind::Command).conclude)(&mut transcript, None, directory.path());
-        let found = transcript.fault.map(|f| (f.kind, f.resets_at.map(|end| end.to_string()).unwrap_or_default()));
+        let found = transcript.fault.map(kind_and_reset_time);
         assert_eq!(found, expected.map(|(kind, end)| (kind, end.to_owned())), "{fault}");
     }
 }

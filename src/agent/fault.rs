@@ -13,33 +13,35 @@ use crate::{
     sys::clock,
 };
 
-/// To be told to wait longer than this is a usage limit, and shorter a rate limit, whatever the provider calls it.
+/// A wait that is longer than this means a usage limit, and a shorter one a rate limit, whatever the provider says.
 const LONG_WAIT: SignedDuration = SignedDuration::from_mins(5);
 
 /// A time that is given to the minute has been rounded down.
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 
-fn any_case(source: &str) -> Regex {
+fn pattern_in_any_case(source: &str) -> Regex {
     pattern(&format!("(?i){source}"))
 }
 
-static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| {
-    any_case("context[ ._]?(window|length|overflow)|prompt is too long|exceeds the maximum number of tokens")
+static CONTEXT_OVERFLOW: LazyLock<Regex> = LazyLock::new(|| {
+    pattern_in_any_case("context[ ._]?(window|length|overflow)|prompt is too long|exceeds the maximum number of tokens")
 });
-static SPENT: LazyLock<Regex> = LazyLock::new(|| {
-    any_case("usage[ _]limit|quota|credit balance|insufficient (credits|balance)|spend(ing)? cap|exhausted your")
+static ALLOWANCE_SPENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern_in_any_case(
+        "usage[ _]limit|quota|credit balance|insufficient (credits|balance)|spend(ing)? cap|exhausted your",
+    )
 });
 static BAD_KEY: LazyLock<Regex> =
-    LazyLock::new(|| any_case("api key (not valid|expired)|(log|sign) ?in again|no credentials configured"));
-static STATUS: LazyLock<Regex> = LazyLock::new(|| any_case(r"(?:status:? |error \(?)([45][0-9]{2})\b"));
+    LazyLock::new(|| pattern_in_any_case("api key (not valid|expired)|(log|sign) ?in again|no credentials configured"));
+static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern_in_any_case(r"(?:status:? |error \(?)([45][0-9]{2})\b"));
 static DELAY: LazyLock<Regex> =
-    LazyLock::new(|| any_case(r"(?:retry|try again|resets?) (?:in|after) ((?:[0-9.]+ ?[a-z]+ ?)+)"));
-static DELAY_PART: LazyLock<Regex> = LazyLock::new(|| any_case("([0-9.]+) ?(ms|mil|d|h|m|s)"));
+    LazyLock::new(|| pattern_in_any_case(r"(?:retry|try again|resets?) (?:in|after) ((?:[0-9.]+ ?[a-z]+ ?)+)"));
+static DELAY_PART: LazyLock<Regex> = LazyLock::new(|| pattern_in_any_case("([0-9.]+) ?(ms|mil|d|h|m|s)"));
 static LOCAL_CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-    any_case("try again at (?:([a-z]{3} [0-9]{1,2})[a-z]{2}, ([0-9]{4}) )?([0-9]{1,2}:[0-9]{2} [AP]M)")
+    pattern_in_any_case("try again at (?:([a-z]{3} [0-9]{1,2})[a-z]{2}, ([0-9]{4}) )?([0-9]{1,2}:[0-9]{2} [AP]M)")
 });
 static UTC_CLOCK: LazyLock<Regex> =
-    LazyLock::new(|| any_case("([0-9]{4}-[0-9]{2}-[0-9]{2}) (?:at )?([0-9]{2}:[0-9]{2}) UTC"));
+    LazyLock::new(|| pattern_in_any_case("([0-9]{4}-[0-9]{2}-[0-9]{2}) (?:at )?([0-9]{2}:[0-9]{2}) UTC"));
 
 /// A request that failed, as far as the program describes it.
 #[derive(Clone, Copy, Default)]
@@ -55,65 +57,98 @@ impl<'a> Failure<'a> {
         Self { message, status, retry_after_seconds: None }
     }
 
-    /// `None` when the work itself is to blame, as when it outgrows the context.
+    /// Returns the fault, or `None` when the work itself is to blame, as when it outgrows the context.
     pub fn fault(self) -> Option<Fault> {
         self.fault_at(&clock::now().0.to_zoned_datetime(TimeZone::system()))
     }
 
     pub fn fault_at(self, now: &ZonedDateTime) -> Option<Fault> {
-        let Self { message, .. } = self;
-        let status = self.status.or_else(|| STATUS.captures(message)?[1].parse().ok());
-        let named_time = utc_clock(message).or_else(|| local_clock(message, now));
-        let stated =
-            self.retry_after_seconds.and_then(|seconds| seconds.try_into().ok()).map(SignedDuration::from_secs);
-        let delay = stated.or_else(|| delay(message));
-        let kind = match status {
+        let kind = self.kind()?;
+        let mut fault = Fault::new(kind, self.message);
+        if kind == FaultKind::UsageLimit {
+            fault.resets_at = self.reset_time(now).map(Time);
+        }
+        Some(fault)
+    }
+
+    fn kind(self) -> Option<FaultKind> {
+        let kind = match self.status.or_else(|| status_in(self.message)) {
             Some(401) => FaultKind::Login,
             Some(402) => FaultKind::UsageLimit,
-            _ if BAD_KEY.is_match(message) => FaultKind::Login,
-            Some(400 | 413) | None if OVERFLOW.is_match(message) => return None,
+            _ if BAD_KEY.is_match(self.message) => FaultKind::Login,
+            Some(400 | 413) | None if CONTEXT_OVERFLOW.is_match(self.message) => return None,
             Some(500..) => FaultKind::Provider,
-            _ if delay.map_or_else(|| SPENT.is_match(message), |delay| delay > LONG_WAIT) => FaultKind::UsageLimit,
+            _ if self.is_a_usage_limit() => FaultKind::UsageLimit,
             Some(403) => FaultKind::Login,
-            // A misspelt model or address, which no wait will mend.
+            // The model or the address is misspelt, which no wait will mend.
             Some(404) => FaultKind::Environment,
             _ => FaultKind::Provider,
         };
-        let resets_at = named_time.or_else(|| now.timestamp().checked_add(delay?).ok());
-        Some(Fault {
-            resets_at: resets_at.filter(|_| kind == FaultKind::UsageLimit).map(Time),
-            ..Fault::new(kind, message)
-        })
+        Some(kind)
+    }
+
+    fn is_a_usage_limit(self) -> bool {
+        match self.delay() {
+            Some(delay) => delay > LONG_WAIT,
+            None => ALLOWANCE_SPENT.is_match(self.message),
+        }
+    }
+
+    /// Returns how long the provider asks to wait.
+    fn delay(self) -> Option<SignedDuration> {
+        if let Some(seconds) = self.retry_after_seconds
+            && let Ok(seconds) = seconds.try_into()
+        {
+            return Some(SignedDuration::from_secs(seconds));
+        }
+        delay_in(self.message)
+    }
+
+    fn reset_time(self, now: &ZonedDateTime) -> Option<Timestamp> {
+        let named_time = utc_time_in(self.message).or_else(|| local_time_in(self.message, now));
+        if named_time.is_some() {
+            return named_time;
+        }
+        now.timestamp().checked_add(self.delay()?).ok()
     }
 }
 
-/// Such as "retry in 2.5s" or "resets in 3 days 4h".
-fn delay(message: &str) -> Option<SignedDuration> {
-    let parts = DELAY_PART.captures_iter(DELAY.captures(message)?.get(1)?.as_str()).map(|part| {
-        let unit = match part[2].to_lowercase().as_str() {
+fn status_in(message: &str) -> Option<u64> {
+    STATUS.captures(message)?[1].parse().ok()
+}
+
+/// Reads a delay such as "retry in 2.5s" or "resets in 3 days 4h".
+fn delay_in(message: &str) -> Option<SignedDuration> {
+    let delay = DELAY.captures(message)?;
+    let mut seconds = 0.0;
+    for part in DELAY_PART.captures_iter(&delay[1]) {
+        let amount: f64 = part[1].parse().ok()?;
+        let seconds_per_unit = match part[2].to_lowercase().as_str() {
             "d" => 86_400.0,
             "h" => 3600.0,
             "m" => 60.0,
             "s" => 1.0,
             _ => 0.001,
         };
-        Some(part[1].parse::<f64>().ok()? * unit)
-    });
-    SignedDuration::try_from_secs_f64(parts.sum::<Option<f64>>()?).ok()
+        seconds += amount * seconds_per_unit;
+    }
+    SignedDuration::try_from_secs_f64(seconds).ok()
 }
 
-/// Codex gives the time on this machine's clock, with a date only if that is not today.
-fn local_clock(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+/// Reads a time on this machine's clock, which has a date only if that is not today. Codex gives such times.
+fn local_time_in(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let found = LOCAL_CLOCK.captures(message)?;
     let date = match found.get(1) {
         Some(day) => civil::Date::strptime("%b %d %Y", format!("{} {}", day.as_str(), &found[2])).ok()?,
         None => now.date(),
     };
-    let time = date.to_datetime(civil::Time::strptime("%I:%M %p", &found[3]).ok()?);
-    now.time_zone().to_ambiguous_timestamp(time).later().ok()?.checked_add(MINUTE).ok()
+    let time_of_day = civil::Time::strptime("%I:%M %p", &found[3]).ok()?;
+    let time = now.time_zone().to_ambiguous_timestamp(date.to_datetime(time_of_day)).later().ok()?;
+    time.checked_add(MINUTE).ok()
 }
 
-fn utc_clock(message: &str) -> Option<Timestamp> {
+fn utc_time_in(message: &str) -> Option<Timestamp> {
     let found = UTC_CLOCK.captures(message)?;
-    format!("{}T{}Z", &found[1], &found[2]).parse::<Timestamp>().ok()?.checked_add(MINUTE).ok()
+    let time: Timestamp = format!("{}T{}Z", &found[1], &found[2]).parse().ok()?;
+    time.checked_add(MINUTE).ok()
 }

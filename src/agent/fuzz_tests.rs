@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{
-    adapter::adapter,
+    adapter,
     capture_tests::{ending, root},
     reply,
     transcript::Transcript,
@@ -33,10 +33,13 @@ fn streams() {
         let mut samples: Vec<Vec<u8>> = files.map(|file| fs::read(file.path()).unwrap()).collect();
         samples.sort();
         fuzz(&samples, |bytes| {
-            let (adapter, mut transcript, text) =
-                (adapter(kind), Transcript::default(), String::from_utf8_lossy(bytes));
+            let adapter = adapter(kind);
+            let mut transcript = Transcript::default();
+            let text = String::from_utf8_lossy(bytes);
             for stream in [Stream::Out, Stream::Err] {
-                text.split_inclusive('\n').for_each(|line| _ = adapter.read_line(&mut transcript, stream, line));
+                for line in text.split_inclusive('\n') {
+                    adapter.read_line(&mut transcript, stream, line);
+                }
             }
             adapter.finish(&mut transcript, &ending("1"), empty.path(), empty.path());
             transcript.usage != Usage::default()
@@ -48,13 +51,12 @@ fn streams() {
 fn replies() {
     fuzz(&REPLIES, |bytes| {
         let Ok(value) = reply::last_json(&String::from_utf8_lossy(bytes)) else { return false };
-        _ = (
-            reply::report(&value),
-            reply::complaints(&value),
-            reply::dimensions(&value),
-            verdict::perspectives(&value),
-        );
-        reply::plan(&value).is_ok_and(|plan| plan.problems(&[]).is_empty())
-            | verdict::answer(&value, &Criterion::numbered(["It works"]), &[]).is_ok()
+        reply::report(&value);
+        reply::complaints(&value);
+        _ = reply::dimensions(&value);
+        _ = verdict::perspectives(&value);
+        let is_a_plan = reply::plan(&value).is_ok_and(|plan| plan.problems(&[]).is_empty());
+        let is_an_answer = verdict::answer(&value, &Criterion::numbered(["It works"]), &[]).is_ok();
+        is_a_plan || is_an_answer
     });
 }

@@ -5,29 +5,61 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    adapter::{self, Adapter, Invocation, pointer_to_prompt},
+    Adapter, Detection,
+    arguments::Invocation,
+    events::{number, optional_text, parse_event, text},
     fault::Failure,
-    transcript::{self, Transcript, name, number, text},
+    transcript::Transcript,
 };
 use crate::{
     model::{
         evidence::fault::FaultKind,
-        terms::{budget::Metering, role::Role, spend::Usage},
+        terms::{budget::Metering, spend::Usage},
     },
     sys::process::{Ending, LineKind},
+    workspace::confinement::{HomeLayout, Login, MovableFolder},
 };
 
 pub const ADAPTER: Adapter = Adapter {
+    title: "jcode",
+    detection: Detection::ByNameOnly,
+
     arguments,
     // It would start the servers that the tree's own config names.
     variables: &[("JCODE_RUN_MCP", Some("0"))],
-    needs: &["JCODE_*"],
-    any_provider: true,
+    reading_variables: &[],
+    reading_file: None,
+
+    needed_variables: &["JCODE_*"],
+    uses_any_provider: true,
+    home: HomeLayout {
+        movable_folder: Some(MovableFolder {
+            variable: "JCODE_HOME",
+            usual_value: "~/.jcode",
+            subfolder: "",
+            settings: &["*.toml", "*.md", "skills"],
+            login: Login::Linked(&["*auth.json"]),
+            copied_file: None,
+        }),
+        state_folders: &[],
+        private_settings: &["$XDG_CONFIG_HOME/jcode"],
+        first_file: None,
+    },
+    lacks_read_only_mode_in: &[],
+    project_files: &[".jcode"],
+    project_files_that_list_paths: &[],
+    leftover_folders: &[],
+
     observe,
-    last_words: Some("Error: "),
+    fatal_error_prefix: Some("Error: "),
     conclude,
+    announces_end: true,
+
+    billing: |_| None,
     metering: Metering::Never,
-    ..Adapter::PLAIN
+    metering_with_prices: Metering::AsItGoes,
+    knows_every_price: false,
+    reports_when_interrupted: false,
 };
 
 const COMMON: &str = "--quiet --no-update --no-selfdev";
@@ -37,64 +69,84 @@ const WRITING: &str = "--tools read,ls,agentgrep,bash,write,edit,multiedit,patch
 const READING: &str = "--tools read,ls,agentgrep";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let Invocation { profile, role, directory, .. } = invocation;
-    let options =
-        adapter::arguments(&[COMMON, if role == Role::Implementer { WRITING } else { READING }], None, profile);
-    [options, vec!["run".into(), "--ndjson".into(), pointer_to_prompt(directory)]].concat()
+    let access = if invocation.only_reads() { READING } else { WRITING };
+    let mut arguments = invocation.arguments(&[COMMON, access], Vec::new());
+    arguments.extend(["run".into(), "--ndjson".into(), invocation.pointer_to_prompt()]);
+    arguments
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
-    let Some(event) = transcript::event(line) else { return LineKind::Noise };
+    let Some(event) = parse_event(line) else { return LineKind::Noise };
     match text(&event["type"]) {
-        "start" => (transcript.model, transcript.provider) = (name(&event["model"]), name(&event["provider"])),
+        "start" => {
+            transcript.model = optional_text(&event["model"]);
+            transcript.provider = optional_text(&event["provider"]);
+        }
         "text_delta" => transcript.add_to_reply(text(&event["text"])),
         "text_replace" => transcript.reply = text(&event["text"]).to_owned(),
         "tool_start" => transcript.show_tool(&event["name"], &Value::Null),
         "tool_input" | "tool_exec" | "tool_done" => {}
         "tokens" => {
             transcript.fault = None;
-            count(transcript, &event, "");
+            count_request(transcript, &event, "");
         }
         "done" => {
-            // This usage is only that of the last request.
-            if transcript.usage.requests == 0 && event["usage"].is_object() {
-                count(transcript, &event["usage"], "_tokens");
-            }
-            transcript.model = name(&event["model"]).or(transcript.model.take());
-            (transcript.reply, transcript.fault) = (text(&event["text"]).to_owned(), None);
-            transcript.completed = true;
+            observe_done(transcript, &event);
             return LineKind::Done;
         }
-        "error" => {
-            let (message, retry_after_seconds) = (text(&event["message"]), event["retry_after_secs"].as_u64());
-            transcript.fault = Failure { message, status: None, retry_after_seconds }.fault();
-            // Only the error that ends the run names the session.
-            return if event["session_id"].is_string() { LineKind::Done } else { LineKind::Noise };
-        }
+        "error" => return observe_error(transcript, &event),
         _ => return LineKind::Noise,
     }
     LineKind::Progress
 }
 
-/// It passes on the provider's numbers. Anthropic's input leaves out what was cached, and the others' includes it.
-fn count(transcript: &mut Transcript, usage: &Value, suffix: &str) {
-    let [input, cached, written, output] = ["input", "cache_read_input", "cache_creation_input", "output"]
-        .map(|key| number(&usage[format!("{key}{suffix}")]));
+fn observe_done(transcript: &mut Transcript, event: &Value) {
+    // This usage is only that of the last request.
+    if transcript.usage.requests == 0 && event["usage"].is_object() {
+        count_request(transcript, &event["usage"], "_tokens");
+    }
+    if let Some(model) = optional_text(&event["model"]) {
+        transcript.model = Some(model);
+    }
+    transcript.reply = text(&event["text"]).to_owned();
+    transcript.fault = None;
+    transcript.completed = true;
+}
+
+fn observe_error(transcript: &mut Transcript, event: &Value) -> LineKind {
+    let message = text(&event["message"]);
+    let retry_after_seconds = event["retry_after_secs"].as_u64();
+    transcript.fault = Failure { message, status: None, retry_after_seconds }.fault();
+    // Only the error that ends the run names the session.
+    if event["session_id"].is_string() { LineKind::Done } else { LineKind::Noise }
+}
+
+/// Adds one request's usage. The keys end in `key_suffix`, which differs from one event to another.
+fn count_request(transcript: &mut Transcript, usage: &Value, key_suffix: &str) {
+    let mut input_tokens = number(&usage[format!("input{key_suffix}")]);
+    let cached_tokens = number(&usage[format!("cache_read_input{key_suffix}")]);
+
+    // It passes on the provider's numbers. Anthropic's input leaves out what was cached, and the others' includes it.
     let provider = transcript.provider.as_deref().unwrap_or_default().to_lowercase();
-    let apart = provider.contains("anthropic") || provider.contains("claude");
+    let is_anthropic = provider.contains("anthropic") || provider.contains("claude");
+    if !is_anthropic {
+        input_tokens = input_tokens.saturating_sub(cached_tokens);
+    }
     transcript.usage += Usage {
         requests: 1,
-        input_tokens: if apart { input } else { input.saturating_sub(cached) },
-        cached_tokens: cached,
-        cache_creation_tokens: written,
-        output_tokens: output,
+        input_tokens,
+        cached_tokens,
+        cache_creation_tokens: number(&usage[format!("cache_creation_input{key_suffix}")]),
+        output_tokens: number(&usage[format!("output{key_suffix}")]),
         cost_usd: None,
     };
 }
 
-/// With no login it stops before its first event, when no model can have written anything.
 fn conclude(transcript: &mut Transcript, _: Option<&Ending>, _: &Path) {
-    if let Some(words) = transcript.last_words.take().filter(|_| transcript.provider.is_none()) {
-        transcript.fault = Failure::new(&words, None).fault().filter(|fault| fault.kind == FaultKind::Login);
+    let Some(error) = transcript.fatal_error.take() else { return };
+    // With no login it stops before its first event, when no model can have written anything.
+    let has_started = transcript.provider.is_some();
+    if !has_started {
+        transcript.fault = Failure::new(&error, None).fault().filter(|fault| fault.kind == FaultKind::Login);
     }
 }

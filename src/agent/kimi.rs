@@ -2,85 +2,146 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::{
-    adapter::{self, Adapter, Invocation, file_option, pointer_to_prompt},
+    Adapter, Detection,
+    arguments::Invocation,
+    billing,
+    events::{parse_event, text},
     fault::Failure,
-    transcript::{self, Transcript, text},
+    transcript::Transcript,
 };
 use crate::{
     model::{
         evidence::fault::{Fault, FaultKind},
-        terms::{budget::Metering, role::Role},
+        terms::{
+            budget::Metering,
+            profile::{Billing, Profile},
+        },
     },
     sys::process::{Ending, LineKind},
+    workspace::confinement::{HomeLayout, Login, MovableFolder},
 };
 
 pub const ADAPTER: Adapter = Adapter {
+    title: "Kimi Code",
+    detection: Detection::ByNameOnly,
+
     arguments,
     variables: &[("KIMI_CODE_NO_AUTO_UPDATE", Some("1")), ("KIMI_DISABLE_CRON", Some("1"))],
+    reading_variables: &[],
     reading_file: Some((AGENT_FILE, AGENT)),
-    needs: &["KIMI_*"],
+
+    needed_variables: &["KIMI_*"],
+    uses_any_provider: false,
+    home: HomeLayout {
+        movable_folder: Some(MovableFolder {
+            variable: "KIMI_CODE_HOME",
+            usual_value: "~/.kimi-code",
+            subfolder: "",
+            settings: &["*.toml", "*.md", "mcp.json", "device_id", "agents", "skills"],
+            login: Login::Linked(&["credentials", "oauth"]),
+            copied_file: None,
+        }),
+        state_folders: &[],
+        private_settings: &[],
+        first_file: None,
+    },
+    lacks_read_only_mode_in: &[],
+    project_files: &[".kimi", ".kimi-code"],
+    project_files_that_list_paths: &[],
+    leftover_folders: &[],
+
     observe,
-    last_words: Some("error: failed to run prompt: "),
+    fatal_error_prefix: Some("error: failed to run prompt: "),
     conclude,
+    announces_end: true,
+
+    billing: find_billing,
     metering: Metering::Never,
     metering_with_prices: Metering::Never,
-    ..Adapter::PLAIN
+    knows_every_price: false,
+    reports_when_interrupted: false,
 };
 
 const AGENT_FILE: &str = "read-only.md";
 const AGENT: &str = "---\ndescription: Reads and changes nothing\ntools: [Read, Grep, Glob]\n---\n\n${base_prompt}\n";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let Invocation { profile, role, directory, .. } = invocation;
-    let agent = (role != Role::Implementer).then(|| file_option("agent-file", directory, AGENT_FILE));
-    let prompt = format!("--prompt={}", pointer_to_prompt(directory));
-    adapter::arguments(&["--output-format stream-json"], agent.into_iter().chain([prompt]), profile)
+    let mut varying = Vec::new();
+    if invocation.only_reads() {
+        varying.push(invocation.file_option("agent-file", AGENT_FILE));
+    }
+    varying.push(format!("--prompt={}", invocation.pointer_to_prompt()));
+    invocation.arguments(&["--output-format stream-json"], varying)
+}
+
+fn find_billing(profile: &Profile) -> Option<Billing> {
+    // It takes a key from the environment only together with a model, and a profile's model overrides that.
+    if !billing::is_set(profile, "KIMI_MODEL_NAME") || profile.model.is_some() {
+        return None;
+    }
+    billing::key_in_variables(profile, &["KIMI_MODEL_API_KEY"])
 }
 
 fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
-    let Some(event) = transcript::event(line) else { return LineKind::Noise };
+    let Some(event) = parse_event(line) else { return LineKind::Noise };
     match (text(&event["role"]), text(&event["type"])) {
         ("assistant", _) => {
-            transcript.usage.requests += 1;
-            (transcript.reply, transcript.fault) = (text(&event["content"]).to_owned(), None);
-            match event["tool_calls"][0].get("function") {
-                Some(call) => {
-                    let input = transcript::event(text(&call["arguments"])).unwrap_or_default();
-                    transcript.show_tool(&call["name"], &input);
-                }
-                None => transcript.show_text(text(&event["content"])),
-            }
+            observe_answer(transcript, &event);
+            LineKind::Progress
         }
-        ("tool", _) => {}
+        ("tool", _) => LineKind::Progress,
         ("meta", "turn.step.retrying") => {
             transcript.activity = Some(format!("retrying after an API error ({})", text(&event["error_name"])));
             transcript.fault = Failure::new(text(&event["error_message"]), event["status_code"].as_u64()).fault();
-            return LineKind::Noise;
+            LineKind::Noise
         }
         ("meta", "session.resume_hint") => {
             transcript.completed = true;
-            return LineKind::Done;
+            LineKind::Done
         }
-        _ => return LineKind::Noise,
+        _ => LineKind::Noise,
     }
-    LineKind::Progress
 }
 
-/// Its tools write to standard error too. But when it exits with a failure, the last such line is its own.
+fn observe_answer(transcript: &mut Transcript, event: &Value) {
+    let content = text(&event["content"]);
+    transcript.usage.requests += 1;
+    transcript.reply = content.to_owned();
+    transcript.fault = None;
+    match event["tool_calls"][0].get("function") {
+        Some(call) => {
+            let input = parse_event(text(&call["arguments"])).unwrap_or_default();
+            transcript.show_tool(&call["name"], &input);
+        }
+        None => transcript.show_text(content),
+    }
+}
+
 fn conclude(transcript: &mut Transcript, ending: Option<&Ending>, _: &Path) {
-    let Some(words) = transcript.last_words.take().filter(|_| ending.and_then(Ending::code) == Some(1)) else { return };
-    let (code, message) = words.split_once(": ").unwrap_or((&words, ""));
-    let status = message.split(' ').next().and_then(|word| word.parse().ok());
-    transcript.fault = match code.split_once('.') {
-        Some(("auth", _)) => Some(Fault::new(FaultKind::Login, &words)),
-        Some(("provider", "auth_error")) => Failure::new(&words, status.or(Some(401))).fault(),
-        Some(("provider" | "compaction", _)) => Failure::new(&words, status).fault(),
-        Some(("context" | "loop", _)) => None,
-        _ if code.starts_with("Provider safety policy") => None,
-        _ if code.starts_with("No model configured") => Some(Fault::new(FaultKind::Login, &words)),
-        _ => Some(Fault::new(FaultKind::Environment, &words)),
-    };
+    let Some(error) = transcript.fatal_error.take() else { return };
+    // Its tools write to standard error too. But when it exits with a failure, the last such line is its own.
+    if ending.and_then(Ending::code) != Some(1) {
+        return;
+    }
+    transcript.fault = fault_of_error(&error);
     transcript.ended = true;
     transcript.completed = false;
+}
+
+/// Classifies an error of the form "AREA.NAME: STATUS TEXT".
+fn fault_of_error(error: &str) -> Option<Fault> {
+    let (code, message) = error.split_once(": ").unwrap_or((error, ""));
+    let status = message.split(' ').next().and_then(|word| word.parse().ok());
+    match code.split_once('.') {
+        Some(("auth", _)) => Some(Fault::new(FaultKind::Login, error)),
+        Some(("provider", "auth_error")) => Failure::new(error, status.or(Some(401))).fault(),
+        Some(("provider" | "compaction", _)) => Failure::new(error, status).fault(),
+        Some(("context" | "loop", _)) => None,
+        _ if code.starts_with("Provider safety policy") => None,
+        _ if code.starts_with("No model configured") => Some(Fault::new(FaultKind::Login, error)),
+        _ => Some(Fault::new(FaultKind::Environment, error)),
+    }
 }

@@ -5,32 +5,67 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    adapter::{self, Adapter, Invocation},
+    Adapter, Detection,
+    arguments::Invocation,
+    billing,
+    events::{known_cost, number, parse_event, text},
     fault::Failure,
-    transcript::{self, Transcript, known_cost, number, text},
+    providers,
+    transcript::Transcript,
 };
 use crate::{
     model::{
         evidence::fault::{Fault, FaultKind},
-        terms::{role::Role, spend::Usage},
+        terms::{
+            budget::Metering,
+            profile::{Billing, Profile},
+            spend::Usage,
+        },
     },
     sys::process::{Ending, LineKind},
+    workspace::confinement::HomeLayout,
 };
 
 pub const ADAPTER: Adapter = Adapter {
+    title: "opencode",
+    detection: Detection::Fallback,
+
     arguments,
     variables: &[
-        // The tree's config, plugins and memory files are the work's to edit.
+        // The work can edit the tree's config, plugins and memory files, so they are not loaded.
         ("OPENCODE_DISABLE_PROJECT_CONFIG", Some("1")),
         ("OPENCODE_DISABLE_CLAUDE_CODE", Some("1")),
         ("OPENCODE_DISABLE_AUTOUPDATE", Some("1")),
     ],
     reading_variables: &[("OPENCODE_PERMISSION", Some(READ_ONLY))],
-    needs: &["OPENCODE_*"],
-    any_provider: true,
+    reading_file: None,
+
+    needed_variables: &["OPENCODE_*"],
+    uses_any_provider: true,
+    home: HomeLayout {
+        movable_folder: None,
+        state_folders: &["$XDG_DATA_HOME/opencode", "$XDG_STATE_HOME/opencode", "$XDG_CACHE_HOME/opencode"],
+        private_settings: &["$XDG_CONFIG_HOME/opencode"],
+        first_file: Some((
+            "$XDG_CONFIG_HOME/opencode/.gitignore",
+            ".gitignore\nbun.lock\nnode_modules\npackage-lock.json\npackage.json\n",
+        )),
+    },
+    lacks_read_only_mode_in: &[],
+    project_files: &[".opencode", "opencode.json", "opencode.jsonc"],
+    project_files_that_list_paths: &[],
+    leftover_folders: &[],
+
     observe,
+    fatal_error_prefix: None,
     conclude,
-    ..Adapter::PLAIN
+    announces_end: true,
+
+    billing: find_billing,
+    metering: Metering::AsItGoes,
+    metering_with_prices: Metering::AsItGoes,
+    knows_every_price: false,
+    reports_when_interrupted: false,
 };
 
 /// Its `plan` agent can write through the shell. These rules are merged into the user's, so each way to write is named.
@@ -40,22 +75,42 @@ const READ_ONLY: &str =
 /// It would ask again without end when answers keep breaking off.
 const MAX_BROKEN_ANSWERS: u32 = 5;
 
-/// With no title, it spends a request on making one up.
+/// It is given a title because it would spend a request on making one up.
 const COMMON: &str = "run --format json --title autopilot";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let Invocation { profile, role, .. } = invocation;
-    adapter::arguments(&[COMMON, if role == Role::Implementer { "--auto" } else { "--pure" }], None, profile)
+    let access = if invocation.only_reads() { "--pure" } else { "--auto" };
+    invocation.arguments(&[COMMON, access], Vec::new())
 }
 
-/// No event is surely the last, since it may compact its context and go on. So it is left to exit by itself.
+fn find_billing(profile: &Profile) -> Option<Billing> {
+    let provider = providers::of_profile(profile);
+    if let Some(cloud) = providers::cloud(provider) {
+        return Some(billing::provider(cloud));
+    }
+    // A stored login wins over the environment.
+    if let Some(login) = stored_login(profile, provider) {
+        return Some(login);
+    }
+    billing::key_in_variables(profile, providers::keys(provider))
+}
+
+fn stored_login(profile: &Profile, provider: &str) -> Option<Billing> {
+    let logins = billing::read_settings(profile, "XDG_DATA_HOME", ".local/share", "opencode/auth.json")?;
+    match logins[provider]["type"].as_str()? {
+        "oauth" => Some(Billing::Subscription),
+        _ => Some(billing::api_key("`opencode auth login`")),
+    }
+}
+
 fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
-    let Some(event) = transcript::event(line) else { return LineKind::Noise };
-    let (part, given_up) = (&event["part"], transcript.broken_answers >= MAX_BROKEN_ANSWERS);
+    let Some(event) = parse_event(line) else { return LineKind::Noise };
+    let part = &event["part"];
+    let had_given_up = transcript.broken_answers >= MAX_BROKEN_ANSWERS;
     match text(&event["type"]) {
         "step_start" => {
             transcript.answering = true;
-            transcript.ended = given_up;
+            transcript.ended = had_given_up;
             transcript.completed = false;
         }
         "text" => {
@@ -66,22 +121,27 @@ fn observe(transcript: &mut Transcript, line: &str) -> LineKind {
             transcript.broken_answers = 0;
             transcript.show_tool(&part["tool"], &part["state"]["input"]);
         }
-        "step_finish" => step(transcript, part),
+        "step_finish" => observe_finished_step(transcript, part),
         "error" => {
-            transcript.fault = fault(&event["error"], transcript);
+            transcript.fault = fault_of_error(&event["error"], transcript);
             transcript.ended = true;
             transcript.completed = false;
         }
         _ => return LineKind::Noise,
     }
-    match (given_up, transcript.broken_answers >= MAX_BROKEN_ANSWERS) {
-        (false, true) => LineKind::Done,
-        (true, true) => LineKind::Noise,
-        (_, false) => LineKind::Progress,
+
+    // No event is surely the last, since it may compact its context and go on. So it is left to exit by itself,
+    // unless its answers keep breaking off.
+    if transcript.broken_answers < MAX_BROKEN_ANSWERS {
+        LineKind::Progress
+    } else if had_given_up {
+        LineKind::Noise
+    } else {
+        LineKind::Done
     }
 }
 
-fn step(transcript: &mut Transcript, part: &Value) {
+fn observe_finished_step(transcript: &mut Transcript, part: &Value) {
     let tokens = &part["tokens"];
     transcript.usage += Usage {
         requests: 1,
@@ -92,18 +152,24 @@ fn step(transcript: &mut Transcript, part: &Value) {
         cost_usd: known_cost(&part["cost"]),
     };
     transcript.completed = part["reason"] == "stop";
+    transcript.ended = part["reason"] != "tool-calls";
+    transcript.answering = false;
+
     let broke_off = part["reason"] == "unknown";
     transcript.broken_answers = if broke_off { transcript.broken_answers + 1 } else { 0 };
-    // One such ending can be a provider's quirk.
-    transcript.fault = (transcript.broken_answers > 1)
-        .then(|| Fault::new(FaultKind::Provider, "the model's answers kept breaking off"));
-    (transcript.answering, transcript.ended) = (false, part["reason"] != "tool-calls");
+    // A single broken answer can be a provider's quirk.
+    transcript.fault = if transcript.broken_answers > 1 {
+        Some(Fault::new(FaultKind::Provider, "the model's answers kept breaking off"))
+    } else {
+        None
+    };
 }
 
-fn fault(error: &Value, transcript: &Transcript) -> Option<Fault> {
+fn fault_of_error(error: &Value, transcript: &Transcript) -> Option<Fault> {
+    let name = text(&error["name"]);
     let data = &error["data"];
-    let message = data["message"].as_str().unwrap_or(text(&error["name"]));
-    match text(&error["name"]) {
+    let message = data["message"].as_str().unwrap_or(name);
+    match name {
         "ProviderAuthError" => Some(Fault::new(FaultKind::Login, message)),
         "APIError" => {
             let retry_after_seconds = text(&data["responseHeaders"]["retry-after"]).parse().ok();
@@ -118,9 +184,10 @@ fn fault(error: &Value, transcript: &Transcript) -> Option<Fault> {
     }
 }
 
-/// It waits out a provider's `retry-after` in silence, however long. Between steps, it waits for nothing else.
 fn conclude(transcript: &mut Transcript, ending: Option<&Ending>, _: &Path) {
-    if matches!(ending, Some(Ending::Idle(_))) && !transcript.answering && !transcript.ended {
+    // It waits out a provider's `retry-after` in silence, however long. Between steps, it waits for nothing else.
+    let is_between_steps = !transcript.answering && !transcript.ended;
+    if matches!(ending, Some(Ending::Idle(_))) && is_between_steps {
         transcript.fault = Some(Fault::new(FaultKind::Provider, "the model did not begin to answer"));
     }
 }

@@ -17,22 +17,26 @@ use crate::{
     sys::{clock, files},
 };
 
+/// One reply as it is kept on disk.
 #[derive(Serialize, Deserialize)]
 pub struct SavedReply {
     pub run: AgentRun,
     pub at: Time,
     pub text: String,
     sha256: Digest,
-    /// Why it could not be used when it was first read.
+    /// The reason why it could not be used when it was first read.
     pub problem: Option<String>,
 }
 
 /// The replies of one profile to one prompt. A prompt holds the diff, so other content has other replies.
-pub struct Replies(PathBuf);
+pub struct Replies {
+    directory: PathBuf,
+}
 
 impl Replies {
     pub fn to(state_dir: &Path, agent: &Agent, prompt: &str) -> Self {
-        Self(state_dir.join("replies").join(&*Digest::of_fields([&agent.profile.digest(), prompt])))
+        let key = Digest::of_fields([&agent.profile.digest(), prompt]);
+        Self { directory: state_dir.join("replies").join(&*key) }
     }
 
     pub fn add(&self, run: &AgentRun, text: &str, problem: Option<&String>) -> Result<()> {
@@ -43,20 +47,26 @@ impl Replies {
             sha256: Digest::of(text),
             problem: problem.cloned(),
         };
-        files::write(&self.0.join(format!("{}.json", run.id)), record::encode(&saved))
+        files::write(&self.directory.join(format!("{}.json", run.id)), record::encode(&saved))
     }
 
-    /// Oldest first.
+    /// Returns the replies, oldest first.
     pub fn all(&self) -> Result<Vec<SavedReply>> {
-        let read = |path: PathBuf| {
-            let saved = fs::read(&path).ok().and_then(|bytes| record::decode::<SavedReply>(&bytes).ok());
-            saved.filter(|saved| Digest::of(&saved.text) == saved.sha256).ok_or_else(|| {
-                Error::usage(format!("{} has changed since it was saved", path.display()))
-                    .hint("delete it, and ask for a new review")
-            })
-        };
-        let mut all = files::children(&self.0).into_iter().map(read).collect::<Result<Vec<_>>>()?;
-        all.sort_by_key(|saved| saved.at);
-        Ok(all)
+        let mut replies = Vec::new();
+        for path in files::children(&self.directory) {
+            let Some(reply) = read_if_intact(&path) else {
+                return Err(Error::usage(format!("{} has changed since it was saved", path.display()))
+                    .hint("delete it, and ask for a new review"));
+            };
+            replies.push(reply);
+        }
+        replies.sort_by_key(|reply| reply.at);
+        Ok(replies)
     }
+}
+
+fn read_if_intact(path: &Path) -> Option<SavedReply> {
+    let bytes = fs::read(path).ok()?;
+    let reply: SavedReply = record::decode(&bytes).ok()?;
+    if Digest::of(&reply.text) == reply.sha256 { Some(reply) } else { None }
 }

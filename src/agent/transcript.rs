@@ -7,93 +7,90 @@ use serde_json::Value;
 use super::reply;
 use crate::model::{base::time::Time, evidence::fault::Fault, terms::spend::Usage};
 
-/// More than can be under way at once, subagents included.
+/// This is more answers than can be under way at once, subagents included.
 const REMEMBERED_ANSWERS: usize = 256;
 
+/// The reply may grow this far before its start is dropped, so that it is not moved for every line.
+const MAX_BUFFERED_BYTES: usize = reply::MAX_BYTES + reply::MAX_BYTES / 4;
+
+const MAX_SHOWN_LINE_BYTES: usize = 1000;
+
+/// The state that an adapter builds up from a program's output.
 #[derive(Default)]
 pub struct Transcript {
     pub reply: String,
-    /// Its latest action, until that has been shown.
+    /// The program's latest action, until that has been shown.
     pub activity: Option<String>,
     pub usage: Usage,
     pub model: Option<String>,
     pub provider: Option<String>,
     pub fault: Option<Fault>,
-    /// It has said that the run is over, well or badly.
+    /// The program has said that the run is over, well or badly.
     pub ended: bool,
-    /// It has said that the model came to the end of its turn.
+    /// The program has said that the model came to the end of its turn.
     pub completed: bool,
-    /// For a program that does not announce its end: its last request had no answer.
+    /// The last request had no answer. Only a program that does not announce its end sets this.
     pub broke_off: bool,
-    /// It stopped by itself at the cap on its cost.
-    pub reached_cap: bool,
+    /// The program stopped by itself at the cap on its cost.
+    pub stopped_at_cost_cap: bool,
     /// The last line on standard error that looked like its reason for giving up.
-    pub last_words: Option<String>,
-    /// A usage limit that it has announced, and when that ends if it said so.
-    pub limit: Option<Option<Time>>,
+    pub fatal_error: Option<String>,
+    pub usage_limit: Option<UsageLimit>,
     /// The model has begun an answer, and has not yet been asked again.
     pub answering: bool,
-    /// Answers in a row that broke off.
+    /// The number of answers in a row that broke off.
     pub broken_answers: u32,
     answer_ids: VecDeque<String>,
 }
 
+/// A usage limit that the program has announced.
+#[derive(Clone, Copy)]
+pub struct UsageLimit {
+    pub resets_at: Option<Time>,
+}
+
 impl Transcript {
-    /// Keeps only as much of the end of the text as a reply may fill.
+    /// Appends to the reply, and keeps only as much of its end as a reply may fill.
     pub fn add_to_reply(&mut self, text: &str) {
-        let kept = &mut self.reply;
-        if kept.len() + text.len() > reply::MAX_BYTES + reply::MAX_BYTES / 4 {
-            kept.drain(..kept.ceil_char_boundary((kept.len() + text.len()).saturating_sub(reply::MAX_BYTES + 1)));
+        let new_length = self.reply.len() + text.len();
+        if new_length > MAX_BUFFERED_BYTES {
+            // One byte over the limit stays, so that the reply is still seen to be too long.
+            let excess = new_length.saturating_sub(reply::MAX_BYTES + 1);
+            let first_kept = self.reply.ceil_char_boundary(excess);
+            self.reply.drain(..first_kept);
         }
-        kept.push_str(text);
+        self.reply.push_str(text);
     }
 
-    /// Counts requests for a program that does not: the model's first act after a tool's result took one.
-    pub fn model_acts(&mut self) {
-        self.usage.requests += u64::from(!self.answering);
+    /// Counts requests for a program that does not: the model's first action after a tool's result took one.
+    pub fn note_model_action(&mut self) {
+        if !self.answering {
+            self.usage.requests += 1;
+        }
         self.answering = true;
     }
 
-    /// True the first time that an answer's id is seen.
+    /// Remembers an answer's id, and reports whether this is the first time that it is seen.
     pub fn is_new_answer(&mut self, id: &str) -> bool {
-        let is_new = !self.answer_ids.iter().any(|seen| seen == id);
-        if is_new {
-            self.answer_ids.truncate(REMEMBERED_ANSWERS);
-            self.answer_ids.push_front(id.to_owned());
+        if self.answer_ids.iter().any(|seen| seen == id) {
+            return false;
         }
-        is_new
+        self.answer_ids.truncate(REMEMBERED_ANSWERS);
+        self.answer_ids.push_front(id.to_owned());
+        true
     }
 
+    /// Makes a tool call the latest action.
     pub fn show_tool(&mut self, name: &Value, input: &Value) {
         let keys = ["command", "file_path", "filePath", "pattern", "path"];
         let target = keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
         self.activity = name.as_str().map(|name| format!("{name} {target}").trim_end().to_owned());
     }
 
-    /// Prose is worth showing. JSON, code and long lines are not.
+    /// Makes a text's first line the latest action, if it is prose. JSON, code and long lines are not worth showing.
     pub fn show_text(&mut self, text: &str) {
-        let line = text.lines().next().filter(|line| line.len() < 1000 && line.starts_with(char::is_alphanumeric));
-        self.activity = line.map(str::to_owned);
+        let line = text.lines().next().unwrap_or_default();
+        let is_prose = line.len() < MAX_SHOWN_LINE_BYTES && line.starts_with(char::is_alphanumeric);
+        self.activity = if is_prose { Some(line.to_owned()) } else { None };
     }
-}
-
-pub fn event(line: &str) -> Option<Value> {
-    line.starts_with('{').then(|| serde_json::from_str(line).ok()).flatten()
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn name(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned)
-}
-
-pub fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
-}
-
-/// For programs that give a cost of zero when they do not know the model's price.
-pub fn known_cost(value: &Value) -> Option<f64> {
-    value.as_f64().filter(|cost| *cost > 0.0)
 }

@@ -1,4 +1,4 @@
-//! What can be told of a `command` profile before it runs, from its command line and its script.
+//! Tells what a `command` profile will do before it runs, from its command line and its script.
 
 use std::{
     collections::BTreeSet,
@@ -6,57 +6,53 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::KINDS;
 use crate::{
     model::{
-        base::files::{paths_in, script_of},
+        base::{
+            files::{paths_in, script_of},
+            text::words,
+        },
         terms::profile::{AgentKind, Profile},
     },
     sys::files,
-    workspace::confinement,
 };
 
 const SYSTEM_FOLDERS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib"];
-const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
+const SCRIPT_EXTENSIONS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
+
+/// A wrapper reports its cost under this key.
+const COST_KEY: &str = "cost_usd";
 
 /// A program that is made of more files than this is not read to its end.
-const MOST_FILES: usize = 30;
+const MAX_FILES: usize = 30;
 
-/// The script that it runs and its text, if it is one that can be read.
-fn script_of_profile(profile: &Profile, workspace: &Path) -> Option<(PathBuf, String)> {
-    let mut candidates: Vec<_> = script_of(&profile.command).map(|script| workspace.join(script)).into_iter().collect();
-    candidates.extend(profile.command.first().and_then(|program| which::which(program).ok()));
-    candidates.iter().filter(|path| path.is_file()).find_map(|path| Some((path.clone(), files::read_text(path).ok()?)))
-}
-
-fn command_line(profile: &Profile) -> String {
-    [profile.command.clone(), profile.args.clone()].concat().join(" ")
-}
-
-/// The agent programs whose logins a run needs. A wrapper needs those that it names.
+/// Returns the agent programs whose logins a run needs. A wrapper needs those that it mentions.
 pub fn programs_of(profile: &Profile, workspace: &Path) -> Vec<AgentKind> {
     if profile.kind != AgentKind::Command {
         return vec![profile.kind];
     }
-    let (_, script) = script_of_profile(profile, workspace).unwrap_or_default();
-    confinement::kinds_named_in(&format!("{}\n{script}", command_line(profile)))
+    let (_, script_text) = read_script(profile, workspace).unwrap_or_default();
+    let mentioned = words(&format!("{}\n{script_text}", command_line(profile)));
+    KINDS.iter().copied().filter(|kind| *kind != AgentKind::Command && mentioned.contains(&kind.to_string())).collect()
 }
 
-/// A cost is reported under this key, by the program or by one that it starts. One that cannot be read may report one.
+/// Reports whether the wrapper, or a program that it starts, may report a cost. One that cannot be read may.
 pub fn may_report_cost(profile: &Profile, workspace: &Path) -> bool {
-    const KEY: &str = "cost_usd";
-    let Some((script, _)) = script_of_profile(profile, workspace) else { return true };
-    let mut unread = vec![(command_line(profile), script.parent().unwrap_or(workspace).to_owned())];
+    let Some((script, _)) = read_script(profile, workspace) else { return true };
+    let mut unread = vec![(command_line(profile), script)];
     let mut seen = BTreeSet::new();
-    while let Some((text, folder)) = unread.pop() {
-        if text.contains(KEY) || seen.len() > MOST_FILES {
+    while let Some((text, source)) = unread.pop() {
+        if text.contains(COST_KEY) || seen.len() > MAX_FILES {
             return true;
         }
-        for file in files_named_in(&text, &folder, workspace) {
+        let folder = source.parent().unwrap_or(workspace);
+        for file in programs_named_in(&text, folder, workspace) {
             if !seen.insert(file.clone()) {
                 continue;
             }
             match files::read_text(&file) {
-                Ok(text) if !text.contains('\0') => unread.push((text, file.parent().unwrap_or(workspace).to_owned())),
+                Ok(text) if !text.contains('\0') => unread.push((text, file)),
                 _ if is_executable(&file) && !is_an_interpreter(&file) => return true,
                 _ => {}
             }
@@ -65,36 +61,68 @@ pub fn may_report_cost(profile: &Profile, workspace: &Path) -> bool {
     false
 }
 
-/// The programs and scripts that a script may start or import. The system's own tools are left out.
-fn files_named_in(text: &str, folder: &Path, workspace: &Path) -> Vec<PathBuf> {
+/// Returns the path and text of the script that a profile runs, if it is one that can be read.
+fn read_script(profile: &Profile, workspace: &Path) -> Option<(PathBuf, String)> {
+    let mut candidates = Vec::new();
+    if let Some(script) = script_of(&profile.command) {
+        candidates.push(workspace.join(script));
+    }
+    if let Some(program) = profile.command.first()
+        && let Ok(program) = which::which(program)
+    {
+        candidates.push(program);
+    }
+    for path in candidates {
+        if path.is_file()
+            && let Ok(text) = files::read_text(&path)
+        {
+            return Some((path, text));
+        }
+    }
+    None
+}
+
+fn command_line(profile: &Profile) -> String {
+    [profile.command.clone(), profile.args.clone()].concat().join(" ")
+}
+
+/// Returns the programs and scripts that a script in `folder` may start or import, without the system's own tools.
+fn programs_named_in(text: &str, folder: &Path, workspace: &Path) -> Vec<PathBuf> {
     let words: BTreeSet<&str> = paths_in(text).collect();
+    let neighbours = files::children(folder);
     let mut found = Vec::new();
-    let beside = files::children(folder);
     for word in words {
         let name = word.rsplit('/').next().unwrap_or(word);
-        let is_named =
-            |file: &&PathBuf| file.file_name() == Some(name.as_ref()) || file.file_stem() == Some(name.as_ref());
-        found.extend(beside.iter().filter(is_named).cloned());
+        found.extend(neighbours.iter().filter(|file| has_name_or_stem(file, name)).cloned());
         found.push(workspace.join(word));
-        found.extend(which::which(word));
+        if let Ok(program) = which::which(word) {
+            found.push(program);
+        }
     }
-    found.retain(|file| {
-        let is_code = file.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
-        file.is_file() && (is_code || is_executable(file)) && !is_of_the_system(file)
-    });
+    found.retain(|file| file.is_file() && (is_a_script(file) || is_executable(file)) && !is_a_system_tool(file));
     found
 }
 
+fn has_name_or_stem(file: &Path, name: &str) -> bool {
+    file.file_name() == Some(name.as_ref()) || file.file_stem() == Some(name.as_ref())
+}
+
+fn is_a_script(file: &Path) -> bool {
+    let Some(extension) = file.extension() else { return false };
+    SCRIPT_EXTENSIONS.iter().any(|known| extension == *known)
+}
+
 fn is_executable(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+    file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
 }
 
-fn is_of_the_system(file: &Path) -> bool {
-    let real = file.canonicalize().unwrap_or_default();
+fn is_a_system_tool(file: &Path) -> bool {
+    let real_path = file.canonicalize().unwrap_or_default();
     let is_git = file.file_name().is_some_and(|name| name == "git" || name == "git-autopilot");
-    is_git || SYSTEM_FOLDERS.iter().any(|folder| real.starts_with(folder))
+    is_git || SYSTEM_FOLDERS.iter().any(|folder| real_path.starts_with(folder))
 }
 
+/// Reports whether a program would run its first argument as a script.
 fn is_an_interpreter(file: &Path) -> bool {
     let argv = [file.display().to_string(), "script".into()];
     script_of(&argv) == Some("script")

@@ -1,9 +1,10 @@
-//! Which profile plays each role.
+//! Chooses the profile that plays each role.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, fmt::Display};
 
 use super::{FILE, settings::Settings, starter};
 use crate::{
+    agent::{Detection, KINDS, adapter},
     error::{Error, Result},
     model::{
         base::{ids::ProfileName, text::join},
@@ -14,77 +15,111 @@ use crate::{
     },
 };
 
-/// The agent programs that are looked for on PATH, in order of preference as implementer. The second pair is only a
-/// fallback: there is no asking those whether they are logged in, so they must not displace one that is.
-const DETECTED_KINDS: [[AgentKind; 2]; 2] =
-    [[AgentKind::Claude, AgentKind::Codex], [AgentKind::Gemini, AgentKind::Opencode]];
+/// The groups of programs that are looked for on PATH. A later group counts only if no earlier one can be used.
+const SEARCH_ORDER: [Detection; 2] = [Detection::Preferred, Detection::Fallback];
 
-/// Kinds that play a role only when they are named.
-const OTHER_KINDS: [AgentKind; 3] = [AgentKind::Aider, AgentKind::Kimi, AgentKind::Jcode];
-
-fn built_in_kinds() -> impl Iterator<Item = AgentKind> {
-    DETECTED_KINDS.into_iter().flatten().chain(OTHER_KINDS)
-}
-
+/// Finds the agent for a role, in the settings or on PATH.
 pub struct RoleResolver<'a> {
     settings: &'a Settings,
-    billing: &'a dyn Fn(&Profile) -> Billing,
+    find_billing: &'a dyn Fn(&Profile) -> Billing,
     detected: OnceCell<Vec<Agent>>,
 }
 
 impl<'a> RoleResolver<'a> {
-    pub fn new(settings: &'a Settings, billing: &'a dyn Fn(&Profile) -> Billing) -> Self {
-        Self { settings, billing, detected: OnceCell::new() }
+    pub fn new(settings: &'a Settings, find_billing: &'a dyn Fn(&Profile) -> Billing) -> Self {
+        Self { settings, find_billing, detected: OnceCell::new() }
     }
 
     pub fn agent(&self, role: Role) -> Result<Agent> {
-        match (self.settings.profile_for(role), self.settings.profiles.keys().next()) {
-            (Some(name), _) => self.named(name),
-            (None, None) => self.detected_for(role),
-            (None, Some(first)) => {
-                Err(Error::usage(format!("there are several profiles, and none is chosen as {role}"))
-                    .hint(format!("add to {FILE}:\n\n[roles]\ndefault = \"{first}\"\n")))
+        if let Some(name) = self.settings.profile_for(role) {
+            return self.agent_named(name, &[]);
+        }
+        if let Some(first) = self.settings.profiles.keys().next() {
+            return Err(Error::usage(format!("there are several profiles, and none is chosen as {role}"))
+                .hint(format!("add to {FILE}:\n\n[roles]\ndefault = \"{first}\"\n")));
+        }
+        self.detected_agent(role)
+    }
+
+    /// Returns an agent with its fallbacks. `earlier` are the profiles for which it is itself a fallback.
+    fn agent_named(&self, name: &ProfileName, earlier: &[&ProfileName]) -> Result<Agent> {
+        let profile = self.profile_named(name)?;
+        let chain = [earlier, &[name]].concat();
+        let fallback = match &profile.fallback {
+            // Two profiles may name each other, so a chain ends where it would come round again.
+            Some(next) if !chain.contains(&next) => Some(Box::new(self.agent_named(next, &chain)?)),
+            _ => None,
+        };
+        Ok(Agent { name: name.clone(), billing: (self.find_billing)(&profile), profile, fallback })
+    }
+
+    /// Returns the profile of this name. A kind's name serves as a profile with no settings.
+    fn profile_named(&self, name: &ProfileName) -> Result<Profile> {
+        if let Some(profile) = self.settings.profiles.get(name) {
+            return Ok(profile.clone());
+        }
+        if let Some(kind) = built_in_kinds().find(|kind| kind.to_string() == **name) {
+            return Ok(Profile::of_kind(kind));
+        }
+        let mut known: Vec<String> = self.settings.profiles.keys().map(ToString::to_string).collect();
+        known.extend(built_in_kinds().map(|kind| kind.to_string()));
+        Err(Error::usage(format!("the config names the profile `{name}`, which is not defined"))
+            .hint(format!("use one of: {}", join(known))))
+    }
+
+    fn detected_agent(&self, role: Role) -> Result<Agent> {
+        let agents = self.detected.get_or_init(|| self.detect_agents());
+        // With two programs, the one that does not implement does the judging.
+        let agent = if role.judges() { agents.last() } else { agents.first() };
+        agent.cloned().ok_or_else(no_agent_found)
+    }
+
+    /// Returns the usable programs of the first group that has any, or else all that are installed and logged out.
+    fn detect_agents(&self) -> Vec<Agent> {
+        let mut logged_out = Vec::new();
+        for detection in SEARCH_ORDER {
+            let mut usable = Vec::new();
+            for agent in kinds_with(detection).filter_map(|kind| self.installed_agent(kind)) {
+                if agent.billing == Billing::NoLogin {
+                    logged_out.push(agent);
+                } else {
+                    usable.push(agent);
+                }
+            }
+            if !usable.is_empty() {
+                return usable;
             }
         }
+        logged_out
     }
 
-    /// A kind's name serves as a profile with no settings.
-    fn named(&self, name: &ProfileName) -> Result<Agent> {
-        self.with_fallbacks(name, &[])
+    fn installed_agent(&self, kind: AgentKind) -> Option<Agent> {
+        let program = kind.to_string();
+        which::which(&program).ok()?;
+        self.agent_named(&program.parse().ok()?, &[]).ok()
     }
+}
 
-    /// Two profiles may name each other, so a chain ends where it would come round again.
-    fn with_fallbacks(&self, name: &ProfileName, before: &[&ProfileName]) -> Result<Agent> {
-        let built_in = || built_in_kinds().find(|kind| kind.to_string() == **name).map(Profile::of_kind);
-        let profile = self.settings.profiles.get(name).cloned().or_else(built_in).ok_or_else(|| {
-            let known = self.settings.profiles.keys().map(ToString::to_string);
-            Error::usage(format!("the config names the profile `{name}`, which is not defined"))
-                .hint(format!("use one of: {}", join(known.chain(built_in_kinds().map(|kind| kind.to_string())))))
-        })?;
-        let chain = [before, &[name]].concat();
-        let next = profile.fallback.as_ref().filter(|next| !chain.contains(next));
-        let fallback = next.map(|next| self.with_fallbacks(next, &chain).map(Box::new)).transpose()?;
-        Ok(Agent { name: name.clone(), billing: (self.billing)(&profile), profile, fallback })
-    }
+pub(super) fn kinds_with(detection: Detection) -> impl Iterator<Item = AgentKind> {
+    KINDS.iter().copied().filter(move |kind| adapter(*kind).detection == detection)
+}
 
-    /// With two programs, the one that does not implement does the judging.
-    fn detected_for(&self, role: Role) -> Result<Agent> {
-        let agents = self.detected.get_or_init(|| {
-            let mut logged_out = Vec::new();
-            for kinds in DETECTED_KINDS {
-                let installed = kinds.iter().map(AgentKind::to_string).filter(|name| which::which(name).is_ok());
-                let agents = installed.filter_map(|name| self.named(&name.parse().ok()?).ok());
-                let (usable, rest): (Vec<_>, Vec<_>) = agents.partition(|agent| agent.billing != Billing::NoLogin);
-                if !usable.is_empty() {
-                    return usable;
-                }
-                logged_out.extend(rest);
-            }
-            logged_out
-        });
-        if role.judges() { agents.last() } else { agents.first() }.cloned().ok_or_else(|| {
-            Error::usage("no coding agent was found: none of `claude`, `codex`, `gemini` and `opencode` is on PATH")
-                .hint(format!("install one of them, or name your own in {FILE}:\n\n{}", starter::PROFILE_EXAMPLE))
-        })
+/// Returns the kinds that can play a role with no profile.
+fn built_in_kinds() -> impl Iterator<Item = AgentKind> {
+    KINDS.iter().copied().filter(|kind| adapter(*kind).detection != Detection::Never)
+}
+
+fn no_agent_found() -> Error {
+    let programs = SEARCH_ORDER.into_iter().flat_map(kinds_with).map(|kind| format!("`{kind}`"));
+    Error::usage(format!("no coding agent was found: none of {} is on PATH", join_with_and(programs)))
+        .hint(format!("install one of them, or name your own in {FILE}:\n\n{}", starter::PROFILE_EXAMPLE))
+}
+
+/// Joins items as in "a, b and c".
+pub(super) fn join_with_and<T: Display>(items: impl Iterator<Item = T>) -> String {
+    let items: Vec<T> = items.collect();
+    match items.as_slice() {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", join(earlier)),
+        _ => join(&items),
     }
 }

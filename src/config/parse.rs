@@ -68,15 +68,10 @@ pub fn plan(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
     let plan: Plan = document(path, "plan", notice)?;
     let of_tasks = plan.tasks.iter().flat_map(|task| task.scope.iter().chain(&task.may_change_tests));
     let of_milestones = plan.milestones.iter().flat_map(|milestone| &milestone.scope);
-    for pattern in of_tasks.chain(of_milestones).chain(&plan.scope) {
-        if scope::looks_like_a_list(pattern) && !Path::new(pattern).exists() {
-            return Err(Error::usage(format!(
-                "{}: `{}` is one pattern, with a comma in it",
-                path.display(),
-                clip(pattern, 200)
-            ))
+    let patterns = of_tasks.chain(of_milestones).chain(&plan.scope);
+    if let Some(list) = scope::first_list_among(patterns, |pattern| Path::new(pattern).exists()) {
+        return Err(Error::usage(format!("{}: `{list}` is one pattern, with a comma in it", path.display()))
             .hint("give each path as an item of its own; write [,] for a comma in a file's name"));
-        }
     }
     Ok(plan)
 }

@@ -1,41 +1,68 @@
 //! The config that `init` writes, and the examples that errors show.
 
-use crate::model::terms::{budget::Budget, gate::Gate, policy::WorkspacePolicy};
+use super::agents::{join_with_and, kinds_with};
+use crate::{
+    agent::{self, Detection, KINDS},
+    model::{
+        base::text::join,
+        terms::{budget::Budget, gate::Gate, policy::WorkspacePolicy, profile::AgentKind},
+    },
+};
 
 pub const GATE_EXAMPLE: &str = "[[gates]]\nname = \"test\"\ncommand = [\"./run-tests\"]   # or shell = \"a && b\"\n";
 
 pub const PROFILE_EXAMPLE: &str = "[profiles.mine]\nkind = \"command\"\ncommand = [\"my-agent\", \"--headless\"]\n";
 
+pub const CHARTER: &str = include_str!("charter.toml");
+
+/// Returns a config that pins the detected gates and setup. Agents differ between machines, so they stay detected.
+pub fn config(detected: Option<&(Vec<Gate>, WorkspacePolicy)>) -> String {
+    let mut text = String::new();
+    text += "# git autopilot. Whatever is left out here is detected, or takes the default shown.\n\n";
+    text += "# A task lands only when every gate passes on exactly its tree.\n";
+    text += &match detected {
+        Some((gates, workspace)) => gates_and_workspace(gates, workspace),
+        None => commented(GATE_EXAMPLE),
+    };
+    text += "\n";
+    text += &agents_example();
+    text += "\n";
+    text += &budget_example();
+    text
+}
+
+fn gates_and_workspace(gates: &[Gate], workspace: &WorkspacePolicy) -> String {
+    let mut text = String::new();
+    for gate in gates {
+        let command = toml::Value::from(gate.command.clone());
+        text += &format!("[[gates]]\nname = \"{}\"\ncommand = {command}\n\n", gate.name);
+    }
+    text += &format!("[workspace]\nsetup = {}\n", toml::Value::from(workspace.setup.clone()));
+    text += "# copy = [\".env.test\"]   # untracked files that gates need\n";
+    text
+}
+
+fn agents_example() -> String {
+    let preferred = join_with_and(kinds_with(Detection::Preferred).map(|kind| agent::adapter(kind).title));
+    let example_kind = AgentKind::Claude;
+    let other_kinds = join(KINDS.iter().filter(|kind| **kind != example_kind));
+    commented(&format!(
+        "{preferred} are found on PATH. To choose for yourself:\n\
+         [profiles.coder]\n\
+         kind = \"{example_kind}\"   # or {other_kinds}\n\
+         model = \"sonnet\"\n\
+         [roles]\n\
+         default = \"coder\"   # or planner, critic, implementer, reviewer, auditor"
+    ))
+}
+
+fn budget_example() -> String {
+    let Budget { attempts, parallel, runtime, cost_usd, .. } = Budget::default();
+    commented(&format!(
+        "[budget]\nattempts = {attempts}\nparallel = {parallel}\nruntime = \"{runtime}\"\ncost_usd = {cost_usd}"
+    ))
+}
+
 fn commented(text: &str) -> String {
     text.lines().map(|line| format!("# {line}\n")).collect()
 }
-
-/// Pins the gates and setup that were detected. Agents differ from machine to machine, so they stay detected.
-pub fn config(detected: Option<&(Vec<Gate>, WorkspacePolicy)>) -> String {
-    let mut text =
-        String::from("# git autopilot. Whatever is left out here is detected, or takes the default shown.\n\n");
-    text += "# A task lands only when every gate passes on exactly its tree.\n";
-    match detected {
-        Some((gates, workspace)) => {
-            for gate in gates {
-                let command = toml::Value::from(gate.command.clone());
-                text += &format!("[[gates]]\nname = \"{}\"\ncommand = {command}\n\n", gate.name);
-            }
-            text += &format!("[workspace]\nsetup = {}\n", toml::Value::from(workspace.setup.clone()));
-            text += "# copy = [\".env.test\"]   # untracked files that gates need\n\n";
-        }
-        None => text += &format!("{}\n", commented(GATE_EXAMPLE)),
-    }
-    text += "# Claude Code and Codex are found on PATH. To choose for yourself:\n";
-    text += &commented(
-        "[profiles.coder]\nkind = \"claude\"   # or codex, gemini, opencode, aider, kimi, jcode, command\nmodel = \"sonnet\"",
-    );
-    text += &commented("[roles]\ndefault = \"coder\"   # or planner, critic, implementer, reviewer, auditor");
-    let Budget { attempts, parallel, runtime, cost_usd, .. } = Budget::default();
-    let budget = format!(
-        "[budget]\nattempts = {attempts}\nparallel = {parallel}\nruntime = \"{runtime}\"\ncost_usd = {cost_usd}"
-    );
-    text + "\n" + &commented(&budget)
-}
-
-pub const CHARTER: &str = include_str!("charter.toml");

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Observer, spending::Spending};
 use crate::{
+    agent::home_layouts,
     config::detect::Project,
     error::{Cause, Error, Result},
     gate::{self, Census, Run, Runner},
@@ -108,7 +109,7 @@ impl<'a> Runtime<'a> {
         Ok(Self {
             repo,
             policy,
-            pool: Pool::new(repo, &policy.workspace, branch)?,
+            pool: Pool::new(repo, &policy.workspace, branch, &home_layouts())?,
             cancel,
             redactor,
             spending: Spending::new(&policy.budget),

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::unlocks::Unlocked;
 use crate::{
+    agent::may_be_unpriced,
     config::prompts,
     gate_audit,
     model::{
@@ -21,7 +22,7 @@ use crate::{
             gate::{Gate, command_line},
             plan::{Plan, TaskSpec},
             policy::Policy,
-            profile::{Agent, AgentKind},
+            profile::Agent,
         },
     },
     page::Page,
@@ -183,9 +184,7 @@ impl ApprovalScreen {
         page.heading("Budget")
             .hang("  ", format!("${cost_usd} and {runtime} in all; {attempts} a task, {parallel} at once; {audits}"));
         page.hang("  ", format!("{agent_timeout} an agent run, or {idle_timeout} of silence"));
-        let unpriced = Agent::with_roles(agents)
-            .into_iter()
-            .filter(|(agent, _)| agent.profile.kind != AgentKind::Claude && agent.profile.prices.is_none());
+        let unpriced = Agent::with_roles(agents).into_iter().filter(|(agent, _)| may_be_unpriced(&agent.profile));
         let unpriced = join(unpriced.map(|(agent, _)| &agent.name));
         page.hang("  ", format!("it stops at {} tasks or {} failed attempts", budget.tasks, budget.failures));
         match budget.tokens {

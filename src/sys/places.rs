@@ -8,7 +8,7 @@ use std::{
 use crate::error::{Error, Result};
 
 /// Where the variables that move a folder point when they are not set.
-const USUAL_FOLDERS: [(&str, &str); 12] = [
+const USUAL_FOLDERS: [(&str, &str); 7] = [
     ("XDG_CACHE_HOME", ".cache"),
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_DATA_HOME", ".local/share"),
@@ -16,11 +16,6 @@ const USUAL_FOLDERS: [(&str, &str); 12] = [
     ("CARGO_HOME", ".cargo"),
     ("GOPATH", "go"),
     ("GRADLE_USER_HOME", ".gradle"),
-    ("CLAUDE_CONFIG_DIR", ".claude"),
-    ("CODEX_HOME", ".codex"),
-    ("GEMINI_CLI_HOME", ""),
-    ("JCODE_HOME", ".jcode"),
-    ("KIMI_CODE_HOME", ".kimi-code"),
 ];
 
 pub fn home() -> Option<PathBuf> {

@@ -9,7 +9,11 @@ use std::{
 };
 
 use super::{
-    LOCK, Workspace, WorkspaceUse, checkout::Checkout, confinement::SandboxBuilder, settled::Settled, sweep,
+    LOCK, Workspace, WorkspaceUse,
+    checkout::Checkout,
+    confinement::{HomeLayout, SandboxBuilder},
+    settled::Settled,
+    sweep,
     tripwire::Tripwire,
 };
 use crate::{
@@ -50,9 +54,14 @@ pub struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: Option<&str>) -> Result<Self> {
+    pub fn new(
+        repo: &'a Repo,
+        policy: &'a WorkspacePolicy,
+        branch: Option<&str>,
+        agent_homes: &[&HomeLayout],
+    ) -> Result<Self> {
         repo.settle_identity()?;
-        Self::within(repo.state_dir()?, repo, policy, branch)
+        Self::within(repo.state_dir()?, repo, policy, branch, agent_homes)
     }
 
     pub fn within(
@@ -60,8 +69,9 @@ impl<'a> Pool<'a> {
         repo: &'a Repo,
         policy: &'a WorkspacePolicy,
         branch: Option<&str>,
+        agent_homes: &[&HomeLayout],
     ) -> Result<Self> {
-        let sandbox_builder = SandboxBuilder::new(repo, policy, &state_dir)?;
+        let sandbox_builder = SandboxBuilder::new(repo, policy, &state_dir, agent_homes)?;
         Self::confined_by(sandbox_builder, state_dir, repo, policy, branch)
     }
 

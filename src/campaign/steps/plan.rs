@@ -1,10 +1,11 @@
 //! The planner and its critic, for the plan and for each later addition to it.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{assignment, briefing};
 use crate::{
-    agent::{reply, saved::Replies, verdict},
+    agent::{dialect, reply, saved::Replies, verdict},
     config::prompts,
     error::Result,
     knowledge::remind,
@@ -15,12 +16,9 @@ use crate::{
             extension::{Cause, Draft, Extension},
             state::Campaign,
         },
-        terms::{criterion::Criterion, plan::Plan, profile::Dialect, role::Role},
+        terms::{charter::Milestone, criterion::Criterion, plan::Plan, role::Role},
     },
-    runner::{
-        context::{StepContext, StepError},
-        question::Reply,
-    },
+    runner::context::{StepContext, StepError},
     workspace::Workspace,
 };
 
@@ -33,79 +31,81 @@ const PLAN_CRITERIA: [&str; 4] = [
 
 const MAX_PROBLEMS: usize = 20;
 
-/// What is being planned after approval, unless it is the plan itself that is unsettled.
-fn extension(campaign: &Campaign) -> Option<&Extension> {
-    campaign.terms().and(campaign.extension.as_ref())
-}
-
+/// Runs the planner once, and records its proposal or the reasons for refusing it.
 pub fn run(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
-    let (mut problems, event) = match extension(campaign) {
-        Some(extension) => extend(ctx, campaign, extension)?,
+    let (proposal, mut problems) = match open_extension(campaign) {
+        Some(extension) => {
+            let draft = draft_extension(ctx, campaign, extension)?;
+            let problems = campaign.draft_problems(extension, &draft);
+            (Event::Drafted { draft }, problems)
+        }
         None => {
-            let mut plan = propose(ctx, campaign, events)?.for_goal(&campaign.origin.goal);
-            let dropped = campaign.origin.draft.as_ref().map(|draft| plan.complete(draft)).unwrap_or_default();
-            (
-                [dropped, plan.problems(&campaign.policy.gates)].concat(),
-                Event::PlanProposed { plan: Sealed::new(plan), author: Author::Planner },
-            )
+            let mut plan = propose_plan(ctx, campaign, events)?.for_goal(&campaign.origin.goal);
+            let mut problems = Vec::new();
+            if let Some(draft) = &campaign.origin.draft {
+                problems.extend(plan.complete(draft));
+            }
+            problems.extend(plan.problems(&campaign.policy.gates));
+            (Event::PlanProposed { plan: Sealed::new(plan), author: Author::Planner }, problems)
         }
     };
-    problems.truncate(MAX_PROBLEMS);
-    events.push(if problems.is_empty() { event } else { Event::PlanRefused { problems } });
+
+    if problems.is_empty() {
+        events.push(proposal);
+    } else {
+        problems.truncate(MAX_PROBLEMS);
+        events.push(Event::PlanRefused { problems });
+    }
     Ok(())
 }
 
-fn context(ctx: &StepContext, campaign: &Campaign) -> Result<Value> {
-    Ok(json!({
-        "goal": campaign.origin.goal,
-        "budget": campaign.policy.budget,
-        "environments": Vec::from_iter(campaign.policy.environments.keys()),
-        "repository": briefing::repository(ctx.runtime.repo, campaign)?,
-        "baseline": campaign.tip_gates,
-        "lessons": remind::lessons(ctx, campaign, Job::Plan)?,
-    }))
+/// Returns the addition that is being planned after approval, unless it is the plan itself that is unsettled.
+fn open_extension(campaign: &Campaign) -> Option<&Extension> {
+    if campaign.terms().is_some() { campaign.extension.as_ref() } else { None }
 }
 
-fn with(mut context: Value, more: Value) -> Value {
-    more.as_object().into_iter().flatten().for_each(|(key, value)| context[key] = value.clone());
-    context
+/// Returns the milestone whose tasks an extension is to supply, if that is its cause.
+fn milestone_of<'c>(campaign: &'c Campaign, extension: &Extension) -> Option<&'c Milestone> {
+    let (milestone, _) = campaign.open_milestone()?;
+    if extension.cause == Cause::Milestone { Some(milestone) } else { None }
 }
 
-fn propose(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<Plan, StepError> {
-    let (planning, saved) = (&campaign.planning, saved_plans(ctx, campaign)?);
-    let latest = saved
-        .all()
-        .ok()
-        .and_then(|mut all| all.pop())
-        .filter(|_| planning.rounds == 0 && !campaign.policy.overrides.replan);
-    if let Some(plan) = latest.and_then(|latest| reply::plan(&reply::last_json(&latest.text).ok()?).ok()) {
+fn propose_plan(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<Plan, StepError> {
+    let planning = &campaign.planning;
+    let saved = saved_plans(ctx, campaign)?;
+    if planning.rounds == 0
+        && !campaign.policy.overrides.replan
+        && let Some(plan) = latest_plan(&saved)
+    {
         events.push(Event::PlanRecalled);
         return Ok(plan);
     }
+
     let (unfinished_tasks, other_findings) = briefing::leftovers(ctx.runtime.repo, campaign)?;
-    let own = json!({
+    let stage_context = json!({
         "stage": "plan",
         "constraints": [],
-        "envelope": campaign.policy.envelope.as_ref().map(|envelope| format!("{:#}", json!(envelope))),
+        "envelope": campaign.policy.envelope.as_ref().map(indented_json),
         "gaps": gaps(campaign),
         "unfinished_tasks": unfinished_tasks,
         "other_findings": other_findings,
         "draft": campaign.origin.draft,
-        "draft_text": format!("{:#}", json!(campaign.origin.draft)),
+        "draft_text": indented_json(&campaign.origin.draft),
         "objections": planning.objections,
-        "previous_plan": campaign.plan.as_deref().map(|plan| format!("{:#}", json!(plan))),
+        "previous_plan": campaign.plan.as_deref().map(indented_json),
     });
     let assignment = assignment(Role::Planner, campaign, None, planning.rounds + 1);
-    let question = ctx.question(assignment, with(context(ctx, campaign)?, own))?;
-    let Reply { value: plan, run, .. } = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::plan)?;
-    saved.add(&run, &json!(plan).to_string(), None)?;
-    Ok(plan)
+    let question = ctx.question(assignment, planner_context(ctx, campaign, stage_context)?)?;
+    let answer = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::plan)?;
+    saved.add(&answer.run, &json!(answer.value).to_string(), None)?;
+    Ok(answer.value)
 }
 
-/// The plans that this planner has made for this goal, with HEAD, the status and the diff as they are now.
+/// Returns the plans that this planner has made for this goal, with HEAD, the status and the diff as they are now.
 fn saved_plans(ctx: &StepContext, campaign: &Campaign) -> Result<Replies> {
-    let (repo, policy) = (ctx.runtime.repo, &campaign.policy);
-    let asked = json!([
+    let repo = ctx.runtime.repo;
+    let policy = &campaign.policy;
+    let inputs = json!([
         campaign.origin.goal,
         campaign.origin.base_tree,
         repo.resolve("HEAD")?,
@@ -116,91 +116,142 @@ fn saved_plans(ctx: &StepContext, campaign: &Campaign) -> Result<Replies> {
     ]);
     let rules = json!([prompts::digest(&policy.prompts), policy.gates, policy.envelope, policy.environments]);
     let diff = repo.git(["diff", "--binary", "--no-ext-diff", "--no-textconv", "HEAD"]).bytes().unwrap_or_default();
-    let key = Digest::of_fields([asked.to_string().into_bytes(), rules.to_string().into_bytes(), diff]);
+    let key = Digest::of_fields([inputs.to_string().into_bytes(), rules.to_string().into_bytes(), diff]);
     Ok(Replies::to(&ctx.runtime.pool.state_dir, ctx.agent(Role::Planner)?, &key))
 }
 
-fn gaps(campaign: &Campaign) -> Vec<String> {
-    campaign.scan.iter().flat_map(|scan| &scan.gaps).map(|gap| gap.issue.text()).collect()
+/// Returns the newest saved plan, if it can still be read.
+fn latest_plan(saved: &Replies) -> Option<Plan> {
+    let latest = saved.all().ok()?.pop()?;
+    let json = reply::last_json(&latest.text).ok()?;
+    reply::plan(&json).ok()
 }
 
-fn extend(ctx: &StepContext, campaign: &Campaign, extension: &Extension) -> Result<(Vec<String>, Event), StepError> {
-    let milestone = campaign.open_milestone().map(|(open, _)| open).filter(|_| extension.cause == Cause::Milestone);
-    // dev-autopilot's wrappers do not plan: there, a milestone is one job.
-    if let Some((plan, milestone)) = campaign.plan.as_deref().zip(milestone)
-        && ctx.agent(Role::Planner)?.profile.dialect == Some(Dialect::DevAutopilot)
+fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension) -> Result<Draft, StepError> {
+    let milestone = milestone_of(campaign, extension);
+    let mut points = None;
+    if let Some(milestone) = milestone
+        && let Some(plan) = campaign.plan.as_deref()
     {
-        let draft = Draft { tasks: vec![plan.as_one_task(milestone)], ..Draft::default() };
-        return Ok((campaign.draft_problems(extension, &draft), Event::Drafted { draft }));
+        if let Some(draft) = dialect::fixed_draft(ctx.agent(Role::Planner)?, plan, milestone) {
+            return Ok(draft);
+        }
+        points = Some(plan.criteria_of(milestone));
     }
-    let own = json!({
+
+    let later_milestones: Value = campaign.milestones_to_come().iter().map(|later| later.subject()).collect();
+    let known_tasks: Value = campaign
+        .ordered_tasks()
+        .map(|task| format!("{} ({}): {}", task.spec.id, task.state, task.spec.subject()))
+        .collect();
+    let stage_context = json!({
         "stage": extension.cause,
         "constraints": campaign.constraints(),
         "milestone": milestone,
-        "points": campaign.plan.as_deref().zip(milestone).map(|(plan, milestone)| plan.criteria_of(milestone)),
-        "later": campaign.milestones_to_come().iter().map(|later| later.subject()).collect::<Value>(),
+        "points": points,
+        "later": later_milestones,
         "items": extension.items,
         "steering": briefing::steering(campaign),
         "mandate": campaign.approved_scope_for(extension.cause),
         "may_revise": campaign.may_revise(extension.cause),
-        "known_tasks": campaign.ordered_tasks().map(|task| format!("{} ({}): {}", task.spec.id, task.state, task.spec.subject())).collect::<Value>(),
+        "known_tasks": known_tasks,
         "objections": extension.objections,
-        "previous_plan": extension.draft.as_ref().map(|draft| format!("{:#}", json!(draft))),
+        "previous_plan": extension.draft.as_ref().map(indented_json),
     });
     let assignment = assignment(Role::Planner, campaign, None, extension.rounds + 1);
-    let question = ctx.question_from("extension.md", assignment, with(context(ctx, campaign)?, own))?;
-    let draft = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::draft)?.value;
-    Ok((campaign.draft_problems(extension, &draft), Event::Drafted { draft }))
+    let question = ctx.question_from("extension.md", assignment, planner_context(ctx, campaign, stage_context)?)?;
+    Ok(ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::draft)?.value)
 }
 
+/// Returns what every planner is told, followed by the fields of `stage_context`.
+fn planner_context(ctx: &StepContext, campaign: &Campaign, stage_context: Value) -> Result<Value> {
+    let environments: Vec<&String> = campaign.policy.environments.keys().collect();
+    let mut context = json!({
+        "goal": campaign.origin.goal,
+        "budget": campaign.policy.budget,
+        "environments": environments,
+        "repository": briefing::repository(ctx.runtime.repo, campaign)?,
+        "baseline": campaign.tip_gates,
+        "lessons": remind::lessons(ctx, campaign, Job::Plan)?,
+    });
+    if let Value::Object(fields) = stage_context {
+        for (key, value) in fields {
+            context[key] = value;
+        }
+    }
+    Ok(context)
+}
+
+/// Asks the critic about the plan, or about the addition that is being planned.
 pub fn critique(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepError> {
-    let (aim, brief, plan, round) = match (extension(campaign), campaign.open_milestone()) {
-        (Some(open), Some((milestone, _))) if open.cause == Cause::Milestone => {
-            let brief = [&milestone.objective].into_iter().chain(&milestone.acceptance).cloned().collect();
-            (
-                "The tasks together achieve the milestone in the brief, and nothing beyond it",
-                brief,
-                json!(open.draft),
-                open.rounds,
-            )
-        }
-        (Some(open), _) => {
-            let brief = open.items.iter().map(|item| format!("{}: {}", item.id, item.text)).collect();
-            (
-                "The answer to each item in the brief is true of the code, and the tasks do what it says",
-                brief,
-                json!(open.draft),
-                open.rounds,
-            )
-        }
-        (None, _) if campaign.scan.is_some() => {
-            let aim = "Each gap in the brief is closed by a task, or set aside by a decision with a sound reason";
-            (aim, gaps(campaign), json!(campaign.plan), campaign.planning.rounds)
-        }
-        (None, _) => (
-            "The tasks together achieve the goal, and nothing beyond it",
-            Vec::new(),
-            json!(campaign.plan),
-            campaign.planning.rounds,
-        ),
+    let extension = open_extension(campaign);
+    let (plan, round, constraints) = match extension {
+        Some(extension) => (json!(extension.draft), extension.rounds, campaign.constraints()),
+        None => (json!(campaign.plan), campaign.planning.rounds, Vec::new()),
     };
-    let criteria = Criterion::numbered([aim].into_iter().chain(PLAN_CRITERIA));
+    let Aim { criterion, brief } = aim_of(campaign, extension);
+    let criteria = Criterion::numbered([criterion].into_iter().chain(PLAN_CRITERIA));
+
     let context = json!({
         "goal": campaign.origin.goal,
-        "constraints": extension(campaign).map(|_| campaign.constraints()).unwrap_or_default(),
+        "constraints": constraints,
         "brief": brief,
-        "plan_text": format!("{plan:#}"),
+        "plan_text": indented_json(&plan),
         "plan": plan,
         "baseline": campaign.tip_gates,
         "criteria": criteria,
         "open_findings": [],
     });
     let question = ctx.question(assignment(Role::Critic, campaign, None, round), context)?;
-    let read = |reply: &_| verdict::answer(reply, &criteria, &[]);
-    Ok(Event::PlanCritiqued { answer: ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, read)?.value })
+    let workspace = at_the_tip(ctx, campaign)?;
+    let answer = ctx.ask_for_json(&workspace, question, |reply| verdict::answer(reply, &criteria, &[]))?.value;
+    Ok(Event::PlanCritiqued { answer })
 }
 
-pub(super) fn at_the_tip<'b>(ctx: &'b StepContext, campaign: &Campaign) -> Result<Workspace<'b>> {
+/// The purpose that the critic holds a plan against.
+struct Aim {
+    /// The first criterion of the critique.
+    criterion: &'static str,
+    /// The points that this criterion refers to.
+    brief: Vec<String>,
+}
+
+fn aim_of(campaign: &Campaign, extension: Option<&Extension>) -> Aim {
+    let Some(extension) = extension else {
+        if campaign.scan.is_some() {
+            return Aim {
+                criterion: "Each gap in the brief is closed by a task, or set aside by a decision with a sound reason",
+                brief: gaps(campaign),
+            };
+        }
+        return Aim { criterion: "The tasks together achieve the goal, and nothing beyond it", brief: Vec::new() };
+    };
+    if let Some(milestone) = milestone_of(campaign, extension) {
+        let mut brief = vec![milestone.objective.clone()];
+        brief.extend_from_slice(&milestone.acceptance);
+        return Aim {
+            criterion: "The tasks together achieve the milestone in the brief, and nothing beyond it",
+            brief,
+        };
+    }
+    Aim {
+        criterion: "The answer to each item in the brief is true of the code, and the tasks do what it says",
+        brief: extension.items.iter().map(|item| format!("{}: {}", item.id, item.text)).collect(),
+    }
+}
+
+/// Returns the gaps that the campaign's scan found.
+fn gaps(campaign: &Campaign) -> Vec<String> {
+    let Some(scan) = &campaign.scan else { return Vec::new() };
+    scan.gaps.iter().map(|gap| gap.issue.text()).collect()
+}
+
+fn indented_json(value: &impl Serialize) -> String {
+    format!("{:#}", json!(value))
+}
+
+/// Returns a workspace for reading that holds the campaign's newest commit.
+pub(super) fn at_the_tip<'c>(ctx: &'c StepContext, campaign: &Campaign) -> Result<Workspace<'c>> {
     let (workspace, _) = ctx.reading_workspace(campaign.tip(), campaign.tip_tree())?;
     Ok(workspace)
 }

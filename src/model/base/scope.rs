@@ -45,8 +45,17 @@ pub fn fixed_part(pattern: &str) -> &str {
     }
 }
 
+/// Returns the first pattern that is really a list of paths, clipped for a message. `is_a_file` excuses a pattern.
+pub fn first_list_among<'p>(
+    patterns: impl IntoIterator<Item = &'p String>,
+    is_a_file: impl Fn(&str) -> bool,
+) -> Option<String> {
+    let list = patterns.into_iter().find(|pattern| looks_like_a_list(pattern) && !is_a_file(pattern))?;
+    Some(super::text::clip(list, 200))
+}
+
 /// Whether a pattern has a comma outside braces and brackets, as `src/**, tests/**` does. A test's name may have one.
-pub fn looks_like_a_list(pattern: &str) -> bool {
+fn looks_like_a_list(pattern: &str) -> bool {
     let mut depth = 0;
     for c in pattern.split("::").next().unwrap_or_default().chars() {
         match c {

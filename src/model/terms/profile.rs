@@ -1,4 +1,4 @@
-//! Which agent program plays a role, and how it is started and paid for.
+//! Describes the agent program that plays a role, and how it is started and paid for.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -22,6 +22,7 @@ pub struct Agent {
     pub fallback: Option<Box<Agent>>,
 }
 
+// A named way to run an agent: the program, the model and the arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
@@ -51,6 +52,7 @@ pub struct Profile {
     pub dialect: Option<Dialect>,
 }
 
+// The other tool whose contract a wrapper follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Dialect {
@@ -58,6 +60,8 @@ pub enum Dialect {
     DevAutopilot,
 }
 
+// The agent program that a profile runs. A kind's name in snake case is also the name of its program on PATH.
+// All else that is known of a kind is in its adapter, under `agent/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
@@ -71,6 +75,7 @@ pub enum AgentKind {
     Command,
 }
 
+// The way in which an agent's runs are paid for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "route", rename_all = "snake_case")]
 pub enum Billing {
@@ -96,41 +101,60 @@ impl fmt::Display for Billing {
 }
 
 impl Agent {
-    /// Itself, then each that stands in for the one before.
+    /// Returns this agent, and then each fallback that stands in for the one before.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |agent| agent.fallback.as_deref())
     }
 
-    /// Each agent once, with the roles that it plays or may stand in for.
+    /// Returns each agent once, with the roles that it plays or may stand in for.
     pub fn with_roles(agents: &BTreeMap<Role, Self>) -> Vec<(&Self, Vec<Role>)> {
-        let mut cast: Vec<(&Self, Vec<Role>)> = Vec::new();
-        for (role, agent) in agents.iter().flat_map(|(role, first)| first.chain().map(move |agent| (role, agent))) {
-            match cast.iter_mut().find(|(known, _)| known.name == agent.name) {
-                Some((_, roles)) => roles.push(*role),
-                None => cast.push((agent, vec![*role])),
+        let mut listed: Vec<(&Self, Vec<Role>)> = Vec::new();
+        for (role, first_choice) in agents {
+            for agent in first_choice.chain() {
+                match listed.iter_mut().find(|(known, _)| known.name == agent.name) {
+                    Some((_, roles)) => roles.push(*role),
+                    None => listed.push((agent, vec![*role])),
+                }
             }
         }
-        cast
+        listed
     }
 }
 
 impl Profile {
+    /// Returns a profile with no settings but its kind.
     pub fn of_kind(kind: AgentKind) -> Self {
-        let (model, command, args, env, pass_env, fallback, prices, dialect) = Default::default();
-        Self { kind, model, command, args, env, pass_env, fallback, prices, dialect }
+        Self {
+            kind,
+            model: None,
+            command: Vec::new(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            pass_env: Vec::new(),
+            fallback: None,
+            prices: None,
+            dialect: None,
+        }
     }
 
-    /// The program and the arguments that come before the kind's own.
+    /// Returns the program and the arguments that come before the kind's own.
     pub fn launcher(&self) -> Vec<String> {
         if self.command.is_empty() { vec![self.kind.to_string()] } else { self.command.clone() }
     }
 
+    /// Returns a digest of the settings that shape the agent's replies.
     pub fn digest(&self) -> Digest {
-        let env = self.env.iter().flat_map(|(key, value)| [key, value]);
-        let lists = [Digest::of_fields(&self.command), Digest::of_fields(&self.args), Digest::of_fields(env)];
-        let named = [self.kind.to_string(), self.model.clone().unwrap_or_default()];
-        Digest::of_fields(
-            named.into_iter().chain(lists.iter().map(Digest::to_string)).chain(self.dialect.map(|it| it.to_string())),
-        )
+        let names_and_values = self.env.iter().flat_map(|(name, value)| [name, value]);
+        let mut fields = vec![
+            self.kind.to_string(),
+            self.model.clone().unwrap_or_default(),
+            Digest::of_fields(&self.command).to_string(),
+            Digest::of_fields(&self.args).to_string(),
+            Digest::of_fields(names_and_values).to_string(),
+        ];
+        if let Some(dialect) = self.dialect {
+            fields.push(dialect.to_string());
+        }
+        Digest::of_fields(fields)
     }
 }

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::{Worker, checkpoints::Checkpoints, lease::Lease, outputs, scratch_repository};
 use crate::{
+    agent::home_layouts,
     error::{Cause, Error, Result},
     gate::{self, Runner},
     model::{
@@ -152,7 +153,7 @@ impl Run<'_> {
     fn execute(&self) -> Result<JobResult> {
         let (work, halt) = (&self.spec.work, &self.lease.halt);
         let (repo, policy) = (self.source()?, self.policy());
-        let pool = Pool::within(self.state_dir(), &repo, &policy, None)?;
+        let pool = Pool::within(self.state_dir(), &repo, &policy, None, &home_layouts())?;
         let workspace = pool.take(WorkspaceUse::Gate, halt)?;
         _ = self.lease.live_log.set(workspace.live_log());
         let progress = self.worker.watch.progress;

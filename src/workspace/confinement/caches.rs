@@ -7,7 +7,7 @@ use crate::sys::{
     sandbox::{Access, SandboxRules},
 };
 
-/// Each program with its caches. Its settings, logins and installed programs lie beside them, and stay closed.
+/// The caches of each program. Its settings, logins and installed programs lie beside them, and stay closed.
 const CACHES: &[(&str, &[&str])] = &[
     ("bun", &["~/.bun/install/cache", "$BUN_INSTALL_CACHE_DIR"]),
     ("bundle", &["~/.bundle/cache"]),
@@ -40,6 +40,7 @@ const OTHER_CACHES: [&str; 4] = ["~/Library/Caches", "~/Library/pnpm/store", "~/
 /// Cargo keeps two downloads apart by locking these. Without them it would not lock at all.
 const CARGO_LOCKS: [&str; 2] = ["$CARGO_HOME/.package-cache", "$CARGO_HOME/.package-cache-mutate"];
 
+/// Makes the caches writable.
 pub fn open(rules: &mut SandboxRules) {
     if let Some(folder) = places::expand("$XDG_CACHE_HOME") {
         _ = fs::create_dir_all(&folder);

@@ -8,7 +8,7 @@ use std::{
 
 use regex::Regex;
 
-use super::variables::matches;
+use super::variables::name_matches;
 use crate::{
     error::Result,
     model::base::text::pattern,
@@ -21,13 +21,13 @@ use crate::{
 
 pub const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
-/// Which credentials a process needs in order to do its job.
+/// The credentials that a process needs in order to do its job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
     Nothing,
     /// Setup fetches from private registries, and over ssh.
     Dependencies,
-    /// An agent that is billed through a cloud signs in to that.
+    /// An agent that is billed through a cloud signs in to that cloud.
     Cloud,
 }
 
@@ -74,7 +74,7 @@ static HOLDS_A_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)_auth|token|passw|passphrase|secret|api_?key|authident|://[^/\s]+@|BUNDLE_\w+__\w+: *.\w+:")
 });
 
-const OF_CLOUDS: &[&str] = &[
+const FOR_CLOUDS: &[&str] = &[
     "~/.aws",
     "$AWS_SHARED_CREDENTIALS_FILE",
     "$AWS_WEB_IDENTITY_TOKEN_FILE",
@@ -183,23 +183,23 @@ const FOR_NOBODY: &[&str] = &[
     "/run/containerd/containerd.sock",
 ];
 
-fn expanded<'t>(table: &'t [&str]) -> impl Iterator<Item = PathBuf> + 't {
+fn expand_all<'t>(table: &'t [&str]) -> impl Iterator<Item = PathBuf> + 't {
     table.iter().copied().filter_map(places::expand).filter(|path| !path.starts_with("/dev/null"))
 }
 
+/// Hides every known credential.
 pub fn hide(rules: &mut SandboxRules, checkouts: &[PathBuf]) {
-    for path in [FOR_DEPENDENCIES, OF_CLOUDS, FOR_NOBODY].into_iter().flat_map(expanded) {
+    for path in [FOR_DEPENDENCIES, FOR_CLOUDS, FOR_NOBODY].into_iter().flat_map(expand_all) {
         rules.set(path, Access::Hidden);
     }
-    for path in expanded(REGISTRY_SETTINGS) {
+    for path in expand_all(REGISTRY_SETTINGS) {
         if fs::read_to_string(&path).is_ok_and(|text| HOLDS_A_LOGIN.is_match(&text)) {
             rules.set(path, Access::Hidden);
         }
     }
-    // A workspace has the tracked ones, and those that `workspace.copy` names.
+    // A workspace has its own copies of the tracked `.env` files, and of those that `workspace.copy` names.
     for path in checkouts.iter().flat_map(files::children) {
-        let is_env_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"));
-        if is_env_file && path.symlink_metadata().is_ok_and(|file| file.is_file()) {
+        if is_env_file(&path) && path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
             rules.set(path, Access::Hidden);
         }
     }
@@ -209,29 +209,32 @@ pub fn hide(rules: &mut SandboxRules, checkouts: &[PathBuf]) {
     }
 }
 
+pub fn is_env_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
+}
+
 /// Opens what a process needs, and each credential that a variable which it lists points to.
 pub fn reveal(rules: &mut SandboxRules, need: Need, wanted: &[String]) {
     match need {
         Need::Nothing => {}
         Need::Dependencies => {
-            for path in [FOR_DEPENDENCIES, REGISTRY_SETTINGS].into_iter().flat_map(expanded) {
+            for path in [FOR_DEPENDENCIES, REGISTRY_SETTINGS].into_iter().flat_map(expand_all) {
                 rules.allow(path, Access::Read);
             }
         }
         Need::Cloud => {
-            for path in expanded(OF_CLOUDS) {
+            for path in expand_all(FOR_CLOUDS) {
                 rules.allow(path, Access::Read);
             }
             // A login through single sign-on is renewed here.
-            for path in expanded(&["~/.aws/sso/cache", "~/.aws/cli/cache"]) {
+            for path in expand_all(&["~/.aws/sso/cache", "~/.aws/cli/cache"]) {
                 rules.allow(path, Access::Write);
             }
         }
     }
-    for entry in [FOR_DEPENDENCIES, OF_CLOUDS, FOR_NOBODY].concat() {
-        let is_listed = entry
-            .strip_prefix('$')
-            .is_some_and(|variable| !variable.contains('/') && wanted.iter().any(|pattern| matches(pattern, variable)));
+    for entry in [FOR_DEPENDENCIES, FOR_CLOUDS, FOR_NOBODY].concat() {
+        let Some(variable) = entry.strip_prefix('$') else { continue };
+        let is_listed = !variable.contains('/') && wanted.iter().any(|pattern| name_matches(pattern, variable));
         if is_listed && let Some(path) = places::expand(entry) {
             rules.allow(path, Access::Read);
         }
@@ -245,9 +248,9 @@ pub fn npm_without_logins(rules: &SandboxRules, folder: &Path) -> Result<Environ
         && rules.access_to(&original) == Access::Hidden
         && let Ok(text) = fs::read_to_string(original)
     {
-        let harmless: Vec<&str> = text.lines().filter(|line| !HOLDS_A_LOGIN.is_match(line)).collect();
+        let lines_without_logins: Vec<&str> = text.lines().filter(|line| !HOLDS_A_LOGIN.is_match(line)).collect();
         let copy = folder.join("npmrc");
-        files::write(&copy, harmless.join("\n"))?;
+        files::write(&copy, lines_without_logins.join("\n"))?;
         variables.insert("NPM_CONFIG_USERCONFIG".into(), Some(copy.into()));
     }
     Ok(variables)

@@ -21,6 +21,7 @@ use crate::{
 
 const INTERVAL: Duration = Duration::from_millis(200);
 
+/// A copy of a login that is kept in step with the real file until this is dropped.
 pub struct LoginMirror {
     paths: Paths,
     /// Every run that uses the copy shares this lock. The last one out removes the copy.
@@ -31,33 +32,36 @@ pub struct LoginMirror {
 #[derive(Clone)]
 struct Paths {
     real: PathBuf,
-    /// It holds the copy's folder, and beside that what the program may not touch.
+    /// This holds the copy's folder, and beside it the locks and the digest that the program may not touch.
     top: PathBuf,
 }
 
 impl LoginMirror {
     pub fn start(real: PathBuf, homes: &Path) -> Result<Self> {
-        let top = homes.join(format!("login-{}", short(&Digest::of(real.as_os_str().as_bytes()))));
+        let digest_of_path = Digest::of(real.as_os_str().as_bytes());
+        let top = homes.join(format!("login-{}", short(&digest_of_path)));
         let paths = Paths { real: real.canonicalize().unwrap_or(real.clone()), top };
         let in_use = {
             let _turn = paths.take_turn()?;
             files::create_private_dir(&paths.folder())?;
             // A driver that was killed may have left a renewal here.
             paths.reconcile()?;
-            Lock::wait_to_share(&paths.top.join("users.flock"))?
+            Lock::wait_to_share(&paths.users_lock())?
         };
         let (stop, stopped) = mpsc::channel();
         let watched = paths.clone();
         let watcher = thread::spawn(move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                // What fails now is tried again in a moment.
-                _ = watched.take_turn().and_then(|_turn| watched.reconcile());
+                // After a failure it is tried again in a moment.
+                if let Ok(_turn) = watched.take_turn() {
+                    _ = watched.reconcile();
+                }
             }
         });
         Ok(Self { paths, in_use: Some(in_use), watcher: Some((stop, watcher)) })
     }
 
-    /// The folder that the program is given.
+    /// Returns the folder that the program is given.
     pub fn folder(&self) -> PathBuf {
         self.paths.folder()
     }
@@ -66,7 +70,7 @@ impl LoginMirror {
         let _turn = self.paths.take_turn()?;
         self.paths.reconcile()?;
         self.in_use = None;
-        if !Lock::is_held(&self.paths.top.join("users.flock")) {
+        if !Lock::is_held(&self.paths.users_lock()) {
             files::remove(&self.paths.folder())?;
         }
         Ok(())
@@ -89,6 +93,11 @@ impl Paths {
         self.top.join("copy")
     }
 
+    fn users_lock(&self) -> PathBuf {
+        self.top.join("users.flock")
+    }
+
+    /// Waits until no other run is reconciling the two files.
     fn take_turn(&self) -> Result<Lock> {
         Lock::wait(&self.top.join("turn.flock"))
     }
@@ -96,14 +105,18 @@ impl Paths {
     /// Brings a change of either file to the other. If both have changed, the user's own counts.
     fn reconcile(&self) -> Result<()> {
         let copy_path = self.folder().join(self.real.file_name().unwrap_or_default());
-        let agreed_path = self.top.join("agreed");
-        // The user has logged out.
-        let Ok(real) = fs::read(&self.real) else { return files::remove(&copy_path) };
+        let Ok(real) = fs::read(&self.real) else {
+            // The user has logged out.
+            return files::remove(&copy_path);
+        };
         let is_plain_file = copy_path.symlink_metadata().is_ok_and(|file| file.is_file());
         let copy = if is_plain_file { fs::read(&copy_path).unwrap_or_default() } else { Vec::new() };
         if copy == real {
             return Ok(());
         }
+
+        // This file holds the digest of the login on which the two last agreed.
+        let agreed_path = self.top.join("agreed");
         let real_is_unchanged = fs::read_to_string(&agreed_path).is_ok_and(|agreed| agreed == *Digest::of(&real));
         let copy_is_a_login = serde_json::from_slice::<serde_json::Value>(&copy).is_ok_and(|json| json.is_object());
         if real_is_unchanged && copy_is_a_login {

@@ -7,42 +7,61 @@ use crate::{
     sys::{process::Environment, redact::is_secret_name},
 };
 
-/// All that `strict_env` lets through unasked: what programs need in order to find themselves.
+/// The variables that `strict_env` lets through unasked, because programs need them in order to find their own files.
 const BASICS: &str = "PATH HOME USER LOGNAME SHELL LANG LC_* TERM TMPDIR TZ XDG_* SSL_CERT_* CARGO_HOME RUSTUP_* \
                       GOPATH GOROOT GOCACHE GOMODCACHE JAVA_HOME PYENV_* NVM_*";
 
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+/// Reports whether a name matches a pattern, which may end in `*`.
+pub fn name_matches(pattern: &str, name: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => pattern == name,
+    }
 }
 
-/// Removes the variables that a process neither needs nor lists.
+/// Returns the changes that remove the variables which a process neither needs nor lists.
 pub fn withheld(policy: &WorkspacePolicy, wanted: &[String]) -> Environment {
-    let is_wanted = |name: &str| policy.pass_env.iter().chain(wanted).any(|pattern| matches(pattern, name));
-    let is_basic = |name: &str| BASICS.split_whitespace().any(|pattern| matches(pattern, name));
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let unwanted =
-        names.filter(|name| !is_wanted(name) && (is_secret_name(name) || policy.strict_env && !is_basic(name)));
-    unwanted.map(|name| (name, None)).collect()
+    let mut removals = Environment::new();
+    for (name, _) in env::vars_os() {
+        let Ok(name) = name.into_string() else { continue };
+        if policy.pass_env.iter().chain(wanted).any(|pattern| name_matches(pattern, &name)) {
+            continue;
+        }
+        if is_secret_name(&name) || (policy.strict_env && !is_basic(&name)) {
+            removals.insert(name, None);
+        }
+    }
+    removals
 }
 
-/// The variables that a command spells out, as `$NAME` or `${NAME}`. It plainly needs them.
+fn is_basic(name: &str) -> bool {
+    BASICS.split_whitespace().any(|pattern| name_matches(pattern, name))
+}
+
+/// Returns the variables that a command spells out, as `$NAME` or `${NAME}`. It plainly needs them.
 pub fn named_in(argv: &[String]) -> Vec<String> {
-    let after_dollars = argv.iter().flat_map(|argument| argument.split('$').skip(1));
-    let name = |rest: &str| {
-        rest.trim_start_matches('{').chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '_').collect::<String>()
-    };
-    after_dollars.map(name).collect()
+    let mut names = Vec::new();
+    for argument in argv {
+        for after_dollar in argument.split('$').skip(1) {
+            let characters = after_dollar.trim_start_matches('{').chars();
+            names.push(characters.take_while(|c| c.is_ascii_alphanumeric() || *c == '_').collect());
+        }
+    }
+    names
 }
 
+/// Returns the variables that turn git's signing off.
+///
 /// No signing key is in reach in the sandbox, so a test that commits would fail under a config that always signs.
 pub(super) fn git_without_signing() -> Environment {
-    let count = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    let inherited_count: usize = env::var("GIT_CONFIG_COUNT").unwrap_or_default().parse().unwrap_or(0);
     let keys = ["commit.gpgSign", "tag.gpgSign"];
     let mut variables = Environment::new();
-    for (number, key) in (count..).zip(keys) {
+    for (number, key) in (inherited_count..).zip(keys) {
         variables.insert(format!("GIT_CONFIG_KEY_{number}"), Some(key.into()));
         variables.insert(format!("GIT_CONFIG_VALUE_{number}"), Some("false".into()));
     }
-    variables.insert("GIT_CONFIG_COUNT".into(), Some((count + keys.len()).to_string().into()));
+    let count = inherited_count + keys.len();
+    variables.insert("GIT_CONFIG_COUNT".into(), Some(count.to_string().into()));
     variables
 }

@@ -1,0 +1,13 @@
+//! Finds the JSON in a reply, and reads an implementer's or a planner's. A judge's is read in `verdict`.
+
+mod fields;
+mod json;
+mod planner;
+mod reports;
+
+pub use self::{
+    fields::{field, items, normalize_word, text},
+    json::{MAX_BYTES, TOO_LONG, json_of, last_json},
+    planner::{dimensions, draft, plan},
+    reports::{complaints, report},
+};

@@ -1,0 +1,101 @@
+//! Reads a planner's reply: a plan, an addition to one, or the dimensions of a scan.
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::fields::{as_text, field, normalize_word, text};
+use crate::model::{
+    base::{
+        scope,
+        text::{clip, one_line},
+    },
+    campaign::extension::{Draft, ItemAnswer},
+    evidence::scan::{Dimension, MAX_DIMENSIONS},
+    terms::plan::{Decision, Plan, TaskKind, TaskSpec},
+};
+
+/// Reads a plan. A planner gives tasks, and never a charter, a protocol or invariants: those are a person's to write.
+pub fn plan(reply: &Value) -> Result<Plan, String> {
+    let plan = match field(reply, &["plan"]) {
+        Some(wrapped) if wrapped.is_object() => wrapped,
+        _ => reply,
+    };
+    if field(plan, &["tasks"]).is_none() {
+        return Err("it is not a plan: missing field `tasks`".into());
+    }
+    let Draft { tasks, decisions, .. } = draft(plan)?;
+    let constraints = match field(plan, &["constraints"]) {
+        Some(given) => deserialize(given.clone())?,
+        None => Vec::new(),
+    };
+    Ok(Plan { constraints, decisions, tasks, ..Plan::default() })
+}
+
+/// Reads the tasks, decisions and answers that a planner adds to a plan.
+pub fn draft(reply: &Value) -> Result<Draft, String> {
+    let mut draft = known_fields::<Draft>(reply);
+    tidy_items(&mut draft, "decisions", known_fields::<Decision>);
+    tidy_items(&mut draft, "answers", known_fields::<ItemAnswer>);
+    tidy_items(&mut draft, "tasks", tidy_task);
+    let draft: Draft = deserialize(draft)?;
+
+    let patterns = draft.tasks.iter().flat_map(|task| &task.scope);
+    if let Some(list) = scope::first_list_among(patterns, |_| false) {
+        return Err(format!("the scope `{list}` has a comma: give each path as an item, or write [,]"));
+    }
+    Ok(draft)
+}
+
+fn tidy_items(draft: &mut Value, list: &str, tidy: fn(&Value) -> Value) {
+    let Some(Value::Array(items)) = draft.get_mut(list) else { return };
+    for item in items {
+        *item = tidy(item);
+    }
+}
+
+fn tidy_task(task: &Value) -> Value {
+    let mut task = known_fields::<TaskSpec>(task);
+    // Only an import may say where a task came from.
+    task["imported"] = Value::Null;
+    if let Some(kind) = task.get_mut("kind") {
+        let normalized = Value::from(normalize_word(&as_text(kind)));
+        let is_known = serde_json::from_value::<TaskKind>(normalized.clone()).is_ok();
+        *kind = if is_known { normalized } else { Value::Null };
+    }
+    task
+}
+
+/// Keeps only the fields that `T` has. An unknown key in a person's plan is a typing error, but a planner's is ignored.
+fn known_fields<T: JsonSchema>(object: &Value) -> Value {
+    let schema = schemars::schema_for!(T);
+    let mut known = Map::new();
+    if let Some(Value::Object(properties)) = schema.get("properties") {
+        for name in properties.keys() {
+            if let Some(value) = field(object, &[name]) {
+                known.insert(name.clone(), value.clone());
+            }
+        }
+    }
+    Value::Object(known)
+}
+
+fn deserialize<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| format!("it is not a plan: {}", clip(&error.to_string(), 500)))
+}
+
+/// Reads the dimensions along which a scan is to look.
+pub fn dimensions(reply: &Value) -> Result<Vec<Dimension>, String> {
+    let items = field(reply, &["dimensions"]).and_then(Value::as_array).ok_or("`dimensions` is missing")?;
+    match items.len() {
+        1..=MAX_DIMENSIONS => items.iter().map(read_dimension).collect(),
+        count => Err(format!("it gives {count} dimensions, and 1 to {MAX_DIMENSIONS} are needed")),
+    }
+}
+
+fn read_dimension(item: &Value) -> Result<Dimension, String> {
+    let name = text(item, &["name"]).ok_or("in a dimension, `name` is missing")?;
+    let question = text(item, &["question"]).ok_or("in a dimension, `question` is missing")?;
+    Ok(Dimension { name: clip(&one_line(&name), 80), question })
+}

@@ -1,0 +1,64 @@
+//! Reads what an implementer says of its work, and what any role says of this tool.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::fields::{as_text, field, items, normalize_word, text, texts};
+use crate::model::{
+    base::text::clip,
+    campaign::task::{Blocked, ImplementerReport},
+    evidence::meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
+};
+
+const MAX_PROBLEM_REPORTS: usize = 5;
+
+/// Reads an implementer's reply. It need not give one, so nothing here can fail.
+pub fn report(reply: &Value) -> ImplementerReport {
+    ImplementerReport {
+        summary: text(reply, &["summary"]),
+        assumptions: texts(reply, "assumptions"),
+        blocked: read_blocked(reply),
+    }
+}
+
+fn read_blocked(reply: &Value) -> Option<Blocked> {
+    let blocked = field(reply, &["blocked"])?;
+    let needs_scope = texts(blocked, "needs_scope");
+    let given_reason = if blocked.is_string() { text(reply, &["blocked"]) } else { text(blocked, &["reason"]) };
+    let reason = match given_reason {
+        Some(reason) => reason,
+        None if *blocked == Value::Bool(true) || !needs_scope.is_empty() => "it gave no reason".into(),
+        None => return None,
+    };
+    Some(Blocked { reason, needs_scope, resume_when: text(blocked, &["resume_when"]) })
+}
+
+/// Reads the problems with this tool that a reply reports. One with a gap is still worth having, so none is refused.
+pub fn complaints(reply: &Value) -> Vec<ProblemReport> {
+    items(reply, "meta_problems").iter().filter_map(read_problem_report).take(MAX_PROBLEM_REPORTS).collect()
+}
+
+fn read_problem_report(item: &Value) -> Option<ProblemReport> {
+    let title = if item.is_string() { as_text(item) } else { text(item, &["title", "symptom", "actual"])? };
+    if title.is_empty() {
+        return None;
+    }
+    Some(ProblemReport {
+        category: read_variant(item, "category").unwrap_or(Category::Protocol),
+        severity: read_variant(item, "severity").unwrap_or(ProblemSeverity::Minor),
+        title: clip(&title, 200),
+        expected: text(item, &["expected"]).unwrap_or_default(),
+        actual: text(item, &["actual"]).unwrap_or_default(),
+        command: text(item, &["command"]),
+        exit_code: text(item, &["exit_code"]).and_then(|code| code.parse().ok()),
+        excerpt: text(item, &["excerpt", "output_excerpt"]),
+        notes: text(item, &["notes", "suggestion", "hypothesis"]),
+        reporter: Reporter::Agent,
+    })
+}
+
+/// Reads a field as the name of an enum's variant.
+fn read_variant<T: DeserializeOwned>(item: &Value, name: &str) -> Option<T> {
+    let word = normalize_word(&text(item, &[name])?);
+    serde_json::from_value(word.into()).ok()
+}
