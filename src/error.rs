@@ -29,7 +29,7 @@ impl Exit {
     }
 }
 
-/// Why something failed. Code branches on this and never on the exit code, which several causes share.
+/// The reason that something failed. Code branches on this and never on the exit code, which several causes share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// An argument, a file or a setting is wrong.
@@ -67,7 +67,7 @@ impl Cause {
         }
     }
 
-    /// Whether the fault lies outside the work, so that the same work could succeed later or elsewhere.
+    /// Reports whether the fault lies outside the work, so that the same work could succeed later or elsewhere.
     pub fn is_environmental(self) -> bool {
         matches!(self, Self::Machine | Self::Unreachable)
     }

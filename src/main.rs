@@ -38,12 +38,13 @@ use std::{env, ffi::OsString, process::ExitCode};
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = env::args_os().collect();
-    let helper = match arguments.get(1).and_then(|argument| argument.to_str()) {
+    // The program also starts itself as a supervisor and as the demo's agent. Neither is a command.
+    let outcome = match arguments.get(1).and_then(|argument| argument.to_str()) {
         Some(sys::supervisor::ARGUMENT) => sys::supervisor::main(&arguments[2..]),
         Some(agent::demo::ARGUMENT) => agent::demo::main(),
         _ => return ExitCode::from(cli::main(&arguments) as u8),
     };
-    match helper {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => {
             eprintln!("git-autopilot: {cause}");

@@ -51,15 +51,17 @@ fn output<T: JsonSchema>() -> Value {
     SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<T>().into()
 }
 
-/// A record as it is read, since one from an earlier version may lack newer fields.
+/// Describes a record as it is read, since one from an earlier version may lack newer fields.
 fn record<T: JsonSchema>() -> Value {
     let mut schema = input::<T>();
     schema["properties"]["v"] = json!({ "const": FORMAT });
-    let required = schema["required"].as_array().cloned().unwrap_or_default();
-    schema["required"] = [json!("v")].into_iter().chain(required).collect();
+    let mut required = schema["required"].as_array().cloned().unwrap_or_default();
+    required.insert(0, json!("v"));
+    schema["required"] = required.into();
     schema
 }
 
+/// Returns the text of each schema by the name of its file.
 fn all() -> BTreeMap<String, String> {
     let schemas = [
         ("config", input::<Settings>()),
@@ -128,12 +130,12 @@ fn all() -> BTreeMap<String, String> {
     ];
     schemas
         .into_iter()
-        .chain(heavy_work())
+        .chain(remote_work())
         .map(|(name, schema)| (format!("{name}.json"), format!("{schema:#}\n")))
         .collect()
 }
 
-fn heavy_work() -> Vec<(&'static str, Value)> {
+fn remote_work() -> Vec<(&'static str, Value)> {
     use crate::remote::{
         jobs::{
             self,
@@ -165,7 +167,8 @@ fn heavy_work() -> Vec<(&'static str, Value)> {
 
 #[test]
 fn the_committed_schemas_match_the_types() {
-    let (directory, schemas) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas"), all());
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas");
+    let schemas = all();
     for (name, text) in &schemas {
         if env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(directory.join(name), text).unwrap();

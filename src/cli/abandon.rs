@@ -1,4 +1,6 @@
-use super::{Session, some_words};
+//! `abandon` closes a campaign for good.
+
+use super::{Session, values::non_empty_text};
 use crate::{
     campaign::requests,
     error::{Error, Exit, Result},
@@ -9,7 +11,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// Why, for the record
-    #[arg(long, value_parser = some_words)]
+    #[arg(long, value_parser = non_empty_text)]
     reason: Option<String>,
 }
 
@@ -21,7 +23,10 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             return Err(Error::usage(format!("campaign {} has been accepted", campaign.id()))
                 .hint("undo its commits with `git revert`"));
         }
-        _ => requests::ask(&session.repo, campaign.id(), Ask::Abandon { reason: args.reason }, &session.progress)?,
+        _ => {
+            let ask = Ask::Abandon { reason: args.reason };
+            requests::ask(&session.repo, campaign.id(), ask, &session.progress)?
+        }
     };
     Ok(session.print_status(&abandoned))
 }

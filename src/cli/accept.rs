@@ -1,3 +1,5 @@
+//! `accept` brings a ready campaign into the user's branch.
+
 use super::Session;
 use crate::{
     campaign::{
@@ -24,9 +26,13 @@ pub struct Args {
 
 pub fn run(session: &Session, Args { squash, into, yes }: Args) -> Result<Exit> {
     let id = session.campaign(Purpose::Change)?.origin.id;
-    let before_running = &|campaign: &Campaign| {
-        let unseen = unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Frozen)?;
-        session.agree_to(&unseen, "accept", yes)
-    };
-    Ok(session.print_status(&accept(&session.repo, &id, Choice { into, squash, before_running }, &session.progress)?))
+    let choice = Choice { into, squash, before_running: &|campaign| agree_to_gates(session, campaign, yes) };
+    let accepted = accept(&session.repo, &id, choice, &session.progress)?;
+    Ok(session.print_status(&accepted))
+}
+
+/// Fails unless the person agrees to whatever the campaign would run that is new on this machine.
+fn agree_to_gates(session: &Session, campaign: &Campaign, yes: bool) -> Result<()> {
+    let unseen = unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Frozen)?;
+    session.agree_to(&unseen, "accept", yes)
 }

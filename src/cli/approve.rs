@@ -1,9 +1,11 @@
+//! `approve` shows a plan or a change of policy, and records the approval.
+
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Session, Terms, some_words};
+use super::{Session, arguments::Terms, values::non_empty_text};
 use crate::{
     campaign::{amendment::Amendment, open, requests, waive},
     config::{POLICY_DIR, parse},
@@ -16,7 +18,6 @@ use crate::{
         evidence::approval::{ApprovalMethod, Ask, PolicyApproval},
     },
     runner::{Observer, preflight},
-    status::approval_screen::ApprovalScreen,
     store::campaigns::Purpose,
 };
 
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["plan", "policy"])]
     widen: bool,
     /// Say why the plan changes the frozen research protocol. Its files are frozen anew, as they are in HEAD
-    #[arg(long, value_name = "REASON", requires = "plan", value_parser = some_words)]
+    #[arg(long, value_name = "REASON", requires = "plan", value_parser = non_empty_text)]
     amend: Option<String>,
     /// Approve a range's change to .autopilot/ instead, so that its own gates apply to it
     #[arg(long, value_name = "RANGE", conflicts_with = "plan")]
@@ -49,60 +50,82 @@ pub struct PolicyOutcome {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Some(range) = &args.policy {
-        return policy(session, range, args.yes);
+        return approve_policy(session, range, args.yes);
     }
-    let notice = &|text: &str| session.progress.notice(text);
-    let mut plan = args.plan.as_deref().map(|path| parse::plan(path, notice)).transpose()?;
-    let before = session.campaign(Purpose::Change)?;
+    let mut new_plan = match &args.plan {
+        Some(path) => Some(parse::plan(path, &|text| session.progress.notice(text))?),
+        None => None,
+    };
+    let current = session.campaign(Purpose::Change)?;
     if args.widen {
-        let none = || Error::usage("no parked task has asked for more scope").hint("change the plan with --plan FILE");
-        plan = Some(before.widened_plan().ok_or_else(none)?);
+        let Some(widened) = current.widened_plan() else {
+            return Err(
+                Error::usage("no parked task has asked for more scope").hint("change the plan with --plan FILE")
+            );
+        };
+        new_plan = Some(widened);
     }
-    let (id, amends) = (before.origin.id, plan.is_some());
-    let amendment = Amendment { plan, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
-    let campaign = open::reopen(&session.repo, &id, session.config(), amendment, &session.progress)?.campaign().clone();
+
+    let id = current.id();
+    let changes_plan = new_plan.is_some();
+    let amendment =
+        Amendment { plan: new_plan, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
+    // The log is dropped at once, so that its lock is not held while the person reads.
+    let campaign = open::reopen(&session.repo, id, session.config(), amendment, &session.progress)?.campaign().clone();
     // A finished campaign can still gain the approval of someone whom the policy trusts.
-    if !campaign.state.is_unfinished() && (amends || campaign.state == CampaignState::Abandoned) {
+    if !campaign.state.is_unfinished() && (changes_plan || campaign.state == CampaignState::Abandoned) {
         return Err(Error::usage(format!("campaign {id} is {}, so there is nothing to approve", campaign.state))
             .hint("run `git autopilot status`"));
     }
-    let Some(approved) = seek(session, &campaign, args.yes.then_some(ApprovalMethod::ApproveYes))? else {
+
+    let given_in_advance = if args.yes { Some(ApprovalMethod::ApproveYes) } else { None };
+    let Some(approved) = ask_for_approval(session, &campaign, given_in_advance)? else {
         session.print_status(&campaign);
         return Ok(Exit::NeedsPerson);
     };
     Ok(session.print_status(&approved))
 }
 
-/// Shows the plan and, unless approval is `given`, asks at the terminal. What was shown is what gets approved.
-pub fn seek(session: &Session, campaign: &Campaign, given: Option<ApprovalMethod>) -> Result<Option<Campaign>> {
-    let covers = campaign.terms().ok_or_else(|| {
-        Error::usage(format!("campaign {} has no plan that passed the critic", campaign.id()))
-            .hint("go on with `git autopilot run`, or give your own with `git autopilot approve --plan FILE`")
-    })?;
-    let is_unseen = given == Some(ApprovalMethod::DoYes) && campaign.planning.author != Some(Author::Person);
-    let proposal = ApprovalScreen { is_unseen, ..session.proposal(campaign)? };
-    if !session.consent(&proposal.text(), "Approve this plan?", given.is_some())? {
+/// Shows the plan, and returns the campaign if the person approves it. The approval covers just what was shown.
+pub fn ask_for_approval(
+    session: &Session,
+    campaign: &Campaign,
+    given_in_advance: Option<ApprovalMethod>,
+) -> Result<Option<Campaign>> {
+    let Some(covers) = campaign.terms() else {
+        return Err(Error::usage(format!("campaign {} has no plan that passed the critic", campaign.id()))
+            .hint("go on with `git autopilot run`, or give your own with `git autopilot approve --plan FILE`"));
+    };
+    let mut screen = session.approval_screen(campaign)?;
+    screen.is_unseen =
+        given_in_advance == Some(ApprovalMethod::DoYes) && campaign.planning.author != Some(Author::Person);
+    if !session.consent(&screen.text(), "Approve this plan?", given_in_advance.is_some())? {
         return Ok(None);
     }
+
     preflight::as_a_person(&session.repo)?;
-    let method = given.unwrap_or(ApprovalMethod::Terminal);
-    requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }, &session.progress).map(Some)
+    let method = given_in_advance.unwrap_or(ApprovalMethod::Terminal);
+    let approved = requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }, &session.progress)?;
+    Ok(Some(approved))
 }
 
-fn policy(session: &Session, range: &str, yes: bool) -> Result<Exit> {
-    let (repo, range) = (&session.repo, session.repo.range(Some(range))?);
+fn approve_policy(session: &Session, range: &str, yes: bool) -> Result<Exit> {
+    let repo = &session.repo;
+    let range = repo.range(Some(range))?;
     let approval = waive::policy_approval(repo, &range)?;
     let mut patch = repo.patch(&range.base, &range.tip)?;
-    patch.retain(|section| section.lines().next().is_some_and(|header| header.contains(&format!("a/{POLICY_DIR}/"))));
-    let approved = session.consent(&patch.concat(), "Approve this change of policy?", yes)?;
-    if approved {
-        waive::approve_policy(repo, &approval)?;
+    patch.retain(|section| is_for_policy_file(section));
+
+    if !session.consent(&patch.concat(), "Approve this change of policy?", yes)? {
+        session.print(&PolicyOutcome { approval: None }, |_| "Not approved. To approve it, add --yes.\n".into());
+        return Ok(Exit::NeedsPerson);
     }
-    let outcome = if approved {
-        "Approved. The new policy's gates apply to this change.\n"
-    } else {
-        "Not approved. To approve it, add --yes.\n"
-    };
-    session.print(&PolicyOutcome { approval: approved.then_some(approval) }, |_| outcome.into());
-    Ok(if approved { Exit::Success } else { Exit::NeedsPerson })
+    waive::approve_policy(repo, &approval)?;
+    let outcome = PolicyOutcome { approval: Some(approval) };
+    Ok(session.print(&outcome, |_| "Approved. The new policy's gates apply to this change.\n".into()))
+}
+
+fn is_for_policy_file(patch_section: &str) -> bool {
+    let header = patch_section.lines().next().unwrap_or_default();
+    header.contains(&format!("a/{POLICY_DIR}/"))
 }

@@ -1,12 +1,14 @@
-use std::path::PathBuf;
+//! `bundle` writes a change with its evidence, or checks such a bundle.
 
-use super::{Session, session};
+use std::path::{Path, PathBuf};
+
+use super::{Session, output};
 use crate::{
     bundle::{self, BundleSubject, archive, gather, manifest},
     error::{Error, Exit, Result},
     model::base::ids::{MilestoneId, TaskId},
     store::campaigns::{self, Purpose},
-    sys::files,
+    sys::{files, sign::AllowedSigners},
 };
 
 #[derive(clap::Subcommand)]
@@ -52,30 +54,41 @@ pub fn create(session: &Session, args: Create) -> Result<Exit> {
         None => {
             let campaign = session.campaign(Purpose::Look)?.origin.id;
             let steps = campaigns::history(repo, &campaign)?.steps;
-            let subject = match (args.milestone, args.task) {
-                (Some(milestone), _) => BundleSubject::Milestone { campaign, milestone },
-                (_, Some(task)) => BundleSubject::Task { campaign, task },
-                _ => BundleSubject::Campaign { campaign },
+            let subject = if let Some(milestone) = args.milestone {
+                BundleSubject::Milestone { campaign, milestone }
+            } else if let Some(task) = args.task {
+                BundleSubject::Task { campaign, task }
+            } else {
+                BundleSubject::Campaign { campaign }
             };
             gather::of_campaign(repo, subject, steps)?
         }
     };
     if args.sign {
-        let no_key = || {
-            Error::usage("no SSH key signs evidence here").hint("name one with `git config autopilot.signingKey FILE`")
+        let Some(signer) = repo.signer()? else {
+            return Err(Error::usage("no SSH key signs evidence here")
+                .hint("name one with `git config autopilot.signingKey FILE`"));
         };
-        manifest::sign(&mut files, repo.signer()?.ok_or_else(no_key)?)?;
+        manifest::sign(&mut files, signer)?;
     }
     archive::write(&args.out, &files)?;
-    let wrote = |verified: &_| format!("Wrote {}\n{}", args.out.display(), bundle::text::verified(verified));
-    Ok(session.print(&bundle::verify(&args.out, None)?, wrote))
+
+    let verified = bundle::verify(&args.out, None)?;
+    Ok(session
+        .print(&verified, |verified| format!("Wrote {}\n{}", args.out.display(), bundle::text::verified(verified))))
 }
 
 pub fn verify(json: bool, args: Verify) -> Result<Exit> {
-    let read = |path: &PathBuf| {
-        files::read_text(path)?.parse().map_err(|problem: String| Error::usage(problem).within(path.display()))
+    let signers = match &args.signers {
+        Some(path) => Some(read_signers(path)?),
+        None => None,
     };
-    let verified = bundle::verify(&args.path, args.signers.as_ref().map(read).transpose()?.as_ref())?;
-    session::print(json, &verified, bundle::text::verified);
+    let verified = bundle::verify(&args.path, signers.as_ref())?;
+    output::print(json, &verified, bundle::text::verified);
     Ok(Exit::verdict(verified.ok))
+}
+
+fn read_signers(path: &Path) -> Result<AllowedSigners> {
+    let text = files::read_text(path)?;
+    text.parse().map_err(|problem: String| Error::usage(problem).within(path.display()))
 }

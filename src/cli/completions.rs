@@ -1,7 +1,9 @@
+//! `completions` prints a completion script for a shell.
+
 use clap_complete::Shell;
 
-use super::{help, session};
-use crate::{error::Exit, status::show::RawText};
+use super::{help, output};
+use crate::error::Exit;
 
 /// Git's own completion looks for this function, and gives it a command line that starts with `git autopilot`.
 const BASH_AFTER_GIT: &str = r#"
@@ -38,16 +40,16 @@ enum Name {
     Fish,
 }
 
-/// Zsh finds the completion of `git-autopilot` for `git autopilot` by itself.
 pub fn run(json: bool, args: Args) -> Exit {
     let (shell, after_git) = match args.shell {
         Name::Bash => (Shell::Bash, BASH_AFTER_GIT),
+        // Zsh finds the completion of `git-autopilot` for `git autopilot` by itself.
         Name::Zsh => (Shell::Zsh, ""),
         Name::Fish => (Shell::Fish, FISH_AFTER_GIT),
     };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut help::command(), "git-autopilot", &mut script);
     // For bash, the generator spells a hyphen in the program's name in two ways, and its cases then never match.
-    let text = String::from_utf8_lossy(&script).replace("git__subcmd__autopilot", "git__autopilot") + after_git;
-    session::print(json, &RawText { text }, |raw| raw.text.clone())
+    let script = String::from_utf8_lossy(&script).replace("git__subcmd__autopilot", "git__autopilot");
+    output::print_text(json, script + after_git)
 }

@@ -1,3 +1,5 @@
+//! `dashboard` serves the live page.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -23,10 +25,13 @@ pub struct Serving {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let first = session.wanted_campaign().is_some().then(|| session.campaign(Purpose::Look)).transpose()?;
+    let default_campaign = match session.wanted_campaign() {
+        Some(_) => Some(session.campaign(Purpose::Look)?.origin.id),
+        None => None,
+    };
     let dashboard = Dashboard::listen(args.port)?;
     session.print(&Serving { url: dashboard.url() }, |serving| format!("{}\n", serving.url));
     session.progress.notice("open that in a browser; Ctrl-C ends the dashboard, and no campaign");
-    dashboard.serve(&session.repo, first.as_ref().map(|campaign| &**campaign.id()));
+    dashboard.serve(&session.repo, default_campaign.as_deref());
     Ok(Exit::Success)
 }

@@ -1,3 +1,5 @@
+//! `data` keeps large files in a store, in verified parts.
+
 use std::path::{Path, PathBuf};
 
 use super::remote_session::RemoteSession;
@@ -26,7 +28,7 @@ enum Action {
         /// A file, or an object as remote:path
         source: String,
         /// Its name in the store, such as reads/run-1
-        #[arg(value_parser = key)]
+        #[arg(value_parser = parse_key)]
         key: Key,
         /// chat-upload (95 MB), unstable-network (256 MiB, the default) or colab (1 GiB)
         #[arg(long, value_name = "NAME", conflicts_with = "part_size")]
@@ -35,7 +37,7 @@ enum Action {
         #[arg(long, value_name = "SIZE")]
         part_size: Option<Size>,
         /// How to cut. There is only `bytes`
-        #[arg(long, value_name = "NAME", value_parser = strategy)]
+        #[arg(long, value_name = "NAME", value_parser = parse_strategy)]
         strategy: Option<String>,
         /// Discard the parts that the key holds
         #[arg(long)]
@@ -44,13 +46,13 @@ enum Action {
     /// Read every part back, and check its digest and that of the whole
     Verify {
         /// Its name in the store, such as reads/run-1
-        #[arg(value_parser = key)]
+        #[arg(value_parser = parse_key)]
         key: Key,
     },
     /// Put the file together again. Run it again to resume
     Join {
         /// Its name in the store, such as reads/run-1
-        #[arg(value_parser = key)]
+        #[arg(value_parser = parse_key)]
         key: Key,
         /// A file, or a directory to put it in
         dest: PathBuf,
@@ -60,16 +62,16 @@ enum Action {
     },
     /// List what the store holds
     Ls {
-        #[arg(value_parser = key)]
+        #[arg(value_parser = parse_key)]
         prefix: Option<Key>,
     },
 }
 
-fn key(text: &str) -> Result<Key, String> {
+fn parse_key(text: &str) -> Result<Key, String> {
     text.strip_suffix('/').unwrap_or(text).parse()
 }
 
-fn strategy(name: &str) -> Result<String, &'static str> {
+fn parse_strategy(name: &str) -> Result<String, &'static str> {
     match name {
         "bytes" => Ok(name.into()),
         _ => Err("that strategy is not supported: files are cut only into exact byte ranges, by `bytes`"),
@@ -78,26 +80,37 @@ fn strategy(name: &str) -> Result<String, &'static str> {
 
 pub fn run(session: &RemoteSession, Args { action, store }: Args) -> Result<Exit> {
     let store = &session.store(store.as_deref())?;
-    let resumable = |error: Error| match error.cause {
-        Cause::Cancelled => error.hint("the same command goes on where it stopped"),
-        _ => error,
-    };
-    Ok(match action {
+    match action {
         Action::Split { source, key, profile, part_size, restart, .. } => {
             let source = Location::parse(&source, Path::new("."))?;
-            let how = Splitting { part_size: part_size.or(profile.map(|profile| profile.0)), restart };
-            let split = session.watching("data", |watch| parts::split(&source, store, &key, how, watch));
-            session.print(&split.map_err(resumable)?, parts::text::split)
+            let part_size = part_size.or(profile.map(|profile| profile.0));
+            let splitting = Splitting { part_size, restart };
+            let split = session
+                .watching("data", |watch| parts::split(&source, store, &key, splitting, watch))
+                .map_err(add_hint_to_resume)?;
+            Ok(session.print(&split, parts::text::split))
         }
         Action::Verify { key } => {
             let verified = session.watching("data", |watch| parts::verify(store, &key, watch))?;
             session.print(&verified, parts::text::verified);
-            Exit::verdict(verified.ok)
+            Ok(Exit::verdict(verified.ok))
         }
         Action::Join { key, dest, force } => {
-            let joined = session.watching("data", |watch| parts::join(store, &key, &dest, force, watch));
-            session.print(&joined.map_err(resumable)?, parts::text::joined)
+            let joined = session
+                .watching("data", |watch| parts::join(store, &key, &dest, force, watch))
+                .map_err(add_hint_to_resume)?;
+            Ok(session.print(&joined, parts::text::joined))
         }
-        Action::Ls { prefix } => session.print(&parts::contents(store, prefix.as_ref())?, parts::text::contents),
-    })
+        Action::Ls { prefix } => {
+            let contents = parts::contents(store, prefix.as_ref())?;
+            Ok(session.print(&contents, parts::text::contents))
+        }
+    }
+}
+
+fn add_hint_to_resume(error: Error) -> Error {
+    match error.cause {
+        Cause::Cancelled => error.hint("the same command goes on where it stopped"),
+        _ => error,
+    }
 }

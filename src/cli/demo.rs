@@ -1,9 +1,11 @@
+//! `demo` runs a scripted campaign in a new repository.
+
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Options, Session, run};
+use super::{Session, arguments::Options, run};
 use crate::{
     agent::demo::GOAL,
     campaign::{
@@ -34,18 +36,21 @@ pub struct DemoOutput {
     status: Status,
 }
 
-pub(super) fn run(options: Options, args: Args) -> Result<Exit> {
+pub fn run(options: Options, args: Args) -> Result<Exit> {
     let directory = demo::create(args.place.as_deref())?;
     let session = &Session::new(Repo::at(&directory)?, options);
     session.progress.notice("this demo is scripted: a built-in script plays every agent, and no model is called");
-    let brief = NewCampaign { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
-    let log = open::create(&session.repo, brief, Amendment::default(), &session.progress)?;
+
+    let new_campaign = NewCampaign { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
+    let log = open::create(&session.repo, new_campaign, Amendment::default(), &session.progress)?;
     let planned = driver::drive(log, &session.progress)?;
-    let campaign = run::past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
+    let campaign = run::drive_past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
+
+    // The tour takes the place of the decision and the next steps.
     let status = Status { decision: None, next: Vec::new(), ..session.status(&campaign) };
-    let outcome = DemoOutput { directory: directory.display().to_string(), status };
-    session.print(&outcome, |outcome| {
-        format!("\n{}\n{}", outcome.status.text(), setup::text::demo_tour(&directory, &campaign))
+    let output = DemoOutput { directory: directory.display().to_string(), status };
+    session.print(&output, |output| {
+        format!("\n{}\n{}", output.status.text(), setup::text::demo_tour(&directory, &campaign))
     });
     Ok(campaign.exit())
 }

@@ -1,6 +1,8 @@
+//! `do` opens a campaign and drives it as far as it can go.
+
 use std::path::{Path, PathBuf};
 
-use super::{Session, Terms, run, some_words};
+use super::{Session, arguments::Terms, run, values::non_empty_text};
 use crate::{
     campaign::{
         amendment::Amendment,
@@ -10,10 +12,13 @@ use crate::{
     config::parse,
     error::{Error, Exit, Result},
     model::{
-        base::text::some_of, campaign::blocker::Blocker, evidence::approval::ApprovalMethod, terms::policy::Overrides,
+        base::text::some_of,
+        campaign::blocker::Blocker,
+        evidence::approval::ApprovalMethod,
+        terms::{plan::Plan, policy::Overrides},
     },
     runner::{Observer, preflight},
-    status::{Status, report},
+    status::report,
     sys::files,
 };
 
@@ -53,7 +58,7 @@ pub struct Args {
     #[arg(long)]
     allow_dirty: bool,
     /// Go without the plan's critic, for a reason that is recorded
-    #[arg(long, value_name = "REASON", value_parser = some_words)]
+    #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
     skip_critic: Option<String>,
     #[command(flatten)]
     terms: Terms,
@@ -63,37 +68,71 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.yes {
         preflight::as_a_person(&session.repo)?;
     }
-    if let Some(name) = args.goal.as_ref().filter(|goal| goal.contains('.') && Path::new(goal).is_file()) {
-        return Err(Error::usage(format!("the goal is the name of a file, {name}"))
+    if let Some(goal) = &args.goal
+        && goal.contains('.')
+        && Path::new(goal).is_file()
+    {
+        return Err(Error::usage(format!("the goal is the name of a file, {goal}"))
             .hint("give a plan with --plan FILE, or a goal that is written down with --file FILE"));
     }
-    let notice = &|text: &str| session.progress.notice(text);
-    let plan = args.plan.as_deref().map(|path| parse::plan(path, notice)).transpose()?;
-    let draft = args.draft.as_deref().map(|path| parse::draft(path, notice)).transpose()?;
-    let given = args.file.as_deref().map(files::read_text).transpose()?.or(args.goal);
-    // A plan that names no goal is known by its tasks.
-    let from_plan = plan.as_ref().or(draft.as_ref()).map(|plan| match plan.goal.trim() {
-        "" => format!("Carry out the tasks {}", some_of(&Vec::from_iter(plan.tasks.iter().map(|task| &task.id)), 5)),
-        goal => goal.to_owned(),
-    });
-    let goal = given.or(from_plan).map(|goal| goal.trim().to_owned()).filter(|goal| !goal.is_empty());
-    let goal = goal.ok_or_else(|| {
-        Error::usage("the goal is missing or empty").hint("give it in quotes, or with --file FILE, or give --plan FILE")
-    })?;
-    let brief = NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
+
+    let plan = match &args.plan {
+        Some(path) => Some(parse::plan(path, &|text| session.progress.notice(text))?),
+        None => None,
+    };
+    let draft = match &args.draft {
+        Some(path) => Some(parse::draft(path, &|text| session.progress.notice(text))?),
+        None => None,
+    };
+    let goal = read_goal(&args, plan.as_ref().or(draft.as_ref()))?;
+
+    let new_campaign = NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
     let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
     let amendment = Amendment { plan, skip_critic: args.skip_critic, amends: None, overrides, drives: true };
     if args.rehearse {
-        let rehearsal = open::rehearse(&session.repo, brief, amendment)?;
+        let rehearsal = open::rehearse(&session.repo, new_campaign, amendment)?;
         session.print(&rehearsal, report::rehearsal);
-        return Ok(rehearsal.blocker.map_or(Exit::Success, |blocker| blocker.exit()));
+        return match rehearsal.blocker {
+            Some(blocker) => Ok(blocker.exit()),
+            None => Ok(Exit::Success),
+        };
     }
-    let log = open::create(&session.repo, brief, amendment, &session.progress)?;
+
+    let log = open::create(&session.repo, new_campaign, amendment, &session.progress)?;
     let campaign = driver::drive(log, &session.progress)?;
     if args.plan_only && campaign.blocker == Some(Blocker::Approval) {
-        let proposal = session.proposal(&campaign)?.text();
-        return Ok(session.print(&session.status(&campaign), |status: &Status| proposal + "\n" + &status.text()));
+        let screen = session.approval_screen(&campaign)?.text();
+        let status = session.status(&campaign);
+        return Ok(session.print(&status, |status| format!("{screen}\n{}", status.text())));
     }
-    let campaign = run::past_approval(session, campaign, args.yes.then_some(ApprovalMethod::DoYes))?;
-    Ok(run::conclude(session, &campaign, true))
+
+    let given_in_advance = if args.yes { Some(ApprovalMethod::DoYes) } else { None };
+    let campaign = run::drive_past_approval(session, campaign, given_in_advance)?;
+    Ok(run::report_end_of_drive(session, &campaign, true))
+}
+
+/// Takes the goal from `--file`, from the argument, or else from the plan.
+fn read_goal(args: &Args, plan: Option<&Plan>) -> Result<String> {
+    let text = if let Some(file) = &args.file {
+        files::read_text(file)?
+    } else if let Some(goal) = &args.goal {
+        goal.clone()
+    } else {
+        plan.map(goal_of_plan).unwrap_or_default()
+    };
+    let goal = text.trim();
+    if goal.is_empty() {
+        return Err(Error::usage("the goal is missing or empty")
+            .hint("give it in quotes, or with --file FILE, or give --plan FILE"));
+    }
+    Ok(goal.to_owned())
+}
+
+/// Returns the plan's own goal. A plan that names no goal is known by its tasks.
+fn goal_of_plan(plan: &Plan) -> String {
+    if !plan.goal.trim().is_empty() {
+        return plan.goal.clone();
+    }
+    let task_ids: Vec<_> = plan.tasks.iter().map(|task| &task.id).collect();
+    format!("Carry out the tasks {}", some_of(&task_ids, 5))
 }

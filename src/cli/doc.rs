@@ -1,6 +1,11 @@
+//! `doc` keeps the managed documents.
+
 use std::path::PathBuf;
 
-use super::{Session, one_of, some_words};
+use super::{
+    Session,
+    values::{named_variant, non_empty_text},
+};
 use crate::{
     config::{FILE, edit::Draft},
     documents::{self, Store, doctor::Drift, text::Documents},
@@ -15,7 +20,7 @@ pub enum Action {
     /// Turn managed documents on, and index those that are there. Safe to run again
     Init {
         /// legacy, mixed or managed [default: as it is, else mixed]
-        #[arg(long, value_parser = one_of::<Mode>)]
+        #[arg(long, value_parser = named_variant::<Mode>)]
         mode: Option<Mode>,
         /// The directory for designs/, decisions/ and process/ [default: as it is, else docs]
         #[arg(long, value_name = "DIR")]
@@ -24,9 +29,9 @@ pub enum Action {
     /// Start a document
     New {
         /// design, decision or process
-        #[arg(value_parser = one_of::<Kind>)]
+        #[arg(value_parser = named_variant::<Kind>)]
         kind: Kind,
-        #[arg(value_parser = some_words)]
+        #[arg(value_parser = non_empty_text)]
         title: String,
         /// Its file's name [default: from the title]
         #[arg(long)]
@@ -48,7 +53,7 @@ pub enum Action {
     Adopt {
         file: PathBuf,
         /// design, decision or process
-        #[arg(long, value_parser = one_of::<Kind>)]
+        #[arg(long, value_parser = named_variant::<Kind>)]
         kind: Kind,
         /// Its file's name [default: as it is]
         #[arg(long)]
@@ -84,8 +89,11 @@ pub struct Content {
 }
 
 impl Content {
-    fn text(&self) -> Result<Option<String>> {
-        self.file.as_deref().map(files::read_text).transpose()
+    fn read_text(&self) -> Result<Option<String>> {
+        match &self.file {
+            Some(file) => Ok(Some(files::read_text(file)?)),
+            None => Ok(None),
+        }
     }
 }
 
@@ -94,29 +102,30 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
         configure(session, *mode, root.as_deref())?;
     }
     let policy = session.sources(None)?.settings.docs.unwrap_or_default();
-    let (mode, store) = (policy.mode, Store::open(&session.repo, policy)?);
-    let list = |all: bool| {
-        let documents = store.list()?.into_iter().filter(|document| all || !document.archived).collect();
-        Ok(session.print(&Documents { mode, documents }, Documents::text))
-    };
+    let mode = policy.mode;
+    let store = Store::open(&session.repo, policy)?;
+
     let document = match action {
         Action::Init { .. } => {
-            if !store.examine(|drift| drift == Drift::Unindexed)?.ok {
+            let checkup = store.examine(|drift| drift == Drift::Unindexed)?;
+            if !checkup.ok {
                 session.progress.notice("the index has drifted: run `git autopilot doc doctor`");
             }
-            return list(false);
+            return list(session, &store, mode, false);
         }
-        Action::List { all } => return list(all),
+        Action::List { all } => return list(session, &store, mode, all),
         Action::Doctor { repair } => {
             let checkup = store.examine(|_| repair)?;
             session.print(&checkup, documents::text::checkup);
             return Ok(Exit::verdict(checkup.ok));
         }
         Action::New { kind, title, slug, content } => {
-            store.create(kind, &title, slug.as_deref(), content.text()?.as_deref(), &content.link)?
+            let text = content.read_text()?;
+            store.create(kind, &title, slug.as_deref(), text.as_deref(), &content.link)?
         }
         Action::Update { name, content, unlink } => {
-            store.update(&name, content.text()?.as_deref(), &content.link, &unlink)?
+            let text = content.read_text()?;
+            store.update(&name, text.as_deref(), &content.link, &unlink)?
         }
         Action::Adopt { file, kind, slug } => store.adopt(&file, kind, slug.as_deref())?,
         Action::Archive { name } => store.archive(&name)?,
@@ -124,22 +133,49 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
     Ok(session.print(&document, documents::text::document))
 }
 
+fn list(session: &Session, store: &Store, mode: Mode, include_archived: bool) -> Result<Exit> {
+    let mut documents = store.list()?;
+    if !include_archived {
+        documents.retain(|document| !document.archived);
+    }
+    Ok(session.print(&Documents { mode, documents }, Documents::text))
+}
+
+/// Writes the `[docs]` table of the repository's config, if it would change.
 fn configure(session: &Session, mode: Option<Mode>, root: Option<&str>) -> Result<()> {
     preflight::as_a_person(&session.repo)?;
     let mut config = Draft::read(&session.repo)?;
-    let (before, mode) = (config.text()?, mode.or(config.settings.docs.is_none().then_some(Mode::Mixed)));
-    mode.map_or(Ok(()), |mode| config.set("docs", "mode", mode))?;
-    root.map_or(Ok(()), |root| config.set("docs", "root", root))?;
-    let old = config.settings.docs.clone().unwrap_or_default();
-    let new = DocsPolicy { root: root.map_or(old.root.clone(), str::to_owned), ..old.clone() };
-    if config.text()? != before {
-        if let Some(stranded) = Store::open(&session.repo, old)?.list()?.iter().find(|it| new.place(&it.path).is_none())
-        {
-            return Err(Error::usage(format!("another root would leave {} unmanaged", stranded.path))
+    let text_before = config.text()?;
+    if let Some(mode) = mode {
+        config.set("docs", "mode", mode)?;
+    } else if config.settings.docs.is_none() {
+        config.set("docs", "mode", Mode::Mixed)?;
+    }
+    if let Some(root) = root {
+        config.set("docs", "root", root)?;
+    }
+    if config.text()? == text_before {
+        return Ok(());
+    }
+
+    let old_policy = config.settings.docs.clone().unwrap_or_default();
+    refuse_to_strand_documents(session, old_policy, root)?;
+    config.save(&session.repo)?;
+    session.progress.notice(&format!("wrote [docs] in {FILE}: commit it, and `verify` enforces it from then on"));
+    Ok(())
+}
+
+/// Fails if a managed document would lie outside the new root.
+fn refuse_to_strand_documents(session: &Session, old_policy: DocsPolicy, new_root: Option<&str>) -> Result<()> {
+    let mut new_policy = old_policy.clone();
+    if let Some(root) = new_root {
+        new_policy.root = root.to_owned();
+    }
+    for document in Store::open(&session.repo, old_policy)?.list()? {
+        if new_policy.place(&document.path).is_none() {
+            return Err(Error::usage(format!("another root would leave {} unmanaged", document.path))
                 .hint(format!("`git mv` the documents and their entries in .docindex/, and set docs.root in {FILE}")));
         }
-        config.save(&session.repo)?;
-        session.progress.notice(&format!("wrote [docs] in {FILE}: commit it, and `verify` enforces it from then on"));
     }
     Ok(())
 }

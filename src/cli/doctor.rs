@@ -1,3 +1,5 @@
+//! `doctor` shows what a campaign would use here, and what would stop it.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},

@@ -1,3 +1,5 @@
+//! `fsck` checks the stored records against each other.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},

@@ -1,3 +1,5 @@
+//! `gates` lists, audits and mends the gates.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},
@@ -28,16 +30,20 @@ enum Action {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let probe =
-        matches!(args.action, Some(Action::Audit { probe: true })).then_some(&session.progress as &dyn Observer);
-    let mut audit = gate_audit::audit(&session.repo, &session.sources(None)?, probe)?;
+    let probe_observer: Option<&dyn Observer> = match args.action {
+        Some(Action::Audit { probe: true }) => Some(&session.progress),
+        _ => None,
+    };
+    let mut audit = gate_audit::audit(&session.repo, &session.sources(None)?, probe_observer)?;
     if let Some(Action::Maintain { apply: true }) = args.action {
         preflight::as_a_person(&session.repo)?;
         gate_audit::apply(&session.repo, &mut audit)?;
     }
     session.print(&audit, gate_audit::text::audit);
-    Ok(match args.action {
-        None | Some(Action::Maintain { apply: false }) => Exit::Success,
-        Some(_) => Exit::verdict(audit.ok),
-    })
+
+    // Listing the gates or the possible mends gives no verdict.
+    match args.action {
+        None | Some(Action::Maintain { apply: false }) => Ok(Exit::Success),
+        Some(_) => Ok(Exit::verdict(audit.ok)),
+    }
 }

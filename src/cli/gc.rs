@@ -1,3 +1,5 @@
+//! `gc` packs the records and prunes old local files.
+
 use std::time::Duration;
 
 use super::Session;
@@ -18,5 +20,6 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let age = Duration::from_hours(u64::from(args.days) * 24);
-    Ok(session.print(&gc::gc(&session.repo, age, args.dry_run)?, setup::text::collected))
+    let collected = gc::gc(&session.repo, age, args.dry_run)?;
+    Ok(session.print(&collected, setup::text::collected))
 }

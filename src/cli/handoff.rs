@@ -1,3 +1,5 @@
+//! `handoff` prints what someone needs in order to take a campaign over.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},
@@ -7,8 +9,10 @@ use crate::{
 
 pub fn run(session: &Session) -> Result<Exit> {
     let campaign = session.campaign(Purpose::Look)?;
-    let remote = session.repo.remote(None, false).ok();
-    let is_synced =
-        remote.as_ref().map_or(Ok(false), |remote| sync::has_published(&session.repo, remote, campaign.id()))?;
-    Ok(session.page(&Handoff::of(&campaign, session.status(&campaign), is_synced), Handoff::text))
+    let is_synced = match session.repo.remote(None, false) {
+        Ok(remote) => sync::has_published(&session.repo, &remote, campaign.id())?,
+        Err(_) => false,
+    };
+    let handoff = Handoff::of(&campaign, session.status(&campaign), is_synced);
+    Ok(session.page(&handoff, Handoff::text))
 }

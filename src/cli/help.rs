@@ -1,10 +1,14 @@
-//! The commands in groups, each with an example.
+//! Lays out `help`: the commands in groups, each with an example.
 
 use clap::{Command, CommandFactory};
 
-use super::Cli;
+use super::arguments::Cli;
 
-/// Each example starts with the command that it is for.
+/// The listing gives a command's name this many columns, after an indent of two.
+const NAME_WIDTH: usize = 12;
+const ABOUT_WIDTH: usize = 66;
+
+/// The headings of the listing, each with its examples. An example starts with the command that it is for.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start", &["demo", "init --charter", "doctor", "import --dry-run"]),
     (
@@ -67,8 +71,8 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Integrate", &["mcp", "skill install", "completions bash", "man --install"]),
 ];
 
-/// For each command that is below another.
-const INNER: &[&str] = &[
+/// An example for each command that is below another.
+const SUBCOMMAND_EXAMPLES: &[&str] = &[
     "hooks install --warn-only",
     "hooks uninstall",
     "hooks run pre-commit",
@@ -120,35 +124,55 @@ const INNER: &[&str] = &[
 ];
 
 fn with_example(command: Command, example: &str) -> Command {
-    let more = command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
-    command.after_help(format!("{more}Example:\n  git autopilot {example}"))
+    let mut after_help = match command.get_after_help() {
+        Some(text) => format!("{text}\n\n"),
+        None => String::new(),
+    };
+    after_help += &format!("Example:\n  git autopilot {example}");
+    command.after_help(after_help)
 }
 
-fn name_in(example: &str) -> &str {
+fn first_word(example: &str) -> &str {
     example.split(' ').next().unwrap_or_default()
 }
 
+/// Returns the definition of the command line, with the examples and the grouped listing added.
 pub fn command() -> Command {
     let mut command = Cli::command();
-    let mut listing = String::new();
-    for (group, examples) in GROUPS {
-        listing += &format!("{0}{group}:{0:#}\n", command.get_styles().get_header());
+    let listing = grouped_listing(&command);
+
+    for (_, examples) in GROUPS {
         for example in *examples {
-            let name = name_in(example);
-            let about =
-                command.find_subcommand(name).and_then(Command::get_about).map(ToString::to_string).unwrap_or_default();
-            let about = textwrap::wrap(&about, 66).join(&format!("\n{:14}", ""));
-            listing += &format!("  {0}{name:<12}{0:#}{about}\n", command.get_styles().get_literal());
-            command = command.mut_subcommand(name, |own| with_example(own, example));
+            command = command.mut_subcommand(first_word(example), |named| with_example(named, example));
+        }
+    }
+    for example in SUBCOMMAND_EXAMPLES {
+        let (parent_name, rest) = example.split_once(' ').expect("it names two commands");
+        command = command.mut_subcommand(parent_name, |parent| {
+            parent.mut_subcommand(first_word(rest), |named| with_example(named, example))
+        });
+    }
+    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{{options}}{{after-help}}"))
+}
+
+fn grouped_listing(command: &Command) -> String {
+    let heading_style = command.get_styles().get_header();
+    let name_style = command.get_styles().get_literal();
+    let line_break = format!("\n  {:NAME_WIDTH$}", "");
+
+    let mut listing = String::new();
+    for (heading, examples) in GROUPS {
+        listing += &format!("{heading_style}{heading}:{heading_style:#}\n");
+        for example in *examples {
+            let name = first_word(example);
+            let about = command.find_subcommand(name).and_then(Command::get_about);
+            let about = about.map(ToString::to_string).unwrap_or_default();
+            let about = textwrap::wrap(&about, ABOUT_WIDTH).join(&line_break);
+            listing += &format!("  {name_style}{name:<NAME_WIDTH$}{name_style:#}{about}\n");
         }
         listing.push('\n');
     }
-    for example in INNER {
-        let (outer, rest) = example.split_once(' ').expect("it names two commands");
-        command = command
-            .mut_subcommand(outer, |outer| outer.mut_subcommand(name_in(rest), |own| with_example(own, example)));
-    }
-    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{{options}}{{after-help}}"))
+    listing
 }
 
 #[cfg(test)]
@@ -163,19 +187,17 @@ mod tests {
     #[test]
     fn every_command_is_in_one_group_and_its_example_parses() {
         let examples: Vec<&str> = GROUPS.iter().flat_map(|group| group.1).copied().collect();
-        let mut listed: Vec<&str> = examples.iter().map(|example| name_in(example)).collect();
+        let mut listed: Vec<&str> = examples.iter().map(|example| first_word(example)).collect();
         let plain = Cli::command();
         let mut all: Vec<&str> = plain.get_subcommands().map(Command::get_name).collect();
         listed.sort();
         all.sort();
         assert_eq!(listed, all);
-        assert!(
-            command()
-                .get_subcommands()
-                .flat_map(Command::get_subcommands)
-                .all(|inner| inner.get_after_help().is_some())
-        );
-        for example in examples.iter().chain(INNER) {
+
+        for subcommand in command().get_subcommands().flat_map(Command::get_subcommands) {
+            assert!(subcommand.get_after_help().is_some(), "`{}` has no example", subcommand.get_name());
+        }
+        for example in examples.iter().chain(SUBCOMMAND_EXAMPLES) {
             let words = shlex::split(&format!("git-autopilot {example}")).unwrap();
             command().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
         }

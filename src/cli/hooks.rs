@@ -1,11 +1,13 @@
+//! `hooks` installs, removes and runs the git hooks.
+
 use std::{env, io};
 
-use super::{Options, Session};
+use super::{Session, arguments::Options};
 use crate::{
     error::{Context, Exit, Result},
     hooks::{
         self,
-        checks::{self, Pushed, Staged},
+        checks::{self, HookVerdict, Pushed, Staged},
     },
     model::base::ids::CommitId,
     sys::git::Repo,
@@ -39,43 +41,70 @@ pub enum Hook {
     PrePush,
 }
 
-pub(super) fn run(options: Options, action: Action) -> Result<Exit> {
-    let staged = matches!(action, Action::Run { hook: Hook::PreCommit, .. }).then(Staged::start);
-    let session = Session::new(Repo::discover()?.offline(), options);
-    let (repo, warn_only) = match action {
+pub fn run(options: Options, action: Action) -> Result<Exit> {
+    match action {
         Action::Install { warn_only } => {
-            return Ok(session.print(&hooks::install(&session.repo, warn_only)?, hooks::text::hooks));
+            let session = offline_session(options)?;
+            let changes = hooks::install(&session.repo, warn_only)?;
+            Ok(session.print(&changes, hooks::text::hooks))
         }
-        Action::Uninstall => return Ok(session.print(&hooks::uninstall(&session.repo)?, hooks::text::hooks)),
-        Action::Run { warn_only, .. } => (&session.repo, warn_only),
-    };
-    let guarded = match staged {
-        Some(staged) => checks::pre_commit(repo, staged),
-        None => pushes(repo).and_then(|pushes| checks::pre_push(repo, pushes)),
-    };
-    // A check that cannot be made has not passed, and warn-only mode must get past that too.
-    let guarded =
-        guarded.unwrap_or_else(|error| checks::HookVerdict { refusals: vec![error.message], ..Default::default() });
-    session.print(&guarded, |guarded| hooks::text::guarded(guarded, warn_only));
-    Ok(Exit::verdict(guarded.ok || warn_only))
+        Action::Uninstall => {
+            let session = offline_session(options)?;
+            let changes = hooks::uninstall(&session.repo)?;
+            Ok(session.print(&changes, hooks::text::hooks))
+        }
+        Action::Run { hook: Hook::PreCommit, warn_only, .. } => {
+            // Reading what is staged takes longest, so it starts before the repository is opened.
+            let staged = Staged::start();
+            let session = offline_session(options)?;
+            let verdict = checks::pre_commit(&session.repo, staged);
+            Ok(print_verdict(&session, verdict, warn_only))
+        }
+        Action::Run { hook: Hook::PrePush, warn_only, .. } => {
+            let session = offline_session(options)?;
+            let verdict = read_pushes(&session.repo).and_then(|pushes| checks::pre_push(&session.repo, pushes));
+            Ok(print_verdict(&session, verdict, warn_only))
+        }
+    }
 }
 
-fn pushes(repo: &Repo) -> Result<Vec<Pushed>> {
-    let commit = |id: &str| id.parse::<CommitId>().ok().filter(|id| id.bytes().any(|digit| digit != b'0'));
+fn offline_session(options: Options) -> Result<Session> {
+    Ok(Session::new(Repo::discover()?.offline(), options))
+}
+
+fn print_verdict(session: &Session, verdict: Result<HookVerdict>, warn_only: bool) -> Exit {
+    // A check that cannot be made has not passed, and warn-only mode must get past that too.
+    let verdict = verdict.unwrap_or_else(|error| HookVerdict { refusals: vec![error.message], ..Default::default() });
+    session.print(&verdict, |verdict| hooks::text::guarded(verdict, warn_only));
+    Exit::verdict(verdict.ok || warn_only)
+}
+
+fn read_pushes(repo: &Repo) -> Result<Vec<Pushed>> {
     // The pre-commit framework reads git's lines itself, and passes on one ref in variables.
     if let Ok(name) = env::var("PRE_COMMIT_REMOTE_BRANCH") {
-        let variable = |name| env::var(format!("PRE_COMMIT_{name}")).ok();
-        let new = variable("TO_REF").or(variable("LOCAL_BRANCH")).map(|rev| repo.commit_named(&rev)).transpose()?;
-        let old = variable("FROM_REF").and_then(|id| commit(&id));
-        return Ok(Vec::from_iter(new.map(|new| Pushed { name, old, new })));
+        let Ok(revision) = env::var("PRE_COMMIT_TO_REF").or_else(|_| env::var("PRE_COMMIT_LOCAL_BRANCH")) else {
+            return Ok(Vec::new());
+        };
+        let new = repo.commit_named(&revision)?;
+        let old = env::var("PRE_COMMIT_FROM_REF").ok().and_then(|id| parse_commit(&id));
+        return Ok(vec![Pushed { name, old, new }]);
     }
-    let pushed = |line: &str| match line.rsplitn(4, ' ').collect::<Vec<_>>()[..] {
-        [old, name, new, _] => Some(Pushed { name: name.to_owned(), old: commit(old), new: commit(new)? }),
-        _ => None,
-    };
-    Ok(io::read_to_string(io::stdin())
-        .context("cannot read what is being pushed")?
-        .lines()
-        .filter_map(pushed)
-        .collect())
+    let input = io::read_to_string(io::stdin()).context("cannot read what is being pushed")?;
+    Ok(input.lines().filter_map(parse_push).collect())
+}
+
+/// Parses a line that git gives to pre-push. A deletion gives nothing.
+fn parse_push(line: &str) -> Option<Pushed> {
+    // The line is read from its end, because the local ref at its start may hold spaces.
+    let fields: Vec<&str> = line.rsplitn(4, ' ').collect();
+    let [old, remote_ref, new, _local_ref] = fields[..] else { return None };
+    Some(Pushed { name: remote_ref.to_owned(), old: parse_commit(old), new: parse_commit(new)? })
+}
+
+/// Parses a commit's id. Git writes all zeros for a ref that does not exist.
+fn parse_commit(id: &str) -> Option<CommitId> {
+    if id.bytes().all(|digit| digit == b'0') {
+        return None;
+    }
+    id.parse().ok()
 }

@@ -1,12 +1,11 @@
+//! `init` writes a starter config or a charter's template.
+
 use std::path::PathBuf;
 
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    setup::{
-        self,
-        init::{charter, init},
-    },
+    setup::{self, init},
 };
 
 #[derive(clap::Args)]
@@ -21,7 +20,9 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Some(file) = &args.charter {
-        return Ok(session.print(&charter(file)?, |result| setup::text::chartered(result, file)));
+        let result = init::write_charter(file)?;
+        return Ok(session.print(&result, |result| setup::text::charter_written(result, file)));
     }
-    Ok(session.print(&init(&session.repo, args.prompts)?, setup::text::initialized))
+    let result = init::init(&session.repo, args.prompts)?;
+    Ok(session.print(&result, setup::text::initialized))
 }

@@ -1,3 +1,5 @@
+//! `list` lists the campaigns.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},

@@ -1,3 +1,5 @@
+//! `log` prints a campaign's events.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},

@@ -1,3 +1,5 @@
+//! `man` prints or installs the man pages.
+
 use std::{
     env, fs,
     path::{Path, PathBuf},
@@ -5,12 +7,11 @@ use std::{
 
 use clap_mangen::Man;
 
-use super::{help, session};
+use super::{help, output};
 use crate::{
     error::{Context, Exit, Result},
     model::base::text::count,
     setup::init::Initialized,
-    status::show::RawText,
 };
 
 #[derive(clap::Args)]
@@ -23,39 +24,59 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
+struct ManPage {
+    file_name: String,
+    text: String,
+}
+
 pub fn run(json: bool, args: Args) -> Result<Exit> {
     let mut command = help::command().disable_help_subcommand(true);
     command.build();
     let mut pages = Vec::new();
-    render(&command, &mut pages)?;
-    // For each directory on PATH, `man` looks in the `share/man` beside it.
-    let beside = || {
-        env::current_exe()
-            .context("cannot find this program")
-            .map(|program| program.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/man/man1"))
+    render_pages(&command, &mut pages)?;
+
+    let directory = if args.install {
+        directory_beside_program()?
+    } else if let Some(directory) = args.out {
+        directory
+    } else {
+        let main_page = pages.swap_remove(0);
+        return Ok(output::print_text(json, main_page.text));
     };
-    let Some(directory) = args.install.then(beside).transpose()?.or(args.out) else {
-        return Ok(session::print(json, &RawText { text: pages.swap_remove(0).1 }, |raw| raw.text.clone()));
-    };
+
     let mut result = Initialized::default();
-    for (file, text) in pages.into_iter().map(|(name, text)| (directory.join(name), text)) {
-        let written = fs::create_dir_all(&directory)
-            .and_then(|()| fs::write(&file, text))
-            .context(format!("cannot write {}", file.display()));
-        written
+    for page in pages {
+        let file = directory.join(page.file_name);
+        fs::create_dir_all(&directory)
+            .and_then(|()| fs::write(&file, page.text))
+            .context(format!("cannot write {}", file.display()))
             .map_err(|error| error.hint("give a directory of your own with --out, such as ~/.local/share/man/man1"))?;
         result.written.push(file.display().to_string());
     }
-    Ok(session::print(json, &result, |result| {
+    Ok(output::print(json, &result, |result| {
         format!("Wrote {} to {}\n", count(result.written.len(), "man page"), directory.display())
     }))
 }
 
-fn render(command: &clap::Command, pages: &mut Vec<(String, String)>) -> Result<()> {
+/// Returns where `man` will find the pages. For each directory on PATH, it looks in the `share/man` beside it.
+fn directory_beside_program() -> Result<PathBuf> {
+    let program = env::current_exe().context("cannot find this program")?;
+    let prefix = program.ancestors().nth(2).unwrap_or(Path::new("/"));
+    Ok(prefix.join("share/man/man1"))
+}
+
+/// Adds the command's own page, and then those of the commands below it.
+fn render_pages(command: &clap::Command, pages: &mut Vec<ManPage>) -> Result<()> {
     let page =
         Man::new(command.clone()).manual("Git Autopilot").source(concat!("git-autopilot ", env!("CARGO_PKG_VERSION")));
     let mut text = Vec::new();
     page.render(&mut text).context("cannot render a man page")?;
-    pages.push((page.get_filename(), String::from_utf8_lossy(&text).into_owned()));
-    command.get_subcommands().filter(|command| !command.is_hide_set()).try_for_each(|command| render(command, pages))
+    pages.push(ManPage { file_name: page.get_filename(), text: String::from_utf8_lossy(&text).into_owned() });
+
+    for subcommand in command.get_subcommands() {
+        if !subcommand.is_hide_set() {
+            render_pages(subcommand, pages)?;
+        }
+    }
+    Ok(())
 }

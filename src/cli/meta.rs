@@ -1,13 +1,18 @@
-use super::{Session, one_of, some_words};
+//! `meta` records and reports faults of this tool itself.
+
+use super::{
+    Session,
+    values::{named_variant, non_empty_text},
+};
 use crate::{
     error::{Error, Exit, Result},
     meta::{
         self,
         text::{MetaProblems, MetaReport},
     },
-    model::evidence::meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
+    model::evidence::meta_problem::{Category, MetaProblem, ProblemReport, ProblemSeverity, Reporter},
     runner::preflight,
-    sys::git,
+    sys::git::{self, Repo},
 };
 
 #[derive(clap::Subcommand)]
@@ -23,7 +28,7 @@ pub enum Action {
     /// Close one. It opens again if it is seen again
     Resolve {
         id: String,
-        #[arg(long, value_parser = some_words)]
+        #[arg(long, value_parser = non_empty_text)]
         resolution: String,
     },
     /// Print the open ones as Markdown, ready for a bug report
@@ -36,20 +41,20 @@ pub enum Action {
 
 #[derive(clap::Args)]
 pub struct Sighting {
-    #[arg(value_parser = some_words)]
+    #[arg(value_parser = non_empty_text)]
     title: String,
     /// architecture, gate, protocol, ux, state or integration
-    #[arg(long, value_parser = one_of::<Category>)]
+    #[arg(long, value_parser = named_variant::<Category>)]
     category: Category,
     /// blocker, major, minor or nit
-    #[arg(long, value_parser = one_of::<ProblemSeverity>, default_value = "minor")]
+    #[arg(long, value_parser = named_variant::<ProblemSeverity>, default_value = "minor")]
     severity: ProblemSeverity,
-    #[arg(long, value_parser = some_words)]
+    #[arg(long, value_parser = non_empty_text)]
     expected: String,
-    #[arg(long, value_parser = some_words)]
+    #[arg(long, value_parser = non_empty_text)]
     actual: String,
     /// The command that showed it
-    #[arg(long, value_parser = some_words)]
+    #[arg(long, value_parser = non_empty_text)]
     command: Option<String>,
     #[arg(long, allow_negative_numbers = true)]
     exit_code: Option<i32>,
@@ -57,46 +62,47 @@ pub struct Sighting {
     #[arg(long)]
     excerpt: Option<String>,
     /// A guess at the cause, or a suggestion
-    #[arg(long, value_parser = some_words)]
+    #[arg(long, value_parser = non_empty_text)]
     notes: Option<String>,
     /// person or agent
-    #[arg(long, value_parser = one_of::<Reporter>, default_value = "person")]
+    #[arg(long, value_parser = named_variant::<Reporter>, default_value = "person")]
     reporter: Reporter,
+}
+
+impl Sighting {
+    fn into_report(self) -> ProblemReport {
+        let Self { title, category, severity, expected, actual, command, exit_code, excerpt, notes, reporter } = self;
+        ProblemReport { category, severity, title, expected, actual, command, exit_code, excerpt, notes, reporter }
+    }
 }
 
 pub fn run(session: &Session, action: Action) -> Result<Exit> {
     let repo = &session.repo;
-    let listed = |all: bool| -> Result<Vec<_>> {
-        Ok(meta::store::all(repo)?.into_iter().filter(|problem| all || problem.resolution.is_none()).collect())
-    };
     let meta_problems = match action {
-        Action::Add(sighting) => {
-            // An agent's workspace has a git directory of its own, where the record would be lost.
-            preflight::as_a_person(repo).map_err(|_| {
-                Error::usage("inside a campaign, a meta-problem goes in the agent's reply")
-                    .hint(r#"add "meta_problems": [{"title": "…", "expected": "…", "actual": "…"}] to its JSON"#)
-            })?;
-            let Sighting { title, category, severity, expected, actual, command, exit_code, excerpt, notes, reporter } =
-                *sighting;
-            let report = ProblemReport {
-                category,
-                severity,
-                title,
-                expected,
-                actual,
-                command,
-                exit_code,
-                excerpt,
-                notes,
-                reporter,
-            };
-            meta::add(repo, &[report])?
-        }
-        Action::List { all } => listed(all)?,
+        Action::Add(sighting) => add(repo, sighting.into_report())?,
+        Action::List { all } => list(repo, all)?,
         Action::Resolve { id, resolution } => meta::resolve(repo, &id, resolution)?,
         Action::Report { all } => {
-            return Ok(session.print(&MetaReport::of(listed(all)?, git::version()?), MetaReport::markdown));
+            let report = MetaReport::of(list(repo, all)?, git::version()?);
+            return Ok(session.print(&report, MetaReport::markdown));
         }
     };
     Ok(session.print(&MetaProblems { meta_problems }, MetaProblems::text))
+}
+
+fn add(repo: &Repo, report: ProblemReport) -> Result<Vec<MetaProblem>> {
+    // An agent's workspace has a git directory of its own, where the record would be lost.
+    if preflight::as_a_person(repo).is_err() {
+        return Err(Error::usage("inside a campaign, a meta-problem goes in the agent's reply")
+            .hint(r#"add "meta_problems": [{"title": "…", "expected": "…", "actual": "…"}] to its JSON"#));
+    }
+    meta::add(repo, &[report])
+}
+
+fn list(repo: &Repo, include_resolved: bool) -> Result<Vec<MetaProblem>> {
+    let mut problems = meta::store::all(repo)?;
+    if !include_resolved {
+        problems.retain(|problem| problem.resolution.is_none());
+    }
+    Ok(problems)
 }

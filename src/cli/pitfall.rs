@@ -1,7 +1,12 @@
+//! `pitfall` records, reads and resolves pitfalls.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Session, one_of, some_words};
+use super::{
+    Session,
+    values::{named_variant, non_empty_text, scope_patterns},
+};
 use crate::{
     error::{Error, Exit, Result},
     knowledge::{self, curate::KnowledgeEditor, listing, matcher::Topic, remind},
@@ -17,19 +22,19 @@ pub enum Action {
     /// Record a way in which work here has failed. A repeat joins the first
     Add {
         /// What was tried
-        #[arg(long, value_parser = some_words)]
+        #[arg(long, value_parser = non_empty_text)]
         attempted: String,
         /// Why it failed
-        #[arg(long, value_parser = some_words)]
+        #[arg(long, value_parser = non_empty_text)]
         hypothesis: String,
         /// What would have had to be known
-        #[arg(long, value_parser = some_words)]
+        #[arg(long, value_parser = non_empty_text)]
         missing_context: Option<String>,
         /// A file, directory or pattern that it concerns, from the repository's root
         #[arg(long = "path", value_name = "PATH")]
         paths: Vec<String>,
         /// gate, review, acceptance, integrity, scope, blocked or other
-        #[arg(long, value_parser = one_of::<FailureKind>, default_value = "other")]
+        #[arg(long, value_parser = named_variant::<FailureKind>, default_value = "other")]
         kind: FailureKind,
     },
     /// List the open pitfalls
@@ -44,10 +49,10 @@ pub enum Action {
     Resolve {
         id: String,
         /// What mended it
-        #[arg(long, value_parser = some_words)]
+        #[arg(long, value_parser = non_empty_text)]
         resolution: String,
         /// The rule's wording [default: the resolution]
-        #[arg(long, value_parser = some_words)]
+        #[arg(long, value_parser = non_empty_text)]
         rule: Option<String>,
         /// There is nothing to learn from it
         #[arg(long, conflicts_with = "rule")]
@@ -56,7 +61,7 @@ pub enum Action {
     /// Explain which pitfalls and rules a task's prompt would get
     Match {
         /// The id of one of the campaign's tasks, or any text
-        #[arg(value_parser = some_words)]
+        #[arg(value_parser = non_empty_text)]
         task: String,
         /// With a text, a path or pattern that the work would change
         #[arg(long = "path", value_name = "PATH")]
@@ -83,60 +88,74 @@ pub struct Accepted {
 
 pub fn run(session: &Session, action: Action) -> Result<Exit> {
     let repo = &session.repo;
-    let show = |id: &str| Ok(session.print(&listing::pitfalls(repo)?.named(id)?, knowledge::text::pitfall));
     match action {
         Action::Add { attempted, hypothesis, missing_context, paths, kind } => {
-            let (missing_context, paths) = (missing_context.unwrap_or_default(), super::from_the_root(paths));
-            show(&KnowledgeEditor::new(repo)?.add_pitfall(FailureDescription {
+            let description = FailureDescription {
                 kind,
                 attempted,
                 hypothesis,
-                missing_context,
-                paths,
-            })?)
+                missing_context: missing_context.unwrap_or_default(),
+                paths: scope_patterns(paths),
+            };
+            let id = KnowledgeEditor::new(repo)?.add_pitfall(description)?;
+            show(session, &id)
         }
         Action::List { all } => {
-            let listing = listing::pitfalls(repo)?;
-            Ok(session.print(&if all { listing } else { listing.only_open() }, knowledge::text::pitfalls))
+            let mut pitfalls = listing::pitfalls(repo)?;
+            if !all {
+                pitfalls = pitfalls.only_open();
+            }
+            Ok(session.print(&pitfalls, knowledge::text::pitfalls))
         }
-        Action::Show { id } => show(&id),
+        Action::Show { id } => show(session, &id),
         Action::Resolve { id, resolution, rule, no_rule } => {
-            let statement = rule.or(Some(resolution.clone())).filter(|_| !no_rule);
-            KnowledgeEditor::new(repo)?.resolve(&listing::pitfalls(repo)?.named(&id)?, resolution, statement)?;
-            show(&id)
+            let rule_statement = if no_rule { None } else { Some(rule.unwrap_or_else(|| resolution.clone())) };
+            let editor = KnowledgeEditor::new(repo)?;
+            let pitfall = listing::pitfalls(repo)?.named(&id)?;
+            editor.resolve(&pitfall, resolution, rule_statement)?;
+            show(session, &id)
         }
-        Action::Match { task, paths } => explain(session, task, &super::from_the_root(paths)),
+        Action::Match { task, paths } => explain_match(session, task, &scope_patterns(paths)),
         Action::Accept(acceptance) => accept(session, acceptance),
     }
 }
 
-fn explain(session: &Session, text: String, paths: &[String]) -> Result<Exit> {
-    let campaign = session.selected(Purpose::Look)?;
-    let named = campaign.as_ref().and_then(|campaign| Some((campaign, campaign.tasks.get(&text.parse().ok()?)?)));
-    let explanation = match named {
-        Some((campaign, task)) => {
-            remind::explain(&session.repo, Some(campaign), &Topic::task(campaign.id(), &task.spec), None)?
-        }
-        None if paths.is_empty() && text.parse::<TaskId>().is_ok() => {
-            return Err(Error::usage(format!("there is no task `{text}`"))
-                .hint("give a task of the campaign, or describe the work in a few words, in quotes"));
-        }
-        None => remind::explain(&session.repo, None, &Topic { text, paths, own: None }, session.half_life_days()?)?,
+fn show(session: &Session, id: &str) -> Result<Exit> {
+    let pitfall = listing::pitfalls(&session.repo)?.named(id)?;
+    Ok(session.print(&pitfall, knowledge::text::pitfall))
+}
+
+/// Explains the match for the task that `text` names or, failing that, for the work that it describes.
+fn explain_match(session: &Session, text: String, paths: &[String]) -> Result<Exit> {
+    let campaign = session.campaign_if_any(Purpose::Look)?;
+    let task_id = text.parse::<TaskId>().ok();
+    let explanation = if let Some(campaign) = &campaign
+        && let Some(task_id) = &task_id
+        && let Some(task) = campaign.tasks.get(task_id)
+    {
+        let topic = Topic::task(campaign.id(), &task.spec);
+        remind::explain(&session.repo, Some(campaign), &topic, None)?
+    } else if task_id.is_some() && paths.is_empty() {
+        return Err(Error::usage(format!("there is no task `{text}`"))
+            .hint("give a task of the campaign, or describe the work in a few words, in quotes"));
+    } else {
+        let topic = Topic { text, paths, own: None };
+        remind::explain(&session.repo, None, &topic, session.half_life_days()?)?
     };
     Ok(session.print(&explanation, knowledge::text::explanation))
 }
 
+/// Runs `pitfall accept` and `rule accept`, which are the same command.
 pub fn accept(session: &Session, Acceptance { ids, yes }: Acceptance) -> Result<Exit> {
-    let curator = KnowledgeEditor::new(&session.repo)?;
-    let waiting = curator.waiting(&ids)?;
-    if !waiting.is_empty() {
-        if !session.consent(&knowledge::text::waiting(&waiting), "Let this reach agents' prompts?", yes)? {
-            return Err(Error::needs_person("nothing was accepted").hint("once you have read it, add --yes"));
-        }
-        curator.accept(&waiting)?;
+    let editor = KnowledgeEditor::new(&session.repo)?;
+    let waiting = editor.waiting(&ids)?;
+    if waiting.is_empty() {
+        return Ok(session.print(&Accepted { accepted: 0 }, |_| "Nothing waits to be accepted.\n".into()));
     }
-    Ok(session.print(&Accepted { accepted: waiting.len() }, |_| match waiting.len() {
-        0 => "Nothing waits to be accepted.\n".into(),
-        accepted => format!("Accepted {}.\n", count(accepted, "change")),
-    }))
+    if !session.consent(&knowledge::text::waiting(&waiting), "Let this reach agents' prompts?", yes)? {
+        return Err(Error::needs_person("nothing was accepted").hint("once you have read it, add --yes"));
+    }
+    editor.accept(&waiting)?;
+    let accepted = waiting.len();
+    Ok(session.print(&Accepted { accepted }, |_| format!("Accepted {}.\n", count(accepted, "change"))))
 }

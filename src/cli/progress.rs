@@ -10,28 +10,33 @@ use std::{
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     model::{
         base::{
-            text::{clip, harmless, harmless_json, one_line},
+            text::{clip, harmless, one_line},
             time::Period,
         },
         campaign::event::Event,
     },
+    page::json::one_line_json,
     runner::Observer,
     sys::{private_text, threads::locked},
 };
 
 /// Without a terminal, each track says what it is doing at most this often.
-const QUIET: Duration = Duration::from_secs(2);
+const ACTIVITY_INTERVAL: Duration = Duration::from_secs(2);
+const SPINNER_INTERVAL: Duration = Duration::from_millis(120);
+const MAX_ACTIVITY_CHARS: usize = 160;
 
+/// The observer that shows a command's progress to its user.
 pub struct Progress {
     json: bool,
+    /// The live lines, if standard error is a terminal that can show them.
     bars: Option<MultiProgress>,
     tracks: Mutex<BTreeMap<String, Track>>,
-    /// What each task has cost in this run. Work that belongs to no task is under the empty name.
+    /// The cost of each task in this run. Work that belongs to no task is under the empty name.
     costs: Mutex<BTreeMap<String, f64>>,
 }
 
@@ -50,36 +55,68 @@ pub struct ProgressLine<'a> {
 
 struct Track {
     bar: Option<ProgressBar>,
-    began: Instant,
-    spoke: Instant,
+    started_at: Instant,
+    last_printed_at: Instant,
+}
+
+fn live_lines() -> Option<MultiProgress> {
+    if !io::stderr().is_terminal() {
+        return None;
+    }
+    let bars = MultiProgress::new();
+    if bars.is_hidden() { None } else { Some(bars) }
+}
+
+fn add_spinner(bars: &MultiProgress, label: &str) -> ProgressBar {
+    // The message closes the bracket, so that it can put the cost inside.
+    let style = ProgressStyle::with_template("{spinner} {prefix} ({elapsed}{wide_msg}").expect("a valid template");
+    let bar = bars.add(ProgressBar::new_spinner().with_style(style));
+    bar.set_prefix(label.to_owned());
+    bar.set_message(")");
+    bar.enable_steady_tick(SPINNER_INTERVAL);
+    bar
+}
+
+/// Ignores a failure to write, because a closed standard error must not end a campaign.
+fn write_line(line: &str) {
+    _ = writeln!(io::stderr().lock(), "{line}");
+}
+
+fn shorten_activity(doing: &str) -> String {
+    clip(&one_line(doing), MAX_ACTIVITY_CHARS)
 }
 
 impl Progress {
     pub fn new(json: bool) -> Self {
-        let bars = (!json && io::stderr().is_terminal()).then(MultiProgress::new).filter(|bars| !bars.is_hidden());
+        let bars = if json { None } else { live_lines() };
         Self { json, bars, tracks: Mutex::default(), costs: Mutex::default() }
     }
 
-    /// A closed standard error must not end a campaign, so failures to write are ignored.
-    fn say(&self, kind: &str, text: &str, event: Option<&Event>) {
+    /// Prints one line above the live lines. Only JSON shows `kind` and `event`.
+    fn print(&self, kind: &str, message: &str, event: Option<&Event>) {
         let line = if self.json {
-            harmless_json(&private_text::revealed(json!(ProgressLine { kind, message: text, event })).to_string())
+            one_line_json(&ProgressLine { kind, message, event })
         } else {
-            harmless(&private_text::reveal(text))
+            harmless(&private_text::reveal(message))
         };
-        let write = || _ = writeln!(io::stderr().lock(), "{line}");
-        self.bars.as_ref().map_or_else(write, |bars| bars.suspend(write));
+        match &self.bars {
+            Some(bars) => bars.suspend(|| write_line(&line)),
+            None => write_line(&line),
+        }
     }
 
-    fn start(&self, label: &str) -> Track {
-        let style = ProgressStyle::with_template("{spinner} {prefix} ({elapsed}{wide_msg}").expect("a valid template");
-        let bar = self.bars.as_ref().map(|bars| bars.add(ProgressBar::new_spinner().with_style(style)));
-        bar.iter().for_each(|bar| {
-            bar.set_prefix(label.to_owned());
-            bar.set_message(")");
-            bar.enable_steady_tick(Duration::from_millis(120));
-        });
-        Track { bar, began: Instant::now(), spoke: Instant::now() }
+    fn start_track(&self, label: &str) -> Track {
+        let bar = self.bars.as_ref().map(|bars| add_spinner(bars, label));
+        Track { bar, started_at: Instant::now(), last_printed_at: Instant::now() }
+    }
+
+    /// Returns what a track's task has cost, as it follows the elapsed time. A task's label starts with its id.
+    fn cost_suffix(&self, label: &str) -> String {
+        let (task, _) = label.split_once(": ").unwrap_or_default();
+        match locked(&self.costs).get(task) {
+            Some(cost) => format!(", ${cost:.2}"),
+            None => String::new(),
+        }
     }
 }
 
@@ -88,39 +125,48 @@ impl Observer for Progress {
         if let Event::AgentRan { run } = event
             && let Some(cost) = run.usage.cost_usd
         {
-            let mut costs = locked(&self.costs);
-            *costs.entry(run.task.as_deref().unwrap_or_default().into()).or_default() += cost;
+            let task = run.task.as_deref().unwrap_or_default();
+            *locked(&self.costs).entry(task.into()).or_default() += cost;
+        }
+
+        if self.json {
+            let fields = json!(event);
+            let kind = fields["type"].as_str().unwrap_or_default();
+            self.print(kind, &event.narrate().unwrap_or_default(), Some(event));
+            return;
         }
         // The live line says what has started, and the result says why the campaign paused.
-        let shown_elsewhere =
-            matches!(event, Event::Started { .. }) && self.bars.is_some() || matches!(event, Event::Paused { .. });
-        if let Some(text) = event.narrate().filter(|_| !shown_elsewhere || self.json).or(self.json.then(String::new)) {
-            let written = if self.json { json!(event) } else { Value::Null };
-            self.say(written["type"].as_str().unwrap_or_default(), &text, Some(event));
+        let is_shown_elsewhere = match event {
+            Event::Started { .. } => self.bars.is_some(),
+            Event::Paused { .. } => true,
+            _ => false,
+        };
+        if !is_shown_elsewhere && let Some(message) = event.narrate() {
+            self.print("", &message, None);
         }
     }
 
     fn activity(&self, label: &str, doing: &str) {
         let mut tracks = locked(&self.tracks);
-        let track = tracks.entry(label.to_owned()).or_insert_with(|| self.start(label));
-        let task = label.split_once(": ").map_or("", |(task, _)| task);
-        let cost = locked(&self.costs).get(task).map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
-        let doing = || clip(&one_line(doing), 160);
+        let track = tracks.entry(label.to_owned()).or_insert_with(|| self.start_track(label));
+        let cost = self.cost_suffix(label);
         if let Some(bar) = &track.bar {
-            bar.set_message(harmless(&format!("{cost}) {}", doing())));
-        } else if track.spoke.elapsed() >= QUIET {
-            track.spoke = Instant::now();
-            let elapsed = Period::elapsed(track.began.elapsed().as_millis() as u64);
-            self.say("activity", &format!("{label} ({elapsed}{cost}): {}", doing()), None);
+            bar.set_message(harmless(&format!("{cost}) {}", shorten_activity(doing))));
+        } else if track.last_printed_at.elapsed() >= ACTIVITY_INTERVAL {
+            track.last_printed_at = Instant::now();
+            let elapsed = Period::elapsed(track.started_at.elapsed().as_millis() as u64);
+            self.print("activity", &format!("{label} ({elapsed}{cost}): {}", shorten_activity(doing)), None);
         }
     }
 
     fn finished(&self, label: &str) {
         let track = locked(&self.tracks).remove(label);
-        track.and_then(|track| track.bar).iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(Track { bar: Some(bar), .. }) = track {
+            bar.finish_and_clear();
+        }
     }
 
     fn notice(&self, text: &str) {
-        self.say("notice", &format!("note: {text}"), None);
+        self.print("notice", &format!("note: {text}"), None);
     }
 }

@@ -1,3 +1,5 @@
+//! `purge` removes every trace of this tool from the clone.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -26,11 +28,11 @@ pub struct PurgeOutput {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let traces = purge::traces(&session.repo)?;
-    let purged = session.consent(&setup::text::traces(&traces), "Remove all of this?", args.yes)?;
-    if purged {
-        purge::purge(&session.repo, &traces)?;
+    if !session.consent(&setup::text::traces(&traces), "Remove all of this?", args.yes)? {
+        let output = PurgeOutput { purged: false, traces };
+        session.print(&output, |_| "Nothing was removed. To go ahead: git autopilot purge --yes\n".into());
+        return Ok(Exit::NeedsPerson);
     }
-    let outcome = if purged { "Purged.\n" } else { "Nothing was removed. To go ahead: git autopilot purge --yes\n" };
-    session.print(&PurgeOutput { purged, traces }, |_| outcome.into());
-    Ok(if purged { Exit::Success } else { Exit::NeedsPerson })
+    purge::purge(&session.repo, &traces)?;
+    Ok(session.print(&PurgeOutput { purged: true, traces }, |_| "Purged.\n".into()))
 }

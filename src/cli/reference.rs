@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::help;
 
-/// What comes before this line on the page is written by hand.
+/// The part of the page before this line is written by hand.
 const MARKER: &str =
     "<!-- The rest of this page is generated. Run `UPDATE_DOCS=1 cargo test reference` to write it again. -->\n";
 

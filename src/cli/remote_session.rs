@@ -1,8 +1,10 @@
-//! What `data`, `job` and `worker` have in place of a session, since two of them need no repository.
+//! The context of `data`, `job` and `worker`. It differs from `Session` because two of them need no repository.
+
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Options, progress::Progress, session};
+use super::{arguments::Options, output, progress::Progress};
 use crate::{
     config::{
         layers::{self, Layer},
@@ -15,7 +17,9 @@ use crate::{
     sys::{cancel::Cancel, git::Repo},
 };
 
+/// The context of a command that may run outside a repository.
 pub struct RemoteSession {
+    /// The error is kept for the commands that do need a repository.
     repo: Result<Repo>,
     pub settings: Settings,
     pub progress: Progress,
@@ -23,14 +27,15 @@ pub struct RemoteSession {
 }
 
 impl RemoteSession {
-    pub(super) fn new(options: Options) -> Result<Self> {
-        let (repo, explicit) = (Repo::discover(), options.config.as_deref());
+    pub fn new(options: Options) -> Result<Self> {
+        let repo = Repo::discover();
+        let explicit_config = options.config.as_deref();
         let layers = match &repo {
-            Ok(repo) if repo.checkout().is_ok() => layers::all(repo, explicit)?,
-            _ => layers::of_user()?.into_iter().chain(explicit.map(Layer::read).transpose()?).collect(),
+            Ok(repo) if repo.checkout().is_ok() => layers::all(repo, explicit_config)?,
+            _ => layers_without_checkout(explicit_config)?,
         };
-        let (settings, json) = (Settings::from_layers(&layers)?, options.json);
-        Ok(Self { repo, settings, progress: Progress::new(json), json })
+        let settings = Settings::from_layers(&layers)?;
+        Ok(Self { repo, settings, progress: Progress::new(options.json), json: options.json })
     }
 
     pub fn repo(&self) -> Result<&Repo> {
@@ -51,14 +56,29 @@ impl RemoteSession {
 
     /// Shows the progress of `work`, which Ctrl-C asks to end.
     pub fn watching<T>(&self, label: &str, work: impl FnOnce(Watch) -> Result<T>) -> Result<T> {
-        let (progress, notice) =
-            (|doing: &str| self.progress.activity(label, doing), |text: &str| self.progress.notice(text));
-        let outcome = Cancel::on_signals(|cancel| work(Watch { cancel, progress: &progress, notice: &notice }));
+        let outcome = Cancel::on_signals(|cancel| {
+            work(Watch {
+                cancel,
+                progress: &|doing| self.progress.activity(label, doing),
+                notice: &|text| self.progress.notice(text),
+            })
+        });
         self.progress.finished(label);
         outcome
     }
 
-    pub fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
-        session::print(self.json, result, text)
+    pub fn print<T: Serialize>(&self, result: &T, to_text: impl FnOnce(&T) -> String) -> Exit {
+        output::print(self.json, result, to_text)
     }
+}
+
+fn layers_without_checkout(explicit_config: Option<&Path>) -> Result<Vec<Layer>> {
+    let mut layers = Vec::new();
+    if let Some(user_layer) = layers::of_user()? {
+        layers.push(user_layer);
+    }
+    if let Some(path) = explicit_config {
+        layers.push(Layer::read(path)?);
+    }
+    Ok(layers)
 }

@@ -1,9 +1,11 @@
+//! `report` sums a campaign up.
+
 use serde_json::json;
 
 use super::Session;
 use crate::{
     error::{Exit, Result},
-    model::base::text::pretty,
+    page::json::pretty_json,
     report::pages,
     status::report,
     store::campaigns::Purpose,
@@ -33,7 +35,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let text = match args.format {
         Format::Text => report::text(&report),
         Format::Markdown => pages::markdown(&report),
-        Format::Json => pretty(&private_text::revealed(json!(report))),
+        Format::Json => pretty_json(&report),
         Format::Html => pages::html(private_text::revealed(json!({ "report": report })))?,
     };
     Ok(session.page(&report, |_| text))

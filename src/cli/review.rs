@@ -1,10 +1,13 @@
-use std::path::PathBuf;
+//! `review` has a change reviewed, and `revalidate` reads the saved replies again.
+
+use std::path::{Path, PathBuf};
 
 use super::Session;
 use crate::{
     campaign::{amendment::Amendment, open, revalidate},
     error::{Error, Exit, Result},
     meta,
+    model::base::{diff::Candidate, ids::CommitId},
     review::{self, diagnose::diagnose, review},
     runner::{Observer, policy::PolicySources},
     store::campaigns::Purpose,
@@ -32,60 +35,81 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     run_review(session, args, false).inspect_err(|error| meta::failure(&session.repo, error))
 }
 
-/// With nothing named, a campaign that waits for a readable review comes first.
+/// Reads saved replies again. With no change named, a campaign that waits for a readable review comes first.
 pub fn revalidate(session: &Session, args: Args) -> Result<Exit> {
     let names_a_change = args.range.is_some() || args.staged || args.file.is_some();
-    let campaign = if names_a_change { None } else { session.selected(Purpose::Change)? };
-    match campaign.filter(|campaign| !revalidate::unread(campaign).is_empty()) {
-        Some(campaign) => {
-            let log = open::reopen(
-                &session.repo,
-                campaign.id(),
-                session.config(),
-                Amendment { drives: true, ..Amendment::default() },
-                &session.progress,
-            )?;
-            Ok(session.print_status(&revalidate::campaign(log, &session.progress)?))
-        }
-        None => run_review(session, args, true),
+    if !names_a_change
+        && let Some(campaign) = session.campaign_if_any(Purpose::Change)?
+        && !revalidate::unread(&campaign).is_empty()
+    {
+        let amendment = Amendment { drives: true, ..Amendment::default() };
+        let log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
+        let campaign = revalidate::campaign(log, &session.progress)?;
+        return Ok(session.print_status(&campaign));
     }
+    run_review(session, args, true)
 }
 
 fn run_review(session: &Session, args: Args, use_saved_replies: bool) -> Result<Exit> {
     let repo = &session.repo;
-    let task = args.file.as_deref().map(files::read_text).transpose()?.map(|text| text.trim().to_owned());
-    if task.as_ref().is_some_and(String::is_empty) {
-        return Err(Error::usage("the task file is empty").hint("say in it what the change is meant to do"));
-    }
-    let trusted = args.policy_from.map(|rev| repo.commit_named(&rev)).transpose()?;
+    let task = match &args.file {
+        Some(file) => Some(read_task(file)?),
+        None => None,
+    };
+    let trusted = match &args.policy_from {
+        Some(revision) => Some(repo.commit_named(revision)?),
+        None => None,
+    };
+
     // No ref holds what is staged until it has been reviewed.
-    let _hold = args.staged.then(|| repo.hold_off_gc()).transpose()?;
-    let range = match (args.staged, args.range.as_deref()) {
-        (true, _) => repo.staged()?,
-        (false, None) if task.is_some() && !repo.is_ahead()? => repo.range(Some("HEAD..HEAD"))?,
-        (false, range) => repo.range(range)?,
+    let _gc_hold = if args.staged { Some(repo.hold_off_gc()?) } else { None };
+    let range = if args.staged {
+        repo.staged()?
+    } else if args.range.is_none() && task.is_some() && !repo.is_ahead()? {
+        repo.range(Some("HEAD..HEAD"))?
+    } else {
+        repo.range(args.range.as_deref())?
     };
     let change = repo.change_in(&range)?;
-    if let Some(problem) = task.as_ref().filter(|_| change.diff.files == 0) {
+
+    if let Some(problem) = &task
+        && change.diff.files == 0
+    {
         session.progress.notice("there is no change to review, so this is a diagnosis; name a commit to review that");
-        let diagnosed = diagnose(
-            repo,
-            &session.sources(trusted.as_ref())?,
-            range.tip,
-            problem,
-            use_saved_replies,
-            &session.progress,
-        )?;
+        let sources = session.sources(trusted.as_ref())?;
+        let diagnosed = diagnose(repo, &sources, range.tip, problem, use_saved_replies, &session.progress)?;
         session.print(&diagnosed, review::text::diagnosed);
         return Ok(Exit::verdict(diagnosed.ok));
     }
-    let edits_its_judge = trusted.is_none() && session.config().is_none() && rules::changes_policy(repo, &change)?;
-    let earlier = edits_its_judge.then(|| PolicySources::committed(repo, &range.base)).transpose()?.flatten();
-    if earlier.is_some() {
-        session.progress.notice("the change edits the policy, so it is reviewed under the one before it");
+
+    let sources = policy_for_review(session, trusted.as_ref(), &range.base, &change)?;
+    let output = review(repo, &sources, &range, task.as_deref(), use_saved_replies, &session.progress)?;
+    session.print(&output, review::text::heard);
+    Ok(Exit::verdict(output.ok))
+}
+
+fn read_task(file: &Path) -> Result<String> {
+    let task = files::read_text(file)?.trim().to_owned();
+    if task.is_empty() {
+        return Err(Error::usage("the task file is empty").hint("say in it what the change is meant to do"));
     }
-    let sources = earlier.map_or_else(|| session.sources(trusted.as_ref()), Ok)?;
-    let heard = review(repo, &sources, &range, task.as_deref(), use_saved_replies, &session.progress)?;
-    session.print(&heard, review::text::heard);
-    Ok(Exit::verdict(heard.ok))
+    Ok(task)
+}
+
+/// Returns the policy to review under. A change must not choose its own reviewer by editing the policy.
+fn policy_for_review(
+    session: &Session,
+    trusted: Option<&CommitId>,
+    base: &CommitId,
+    change: &Candidate,
+) -> Result<PolicySources> {
+    let is_chosen_by_user = trusted.is_some() || session.config().is_some();
+    if !is_chosen_by_user
+        && rules::changes_policy(&session.repo, change)?
+        && let Some(sources_at_base) = PolicySources::committed(&session.repo, base)?
+    {
+        session.progress.notice("the change edits the policy, so it is reviewed under the one before it");
+        return Ok(sources_at_base);
+    }
+    session.sources(trusted)
 }

@@ -1,4 +1,6 @@
-use super::{Session, Terms, approve, some_words};
+//! `run` starts, resumes or recovers a campaign.
+
+use super::{Session, approve, arguments::Terms, values::non_empty_text};
 use crate::{
     campaign::{
         amendment::Amendment,
@@ -23,7 +25,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// Go without the plan's critic, for a reason that is recorded
-    #[arg(long, value_name = "REASON", value_parser = some_words)]
+    #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
     skip_critic: Option<String>,
     /// Show what recovery would do and what would start, and change nothing
     #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template"])]
@@ -52,57 +54,92 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         unseen = unseen::of(&session.repo, &campaign, session.config(), PolicyInForce::Resolved)?;
     }
     if args.dry_run {
-        for line in &unseen {
-            session.progress.notice(&format!("`run` will ask about this, which is new here: {}", one_line(line)));
-        }
-        return Ok(session.print(&dry_run::dry_run(&session.repo, campaign)?, dry_run::text::text));
+        return print_dry_run(session, campaign, &unseen);
     }
     session.agree_to(&unseen, "run", args.yes)?;
     for task in args.reconciled {
-        preflight::as_a_person(&session.repo)?;
-        if campaign.tasks.get(&task).is_none_or(|task| task.spec.effects.is_empty()) {
-            return Err(Error::usage(format!("there is no task `{task}` with effects to reconcile"))
-                .hint("run `git autopilot status`"));
-        }
-        requests::ask(&session.repo, campaign.id(), Ask::Reconcile { task }, &session.progress)?;
+        reconcile(session, &campaign, task)?;
     }
+
     let amendment =
         Amendment { skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true, ..Amendment::default() };
     let mut log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
-    // A sync may have brought more steps while the question stood.
-    if log.campaign().state.is_unfinished() {
-        let now = unseen::of(&session.repo, log.campaign(), session.config(), PolicyInForce::Resolved)?;
-        if now.iter().any(|line| !unseen.contains(line)) {
-            return Err(unseen::refuse(&now, "run"));
-        }
+    let had_work = log.campaign().state.is_unfinished();
+    if had_work {
+        refuse_more_than_agreed(session, log.campaign(), &unseen)?;
         fetched::clear(&session.repo, campaign.id())?;
     }
     open::check_machine(&log)?;
-    let had_work = log.campaign().state.is_unfinished();
     if args.now && had_work {
         log.record(Event::HoldsLifted)?;
     }
-    let campaign = past_approval(session, driver::drive(log, &session.progress)?, None)?;
-    Ok(conclude(session, &campaign, had_work))
+
+    let campaign = driver::drive(log, &session.progress)?;
+    let campaign = drive_past_approval(session, campaign, None)?;
+    Ok(report_end_of_drive(session, &campaign, had_work))
+}
+
+fn print_dry_run(session: &Session, campaign: Campaign, unseen: &[String]) -> Result<Exit> {
+    for line in unseen {
+        session.progress.notice(&format!("`run` will ask about this, which is new here: {}", one_line(line)));
+    }
+    let dry_run = dry_run::dry_run(&session.repo, campaign)?;
+    Ok(session.print(&dry_run, dry_run::text::text))
+}
+
+/// Records that a person has seen to a task's effects.
+fn reconcile(session: &Session, campaign: &Campaign, task: TaskId) -> Result<()> {
+    preflight::as_a_person(&session.repo)?;
+    let has_effects = campaign.tasks.get(&task).is_some_and(|task| !task.spec.effects.is_empty());
+    if !has_effects {
+        return Err(Error::usage(format!("there is no task `{task}` with effects to reconcile"))
+            .hint("run `git autopilot status`"));
+    }
+    requests::ask(&session.repo, campaign.id(), Ask::Reconcile { task }, &session.progress)?;
+    Ok(())
+}
+
+/// Fails if the campaign would now run more than the person agreed to. A sync may have brought more steps while the
+/// question stood.
+fn refuse_more_than_agreed(session: &Session, campaign: &Campaign, agreed: &[String]) -> Result<()> {
+    let unseen = unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Resolved)?;
+    if unseen.iter().any(|line| !agreed.contains(line)) {
+        return Err(unseen::refuse(&unseen, "run"));
+    }
+    Ok(())
 }
 
 /// Goes on with a campaign that paused for approval, if that can be had here and now.
-pub fn past_approval(session: &Session, mut campaign: Campaign, mut given: Option<ApprovalMethod>) -> Result<Campaign> {
-    // What is given in advance is for the first plan, and not for one that steering widens later.
-    while campaign.blocker == Some(Blocker::Approval)
-        && (given.is_none() && auto_approve::approve(&session.repo, &campaign, &session.progress)?
-            || approve::seek(session, &campaign, given.take())?.is_some())
-    {
-        campaign = driver::drive(Log::open(&session.repo, campaign.id())?, &session.progress)?;
+pub fn drive_past_approval(
+    session: &Session,
+    mut campaign: Campaign,
+    mut given_in_advance: Option<ApprovalMethod>,
+) -> Result<Campaign> {
+    while campaign.blocker == Some(Blocker::Approval) {
+        // An approval in advance is for the first plan, and not for one that steering widens later.
+        if !obtain_approval(session, &campaign, given_in_advance.take())? {
+            break;
+        }
+        let log = Log::open(&session.repo, campaign.id())?;
+        campaign = driver::drive(log, &session.progress)?;
     }
     Ok(campaign)
 }
 
-/// Prints where a drive ended, tells whoever is not watching if that `is_news`, and gives the exit code for it.
-pub fn conclude(session: &Session, campaign: &Campaign, is_news: bool) -> Exit {
+/// Reports whether the envelope or the person approved the plan.
+fn obtain_approval(session: &Session, campaign: &Campaign, given_in_advance: Option<ApprovalMethod>) -> Result<bool> {
+    if given_in_advance.is_none() && auto_approve::approve(&session.repo, campaign, &session.progress)? {
+        return Ok(true);
+    }
+    let approved = approve::ask_for_approval(session, campaign, given_in_advance)?;
+    Ok(approved.is_some())
+}
+
+/// Prints where a drive ended, and returns the exit code for it. With `notify`, it also tells whoever is not watching.
+pub fn report_end_of_drive(session: &Session, campaign: &Campaign, notify: bool) -> Exit {
     let status = session.status(campaign);
     session.print(&status, |status| format!("\n{}", status.text()));
-    if is_news {
+    if notify {
         notices::notify_of_end(&session.repo, campaign, &serde_json::json!(status), &session.progress);
     }
     campaign.exit()

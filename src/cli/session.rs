@@ -1,4 +1,4 @@
-//! What every command has: the repository, the shared options, and the way out to the terminal.
+//! The context of a command: the repository, the shared options, and the person at the terminal.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -7,26 +7,23 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::json;
 
-use super::{Options, progress::Progress, terminal};
+use super::{arguments::Options, output, progress::Progress, terminal};
 use crate::{
     campaign::{self, requests, unseen},
-    error::{Context, Error, Exit, Failure, Result},
+    error::{Context, Error, Exit, Result},
     model::{
-        base::{
-            ids::CommitId,
-            text::{harmless, harmless_json, pretty},
-        },
+        base::{ids::CommitId, text::harmless},
         campaign::state::Campaign,
     },
     runner::{policy::PolicySources, preflight},
-    status::{Status, approval_screen::ApprovalScreen, unlocks},
+    status::{Status, approval_screen::ApprovalScreen, show::RawText, unlocks},
     store::{campaigns::Purpose, log::has_driver},
     sys::{git::Repo, private_text},
     verify::rules::no_policy,
 };
 
+/// The context of a command that runs in a repository.
 pub struct Session {
     pub repo: Repo,
     pub progress: Progress,
@@ -34,11 +31,23 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(repo: Repo, options: Options) -> Self {
+    pub fn new(repo: Repo, options: Options) -> Self {
         if let Ok(state_dir) = repo.state_dir() {
             private_text::keep_in(&state_dir);
         }
         Self { repo, progress: Progress::new(options.json), options }
+    }
+
+    /// Opens the repository that the current directory lies in.
+    pub fn open(options: Options) -> Result<Self> {
+        Ok(Self::new(Repo::discover()?, options))
+    }
+
+    /// Opens the repository for a command that only a person may run.
+    pub fn open_for_person(options: Options) -> Result<Self> {
+        let session = Self::open(options)?;
+        preflight::as_a_person(&session.repo)?;
+        Ok(session)
     }
 
     pub fn json(&self) -> bool {
@@ -53,109 +62,97 @@ impl Session {
         self.options.config.as_deref()
     }
 
-    /// The config as it is now or, given a trusted commit, as it is there.
+    /// Reads the config as it is now or, given a trusted commit, as it is there.
     pub fn sources(&self, trusted: Option<&CommitId>) -> Result<PolicySources> {
-        match trusted {
-            Some(_) if self.config().is_some() => {
-                Err(Error::usage("--config and --policy-from both choose the policy").hint("give one"))
-            }
-            Some(commit) => PolicySources::committed(&self.repo, commit)?.ok_or_else(|| no_policy(commit)),
-            None => PolicySources::read(&self.repo, self.config()),
+        let Some(commit) = trusted else {
+            return PolicySources::read(&self.repo, self.config());
+        };
+        if self.config().is_some() {
+            return Err(Error::usage("--config and --policy-from both choose the policy").hint("give one"));
         }
+        PolicySources::committed(&self.repo, commit)?.ok_or_else(|| no_policy(commit))
     }
 
     pub fn half_life_days(&self) -> Result<Option<NonZeroU32>> {
         Ok(self.sources(None)?.settings.knowledge.half_life_days)
     }
 
-    /// Shows what is at stake and, unless consent is `given`, asks at the terminal if there is one.
-    pub fn consent(&self, screen: &str, question: &str, given: bool) -> Result<bool> {
-        let (can_ask, screen) = (!given && io::stdin().is_terminal(), harmless(&format!("\n{screen}\n")));
-        // The screen is the result when the command ends here, and otherwise part of the way there.
-        _ = match (can_ask, given) {
-            (false, _) if self.json() => Ok(()),
-            (false, false) => io::stdout().write_all(screen.as_bytes()),
-            _ => io::stderr().write_all(screen.as_bytes()),
-        };
-        let mut answer = String::new();
-        if can_ask {
-            _ = write!(io::stderr(), "{question} [y/N] ");
-            io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    /// Shows what is at stake, and reports whether the person agrees. It asks only at a terminal.
+    pub fn consent(&self, screen: &str, question: &str, given_in_advance: bool) -> Result<bool> {
+        let screen = harmless(&format!("\n{screen}\n"));
+        if given_in_advance {
+            if !self.json() {
+                _ = io::stderr().write_all(screen.as_bytes());
+            }
+            return Ok(true);
         }
-        Ok(given || matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        if !io::stdin().is_terminal() {
+            // Nobody can be asked, so the command ends here and the screen is its result.
+            if !self.json() {
+                _ = io::stdout().write_all(screen.as_bytes());
+            }
+            return Ok(false);
+        }
+
+        _ = io::stderr().write_all(screen.as_bytes());
+        _ = write!(io::stderr(), "{question} [y/N] ");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     /// Shows what a fetched campaign would run that is new here, and fails unless a person agrees to it.
-    pub fn agree_to(&self, unseen: &[String], command: &str, given: bool) -> Result<()> {
+    pub fn agree_to(&self, unseen: &[String], command: &str, given_in_advance: bool) -> Result<()> {
         if unseen.is_empty() {
             return Ok(());
         }
-        if !self.consent(&campaign::text::unseen(unseen), "Run these on this machine?", given)? {
+        if !self.consent(&campaign::text::unseen(unseen), "Run these on this machine?", given_in_advance)? {
             return Err(unseen::refuse(unseen, command));
         }
         preflight::as_a_person(&self.repo)
     }
 
-    pub fn selected(&self, purpose: Purpose) -> Result<Option<Campaign>> {
+    /// Returns the campaign that `--campaign` names or else the default one, if the repository has any.
+    pub fn campaign_if_any(&self, purpose: Purpose) -> Result<Option<Campaign>> {
         requests::foreseen(&self.repo, self.wanted_campaign(), purpose)
     }
 
+    /// Returns the same campaign, and fails if there is none.
     pub fn campaign(&self, purpose: Purpose) -> Result<Campaign> {
-        let none =
-            || Error::usage("there is no campaign in this repository").hint("start one with `git autopilot do GOAL`");
-        self.selected(purpose)?.ok_or_else(none)
+        self.campaign_if_any(purpose)?.ok_or_else(|| {
+            Error::usage("there is no campaign in this repository").hint("start one with `git autopilot do GOAL`")
+        })
     }
 
     pub fn status(&self, campaign: &Campaign) -> Status {
         Status::of(&self.repo, campaign)
     }
 
-    pub fn proposal(&self, campaign: &Campaign) -> Result<ApprovalScreen> {
-        Ok(ApprovalScreen::of(campaign, has_driver(&self.repo, campaign.id()), unlocks::of(&self.repo, campaign)?))
+    pub fn approval_screen(&self, campaign: &Campaign) -> Result<ApprovalScreen> {
+        let has_driver = has_driver(&self.repo, campaign.id());
+        let unlocks = unlocks::of(&self.repo, campaign)?;
+        Ok(ApprovalScreen::of(campaign, has_driver, unlocks))
     }
 
-    pub fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
-        print(self.json(), result, text)
+    pub fn print<T: Serialize>(&self, result: &T, to_text: impl FnOnce(&T) -> String) -> Exit {
+        output::print(self.json(), result, to_text)
     }
 
-    /// For a result that may be long, and that ends the command.
-    pub fn page<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
+    /// Prints a result that may be long through the pager. Nothing may be printed after it.
+    pub fn page<T: Serialize>(&self, result: &T, to_text: impl FnOnce(&T) -> String) -> Exit {
         if self.json() {
-            return self.print(result, text);
+            return self.print(result, to_text);
         }
-        terminal::show(&text(result), true);
+        terminal::show_in_pager(&to_text(result));
         Exit::Success
+    }
+
+    /// Pages a result that is only text, such as a diff or a log.
+    pub fn page_text(&self, text: String) -> Exit {
+        self.page(&RawText { text }, |raw| raw.text.clone())
     }
 
     pub fn print_status(&self, campaign: &Campaign) -> Exit {
         self.print(&self.status(campaign), Status::text)
     }
-}
-
-/// Prints a command's result. A reader that has gone away is no error.
-pub fn print<T: Serialize>(json: bool, result: &T, text: impl FnOnce(&T) -> String) -> Exit {
-    match json {
-        true => terminal::write(&pretty(&private_text::revealed(json!(result)))),
-        false => terminal::show(&text(result), false),
-    }
-    Exit::Success
-}
-
-/// The cause goes to standard error. With `--json`, it is the result too.
-pub fn report(error: &Error, json: bool) -> Exit {
-    for source in error.sources() {
-        tracing::debug!("caused by: {}", harmless(&source.to_string()));
-    }
-    let mut revealed = error.clone();
-    revealed.message = private_text::reveal(&error.message);
-    let error = &revealed;
-    if json {
-        _ = write!(io::stdout(), "{}", pretty(&Failure { error }));
-        let line = json!({ "type": "error", "message": error.message, "hint": error.hint });
-        _ = writeln!(io::stderr(), "{}", harmless_json(&line.to_string()));
-    } else {
-        let hint = error.hint.as_ref().map(|hint| format!("hint: {}\n", hint.trim_end())).unwrap_or_default();
-        _ = write!(io::stderr(), "{}", harmless(&format!("error: {}\n{hint}", error.message)));
-    }
-    error.cause.exit()
 }

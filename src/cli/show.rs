@@ -1,3 +1,5 @@
+//! `show` prints the plan, or one commit, task, finding or agent run.
+
 use std::fs;
 
 use super::Session;
@@ -9,13 +11,13 @@ use crate::{
             ids::RecordId,
             text::{count, plain, some_of},
         },
-        campaign::{event::runs_in, task::Task},
-        evidence::finding::ranked,
+        campaign::{event::runs_in, state::Campaign, task::Task},
+        evidence::finding::{Finding, ranked},
     },
     status::{
         approval_screen::ApprovalScreen,
         lineage,
-        show::{Findings, RawText, RunDetail, TaskDetail},
+        show::{Findings, RunDetail, TaskDetail},
     },
     store::{
         campaigns::{self, History, Purpose},
@@ -41,37 +43,33 @@ pub struct Args {
     log: bool,
 }
 
+impl Args {
+    fn wants_a_part(&self) -> bool {
+        self.diff || self.prompt || self.log
+    }
+}
+
+/// Tries the id as a task, an agent run, a finding, a commit and a campaign, in that order.
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (repo, wants_a_part) = (&session.repo, args.diff || args.prompt || args.log);
-    let Some(id) = args.id.as_deref().filter(|id| *id != "plan") else {
-        return Ok(session.page(&session.proposal(&session.campaign(Purpose::Look)?)?, ApprovalScreen::text));
+    let repo = &session.repo;
+    let id = match args.id.as_deref() {
+        None | Some("plan") => return show_plan(session, &session.campaign(Purpose::Look)?),
+        Some(id) => id,
     };
-    let selected = session.selected(Purpose::Look)?;
-    if let Some(campaign) = &selected {
-        let (History { campaign, steps }, state_dir) = (campaigns::history(repo, campaign.id())?, repo.state_dir()?);
-        match (campaign.ordered_tasks().find(|task| *task.spec.id == *id), runs_in(&steps).find(|run| *run.id == *id)) {
-            (Some(task), _) if wants_a_part => return attempt(session, task, &args),
-            (Some(task), _) => {
-                return Ok(session.page(&TaskDetail::of(&campaign, &steps, task), |detail| detail.text(&state_dir)));
-            }
-            (_, Some(run)) if args.prompt || args.log => return local_file(session, &run.id, &args),
-            (_, Some(run)) if !args.diff => return Ok(session.page(&RunDetail::of(run, &state_dir), RunDetail::text)),
-            _ => {}
-        }
+
+    let campaign = session.campaign_if_any(Purpose::Look)?;
+    if let Some(campaign) = &campaign
+        && let Some(exit) = show_task_or_run(session, campaign, id, &args)?
+    {
+        return Ok(exit);
     }
-    let hint = selected
-        .as_ref()
-        .map(|campaign| format!("the tasks of {} are: {}", campaign.id(), some_of(&campaign.order, 20)));
-    let unknown = |what| {
-        Error::usage(format!("there is no {what} {id:?}")).hint(hint.unwrap_or("run `git autopilot list`".into()))
-    };
-    if wants_a_part {
-        return Err(unknown(if args.diff { "task" } else { "task or run" }));
+    if args.wants_a_part() {
+        let kinds = if args.diff { "task" } else { "task or run" };
+        return Err(unknown_id(kinds, id, campaign.as_ref()));
     }
+
     if id.starts_with("f-") && id.len() > 5 {
-        let mut known = Ledger::local(repo)?.findings();
-        known.extend(selected.into_iter().flat_map(|campaign| campaign.findings));
-        let findings = ranked(known.values().filter(|finding| finding.id.starts_with(id)));
+        let findings = findings_starting_with(session, campaign.as_ref(), id)?;
         if !findings.is_empty() {
             return Ok(session.page(&Findings { findings }, Findings::text));
         }
@@ -79,38 +77,87 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Ok(commit) = repo.commit_named(id) {
         return Ok(session.page(&lineage::of(repo, commit)?, lineage::text::text));
     }
-    let named = campaigns::select(repo, Some(id), Purpose::Look).ok().flatten();
-    let named = named.ok_or_else(|| unknown("commit, task, finding, run or campaign"))?;
-    Ok(session.page(&session.proposal(&named)?, ApprovalScreen::text))
+    if let Ok(Some(named_campaign)) = campaigns::select(repo, Some(id), Purpose::Look) {
+        return show_plan(session, &named_campaign);
+    }
+    Err(unknown_id("commit, task, finding, run or campaign", id, campaign.as_ref()))
 }
 
-fn attempt(session: &Session, task: &Task, args: &Args) -> Result<Exit> {
-    let (id, number) = (&task.spec.id, args.attempt.unwrap_or(task.attempt_count()));
-    let attempt = task.attempts.iter().find(|attempt| attempt.number == number).ok_or_else(|| {
-        Error::usage(format!("task {id} has had {}", count(task.attempts.len(), "attempt")))
-            .hint(format!("run `git autopilot show {id}`"))
-    })?;
+fn show_plan(session: &Session, campaign: &Campaign) -> Result<Exit> {
+    Ok(session.page(&session.approval_screen(campaign)?, ApprovalScreen::text))
+}
+
+/// Returns nothing if the campaign has no such task or run, or if a run's diff is asked for.
+fn show_task_or_run(session: &Session, campaign: &Campaign, id: &str, args: &Args) -> Result<Option<Exit>> {
+    let History { campaign, steps } = campaigns::history(&session.repo, campaign.id())?;
+    let state_dir = session.repo.state_dir()?;
+
+    if let Some(task) = campaign.ordered_tasks().find(|task| *task.spec.id == *id) {
+        if args.wants_a_part() {
+            return Ok(Some(show_part_of_attempt(session, task, args)?));
+        }
+        let detail = TaskDetail::of(&campaign, &steps, task);
+        return Ok(Some(session.page(&detail, |detail| detail.text(&state_dir))));
+    }
+    if let Some(run) = runs_in(&steps).find(|run| *run.id == *id) {
+        if args.prompt || args.log {
+            return Ok(Some(show_file_of_run(session, &run.id, args)?));
+        }
+        if !args.diff {
+            return Ok(Some(session.page(&RunDetail::of(run, &state_dir), RunDetail::text)));
+        }
+    }
+    Ok(None)
+}
+
+fn findings_starting_with(session: &Session, campaign: Option<&Campaign>, prefix: &str) -> Result<Vec<Finding>> {
+    let mut known = Ledger::local(&session.repo)?.findings();
+    if let Some(campaign) = campaign {
+        known.extend(campaign.findings.clone());
+    }
+    Ok(ranked(known.values().filter(|finding| finding.id.starts_with(prefix))))
+}
+
+fn show_part_of_attempt(session: &Session, task: &Task, args: &Args) -> Result<Exit> {
+    let number = args.attempt.unwrap_or(task.attempt_count());
+    let Some(attempt) = task.attempts.iter().find(|attempt| attempt.number == number) else {
+        let id = &task.spec.id;
+        return Err(Error::usage(format!("task {id} has had {}", count(task.attempts.len(), "attempt")))
+            .hint(format!("run `git autopilot show {id}`")));
+    };
     if !args.diff {
-        return local_file(session, &attempt.run, args);
+        return show_file_of_run(session, &attempt.run, args);
     }
-    let repo = &session.repo;
-    let landed = task.landing.as_ref().filter(|landing| landing.diff_hash == attempt.diff_hash);
-    let (base, commit) = landed.map_or((&attempt.base, &attempt.commit), |landing| (&landing.parent, &landing.commit));
-    if !repo.objects().has(commit) {
-        return Err(not_here("that attempt"));
+
+    // The landed commit is preferred, because it is still there when the attempt's own commit has been pruned.
+    let (base, commit) = match &task.landing {
+        Some(landing) if landing.diff_hash == attempt.diff_hash => (&landing.parent, &landing.commit),
+        _ => (&attempt.base, &attempt.commit),
+    };
+    if !session.repo.objects().has(commit) {
+        return Err(not_on_this_machine("that attempt"));
     }
-    Ok(session.page(&RawText { text: repo.patch(base, commit)?.concat() }, |raw| raw.text.clone()))
+    let patch = session.repo.patch(base, commit)?;
+    Ok(session.page_text(patch.concat()))
 }
 
-fn local_file(session: &Session, run: &RecordId, args: &Args) -> Result<Exit> {
-    let file =
-        agent::run_directory(&session.repo.state_dir()?, run).join(if args.log { OUTPUT_LOG } else { PROMPT_FILE });
-    let bytes = fs::read(file).map_err(|_| not_here(if args.log { "that log" } else { "that prompt" }))?;
-    let text = plain(&bytes);
-    Ok(session.page(&RawText { text }, |raw| raw.text.clone()))
+/// Shows an agent run's raw output or its prompt.
+fn show_file_of_run(session: &Session, run: &RecordId, args: &Args) -> Result<Exit> {
+    let (file_name, description) = if args.log { (OUTPUT_LOG, "that log") } else { (PROMPT_FILE, "that prompt") };
+    let directory = agent::run_directory(&session.repo.state_dir()?, run);
+    let bytes = fs::read(directory.join(file_name)).map_err(|_| not_on_this_machine(description))?;
+    Ok(session.page_text(plain(&bytes)))
 }
 
-fn not_here(what: &str) -> Error {
+fn unknown_id(kinds: &str, id: &str, campaign: Option<&Campaign>) -> Error {
+    let hint = match campaign {
+        Some(campaign) => format!("the tasks of {} are: {}", campaign.id(), some_of(&campaign.order, 20)),
+        None => "run `git autopilot list`".to_owned(),
+    };
+    Error::usage(format!("there is no {kinds} {id:?}")).hint(hint)
+}
+
+fn not_on_this_machine(what: &str) -> Error {
     Error::usage(format!("{what} is not on this machine"))
         .hint("it stays in the clone that ran it, until `gc` prunes it")
 }

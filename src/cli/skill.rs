@@ -1,13 +1,14 @@
+//! `skill` prints or installs the instructions for an interactive agent.
+
 use std::{fs, path::Path};
 
-use super::session;
+use super::output;
 use crate::{
     error::{Exit, Result},
     setup::{
         self,
         init::{self, Initialized},
     },
-    status::show::RawText,
     sys::{files, git::Repo, places},
 };
 
@@ -32,25 +33,45 @@ pub enum Action {
 }
 
 pub fn run(json: bool, action: Action) -> Result<Exit> {
-    let Action::Install { user, force } = action else {
-        return Ok(session::print(json, &RawText { text: SKILL.into() }, |raw| raw.text.clone()));
-    };
-    let root = if user { places::required("~")? } else { Repo::discover()?.checkout()?.to_owned() };
+    match action {
+        Action::Install { user, force } => install(json, user, force),
+        Action::Print => Ok(output::print_text(json, SKILL.into())),
+    }
+}
+
+fn install(json: bool, in_home_directory: bool, force: bool) -> Result<Exit> {
+    let root = if in_home_directory { places::required("~")? } else { Repo::discover()?.checkout()?.to_owned() };
     // A link that a repository brings could lead anywhere. Those in a home directory are the user's own.
-    PLACES.iter().filter(|_| !user).try_for_each(|place| files::refuse_links(&root, Path::new(place)))?;
-    let (mut result, mut differs) = (Initialized::default(), false);
-    for file in PLACES.map(|place| root.join(place)) {
-        match fs::read(&file).map(|present| present == SKILL.as_bytes()) {
-            Ok(is_same) if is_same || !force => {
-                differs |= !is_same;
-                result.kept.push(file.display().to_string());
+    if !in_home_directory {
+        for place in PLACES {
+            files::refuse_links(&root, Path::new(place))?;
+        }
+    }
+
+    let mut result = Initialized::default();
+    let mut kept_a_different_copy = false;
+    for place in PLACES {
+        let file = root.join(place);
+        let name = file.display().to_string();
+        match fs::read(&file) {
+            Ok(existing) if existing == SKILL.as_bytes() => result.kept.push(name),
+            Ok(_) if !force => {
+                kept_a_different_copy = true;
+                result.kept.push(name);
             }
             _ => {
-                files::remove(&file).and_then(|()| init::create(&file, SKILL))?;
-                result.written.push(file.display().to_string());
+                files::remove(&file)?;
+                init::create_file(&file, SKILL)?;
+                result.written.push(name);
             }
         }
     }
-    let advice = if differs { "A copy differs from this version's. --force replaces it.\n" } else { "" };
-    Ok(session::print(json, &result, |result| setup::text::files(result).finish() + advice))
+
+    Ok(output::print(json, &result, |result| {
+        let mut page = setup::text::written_and_kept(result);
+        if kept_a_different_copy {
+            page.line("A copy differs from this version's. --force replaces it.");
+        }
+        page.finish()
+    }))
 }

@@ -1,22 +1,21 @@
+//! `status` shows where a campaign stands, once or as it changes.
+
 use std::{
     io::{self, IsTerminal, Write},
     thread,
     time::Duration,
 };
 
-use serde_json::json;
-
 use super::{Session, terminal};
 use crate::{
     error::{Exit, Result},
-    model::base::text::{harmless_json, pretty},
+    page::json::{one_line_json, pretty_json},
     runner::policy::PolicySources,
     status::Status,
     store::{self, campaigns::Purpose, disk_cache::DiskCache},
-    sys::private_text,
 };
 
-const INTERVAL: Duration = Duration::from_millis(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
@@ -26,68 +25,79 @@ pub struct Args {
     watch: bool,
 }
 
-fn current(session: &Session) -> Result<Status> {
-    Ok(session.selected(Purpose::Look)?.map_or_else(Status::empty, |campaign| session.status(&campaign)))
-}
-
-/// A long campaign is slow to read, so what was shown is shown again while nothing that bears on it has changed.
-fn once(session: &Session) -> Result<Exit> {
-    let (repo, form) = (&session.repo, if session.json() { "status.json" } else { "status.txt" });
-    let config = PolicySources::read(repo, None).ok().map(|sources| sources.digest);
-    let disk_cache =
-        DiskCache::new(repo, form, (store::pulse(repo)?, repo.clone_id(), session.wanted_campaign(), config));
-    let shown = match disk_cache.recall() {
-        Some(shown) => shown,
-        None => {
-            let status = current(session)?;
-            let shown = if session.json() { pretty(&private_text::revealed(json!(status))) } else { status.text() };
-            if status.lasts() {
-                disk_cache.keep(&shown);
-            }
-            shown
-        }
-    };
-    if session.json() {
-        terminal::write(&shown)
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    if args.watch {
+        watch(session)?;
+    } else if session.json() {
+        terminal::write(&cached_screen(session)?);
     } else {
-        terminal::show(&shown, false)
+        terminal::show(&cached_screen(session)?);
     }
     Ok(Exit::Success)
 }
 
-pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    if !args.watch {
-        return once(session);
+fn current_status(session: &Session) -> Result<Status> {
+    match session.campaign_if_any(Purpose::Look)? {
+        Some(campaign) => Ok(session.status(&campaign)),
+        None => Ok(Status::empty()),
     }
-    let mut shown = String::new();
+}
+
+/// Returns the status as text or JSON. A long campaign is slow to read, so the last screen is used again while nothing
+/// that bears on it has changed.
+fn cached_screen(session: &Session) -> Result<String> {
+    let repo = &session.repo;
+    let file_name = if session.json() { "status.json" } else { "status.txt" };
+    let config_digest = PolicySources::read(repo, None).ok().map(|sources| sources.digest);
+    let key = (store::pulse(repo)?, repo.clone_id(), session.wanted_campaign(), config_digest);
+    let cache = DiskCache::new(repo, file_name, key);
+    if let Some(screen) = cache.recall() {
+        return Ok(screen);
+    }
+
+    let status = current_status(session)?;
+    let screen = if session.json() { pretty_json(&status) } else { status.text() };
+    if status.can_be_cached() {
+        cache.keep(&screen);
+    }
+    Ok(screen)
+}
+
+/// Draws the status each time that it changes, until the campaign comes to rest or the reader goes away.
+fn watch(session: &Session) -> Result<()> {
+    let mut last_frame = String::new();
     loop {
-        let (pulse, status) = (store::pulse(&session.repo)?, current(session)?);
-        let frame = if session.json() {
-            format!("{}\n", harmless_json(&private_text::revealed(json!(status)).to_string()))
-        } else {
-            status.text()
-        };
-        if frame != shown && !draw(session, &frame) {
-            return Ok(Exit::Success);
+        let pulse = store::pulse(&session.repo)?;
+        let status = current_status(session)?;
+        let frame = if session.json() { one_line_json(&status) + "\n" } else { status.text() };
+        if frame != last_frame && draw(session, &frame).is_err() {
+            return Ok(());
         }
-        shown = frame;
-        if !status.campaign.is_some_and(|summary| summary.has_driver || summary.state.is_active() && summary.elsewhere)
-        {
-            return Ok(Exit::Success);
+        last_frame = frame;
+
+        if !is_running(&status) {
+            return Ok(());
         }
         while store::pulse(&session.repo)? == pulse {
-            thread::sleep(INTERVAL);
+            thread::sleep(POLL_INTERVAL);
         }
     }
 }
 
-/// Says whether anyone is still reading.
-fn draw(session: &Session, frame: &str) -> bool {
-    let mut out = io::stdout();
+/// Reports whether the campaign is being driven, here or in another clone.
+fn is_running(status: &Status) -> bool {
+    let Some(summary) = &status.campaign else { return false };
+    summary.has_driver || (summary.state.is_active() && summary.elsewhere)
+}
+
+/// Draws one frame. It fails once nobody is reading.
+fn draw(session: &Session, frame: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
     if session.json() {
-        return out.write_all(frame.as_bytes()).is_ok();
+        return stdout.write_all(frame.as_bytes());
     }
-    let is_read = out.write_all(if out.is_terminal() { CLEAR_SCREEN } else { "\n" }.as_bytes()).is_ok();
-    terminal::show(frame, false);
-    is_read
+    let separator = if stdout.is_terminal() { CLEAR_SCREEN } else { "\n" };
+    let written = stdout.write_all(separator.as_bytes());
+    terminal::show(frame);
+    written
 }

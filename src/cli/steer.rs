@@ -1,6 +1,8 @@
+//! `steer` adds instructions to a campaign that is under way.
+
 use std::path::PathBuf;
 
-use super::{Session, some_words};
+use super::{Session, values::non_empty_text};
 use crate::{
     campaign::steer,
     error::{Exit, Result},
@@ -13,40 +15,56 @@ use crate::{
 #[group(required = true)]
 pub struct Args {
     /// The same as --objective
-    #[arg(value_parser = some_words)]
+    #[arg(value_parser = non_empty_text)]
     text: Option<String>,
     /// Something more to achieve
-    #[arg(long, value_name = "TEXT", value_parser = some_words)]
+    #[arg(long, value_name = "TEXT", value_parser = non_empty_text)]
     objective: Vec<String>,
     /// A rule for all the work from now on, which the final audit checks
-    #[arg(long, value_name = "TEXT", value_parser = some_words)]
+    #[arg(long, value_name = "TEXT", value_parser = non_empty_text)]
     constraint: Vec<String>,
     /// Something that could go wrong
-    #[arg(long, value_name = "TEXT", value_parser = some_words)]
+    #[arg(long, value_name = "TEXT", value_parser = non_empty_text)]
     risk: Vec<String>,
     /// A point that the final audit must find met
-    #[arg(long, value_name = "TEXT", value_parser = some_words)]
+    #[arg(long, value_name = "TEXT", value_parser = non_empty_text)]
     acceptance: Vec<String>,
     /// Anything else that the agents should know
-    #[arg(long, value_name = "TEXT", value_parser = some_words)]
+    #[arg(long, value_name = "TEXT", value_parser = non_empty_text)]
     note: Vec<String>,
     /// An outside reviewer's reply to a bundle's review-prompt.md. It becomes a correction task
     #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "objective", "constraint", "risk", "acceptance", "note"])]
     review: Option<PathBuf>,
 }
 
+impl Args {
+    fn into_intents(self) -> Vec<(IntentKind, String)> {
+        let mut intents = Vec::new();
+        if let Some(text) = self.text {
+            intents.push((IntentKind::Objective, text));
+        }
+        let texts_by_kind = [
+            (IntentKind::Objective, self.objective),
+            (IntentKind::Constraint, self.constraint),
+            (IntentKind::Risk, self.risk),
+            (IntentKind::Acceptance, self.acceptance),
+            (IntentKind::Note, self.note),
+        ];
+        for (kind, texts) in texts_by_kind {
+            for text in texts {
+                intents.push((kind, text));
+            }
+        }
+        intents
+    }
+}
+
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (repo, campaign) = (&session.repo, session.campaign(Purpose::Change)?);
-    let given = [
-        (IntentKind::Objective, args.text.into_iter().chain(args.objective).collect()),
-        (IntentKind::Constraint, args.constraint),
-        (IntentKind::Risk, args.risk),
-        (IntentKind::Acceptance, args.acceptance),
-        (IntentKind::Note, args.note),
-    ];
-    let items = given.into_iter().flat_map(|(kind, texts)| texts.into_iter().map(move |text| (kind, text)));
-    Ok(session.print_status(&match args.review {
-        Some(file) => steer::correct(repo, campaign, &files::read_text(&file)?, &session.progress)?,
-        None => steer::steer(repo, campaign, items.collect(), &session.progress)?,
-    }))
+    let repo = &session.repo;
+    let campaign = session.campaign(Purpose::Change)?;
+    let steered = match &args.review {
+        Some(file) => steer::correct(repo, campaign, &files::read_text(file)?, &session.progress)?,
+        None => steer::steer(repo, campaign, args.into_intents(), &session.progress)?,
+    };
+    Ok(session.print_status(&steered))
 }

@@ -1,3 +1,5 @@
+//! `sync` exchanges evidence with a remote.
+
 use super::Session;
 use crate::{
     campaign::requests,
@@ -29,12 +31,14 @@ pub fn run(session: &Session, Args { remote, dry_run, accept_rewrite, include_pr
     let remote = session.repo.remote(remote.as_deref(), true)?;
     let options = Options { dry_run, accept_rewrite };
     let mut synced = sync(&session.repo, &remote, options, include_private)?;
+
+    // The fetch may have brought requests. A second round publishes the answers to them.
     if !dry_run && requests::answer_waiting(&session.repo)? {
-        let answers = sync(&session.repo, &remote, options, include_private)?.published;
-        synced
-            .published
-            .extend(answers.into_iter().filter(|name| !synced.published.contains(name)).collect::<Vec<_>>());
+        let mut newly_published = sync(&session.repo, &remote, options, include_private)?.published;
+        newly_published.retain(|name| !synced.published.contains(name));
+        synced.published.extend(newly_published);
     }
+
     session.print(&synced, |synced| sync::text::synced(synced, dry_run));
     Ok(if synced.problems.is_empty() { Exit::Success } else { Exit::NeedsPerson })
 }

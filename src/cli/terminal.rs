@@ -1,4 +1,4 @@
-//! The way out to a terminal, by git's conventions for colour and paging. A reader that has gone away is no error.
+//! Writes to standard output, by git's conventions for colour and paging. A reader that has gone away is no error.
 
 use std::{
     env,
@@ -12,57 +12,94 @@ use regex::{Captures, Regex};
 
 use crate::model::base::text::{harmless, pattern};
 
-/// Other people's text is always indented further, or comes later on its line.
-static NOTABLE: LazyLock<Regex> =
+/// The status with which a shell says that it did not find the program.
+const COMMAND_NOT_FOUND: i32 = 127;
+
+/// Matches the words that get colour. It cannot match other people's text, which is always indented further or comes
+/// later on its line.
+static HIGHLIGHTS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^(?<decision>Decide:)|^(?<label>  (?:risk|trust|approval) +)(?<level>[a-z]+)"));
 
+/// Writes text that has been made harmless already.
 pub fn write(text: &str) {
     _ = io::stdout().lock().write_all(text.as_bytes());
 }
 
-/// Text for people. What is long goes through git's pager if it `may_page`.
-pub fn show(text: &str, may_page: bool) {
-    let (text, is_terminal) = (harmless(text), io::stdout().is_terminal());
-    let text = if is_terminal && NOTABLE.is_match(&text) && wants_colour() { painted(&text) } else { text };
-    if !(is_terminal && may_page && page(&text).is_some()) {
-        write(&text);
-    }
+/// Writes text for a person to read.
+pub fn show(text: &str) {
+    write(&prepare_for_display(text));
 }
 
-fn git(arguments: &[&str]) -> Option<String> {
+/// Writes text for a person to read, through git's pager if this is a terminal.
+pub fn show_in_pager(text: &str) {
+    let text = prepare_for_display(text);
+    if io::stdout().is_terminal()
+        && let Some(pager) = configured_pager()
+        && run_pager(&pager, &text)
+    {
+        return;
+    }
+    write(&text);
+}
+
+fn prepare_for_display(text: &str) -> String {
+    let text = harmless(text);
+    if io::stdout().is_terminal() && HIGHLIGHTS.is_match(&text) && wants_colour() {
+        return HIGHLIGHTS.replace_all(&text, highlight).into_owned();
+    }
+    text
+}
+
+fn ask_git(arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").args(arguments).stderr(Stdio::null()).output().ok()?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 fn wants_colour() -> bool {
-    env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && git(&["config", "--get-colorbool", "color.autopilot", "true"]).is_some_and(|answer| answer == "true")
+    if env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        return false;
+    }
+    ask_git(&["config", "--get-colorbool", "color.autopilot", "true"]).as_deref() == Some("true")
 }
 
-fn painted(text: &str) -> String {
-    let paint = |found: &Captures| {
-        let Some(level) = found.name("level") else {
-            let bold = Style::new().bold();
-            return format!("{bold}{}{bold:#}", &found[0]);
-        };
-        let colour = match level.as_str() {
-            "low" | "sound" | "signed" | "fresh" => AnsiColor::Green,
-            "high" | "weak" | "broken" | "stale" => AnsiColor::Red,
-            _ => AnsiColor::Yellow,
-        };
-        format!("{}{1}{2}{1:#}", &found["label"], colour.on_default(), level.as_str())
+fn highlight(found: &Captures) -> String {
+    let Some(level) = found.name("level") else {
+        let bold = Style::new().bold();
+        return format!("{bold}{}{bold:#}", &found[0]);
     };
-    NOTABLE.replace_all(text, paint).into_owned()
+    let colour = match level.as_str() {
+        "low" | "sound" | "signed" | "fresh" => AnsiColor::Green,
+        "high" | "weak" | "broken" | "stale" => AnsiColor::Red,
+        _ => AnsiColor::Yellow,
+    };
+    let style = colour.on_default();
+    format!("{}{style}{}{style:#}", &found["label"], level.as_str())
 }
 
-/// Gives nothing if there is no pager to be had.
-fn page(text: &str) -> Option<()> {
-    let is_off = git(&["config", "--type=bool", "pager.autopilot"]).is_some_and(|setting| setting == "false");
-    let pager = git(&["var", "GIT_PAGER"]).filter(|pager| !is_off && !matches!(pager.as_str(), "" | "cat"))?;
+/// Returns the pager's shell line, unless paging is turned off.
+fn configured_pager() -> Option<String> {
+    let is_turned_off = ask_git(&["config", "--type=bool", "pager.autopilot"]).as_deref() == Some("false");
+    let pager = ask_git(&["var", "GIT_PAGER"])?;
+    if is_turned_off || pager.is_empty() || pager == "cat" {
+        return None;
+    }
+    Some(pager)
+}
+
+/// Gives the text to the pager, and reports whether the pager could be run.
+fn run_pager(pager: &str, text: &str) -> bool {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", &pager]).stdin(Stdio::piped());
-    command.envs([("LESS", "FRX"), ("LV", "-c")].into_iter().filter(|(name, _)| env::var_os(name).is_none()));
-    let mut child = command.spawn().ok()?;
-    _ = child.stdin.take()?.write_all(text.as_bytes());
-    child.wait().ok().filter(|status| status.code() != Some(127)).map(drop)
+    command.args(["-c", pager]).stdin(Stdio::piped());
+    // Git gives its pager the same defaults.
+    for (name, default) in [("LESS", "FRX"), ("LV", "-c")] {
+        if env::var_os(name).is_none() {
+            command.env(name, default);
+        }
+    }
+
+    let Ok(mut child) = command.spawn() else { return false };
+    if let Some(mut input) = child.stdin.take() {
+        _ = input.write_all(text.as_bytes());
+    }
+    child.wait().is_ok_and(|status| status.code() != Some(COMMAND_NOT_FOUND))
 }

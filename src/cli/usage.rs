@@ -1,3 +1,5 @@
+//! `usage` counts a campaign's requests, tokens and cost.
+
 use super::Session;
 use crate::{
     error::{Exit, Result},
@@ -24,11 +26,13 @@ enum Format {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let history = campaigns::history(&session.repo, session.campaign(Purpose::Look)?.id())?;
-    let logs = args.from_logs.then(|| session.repo.state_dir()).transpose()?;
-    Ok(session.page(&usage::account(&history, logs.as_deref()), |account| match args.format {
-        Format::Text => usage::text::text(account),
-        Format::Markdown => usage::text::markdown(account),
-        Format::Json => pretty(&account),
+    let campaign = session.campaign(Purpose::Look)?;
+    let history = campaigns::history(&session.repo, campaign.id())?;
+    let state_dir = if args.from_logs { Some(session.repo.state_dir()?) } else { None };
+    let report = usage::account(&history, state_dir.as_deref());
+    Ok(session.page(&report, |report| match args.format {
+        Format::Text => usage::text::text(report),
+        Format::Markdown => usage::text::markdown(report),
+        Format::Json => pretty(report),
     }))
 }

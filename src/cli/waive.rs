@@ -1,7 +1,9 @@
+//! `waive` lets a finding or a red gate stand.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Session, some_words};
+use super::{Session, values::non_empty_text};
 use crate::{
     campaign::waive::{self, Target},
     check::{Checker, Gates},
@@ -31,7 +33,7 @@ pub struct Args {
     #[arg(long = "in", value_name = "RANGE", conflicts_with = "gate")]
     range: Option<String>,
     /// Why, for the record
-    #[arg(long, value_parser = some_words)]
+    #[arg(long, value_parser = non_empty_text)]
     reason: String,
 }
 
@@ -42,43 +44,71 @@ pub struct WaiveOutput {
     next: Vec<NextStep>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (waiver, campaign) = waive::waive(&session.repo, target(session, &args)?, args.reason, &session.progress)?;
-    let next = campaign.map(|campaign| session.status(&campaign).next).unwrap_or_default();
-    Ok(session.print(&WaiveOutput { waiver, next }, |WaiveOutput { waiver, next }| {
+impl WaiveOutput {
+    fn text(&self) -> String {
         let mut page = Page::default();
-        next_steps::write(page.hang("", waiver), next);
+        page.hang("", &self.waiver);
+        next_steps::write(&mut page, &self.next);
         page.finish()
-    }))
-}
-
-fn target(session: &Session, args: &Args) -> Result<Target> {
-    let (repo, id) = (&session.repo, args.id.as_deref());
-    let Some(gate) = &args.gate else { return named(session, id.unwrap_or_default(), args.range.as_deref()) };
-    let campaign = if id.is_none() { session.selected(Purpose::Change)? } else { None };
-    let unfinished = campaign.filter(|campaign| campaign.state.is_unfinished());
-    let held_up = unfinished.map(|campaign| waive::campaign_gate(&campaign, gate, args.task.as_ref())).transpose()?;
-    match (held_up.flatten(), &args.task) {
-        (Some(target), _) => Ok(target),
-        (None, Some(task)) => Err(Error::usage(format!("gate `{gate}` is not red on the work of task `{task}`"))
-            .hint("run `git autopilot status`")),
-        (None, None) => waive::commit_gate(repo, gate, &repo.commit_named(id.unwrap_or("HEAD"))?),
     }
 }
 
-fn named(session: &Session, id: &str, range: Option<&str>) -> Result<Target> {
-    let repo = &session.repo;
-    if let Some(target) = waive::named(repo, id)? {
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let target = match &args.gate {
+        Some(gate) => find_gate(session, gate, args.id.as_deref(), args.task.as_ref())?,
+        None => find_by_id(session, args.id.as_deref().unwrap_or_default(), args.range.as_deref())?,
+    };
+    let (waiver, campaign) = waive::waive(&session.repo, target, args.reason, &session.progress)?;
+    let next = match campaign {
+        Some(campaign) => session.status(&campaign).next,
+        None => Vec::new(),
+    };
+    Ok(session.print(&WaiveOutput { waiver, next }, WaiveOutput::text))
+}
+
+/// Finds the red gate where it holds up the campaign or, failing that, on a commit.
+fn find_gate(session: &Session, gate: &GateName, revision: Option<&str>, task: Option<&TaskId>) -> Result<Target> {
+    if revision.is_none()
+        && let Some(campaign) = session.campaign_if_any(Purpose::Change)?
+        && campaign.state.is_unfinished()
+        && let Some(target) = waive::campaign_gate(&campaign, gate, task)?
+    {
         return Ok(target);
     }
-    // `verify` records nothing, so what it found is found again.
-    if let Some(range) = range.map(|range| repo.range(Some(range))).transpose()?.or_else(|| repo.range(None).ok()) {
-        let sources = PolicySources::committed(repo, &range.base)?.map_or_else(|| session.sources(None), Ok)?;
-        let keeper = Checker { repo, cached: true, observer: &session.progress };
-        keeper.check(&sources, &range.base, range.tip.clone(), Some(repo.change_in(&range)?), Gates::None)?;
+    if let Some(task) = task {
+        return Err(Error::usage(format!("gate `{gate}` is not red on the work of task `{task}`"))
+            .hint("run `git autopilot status`"));
     }
-    waive::named(repo, id)?.ok_or_else(|| {
+    let commit = session.repo.commit_named(revision.unwrap_or("HEAD"))?;
+    waive::commit_gate(&session.repo, gate, &commit)
+}
+
+/// Finds a finding, or a review that objects.
+fn find_by_id(session: &Session, id: &str, range: Option<&str>) -> Result<Target> {
+    if let Some(target) = waive::named(&session.repo, id)? {
+        return Ok(target);
+    }
+    // `verify` records nothing, so what it found has to be found again.
+    record_integrity_findings(session, range)?;
+    waive::named(&session.repo, id)?.ok_or_else(|| {
         Error::usage(format!("no finding, and no review that objects, has the id {id:?}"))
             .hint("run `git autopilot findings`")
     })
+}
+
+/// Runs the integrity checks on the given range, or else on what the current branch adds, if that can be found.
+fn record_integrity_findings(session: &Session, given_range: Option<&str>) -> Result<()> {
+    let repo = &session.repo;
+    let range = match repo.range(given_range) {
+        Ok(range) => range,
+        Err(_) if given_range.is_none() => return Ok(()),
+        Err(error) => return Err(error),
+    };
+    let sources = match PolicySources::committed(repo, &range.base)? {
+        Some(sources) => sources,
+        None => session.sources(None)?,
+    };
+    let checker = Checker { repo, cached: true, observer: &session.progress };
+    checker.check(&sources, &range.base, range.tip.clone(), Some(repo.change_in(&range)?), Gates::None)?;
+    Ok(())
 }

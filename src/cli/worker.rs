@@ -1,3 +1,5 @@
+//! `worker` runs jobs on this machine, or lists the workers.
+
 use std::path::PathBuf;
 
 use super::remote_session::RemoteSession;
@@ -11,7 +13,7 @@ use crate::{
         terms::remote::Class,
     },
     remote::{
-        jobs::Queue,
+        jobs::{Address, Queue},
         worker::{self, Options, TrustedSubmitters, Until, text::Workers},
     },
     sys::files,
@@ -79,30 +81,58 @@ struct RunArgs {
 }
 
 pub fn run(session: &RemoteSession, Args { action, repository }: Args) -> Result<Exit> {
-    let (address, repo) = (session.address(repository.as_deref())?, session.repo().ok());
-    let Action::Run(args) = action else {
-        let scratch = files::scratch()?;
-        let records = worker::records_repository(scratch.path(), &address, repo)?;
-        let queue = Queue::new(&records, address);
-        return Ok(session.print(&Workers::of(queue.workers()?, &queue.board()?.jobs), Workers::text));
-    };
+    let address = session.address(repository.as_deref())?;
+    match action {
+        Action::Run(args) => run_worker(session, address, *args),
+        Action::List => list(session, address),
+    }
+}
+
+fn list(session: &RemoteSession, address: Address) -> Result<Exit> {
+    let scratch = files::scratch()?;
+    let records = worker::records_repository(scratch.path(), &address, session.repo().ok())?;
+    let queue = Queue::new(&records, address);
+    let workers = Workers::of(queue.workers()?, &queue.board()?.jobs);
+    Ok(session.print(&workers, Workers::text))
+}
+
+fn run_worker(session: &RemoteSession, address: Address, args: RunArgs) -> Result<Exit> {
+    let repo = session.repo().ok();
     let trust = match args.spec {
         Some(digest) => TrustedSubmitters::Spec(digest),
         None if args.trust_anyone => TrustedSubmitters::Anyone,
         None => TrustedSubmitters::keys(&args.trust, repo)?,
     };
-    let until = match (args.job, args.idle) {
-        (Some(job), _) => Until::Done(job),
-        (_, Some(limit)) => Until::IdleFor(limit),
-        _ if args.once => Until::Once,
-        _ if args.drain => Until::Drained,
-        _ => Until::Stopped,
+    let until = if let Some(job) = args.job {
+        Until::Done(job)
+    } else if let Some(limit) = args.idle {
+        Until::IdleFor(limit)
+    } else if args.once {
+        Until::Once
+    } else if args.drain {
+        Until::Drained
+    } else {
+        Until::Stopped
     };
-    let store = args.store.map(|store| session.store(Some(&store))).transpose()?;
-    let (name, classes, work_dir, lease, poll) = (args.name, args.classes, args.work_dir, args.lease, args.poll);
-    let options = Options { name, classes, trust, store, work_dir, lease, poll, until };
-    let (summary, was_stopped) = session
-        .watching("worker", |watch| Ok((worker::run(address, repo, &options, watch)?, watch.cancel.is_set())))?;
+    let store = match &args.store {
+        Some(store) => Some(session.store(Some(store))?),
+        None => None,
+    };
+    let options = Options {
+        name: args.name,
+        classes: args.classes,
+        trust,
+        store,
+        work_dir: args.work_dir,
+        lease: args.lease,
+        poll: args.poll,
+        until,
+    };
+
+    let (summary, was_stopped) = session.watching("worker", |watch| {
+        let summary = worker::run(address, repo, &options, watch)?;
+        Ok((summary, watch.cancel.is_set()))
+    })?;
     session.print(&summary, worker::text::summary);
     Ok(if was_stopped { Exit::Interrupted } else { Exit::Success })
 }

@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Result},
     model::{
         base::{
+            diff::RawChange,
             ids::{CommitId, DiffHash, TaskId},
             text::clip,
         },
@@ -19,16 +20,19 @@ use crate::{
 
 const MAX_LINES: usize = 4000;
 const MAX_LINE_CHARS: usize = 500;
+/// The mode that git gives the missing side of an addition or a removal.
+const ABSENT_MODE: &str = "000000";
 
+/// A diff as the page's template reads it.
 #[derive(Default, Serialize)]
-pub struct Annotated<'a> {
+pub struct AnnotatedDiff<'a> {
     task: Option<&'a TaskId>,
     attempt: Option<u32>,
     attempts: usize,
     files: Vec<File<'a>>,
-    /// Those that are on no line that is shown.
+    /// The findings that are on no line that is shown.
     findings: Vec<&'a Finding>,
-    /// Why some or all of it is not shown.
+    /// The reason that some or all of the diff is not shown.
     note: Option<&'static str>,
 }
 
@@ -40,109 +44,177 @@ struct File<'a> {
 
 #[derive(Serialize)]
 struct Line<'a> {
-    kind: &'static str,
-    /// In the new file.
+    kind: LineKind,
+    /// The line's number in the new file.
     number: Option<u64>,
     text: String,
     findings: Vec<&'a Finding>,
 }
 
-struct Chosen<'a> {
+/// The page uses these names as CSS classes.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum LineKind {
+    Added,
+    Removed,
+    Same,
+    Hunk,
+}
+
+/// The diff that a query asks for.
+struct Selection<'a> {
     task: Option<&'a TaskId>,
     attempt: Option<u32>,
-    change: Option<(&'a CommitId, &'a CommitId, &'a DiffHash)>,
+    change: Option<Change<'a>>,
 }
 
-/// A task's diff is that of its latest attempt, unless another is asked for.
-fn choose<'a>(campaign: &'a Campaign, query: &Query) -> Result<Chosen<'a>> {
+struct Change<'a> {
+    base: &'a CommitId,
+    commit: &'a CommitId,
+    /// The hash that the findings on this change are filed under.
+    diff_hash: &'a DiffHash,
+}
+
+/// Selects the whole campaign, or a task. A task's diff is that of its latest attempt, unless another is asked for.
+fn select<'a>(campaign: &'a Campaign, query: &Query) -> Result<Selection<'a>> {
     let Some(id) = query.get("task") else {
-        return Ok(Chosen {
-            task: None,
-            attempt: None,
-            change: campaign.whole.as_ref().map(|it| (&it.base, &it.commit, &it.diff.hash)),
-        });
+        let whole = campaign.whole.as_ref();
+        let change =
+            whole.map(|whole| Change { base: &whole.base, commit: &whole.commit, diff_hash: &whole.diff.hash });
+        return Ok(Selection { task: None, attempt: None, change });
     };
-    let task = campaign
-        .ordered_tasks()
-        .find(|task| *task.spec.id == **id)
-        .ok_or_else(|| Error::usage("there is no such task"))?;
+    let Some(task) = campaign.ordered_tasks().find(|task| *task.spec.id == **id) else {
+        return Err(Error::usage("there is no such task"));
+    };
     let attempt = match query.get("attempt") {
-        Some(number) => Some(
-            task.attempts
-                .iter()
-                .find(|it| it.number.to_string() == *number)
-                .ok_or_else(|| Error::usage("there is no such attempt"))?,
-        ),
+        Some(number) => {
+            let attempt = task.attempts.iter().find(|attempt| attempt.number.to_string() == *number);
+            Some(attempt.ok_or_else(|| Error::usage("there is no such attempt"))?)
+        }
         None => task.attempts.last(),
     };
-    let landing = task.landing.as_ref().filter(|_| attempt == task.attempts.last());
-    let change = landing
-        .map(|it| (&it.parent, &it.commit, &it.reviewed_diff_hash))
-        .or(attempt.map(|it| (&it.base, &it.commit, &it.diff_hash)));
-    Ok(Chosen { task: Some(&task.spec.id), attempt: attempt.map(|attempt| attempt.number), change })
-}
 
-pub fn raw(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<RawText> {
-    let change = choose(campaign, query)?.change.filter(|(_, commit, _)| repo.objects().has(commit));
-    let (base, commit, _) = change.ok_or_else(|| Error::usage("this clone has no such diff"))?;
-    Ok(RawText { text: repo.patch(base, commit)?.concat() })
-}
-
-pub fn annotated<'a>(repo: &Repo, campaign: &'a Campaign, query: &Query) -> Result<Annotated<'a>> {
-    let Chosen { task, attempt, change } = choose(campaign, query)?;
-    let mut shown = Annotated {
-        task,
-        attempt,
-        attempts: task.map_or(0, |id| campaign.tasks[id].attempts.len()),
-        ..Annotated::default()
-    };
-    let Some((base, commit, hash)) = change.filter(|(_, commit, _)| repo.objects().has(commit)) else {
-        let note = if change.is_some() { "This attempt is not in this clone." } else { "There is no change yet." };
-        return Ok(Annotated { note: Some(note), ..shown });
-    };
-    let has_landed =
-        |finding: &Finding| finding.task.as_ref().and_then(|id| campaign.tasks.get(id)).is_none_or(|it| it.is_landed());
-    let belongs =
-        |finding: &&Finding| finding.diff_hash == *hash || task.is_none() && finding.is_open() && has_landed(finding);
-    shown.findings = campaign.findings.values().filter(belongs).collect();
-    let (mut sections, mut room) = (repo.patch(base, commit)?.into_iter(), MAX_LINES);
-    for raw in repo.raw_changes(base, commit)? {
-        // Git shows a change of type as a removal and an addition.
-        let changes_type =
-            raw.old_mode[..2] != raw.new_mode[..2] && raw.old_mode != "000000" && raw.new_mode != "000000";
-        let (path, patch): (_, Vec<String>) =
-            (raw.change().path, sections.by_ref().take(1 + usize::from(changes_type)).collect());
-        let mut lines: Vec<Line> = patch.iter().flat_map(|section| lines(section)).take(room).collect();
-        for line in &mut lines {
-            let is_here = |it: &mut &Finding| {
-                it.issue.path.as_ref() == Some(&path) && line.number.is_some() && it.issue.line == line.number
-            };
-            line.findings = shown.findings.extract_if(.., is_here).collect();
+    let change = match &task.landing {
+        Some(landing) if attempt == task.attempts.last() => {
+            Some(Change { base: &landing.parent, commit: &landing.commit, diff_hash: &landing.reviewed_diff_hash })
         }
-        room = room.saturating_sub(lines.len() + 1);
-        shown.files.push(File { path, lines });
-        if room == 0 {
-            return Ok(Annotated { note: Some("Only the first 4,000 lines are shown."), ..shown });
+        _ => attempt.map(|attempt| Change {
+            base: &attempt.base,
+            commit: &attempt.commit,
+            diff_hash: &attempt.diff_hash,
+        }),
+    };
+    Ok(Selection { task: Some(&task.spec.id), attempt: attempt.map(|attempt| attempt.number), change })
+}
+
+/// Returns the selected diff as a patch.
+pub fn raw(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<RawText> {
+    match select(campaign, query)?.change {
+        Some(change) if repo.objects().has(change.commit) => {
+            Ok(RawText { text: repo.patch(change.base, change.commit)?.concat() })
+        }
+        _ => Err(Error::usage("this clone has no such diff")),
+    }
+}
+
+/// Returns the selected diff line by line, with its findings.
+pub fn annotated<'a>(repo: &Repo, campaign: &'a Campaign, query: &Query) -> Result<AnnotatedDiff<'a>> {
+    let Selection { task, attempt, change } = select(campaign, query)?;
+    let mut diff = AnnotatedDiff { task, attempt, ..AnnotatedDiff::default() };
+    if let Some(id) = task {
+        diff.attempts = campaign.tasks[id].attempts.len();
+    }
+    let Some(change) = change else {
+        diff.note = Some("There is no change yet.");
+        return Ok(diff);
+    };
+    if !repo.objects().has(change.commit) {
+        diff.note = Some("This attempt is not in this clone.");
+        return Ok(diff);
+    }
+
+    let is_whole_campaign = task.is_none();
+    for finding in campaign.findings.values() {
+        if finding.diff_hash == *change.diff_hash || (is_whole_campaign && is_open_on_landed_work(campaign, finding)) {
+            diff.findings.push(finding);
         }
     }
-    Ok(shown)
+    diff.add_files(repo, &change)?;
+    Ok(diff)
 }
 
-fn lines<'a>(section: &str) -> impl Iterator<Item = Line<'a>> {
-    let mut next = 0;
+fn is_open_on_landed_work(campaign: &Campaign, finding: &Finding) -> bool {
+    let task = finding.task.as_ref().and_then(|id| campaign.tasks.get(id));
+    finding.is_open() && task.is_none_or(|task| task.is_landed())
+}
+
+impl<'a> AnnotatedDiff<'a> {
+    /// Adds the changed files until there is no more room, and moves each finding onto its line.
+    fn add_files(&mut self, repo: &Repo, change: &Change) -> Result<()> {
+        let mut sections = repo.patch(change.base, change.commit)?.into_iter();
+        let mut lines_left = MAX_LINES;
+        for raw_change in repo.raw_changes(change.base, change.commit)? {
+            let path = raw_change.change().path;
+            let own_sections: Vec<String> = sections.by_ref().take(sections_in_patch(&raw_change)).collect();
+            let mut lines: Vec<Line> =
+                own_sections.iter().flat_map(|section| parse_section(section)).take(lines_left).collect();
+            for line in &mut lines {
+                if let Some(number) = line.number {
+                    line.findings = self.take_findings_at(&path, number);
+                }
+            }
+
+            // The file's name takes a line too.
+            lines_left = lines_left.saturating_sub(lines.len() + 1);
+            self.files.push(File { path, lines });
+            if lines_left == 0 {
+                self.note = Some("Only the first 4,000 lines are shown.");
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_findings_at(&mut self, path: &str, line: u64) -> Vec<&'a Finding> {
+        self.findings
+            .extract_if(.., |finding| finding.issue.path.as_deref() == Some(path) && finding.issue.line == Some(line))
+            .collect()
+    }
+}
+
+/// Counts a file's sections in the patch. Git shows a change of type as a removal and an addition.
+fn sections_in_patch(change: &RawChange) -> usize {
+    let is_on_both_sides = change.old_mode != ABSENT_MODE && change.new_mode != ABSENT_MODE;
+    let changes_type = is_on_both_sides && change.old_mode[..2] != change.new_mode[..2];
+    if changes_type { 2 } else { 1 }
+}
+
+/// Reads the lines after a section's header. It is lazy, because only the start of a huge file is shown.
+fn parse_section<'a>(section: &str) -> impl Iterator<Item = Line<'a>> {
+    let mut next_number = 0;
     let body = section.lines().skip_while(|line| !line.starts_with("@@") && *line != "[binary content]");
     body.map(move |text| {
         let kind = match text.chars().next() {
-            Some('+') => "added",
-            Some('-') => "removed",
-            Some(' ') | None => "same",
-            _ => "hunk",
+            Some('+') => LineKind::Added,
+            Some('-') => LineKind::Removed,
+            Some(' ') | None => LineKind::Same,
+            _ => LineKind::Hunk,
         };
-        if let Some(range) = text.strip_prefix("@@").and_then(|header| header.split(" +").nth(1)) {
-            next = range.split([',', ' ']).next().and_then(|start| start.parse().ok()).unwrap_or(0);
+        if let Some(start) = start_of_hunk(text) {
+            next_number = start;
         }
-        let number = matches!(kind, "added" | "same").then_some(next);
-        next += u64::from(number.is_some());
+        let mut number = None;
+        if matches!(kind, LineKind::Added | LineKind::Same) {
+            number = Some(next_number);
+            next_number += 1;
+        }
         Line { kind, number, text: clip(text, MAX_LINE_CHARS), findings: Vec::new() }
     })
+}
+
+/// Reads the first line in the new file from a header such as `@@ -1,4 +7,5 @@`.
+fn start_of_hunk(line: &str) -> Option<u64> {
+    let (_, new_range) = line.strip_prefix("@@")?.split_once(" +")?;
+    let start = new_range.split([',', ' ']).next()?;
+    Some(start.parse().unwrap_or(0))
 }

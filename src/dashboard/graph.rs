@@ -15,17 +15,19 @@ use crate::model::{
     },
 };
 
-const WIDTH: usize = 176;
-const HEIGHT: usize = 48;
-const COLUMN: usize = WIDTH + 36;
-const ROW: usize = HEIGHT + 12;
+const NODE_WIDTH: usize = 176;
+const NODE_HEIGHT: usize = 48;
+const COLUMN_GAP: usize = 36;
+const ROW_GAP: usize = 12;
+const MAX_LABEL_CHARS: usize = 19;
 
+/// The tasks and their dependencies, laid out in pixels.
 #[derive(Serialize)]
 pub struct Graph {
     size: (usize, usize),
     node_size: (usize, usize),
     nodes: Vec<Node>,
-    /// SVG paths.
+    /// Each edge is an SVG path.
     edges: Vec<String>,
 }
 
@@ -40,54 +42,87 @@ struct Node {
     y: usize,
 }
 
-fn columns(campaign: &Campaign) -> BTreeMap<&TaskId, usize> {
+pub fn of(campaign: &Campaign) -> Graph {
+    let nodes = place_nodes(campaign);
+    let edges = draw_edges(campaign, &nodes);
+    let width = nodes.iter().map(|node| node.x + NODE_WIDTH).max().unwrap_or(0);
+    let height = nodes.iter().map(|node| node.y + NODE_HEIGHT).max().unwrap_or(0);
+    Graph { size: (width, height), node_size: (NODE_WIDTH, NODE_HEIGHT), nodes, edges }
+}
+
+fn assign_columns(campaign: &Campaign) -> BTreeMap<&TaskId, usize> {
+    let tasks: Vec<&Task> = campaign.ordered_tasks().collect();
     let mut columns = BTreeMap::<&TaskId, usize>::new();
-    // A milestone's tasks start to the right of all that came before.
-    for group in
-        Vec::from_iter(campaign.ordered_tasks()).chunk_by(|a, b| (&a.milestone, a.added) == (&b.milestone, b.added))
-    {
-        let (first, mut waiting): (_, Vec<&Task>) = (columns.values().max().map_or(0, |last| last + 1), group.to_vec());
-        while !waiting.is_empty() {
-            let is_free = |task: &&Task| !waiting.iter().any(|other| task.spec.depends_on.contains(&other.spec.id));
-            let task = waiting.remove(waiting.iter().position(is_free).unwrap_or(0));
-            let after = task.spec.depends_on.iter().filter_map(|id| columns.get(id)).map(|column| column + 1);
-            columns.insert(&task.spec.id, after.fold(first, usize::max));
+    for group in tasks.chunk_by(|left, right| left.milestone == right.milestone && left.added == right.added) {
+        // A milestone's tasks start to the right of all that came before.
+        let first_column = columns.values().map(|column| column + 1).max().unwrap_or(0);
+        let mut unplaced = group.to_vec();
+        while !unplaced.is_empty() {
+            let next = unplaced.iter().position(|task| !depends_on_any(task, &unplaced));
+            let task = unplaced.remove(next.unwrap_or(0));
+            let mut column = first_column;
+            for dependency in &task.spec.depends_on {
+                if let Some(dependency_column) = columns.get(dependency) {
+                    column = column.max(dependency_column + 1);
+                }
+            }
+            columns.insert(&task.spec.id, column);
         }
     }
     columns
 }
 
-pub fn of(campaign: &Campaign) -> Graph {
-    let (columns, mut heights) = (columns(campaign), BTreeMap::<usize, usize>::new());
-    let node = |task: &Task| {
-        let (id, column) = (&task.spec.id, columns[&task.spec.id]);
-        let row = heights.entry(column).and_modify(|row| *row += 1).or_default();
-        let attempts = if task.attempts.is_empty() {
-            String::new()
-        } else {
-            format!(", {}", count(task.attempts.len(), "attempt"))
+fn depends_on_any(task: &Task, others: &[&Task]) -> bool {
+    others.iter().any(|other| task.spec.depends_on.contains(&other.spec.id))
+}
+
+fn place_nodes(campaign: &Campaign) -> Vec<Node> {
+    let columns = assign_columns(campaign);
+    let mut next_row_by_column = BTreeMap::<usize, usize>::new();
+    let mut nodes = Vec::new();
+    for task in campaign.ordered_tasks() {
+        let id = &task.spec.id;
+        let column = columns[id];
+        let row = next_row_by_column.entry(column).or_default();
+        let attempts = match task.attempts.len() {
+            0 => String::new(),
+            attempts => format!(", {}", count(attempts, "attempt")),
         };
-        Node {
+        nodes.push(Node {
             id: id.clone(),
-            label: clip(id, 19),
+            label: clip(id, MAX_LABEL_CHARS),
             title: task.spec.subject(),
             state: task.state,
             attempts,
-            x: column * COLUMN,
-            y: *row * ROW,
+            x: column * (NODE_WIDTH + COLUMN_GAP),
+            y: *row * (NODE_HEIGHT + ROW_GAP),
+        });
+        *row += 1;
+    }
+    nodes
+}
+
+fn draw_edges(campaign: &Campaign, nodes: &[Node]) -> Vec<String> {
+    let nodes_by_id: BTreeMap<&TaskId, &Node> = nodes.iter().map(|node| (&node.id, node)).collect();
+    let mut edges = Vec::new();
+    for to in nodes {
+        for dependency in &campaign.tasks[&to.id].spec.depends_on {
+            if let Some(from) = nodes_by_id.get(dependency)
+                && from.x < to.x
+            {
+                edges.push(curve_between(from, to));
+            }
         }
-    };
-    let nodes: Vec<Node> = campaign.ordered_tasks().map(node).collect();
-    let by_id: BTreeMap<&TaskId, &Node> = nodes.iter().map(|node| (&node.id, node)).collect();
-    let edge = |from: &Node, to: &Node| {
-        let (start, middle, left, right) =
-            (from.x + WIDTH, to.x - (COLUMN - WIDTH) / 2, from.y + HEIGHT / 2, to.y + HEIGHT / 2);
-        format!("M{start} {left} C{middle} {left} {middle} {right} {} {right}", to.x)
-    };
-    let links = nodes.iter().flat_map(|to| campaign.tasks[&to.id].spec.depends_on.iter().map(move |id| (id, to)));
-    let edges =
-        links.filter_map(|(id, to)| by_id.get(id).filter(|from| from.x < to.x).map(|from| edge(from, to))).collect();
-    let size =
-        nodes.iter().fold((0, 0), |(width, height), node| (width.max(node.x + WIDTH), height.max(node.y + HEIGHT)));
-    Graph { size, node_size: (WIDTH, HEIGHT), nodes, edges }
+    }
+    edges
+}
+
+/// Draws a curve from the right side of one node to the left side of another. It bends in the gap before the second.
+fn curve_between(from: &Node, to: &Node) -> String {
+    let start_x = from.x + NODE_WIDTH;
+    let start_y = from.y + NODE_HEIGHT / 2;
+    let end_x = to.x;
+    let end_y = to.y + NODE_HEIGHT / 2;
+    let bend_x = end_x - COLUMN_GAP / 2;
+    format!("M{start_x} {start_y} C{bend_x} {start_y} {bend_x} {end_y} {end_x} {end_y}")
 }

@@ -12,7 +12,10 @@ use crate::{
     error::Result,
     knowledge::listing::{PitfallLine, pitfalls},
     model::{
-        campaign::{event::Event, state::Campaign},
+        campaign::{
+            event::{Event, Step},
+            state::Campaign,
+        },
         terms::{
             budget::{Gauge, Resource},
             plan::subject,
@@ -30,57 +33,109 @@ const TEMPLATES: [(&str, &str); 2] = [("page.html", include_str!("page.html")), 
 const MAX_PITFALLS: usize = 20;
 const RECENT_EVENTS: usize = 12;
 
+/// The facts of `status` that the page shows in places of their own.
+const FACTS_SHOWN_ELSEWHERE: [&str; 5] = ["goal", "risk", "trust", "approval", "spent"];
+
+/// Returns the content security policy, which lets only the page's own script run.
 pub fn content_policy() -> String {
-    let script = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
+    let script_hash = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
     format!(
-        "default-src 'none'; script-src 'sha256-{script}'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
+        "default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'unsafe-inline'; connect-src 'self'; \
+         img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
     )
 }
 
-pub fn render(repo: &Repo, wanted: Option<&str>, query: &Query, token: &str) -> Result<String> {
+pub fn render(repo: &Repo, wanted_campaign: Option<&str>, query: &Query, token: &str) -> Result<String> {
     let listing = Listing::of(repo)?;
-    let line = |it: &Summary| json!({ "id": it.id, "title": subject(&it.goal), "state": it.state_in_words(), "landed": it.landed, "tasks": it.tasks });
+    let campaigns: Vec<Value> = listing.campaigns.iter().map(campaign_entry).collect();
+    let board = match requests::foreseen(repo, wanted_campaign, Purpose::Look)? {
+        Some(campaign) => board(repo, &campaign, query)?,
+        None => Value::Null,
+    };
+    let open_pitfalls = pitfalls(repo)?.only_open().pitfalls;
+    let pitfalls: Vec<OutlineEntry> = open_pitfalls.into_iter().take(MAX_PITFALLS).map(pitfall_entry).collect();
+
     let context = json!({
         "token": token,
         "script": SCRIPT,
-        "campaigns": listing.campaigns.iter().map(line).collect::<Value>(),
+        "campaigns": campaigns,
         "unreadable": listing.unreadable,
-        "board": requests::foreseen(repo, wanted, Purpose::Look)?.map(|campaign| board(repo, &campaign, query)).transpose()?,
-        "pitfalls": Vec::from_iter(pitfalls(repo)?.only_open().pitfalls.into_iter().take(MAX_PITFALLS).map(pitfall)),
+        "board": board,
+        "pitfalls": pitfalls,
     });
     pages::render(&TEMPLATES, "page.html", &private_text::revealed(context))
 }
 
-fn pitfall(PitfallLine { pitfall, accepted, .. }: PitfallLine) -> OutlineEntry {
-    let label = format!("{}{}", pitfall.id, if accepted { "" } else { " (not accepted)" });
+fn campaign_entry(summary: &Summary) -> Value {
+    json!({
+        "id": summary.id,
+        "title": subject(&summary.goal),
+        "state": summary.state_in_words(),
+        "landed": summary.landed,
+        "tasks": summary.tasks,
+    })
+}
+
+fn pitfall_entry(PitfallLine { pitfall, accepted, .. }: PitfallLine) -> OutlineEntry {
+    let label = if accepted { pitfall.id.to_string() } else { format!("{} (not accepted)", pitfall.id) };
     OutlineEntry { label, text: pitfall.account.attempted, details: vec![pitfall.account.hypothesis] }
 }
 
+/// Gathers all that the page shows of one campaign.
 fn board(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<Value> {
-    let (status, history) = (Status::of(repo, campaign), campaigns::history(repo, campaign.id())?);
+    let status = Status::of(repo, campaign);
+    let history = campaigns::history(repo, campaign.id())?;
     let summary = status.campaign.as_ref().expect("there is a campaign");
-    let since_last_step = clock::now().0.duration_since(campaign.updated_at.0).try_into().unwrap_or(Duration::ZERO);
-    let running_for = if summary.has_driver && !campaign.running.is_empty() { since_last_step } else { Duration::ZERO };
-    let narrated = history
-        .steps
-        .iter()
-        .flat_map(|step| step.events.iter().filter_map(Event::narrate).map(|text| (step.at.to_string(), text)));
-    let is_shown = |gauge: &&Gauge| {
-        matches!(gauge.resource, Resource::CostUsd | Resource::Runtime)
-            || gauge.resource == Resource::Tokens && gauge.used > 0.0
-    };
-    let gauge = |gauge: &Gauge| json!({ "text": gauge.to_string(), "used": gauge.used, "limit": gauge.limit });
-    let outline = CampaignReport::of(campaign, summary.has_driver).outline;
+
+    let mut facts = status.facts(summary);
+    facts.retain(|(label, _)| !FACTS_SHOWN_ELSEWHERE.contains(label));
+    let gauges: Vec<Value> = status.budget.iter().filter(|gauge| is_shown(gauge)).map(gauge_entry).collect();
+    let timeline = timeline::of(&history.steps, work_since_last_step(campaign, summary.has_driver));
     Ok(json!({
         "status": status,
         "state": summary.state_in_words(),
-        "facts": status.facts(summary).into_iter().filter(|(label, text)| !text.is_empty() && !["goal", "risk", "trust", "approval", "spent"].contains(label)).collect::<Vec<_>>(),
-        "outline": outline,
+        "facts": facts,
+        "outline": CampaignReport::of(campaign, summary.has_driver).outline,
         "graph": graph::of(campaign),
-        "timeline": timeline::of(&history.steps, running_for),
+        "timeline": timeline,
         "diff": diff::annotated(repo, campaign, query)?,
-        "gauges": status.budget.iter().filter(is_shown).map(gauge).collect::<Value>(),
+        "gauges": gauges,
         "usage": usage::account(&history, None),
-        "recent": narrated.rev().take(RECENT_EVENTS).collect::<Vec<_>>(),
+        "recent": recent_events(&history.steps),
     }))
+}
+
+/// Returns how long work has run since the log last recorded a step.
+fn work_since_last_step(campaign: &Campaign, has_driver: bool) -> Duration {
+    if !has_driver || campaign.running.is_empty() {
+        return Duration::ZERO;
+    }
+    let elapsed = clock::now().0.duration_since(campaign.updated_at.0);
+    elapsed.try_into().unwrap_or(Duration::ZERO)
+}
+
+fn is_shown(gauge: &Gauge) -> bool {
+    match gauge.resource {
+        Resource::CostUsd | Resource::Runtime => true,
+        Resource::Tokens => gauge.used > 0.0,
+        _ => false,
+    }
+}
+
+fn gauge_entry(gauge: &Gauge) -> Value {
+    json!({ "text": gauge.to_string(), "used": gauge.used, "limit": gauge.limit })
+}
+
+/// Returns the time and the text of the latest events, the newest first.
+fn recent_events(steps: &[Step]) -> Vec<(String, String)> {
+    let mut recent = Vec::new();
+    for step in steps.iter().rev() {
+        for text in step.events.iter().rev().filter_map(Event::narrate) {
+            recent.push((step.at.to_string(), text));
+            if recent.len() == RECENT_EVENTS {
+                return recent;
+            }
+        }
+    }
+    recent
 }

@@ -9,9 +9,10 @@ use crate::model::{
     campaign::event::{Event, Job, Step},
 };
 
-/// Earlier ones would be too thin to see.
+/// Only the latest bars are drawn, because more would be too thin to see.
 const MAX_BARS: usize = 600;
 
+/// The bars on each track, and the times at the two ends of the axis.
 #[derive(Serialize)]
 pub struct Timeline {
     from: String,
@@ -24,11 +25,12 @@ struct Bar {
     label: String,
     title: String,
     stage: &'static str,
-    /// In percent of the width.
+    /// This and `width` are in percent of the timeline's width.
     left: f64,
     width: f64,
 }
 
+/// The time for which one job ran, in milliseconds of the campaign's runtime.
 struct Span<'a> {
     job: &'a Job,
     track: usize,
@@ -36,55 +38,93 @@ struct Span<'a> {
     end: Option<u64>,
 }
 
+pub fn of(steps: &[Step], since_last_step: Duration) -> Timeline {
+    let all_spans = spans(steps);
+    let spans = &all_spans[all_spans.len().saturating_sub(MAX_BARS)..];
+    let recorded_runtime = steps.last().map(|step| step.runtime_ms).unwrap_or_default();
+    let from = spans.iter().map(|span| span.start).min().unwrap_or(0);
+    let to = recorded_runtime + since_last_step.as_millis() as u64;
+    let axis_length = to.saturating_sub(from).max(1);
+
+    let mut tracks: Vec<Vec<Bar>> = Vec::new();
+    for &Span { job, track, start, end } in spans {
+        let length = end.unwrap_or(to).saturating_sub(start);
+        let label = match job.task() {
+            Some(task) => task.to_string(),
+            None => job.to_string(),
+        };
+        if tracks.len() <= track {
+            tracks.resize_with(track + 1, Vec::new);
+        }
+        tracks[track].push(Bar {
+            label,
+            title: format!("{job}, {}", Period::elapsed(length)),
+            stage: stage_of(job),
+            left: percent(start - from, axis_length),
+            width: percent(length, axis_length),
+        });
+    }
+    Timeline { from: Period::elapsed(from).to_string(), to: Period::elapsed(to).to_string(), tracks }
+}
+
+/// Returns the spans in the order in which they ended, and then those that still run.
 fn spans(steps: &[Step]) -> Vec<Span<'_>> {
-    let (mut ended, mut running, mut before): (Vec<Span>, Vec<Span>, u64) = Default::default();
+    let mut ended: Vec<Span> = Vec::new();
+    let mut running: Vec<Span> = Vec::new();
+    let mut previous_runtime = 0;
     for step in steps {
         for event in &step.events {
             match event {
                 Event::Started { job } => {
-                    let is_free = |track: &usize| running.iter().all(|span| span.track != *track);
-                    let usual = ended
-                        .iter()
-                        .rfind(|span| job.task().is_some() && span.job.task() == job.task())
-                        .map(|span| span.track);
-                    let track = usual.into_iter().chain(0..).find(is_free).unwrap_or_default();
+                    let track = choose_track(job, &ended, &running);
                     running.push(Span { job, track, start: step.runtime_ms, end: None });
                 }
                 Event::Ended { job } => {
-                    ended.extend(
-                        running
-                            .extract_if(.., |span| span.job == job)
-                            .map(|span| Span { end: Some(step.runtime_ms), ..span }),
-                    );
+                    for span in running.extract_if(.., |span| span.job == job) {
+                        ended.push(Span { end: Some(step.runtime_ms), ..span });
+                    }
                 }
-                Event::Resumed => ended.extend(running.drain(..).map(|span| Span { end: Some(before), ..span })),
+                // A job that has no recorded end was cut short with its driver.
+                Event::Resumed => {
+                    for span in running.drain(..) {
+                        ended.push(Span { end: Some(previous_runtime), ..span });
+                    }
+                }
                 _ => {}
             }
         }
-        before = step.runtime_ms;
+        previous_runtime = step.runtime_ms;
     }
-    ended.into_iter().chain(running).collect()
+    ended.append(&mut running);
+    ended
 }
 
-pub fn of(steps: &[Step], since_last_step: Duration) -> Timeline {
-    let (all, to) = (spans(steps), steps.last().map_or(0, |step| step.runtime_ms) + since_last_step.as_millis() as u64);
-    let shown = &all[all.len().saturating_sub(MAX_BARS)..];
-    let from = shown.iter().map(|span| span.start).min().unwrap_or(0);
-    let percent = |length: u64| 100.0 * length as f64 / to.saturating_sub(from).max(1) as f64;
-    let mut tracks: Vec<Vec<Bar>> = Vec::new();
-    for Span { job, track, start, end } in shown {
-        let stage = match job {
-            Job::Scan | Job::Plan | Job::Critique => "plan",
-            Job::Implement(_) => "implement",
-            Job::Baseline | Job::Gate(_) => "gates",
-            Job::Review(_) | Job::Audit | Job::Assess => "review",
-            Job::Replay(_) | Job::Land(_) | Job::Bundle => "land",
-        };
-        let length = end.unwrap_or(to).saturating_sub(*start);
-        let (label, title) =
-            (job.task().map_or(job.to_string(), ToString::to_string), format!("{job}, {}", Period::elapsed(length)));
-        tracks.resize_with(tracks.len().max(track + 1), Vec::new);
-        tracks[*track].push(Bar { label, title, stage, left: percent(start - from), width: percent(length) });
+/// Keeps a task on the track that it last had, if that is free. Any other job takes the first free track.
+fn choose_track(job: &Job, ended: &[Span], running: &[Span]) -> usize {
+    let busy_tracks: Vec<usize> = running.iter().map(|span| span.track).collect();
+    if job.task().is_some()
+        && let Some(previous) = ended.iter().rfind(|span| span.job.task() == job.task())
+        && !busy_tracks.contains(&previous.track)
+    {
+        return previous.track;
     }
-    Timeline { from: Period::elapsed(from).to_string(), to: Period::elapsed(to).to_string(), tracks }
+    let mut track = 0;
+    while busy_tracks.contains(&track) {
+        track += 1;
+    }
+    track
+}
+
+fn stage_of(job: &Job) -> &'static str {
+    match job {
+        Job::Scan | Job::Plan | Job::Critique => "plan",
+        Job::Implement(_) => "implement",
+        Job::Baseline | Job::Gate(_) => "gates",
+        Job::Review(_) | Job::Audit | Job::Assess => "review",
+        Job::Replay(_) | Job::Land(_) | Job::Bundle => "land",
+    }
+}
+
+fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole as f64
 }

@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Context, Error, Result};
 
+/// One tool, and the command that carries it out.
 pub struct ToolSpec {
     pub name: &'static str,
     pub about: &'static str,
@@ -22,17 +23,18 @@ struct Input {
     form: Form,
 }
 
+/// The way in which an input is passed to the command.
 #[derive(PartialEq)]
 enum Form {
-    /// `--name`.
+    /// It is passed as `--name`, if it is true.
     Switch,
-    /// `--name=TEXT`.
+    /// It is passed as `--name=TEXT`.
     Named,
-    /// After `--`, where it cannot be taken for a flag.
+    /// It is passed after `--`, where it cannot be taken for a flag.
     Operand,
-    /// Text in a file that this flag names.
+    /// Its text is written to a file, which this flag names.
     Document(&'static str),
-    /// A JSON object in a file that `--name` names.
+    /// It is written as JSON to a file, which `--name` names.
     Object,
 }
 
@@ -48,7 +50,7 @@ const RANGE: Input = Input {
 };
 const STAGED: Input = Input { name: "staged", about: "Take what is staged", form: Form::Switch };
 
-const fn reading(
+const fn read_only_tool(
     name: &'static str,
     about: &'static str,
     command: &'static [&'static str],
@@ -57,29 +59,34 @@ const fn reading(
     ToolSpec { name, about, command, inputs, read_only: true }
 }
 
-pub const OFFERS: [ToolSpec; 10] = [
-    reading(
+pub const TOOLS: [ToolSpec; 10] = [
+    read_only_tool(
         "status",
         "Where a campaign stands: the decision needed, risk, trust, spend and the next commands",
         &["status"],
         &[CAMPAIGN],
     ),
-    reading("campaigns", "Every campaign, newest first", &["list"], &[]),
-    reading("plan", "A campaign's plan and policy: all that an approval covers", &["show"], &[CAMPAIGN]),
-    reading(
+    read_only_tool("campaigns", "Every campaign, newest first", &["list"], &[]),
+    read_only_tool("plan", "A campaign's plan and policy: all that an approval covers", &["show"], &[CAMPAIGN]),
+    read_only_tool(
         "findings",
         "What reviews found, and what became of each",
         &["findings"],
         &[CAMPAIGN, Input { name: "open", about: "Leave out those that are settled", form: Form::Switch }],
     ),
-    reading(
+    read_only_tool(
         "pitfalls",
         "The open pitfalls: ways in which work on this repository has failed",
         &["pitfall", "list"],
         &[],
     ),
-    reading("report", "What landed, what is parked and why, assumptions, findings and spend", &["report"], &[CAMPAIGN]),
-    reading(
+    read_only_tool(
+        "report",
+        "What landed, what is parked and why, assumptions, findings and spend",
+        &["report"],
+        &[CAMPAIGN],
+    ),
+    read_only_tool(
         "show",
         "One task, finding or agent run, or why a commit is here",
         &["show"],
@@ -87,7 +94,8 @@ pub const OFFERS: [ToolSpec; 10] = [
     ),
     ToolSpec {
         name: "propose",
-        about: "Open a campaign and stop at its plan, for a person to approve. Give a goal, which costs a planner's and a critic's run, or a plan",
+        about: "Open a campaign and stop at its plan, for a person to approve. \
+                Give a goal, which costs a planner's and a critic's run, or a plan",
         command: &["do", "--plan-only"],
         inputs: &[
             Input { name: "goal", about: "What is to be done", form: Form::Document("file") },
@@ -108,7 +116,8 @@ pub const OFFERS: [ToolSpec; 10] = [
     },
     ToolSpec {
         name: "review",
-        about: "Have an independent agent review a change, and file the result. It costs a model's run. `ok` is the verdict",
+        about: "Have an independent agent review a change, and file the result. \
+                It costs a model's run. `ok` is the verdict",
         command: &["review"],
         inputs: &[
             RANGE,
@@ -119,46 +128,56 @@ pub const OFFERS: [ToolSpec; 10] = [
     },
 ];
 
+/// The arguments for one call of a tool. It must be kept until the command has ended.
 pub struct Invocation {
     pub arguments: Vec<String>,
-    /// Removed once the command has ended.
+    /// The files that the arguments name. They are removed when this is dropped.
     files: Vec<NamedTempFile>,
 }
 
 impl ToolSpec {
-    /// `show` says nothing that `plan` does not, until it is given an id.
+    /// Reports whether the tool is also offered as a resource. `show` is not, since without an id it only repeats `plan`.
     pub fn is_a_resource(&self) -> bool {
         self.read_only && self.inputs.iter().all(|input| input.form != Form::Operand)
     }
 
-    pub fn tool(&self) -> Tool {
-        let property =
-            |input: &Input| (input.name.to_owned(), json!({ "type": input.json_type(), "description": input.about }));
-        let properties: JsonObject = self.inputs.iter().map(property).collect();
-        let schema =
-            [("type", json!("object")), ("properties", properties.into()), ("additionalProperties", false.into())];
-        let schema: JsonObject = schema.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        Tool::new(self.name, self.about, schema)
-            .annotate(ToolAnnotations::new().read_only(self.read_only).destructive(false))
+    /// Describes the tool to a client.
+    pub fn definition(&self) -> Tool {
+        let mut properties = JsonObject::new();
+        for input in self.inputs {
+            properties.insert(input.name.into(), json!({ "type": input.json_type(), "description": input.about }));
+        }
+        let mut schema = JsonObject::new();
+        schema.insert("type".into(), "object".into());
+        schema.insert("properties".into(), properties.into());
+        schema.insert("additionalProperties".into(), false.into());
+
+        let annotations = ToolAnnotations::new().read_only(self.read_only).destructive(false);
+        Tool::new(self.name, self.about, schema).annotate(annotations)
     }
 
+    /// Turns a call's inputs into the command's arguments. A null counts as an input that was left out.
     pub fn invocation(&self, given: &JsonObject) -> Result<Invocation> {
-        let mut invocation =
-            Invocation { arguments: self.command.iter().map(ToString::to_string).collect(), files: Vec::new() };
-        let mut operands = Vec::new();
+        let arguments = self.command.iter().map(ToString::to_string).collect();
+        let mut invocation = Invocation { arguments, files: Vec::new() };
+        let mut operand = None;
         for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
-            let input = self.inputs.iter().find(|input| input.name == name);
-            let input = input.ok_or_else(|| Error::usage(format!("`{}` takes no `{name}`", self.name)))?;
+            let Some(input) = self.inputs.iter().find(|input| input.name == name) else {
+                return Err(Error::usage(format!("`{}` takes no `{name}`", self.name)));
+            };
             match (&input.form, value) {
-                (Form::Switch, Value::Bool(is_on)) => invocation.arguments.extend(is_on.then(|| format!("--{name}"))),
+                (Form::Switch, Value::Bool(true)) => invocation.arguments.push(format!("--{name}")),
+                (Form::Switch, Value::Bool(false)) => {}
                 (Form::Named, Value::String(text)) => invocation.arguments.push(format!("--{name}={text}")),
-                (Form::Operand, Value::String(text)) => operands = vec!["--".into(), text.clone()],
+                (Form::Operand, Value::String(text)) => operand = Some(text.clone()),
                 (Form::Document(flag), Value::String(text)) => invocation.add_file(flag, ".txt", text)?,
                 (Form::Object, Value::Object(_)) => invocation.add_file(name, ".json", &format!("{value:#}"))?,
                 _ => return Err(Error::usage(format!("`{name}` must be of the type {}", input.json_type()))),
             }
         }
-        invocation.arguments.extend(operands);
+        if let Some(operand) = operand {
+            invocation.arguments.extend(["--".into(), operand]);
+        }
         Ok(invocation)
     }
 }
@@ -175,9 +194,8 @@ impl Input {
 
 impl Invocation {
     fn add_file(&mut self, flag: &str, suffix: &str, text: &str) -> Result<()> {
-        let file =
-            NamedTempFile::with_suffix(suffix).and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
-        let file = file.context("cannot write a temporary file")?;
+        let mut file = NamedTempFile::with_suffix(suffix).context("cannot write a temporary file")?;
+        file.write_all(text.as_bytes()).context("cannot write a temporary file")?;
         self.arguments.push(format!("--{flag}={}", file.path().display()));
         self.files.push(file);
         Ok(())

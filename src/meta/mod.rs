@@ -1,9 +1,9 @@
-//! Recording the tool's own faults.
+//! Records the tool's own faults.
 
 pub mod store;
 pub mod text;
 
-use std::env;
+use std::{env, path::Path};
 
 use serde_json::{Value, json};
 
@@ -20,60 +20,90 @@ use crate::{
     sys::{clock, git::Repo, redact::Redactor},
 };
 
-/// They are meant to be pasted in public, so secrets and this machine's paths are taken out before they are stored.
+/// Takes secrets and this machine's paths out of a report. That is done before it is stored, because reports are meant
+/// to be pasted in public.
 pub fn fit_to_share(repo: &Repo, report: &ProblemReport) -> Result<ProblemReport> {
     let mut fields = json!(report);
     Redactor::new([]).json(&mut fields);
-    let places = [(repo.checkout().ok().map(Into::into), "."), (env::home_dir(), "~")];
-    for (place, short) in places.into_iter().filter_map(|(place, short)| Some((place?.display().to_string(), short))) {
-        for field in fields.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
-            if let (Value::String(text), true) = (field, place.len() > 1) {
-                *text = text.replace(&place, short);
-            }
+    if let Ok(checkout) = repo.checkout() {
+        abbreviate_path(&mut fields, checkout, ".");
+    }
+    if let Some(home) = env::home_dir() {
+        abbreviate_path(&mut fields, &home, "~");
+    }
+
+    let mut report: ProblemReport =
+        serde_json::from_value(fields).map_err(|cause| Error::environment(cause.to_string()))?;
+    report.excerpt = report.excerpt.map(|text| clip(&text, MAX_EXCERPT_CHARS));
+    Ok(report)
+}
+
+fn abbreviate_path(fields: &mut Value, path: &Path, abbreviation: &str) {
+    let path = path.display().to_string();
+    // Abbreviating the root directory would replace every slash.
+    if path.len() <= 1 {
+        return;
+    }
+    let Value::Object(fields) = fields else { return };
+    for field in fields.values_mut() {
+        if let Value::String(text) = field {
+            *text = text.replace(&path, abbreviation);
         }
     }
-    let report: ProblemReport =
-        serde_json::from_value(fields).map_err(|cause| Error::environment(cause.to_string()))?;
-    Ok(ProblemReport { excerpt: report.excerpt.as_deref().map(|text| clip(text, MAX_EXCERPT_CHARS)), ..report })
 }
 
-pub fn add(repo: &Repo, complaints: &[ProblemReport]) -> Result<Vec<MetaProblem>> {
-    let sighting = |report| Ok(MetaProblem::new(fit_to_share(repo, report)?, clock::now()));
-    store::put(repo, complaints.iter().map(sighting).collect::<Result<_>>()?, MetaProblem::and)
+/// Records each report. A problem that is already on record is counted once more.
+pub fn add(repo: &Repo, reports: &[ProblemReport]) -> Result<Vec<MetaProblem>> {
+    let mut problems = Vec::new();
+    for report in reports {
+        problems.push(MetaProblem::new(fit_to_share(repo, report)?, clock::now()));
+    }
+    store::put(repo, problems, MetaProblem::and)
 }
 
-/// The command's name and its flags. Its other words may be a goal or a path.
-fn command_line() -> String {
-    let words: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let is_name = |word: &&String| matches!(&***word, "do" | "run" | "review");
-    let flags = words.iter().filter(|word| word.starts_with("--")).filter_map(|flag| flag.split([' ', '=']).next());
-    let shown = words.iter().find(is_name).map(String::as_str).into_iter().chain(flags);
-    ["git", "autopilot"].into_iter().chain(shown).collect::<Vec<_>>().join(" ")
+/// Returns the running command's name and its flags. Its other words are left out, since they may be a goal or a path.
+fn command_without_values() -> String {
+    let arguments: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut words = vec!["git", "autopilot"];
+    if let Some(name) = arguments.iter().find(|word| matches!(word.as_str(), "do" | "run" | "review")) {
+        words.push(name);
+    }
+    for flag in arguments.iter().filter(|word| word.starts_with("--")) {
+        let (name, _value) = flag.split_once([' ', '=']).unwrap_or((flag, ""));
+        words.push(name);
+    }
+    words.join(" ")
 }
 
-/// `exit` is how the fault ends the command, if it does.
+/// Records a fault, if it is of a kind that is worth a report. `exit` is how the fault ends the command, if it does.
 pub fn fault(repo: &Repo, fault: &Fault, exit: Option<Exit>) -> Result<()> {
-    add(repo, &Vec::from_iter(ProblemReport::of_fault(fault, command_line(), exit.map(|exit| exit as i32)))).map(drop)
+    let exit_code = exit.map(|exit| exit as i32);
+    if let Some(report) = ProblemReport::of_fault(fault, command_without_values(), exit_code) {
+        add(repo, &[report])?;
+    }
+    Ok(())
 }
 
-/// For a command that ends in an error. That error matters more than a failure to record it.
+/// Records the error that ends a command, if the environment caused it.
 pub fn failure(repo: &Repo, error: &Error) {
     if error.cause.is_environmental() {
+        // The error itself matters more than a failure to record it.
         _ = fault(repo, &error.clone().into(), Some(error.cause.exit()));
     }
 }
 
-/// What an agent says of this tool in its reply.
+/// Records what an agent says of this tool in its reply.
 pub fn record_from_reply(repo: &Repo, reply: &Value) -> Result<()> {
-    add(repo, &reply::complaints(reply)).map(drop)
+    add(repo, &reply::complaints(reply))?;
+    Ok(())
 }
 
-pub fn named(repo: &Repo, id: &str) -> Result<MetaProblem> {
-    let all = store::all(repo)?;
-    ids::find(all.iter().map(|problem| (&*problem.id, problem)), id, "meta").cloned()
+fn find_by_id(repo: &Repo, id: &str) -> Result<MetaProblem> {
+    let problems = store::all(repo)?;
+    ids::find(problems.iter().map(|problem| (&*problem.id, problem)), id, "meta").cloned()
 }
 
 pub fn resolve(repo: &Repo, id: &str, resolution: String) -> Result<Vec<MetaProblem>> {
-    let resolved = MetaProblem { resolution: Some(resolution), ..named(repo, id)? };
+    let resolved = MetaProblem { resolution: Some(resolution), ..find_by_id(repo, id)? };
     store::put(repo, vec![resolved], |stored, new| MetaProblem { resolution: new.resolution, ..stored })
 }

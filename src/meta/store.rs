@@ -13,39 +13,54 @@ use crate::{
     sys::git::{Edits, Objects, Repo, gix_id},
 };
 
-/// The gravest first.
+/// Returns every problem, the gravest first.
 pub fn all(repo: &Repo) -> Result<Vec<MetaProblem>> {
     let Some(tip) = repo.resolve(META)? else { return Ok(Vec::new()) };
     let objects = repo.objects();
-    let blobs = objects.files(gix_id(&repo.tree_of(&tip)?))?.into_values();
-    let mut problems: Vec<MetaProblem> =
-        blobs.map(|blob| Ok(record::decode(&objects.record(blob)?)?)).collect::<Result<_>>()?;
+    let tree = repo.tree_of(&tip)?;
+    let mut problems: Vec<MetaProblem> = Vec::new();
+    for blob in objects.files(gix_id(&tree))?.into_values() {
+        problems.push(record::decode(&objects.record(blob)?)?);
+    }
     problems.sort_by_key(|problem| (problem.report.severity, problem.first_seen));
     Ok(problems)
 }
 
-fn stored(objects: &Objects, tree: Option<&TreeId>, id: &MetaId) -> Result<Option<MetaProblem>> {
-    let blob = tree.map(|tree| objects.lookup(tree, &format!("{id}.json"))).transpose()?.flatten();
-    blob.map(|blob| Ok(record::decode(&objects.record(blob)?)?)).transpose()
+fn file_name(id: &MetaId) -> String {
+    format!("{id}.json")
 }
 
-/// Stores problems. `join` makes one of a stored problem and a new one with the same id.
+fn read(objects: &Objects, tree: Option<&TreeId>, id: &MetaId) -> Result<Option<MetaProblem>> {
+    let Some(tree) = tree else { return Ok(None) };
+    let Some(blob) = objects.lookup(tree, &file_name(id))? else { return Ok(None) };
+    Ok(Some(record::decode(&objects.record(blob)?)?))
+}
+
+/// Stores problems, and returns them as they were written. `merge` joins a known problem and a new one with its id.
 pub fn put(
     repo: &Repo,
     problems: Vec<MetaProblem>,
-    join: impl Fn(MetaProblem, MetaProblem) -> MetaProblem,
+    merge: impl Fn(MetaProblem, MetaProblem) -> MetaProblem,
 ) -> Result<Vec<MetaProblem>> {
-    let mut written: Vec<MetaProblem> = Vec::new();
-    if !problems.is_empty() {
-        repo.grow_ref(META, "Record meta-problems", |objects, tree| {
-            for new in problems {
-                let earlier = written.iter().position(|known| known.id == new.id).map(|at| written.remove(at));
-                let known = earlier.map_or_else(|| stored(objects, tree, &new.id), |known| Ok(Some(known)))?;
-                written.push(known.map_or(new.clone(), |known| join(known, new)));
-            }
-            let file = |problem: &MetaProblem| (format!("{}.json", problem.id), Some(record::encode(problem)));
-            objects.edit_tree(tree, &written.iter().map(file).collect::<Edits>())
-        })?;
+    if problems.is_empty() {
+        return Ok(Vec::new());
     }
+    let mut written: Vec<MetaProblem> = Vec::new();
+    repo.grow_ref(META, "Record meta-problems", |objects, tree| {
+        for new in problems {
+            // The same problem may come twice in one call.
+            let known = match written.iter().position(|earlier| earlier.id == new.id) {
+                Some(index) => Some(written.remove(index)),
+                None => read(objects, tree, &new.id)?,
+            };
+            match known {
+                Some(known) => written.push(merge(known, new)),
+                None => written.push(new),
+            }
+        }
+        let edits: Edits =
+            written.iter().map(|problem| (file_name(&problem.id), Some(record::encode(problem)))).collect();
+        objects.edit_tree(tree, &edits)
+    })?;
     Ok(written)
 }

@@ -18,16 +18,23 @@ pub struct MetaProblems {
 
 impl MetaProblems {
     pub fn text(&self) -> String {
-        let row = |MetaProblem { id, report, count, resolution, .. }: &MetaProblem| {
-            let state = if resolution.is_some() { "resolved" } else { "open" };
-            let (severity, category) = (report.severity.to_string(), report.category.to_string());
-            vec![id.to_string(), state.into(), severity, category, format!("{count}x"), clip(&report.title, 70)]
-        };
-        match self.meta_problems.is_empty() {
-            true => "No meta-problems.\n".into(),
-            false => Page::default().table("", self.meta_problems.iter().map(row)).finish(),
+        if self.meta_problems.is_empty() {
+            return "No meta-problems.\n".into();
         }
+        Page::default().table("", self.meta_problems.iter().map(problem_row)).finish()
     }
+}
+
+fn problem_row(problem: &MetaProblem) -> Vec<String> {
+    let state = if problem.resolution.is_some() { "resolved" } else { "open" };
+    vec![
+        problem.id.to_string(),
+        state.into(),
+        problem.report.severity.to_string(),
+        problem.report.category.to_string(),
+        format!("{}x", problem.count),
+        clip(&problem.report.title, 70),
+    ]
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,7 +54,7 @@ pub struct Area {
 }
 
 impl MetaReport {
-    /// `problems` come with the gravest first.
+    /// Groups the problems by area, and keeps their order. They must come with the gravest first.
     pub fn of(problems: Vec<MetaProblem>, git: String) -> Self {
         let mut areas: Vec<Area> = Vec::new();
         for problem in problems {
@@ -60,37 +67,37 @@ impl MetaReport {
         Self { version: env!("CARGO_PKG_VERSION"), git, system: std::env::consts::OS, areas }
     }
 
-    /// Other people's words go in indented blocks, where Markdown gives nothing a meaning.
+    /// Lays the report out as Markdown. Other people's words go in indented blocks, where nothing has a meaning.
     pub fn markdown(&self) -> String {
         let mut page = Page::default();
-        page.line(format!(
-            "# Problems in git-autopilot {}\n\nWith git {}, on {}.",
-            self.version, self.git, self.system
-        ));
+        page.line(format!("# Problems in git-autopilot {}", self.version));
+        page.gap().line(format!("With git {}, on {}.", self.git, self.system));
         if self.areas.is_empty() {
             page.heading("There are none to report.");
         }
         for Area { path, meta_problems } in &self.areas {
             page.heading(format!("## `{path}`"));
-            meta_problems.iter().for_each(|problem| section(&mut page, problem));
+            for problem in meta_problems {
+                write_problem(&mut page, problem);
+            }
         }
         page.finish()
     }
 }
 
-fn section(page: &mut Page, problem: &MetaProblem) {
+fn write_problem(page: &mut Page, problem: &MetaProblem) {
     let ProblemReport { category, severity, title, expected, actual, command, exit_code, excerpt, notes, reporter } =
         &problem.report;
     let times = count(problem.count as usize, "time");
-    page.heading(format!("### {}: {severity}, {category}", problem.id))
-        .heading(format!("Seen {times}, last at {}. Reporter: {reporter}.", problem.last_seen))
-        .gap()
-        .hang("    ", one_line(title))
-        .field(2, "expected", expected)
-        .field(2, "actual", actual)
-        .field(2, "command", command.as_deref().unwrap_or_default())
-        .field(2, "exit code", exit_code.map(|code| code.to_string()).unwrap_or_default())
-        .field(2, "notes", notes.as_deref().unwrap_or_default())
-        .field(2, "resolution", problem.resolution.as_deref().unwrap_or_default())
-        .quote(excerpt.as_deref().unwrap_or_default());
+    page.heading(format!("### {}: {severity}, {category}", problem.id));
+    page.gap().line(format!("Seen {times}, last at {}. Reporter: {reporter}.", problem.last_seen));
+
+    page.gap().hang("    ", one_line(title));
+    page.field(2, "expected", expected);
+    page.field(2, "actual", actual);
+    page.optional_field(2, "command", command.as_ref());
+    page.optional_field(2, "exit code", exit_code.as_ref());
+    page.optional_field(2, "notes", notes.as_ref());
+    page.optional_field(2, "resolution", problem.resolution.as_ref());
+    page.quote(excerpt.as_deref().unwrap_or_default());
 }

@@ -1,9 +1,12 @@
 //! Lays out text for a terminal. Other people's text cannot move the cursor or pose as a line of ours.
 
 pub mod finding;
+pub mod json;
 pub mod next_steps;
 
 use std::fmt::Display;
+
+use textwrap::{WordSeparator, WordSplitter, core::display_width};
 
 use crate::{
     model::base::text::{clip, one_line},
@@ -11,11 +14,14 @@ use crate::{
 };
 
 const WIDTH: usize = 80;
+const COLUMN_GAP: usize = 2;
 
+/// A screen of text that is being built.
 #[derive(Default)]
 pub struct Page(String);
 
 impl Page {
+    /// Adds a line as it is, with no wrapping. Private text in it stays on that line.
     pub fn line(&mut self, text: impl Display) -> &mut Self {
         let text = text.to_string();
         if private_text::holds_a_mark(&text) {
@@ -27,7 +33,7 @@ impl Page {
         self
     }
 
-    /// A blank line, unless there is one already or nothing comes before it.
+    /// Adds a blank line, unless there is one already or nothing comes before it.
     pub fn gap(&mut self) -> &mut Self {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
@@ -39,62 +45,81 @@ impl Page {
         self.gap().line(text)
     }
 
-    /// Text of any origin after a label, wrapped and indented under its first line.
+    /// Adds text of any origin after a label, wrapped and indented under its first line. Blank text adds nothing.
     pub fn hang(&mut self, label: &str, text: impl Display) -> &mut Self {
-        let indent = " ".repeat(textwrap::core::display_width(label));
+        let indent = " ".repeat(display_width(label));
         let text = private_text::reveal(&text.to_string());
-        let lines = text.lines().map(one_line).filter(|line| !line.is_empty());
-        for (line, first) in lines.zip([label].into_iter().chain(std::iter::repeat(indent.as_str()))) {
-            self.wrap(&line, first, &indent);
+        let mut prefix = label;
+        for line in text.lines().map(one_line) {
+            if !line.is_empty() {
+                self.wrap(&line, prefix, &indent);
+                prefix = &indent;
+            }
         }
         self
     }
 
-    /// One paragraph, whose later lines are indented further than its first.
+    /// Adds one paragraph, whose later lines are indented further than its first.
     pub fn item(&mut self, indent: &str, text: impl Display) -> &mut Self {
-        self.wrap(&one_line(&private_text::reveal(&text.to_string())), indent, &format!("{indent}  "))
+        let text = private_text::reveal(&text.to_string());
+        self.wrap(&one_line(&text), indent, &format!("{indent}  "))
     }
 
-    fn wrap(&mut self, line: &str, first: &str, rest: &str) -> &mut Self {
-        let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest).break_words(false);
-        let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
-        self.line(textwrap::fill(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation)))
+    /// Breaks lines only at spaces, so that paths and flags stay whole.
+    fn wrap(&mut self, line: &str, first_prefix: &str, later_prefix: &str) -> &mut Self {
+        let options = textwrap::Options::new(WIDTH)
+            .initial_indent(first_prefix)
+            .subsequent_indent(later_prefix)
+            .break_words(false)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
+        self.line(textwrap::fill(line, options))
     }
 
-    /// A labelled value, left out when it is empty.
+    /// Adds a labelled value, unless the value is empty.
     pub fn field(&mut self, depth: usize, label: &str, text: impl Display) -> &mut Self {
         self.hang(&format!("{}{label:<12} ", "  ".repeat(depth)), text)
     }
 
-    /// A program's output, with its layout kept.
-    pub fn quote(&mut self, text: &str) -> &mut Self {
-        private_text::reveal(text).lines().fold(self, |page, line| page.line(format!("    | {line}")))
+    /// Adds a labelled value, if there is one.
+    pub fn optional_field(&mut self, depth: usize, label: &str, text: Option<impl Display>) -> &mut Self {
+        match text {
+            Some(text) => self.field(depth, label, text),
+            None => self,
+        }
     }
 
+    /// Adds a program's output, with its layout kept.
+    pub fn quote(&mut self, text: &str) -> &mut Self {
+        for line in private_text::reveal(text).lines() {
+            self.line(format!("    | {line}"));
+        }
+        self
+    }
+
+    /// Adds rows of cells, in columns as wide as their widest cell.
     pub fn table(&mut self, indent: &str, rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
         let rows: Vec<Vec<String>> = rows
             .into_iter()
             .map(|row| row.iter().map(|cell| one_line(&private_text::reveal(cell))).collect())
             .collect();
-        let width =
-            |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-        let widths: Vec<usize> = (0..).map_while(width).collect();
+        let widths = column_widths(&rows);
         for row in &rows {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
-            self.line(format!("{indent}{}", cells.collect::<String>().trim_end()));
+            let mut line = String::new();
+            for (cell, width) in row.iter().zip(&widths) {
+                line += cell;
+                line += &" ".repeat(width + COLUMN_GAP - cell.chars().count());
+            }
+            self.line(format!("{indent}{}", line.trim_end()));
         }
         self
     }
 
-    /// A table whose rows are cut at the edge.
+    /// Adds a table whose rows are cut at the edge of the page.
     pub fn narrow_table(&mut self, indent: &str, rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
-        for row in Self::default().table(indent, rows).finish().lines() {
-            let fits = |text: &str| textwrap::core::display_width(text) <= WIDTH;
-            let cut = (1..=WIDTH).rev().map(|length| clip(row, length)).find(|text| fits(text));
-            self.line(cut.unwrap_or_default());
+        let table = Self::default().table(indent, rows).finish();
+        for row in table.lines() {
+            self.line(cut_to_width(row));
         }
         self
     }
@@ -102,6 +127,28 @@ impl Page {
     pub fn finish(&mut self) -> String {
         std::mem::take(&mut self.0)
     }
+}
+
+fn column_widths(rows: &[Vec<String>]) -> Vec<usize> {
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut widths = vec![0; columns];
+    for row in rows {
+        for (cell, width) in row.iter().zip(&mut widths) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    widths
+}
+
+/// Returns the longest start of the line that fits. It tries each length, because a character may take two columns.
+fn cut_to_width(line: &str) -> String {
+    for length in (1..=WIDTH).rev() {
+        let start = clip(line, length);
+        if display_width(&start) <= WIDTH {
+            return start;
+        }
+    }
+    String::new()
 }
 
 #[cfg(test)]

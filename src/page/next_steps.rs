@@ -1,4 +1,4 @@
-//! The commands that come next, for a terminal.
+//! Writes the commands that come next, each under its label.
 
 use super::Page;
 use crate::model::{campaign::next_steps::NextStep, terms::gate::command_line};
@@ -8,6 +8,7 @@ pub fn write(page: &mut Page, steps: &[NextStep]) {
         page.gap();
     }
     for step in steps {
-        page.hang("", format!("{}:", step.label)).line(format!("  {}", command_line(&step.argv)));
+        page.hang("", format!("{}:", step.label));
+        page.line(format!("  {}", command_line(&step.argv)));
     }
 }

@@ -6,8 +6,8 @@ use serde::Serialize;
 use crate::model::{
     base::{
         ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId},
-        text::{count, display_as_json, join, some_of},
-        time::{Period, Time},
+        text::{display_as_json, join, some_of},
+        time::Time,
     },
     campaign::{
         blocker::Blocker,
@@ -118,34 +118,44 @@ impl TaskLine {
             commit: task.landing.as_ref().map(|landing| landing.commit.clone()),
             blocker: task.parked.clone(),
             unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
-            deviations: task
-                .attempts
-                .iter()
-                .filter_map(|attempt| attempt.report.blocked.clone())
-                .filter(|asked| !asked.needs_scope.is_empty())
-                .collect(),
+            deviations: requests_for_scope(task),
             self_review: task.judgements.last().is_some_and(|judgement| judgement.self_review),
-            reasons: if task.is_landed() { Vec::new() } else { reasons(campaign, task) },
+            reasons: if task.is_landed() { Vec::new() } else { reasons_for_not_landing(campaign, task) },
         }
     }
 }
 
-fn reasons(campaign: &Campaign, task: &Task) -> Vec<String> {
+fn requests_for_scope(task: &Task) -> Vec<Blocked> {
+    let reports = task.attempts.iter().filter_map(|attempt| attempt.report.blocked.as_ref());
+    reports.filter(|blocked| !blocked.needs_scope.is_empty()).cloned().collect()
+}
+
+fn reasons_for_not_landing(campaign: &Campaign, task: &Task) -> Vec<String> {
     let mut reasons: Vec<String> = match &task.parked {
         Some(blocker) => vec![blocker.to_string()],
         None => campaign.rejections(task).iter().map(ToString::to_string).collect(),
     };
-    if let Some(last) = task.attempts.last().filter(|_| !reasons.is_empty()) {
-        if !last.left_ignored.is_empty() {
-            reasons.push(format!("it wrote ignored files, which do not count: {}", some_of(&last.left_ignored, 5)));
+    // These facts about the last attempt may explain a reason, but are no reasons by themselves.
+    if !reasons.is_empty()
+        && let Some(attempt) = task.attempts.last()
+    {
+        if !attempt.left_ignored.is_empty() {
+            reasons.push(format!("it wrote ignored files, which do not count: {}", some_of(&attempt.left_ignored, 5)));
         }
-        if last.ending != "exit status 0" {
-            reasons.push(format!("the implementer's last run: {}", last.ending));
+        if attempt.ending != "exit status 0" {
+            reasons.push(format!("the implementer's last run: {}", attempt.ending));
         }
     }
-    let is_parked = |id: &&TaskId| campaign.tasks.get(id).is_some_and(|task| task.parked.is_some());
-    let stuck: Vec<&TaskId> = task.spec.depends_on.iter().filter(is_parked).collect();
-    reasons.extend((!stuck.is_empty()).then(|| format!("it waits for {}", join(stuck))));
+
+    let mut parked_dependencies = Vec::new();
+    for id in &task.spec.depends_on {
+        if campaign.tasks.get(id).is_some_and(|dependency| dependency.parked.is_some()) {
+            parked_dependencies.push(id);
+        }
+    }
+    if !parked_dependencies.is_empty() {
+        reasons.push(format!("it waits for {}", join(parked_dependencies)));
+    }
     reasons
 }
 
@@ -176,42 +186,40 @@ pub enum MilestoneState {
 display_as_json!(MilestoneState);
 
 impl MilestoneLine {
+    /// Returns a line for each milestone, in the order in which they run.
     pub fn all(campaign: &Campaign) -> Vec<Self> {
-        campaign
-            .plan
-            .iter()
-            .flat_map(|plan| plan.milestones_in_turn())
-            .map(|milestone| Self::of(campaign, milestone))
-            .collect()
+        let Some(plan) = &campaign.plan else { return Vec::new() };
+        plan.milestones_in_turn().into_iter().map(|milestone| Self::of(campaign, milestone)).collect()
     }
 
     fn of(campaign: &Campaign, milestone: &Milestone) -> Self {
-        let (progress, (score, required_score)) =
-            (campaign.milestones.get(&milestone.id), campaign.score_of(milestone));
-        let bundle = progress.and_then(|progress| progress.accepted.clone()).map(|acceptance| acceptance.bundle);
-        let reasons = if score.is_some() && bundle.is_none() { campaign.judge_milestone() } else { Vec::new() };
-        let state = match (progress, &bundle, &campaign.blocker) {
-            (None, ..) => MilestoneState::Pending,
-            (_, Some(_), _) => MilestoneState::Accepted,
-            (_, _, Some(Blocker::MilestoneDenied { .. })) => MilestoneState::Denied,
-            _ => MilestoneState::Open,
+        let (score, required_score) = campaign.score_of(milestone);
+        let mut line = Self {
+            id: milestone.id.clone(),
+            title: milestone.subject(),
+            state: MilestoneState::Pending,
+            score,
+            required_score,
+            points: Vec::new(),
+            reasons: Vec::new(),
+            bundle: None,
         };
-        let points =
-            progress.and_then(|progress| progress.scorecard.clone()).map(|card| card.answers).unwrap_or_default();
-        let (id, title, reasons) =
-            (milestone.id.clone(), milestone.subject(), reasons.iter().map(ToString::to_string).collect());
-        Self { id, title, state, score, required_score, points, reasons, bundle }
+        if let Some(progress) = campaign.milestones.get(&milestone.id) {
+            line.bundle = progress.accepted.as_ref().map(|acceptance| acceptance.bundle.clone());
+            line.state = if line.bundle.is_some() {
+                MilestoneState::Accepted
+            } else if matches!(campaign.blocker, Some(Blocker::MilestoneDenied { .. })) {
+                MilestoneState::Denied
+            } else {
+                MilestoneState::Open
+            };
+            if let Some(scorecard) = &progress.scorecard {
+                line.points = scorecard.answers.clone();
+            }
+        }
+        if score.is_some() && line.bundle.is_none() {
+            line.reasons = campaign.judge_milestone().iter().map(ToString::to_string).collect();
+        }
+        line
     }
-}
-
-pub fn spent(spend: &Spend) -> String {
-    let mut parts = vec![count(spend.agent_runs as usize, "agent run"), Period::elapsed(spend.runtime_ms).to_string()];
-    parts.extend(Some(spend.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| format!("{tokens} tokens")));
-    parts.extend(match (spend.usage.cost_usd, spend.unpriced_runs) {
-        (None, 0) => None,
-        (None, _) => Some("cost not reported".into()),
-        (Some(cost), 0) => Some(format!("${cost:.2}")),
-        (Some(cost), runs) => Some(format!("${cost:.2} and {} of unknown cost", count(runs as usize, "run"))),
-    });
-    join(parts)
 }

@@ -13,7 +13,7 @@ use crate::{
     sys::{files, git::Git},
 };
 
-/// The demo must not depend on who runs it, nor wait for a passphrase.
+/// These settings keep the demo from depending on who runs it, and from waiting for a passphrase.
 const GIT_SETTINGS: [(&str, &str); 4] = [
     ("user.name", "Autopilot demo"),
     ("user.email", "demo@example.invalid"),
@@ -21,8 +21,26 @@ const GIT_SETTINGS: [(&str, &str); 4] = [
     ("core.autocrlf", "false"),
 ];
 
+/// Creates the repository in the given directory or else in a temporary one, and returns its path.
 pub fn create(directory: Option<&Path>) -> Result<PathBuf> {
-    let root = match directory {
+    let root = create_directory(directory)?;
+    Git::outside(&root).args(["init", "--quiet", "--template=", "--initial-branch=main"]).run()?;
+    for (key, value) in GIT_SETTINGS {
+        run_git(&root, &["config", key, value])?;
+    }
+
+    let config = config()?;
+    for (path, text) in PROJECT {
+        files::write(&root.join(path), text)?;
+    }
+    files::write(&root.join(FILE), &config)?;
+    run_git(&root, &["add", "--all", "--force"])?;
+    run_git(&root, &["commit", "--quiet", "--message=Say hello"])?;
+    Ok(root)
+}
+
+fn create_directory(directory: Option<&Path>) -> Result<PathBuf> {
+    let created = match directory {
         Some(path) if !files::is_vacant(path) => {
             return Err(Error::usage(format!("{} exists and is not an empty directory", path.display()))
                 .hint("name a new directory, or none to use a temporary one"));
@@ -30,28 +48,48 @@ pub fn create(directory: Option<&Path>) -> Result<PathBuf> {
         Some(path) => fs::create_dir_all(path).and_then(|()| path.canonicalize()),
         None => tempfile::Builder::new().prefix("autopilot-demo-").tempdir().map(tempfile::TempDir::keep),
     };
-    let root = root.context("cannot create the demo's directory")?;
-    Git::outside(&root).args(["init", "--quiet", "--template=", "--initial-branch=main"]).run()?;
-    let git = |arguments: &[&str]| Git::new(&root.join(".git"), Some(&root)).args(arguments).run();
-    GIT_SETTINGS.iter().try_for_each(|(key, value)| git(&["config", key, value]))?;
-    let config = config()?;
-    PROJECT.into_iter().chain([(FILE, &*config)]).try_for_each(|(path, text)| files::write(&root.join(path), text))?;
-    git(&["add", "--all", "--force"])?;
-    git(&["commit", "--quiet", "--message=Say hello"])?;
-    Ok(root)
+    created.context("cannot create the demo's directory")
 }
 
-/// Every role is named, so that the user's own config cannot bring in a real agent.
+fn run_git(root: &Path, arguments: &[&str]) -> Result<()> {
+    Git::new(&root.join(".git"), Some(root)).args(arguments).run()
+}
+
+/// Returns the demo's config. It names every role, so that the user's own config cannot bring in a real agent.
 fn config() -> Result<String> {
     let program = files::this_program()?;
     let command = toml::Value::from(vec![program.to_string_lossy().into_owned(), ARGUMENT.into()]);
     let roles: String =
         Role::CAMPAIGN.iter().chain([&Role::Escalation]).map(|role| format!("{role} = \"scripted\"\n")).collect();
     Ok(format!(
-        "[profiles.scripted]\nkind = \"command\"\ncommand = {command}\n\n[roles]\n{roles}\n\
-         [[gates]]\nname = \"test\"\ncommand = [\"/bin/sh\", \"test.sh\"]\n\n\
-         [workspace]\nsetup = []\ncopy = []\npython_env = false\n\n\
-         [review]\ndepth = \"single\"\nself_review = \"flag\"\n\n[run]\nnotify = []\nsync = false\n\n\
-         [budget]\nattempts = 3\nagent_timeout = \"1m\"\nidle_timeout = \"1m\"\nruntime = \"10m\"\n"
+        r#"[profiles.scripted]
+kind = "command"
+command = {command}
+
+[roles]
+{roles}
+[[gates]]
+name = "test"
+command = ["/bin/sh", "test.sh"]
+
+[workspace]
+setup = []
+copy = []
+python_env = false
+
+[review]
+depth = "single"
+self_review = "flag"
+
+[run]
+notify = []
+sync = false
+
+[budget]
+attempts = 3
+agent_timeout = "1m"
+idle_timeout = "1m"
+runtime = "10m"
+"#
     ))
 }

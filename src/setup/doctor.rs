@@ -9,7 +9,10 @@ use crate::{
     config::{self, detect::Project, trust::Demand},
     error::{Error, Exit, Result},
     model::{
-        base::text::{display_as_json, join},
+        base::{
+            ids::CommitId,
+            text::{display_as_json, join},
+        },
         terms::{
             gate::{Gate, command_line},
             policy::{SandboxMode, WorkspacePolicy},
@@ -53,139 +56,182 @@ pub struct Diagnosis {
     pub exit: Exit,
 }
 
-pub fn examine(repo: &Repo, explicit: Option<&Path>) -> Diagnosis {
+pub fn examine(repo: &Repo, explicit_config: Option<&Path>) -> Diagnosis {
     let mut diagnosis = Diagnosis { ok: true, checks: Vec::new(), exit: Exit::Success };
-    diagnosis.examine(repo, explicit);
+    diagnosis.check_all(repo, explicit_config);
     diagnosis
 }
 
 impl Diagnosis {
-    /// Stops where a later check would need what an earlier one could not get.
-    fn examine(&mut self, repo: &Repo, explicit: Option<&Path>) -> Option<()> {
+    /// Makes the checks in order. It stops where a later check would need what an earlier one could not get.
+    fn check_all(&mut self, repo: &Repo, explicit_config: Option<&Path>) {
         self.check("git", git::version(), String::clone);
         let person = self.check("identity", repo.person(), ToString::to_string);
-        let files = |sources: &PolicySources| match &sources.files[..] {
-            [] => "none, so everything is detected".into(),
-            files => join(files),
-        };
-        let head = self.require("repository", preflight::head(repo))?;
+        let Some(head) = self.require("repository", preflight::head(repo)) else { return };
         if person.is_some() {
-            let signs = |signs: &bool| if *signs { "commits are signed" } else { "commits are not signed" }.into();
-            self.check("signing", preflight::signing(repo, &head), signs);
+            self.check_commit_signing(repo, &head);
         }
-        let key = |key: &Option<String>| key.as_ref().map_or("not signed".into(), |key| format!("signed by {key}"));
-        let has_key = self.check("evidence", preflight::evidence_key(repo), key).flatten().is_some();
-        if !has_key
-            && TrustedPolicy::at(repo, &head)
-                .is_ok_and(|rules| rules.is_some_and(|rules| rules.verify.demands(Demand::Signatures)))
-        {
-            let (detail, hint) = (
-                "the policy counts only signed evidence, and you have no key",
-                "run `git config autopilot.signingKey FILE`",
-            );
-            self.checks.push(Check {
-                name: "signatures".into(),
-                status: Health::Warning,
-                detail: detail.into(),
-                hint: Some(hint.into()),
-            });
-        }
+        self.check_evidence_key(repo, &head);
         for (detail, hint) in self.require("refspecs", sync::hazards(repo)).unwrap_or_default() {
-            self.checks.push(Check { name: "refspec".into(), status: Health::Warning, detail, hint: Some(hint) });
+            self.warn("refspec", detail, hint);
         }
         self.require("branches", preflight::branch_name_is_free(repo));
         self.check("local state", repo.state_dir(), |path| path.display().to_string());
-        let sources = self.check("config", PolicySources::read(repo, explicit), files)?;
-        let project = self.require("repository", repo.tree_of(&head).and_then(|tree| Project::at(repo, &tree)))?;
-        if let Some((gates, workspace)) =
-            self.require("gates", config::gates_and_workspace(&sources.settings, &project))
-        {
+
+        let sources = PolicySources::read(repo, explicit_config);
+        let Some(sources) = self.check("config", sources, describe_config_files) else { return };
+        let project = repo.tree_of(&head).and_then(|tree| Project::at(repo, &tree));
+        let Some(project) = self.require("repository", project) else { return };
+
+        let gates_and_workspace = config::gates_and_workspace(&sources.settings, &project);
+        if let Some((gates, workspace)) = self.require("gates", gates_and_workspace) {
             self.require("copied files", preflight::copied_files(repo, &workspace));
-            self.commands(&gates, &workspace);
-            self.sandbox(&workspace);
+            self.check_commands(&gates, &workspace);
+            self.check_sandbox(&workspace);
         }
-        let agents = self.require("agents", sources.agents(&Role::CAMPAIGN))?;
-        self.agents(repo, &project, &agents);
-        Some(())
+        if let Some(agents) = self.require("agents", sources.agents(&Role::CAMPAIGN)) {
+            self.check_agents(repo, &project, &agents);
+        }
     }
 
-    fn sandbox(&mut self, workspace: &WorkspacePolicy) {
-        let Some(found) = self.require("sandbox", confinement::available(workspace)) else { return };
-        let (status, detail, hint) = match found {
-            Some(sandbox) if workspace.sandbox == SandboxMode::Off => (
-                Health::Warning,
+    fn check_commit_signing(&mut self, repo: &Repo, head: &CommitId) {
+        let Some(signs) = self.require("signing", preflight::signing(repo, head)) else { return };
+        self.pass("signing", if signs { "commits are signed" } else { "commits are not signed" });
+    }
+
+    fn check_evidence_key(&mut self, repo: &Repo, head: &CommitId) {
+        match preflight::evidence_key(repo) {
+            Ok(Some(key)) => {
+                self.pass("evidence", format!("signed by {key}"));
+                return;
+            }
+            Ok(None) => self.pass("evidence", "not signed"),
+            Err(error) => self.fail("evidence", error),
+        }
+        if let Ok(Some(policy)) = TrustedPolicy::at(repo, head)
+            && policy.verify.demands(Demand::Signatures)
+        {
+            self.warn(
+                "signatures",
+                "the policy counts only signed evidence, and you have no key",
+                "run `git config autopilot.signingKey FILE`",
+            );
+        }
+    }
+
+    fn check_sandbox(&mut self, workspace: &WorkspacePolicy) {
+        match confinement::available(workspace) {
+            Ok(Some(sandbox)) if workspace.sandbox == SandboxMode::Off => self.warn(
+                "sandbox",
                 format!("{}, although the repository's config says \"off\"", sandbox.backend),
-                Some("only your own config can turn it off; `workspace.writable` opens single paths".into()),
+                "only your own config can turn it off; `workspace.writable` opens single paths",
             ),
-            Some(sandbox) => (Health::Ok, sandbox.backend.to_string(), None),
-            None => (
-                Health::Warning,
-                "none: your own config turns it off".into(),
-                Some("agents and gates can read and change all that you can".into()),
+            Ok(Some(sandbox)) => self.pass("sandbox", sandbox.backend.to_string()),
+            Ok(None) => self.warn(
+                "sandbox",
+                "none: your own config turns it off",
+                "agents and gates can read and change all that you can",
             ),
-        };
-        self.checks.push(Check { name: "sandbox".into(), status, detail, hint });
-    }
-
-    fn commands(&mut self, gates: &[Gate], workspace: &WorkspacePolicy) {
-        let setup = workspace.setup.iter().map(|argv| ("setup".to_owned(), argv.clone(), command_line(argv)));
-        let (gates, elsewhere): (Vec<&Gate>, Vec<&Gate>) = gates.iter().partition(|gate| gate.runs_on.is_none());
-        for (gate, class) in elsewhere.iter().filter_map(|gate| Some((gate, gate.runs_on?))) {
-            self.check(&format!("gate {}", gate.name), Ok(gate.line()), |line| format!("{line} (as a {class} job)"));
-        }
-        let gates = gates.iter().map(|gate| (format!("gate {}", gate.name), gate.argv(), gate.line()));
-        for (name, argv, line) in setup.chain(gates) {
-            // A workspace's own Python environment is made by python3, and brings other programs with it.
-            let program =
-                if workspace.python_env && !matches!(&*argv[0], "uv" | "poetry") { "python3" } else { &argv[0] };
-            let found = match Path::new(program).is_relative() && program.contains('/') || which::which(program).is_ok()
-            {
-                true => Ok(line),
-                false => Err(Error::environment(format!("`{program}` was not found, so `{line}` cannot run"))
-                    .hint(format!("install it, or change the command in {}", config::FILE))),
-            };
-            self.check(&name, found, String::clone);
+            Err(error) => self.fail("sandbox", error),
         }
     }
 
-    fn agents(&mut self, repo: &Repo, project: &Project, agents: &BTreeMap<Role, Agent>) {
+    /// Lists the gates that run as jobs, and then looks for the programs of the setup and of the other gates.
+    fn check_commands(&mut self, gates: &[Gate], workspace: &WorkspacePolicy) {
+        for gate in gates {
+            if let Some(class) = gate.runs_on {
+                self.pass(&format!("gate {}", gate.name), format!("{} (as a {class} job)", gate.line()));
+            }
+        }
+        for argv in &workspace.setup {
+            self.check_program("setup", &argv[0], command_line(argv), workspace);
+        }
+        for gate in gates.iter().filter(|gate| gate.runs_on.is_none()) {
+            self.check_program(&format!("gate {}", gate.name), &gate.argv()[0], gate.line(), workspace);
+        }
+    }
+
+    fn check_program(&mut self, name: &str, program: &str, line: String, workspace: &WorkspacePolicy) {
+        // A workspace's own Python environment is made by python3, and brings other programs with it.
+        let program = if workspace.python_env && !matches!(program, "uv" | "poetry") { "python3" } else { program };
+        let is_in_workspace = Path::new(program).is_relative() && program.contains('/');
+        if is_in_workspace || which::which(program).is_ok() {
+            self.pass(name, line);
+        } else {
+            let error = Error::environment(format!("`{program}` was not found, so `{line}` cannot run"))
+                .hint(format!("install it, or change the command in {}", config::FILE));
+            self.fail(name, error);
+        }
+    }
+
+    fn check_agents(&mut self, repo: &Repo, project: &Project, agents: &BTreeMap<Role, Agent>) {
         for (agent, roles) in Agent::with_roles(agents) {
             let name = format!("agent {}", agent.name);
             if self.require(&name, preflight::can_start(repo, project, agent)).is_none() {
                 continue;
             }
-            let detail = format!("{}; {}; {}", join(roles), version(agent), agent.billing);
-            let (status, hint) = match agent.billing {
-                Billing::NoLogin => (Health::Warning, Some(format!("run `{}` and log in", agent.profile.kind))),
-                _ => (Health::Ok, None),
-            };
-            self.checks.push(Check { name, status, detail, hint });
+            let detail = format!("{}; {}; {}", join(roles), version_or_command(agent), agent.billing);
+            match agent.billing {
+                Billing::NoLogin => self.warn(&name, detail, format!("run `{}` and log in", agent.profile.kind)),
+                _ => self.pass(&name, detail),
+            }
         }
     }
 
+    /// Adds a line for the result either way, and returns its value.
     fn check<T>(&mut self, name: &str, result: Result<T>, describe: impl Fn(&T) -> String) -> Option<T> {
         let value = self.require(name, result)?;
-        self.checks.push(Check { name: name.into(), status: Health::Ok, detail: describe(&value), hint: None });
+        self.pass(name, describe(&value));
         Some(value)
     }
 
-    /// A check that is worth a line only when it fails.
+    /// Adds a line only if the result is an error, and otherwise returns its value.
     fn require<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
-        let note = |Error { cause, message, hint, .. }| {
-            if std::mem::take(&mut self.ok) {
-                self.exit = cause.exit();
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.fail(name, error);
+                None
             }
-            self.checks.push(Check { name: name.into(), status: Health::Problem, detail: message, hint });
-        };
-        result.map_err(note).ok()
+        }
+    }
+
+    fn pass(&mut self, name: &str, detail: impl Into<String>) {
+        self.checks.push(Check { name: name.into(), status: Health::Ok, detail: detail.into(), hint: None });
+    }
+
+    fn warn(&mut self, name: &str, detail: impl Into<String>, hint: impl Into<String>) {
+        let hint = Some(hint.into());
+        self.checks.push(Check { name: name.into(), status: Health::Warning, detail: detail.into(), hint });
+    }
+
+    fn fail(&mut self, name: &str, error: Error) {
+        if self.ok {
+            self.ok = false;
+            self.exit = error.cause.exit();
+        }
+        self.checks.push(Check { name: name.into(), status: Health::Problem, detail: error.message, hint: error.hint });
     }
 }
 
-/// A program of kind `command` is not started, since any argument might set it to work.
-fn version(agent: &Agent) -> String {
+fn describe_config_files(sources: &PolicySources) -> String {
+    if sources.files.is_empty() {
+        return "none, so everything is detected".into();
+    }
+    join(&sources.files)
+}
+
+/// Returns the version that the agent's program gives, or else the command that starts it.
+fn version_or_command(agent: &Agent) -> String {
     let launcher = agent.profile.launcher();
-    let argv = [launcher.clone(), vec!["--version".into()]].concat();
-    let asked = (agent.profile.kind != AgentKind::Command).then(|| process::query(&argv, &Default::default()).ok());
-    let answer = asked.flatten().and_then(|finished| Some(finished.tail.lines().last()?.trim().to_owned()));
-    answer.unwrap_or_else(|| command_line(&launcher))
+    let mut version_query = launcher.clone();
+    version_query.push("--version".into());
+    // A program of kind `command` is not started, since any argument might set it to work.
+    if agent.profile.kind != AgentKind::Command
+        && let Ok(finished) = process::query(&version_query, &Default::default())
+        && let Some(last_line) = finished.tail.lines().last()
+    {
+        return last_line.trim().to_owned();
+    }
+    command_line(&launcher)
 }

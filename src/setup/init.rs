@@ -1,4 +1,4 @@
-//! Writing a starter config, the allowed signers, copies of the prompts, and a charter's template.
+//! Writes a starter config, the allowed signers, copies of the prompts, and a charter's template.
 
 use std::{fs, io::Write, path::Path};
 
@@ -30,24 +30,37 @@ pub struct Initialized {
     pub new_key: Option<String>,
 }
 
+/// Writes each starter file that is missing, and keeps those that are there.
 pub fn init(repo: &Repo, with_prompts: bool) -> Result<Initialized> {
     let checkout = repo.checkout()?;
-    let project = repo.resolve("HEAD")?.map(|head| Project::at(repo, &repo.tree_of(&head)?)).transpose()?;
-    let detected = project.and_then(|project| config::gates_and_workspace(&Settings::default(), &project).ok());
-    let mut contents = vec![(FILE.to_owned(), starter::config(detected.as_ref()))];
-    let copies = prompts::BUILT_IN.iter().filter(|_| with_prompts);
-    contents.extend(copies.map(|(name, text)| (format!("{PROMPTS_DIR}/{name}"), text.to_string())));
-    contents.iter().try_for_each(|(path, _)| files::refuse_links(checkout, Path::new(path)))?;
+    let detected = match repo.resolve("HEAD")? {
+        Some(head) => {
+            let project = Project::at(repo, &repo.tree_of(&head)?)?;
+            config::gates_and_workspace(&Settings::default(), &project).ok()
+        }
+        None => None,
+    };
+    let mut starter_files = vec![(FILE.to_owned(), starter::config(detected.as_ref()))];
+    if with_prompts {
+        for (name, text) in prompts::BUILT_IN.iter() {
+            starter_files.push((format!("{PROMPTS_DIR}/{name}"), text.to_string()));
+        }
+    }
+    for (path, _) in &starter_files {
+        files::refuse_links(checkout, Path::new(path))?;
+    }
 
     let mut result = Initialized::default();
-    for (path, text) in contents {
+    for (path, text) in starter_files {
         let file = checkout.join(&path);
         if file.exists() || layers::checkout_file(repo, &path)?.is_some() {
             result.kept.push(path);
             continue;
         }
-        create(&file, &text)?;
-        result.needs_gate |= path == FILE && detected.is_none();
+        create_file(&file, &text)?;
+        if path == FILE && detected.is_none() {
+            result.needs_gate = true;
+        }
         result.written.push(path);
     }
     allow_own_key(repo, &mut result)?;
@@ -67,12 +80,14 @@ fn allow_own_key(repo: &Repo, result: &mut Initialized) -> Result<()> {
             &generated
         }
     };
+
     let mut text = layers::checkout_file(repo, SIGNERS_FILE)?.unwrap_or_default();
     let allowed: AllowedSigners = text.parse().map_err(|problem| Error::usage(format!("{SIGNERS_FILE}: {problem}")))?;
     if allowed.fingerprints().contains(&signer.fingerprint()?) {
         result.kept.push(SIGNERS_FILE.into());
         return Ok(());
     }
+
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
@@ -82,7 +97,8 @@ fn allow_own_key(repo: &Repo, result: &mut Initialized) -> Result<()> {
     Ok(())
 }
 
-pub fn charter(file: &Path) -> Result<Initialized> {
+/// Writes a charter's template, unless something has that name already.
+pub fn write_charter(file: &Path) -> Result<Initialized> {
     let name = file.display().to_string();
     if file.extension().is_none_or(|extension| extension != "toml") {
         return Err(Error::usage(format!("{name}: the template is TOML")).hint("end the name with .toml"));
@@ -90,13 +106,16 @@ pub fn charter(file: &Path) -> Result<Initialized> {
     if file.symlink_metadata().is_ok() {
         return Ok(Initialized { kept: vec![name], ..Initialized::default() });
     }
-    create(file, starter::CHARTER).map(|()| Initialized { written: vec![name], ..Initialized::default() })
+    create_file(file, starter::CHARTER)?;
+    Ok(Initialized { written: vec![name], ..Initialized::default() })
 }
 
-pub fn create(file: &Path, text: &str) -> Result<()> {
-    let written = file
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::File::create_new(file)?.write_all(text.as_bytes()));
-    written.context(format!("cannot write {}", file.display()))
+/// Writes a new file, with the directories above it. It fails if the file is there already.
+pub fn create_file(file: &Path, text: &str) -> Result<()> {
+    let failure = format!("cannot write {}", file.display());
+    if let Some(directory) = file.parent() {
+        fs::create_dir_all(directory).context(&failure)?;
+    }
+    let mut created = fs::File::create_new(file).context(&failure)?;
+    created.write_all(text.as_bytes()).context(&failure)
 }

@@ -1,17 +1,17 @@
-//! `purge`: removing every trace of this tool from a clone.
+//! Removes every trace of this tool from a clone.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::gc::is_anything_running;
 use crate::{
     error::{Error, Result},
     hooks,
     model::base::{ids::CommitId, refs::NOTES},
-    store::{campaigns, log::has_driver},
+    store::campaigns,
     sys::{files, git::Repo},
-    workspace::sweep,
 };
 
 /// Everything of ours in and around a repository.
@@ -26,11 +26,15 @@ pub struct Traces {
     pub kept: Vec<String>,
 }
 
+/// Finds what `purge` would remove.
 pub fn traces(repo: &Repo) -> Result<Traces> {
-    let (mut refs, mut unmerged, mut kept) =
-        (repo.refs_matching(&["refs/va-autopilot/", NOTES])?, Vec::new(), Vec::new());
+    let mut refs = repo.refs_matching(&["refs/va-autopilot/", NOTES])?;
     let branches = repo.refs("refs/heads/")?;
-    for campaign in campaigns::all(repo)?.0 {
+    let (campaigns, _unreadable) = campaigns::all(repo)?;
+
+    let mut unmerged = Vec::new();
+    let mut kept = Vec::new();
+    for campaign in campaigns {
         let branch = campaign.branch();
         let Some(tip) = branches.get(&branch) else { continue };
         if tip != campaign.tip() || repo.worktree_of(&branch)?.is_some() {
@@ -38,20 +42,26 @@ pub fn traces(repo: &Repo) -> Result<Traces> {
             continue;
         }
         refs.insert(format!("refs/heads/{branch}"), tip.clone());
-        let holders = repo.git(["for-each-ref", "--contains", tip, "refs/heads/"]).text()?.lines().count();
-        unmerged.extend((holders == 1 && campaign.merge.is_none()).then_some(branch));
+        let branches_with_tip = repo.git(["for-each-ref", "--contains", tip, "refs/heads/"]).text()?.lines().count();
+        if branches_with_tip == 1 && campaign.merge.is_none() {
+            unmerged.push(branch);
+        }
     }
+
     let directories = [repo.state_dir()?, repo.locks_dir()].into_iter().filter(|path| path.exists()).collect();
     Ok(Traces { refs, unmerged, hooks: hooks::installed(repo), directories, kept })
 }
 
 pub fn purge(repo: &Repo, traces: &Traces) -> Result<()> {
-    if sweep::any_in_use(&repo.state_dir()?) || campaigns::tips(repo)?.keys().any(|id| has_driver(repo, id)) {
+    if is_anything_running(repo)? {
         return Err(
             Error::usage("a campaign, a check or a review is running").hint("let it end, or run `git autopilot stop`")
         );
     }
     hooks::uninstall(repo)?;
     repo.move_refs(traces.refs.iter().map(|(name, commit)| (name.clone(), Some(commit), None)))?;
-    [repo.state_dir()?, repo.locks_dir()].iter().try_for_each(|directory| files::remove(directory))
+    for directory in [repo.state_dir()?, repo.locks_dir()] {
+        files::remove(&directory)?;
+    }
+    Ok(())
 }

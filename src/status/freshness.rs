@@ -1,4 +1,4 @@
-//! Whether an approval still describes what would happen.
+//! Rates whether an approval still describes what would happen.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,6 +7,7 @@ use crate::{
     model::{
         base::text::{count, display_as_json},
         campaign::state::Campaign,
+        evidence::approval::Approval,
     },
     runner::policy::PolicySources,
     sys::git::Repo,
@@ -30,32 +31,58 @@ pub struct Freshness {
     pub reasons: Vec<String>,
 }
 
+/// Rates the approval that is in force or, if none is, the latest one.
 pub fn of(repo: &Repo, campaign: &Campaign) -> Freshness {
-    let Some(latest) = campaign.approval().or(campaign.approvals.values().max_by_key(|approval| approval.at)) else {
+    let latest = campaign.approvals.values().max_by_key(|approval| approval.at);
+    let Some(approval) = campaign.approval().or(latest) else {
         return Freshness { level: Age::None, reasons: Vec::new() };
     };
-    let (origin, policy) = (&campaign.origin, &campaign.policy);
-    let is_edited =
-        || !policy.explicit_config && PolicySources::read(repo, None).is_ok_and(|sources| !sources.made(policy));
-    let gained = || {
-        let (branch, ours) = (origin.target.as_ref()?, format!("^{}", campaign.tip()));
-        let gained =
-            repo.git(["rev-list", "--count", &format!("refs/heads/{branch}"), &ours]).text().ok()?.parse().ok()?;
-        (gained > 0).then(|| format!("{branch} has gained {} since the base", count(gained, "commit")))
+    let stale_reasons = changed_terms(campaign, approval);
+    let aging_reasons = changed_surroundings(repo, campaign);
+    let level = if !stale_reasons.is_empty() {
+        Age::Stale
+    } else if !aging_reasons.is_empty() {
+        Age::Aging
+    } else {
+        Age::Fresh
     };
-    let stale = [
-        (Some(&latest.covers.plan) != campaign.plan_digest.as_ref()).then(|| "the plan has changed since".to_owned()),
-        (latest.covers.policy != campaign.policy_digest).then(|| "the policy has changed since".to_owned()),
-    ];
-    let aging = [
-        (campaign.state.is_unfinished() && is_edited())
-            .then(|| "the config was edited, and `run` will ask again if that matters".into()),
-        campaign.state.is_open().then(gained).flatten(),
-    ];
-    let level = match (stale.iter().any(Option::is_some), aging.iter().any(Option::is_some)) {
-        (true, _) => Age::Stale,
-        (false, true) => Age::Aging,
-        (false, false) => Age::Fresh,
-    };
-    Freshness { level, reasons: stale.into_iter().chain(aging).flatten().collect() }
+    Freshness { level, reasons: [stale_reasons, aging_reasons].concat() }
+}
+
+fn changed_terms(campaign: &Campaign, approval: &Approval) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if Some(&approval.covers.plan) != campaign.plan_digest.as_ref() {
+        reasons.push("the plan has changed since".to_owned());
+    }
+    if approval.covers.policy != campaign.policy_digest {
+        reasons.push("the policy has changed since".to_owned());
+    }
+    reasons
+}
+
+fn changed_surroundings(repo: &Repo, campaign: &Campaign) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if campaign.state.is_unfinished()
+        && !campaign.policy.explicit_config
+        && let Ok(sources) = PolicySources::read(repo, None)
+        && !sources.made(&campaign.policy)
+    {
+        reasons.push("the config was edited, and `run` will ask again if that matters".to_owned());
+    }
+    if campaign.state.is_open()
+        && let Some(branch) = &campaign.origin.target
+        && let Some(gained) = commits_gained(repo, branch, campaign)
+        && gained > 0
+    {
+        reasons.push(format!("{branch} has gained {} since the base", count(gained, "commit")));
+    }
+    reasons
+}
+
+/// Counts the commits on the branch that the campaign lacks.
+fn commits_gained(repo: &Repo, branch: &str, campaign: &Campaign) -> Option<usize> {
+    let included = format!("refs/heads/{branch}");
+    let excluded = format!("^{}", campaign.tip());
+    let output = repo.git(["rev-list", "--count", &included, &excluded]).text().ok()?;
+    output.parse().ok()
 }

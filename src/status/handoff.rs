@@ -1,6 +1,6 @@
-//! What a successor needs in order to take over a campaign.
+//! Gathers what a successor needs in order to take over a campaign.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +13,7 @@ use crate::{
         terms::{
             gate::{Gate, command_line},
             plan::Plan,
+            policy::Policy,
             profile::Agent,
             role::Role,
         },
@@ -44,26 +45,14 @@ pub struct Handoff {
 impl Handoff {
     pub fn of(campaign: &Campaign, status: Status, synced: bool) -> Self {
         let policy = &campaign.policy;
-        let listed = policy.agents.values().flat_map(Agent::chain).flat_map(|agent| &agent.profile.pass_env);
-        let mut variables: Vec<String> = listed
-            .chain(policy.gates.iter().flat_map(|gate| &gate.pass_env))
-            .chain(&policy.workspace.pass_env)
-            .cloned()
-            .collect();
-        variables.sort();
-        variables.dedup();
-        let assumed = campaign
-            .tasks
-            .iter()
-            .filter_map(|task| Some((task.spec.id.clone(), task.attempts.last()?.report.assumptions.clone())));
         Self {
             status,
             plan: campaign.plan.as_deref().cloned(),
             required_gates: policy.gates.iter().filter(|gate| gate.required).cloned().collect(),
             agents: policy.agents.clone(),
-            variables,
+            variables: passed_variables(policy),
             files: policy.workspace.copy.clone(),
-            assumptions: assumed.filter(|(_, assumptions)| !assumptions.is_empty()).collect(),
+            assumptions: latest_assumptions(campaign),
             synced,
             portable: !campaign.origin.dirty_base,
             resume: vec![
@@ -78,47 +67,88 @@ impl Handoff {
 
     pub fn text(&self) -> String {
         let mut page = Page::default();
-        page.line(self.status.text().trim_end()).heading("Brief");
-        page.field(1, "goal", self.status.campaign.as_ref().map_or("", |summary| &summary.goal));
-        if let Some(plan) = &self.plan {
-            page.field(1, "constraints", plan.constraints.join("\n"));
-            plan.decisions.iter().for_each(|decision| {
-                _ = page.field(1, "decided", format!("{} ({})", decision.choice, decision.reason))
-            });
-            self.assumptions
-                .iter()
-                .for_each(|(task, all)| _ = page.field(1, "assumed", format!("{task}: {}", all.join("; "))));
-            let is_left = |id: &TaskId| self.status.tasks.iter().any(|task| task.id == *id && task.commit.is_none());
-            plan.tasks
-                .iter()
-                .filter(|task| is_left(&task.id))
-                .for_each(|task| write_task(page.heading(format!("Still to do: {}", task.id)), task));
+        page.line(self.status.text().trim_end());
+        self.write_brief(&mut page);
+        for finding in self.status.findings.iter().filter(|finding| finding.is_open()) {
+            write_finding(&mut page, finding);
         }
-        self.status
-            .findings
-            .iter()
-            .filter(|finding| finding.is_open())
-            .for_each(|finding| write_finding(&mut page, finding));
-        page.heading("It needs").field(
-            1,
-            "gates",
-            self.required_gates.iter().map(|gate| gate.line() + "\n").collect::<String>(),
-        );
+        self.write_needs(&mut page);
+        self.write_how_to_resume(&mut page);
+        page.finish()
+    }
+
+    fn write_brief(&self, page: &mut Page) {
+        page.heading("Brief");
+        if let Some(summary) = &self.status.campaign {
+            page.field(1, "goal", &summary.goal);
+        }
+        let Some(plan) = &self.plan else { return };
+        page.field(1, "constraints", plan.constraints.join("\n"));
+        for decision in &plan.decisions {
+            page.field(1, "decided", format!("{} ({})", decision.choice, decision.reason));
+        }
+        for (task, assumptions) in &self.assumptions {
+            page.field(1, "assumed", format!("{task}: {}", assumptions.join("; ")));
+        }
+        for task in &plan.tasks {
+            let is_still_to_do = self.status.tasks.iter().any(|line| line.id == task.id && line.commit.is_none());
+            if is_still_to_do {
+                page.heading(format!("Still to do: {}", task.id));
+                write_task(page, task);
+            }
+        }
+    }
+
+    fn write_needs(&self, page: &mut Page) {
+        page.heading("It needs");
+        let gates: String = self.required_gates.iter().map(|gate| gate.line() + "\n").collect();
+        page.field(1, "gates", gates);
         for (agent, roles) in Agent::with_roles(&self.agents) {
             page.field(1, &agent.name, format!("{}: {}", join(roles), command_line(&agent.profile.launcher())));
         }
-        page.field(1, "variables", join(&self.variables)).field(1, "files", join(&self.files));
-        page.field(1, "budget", self.status.budget.iter().map(|gauge| format!("{gauge}\n")).collect::<String>());
+        page.field(1, "variables", join(&self.variables));
+        page.field(1, "files", join(&self.files));
+        let gauges: String = self.status.budget.iter().map(|gauge| format!("{gauge}\n")).collect();
+        page.field(1, "budget", gauges);
+    }
+
+    fn write_how_to_resume(&self, page: &mut Page) {
         if !self.portable {
-            return page.heading("It is built on uncommitted work, so no other clone can take it over.").finish();
+            page.heading("It is built on uncommitted work, so no other clone can take it over.");
+            return;
         }
         if !self.synced {
             page.heading("The remote lacks its latest steps: run `git autopilot sync` here first.");
         }
         page.heading("In the other clone");
-        self.resume.iter().for_each(|step| {
-            _ = page.hang("  ", format!("{}:", step.label)).line(format!("    {}", command_line(&step.argv)))
-        });
-        page.finish()
+        for step in &self.resume {
+            page.hang("  ", format!("{}:", step.label));
+            page.line(format!("    {}", command_line(&step.argv)));
+        }
     }
+}
+
+/// Names the variables that any agent, gate or workspace is given, in order and once each.
+fn passed_variables(policy: &Policy) -> Vec<String> {
+    let mut names: BTreeSet<&String> = policy.workspace.pass_env.iter().collect();
+    for agent in policy.agents.values().flat_map(Agent::chain) {
+        names.extend(&agent.profile.pass_env);
+    }
+    for gate in &policy.gates {
+        names.extend(&gate.pass_env);
+    }
+    names.into_iter().cloned().collect()
+}
+
+/// Returns what the implementer assumed in each task's last attempt.
+fn latest_assumptions(campaign: &Campaign) -> BTreeMap<TaskId, Vec<String>> {
+    let mut assumptions = BTreeMap::new();
+    for task in campaign.tasks.iter() {
+        if let Some(attempt) = task.attempts.last()
+            && !attempt.report.assumptions.is_empty()
+        {
+            assumptions.insert(task.spec.id.clone(), attempt.report.assumptions.clone());
+        }
+    }
+    assumptions
 }

@@ -22,11 +22,14 @@ pub struct Listing {
 
 impl Listing {
     pub fn of(repo: &Repo) -> Result<Self> {
-        let (all, errors) = campaigns::all(repo)?;
-        let campaigns = all
-            .iter()
-            .map(|campaign| Summary::of(campaign, campaign.state.is_active() && has_driver(repo, campaign.id())));
-        Ok(Self { campaigns: campaigns.collect(), unreadable: errors.into_iter().map(|error| error.message).collect() })
+        let (readable, errors) = campaigns::all(repo)?;
+        let mut campaigns = Vec::new();
+        for campaign in &readable {
+            let has_driver = campaign.state.is_active() && has_driver(repo, campaign.id());
+            campaigns.push(Summary::of(campaign, has_driver));
+        }
+        let unreadable = errors.into_iter().map(|error| error.message).collect();
+        Ok(Self { campaigns, unreadable })
     }
 
     pub fn text(&self) -> String {
@@ -34,19 +37,20 @@ impl Listing {
         if self.campaigns.is_empty() && self.unreadable.is_empty() {
             page.line("There is no campaign in this repository. Start one with `git autopilot do GOAL`.");
         }
-        page.table(
-            "",
-            self.campaigns.iter().map(|campaign| {
-                let landed = format!("{}/{}", campaign.landed, campaign.tasks);
-                vec![
-                    campaign.id.to_string(),
-                    campaign.state_in_words(),
-                    landed,
-                    campaign.opened_at.to_string(),
-                    subject(&campaign.goal),
-                ]
-            }),
-        );
-        self.unreadable.iter().fold(&mut page, |page, problem| page.hang("unreadable: ", problem)).finish()
+        page.table("", self.campaigns.iter().map(campaign_row));
+        for problem in &self.unreadable {
+            page.hang("unreadable: ", problem);
+        }
+        page.finish()
     }
+}
+
+fn campaign_row(campaign: &Summary) -> Vec<String> {
+    vec![
+        campaign.id.to_string(),
+        campaign.state_in_words(),
+        format!("{}/{}", campaign.landed, campaign.tasks),
+        campaign.opened_at.to_string(),
+        subject(&campaign.goal),
+    ]
 }

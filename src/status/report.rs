@@ -1,4 +1,6 @@
-//! A report, a rehearsal and a bundle's verdict, for a terminal.
+//! Lays out a campaign's report and a rehearsal for a terminal.
+
+use std::fmt::Display;
 
 use super::Status;
 use crate::{
@@ -12,23 +14,39 @@ use crate::{
     sys::git::Repo,
 };
 
-/// With the risk and the trust, which a bundle's report leaves out since they depend on the clone.
+/// Returns the report with the risk and the trust, which a bundle's report leaves out since they depend on the clone.
 pub fn of(repo: &Repo, campaign: &Campaign) -> CampaignReport {
-    let (mut report, status) =
-        (CampaignReport::of(campaign, has_driver(repo, campaign.id())), Status::of(repo, campaign));
-    report.outline.facts.extend(status.judgements());
+    let mut report = CampaignReport::of(campaign, has_driver(repo, campaign.id()));
+    let status = Status::of(repo, campaign);
+    let facts = &mut report.outline.facts;
+    if let Some(risk) = &status.risk {
+        facts.push(("risk".into(), level_with_all_reasons(risk.level, &risk.reasons)));
+    }
+    if let Some(trust) = &status.trust {
+        facts.push(("trust".into(), level_with_all_reasons(trust.level, &trust.reasons)));
+    }
     report
 }
 
+fn level_with_all_reasons(level: impl Display, reasons: &[String]) -> String {
+    let text = format!("{level}: {}", reasons.join("; "));
+    text.trim_end_matches(": ").to_owned()
+}
+
 pub fn text(report: &CampaignReport) -> String {
-    let (mut page, outline) = (Page::default(), &report.outline);
+    let outline = &report.outline;
+    let mut page = Page::default();
     page.hang("", &outline.title);
-    outline.facts.iter().for_each(|(label, text)| _ = page.field(1, label, text));
+    for (label, text) in &outline.facts {
+        page.field(1, label, text);
+    }
     for section in &outline.sections {
         page.heading(section.heading);
         for entry in &section.entries {
             page.item("  ", format!("{}: {}", entry.label, entry.text));
-            entry.details.iter().for_each(|detail| _ = page.hang("    - ", detail));
+            for detail in &entry.details {
+                page.hang("    - ", detail);
+            }
         }
     }
     next_steps::write(&mut page, &report.next);
@@ -38,16 +56,19 @@ pub fn text(report: &CampaignReport) -> String {
 pub fn rehearsal(rehearsal: &Rehearsal) -> String {
     let mut page = Page::default();
     page.hang("", "A rehearsal: a script plays every agent and gate. Nothing is run, spent or stored.").gap();
-    rehearsal.steps.iter().zip(1..).for_each(|(step, number)| _ = page.hang(&format!("{number:>4}  "), step));
+    for (step, number) in rehearsal.steps.iter().zip(1..) {
+        page.hang(&format!("{number:>4}  "), step);
+    }
     if !rehearsal.needs_a_person.is_empty() {
         page.heading("Besides its approval, a real run would wait for you here");
-        rehearsal.needs_a_person.iter().for_each(|place| _ = page.hang("  - ", place));
-    }
-    match &rehearsal.blocker {
-        Some(blocker) => page.gap().hang("It cannot come to ready: ", blocker),
-        None => {
-            page.heading(format!("It comes to ready, after at least {}.", count(rehearsal.agent_runs, "agent run")))
+        for place in &rehearsal.needs_a_person {
+            page.hang("  - ", place);
         }
-    };
+    }
+    if let Some(blocker) = &rehearsal.blocker {
+        page.gap().hang("It cannot come to ready: ", blocker);
+    } else {
+        page.heading(format!("It comes to ready, after at least {}.", count(rehearsal.agent_runs, "agent run")));
+    }
     page.finish()
 }

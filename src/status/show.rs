@@ -9,7 +9,10 @@ use super::approval_screen::write_task;
 use crate::{
     agent::{self, OUTPUT_LOG, PROMPT_FILE},
     model::{
-        base::{ids::short, time::Period},
+        base::{
+            ids::{TaskId, short},
+            time::Period,
+        },
         campaign::{
             event::{Event, Step, runs_in},
             state::Campaign,
@@ -38,7 +41,9 @@ impl Findings {
         if self.findings.is_empty() {
             page.line("There are no findings.");
         }
-        self.findings.iter().for_each(|finding| write_finding(&mut page, finding));
+        for finding in &self.findings {
+            write_finding(&mut page, finding);
+        }
         page.finish()
     }
 }
@@ -56,43 +61,63 @@ pub struct TaskDetail {
 
 impl TaskDetail {
     pub fn of(campaign: &Campaign, steps: &[Step], task: &Task) -> Self {
-        let id = Some(&task.spec.id);
-        let gates = steps.iter().flat_map(|step| &step.events).rev().find_map(|event| match event {
-            Event::GatesRan { task, results } if task.as_ref() == id => Some(results.clone()),
-            _ => None,
-        });
+        let id = &task.spec.id;
         Self {
             task: TaskLine::of(campaign, task),
             spec: task.spec.clone(),
             attempts: task.attempts.clone(),
-            gates: gates.unwrap_or_default(),
-            findings: ranked(campaign.findings.values().filter(|finding| finding.task.as_ref() == id)),
-            runs: runs_in(steps).filter(|run| run.task.as_ref() == id).cloned().collect(),
+            gates: latest_gate_results(steps, id),
+            findings: ranked(campaign.findings.values().filter(|finding| finding.task.as_ref() == Some(id))),
+            runs: runs_in(steps).filter(|run| run.task.as_ref() == Some(id)).cloned().collect(),
         }
     }
 
     pub fn text(&self, state_dir: &Path) -> String {
         let mut page = Page::default();
-        page.line(format!("Task {}: {}", self.task.id, self.task.state)).field(1, "why", self.task.reasons.join("\n"));
-        page.field(1, "commit", self.task.commit.as_deref().unwrap_or_default());
+        page.line(format!("Task {}: {}", self.task.id, self.task.state));
+        page.field(1, "why", self.task.reasons.join("\n"));
+        page.optional_field(1, "commit", self.task.commit.as_ref());
         write_task(&mut page, &self.spec);
+
         for Attempt { number, base, commit, report, .. } in &self.attempts {
             page.heading(format!("Attempt {number}: git diff {} {}", short(base), short(commit)));
-            page.field(1, "it said", report.summary.as_deref().unwrap_or_default());
+            page.optional_field(1, "it said", report.summary.as_ref());
             page.field(1, "it assumed", report.assumptions.join("\n"));
         }
         for result in &self.gates {
-            page.gap().hang("Last run: ", result.narrate()).quote(&result.excerpt);
-            let log = result.log.as_ref().map(|log| log_path(state_dir, log)).filter(|path| path.exists());
-            log.iter().for_each(|path| _ = page.line(format!("  The whole log: {}", path.display())));
+            write_gate_result(&mut page, result, state_dir);
         }
-        self.findings.iter().for_each(|finding| write_finding(&mut page, finding));
+        for finding in &self.findings {
+            write_finding(&mut page, finding);
+        }
         if !self.runs.is_empty() {
-            let row = |run: &AgentRun| vec![run.id.to_string(), run.role.to_string(), run.ending.clone()];
-            page.heading("Agent runs (`show ID --prompt` or `--log` prints one's)")
-                .table("  ", self.runs.iter().map(row));
+            page.heading("Agent runs (`show ID --prompt` or `--log` prints one's)");
+            let rows = self.runs.iter().map(|run| vec![run.id.to_string(), run.role.to_string(), run.ending.clone()]);
+            page.table("  ", rows);
         }
         page.finish()
+    }
+}
+
+fn latest_gate_results(steps: &[Step], id: &TaskId) -> Vec<GateResult> {
+    for event in steps.iter().flat_map(|step| &step.events).rev() {
+        if let Event::GatesRan { task, results } = event
+            && task.as_ref() == Some(id)
+        {
+            return results.clone();
+        }
+    }
+    Vec::new()
+}
+
+fn write_gate_result(page: &mut Page, result: &GateResult, state_dir: &Path) {
+    page.gap().hang("Last run: ", result.narrate());
+    page.quote(&result.excerpt);
+    if let Some(log) = &result.log {
+        let path = log_path(state_dir, log);
+        if path.exists() {
+            page.line(format!("  The whole log: {}", path.display()));
+        }
     }
 }
 
@@ -106,19 +131,35 @@ pub struct RunDetail {
 
 impl RunDetail {
     pub fn of(run: &AgentRun, state_dir: &Path) -> Self {
-        let file = |name| Some(agent::run_directory(state_dir, &run.id).join(name)).filter(|path| path.exists());
-        Self { run: run.clone(), prompt_file: file(PROMPT_FILE), output_file: file(OUTPUT_LOG) }
+        let directory = agent::run_directory(state_dir, &run.id);
+        Self {
+            run: run.clone(),
+            prompt_file: if_it_exists(directory.join(PROMPT_FILE)),
+            output_file: if_it_exists(directory.join(OUTPUT_LOG)),
+        }
     }
 
     pub fn text(&self) -> String {
-        let (mut page, run) = (Page::default(), &self.run);
-        let place =
-            |file: &Option<PathBuf>| file.as_ref().map_or("not on this machine".into(), |f| f.display().to_string());
+        let run = &self.run;
+        let mut page = Page::default();
         page.line(format!("Run {}: the {} ({})", run.id, run.role, run.profile));
-        page.field(1, "task", run.task.as_deref().unwrap_or_default());
-        page.field(1, "model", run.model.as_deref().unwrap_or_default());
+        page.optional_field(1, "task", run.task.as_ref());
+        page.optional_field(1, "model", run.model.as_ref());
         page.field(1, "ended", format!("{}, after {}", run.ending, Period::elapsed(run.duration_ms)));
-        page.field(1, "prompt", place(&self.prompt_file)).field(1, "output", place(&self.output_file)).finish()
+        page.field(1, "prompt", describe_local_file(self.prompt_file.as_deref()));
+        page.field(1, "output", describe_local_file(self.output_file.as_deref()));
+        page.finish()
+    }
+}
+
+fn if_it_exists(path: PathBuf) -> Option<PathBuf> {
+    if path.exists() { Some(path) } else { None }
+}
+
+fn describe_local_file(file: Option<&Path>) -> String {
+    match file {
+        Some(file) => file.display().to_string(),
+        None => "not on this machine".to_owned(),
     }
 }
 

@@ -1,8 +1,11 @@
-//! What a campaign's agents used, from its log or from their raw output.
+//! Counts what a campaign's agents used, from its log or from their raw output.
 
 pub mod text;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -49,54 +52,88 @@ pub struct UsageReport {
 impl Tally {
     fn add(&mut self, usage: Usage) {
         self.runs += 1;
-        self.unpriced_runs += u32::from(usage.cost_usd.is_none());
-        self.total_input_tokens =
-            self.total_input_tokens.saturating_add(usage.tokens().saturating_sub(usage.output_tokens));
+        if usage.cost_usd.is_none() {
+            self.unpriced_runs += 1;
+        }
+        let input_tokens = usage.tokens().saturating_sub(usage.output_tokens);
+        self.total_input_tokens = self.total_input_tokens.saturating_add(input_tokens);
         self.usage += usage;
     }
 }
 
-/// With `logs`, each run whose raw output is in that state directory is counted afresh from it.
-pub fn account(history: &History, logs: Option<&Path>) -> UsageReport {
-    let (mut runs, mut from_logs) = (BTreeMap::<RecordId, AgentRun>::new(), 0);
-    let events = || history.events();
-    for event in events() {
-        match event {
-            Event::AgentRan { run } => _ = runs.insert(run.id.clone(), run.clone()),
-            Event::Requested { request } => {
-                let Ask::CountSpend { runs: theirs, .. } = &request.ask else { continue };
-                runs.extend(theirs.iter().map(|run| (run.id.clone(), run.clone())));
-            }
-            _ => {}
-        }
+impl UsageReport {
+    fn add(&mut self, run: AgentRun) {
+        let task = run.task.as_deref().unwrap_or("(campaign)").to_owned();
+        let model = run.model.unwrap_or_else(|| format!("({})", run.profile));
+        self.total.add(run.usage);
+        self.by_stage.entry(run.role.to_string()).or_default().add(run.usage);
+        self.by_task.entry(task).or_default().add(run.usage);
+        self.by_model.entry(model).or_default().add(run.usage);
     }
-    for (event, state_dir) in events().zip(logs.into_iter().cycle()) {
-        if let Event::Launched { launch } = event
-            && agent::run_directory(state_dir, &launch.run).join(OUTPUT_LOG).exists()
-        {
-            runs.insert(launch.run.clone(), rebuilt(launch, &history.campaign.policy, state_dir));
-            from_logs += 1;
-        }
-    }
-    let (total, by_stage, by_task, by_model) = Default::default();
-    let mut account =
-        UsageReport { campaign: history.campaign.id().clone(), total, by_stage, by_task, by_model, from_logs };
-    for AgentRun { role, task, model, profile, usage, .. } in runs.into_values() {
-        account.total.add(usage);
-        account.by_stage.entry(role.to_string()).or_default().add(usage);
-        account.by_task.entry(task.map_or("(campaign)".into(), |id| id.to_string())).or_default().add(usage);
-        account.by_model.entry(model.unwrap_or(format!("({profile})"))).or_default().add(usage);
-    }
-    account
 }
 
-/// A run as its saved output shows it. With no output on this machine, its cost is unknown.
+/// Adds up a campaign's agent runs. Given a state directory, it counts afresh each run whose raw output is there.
+pub fn account(history: &History, state_dir: Option<&Path>) -> UsageReport {
+    let mut runs = recorded_runs(history);
+    let mut from_logs = 0;
+    if let Some(state_dir) = state_dir {
+        for event in history.events() {
+            if let Event::Launched { launch } = event
+                && output_log(launch, state_dir).exists()
+            {
+                runs.insert(launch.run.clone(), rebuilt(launch, &history.campaign.policy, state_dir));
+                from_logs += 1;
+            }
+        }
+    }
+
+    let mut report = UsageReport {
+        campaign: history.campaign.id().clone(),
+        total: Tally::default(),
+        by_stage: BTreeMap::new(),
+        by_task: BTreeMap::new(),
+        by_model: BTreeMap::new(),
+        from_logs,
+    };
+    for run in runs.into_values() {
+        report.add(run);
+    }
+    report
+}
+
+/// Returns the runs in the log, with those of a driver that was superseded.
+fn recorded_runs(history: &History) -> BTreeMap<RecordId, AgentRun> {
+    let mut runs = BTreeMap::new();
+    for event in history.events() {
+        if let Event::AgentRan { run } = event {
+            runs.insert(run.id.clone(), run.clone());
+        } else if let Event::Requested { request } = event
+            && let Ask::CountSpend { runs: runs_elsewhere, .. } = &request.ask
+        {
+            runs.extend(runs_elsewhere.iter().map(|run| (run.id.clone(), run.clone())));
+        }
+    }
+    runs
+}
+
+fn output_log(launch: &Launch, state_dir: &Path) -> PathBuf {
+    agent::run_directory(state_dir, &launch.run).join(OUTPUT_LOG)
+}
+
+/// Rebuilds a run from its saved output. With no output on this machine, its cost is unknown.
 pub fn rebuilt(launch: &Launch, policy: &Policy, state_dir: &Path) -> AgentRun {
-    let (mut run, log) =
-        (launch.as_run("its driver died".into()), agent::run_directory(state_dir, &launch.run).join(OUTPUT_LOG));
-    let (usage, model) = agent::usage_in_log(launch.kind, &log);
-    (run.usage, run.model) = (usage, model.or(run.model));
+    let mut run = launch.as_run("its driver died".into());
+    let (usage, model) = agent::usage_in_log(launch.kind, &output_log(launch, state_dir));
+    run.usage = usage;
+    if model.is_some() {
+        run.model = model;
+    }
+
     let agent = policy.agents.values().flat_map(Agent::chain).find(|agent| agent.name == launch.profile);
-    agent.and_then(|agent| agent.profile.prices).iter().for_each(|prices| prices.fill_in(&mut run.usage));
+    if let Some(agent) = agent
+        && let Some(prices) = &agent.profile.prices
+    {
+        prices.fill_in(&mut run.usage);
+    }
     run
 }

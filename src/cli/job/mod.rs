@@ -1,3 +1,5 @@
+//! `job` runs commands on other machines, and follows them.
+
 mod submit;
 
 use std::path::PathBuf;
@@ -7,7 +9,7 @@ use crate::{
     error::{Cause, Error, Exit, Result},
     model::{
         base::{text::plain, time::Period},
-        terms::remote::{JobRunner, JobsPolicy},
+        terms::remote::JobRunner,
     },
     remote::{
         jobs::{
@@ -71,111 +73,152 @@ enum Action {
 }
 
 pub fn run(session: &RemoteSession, Args { action, repository, store }: Args) -> Result<Exit> {
-    let (repo, mut policy): (_, JobsPolicy) = (session.repo()?, session.policy().clone());
-    if matches!(&action, Action::Submit(args) if args.slurm) {
+    let repo = session.repo()?;
+    let mut policy = session.policy().clone();
+    if let Action::Submit(args) = &action
+        && args.slurm
+    {
         policy.runner = Some(JobRunner::Slurm);
     }
-    let store_of = |job: &RemoteJob| match &store {
-        Some(given) => session.store(Some(given)),
-        None => Location::of_a_job(&job.spec.work.store),
-    };
     session.watching("job", |watch| {
-        let client =
-            JobClient { queue: Queue::new(repo, session.address(repository.as_deref())?), policy: &policy, watch };
-        match action {
-            Action::Submit(args) => {
-                let wait = args.wait;
-                show(session, &client, submit::run(session, &client, &session.store(store.as_deref())?, *args)?, wait)
-            }
-            Action::Status { id: Some(id), wait } => show(session, &client, client.queue.named(&id)?, wait),
-            Action::Status { id: None, .. } => list(session, &client),
-            Action::Logs { id, attempt } => {
-                let job = client.queue.named(&id)?;
-                logs(session, &client, &job, attempt, &store_of(&job)?)
-            }
-            Action::Cancel { id } => {
-                let mut job = client.queue.named(&id)?;
-                client.cancel(&mut job)?;
-                show(session, &client, job, false)
-            }
-            Action::Fetch { id, dir, force } => {
-                let job = client.queue.named(&id)?;
-                let directory = dir.unwrap_or_else(|| job.id().to_string().into());
-                client.fetch(&job, &store_of(&job)?, &directory, force)?;
-                Ok(session.print(&Fetched::of(&job, &directory), Fetched::text))
-            }
-            Action::Watchdog { every } => watchdog(session, &client, every),
-        }
+        let queue = Queue::new(repo, session.address(repository.as_deref())?);
+        let client = JobClient { queue, policy: &policy, watch };
+        run_action(session, &client, action, store.as_deref())
     })
 }
 
-fn show(session: &RemoteSession, client: &JobClient, mut job: RemoteJob, wait: bool) -> Result<Exit> {
-    if wait {
-        let goes_on = format!("job {0} goes on; `git autopilot job cancel {0}` ends it", job.id());
-        client
-            .wait(&mut job, None)
-            .map_err(|error| if error.cause == Cause::Cancelled { error.hint(goes_on) } else { error })?;
+fn run_action(session: &RemoteSession, client: &JobClient, action: Action, given_store: Option<&str>) -> Result<Exit> {
+    match action {
+        Action::Submit(args) => {
+            let wait = args.wait;
+            let store = session.store(given_store)?;
+            let job = submit::run(session, client, &store, *args)?;
+            show(session, client, job, wait)
+        }
+        Action::Status { id: Some(id), wait } => {
+            let job = client.queue.named(&id)?;
+            show(session, client, job, wait)
+        }
+        Action::Status { id: None, .. } => list(session, client),
+        Action::Logs { id, attempt } => {
+            let job = client.queue.named(&id)?;
+            let store = store_of(session, &job, given_store)?;
+            print_log(session, client, &job, attempt, &store)
+        }
+        Action::Cancel { id } => {
+            let mut job = client.queue.named(&id)?;
+            client.cancel(&mut job)?;
+            show(session, client, job, false)
+        }
+        Action::Fetch { id, dir, force } => {
+            let job = client.queue.named(&id)?;
+            let directory = dir.unwrap_or_else(|| job.id().to_string().into());
+            let store = store_of(session, &job, given_store)?;
+            client.fetch(&job, &store, &directory, force)?;
+            Ok(session.print(&Fetched::of(&job, &directory), Fetched::text))
+        }
+        Action::Watchdog { every } => watchdog(session, client, every),
     }
-    session.print(&JobView::of(&job, client.obstacle(&job)?), JobView::text);
+}
+
+/// Returns the store that `--store` names, or else the job's own.
+fn store_of(session: &RemoteSession, job: &RemoteJob, given_store: Option<&str>) -> Result<Location> {
+    match given_store {
+        Some(_) => session.store(given_store),
+        None => Location::of_a_job(&job.spec.work.store),
+    }
+}
+
+fn show(session: &RemoteSession, client: &JobClient, mut job: RemoteJob, wait: bool) -> Result<Exit> {
+    if wait && let Err(error) = client.wait(&mut job, None) {
+        if error.cause == Cause::Cancelled {
+            let id = job.id();
+            return Err(error.hint(format!("job {id} goes on; `git autopilot job cancel {id}` ends it")));
+        }
+        return Err(error);
+    }
+    let view = JobView::of(&job, client.obstacle(&job)?);
+    session.print(&view, JobView::text);
     Ok(Exit::verdict(!wait || job.state.status == JobStatus::Succeeded))
 }
 
 fn list(session: &RemoteSession, client: &JobClient) -> Result<Exit> {
-    let (board, workers) = (client.queue.board()?, client.queue.workers()?);
-    let view = |job: &RemoteJob| {
-        let is_for_workers = job.state.status == JobStatus::Queued && job.spec.work.runner == JobRunner::Workers;
-        Ok(JobView::of(job, if is_for_workers { obstacle(job, &workers) } else { client.obstacle(job)? }))
-    };
+    let board = client.queue.board()?;
+    let workers = client.queue.workers()?;
+
+    let mut views = Vec::new();
+    for job in &board.jobs {
+        // The workers were read once above, so that they are not read again for each job.
+        let waits_for_worker = job.state.status == JobStatus::Queued && job.spec.work.runner == JobRunner::Workers;
+        let obstacle = if waits_for_worker { obstacle(job, &workers) } else { client.obstacle(job)? };
+        views.push(JobView::of(job, obstacle));
+    }
     let jobs = Jobs {
         repository: client.queue.address.to_string(),
-        jobs: board.jobs.iter().map(view).collect::<Result<_>>()?,
+        jobs: views,
         unreadable: board.unreadable.iter().map(Error::to_string).collect(),
     };
     Ok(session.print(&jobs, Jobs::text))
 }
 
-fn logs(
+fn print_log(
     session: &RemoteSession,
     client: &JobClient,
     job: &RemoteJob,
-    wanted: Option<u32>,
+    wanted_attempt: Option<u32>,
     store: &Location,
 ) -> Result<Exit> {
-    let Some(attempt) = job.state.attempts.iter().rfind(|attempt| wanted.is_none_or(|token| token == attempt.token))
-    else {
-        let what = wanted.map_or("has not started".into(), |token| format!("has no attempt {token}"));
-        return Err(Error::usage(format!("job {} {what}", job.id()))
-            .hint(format!("run `git autopilot job status {}`", job.id())));
+    let attempt = match wanted_attempt {
+        Some(token) => job.state.attempts.iter().rfind(|attempt| attempt.token == token),
+        None => job.state.attempts.last(),
     };
-    let whole = client.log(attempt, store)?.map(|bytes| plain(&bytes));
-    if whole.is_none() {
-        (client.watch.notice)("this is the end of its output, as of its last heartbeat");
-    }
-    let log = JobLog {
-        job: job.id().clone(),
-        attempt: attempt.token,
-        whole: whole.is_some(),
-        text: whole.unwrap_or(attempt.tail.clone()),
+    let Some(attempt) = attempt else {
+        let id = job.id();
+        let message = match wanted_attempt {
+            Some(token) => format!("job {id} has no attempt {token}"),
+            None => format!("job {id} has not started"),
+        };
+        return Err(Error::usage(message).hint(format!("run `git autopilot job status {id}`")));
     };
+
+    let whole_log = client.log(attempt, store)?;
+    let text = match &whole_log {
+        Some(bytes) => plain(bytes),
+        None => {
+            (client.watch.notice)("this is the end of its output, as of its last heartbeat");
+            attempt.tail.clone()
+        }
+    };
+    let log = JobLog { job: job.id().clone(), attempt: attempt.token, whole: whole_log.is_some(), text };
     Ok(session.print(&log, |log| log.text.clone()))
 }
 
-fn watchdog(session: &RemoteSession, client: &JobClient, every: Option<Period>) -> Result<Exit> {
-    let mut all = WatchdogRound::default();
+/// Runs one round or, given an interval, runs rounds until no job is open.
+fn watchdog(session: &RemoteSession, client: &JobClient, interval: Option<Period>) -> Result<Exit> {
+    let mut total = WatchdogRound::default();
     loop {
         let round = match client.watchdog() {
-            Err(error) if every.is_some() && all.open > 0 => {
-                WatchdogRound { open: all.open, problems: vec![error.message], ..WatchdogRound::default() }
+            Ok(round) => round,
+            // One failed round must not end the watch over jobs that are known to be open.
+            Err(error) if interval.is_some() && total.open > 0 => {
+                WatchdogRound { open: total.open, problems: vec![error.message], ..WatchdogRound::default() }
             }
-            round => round?,
+            Err(error) => return Err(error),
         };
-        let Some(every) = every.filter(|_| round.open > 0) else {
-            all.add(round);
-            session.print(&all, jobs::text::rounds);
-            return Ok(if all.problems.is_empty() { Exit::Success } else { Exit::Environment });
-        };
-        jobs::text::deeds(&round).iter().for_each(|deed| (client.watch.notice)(deed));
-        all.add(round);
-        client.watch.pause(every.0)?;
+        match interval {
+            Some(interval) if round.open > 0 => {
+                for action in jobs::text::deeds(&round) {
+                    (client.watch.notice)(&action);
+                }
+                total.add(round);
+                client.watch.pause(interval.0)?;
+            }
+            _ => {
+                total.add(round);
+                break;
+            }
+        }
     }
+    session.print(&total, jobs::text::rounds);
+    Ok(if total.problems.is_empty() { Exit::Success } else { Exit::Environment })
 }

@@ -1,3 +1,5 @@
+//! `job submit` builds a job from a file and from flags, and queues it.
+
 use std::path::PathBuf;
 
 use crate::{
@@ -55,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "SIZE")]
     gpu_memory: Option<Size>,
     /// A variable to set. It is stored in git
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment)]
     env: Vec<(String, String)>,
     /// A variable of the worker's that the command gets. A name may end in `*`
     #[arg(long, value_name = "NAME")]
@@ -77,15 +79,15 @@ pub struct Args {
     pub wait: bool,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+fn parse_assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) =
         text.split_once('=').ok_or("write NAME=VALUE, or give --pass-env for a variable of the worker's")?;
     Ok((name.into(), value.into()))
 }
 
 impl Args {
-    fn over(self, file: JobRequest) -> JobRequest {
-        let least = file.resources;
+    /// Lays the flags over a job's file. A flag adds to a list, and replaces any other value.
+    fn applied_to(self, file: JobRequest) -> JobRequest {
         JobRequest {
             id: self.id.or(file.id),
             commit: self.commit.or(file.commit),
@@ -94,11 +96,11 @@ impl Args {
             inputs: [file.inputs, self.inputs].concat(),
             outputs: [file.outputs, self.outputs].concat(),
             resources: Resources {
-                cpus: self.cpus.unwrap_or(least.cpus),
-                memory: self.memory.unwrap_or(least.memory),
-                disk: self.disk.unwrap_or(least.disk),
-                gpus: self.gpus.unwrap_or(least.gpus),
-                gpu_memory: self.gpu_memory.unwrap_or(least.gpu_memory),
+                cpus: self.cpus.unwrap_or(file.resources.cpus),
+                memory: self.memory.unwrap_or(file.resources.memory),
+                disk: self.disk.unwrap_or(file.resources.disk),
+                gpus: self.gpus.unwrap_or(file.resources.gpus),
+                gpu_memory: self.gpu_memory.unwrap_or(file.resources.gpu_memory),
             },
             env: file.env.into_iter().chain(self.env).collect(),
             pass_env: [file.pass_env, self.pass_env].concat(),
@@ -111,28 +113,39 @@ impl Args {
 }
 
 pub fn run(session: &RemoteSession, client: &JobClient, store: &Location, args: Args) -> Result<RemoteJob> {
-    let (repo, notice) = (client.queue.repo, client.watch.notice);
-    let file = args.file.as_deref().map(|file| JobRequest::read(file, notice)).transpose()?;
-    let request = args.over(file.unwrap_or_default());
+    let repo = client.queue.repo;
+    let notice = client.watch.notice;
+    let from_file = match &args.file {
+        Some(file) => JobRequest::read(file, notice)?,
+        None => JobRequest::default(),
+    };
+    let request = args.applied_to(from_file);
     let commit = repo.commit_named(request.commit.as_deref().unwrap_or("HEAD"))?;
-    let leaves_out =
-        if request.commit.is_none() && repo.checkout().is_ok() { repo.uncommitted_paths()? } else { Vec::new() };
-    let id = request
-        .id
-        .clone()
-        .unwrap_or_else(|| format!("job-{:08x}", clock::random() as u32).parse().expect("a plain name"));
-    let workspace =
-        WorkspacePolicy { sandbox: session.settings.workspace.confinement().sandbox, ..WorkspacePolicy::default() };
-    let taken = || Error::usage(format!("there is a job {id} already")).hint("give this one another with --id");
-    let job =
-        client.submit(id.clone(), &commit, client.work(request, &commit, store, workspace)?)?.ok_or_else(taken)?;
-    if !leaves_out.is_empty() {
-        notice(&format!("the job runs HEAD, without your uncommitted changes ({})", some_of(&leaves_out, 3)));
+    let mut left_out_paths = Vec::new();
+    if request.commit.is_none() && repo.checkout().is_ok() {
+        left_out_paths = repo.uncommitted_paths()?;
+    }
+
+    let id = request.id.clone().unwrap_or_else(random_id);
+    let sandbox = session.settings.workspace.confinement().sandbox;
+    let workspace = WorkspacePolicy { sandbox, ..WorkspacePolicy::default() };
+    let work = client.work(request, &commit, store, workspace)?;
+    let Some(job) = client.submit(id.clone(), &commit, work)? else {
+        return Err(Error::usage(format!("there is a job {id} already")).hint("give this one another with --id"));
+    };
+
+    if !left_out_paths.is_empty() {
+        notice(&format!("the job runs HEAD, without your uncommitted changes ({})", some_of(&left_out_paths, 3)));
     }
     if repo.signer()?.is_none() && job.spec.work.runner == JobRunner::Workers {
         notice(
-            "the job is not signed, so a worker needs --trust-anyone; `git config autopilot.signingKey FILE` signs later ones",
+            "the job is not signed, so a worker needs --trust-anyone; \
+             `git config autopilot.signingKey FILE` signs later ones",
         );
     }
     Ok(job)
+}
+
+fn random_id() -> JobId {
+    format!("job-{:08x}", clock::random() as u32).parse().expect("a plain name")
 }

@@ -1,4 +1,4 @@
-//! What `run` would do now.
+//! Works out what `run` would do now.
 
 pub mod text;
 
@@ -12,7 +12,7 @@ use crate::{
     error::{Error, Result},
     model::{
         base::ids::TaskId,
-        campaign::{apply::apply, blocker::Blocker, event::Event, next::next, state::Campaign, task::Task},
+        campaign::{apply::apply, blocker::Blocker, event::Event, next::next, state::Campaign},
         evidence::agent_run::Launch,
         terms::budget::Clock,
     },
@@ -36,27 +36,51 @@ pub struct DryRun {
     pub events: Vec<Event>,
 }
 
-/// Changes nothing, and runs nothing.
-pub fn dry_run(repo: &Repo, mut campaign: Campaign) -> Result<DryRun> {
-    let has_driver = store::log::has_driver(repo, campaign.id());
-    let (lost_runs, salvages, conditions, events) = Default::default();
-    let takes_over = campaign.state.is_unfinished() && campaign.owner.clone != repo.clone_id();
-    let mut dry_run = DryRun { has_driver, takes_over, lost_runs, salvages, conditions, events };
-    if has_driver || !campaign.state.is_unfinished() {
+/// Plays the start of a run on a copy of the campaign. It changes nothing, and runs nothing.
+pub fn dry_run(repo: &Repo, campaign: Campaign) -> Result<DryRun> {
+    let mut dry_run = DryRun {
+        has_driver: store::log::has_driver(repo, campaign.id()),
+        takes_over: campaign.state.is_unfinished() && campaign.owner.clone != repo.clone_id(),
+        lost_runs: Vec::new(),
+        salvages: Vec::new(),
+        conditions: Vec::new(),
+        events: Vec::new(),
+    };
+    if dry_run.has_driver || !campaign.state.is_unfinished() {
         return Ok(dry_run);
     }
+
     dry_run.lost_runs = campaign.launches.clone();
     dry_run.salvages = cut_short(&campaign).map(|task| task.spec.id.clone()).collect();
-    let has_condition = |task: &&Task| matches!(task.parked, Some(Blocker::Declined { resume_when: Some(_), .. }));
-    dry_run.conditions = campaign.ordered_tasks().filter(has_condition).map(|task| task.spec.id.clone()).collect();
-    let requests = store::requests::waiting(repo, &campaign)?.into_iter().map(|request| Event::Requested { request });
-    let mut events: Vec<Event> = closing(&campaign).into_iter().chain(requests).chain([Event::Resumed]).collect();
+    for task in campaign.ordered_tasks() {
+        if let Some(Blocker::Declined { resume_when: Some(_), .. }) = task.parked {
+            dry_run.conditions.push(task.spec.id.clone());
+        }
+    }
+    dry_run.events = events_on_resuming(repo, campaign)?;
+    Ok(dry_run)
+}
+
+/// Returns what a driver would record before it has to wait for anything.
+fn events_on_resuming(repo: &Repo, mut campaign: Campaign) -> Result<Vec<Event>> {
+    let requests = store::requests::waiting(repo, &campaign)?;
+    let mut pending = closing(&campaign);
+    for request in requests {
+        pending.push(Event::Requested { request });
+    }
+    pending.push(Event::Resumed);
+
     let clock =
         Clock { now: clock::now(), runtime: Duration::from_millis(campaign.spend.runtime_ms), ..Clock::default() };
-    while !events.is_empty() {
-        events.iter().try_for_each(|event| apply(&mut campaign, event)).map_err(Error::environment)?;
-        dry_run.events.extend(events.into_iter().filter(|event| *event != Event::Paused { blocker: Blocker::Stopped }));
-        events = next(&campaign, clock);
+    let mut recorded = Vec::new();
+    while !pending.is_empty() {
+        for event in pending {
+            apply(&mut campaign, &event).map_err(Error::environment)?;
+            if !matches!(event, Event::Paused { blocker: Blocker::Stopped }) {
+                recorded.push(event);
+            }
+        }
+        pending = next(&campaign, clock);
     }
-    Ok(dry_run)
+    Ok(recorded)
 }

@@ -1,4 +1,4 @@
-//! What `run` would do now, as text.
+//! Lays out what `run` would do now, for a terminal.
 
 use super::DryRun;
 use crate::{model::campaign::event::Event, page::Page};
@@ -8,25 +8,41 @@ pub fn text(dry_run: &DryRun) -> String {
     if dry_run.has_driver {
         return page.line("A process is running the campaign, so `run` would refuse.").finish();
     }
-    let lost = dry_run.lost_runs.iter().map(|launch| {
-        format!(
+    let steps = steps_in_words(dry_run);
+    if steps.is_empty() {
+        return page.line("`run` would start nothing now.").finish();
+    }
+
+    page.line("`run` would:");
+    for step in steps {
+        page.hang("  - ", step);
+    }
+    page.finish()
+}
+
+fn steps_in_words(dry_run: &DryRun) -> Vec<String> {
+    let mut steps = Vec::new();
+    if dry_run.takes_over {
+        steps.push("take the campaign over from another clone".to_owned());
+    }
+    for launch in &dry_run.lost_runs {
+        steps.push(format!(
             "see that the {} of run {} (process {}) has ended, and count what it spent",
             launch.role, launch.run, launch.process.pid
-        )
-    });
-    let next = dry_run.events.iter().filter_map(|event| match event {
-        Event::Started { job } => Some(format!("start {job}")),
-        other => other.narrate().map(|text| format!("record: {text}")),
-    });
-    let steps: Vec<String> = (dry_run
-        .takes_over
-        .then(|| "take the campaign over from another clone".to_owned())
-        .into_iter())
-    .chain(lost)
-    .chain(dry_run.salvages.iter().map(|task| format!("salvage the workspace of {task}, at the cost of no attempt")))
-    .chain(dry_run.conditions.iter().map(|task| format!("try the condition of {task}")))
-    .chain(next)
-    .collect();
-    page.line(if steps.is_empty() { "`run` would start nothing now." } else { "`run` would:" });
-    steps.iter().fold(&mut page, |page, step| page.hang("  - ", step)).finish()
+        ));
+    }
+    for task in &dry_run.salvages {
+        steps.push(format!("salvage the workspace of {task}, at the cost of no attempt"));
+    }
+    for task in &dry_run.conditions {
+        steps.push(format!("try the condition of {task}"));
+    }
+    for event in &dry_run.events {
+        if let Event::Started { job } = event {
+            steps.push(format!("start {job}"));
+        } else if let Some(text) = event.narrate() {
+            steps.push(format!("record: {text}"));
+        }
+    }
+    steps
 }

@@ -1,4 +1,4 @@
-//! Why a commit is here. It is found by its content, so a rebased or reworded commit still has an answer.
+//! Explains why a commit is here. It is found by its content, so a rebased or reworded commit still has an answer.
 
 pub mod text;
 
@@ -8,10 +8,14 @@ use serde::Serialize;
 use crate::{
     error::Result,
     model::{
-        base::ids::{CampaignId, CommitId, DiffHash},
+        base::ids::{CampaignId, CommitId, DiffHash, TreeId},
         campaign::event::runs_in,
         evidence::{
-            agent_run::AgentRun, approval::Approval, attestation::Claim, gate_result::GateResult, review::Review,
+            agent_run::AgentRun,
+            approval::Approval,
+            attestation::{Claim, Landing},
+            gate_result::GateResult,
+            review::{CampaignLink, Review},
         },
         terms::plan::TaskSpec,
     },
@@ -38,48 +42,78 @@ pub struct Lineage {
 }
 
 pub fn of(repo: &Repo, id: CommitId) -> Result<Lineage> {
-    let (commit, ledger) = (repo.objects().commit(&id)?, Ledger::local(repo)?);
-    let parent = commit.parents.first().filter(|parent| repo.objects().has(parent));
-    let diff_hash = parent.map(|parent| repo.diff(parent, &id)).transpose()?.map(|diff| diff.hash);
-    let landing = notes::on(repo, &id)?
-        .into_iter()
-        .find_map(|it| if let Claim::Landing(landing) = it.claim { Some(landing) } else { None });
-    let covers = |review: &&Review| match &landing {
-        Some(landing) => review.id == landing.review,
-        None => Some(&review.diff_hash) == diff_hash.as_ref() || review.head == id,
+    let commit = repo.objects().commit(&id)?;
+    let ledger = Ledger::local(repo)?;
+    let diff_hash = match commit.parents.first() {
+        Some(parent) if repo.objects().has(parent) => Some(repo.diff(parent, &id)?.hash),
+        _ => None,
     };
-    // The audit of a campaign with one task has that task's diff.
-    let review = ledger.reviews().into_iter().filter(covers).max_by_key(|review| review.task().is_some()).cloned();
-    let link = landing.map(|landing| landing.campaign).or(review.as_ref().and_then(|review| review.campaign.clone()));
-    let mut gates: Vec<GateResult> = Vec::new();
-    for result in notes::gate_results(repo, &commit.tree)? {
-        gates.retain(|earlier| earlier.gate != result.gate);
-        gates.push(result);
+    let landing = landing_of(repo, &id)?;
+
+    let mut reviews = ledger.reviews();
+    match &landing {
+        Some(landing) => reviews.retain(|review| review.id == landing.review),
+        None => reviews.retain(|review| Some(&review.diff_hash) == diff_hash.as_ref() || review.head == id),
     }
-    let (campaign, (goal, tasks, approval, implementers)) =
-        (link.as_ref().map(|link| link.id.clone()), Default::default());
+    // The audit of a campaign with one task has that task's diff, so a task's own review is preferred.
+    let review = reviews.into_iter().max_by_key(|review| review.task().is_some()).cloned();
+    let link = match landing {
+        Some(landing) => Some(landing.campaign),
+        None => review.as_ref().and_then(|review| review.campaign.clone()),
+    };
+
     let mut lineage = Lineage {
         commit: id,
         subject: commit.subject(),
         diff_hash,
-        campaign,
-        goal,
-        tasks,
-        approval,
-        implementers,
-        gates,
+        campaign: link.as_ref().map(|link| link.id.clone()),
+        goal: None,
+        tasks: Vec::new(),
+        approval: None,
+        implementers: Vec::new(),
+        gates: latest_gate_results(repo, &commit.tree)?,
         review,
     };
-    if let Some(link) = link.filter(|link| campaigns::tip(repo, &link.id).is_ok()) {
-        let history = campaigns::history(repo, &link.id)?;
-        let tasks =
-            history.campaign.ordered_tasks().filter(|task| link.task.as_ref().is_none_or(|id| *id == task.spec.id));
-        let attempts: Vec<_> = tasks.clone().flat_map(|task| &task.attempts).map(|attempt| &attempt.run).collect();
-        lineage.implementers = runs_in(&history.steps).filter(|run| attempts.contains(&&run.id)).cloned().collect();
-        lineage.tasks = tasks.map(|task| task.spec.clone()).collect();
-        lineage.approval =
-            history.campaign.approvals.values().find(|approval| approval.digest == link.approval).cloned();
-        lineage.goal = Some(history.campaign.origin.goal);
+    if let Some(link) = link
+        && campaigns::tip(repo, &link.id).is_ok()
+    {
+        add_from_campaign_log(repo, &link, &mut lineage)?;
     }
     Ok(lineage)
+}
+
+fn landing_of(repo: &Repo, commit: &CommitId) -> Result<Option<Landing>> {
+    for attestation in notes::on(repo, commit)? {
+        if let Claim::Landing(landing) = attestation.claim {
+            return Ok(Some(landing));
+        }
+    }
+    Ok(None)
+}
+
+fn latest_gate_results(repo: &Repo, tree: &TreeId) -> Result<Vec<GateResult>> {
+    let mut latest: Vec<GateResult> = Vec::new();
+    for result in notes::gate_results(repo, tree)? {
+        latest.retain(|earlier| earlier.gate != result.gate);
+        latest.push(result);
+    }
+    Ok(latest)
+}
+
+/// Fills in the goal, the approval, and the tasks with their implementers. A link with no task means all of them.
+fn add_from_campaign_log(repo: &Repo, link: &CampaignLink, lineage: &mut Lineage) -> Result<()> {
+    let history = campaigns::history(repo, &link.id)?;
+    let campaign = &history.campaign;
+
+    let mut implementer_runs = Vec::new();
+    for task in campaign.ordered_tasks() {
+        if link.task.as_ref().is_none_or(|id| *id == task.spec.id) {
+            lineage.tasks.push(task.spec.clone());
+            implementer_runs.extend(task.attempts.iter().map(|attempt| &attempt.run));
+        }
+    }
+    lineage.implementers = runs_in(&history.steps).filter(|run| implementer_runs.contains(&&run.id)).cloned().collect();
+    lineage.approval = campaign.approvals.values().find(|approval| approval.digest == link.approval).cloned();
+    lineage.goal = Some(campaign.origin.goal.clone());
+    Ok(())
 }

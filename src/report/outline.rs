@@ -1,0 +1,174 @@
+//! Puts a report into words. The text, Markdown and HTML forms all show these same facts and sections.
+
+use super::{CampaignReport, MilestoneLine, OutlineEntry, Section, TaskLine};
+use crate::model::{
+    base::{
+        ids::short,
+        text::{count, join},
+        time::Period,
+    },
+    campaign::state::Campaign,
+    evidence::gate_result::GateResult,
+    terms::spend::Spend,
+};
+
+/// Returns the labelled lines at the top of the report, without those that would be empty.
+pub fn facts(report: &CampaignReport, campaign: &Campaign) -> Vec<(String, String)> {
+    let summary = &report.campaign;
+    let mut state = summary.state_in_words();
+    if let Some(reason) = &summary.reason {
+        state += &format!(": {reason}");
+    }
+
+    let mut facts = vec![("campaign", summary.id.to_string()), ("state", state)];
+    if summary.goal != report.outline.title {
+        facts.push(("goal", summary.goal.clone()));
+    }
+    facts.push(("progress", format!("{} of {} landed on {}", summary.landed, summary.tasks, summary.branch)));
+    if let Some(approval) = &summary.approval {
+        facts.push(("approved", approval.narrate()));
+    }
+    facts.push(("gates", join(report.gates.iter().map(GateResult::narrate))));
+    let budget = campaign.policy.budget.cost_usd;
+    facts.push(("spent", format!("{} (the budget is ${budget})", describe_spend(&summary.spend))));
+
+    facts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| (label.into(), text)).collect()
+}
+
+fn describe_spend(spend: &Spend) -> String {
+    let mut parts = vec![count(spend.agent_runs as usize, "agent run"), Period::elapsed(spend.runtime_ms).to_string()];
+    let tokens = spend.usage.tokens();
+    if tokens > 0 {
+        parts.push(format!("{tokens} tokens"));
+    }
+    match (spend.usage.cost_usd, spend.unpriced_runs) {
+        (None, 0) => {}
+        (None, _) => parts.push("cost not reported".into()),
+        (Some(cost), 0) => parts.push(format!("${cost:.2}")),
+        (Some(cost), runs) => parts.push(format!("${cost:.2} and {} of unknown cost", count(runs as usize, "run"))),
+    }
+    join(parts)
+}
+
+/// Returns the sections that have entries.
+pub fn sections(report: &CampaignReport, campaign: &Campaign) -> Vec<Section> {
+    let mut parked = Vec::new();
+    let mut landed = Vec::new();
+    let mut not_landed = Vec::new();
+    for task in &report.tasks {
+        match &task.commit {
+            Some(commit) => landed.push(landed_task(task, commit)),
+            None if task.blocker.is_some() => parked.push(unlanded_task(report, task)),
+            None => not_landed.push(unlanded_task(report, task)),
+        }
+    }
+
+    let mut sections = vec![
+        Section { heading: "Parked", entries: parked },
+        Section { heading: "Milestones", entries: report.milestones.iter().map(milestone).collect() },
+        Section { heading: "Landed", entries: landed },
+        Section { heading: "Not landed", entries: not_landed },
+        Section { heading: "Protocol", entries: protocol(report, campaign) },
+        Section { heading: "Assumptions", entries: assumptions(report) },
+        Section { heading: "Findings", entries: findings(report) },
+        Section { heading: "Waivers", entries: waivers(report) },
+        Section { heading: "Steering", entries: steering(report) },
+        Section { heading: "Gaps", entries: gaps(report) },
+        Section { heading: "Proposed, and not run", entries: suggestions(report) },
+    ];
+    sections.retain(|section| !section.entries.is_empty());
+    sections
+}
+
+fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<Item = String>) -> OutlineEntry {
+    OutlineEntry { label: label.to_string(), text: text.to_string(), details: details.into_iter().collect() }
+}
+
+fn landed_task(task: &TaskLine, commit: &str) -> OutlineEntry {
+    let details = task.unlocked.iter().map(|flag| format!("unlocked by the plan: {flag}"));
+    entry(&task.id, format!("{} ({})", task.title, short(commit)), details)
+}
+
+fn unlanded_task(report: &CampaignReport, task: &TaskLine) -> OutlineEntry {
+    let mut details = task.reasons.clone();
+    for action in report.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id)) {
+        details.push(format!("{}. It goes on when {}", action.action, action.resumes_when));
+    }
+    entry(&task.id, &task.title, details)
+}
+
+fn milestone(line: &MilestoneLine) -> OutlineEntry {
+    let mut text = format!("{}: {}", line.title, line.state);
+    if let Some(score) = line.score {
+        text += &format!(", scoring {score} of a needed {}", line.required_score);
+    }
+    let mut details = Vec::new();
+    for point in &line.points {
+        let outcome = if point.met { "met" } else { "NOT met" };
+        details.push(format!("{outcome}: {} ({})", point.criterion.text, point.evidence));
+    }
+    details.extend_from_slice(&line.reasons);
+    entry(&line.id, text, details)
+}
+
+/// Lists the research protocol's parts, each time that it was frozen, and when the first results came.
+fn protocol(report: &CampaignReport, campaign: &Campaign) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    if let Some(protocol) = campaign.protocol() {
+        for (name, text) in protocol.parts() {
+            entries.push(entry(name, text, []));
+        }
+    }
+    if let Some(study) = &report.study {
+        for freeze in &study.freezes {
+            let text = format!("hash {} in step {}", short(&freeze.hash), freeze.step);
+            entries.push(match &freeze.amendment {
+                Some(reason) => entry("amended", text, [reason.clone()]),
+                None => entry("frozen", text, []),
+            });
+        }
+        if let Some(step) = study.results_step {
+            entries.push(entry("first results", format!("in step {step}"), []));
+        }
+    }
+    entries
+}
+
+fn assumptions(report: &CampaignReport) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for assumption in &report.assumptions {
+        let source = assumption.task.as_deref().unwrap_or("planner");
+        entries.push(entry(source, &assumption.text, []));
+    }
+    entries
+}
+
+fn findings(report: &CampaignReport) -> Vec<OutlineEntry> {
+    report.findings.iter().map(|finding| entry(&finding.id, finding.issue.headline(), [finding.fate()])).collect()
+}
+
+fn waivers(report: &CampaignReport) -> Vec<OutlineEntry> {
+    report.campaign.waivers.iter().map(|waiver| entry(&waiver.id, waiver, [])).collect()
+}
+
+fn steering(report: &CampaignReport) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for intent in &report.steering {
+        let answer = intent.answer.as_deref().unwrap_or("not answered yet");
+        entries.push(entry(intent.kind, &intent.text, [answer.to_owned()]));
+    }
+    entries
+}
+
+fn gaps(report: &CampaignReport) -> Vec<OutlineEntry> {
+    let Some(scan) = &report.scan else { return Vec::new() };
+    scan.gaps.iter().map(|gap| entry(join(&gap.seen_by), gap.issue.headline(), [])).collect()
+}
+
+fn suggestions(report: &CampaignReport) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for (suggestion, number) in report.suggestions.iter().zip(1..) {
+        entries.push(entry(number, &suggestion.text, [suggestion.why_not_run.clone()]));
+    }
+    entries
+}
