@@ -5,28 +5,27 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-/// Each holds for as long as `cat` runs, and `cat` ends with our end of its pipe, however this process ends.
+/// Each command holds off sleep for as long as `cat` runs.
+/// `cat` ends when our end of its pipe closes, however this process ends.
 const INHIBITORS: [&[&str]; 2] = [
     &["systemd-inhibit", "--what=sleep:idle", "--who=git autopilot", "--why=A campaign is running", "cat"],
     &["caffeinate", "-i", "cat"],
 ];
 
+/// Keeps the machine awake until it is dropped.
 pub struct Awake(Child);
 
 impl Awake {
     pub fn hold() -> Option<Self> {
-        let start = |argv: &&[&str]| {
+        for argv in INHIBITORS {
             let mut command = Command::new(argv[0]);
-            command
-                .args(&argv[1..])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .process_group(0)
-                .spawn()
-                .ok()
-        };
-        INHIBITORS.iter().find_map(start).map(Self)
+            command.args(&argv[1..]).process_group(0);
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            if let Ok(child) = command.spawn() {
+                return Some(Self(child));
+            }
+        }
+        None
     }
 }
 

@@ -7,47 +7,51 @@ use std::sync::{
 
 use crate::error::{Context, Error, Exit, Result};
 
+/// A flag that asks work to stop. Its clones share it.
 #[derive(Clone, Default)]
 pub struct Cancel {
-    own: Arc<AtomicBool>,
-    whole: Option<Box<Cancel>>,
+    flag: Arc<AtomicBool>,
+    parent: Option<Box<Cancel>>,
 }
 
 impl Cancel {
-    /// During `work`, the first Ctrl-C or TERM cancels it. A second one, or one that comes afterwards,
+    /// Runs `work` with a flag that the first Ctrl-C or TERM sets. A second signal, or one that comes after the work,
     /// exits at once, and the supervisors clean up.
     pub fn on_signals<T>(work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        use signal_hook::{consts, flag};
-        static WATCHED: LazyLock<Result<Cancel>> = LazyLock::new(|| {
-            let cancel = Cancel::default();
-            for signal in [consts::SIGINT, consts::SIGTERM] {
-                flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, cancel.own.clone())
-                    .and_then(|_| flag::register(signal, cancel.own.clone()))
-                    .context("cannot watch for signals")?;
-            }
-            Ok(cancel)
-        });
-        let cancel = WATCHED.as_ref().map_err(Error::clone)?;
-        cancel.own.store(false, Ordering::Relaxed);
+        static SET_BY_SIGNALS: LazyLock<Result<Cancel>> = LazyLock::new(Cancel::register_signal_handlers);
+        let cancel = SET_BY_SIGNALS.as_ref().map_err(Error::clone)?;
+        cancel.flag.store(false, Ordering::Relaxed);
         let result = work(cancel);
         cancel.set();
         result
     }
 
-    /// One that can be set by itself, and that is set when this one is.
+    fn register_signal_handlers() -> Result<Self> {
+        let cancel = Self::default();
+        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+            // This handler comes first, so that it sees the flag as it was before the signal.
+            signal_hook::flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, cancel.flag.clone())
+                .context("cannot watch for signals")?;
+            cancel.set_on(signal)?;
+        }
+        Ok(cancel)
+    }
+
+    /// Returns a flag for a part of the work. It can be set by itself, and counts as set whenever this one is.
     pub fn part(&self) -> Self {
-        Self { own: Arc::default(), whole: Some(Box::new(self.clone())) }
+        Self { flag: Arc::default(), parent: Some(Box::new(self.clone())) }
     }
 
     pub fn set(&self) {
-        self.own.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     pub fn set_on(&self, signal: i32) -> Result<()> {
-        signal_hook::flag::register(signal, self.own.clone()).map(drop).context("cannot watch for signals")
+        signal_hook::flag::register(signal, self.flag.clone()).context("cannot watch for signals")?;
+        Ok(())
     }
 
-    /// Sets it when the guard goes, so that even a panic ends the threads that wait for it.
+    /// Returns a guard that sets the flag when it is dropped, so that even a panic ends the threads that wait for it.
     pub fn on_drop(&self) -> impl Drop + '_ {
         struct Guard<'a>(&'a Cancel);
         impl Drop for Guard<'_> {
@@ -63,6 +67,6 @@ impl Cancel {
     }
 
     pub fn is_set(&self) -> bool {
-        self.own.load(Ordering::Relaxed) || self.whole.as_ref().is_some_and(|whole| whole.is_set())
+        self.flag.load(Ordering::Relaxed) || self.parent.as_ref().is_some_and(|parent| parent.is_set())
     }
 }

@@ -16,17 +16,18 @@ pub fn new_id() -> RecordId {
     RecordId::from_random(random())
 }
 
-/// Time for which this process was able to run. It must be read often: a long gap is taken for a suspension.
+/// Measures the time for which this process was able to run.
+/// It must be read often, since a long gap is taken for a suspension.
 pub struct Stopwatch {
     counted: Duration,
-    read: Instant,
+    last_read: Instant,
 }
 
 impl Stopwatch {
     const LONGEST_GAP: Duration = Duration::from_secs(2);
 
     pub fn from(counted: Duration) -> Self {
-        Self { counted, read: Instant::now() }
+        Self { counted, last_read: Instant::now() }
     }
 
     pub fn elapsed(&mut self) -> Duration {
@@ -35,8 +36,9 @@ impl Stopwatch {
         self.counted
     }
 
-    /// Leaves out the time since it was last read.
+    /// Leaves out the time since the stopwatch was last read, and returns that time.
     pub fn skip(&mut self) -> Duration {
-        std::mem::replace(&mut self.read, Instant::now()).elapsed()
+        let previous_read = std::mem::replace(&mut self.last_read, Instant::now());
+        previous_read.elapsed()
     }
 }

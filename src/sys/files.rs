@@ -5,6 +5,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use tempfile::TempDir;
@@ -20,15 +21,22 @@ pub fn read_text(path: &Path) -> Result<String> {
     read_within(path, &path.display().to_string(), MAX_BYTES)
 }
 
-/// Reads no further than it takes to know that the file is too large. Errors call it `name`.
+/// Reads text of at most `limit` bytes. Errors call the file `name`.
 pub fn read_within(path: &Path, name: &str, limit: usize) -> Result<String> {
-    let source: io::Result<Box<dyn Read>> =
-        if path == "-" { Ok(Box::new(io::stdin())) } else { fs::File::open(path).map(|file| Box::new(file) as _) };
-    let mut bytes = Vec::new();
-    source
-        .and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut bytes))
+    // One more byte is enough to know that the file is too large.
+    let bytes = read_start(path, limit as u64 + 1)
         .map_err(|cause| Error::usage(format!("cannot read {name}: {cause}")).hint("check its path"))?;
     decode_within(&bytes, limit).map_err(|error| error.within(name))
+}
+
+fn read_start(path: &Path, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if path == "-" {
+        io::stdin().take(length).read_to_end(&mut bytes)?;
+    } else {
+        fs::File::open(path)?.take(length).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
@@ -37,9 +45,8 @@ pub fn decode_text(bytes: &[u8]) -> Result<String> {
 
 fn decode_within(bytes: &[u8], limit: usize) -> Result<String> {
     if bytes.len() > limit {
-        return Err(
-            Error::usage(format!("the file is over the limit of {} MiB", limit >> 20)).hint("shorten or split it")
-        );
+        let message = format!("the file is over the limit of {} MiB", limit >> 20);
+        return Err(Error::usage(message).hint("shorten or split it"));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed || text.contains('\0') {
@@ -59,8 +66,24 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).context(format!("cannot create {}", path.display()))
 }
 
+/// Creates the private directory that a file goes in.
+pub fn create_private_parent(file: &Path) -> Result<()> {
+    match file.parent() {
+        Some(parent) => create_private_dir(parent),
+        None => Ok(()),
+    }
+}
+
+/// Creates the directory that a file goes in, with the usual permissions.
+pub fn create_parent(file: &Path) -> io::Result<()> {
+    match file.parent() {
+        Some(parent) => fs::create_dir_all(parent),
+        None => Ok(()),
+    }
+}
+
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
+    create_private_parent(path)?;
     fs::write(path, contents).context(format!("cannot write {}", path.display()))
 }
 
@@ -70,52 +93,66 @@ pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     create_private_dir(folder)?;
     let what = format!("cannot write {}", path.display());
     let mut file = tempfile::NamedTempFile::new_in(folder).context(&what)?;
-    file.write_all(contents.as_ref()).and_then(|()| file.as_file().sync_all()).context(&what)?;
-    file.persist(path).map(drop).context(what)
+    file.write_all(contents.as_ref()).context(&what)?;
+    file.as_file().sync_all().context(&what)?;
+    file.persist(path).context(what)?;
+    Ok(())
 }
 
-/// Ends the name of a file that `replace` has not finished.
+/// The suffix of a file that `replace` has not finished.
 pub const UNFINISHED: &str = ".autopilot-unfinished";
 
 /// Creates the directory for a file of the user's, below `root`.
 pub fn make_room(root: &Path, relative: &Path) -> Result<()> {
     refuse_links(root, relative)?;
-    let made = root.join(relative).parent().map_or(Ok(()), fs::create_dir_all);
-    made.context(format!("cannot create the directory of {}", relative.display()))
+    create_parent(&root.join(relative)).context(format!("cannot create the directory of {}", relative.display()))
 }
 
 /// Writes a file of the user's so that it is never seen half written.
 pub fn replace(root: &Path, relative: &Path, text: &str) -> Result<()> {
     make_room(root, relative)?;
-    let (path, unfinished) = (root.join(relative), root.join(format!("{}{UNFINISHED}", relative.display())));
+    let unfinished = root.join(format!("{}{UNFINISHED}", relative.display()));
     remove(&unfinished)?;
-    let write = || {
-        let mut file = fs::File::create_new(&unfinished)?;
-        file.write_all(text.as_bytes()).and_then(|()| file.sync_all())?;
-        failpoint::here();
-        fs::rename(&unfinished, &path)
-    };
-    write().inspect_err(|_| _ = fs::remove_file(&unfinished)).context(format!("cannot write {}", relative.display()))
+
+    let written = write_and_rename(&unfinished, &root.join(relative), text);
+    if written.is_err() {
+        _ = fs::remove_file(&unfinished);
+    }
+    written.context(format!("cannot write {}", relative.display()))
 }
 
-/// The copy keeps its time, from which git knows which entries are too fresh to trust.
+fn write_and_rename(unfinished: &Path, destination: &Path, text: &str) -> io::Result<()> {
+    let mut file = fs::File::create_new(unfinished)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    failpoint::here();
+    fs::rename(unfinished, destination)
+}
+
+/// Copies a git index with its modification time, from which git knows which entries are too fresh to trust.
 pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    fs::copy(from, to)
-        .and_then(|_| fs::File::options().write(true).open(to)?.set_modified(from.metadata()?.modified()?))
-        .context(format!("cannot copy {}", from.display()))
+    copy_with_modification_time(from, to).context(format!("cannot copy {}", from.display()))
+}
+
+fn copy_with_modification_time(from: &Path, to: &Path) -> io::Result<()> {
+    fs::copy(from, to)?;
+    let copy = fs::File::options().write(true).open(to)?;
+    copy.set_modified(from.metadata()?.modified()?)
 }
 
 /// Removes a file, link or directory, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
-    match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            give_back_to_owner(path);
-            fs::remove_dir_all(path)
-        }),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
+    let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+    let removed = if metadata.is_dir() { remove_directory(path) } else { fs::remove_file(path) };
+    removed.context(format!("cannot remove {}", path.display()))
+}
+
+fn remove_directory(path: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
     }
-    .context(format!("cannot remove {}", path.display()))
+    give_back_to_owner(path);
+    fs::remove_dir_all(path)
 }
 
 /// Lets the owner read and change all that is below a folder. Tools such as Go leave folders read-only.
@@ -135,16 +172,16 @@ pub fn give_back_to_owner(top: &Path) {
     }
 }
 
-/// Fails if the disk is so full that a program which has just failed may have failed for that.
+/// Fails if the disk is so full that this may be why a program has just failed.
 pub fn check_room(folder: &Path) -> Result<()> {
-    const LITTLE: u64 = 1 << 20;
-    match rustix::fs::statvfs(folder) {
-        Ok(room) if room.f_blocks > 0 && room.f_bavail.saturating_mul(room.f_frsize) < LITTLE => {
-            Err(Error::environment(format!("the disk that holds {} is full", places::abbreviate(folder)))
-                .hint("make room, and run the command again"))
-        }
-        _ => Ok(()),
+    const MIN_FREE_BYTES: u64 = 1 << 20;
+    let Ok(disk) = rustix::fs::statvfs(folder) else { return Ok(()) };
+    let free_bytes = disk.f_bavail.saturating_mul(disk.f_frsize);
+    if disk.f_blocks > 0 && free_bytes < MIN_FREE_BYTES {
+        let message = format!("the disk that holds {} is full", places::abbreviate(folder));
+        return Err(Error::environment(message).hint("make room, and run the command again"));
     }
+    Ok(())
 }
 
 /// Refuses a path below `root` that is, or passes through, a symbolic link.
@@ -156,16 +193,24 @@ pub fn refuse_links(root: &Path, relative: &Path) -> Result<()> {
     }
 }
 
-/// What a directory holds, by name. One that is missing or unreadable holds nothing.
+/// Lists a directory, sorted by name. A missing or unreadable directory gives an empty list.
 pub fn children(directory: impl AsRef<Path>) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()));
+    let Ok(entries) = fs::read_dir(directory) else { return Vec::new() };
+    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
 
-/// Whether a new directory could take this place without hiding anything.
+/// Returns the time since a file was last modified, or `None` if it is missing or dated in the future.
+pub fn age(path: &Path) -> Option<Duration> {
+    let modified = path.metadata().ok()?.modified().ok()?;
+    modified.elapsed().ok()
+}
+
+/// Reports whether a new directory could take this place without hiding anything.
 pub fn is_vacant(path: &Path) -> bool {
-    path.symlink_metadata().is_err() || fs::read_dir(path).is_ok_and(|mut all| all.next().is_none())
+    let is_missing = path.symlink_metadata().is_err();
+    is_missing || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
 }
 
 pub fn scratch() -> Result<TempDir> {

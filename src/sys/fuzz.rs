@@ -34,76 +34,112 @@ const ODD_TEXT: [&str; 18] = [
 struct Mutator(TestRng);
 
 impl Mutator {
+    /// Returns a random number below the limit, or 0 if the limit is 0.
     fn below(&mut self, limit: usize) -> usize {
         self.0.next_u32() as usize % limit.max(1)
     }
 
-    fn bytes(&mut self, bytes: &mut Vec<u8>, donor: &[u8]) {
-        let (start, from) = (self.below(bytes.len()), self.below(donor.len()));
+    fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
+        &choices[self.below(choices.len())]
+    }
+
+    /// Truncates the bytes, or replaces a short run with a random byte, a piece of the donor or odd text.
+    fn mutate_bytes(&mut self, bytes: &mut Vec<u8>, donor: &[u8]) {
+        let start = self.below(bytes.len());
+        let donor_start = self.below(donor.len());
         let end = (start + self.below(4) * self.below(8)).min(bytes.len());
         match self.below(8) {
             0 => bytes.truncate(start),
             1 => _ = bytes.splice(start..end, [self.below(256) as u8]),
-            2 | 3 => _ = bytes.splice(start..end, donor[from..].iter().copied().take(self.below(200))),
-            _ => _ = bytes.splice(start..end, ODD_TEXT[self.below(ODD_TEXT.len())].bytes()),
+            2 | 3 => _ = bytes.splice(start..end, donor[donor_start..].iter().copied().take(self.below(200))),
+            _ => _ = bytes.splice(start..end, self.pick(&ODD_TEXT).bytes()),
         }
     }
 
-    /// Keeps it JSON, and mostly of the right type, so that the code behind the parser is reached.
-    fn json(&mut self, whole: &mut Value) {
-        let mut places = vec![String::new()];
-        let mut unvisited = vec![(String::new(), &*whole)];
-        while let Some((place, value)) = unvisited.pop() {
-            let fields = value.as_object().into_iter().flatten().map(|(key, inner)| (format!("{place}/{key}"), inner));
-            let items =
-                value.as_array().into_iter().flatten().zip(0..).map(|(inner, n)| (format!("{place}/{n}"), inner));
-            unvisited.extend(fields.chain(items).inspect(|(place, _)| places.push(place.clone())));
-        }
-        let place = &places[self.below(places.len())];
-        let namesakes: Vec<_> =
-            places.iter().filter(|other| other.rsplit('/').next() == place.rsplit('/').next()).collect();
-        let namesake = whole.pointer(namesakes[self.below(namesakes.len())]).cloned().unwrap_or_default();
-        let Some(value) = whole.pointer_mut(place) else { return };
-        let odd = ODD_TEXT[self.below(ODD_TEXT.len())];
+    /// Changes one value in a document. It mostly keeps its type, so that the code behind the parser is reached.
+    fn mutate_json(&mut self, document: &mut Value) {
+        let pointers = pointers_in(document);
+        let pointer = self.pick(&pointers);
+        let key = pointer.rsplit('/').next();
+        let with_same_key: Vec<&String> = pointers.iter().filter(|other| other.rsplit('/').next() == key).collect();
+        let similar_value = document.pointer(self.pick(&with_same_key)).cloned().unwrap_or_default();
+
+        let Some(value) = document.pointer_mut(pointer) else { return };
+        let odd_text = *self.pick(&ODD_TEXT);
+        let odd_values = [json!(null), json!([]), json!({}), json!(true), json!(odd_text)];
+        let odd_numbers = [json!(0), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e300)];
         match (self.below(6), &mut *value) {
-            (0, _) => *value = [json!(null), json!([]), json!({}), json!(true), json!(odd)][self.below(5)].clone(),
-            (1, _) => *value = namesake,
-            (_, Value::Number(_)) => {
-                *value = [json!(0), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e300)][self.below(5)].clone()
-            }
+            (0, _) => *value = self.pick(&odd_values).clone(),
+            (1, _) => *value = similar_value,
+            (_, Value::Number(_)) => *value = self.pick(&odd_numbers).clone(),
             (2, Value::String(text)) => text.push('a'),
-            (_, Value::String(text)) => text.insert_str(text.floor_char_boundary(self.below(text.len() + 1)), odd),
+            (_, Value::String(text)) => {
+                let position = text.floor_char_boundary(self.below(text.len() + 1));
+                text.insert_str(position, odd_text);
+            }
             (2 | 3, Value::Array(items)) if !items.is_empty() => _ = items.remove(self.below(items.len())),
-            (_, Value::Array(items)) if !items.is_empty() => items.push(items[self.below(items.len())].clone()),
+            (_, Value::Array(items)) if !items.is_empty() => items.push(self.pick(items).clone()),
             (_, Value::Object(fields)) => fields.retain(|_, _| self.below(8) > 0),
             (_, Value::Bool(flag)) => *flag = !*flag,
-            _ => *value = namesake,
+            _ => *value = similar_value,
         }
     }
 
+    /// Mutates JSON as JSON four times in five, and anything else as bytes.
     fn mutate(&mut self, bytes: &mut Vec<u8>, donor: &[u8]) {
-        let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_slice(bytes).into_iter().collect();
-        match values.ok().filter(|values| !values.is_empty() && self.below(5) > 0) {
-            None => self.bytes(bytes, donor),
-            Some(mut values) => {
-                let chosen = self.below(values.len());
-                self.json(&mut values[chosen]);
-                *bytes = values.iter().map(|value| format!("{value}\n")).collect::<String>().into();
-            }
+        let parsed: Result<Vec<Value>, _> = serde_json::Deserializer::from_slice(bytes).into_iter().collect();
+        let mut documents = parsed.unwrap_or_default();
+        if documents.is_empty() || self.below(5) == 0 {
+            self.mutate_bytes(bytes, donor);
+            return;
         }
+        let chosen = self.below(documents.len());
+        self.mutate_json(&mut documents[chosen]);
+        let lines: String = documents.iter().map(|document| format!("{document}\n")).collect();
+        *bytes = lines.into();
     }
 }
 
-/// `parse` says whether it took the input. It must never panic, and must both take some mutations and refuse some.
+/// Returns a JSON pointer to each value in a document.
+fn pointers_in(document: &Value) -> Vec<String> {
+    let mut pointers = vec![String::new()];
+    let mut unvisited = vec![(String::new(), document)];
+    while let Some((pointer, value)) = unvisited.pop() {
+        let children: Vec<(String, &Value)> = match value {
+            Value::Object(fields) => fields.iter().map(|(key, field)| (format!("{pointer}/{key}"), field)).collect(),
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(index, item)| (format!("{pointer}/{index}"), item)).collect()
+            }
+            _ => Vec::new(),
+        };
+        pointers.extend(children.iter().map(|(pointer, _)| pointer.clone()));
+        unvisited.extend(children);
+    }
+    pointers
+}
+
+/// Feeds mutations of the samples to `parse`, which reports whether it took the input.
+/// It must never panic, and must both take some mutations and refuse some.
 pub fn fuzz(samples: &[impl AsRef<[u8]>], parse: impl Fn(&[u8]) -> bool) {
-    let rounds = env::var("FUZZ_ROUNDS").map_or(USUAL_ROUNDS, |rounds| rounds.parse().unwrap());
-    let (mut mutator, mut taken) = (Mutator(TestRng::deterministic_rng(RngAlgorithm::ChaCha)), 0);
+    let rounds = match env::var("FUZZ_ROUNDS") {
+        Ok(rounds) => rounds.parse().unwrap(),
+        Err(_) => USUAL_ROUNDS,
+    };
+    let mut mutator = Mutator(TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let mut taken = 0;
     for _ in 0..rounds {
-        let [sample, donor] = [(); 2].map(|()| samples[mutator.below(samples.len())].as_ref());
-        let mut input = sample.to_vec();
-        (0..=mutator.below(3)).for_each(|_| mutator.mutate(&mut input, donor));
-        let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| parse(&input)));
-        taken += usize::from(outcome.unwrap_or_else(|_| panic!("it crashed on {}", input.escape_ascii())));
+        let mut input = mutator.pick(samples).as_ref().to_vec();
+        let donor = mutator.pick(samples).as_ref();
+        for _ in 0..=mutator.below(3) {
+            mutator.mutate(&mut input, donor);
+        }
+
+        let Ok(was_taken) = panic::catch_unwind(panic::AssertUnwindSafe(|| parse(&input))) else {
+            panic!("it crashed on {}", input.escape_ascii());
+        };
+        if was_taken {
+            taken += 1;
+        }
     }
     assert!(0 < taken && taken < rounds, "{taken} of {rounds} were taken");
 }

@@ -1,4 +1,4 @@
-//! The doors to the operating system and to git.
+//! Access to the operating system and to git.
 
 pub mod awake;
 pub mod cancel;

@@ -1,4 +1,4 @@
-//! Where things are in the user's home.
+//! Paths in the user's home directory.
 
 use std::{
     env,
@@ -7,7 +7,7 @@ use std::{
 
 use crate::error::{Error, Result};
 
-/// Where the variables that move a folder point when they are not set.
+/// Variables that name a folder, each with the path in the home directory that it stands for when it is not set.
 const USUAL_FOLDERS: [(&str, &str); 7] = [
     ("XDG_CACHE_HOME", ".cache"),
     ("XDG_CONFIG_HOME", ".config"),
@@ -22,11 +22,11 @@ pub fn home() -> Option<PathBuf> {
     env::home_dir().filter(|home| home.is_absolute())
 }
 
-/// Resolves a path that starts with `~` or `$VARIABLE`. It gives nothing if that stands for no absolute path.
+/// Resolves a path that starts with `/`, `~` or `$VARIABLE`. Returns `None` if that gives no absolute path.
 pub fn expand(path: &str) -> Option<PathBuf> {
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let start = match first.strip_prefix('$') {
-        Some(variable) => named_by(variable)?,
+        Some(variable) => folder_named_by(variable)?,
         None if first == "~" => home()?,
         None if first.is_empty() => PathBuf::from("/"),
         None => return None,
@@ -34,7 +34,7 @@ pub fn expand(path: &str) -> Option<PathBuf> {
     if rest.is_empty() { Some(start) } else { Some(start.join(rest)) }
 }
 
-fn named_by(variable: &str) -> Option<PathBuf> {
+fn folder_named_by(variable: &str) -> Option<PathBuf> {
     let given = env::var_os(variable).map(PathBuf::from);
     if let Some(path) = given.filter(|path| path.is_absolute()) {
         return Some(path);
@@ -43,7 +43,7 @@ fn named_by(variable: &str) -> Option<PathBuf> {
     Some(home()?.join(usual))
 }
 
-/// The path as a person would write it in a config file. It does not give away their user name.
+/// Writes a path with `~`, as a person would in a config file. The result does not give away their user name.
 pub fn abbreviate(path: &Path) -> String {
     let real_home = home().and_then(|home| home.canonicalize().ok());
     for home in home().into_iter().chain(real_home) {
@@ -54,16 +54,17 @@ pub fn abbreviate(path: &Path) -> String {
     path.display().to_string()
 }
 
-/// The user's own settings for this tool, which no repository can change.
+/// Returns the file of the user's own settings for this tool, which no repository can change.
 pub fn own_config_file() -> Option<PathBuf> {
     expand("$XDG_CONFIG_HOME/git-autopilot/config.toml")
 }
 
-/// Holds the state directory of each repository.
+/// Returns the folder that holds the state directory of each repository.
 pub fn state_root() -> Result<PathBuf> {
     required("$XDG_STATE_HOME/git-autopilot")
 }
 
+/// Resolves a path as `expand` does, and fails if it cannot.
 pub fn required(path: &str) -> Result<PathBuf> {
     expand(path).ok_or_else(|| Error::environment("cannot find the home directory").hint("set HOME"))
 }

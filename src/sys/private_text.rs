@@ -18,23 +18,24 @@ use crate::{
     model::base::{ids::Digest, text::pattern},
 };
 
-/// Its name in the state directory.
+/// The name of the folder in the state directory that holds the texts.
 pub const FOLDER: &str = "private";
 
-const START: &str = "[private:";
+const MARK_START: &str = "[private:";
 const DIGITS: usize = 24;
 
 static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\[private:([0-9a-f]{{{DIGITS}}})\]")));
 
-/// A process serves one repository, and text is shown from many places that know nothing of it.
-static KEPT_IN: Mutex<Option<PathBuf>> = Mutex::new(None);
+/// This is global because a process serves one repository, and text is shown from many places that know nothing of it.
+static PRIVATE_FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
 
+/// Sets the state directory in which this process keeps private text.
 pub fn keep_in(state_dir: &Path) {
-    *locked(&KEPT_IN) = Some(state_dir.join(FOLDER));
+    *locked(&PRIVATE_FOLDER) = Some(state_dir.join(FOLDER));
 }
 
 fn file_of(digest: &str) -> Option<PathBuf> {
-    locked(&KEPT_IN).as_ref().map(|folder| folder.join(digest))
+    locked(&PRIVATE_FOLDER).as_ref().map(|folder| folder.join(digest))
 }
 
 pub fn is_mark(text: &str) -> bool {
@@ -45,7 +46,7 @@ pub fn holds_a_mark(text: &str) -> bool {
     MARK.is_match(text)
 }
 
-/// Keeps the text on this machine, and gives the mark that stands for it.
+/// Keeps the text on this machine, and returns the mark that stands for it.
 pub fn conceal(text: &str) -> Result<String> {
     if text.is_empty() || is_mark(text) {
         return Ok(text.to_owned());
@@ -56,14 +57,15 @@ pub fn conceal(text: &str) -> Result<String> {
 }
 
 fn mark_of(text: &str) -> String {
-    format!("{START}{}]", &Digest::of(text)[..DIGITS])
+    format!("{MARK_START}{}]", &Digest::of(text)[..DIGITS])
 }
 
 fn file_of_command(command: &str) -> Option<PathBuf> {
     file_of(&format!("command-{}", &Digest::of(command)[..DIGITS]))
 }
 
-/// Evidence must hold a command as it is. So where one came from is noted here, for `sync` to look up.
+/// Records whether a command came from a private config, for `sync` to look up.
+/// A command cannot be replaced by a mark, since evidence must hold it as it is.
 pub fn note_command(command: &str, is_private: bool) -> Result<()> {
     match file_of_command(command) {
         Some(file) if is_private && !file.exists() => files::write_private(&file, ""),
@@ -76,27 +78,31 @@ pub fn is_private_command(command: &str) -> bool {
     file_of_command(command).is_some_and(|file| file.exists())
 }
 
-/// Lets a mark that another machine made stand for this text here.
+/// Makes a mark stand for this text on this machine. Another machine may have made the mark.
 pub fn keep_as(mark: &str, text: &str) -> Result<()> {
-    match MARK.captures(mark).and_then(|found| file_of(&found[1])) {
-        Some(file) if fs::read(&file).is_ok_and(|kept| kept == text.as_bytes()) => Ok(()),
-        Some(file) => files::write_private(&file, text),
-        None => Ok(()),
+    let Some(captures) = MARK.captures(mark) else { return Ok(()) };
+    let Some(file) = file_of(&captures[1]) else { return Ok(()) };
+    if fs::read(&file).is_ok_and(|kept| kept == text.as_bytes()) {
+        return Ok(());
     }
+    files::write_private(&file, text)
 }
 
-/// The text with each mark that this machine knows replaced by what it stands for.
+/// Replaces each mark that this machine knows with the text that it stands for.
 pub fn reveal(text: &str) -> String {
-    if !text.contains(START) {
+    if !text.contains(MARK_START) {
         return text.to_owned();
     }
-    let kept = |found: &Captures| {
-        let text = file_of(&found[1]).and_then(|file| fs::read_to_string(file).ok());
-        text.unwrap_or_else(|| found[0].to_owned())
-    };
-    MARK.replace_all(text, kept).into_owned()
+    MARK.replace_all(text, text_behind_mark).into_owned()
 }
 
+/// Returns the kept text, or the mark itself if this machine has none for it.
+fn text_behind_mark(mark: &Captures) -> String {
+    let kept = file_of(&mark[1]).and_then(|file| fs::read_to_string(file).ok());
+    kept.unwrap_or_else(|| mark[0].to_owned())
+}
+
+/// Applies `reveal` to every string in a JSON value.
 pub fn revealed(mut value: Value) -> Value {
     reveal_within(&mut value);
     value
@@ -104,9 +110,17 @@ pub fn revealed(mut value: Value) -> Value {
 
 fn reveal_within(value: &mut Value) {
     match value {
-        Value::String(text) if text.contains(START) => *text = reveal(text),
-        Value::Array(items) => items.iter_mut().for_each(reveal_within),
-        Value::Object(fields) => fields.values_mut().for_each(reveal_within),
+        Value::String(text) if text.contains(MARK_START) => *text = reveal(text),
+        Value::Array(items) => {
+            for item in items {
+                reveal_within(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                reveal_within(field);
+            }
+        }
         _ => {}
     }
 }

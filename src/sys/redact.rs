@@ -43,66 +43,90 @@ static TOKEN_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&shapes.join("|"))
 });
 
-/// The shapes that are sure enough to refuse a file for. Tests and manuals are full of the others.
+/// Finds the credentials whose shape is sure enough to refuse a file for. Tests and manuals are full of other shapes.
 pub fn credentials_in(text: &str) -> impl Iterator<Item = &str> {
-    static SURE: LazyLock<Regex> =
+    static SURE_SHAPES: LazyLock<Regex> =
         LazyLock::new(|| pattern(&format!(r"{PRIVATE_KEY}(?:\s|\\n)*[A-Za-z0-9+/]{{16,}}|{PROVIDER_TOKENS}")));
-    // A long identifier can start like a token, and has no digit.
-    SURE.find_iter(text).map(|found| found.as_str()).filter(|found| {
-        found.contains(|c: char| c.is_ascii_digit()) || found.starts_with(['-', 'A']) || found.starts_with("gh")
-    })
+    SURE_SHAPES.find_iter(text).map(|found| found.as_str()).filter(|found| !could_be_an_identifier(found))
+}
+
+/// Reports whether a match may be just a long identifier, which can start like a token but has no digit.
+fn could_be_an_identifier(found: &str) -> bool {
+    let has_digit = found.contains(|character: char| character.is_ascii_digit());
+    // Private keys and the tokens of AWS, Google and GitHub start in a way that identifiers do not.
+    let has_unmistakable_start = found.starts_with(['-', 'A']) || found.starts_with("gh");
+    !has_digit && !has_unmistakable_start
 }
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)
 }
 
-/// A value such as `postgres` is a default that everyone knows, and also a word that plans and code are full of.
+/// Reports whether a value is a word such as `postgres`. Everyone knows such a default, and plans and code are full of it.
 fn is_a_plain_word(value: &str) -> bool {
     value.len() <= 12 && value.bytes().all(|letter| letter.is_ascii_lowercase())
 }
 
-/// The password of an address such as `postgres://app:PASSWORD@host`.
+/// Returns the password of an address such as `postgres://app:PASSWORD@host`.
 fn password_in(address: &str) -> Option<&str> {
-    let (login, _) = address.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
-    Some(login.split_once(':')?.1)
+    let (_scheme, rest) = address.split_once("://")?;
+    let authority = rest.split('/').next()?;
+    let (login, _host) = authority.rsplit_once('@')?;
+    let (_user, password) = login.split_once(':')?;
+    Some(password)
 }
 
+/// Replaces known secret values, and text in the shape of a token, with a mark.
 pub struct Redactor {
     known: AhoCorasick,
 }
 
 impl Redactor {
-    /// Knows the secret-looking variables of this process, and those in `NAME=value` files such as `.env`.
+    /// Creates a redactor for the secret-looking variables of this process and of `NAME=value` files such as `.env`.
     pub fn new(env_files: impl IntoIterator<Item = PathBuf>) -> Self {
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let mut variables: Vec<(String, String)> = env::vars_os().map(|(n, v)| (lossy(n), lossy(v))).collect();
-        for text in env_files.into_iter().filter_map(|path| files::read_text(&path).ok()) {
-            let pairs = text.lines().filter_map(|line| line.split_once('='));
-            variables.extend(pairs.map(|(n, v)| (n.trim().into(), v.trim().trim_matches(['"', '\'']).into())));
+        let mut variables: Vec<(String, String)> = Vec::new();
+        for (name, value) in env::vars_os() {
+            variables.push((name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
         }
-        let named = variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.as_str());
-        let in_addresses = variables.iter().filter_map(|(_, value)| password_in(value));
-        Self::knowing(named.chain(in_addresses).filter(|value| !is_a_plain_word(value)))
+        for path in env_files {
+            let Ok(text) = files::read_text(&path) else { continue };
+            for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+                let unquoted_value = value.trim().trim_matches(['"', '\'']);
+                variables.push((name.trim().to_owned(), unquoted_value.to_owned()));
+            }
+        }
+
+        let mut secrets = Vec::new();
+        for (name, value) in &variables {
+            if is_secret_name(name) {
+                secrets.push(value.as_str());
+            }
+            if let Some(password) = password_in(value) {
+                secrets.push(password);
+            }
+        }
+        Self::knowing(secrets.into_iter().filter(|secret| !is_a_plain_word(secret)))
     }
 
-    /// Knows no value, so that it gives the same result on every machine.
+    /// Creates a redactor that knows no value, so that it gives the same result on every machine.
     pub fn of_shapes() -> Self {
         Self::knowing(std::iter::empty())
     }
 
-    /// Also knows the secrets in the files that a workspace gets copies of.
+    /// Creates a redactor that also knows the secrets in the files that a workspace gets copies of.
     pub fn for_workspace(repo: &Repo, workspace: &WorkspacePolicy) -> Self {
         Self::new(workspace.copy.iter().filter_map(|path| Some(repo.checkout().ok()?.join(path))))
     }
 
-    /// Each line of a value counts by itself, since output is often cut or indented by line.
+    /// Creates a redactor for these values. Each line of a value counts by itself, since output is often cut or
+    /// indented by line.
     pub fn knowing<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
         let lines = secrets.flat_map(str::lines).map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
         let known = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(lines);
         Self { known: known.expect("an environment is far below the matcher's size limits") }
     }
 
+    /// Takes out the known values, and then all that has the shape of a token.
     pub fn text(&self, text: &str) -> String {
         let mut without_known = String::new();
         self.known.replace_all_with(text, &mut without_known, |_, _, out| {
@@ -112,23 +136,23 @@ impl Redactor {
         TOKEN_SHAPES.replace_all(&without_known, format!("${{url}}${{header}}{MARK}${{at}}")).into_owned()
     }
 
-    /// Takes out only the values that it knows, and leaves every other byte as it is.
+    /// Takes out only the known values, and leaves every other byte as it is.
     pub fn known_bytes(&self, bytes: &[u8]) -> Vec<u8> {
         self.known.replace_all_bytes(bytes, &vec![MARK; self.known.patterns_len()])
     }
 
-    /// The values that it knows and that are in the text.
+    /// Returns the known values that the text holds.
     pub fn known_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         self.known.find_iter(text).map(|found| &text[found.range()])
     }
 
-    /// Takes out only what is surely a secret, for words that a person wrote.
+    /// Redacts words that a person wrote. Token shapes are taken out only if the text surely holds a credential.
     pub fn sure_text(&self, text: &str) -> String {
         let without_known = String::from_utf8_lossy(&self.known_bytes(text.as_bytes())).into_owned();
         if credentials_in(&without_known).next().is_some() { self.text(&without_known) } else { without_known }
     }
 
-    /// What is surely a secret in any text of a plan. A plan is never edited, so one that holds any is refused.
+    /// Returns the sure secrets in any string of a plan. A plan is never edited, so one that holds a secret is refused.
     pub fn secrets_in(&self, value: &Value) -> Vec<String> {
         match value {
             Value::String(text) => self.known_in(text).chain(credentials_in(text)).map(str::to_owned).collect(),
@@ -138,7 +162,7 @@ impl Redactor {
         }
     }
 
-    /// A copy with each of its texts redacted.
+    /// Returns a copy of a record with each of its strings redacted.
     pub fn record<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
         let mut written = json!(record);
         self.json(&mut written);
@@ -150,8 +174,16 @@ impl Redactor {
     pub fn json(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.json(field)),
+            Value::Array(items) => {
+                for item in items {
+                    self.json(item);
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values_mut() {
+                    self.json(field);
+                }
+            }
             _ => {}
         }
     }

@@ -16,7 +16,7 @@ use std::{
         },
     },
     path::Path,
-    process::{Command, ExitStatus},
+    process::{Child, Command, ExitStatus},
     sync::mpsc,
     thread,
     time::{Duration, Instant},
@@ -30,46 +30,46 @@ use crate::sys::{files, sandbox};
 /// The hidden first argument that makes this program a supervisor.
 pub const ARGUMENT: &str = "__supervise";
 
-/// How long a process has between TERM and KILL.
-const GRACE: Duration = Duration::from_secs(5);
+/// A process has this long between TERM and KILL.
+const TIME_BEFORE_KILL: Duration = Duration::from_secs(5);
 
-/// How long a program that is interrupted first has before TERM.
+/// A program that gets INT first has this long before TERM.
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 
+/// The supervisor's last message to the driver, which says how the program ended.
 #[derive(Serialize, Deserialize)]
 pub enum ChildExit {
     Status(i32),
     NotStarted(String),
 }
 
-/// `arguments` are the repository that it works for, a lock to share, the file for the program's standard input,
-/// what it is told about the sandbox, the program, and its arguments.
+/// Runs one program to its end, and reports that end to the driver.
+///
+/// The arguments are, in order: the repository that the program works for, a lock to share, the file for the program's
+/// standard input, the arguments about the sandbox, the program, and the program's own arguments.
 pub fn main(arguments: &[OsString]) -> io::Result<()> {
-    let [_repository, lock, input, rest @ ..] = arguments else {
+    let [_repository, lock_path, input_path, rest @ ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
-    let Some((about_sandbox, [program, arguments @ ..])) = sandbox::split_arguments(rest) else {
+    let Some((sandbox_arguments, [program, program_arguments @ ..])) = sandbox::split_arguments(rest) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let mut driver = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+
     // With no terminal, a password prompt fails at once, and Ctrl-C reaches only the driver.
     os::setsid()?;
     #[cfg(target_os = "linux")]
     os::set_child_subreaper(Some(os::getpid()))?;
-    let _shared = File::open(lock).inspect(|lock| _ = lock.lock_shared());
-    // The program starts only on the driver's word, which comes once the launch is on record.
-    let mut word = [0];
-    if driver.write_all(&[0]).and_then(|()| driver.read_exact(&mut word)).is_err() {
-        return Ok(());
+
+    let workspace_lock = File::open(lock_path);
+    if let Ok(lock) = &workspace_lock {
+        _ = lock.lock_shared();
     }
-    // The word also says how the program is to be ended.
-    let interrupt_first = word == [u8::from(true)];
-    let started = File::open(input).and_then(|input| {
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(input).process_group(0);
-        sandbox::spawn(about_sandbox, command)
-    });
-    let report = match started {
+    let Ok(interrupt_first) = wait_for_permission_to_start(&mut driver) else {
+        return Ok(());
+    };
+
+    let child_exit = match start_program(program, program_arguments, input_path, sandbox_arguments) {
         Ok(child) => {
             let status = supervise(Pid::from_child(&child), driver.try_clone()?, interrupt_first)?;
             ChildExit::Status(status.into_raw())
@@ -77,28 +77,58 @@ pub fn main(arguments: &[OsString]) -> io::Result<()> {
         Err(cause) => ChildExit::NotStarted(cause.to_string()),
     };
     // The driver may be dead, and then there is nobody to tell.
-    _ = driver.write_all(&serde_json::to_vec(&report)?);
+    _ = driver.write_all(&serde_json::to_vec(&child_exit)?);
     Ok(())
 }
 
-/// Whether this process was started, however indirectly, by an agent or a gate that works for the repository.
-/// A supervisor adopts orphans, so no descendant is without one among its ancestors.
+/// Tells the driver that the supervisor is ready, and waits for its answer, which comes once the launch is on record.
+/// Returns whether the program should get INT before TERM.
+fn wait_for_permission_to_start(driver: &mut File) -> io::Result<bool> {
+    driver.write_all(&[0])?;
+    let mut answer = [0];
+    driver.read_exact(&mut answer)?;
+    Ok(answer == [u8::from(true)])
+}
+
+fn start_program(
+    program: &OsStr,
+    arguments: &[OsString],
+    input_path: &OsStr,
+    sandbox_arguments: &[OsString],
+) -> io::Result<Child> {
+    let input = File::open(input_path)?;
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(input).process_group(0);
+    sandbox::spawn(sandbox_arguments, command)
+}
+
+/// Reports whether this process was started, however indirectly, by an agent or a gate that works for the repository.
+/// A supervisor adopts orphans, so every descendant has one among its ancestors.
 pub fn is_supervised_for(repository: &Path) -> bool {
-    let process = |pid: u32, file: &str| fs::read(format!("/proc/{pid}/{file}")).ok();
-    let parent = |pid: &u32| {
-        let status = String::from_utf8_lossy(&process(*pid, "status")?).into_owned();
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
-    let supervises = |command_line: Vec<u8>| {
-        let mut words = command_line.split(|byte| *byte == 0).skip(1);
-        words.next() == Some(ARGUMENT.as_bytes())
-            && words.next().is_some_and(|theirs| {
-                let theirs = Path::new(OsStr::from_bytes(theirs)).canonicalize();
-                theirs.is_ok_and(|theirs| repository.canonicalize().is_ok_and(|ours| ours == theirs))
-            })
-    };
-    let mut ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent);
-    ancestors.any(|pid| process(pid, "cmdline").is_some_and(supervises))
+    let mut ancestor = Some(std::os::unix::process::parent_id());
+    while let Some(pid) = ancestor {
+        if is_supervisor_for(pid, repository) {
+            return true;
+        }
+        ancestor = parent_of(pid);
+    }
+    false
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+}
+
+fn is_supervisor_for(pid: u32, repository: &Path) -> bool {
+    let Ok(command_line) = fs::read(format!("/proc/{pid}/cmdline")) else { return false };
+    let words: Vec<&[u8]> = command_line.split(|byte| *byte == 0).collect();
+    let [_program, first_argument, its_repository, ..] = words[..] else { return false };
+    if first_argument != ARGUMENT.as_bytes() {
+        return false;
+    }
+    let Ok(its_repository) = Path::new(OsStr::from_bytes(its_repository)).canonicalize() else { return false };
+    repository.canonicalize().is_ok_and(|ours| ours == its_repository)
 }
 
 enum Wake {
@@ -106,45 +136,65 @@ enum Wake {
     ProgramExited,
 }
 
+/// Waits until the program exits or has to be ended. Then ends all of its descendants, and returns its exit status.
 fn supervise(child: Pid, mut driver: File, interrupt_first: bool) -> io::Result<ExitStatus> {
-    let (wake, woken) = mpsc::channel();
-    let (on_hangup, on_signal) = (wake.clone(), wake.clone());
+    let (wake_sender, wakes) = mpsc::channel();
+
+    let on_hangup = wake_sender.clone();
     thread::spawn(move || {
         _ = driver.read(&mut [0]);
-        on_hangup.send(Wake::AskedToEnd)
-    });
-    let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
-    thread::spawn(move || signals.forever().next().map(|_| on_signal.send(Wake::AskedToEnd)));
-    let (all_gone, gone) = mpsc::channel();
-    thread::spawn(move || {
-        let mut status = None;
-        while let Ok(Some((pid, ended))) = rustix::io::retry_on_intr(|| os::wait(WaitOptions::empty())) {
-            if pid == child {
-                status = Some(ExitStatus::from_raw(ended.as_raw()));
-                _ = wake.send(Wake::ProgramExited);
-            }
-        }
-        all_gone.send(status)
+        _ = on_hangup.send(Wake::AskedToEnd);
     });
 
-    if matches!(woken.recv(), Ok(Wake::AskedToEnd)) && interrupt_first {
+    let on_signal = wake_sender.clone();
+    let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
+    thread::spawn(move || {
+        if signals.forever().next().is_some() {
+            _ = on_signal.send(Wake::AskedToEnd);
+        }
+    });
+
+    let (status_sender, status_once_all_are_gone) = mpsc::channel();
+    thread::spawn(move || status_sender.send(reap_descendants(child, &wake_sender)));
+
+    if matches!(wakes.recv(), Ok(Wake::AskedToEnd)) && interrupt_first {
         _ = os::kill_process(child, Signal::INT);
-        _ = woken.recv_timeout(TIME_TO_REPORT);
+        _ = wakes.recv_timeout(TIME_TO_REPORT);
     }
-    let asked = Instant::now();
-    let mut signal = Some(Signal::TERM);
-    while asked.elapsed() < GRACE * 2 {
-        if let Some(signal) = signal {
+    end_descendants(child, &status_once_all_are_gone)
+}
+
+/// Waits for children, adopted orphans included, until none is left. Returns the program's own exit status.
+fn reap_descendants(child: Pid, wake_sender: &mpsc::Sender<Wake>) -> Option<ExitStatus> {
+    let mut program_status = None;
+    while let Ok(Some((pid, status))) = rustix::io::retry_on_intr(|| os::wait(WaitOptions::empty())) {
+        if pid == child {
+            program_status = Some(ExitStatus::from_raw(status.as_raw()));
+            _ = wake_sender.send(Wake::ProgramExited);
+        }
+    }
+    program_status
+}
+
+/// Sends TERM once, and after a while sends KILL again and again, until every descendant is gone.
+fn end_descendants(child: Pid, status_once_all_are_gone: &mpsc::Receiver<Option<ExitStatus>>) -> io::Result<ExitStatus> {
+    let started = Instant::now();
+    let mut next_signal = Some(Signal::TERM);
+    while started.elapsed() < TIME_BEFORE_KILL * 2 {
+        if let Some(signal) = next_signal.take() {
             signal_descendants(child, signal);
         }
-        if let Ok(status) = gone.recv_timeout(Duration::from_millis(50)) {
+        if let Ok(status) = status_once_all_are_gone.recv_timeout(Duration::from_millis(50)) {
             return status.ok_or_else(|| io::Error::other("the program's exit status was lost"));
         }
-        signal = (asked.elapsed() > GRACE).then_some(Signal::KILL);
+        if started.elapsed() > TIME_BEFORE_KILL {
+            next_signal = Some(Signal::KILL);
+        }
     }
     Err(io::Error::other("a process survived SIGKILL"))
 }
 
+/// Signals the program's process group, and then each descendant that has left that group.
 fn signal_descendants(child: Pid, signal: Signal) {
     _ = os::kill_process_group(child, signal);
     let mut unvisited = children(os::getpid());
@@ -157,7 +207,10 @@ fn signal_descendants(child: Pid, signal: Signal) {
 }
 
 fn children(parent: Pid) -> Vec<Pid> {
-    let threads = files::children(Path::new("/proc").join(parent.as_raw_nonzero().to_string()).join("task"));
-    let lists = threads.iter().filter_map(|thread| fs::read_to_string(thread.join("children")).ok());
-    lists.collect::<Vec<_>>().join(" ").split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+    let mut pids = Vec::new();
+    for thread in files::children(format!("/proc/{}/task", parent.as_raw_nonzero())) {
+        let Ok(listing) = fs::read_to_string(thread.join("children")) else { continue };
+        pids.extend(listing.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)));
+    }
+    pids
 }

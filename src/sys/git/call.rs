@@ -39,7 +39,7 @@ const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// Our calls start no daemon or housekeeping, and what they write survives a crash.
+/// With these settings, our calls start no daemon or housekeeping, and what they write survives a crash.
 const SETTINGS: &[&str] = &[
     "core.filesRefLockTimeout=3000",
     "core.fsmonitor=false",
@@ -52,22 +52,24 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
-/// What git says when `git gc` removes an emptied directory just as git puts an object there.
+/// Git says this when `git gc` removes an emptied directory just as git puts an object there.
 const LOST_TO_GC: &str = "unable to create temporary file: No such file or directory";
 
+/// Removes the variables that would aim a child's git at the user's repository.
 pub fn forget_repository(command: &mut Command) {
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
 }
 
+/// A call of the git program that is being put together.
 pub struct Git {
     command: Command,
     /// The first argument, for messages.
     name: Option<String>,
     input: Arc<[u8]>,
     deadline: Option<Period>,
-    held: Option<File>,
+    held_lock: Option<File>,
 }
 
 impl Git {
@@ -77,23 +79,24 @@ impl Git {
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
         // Replace refs and grafts could make git show one history while another is stored.
         command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "");
-        Self { command, name: None, input: Arc::default(), deadline: Some(Period::minutes(30)), held: None }
+        Self { command, name: None, input: Arc::default(), deadline: Some(Period::minutes(30)), held_lock: None }
     }
 
-    /// `git config`, without our own settings laid over the user's.
+    /// Prepares `git config`, without our own settings laid over the user's.
     pub fn config(git_dir: &Path) -> Self {
         let mut git = Self::base();
         git.command.arg("--git-dir").arg(git_dir);
         git.args(["config"])
     }
 
-    /// A call that finds its repository, if any, from `directory`, and runs the user's hooks.
+    /// Prepares a call that finds its repository, if any, from `directory`, and runs the user's hooks.
     pub fn outside(directory: &Path) -> Self {
         let mut git = Self::base().settings(SETTINGS);
         git.command.current_dir(directory);
         git
     }
 
+    /// Prepares a call on this repository, with hooks off.
     pub fn new(git_dir: &Path, work_tree: Option<&Path>) -> Self {
         let mut git = Self::outside(work_tree.unwrap_or(git_dir)).settings(&["core.hooksPath=/dev/null"]);
         git.command.arg("--git-dir").arg(git_dir);
@@ -103,14 +106,18 @@ impl Git {
         git
     }
 
-    /// Finds the repository and its index as the git that ran this program would.
+    /// Prepares a call that finds the repository and its index as the git that ran this program would.
     pub(super) fn as_invoked() -> Self {
         let mut git = Self::outside(Path::new("."));
-        git.command.envs(REPOSITORY_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        for name in REPOSITORY_VARIABLES {
+            if let Some(value) = std::env::var_os(name) {
+                git.command.env(name, value);
+            }
+        }
         git
     }
 
-    /// Config for this call alone. It must come before `args`.
+    /// Adds config for this call alone. It must come before `args`.
     pub fn settings<S: AsRef<OsStr>>(mut self, settings: &[S]) -> Self {
         for setting in settings {
             self.command.arg("-c").arg(setting);
@@ -141,27 +148,23 @@ impl Git {
         self
     }
 
-    /// Git outlives a driver that is killed, so it holds the lock too: as its input or, if it has one, as its output.
+    /// Has git hold the lock too, since git outlives a driver that is killed.
     pub fn holding(mut self, lock: &Lock) -> Self {
-        self.held = lock.for_child();
+        self.held_lock = lock.for_child();
         self
     }
 
-    /// For a call that a person is watching: it may ask for a password, and Ctrl-C ends it.
+    /// Marks a call that a person is watching. It has no deadline, it may ask for a password, and Ctrl-C ends it.
     pub fn attended(mut self) -> Self {
         self.deadline = None;
         self
     }
 
-    /// Starts git for questions and answers, line by line.
-    pub(super) fn converse(mut self) -> Result<Child> {
+    /// Starts a git that keeps running, and answers each line of its input.
+    pub(super) fn spawn_interactive(mut self) -> Result<Child> {
         self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
-        self.command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .context("cannot run git")
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        self.command.spawn().context("cannot run git")
     }
 
     /// Runs git, and leaves its exit status to the caller.
@@ -177,34 +180,59 @@ impl Git {
 
     fn try_once(&mut self) -> Result<Output> {
         let name = format!("git {}", self.name.as_deref().unwrap_or_default());
-        // In its own group, Ctrl-C cannot stop it halfway through a write, and a deadline ends its helpers too.
+        // In its own group, Ctrl-C cannot stop git halfway through a write, and a deadline ends its helpers too.
         if self.deadline.is_some() {
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
         }
-        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        match self.held.as_ref().and_then(|lock| lock.try_clone().ok()) {
-            Some(lock) if self.input.is_empty() => self.command.stdin(lock),
-            Some(lock) => self.command.stdout(lock),
-            None => &mut self.command,
-        };
-        let own =
-            self.command.get_args().skip_while(|argument| Some(*argument) != self.name.as_deref().map(OsStr::new));
-        tracing::debug!(arguments = ?Vec::from_iter(own.map(|word| Redactor::of_shapes().text(&word.to_string_lossy()))), "git");
+        self.set_up_streams();
+        tracing::debug!(arguments = ?self.redacted_arguments(), "git");
+
         let mut child = self.command.spawn().context(format!("cannot run {name}"))?;
-        if let Some(mut stdin) = child.stdin.take().filter(|_| !self.input.is_empty()) {
-            let input = self.input.clone();
-            thread::spawn(move || stdin.write_all(&input));
-        }
-        let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-        let patience = self.deadline.map_or(Duration::MAX, |deadline| deadline.0);
-        let Ok(stdout) = stdout.recv_timeout(patience) else {
+        self.send_input_and_close(&mut child);
+        let stdout = read_in_background(child.stdout.take());
+        let stderr = read_in_background(child.stderr.take());
+
+        let time_limit = self.deadline.unwrap_or(Period(Duration::MAX));
+        let Ok(stdout) = stdout.recv_timeout(time_limit.0) else {
             _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
             _ = child.wait();
-            return Err(Error::environment(format!("{name} did not finish in {}", Period(patience))));
+            return Err(Error::environment(format!("{name} did not finish in {time_limit}")));
         };
         let status = child.wait().context(format!("cannot wait for {name}"))?;
         // A daemon that git started, such as a key agent, may hold this pipe open.
-        Ok(Output { status, stdout, stderr: stderr.recv_timeout(Duration::from_secs(2)).unwrap_or_default() })
+        let stderr = stderr.recv_timeout(Duration::from_secs(2)).unwrap_or_default();
+        Ok(Output { status, stdout, stderr })
+    }
+
+    /// Pipes git's streams. A lock is handed over as git's input or, if that is needed, as its output.
+    fn set_up_streams(&mut self) {
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let Some(lock) = &self.held_lock else { return };
+        let Ok(lock) = lock.try_clone() else { return };
+        if self.input.is_empty() {
+            self.command.stdin(lock);
+        } else {
+            self.command.stdout(lock);
+        }
+    }
+
+    fn send_input_and_close(&self, child: &mut Child) {
+        let Some(mut stdin) = child.stdin.take() else { return };
+        if !self.input.is_empty() {
+            let input = self.input.clone();
+            thread::spawn(move || stdin.write_all(&input));
+        }
+    }
+
+    /// Returns the arguments from the subcommand on, for the debug log.
+    fn redacted_arguments(&self) -> Vec<String> {
+        let subcommand = self.name.as_deref().map(OsStr::new);
+        let redactor = Redactor::of_shapes();
+        self.command
+            .get_args()
+            .skip_while(|argument| Some(*argument) != subcommand)
+            .map(|argument| redactor.text(&argument.to_string_lossy()))
+            .collect()
     }
 
     pub fn failure(&self, output: &Output) -> Error {
@@ -212,6 +240,7 @@ impl Git {
         Error::environment(format!("git {name} failed: {}", output.stderr.trim().to_str_lossy()))
     }
 
+    /// Runs git and returns its output. Fails if git does.
     pub fn bytes(mut self) -> Result<Vec<u8>> {
         let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
@@ -229,7 +258,7 @@ impl Git {
         self.text()?.parse().map_err(Error::environment)
     }
 
-    /// For commands that exit with 1 to say "no" or "not set".
+    /// Runs a command that exits with 1 to say "no" or "not set", and returns `None` for that.
     pub fn answer(mut self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.status.code() {
@@ -240,11 +269,14 @@ impl Git {
     }
 }
 
-fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
+/// Reads a pipe to its end on another thread, which then sends the bytes.
+fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Vec::new();
-        _ = pipe.map(|mut pipe| pipe.read_to_end(&mut bytes));
+        if let Some(mut pipe) = pipe {
+            _ = pipe.read_to_end(&mut bytes);
+        }
         sender.send(bytes)
     });
     receiver
@@ -257,8 +289,7 @@ mod tests {
     #[test]
     fn a_call_that_waits_for_ever_is_ended() {
         let call = Git::outside(&std::env::temp_dir()).settings(&["alias.wait=!sleep 300"]).args(["wait"]);
-        assert!(
-            call.deadline(Period(Duration::from_millis(100))).run().unwrap_err().message.contains("did not finish")
-        );
+        let error = call.deadline(Period(Duration::from_millis(100))).run().unwrap_err();
+        assert!(error.message.contains("did not finish"));
     }
 }

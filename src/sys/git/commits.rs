@@ -13,41 +13,56 @@ use crate::{
 };
 
 impl Repo {
+    /// Returns the user, as git would name the committer.
     pub fn person(&self) -> Result<&Person> {
-        let read = || {
-            let ident = self.git(["var", "GIT_COMMITTER_IDENT"]).text().ok()?;
-            let (name, rest) = ident.split_once(" <")?;
-            Some(Person { name: name.to_owned(), email: rest.split_once('>')?.0.to_owned() })
-        };
-        let missing = || {
-            Error::usage("git does not know who you are")
-                .hint("run `git config --global user.name NAME` and `git config --global user.email ADDRESS`")
-        };
-        self.person.get_or_init(|| read().ok_or_else(missing)).as_ref().map_err(Error::clone)
+        let person = self.person.get_or_init(|| {
+            self.read_committer().ok_or_else(|| {
+                Error::usage("git does not know who you are")
+                    .hint("run `git config --global user.name NAME` and `git config --global user.email ADDRESS`")
+            })
+        });
+        person.as_ref().map_err(Error::clone)
     }
 
-    /// The author of commits that only carry records. CI often has no identity, and needs none for those.
+    fn read_committer(&self) -> Option<Person> {
+        let ident = self.git(["var", "GIT_COMMITTER_IDENT"]).text().ok()?;
+        let (name, rest) = ident.split_once(" <")?;
+        let (email, _time) = rest.split_once('>')?;
+        Some(Person { name: name.to_owned(), email: email.to_owned() })
+    }
+
+    /// Returns the author for commits that only carry records. CI often has no identity, and needs none for those.
     pub fn bookkeeper(&self) -> Person {
-        let nobody = |_| Person { name: "git autopilot".into(), email: "autopilot@example.invalid".into() };
-        self.person().cloned().unwrap_or_else(nobody)
+        match self.person() {
+            Ok(person) => person.clone(),
+            Err(_) => Person { name: "git autopilot".into(), email: "autopilot@example.invalid".into() },
+        }
     }
 
     pub fn signs_commits(&self) -> Result<bool> {
-        let read = || Ok(self.config(&["--type=bool", "commit.gpgSign"])?.is_some_and(|value| value == "true"));
-        self.signs_commits.get_or_init(read).clone()
+        let signs = self.signs_commits.get_or_init(|| {
+            let setting = self.config(&["--type=bool", "commit.gpgSign"])?;
+            Ok(setting.is_some_and(|value| value == "true"))
+        });
+        signs.clone()
     }
 
-    /// `commit-tree` ignores `commit.gpgSign`, so it is told. The deadline ends a wait for a passphrase.
+    /// Commits a tree as the user, and signs the commit if the user's config asks for that.
     pub fn commit(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
         let signs = self.signs_commits()?;
-        let call = self.git::<&str>([]).settings(&["i18n.commitEncoding=UTF-8"]);
-        let call = call.args(["commit-tree", tree, "-p", parent]).args(signs.then_some("-S"));
-        call.input(message.replace('\0', "")).deadline(Period::minutes(1)).parse().map_err(|error| match signs {
-            true => {
-                error.within("cannot sign a commit").hint("load your key into its agent, so that it needs no prompt")
+        let mut call = self.git_with_settings(&["i18n.commitEncoding=UTF-8"]).args(["commit-tree", tree, "-p", parent]);
+        if signs {
+            // `commit-tree` ignores `commit.gpgSign`.
+            call = call.args(["-S"]);
+        }
+
+        // The deadline ends a wait for a passphrase.
+        match call.input(message.replace('\0', "")).deadline(Period::minutes(1)).parse() {
+            Err(error) if signs => {
+                Err(error.within("cannot sign a commit").hint("load your key into its agent, so that it needs no prompt"))
             }
-            false => error,
-        })
+            result => result,
+        }
     }
 
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {

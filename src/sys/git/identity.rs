@@ -1,4 +1,4 @@
-//! Which clone this is. It stays the same when its folder is moved or the machine gets a new name.
+//! The identity of this clone, which stays the same when its folder is moved or the machine gets a new name.
 
 use std::{
     fs,
@@ -15,56 +15,62 @@ use crate::{
     sys::{files, places},
 };
 
-/// Its name beside the locks, in the git directory.
-const FILE: &str = "va-autopilot/clone.json";
+/// The file is beside the locks, in the git directory.
+const IDENTITY_FILE: &str = "va-autopilot/clone.json";
 
 /// Marks a state directory that a clone has taken, so that a later clone at the same path takes another.
-const TAKEN: &str = "taken";
+const TAKEN_MARKER: &str = "taken";
 
 const NAME_DIGITS: usize = 16;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Identity {
     clone: Digest,
-    /// The name of its state directory.
+    /// The name of the clone's state directory.
     state: String,
-    /// Where the git directory was when it was last used.
+    /// The path that the git directory had when it was last used.
     place: String,
-    /// Whether a version that did not list its own evidence has worked here.
+    /// Set if a version that did not list its own evidence has worked here.
     #[serde(default)]
     is_upgraded: bool,
 }
 
 impl Identity {
     fn read(common_dir: &Path) -> Option<Self> {
-        let identity: Self = record::decode(&fs::read(common_dir.join(FILE)).ok()?).ok()?;
-        identity.state.bytes().all(|digit| digit.is_ascii_hexdigit()).then_some(identity)
+        let bytes = fs::read(common_dir.join(IDENTITY_FILE)).ok()?;
+        let identity: Self = record::decode(&bytes).ok()?;
+        // The name becomes a part of a path, so it must not be able to lead elsewhere.
+        if !identity.state.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return None;
+        }
+        Some(identity)
     }
 
     pub(super) fn of(common_dir: &Path) -> Self {
-        let real = common_dir.canonicalize().unwrap_or_default();
-        let place = real.to_string_lossy().into_owned();
-        match Self::read(common_dir) {
-            Some(known) if known.place == place => known,
-            // It was copied, and the original goes on as itself.
-            Some(known) if Self::read(Path::new(&known.place)).is_some_and(|other| other.clone == known.clone) => {
-                Self::first(&real, place)
-            }
-            Some(known) => Self { place, ..known },
-            None => Self::first(&real, place),
+        let real_dir = common_dir.canonicalize().unwrap_or_default();
+        let place = real_dir.to_string_lossy().into_owned();
+        let Some(recorded) = Self::read(common_dir) else { return Self::derive(&real_dir, place) };
+        if recorded.place == place {
+            return recorded;
         }
+
+        // A clone that was moved keeps its identity. A copy gets a new one, since the original goes on as itself.
+        let is_a_copy = Self::read(Path::new(&recorded.place)).is_some_and(|original| original.clone == recorded.clone);
+        if is_a_copy { Self::derive(&real_dir, place) } else { Self { place, ..recorded } }
     }
 
-    /// It follows from the place, so that processes which start together agree on it. The first name is the one
-    /// that earlier versions used. A later one is for a new clone where another has been.
-    fn first(real: &Path, place: String) -> Self {
-        let path = real.as_os_str().as_bytes();
+    /// Derives a new identity from the place, so that processes which start together agree on it.
+    ///
+    /// The first name that is tried is the one that earlier versions used. The later ones are for a new clone at a
+    /// path where another has been.
+    fn derive(real_dir: &Path, place: String) -> Self {
+        let path = real_dir.as_os_str().as_bytes();
         let root = places::state_root().unwrap_or_default();
         let mut state = Digest::of(path)[..NAME_DIGITS].to_owned();
         let mut clone = Digest::of_fields([rustix::system::uname().nodename().to_bytes(), path]);
-        while root.join(&state).join(TAKEN).exists() {
+        while root.join(&state).join(TAKEN_MARKER).exists() {
             // Another process may have settled it since we looked.
-            if let Some(known) = Self::read(real).filter(|known| known.place == place) {
+            if let Some(known) = Self::read(real_dir).filter(|known| known.place == place) {
                 return known;
             }
             clone = Digest::of(&*clone);
@@ -80,12 +86,12 @@ impl Repo {
         self.identity.get_or_init(|| Identity::of(&self.common_dir))
     }
 
-    /// Tells this clone from others, and gives away neither the machine's name nor its paths.
+    /// Returns an id that tells this clone from others, and gives away neither the machine's name nor its paths.
     pub fn clone_id(&self) -> Digest {
         self.identity().clone.clone()
     }
 
-    /// Holds workspaces, logs and caches. Deleting it loses no record.
+    /// Returns the folder for workspaces, logs and caches. Deleting it loses no record.
     pub fn state_dir(&self) -> Result<PathBuf> {
         Ok(places::state_root()?.join(&self.identity().state))
     }
@@ -94,15 +100,17 @@ impl Repo {
         self.identity().is_upgraded
     }
 
-    /// Writes down who this clone is. Whatever stores something under its name does so first.
+    /// Saves this clone's identity. Call it before storing anything under that identity.
     pub fn settle_identity(&self) -> Result<()> {
         let identity = self.identity();
         if Identity::read(&self.common_dir).as_ref() != Some(identity) {
             fs::create_dir_all(self.locks_dir()).context("cannot write in the git directory")?;
-            files::write_private(&self.common_dir.join(FILE), record::encode(identity))?;
+            files::write_private(&self.common_dir.join(IDENTITY_FILE), record::encode(identity))?;
         }
         // A machine with no home to write in has no state to keep apart.
-        _ = self.state_dir().and_then(|state_dir| files::write(&state_dir.join(TAKEN), ""));
+        if let Ok(state_dir) = self.state_dir() {
+            _ = files::write(&state_dir.join(TAKEN_MARKER), "");
+        }
         Ok(())
     }
 }

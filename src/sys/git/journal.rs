@@ -1,8 +1,10 @@
 //! A local list of the ref writes that this tool itself made. It tells them from anyone else's.
+//!
+//! A write is listed before it is made. A write that failed is followed by its reverse.
 
 use std::{
     fs::File,
-    io::{Read, Seek, SeekFrom, Write},
+    io::{self, Read, Seek, SeekFrom, Write},
     path::PathBuf,
 };
 
@@ -12,7 +14,7 @@ use crate::{
     model::base::ids::CommitId,
 };
 
-/// A write is listed before it is made. One that failed is followed by its reverse.
+/// One write of a ref. `None` means that the ref does not exist.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Move {
     pub name: String,
@@ -24,6 +26,21 @@ impl Move {
     pub fn reversed(&self) -> Self {
         Self { name: self.name.clone(), old: self.new.clone(), new: self.old.clone() }
     }
+
+    /// Formats the move as `NAME OLD NEW;` on a new line. The semicolon shows that the entry was written whole.
+    fn journal_entry(&self) -> String {
+        let old = self.old.as_deref().unwrap_or("-");
+        let new = self.new.as_deref().unwrap_or("-");
+        format!("\n{} {old} {new};", self.name)
+    }
+
+    fn from_journal_line(line: &str) -> Option<Self> {
+        let mut words = line.strip_suffix(';')?.split(' ');
+        let name = words.next()?.into();
+        let old = words.next()?.parse().ok();
+        let new = words.next()?.parse().ok();
+        Some(Self { name, old, new })
+    }
 }
 
 impl Repo {
@@ -31,34 +48,34 @@ impl Repo {
         self.locks_dir().join("journal")
     }
 
-    /// The caller holds the lock on refs.
+    /// Adds moves to the journal, unless an agent or a gate is making them. The caller holds the lock on refs.
     pub(super) fn note_moves(&self, moves: &[Move]) -> Result<()> {
         if self.is_agents_doing() {
             return Ok(());
         }
-        let line = |Move { name, old, new }: &Move| {
-            format!("\n{name} {} {};", old.as_deref().unwrap_or("-"), new.as_deref().unwrap_or("-"))
-        };
-        let file = File::options().create(true).append(true).open(self.journal_path());
-        file.and_then(|mut file| file.write_all(moves.iter().map(line).collect::<String>().as_bytes()))
-            .context("cannot write the journal of refs")
+        let entries: String = moves.iter().map(Move::journal_entry).collect();
+        self.append_to_journal(&entries).context("cannot write the journal of refs")
+    }
+
+    fn append_to_journal(&self, entries: &str) -> io::Result<()> {
+        let mut file = File::options().create(true).append(true).open(self.journal_path())?;
+        file.write_all(entries.as_bytes())
     }
 
     pub fn journal_length(&self) -> u64 {
-        self.journal_path().metadata().map_or(0, |metadata| metadata.len())
+        self.journal_path().metadata().map(|metadata| metadata.len()).unwrap_or(0)
     }
 
-    /// The whole entries from an offset on. `gc` empties the journal, and then all of it is new.
+    /// Returns the whole entries from a byte offset on.
     pub fn moves_since(&self, offset: u64) -> Vec<Move> {
+        let Ok(mut file) = File::open(self.journal_path()) else { return Vec::new() };
+        // `gc` empties the journal, and then all of it is new.
+        let start = if offset > self.journal_length() { 0 } else { offset };
         let mut text = String::new();
-        if let Ok(mut file) = File::open(self.journal_path()) {
-            _ = file.seek(SeekFrom::Start(if offset > self.journal_length() { 0 } else { offset }));
-            _ = file.read_to_string(&mut text);
-        }
-        let entry = |line: &str| {
-            let mut words = line.strip_suffix(';')?.split(' ');
-            Some(Move { name: words.next()?.into(), old: words.next()?.parse().ok(), new: words.next()?.parse().ok() })
-        };
-        text.lines().skip(1).filter_map(entry).collect()
+        _ = file.seek(SeekFrom::Start(start));
+        _ = file.read_to_string(&mut text);
+
+        // Each entry starts with a line break, so the first line holds no whole entry.
+        text.lines().skip(1).filter_map(Move::from_journal_line).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! One git process that answers every question about a single ref, since starting git costs more than the answer.
+//! Resolves single refs through one long-lived git process, since starting git costs more than the answer.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -12,13 +12,21 @@ use crate::{
     sys::threads::locked,
 };
 
-/// It ends when its input closes, so it cannot outlive this process.
+/// A running `git cat-file`. It ends when its input closes, so it cannot outlive this process.
 pub struct Lookup(Child);
 
 impl Lookup {
+    fn start(repo: &Repo) -> Result<Self> {
+        let child = repo.git(["cat-file", "--batch-check=%(objectname)"]).spawn_interactive()?;
+        Ok(Self(child))
+    }
+
+    /// Returns git's line about a name, or `None` if git has ended.
     fn ask(&mut self, name: &str) -> Option<String> {
+        let question = format!("{name}^{{commit}}\n");
+        self.0.stdin.as_mut()?.write_all(question.as_bytes()).ok()?;
+
         let mut answer = String::new();
-        self.0.stdin.as_mut()?.write_all(format!("{name}^{{commit}}\n").as_bytes()).ok()?;
         BufReader::new(self.0.stdout.as_mut()?).read_line(&mut answer).ok()?;
         answer.strip_suffix('\n').map(str::to_owned)
     }
@@ -31,16 +39,17 @@ impl Drop for Lookup {
 }
 
 impl Repo {
-    /// The commit at `HEAD` or at a ref. Git reads the ref afresh each time.
+    /// Returns the commit at `HEAD` or at a ref. Git reads the ref afresh each time.
     pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
         let mut running = locked(&self.lookup);
-        let start = || self.git(["cat-file", "--batch-check=%(objectname)"]).converse().map(Lookup);
-        let mut lookup = running.take().map_or_else(start, Ok)?;
-        let answer = lookup
-            .ask(name)
-            .ok_or("git ended without an answer")
-            .map_err(anyhow::Error::msg)
-            .context(format!("cannot read {name}"))?;
+        let mut lookup = match running.take() {
+            Some(lookup) => lookup,
+            None => Lookup::start(self)?,
+        };
+        let Some(answer) = lookup.ask(name) else {
+            return Err(anyhow::Error::msg("git ended without an answer")).context(format!("cannot read {name}"));
+        };
+        // Only a git that has answered is kept for the next call.
         *running = Some(lookup);
         Ok(answer.parse().ok())
     }

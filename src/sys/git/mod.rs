@@ -1,4 +1,4 @@
-//! The one door to git. gix reads and writes objects; the git program does everything else.
+//! All access to git. gix reads and writes objects, and the git program does everything else.
 
 mod call;
 mod commits;
@@ -13,6 +13,7 @@ mod remote;
 #[cfg(test)]
 pub mod sealed;
 mod trees;
+mod worktrees;
 
 use std::{
     env,
@@ -36,7 +37,7 @@ pub use trees::{TreeEntry, parse_changes, staged_changes};
 use super::{sign::Signer, supervisor};
 use crate::{
     error::{Context, Error, Result},
-    model::{base::diff::RawChange, evidence::approval::Person},
+    model::evidence::approval::Person,
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
@@ -54,19 +55,21 @@ pub struct Repo {
     identity: OnceLock<identity::Identity>,
     signs_commits: OnceLock<Result<bool>>,
     lookup: Mutex<Option<lookup::Lookup>>,
-    /// Each stage of a task asks for the same changes: its own, and those since the base. The newest is first.
-    last_compared: Mutex<Vec<([String; 2], Vec<RawChange>)>>,
+    /// The latest comparisons, newest first. Each stage of a task asks for the same ones: its own changes, and those
+    /// since the base.
+    recent_comparisons: Mutex<Vec<trees::Comparison>>,
     /// In a hook, the index that is about to be committed.
     index: PathBuf,
     offline: bool,
 }
 
+/// Reads a path that git printed.
 pub fn path_from(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
 impl Repo {
-    /// Finds the repository as git would from here. Only this call heeds `GIT_DIR` and its kin.
+    /// Finds the repository as git would from here. Only this call obeys `GIT_DIR` and similar variables.
     pub fn discover() -> Result<Self> {
         Self::open(Command::new("git"), Path::new("."))
     }
@@ -78,30 +81,38 @@ impl Repo {
     }
 
     fn open(mut command: Command, directory: &Path) -> Result<Self> {
-        command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--git-path", "objects"]);
-        command
-            .args(["--git-path", "index", "--show-object-format", "--is-inside-work-tree", "--show-cdup"])
-            .env("LC_ALL", "C");
-        let output = command.output().context("cannot run git").map_err(|e| e.hint("install git 2.39 or later"))?;
-        let lines: Vec<&[u8]> = output.stdout.lines().collect();
-        let (true, [git_dir, common_dir, objects_dir, index, format, inside, up @ ..]) =
-            (output.status.success(), &lines[..])
-        else {
-            let cause = output.stderr.to_str_lossy();
-            return Err(Error::usage(cause.trim().trim_start_matches("fatal: "))
-                .hint("run this inside a git repository, or try `git autopilot demo`"));
-        };
-        if !matches!(*inside, b"true" | b"false") {
-            return Err(Error::usage("the repository's own path holds a line break").hint("rename that directory"));
+        command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
+        command.args(["--git-path", "objects", "--git-path", "index"]);
+        command.args(["--show-object-format", "--is-inside-work-tree", "--show-cdup"]);
+        command.env("LC_ALL", "C");
+        let output =
+            command.output().context("cannot run git").map_err(|error| error.hint("install git 2.39 or later"))?;
+        if !output.status.success() {
+            return Err(not_a_repository(&output.stderr));
         }
-        let work_tree = (inside == b"true")
-            .then(|| directory.join(path_from(up.first().copied().unwrap_or_default())).canonicalize());
-        let (objects_dir, object_format) = (path_from(objects_dir).to_owned(), format.to_str_lossy().into_owned());
+
+        // Git prints one line for each question. Outside a working tree, it leaves out the last.
+        let lines: Vec<&[u8]> = output.stdout.lines().collect();
+        let [git_dir, common_dir, objects_dir, index, object_format, is_inside_work_tree, rest @ ..] = &lines[..] else {
+            return Err(not_a_repository(&output.stderr));
+        };
+        let work_tree = match *is_inside_work_tree {
+            b"true" => {
+                let way_to_top = path_from(rest.first().copied().unwrap_or_default());
+                Some(directory.join(way_to_top).canonicalize().context("cannot find the top of the checkout")?)
+            }
+            b"false" => None,
+            _ => {
+                return Err(Error::usage("the repository's own path holds a line break").hint("rename that directory"));
+            }
+        };
+
+        let objects_dir = path_from(objects_dir).to_owned();
         Ok(Self {
             git_dir: path_from(git_dir).into(),
             common_dir: path_from(common_dir).into(),
-            work_tree: work_tree.transpose().context("cannot find the top of the checkout")?,
-            store: objects::open(&objects_dir, &object_format)?,
+            work_tree,
+            store: objects::open(&objects_dir, &object_format.to_str_lossy())?,
             objects_dir,
             person: OnceLock::new(),
             signer: OnceLock::new(),
@@ -109,21 +120,37 @@ impl Repo {
             identity: OnceLock::new(),
             signs_commits: OnceLock::new(),
             lookup: Mutex::default(),
-            last_compared: Mutex::default(),
+            recent_comparisons: Mutex::default(),
             index: path_from(index).into(),
             offline: false,
         })
     }
 
+    /// Returns the top of the working tree, and fails if there is none.
     pub fn checkout(&self) -> Result<&Path> {
-        let missing = || Error::usage("this command needs a checkout").hint("run it inside a working tree");
-        self.work_tree.as_deref().ok_or_else(missing)
+        match &self.work_tree {
+            Some(work_tree) => Ok(work_tree),
+            None => Err(Error::usage("this command needs a checkout").hint("run it inside a working tree")),
+        }
     }
 
-    /// A call on the user's repository and checkout, with hooks off.
+    /// Returns the directory from which git resolves the relative paths in its config.
+    pub fn checkout_or_git_dir(&self) -> &Path {
+        self.work_tree.as_deref().unwrap_or(&self.git_dir)
+    }
+
+    /// Prepares a call of git on the user's repository and checkout, with hooks off.
     pub fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Git {
-        let git = Git::new(&self.git_dir, self.work_tree.as_deref());
-        if self.offline { git.env("GIT_ALLOW_PROTOCOL", "").args(arguments) } else { git.args(arguments) }
+        self.git_with_settings(&[]).args(arguments)
+    }
+
+    /// Prepares a call as `git` does, with config for that call alone.
+    fn git_with_settings(&self, settings: &[&str]) -> Git {
+        let mut git = Git::new(&self.git_dir, self.work_tree.as_deref());
+        if self.offline {
+            git = git.env("GIT_ALLOW_PROTOCOL", "");
+        }
+        git.settings(settings)
     }
 
     /// Keeps a partial clone from fetching what it lacks.
@@ -132,35 +159,41 @@ impl Repo {
     }
 
     pub fn signer(&self) -> Result<Option<&Signer>> {
-        self.signer.get_or_init(|| Signer::of(self)).as_ref().map(Option::as_ref).map_err(Error::clone)
+        match self.signer.get_or_init(|| Signer::of(self)) {
+            Ok(signer) => Ok(signer.as_ref()),
+            Err(error) => Err(error.clone()),
+        }
     }
 
-    /// Whether this process runs inside one of this repository's agents or gates.
+    /// Reports whether this process runs inside one of this repository's agents or gates.
     pub fn is_agents_doing(&self) -> bool {
         *self.supervised.get_or_init(|| supervisor::is_supervised_for(&self.common_dir))
     }
 
-    /// The user's hook of this name, if git would run one.
+    /// Returns the user's hook of this name, if git would run one.
     pub fn hook(&self, name: &str) -> Result<Option<PathBuf>> {
         let hook = self.hooks_dir()?.join(name);
-        Ok(which::which(&hook).is_ok().then_some(hook))
+        let is_executable = which::which(&hook).is_ok();
+        if is_executable { Ok(Some(hook)) } else { Ok(None) }
     }
 
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let top = self.work_tree.as_deref().unwrap_or(&self.git_dir);
-        let elsewhere = self.config(&["--type=path", "core.hooksPath"])?;
-        Ok(elsewhere.map_or(self.common_dir.join("hooks"), |path| top.join(path)))
+        match self.config(&["--type=path", "core.hooksPath"])? {
+            Some(configured) => Ok(self.checkout_or_git_dir().join(configured)),
+            None => Ok(self.common_dir.join("hooks")),
+        }
     }
 
     pub fn objects(&self) -> Objects {
         Objects::new(&self.store, &self.objects_dir)
     }
 
+    /// Runs `git config`. Returns `None` for a key that is not set.
     pub fn config(&self, arguments: &[&str]) -> Result<Option<String>> {
         Git::config(&self.git_dir).args(arguments).answer()
     }
 
-    /// Locks live in the git directory, so that every worktree and every user shares them.
+    /// Returns the folder of our locks. It is in the git directory, so that every worktree and every user shares them.
     pub fn locks_dir(&self) -> PathBuf {
         self.common_dir.join("va-autopilot")
     }
@@ -169,24 +202,32 @@ impl Repo {
         self.locks_dir().join(format!("{name}.flock"))
     }
 
-    /// The paths that `git status` would list.
+    /// Returns the paths that `git status` would list.
     pub fn uncommitted_paths(&self) -> Result<Vec<String>> {
         let listing = self.git(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).bytes()?;
         Ok(records(&listing).map(|entry| entry[3..].to_str_lossy().into_owned()).collect())
     }
 }
 
-/// The items of `-z` output.
+fn not_a_repository(stderr: &[u8]) -> Error {
+    let cause = stderr.to_str_lossy();
+    Error::usage(cause.trim().trim_start_matches("fatal: "))
+        .hint("run this inside a git repository, or try `git autopilot demo`")
+}
+
+/// Splits the output of a command that was given `-z`.
 pub fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
     listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
 }
 
-/// The installed git's version, refused if it is too old.
+/// Returns the installed git's version, and fails if it is too old.
 pub fn version() -> Result<String> {
     let text = Git::outside(&env::temp_dir()).args(["version"]).text()?;
     let version = text.split_whitespace().nth(2).unwrap_or_default();
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
-    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < MINIMUM_VERSION {
+    let major = numbers.next().unwrap_or(0);
+    let minor = numbers.next().unwrap_or(0);
+    if (major, minor) < MINIMUM_VERSION {
         return Err(Error::environment(format!("git {version} is too old")).hint("install git 2.39 or later"));
     }
     Ok(version.to_owned())

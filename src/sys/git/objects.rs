@@ -35,7 +35,10 @@ use crate::{
 /// Files to write into a tree, by path. `None` removes one.
 pub type Edits = BTreeMap<String, Option<Vec<u8>>>;
 
+/// A path with its new entry. `None` removes it.
 type TreeEdit<'p> = (&'p [u8], Option<(EntryKind, ObjectId)>);
+
+const PACK_CACHE_BYTES: usize = 8 << 20;
 
 pub fn open(objects_dir: &Path, format: &str) -> Result<Arc<odb::Store>> {
     let kind = gix::hash::Kind::from_str(format).map_err(anyhow::Error::msg).context("unknown object format")?;
@@ -46,10 +49,11 @@ pub fn gix_id(hex: &str) -> ObjectId {
     ObjectId::from_hex(hex.as_bytes()).expect("ids are checked when they are made")
 }
 
-fn typed<T: FromStr<Err = String>>(id: ObjectId) -> T {
+fn parse_id<T: FromStr<Err = String>>(id: ObjectId) -> T {
     id.to_string().parse().expect("gix prints valid ids")
 }
 
+/// The parts of a commit that this tool reads.
 pub struct Commit {
     pub tree: TreeId,
     pub parents: Vec<CommitId>,
@@ -67,9 +71,13 @@ impl Commit {
         self.trailers("Autopilot-Campaign").next().is_some()
     }
 
-    /// Found anywhere in the message, since a squash indents or lists the messages that it joins.
+    /// Returns the values of a trailer from anywhere in the message.
+    /// A squash indents or lists the messages that it joins, so their trailers are not at the end.
     pub fn trailers(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.message.lines().filter_map(move |line| Some(line.trim().strip_prefix(key)?.strip_prefix(':')?.trim()))
+        self.message.lines().filter_map(move |line| {
+            let value = line.trim().strip_prefix(key)?.strip_prefix(':')?;
+            Some(value.trim())
+        })
     }
 }
 
@@ -92,13 +100,23 @@ impl Write for Objects {
         self.write_buf(kind, from)
     }
 
-    /// `git gc` removes a directory that it has emptied, and may do so just as we put an object there.
+    /// Tries up to three times, since `git gc` may remove an emptied directory just as we put an object there.
     fn write_stream(&self, kind: Kind, size: u64, from: &mut dyn io::Read) -> gix::Result<ObjectId> {
         // Every caller writes from memory, so reading cannot fail.
         let mut bytes = Vec::new();
         _ = from.read_to_end(&mut bytes);
-        let write = || self.handle.write_stream(kind, size, &mut &bytes[..]);
-        write().or_else(|_| write()).or_else(|_| write()).inspect(|id| self.unsynced.borrow_mut().push(*id))
+
+        let mut retries_left = 2;
+        loop {
+            match self.handle.write_stream(kind, size, &mut &bytes[..]) {
+                Ok(id) => {
+                    self.unsynced.borrow_mut().push(id);
+                    return Ok(id);
+                }
+                Err(error) if retries_left == 0 => return Err(error),
+                Err(_) => retries_left -= 1,
+            }
+        }
     }
 
     fn write_stream_with_known_id(
@@ -117,18 +135,15 @@ impl Objects {
     pub const MAX_READ_BYTES: u64 = 8 * record::MAX_BYTES as u64;
 
     pub fn new(store: &Arc<odb::Store>, directory: &Path) -> Self {
-        let cache = || Box::new(odb::pack::cache::lru::MemoryCappedHashmap::new(8 << 20)) as Box<odb::cache::PackCache>;
-        let handle = store.to_cache().with_pack_cache(cache);
+        let handle = store.to_cache().with_pack_cache(new_pack_cache);
         Self { handle, directory: directory.to_owned(), unsynced: RefCell::default() }
     }
 
     /// Reads a stored record, refusing one that is too large to be ours.
     pub fn record(&self, id: ObjectId) -> Result<Vec<u8>> {
         let what = format!("cannot read blob {id}");
-        if objs::FindHeader::try_header(&self.handle, &id)
-            .context(&what)?
-            .is_some_and(|h| h.size > Self::MAX_READ_BYTES)
-        {
+        let header = objs::FindHeader::try_header(&self.handle, &id).context(&what)?;
+        if header.is_some_and(|header| header.size > Self::MAX_READ_BYTES) {
             return Err(Error::environment(format!("blob {id} is over the size limit for a record")));
         }
         Ok(self.find_blob(&id, &mut Vec::new()).context(what)?.data.to_vec())
@@ -138,9 +153,9 @@ impl Objects {
         let mut buffer = Vec::new();
         let commit = self.find_commit(&gix_id(id), &mut buffer).context(format!("cannot read commit {id}"))?;
         Ok(Commit {
-            tree: typed(commit.tree()),
-            parents: commit.parents().map(typed).collect(),
-            authored: commit.author().map_or(0, |author| author.seconds()),
+            tree: parse_id(commit.tree()),
+            parents: commit.parents().map(parse_id).collect(),
+            authored: commit.author().map(|author| author.seconds()).unwrap_or(0),
             message: commit.message.to_str_lossy().into_owned(),
         })
     }
@@ -157,7 +172,7 @@ impl Objects {
         Ok(self.find_tree(&id, &mut Vec::new()).context(format!("cannot read tree {id}"))?.into())
     }
 
-    /// The blob or tree at a path.
+    /// Returns the blob or tree at a path.
     pub fn lookup(&self, tree: &TreeId, path: &str) -> Result<Option<ObjectId>> {
         let mut id = gix_id(tree);
         for name in path.split('/') {
@@ -169,7 +184,7 @@ impl Objects {
         Ok(Some(id))
     }
 
-    /// Every file below a tree, by path.
+    /// Returns every file below a tree, by path.
     pub fn files(&self, tree: ObjectId) -> Result<BTreeMap<String, ObjectId>> {
         let mut files = BTreeMap::new();
         let mut unvisited = vec![(String::new(), tree)];
@@ -193,41 +208,41 @@ impl Objects {
     pub fn edit_tree(&self, base: Option<&TreeId>, edits: &Edits) -> Result<TreeId> {
         let mut entries = Vec::new();
         for (path, contents) in edits {
-            let blob = contents.as_ref().map(|bytes| self.write_blob(bytes)).transpose()?;
-            entries.push((path.as_bytes(), blob.map(|blob| (EntryKind::Blob, blob))));
+            let entry = match contents {
+                Some(bytes) => Some((EntryKind::Blob, self.write_blob(bytes)?)),
+                None => None,
+            };
+            entries.push((path.as_bytes(), entry));
         }
         self.set_entries(base, entries)
     }
 
-    /// The tree with these of its changes undone.
+    /// Returns the tree with these of its changes undone.
     pub fn revert(&self, tree: &TreeId, changes: &[RawChange]) -> Result<TreeId> {
-        let before = |change: &RawChange| {
-            let kind = match change.old_mode.as_str() {
-                "000000" => return None,
-                "100755" => EntryKind::BlobExecutable,
-                "120000" => EntryKind::Link,
-                "160000" => EntryKind::Commit,
-                _ => EntryKind::Blob,
-            };
-            Some((kind, gix_id(&change.old_blob)))
-        };
-        self.set_entries(Some(tree), changes.iter().map(|change| (&change.path[..], before(change))).collect())
+        let entries = changes.iter().map(|change| (&change.path[..], entry_before(change))).collect();
+        self.set_entries(Some(tree), entries)
     }
 
     fn set_entries(&self, base: Option<&TreeId>, mut entries: Vec<TreeEdit>) -> Result<TreeId> {
-        let root = base.map_or(Ok(objs::Tree::empty()), |base| self.tree(gix_id(base)))?;
+        let root = match base {
+            Some(base) => self.tree(gix_id(base))?,
+            None => objs::Tree::empty(),
+        };
         let mut editor = objs::tree::Editor::new(root, self, self.handle.store_ref().object_hash());
+
         // Removals go first, so that a file can take the place of a directory.
         entries.sort_by_key(|(_, entry)| entry.is_some());
         for (path, entry) in entries {
             let names = path.split_str("/").map(BStr::new);
-            match entry {
+            let edited = match entry {
                 Some((kind, id)) => editor.upsert(names, kind, id),
                 None => editor.remove(names),
-            }
-            .context(format!("cannot edit {}", path.as_bstr()))?;
+            };
+            edited.context(format!("cannot edit {}", path.as_bstr()))?;
         }
-        Ok(typed(editor.write(|tree| self.write(tree)).context("cannot write a tree")?))
+
+        let id = editor.write(|tree| self.write(tree)).context("cannot write a tree")?;
+        Ok(parse_id(id))
     }
 
     /// Writes an unsigned commit, and syncs it to disk with all that was written before it.
@@ -244,6 +259,11 @@ impl Objects {
             extra_headers: Vec::new(),
         };
         let id = self.write(&commit).context("cannot write a commit")?;
+        self.sync_written_objects()?;
+        Ok(parse_id(id))
+    }
+
+    fn sync_written_objects(&self) -> Result<()> {
         for written in self.unsynced.take() {
             let hex = written.to_string();
             match File::open(self.directory.join(&hex[..2]).join(&hex[2..])) {
@@ -252,6 +272,22 @@ impl Objects {
                 file => file.and_then(|file| file.sync_all()).context(format!("cannot sync object {hex}"))?,
             }
         }
-        Ok(typed(id))
+        Ok(())
     }
+}
+
+fn new_pack_cache() -> Box<odb::cache::PackCache> {
+    Box::new(odb::pack::cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES))
+}
+
+/// Returns the entry that a change's path had before, or `None` if the change added it.
+fn entry_before(change: &RawChange) -> Option<(EntryKind, ObjectId)> {
+    let kind = match change.old_mode.as_str() {
+        "000000" => return None,
+        "100755" => EntryKind::BlobExecutable,
+        "120000" => EntryKind::Link,
+        "160000" => EntryKind::Commit,
+        _ => EntryKind::Blob,
+    };
+    Some((kind, gix_id(&change.old_blob)))
 }

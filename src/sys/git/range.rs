@@ -1,4 +1,4 @@
-//! What a person means by a range of commits, or by the staged change.
+//! Works out which commits a person means by a range, a branch or the staged change.
 
 use super::Repo;
 use crate::{
@@ -21,6 +21,7 @@ pub struct Range {
     pub branch: Option<String>,
 }
 
+/// The command that gives a shallow clone its whole history.
 pub const DEEPEN: [&str; 5] = ["git", "fetch", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*"];
 
 /// The subject of the commit that stands for what is staged.
@@ -31,99 +32,137 @@ impl Repo {
         self.common_dir.join("shallow").exists()
     }
 
-    /// In a shallow clone, a commit that is not there may only be unfetched. That error's kind is `Negative`.
+    /// Returns the commit that a revision names. In a shallow clone, a missing commit may only be unfetched,
+    /// so the error's cause is then `TooShallow`.
     pub fn commit_named(&self, revision: &str) -> Result<CommitId> {
-        self.revision(revision)?.ok_or_else(|| match self.is_shallow() {
-            true => too_shallow(&format!("{revision} is not in it")),
-            false if revision == "HEAD" => Error::usage("this branch has no commits yet").hint("make a first commit"),
-            false => {
-                Error::usage(format!("{revision:?} names no commit")).hint("give a commit, a branch, or BASE..TIP")
-            }
-        })
+        if let Some(commit) = self.revision(revision)? {
+            return Ok(commit);
+        }
+        if self.is_shallow() {
+            return Err(too_shallow(&format!("{revision} is not in it")));
+        }
+        if revision == "HEAD" {
+            return Err(Error::usage("this branch has no commits yet").hint("make a first commit"));
+        }
+        Err(Error::usage(format!("{revision:?} names no commit")).hint("give a commit, a branch, or BASE..TIP"))
     }
 
-    /// `A..B` as in git. A branch, by default the current one, means what it adds to the main branch or
-    /// to its upstream, or else its last commit. Any other revision means that one commit.
+    /// Reads a range as a person gives it.
+    ///
+    /// `A..B` is as in git. A branch, by default the current one, means what it adds to the main branch or to its
+    /// upstream, or else its last commit. Any other revision means that one commit.
     pub fn range(&self, text: Option<&str>) -> Result<Range> {
-        fn or_head(end: &str) -> &str {
-            if end.is_empty() { "HEAD" } else { end }
+        if let Some((base_name, tip_name)) = text.and_then(split_range) {
+            return self.range_between(base_name, tip_name);
         }
-        let ends = text.and_then(|text| text.split_once("...").or_else(|| text.split_once("..")));
-        let name = ends.map_or(text.unwrap_or("HEAD"), |(_, tip)| or_head(tip));
+        let name = text.unwrap_or("HEAD");
         let tip = self.commit_named(name)?;
-        let branch = match name {
-            "HEAD" => self.current_branch()?,
-            _ => self.branch_tip(name)?.map(|_| name.to_owned()),
-        };
-        let base = match ends {
-            Some((base, _)) => Some(self.commit_named(or_head(base))?),
-            None if text.is_none() || branch.as_deref() == text => self.trunk_behind(name, &tip)?,
-            None => None,
-        };
-        if let Some(base) = base
-            .as_ref()
-            .filter(|base| ends.is_some() && **base != tip && self.is_ancestor(&tip, base).unwrap_or(false))
-        {
-            return Err(Error::usage(format!(
-                "the range is empty, since its base {} already holds its tip",
-                short(base)
-            ))
-            .hint("give the older end first, as in main..HEAD"));
+        let branch = self.branch_named(name)?;
+
+        let means_a_branch = text.is_none() || branch.as_deref() == text;
+        if means_a_branch && let Some(base) = self.trunk_behind(name, &tip)? {
+            return Ok(Range { base, tip, branch });
         }
-        let parent = || match self.objects().commit(&tip)?.parents.first() {
+        Ok(Range { base: self.first_parent_of(&tip)?, tip, branch })
+    }
+
+    fn range_between(&self, base_name: &str, tip_name: &str) -> Result<Range> {
+        let tip = self.commit_named(tip_name)?;
+        let branch = self.branch_named(tip_name)?;
+        let base = self.commit_named(base_name)?;
+        if base != tip && self.is_ancestor(&tip, &base).unwrap_or(false) {
+            let message = format!("the range is empty, since its base {} already holds its tip", short(&base));
+            return Err(Error::usage(message).hint("give the older end first, as in main..HEAD"));
+        }
+        Ok(Range { base, tip, branch })
+    }
+
+    /// Returns the local branch that a name stands for, if any.
+    fn branch_named(&self, name: &str) -> Result<Option<String>> {
+        if name == "HEAD" {
+            return self.current_branch();
+        }
+        if self.branch_tip(name)?.is_some() { Ok(Some(name.to_owned())) } else { Ok(None) }
+    }
+
+    fn first_parent_of(&self, commit: &CommitId) -> Result<CommitId> {
+        match self.objects().commit(commit)?.parents.first() {
+            // A shallow clone may lack the parent.
             Some(parent) => self.commit_named(parent),
             None => Err(Error::usage("the first commit has nothing to be compared with").hint("name a later one")),
-        };
-        Ok(Range { base: base.map_or_else(parent, Ok)?, tip, branch })
+        }
     }
 
-    /// Whether the current branch has commits that the main branch, or else its upstream, lacks.
+    /// Reports whether the current branch has commits that the main branch, or else its upstream, lacks.
     pub fn is_ahead(&self) -> Result<bool> {
         Ok(self.trunk_behind("HEAD", &self.commit_named("HEAD")?)?.is_some())
     }
 
-    /// Of the main branch's local and remote tips, the one that leaves the fewest commits.
-    fn trunk_behind(&self, name: &str, tip: &CommitId) -> Result<Option<CommitId>> {
-        let upstream = self.git(["for-each-ref", "--format=%(upstream)", &format!("refs/heads/{name}")]).text()?;
-        let mut best: Option<(usize, CommitId)> = None;
-        for trunk in ["refs/heads/main", "refs/heads/master", "origin/HEAD", "origin/main", "origin/master", &upstream]
-        {
-            let Some(trunk) =
-                self.resolve(trunk)?.filter(|_| !trunk.is_empty() && (trunk != upstream || best.is_none()))
-            else {
+    /// Returns the local or remote tip of the main branch that `tip` is the fewest commits ahead of.
+    /// The branch's upstream counts only if `tip` is ahead of none of those.
+    fn trunk_behind(&self, branch: &str, tip: &CommitId) -> Result<Option<CommitId>> {
+        let upstream = self.git(["for-each-ref", "--format=%(upstream)", &format!("refs/heads/{branch}")]).text()?;
+        let names = ["refs/heads/main", "refs/heads/master", "origin/HEAD", "origin/main", "origin/master", &upstream];
+
+        let mut nearest_trunk = None;
+        let mut fewest_ahead = usize::MAX;
+        for name in names {
+            let Some(trunk) = self.resolve(name)? else { continue };
+            if name.is_empty() || (name == upstream && nearest_trunk.is_some()) {
                 continue;
-            };
+            }
             let ahead = self.first_parents(&trunk, tip)?.len();
-            if ahead > 0 && best.as_ref().is_none_or(|(fewest, _)| ahead < *fewest) {
-                best = Some((ahead, trunk));
+            if 0 < ahead && ahead < fewest_ahead {
+                fewest_ahead = ahead;
+                nearest_trunk = Some(trunk);
             }
         }
-        Ok(best.map(|(_, trunk)| trunk))
+        Ok(nearest_trunk)
     }
 
-    /// Oldest first.
+    /// Lists the commits that `tip` has and `base` lacks, along first parents and oldest first.
     pub fn first_parents(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
         let listing = self.git(["rev-list", "--first-parent", "--reverse", tip, &format!("^{base}")]).text()?;
         listing.lines().map(|id| id.parse().map_err(Error::environment)).collect()
     }
 
-    /// The range as one change, from where its ends last met.
+    /// Returns the range as one change, from where its ends last met.
     pub fn change_in(&self, range: &Range) -> Result<Candidate> {
-        let met = self.git(["merge-base", &range.base, &range.tip]).answer()?.and_then(|id| id.parse().ok());
-        let is_child = || self.objects().commit(&range.tip).is_ok_and(|tip| tip.parents.contains(&range.base));
-        let fork = met.or_else(|| is_child().then(|| range.base.clone())).ok_or_else(|| match self.is_shallow() {
-            true => too_shallow("the two ends of the range do not meet in it"),
-            false => Error::usage("the two ends of the range share no history").hint("give another base"),
-        })?;
-        self.candidate(&fork, range.tip.clone())
+        let fork_point = self.fork_point(range)?;
+        self.candidate(&fork_point, range.tip.clone())
     }
 
-    /// What `git commit` would commit now, as a commit that no ref holds.
+    fn fork_point(&self, range: &Range) -> Result<CommitId> {
+        let merge_base = self.git(["merge-base", &range.base, &range.tip]).answer()?;
+        if let Some(commit) = merge_base.and_then(|id| id.parse().ok()) {
+            return Ok(commit);
+        }
+        // At the edge of a shallow clone, git hides the parents that the commit itself still names.
+        if self.objects().commit(&range.tip).is_ok_and(|tip| tip.parents.contains(&range.base)) {
+            return Ok(range.base.clone());
+        }
+        if self.is_shallow() {
+            return Err(too_shallow("the two ends of the range do not meet in it"));
+        }
+        Err(Error::usage("the two ends of the range share no history").hint("give another base"))
+    }
+
+    /// Writes what `git commit` would commit now as a commit that no ref holds, and returns the range of that commit.
     pub fn staged(&self) -> Result<Range> {
         let base = self.commit_named("HEAD")?;
         let tip = self.objects().write_commit(&self.index_tree(false)?, &[&base], self.person()?, STAGED_SUBJECT)?;
         Ok(Range { base, tip, branch: self.current_branch()? })
     }
+}
+
+/// Splits `A..B` or `A...B` into its ends.
+fn split_range(text: &str) -> Option<(&str, &str)> {
+    let (base, tip) = text.split_once("...").or_else(|| text.split_once(".."))?;
+    Some((head_if_empty(base), head_if_empty(tip)))
+}
+
+fn head_if_empty(revision: &str) -> &str {
+    if revision.is_empty() { "HEAD" } else { revision }
 }
 
 pub fn too_shallow(why: &str) -> Error {

@@ -1,6 +1,6 @@
 //! Talking to another repository. Nothing here moves a local ref.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, process::Output};
 
 use bstr::ByteSlice;
 
@@ -17,19 +17,30 @@ use crate::{
 /// Keeps a command line well under the system's limit.
 const REFS_PER_PUSH: usize = 500;
 
+/// Another repository, with which evidence is exchanged.
 pub struct Remote<'r> {
     repo: &'r Repo,
     /// A remote's name, or a URL.
     address: String,
-    /// Whether a person is there to give a password.
+    /// Set if a person is there to give a password.
     attended: bool,
 }
 
-/// Moves a remote ref, only if it is still at `old`.
+/// A move of a remote ref, which is made only if the ref is still at `old`.
 pub struct Update {
     pub name: String,
     pub old: Option<CommitId>,
     pub new: CommitId,
+}
+
+impl Update {
+    fn refspec(&self) -> String {
+        format!("{}:{}", self.new, self.name)
+    }
+
+    fn lease_option(&self) -> String {
+        format!("--force-with-lease={}:{}", self.name, self.old.as_deref().unwrap_or_default())
+    }
 }
 
 impl Repo {
@@ -37,28 +48,32 @@ impl Repo {
         Ok(self.git(["remote"]).text()?.lines().map(str::to_owned).collect())
     }
 
-    /// Where evidence lives: `autopilot.remote`, else `origin`, else the only remote.
+    /// Returns the remote that holds the evidence: `autopilot.remote`, else `origin`, else the only remote.
     pub fn evidence_remote(&self) -> Result<Option<String>> {
         let names = self.remote_names()?;
         let usual = names.iter().find(|name| *name == "origin" || names.len() == 1).cloned();
         Ok(self.config(&["autopilot.remote"])?.or(usual))
     }
 
+    /// Opens the remote with this name, URL or path. The default is the evidence remote.
     pub fn remote(&self, address: Option<&str>, attended: bool) -> Result<Remote<'_>> {
-        let none = || Error::usage("there is no remote to exchange evidence with").hint("name a remote or give a URL");
-        let address = address.map(str::to_owned).or(self.evidence_remote()?).ok_or_else(none)?;
-        if address.starts_with('-') || address.is_empty() {
-            return Err(none());
+        let evidence_remote = self.evidence_remote()?;
+        let mut address = address.map(str::to_owned).or(evidence_remote).unwrap_or_default();
+        if address.is_empty() || address.starts_with('-') {
+            return Err(Error::usage("there is no remote to exchange evidence with").hint("name a remote or give a URL"));
         }
+
         // Git runs from the top of the checkout, and a path was given from where the user stands.
-        let is_path = !self.remote_names()?.contains(&address);
-        let path = std::fs::canonicalize(&address).ok().filter(|_| is_path);
-        Ok(Remote { repo: self, address: path.map_or(address, |path| path.display().to_string()), attended })
+        let is_remote_name = self.remote_names()?.contains(&address);
+        if !is_remote_name && let Ok(path) = std::fs::canonicalize(&address) {
+            address = path.display().to_string();
+        }
+        Ok(Remote { repo: self, address, attended })
     }
 }
 
 impl Remote<'_> {
-    /// Its name or URL, without any password.
+    /// Returns the remote's name or URL, without any password.
     pub fn name(&self) -> String {
         Redactor::new([]).text(&self.address)
     }
@@ -67,11 +82,12 @@ impl Remote<'_> {
         Ok(self.repo.evidence_remote()?.is_some_and(|usual| usual == self.address))
     }
 
-    /// A name for it that is safe in a ref.
+    /// Returns a name for the remote that is safe in a ref.
     pub fn key(&self) -> String {
-        self.address
-            .parse::<RecordId>()
-            .map_or_else(|_| short(&Digest::of(self.name())).to_owned(), |name| name.to_string())
+        match self.address.parse::<RecordId>() {
+            Ok(name) => name.to_string(),
+            Err(_) => short(&Digest::of(self.name())).to_owned(),
+        }
     }
 
     fn git(&self, arguments: &[&str]) -> Git {
@@ -97,48 +113,67 @@ impl Remote<'_> {
         self.git(&["fetch"]).args(flags).args(["--no-recurse-submodules", &self.address]).input(names.join("\n")).run()
     }
 
-    /// Runs the user's pre-push hook on one update, through a push that sends nothing. Gives its words if it refuses.
+    /// Runs the user's pre-push hook on one update, through a push that sends nothing.
+    /// Returns the hook's output if it refuses.
     pub fn refusal_of_the_hook(&self, update: &Update) -> Result<Option<String>> {
         if self.repo.hook("pre-push")?.is_none() {
             return Ok(None);
         }
-        let call = Git::outside(self.repo.checkout().unwrap_or(&self.repo.git_dir));
-        let call = if self.attended { call.attended() } else { call };
+        let mut call = Git::outside(self.repo.checkout_or_git_dir());
+        if self.attended {
+            call = call.attended();
+        }
         let flags = ["--dry-run", "--force", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
-        let output = call
-            .args(["push"])
-            .args(flags)
-            .args([&self.address, &format!("{}:{}", update.new, update.name)])
-            .output()?;
+        let output = call.args(["push"]).args(flags).args([&self.address, &update.refspec()]).output()?;
         if output.status.success() {
             return Ok(None);
         }
-        let words = format!("{} {}", output.stdout.to_str_lossy(), output.stderr.to_str_lossy());
-        Ok(Some(clip(&one_line(&Redactor::new([]).text(&words)), 600)))
+
+        let printed = format!("{} {}", output.stdout.to_str_lossy(), output.stderr.to_str_lossy());
+        let redacted = Redactor::new([]).text(&printed);
+        Ok(Some(clip(&one_line(&redacted), 600)))
     }
 
-    /// Gives the host's words if it refuses. Without `atomic`, each ref goes alone and in order.
+    /// Pushes the updates, and returns the host's refusal if there is one.
+    /// Without `atomic`, each ref goes alone and in order.
     pub fn push(&self, updates: &[Update], atomic: bool) -> Result<Option<Refusal>> {
-        for batch in updates.chunks(if atomic { REFS_PER_PUSH } else { 1 }) {
-            let lease = |u: &Update| format!("--force-with-lease={}:{}", u.name, u.old.as_deref().unwrap_or_default());
+        let batch_size = if atomic { REFS_PER_PUSH } else { 1 };
+        for batch in updates.chunks(batch_size) {
             let flags = ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
-            let call = self.git(&["push"]).args(flags).args(atomic.then_some("--atomic")).args(batch.iter().map(lease));
-            let output =
-                call.args([&self.address]).args(batch.iter().map(|u| format!("{}:{}", u.new, u.name))).output()?;
+            let mut call = self.git(&["push"]).args(flags);
+            if atomic {
+                call = call.args(["--atomic"]);
+            }
+            let output = call
+                .args(batch.iter().map(Update::lease_option))
+                .args([&self.address])
+                .args(batch.iter().map(Update::refspec))
+                .output()?;
             if !output.status.success() {
-                let statuses = output.stdout.to_str_lossy();
-                let refused: Vec<&str> =
-                    statuses.lines().filter_map(|line| line.strip_prefix('!')?.split_once(':')).map(|r| r.1).collect();
-                let words = format!("{} {}", join(refused.iter().take(3)), output.stderr.trim().to_str_lossy());
-                return Ok(Some(Refusal { of_refs: !refused.is_empty(), words: Redactor::new([]).text(words.trim()) }));
+                return Ok(Some(Refusal::from_output(&output)));
             }
         }
         Ok(None)
     }
 }
 
+/// A host's refusal of a push.
 pub struct Refusal {
-    /// Whether the push got as far as a verdict on each ref.
+    /// Set if the push got as far as a verdict on each ref.
     pub of_refs: bool,
     pub words: String,
+}
+
+impl Refusal {
+    /// Reads the output of `git push --porcelain`, which prints `! FROM:TO REASON` for each refused ref.
+    fn from_output(output: &Output) -> Self {
+        let statuses = output.stdout.to_str_lossy();
+        let refused: Vec<&str> = statuses
+            .lines()
+            .filter_map(|line| line.strip_prefix('!')?.split_once(':'))
+            .map(|(_, ref_and_reason)| ref_and_reason)
+            .collect();
+        let words = format!("{} {}", join(refused.iter().take(3)), output.stderr.trim().to_str_lossy());
+        Self { of_refs: !refused.is_empty(), words: Redactor::new([]).text(words.trim()) }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{env, path::Path, process::Command};
 
-/// Gives what git printed, and fails the test if git fails.
+/// Returns what git printed, and fails the test if git fails.
 pub fn run(directory: &Path, arguments: &[&str]) -> String {
     let mut command = Command::new("git");
     command.env_clear().env("PATH", env::var_os("PATH").unwrap()).current_dir(directory).args(arguments);

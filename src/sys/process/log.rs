@@ -13,18 +13,19 @@ use crate::{
 const MAX_LOG_BYTES: usize = 64 << 20;
 const TAIL_BYTES: usize = 16 << 10;
 
+/// The log of one program's output, with a running digest of the file.
 pub struct Log {
     file: File,
     hasher: Sha256,
-    seen: usize,
+    total_bytes: usize,
     tail: VecDeque<u8>,
 }
 
 impl Log {
     pub fn create(path: &Path) -> Result<Self> {
-        path.parent().map_or(Ok(()), files::create_private_dir)?;
+        files::create_private_parent(path)?;
         let file = File::create(path).context(format!("cannot create {}", path.display()))?;
-        Ok(Self { file, hasher: Sha256::new(), seen: 0, tail: VecDeque::new() })
+        Ok(Self { file, hasher: Sha256::new(), total_bytes: 0, tail: VecDeque::new() })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -33,21 +34,31 @@ impl Log {
     }
 
     pub fn append(&mut self, line: &[u8]) -> Result<()> {
-        self.tail.extend(&line[line.len().saturating_sub(TAIL_BYTES)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-        self.seen += line.len();
-        if self.seen <= MAX_LOG_BYTES { self.write(line) } else { Ok(()) }
+        let end_of_line = &line[line.len().saturating_sub(TAIL_BYTES)..];
+        self.tail.extend(end_of_line);
+        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
+        self.tail.drain(..excess);
+
+        self.total_bytes += line.len();
+        if self.total_bytes <= MAX_LOG_BYTES {
+            self.write(line)?;
+        }
+        Ok(())
     }
 
+    /// Returns the file's digest, and the last whole lines of output as plain text.
     pub fn finish(mut self) -> Result<(Digest, String)> {
         let mut tail = Vec::from(std::mem::take(&mut self.tail));
-        if self.seen > MAX_LOG_BYTES {
-            self.write(format!("\n[{} bytes in all; the middle is left out]\n", self.seen).as_bytes())?;
+        if self.total_bytes > MAX_LOG_BYTES {
+            self.write(format!("\n[{} bytes in all; the middle is left out]\n", self.total_bytes).as_bytes())?;
             self.write(&tail)?;
         }
         // The first line may be the end of a secret, which would no longer be recognised.
-        if self.seen > TAIL_BYTES {
-            tail.drain(..tail.iter().position(|byte| *byte == b'\n').map_or(tail.len(), |end| end + 1));
+        if self.total_bytes > TAIL_BYTES {
+            match tail.iter().position(|byte| *byte == b'\n') {
+                Some(line_break) => _ = tail.drain(..=line_break),
+                None => tail.clear(),
+            }
         }
         let tail = plain(&tail);
         Ok((Digest::from_bytes(self.hasher.finalize().into()), tail))

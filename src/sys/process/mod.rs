@@ -1,12 +1,13 @@
 //! Runs an agent, gate or setup command under a supervisor, with timeouts and bounded memory.
 
+mod ending;
 mod lines;
 mod log;
+mod short;
 
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
-    fmt,
     io::{Read, Write},
     net::Shutdown,
     os::{
@@ -18,14 +19,16 @@ use std::{
         },
     },
     path::{Path, PathBuf},
-    process::{Command, ExitStatus, Stdio},
-    sync::mpsc::{self, RecvTimeoutError},
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
     time::{Duration, Instant},
 };
 
-use lines::{Line, forward};
+pub use ending::{Ending, Finished};
+use lines::{Line, forward_lines};
 pub use lines::{MAX_LINE_BYTES, Stream};
 use log::Log;
+pub use short::{query, run_short_command, run_short_command_confined};
 
 use super::{
     cancel::Cancel,
@@ -37,20 +40,19 @@ use super::{
 };
 use crate::{
     error::{Context, Error, Result},
-    model::{
-        base::{ids::Digest, time::Period},
-        evidence::agent_run::Process,
-    },
+    model::{base::time::Period, evidence::agent_run::Process},
 };
 
 const LINES_IN_FLIGHT: usize = 64;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How long a program may stay alive after its final result.
+/// A program may stay alive for this long after its final result.
 const LINGER: Duration = Duration::from_secs(5);
 
 /// Changes to the inherited environment. `None` removes a variable.
 pub type Environment = BTreeMap<String, Option<OsString>>;
 
+/// A program to run, and the limits to run it under.
 pub struct Launch<'a> {
     pub argv: &'a [String],
     pub directory: &'a Path,
@@ -61,205 +63,222 @@ pub struct Launch<'a> {
     pub idle_timeout: Option<Period>,
     pub cancel: &'a Cancel,
     pub confinement: &'a Confinement,
-    /// Hears of the supervisor before the program starts, and can keep it from starting.
+    /// Is called with the supervisor's process before the program starts. An error keeps the program from starting.
     pub before: &'a dyn Fn(Process) -> Result<()>,
 }
 
-/// What holds a process in.
+/// The sandbox and the other restrictions around a process.
 #[derive(Clone, Default)]
 pub struct Confinement {
-    /// The git directory of the repository that it works for, in which it may grant no authority.
+    /// The git directory of the repository that the process works for, in which it may grant no authority.
     pub repository: PathBuf,
     pub sandbox: Option<Sandbox>,
-    /// What programs need in order to work in that sandbox. The launch's own variables come after.
+    /// The variables that programs need in that sandbox. The launch's own variables override them.
     pub variables: Environment,
-    /// The lock of its workspace, which its supervisor shares so that a driver's death does not free it too soon.
+    /// The workspace's lock. The supervisor shares it, so that a driver's death does not free the workspace too soon.
     pub lock: PathBuf,
-    /// Whether it holds secrets that even a local log must not.
+    /// Set if the process is given secrets, which must be kept out of even a local log.
     pub secrets: bool,
-    /// Whether it gets INT before TERM, when it has to be ended.
+    /// Set if the process should get INT before TERM when it has to be ended.
     pub interrupt_first: bool,
 }
 
-/// What a line of output says about the program.
+/// The meaning of a line of output for the program's timeouts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LineKind {
     Progress,
     /// A heartbeat or a retry notice, which does not hold off the idle timeout.
     Noise,
-    /// Its final result, after which it has only a short while to exit.
+    /// The final result, after which the program has only a short while to exit.
     Done,
-    /// It has spent all that it may, and is ended at once.
+    /// The program has spent all that it may, and is ended at once.
     OverBudget,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
-    Exited(ExitStatus),
-    NotStarted(String),
-    TimedOut(Period),
-    Idle(Period),
-    Lingered,
-    Cancelled,
-    OverBudget,
-}
+/// Runs a program, and returns once it and everything that it started are gone.
+pub fn run(launch: &Launch, on_line: impl FnMut(Stream, &str) -> LineKind) -> Result<Finished> {
+    let mut log = Log::create(launch.log)?;
+    tracing::debug!(argv = ?redacted_words(launch.argv), directory = ?launch.directory, log = ?launch.log, "starting");
 
-impl Ending {
-    pub fn code(&self) -> Option<i32> {
-        if let Self::Exited(status) = self { status.code() } else { None }
-    }
-
-    pub fn is_success(&self) -> bool {
-        self.code() == Some(0)
-    }
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exited(status) => match status.code() {
-                Some(code) => write!(f, "exit status {code}"),
-                None => write!(f, "killed by signal {}", status.signal().unwrap_or_default()),
-            },
-            Self::NotStarted(cause) => f.write_str(cause),
-            Self::TimedOut(limit) => write!(f, "timed out after {limit}"),
-            Self::Idle(limit) => write!(f, "ended after {limit} of silence"),
-            Self::Lingered => write!(f, "ended after its final result"),
-            Self::OverBudget => write!(f, "ended at its share of the budget"),
-            Self::Cancelled => write!(f, "stopped"),
-        }
-    }
-}
-
-pub struct Finished {
-    pub ending: Ending,
-    pub duration_ms: u64,
-    pub log: Digest,
-    /// The last whole lines of output, without terminal escapes.
-    pub tail: String,
-    /// What the sandbox refused it, if it failed and its last lines show that.
-    pub refusal: Option<String>,
-}
-
-impl Finished {
-    /// How it ended, and why if the sandbox was the cause.
-    pub fn outcome(&self) -> String {
-        match &self.refusal {
-            Some(refusal) => format!("{}: {refusal}", self.ending),
-            None => self.ending.to_string(),
-        }
-    }
-}
-
-/// Returns once the program and everything that it started are gone.
-pub fn run(launch: &Launch, mut on_line: impl FnMut(Stream, &str) -> LineKind) -> Result<Finished> {
-    let (mut log, redactor) = (Log::create(launch.log)?, launch.confinement.secrets.then(|| Redactor::new([])));
-    tracing::debug!(argv = ?Vec::from_iter(launch.argv.iter().map(|word| Redactor::new([]).text(word))), directory = ?launch.directory, log = ?launch.log, "starting");
-    let (mut socket, their_end) = UnixStream::pair().context("cannot create a socket pair")?;
-    let mut supervisor = command(launch)?.stdin(OwnedFd::from(their_end)).spawn().context("cannot start a process")?;
+    let (mut socket, supervisors_end) = UnixStream::pair().context("cannot create a socket pair")?;
+    // The command is dropped with this statement. That closes our copy of the supervisor's end.
+    let mut supervisor =
+        supervisor_command(launch)?.stdin(OwnedFd::from(supervisors_end)).spawn().context("cannot start a process")?;
     let (sender, lines) = mpsc::sync_channel(LINES_IN_FLIGHT);
-    forward(supervisor.stdout.take(), Stream::Out, sender.clone());
-    forward(supervisor.stderr.take(), Stream::Err, sender);
+    forward_lines(supervisor.stdout.take(), Stream::Out, sender.clone());
+    forward_lines(supervisor.stderr.take(), Stream::Err, sender);
 
-    // A supervisor that never gets this far has its failure reported below.
-    if socket.read_exact(&mut [0]).is_ok() {
-        if let Err(error) = (launch.before)(orphans::identify(supervisor.id())) {
-            drop(socket);
-            _ = supervisor.wait();
-            return Err(error);
-        }
-        failpoint::here();
-        _ = socket.write_all(&[u8::from(launch.confinement.interrupt_first)]);
-        failpoint::here();
+    if let Err(error) = let_program_start(launch, &supervisor, &mut socket) {
+        drop(socket);
+        _ = supervisor.wait();
+        return Err(error);
     }
 
-    let mut watch = Stopwatch::from(Duration::ZERO);
-    let (mut progressed, mut done, mut cut_short, mut exited) = (Duration::ZERO, false, None, None);
-    // A process outside the supervisor's reach could hold the pipes open, so their end is not awaited for ever.
-    while exited.is_none_or(|exited: Instant| exited.elapsed() < LINGER) {
-        match lines.recv_timeout(Duration::from_millis(50)) {
-            Ok(Line { stream, bytes: line, _until_dropped }) => {
-                let redacted =
-                    redactor.as_ref().map(|redactor| redactor.text(&String::from_utf8_lossy(&line)).into_bytes());
-                let line = redacted.unwrap_or(line);
-                log.append(&line)?;
-                match on_line(stream, &String::from_utf8_lossy(&line)) {
-                    LineKind::Noise => {}
-                    LineKind::OverBudget => {
-                        cut_short.get_or_insert(Ending::OverBudget);
-                        _ = socket.shutdown(Shutdown::Write);
-                    }
-                    sign => (progressed, done) = (watch.elapsed(), sign == LineKind::Done),
-                }
-            }
-            Err(RecvTimeoutError::Timeout) if exited.is_none() => {
-                exited = supervisor.try_wait().is_ok_and(|status| status.is_some()).then(Instant::now);
-            }
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => break,
-        }
-        if cut_short.is_none() {
-            let running = watch.elapsed();
-            cut_short = reason_to_end(launch, running, running - progressed, done);
-            if cut_short.is_some() {
-                _ = socket.shutdown(Shutdown::Write);
-            }
-        }
-    }
+    let mut monitor = Monitor::start(launch, &socket);
+    monitor.follow_output(&mut supervisor, &lines, &mut log, on_line)?;
     supervisor.wait().context("cannot wait for a process")?;
-    let (digest, tail) = log.finish()?;
-    let report = serde_json::from_reader(&mut socket).map_err(|_| {
-        let sandbox_failure = tail.lines().rfind(|line| line.starts_with("bwrap: "));
-        let cause = sandbox_failure.map_or("was killed".into(), |line| format!("could not start ({line})"));
-        Error::environment(format!("the supervisor of `{}` {cause}", launch.argv[0]))
-    })?;
-    let ending = match (report, cut_short) {
-        (ChildExit::NotStarted(cause), _) => Ending::NotStarted(format!("cannot start `{}`: {cause}", launch.argv[0])),
+    let (log_digest, tail) = log.finish()?;
+
+    let program = &launch.argv[0];
+    let Ok(child_exit) = serde_json::from_reader(&socket) else {
+        return Err(supervisor_failure(program, &tail));
+    };
+    let ending = match (child_exit, monitor.forced_ending) {
+        (ChildExit::NotStarted(cause), _) => Ending::NotStarted(format!("cannot start `{program}`: {cause}")),
         (_, Some(ending)) => ending,
         (ChildExit::Status(raw), None) => Ending::Exited(ExitStatus::from_raw(raw)),
     };
-    tracing::debug!(program = ?launch.argv[0], %ending, "ended");
+    tracing::debug!(?program, %ending, "ended");
+
     let refusal = match &launch.confinement.sandbox {
         Some(sandbox) if !ending.is_success() => sandbox.refusal_in(&tail),
         _ => None,
     };
-    Ok(Finished { ending, refusal, duration_ms: watch.elapsed().as_millis() as u64, log: digest, tail })
+    let duration_ms = monitor.stopwatch.elapsed().as_millis() as u64;
+    Ok(Finished { ending, refusal, duration_ms, log: log_digest, tail })
 }
 
-fn reason_to_end(launch: &Launch, running: Duration, quiet: Duration, done: bool) -> Option<Ending> {
-    if launch.cancel.is_set() {
-        Some(Ending::Cancelled)
-    } else if done && quiet > LINGER {
-        Some(Ending::Lingered)
-    } else if running > launch.timeout.0 {
-        Some(Ending::TimedOut(launch.timeout))
-    } else {
-        launch.idle_timeout.filter(|limit| !done && quiet > limit.0).map(Ending::Idle)
+fn redacted_words(argv: &[String]) -> Vec<String> {
+    let redactor = Redactor::new([]);
+    argv.iter().map(|word| redactor.text(word)).collect()
+}
+
+/// Waits until the supervisor is ready, calls `launch.before`, and then tells the supervisor to start the program.
+fn let_program_start(launch: &Launch, supervisor: &Child, socket: &mut UnixStream) -> Result<()> {
+    if socket.read_exact(&mut [0]).is_err() {
+        // The supervisor has died. That is reported later, when its output can explain it.
+        return Ok(());
+    }
+    (launch.before)(orphans::identify(supervisor.id()))?;
+    failpoint::here();
+    _ = socket.write_all(&[u8::from(launch.confinement.interrupt_first)]);
+    failpoint::here();
+    Ok(())
+}
+
+/// Explains a supervisor that ended without saying how its program did.
+fn supervisor_failure(program: &str, tail: &str) -> Error {
+    let cause = match tail.lines().rfind(|line| line.starts_with("bwrap: ")) {
+        Some(sandbox_failure) => format!("could not start ({sandbox_failure})"),
+        None => "was killed".to_owned(),
+    };
+    Error::environment(format!("the supervisor of `{program}` {cause}"))
+}
+
+/// Follows a running program, and has it ended when it passes a limit.
+struct Monitor<'a> {
+    launch: &'a Launch<'a>,
+    socket: &'a UnixStream,
+    redactor: Option<Redactor>,
+    stopwatch: Stopwatch,
+    last_progress: Duration,
+    has_final_result: bool,
+    /// The first reason for which the supervisor was asked to end the program.
+    forced_ending: Option<Ending>,
+}
+
+impl<'a> Monitor<'a> {
+    fn start(launch: &'a Launch<'a>, socket: &'a UnixStream) -> Self {
+        let redactor = if launch.confinement.secrets { Some(Redactor::new([])) } else { None };
+        Self {
+            launch,
+            socket,
+            redactor,
+            stopwatch: Stopwatch::from(Duration::ZERO),
+            last_progress: Duration::ZERO,
+            has_final_result: false,
+            forced_ending: None,
+        }
+    }
+
+    /// Logs each line and passes it to `on_line`, until the output ends.
+    fn follow_output(
+        &mut self,
+        supervisor: &mut Child,
+        lines: &Receiver<Line>,
+        log: &mut Log,
+        mut on_line: impl FnMut(Stream, &str) -> LineKind,
+    ) -> Result<()> {
+        let mut supervisor_exited_at: Option<Instant> = None;
+        // A process outside the supervisor's reach could hold the pipes open, so their end is not awaited for ever.
+        while supervisor_exited_at.is_none_or(|exited_at| exited_at.elapsed() < LINGER) {
+            match lines.recv_timeout(POLL_INTERVAL) {
+                Ok(mut line) => {
+                    if let Some(redactor) = &self.redactor {
+                        line.bytes = redactor.text(&String::from_utf8_lossy(&line.bytes)).into_bytes();
+                    }
+                    log.append(&line.bytes)?;
+                    let kind = on_line(line.stream, &String::from_utf8_lossy(&line.bytes));
+                    self.note_line(kind);
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    if supervisor_exited_at.is_none() && matches!(supervisor.try_wait(), Ok(Some(_))) {
+                        supervisor_exited_at = Some(Instant::now());
+                    }
+                }
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if self.forced_ending.is_none()
+                && let Some(ending) = self.reason_to_end()
+            {
+                self.end_program(ending);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_line(&mut self, kind: LineKind) {
+        match kind {
+            LineKind::Noise => {}
+            LineKind::OverBudget => self.end_program(Ending::OverBudget),
+            LineKind::Progress | LineKind::Done => {
+                self.last_progress = self.stopwatch.elapsed();
+                self.has_final_result = kind == LineKind::Done;
+            }
+        }
+    }
+
+    fn reason_to_end(&mut self) -> Option<Ending> {
+        let running_for = self.stopwatch.elapsed();
+        let quiet_for = running_for - self.last_progress;
+        if self.launch.cancel.is_set() {
+            return Some(Ending::Cancelled);
+        }
+        if self.has_final_result && quiet_for > LINGER {
+            return Some(Ending::Lingered);
+        }
+        if running_for > self.launch.timeout.0 {
+            return Some(Ending::TimedOut(self.launch.timeout));
+        }
+        match self.launch.idle_timeout {
+            Some(limit) if !self.has_final_result && quiet_for > limit.0 => Some(Ending::Idle(limit)),
+            _ => None,
+        }
+    }
+
+    /// Asks the supervisor to end the program, by closing our side of its socket.
+    fn end_program(&mut self, reason: Ending) {
+        self.forced_ending.get_or_insert(reason);
+        _ = self.socket.shutdown(Shutdown::Write);
     }
 }
 
-fn command(launch: &Launch) -> Result<Command> {
-    let mut command = match launch.confinement.sandbox.as_ref().and_then(Sandbox::wrapper) {
-        Some(mut command) => {
-            // After an upgrade, Linux marks the old path. The new program is there, and supervises as well.
-            let path = files::this_program()?.into_os_string().into_vec();
-            command.arg(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(&path))).process_group(0);
-            command
-        }
-        None => {
-            // This path still leads to the running program after an upgrade has replaced its file.
-            let mut command =
-                Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { files::this_program()? });
-            command.arg0("git-autopilot");
-            command
-        }
-    };
-    command.arg(supervisor::ARGUMENT).args([&launch.confinement.repository, &launch.confinement.lock]);
+/// Builds the command whose arguments `supervisor::main` reads.
+fn supervisor_command(launch: &Launch) -> Result<Command> {
+    let confinement = launch.confinement;
+    let sandbox = confinement.sandbox.as_ref();
+
+    let mut command = this_program_within(sandbox)?;
+    command.arg(supervisor::ARGUMENT);
+    command.arg(&confinement.repository);
+    command.arg(&confinement.lock);
     command.arg(launch.input.unwrap_or(Path::new("/dev/null")));
-    command.args(sandbox::supervisor_arguments(launch.confinement.sandbox.as_ref())).args(launch.argv);
+    command.args(sandbox::supervisor_arguments(sandbox));
+    command.args(launch.argv);
+
     command.current_dir(launch.directory).env("PWD", launch.directory).env_remove("OLDPWD");
     git::forget_repository(&mut command);
-    for (name, value) in launch.confinement.variables.iter().chain(launch.env) {
+    for (name, value) in confinement.variables.iter().chain(launch.env) {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -269,46 +288,19 @@ fn command(launch: &Launch) -> Result<Command> {
     Ok(command)
 }
 
-/// Runs a quick query, such as `--version`, and returns how it ended and what it printed.
-pub fn query(argv: &[String], env: &Environment) -> Result<Finished> {
-    run_short_command(argv, env, None, "")
-}
+/// Returns a command that starts this program again, inside the sandbox's wrapper if it has one.
+fn this_program_within(sandbox: Option<&Sandbox>) -> Result<Command> {
+    if let Some(mut wrapper) = sandbox.and_then(Sandbox::wrapper) {
+        // After an upgrade, Linux marks the old path as deleted. The new program is there, and supervises as well.
+        let marked_path = files::this_program()?.into_os_string().into_vec();
+        let path = marked_path.strip_suffix(b" (deleted)").unwrap_or(&marked_path);
+        wrapper.arg(OsStr::from_bytes(path)).process_group(0);
+        return Ok(wrapper);
+    }
 
-/// Runs a short command of the user's own, in `directory` or in a temporary one.
-pub fn run_short_command(
-    argv: &[String],
-    env: &Environment,
-    directory: Option<&Path>,
-    input: &str,
-) -> Result<Finished> {
-    run_briefly(&Confinement::default(), argv, env, directory, input)
-}
-
-pub fn run_short_command_confined(confinement: &Confinement, argv: &[String], directory: &Path) -> Result<Finished> {
-    run_briefly(confinement, argv, &Environment::new(), Some(directory), "")
-}
-
-fn run_briefly(
-    confinement: &Confinement,
-    argv: &[String],
-    env: &Environment,
-    directory: Option<&Path>,
-    input: &str,
-) -> Result<Finished> {
-    let scratch = files::scratch()?;
-    let (log, input_file) = (&scratch.path().join("log"), scratch.path().join("input"));
-    files::write(&input_file, input)?;
-    let launch = Launch {
-        argv,
-        directory: directory.unwrap_or(scratch.path()),
-        env,
-        input: Some(&input_file),
-        log,
-        timeout: Period(Duration::from_secs(20)),
-        idle_timeout: None,
-        cancel: &Cancel::default(),
-        confinement,
-        before: &|_| Ok(()),
-    };
-    run(&launch, |_, _| LineKind::Progress)
+    // The path in `/proc` still leads to the running program after an upgrade has replaced its file.
+    let path = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { files::this_program()? };
+    let mut command = Command::new(path);
+    command.arg0("git-autopilot");
+    Ok(command)
 }

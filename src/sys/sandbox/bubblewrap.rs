@@ -8,6 +8,7 @@ use super::{Access, Sandbox};
 const DROPPED_CAPABILITIES: [&str; 6] =
     ["CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_SYS_MODULE", "CAP_SYS_RAWIO", "CAP_MKNOD"];
 
+/// Builds the call of bubblewrap, up to the program that it is to run.
 pub fn command(program: &Path, sandbox: &Sandbox) -> Command {
     let mut command = Command::new(program);
     if rustix::process::geteuid().is_root() {
@@ -18,20 +19,21 @@ pub fn command(program: &Path, sandbox: &Sandbox) -> Command {
     command.args(["--ro-bind", "/", "/"]);
 
     // A later mount covers an earlier one, and the rules come outermost first.
-    let mut emptied = Vec::new();
+    let mut hidden_folders = Vec::new();
     for (path, access) in sandbox.rules.effective().filter(|(path, _)| path.exists()) {
         match access {
             Access::Write => command.arg("--dev-bind").args([path, path]),
             Access::Read => command.arg("--ro-bind").args([path, path]),
             Access::Hidden if path.is_dir() => {
-                emptied.push(path);
+                hidden_folders.push(path);
                 command.arg("--tmpfs").arg(path)
             }
             Access::Hidden => command.args(["--ro-bind", "/dev/null"]).arg(path),
         };
     }
-    // An emptied folder had to stay writable until the mount points in it were made.
-    for folder in emptied {
+
+    // A hidden folder had to stay writable until the mount points in it were made.
+    for folder in hidden_folders {
         command.arg("--remount-ro").arg(folder);
     }
     for (copy, place) in &sandbox.stand_ins {

@@ -22,9 +22,9 @@ use crate::sys::files;
 /// Before this version, which came with Linux 6.2, any file could be truncated.
 const OLDEST: ABI = ABI::V3;
 
-/// Starts the program under the rules. With none, it is only kept from the processes outside.
+/// Starts the program under the rules. Without rules, it is only kept from reaching the processes outside.
 ///
-/// Landlock binds the thread that asks for it, and that thread's children. So a thread of its own starts the program,
+/// Landlock binds the thread that asks for it, and that thread's children. So a separate thread starts the program,
 /// and the supervisor stays out of the program's reach.
 pub fn spawn(rules: Option<SandboxRules>, mut command: Command) -> io::Result<Child> {
     let (sender, receiver) = mpsc::channel();
@@ -43,10 +43,10 @@ pub fn spawn(rules: Option<SandboxRules>, mut command: Command) -> io::Result<Ch
 }
 
 fn restrict(rules: Option<&SandboxRules>) -> Result<(), RulesetError> {
-    // Linux 6.12 and later can keep it from signalling the user's own processes.
+    // Linux 6.12 and later can keep the program from signalling the user's own processes.
     let scoped = Ruleset::default().scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     let Some(rules) = rules else {
-        // The sandbox around it holds without this, so a kernel that lacks it is no fault.
+        // The outer sandbox holds without this, so a kernel that lacks it is no fault.
         _ = scoped.create().and_then(RulesetCreated::restrict_self);
         return Ok(());
     };
@@ -60,11 +60,15 @@ fn restrict(rules: Option<&SandboxRules>) -> Result<(), RulesetError> {
         .create()?;
 
     // A socket is reached by connecting. Hiding one must not split the folder that it is in for reading and writing.
-    let is_a_file_or_folder = |path: &Path| !is_socket(path);
     ruleset = grant(ruleset, granted_paths(rules, Access::Read, is_a_file_or_folder), reading)?;
     ruleset = grant(ruleset, granted_paths(rules, Access::Write, is_a_file_or_folder), writing)?;
     ruleset = grant(ruleset, granted_paths(rules, Access::Read, |_| true), AccessFs::ResolveUnix.into())?;
-    ruleset.restrict_self().map(drop)
+    ruleset.restrict_self()?;
+    Ok(())
+}
+
+fn is_a_file_or_folder(path: &Path) -> bool {
+    !is_socket(path)
 }
 
 fn grant(
@@ -73,7 +77,7 @@ fn grant(
     rights: BitFlags<AccessFs>,
 ) -> Result<RulesetCreated, RulesetError> {
     for path in paths {
-        // What has vanished since it was listed needs no grant.
+        // A path that has vanished since it was listed needs no grant.
         if let Ok(handle) = PathFd::new(path) {
             ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?;
         }
@@ -81,14 +85,15 @@ fn grant(
     Ok(ruleset)
 }
 
-/// The paths to grant, so that just what has this access or more is covered. Only the rules that `counts` deny.
-fn granted_paths(rules: &SandboxRules, needed: Access, counts: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+/// Returns the paths to grant, so that exactly the files with at least the needed access are covered.
+/// A rule that gives less access is ignored unless `can_deny` holds for its path.
+fn granted_paths(rules: &SandboxRules, needed: Access, can_deny: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut denied = Vec::new();
     let mut unvisited = vec![PathBuf::from("/")];
     for (path, access) in rules.effective() {
         if access >= needed {
             unvisited.push(path.to_owned());
-        } else if counts(path) {
+        } else if can_deny(path) {
             denied.push(path);
         }
     }

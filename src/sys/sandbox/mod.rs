@@ -23,6 +23,7 @@ const RULES_FOLLOW: &str = "--rules";
 const INSIDE: &str = "--inside";
 const END: &str = "--";
 
+/// The mechanism that enforces a sandbox.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Backend {
     Bubblewrap(PathBuf),
@@ -41,12 +42,13 @@ impl fmt::Display for Backend {
 }
 
 impl Backend {
-    /// Landlock cannot give a process a network of its own.
+    /// Reports whether a process can be taken offline. Landlock cannot give a process a network of its own.
     pub fn can_cut_the_network(&self) -> bool {
         *self != Self::Landlock
     }
 }
 
+/// The limits on one process's access to files and to the network.
 #[derive(Clone)]
 pub struct Sandbox {
     pub backend: Backend,
@@ -57,7 +59,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Gives a sandbox that has been seen to hold on this machine, or the reason why none does.
+    /// Returns a sandbox that has been seen to hold on this machine, or the reason why none does.
     /// Everything in it is read-only but devices and `/proc`.
     pub fn open() -> Result<Self, &'static str> {
         probe::backend_that_holds().map(Self::of)
@@ -70,7 +72,7 @@ impl Sandbox {
         Self { backend, rules, stand_ins: Vec::new(), network: true }
     }
 
-    /// The program that puts the sandbox around the command that is added to its arguments. Landlock has none.
+    /// Returns the program that puts the sandbox around a command, which is added to its arguments. Landlock has none.
     pub fn wrapper(&self) -> Option<Command> {
         match &self.backend {
             Backend::Bubblewrap(program) => Some(bubblewrap::command(program, self)),
@@ -79,15 +81,15 @@ impl Sandbox {
         }
     }
 
-    /// Whether a new file can be made right in this folder. Landlock grants a folder whole or not at all,
-    /// so where one holds something protected, only what is in it already can be opened.
+    /// Reports whether a new file can be made directly in this folder. Landlock grants a folder whole or not at all.
+    /// So in a folder that holds something protected, only the entries that exist already can be opened.
     pub fn can_create_in(&self, folder: &Path) -> bool {
         let is_split = self.backend == Backend::Landlock && self.rules.protects_files_below(folder);
         self.rules.access_to(folder) == Access::Write && !is_split
     }
 }
 
-/// What a supervisor is told about the sandbox. The program to run follows these arguments.
+/// Returns the arguments that tell a supervisor about the sandbox. The program to run follows them.
 pub fn supervisor_arguments(sandbox: Option<&Sandbox>) -> Vec<OsString> {
     let mut arguments = Vec::new();
     match sandbox {

@@ -12,17 +12,19 @@ use crate::{
     },
 };
 
-/// It uses only the shell's own commands. `true` is there because a failed redirection on `:` would end the shell.
+/// Tries an allowed write, a forbidden write and a forbidden read, with only the shell's own commands.
+/// It uses `true` because a failed redirection on `:` would end the shell.
 const SCRIPT: &str = "true > open/written; true > closed/written; \
                       read -r line < closed/secret; echo \"$line\" > open/read";
 const SECRET: &str = "secret\n";
 
+/// Returns the best backend that works here, or the reason why none does. The search is made once.
 pub fn backend_that_holds() -> Result<Backend, &'static str> {
-    static FOUND: LazyLock<Result<Backend, String>> = LazyLock::new(search);
+    static FOUND: LazyLock<Result<Backend, String>> = LazyLock::new(find_backend);
     FOUND.as_ref().cloned().map_err(String::as_str)
 }
 
-fn search() -> Result<Backend, String> {
+fn find_backend() -> Result<Backend, String> {
     let mut reasons = Vec::new();
     let mut candidates = Vec::new();
     if cfg!(target_os = "macos") {
@@ -35,7 +37,7 @@ fn search() -> Result<Backend, String> {
         candidates.push(Backend::Landlock);
     }
     for backend in candidates {
-        match prove(&backend) {
+        match check_that_backend_holds(&backend) {
             Ok(()) => return Ok(backend),
             Err(error) => reasons.push(format!("{backend} does not hold ({})", one_line(&error.message))),
         }
@@ -43,7 +45,7 @@ fn search() -> Result<Backend, String> {
     Err(reasons.join(", and "))
 }
 
-fn prove(backend: &Backend) -> Result<()> {
+fn check_that_backend_holds(backend: &Backend) -> Result<()> {
     let scratch = files::scratch()?;
     let top = scratch.path();
     files::create_private_dir(&top.join("open"))?;
@@ -54,8 +56,8 @@ fn prove(backend: &Backend) -> Result<()> {
     sandbox.rules.set(top.join("closed/secret"), Access::Hidden);
 
     let confinement = Confinement { sandbox: Some(sandbox), ..Confinement::default() };
-    let finished =
-        process::run_short_command_confined(&confinement, &["/bin/sh", "-c", SCRIPT].map(String::from), top)?;
+    let argv = ["/bin/sh", "-c", SCRIPT].map(String::from);
+    let finished = process::run_short_command_confined(&confinement, &argv, top)?;
 
     if !top.join("open/written").exists() {
         return Err(Error::environment(format!("{} {}", finished.ending, finished.tail)));
@@ -63,12 +65,12 @@ fn prove(backend: &Backend) -> Result<()> {
     if top.join("closed/written").exists() {
         return Err(Error::environment("a read-only folder was written"));
     }
-    if !stayed_unread(top) {
+    if !secret_stayed_unread(top) {
         return Err(Error::environment("a hidden file was read"));
     }
     Ok(())
 }
 
-fn stayed_unread(top: &Path) -> bool {
+fn secret_stayed_unread(top: &Path) -> bool {
     std::fs::read_to_string(top.join("open/read")).is_ok_and(|read| read != SECRET)
 }

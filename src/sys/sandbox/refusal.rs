@@ -22,7 +22,7 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[\s'"`‘(=]|uni
 const LINES_BEFORE: usize = 3;
 
 impl Sandbox {
-    /// The first refusal that this output shows, with the setting that would lift it.
+    /// Describes the first refusal that this output shows, with the setting that would lift it.
     pub fn refusal_in(&self, output: &str) -> Option<String> {
         if !DENIED.is_match(output) && !ABSENT.is_match(output) {
             return None;
@@ -60,13 +60,18 @@ impl Sandbox {
     }
 }
 
-/// The first path in a line is often the program's own.
+/// Returns the last path in a line, since the first is often the program's own.
 fn last_path(line: &str) -> Option<&Path> {
-    let text = PATH.captures_iter(line).last()?.get(1)?.as_str().trim_end_matches(['.', ' ']);
+    let last_match = PATH.captures_iter(line).last()?.get(1)?;
+    let text = last_match.as_str().trim_end_matches(['.', ' ']);
+
     // Words may follow the path. A space belongs to it only as far as such a folder exists.
     let mut end = text.len();
     while let Some(space) = text[..end].rfind(' ') {
-        let folder_end = text[space..].find('/').map_or(text.len(), |slash| space + slash);
+        let folder_end = match text[space..].find('/') {
+            Some(slash) => space + slash,
+            None => text.len(),
+        };
         if Path::new(&text[..folder_end]).exists() {
             break;
         }
@@ -75,7 +80,7 @@ fn last_path(line: &str) -> Option<&Path> {
     Some(Path::new(text[..end].trim_end_matches('.')))
 }
 
-/// Whether the write would have worked outside the sandbox.
+/// Reports whether the write would have worked outside the sandbox.
 fn could_write(path: &Path) -> bool {
     let nearest = path.ancestors().find(|enclosing| enclosing.exists());
     nearest.is_some_and(|nearest| rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok())
@@ -113,7 +118,7 @@ mod tests {
         ] {
             let refusal = sandbox.refusal_in(&output.replace("TOP", top.to_str().unwrap()));
             match expected {
-                Some(end) => assert!(refusal.as_ref().is_some_and(|it| it.ends_with(end)), "{output}: {refusal:?}"),
+                Some(end) => assert!(refusal.as_ref().is_some_and(|text| text.ends_with(end)), "{output}: {refusal:?}"),
                 None => assert_eq!(refusal, None, "{output}"),
             }
         }

@@ -1,4 +1,6 @@
-//! What a process may do with each path. The rule for the nearest enclosing path counts, and with none it may only read.
+//! The access that a process has to each path.
+//!
+//! The rule for the nearest enclosing path counts. A path that no rule covers can only be read.
 
 use std::{
     collections::BTreeMap,
@@ -7,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// A level of access to a path, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Hidden,
@@ -24,27 +27,27 @@ impl Access {
     }
 }
 
-/// The paths have their symbolic links resolved, since that is how the kernel sees them.
+/// The access to each path. Symbolic links in the paths are resolved, since that is how the kernel sees them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SandboxRules(BTreeMap<PathBuf, Access>);
 
 impl SandboxRules {
     pub fn set(&mut self, path: impl AsRef<Path>, access: Access) {
-        self.0.insert(resolved(path.as_ref()), access);
+        self.0.insert(resolve_links(path.as_ref()), access);
     }
 
-    /// Opens a path this far, unless it is more open already.
+    /// Raises the access to a path to this level, unless it is higher already.
     pub fn allow(&mut self, path: impl AsRef<Path>, access: Access) {
         if self.access_to(path.as_ref()) < access {
             self.set(path, access);
         }
     }
 
-    /// Makes a path read-only with all that is below it. What is hidden stays so.
+    /// Makes a path read-only with all that is below it. Hidden paths stay hidden.
     pub fn forbid_writing(&mut self, path: impl AsRef<Path>) {
-        let path = resolved(path.as_ref());
-        for (ruled, access) in &mut self.0 {
-            if ruled.starts_with(&path) {
+        let path = resolve_links(path.as_ref());
+        for (ruled_path, access) in &mut self.0 {
+            if ruled_path.starts_with(&path) {
                 *access = Access::Read.min(*access);
             }
         }
@@ -53,14 +56,14 @@ impl SandboxRules {
     }
 
     pub fn access_to(&self, path: &Path) -> Access {
-        self.access_to_resolved(&resolved(path))
+        self.access_to_resolved(&resolve_links(path))
     }
 
     pub(super) fn access_to_resolved(&self, path: &Path) -> Access {
         path.ancestors().find_map(|enclosing| self.0.get(enclosing).copied()).unwrap_or(Access::Read)
     }
 
-    /// The rules that differ from what encloses them. Each comes after those that enclose it.
+    /// Returns the rules that differ from the access to their parent folder. Each comes after those that enclose it.
     pub(super) fn effective(&self) -> impl Iterator<Item = (&Path, Access)> {
         let all = self.0.iter().map(|(path, access)| (path.as_path(), *access));
         all.filter(|(path, access)| match path.parent() {
@@ -69,9 +72,9 @@ impl SandboxRules {
         })
     }
 
-    /// Whether a file or folder that may not be written lies somewhere in this folder.
+    /// Reports whether this folder holds, at any depth, a file or folder that may not be written.
     pub(super) fn protects_files_below(&self, folder: &Path) -> bool {
-        let folder = resolved(folder);
+        let folder = resolve_links(folder);
         self.effective().any(|(path, access)| {
             access < Access::Write && path.starts_with(&folder) && path.exists() && !is_socket(path)
         })
@@ -108,12 +111,12 @@ pub(super) fn is_socket(path: &Path) -> bool {
 }
 
 /// Resolves the links in as much of the path as exists.
-fn resolved(path: &Path) -> PathBuf {
+fn resolve_links(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }
     match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolved(parent).join(name),
+        (Some(parent), Some(name)) => resolve_links(parent).join(name),
         _ => path.to_owned(),
     }
 }

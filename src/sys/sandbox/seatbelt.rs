@@ -6,7 +6,7 @@ use super::{Access, Sandbox};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
-const START: &str = "(version 1)
+const PROFILE_START: &str = "(version 1)
 (allow default)
 (deny file-write*)
 (deny signal)
@@ -17,9 +17,10 @@ const LOOPBACK_ONLY: &str = r#"(deny network-outbound (remote ip "*:*"))
 (allow network-outbound (remote ip "localhost:*"))
 "#;
 
+/// Builds the call of `sandbox-exec`, up to the program that it is to run.
 pub fn command(sandbox: &Sandbox) -> Command {
     let mut command = Command::new(PROGRAM);
-    let mut profile = START.to_owned();
+    let mut profile = PROFILE_START.to_owned();
     // The last line that matches counts, and the rules come outermost first.
     for (number, (path, access)) in sandbox.rules.effective().enumerate() {
         // A path goes in as a parameter, so that nothing in its name is read as part of the profile.
