@@ -1,4 +1,4 @@
-//! A job's files on their way into and out of a store: small ones as they are, and large ones in parts.
+//! Moves a job's files into and out of a store: small ones as they are, and large ones in parts.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Watch,
     location::{Location, retrying},
-    parts::{self, Folder, MAX_PARTS, Part, Profile, Pump, Splitting},
+    parts::{self, SplitFolder, MAX_PARTS, Part, Profile, HashingCopier, Splitting},
 };
 use crate::{
     error::{Cause, Error, Result},
@@ -34,18 +34,16 @@ impl Default for Packing {
 
 /// Binds an input to the bytes that its key holds now.
 pub fn pin(store: &Location, input: &Input, watch: Watch) -> Result<Artifact> {
-    let (key, path, object) = (input.key.clone(), input.path(), store.at(&input.key));
-    object.refuse_twins()?;
+    let key = input.key.clone();
+    let path = input.path();
+    let object = store.at(&key);
+    object.refuse_duplicate_names()?;
     if let Some(stamp) = object.stamp()? {
-        return Ok(Artifact {
-            path,
-            key,
-            size: stamp.size,
-            sha256: parts::digest_of(&object, stamp.size, watch)?,
-            split: false,
-        });
+        let sha256 = parts::digest_of(&object, stamp.size, watch)?;
+        return Ok(Artifact { path, key, size: stamp.size, sha256, split: false });
     }
-    let folder = Folder::open(object)?;
+
+    let folder = SplitFolder::open(object)?;
     if !folder.holds_a_split() {
         return Err(Error::usage(format!("the input {key} is not in the store {store}"))
             .hint("put it there with `git autopilot data split FILE KEY`"));
@@ -64,45 +62,66 @@ pub fn put(
     watch: Watch,
 ) -> Result<Artifact> {
     files::refuse_links(root, Path::new(&**path))?;
-    let (source, key, path) = (Location::Disk(root.join(&**path)), folder.join(path), path.clone());
-    let unsteady = |what: &str| Error::usage(format!("{path} {what}"));
-    let stamp = source.stamp()?.ok_or_else(|| unsteady("is not a file"))?;
+    let source = Location::Disk(root.join(&**path));
+    let key = folder.join(path);
+    let Some(stamp) = source.stamp()? else {
+        return Err(Error::usage(format!("{path} is not a file")));
+    };
     let size = stamp.size;
+
     if size > packing.threshold.0 {
-        let part_size = Some(packing.part_size.max(Size(size.div_ceil(MAX_PARTS))));
-        let split = parts::split(&source, store, &key, Splitting { part_size, restart: true }, watch)?;
-        return Ok(Artifact { path, key, size: split.manifest.size, sha256: split.manifest.sha256, split: true });
+        let smallest_part_size = Size(size.div_ceil(MAX_PARTS));
+        let splitting = Splitting { part_size: Some(packing.part_size.max(smallest_part_size)), restart: true };
+        let manifest = parts::split(&source, store, &key, splitting, watch)?.manifest;
+        return Ok(Artifact { path: path.clone(), key, size: manifest.size, sha256: manifest.sha256, split: true });
     }
-    let (object, mut pump) = (store.at(&key), Pump::new(format!("uploading {path}"), size, watch));
-    let upload = || object.write(size, |to| source.read(Some(0..size), |from| pump.pass(from, to)));
-    let sha256 = retrying(watch, upload)?;
+
+    let object = store.at(&key);
+    let mut copier = HashingCopier::new(format!("uploading {path}"), size, watch);
+    let sha256 =
+        retrying(watch, || object.write(size, |to| source.read(Some(0..size), |from| copier.copy_part(from, to))))?;
     if source.stamp()? != Some(stamp) {
-        return Err(unsteady("changed while it was being uploaded"));
+        return Err(Error::usage(format!("{path} changed while it was being uploaded")));
     }
-    Ok(Artifact { path, key, size, sha256, split: false })
+    Ok(Artifact { path: path.clone(), key, size, sha256, split: false })
 }
 
 /// Brings an artifact to its path below `root`, if the store still has exactly its bytes.
 pub fn get(store: &Location, artifact: &Artifact, root: &Path, force: bool, watch: Watch) -> Result<()> {
-    let Artifact { path, key, size, sha256, split } = artifact;
-    files::refuse_links(root, Path::new(&**path))?;
-    let object = store.at(key);
-    let lost = |what: &str| {
-        object.refuse_twins()?;
-        Err(Error::new(Cause::FailedCheck, format!("{object} {what}"))
-            .hint("if the store has another name here, give --store"))
-    };
-    let pieces = if *split {
-        let folder = Folder::open(object.clone())?;
-        match folder.holds_a_split().then(|| folder.manifest()).transpose()? {
-            Some(manifest) if manifest.sha256 == *sha256 => folder.pieces(&manifest.parts)?,
-            Some(_) => return lost("now holds other content than the job names"),
-            None => return lost("is missing"),
+    let path = Path::new(&*artifact.path);
+    files::refuse_links(root, path)?;
+    let pieces = stored_pieces(store, artifact)?;
+    parts::assemble(&pieces, &artifact.sha256, &root.join(path), force, watch)?;
+    Ok(())
+}
+
+/// Returns the objects that make up an artifact, each with the part of the file that it holds.
+fn stored_pieces(store: &Location, artifact: &Artifact) -> Result<Vec<(Location, Part)>> {
+    let location = store.at(&artifact.key);
+    if !artifact.split {
+        if location.stamp()?.is_none() {
+            return Err(lost_artifact(&location, "is missing"));
         }
-    } else if object.stamp()?.is_some() {
-        vec![(object.clone(), Part { offset: 0, size: *size, sha256: sha256.clone() })]
-    } else {
-        return lost("is missing");
-    };
-    parts::assemble(&pieces, sha256, &root.join(&**path), force, watch).map(drop)
+        let whole_file = Part { offset: 0, size: artifact.size, sha256: artifact.sha256.clone() };
+        return Ok(vec![(location, whole_file)]);
+    }
+
+    let folder = SplitFolder::open(location.clone())?;
+    if !folder.holds_a_split() {
+        return Err(lost_artifact(&location, "is missing"));
+    }
+    let manifest = folder.manifest()?;
+    if manifest.sha256 != artifact.sha256 {
+        return Err(lost_artifact(&location, "now holds other content than the job names"));
+    }
+    folder.pieces(&manifest.parts)
+}
+
+/// Explains an artifact that is not as expected. A duplicate name in the store is the likelier cause, so it comes first.
+fn lost_artifact(location: &Location, problem: &str) -> Error {
+    if let Err(duplicate) = location.refuse_duplicate_names() {
+        return duplicate;
+    }
+    Error::new(Cause::FailedCheck, format!("{location} {problem}"))
+        .hint("if the store has another name here, give --store")
 }

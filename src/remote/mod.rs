@@ -14,38 +14,57 @@ use std::{
 
 use crate::{
     error::Result,
-    sys::{cancel::Cancel, places},
+    sys::{cancel::Cancel, git::Repo, places},
 };
 
-/// Hears of long work, and can end it.
+/// The means to follow long work and to cancel it.
 #[derive(Clone, Copy)]
 pub struct Watch<'a> {
     pub cancel: &'a Cancel,
-    /// What is being done now. It is called often.
+    /// Shows what is being done now. It is called often.
     pub progress: &'a (dyn Fn(&str) + Sync),
-    /// What a person should not miss.
+    /// Shows a message that a person should not miss.
     pub notice: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Watch<'_> {
+    /// Sleeps, and fails at once if the work is cancelled meanwhile.
     pub fn pause(&self, length: Duration) -> Result<()> {
         sleep_unless(length, || self.cancel.is_set());
         self.cancel.check()
     }
 }
 
-/// Gives whether the sleep was cut short.
-fn sleep_unless(length: Duration, is_over: impl Fn() -> bool) -> bool {
+/// Sleeps until the time is up or `should_wake` holds, and reports whether it holds.
+fn sleep_unless(length: Duration, should_wake: impl Fn() -> bool) -> bool {
+    const POLL_INTERVAL: Duration = Duration::from_millis(20);
     let started = Instant::now();
-    while !is_over() && started.elapsed() < length {
-        thread::sleep(length.saturating_sub(started.elapsed()).min(Duration::from_millis(20)));
+    while !should_wake() && started.elapsed() < length {
+        let remaining = length.saturating_sub(started.elapsed());
+        thread::sleep(remaining.min(POLL_INTERVAL));
     }
-    is_over()
+    should_wake()
 }
 
-/// A path as a person wrote it, made absolute.
-fn path_from(base: &Path, written: &str) -> PathBuf {
-    let in_home = |rest| Some(places::home()?.join(rest));
-    let path = written.strip_prefix("~/").and_then(in_home).unwrap_or_else(|| base.join(written));
-    path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
+/// Makes a path that a person wrote absolute. It may start with `~/`, and need not exist.
+fn absolute_path(base: &Path, written: &str) -> PathBuf {
+    let path = if let Some(below_home) = written.strip_prefix("~/")
+        && let Some(home) = places::home()
+    {
+        home.join(below_home)
+    } else {
+        base.join(written)
+    };
+    match path.canonicalize() {
+        Ok(real_path) => real_path,
+        Err(_) => std::path::absolute(&path).unwrap_or(path),
+    }
+}
+
+/// Returns the directory from which relative paths in the config start.
+fn base_of_configured_paths(repo: Option<&Repo>) -> &Path {
+    match repo {
+        Some(repo) => repo.checkout_or_git_dir(),
+        None => Path::new("."),
+    }
 }

@@ -1,4 +1,4 @@
-//! Where the repository that holds the jobs is.
+//! The address of the repository that holds the jobs.
 
 use std::{fmt, path::Path};
 
@@ -8,7 +8,7 @@ use crate::{
         base::text::{clip, one_line},
         terms::remote::JobsPolicy,
     },
-    remote::path_from,
+    remote::{absolute_path, base_of_configured_paths},
     sys::{git::Repo, redact::Redactor},
 };
 
@@ -17,38 +17,52 @@ use crate::{
 pub struct Address(pub String);
 
 impl Address {
-    /// The repository that is given on the command line, or else configured, or else this one.
+    /// Returns the repository that is given on the command line, or else configured, or else this one.
     pub fn of(given: Option<&str>, policy: &JobsPolicy, repo: Option<&Repo>) -> Result<Self> {
-        let top = repo.map_or(Path::new("."), |repo| repo.checkout().unwrap_or(&repo.git_dir));
-        let (written, base) = match (given, &policy.repository, repo) {
-            (Some(given), ..) => (given, Path::new(".")),
-            (_, Some(configured), _) => (configured.as_str(), top),
-            (.., Some(repo)) => return Ok(Self(repo.common_dir.display().to_string())),
-            _ => return Err(Error::usage("this is no git repository, so it holds no jobs").hint("give --repository")),
-        };
-        let (written, base) = match repo {
-            Some(repo) if repo.remote_names()?.iter().any(|name| name == written) => {
-                (repo.git(["remote", "get-url", "--", written]).text()?, top)
-            }
-            _ => (written.to_owned(), base),
-        };
-        let is_url = written.split_once(':').is_some_and(|(host, _)| !host.contains('/') && !host.starts_with('-'));
-        match path_from(base, &written) {
-            _ if is_url => Ok(Self(written)),
-            path if path.is_dir() && !written.is_empty() => Ok(Self(path.display().to_string())),
-            _ => Err(Error::usage(format!("the job repository {written:?} is no remote, URL or directory"))
-                .hint("correct it, or make one with `git init --bare`")),
+        if let Some(given) = given {
+            return Self::from_remote_or_location(given, Path::new("."), repo);
+        }
+        if let Some(configured) = &policy.repository {
+            return Self::from_remote_or_location(configured, base_of_configured_paths(repo), repo);
+        }
+        match repo {
+            Some(repo) => Ok(Self(repo.common_dir.display().to_string())),
+            None => Err(Error::usage("this is no git repository, so it holds no jobs").hint("give --repository")),
         }
     }
 
-    pub fn failure(&self, what: &str, words: &str) -> Error {
-        let words = clip(&one_line(&Redactor::new([]).text(words)), 600);
-        Error::new(Cause::Unreachable, format!("cannot {what} {self}: {words}"))
+    fn from_remote_or_location(written: &str, base: &Path, repo: Option<&Repo>) -> Result<Self> {
+        if let Some(repo) = repo
+            && repo.remote_names()?.iter().any(|name| name == written)
+        {
+            let url = repo.git(["remote", "get-url", "--", written]).text()?;
+            return Self::from_url_or_path(&url, repo.checkout_or_git_dir());
+        }
+        Self::from_url_or_path(written, base)
+    }
+
+    fn from_url_or_path(written: &str, base: &Path) -> Result<Self> {
+        let is_url = written.split_once(':').is_some_and(|(host, _)| !host.contains('/') && !host.starts_with('-'));
+        if is_url {
+            return Ok(Self(written.to_owned()));
+        }
+        let path = absolute_path(base, written);
+        if written.is_empty() || !path.is_dir() {
+            return Err(Error::usage(format!("the job repository {written:?} is no remote, URL or directory"))
+                .hint("correct it, or make one with `git init --bare`"));
+        }
+        Ok(Self(path.display().to_string()))
+    }
+
+    /// Describes a failed call of git. `action` is a phrase such as "write to".
+    pub fn failure(&self, action: &str, git_output: &str) -> Error {
+        let reason = clip(&one_line(&Redactor::new([]).text(git_output)), 600);
+        Error::new(Cause::Unreachable, format!("cannot {action} {self}: {reason}"))
             .hint("check its address, and your access to it")
     }
 }
 
-/// Without any password.
+/// Shows the address without any password.
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Redactor::new([]).text(&self.0))

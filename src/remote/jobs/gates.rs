@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Address, JobClient, Queue, RemoteJob, Step, request::JobRequest, spec::Work, state::JobStatus};
+use super::{Address, JobClient, Queue, RemoteJob, JobChange, Signed, request::JobRequest, spec::{JobResult, Work}, state::JobStatus};
 use crate::{
     error::{Cause, Error, Result},
     gate::{self, Census},
@@ -27,6 +27,7 @@ use crate::{
 const END_OF_LOG_BYTES: usize = 16 << 10;
 const DEFAULT_WAIT: Period = Period::minutes(12 * 60);
 
+/// Runs a gate on a worker, and returns the result that the worker signed.
 pub fn run(
     pool: &Pool,
     policy: &JobsPolicy,
@@ -36,51 +37,67 @@ pub fn run(
 ) -> Result<(GateResult, Option<Census>)> {
     let repo = pool.repo;
     let allowed = allowed_keys(repo, policy, gate)?;
-    let client = JobClient { queue: Queue::new(repo, Address::of(None, policy, Some(repo))?), policy, watch };
+    let address = Address::of(None, policy, Some(repo))?;
+    let client = JobClient { queue: Queue::new(repo, address), policy, watch };
     let store = Location::store(None, policy, Some(repo))?;
-    let request = JobRequest {
+
+    // These three lists name files of this machine. `copy` does too, but stays, since it is a part of the gate's
+    // definition. A worker copies nothing.
+    let workspace =
+        WorkspacePolicy { read_only: Vec::new(), writable: Vec::new(), readable: Vec::new(), ..pool.policy.clone() };
+    let mut work = client.work(request_for(gate), commit, &store, workspace)?;
+    work.gate = Some(gate.clone());
+
+    let mut job = find_or_submit(&client, pool, gate, commit, &work)?;
+    if let Err(error) = client.wait(&mut job, Some(policy.wait.unwrap_or(DEFAULT_WAIT))) {
+        if error.cause == Cause::Cancelled {
+            (watch.notice)(&format!("job {0} goes on without you; `git autopilot job cancel {0}` ends it", job.id()));
+        }
+        return Err(error);
+    }
+    let verdict = read_verdict(&job, &allowed, gate, pool.policy);
+
+    // The verdict stands without the log, which is only for people to read.
+    if let Some(attempt) = job.state.attempts.last()
+        && let Ok(Some(log)) = client.log(attempt, &store)
+    {
+        if let Ok((result, _)) = &verdict {
+            keep_excerpt(result, &log)?;
+        }
+        files::write(&log_path(&pool.state_dir, &Digest::of(&log)), log)?;
+    }
+    client.queue.update(&mut job, |job| JobChange::of(job, "Collect", |state| state.collected = true))?;
+    verdict
+}
+
+fn request_for(gate: &Gate) -> JobRequest {
+    let mut pass_env = confinement::variables::named_in(&gate.argv());
+    pass_env.extend_from_slice(&gate.pass_env);
+    pass_env.retain(|name| !name.is_empty());
+    JobRequest {
         command: gate.argv(),
         class: gate.runs_on,
         inputs: gate.inputs.clone(),
         outputs: gate.outputs.clone(),
         resources: gate.resources,
-        pass_env: [confinement::variables::named_in(&gate.argv()), gate.pass_env.clone()]
-            .concat()
-            .into_iter()
-            .filter(|name| !name.is_empty())
-            .collect(),
+        pass_env,
         timeout: Some(gate.timeout),
         retries: gate.retries,
         ..JobRequest::default()
-    };
-    // Those name files of this machine. `copy` is a part of the gate's definition, and a worker copies nothing.
-    let workspace =
-        WorkspacePolicy { read_only: Vec::new(), writable: Vec::new(), readable: Vec::new(), ..pool.policy.clone() };
-    let work = Work { gate: Some(gate.clone()), ..client.work(request, commit, &store, workspace)? };
-    let mut job = find_or_submit(&client, pool, gate, commit, &work)?;
-    client.wait(&mut job, Some(policy.wait.unwrap_or(DEFAULT_WAIT))).inspect_err(|error| {
-        if error.cause == Cause::Cancelled {
-            (watch.notice)(&format!("job {0} goes on without you; `git autopilot job cancel {0}` ends it", job.id()));
-        }
-    })?;
-    let verdict = read_verdict(&job, &allowed, gate, pool.policy);
-    // The verdict stands without the log, which is only for people to read.
-    if let Some(log) = job.state.attempts.last().and_then(|attempt| client.log(attempt, &store).ok()?) {
-        if let Ok((result, _)) = &verdict {
-            let end = plain(&log[log.len().saturating_sub(END_OF_LOG_BYTES)..]);
-            private_text::keep_as(&result.excerpt, &gate::excerpt(&Redactor::of_shapes(), &end))?;
-        }
-        files::write(&log_path(&pool.state_dir, &Digest::of(&log)), log)?;
     }
-    client.queue.update(&mut job, |job| Step::of(job, "Collect", |state| state.collected = true))?;
-    verdict
 }
 
-/// The keys whose word counts: those that the policy lists or, with no list, the user's own.
+/// Makes the result's excerpt readable on this machine. The result holds only a mark that the worker made.
+fn keep_excerpt(result: &GateResult, log: &[u8]) -> Result<()> {
+    let end_of_log = plain(&log[log.len().saturating_sub(END_OF_LOG_BYTES)..]);
+    private_text::keep_as(&result.excerpt, &gate::excerpt(&Redactor::of_shapes(), &end_of_log))
+}
+
+/// Returns the keys whose results count: those that the policy lists or, with no list, the user's own.
 pub fn allowed_keys(repo: &Repo, policy: &JobsPolicy, gate: &Gate) -> Result<Vec<Fingerprint>> {
     let allowed = match &policy.worker_keys {
         Some(listed) => listed.clone(),
-        None => Vec::from_iter(repo.signer()?.map(|signer| signer.fingerprint()).transpose()?),
+        None => repo.signing_fingerprint()?.into_iter().collect(),
     };
     if allowed.is_empty() {
         let message = format!("gate {} runs on a worker, and no key is named whose results count", gate.name);
@@ -92,12 +109,15 @@ pub fn allowed_keys(repo: &Repo, policy: &JobsPolicy, gate: &Gate) -> Result<Vec
     Ok(allowed)
 }
 
-/// A job whose end nobody has read yet is the one that an earlier run left.
+/// Returns the job that an earlier run left for this work, or else submits a new one.
+/// A job counts as left if nobody has read how it ended.
 fn find_or_submit(client: &JobClient, pool: &Pool, gate: &Gate, commit: &CommitId, work: &Work) -> Result<RemoteJob> {
     // Workers that declined an unsigned job should get a signed one once there is a key.
-    let key = pool.repo.signer()?.map(|signer| signer.fingerprint()).transpose()?;
+    let key = pool.repo.signing_fingerprint()?;
     let digest = Digest::of(json!([work, key]).to_string());
-    let prefix = format!("{}-{}-", &gate.name[..gate.name.len().min(40)], short(&digest));
+    let start_of_name = &gate.name[..gate.name.len().min(40)];
+    let prefix = format!("{start_of_name}-{}-", short(&digest));
+
     for number in 1..100_000 {
         let id: JobId = format!("{prefix}{number}").parse().map_err(Error::environment)?;
         let job = match client.queue.look_for(&id)? {
@@ -110,6 +130,7 @@ fn find_or_submit(client: &JobClient, pool: &Pool, gate: &Gate, commit: &CommitI
                 }
             }
         };
+
         let is_ours = job.spec.work == *work && job.spec.signer().ok() == key;
         if is_ours && !job.state.collected && job.state.status != JobStatus::Cancelled {
             if work.runner == JobRunner::Slurm {
@@ -122,33 +143,51 @@ fn find_or_submit(client: &JobClient, pool: &Pool, gate: &Gate, commit: &CommitI
     Err(Error::environment(format!("the ids that start with {prefix} are used up")))
 }
 
-/// A job that ended with no verdict is a fault of the harness, and says nothing of the tree.
+/// Returns the gate's result, if an allowed worker signed it for exactly this gate and tree.
+/// A job that ended with no such result is a fault of the harness, and says nothing of the tree.
 fn read_verdict(
     job: &RemoteJob,
     allowed: &[Fingerprint],
     gate: &Gate,
     workspace: &WorkspacePolicy,
 ) -> Result<(GateResult, Option<Census>)> {
-    let (id, work) = (job.id(), &job.spec.work);
-    let fault = |what: String| Error::environment(format!("gate {}: job {id} {what}", gate.name));
-    let is_for_it = |result: &&GateResult| result.gate == gate.name && result.tree == work.tree;
-    let Some((report, result)) =
-        job.report.as_ref().and_then(|report| Some((report, report.gate.as_ref().filter(is_for_it)?)))
-    else {
-        return Err(fault(format!("gave no verdict: {}", job.state.detail))
-            .hint(format!("read `git autopilot job status {id}`; running this again submits a new job")));
-    };
-    let worker_key = report.signer();
-    if !worker_key.as_ref().is_ok_and(|key| allowed.contains(key)) {
-        let why = worker_key.map_or_else(str::to_owned, |key| format!("its key, {key}, is not in jobs.worker_keys"));
-        return Err(fault(format!("has a result from {} that does not count: {why}", report.worker))
-            .hint("give the worker a listed key with `git config --global autopilot.signingKey FILE`"));
+    let Some(report) = &job.report else { return Err(no_verdict(job, gate)) };
+    let Some(result) = &report.gate else { return Err(no_verdict(job, gate)) };
+    if result.gate != gate.name || result.tree != job.spec.work.tree {
+        return Err(no_verdict(job, gate));
     }
-    let signature = result.remote.as_ref().and_then(|remote| remote.signature.as_ref());
-    let signed_by = signature.and_then(|signature| sign::signed_by(signature, result.as_its_worker_signs().as_bytes()));
-    if signed_by != worker_key.ok() || result.definition != gate.definition(workspace) {
-        return Err(fault(format!("has a result that {} did not sign for this very gate", report.worker))
+
+    let worker = &report.worker;
+    let worker_key = allowed_signer_of(report, allowed).map_err(|reason| {
+        job_fault(job, gate, &format!("has a result from {worker} that does not count: {reason}"))
+            .hint("give the worker a listed key with `git config --global autopilot.signingKey FILE`")
+    })?;
+    if signer_of_result(result) != Some(worker_key) || result.definition != gate.definition(workspace) {
+        return Err(job_fault(job, gate, &format!("has a result that {worker} did not sign for this very gate"))
             .hint("upgrade git-autopilot on that worker"));
     }
     Ok((result.clone(), report.census.clone()))
+}
+
+/// Returns the key that signed a report, or the reason why the report does not count.
+fn allowed_signer_of(report: &Signed<JobResult>, allowed: &[Fingerprint]) -> Result<Fingerprint, String> {
+    let key = report.signer()?;
+    if !allowed.contains(&key) {
+        return Err(format!("its key, {key}, is not in jobs.worker_keys"));
+    }
+    Ok(key)
+}
+
+fn signer_of_result(result: &GateResult) -> Option<Fingerprint> {
+    let signature = result.remote.as_ref()?.signature.as_ref()?;
+    sign::signed_by(signature, result.as_its_worker_signs().as_bytes())
+}
+
+fn no_verdict(job: &RemoteJob, gate: &Gate) -> Error {
+    job_fault(job, gate, &format!("gave no verdict: {}", job.state.detail))
+        .hint(format!("read `git autopilot job status {}`; running this again submits a new job", job.id()))
+}
+
+fn job_fault(job: &RemoteJob, gate: &Gate, problem: &str) -> Error {
+    Error::environment(format!("gate {}: job {} {problem}", gate.name, job.id()))
 }

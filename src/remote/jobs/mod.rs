@@ -2,6 +2,7 @@
 
 mod address;
 mod client;
+mod dev_autopilot;
 pub mod gates;
 mod queue;
 pub mod registry;
@@ -11,17 +12,19 @@ pub mod slurm;
 pub mod spec;
 pub mod state;
 pub mod text;
+mod watchdog;
 
 pub use address::Address;
-pub use client::{JobClient, WatchdogRound};
-pub use queue::{Queue, Step};
+pub use client::JobClient;
+pub use queue::{Queue, JobChange};
 pub use signed::Signed;
 use spec::{JobResult, Spec};
 use state::State;
+pub use watchdog::WatchdogRound;
 
 use crate::model::base::ids::{CommitId, JobId};
 
-/// A job as one commit of its ref has it.
+/// A job's records, as of one commit of its ref.
 #[derive(Clone)]
 pub struct RemoteJob {
     tip: CommitId,

@@ -1,4 +1,4 @@
-//! The workers that are about. Each has a ref with one commit, which it replaces.
+//! The registered workers. Each has a ref with a single commit, which it keeps replacing.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ use crate::{
     sys::{clock, git::Edits},
 };
 
-const FILE: &str = "worker.json";
+const REGISTRATION_FILE: &str = "worker.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Registration {
@@ -39,49 +39,75 @@ impl Registration {
     }
 }
 
-/// Why none of these workers has taken a job, unless one should be about to.
+/// Explains why none of these workers has taken a job. Returns `None` if one of them should be about to.
 pub fn obstacle(job: &RemoteJob, workers: &[Registration]) -> Option<String> {
     let class = job.spec.work.class;
-    let fitting: Vec<_> = workers.iter().filter(|worker| worker.is_live() && worker.classes.contains(&class)).collect();
-    let reason =
-        |worker: &&Registration| Some(format!("{} declines it: {}", worker.id, worker.declined.get(job.id())?));
-    let reasons: Vec<String> = fitting.iter().map(reason).collect::<Option<_>>()?;
-    let none = || format!("no {class} worker is running; start one with `git autopilot worker run`");
-    Some(reasons.into_iter().next().unwrap_or_else(none))
+    let suitable: Vec<&Registration> =
+        workers.iter().filter(|worker| worker.is_live() && worker.classes.contains(&class)).collect();
+    let Some(first) = suitable.first() else {
+        return Some(format!("no {class} worker is running; start one with `git autopilot worker run`"));
+    };
+    if suitable.iter().any(|worker| !worker.declined.contains_key(job.id())) {
+        return None;
+    }
+    Some(format!("{} declines it: {}", first.id, first.declined[job.id()]))
+}
+
+/// A registration, with the ref that holds it.
+struct StoredRegistration {
+    ref_name: String,
+    tip: CommitId,
+    registration: Registration,
 }
 
 impl Queue<'_> {
-    fn registrations(&self) -> Result<Vec<(String, CommitId, Registration)>> {
-        let read = |(name, tip)| {
-            let registration = record::decode(&self.file(&tip, FILE).ok()??).ok()?;
-            Some((name, tip, registration))
-        };
-        Ok(self.tips(&format!("{WORKERS}*"))?.into_iter().filter_map(read).collect())
+    /// Reads all registrations, and skips the unreadable ones.
+    fn registrations(&self) -> Result<Vec<StoredRegistration>> {
+        let mut registrations = Vec::new();
+        for (ref_name, tip) in self.fetch_tips(&format!("{WORKERS}*"))? {
+            if let Ok(Some(bytes)) = self.read_file(&tip, REGISTRATION_FILE)
+                && let Ok(registration) = record::decode(&bytes)
+            {
+                registrations.push(StoredRegistration { ref_name, tip, registration });
+            }
+        }
+        Ok(registrations)
     }
 
     pub fn workers(&self) -> Result<Vec<Registration>> {
-        Ok(self.registrations()?.into_iter().map(|(.., registration)| registration).collect())
+        Ok(self.registrations()?.into_iter().map(|stored| stored.registration).collect())
     }
 
-    /// `last` is what this gave the time before. With no registration, the worker signs off.
+    /// Replaces a worker's registration, or removes it if `registration` is `None`.
+    /// Returns the ref's new tip, which the next call passes as `last_tip`.
     pub fn register(
         &self,
         id: &WorkerId,
-        last: Option<&CommitId>,
-        new: Option<&Registration>,
+        last_tip: Option<&CommitId>,
+        registration: Option<&Registration>,
     ) -> Result<Option<CommitId>> {
-        let commit = |new| self.commit(None, &Edits::from([(FILE.into(), Some(record::encode(new)))]), "Register");
-        let (name, new) = (format!("{WORKERS}{id}"), new.map(commit).transpose()?);
-        if !self.swap(&name, last, new.as_ref())? {
-            self.swap(&name, self.tips(&name)?.get(&name), new.as_ref())?;
+        let ref_name = format!("{WORKERS}{id}");
+        let new_tip = match registration {
+            Some(registration) => {
+                let files = Edits::from([(REGISTRATION_FILE.into(), Some(record::encode(registration)))]);
+                Some(self.commit(None, &files, "Register")?)
+            }
+            None => None,
+        };
+        if !self.swap_ref(&ref_name, last_tip, new_tip.as_ref())? {
+            // Someone may have removed the registration as expired.
+            let tips = self.fetch_tips(&ref_name)?;
+            self.swap_ref(&ref_name, tips.get(&ref_name), new_tip.as_ref())?;
         }
-        Ok(new)
+        Ok(new_tip)
     }
 
     pub fn forget_expired_workers(&self) -> Result<Vec<WorkerId>> {
         let mut forgotten = Vec::new();
-        for (name, tip, worker) in self.registrations()?.into_iter().filter(|(.., worker)| !worker.is_live()) {
-            forgotten.extend(self.swap(&name, Some(&tip), None)?.then_some(worker.id));
+        for StoredRegistration { ref_name, tip, registration } in self.registrations()? {
+            if !registration.is_live() && self.swap_ref(&ref_name, Some(&tip), None)? {
+                forgotten.push(registration.id);
+            }
         }
         Ok(forgotten)
     }

@@ -20,6 +20,7 @@ use crate::{
 /// Keeps such a signature from passing for an attestation's.
 const PREFIX: &[u8] = b"git-autopilot job\n";
 
+/// A record of a job, which dereferences to its content.
 #[derive(Clone)]
 pub struct Signed<T> {
     content: T,
@@ -30,27 +31,36 @@ pub struct Signed<T> {
 impl<T: Serialize + DeserializeOwned> Signed<T> {
     pub fn new(content: T, signer: Option<&Signer>) -> Result<Self> {
         let bytes = record::encode(&content);
-        let signature = signer.map(|signer| signer.sign(&[PREFIX, &bytes].concat())).transpose()?;
+        let signature = match signer {
+            Some(signer) => Some(signer.sign(&[PREFIX, &bytes].concat())?),
+            None => None,
+        };
         Ok(Self { content, bytes, signature })
     }
 
     /// Reads `NAME.json` and `NAME.sig.json`.
-    pub fn read(name: &str, file: impl Fn(&str) -> Result<Option<Vec<u8>>>) -> Result<Option<Self>> {
-        let Some(bytes) = file(&format!("{name}.json"))? else { return Ok(None) };
-        let signature = file(&format!("{name}.sig.json"))?.map(|bytes| record::decode(&bytes)).transpose()?;
+    pub fn read(name: &str, read_file: impl Fn(&str) -> Result<Option<Vec<u8>>>) -> Result<Option<Self>> {
+        let Some(bytes) = read_file(&format!("{name}.json"))? else { return Ok(None) };
+        let signature = match read_file(&format!("{name}.sig.json"))? {
+            Some(signature_bytes) => Some(record::decode(&signature_bytes)?),
+            None => None,
+        };
         Ok(Some(Self { content: record::decode(&bytes)?, bytes, signature }))
     }
 
+    /// Returns the files that `read` reads.
     pub fn files(&self, name: &str) -> Edits {
-        let signature = (format!("{name}.sig.json"), self.signature.as_ref().map(record::encode));
-        Edits::from([(format!("{name}.json"), Some(self.bytes.clone())), signature])
+        Edits::from([
+            (format!("{name}.json"), Some(self.bytes.clone())),
+            (format!("{name}.sig.json"), self.signature.as_ref().map(record::encode)),
+        ])
     }
 
     pub fn digest(&self) -> Digest {
         Digest::of(&self.bytes)
     }
 
-    /// The key that signed these very bytes, or why there is none.
+    /// Returns the key that signed exactly these bytes, or the reason why there is none.
     pub fn signer(&self) -> Result<Fingerprint, &'static str> {
         let signature = self.signature.as_ref().ok_or("it is not signed")?;
         sign::signed_by(signature, &[PREFIX, &self.bytes].concat()).ok_or("it was altered after it was signed")

@@ -60,16 +60,18 @@ pub struct Work {
 }
 
 impl Spec {
+    /// Returns the job's folder in the store.
     pub fn folder(&self) -> Key {
         self.work.output_prefix.join(&self.id)
     }
 
-    /// A copy of this record. A worker that finds it knows that it has the submitter's store.
+    /// Returns the key of a copy of this record. A worker that finds the copy knows that it has the submitter's store.
     pub fn marker(&self) -> Key {
         self.folder().join("job.json")
     }
 
-    /// No two attempts share one, so a worker that has lost its lease can overwrite nothing.
+    /// Returns an attempt's own folder. No two attempts share one, so a worker that has lost its lease can overwrite
+    /// nothing.
     pub fn folder_of(&self, attempt: &Attempt) -> Key {
         self.folder().join(&format!("attempt-{}-{}", attempt.token, attempt.worker))
     }

@@ -80,14 +80,19 @@ impl State {
         !matches!(self.status, JobStatus::Queued | JobStatus::Running)
     }
 
+    /// Returns the attempt that holds the lease, if the job is running.
     pub fn holder(&self) -> Option<&Attempt> {
-        self.attempts.last().filter(|_| self.status == JobStatus::Running)
+        if self.status == JobStatus::Running { self.attempts.last() } else { None }
     }
 
-    /// An expired lease is still held until someone takes it. So a wrong clock can waste work, and do no more.
+    /// Returns this worker's attempt, if it still holds the lease.
+    /// An expired lease is held until someone takes it. So a wrong clock can waste work, and do no more.
     pub fn held_by(&mut self, token: u32, worker: &WorkerId) -> Option<&mut Attempt> {
-        let is_running = self.status == JobStatus::Running;
-        self.attempts.last_mut().filter(|last| is_running && last.token == token && last.worker == *worker)
+        let holder = self.holder()?;
+        if holder.token != token || holder.worker != *worker {
+            return None;
+        }
+        self.attempts.last_mut()
     }
 
     pub fn has_expired(&self, now: Time) -> bool {
@@ -96,7 +101,9 @@ impl State {
 
     /// Takes the lease from a holder that has fallen silent.
     pub fn expire(&mut self, now: Time, retries: u32) {
-        if let Some(holder) = self.holder().filter(|_| self.has_expired(now)) {
+        if self.has_expired(now)
+            && let Some(holder) = self.holder()
+        {
             self.interrupt(&format!("the lease of {} expired", holder.worker), retries);
         }
     }
@@ -113,43 +120,50 @@ impl State {
         }
     }
 
-    /// Gives the fencing token, if the job was to be had.
+    /// Starts a worker's attempt, and returns its fencing token. Returns `None` unless the job is queued.
     pub fn claim(&mut self, worker: &WorkerId, now: Time, expires_at: Time) -> Option<u32> {
         if self.status != JobStatus::Queued {
             return None;
         }
-        let token = self.attempts.last().map_or(1, |last| last.token.saturating_add(1));
-        let resumed_from = self.checkpoint.as_ref().map(|checkpoint| checkpoint.sequence);
-        let (ending, tail, log) = Default::default();
-        let (worker, phase) = (worker.clone(), Phase::Staging);
+        let token = match self.attempts.last() {
+            Some(last) => last.token.saturating_add(1),
+            None => 1,
+        };
         self.attempts.push(Attempt {
             token,
-            worker,
+            worker: worker.clone(),
             started_at: now,
             expires_at,
-            phase,
-            resumed_from,
-            ending,
-            tail,
-            log,
+            phase: Phase::Staging,
+            resumed_from: self.checkpoint.as_ref().map(|checkpoint| checkpoint.sequence),
+            ending: None,
+            tail: String::new(),
+            log: None,
         });
-        (self.status, self.detail) = (JobStatus::Running, String::new());
+        self.status = JobStatus::Running;
+        self.detail.clear();
         Some(token)
     }
 
-    /// One whose number is no higher than the last is ignored.
-    pub fn record(&mut self, checkpoint: &Checkpoint) {
+    /// Keeps a checkpoint, unless its number is no higher than the last one's.
+    pub fn record_checkpoint(&mut self, checkpoint: &Checkpoint) {
         if self.checkpoint.as_ref().is_none_or(|last| last.sequence < checkpoint.sequence) {
             self.checkpoint = Some(checkpoint.clone());
         }
     }
 
-    /// A job ends once.
+    /// Ends the current attempt, and gives the job this status. A job that has ended already stays as it is.
     pub fn end(&mut self, status: JobStatus, detail: &str) {
-        if !self.has_ended() {
-            self.attempts.last_mut().iter_mut().for_each(|last| _ = last.ending.get_or_insert_with(|| detail.into()));
-            (self.status, self.detail) = (status, detail.into());
+        if self.has_ended() {
+            return;
         }
+        if let Some(last) = self.attempts.last_mut()
+            && last.ending.is_none()
+        {
+            last.ending = Some(detail.into());
+        }
+        self.status = status;
+        self.detail = detail.into();
     }
 }
 
@@ -165,7 +179,9 @@ mod tests {
 
     #[test]
     fn a_lease_passes_on_only_once_it_has_expired_and_retries_run_out() {
-        let (mut state, [a, b]) = (State::default(), ["a", "b"].map(|name| name.parse::<WorkerId>().unwrap()));
+        let mut state = State::default();
+        let a: WorkerId = "a".parse().unwrap();
+        let b: WorkerId = "b".parse().unwrap();
         assert_eq!(state.claim(&a, at(0), at(10)), Some(1));
         state.expire(at(10), 1);
         assert_eq!(state.claim(&b, at(10), at(20)), None);
@@ -183,7 +199,7 @@ mod tests {
     fn checkpoint_numbers_only_rise() {
         let mut state = State::default();
         for (sequence, progress) in [(2, "kept"), (1, "older"), (2, "again")] {
-            state.record(&Checkpoint { sequence, token: 1, at: at(0), progress: progress.into(), files: Vec::new() });
+            state.record_checkpoint(&Checkpoint { sequence, token: 1, at: at(0), progress: progress.into(), files: Vec::new() });
         }
         assert_eq!(state.checkpoint.unwrap().progress, "kept");
     }

@@ -46,9 +46,10 @@ pub struct JobView {
 }
 
 impl JobView {
-    /// `obstacle` is what keeps it from starting.
+    /// Describes a job. `obstacle` is the reason why it has not started.
     pub fn of(job: &RemoteJob, obstacle: Option<String>) -> Self {
-        let (work, state) = (job.spec.work.clone(), job.state.clone());
+        let work = job.spec.work.clone();
+        let state = job.state.clone();
         let detail = match state.holder() {
             Some(holder) if state.has_expired(clock::now()) => {
                 format!("{} has been silent, and its lease expired at {}", holder.worker, holder.expires_at)
@@ -71,48 +72,65 @@ impl JobView {
             checkpoint: state.checkpoint,
             slurm_jobs: state.slurm_jobs,
             exit_code: job.report.as_ref().and_then(|report| report.exit_code),
-            outputs: job.report.iter().flat_map(|report| report.outputs.clone()).collect(),
+            outputs: job.report.as_ref().map(|report| report.outputs.clone()).unwrap_or_default(),
         }
     }
 
     pub fn text(&self) -> String {
-        let (id, mut page) = (&self.id, Page::default());
+        let id = &self.id;
+        let mut page = Page::default();
         let detail = if self.detail.is_empty() { String::new() } else { format!(" ({})", self.detail) };
         page.hang(&format!("Job {id}: "), format!("{}{detail}", self.state));
-        page.field(1, "runs", command_line(&self.command)).field(
-            1,
-            "on",
-            format!("{}, commit {}", self.class, short(&self.commit)),
-        );
-        page.field(1, "signed by", self.signed_by.as_deref().unwrap_or("nobody")).field(1, "store", &self.store);
-        page.field(1, "inputs", files(&self.inputs)).field(1, "Slurm jobs", join(&self.slurm_jobs));
+
+        page.field(1, "runs", command_line(&self.command));
+        page.field(1, "on", format!("{}, commit {}", self.class, short(&self.commit)));
+        page.field(1, "signed by", self.signed_by.as_deref().unwrap_or("nobody"));
+        page.field(1, "store", &self.store);
+        page.field(1, "inputs", artifact_lines(&self.inputs));
+        page.field(1, "Slurm jobs", join(&self.slurm_jobs));
         for attempt in &self.attempts {
-            let from = attempt.resumed_from.map(|sequence| format!(" from checkpoint {sequence}")).unwrap_or_default();
-            let end = attempt.ending.clone().unwrap_or(attempt.phase.to_string());
-            page.field(
-                1,
-                &format!("attempt {}", attempt.token),
-                format!("{}, {}{from}: {end}", attempt.worker, attempt.started_at),
-            );
+            page.field(1, &format!("attempt {}", attempt.token), describe_attempt(attempt));
         }
         if let Some(Checkpoint { sequence, at, progress, .. }) = &self.checkpoint {
             page.field(1, "checkpoint", format!("{sequence}, {at}: {}", clip(&progress.to_string(), 200)));
         }
-        page.field(1, "outputs", files(&self.outputs));
-        let next = match self.state {
+        page.field(1, "outputs", artifact_lines(&self.outputs));
+
+        if let Some(subcommand) = self.next_subcommand() {
+            page.heading(format!("Next: git autopilot job {subcommand} {id}"));
+        }
+        page.finish()
+    }
+
+    fn next_subcommand(&self) -> Option<&'static str> {
+        match self.state {
             JobStatus::Queued | JobStatus::Running => Some("status --wait"),
             JobStatus::Succeeded if !self.outputs.is_empty() => Some("fetch"),
-            _ => (!self.attempts.is_empty()).then_some("logs"),
-        };
-        next.iter().for_each(|next| _ = page.heading(format!("Next: git autopilot job {next} {id}")));
-        page.finish()
+            _ if !self.attempts.is_empty() => Some("logs"),
+            _ => None,
+        }
+    }
+
+    fn table_row(&self) -> Vec<String> {
+        let command = clip(&command_line(&self.command), 30);
+        vec![self.id.to_string(), self.state.to_string(), self.class.to_string(), command, clip(&self.detail, 100)]
     }
 }
 
-fn files(artifacts: &[Artifact]) -> String {
-    let lines =
-        artifacts.iter().map(|file| format!("{} ({}, SHA-256 {})\n", file.path, Size(file.size), short(&file.sha256)));
-    lines.collect()
+fn describe_attempt(attempt: &Attempt) -> String {
+    let origin = match attempt.resumed_from {
+        Some(sequence) => format!(" from checkpoint {sequence}"),
+        None => String::new(),
+    };
+    let ending_or_phase = attempt.ending.clone().unwrap_or(attempt.phase.to_string());
+    format!("{}, {}{origin}: {ending_or_phase}", attempt.worker, attempt.started_at)
+}
+
+fn artifact_lines(artifacts: &[Artifact]) -> String {
+    artifacts
+        .iter()
+        .map(|file| format!("{} ({}, SHA-256 {})\n", file.path, Size(file.size), short(&file.sha256)))
+        .collect()
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -129,12 +147,11 @@ impl Jobs {
         if self.jobs.is_empty() {
             page.line(format!("There are no jobs in {}.", self.repository));
         }
-        let row = |job: &JobView| {
-            let command = clip(&command_line(&job.command), 30);
-            vec![job.id.to_string(), job.state.to_string(), job.class.to_string(), command, clip(&job.detail, 100)]
-        };
-        page.table("", self.jobs.iter().map(row));
-        self.unreadable.iter().fold(&mut page, |page, problem| page.hang("unreadable: ", problem)).finish()
+        page.table("", self.jobs.iter().map(JobView::table_row));
+        for problem in &self.unreadable {
+            page.hang("unreadable: ", problem);
+        }
+        page.finish()
     }
 }
 
@@ -163,29 +180,41 @@ impl Fetched {
 
     pub fn text(&self) -> String {
         let Self { job, state, directory, outputs } = self;
-        match outputs.len() {
-            0 => format!("Job {job} {state}, and has no outputs.\n"),
-            n => Page::default()
-                .line(format!("Job {job} {state}. {directory} has its {}, verified:", count(n, "output")))
-                .hang("  ", files(outputs))
-                .finish(),
+        if outputs.is_empty() {
+            return format!("Job {job} {state}, and has no outputs.\n");
         }
+        let mut page = Page::default();
+        page.line(format!("Job {job} {state}. {directory} has its {}, verified:", count(outputs.len(), "output")));
+        page.hang("  ", artifact_lines(outputs));
+        page.finish()
     }
 }
 
-pub fn deeds(rounds: &WatchdogRound) -> Vec<String> {
+/// Returns a line for each kind of thing that the watchdog did, and one for each problem.
+pub fn deeds(round: &WatchdogRound) -> Vec<String> {
     let lists = [
-        ("Back in the queue", join(&rounds.requeued)),
-        ("Submitted to Slurm again", join(&rounds.resubmitted)),
-        ("Ended", join(&rounds.ended)),
-        ("Expired workers removed", join(&rounds.forgotten_workers)),
+        ("Back in the queue", join(&round.requeued)),
+        ("Submitted to Slurm again", join(&round.resubmitted)),
+        ("Ended", join(&round.ended)),
+        ("Expired workers removed", join(&round.forgotten_workers)),
     ];
-    let done = lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(what, list)| format!("{what}: {list}"));
-    done.chain(rounds.problems.iter().map(|problem| format!("Problem: {problem}"))).collect()
+    let mut lines = Vec::new();
+    for (label, ids) in lists {
+        if !ids.is_empty() {
+            lines.push(format!("{label}: {ids}"));
+        }
+    }
+    for problem in &round.problems {
+        lines.push(format!("Problem: {problem}"));
+    }
+    lines
 }
 
-pub fn rounds(rounds: &WatchdogRound) -> String {
+pub fn rounds(round: &WatchdogRound) -> String {
     let mut page = Page::default();
-    deeds(rounds).iter().for_each(|deed| _ = page.hang("", deed));
-    page.line(format!("{} queued or running.", count(rounds.open, "job"))).finish()
+    for line in deeds(round) {
+        page.hang("", line);
+    }
+    page.line(format!("{} queued or running.", count(round.open, "job")));
+    page.finish()
 }

@@ -14,19 +14,20 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Watch, path_from};
+use super::{Watch, absolute_path, base_of_configured_paths};
 use crate::{
     error::{Cause, Context, Error, Result},
     model::{base::ids::Digest, terms::remote::JobsPolicy},
     sys::{files, git::Repo},
 };
 
-/// Not below the directory that `purge` removes, since it may hold the only copy of a result.
+/// The store is outside the directory that `purge` removes, since it may hold the only copy of a result.
 const DEFAULT_STORE: &str = "va-autopilot-store";
 
 const MAX_RECORD_BYTES: u64 = 4 << 20;
 const TRIES: u32 = 3;
 
+/// The address of a store, or of a folder or an object in one.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Location {
     Disk(PathBuf),
@@ -44,41 +45,53 @@ pub struct Stamp {
 pub type Sizes = std::collections::BTreeMap<String, u64>;
 
 impl Location {
-    /// As for rclone and scp, a colon before the first slash names a remote.
+    /// Reads a location as a person wrote it. As for rclone and scp, a colon before the first slash names a remote.
     pub fn parse(written: &str, base: &Path) -> Result<Self> {
-        match written.split_once(':').filter(|(remote, _)| !remote.contains('/')) {
-            _ if written.trim().is_empty() => Err(Error::usage("the path is empty").hint("give a path or remote:path")),
-            Some((scheme, rest)) if !scheme.is_empty() && rest.starts_with("//") => {
-                Err(Error::usage(format!("{scheme}:// is a URL, and stores are directories or rclone remotes"))
-                    .hint("set up a remote with `rclone config`, and write NAME:path"))
-            }
-            Some(_) if !base.join(written).exists() => Ok(Self::Rclone(written.to_owned())),
-            _ => Ok(Self::Disk(path_from(base, written))),
+        if written.trim().is_empty() {
+            return Err(Error::usage("the path is empty").hint("give a path or remote:path"));
         }
+        if let Some((remote, rest)) = written.split_once(':')
+            && !remote.contains('/')
+        {
+            if !remote.is_empty() && rest.starts_with("//") {
+                return Err(Error::usage(format!("{remote}:// is a URL, and stores are directories or rclone remotes"))
+                    .hint("set up a remote with `rclone config`, and write NAME:path"));
+            }
+            // A local file may have a colon in its name.
+            if !base.join(written).exists() {
+                return Ok(Self::Rclone(written.to_owned()));
+            }
+        }
+        Ok(Self::Disk(absolute_path(base, written)))
     }
 
-    /// The store that is given on the command line, or else configured, or else the repository's own.
+    /// Returns the store that is given on the command line, or else configured, or else the repository's own.
     pub fn store(given: Option<&str>, policy: &JobsPolicy, repo: Option<&Repo>) -> Result<Self> {
-        let top = repo.map_or(Path::new("."), |repo| repo.checkout().unwrap_or(&repo.git_dir));
-        match (given, &policy.store, repo) {
-            (Some(given), ..) => Self::parse(given, Path::new(".")),
-            (_, Some(configured), _) => Self::parse(configured, top),
-            (.., Some(repo)) => Ok(Self::Disk(path_from(&repo.common_dir, DEFAULT_STORE))),
-            _ => Err(Error::usage("outside a repository there is no default store").hint("give --store")),
+        if let Some(given) = given {
+            return Self::parse(given, Path::new("."));
+        }
+        if let Some(configured) = &policy.store {
+            return Self::parse(configured, base_of_configured_paths(repo));
+        }
+        match repo {
+            Some(repo) => Ok(Self::Disk(absolute_path(&repo.common_dir, DEFAULT_STORE))),
+            None => Err(Error::usage("outside a repository there is no default store").hint("give --store")),
         }
     }
 
-    /// A store that a job names. rclone's inline settings can hold a secret or a command, so a job may have none.
+    /// Reads the store that a job names. It may have no inline rclone settings, which can hold a secret or a command.
     pub fn of_a_job(written: &str) -> Result<Self> {
-        match written.split_once(':').filter(|_| !written.starts_with('/')) {
-            Some((remote, _)) if remote.is_empty() || remote.contains(',') => {
-                Err(Error::usage("a job's store cannot carry rclone settings, which would be stored in git")
-                    .hint("save them as a remote with `rclone config`, and write NAME:path"))
-            }
-            _ => Self::parse(written, Path::new("/")),
+        if !written.starts_with('/')
+            && let Some((remote, _)) = written.split_once(':')
+            && (remote.is_empty() || remote.contains(','))
+        {
+            return Err(Error::usage("a job's store cannot carry rclone settings, which would be stored in git")
+                .hint("save them as a remote with `rclone config`, and write NAME:path"));
         }
+        Self::parse(written, Path::new("/"))
     }
 
+    /// Returns the location of a key below this one.
     pub fn at(&self, key: &str) -> Self {
         match self {
             Self::Disk(path) => Self::Disk(path.join(key)),
@@ -87,14 +100,18 @@ impl Location {
         }
     }
 
+    /// Returns the last name in the path.
     pub fn name(&self) -> String {
         match self {
             Self::Disk(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            Self::Rclone(path) => rclone::parent_and_name(path).map_or("", |(_, name)| name).to_owned(),
+            Self::Rclone(path) => match rclone::parent_and_name(path) {
+                Some((_, name)) => name.to_owned(),
+                None => String::new(),
+            },
         }
     }
 
-    /// Nothing, unless it is an object.
+    /// Returns the object's size and time, or `None` if there is a folder or nothing here.
     pub fn stamp(&self) -> Result<Option<Stamp>> {
         match self {
             Self::Disk(path) => disk::stamp(path),
@@ -102,12 +119,15 @@ impl Location {
         }
     }
 
-    /// The SHA-256 that the store itself has for it, which saves a download.
+    /// Returns the SHA-256 that the store itself has for the object, which saves a download.
     pub fn known_digest(&self) -> Option<Digest> {
-        if let Self::Rclone(path) = self { rclone::known_digest(path) } else { None }
+        match self {
+            Self::Disk(_) => None,
+            Self::Rclone(path) => rclone::known_digest(path),
+        }
     }
 
-    /// Everything below it, at any depth.
+    /// Lists the objects below this location, at any depth.
     pub fn list(&self) -> Result<Sizes> {
         match self {
             Self::Disk(path) => disk::list(path),
@@ -115,11 +135,15 @@ impl Location {
         }
     }
 
-    /// Fails if it, or a folder on the way to it, shares its name with another. rclone would pick either.
-    pub fn refuse_twins(&self) -> Result<()> {
-        if let Self::Rclone(path) = self { rclone::refuse_twins(path) } else { Ok(()) }
+    /// Fails if this location, or a folder on the way to it, shares its name with another. rclone would pick either.
+    pub fn refuse_duplicate_names(&self) -> Result<()> {
+        match self {
+            Self::Disk(_) => Ok(()),
+            Self::Rclone(path) => rclone::refuse_duplicate_names(path),
+        }
     }
 
+    /// Streams the object, or a range of its bytes, to `take`.
     pub fn read<T>(&self, range: Option<Range<u64>>, take: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
         match self {
             Self::Disk(path) => disk::read(path, range, take),
@@ -127,7 +151,7 @@ impl Location {
         }
     }
 
-    /// `fill` must write exactly `size` bytes.
+    /// Stores what `fill` writes, which must be exactly `size` bytes.
     pub fn write<T>(&self, size: u64, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
         match self {
             Self::Disk(path) => disk::write(path, fill),
@@ -162,7 +186,10 @@ impl Location {
 
     /// Keeps other processes from splitting into this folder, where the file system can.
     pub fn reserve(&self) -> Result<Option<File>> {
-        if let Self::Disk(path) = self { disk::reserve(path).map(Some) } else { Ok(None) }
+        match self {
+            Self::Disk(path) => Ok(Some(disk::reserve(path)?)),
+            Self::Rclone(_) => Ok(None),
+        }
     }
 }
 
@@ -175,7 +202,7 @@ impl fmt::Display for Location {
     }
 }
 
-/// rclone cannot send a stream twice, so a transfer that involves it is tried again here.
+/// Tries a transfer again if the store does not answer. rclone cannot do so itself, since it cannot send a stream twice.
 pub fn retrying<T>(watch: Watch, mut transfer: impl FnMut() -> Result<T>) -> Result<T> {
     for tried in 1..TRIES {
         match transfer() {

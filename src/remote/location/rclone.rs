@@ -6,7 +6,7 @@ use std::{
     io::{ErrorKind, Read, Seek, Write},
     ops::Range,
     os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
@@ -27,9 +27,10 @@ use crate::{
 /// rclone's exit codes for a directory and for a file that is not there.
 const NOT_FOUND: [i32; 2] = [3, 4];
 
-/// On S3, each of these would cost a request for every object.
+/// Lists without times and types. On S3, each of those would cost a request for every object.
 const NAMES_AND_SIZES: [&str; 3] = ["lsjson", "--no-modtime", "--no-mimetype"];
 
+/// One item in the output of `rclone lsjson`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Entry {
@@ -43,102 +44,145 @@ struct Entry {
     hashes: BTreeMap<String, String>,
 }
 
+/// A running rclone.
 struct Call<'p> {
     path: &'p str,
     child: Child,
-    complaints: File,
+    stderr_file: File,
 }
 
 impl<'p> Call<'p> {
     fn start(arguments: &[&str], path: &'p str) -> Result<Self> {
-        let complaints = tempfile::tempfile().context("cannot create a temporary file")?;
+        let stderr_file = tempfile::tempfile().context("cannot create a temporary file")?;
         let mut command = Command::new("rclone");
         command.args(arguments).args(["--ask-password=false", "--", path]);
-        // Progress would be mixed into the bytes. Its own group keeps Ctrl-C from cutting a last checkpoint short.
-        command.env_remove("RCLONE_PROGRESS").process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
-        match command.stderr(complaints.try_clone().context("cannot share a temporary file")?).spawn() {
+        // Progress would be mixed into the bytes.
+        command.env_remove("RCLONE_PROGRESS");
+        // Its own group keeps Ctrl-C from cutting a last checkpoint short.
+        command.process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(stderr_file.try_clone().context("cannot share a temporary file")?);
+
+        match command.spawn() {
+            Ok(child) => Ok(Self { path, child, stderr_file }),
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
                 Err(Error::environment(format!("{path} names an rclone remote, and rclone is not installed"))
                     .hint("install rclone, or start a local path with ./"))
             }
-            child => Ok(Self { path, child: child.context("cannot run rclone")?, complaints }),
+            Err(cause) => Err(cause).context("cannot run rclone"),
         }
     }
 
-    /// Joins what we made of the stream with rclone's own verdict. Nothing means that the path is not there.
-    fn finish<T>(mut self, ours: Result<T>) -> Result<Option<T>> {
-        drop((self.child.stdin.take(), self.child.stdout.take()));
-        if ours.is_err() {
+    /// Waits for rclone, and combines its exit status with the result of our own reading or writing.
+    /// Returns `None` if the path is not there.
+    fn finish<T>(mut self, our_result: Result<T>) -> Result<Option<T>> {
+        drop(self.child.stdin.take());
+        drop(self.child.stdout.take());
+        if our_result.is_err() {
             _ = self.child.kill();
         }
         let status = self.child.wait().context("cannot wait for rclone")?;
-        match status.code() {
-            Some(0) => ours.map(Some).map_err(Error::while_reaching_out),
-            None if ours.is_err() => ours.map(Some).map_err(Error::while_reaching_out),
-            Some(code) if NOT_FOUND.contains(&code) => Ok(None),
-            _ => {
-                let mut text = String::new();
-                _ = self.complaints.rewind().and_then(|()| self.complaints.read_to_string(&mut text));
-                let words = text.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), one_line);
-                let message = Redactor::new([]).text(&format!("rclone failed on {}: {words}", self.path));
-                Err(Error::new(Cause::Unreachable, clip(&message, 600))
-                    .hint("check the remote with `rclone config`, and run it again"))
-            }
+
+        let was_killed_by_us = status.code().is_none() && our_result.is_err();
+        if status.success() || was_killed_by_us {
+            return our_result.map(Some).map_err(Error::while_reaching_out);
         }
+        if status.code().is_some_and(|code| NOT_FOUND.contains(&code)) {
+            return Ok(None);
+        }
+        Err(self.failure(status))
+    }
+
+    /// Describes a failed call by the last line that rclone printed.
+    fn failure(&mut self, status: ExitStatus) -> Error {
+        let mut stderr = String::new();
+        if self.stderr_file.rewind().is_ok() {
+            _ = self.stderr_file.read_to_string(&mut stderr);
+        }
+        let reason = match stderr.lines().rfind(|line| !line.trim().is_empty()) {
+            Some(last_line) => one_line(last_line),
+            None => status.to_string(),
+        };
+        let message = Redactor::new([]).text(&format!("rclone failed on {}: {reason}", self.path));
+        Error::new(Cause::Unreachable, clip(&message, 600))
+            .hint("check the remote with `rclone config`, and run it again")
     }
 }
 
-fn ask<T: DeserializeOwned>(arguments: &[&str], path: &str) -> Result<Option<T>> {
-    let (mut call, mut bytes) = (Call::start(arguments, path)?, Vec::new());
+/// Runs a command that prints JSON. Returns `None` if the path is not there.
+fn query_json<T: DeserializeOwned>(arguments: &[&str], path: &str) -> Result<Option<T>> {
+    let mut call = Call::start(arguments, path)?;
+    let mut bytes = Vec::new();
     let read = call.child.stdout.as_mut().expect("it is piped").read_to_end(&mut bytes).context(path);
-    call.finish(read)?.map(|_| serde_json::from_slice(&bytes).context("cannot read rclone's listing")).transpose()
+    if call.finish(read)?.is_none() {
+        return Ok(None);
+    }
+    let answer = serde_json::from_slice(&bytes).context("cannot read rclone's listing")?;
+    Ok(Some(answer))
 }
 
-fn gone(path: &str) -> Error {
+fn not_found(path: &str) -> Error {
     Error::new(Cause::Unreachable, format!("rclone did not find {path}"))
 }
 
+/// Splits `remote:a/b` into `remote:a/` and `b`. Returns `None` for the top of a remote.
 pub fn parent_and_name(path: &str) -> Option<(&str, &str)> {
     let path = path.trim_end_matches('/');
-    let (parent, name) = path.split_at(path.rfind('/').or(path.rfind(':'))? + 1);
-    Some((parent, name)).filter(|_| !name.is_empty() && parent.contains(':'))
+    let last_separator = path.rfind('/').or(path.rfind(':'))?;
+    let (parent, name) = path.split_at(last_separator + 1);
+    if name.is_empty() || !parent.contains(':') {
+        return None;
+    }
+    Some((parent, name))
 }
 
 pub fn stamp(path: &str) -> Result<Option<Stamp>> {
-    let Some(entry) = ask::<Entry>(&["lsjson", "--stat"], path)?.filter(|entry| !entry.is_dir) else { return Ok(None) };
-    let no_size = |_| Error::usage(format!("{path} has no fixed size")).hint("export it as an ordinary file first");
-    Ok(Some(Stamp { size: entry.size.try_into().map_err(no_size)?, modified: entry.mod_time }))
+    let Some(entry) = query_json::<Entry>(&["lsjson", "--stat"], path)? else { return Ok(None) };
+    if entry.is_dir {
+        return Ok(None);
+    }
+    let Ok(size) = u64::try_from(entry.size) else {
+        return Err(Error::usage(format!("{path} has no fixed size")).hint("export it as an ordinary file first"));
+    };
+    Ok(Some(Stamp { size, modified: entry.mod_time }))
 }
 
 pub fn known_digest(path: &str) -> Option<Digest> {
-    ask::<Entry>(&["lsjson", "--stat", "--hash", "--hash-type", "sha256"], path)
-        .ok()??
-        .hashes
-        .get("sha256")?
-        .parse()
-        .ok()
+    let Ok(Some(entry)) = query_json::<Entry>(&["lsjson", "--stat", "--hash", "--hash-type", "sha256"], path) else {
+        return None;
+    };
+    entry.hashes.get("sha256")?.parse().ok()
 }
 
-fn twins(folder: &str, name: &str) -> Error {
+fn duplicate_name(folder: &str, name: &str) -> Error {
     Error::needs_person(format!("{folder} holds {name} more than once, so it is unclear which is meant"))
         .hint(format!("Google Drive allows that; settle it with `rclone dedupe {}`", command_line(&[folder.into()])))
 }
 
 pub fn list(path: &str) -> Result<Sizes> {
-    let entries: Vec<Entry> = ask(&[&NAMES_AND_SIZES[..], &["--recursive"]].concat(), path)?.unwrap_or_default();
-    let mut seen = BTreeSet::new();
-    if let Some(twin) = entries.iter().find(|entry| !seen.insert(&entry.path)) {
-        return Err(twins(path, &twin.path));
+    let mut arguments = NAMES_AND_SIZES.to_vec();
+    arguments.push("--recursive");
+    let entries: Vec<Entry> = query_json(&arguments, path)?.unwrap_or_default();
+
+    let mut seen_paths = BTreeSet::new();
+    let mut sizes = Sizes::new();
+    for entry in entries {
+        if !seen_paths.insert(entry.path.clone()) {
+            return Err(duplicate_name(path, &entry.path));
+        }
+        if !entry.is_dir {
+            sizes.insert(entry.path, entry.size.max(0) as u64);
+        }
     }
-    Ok(entries.into_iter().filter(|entry| !entry.is_dir).map(|entry| (entry.path, entry.size.max(0) as u64)).collect())
+    Ok(sizes)
 }
 
-pub fn refuse_twins(mut path: &str) -> Result<()> {
+pub fn refuse_duplicate_names(mut path: &str) -> Result<()> {
     while let Some((parent, name)) = parent_and_name(path) {
         // A login may be allowed to read an object and not to list what is above it.
-        let Ok(entries) = ask::<Vec<Entry>>(&NAMES_AND_SIZES, parent) else { break };
+        let Ok(entries) = query_json::<Vec<Entry>>(&NAMES_AND_SIZES, parent) else { break };
         if entries.iter().flatten().filter(|entry| entry.path == name).count() > 1 {
-            return Err(twins(parent, name));
+            return Err(duplicate_name(parent, name));
         }
         path = parent;
     }
@@ -146,21 +190,27 @@ pub fn refuse_twins(mut path: &str) -> Result<()> {
 }
 
 pub fn read<T>(path: &str, range: Option<Range<u64>>, take: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-    let bounds =
-        range.map(|range| [format!("--offset={}", range.start), format!("--count={}", range.end - range.start)]);
-    let arguments: Vec<&str> = ["cat"].into_iter().chain(bounds.iter().flatten().map(String::as_str)).collect();
-    let mut call = Call::start(&arguments, path)?;
+    let mut call = match range {
+        Some(range) => {
+            let offset = format!("--offset={}", range.start);
+            let count = format!("--count={}", range.end - range.start);
+            Call::start(&["cat", &offset, &count], path)?
+        }
+        None => Call::start(&["cat"], path)?,
+    };
     let taken = take(call.child.stdout.as_mut().expect("it is piped"));
-    call.finish(taken)?.ok_or_else(|| gone(path))
+    call.finish(taken)?.ok_or_else(|| not_found(path))
 }
 
-/// With the size given, rclone streams and keeps no local copy, and it refuses a stream that ends early.
+/// Uploads an object. With the size given, rclone streams and keeps no local copy, and refuses a stream that ends early.
 pub fn write<T>(path: &str, size: u64, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     let mut call = Call::start(&["rcat", &format!("--size={size}")], path)?;
     let filled = fill(call.child.stdin.as_mut().expect("it is piped"));
-    call.finish(filled)?.ok_or_else(|| gone(path))
+    call.finish(filled)?.ok_or_else(|| not_found(path))
 }
 
+/// Runs `deletefile` or `purge`. A path that is not there is no error.
 pub fn remove(path: &str, command: &str) -> Result<()> {
-    Call::start(&[command], path)?.finish(Ok(())).map(drop)
+    Call::start(&[command], path)?.finish(Ok(()))?;
+    Ok(())
 }

@@ -10,7 +10,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Damage, Folder, Part, Pump, digest_of, part_name};
+use super::{Damage, SplitFolder, Part, HashingCopier, digest_of, part_name};
 use crate::{
     error::{Cause, Context, Error, Result},
     model::base::ids::{Digest, Key},
@@ -18,7 +18,7 @@ use crate::{
         Watch,
         location::{Location, retrying},
     },
-    sys::{failpoint, lock},
+    sys::{failpoint, files, lock},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -32,29 +32,44 @@ pub struct Joined {
     pub reused: usize,
 }
 
-/// A directory as `destination` gets the file under its original name.
+/// Joins the parts at `key` into one file. If `destination` is a directory, the file gets its original name there.
 pub fn join(store: &Location, key: &Key, destination: &Path, force: bool, watch: Watch) -> Result<Joined> {
-    let folder = Folder::open(store.at(key))?;
+    let folder = SplitFolder::open(store.at(key))?;
     let manifest = folder.manifest()?;
-    let name = manifest.name.parse().map_or(key.last_name(), |name: Key| name.last_name());
+
+    // Anyone may have written the manifest, so its name must not be able to leave the directory.
+    let file_name = match manifest.name.parse::<Key>() {
+        Ok(original) => original.last_name(),
+        Err(_) => key.last_name(),
+    };
     let is_directory = destination.is_dir() || destination.as_os_str().as_encoded_bytes().ends_with(b"/");
-    let path: PathBuf = if is_directory { destination.join(&*name) } else { destination.into() };
-    let reused = assemble(&folder.pieces(&manifest.parts)?, &manifest.sha256, &path, force, watch)?;
-    let (path, parts) = (path.display().to_string(), manifest.parts.len());
-    Ok(Joined { key: key.clone(), path, size: manifest.size, sha256: manifest.sha256, parts, reused })
+    let path: PathBuf = if is_directory { destination.join(&*file_name) } else { destination.into() };
+
+    let pieces = folder.pieces(&manifest.parts)?;
+    let reused = assemble(&pieces, &manifest.sha256, &path, force, watch)?;
+    Ok(Joined {
+        key: key.clone(),
+        path: path.display().to_string(),
+        size: manifest.size,
+        sha256: manifest.sha256,
+        parts: manifest.parts.len(),
+        reused,
+    })
 }
 
-impl Folder {
-    /// Each part with its object. A missing one is named before anything is downloaded.
+impl SplitFolder {
+    /// Pairs each part with its object. A missing part is reported here, before anything is downloaded.
     pub fn pieces(&self, parts: &[Part]) -> Result<Vec<(Location, Part)>> {
-        let piece = |(index, part): (usize, &Part)| {
-            let object = self.location.at(&part_name(index));
-            match part.plain_damage(self.sizes.get(&part_name(index))) {
-                Some(damage) => Err(damaged(&object, damage)),
-                None => Ok((object, part.clone())),
+        let mut pieces = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let name = part_name(index);
+            let object = self.location.at(&name);
+            if let Some(damage) = part.damage_in_listing(self.sizes.get(&name)) {
+                return Err(damaged(&object, damage));
             }
-        };
-        parts.iter().enumerate().map(piece).collect()
+            pieces.push((object, part.clone()));
+        }
+        Ok(pieces)
     }
 }
 
@@ -63,36 +78,34 @@ fn damaged(object: impl std::fmt::Display, damage: Damage) -> Error {
         .hint("put the original back, and run this again: the same `git autopilot data split` mends a split file")
 }
 
-/// Gives how many pieces did not have to be fetched.
+/// Downloads the pieces into one file with the digest `whole`. Returns how many of them did not have to be fetched.
 pub fn assemble(pieces: &[(Location, Part)], whole: &Digest, path: &Path, force: bool, watch: Watch) -> Result<usize> {
-    let (size, what) = (pieces.iter().map(|(_, part)| part.size).sum(), format!("cannot write {}", path.display()));
-    if let Ok(found) = path.metadata() {
-        if found.is_file() && found.len() == size && digest_of(&Location::Disk(path.into()), size, watch)? == *whole {
+    let size = pieces.iter().map(|(_, part)| part.size).sum();
+    let destination = Location::Disk(path.into());
+    if let Ok(existing) = path.metadata() {
+        if !existing.is_file() {
+            let message = format!("{destination} is not an ordinary file");
+            return Err(Error::usage(message).hint("choose another place"));
+        }
+        if existing.len() == size && digest_of(&destination, size, watch)? == *whole {
             return Ok(pieces.len());
-        } else if !found.is_file() {
-            return Err(
-                Error::usage(format!("{} is not an ordinary file", path.display())).hint("choose another place")
-            );
-        } else if !force {
-            return Err(Error::usage(format!("{} is there already, with other content", path.display()))
+        }
+        if !force {
+            return Err(Error::usage(format!("{destination} is there already, with other content"))
                 .hint("choose another place, or add --force to replace it"));
         }
     }
+
+    let what = format!("cannot write {destination}");
     let unfinished = path.with_added_extension("joining");
-    let mut file = open_alone(&unfinished)?;
-    let mut pump = Pump::new(format!("joining {}", Location::Disk(path.into()).name()), size, watch);
-    let mut reused = 0;
-    for (_, part) in pieces {
-        if pump.pass(&mut (&file).take(part.size), &mut io::sink())? != part.sha256 {
-            break;
-        }
-        pump.keep();
-        reused += 1;
-    }
+    let mut file = open_as_only_writer(&unfinished)?;
+    let mut copier = HashingCopier::new(format!("joining {}", destination.name()), size, watch);
+    let reused = keep_parts_already_joined(&file, pieces, &mut copier)?;
+
     for (object, part) in &pieces[reused..] {
         let digest = retrying(watch, || {
             file.seek(SeekFrom::Start(part.offset)).context(&what)?;
-            object.read(None, |from| pump.pass(from, &mut file))
+            object.read(None, |from| copier.copy_part(from, &mut file))
         })?;
         if digest != part.sha256 {
             return Err(damaged(object, Damage::WrongDigest));
@@ -101,19 +114,37 @@ pub fn assemble(pieces: &[(Location, Part)], whole: &Digest, path: &Path, force:
         // The next part then reuses these pages. Filling the page cache is slower, most of all in a virtual machine.
         #[cfg(target_os = "linux")]
         let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
-        pump.keep();
+        copier.keep_part();
         failpoint::here();
     }
-    if pump.finish() != *whole {
-        return Err(damaged(format!("the whole of {}", path.display()), Damage::WrongDigest));
+    if copier.finish() != *whole {
+        return Err(damaged(format!("the whole of {destination}"), Damage::WrongDigest));
     }
-    file.set_len(size).and_then(|()| file.sync_all()).and_then(|()| fs::rename(&unfinished, path)).context(what)?;
+
+    file.set_len(size).context(&what)?;
+    file.sync_all().context(&what)?;
+    fs::rename(&unfinished, path).context(what)?;
     Ok(reused)
 }
 
-fn open_alone(path: &Path) -> Result<File> {
-    let (what, mut options) = (format!("cannot write {}", path.display()), File::options());
-    path.parent().map_or(Ok(()), fs::create_dir_all).context(&what)?;
+/// Reads what an interrupted join left in the file, and returns how many parts at its start are sound.
+fn keep_parts_already_joined(file: &File, pieces: &[(Location, Part)], copier: &mut HashingCopier) -> Result<usize> {
+    let mut sound_parts = 0;
+    for (_, part) in pieces {
+        let digest = copier.copy_part(&mut file.take(part.size), &mut io::sink())?;
+        if digest != part.sha256 {
+            break;
+        }
+        copier.keep_part();
+        sound_parts += 1;
+    }
+    Ok(sound_parts)
+}
+
+fn open_as_only_writer(path: &Path) -> Result<File> {
+    let what = format!("cannot write {}", path.display());
+    files::create_parent(path).context(&what)?;
+    let mut options = File::options();
     options.read(true).write(true).create(true).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
     lock::as_only_writer(options.open(path).context(what)?, path)
 }

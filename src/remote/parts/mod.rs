@@ -2,7 +2,7 @@
 
 mod join;
 mod listing;
-mod pump;
+mod copier;
 mod split;
 pub mod text;
 mod verify;
@@ -11,9 +11,9 @@ use std::str::FromStr;
 
 pub use join::{Joined, assemble, join};
 pub use listing::{Contents, Form, contents};
-pub use pump::{Pump, digest_of};
+pub use copier::{HashingCopier, digest_of};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use split::{Split, Splitting, split};
 pub use verify::{Verified, verify};
 
@@ -29,15 +29,15 @@ use crate::{
     },
 };
 
-/// Written last, so that it marks a finished split.
+/// This record is written last, so that it marks a finished split.
 const MANIFEST: &str = "parts.json";
-/// What a split has done so far.
+/// This record lists the parts that a split has written so far.
 const UNFINISHED: &str = "parts.unfinished.json";
 
 /// Keeps a manifest under the limit for a record.
 pub const MAX_PARTS: u64 = 5000;
 
-/// A part size, by what it is for.
+/// A part size that is chosen by the name of its purpose.
 #[derive(Clone, Copy)]
 pub struct Profile(pub Size);
 
@@ -93,13 +93,19 @@ impl std::fmt::Display for Damage {
     }
 }
 
-/// The names sort in order, so `cat part-*` joins them too.
+/// Names a part. The names sort in order, so `cat part-*` joins them too.
 fn part_name(index: usize) -> String {
     format!("part-{index:05}")
 }
 
 fn is_part_name(name: &str) -> bool {
-    name.strip_prefix("part-").and_then(|number| number.parse().ok()).is_some_and(|index| part_name(index) == name)
+    let Some(digits) = name.strip_prefix("part-") else { return false };
+    digits.parse().is_ok_and(|index| part_name(index) == name)
+}
+
+/// Reports whether a split writes a file of this name.
+fn belongs_to_a_split(name: &str) -> bool {
+    name == MANIFEST || name == UNFINISHED || is_part_name(name)
 }
 
 impl Part {
@@ -107,71 +113,83 @@ impl Part {
         self.offset..self.offset + self.size
     }
 
-    /// The damage that a listing shows.
-    fn plain_damage(&self, listed: Option<&u64>) -> Option<Damage> {
-        listed.map_or(Some(Damage::Missing), |size| (*size != self.size).then_some(Damage::WrongSize))
+    /// Returns the damage that shows in the part's listed size, without reading the part.
+    fn damage_in_listing(&self, listed_size: Option<&u64>) -> Option<Damage> {
+        match listed_size {
+            None => Some(Damage::Missing),
+            Some(size) if *size != self.size => Some(Damage::WrongSize),
+            Some(_) => None,
+        }
     }
 }
 
-/// Whether these are the first parts of a file that is cut every `part_size` bytes.
+/// Reports whether these are the first parts of a file of `size` bytes that is cut every `part_size` bytes.
 fn are_in_order(parts: &[Part], size: u64, part_size: u64) -> bool {
-    let fits = |(part, index): (&Part, u64)| {
-        index.checked_mul(part_size) == Some(part.offset)
-            && part.offset < size
-            && part.size == part_size.min(size - part.offset)
-    };
-    part_size > 0 && parts.iter().zip(0..).all(fits)
+    if part_size == 0 {
+        return false;
+    }
+    parts.iter().enumerate().all(|(index, part)| {
+        let expected_offset = (index as u64).checked_mul(part_size);
+        expected_offset == Some(part.offset) && part.offset < size && part.size == part_size.min(size - part.offset)
+    })
+}
+
+impl Manifest {
+    /// Reports whether the parts cover the whole file, in order.
+    fn is_consistent(&self) -> bool {
+        are_in_order(&self.parts, self.size, self.part_size)
+            && self.parts.len() as u64 == self.size.div_ceil(self.part_size)
+    }
 }
 
 /// A split's folder, as one listing shows it.
-pub struct Folder {
+pub struct SplitFolder {
     location: Location,
     sizes: Sizes,
 }
 
-impl Folder {
+impl SplitFolder {
     pub fn open(location: Location) -> Result<Self> {
         Ok(Self { sizes: location.list()?, location })
     }
 
+    /// Reports whether the folder holds anything of a split, finished or not.
     pub fn holds_a_split(&self) -> bool {
-        self.sizes.keys().any(|name| name == MANIFEST || name == UNFINISHED || is_part_name(name))
+        self.sizes.keys().any(|name| belongs_to_a_split(name))
     }
 
-    fn record<T: serde::de::DeserializeOwned>(&self, name: &str, is_sound: impl Fn(&T) -> bool) -> Result<Option<T>> {
-        let damaged = |cause: &str| {
-            Error::new(Cause::FailedCheck, format!("{} is damaged: {cause}", self.location.at(name)))
-                .hint("split the source again, with --restart")
-        };
+    /// Reads one of the split's two records, or returns `None` if it is not there.
+    fn read_record<T: DeserializeOwned>(&self, name: &str, is_consistent: impl Fn(&T) -> bool) -> Result<Option<T>> {
         if !self.sizes.contains_key(name) {
             return Ok(None);
         }
-        match record::decode(&self.location.at(name).read_record()?) {
-            Ok(record) if is_sound(&record) => Ok(Some(record)),
-            Ok(_) => Err(damaged("its parts do not add up")),
-            Err(Unreadable::Malformed(cause)) => Err(damaged(&cause)),
-            Err(newer) => Err(newer.into()),
-        }
+        let object = self.location.at(name);
+        let problem = match record::decode(&object.read_record()?) {
+            Ok(record) if is_consistent(&record) => return Ok(Some(record)),
+            Ok(_) => "its parts do not add up".to_owned(),
+            Err(Unreadable::Malformed(cause)) => cause,
+            Err(from_newer_version) => return Err(from_newer_version.into()),
+        };
+        Err(Error::new(Cause::FailedCheck, format!("{object} is damaged: {problem}"))
+            .hint("split the source again, with --restart"))
     }
 
-    fn finished(&self) -> Result<Option<Manifest>> {
-        self.record(MANIFEST, |Manifest { parts, size, part_size, .. }| {
-            are_in_order(parts, *size, *part_size) && parts.len() as u64 == size.div_ceil(*part_size)
-        })
+    fn manifest_if_finished(&self) -> Result<Option<Manifest>> {
+        self.read_record(MANIFEST, Manifest::is_consistent)
     }
 
-    /// Fails unless the split was finished.
+    /// Returns the manifest, and fails unless the split was finished.
     pub fn manifest(&self) -> Result<Manifest> {
-        if let Some(manifest) = self.finished()? {
+        if let Some(manifest) = self.manifest_if_finished()? {
             return Ok(manifest);
         }
-        self.location.refuse_twins()?;
-        Err(match self.holds_a_split() {
-            true => Error::new(Cause::FailedCheck, format!("the split into {} is not finished", self.location))
-                .hint("run the same `git autopilot data split` again, and it goes on where it stopped"),
-            false => Error::usage(format!("nothing was split into {}", self.location))
-                .hint("`git autopilot data ls` lists what the store holds"),
-        })
+        self.location.refuse_duplicate_names()?;
+        if self.holds_a_split() {
+            return Err(Error::new(Cause::FailedCheck, format!("the split into {} is not finished", self.location))
+                .hint("run the same `git autopilot data split` again, and it goes on where it stopped"));
+        }
+        Err(Error::usage(format!("nothing was split into {}", self.location))
+            .hint("`git autopilot data ls` lists what the store holds"))
     }
 }
 
@@ -181,11 +199,9 @@ mod tests {
 
     #[test]
     fn profiles_have_their_exact_sizes() {
-        let size = |name: &str| name.parse::<Profile>().map(|profile| profile.0.0);
-        assert_eq!(
-            [size("chat-upload"), size("unstable-network"), size("colab")],
-            [95_000_000, 268_435_456, 1_073_741_824].map(Ok)
-        );
+        for (name, bytes) in [("chat-upload", 95_000_000), ("unstable-network", 268_435_456), ("colab", 1_073_741_824)] {
+            assert_eq!(name.parse::<Profile>().unwrap().0, Size(bytes));
+        }
     }
 
     #[test]

@@ -6,43 +6,44 @@ use crate::{
     page::Page,
 };
 
-fn reused(parts: usize) -> String {
-    if parts == 0 { String::new() } else { format!(" ({parts} already there)") }
+fn note_on_reuse(reused_parts: usize) -> String {
+    if reused_parts == 0 { String::new() } else { format!(" ({reused_parts} already there)") }
 }
 
 pub fn split(split: &Split) -> String {
     let Split { key, store, manifest, .. } = split;
-    let (size, parts) = (Size(manifest.size), count(manifest.parts.len(), "part"));
-    format!("{key} in {store} holds {size} in {parts}{}.\nSHA-256 {}\n", reused(split.reused), manifest.sha256)
+    let size = Size(manifest.size);
+    let parts = count(manifest.parts.len(), "part");
+    let reuse = note_on_reuse(split.reused);
+    format!("{key} in {store} holds {size} in {parts}{reuse}.\nSHA-256 {}\n", manifest.sha256)
 }
 
 pub fn verified(verified: &Verified) -> String {
-    let (Verified { key, sha256, damaged, .. }, mut page) = (verified, Page::default());
+    let Verified { key, sha256, damaged, .. } = verified;
+    let parts = count(verified.parts, "part");
     if verified.ok {
-        return format!(
-            "{key} is sound: {} in {}.\nSHA-256 {sha256}\n",
-            Size(verified.size),
-            count(verified.parts, "part")
-        );
+        return format!("{key} is sound: {} in {parts}.\nSHA-256 {sha256}\n", Size(verified.size));
     }
-    damaged.iter().for_each(|damaged| _ = page.line(format!("{key}/{} {}", damaged.part, damaged.problem)));
-    match damaged.is_empty() {
-        true => {
-            page.line(format!("The parts of {key} do not make up the SHA-256 that its manifest gives for the whole."))
-        }
-        false => page.line(format!("{key} is damaged in {} of {}.", damaged.len(), count(verified.parts, "part"))),
-    };
-    page.line("Run the same `git autopilot data split` again, and it replaces only what is damaged.").finish()
+
+    let mut page = Page::default();
+    for damage in damaged {
+        page.line(format!("{key}/{} {}", damage.part, damage.problem));
+    }
+    if damaged.is_empty() {
+        page.line(format!("The parts of {key} do not make up the SHA-256 that its manifest gives for the whole."));
+    } else {
+        page.line(format!("{key} is damaged in {} of {parts}.", damaged.len()));
+    }
+    page.line("Run the same `git autopilot data split` again, and it replaces only what is damaged.");
+    page.finish()
 }
 
 pub fn joined(joined: &Joined) -> String {
     let Joined { path, sha256, .. } = joined;
-    format!(
-        "{path} holds {} from {}{}.\nSHA-256 {sha256}\n",
-        Size(joined.size),
-        count(joined.parts, "part"),
-        reused(joined.reused)
-    )
+    let size = Size(joined.size);
+    let parts = count(joined.parts, "part");
+    let reuse = note_on_reuse(joined.reused);
+    format!("{path} holds {size} from {parts}{reuse}.\nSHA-256 {sha256}\n")
 }
 
 pub fn contents(contents: &Contents) -> String {

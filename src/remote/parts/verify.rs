@@ -5,7 +5,7 @@ use std::io;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Damage, Folder, Pump, part_name};
+use super::{Damage, SplitFolder, HashingCopier, part_name};
 use crate::{
     error::Result,
     model::base::ids::{Digest, Key},
@@ -33,20 +33,26 @@ pub struct Damaged {
 }
 
 pub fn verify(store: &Location, key: &Key, watch: Watch) -> Result<Verified> {
-    let folder = Folder::open(store.at(key))?;
+    let folder = SplitFolder::open(store.at(key))?;
     let manifest = folder.manifest()?;
-    let (mut pump, mut damaged) = (Pump::new(format!("verifying {key}"), manifest.size, watch), Vec::new());
-    for (name, part) in manifest.parts.iter().enumerate().map(|(index, part)| (part_name(index), part)) {
-        let mut damage = part.plain_damage(folder.sizes.get(&name));
-        if damage.is_none() {
-            let object = folder.location.at(&name);
-            let digest = retrying(watch, || object.read(None, |from| pump.pass(from, &mut io::sink())))?;
-            pump.keep();
-            damage = (digest != part.sha256).then_some(Damage::WrongDigest);
+    let mut copier = HashingCopier::new(format!("verifying {key}"), manifest.size, watch);
+
+    let mut damaged = Vec::new();
+    for (index, part) in manifest.parts.iter().enumerate() {
+        let name = part_name(index);
+        if let Some(problem) = part.damage_in_listing(folder.sizes.get(&name)) {
+            damaged.push(Damaged { part: name, problem });
+            continue;
         }
-        damaged.extend(damage.map(|problem| Damaged { part: name, problem }));
+        let object = folder.location.at(&name);
+        let digest = retrying(watch, || object.read(None, |from| copier.copy_part(from, &mut io::sink())))?;
+        copier.keep_part();
+        if digest != part.sha256 {
+            damaged.push(Damaged { part: name, problem: Damage::WrongDigest });
+        }
     }
-    let ok = damaged.is_empty() && pump.finish() == manifest.sha256;
+
+    let ok = damaged.is_empty() && copier.finish() == manifest.sha256;
     Ok(Verified {
         ok,
         key: key.clone(),

@@ -31,7 +31,7 @@ use crate::{
     remote::{
         Watch, artifacts,
         jobs::{
-            Signed, Step, slurm,
+            Signed, JobChange, slurm,
             spec::{JobResult, Spec},
             state::{JobStatus, Phase, State},
         },
@@ -366,7 +366,7 @@ impl Run<'_> {
                 AttemptOutcome::Failed => state.end(JobStatus::Failed, &detail),
                 AttemptOutcome::Released | AttemptOutcome::Fenced => state.interrupt(&detail, self.spec.work.retries),
             }
-            Step { state, report: report.clone(), subject: if report.is_some() { "Publish" } else { "Release" }.into() }
+            JobChange { state, report: report.clone(), subject: if report.is_some() { "Publish" } else { "Release" }.into() }
         };
         let written = self.lease.insist(|| self.lease.write(end));
         // A push can land although its answer is lost.

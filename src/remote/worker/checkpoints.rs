@@ -18,7 +18,7 @@ use crate::{
     remote::{
         Watch, artifacts,
         jobs::{
-            RemoteJob, Step,
+            RemoteJob, JobChange,
             state::{Checkpoint, Phase},
         },
         location::Location,
@@ -116,7 +116,7 @@ impl<'a> Checkpoints<'a> {
         let checkpoint = Checkpoint { sequence: self.sequence, token, at: clock::now(), progress, files };
         self.lease.write(|mut state| {
             state.record(&checkpoint);
-            Step::passing(state)
+            JobChange::heartbeat(state)
         })?;
         self.saved = bytes;
         let superseded = job.state.checkpoint.as_ref().filter(|last| !last.files.is_empty());

@@ -16,7 +16,7 @@ use crate::{
     model::{base::text::plain, terms::remote::Artifact},
     remote::{
         jobs::{
-            RemoteJob, Step,
+            RemoteJob, JobChange,
             state::{Attempt, Phase, State},
         },
         sleep_unless,
@@ -50,7 +50,7 @@ impl<'a> Lease<'a> {
     /// Gives nothing if another worker was first, or if the job had no retry left.
     pub fn claim(worker: &'a Worker<'a>, mut job: RemoteJob) -> Result<Option<Self>> {
         let take = |job: &RemoteJob| {
-            Step::of(job, "Claim", |state| {
+            JobChange::of(job, "Claim", |state| {
                 state.expire(clock::now(), job.spec.work.retries);
                 state.claim(&worker.id, clock::now(), worker.expiry());
             })
@@ -78,7 +78,7 @@ impl<'a> Lease<'a> {
     }
 
     /// Renews the lease, together with what `change` makes of the state.
-    pub fn write(&self, change: impl Fn(State) -> Step) -> Result<()> {
+    pub fn write(&self, change: impl Fn(State) -> JobChange) -> Result<()> {
         let renew = |job: &RemoteJob| {
             let mut state = job.state.clone();
             let ours = state.held_by(self.attempt.token, &self.worker.id)?;
@@ -129,7 +129,7 @@ impl<'a> Lease<'a> {
                 return;
             }
             told = phase();
-            if let Err(error) = self.write(Step::passing)
+            if let Err(error) = self.write(JobChange::heartbeat)
                 && !self.lost.is_set()
             {
                 (self.worker.watch.notice)(&format!("a heartbeat failed: {error}"));

@@ -305,7 +305,7 @@ impl Worker<'_> {
             if store.at(&spec.marker()).stamp()?.is_some() {
                 return Ok(());
             }
-            store.at(&spec.marker()).refuse_twins()?;
+            store.at(&spec.marker()).refuse_duplicate_names()?;
             Err(Error::usage(format!("{store} is not the job's store on this machine; give the worker --store")))
         };
         check().err().map(|error: Error| error.message)

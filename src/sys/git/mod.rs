@@ -37,7 +37,7 @@ pub use trees::{TreeEntry, parse_changes, staged_changes};
 use super::{sign::Signer, supervisor};
 use crate::{
     error::{Context, Error, Result},
-    model::evidence::approval::Person,
+    model::{base::ids::Fingerprint, evidence::approval::Person},
 };
 
 pub const MINIMUM_VERSION: (u32, u32) = (2, 39);
@@ -162,6 +162,14 @@ impl Repo {
         match self.signer.get_or_init(|| Signer::of(self)) {
             Ok(signer) => Ok(signer.as_ref()),
             Err(error) => Err(error.clone()),
+        }
+    }
+
+    /// Returns the fingerprint of the signing key, if there is a key.
+    pub fn signing_fingerprint(&self) -> Result<Option<Fingerprint>> {
+        match self.signer()? {
+            Some(signer) => Ok(Some(signer.fingerprint()?)),
+            None => Ok(None),
         }
     }
 
