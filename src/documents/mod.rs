@@ -51,10 +51,13 @@ pub struct Store<'r> {
     _turn: Lock,
 }
 
-/// A checkout's line endings and byte order mark are no part of the content.
+/// Returns the digest of a document. A checkout's line endings and byte order mark are no part of the content.
 pub fn content_hash(bytes: &[u8]) -> Digest {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed { Digest::of(bytes) } else { Digest::of(text.replace("\r\n", "\n")) }
+    let decoded = files::decode(bytes);
+    if decoded.is_damaged {
+        return Digest::of(bytes);
+    }
+    Digest::of(decoded.text.replace("\r\n", "\n"))
 }
 
 fn decode_entry(bytes: &[u8]) -> Option<IndexEntry> {

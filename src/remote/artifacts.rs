@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Watch,
     location::{Location, retrying},
-    parts::{self, SplitFolder, MAX_PARTS, Part, Profile, HashingCopier, Splitting},
+    parts::{self, HashingCopier, MAX_PARTS, Part, Profile, SplitFolder, Splitting},
 };
 use crate::{
     error::{Cause, Error, Result},

@@ -48,17 +48,30 @@ fn decode_within(bytes: &[u8], limit: usize) -> Result<String> {
         let message = format!("the file is over the limit of {} MiB", limit >> 20);
         return Err(Error::usage(message).hint("shorten or split it"));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
+    let Decoded { text, is_damaged } = decode(bytes);
+    if is_damaged || text.contains('\0') {
         let line = text.lines().position(|line| line.contains(['\u{fffd}', '\0'])).unwrap_or(0) + 1;
         return Err(Error::usage(format!("line {line} is not UTF-8 text")).hint("save the file as UTF-8"));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Reads bytes as text, whatever they hold. A byte order mark is followed, and damaged sequences are replaced.
+/// Bytes that were read as text.
+pub struct Decoded {
+    pub text: String,
+    /// Whether any sequence was invalid, and so was replaced.
+    pub is_damaged: bool,
+}
+
+/// Reads bytes as UTF-8, or as the encoding that their byte order mark names.
+pub fn decode(bytes: &[u8]) -> Decoded {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    Decoded { text: text.into_owned(), is_damaged }
+}
+
+/// Reads bytes as text, whatever they hold.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+    decode(bytes).text
 }
 
 /// Creates a directory that only its owner can enter: logs and workspaces can hold secrets.

@@ -177,7 +177,10 @@ fn reap_descendants(child: Pid, wake_sender: &mpsc::Sender<Wake>) -> Option<Exit
 }
 
 /// Sends TERM once, and after a while sends KILL again and again, until every descendant is gone.
-fn end_descendants(child: Pid, status_once_all_are_gone: &mpsc::Receiver<Option<ExitStatus>>) -> io::Result<ExitStatus> {
+fn end_descendants(
+    child: Pid,
+    status_once_all_are_gone: &mpsc::Receiver<Option<ExitStatus>>,
+) -> io::Result<ExitStatus> {
     let started = Instant::now();
     let mut next_signal = Some(Signal::TERM);
     while started.elapsed() < TIME_BEFORE_KILL * 2 {

@@ -8,7 +8,7 @@ use std::{
 use serde_json::json;
 
 use super::{
-    Queue, RemoteJob, Signed, JobChange,
+    JobChange, Queue, RemoteJob, Signed,
     registry::obstacle,
     request::JobRequest,
     slurm::Cluster,
@@ -50,8 +50,6 @@ pub struct JobClient<'a> {
     pub policy: &'a JobsPolicy,
     pub watch: Watch<'a>,
 }
-
-
 
 impl JobClient<'_> {
     pub fn cluster(&self, job: &RemoteJob) -> Result<Cluster<'_>> {
@@ -233,7 +231,6 @@ impl JobClient<'_> {
             }
         }
     }
-
 
     /// Brings a job's outputs below `directory`.
     pub fn fetch(&self, job: &RemoteJob, store: &Location, directory: &Path, force: bool) -> Result<()> {

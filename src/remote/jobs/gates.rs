@@ -2,7 +2,12 @@
 
 use serde_json::json;
 
-use super::{Address, JobClient, Queue, RemoteJob, JobChange, Signed, request::JobRequest, spec::{JobResult, Work}, state::JobStatus};
+use super::{
+    Address, JobChange, JobClient, Queue, RemoteJob, Signed,
+    request::JobRequest,
+    spec::{JobResult, Work},
+    state::JobStatus,
+};
 use crate::{
     error::{Cause, Error, Result},
     gate::{self, Census},

@@ -16,7 +16,7 @@ mod watchdog;
 
 pub use address::Address;
 pub use client::JobClient;
-pub use queue::{Queue, JobChange};
+pub use queue::{JobChange, Queue};
 pub use signed::Signed;
 use spec::{JobResult, Spec};
 use state::State;

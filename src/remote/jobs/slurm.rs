@@ -3,7 +3,7 @@
 use std::{env, fs, path::PathBuf};
 
 use super::{
-    Queue, RemoteJob, Signed, JobChange,
+    JobChange, Queue, RemoteJob, Signed,
     spec::{Spec, Work},
     state::{JobStatus, State},
 };
@@ -30,17 +30,8 @@ use crate::{
 const SPARE_MINUTES: u64 = 15;
 
 /// The states from which a batch job does not come back.
-const FINAL_STATES: [&str; 9] = [
-    "BOOT_FAIL",
-    "CANCELLED",
-    "COMPLETED",
-    "DEADLINE",
-    "FAILED",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PREEMPTED",
-    "TIMEOUT",
-];
+const FINAL_STATES: [&str; 9] =
+    ["BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"];
 
 /// Holds the command that submits the job. It is kept on this machine, so that nothing in a queue can shape it.
 const SBATCH_COMMAND_FILE: &str = "sbatch.json";
@@ -138,7 +129,8 @@ impl<'a> Cluster<'a> {
         let worker_command = command_line(&self.worker_argv(spec)?);
 
         // The signal comes before the time limit. The worker then saves a checkpoint, and requeues itself.
-        let mut argv = ["sbatch", "--nodes=1", "--ntasks=1", "--requeue", "--signal=B:USR1@60"].map(String::from).to_vec();
+        let mut argv =
+            ["sbatch", "--nodes=1", "--ntasks=1", "--requeue", "--signal=B:USR1@60"].map(String::from).to_vec();
         argv.extend(resource_options(&spec.work));
 
         // A later option overrides an earlier one. So the user can change those above, but not those below.

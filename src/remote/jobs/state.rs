@@ -199,7 +199,13 @@ mod tests {
     fn checkpoint_numbers_only_rise() {
         let mut state = State::default();
         for (sequence, progress) in [(2, "kept"), (1, "older"), (2, "again")] {
-            state.record_checkpoint(&Checkpoint { sequence, token: 1, at: at(0), progress: progress.into(), files: Vec::new() });
+            state.record_checkpoint(&Checkpoint {
+                sequence,
+                token: 1,
+                at: at(0),
+                progress: progress.into(),
+                files: Vec::new(),
+            });
         }
         assert_eq!(state.checkpoint.unwrap().progress, "kept");
     }

@@ -54,8 +54,10 @@ impl Location {
             && !remote.contains('/')
         {
             if !remote.is_empty() && rest.starts_with("//") {
-                return Err(Error::usage(format!("{remote}:// is a URL, and stores are directories or rclone remotes"))
-                    .hint("set up a remote with `rclone config`, and write NAME:path"));
+                return Err(Error::usage(format!(
+                    "{remote}:// is a URL, and stores are directories or rclone remotes"
+                ))
+                .hint("set up a remote with `rclone config`, and write NAME:path"));
             }
             // A local file may have a colon in its name.
             if !base.join(written).exists() {

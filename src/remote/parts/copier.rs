@@ -48,7 +48,16 @@ impl<'a> HashingCopier<'a> {
         let (instructions, instruction_receiver) = mpsc::sync_channel(CHUNKS_IN_FLIGHT);
         let (buffer_sender, spare_buffers) = mpsc::channel();
         let hashing_thread = thread::spawn(move || hash_whole_file(instruction_receiver, buffer_sender));
-        Self { watch, activity, total_bytes, kept_bytes: 0, last_part_bytes: 0, instructions, spare_buffers, hashing_thread }
+        Self {
+            watch,
+            activity,
+            total_bytes,
+            kept_bytes: 0,
+            last_part_bytes: 0,
+            instructions,
+            spare_buffers,
+            hashing_thread,
+        }
     }
 
     /// Copies the next part, and returns its digest.

@@ -10,7 +10,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Damage, SplitFolder, Part, HashingCopier, digest_of, part_name};
+use super::{Damage, HashingCopier, Part, SplitFolder, digest_of, part_name};
 use crate::{
     error::{Cause, Context, Error, Result},
     model::base::ids::{Digest, Key},

@@ -1,17 +1,17 @@
 //! Large files as exact byte ranges, with a SHA-256 for each and for the whole.
 
+mod copier;
 mod join;
 mod listing;
-mod copier;
 mod split;
 pub mod text;
 mod verify;
 
 use std::str::FromStr;
 
+pub use copier::{HashingCopier, digest_of};
 pub use join::{Joined, assemble, join};
 pub use listing::{Contents, Form, contents};
-pub use copier::{HashingCopier, digest_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use split::{Split, Splitting, split};
@@ -199,7 +199,8 @@ mod tests {
 
     #[test]
     fn profiles_have_their_exact_sizes() {
-        for (name, bytes) in [("chat-upload", 95_000_000), ("unstable-network", 268_435_456), ("colab", 1_073_741_824)] {
+        for (name, bytes) in [("chat-upload", 95_000_000), ("unstable-network", 268_435_456), ("colab", 1_073_741_824)]
+        {
             assert_eq!(name.parse::<Profile>().unwrap().0, Size(bytes));
         }
     }

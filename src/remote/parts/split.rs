@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    SplitFolder, MANIFEST, MAX_PARTS, Manifest, Part, Profile, HashingCopier, UNFINISHED, are_in_order, digest_of, is_part_name,
-    part_name,
+    HashingCopier, MANIFEST, MAX_PARTS, Manifest, Part, Profile, SplitFolder, UNFINISHED, are_in_order, digest_of,
+    is_part_name, part_name,
 };
 use crate::{
     error::{Error, Result},
@@ -167,7 +167,12 @@ impl Splitter<'_> {
     }
 
     /// Returns the progress that is on record. A new split is put on record before its first part.
-    fn resume_or_start(&self, finished: Option<&Manifest>, source: &Stamp, part_size: Option<Size>) -> Result<Unfinished> {
+    fn resume_or_start(
+        &self,
+        finished: Option<&Manifest>,
+        source: &Stamp,
+        part_size: Option<Size>,
+    ) -> Result<Unfinished> {
         let earlier = match finished.cloned() {
             // Every byte is compared later, so a copy of the source with another time will do.
             Some(Manifest { size, part_size, parts, .. }) => {

@@ -5,7 +5,7 @@ use std::io;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Damage, SplitFolder, HashingCopier, part_name};
+use super::{Damage, HashingCopier, SplitFolder, part_name};
 use crate::{
     error::Result,
     model::base::ids::{Digest, Key},

@@ -18,7 +18,7 @@ use crate::{
     remote::{
         Watch, artifacts,
         jobs::{
-            RemoteJob, JobChange,
+            JobChange, RemoteJob,
             state::{Checkpoint, Phase},
         },
         location::Location,
@@ -36,6 +36,7 @@ const FILES_KEY: &str = "checkpoint_files";
 const MAX_PROGRESS_BYTES: u64 = 64 << 10;
 const MAX_FILES: usize = 200;
 
+/// Restores and saves the checkpoints of one attempt.
 pub struct Checkpoints<'a> {
     lease: &'a Lease<'a>,
     store: &'a Location,
@@ -43,44 +44,57 @@ pub struct Checkpoints<'a> {
     /// Rises with every try, since one that seemed to fail may have become durable.
     sequence: u64,
     /// The progress that was last saved.
-    saved: Vec<u8>,
-    complaint: String,
+    saved_progress: Vec<u8>,
+    /// Kept so that a failure that repeats is reported only once.
+    last_failure: String,
 }
 
 impl<'a> Checkpoints<'a> {
     /// Lays out the last durable checkpoint for the command.
     pub fn restore(lease: &'a Lease<'a>, store: &'a Location, work_dir: &'a Path, watch: Watch) -> Result<Self> {
-        let (last, home) = (lease.job().state.checkpoint, work_dir.join(CHECKPOINT_HOME));
+        let last = lease.job().state.checkpoint;
+        let home = work_dir.join(CHECKPOINT_HOME);
         files::remove(&home)?;
         files::create_private_dir(&home.join(FILES_DIR))?;
-        for file in last.iter().flat_map(|last| &last.files) {
-            artifacts::get(store, file, &home.join(FILES_DIR), false, watch)
-                .map_err(|error| error.within("the checkpoint"))?;
+
+        let mut sequence = 0;
+        let mut resume = json!({});
+        if let Some(last) = last {
+            for file in &last.files {
+                artifacts::get(store, file, &home.join(FILES_DIR), false, watch)
+                    .map_err(|error| error.within("the checkpoint"))?;
+            }
+            sequence = last.sequence;
+            resume = json!({ "sequence": last.sequence, "progress": last.progress });
         }
-        let given =
-            last.as_ref().map_or(json!({}), |last| json!({ "sequence": last.sequence, "progress": last.progress }));
-        files::write(&home.join(RESUME_FILE), format!("{given}\n"))?;
-        let (saved, complaint) = Default::default();
-        Ok(Self { lease, store, work_dir, sequence: last.map_or(0, |last| last.sequence), saved, complaint })
+        files::write(&home.join(RESUME_FILE), format!("{resume}\n"))?;
+        Ok(Self { lease, store, work_dir, sequence, saved_progress: Vec::new(), last_failure: String::new() })
     }
 
     fn path(&self, name: &str) -> PathBuf {
         self.work_dir.join(CHECKPOINT_HOME).join(name)
     }
 
-    /// Each under our name, and under dev-autopilot's.
+    /// Returns the protocol's variables. Each is set under our name and under dev-autopilot's.
     pub fn variables(&self) -> BTreeMap<String, String> {
-        let variables = [
+        let resume_sequence = match self.lease.attempt.resumed_from {
+            Some(sequence) => sequence.to_string(),
+            None => "-1".into(),
+        };
+        let values = [
             ("CHECKPOINT_FILE", self.path(RESUME_FILE).display().to_string()),
             ("PROGRESS_FILE", self.path(PROGRESS_FILE).display().to_string()),
             ("CHECKPOINT_DIR", self.path(FILES_DIR).display().to_string()),
-            ("RESUME_SEQUENCE", self.lease.attempt.resumed_from.map_or("-1".into(), |sequence| sequence.to_string())),
+            ("RESUME_SEQUENCE", resume_sequence),
             ("WORKDIR", self.work_dir.display().to_string()),
         ];
-        let both = |(name, value): (&str, String)| {
-            ["", "DEV_"].map(|start| (format!("{start}AUTOPILOT_{name}"), value.clone()))
-        };
-        variables.into_iter().flat_map(both).collect()
+
+        let mut variables = BTreeMap::new();
+        for (name, value) in values {
+            variables.insert(format!("AUTOPILOT_{name}"), value.clone());
+            variables.insert(format!("DEV_AUTOPILOT_{name}"), value);
+        }
+        variables
     }
 
     /// Makes new progress durable. If that fails, the job goes on and the checkpoint before it stands.
@@ -88,56 +102,87 @@ impl<'a> Checkpoints<'a> {
         let outcome = self.try_to_save(Watch { cancel: &self.lease.lost, ..watch });
         self.lease.enter(Phase::Running);
         if let Err(Error { message, .. }) = outcome
-            && message != self.complaint
+            && message != self.last_failure
             && !self.lease.lost.is_set()
         {
             (watch.notice)(&format!("no checkpoint was saved: {message}"));
-            self.complaint = message;
+            self.last_failure = message;
         }
     }
 
     fn try_to_save(&mut self, watch: Watch) -> Result<()> {
-        let Some(bytes) = self.read_progress()?.filter(|bytes| *bytes != self.saved) else { return Ok(()) };
+        let Some(bytes) = self.read_progress()? else { return Ok(()) };
+        if bytes == self.saved_progress {
+            return Ok(());
+        }
         let progress: Value =
             serde_json::from_str(&files::decode_text(&bytes)?).context("the progress file is not JSON")?;
-        let names: Vec<Key> =
-            serde_json::from_value(progress.get(FILES_KEY).cloned().unwrap_or(json!([]))).context(FILES_KEY)?;
-        if names.len() > MAX_FILES {
-            return Err(Error::usage(format!("{FILES_KEY} is over the limit of {MAX_FILES} files")));
-        }
+        let names = listed_files(&progress)?;
+
         self.lease.enter(Phase::Checkpointing);
         self.sequence = self.sequence.saturating_add(1);
-        let (job, token) = (self.lease.job(), self.lease.attempt.token);
-        let folder = folder_of(&job, token, self.sequence).expect("this attempt is one of the job's");
-        let upload =
-            |name| artifacts::put(self.store, &folder, &self.path(FILES_DIR), name, job.spec.work.packing, watch);
-        let files: Result<Vec<Artifact>> = names.iter().map(upload).collect();
-        let files = files.inspect_err(|_| _ = self.store.at(&folder).remove_folder())?;
+        let job = self.lease.job();
+        let files = self.upload(&job, &names, watch)?;
+        let token = self.lease.attempt.token;
         let checkpoint = Checkpoint { sequence: self.sequence, token, at: clock::now(), progress, files };
         self.lease.write(|mut state| {
             state.record(&checkpoint);
             JobChange::heartbeat(state)
         })?;
-        self.saved = bytes;
-        let superseded = job.state.checkpoint.as_ref().filter(|last| !last.files.is_empty());
+        self.saved_progress = bytes;
+
         // The folder is worked out and not read from the state, which is not signed.
-        let folder = superseded.and_then(|last| folder_of(&job, last.token, last.sequence));
-        folder.iter().for_each(|folder| _ = self.store.at(folder).remove_folder());
+        if let Some(superseded) = &job.state.checkpoint
+            && !superseded.files.is_empty()
+            && let Some(folder) = folder_of(&job, superseded.token, superseded.sequence)
+        {
+            _ = self.store.at(&folder).remove_folder();
+        }
         Ok(())
     }
 
+    /// Uploads the files of the current checkpoint. If one fails, those before it are removed.
+    fn upload(&self, job: &RemoteJob, names: &[Key], watch: Watch) -> Result<Vec<Artifact>> {
+        let token = self.lease.attempt.token;
+        let folder = folder_of(job, token, self.sequence).expect("this attempt is one of the job's");
+        let mut uploaded = Vec::new();
+        for name in names {
+            match artifacts::put(self.store, &folder, &self.path(FILES_DIR), name, job.spec.work.packing, watch) {
+                Ok(artifact) => uploaded.push(artifact),
+                Err(error) => {
+                    _ = self.store.at(&folder).remove_folder();
+                    return Err(error);
+                }
+            }
+        }
+        Ok(uploaded)
+    }
+
+    /// Reads the progress file. Returns `None` if it is missing, unreadable or empty.
     fn read_progress(&self) -> Result<Option<Vec<u8>>> {
         for name in [PROGRESS_FILE, FILES_DIR] {
             files::refuse_links(self.work_dir, &Path::new(CHECKPOINT_HOME).join(name))?;
         }
         let path = self.path(PROGRESS_FILE);
-        match path.metadata().ok().filter(fs::Metadata::is_file) {
-            Some(file) if file.len() > MAX_PROGRESS_BYTES => Err(Error::usage(format!(
-                "the progress file is over the limit of 64 KiB; list large files in {FILES_KEY}"
-            ))),
-            file => Ok(file.and_then(|_| fs::read(path).ok()).filter(|bytes| !bytes.is_empty())),
+        let Ok(metadata) = path.metadata() else { return Ok(None) };
+        if !metadata.is_file() {
+            return Ok(None);
         }
+        if metadata.len() > MAX_PROGRESS_BYTES {
+            let message = format!("the progress file is over the limit of 64 KiB; list large files in {FILES_KEY}");
+            return Err(Error::usage(message));
+        }
+        Ok(fs::read(path).ok().filter(|bytes| !bytes.is_empty()))
     }
+}
+
+fn listed_files(progress: &Value) -> Result<Vec<Key>> {
+    let Some(list) = progress.get(FILES_KEY) else { return Ok(Vec::new()) };
+    let names: Vec<Key> = serde_json::from_value(list.clone()).context(FILES_KEY)?;
+    if names.len() > MAX_FILES {
+        return Err(Error::usage(format!("{FILES_KEY} is over the limit of {MAX_FILES} files")));
+    }
+    Ok(names)
 }
 
 fn folder_of(job: &RemoteJob, token: u32, sequence: u64) -> Option<Key> {

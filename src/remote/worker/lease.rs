@@ -16,7 +16,7 @@ use crate::{
     model::{base::text::plain, terms::remote::Artifact},
     remote::{
         jobs::{
-            RemoteJob, JobChange,
+            JobChange, RemoteJob,
             state::{Attempt, Phase, State},
         },
         sleep_unless,
@@ -26,15 +26,16 @@ use crate::{
 
 const TAIL_BYTES: u64 = 2000;
 
-/// A new phase is told early, unless it is over by then.
-const SHORTEST_BEAT: Duration = Duration::from_secs(2);
+/// A new phase brings the next heartbeat forward to this, unless the phase is over by then.
+const MIN_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 
 /// How long finished work waits for a repository or a store that does not answer.
-const OUTAGE: Duration = Duration::from_hours(1);
+const MAX_OUTAGE: Duration = Duration::from_hours(1);
 
+/// The right to run a job and to write to it. It expires unless heartbeats renew it.
 pub struct Lease<'a> {
     worker: &'a Worker<'a>,
-    /// As it was at the claim.
+    /// The attempt as it was when the job was claimed.
     pub attempt: Attempt,
     job: Mutex<RemoteJob>,
     phase: Mutex<Phase>,
@@ -42,22 +43,24 @@ pub struct Lease<'a> {
     pub stored_log: OnceLock<Artifact>,
     /// Set once the job is known to be another's, or cancelled.
     pub lost: Cancel,
-    /// Set then too, and when the worker is told to stop.
-    pub halt: Cancel,
+    /// Set when the lease is lost, and when the worker is told to stop.
+    pub stop: Cancel,
 }
 
 impl<'a> Lease<'a> {
-    /// Gives nothing if another worker was first, or if the job had no retry left.
+    /// Takes a job. Returns `None` if another worker was first, or if the job had no retry left.
     pub fn claim(worker: &'a Worker<'a>, mut job: RemoteJob) -> Result<Option<Self>> {
-        let take = |job: &RemoteJob| {
+        let has_written = worker.queue.update(&mut job, |job| {
             JobChange::of(job, "Claim", |state| {
                 state.expire(clock::now(), job.spec.work.retries);
                 state.claim(&worker.id, clock::now(), worker.expiry());
             })
+        })?;
+        let attempt = match job.state.holder() {
+            Some(holder) if has_written && holder.worker == worker.id => holder.clone(),
+            _ => return Ok(None),
         };
-        let has_written = worker.queue.update(&mut job, take)?;
-        let attempt = job.state.holder().filter(|holder| has_written && holder.worker == worker.id).cloned();
-        Ok(attempt.map(|attempt| Self {
+        Ok(Some(Self {
             worker,
             phase: Mutex::new(attempt.phase),
             attempt,
@@ -65,7 +68,7 @@ impl<'a> Lease<'a> {
             live_log: OnceLock::new(),
             stored_log: OnceLock::new(),
             lost: Cancel::default(),
-            halt: worker.watch.cancel.part(),
+            stop: worker.watch.cancel.part(),
         }))
     }
 
@@ -77,58 +80,70 @@ impl<'a> Lease<'a> {
         *locked(&self.phase) = phase;
     }
 
+    fn phase(&self) -> Phase {
+        *locked(&self.phase)
+    }
+
     /// Renews the lease, together with what `change` makes of the state.
     pub fn write(&self, change: impl Fn(State) -> JobChange) -> Result<()> {
-        let renew = |job: &RemoteJob| {
-            let mut state = job.state.clone();
-            let ours = state.held_by(self.attempt.token, &self.worker.id)?;
-            (ours.expires_at, ours.phase, ours.log) =
-                (self.worker.expiry(), *locked(&self.phase), self.stored_log.get().cloned());
-            // What a gate prints enters no ref. Its log goes to the store.
-            if job.spec.work.gate.is_none()
-                && let Some(tail) = self.live_log.get().and_then(|log| tail_of(log))
-            {
-                ours.tail = self.worker.redactor.text(&tail);
-            }
-            Some(change(state))
-        };
-        match self.worker.queue.update(&mut locked(&self.job), renew) {
+        match self.worker.queue.update(&mut locked(&self.job), |job| self.renewed_state(job).map(&change)) {
             Ok(true) => Ok(()),
             Err(error) if error.cause.is_environmental() => Err(error),
-            _ => {
+            Ok(false) | Err(_) => {
                 self.lost.set();
-                self.halt.set();
+                self.stop.set();
                 Err(Error::new(Cause::Cancelled, "the lease is lost"))
             }
         }
     }
 
-    /// Tries again through an outage, for what would otherwise waste finished work.
-    pub fn insist<T>(&self, step: impl Fn() -> Result<T>) -> Result<T> {
+    /// Returns the job's state with this attempt brought up to date, or `None` if the attempt no longer holds the job.
+    fn renewed_state(&self, job: &RemoteJob) -> Option<State> {
+        let mut state = job.state.clone();
+        let attempt = state.held_by(self.attempt.token, &self.worker.id)?;
+        attempt.expires_at = self.worker.expiry();
+        attempt.phase = self.phase();
+        attempt.log = self.stored_log.get().cloned();
+        // A gate's output enters no ref. Its log goes to the store.
+        if job.spec.work.gate.is_none()
+            && let Some(log) = self.live_log.get()
+            && let Some(tail) = tail_of(log)
+        {
+            attempt.tail = self.worker.redactor.text(&tail);
+        }
+        Some(state)
+    }
+
+    /// Repeats a step until an outage ends. This is for steps whose failure would waste finished work.
+    pub fn retry_through_outage<T>(&self, step: impl Fn() -> Result<T>) -> Result<T> {
         let started = Instant::now();
         loop {
-            match step() {
-                Err(error) if error.cause.is_environmental() && started.elapsed() < OUTAGE => {
-                    (self.worker.watch.notice)(&format!("{error}; trying again"));
-                    if sleep_unless(self.worker.beat(), || self.halt.is_set()) && !self.lost.is_set() {
-                        return Err(error);
-                    }
-                }
-                other => return other,
+            let error = match step() {
+                Err(error) if error.cause.is_environmental() && started.elapsed() < MAX_OUTAGE => error,
+                result => return result,
+            };
+            (self.worker.watch.notice)(&format!("{error}; trying again"));
+            let is_stopped = sleep_unless(self.worker.heartbeat_interval(), || self.stop.is_set());
+            if is_stopped && !self.lost.is_set() {
+                return Err(error);
             }
         }
     }
 
     /// Sends heartbeats, whatever the other threads are doing, until `done` is set or the lease is lost.
-    pub fn keep(&self, done: &Cancel) {
-        let mut told = self.attempt.phase;
+    pub fn send_heartbeats(&self, done: &Cancel) {
+        let mut reported_phase = self.attempt.phase;
         loop {
-            let (last, phase) = (Instant::now(), || *locked(&self.phase));
-            sleep_unless(self.worker.beat(), || done.is_set() || phase() != told && last.elapsed() > SHORTEST_BEAT);
+            let last_heartbeat = Instant::now();
+            sleep_unless(self.worker.heartbeat_interval(), || {
+                let has_new_phase = self.phase() != reported_phase;
+                done.is_set() || (has_new_phase && last_heartbeat.elapsed() > MIN_HEARTBEAT_INTERVAL)
+            });
             if done.is_set() || self.lost.is_set() {
                 return;
             }
-            told = phase();
+
+            reported_phase = self.phase();
             if let Err(error) = self.write(JobChange::heartbeat)
                 && !self.lost.is_set()
             {
@@ -138,10 +153,17 @@ impl<'a> Lease<'a> {
     }
 }
 
-/// The last whole lines. A line that is cut could hold part of a secret, which would not be recognised.
+/// Returns a log's last whole lines. A line that is cut could hold part of a secret, which would not be recognised.
 fn tail_of(log: &Path) -> Option<String> {
-    let (mut file, mut bytes) = (File::open(log).ok()?, Vec::new());
+    let mut file = File::open(log).ok()?;
     let start = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
-    file.seek(SeekFrom::Start(start)).and_then(|_| file.take(TAIL_BYTES).read_to_end(&mut bytes)).ok()?;
-    Some(plain(if start > 0 { bytes.split_once_str("\n")?.1 } else { &bytes }))
+    file.seek(SeekFrom::Start(start)).ok()?;
+    let mut bytes = Vec::new();
+    file.take(TAIL_BYTES).read_to_end(&mut bytes).ok()?;
+
+    if start == 0 {
+        return Some(plain(&bytes));
+    }
+    let (_cut_line, whole_lines) = bytes.split_once_str("\n")?;
+    Some(plain(whole_lines))
 }

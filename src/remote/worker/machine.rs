@@ -1,4 +1,4 @@
-//! What this machine has. It is all found locally: no cloud's metadata service is asked.
+//! Detecting this machine's resources. They are all found locally: no cloud's metadata service is asked.
 
 use std::{env, fs, path::Path, thread};
 
@@ -8,59 +8,101 @@ use crate::{
 };
 
 const TPU_VARIABLES: [&str; 3] = ["TPU_NAME", "TPU_ACCELERATOR_TYPE", "COLAB_TPU_ADDR"];
+const CGROUP_MEMORY_LIMITS: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
 
 pub fn resources(work_dir: &Path) -> Resources {
-    let gpus = nvidia_gpus();
+    let gpus = memory_of_nvidia_gpus();
     // Slurm names the GPUs that it gave us, whoever made them.
-    let granted = env::var("SLURM_JOB_GPUS").map_or(0, |list| list.split(',').count());
+    let granted_gpus = match env::var("SLURM_JOB_GPUS") {
+        Ok(list) => list.split(',').count(),
+        Err(_) => 0,
+    };
+    let cpus = match thread::available_parallelism() {
+        Ok(cpus) => cpus.get() as u32,
+        Err(_) => 1,
+    };
     Resources {
-        cpus: thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32),
+        cpus,
         memory: memory(),
         disk: free_disk(work_dir),
-        gpus: gpus.len().max(granted) as u32,
+        gpus: gpus.len().max(granted_gpus) as u32,
         gpu_memory: gpus.into_iter().max().unwrap_or_default(),
     }
 }
 
-/// Every class that the machine can serve, the scarcest first.
+/// Lists every class that the machine can serve, the scarcest first.
 pub fn classes(resources: &Resources) -> Vec<Class> {
-    let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let has_tpu = TPU_VARIABLES.iter().any(is_set) || Path::new("/dev/accel0").exists();
-    let served = [
-        (Class::Tpu, has_tpu),
-        (Class::Gpu, resources.gpus > 0),
-        (Class::HighRam, resources.memory >= Class::HIGH_RAM),
-        (Class::Cpu, true),
-    ];
-    served.into_iter().filter_map(|(class, serves)| serves.then_some(class)).collect()
+    let mut classes = Vec::new();
+    if TPU_VARIABLES.into_iter().any(is_set) || Path::new("/dev/accel0").exists() {
+        classes.push(Class::Tpu);
+    }
+    if resources.gpus > 0 {
+        classes.push(Class::Gpu);
+    }
+    if resources.memory >= Class::HIGH_RAM {
+        classes.push(Class::HighRam);
+    }
+    classes.push(Class::Cpu);
+    classes
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
 pub fn free_disk(directory: &Path) -> Size {
-    Size(rustix::fs::statvfs(directory).map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize)))
+    match rustix::fs::statvfs(directory) {
+        Ok(disk) => Size(disk.f_bavail.saturating_mul(disk.f_frsize)),
+        Err(_) => Size(0),
+    }
 }
 
-fn answer(argv: &[&str]) -> String {
+/// Returns what a program prints, or `None` if it is missing or fails.
+fn output_of(argv: &[&str]) -> Option<String> {
+    which::which(argv[0]).ok()?;
     let argv: Vec<String> = argv.iter().map(|word| (*word).to_owned()).collect();
-    let finished = which::which(&argv[0]).ok().and_then(|_| process::query(&argv, &Default::default()).ok());
-    finished.filter(|finished| finished.ending.is_success()).map(|finished| finished.tail).unwrap_or_default()
+    let finished = process::query(&argv, &Default::default()).ok()?;
+    if !finished.ending.is_success() {
+        return None;
+    }
+    Some(finished.tail)
 }
 
-/// The memory of each. One that shares the machine's reports none.
-fn nvidia_gpus() -> Vec<Size> {
-    let listing = answer(&["nvidia-smi", "--query-gpu=index,memory.total", "--format=csv,noheader,nounits"]);
-    let gpu = |line: &str| {
-        let (_, mebibytes) = line.split_once(',').filter(|(index, _)| index.trim().parse::<u32>().is_ok())?;
-        Some(Size(mebibytes.trim().parse::<u64>().unwrap_or(0) << 20))
-    };
-    listing.lines().filter_map(gpu).collect()
+/// Returns the memory of each GPU. A GPU that shares the machine's memory reports none, and counts with zero.
+fn memory_of_nvidia_gpus() -> Vec<Size> {
+    let listing = output_of(&["nvidia-smi", "--query-gpu=index,memory.total", "--format=csv,noheader,nounits"]);
+    let mut gpus = Vec::new();
+    for line in listing.unwrap_or_default().lines() {
+        if let Some((index, mebibytes)) = line.split_once(',')
+            && index.trim().parse::<u32>().is_ok()
+        {
+            let mebibytes: u64 = mebibytes.trim().parse().unwrap_or(0);
+            gpus.push(Size(mebibytes << 20));
+        }
+    }
+    gpus
 }
 
-/// In a container, its limit counts and not the host's memory.
+/// Returns the usable memory. In a container, its limit counts and not the host's memory.
 fn memory() -> Size {
-    let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
-    let kibibytes = |line: &str| line.strip_prefix("MemTotal:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok();
-    let total = read("/proc/meminfo").lines().find_map(kibibytes).map(|kibibytes| kibibytes << 10);
-    let total = total.or_else(|| answer(&["sysctl", "-n", "hw.memsize"]).trim().parse().ok()).unwrap_or(0);
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    Size(limits.iter().filter_map(|path| read(path).trim().parse().ok()).fold(total, u64::min))
+    let mut bytes = memory_from_meminfo().or_else(memory_from_sysctl).unwrap_or(0);
+    for path in CGROUP_MEMORY_LIMITS {
+        if let Ok(text) = fs::read_to_string(path)
+            && let Ok(limit) = text.trim().parse()
+        {
+            bytes = bytes.min(limit);
+        }
+    }
+    Size(bytes)
+}
+
+fn memory_from_meminfo() -> Option<u64> {
+    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
+    let total = meminfo.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
+    let kibibytes: u64 = total.trim().strip_suffix(" kB")?.parse().ok()?;
+    Some(kibibytes << 10)
+}
+
+fn memory_from_sysctl() -> Option<u64> {
+    output_of(&["sysctl", "-n", "hw.memsize"])?.trim().parse().ok()
 }

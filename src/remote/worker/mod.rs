@@ -6,6 +6,7 @@ mod home;
 mod lease;
 mod machine;
 mod outputs;
+mod selection;
 pub mod text;
 mod trust;
 
@@ -23,12 +24,13 @@ pub use home::records_repository;
 use home::{Home, scratch_repository};
 use lease::Lease;
 use schemars::JsonSchema;
+use selection::Found;
 use serde::Serialize;
 pub use trust::TrustedSubmitters;
 
 use super::{
     Watch,
-    jobs::{Address, Queue, RemoteJob, registry::Registration, slurm, spec::Spec, state::JobStatus},
+    jobs::{Address, Queue, registry::Registration, slurm, spec::Spec},
     location::Location,
     sleep_unless,
 };
@@ -40,29 +42,27 @@ use crate::{
             text::join,
             time::{Period, Time},
         },
-        terms::{
-            gate::Gate,
-            policy::WorkspacePolicy,
-            remote::{Class, JobRunner, Resources, Size},
-        },
+        terms::remote::{Class, Resources},
     },
     sys::{cancel::Cancel, clock, git::Repo, redact::Redactor, sign::Signer, threads::locked},
-    workspace::confinement,
 };
 
 /// A cancelled job runs on for no longer than this.
-const LONGEST_BEAT: Duration = Duration::from_mins(1);
+const MAX_HEARTBEAT_INTERVAL: Duration = Duration::from_mins(1);
 /// How long an idle worker outlasts a repository that does not answer.
-const OUTAGE: Duration = Duration::from_hours(1);
+const MAX_OUTAGE: Duration = Duration::from_hours(1);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
+/// How many declined jobs a registration lists.
 const MAX_DECLINED: usize = 50;
+const MAX_NAME_BYTES: usize = 50;
 
+/// The settings that a worker is started with.
 pub struct Options {
     pub name: Option<WorkerId>,
-    /// Empty for those that are detected.
+    /// The classes of job to take. If it is empty, they are detected.
     pub classes: Vec<Class>,
     pub trust: TrustedSubmitters,
-    /// What this machine calls the jobs' store.
+    /// The jobs' store as this machine reaches it, in place of the one that each job names.
     pub store: Option<Location>,
     pub work_dir: Option<PathBuf>,
     pub lease: Period,
@@ -70,6 +70,7 @@ pub struct Options {
     pub until: Until,
 }
 
+/// When a worker ends.
 #[derive(PartialEq)]
 pub enum Until {
     Stopped,
@@ -105,33 +106,43 @@ struct Worker<'a> {
     watch: Watch<'a>,
 }
 
-/// `repo` is the one that the worker was started in. It gives only the signing key.
+/// Runs a worker until it ends. `repo` is the repository that it was started in, which gives only the signing key.
 pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watch) -> Result<WorkerSummary> {
     let home = Home::create(options.work_dir.as_deref())?;
     let records = records_repository(home.path(), &address, repo)?;
-    let (queue, resources) = (Queue::new(&records, address), machine::resources(home.path()));
+    let queue = Queue::new(&records, address);
+    let resources = machine::resources(home.path());
     let classes = if options.classes.is_empty() { machine::classes(&resources) } else { options.classes.clone() };
-    let name = options.name.as_ref().map_or(classes[0].to_string(), |name| name[..name.len().min(50)].to_owned());
-    let id = format!("{name}-{:08x}", clock::random() as u32).parse().map_err(Error::usage)?;
-    // On a cluster's node, the key's agent is often out of reach. That must not come to light after hours of work.
-    let unsigned = |error: &Error| (watch.notice)(&format!("its results will not be signed: {error}"));
-    let signer = repo.unwrap_or(&records).signer()?.filter(|signer| signer.fingerprint().inspect_err(unsigned).is_ok());
-    let (redactor, declined) = (Redactor::new([]), Mutex::default());
-    let worker =
-        Worker { id, classes, resources, options, queue: &queue, home: home.path(), signer, redactor, declined, watch };
+    let worker = Worker {
+        id: new_worker_id(options.name.as_ref(), classes[0])?,
+        classes,
+        resources,
+        options,
+        queue: &queue,
+        home: home.path(),
+        signer: usable_signer(repo.unwrap_or(&records), watch)?,
+        redactor: Redactor::new([]),
+        declined: Mutex::default(),
+        watch,
+    };
 
     let registered = queue.register(&worker.id, None, Some(&worker.registration()))?;
     (watch.notice)(&format!("worker {} takes {} jobs from {}", worker.id, join(&worker.classes), queue.address));
     _ = queue.forget_expired_workers();
-    let (done, near_time_limit) = (Cancel::default(), Cancel::default());
+
+    let near_time_limit = Cancel::default();
     if matches!(options.until, Until::Done(_)) {
-        [watch.cancel, &near_time_limit].iter().try_for_each(|cancel| cancel.set_on(signal_hook::consts::SIGUSR1))?;
+        // Slurm sends this signal shortly before a batch job's time is up.
+        watch.cancel.set_on(signal_hook::consts::SIGUSR1)?;
+        near_time_limit.set_on(signal_hook::consts::SIGUSR1)?;
     }
+    let done = Cancel::default();
     let attempts = thread::scope(|scope| {
         scope.spawn(|| worker.stay_registered(registered, &done));
         let _done = done.on_drop();
         worker.take_jobs()
     })?;
+
     let declined = worker.declined().clone();
     let summary = WorkerSummary { worker: worker.id, classes: worker.classes, attempts, declined };
     if let Until::Done(job) = &options.until
@@ -145,9 +156,28 @@ pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watc
     Ok(summary)
 }
 
+fn new_worker_id(given_name: Option<&WorkerId>, first_class: Class) -> Result<WorkerId> {
+    let name = match given_name {
+        Some(name) => name[..name.len().min(MAX_NAME_BYTES)].to_owned(),
+        None => first_class.to_string(),
+    };
+    format!("{name}-{:08x}", clock::random() as u32).parse().map_err(Error::usage)
+}
+
+/// Returns the repository's signer if it works. On a cluster's node the key's agent is often out of reach, and that
+/// must not come to light after hours of work.
+fn usable_signer<'r>(repo: &'r Repo, watch: Watch) -> Result<Option<&'r Signer>> {
+    let Some(signer) = repo.signer()? else { return Ok(None) };
+    if let Err(error) = signer.fingerprint() {
+        (watch.notice)(&format!("its results will not be signed: {error}"));
+        return Ok(None);
+    }
+    Ok(Some(signer))
+}
+
 impl Worker<'_> {
-    fn beat(&self) -> Duration {
-        (self.options.lease.0 / 4).min(LONGEST_BEAT)
+    fn heartbeat_interval(&self) -> Duration {
+        (self.options.lease.0 / 4).min(MAX_HEARTBEAT_INTERVAL)
     }
 
     fn expiry(&self) -> Time {
@@ -159,7 +189,10 @@ impl Worker<'_> {
     }
 
     fn store_of(&self, spec: &Spec) -> Result<Location> {
-        self.options.store.clone().map_or_else(|| Location::of_a_job(&spec.work.store), Ok)
+        match &self.options.store {
+            Some(store) => Ok(store.clone()),
+            None => Location::of_a_job(&spec.work.store),
+        }
     }
 
     fn resources(&self) -> Resources {
@@ -168,153 +201,102 @@ impl Worker<'_> {
 
     fn registration(&self) -> Registration {
         let declined = self.declined().clone().into_iter().take(MAX_DECLINED).collect();
-        let (id, classes) = (self.id.clone(), self.classes.clone());
-        Registration { id, classes, resources: self.resources(), expires_at: self.expiry(), declined }
-    }
-
-    /// It only informs people, so a failure here stops no work.
-    fn stay_registered(&self, mut last: Option<CommitId>, done: &Cancel) {
-        let mut told = BTreeMap::new();
-        loop {
-            sleep_unless(self.options.lease.0 / 3, || done.is_set() || !told.keys().eq(self.declined().keys()));
-            told = self.declined().clone();
-            let registration = (!done.is_set()).then(|| self.registration());
-            last = self.queue.register(&self.id, last.as_ref(), registration.as_ref()).unwrap_or(last);
-            if registration.is_none() {
-                return;
-            }
+        Registration {
+            id: self.id.clone(),
+            classes: self.classes.clone(),
+            resources: self.resources(),
+            expires_at: self.expiry(),
+            declined,
         }
     }
 
-    fn take_jobs(&self) -> Result<Vec<Attempted>> {
-        let (mut attempts, until) = (Vec::new(), &self.options.until);
-        let [mut answered, mut worked, mut pruned] = [Instant::now(); 3];
-        while !self.watch.cancel.is_set() {
-            if pruned.elapsed() > PRUNE_INTERVAL {
-                _ = self.queue.repo.git(["prune", "--expire=2.hours.ago"]).run();
-                pruned = Instant::now();
+    /// Renews the registration until `done` is set, and then removes it.
+    /// A registration only informs people, so a failure here stops no work.
+    fn stay_registered(&self, mut last_tip: Option<CommitId>, done: &Cancel) {
+        let mut reported = BTreeMap::new();
+        loop {
+            sleep_unless(self.options.lease.0 / 3, || done.is_set() || !reported.keys().eq(self.declined().keys()));
+            if done.is_set() {
+                break;
             }
-            let found = match self.find_work() {
-                Err(error)
-                    if error.cause == Cause::Unreachable && *until != Until::Once && answered.elapsed() < OUTAGE =>
-                {
-                    (self.watch.notice)(&format!("{error}; trying again"));
-                    Found::NothingYet
+            reported = self.declined().clone();
+            if let Ok(tip) = self.queue.register(&self.id, last_tip.as_ref(), Some(&self.registration())) {
+                last_tip = tip;
+            }
+        }
+        _ = self.queue.register(&self.id, last_tip.as_ref(), None);
+    }
+
+    fn take_jobs(&self) -> Result<Vec<Attempted>> {
+        let until = &self.options.until;
+        let mut attempts = Vec::new();
+        let mut last_answer = Instant::now();
+        let mut last_work = Instant::now();
+        let mut last_prune = Instant::now();
+        while !self.watch.cancel.is_set() {
+            if last_prune.elapsed() > PRUNE_INTERVAL {
+                _ = self.queue.repo.git(["prune", "--expire=2.hours.ago"]).run();
+                last_prune = Instant::now();
+            }
+
+            let found = self.find_work_despite_outage(&mut last_answer)?;
+            let Found::Lease(lease) = &found else {
+                let is_finished = match until {
+                    Until::Stopped => false,
+                    Until::Once => true,
+                    Until::Drained | Until::Done(_) => matches!(found, Found::Nothing),
+                    Until::IdleFor(limit) => last_work.elapsed() >= limit.0,
+                };
+                if is_finished {
+                    break;
                 }
-                found => found.inspect(|_| answered = Instant::now())?,
+                _ = self.watch.pause(self.options.poll.0);
+                continue;
             };
-            match (found, until) {
-                (Found::Lease(lease), _) => {
-                    let attempted = self.attempt(&lease)?;
-                    let gave_back = attempted.outcome == AttemptOutcome::Released;
-                    attempts.push(attempted);
-                    [answered, worked] = [Instant::now(); 2];
-                    match until {
-                        Until::Once | Until::Done(_) => break,
-                        // Another machine should get the next try.
-                        _ if gave_back => _ = self.watch.pause(self.options.poll.0 * 2),
-                        _ => {}
-                    }
-                }
-                (_, Until::Once) | (Found::Nothing, Until::Drained | Until::Done(_)) => break,
-                (_, Until::IdleFor(limit)) if worked.elapsed() >= limit.0 => break,
-                _ => _ = self.watch.pause(self.options.poll.0),
+
+            let attempted = self.attempt(lease)?;
+            let gave_the_job_back = attempted.outcome == AttemptOutcome::Released;
+            attempts.push(attempted);
+            last_answer = Instant::now();
+            last_work = Instant::now();
+            if matches!(until, Until::Once | Until::Done(_)) {
+                break;
+            }
+            if gave_the_job_back {
+                // Another machine should get the next try.
+                _ = self.watch.pause(self.options.poll.0 * 2);
             }
         }
         Ok(attempts)
     }
 
+    /// Looks for a job. A repository that does not answer counts as having none yet, until `MAX_OUTAGE` has passed.
+    fn find_work_despite_outage(&self, last_answer: &mut Instant) -> Result<Found<'_>> {
+        let error = match self.find_work() {
+            Ok(found) => {
+                *last_answer = Instant::now();
+                return Ok(found);
+            }
+            Err(error) => error,
+        };
+        let can_wait = self.options.until != Until::Once && last_answer.elapsed() < MAX_OUTAGE;
+        if error.cause != Cause::Unreachable || !can_wait {
+            return Err(error);
+        }
+        (self.watch.notice)(&format!("{error}; trying again"));
+        Ok(Found::NothingYet)
+    }
+
     fn attempt(&self, lease: &Lease) -> Result<Attempted> {
-        let (id, token) = (lease.job().id().clone(), lease.attempt.token);
-        let from =
-            lease.attempt.resumed_from.map(|sequence| format!(", from checkpoint {sequence}")).unwrap_or_default();
-        (self.watch.notice)(&format!("job {id}: attempt {token} starts{from}"));
+        let id = lease.job().id().clone();
+        let mut announcement = format!("job {id}: attempt {} starts", lease.attempt.token);
+        if let Some(sequence) = lease.attempt.resumed_from {
+            announcement += &format!(", from checkpoint {sequence}");
+        }
+        (self.watch.notice)(&announcement);
+
         let attempted = attempt::run(self, lease)?;
         (self.watch.notice)(&format!("job {id}: {} ({})", attempted.outcome, attempted.detail));
         Ok(attempted)
     }
-
-    fn open_jobs(&self) -> Result<Vec<RemoteJob>> {
-        let mut jobs = match &self.options.until {
-            Until::Done(id) => vec![self.queue.job(id)?],
-            _ => {
-                self.queue.board()?.jobs.into_iter().filter(|job| job.spec.work.runner == JobRunner::Workers).collect()
-            }
-        };
-        let rank = |job: &RemoteJob| self.classes.iter().position(|class| *class == job.spec.work.class);
-        jobs.retain(|job| {
-            !job.state.has_ended() && (rank(job).is_some() || matches!(self.options.until, Until::Done(_)))
-        });
-        jobs.sort_by_key(rank);
-        Ok(jobs)
-    }
-
-    fn find_work(&self) -> Result<Found<'_>> {
-        let is_free = |job: &RemoteJob| job.state.status == JobStatus::Queued || job.state.has_expired(clock::now());
-        let (mut free, held): (Vec<RemoteJob>, Vec<RemoteJob>) = self.open_jobs()?.into_iter().partition(is_free);
-        self.declined().retain(|id, _| free.iter().any(|job| job.id() == id));
-        let mut has_lost = false;
-        while !free.is_empty() && !self.watch.cancel.is_set() {
-            // A lone worker takes the oldest. Many spread out over the oldest, so that few lose a race.
-            let rivals = if has_lost { free.len() } else { held.len() };
-            let job = free.remove(clock::random() as usize % free.len().min(rivals + 1));
-            if let Some(why) = self.objection(&job).or_else(|| self.store_problem(&job.spec)) {
-                if matches!(self.options.until, Until::Done(_)) {
-                    return Err(Error::usage(format!("this worker cannot run job {}: {why}", job.id())));
-                } else if self.declined().insert(job.id().clone(), why.clone()).is_none() {
-                    (self.watch.notice)(&format!("job {} is left alone: {why}", job.id()));
-                }
-                continue;
-            }
-            self.declined().remove(job.id());
-            match Lease::claim(self, job)? {
-                Some(lease) => return Ok(Found::Lease(Box::new(lease))),
-                None => has_lost = true,
-            }
-        }
-        let may_come = has_lost || held.iter().any(|job| self.objection(job).is_none());
-        Ok(if may_come { Found::NothingYet } else { Found::Nothing })
-    }
-
-    /// Trust comes first, so that nothing is done on an unknown job's word.
-    fn objection(&self, job: &RemoteJob) -> Option<String> {
-        let work = &job.spec.work;
-        let staged = work.inputs.iter().chain(job.state.checkpoint.iter().flat_map(|checkpoint| &checkpoint.files));
-        let staged = Size(staged.fold(0, |sum, file| file.size.saturating_add(sum)));
-        let needed = Resources { disk: work.resources.disk.max(staged), ..work.resources };
-        (self.options.trust.objection(&job.spec))
-            .or_else(|| (!self.classes.contains(&work.class)).then(|| format!("it needs a {} machine", work.class)))
-            .or_else(|| self.resources().shortfall(&needed))
-            .or_else(|| Self::lack_of_sandbox(&work.workspace, work.gate.as_ref()))
-    }
-
-    fn lack_of_sandbox(workspace: &WorkspacePolicy, gate: Option<&Gate>) -> Option<String> {
-        let can_cut_the_network = match confinement::available(workspace) {
-            Ok(sandbox) => sandbox.is_some_and(|sandbox| sandbox.backend.can_cut_the_network()),
-            Err(error) => return Some(error.message),
-        };
-        if gate.is_some_and(|gate| !gate.network) && !can_cut_the_network {
-            return Some("it must run offline, which needs bubblewrap".into());
-        }
-        None
-    }
-
-    fn store_problem(&self, spec: &Spec) -> Option<String> {
-        let check = || {
-            let store = self.store_of(spec)?;
-            if store.at(&spec.marker()).stamp()?.is_some() {
-                return Ok(());
-            }
-            store.at(&spec.marker()).refuse_duplicate_names()?;
-            Err(Error::usage(format!("{store} is not the job's store on this machine; give the worker --store")))
-        };
-        check().err().map(|error: Error| error.message)
-    }
-}
-
-enum Found<'a> {
-    Lease(Box<Lease<'a>>),
-    /// A job that it could run is in another's hands.
-    NothingYet,
-    Nothing,
 }

@@ -29,41 +29,54 @@ pub struct WorkerView {
 
 impl Workers {
     pub fn of(registered: Vec<Registration>, jobs: &[RemoteJob]) -> Self {
-        let view = |registration: Registration| {
-            let held =
-                jobs.iter().find(|job| job.state.holder().is_some_and(|holder| holder.worker == registration.id));
-            WorkerView { live: registration.is_live(), job: held.map(|job| job.id().clone()), registration }
-        };
-        Self { workers: registered.into_iter().map(view).collect() }
+        let workers = registered.into_iter().map(|registration| WorkerView::of(registration, jobs)).collect();
+        Self { workers }
     }
 
     pub fn text(&self) -> String {
         if self.workers.is_empty() {
             return "No worker is registered. Start one with `git autopilot worker run`.\n".into();
         }
-        let row = |WorkerView { registration: worker, live, job }: &WorkerView| {
-            let (has, mut gpus) = (worker.resources, String::new());
-            if has.gpus > 0 {
-                gpus = format!(", {} of {}", count(has.gpus as usize, "GPU"), has.gpu_memory);
-            }
-            let doing = match job {
-                _ if !live => format!("expired at {}", worker.expires_at),
-                Some(job) => format!("runs {job}"),
-                None => "idle".into(),
-            };
-            let machine =
-                format!("{}, {} memory, {} disk{gpus}", count(has.cpus as usize, "CPU"), has.memory, has.disk);
-            vec![worker.id.to_string(), doing, join(&worker.classes), machine]
+        Page::default().table("", self.workers.iter().map(WorkerView::row)).finish()
+    }
+}
+
+impl WorkerView {
+    fn of(registration: Registration, jobs: &[RemoteJob]) -> Self {
+        let held = jobs.iter().find(|job| job.state.holder().is_some_and(|holder| holder.worker == registration.id));
+        Self { live: registration.is_live(), job: held.map(|job| job.id().clone()), registration }
+    }
+
+    fn row(&self) -> Vec<String> {
+        let worker = &self.registration;
+        let activity = if !self.live {
+            format!("expired at {}", worker.expires_at)
+        } else if let Some(job) = &self.job {
+            format!("runs {job}")
+        } else {
+            "idle".into()
         };
-        Page::default().table("", self.workers.iter().map(row)).finish()
+
+        let resources = worker.resources;
+        let cpus = count(resources.cpus as usize, "CPU");
+        let mut machine = format!("{cpus}, {} memory, {} disk", resources.memory, resources.disk);
+        if resources.gpus > 0 {
+            machine += &format!(", {} of {}", count(resources.gpus as usize, "GPU"), resources.gpu_memory);
+        }
+        vec![worker.id.to_string(), activity, join(&worker.classes), machine]
     }
 }
 
 pub fn summary(summary: &WorkerSummary) -> String {
-    let attempts =
-        summary.attempts.iter().map(|done| vec![done.job.to_string(), done.outcome.to_string(), done.detail.clone()]);
-    let declined = summary.declined.iter().map(|(job, why)| vec![job.to_string(), "declined".into(), why.clone()]);
+    let mut rows = Vec::new();
+    for attempt in &summary.attempts {
+        rows.push(vec![attempt.job.to_string(), attempt.outcome.to_string(), attempt.detail.clone()]);
+    }
+    for (job, reason) in &summary.declined {
+        rows.push(vec![job.to_string(), "declined".into(), reason.clone()]);
+    }
+
     let mut page = Page::default();
     page.line(format!("Worker {} ran {}.", summary.worker, count(summary.attempts.len(), "job")));
-    page.table("  ", attempts.chain(declined)).finish()
+    page.table("  ", rows).finish()
 }

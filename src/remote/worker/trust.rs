@@ -1,4 +1,4 @@
-//! Whose jobs a worker runs.
+//! Deciding whose jobs a worker runs.
 
 use std::path::Path;
 
@@ -10,10 +10,11 @@ use crate::{
     sys::{files, git::Repo, sign::AllowedSigners},
 };
 
+/// The submitters whose jobs a worker runs.
 pub enum TrustedSubmitters {
     Anyone,
     Keys(Vec<Fingerprint>),
-    /// One job, which whoever started the worker has vouched for.
+    /// Only the job with this spec, which whoever started the worker has vouched for.
     Spec(Digest),
 }
 
@@ -23,18 +24,12 @@ impl TrustedSubmitters {
     pub fn keys(given: &[String], repo: Option<&Repo>) -> Result<Self> {
         let mut keys = Vec::new();
         for source in given {
-            match source.parse() {
-                Err(problem) if source.starts_with("SHA256:") => return Err(Error::usage(problem)),
-                Err(_) => keys.extend(keys_in(source, &files::read_text(Path::new(source))?)?),
-                Ok(key) => keys.push(key),
-            }
+            keys.extend(given_keys(source)?);
         }
-        if let Some(repo) = repo.filter(|_| given.is_empty()) {
-            keys.extend(repo.signer()?.map(|signer| signer.fingerprint()).transpose()?);
-            if let Some(head) = repo.resolve("HEAD")? {
-                let signers = Project::at(repo, &repo.tree_of(&head)?)?;
-                keys.extend(keys_in(SIGNERS_FILE, &signers.read_written(SIGNERS_FILE)?.unwrap_or_default())?);
-            }
+        if given.is_empty()
+            && let Some(repo) = repo
+        {
+            keys = keys_of_checkout(repo)?;
         }
         if keys.is_empty() {
             return Err(Error::usage("this worker trusts no key, so it could run no job").hint(
@@ -45,25 +40,57 @@ impl TrustedSubmitters {
         Ok(Self::Keys(keys))
     }
 
+    /// Returns the reason not to trust a job, if there is one.
     pub fn objection(&self, spec: &Signed<Spec>) -> Option<String> {
         match self {
             Self::Anyone => None,
-            Self::Spec(digest) => {
-                (*digest != spec.digest()).then(|| "its spec is not the one that was submitted".into())
-            }
+            Self::Spec(digest) if *digest == spec.digest() => None,
+            Self::Spec(_) => Some("its spec is not the one that was submitted".into()),
             Self::Keys(keys) => match spec.signer() {
-                Ok(key) => (!keys.contains(&key)).then(|| format!("its signer, {key}, is not trusted")),
-                Err(why) => Some(why.into()),
+                Ok(key) if keys.contains(&key) => None,
+                Ok(key) => Some(format!("its signer, {key}, is not trusted")),
+                Err(reason) => Some(reason.into()),
             },
         }
     }
 }
 
+/// Reads a fingerprint, or else the keys in the file of that name.
+fn given_keys(source: &str) -> Result<Vec<Fingerprint>> {
+    match source.parse::<Fingerprint>() {
+        Ok(key) => Ok(vec![key]),
+        Err(problem) if source.starts_with("SHA256:") => Err(Error::usage(problem)),
+        Err(_) => keys_in(source, &files::read_text(Path::new(source))?),
+    }
+}
+
+/// Returns the user's own key, and those that the last commit allows.
+fn keys_of_checkout(repo: &Repo) -> Result<Vec<Fingerprint>> {
+    let mut keys = Vec::new();
+    if let Some(signer) = repo.signer()? {
+        keys.push(signer.fingerprint()?);
+    }
+    if let Some(head) = repo.resolve("HEAD")? {
+        let project = Project::at(repo, &repo.tree_of(&head)?)?;
+        let signers = project.read_written(SIGNERS_FILE)?.unwrap_or_default();
+        keys.extend(keys_in(SIGNERS_FILE, &signers)?);
+    }
+    Ok(keys)
+}
+
+/// Reads lines that each hold a public key or an allowed signer.
 fn keys_in(source: &str, text: &str) -> Result<Vec<Fingerprint>> {
-    // A public key's line lacks only the principal.
-    let is_bare_key = |line: &str| ssh_key::PublicKey::from_openssh(line.trim()).is_ok();
-    let lines = text.lines().map(|line| if is_bare_key(line) { format!("key {line}\n") } else { format!("{line}\n") });
-    let signers = lines.collect::<String>().parse::<AllowedSigners>();
-    let unreadable = |problem| Error::usage(format!("{source}: {problem}")).hint("give public keys, one a line");
-    Ok(signers.map_err(unreadable)?.fingerprints())
+    let mut allowed_signers = String::new();
+    for line in text.lines() {
+        // A public key's line lacks only the principal.
+        if ssh_key::PublicKey::from_openssh(line.trim()).is_ok() {
+            allowed_signers.push_str("key ");
+        }
+        allowed_signers.push_str(line);
+        allowed_signers.push('\n');
+    }
+    match allowed_signers.parse::<AllowedSigners>() {
+        Ok(signers) => Ok(signers.fingerprints()),
+        Err(problem) => Err(Error::usage(format!("{source}: {problem}")).hint("give public keys, one a line")),
+    }
 }

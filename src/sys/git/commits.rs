@@ -58,9 +58,9 @@ impl Repo {
 
         // The deadline ends a wait for a passphrase.
         match call.input(message.replace('\0', "")).deadline(Period::minutes(1)).parse() {
-            Err(error) if signs => {
-                Err(error.within("cannot sign a commit").hint("load your key into its agent, so that it needs no prompt"))
-            }
+            Err(error) if signs => Err(error
+                .within("cannot sign a commit")
+                .hint("load your key into its agent, so that it needs no prompt")),
             result => result,
         }
     }

@@ -93,7 +93,8 @@ impl Repo {
 
         // Git prints one line for each question. Outside a working tree, it leaves out the last.
         let lines: Vec<&[u8]> = output.stdout.lines().collect();
-        let [git_dir, common_dir, objects_dir, index, object_format, is_inside_work_tree, rest @ ..] = &lines[..] else {
+        let [git_dir, common_dir, objects_dir, index, object_format, is_inside_work_tree, rest @ ..] = &lines[..]
+        else {
             return Err(not_a_repository(&output.stderr));
         };
         let work_tree = match *is_inside_work_tree {

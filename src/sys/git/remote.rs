@@ -60,7 +60,9 @@ impl Repo {
         let evidence_remote = self.evidence_remote()?;
         let mut address = address.map(str::to_owned).or(evidence_remote).unwrap_or_default();
         if address.is_empty() || address.starts_with('-') {
-            return Err(Error::usage("there is no remote to exchange evidence with").hint("name a remote or give a URL"));
+            return Err(
+                Error::usage("there is no remote to exchange evidence with").hint("name a remote or give a URL")
+            );
         }
 
         // Git runs from the top of the checkout, and a path was given from where the user stands.

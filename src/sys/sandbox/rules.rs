@@ -97,10 +97,13 @@ impl SandboxRules {
         for pair in arguments.chunks(2) {
             let known = [Access::Hidden, Access::Read, Access::Write];
             let access = known.into_iter().find(|access| pair[0] == access.word());
-            let (Some(access), Some(path)) = (access, pair.get(1)) else {
+            if let Some(access) = access
+                && let Some(path) = pair.get(1)
+            {
+                rules.insert(path.into(), access);
+            } else {
                 return Err(std::io::Error::other("the sandbox's rules cannot be read"));
-            };
-            rules.insert(path.into(), access);
+            }
         }
         Ok(Self(rules))
     }
