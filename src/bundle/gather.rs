@@ -1,6 +1,10 @@
 //! Gathers what goes into a bundle. Nothing here reads the clock, so the same record gives the same bytes.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -19,8 +23,8 @@ use crate::{
             event::{Event, Step},
             state::Campaign,
         },
-        evidence::{attestation::Claim, finding::fold, gate_result::GateResult},
-        terms::criterion::Criterion,
+        evidence::{attestation::Claim, finding::fold, gate_result::GateResult, review::Review},
+        terms::{criterion::Criterion, policy::Policy},
     },
     report::{CampaignReport, pages},
     review::judge::COHERENT,
@@ -34,34 +38,35 @@ use crate::{
 /// A larger local file appears as its digest.
 const MAX_LOCAL_BYTES: u64 = 8 << 20;
 
-struct Gathering<'r> {
+/// A bundle that is being filled.
+struct BundleBuilder<'r> {
     repo: &'r Repo,
     redactor: Redactor,
     files: Files,
     provenance: Provenance,
 }
 
-/// A milestone's bundle ends where it was accepted, and a task's where it landed.
+/// The parts of the prompt that a bundle holds for an outside reviewer.
+struct OutsideReview<'a> {
+    objective: String,
+    criteria: Vec<String>,
+    constraints: Vec<String>,
+    templates: &'a Templates,
+}
+
+/// Gathers the bundle of a campaign, or of one of its milestones or tasks.
 pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) -> Result<Files> {
-    let end = |step: &Step| {
-        step.events.iter().find_map(|event| match (event, &subject) {
-            (Event::MilestoneAccepted { milestone: id, acceptance }, BundleSubject::Milestone { milestone, .. })
-                if id == milestone =>
-            {
-                Some(acceptance.through_step)
-            }
-            (Event::Landed { task: id, .. }, BundleSubject::Task { task, .. }) if id == task => Some(step.step),
-            _ => None,
-        })
-    };
-    steps.truncate(steps.iter().find_map(end).map_or(usize::MAX, |step| step as usize));
+    if let Some(length) = steps_that_belong(&subject, &steps) {
+        steps.truncate(length);
+    }
     let record = Record::Log { steps: steps.clone() };
     let (provenance, campaign) =
-        record.weigh(&subject).map_err(|why| Error::usage(why).hint("run `git autopilot status`"))?;
+        record.weigh(&subject).map_err(|problem| Error::usage(problem).hint("run `git autopilot status`"))?;
     let history = History { campaign: campaign.expect("a log gives a campaign"), steps };
-    let (campaign, state_dir) = (&history.campaign, repo.state_dir()?);
-    let mut bundle =
-        Gathering::new(repo, Redactor::for_workspace(repo, &campaign.policy.workspace), provenance, &record);
+    let campaign = &history.campaign;
+    let state_dir = repo.state_dir()?;
+    let redactor = Redactor::for_workspace(repo, &campaign.policy.workspace);
+    let mut bundle = BundleBuilder::new(repo, redactor, provenance, &record);
 
     let mut gates = Vec::new();
     for event in history.events() {
@@ -74,6 +79,7 @@ pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) ->
             _ => {}
         }
     }
+
     let report = CampaignReport::of(campaign, true);
     bundle.add_json("charter.json", &campaign.plan);
     bundle.add_json("policy.json", &campaign.policy);
@@ -81,74 +87,123 @@ pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) ->
     bundle.add_json("findings.json", &report.findings);
     bundle.add_json("usage.json", &usage::account(&history, None));
     bundle.add_artifacts(campaign)?;
-    let (objective, points) = brief(campaign, &subject);
-    let asked = Asked { objective, points, constraints: campaign.constraints(), templates: &campaign.policy.prompts };
-    bundle.finish(&gates, asked, json!({ "report": report }))
+    bundle.finish(&gates, OutsideReview::of_campaign(campaign, &subject), json!({ "report": report }))
 }
 
-/// The bundle of one review, by its id or the start of it.
-pub fn of_review(repo: &Repo, wanted: &str) -> Result<Files> {
-    let ledger = Ledger::local(repo)?;
-    let all = ledger.reviews();
-    let [review] = all.iter().filter(|review| review.id.starts_with(wanted)).collect::<Vec<_>>()[..] else {
-        return Err(Error::usage(format!("{wanted:?} is not the id of one review"))
-            .hint("`git autopilot verify --json` gives each commit's"));
-    };
-    let reviews: Vec<_> =
-        all.iter().filter(|other| other.diff_hash == review.diff_hash).map(|other| (*other).clone()).collect();
-    let (gates, rules) = (notes::gate_results(repo, &review.tree)?, TrustedPolicy::at(repo, &review.base)?);
-    let mut waivers = ledger.waivers();
-    waivers.retain(|waiver| [&*review.diff_hash, &*review.tree].contains(&Claim::Waiver(waiver.clone()).subject().1));
-    let findings = Vec::from_iter(fold(&reviews, &waivers).into_values());
-    let record = Record::Review {
-        reviews,
-        waivers,
-        gates: gates.clone(),
-        policy: Box::new(rules.map(|it| it.policy).unwrap_or_default()),
-    };
-    let (provenance, _) =
-        record.weigh(&BundleSubject::Review { review: review.id.clone() }).map_err(Error::environment)?;
+/// A milestone's bundle ends where it was accepted, and a task's where it landed. Any other holds every step.
+fn steps_that_belong(subject: &BundleSubject, steps: &[Step]) -> Option<usize> {
+    for step in steps {
+        for event in &step.events {
+            if let BundleSubject::Milestone { milestone: wanted, .. } = subject
+                && let Event::MilestoneAccepted { milestone, acceptance } = event
+                && milestone == wanted
+            {
+                return Some(acceptance.through_step as usize);
+            }
+            if let BundleSubject::Task { task: wanted, .. } = subject
+                && let Event::Landed { task, .. } = event
+                && task == wanted
+            {
+                return Some(step.step as usize);
+            }
+        }
+    }
+    None
+}
 
-    let mut bundle = Gathering::new(repo, Redactor::new([]), provenance, &record);
-    let runs = files::children(repo.state_dir()?.join("runs")).into_iter().map(|run| run.join(PROMPT_FILE));
-    let local: BTreeMap<Digest, _> = runs.filter_map(|file| Some((Digest::of(fs::read(&file).ok()?), file))).collect();
+/// Gathers the bundle of one review, which is named by its id or the start of it.
+pub fn of_review(repo: &Repo, start_of_id: &str) -> Result<Files> {
+    let ledger = Ledger::local(repo)?;
+    let all_reviews = ledger.reviews();
+    let review = only_review(&all_reviews, start_of_id)?;
+    let reviews: Vec<Review> =
+        all_reviews.iter().copied().filter(|other| other.diff_hash == review.diff_hash).cloned().collect();
+    let gates = notes::gate_results(repo, &review.tree)?;
+    let policy = match TrustedPolicy::at(repo, &review.base)? {
+        Some(trusted) => trusted.policy,
+        None => Policy::default(),
+    };
+    let mut waivers = ledger.waivers();
+    waivers.retain(|waiver| {
+        let claim = Claim::Waiver(waiver.clone());
+        let (_, subject) = claim.subject();
+        subject == &*review.diff_hash || subject == &*review.tree
+    });
+    let findings: Vec<_> = fold(&reviews, &waivers).into_values().collect();
+
+    let record = Record::Review { reviews, waivers, gates: gates.clone(), policy: Box::new(policy) };
+    let subject = BundleSubject::Review { review: review.id.clone() };
+    let (provenance, _) = record.weigh(&subject).map_err(Error::environment)?;
+    let mut bundle = BundleBuilder::new(repo, Redactor::new([]), provenance, &record);
+
+    let prompt_files = local_prompts_by_digest(repo)?;
     for (digest, number) in review.reviewer.prompt_digests.iter().zip(1..) {
-        let file = local.get(digest).cloned().unwrap_or_default();
-        bundle.add_local(format!("prompts/effective/{}-{number}.md", review.reviewer.role), &file, digest);
+        let name = format!("prompts/effective/{}-{number}.md", review.reviewer.role);
+        match prompt_files.get(digest) {
+            Some(file) => bundle.add_local(name, file, digest),
+            None => bundle.add_digest_only(name, digest.clone()),
+        }
     }
     bundle.add_json("findings.json", &findings);
-    let points = review.criteria.iter().map(|answer| answer.criterion.text.clone()).collect();
+
     let project = Project::at(repo, &review.base_tree)?;
-    let templates = &prompts::with_built_in(prompts::overrides(|path| project.read_written(path))?);
-    let asked =
-        Asked { objective: "Judge the change on its own terms.".into(), points, constraints: Vec::new(), templates };
-    bundle.finish(&gates, asked, json!({ "review": review, "findings": findings }))
-}
-
-/// What an outside reviewer is asked.
-struct Asked<'a> {
-    objective: String,
-    points: Vec<String>,
-    constraints: Vec<String>,
-    templates: &'a Templates,
-}
-
-fn brief(campaign: &Campaign, subject: &BundleSubject) -> (String, Vec<String>) {
-    let plan = campaign.plan.as_deref().expect("work has a plan");
-    let own = match subject {
-        BundleSubject::Task { task, .. } => {
-            campaign.tasks.get(task).map(|task| (&task.spec.objective, &task.spec.acceptance))
-        }
-        BundleSubject::Milestone { milestone, .. } => {
-            plan.milestone(milestone).map(|it| (&it.objective, &it.acceptance))
-        }
-        BundleSubject::Campaign { .. } | BundleSubject::Review { .. } => None,
+    let templates = prompts::with_built_in(prompts::overrides(|path| project.read_written(path))?);
+    let outside_review = OutsideReview {
+        objective: "Judge the change on its own terms.".into(),
+        criteria: review.criteria.iter().map(|answer| answer.criterion.text.clone()).collect(),
+        constraints: Vec::new(),
+        templates: &templates,
     };
-    let (objective, points) = own.unwrap_or((&campaign.origin.goal, &plan.definition_of_done));
-    (objective.clone(), points.iter().cloned().chain([COHERENT.into()]).collect())
+    bundle.finish(&gates, outside_review, json!({ "review": review, "findings": findings }))
 }
 
-impl<'r> Gathering<'r> {
+fn only_review<'r>(reviews: &[&'r Review], start_of_id: &str) -> Result<&'r Review> {
+    let matching: Vec<&Review> = reviews.iter().copied().filter(|review| review.id.starts_with(start_of_id)).collect();
+    match matching[..] {
+        [review] => Ok(review),
+        _ => Err(Error::usage(format!("{start_of_id:?} is not the id of one review"))
+            .hint("`git autopilot verify --json` gives each commit's")),
+    }
+}
+
+fn local_prompts_by_digest(repo: &Repo) -> Result<BTreeMap<Digest, PathBuf>> {
+    let mut prompt_files = BTreeMap::new();
+    for run in files::children(repo.state_dir()?.join("runs")) {
+        let file = run.join(PROMPT_FILE);
+        if let Ok(bytes) = fs::read(&file) {
+            prompt_files.insert(Digest::of(bytes), file);
+        }
+    }
+    Ok(prompt_files)
+}
+
+impl<'a> OutsideReview<'a> {
+    fn of_campaign(campaign: &'a Campaign, subject: &BundleSubject) -> Self {
+        let plan = campaign.plan.as_deref().expect("work has a plan");
+        let (objective, acceptance) = if let BundleSubject::Task { task, .. } = subject
+            && let Some(task) = campaign.tasks.get(task)
+        {
+            (&task.spec.objective, &task.spec.acceptance)
+        } else if let BundleSubject::Milestone { milestone, .. } = subject
+            && let Some(milestone) = plan.milestone(milestone)
+        {
+            (&milestone.objective, &milestone.acceptance)
+        } else {
+            (&campaign.origin.goal, &plan.definition_of_done)
+        };
+
+        let mut criteria = acceptance.clone();
+        criteria.push(COHERENT.into());
+        Self {
+            objective: objective.clone(),
+            criteria,
+            constraints: campaign.constraints(),
+            templates: &campaign.policy.prompts,
+        }
+    }
+}
+
+impl<'r> BundleBuilder<'r> {
     fn new(repo: &'r Repo, redactor: Redactor, provenance: Provenance, record: &Record) -> Self {
         Self { repo, redactor, provenance, files: Files::from([(RECORD.into(), record::encode(record))]) }
     }
@@ -157,61 +212,88 @@ impl<'r> Gathering<'r> {
         self.files.insert(name.into(), pretty(&value).into());
     }
 
-    /// A file that git holds only the digest of.
+    fn add_digest_only(&mut self, name: String, digest: Digest) {
+        self.provenance.absent.insert(name, digest);
+    }
+
+    /// Adds a file of which git holds only the digest, if this clone has it unchanged.
     fn add_local(&mut self, name: String, file: &Path, digest: &Digest) {
-        let bytes =
-            file.metadata().ok().filter(|metadata| metadata.len() <= MAX_LOCAL_BYTES).and_then(|_| fs::read(file).ok());
-        match bytes.filter(|bytes| Digest::of(bytes) == *digest) {
-            Some(bytes) => _ = self.files.insert(name, self.redactor.text(&String::from_utf8_lossy(&bytes)).into()),
-            None => _ = self.provenance.absent.insert(name, digest.clone()),
+        if file.metadata().is_ok_and(|metadata| metadata.len() <= MAX_LOCAL_BYTES)
+            && let Ok(bytes) = fs::read(file)
+            && Digest::of(&bytes) == *digest
+        {
+            let text = self.redactor.text(&String::from_utf8_lossy(&bytes));
+            self.files.insert(name, text.into());
+        } else {
+            self.add_digest_only(name, digest.clone());
         }
     }
 
+    /// Adds the files that the plan names as its artifacts, and the protocol as its results.
     fn add_artifacts(&mut self, campaign: &Campaign) -> Result<()> {
+        let artifacts = campaign.plan.iter().flat_map(|plan| &plan.artifacts);
         let results = campaign.protocol().into_iter().flat_map(|protocol| &protocol.results);
-        let wanted = Scope::new(campaign.plan.iter().flat_map(|plan| &plan.artifacts).chain(results));
-        for entry in self
-            .repo
-            .entries(&self.provenance.change.tree)?
-            .iter()
-            .filter(|it| it.is_file() && wanted.contains(&it.path))
-        {
-            match (format!("artifacts/{}", entry.path), self.repo.blob(entry)?) {
-                (name, bytes) if manifest::is_safe(&name) => _ = self.files.insert(name, bytes),
-                (name, bytes) => _ = self.provenance.absent.insert(name, Digest::of(bytes)),
+        let wanted = Scope::new(artifacts.chain(results));
+        for entry in self.repo.entries(&self.provenance.change.tree)? {
+            if !entry.is_file() || !wanted.contains(&entry.path) {
+                continue;
+            }
+            let name = format!("artifacts/{}", entry.path);
+            let bytes = self.repo.blob(&entry)?;
+            if manifest::is_safe(&name) {
+                self.files.insert(name, bytes);
+            } else {
+                self.add_digest_only(name, Digest::of(bytes));
             }
         }
         Ok(())
     }
 
-    fn finish(mut self, gates: &[GateResult], asked: Asked, mut page: Value) -> Result<Files> {
-        let (change, state_dir) = (self.provenance.change.clone(), self.repo.state_dir()?);
-        if !self.repo.objects().has(&change.commit) {
-            return Err(Error::usage("this clone lacks the commit that the bundle is about")
-                .hint("run `git autopilot sync`, or make it in the clone that has it"));
-        }
+    fn add_gates(&mut self, gates: &[GateResult], state_dir: &Path) -> Result<()> {
         for log in gates.iter().filter_map(|result| result.log.as_ref()) {
-            self.add_local(format!("logs/{log}.log"), &log_path(&state_dir, log), log);
+            self.add_local(format!("logs/{log}.log"), &log_path(state_dir, log), log);
         }
-        let base_tree = self.repo.tree_of(&change.base)?;
+        let base = &self.provenance.change.base;
+        let base_tree = self.repo.tree_of(base)?;
         let on_the_base: Vec<&GateResult> = gates.iter().filter(|result| result.tree == base_tree).collect();
-        self.add_json("baseline.json", &json!({ "commit": change.base, "tree": base_tree, "gates": on_the_base }));
+        let baseline = json!({ "commit": base, "tree": base_tree, "gates": on_the_base });
+        self.add_json("baseline.json", &baseline);
         self.add_json("gates.json", &gates);
-        self.files.insert("change.patch".into(), self.repo.full_patch(&change.base, &change.commit)?);
-        self.files
-            .extend(asked.templates.iter().map(|(name, text)| (format!("prompts/source/{name}"), text.clone().into())));
+        Ok(())
+    }
+
+    fn add_prompts(&mut self, review: OutsideReview) -> Result<()> {
+        for (name, text) in review.templates {
+            self.files.insert(format!("prompts/source/{name}"), text.clone().into());
+        }
+        let change = &self.provenance.change;
         let context = json!({
-            "objective": asked.objective,
-            "constraints": asked.constraints,
-            "criteria": Criterion::numbered(asked.points),
+            "objective": review.objective,
+            "constraints": review.constraints,
+            "criteria": Criterion::numbered(review.criteria),
             "diff": self.repo.patch(&change.base, &change.commit)?.concat(),
             "instructions": [],
             "open_findings": [],
         });
-        let prompt = prompts::render(&prompts::with_built_in(asked.templates.clone()), "outside.md", &context)?;
+        let prompt = prompts::render(&prompts::with_built_in(review.templates.clone()), "outside.md", &context)?;
         self.files.insert("review-prompt.md".into(), prompt.into());
-        page["bundle"] = json!(self.provenance);
-        self.files.insert("report.html".into(), pages::html(private_text::revealed(page))?.into());
+        Ok(())
+    }
+
+    /// Adds what every bundle holds, and seals it. `page_data` is what its HTML report shows.
+    fn finish(mut self, gates: &[GateResult], outside_review: OutsideReview, mut page_data: Value) -> Result<Files> {
+        let change = self.provenance.change.clone();
+        let state_dir = self.repo.state_dir()?;
+        if !self.repo.objects().has(&change.commit) {
+            return Err(Error::usage("this clone lacks the commit that the bundle is about")
+                .hint("run `git autopilot sync`, or make it in the clone that has it"));
+        }
+        self.add_gates(gates, &state_dir)?;
+        self.files.insert("change.patch".into(), self.repo.full_patch(&change.base, &change.commit)?);
+        self.add_prompts(outside_review)?;
+
+        page_data["bundle"] = json!(self.provenance);
+        self.files.insert("report.html".into(), pages::html(private_text::revealed(page_data))?.into());
         self.files.insert(PROVENANCE.into(), record::encode(&self.provenance));
         Ok(manifest::seal(self.files))
     }

@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, path::Path};
 
 pub use record::{BundleSubject, Provenance, Record};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     error::Result,
@@ -23,6 +23,7 @@ use crate::{
     sys::sign::{AllowedSigners, SignatureStatus},
 };
 
+/// A bundle's files, by their paths inside it.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
 pub const PROVENANCE: &str = "provenance.json";
@@ -46,39 +47,64 @@ pub struct Verified {
     pub reasons: Vec<String>,
 }
 
-/// Given `signers`, one of them must have signed it.
+/// Checks that a bundle is intact and that its change is ready. Given `signers`, one of them must have signed it.
 pub fn verify(path: &Path, signers: Option<&AllowedSigners>) -> Result<Verified> {
-    let (files, mut problems) = archive::read(path)?;
-    let (digest, altered) = manifest::check(&files);
-    problems.extend(altered);
-    let signed_by = match (manifest::seal_of(&files, signers.unwrap_or(&AllowedSigners::default())), signers) {
-        (SignatureStatus::Allowed(principals), _) => Ok(principals),
-        (SignatureStatus::Unknown(key), None) => Ok(vec![key]),
-        (SignatureStatus::Unsigned, None) => Ok(Vec::new()),
-        (SignatureStatus::Unknown(key), Some(_)) => Err(format!("its signer {key} is not allowed")),
-        (SignatureStatus::Unsigned, Some(_)) => Err("it is not signed".into()),
-        (SignatureStatus::Broken, _) => Err("its signature does not fit it".into()),
+    let archive::Contents { files, mut problems, .. } = archive::read(path)?;
+    let manifest = manifest::check(&files);
+    problems.extend(manifest.problems);
+    let mut signed_by = Vec::new();
+    match who_signed(&files, signers) {
+        Ok(names) => signed_by = names,
+        Err(problem) => problems.push(problem),
+    }
+    if !problems.is_empty() {
+        return Ok(Verified { problems, ..Verified::default() });
+    }
+
+    let provenance = match checked_provenance(&files) {
+        Ok(provenance) => provenance,
+        Err(problem) => return Ok(Verified { problems: vec![problem], ..Verified::default() }),
     };
-    let signed_by = signed_by.map_err(|problem| problems.push(problem)).unwrap_or_default();
-    let weighed =
-        problems.is_empty().then(|| weigh(&files)).and_then(|it| it.map_err(|problem| problems.push(problem)).ok());
-    let Some(provenance) = weighed else { return Ok(Verified { problems, ..Verified::default() }) };
-    let (ready, reasons) = (provenance.reasons.is_empty(), provenance.reasons.clone());
-    Ok(Verified { ok: ready, intact: true, ready, digest, signed_by, provenance: Some(provenance), problems, reasons })
+    let ready = provenance.reasons.is_empty();
+    Ok(Verified {
+        ok: ready,
+        intact: true,
+        ready,
+        digest: manifest.digest,
+        signed_by,
+        reasons: provenance.reasons.clone(),
+        provenance: Some(provenance),
+        problems,
+    })
 }
 
-/// What the record shows, which has to be what the bundle claims.
-fn weigh(files: &Files) -> Result<Provenance, String> {
-    let bytes = |name: &str| files.get(name).ok_or_else(|| format!("{name} is missing"));
-    let unreadable = |name: &str, why| match why {
-        Unreadable::Newer(v) => format!("{name} is in format {v}: upgrade git-autopilot"),
-        Unreadable::Malformed(cause) => format!("{name} is damaged: {cause}"),
-    };
-    let claimed: Provenance = decode(bytes(PROVENANCE)?).map_err(|why| unreadable(PROVENANCE, why))?;
-    let record: Record = decode(bytes(RECORD)?).map_err(|why| unreadable(RECORD, why))?;
+/// Returns the names of the signer, or what is wrong with the signature.
+fn who_signed(files: &Files, required: Option<&AllowedSigners>) -> Result<Vec<String>, String> {
+    match manifest::signature_status(files, required.unwrap_or(&AllowedSigners::default())) {
+        SignatureStatus::Allowed(principals) => Ok(principals),
+        SignatureStatus::Unknown(key) if required.is_some() => Err(format!("its signer {key} is not allowed")),
+        SignatureStatus::Unknown(key) => Ok(vec![key]),
+        SignatureStatus::Unsigned if required.is_some() => Err("it is not signed".into()),
+        SignatureStatus::Unsigned => Ok(Vec::new()),
+        SignatureStatus::Broken => Err("its signature does not fit it".into()),
+    }
+}
+
+/// Checks that the record shows the change that the bundle claims. The reasons come from the record alone.
+fn checked_provenance(files: &Files) -> Result<Provenance, String> {
+    let claimed: Provenance = decode_file(files, PROVENANCE)?;
+    let record: Record = decode_file(files, RECORD)?;
     let (found, _) = record.weigh(&claimed.subject)?;
     if found.change != claimed.change {
         return Err(format!("{PROVENANCE} names another change than the record does"));
     }
     Ok(Provenance { reasons: found.reasons, ..claimed })
+}
+
+fn decode_file<T: DeserializeOwned>(files: &Files, name: &str) -> Result<T, String> {
+    let Some(bytes) = files.get(name) else { return Err(format!("{name} is missing")) };
+    decode(bytes).map_err(|problem| match problem {
+        Unreadable::Newer(version) => format!("{name} is in format {version}: upgrade git-autopilot"),
+        Unreadable::Malformed(cause) => format!("{name} is damaged: {cause}"),
+    })
 }

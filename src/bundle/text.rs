@@ -1,9 +1,9 @@
 //! A bundle's verdict, as text.
 
-use super::Verified;
+use super::{Provenance, Verified};
 use crate::{
     model::base::{
-        ids::short,
+        ids::{Digest, short},
         text::{count, join},
     },
     page::Page,
@@ -11,21 +11,29 @@ use crate::{
 
 pub fn verified(verified: &Verified) -> String {
     let mut page = Page::default();
-    match (&verified.provenance, &verified.digest) {
-        (Some(provenance), Some(digest)) => {
-            let (change, ready) = (&provenance.change, if verified.ready { "and ready" } else { "and NOT ready" });
-            page.hang("", format!("The bundle of {} is intact, {ready}", provenance.subject))
-                .field(1, "digest", digest);
-            page.field(1, "change", format!("commit {} to tree {}", short(&change.base), short(&change.tree)));
-            page.field(
-                1,
-                "signed by",
-                if verified.signed_by.is_empty() { "nobody".into() } else { join(&verified.signed_by) },
-            );
-            let absent = provenance.absent.len();
-            page.field(1, "digests only", if absent > 0 { count(absent, "local file") } else { String::new() })
-        }
-        _ => page.line("The bundle is NOT intact"),
-    };
-    verified.problems.iter().chain(&verified.reasons).fold(&mut page, |page, why| page.hang("  - ", why)).finish()
+    if let Some(provenance) = &verified.provenance
+        && let Some(digest) = &verified.digest
+    {
+        write_intact(&mut page, verified, provenance, digest);
+    } else {
+        page.line("The bundle is NOT intact");
+    }
+    for line in verified.problems.iter().chain(&verified.reasons) {
+        page.hang("  - ", line);
+    }
+    page.finish()
+}
+
+fn write_intact(page: &mut Page, verified: &Verified, provenance: &Provenance, digest: &Digest) {
+    let readiness = if verified.ready { "and ready" } else { "and NOT ready" };
+    page.hang("", format!("The bundle of {} is intact, {readiness}", provenance.subject));
+    page.field(1, "digest", digest);
+
+    let change = &provenance.change;
+    page.field(1, "change", format!("commit {} to tree {}", short(&change.base), short(&change.tree)));
+    let signers = if verified.signed_by.is_empty() { "nobody".into() } else { join(&verified.signed_by) };
+    page.field(1, "signed by", signers);
+    if !provenance.absent.is_empty() {
+        page.field(1, "digests only", count(provenance.absent.len(), "local file"));
+    }
 }

@@ -1,4 +1,4 @@
-//! Finding where the checkout and the index have parted. A repair takes the documents as true, and changes none.
+//! Finding where the checkout and the index disagree. A repair takes the documents as true, and changes none.
 
 use std::collections::BTreeSet;
 
@@ -10,6 +10,7 @@ use crate::{
     error::{Error, Result},
     model::{
         base::{
+            ids::Digest,
             record::{self, Unreadable},
             text::display_as_json,
         },
@@ -35,6 +36,12 @@ pub enum Drift {
 }
 display_as_json!(Drift);
 
+impl Drift {
+    pub(super) fn is_repairable(self) -> bool {
+        self != Self::ArchiveEdited
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Ailment")]
 pub struct DocumentProblem {
@@ -50,70 +57,131 @@ pub struct Checkup {
     pub problems: Vec<DocumentProblem>,
 }
 
+/// A document that disagrees with the index.
+struct Drifted {
+    drift: Drift,
+    /// The best entry that is known for it, from which a repair takes the revision and the links.
+    last_entry: Option<IndexEntry>,
+    /// Its old path, if a half-done `archive` left its entry there.
+    moved_from: Option<String>,
+}
+
 impl Store<'_> {
-    /// The entry that a half-done `archive` left at the document's old path.
-    fn left_behind(&self, place: &Place) -> Option<String> {
-        let old = self.policy.path(&Place { archived: false, ..place.clone() });
-        (place.archived && !self.top.join(&old).exists() && self.entry(&old).is_some()).then_some(old)
-    }
-
-    /// A merge conflict's higher side or, outside one, the last commit's.
-    fn last_sound_entry(&self, path: &str) -> Option<IndexEntry> {
-        let version = |name: &str| self.git(&["cat-file", "blob", &format!("{name}:{}", entry_path(path))]).ok();
-        let mut sides: Vec<IndexEntry> =
-            ["HEAD", ":3"].into_iter().filter_map(version).filter_map(|b| decode_entry(&b)).collect();
-        let links = sides.iter().flat_map(|side| side.links.clone()).collect();
-        sides.sort_by_key(|side| side.revision);
-        sides.pop().map(|side| IndexEntry { links, ..side })
-    }
-
-    /// `repairs` says which kinds of drift to repair.
-    pub fn examine(&self, repairs: impl Fn(Drift) -> bool) -> Result<Checkup> {
-        let (all, mut problems) = (self.files()?, Vec::new());
+    /// Finds all drift, and repairs the kinds for which `should_repair` holds.
+    pub fn examine(&self, should_repair: impl Fn(Drift) -> bool) -> Result<Checkup> {
+        let paths = self.files()?;
         let documents: Vec<(&String, Place)> =
-            all.iter().filter_map(|path| Some((path, self.policy.place(path)?))).collect();
+            paths.iter().filter_map(|path| Some((path, self.policy.place(path)?))).collect();
         let ids: BTreeSet<String> = documents.iter().map(|(_, place)| place.to_string()).collect();
-        let mut note = |path: &str, drift| {
-            let repaired = repairs(drift) && drift != Drift::ArchiveEdited;
-            problems.push(DocumentProblem { path: path.into(), drift, repaired });
-            repaired
-        };
-        let mut moved = Vec::new();
+
+        let mut problems = Vec::new();
+        let mut old_paths = Vec::new();
         for (path, place) in &documents {
-            let (sha256, has_entry) = (content_hash(&self.bytes(path)?), self.top.join(entry_path(path)).exists());
-            if let Ok(Err(newer @ Unreadable::Newer(_))) =
-                self.bytes(&entry_path(path)).map(|bytes| record::decode::<IndexEntry>(&bytes))
-            {
-                return Err(Error::from(newer).within(entry_path(path)));
-            }
-            let (drift, before) = match (self.entry(path), self.left_behind(place)) {
-                (Some(entry), _) if entry.sha256 != sha256 && place.archived => (Drift::ArchiveEdited, Some(entry)),
-                (Some(entry), _) if entry.sha256 != sha256 => (Drift::Edited, Some(entry)),
-                (Some(entry), _) if entry.links.iter().all(|link| ids.contains(&link.to)) => continue,
-                (Some(entry), _) => (Drift::BrokenLink, Some(entry)),
-                (None, _) if has_entry => (Drift::DamagedEntry, self.last_sound_entry(path)),
-                (None, Some(old)) => {
-                    moved.push(old.clone());
-                    (Drift::Interrupted, self.entry(&old))
-                }
-                (None, None) => (Drift::Unindexed, self.last_sound_entry(path)),
+            let sha256 = content_hash(&self.bytes(path)?);
+            self.refuse_newer_entry(path)?;
+            let Some(Drifted { drift, last_entry, moved_from }) = self.drift_of(path, place, &sha256, &ids) else {
+                continue;
             };
-            if note(path, drift) {
-                let links = before.iter().flat_map(|entry| &entry.links).filter(|link| ids.contains(&link.to));
-                self.index(path, before.clone(), links.cloned().collect())?;
+            old_paths.extend(moved_from);
+            let repaired = should_repair(drift) && drift.is_repairable();
+            problems.push(DocumentProblem { path: path.to_string(), drift, repaired });
+            if repaired {
+                let mut links = last_entry.as_ref().map(|entry| entry.links.clone()).unwrap_or_default();
+                links.retain(|link| ids.contains(&link.to));
+                self.update_entry(path, last_entry, links)?;
             }
         }
-        for path in &all {
-            let is_removed = match indexed_by(path) {
-                _ if path.ends_with(files::UNFINISHED) => note(path, Drift::Interrupted),
-                Some(document) if moved.iter().any(|old| old == document) => repairs(Drift::Interrupted),
-                Some(document) if !self.top.join(document).exists() => note(document, Drift::Missing),
-                _ => false,
+
+        problems.extend(self.examine_leftovers(&paths, &old_paths, should_repair)?);
+        let ok = problems.iter().all(|problem| problem.repaired);
+        Ok(Checkup { ok, documents: documents.len(), problems })
+    }
+
+    /// An entry that a newer version wrote must not be taken for a damaged one, and overwritten.
+    fn refuse_newer_entry(&self, document: &str) -> Result<()> {
+        if let Ok(bytes) = self.bytes(&entry_path(document))
+            && let Err(newer @ Unreadable::Newer(_)) = record::decode::<IndexEntry>(&bytes)
+        {
+            return Err(Error::from(newer).within(entry_path(document)));
+        }
+        Ok(())
+    }
+
+    /// Compares a document with its entry. `ids` holds all that a link may point to.
+    fn drift_of(&self, path: &str, place: &Place, sha256: &Digest, ids: &BTreeSet<String>) -> Option<Drifted> {
+        let Some(entry) = self.entry(path) else { return Some(self.drift_without_entry(path, place)) };
+        let drift = if entry.sha256 != *sha256 {
+            if place.archived { Drift::ArchiveEdited } else { Drift::Edited }
+        } else if entry.links.iter().any(|link| !ids.contains(&link.to)) {
+            Drift::BrokenLink
+        } else {
+            return None;
+        };
+        Some(Drifted { drift, last_entry: Some(entry), moved_from: None })
+    }
+
+    fn drift_without_entry(&self, path: &str, place: &Place) -> Drifted {
+        if self.top.join(entry_path(path)).exists() {
+            return Drifted {
+                drift: Drift::DamagedEntry,
+                last_entry: self.last_readable_entry(path),
+                moved_from: None,
             };
-            if is_removed {
+        }
+        let live_path = self.policy.path(&Place { archived: false, ..place.clone() });
+        if place.archived
+            && !self.top.join(&live_path).exists()
+            && let Some(entry) = self.entry(&live_path)
+        {
+            return Drifted { drift: Drift::Interrupted, last_entry: Some(entry), moved_from: Some(live_path) };
+        }
+        Drifted { drift: Drift::Unindexed, last_entry: self.last_readable_entry(path), moved_from: None }
+    }
+
+    /// Returns the last commit's entry. In a merge conflict, it returns the side with the higher revision, with the
+    /// links of both.
+    fn last_readable_entry(&self, path: &str) -> Option<IndexEntry> {
+        const THEIR_SIDE: &str = ":3";
+        let mut sides = Vec::new();
+        for side in ["HEAD", THEIR_SIDE] {
+            if let Ok(bytes) = self.git(&["cat-file", "blob", &format!("{side}:{}", entry_path(path))]) {
+                sides.extend(decode_entry(&bytes));
+            }
+        }
+        let links = sides.iter().flat_map(|side| side.links.clone()).collect();
+        let newest = sides.into_iter().max_by_key(|side| side.revision)?;
+        Some(IndexEntry { links, ..newest })
+    }
+
+    /// Finds unfinished files, and entries whose document is gone. A repair removes them.
+    fn examine_leftovers(
+        &self,
+        paths: &[String],
+        old_paths: &[String],
+        should_repair: impl Fn(Drift) -> bool,
+    ) -> Result<Vec<DocumentProblem>> {
+        let mut problems = Vec::new();
+        for path in paths {
+            let repaired;
+            if path.ends_with(files::UNFINISHED) {
+                repaired = should_repair(Drift::Interrupted);
+                problems.push(DocumentProblem { path: path.clone(), drift: Drift::Interrupted, repaired });
+            } else {
+                let Some(document) = indexed_by(path) else { continue };
+                if old_paths.iter().any(|old_path| old_path == document) {
+                    // This is already reported, under the document's new path.
+                    repaired = should_repair(Drift::Interrupted);
+                } else if !self.top.join(document).exists() {
+                    repaired = should_repair(Drift::Missing);
+                    problems.push(DocumentProblem { path: document.into(), drift: Drift::Missing, repaired });
+                } else {
+                    continue;
+                }
+            }
+            if repaired {
                 files::remove(&self.top.join(path))?;
             }
         }
-        Ok(Checkup { ok: problems.iter().all(|problem| problem.repaired), documents: documents.len(), problems })
+        Ok(problems)
     }
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::{
         base::text::{count, join},
-        terms::document::{Mode, entry_path},
+        terms::document::{IndexEntry, Mode, entry_path},
     },
     page::Page,
 };
@@ -23,11 +23,6 @@ pub struct Documents {
 
 impl Documents {
     pub fn text(&self) -> String {
-        let row = |Document { id, title, archived, entry, .. }: &Document| {
-            let state = if *archived { "archived".into() } else { format!("revision {}", entry.revision) };
-            let links = entry.links.iter().map(|link| format!("{} {}", link.relation, link.to));
-            vec![id.clone(), state, title.clone(), join(links)]
-        };
         let mut page = Page::default();
         page.line(format!("{}, in mode {}", count(self.documents.len(), "document"), self.mode));
         if self.documents.is_empty() {
@@ -37,35 +32,56 @@ impl Documents {
     }
 }
 
-pub fn document(Document { id, title, path, archived, entry, linked_from, .. }: &Document) -> String {
+fn row(document: &Document) -> Vec<String> {
+    let state = if document.archived { "archived".into() } else { format!("revision {}", document.entry.revision) };
+    vec![document.id.clone(), state, document.title.clone(), links(&document.entry)]
+}
+
+fn links(entry: &IndexEntry) -> String {
+    join(entry.links.iter().map(|link| format!("{} {}", link.relation, link.to)))
+}
+
+pub fn document(document: &Document) -> String {
+    let mut heading = format!("{}, revision {}", document.id, document.entry.revision);
+    if document.archived {
+        heading += ", archived";
+    }
     Page::default()
-        .hang("", format!("{id}, revision {}{}", entry.revision, if *archived { ", archived" } else { "" }))
-        .field(1, "title", title)
-        .field(1, "links", join(entry.links.iter().map(|link| format!("{} {}", link.relation, link.to))))
-        .field(1, "linked from", join(linked_from))
-        .field(1, "commit both", format!("{path}\n{}", entry_path(path)))
+        .hang("", heading)
+        .field(1, "title", &document.title)
+        .field(1, "links", links(&document.entry))
+        .field(1, "linked from", join(&document.linked_from))
+        .field(1, "commit both", format!("{}\n{}", document.path, entry_path(&document.path)))
         .finish()
 }
 
 pub fn checkup(checkup: &Checkup) -> String {
     let mut page = Page::default();
-    for DocumentProblem { path, drift, repaired } in &checkup.problems {
-        let (problem, repair) = match drift {
-            Drift::Interrupted => ("a write was interrupted", "cleared up"),
-            Drift::Unindexed => ("it is not in the index", "indexed"),
-            Drift::Edited => ("it was edited since it was indexed", "recorded as a new revision"),
-            Drift::Missing => ("the index lists it, and it is gone", "taken out of the index"),
-            Drift::DamagedEntry => ("its entry cannot be read", "indexed again"),
-            Drift::BrokenLink => ("it links to a document that is gone", "unlinked"),
-            Drift::ArchiveEdited => ("it is archived and was edited: undo that with `git restore`", ""),
-        };
-        page.hang("", format!("{path}: {problem}{}", if *repaired { format!("; {repair}") } else { String::new() }));
+    for problem in &checkup.problems {
+        page.hang("", describe(problem));
     }
-    let can_repair = checkup.problems.iter().any(|problem| !problem.repaired && problem.drift != Drift::ArchiveEdited);
-    match (checkup.ok, can_repair) {
-        (true, _) => page.line(format!("The index matches {}.", count(checkup.documents, "document"))),
-        (false, true) => page.heading("To take the documents as they now are: git autopilot doc doctor --repair"),
-        (false, false) => &mut page,
+    let can_repair = checkup.problems.iter().any(|problem| !problem.repaired && problem.drift.is_repairable());
+    if checkup.ok {
+        page.line(format!("The index matches {}.", count(checkup.documents, "document")));
+    } else if can_repair {
+        page.heading("To take the documents as they now are: git autopilot doc doctor --repair");
     }
-    .finish()
+    page.finish()
+}
+
+fn describe(problem: &DocumentProblem) -> String {
+    let (drift, repair) = match problem.drift {
+        Drift::Interrupted => ("a write was interrupted", "cleared up"),
+        Drift::Unindexed => ("it is not in the index", "indexed"),
+        Drift::Edited => ("it was edited since it was indexed", "recorded as a new revision"),
+        Drift::Missing => ("the index lists it, and it is gone", "taken out of the index"),
+        Drift::DamagedEntry => ("its entry cannot be read", "indexed again"),
+        Drift::BrokenLink => ("it links to a document that is gone", "unlinked"),
+        Drift::ArchiveEdited => ("it is archived and was edited: undo that with `git restore`", ""),
+    };
+    let mut line = format!("{}: {drift}", problem.path);
+    if problem.repaired {
+        line += &format!("; {repair}");
+    }
+    line
 }

@@ -6,20 +6,29 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{judge::ReviewQuestion, panel};
+use super::{
+    judge::{ReviewAnswer, ReviewQuestion},
+    panel,
+};
 use crate::{
     agent::Assignment,
     config::detect::Project,
     error::Result,
     model::{
         base::{
+            diff::Candidate,
             ids::{CommitId, Digest, short},
             text::{display_as_json, one_line},
         },
         evidence::{finding::Issue, panel::Panel},
         terms::{criterion::Criterion, role::Role},
     },
-    runner::{Observer, context::Runtime, policy::PolicySources, preflight},
+    runner::{
+        Observer,
+        context::{Runtime, StepContext},
+        policy::PolicySources,
+        preflight,
+    },
     sys::{cancel::Cancel, files, git::Repo},
 };
 
@@ -56,23 +65,28 @@ pub struct NextTask {
 }
 
 impl NextTask {
+    /// Writes a goal that lists the issues after `opening`, and saves it in the state directory.
     pub fn write<'i>(repo: &Repo, opening: &str, issues: impl IntoIterator<Item = &'i Issue>) -> Result<Self> {
-        let point = |issue: &Issue| {
-            let details =
-                [("Evidence", &issue.evidence), ("Fix", &issue.fix)].into_iter().filter(|(_, text)| !text.is_empty());
-            details.fold(format!("- {}\n", issue.headline()), |text, (label, detail)| {
-                format!("{text}  {label}: {}\n", one_line(detail))
-            })
-        };
-        let text =
-            format!("{opening}\n\n{}", issues.into_iter().map(point).collect::<String>()).trim_end().to_owned() + "\n";
+        let mut text = format!("{opening}\n\n");
+        for issue in issues {
+            text += &format!("- {}\n", issue.headline());
+            if !issue.evidence.is_empty() {
+                text += &format!("  Evidence: {}\n", one_line(&issue.evidence));
+            }
+            if !issue.fix.is_empty() {
+                text += &format!("  Fix: {}\n", one_line(&issue.fix));
+            }
+        }
+        let text = format!("{}\n", text.trim_end());
+
         let file = repo.state_dir()?.join("reports").join(format!("task-{}.md", short(&Digest::of(&text))));
         files::write(&file, &text)?;
         Ok(Self { text, file })
     }
 }
 
-/// Nothing is filed, since there is no content to bind it to. `recalls` reads saved replies again.
+/// Asks a panel for the root cause of a problem. Nothing is filed, since there is no content to bind it to.
+/// With `use_saved_replies`, the saved replies are read again.
 pub fn diagnose(
     repo: &Repo,
     sources: &PolicySources,
@@ -81,30 +95,25 @@ pub fn diagnose(
     use_saved_replies: bool,
     observer: &dyn Observer,
 ) -> Result<Diagnosed> {
-    let (policy, candidate) =
-        (sources.agents_only_policy(&sources.settings.panel_roles())?, repo.candidate(&commit, commit.clone())?);
+    let policy = sources.agents_only_policy(&sources.settings.panel_roles())?;
+    let candidate = repo.candidate(&commit, commit.clone())?;
     preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
-    let (problem, heard) = Cancel::on_signals(|cancel| {
+    let (redacted_problem, reply) = Cancel::on_signals(|cancel| {
         let runtime = Runtime::new(repo, &policy, &candidate.tree, None, cancel, observer)?;
-        let (problem, mut ctx) = (runtime.redactor.text(problem), runtime.step_context("panel"));
+        let redacted_problem = runtime.redactor.text(problem);
+        let mut ctx = runtime.step_context("panel");
         ctx.use_saved_replies = use_saved_replies;
-        let brief = ReviewQuestion {
-            assignment: Assignment { role: Role::Consensus, campaign: None, task: None, attempt: 1 },
-            candidate: &candidate,
-            criteria: &Criterion::numbered([EXPLAINED]),
-            open: &[],
-            context: json!({ "diagnosis": true, "commit": commit, "task": { "objective": problem }, "constraints": [] }),
-        };
-        Ok((problem, panel::convene(&ctx, &brief)?))
+        let reply = ask_panel(&ctx, &candidate, &redacted_problem)?;
+        Ok((redacted_problem, reply))
     })?;
-    let (answer, panel) = (heard.answer, heard.panel.unwrap_or_default());
-    let mut findings: Vec<Issue> = Vec::new();
-    for issue in answer.findings {
-        findings.extend((!findings.iter().any(|known| known.is_same_as(&issue))).then_some(issue));
+
+    let answer = reply.answer;
+    let panel = reply.panel.unwrap_or_default();
+    let findings = distinct_by_severity(answer.findings);
+    let mut opening = format!("Fix this, starting from a test that shows it: {redacted_problem}");
+    if let Some(cause) = &answer.root_cause {
+        opening += &format!("\n\nA review panel puts the root cause here: {cause}");
     }
-    findings.sort_by_key(|issue| issue.severity);
-    let cause = answer.root_cause.as_ref().map(|cause| format!("\n\nA review panel puts the root cause here: {cause}"));
-    let opening = format!("Fix this, starting from a test that shows it: {problem}{}", cause.unwrap_or_default());
     Ok(Diagnosed {
         ok: panel.degraded.is_empty() || policy.review.allow_degraded,
         environment: if panel.degraded.is_empty() { Environment::Full } else { Environment::Degraded },
@@ -116,4 +125,32 @@ pub fn diagnose(
         findings,
         panel,
     })
+}
+
+fn ask_panel(ctx: &StepContext, candidate: &Candidate, problem: &str) -> Result<ReviewAnswer> {
+    let question = ReviewQuestion {
+        assignment: Assignment { role: Role::Consensus, campaign: None, task: None, attempt: 1 },
+        candidate,
+        criteria: &Criterion::numbered([EXPLAINED]),
+        open: &[],
+        context: json!({
+            "diagnosis": true,
+            "commit": candidate.commit,
+            "task": { "objective": problem },
+            "constraints": [],
+        }),
+    };
+    Ok(panel::ask(ctx, &question)?)
+}
+
+/// Drops the repeated issues, and puts the most severe first.
+fn distinct_by_severity(issues: Vec<Issue>) -> Vec<Issue> {
+    let mut distinct: Vec<Issue> = Vec::new();
+    for issue in issues {
+        if !distinct.iter().any(|known| known.is_same_as(&issue)) {
+            distinct.push(issue);
+        }
+    }
+    distinct.sort_by_key(|issue| issue.severity);
+    distinct
 }

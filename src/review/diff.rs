@@ -1,4 +1,4 @@
-//! The diff as a reviewer gets it. Code is pasted. What nobody reads line by line is described.
+//! The diff as a reviewer gets it. Code is pasted. Files that nobody reads line by line are described.
 
 use std::collections::BTreeSet;
 
@@ -27,16 +27,22 @@ const DATA_ENDINGS: [&str; 19] = [
     ".psv", ".snap", ".svg", ".tsv", ".vcf", ".xml",
 ];
 
+/// UTF-8 counts as binary only with more than `MAX_STRAY_NULS` NULs, and more than one in `BYTES_PER_NUL` bytes.
 /// Source with a stray NUL is still source, and must not escape review by it.
-const NUL_SHARE_OF_BINARY: usize = 100;
+const MAX_STRAY_NULS: usize = 8;
+const BYTES_PER_NUL: usize = 100;
 
-/// The sections of the diff, unless they would be longer than `limit`.
+const ABSENT_MODE: &str = "000000";
+const EXECUTABLE_MODE: &str = "100755";
+const LINK_MODE: &str = "120000";
+
+/// Returns a section for each file of the diff, unless they would be longer than `limit`.
 /// Sizes come from the objects' headers, so a change that is too large is refused before it is compared.
 pub fn sections(repo: &Repo, old: &TreeId, new: &TreeId, limit: u64) -> Result<Option<Vec<String>>> {
     let objects = repo.objects();
     let mut described = Vec::new();
     let mut descriptions = Vec::new();
-    let mut unread = Vec::new();
+    let mut undecided = Vec::new();
     for change in repo.raw_changes(old, new)? {
         let sizes = Sizes::of(&objects, &change);
         match kind_by_name_and_size(&change, sizes) {
@@ -44,28 +50,33 @@ pub fn sections(repo: &Repo, old: &TreeId, new: &TreeId, limit: u64) -> Result<O
                 descriptions.push(describe(&objects, &change, kind, sizes));
                 described.push(change);
             }
-            None => unread.push((change, sizes)),
+            None => undecided.push((change, sizes)),
         }
     }
-    let mut least = 0;
-    for (change, sizes) in unread {
+
+    let mut least_length = 0;
+    for (change, sizes) in undecided {
         if is_binary(&objects, &change) {
             descriptions.push(describe(&objects, &change, Kind::Binary, sizes));
             described.push(change);
             continue;
         }
-        least += sizes.growth();
-        if least > limit {
+        least_length += sizes.difference();
+        if least_length > limit {
             return Ok(None);
         }
     }
-    let pasted = if described.is_empty() { new.clone() } else { objects.revert(new, &described)? };
-    let mut sections = repo.patch(old, &pasted)?;
-    sections.iter_mut().for_each(shorten_if_bulk_data);
+
+    let tree_to_paste = if described.is_empty() { new.clone() } else { objects.revert(new, &described)? };
+    let mut sections = repo.patch(old, &tree_to_paste)?;
+    for section in &mut sections {
+        shorten_if_bulk_data(section);
+    }
     sections.extend(descriptions);
     Ok(Some(sections))
 }
 
+/// The kinds of file that are described and not pasted.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Lockfile,
@@ -74,6 +85,7 @@ enum Kind {
     TooLarge,
 }
 
+/// A file's sizes before and after a change. A side that is not a regular file has none.
 #[derive(Clone, Copy)]
 struct Sizes {
     old: Option<u64>,
@@ -82,32 +94,44 @@ struct Sizes {
 
 impl Sizes {
     fn of(objects: &Objects, change: &RawChange) -> Self {
-        let size = |mode: &str, blob: &str| if mode.starts_with("100") { objects.size(blob) } else { None };
-        Self { old: size(&change.old_mode, &change.old_blob), new: size(&change.new_mode, &change.new_blob) }
+        Self {
+            old: size_of_regular_file(objects, &change.old_mode, &change.old_blob),
+            new: size_of_regular_file(objects, &change.new_mode, &change.new_blob),
+        }
     }
 
-    fn growth(self) -> u64 {
+    fn difference(self) -> u64 {
         self.old.unwrap_or(0).abs_diff(self.new.unwrap_or(0))
     }
 }
 
-/// Whether a change of this size, to a file of this name, is bulk data.
+fn is_regular_file(mode: &str) -> bool {
+    mode.starts_with("100")
+}
+
+fn size_of_regular_file(objects: &Objects, mode: &str, blob: &str) -> Option<u64> {
+    if is_regular_file(mode) { objects.size(blob) } else { None }
+}
+
+/// Reports whether a change of this size, to a file of this name, is bulk data.
 fn is_bulk(path: &str, bytes: u64) -> bool {
     let path = path.to_lowercase();
+    if path.ends_with(".txt") {
+        return bytes > BULK_TEXT_BYTES;
+    }
     DATA_ENDINGS.iter().any(|ending| path.ends_with(ending)) && bytes > BULK_BYTES
-        || path.ends_with(".txt") && bytes > BULK_TEXT_BYTES
 }
 
 fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
     let path = change.path.to_str_lossy();
     let largest = sizes.old.max(sizes.new)?;
     // A link's target is short, and says where the file now comes from.
-    if change.new_mode == "120000" {
+    if change.new_mode == LINK_MODE {
         return None;
     }
     if is_lockfile(&path) {
         Some(Kind::Lockfile)
-    } else if is_bulk(&path, sizes.growth()) {
+    } else if is_bulk(&path, sizes.difference()) {
         Some(Kind::BulkData)
     } else if largest > Objects::MAX_READ_BYTES {
         Some(Kind::TooLarge)
@@ -116,19 +140,29 @@ fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
     }
 }
 
-/// What the file becomes decides, so that a binary which turns into code is shown.
+/// Judges a file by its new content, so that a binary which turns into code is shown.
 fn is_binary(objects: &Objects, change: &RawChange) -> bool {
-    let blob = match (change.new_mode.as_str(), change.old_mode.as_str()) {
-        (new, _) if new.starts_with("100") => &change.new_blob,
-        ("000000", old) if old.starts_with("100") => &change.old_blob,
-        _ => return false,
+    let blob = if is_regular_file(&change.new_mode) {
+        &change.new_blob
+    } else if change.new_mode == ABSENT_MODE && is_regular_file(&change.old_mode) {
+        &change.old_blob
+    } else {
+        return false;
     };
     let Ok(bytes) = objects.record(gix_id(blob)) else { return false };
+
     let nuls = bytes.iter().filter(|byte| **byte == 0).count();
     // A script runs although it is padded, or has bytes that are not text after its last line.
+    if nuls == 0 || starts_as_script(&bytes) {
+        return false;
+    }
+    let has_many_nuls = nuls > MAX_STRAY_NULS && nuls * BYTES_PER_NUL > bytes.len();
+    has_many_nuls || !bytes.is_utf8()
+}
+
+fn starts_as_script(bytes: &[u8]) -> bool {
     let first_line = bytes.lines().next().unwrap_or_default();
-    let starts_as_text = !first_line.contains(&0) && first_line.is_utf8() && first_line.starts_with(b"#!");
-    nuls > 0 && !starts_as_text && (!bytes.is_utf8() || nuls > 8 && nuls * NUL_SHARE_OF_BINARY > bytes.len())
+    first_line.starts_with(b"#!") && first_line.is_utf8() && !first_line.contains(&0)
 }
 
 fn describe(objects: &Objects, change: &RawChange, kind: Kind, sizes: Sizes) -> String {
@@ -144,23 +178,24 @@ fn describe(objects: &Objects, change: &RawChange, kind: Kind, sizes: Sizes) -> 
         (old, None) => format!("removed, {}", old.unwrap_or_default()),
     };
     let mut text = format!("{what}: {how}");
-    if change.new_mode == "100755" {
+    if change.new_mode == EXECUTABLE_MODE {
         text += ", executable";
     }
     if kind == Kind::Lockfile {
-        let known = hosts_in(objects, &change.old_blob);
-        let new = Vec::from_iter(hosts_in(objects, &change.new_blob).into_iter().filter(|host| !known.contains(host)));
-        text += &if new.is_empty() {
-            "; it names no new host".into()
+        let old_hosts = hosts_in(objects, &change.old_blob);
+        let hosts = hosts_in(objects, &change.new_blob);
+        let new_hosts: Vec<String> = hosts.difference(&old_hosts).cloned().collect();
+        if new_hosts.is_empty() {
+            text += "; it names no new host";
         } else {
-            format!("; new hosts: {}", some_of(&new, 20))
-        };
+            text += &format!("; new hosts: {}", some_of(&new_hosts, 20));
+        }
     }
     let path = change.path.to_str_lossy().escape_debug().to_string();
     format!("diff --git a/{path} b/{path}\n[Not shown: {text}. Read the file if it matters.]\n")
 }
 
-/// A lockfile does harm by fetching from somewhere else.
+/// Returns the hosts that a lockfile names. A lockfile does harm by fetching from somewhere else.
 fn hosts_in(objects: &Objects, blob: &str) -> BTreeSet<String> {
     let bytes = objects.record(gix_id(blob)).unwrap_or_default();
     let address = pattern(r"[a-z]://(?:[^/\s@]+@)?([A-Za-z0-9.-]+)");

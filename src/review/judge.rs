@@ -8,7 +8,10 @@ use crate::{
     config::prompts,
     error::Error,
     model::{
-        base::diff::{Candidate, Footprint},
+        base::{
+            diff::{Candidate, Footprint},
+            ids::TreeId,
+        },
         evidence::{
             agent_run::AgentRun,
             answer::Answer,
@@ -33,6 +36,7 @@ const MAX_PARTS: usize = 100;
 /// The criterion for a change that comes with none.
 pub const COHERENT: &str = "The change is coherent and complete in itself, and breaks nothing that worked";
 
+/// A change to review, with all that is already known about it.
 pub struct ReviewRequest<'a> {
     pub assignment: Assignment<'a>,
     pub candidate: &'a Candidate,
@@ -49,7 +53,7 @@ pub struct ReviewRequest<'a> {
     pub context: Value,
 }
 
-/// What a judge or a panel is asked.
+/// A question for a reviewer or a panel, about one part of a diff or about a problem.
 pub struct ReviewQuestion<'a> {
     pub assignment: Assignment<'a>,
     pub candidate: &'a Candidate,
@@ -58,6 +62,7 @@ pub struct ReviewQuestion<'a> {
     pub context: Value,
 }
 
+/// An answer, with the agent runs that led to it.
 pub struct ReviewAnswer {
     pub answer: Answer,
     /// The run whose word is final comes last.
@@ -67,82 +72,147 @@ pub struct ReviewAnswer {
 }
 
 impl ReviewQuestion<'_> {
-    /// Asks one role, in a workspace of its own. `more` adds to the context.
+    /// Asks one role, in a workspace of its own. The keys of `extra_context` are added to the context.
     pub fn ask_role<T>(
         &self,
         ctx: &StepContext,
         role: Role,
-        more: Value,
+        extra_context: Value,
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, StepError> {
         let (workspace, held_back) = ctx.reading_workspace(&self.candidate.base, &self.candidate.tree)?;
         let mut context = self.context.clone();
         context["held_back"] = json!(held_back);
-        (context["criteria"], context["open_findings"]) = (json!(self.criteria), findings_context(self.open));
-        more.as_object().into_iter().flatten().for_each(|(key, value)| context[key] = value.clone());
-        ctx.ask_for_json(&workspace, ctx.question(Assignment { role, ..self.assignment }, context)?, read)
+        context["criteria"] = json!(self.criteria);
+        context["open_findings"] = findings_context(self.open);
+        if let Value::Object(extra_context) = extra_context {
+            for (key, value) in extra_context {
+                context[key] = value;
+            }
+        }
+        let question = ctx.question(Assignment { role, ..self.assignment }, context)?;
+        ctx.ask_for_json(&workspace, question, read)
     }
 
     fn ask_reviewer(&self, ctx: &StepContext, depth: Depth) -> Result<ReviewAnswer, StepError> {
         if depth == Depth::Panel {
-            return panel::convene(ctx, self);
+            return panel::ask(ctx, self);
         }
-        let read = |reply: &Value| verdict::answer(reply, self.criteria, self.open);
-        let Reply { value, run, first_error } = self.ask_role(ctx, self.assignment.role, json!({}), read)?;
-        Ok(ReviewAnswer { answer: value, runs: vec![run], panel: None, first_errors: Vec::from_iter(first_error) })
+        let role = self.assignment.role;
+        let reply = self.ask_role(ctx, role, json!({}), |reply| verdict::answer(reply, self.criteria, self.open))?;
+        Ok(ReviewAnswer {
+            answer: reply.value,
+            runs: vec![reply.run],
+            panel: None,
+            first_errors: Vec::from_iter(reply.first_error),
+        })
     }
 }
 
 impl ReviewAnswer {
-    fn absorb(mut self, part: Self) -> Self {
+    /// Adds the answer about another part of the same diff.
+    fn merged_with(mut self, part: Self) -> Self {
         self.answer.merge(part.answer);
         self.runs.extend(part.runs);
         self.first_errors.extend(part.first_errors);
-        self.panel.iter_mut().zip(part.panel).for_each(|(ours, theirs)| ours.absorb(theirs));
+        if let Some(panel) = &mut self.panel
+            && let Some(panel_of_part) = part.panel
+        {
+            panel.absorb(panel_of_part);
+        }
         self
     }
 }
 
-pub fn review(ctx: &StepContext, case: ReviewRequest) -> Result<Review, StepError> {
-    let ReviewRequest { assignment, candidate, campaign, branch, depth, criteria, open, waived, earlier, mut context } =
-        case;
-    let (repo, policy) = (ctx.runtime.repo, ctx.runtime.policy);
+pub fn review(ctx: &StepContext, request: ReviewRequest) -> Result<Review, StepError> {
+    let repo = ctx.runtime.repo;
+    let candidate = request.candidate;
     let base_tree = repo.tree_of(&candidate.base)?;
-    let limit = (MAX_PARTS * MAX_PART_BYTES) as u64;
-    let sections = diff::sections(repo, &base_tree, &candidate.tree, limit)?;
-    let parts = sections.map(|sections| pack(&sections, MAX_PART_BYTES)).unwrap_or_default();
-    if parts.is_empty() || parts.len() > MAX_PARTS {
-        let message = format!("the diff is too long to review: the limit is {MAX_PARTS} parts, or 40 MB");
-        return Err(match assignment.campaign {
-            Some(_) => StepError::Fault(Fault::new(FaultKind::Reply, message)),
-            None => {
-                StepError::Refused(Error::usage(message).hint("split the change, or keep its large files in Git LFS"))
-            }
-        });
-    }
-    context["diff_hash"] = json!(candidate.diff.hash);
-    context["interdiff"] = json!(interdiff(repo, candidate, earlier));
-    (context["diagnosis"], context["sources"], context["parts"]) = (json!(false), json!([]), json!(parts.len()));
-    let ask_reviewer = |(part, number): (String, u32)| {
-        (context["diff"], context["part"]) = (part.into(), json!(number));
-        ReviewQuestion { assignment, candidate, criteria: &criteria, open: &open, context: context.clone() }
-            .ask_reviewer(ctx, depth)
-    };
-    let heard = parts
-        .into_iter()
-        .zip(1..)
-        .map(ask_reviewer)
-        .collect::<Result<Vec<_>, _>>()?
-        .into_iter()
-        .reduce(ReviewAnswer::absorb);
-    let ReviewAnswer { answer, runs, panel, first_errors } = heard.expect("a diff has at least one part");
+    let parts = parts_of_diff(repo, &base_tree, &request)?;
+    let ReviewAnswer { answer, runs, panel, first_errors } = ask_about_each_part(ctx, &request, parts)?;
+    let reviewer = describe_reviewer(ctx, request.assignment.role, &runs, panel, first_errors)?;
 
-    let last = runs.last().expect("an answer comes from a run");
-    let reviewer = Reviewer {
-        role: assignment.role,
-        profile: last.profile.clone(),
-        profile_digest: ctx.agent(last.role)?.profile.digest(),
-        model: last.model.clone(),
+    let mut confirmed = Vec::new();
+    for judgement in request.earlier {
+        if judgement.diff_hash == candidate.diff.hash {
+            confirmed.extend(judgement.upheld.clone());
+        }
+    }
+    let metadata = ReviewMetadata {
+        id: clock::new_id(),
+        at: clock::now(),
+        candidate,
+        base_tree,
+        footprint: Footprint::of(&repo.raw_changes(&candidate.base, &candidate.commit)?),
+        branch: request.branch,
+        campaign: request.campaign,
+        reviewer,
+        open: &request.open,
+        waived: &request.waived,
+        confirmed: &confirmed,
+    };
+    Ok(Review::new(metadata, answer))
+}
+
+/// Cuts the diff into parts that each fit in a prompt. It fails if there would be too many.
+fn parts_of_diff(repo: &Repo, base_tree: &TreeId, request: &ReviewRequest) -> Result<Vec<String>, StepError> {
+    let limit = (MAX_PARTS * MAX_PART_BYTES) as u64;
+    if let Some(sections) = diff::sections(repo, base_tree, &request.candidate.tree, limit)? {
+        let parts = pack(&sections, MAX_PART_BYTES);
+        if parts.len() <= MAX_PARTS {
+            return Ok(parts);
+        }
+    }
+
+    let message = format!("the diff is too long to review: the limit is {MAX_PARTS} parts, or 40 MB");
+    if request.assignment.campaign.is_some() {
+        return Err(StepError::Fault(Fault::new(FaultKind::Reply, message)));
+    }
+    Err(StepError::Refused(Error::usage(message).hint("split the change, or keep its large files in Git LFS")))
+}
+
+fn ask_about_each_part(
+    ctx: &StepContext,
+    request: &ReviewRequest,
+    parts: Vec<String>,
+) -> Result<ReviewAnswer, StepError> {
+    let mut context = request.context.clone();
+    context["diff_hash"] = json!(request.candidate.diff.hash);
+    context["interdiff"] = json!(interdiff(ctx.runtime.repo, request.candidate, request.earlier));
+    context["diagnosis"] = json!(false);
+    context["sources"] = json!([]);
+    context["parts"] = json!(parts.len());
+
+    let mut answers = Vec::new();
+    for (index, part) in parts.into_iter().enumerate() {
+        context["diff"] = part.into();
+        context["part"] = json!(index + 1);
+        let question = ReviewQuestion {
+            assignment: request.assignment,
+            candidate: request.candidate,
+            criteria: &request.criteria,
+            open: &request.open,
+            context: context.clone(),
+        };
+        answers.push(question.ask_reviewer(ctx, request.depth)?);
+    }
+    Ok(answers.into_iter().reduce(ReviewAnswer::merged_with).expect("a diff has at least one part"))
+}
+
+fn describe_reviewer(
+    ctx: &StepContext,
+    role: Role,
+    runs: &[AgentRun],
+    panel: Option<Panel>,
+    first_errors: Vec<String>,
+) -> Result<Reviewer, StepError> {
+    let policy = ctx.runtime.policy;
+    let last_run = runs.last().expect("an answer comes from a run");
+    Ok(Reviewer {
+        role,
+        profile: last_run.profile.clone(),
+        profile_digest: ctx.agent(last_run.role)?.profile.digest(),
+        model: last_run.model.clone(),
         template_digest: prompts::digest(&policy.prompts),
         own_prompts: policy.own_prompts.clone(),
         prompt_digests: runs.iter().map(|run| run.prompt.clone()).collect(),
@@ -150,53 +220,56 @@ pub fn review(ctx: &StepContext, case: ReviewRequest) -> Result<Review, StepErro
         self_review: runs.iter().any(|run| ctx.agent(run.role).is_ok_and(|agent| policy.implements(&agent.profile))),
         panel,
         first_errors,
-    };
-    let same_diff = earlier.iter().filter(|judgement| judgement.diff_hash == candidate.diff.hash);
-    let metadata = ReviewMetadata {
-        id: clock::new_id(),
-        at: clock::now(),
-        candidate,
-        base_tree,
-        footprint: Footprint::of(&repo.raw_changes(&candidate.base, &candidate.commit)?),
-        branch,
-        campaign,
-        reviewer,
-        open: &open,
-        waived: &waived,
-        confirmed: &Vec::from_iter(same_diff.flat_map(|judgement| judgement.upheld.clone())),
-    };
-    Ok(Review::new(metadata, answer))
+    })
 }
 
-/// What has changed since the last review, leaving out what the base has gained. It is only a help,
-/// so there is none when it would be large or when this clone lacks what was reviewed.
+/// Returns what has changed since the last review that objected, leaving out what the base has gained.
+/// It is only a help, so there is none when it would be large or when this clone lacks what was reviewed.
 fn interdiff(repo: &Repo, candidate: &Candidate, earlier: &[Judgement]) -> Option<String> {
     let last = earlier.iter().rfind(|judgement| judgement.diff_hash != candidate.diff.hash && !judgement.is_clean())?;
-    let [from, to, onto] = [&last.base, &last.head, &candidate.base].map(|commit| repo.tree_of(commit).ok());
-    let then = repo.replay(&from?, &to?, &onto?).ok().filter(|replay| replay.conflicts.is_none())?;
+    let old_base = repo.tree_of(&last.base).ok()?;
+    let old_head = repo.tree_of(&last.head).ok()?;
+    let new_base = repo.tree_of(&candidate.base).ok()?;
+    let replayed = repo.replay(&old_base, &old_head, &new_base).ok()?;
+    if replayed.conflicts.is_some() {
+        return None;
+    }
+
     let limit = MAX_PART_BYTES / 4;
-    let patch = diff::sections(repo, &then.tree, &candidate.tree, limit as u64).ok()??.concat();
+    let Ok(Some(sections)) = diff::sections(repo, &replayed.tree, &candidate.tree, limit as u64) else { return None };
+    let patch = sections.concat();
     if patch.len() <= limit { Some(patch) } else { None }
 }
 
 /// Fills parts with whole files where it can. A file too long for one goes on in the next, under its header.
 fn pack(sections: &[String], limit: usize) -> Vec<String> {
-    let (mut parts, mut part) = (Vec::new(), String::new());
+    let mut parts = Vec::new();
+    let mut part = String::new();
     for section in sections {
         if !part.is_empty() && part.len() + section.len() > limit {
             parts.push(std::mem::take(&mut part));
         }
+        let header = section.lines().next().unwrap_or_default();
         let mut rest = section.as_str();
         while rest.len() > limit {
-            let room = &rest[..rest.floor_char_boundary(limit)];
-            let (piece, later) = rest.split_at(room.rfind('\n').map_or(room.len(), |end| end + 1));
+            let (piece, later) = split_within(rest, limit);
             parts.push(part + piece);
-            (part, rest) = (format!("{} (continued)\n", section.lines().next().unwrap_or_default()), later);
+            part = format!("{header} (continued)\n");
+            rest = later;
         }
         part += rest;
     }
     parts.push(part);
     parts
+}
+
+/// Splits off at most `limit` bytes, at the end of a line if there is one.
+fn split_within(text: &str, limit: usize) -> (&str, &str) {
+    let longest = text.floor_char_boundary(limit);
+    match text[..longest].rfind('\n') {
+        Some(newline) => text.split_at(newline + 1),
+        None => text.split_at(longest),
+    }
 }
 
 #[cfg(test)]

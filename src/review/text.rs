@@ -1,4 +1,4 @@
-//! The results of `check` and `review`, as text.
+//! A review and a diagnosis, as text.
 
 use super::{
     ReviewOutput,
@@ -13,40 +13,46 @@ use crate::{
     page::{Page, finding::write_finding},
 };
 
-pub fn heard(heard: &ReviewOutput) -> String {
-    let (mut page, review) = (Page::default(), &heard.review);
-    let verdict = if heard.ok { "passes" } else { "does not pass" };
-    page.line(format!(
-        "Review {} by {}: diff {} {verdict}",
-        review.id,
-        review.reviewer.profile,
-        short(&review.diff_hash)
-    ));
+pub fn heard(output: &ReviewOutput) -> String {
+    let review = &output.review;
+    let reviewer = &review.reviewer;
+    let verdict = if output.ok { "passes" } else { "does not pass" };
+    let mut page = Page::default();
+    page.line(format!("Review {} by {}: diff {} {verdict}", review.id, reviewer.profile, short(&review.diff_hash)));
     page.hang("  ", &review.summary);
-    page.field(1, "confidence", percent(review.confidence)).field(
-        1,
-        "first error",
-        review.reviewer.first_errors.join("\n"),
-    );
-    review.reviewer.panel.iter().for_each(|panel| write_panel(&mut page, panel));
-    heard.findings.iter().for_each(|finding| write_finding(&mut page, finding));
-    if !heard.ok {
+    page.field(1, "confidence", percent(review.confidence));
+    page.field(1, "first error", reviewer.first_errors.join("\n"));
+    if let Some(panel) = &reviewer.panel {
+        write_panel(&mut page, panel);
+    }
+    for finding in &output.findings {
+        write_finding(&mut page, finding);
+    }
+
+    if !output.ok {
         page.heading("In the way");
-        heard.reasons.iter().for_each(|reason| _ = page.hang("  - ", reason));
+        for reason in &output.reasons {
+            page.hang("  - ", reason);
+        }
         page.heading("Fix it and review again, or run `git autopilot waive ID --reason WHY`.");
     }
-    heard.next_task.iter().for_each(|task| write_next_task(&mut page, task));
+    if let Some(task) = &output.next_task {
+        write_next_task(&mut page, task);
+    }
     page.finish()
 }
 
 pub fn diagnosed(diagnosed: &Diagnosed) -> String {
     let mut page = Page::default();
-    page.line(format!("Diagnosis at {}", short(&diagnosed.commit))).hang("  ", &diagnosed.summary);
+    page.line(format!("Diagnosis at {}", short(&diagnosed.commit)));
+    page.hang("  ", &diagnosed.summary);
     page.field(1, "root cause", diagnosed.root_cause.as_deref().unwrap_or("none was found"));
     page.field(1, "confidence", percent(diagnosed.confidence));
     write_panel(&mut page, &diagnosed.panel);
     for issue in &diagnosed.findings {
-        page.gap().hang("", issue.headline()).field(1, "evidence", &issue.evidence).field(1, "fix", &issue.fix);
+        page.gap().hang("", issue.headline());
+        page.field(1, "evidence", &issue.evidence);
+        page.field(1, "fix", &issue.fix);
     }
     write_next_task(&mut page, &diagnosed.next_task);
     page.finish()
@@ -57,19 +63,27 @@ fn percent(share: Option<f64>) -> String {
 }
 
 fn write_panel(page: &mut Page, panel: &Panel) {
-    page.field(
-        1,
-        "environment",
-        if panel.degraded.is_empty() { "full".into() } else { format!("degraded\n{}", panel.degraded.join("\n")) },
-    );
-    let row = |seat: &PanelMember| {
-        let name = seat.perspective.as_ref().map_or(seat.role.to_string(), |own| own.name.clone());
-        vec![name, seat.profile.to_string(), seat.verdict.to_string(), percent(seat.confidence)]
+    if panel.degraded.is_empty() {
+        page.field(1, "environment", "full");
+    } else {
+        page.field(1, "environment", format!("degraded\n{}", panel.degraded.join("\n")));
+    }
+    page.heading("Panel");
+    page.table("  ", panel.seats.iter().map(member_row));
+    page.field(1, "set aside", panel.dismissed.join("\n"));
+}
+
+fn member_row(member: &PanelMember) -> Vec<String> {
+    let name = match &member.perspective {
+        Some(perspective) => perspective.name.clone(),
+        None => member.role.to_string(),
     };
-    page.heading("Panel").table("  ", panel.seats.iter().map(row)).field(1, "set aside", panel.dismissed.join("\n"));
+    vec![name, member.profile.to_string(), member.verdict.to_string(), percent(member.confidence)]
 }
 
 fn write_next_task(page: &mut Page, task: &NextTask) {
     let argv = ["git", "autopilot", "do", "--file", &task.file.to_string_lossy()].map(String::from);
-    page.heading("Next task").quote(&task.text).line(format!("    {}", command_line(&argv)));
+    page.heading("Next task");
+    page.quote(&task.text);
+    page.line(format!("    {}", command_line(&argv)));
 }

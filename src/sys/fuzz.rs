@@ -62,7 +62,8 @@ impl Mutator {
         let pointer = self.pick(&pointers);
         let key = pointer.rsplit('/').next();
         let with_same_key: Vec<&String> = pointers.iter().filter(|other| other.rsplit('/').next() == key).collect();
-        let similar_value = document.pointer(self.pick(&with_same_key)).cloned().unwrap_or_default();
+        let similar_pointer = *self.pick(&with_same_key);
+        let similar_value = document.pointer(similar_pointer).cloned().unwrap_or_default();
 
         let Some(value) = document.pointer_mut(pointer) else { return };
         let odd_text = *self.pick(&ODD_TEXT);

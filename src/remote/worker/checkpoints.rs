@@ -126,7 +126,7 @@ impl<'a> Checkpoints<'a> {
         let token = self.lease.attempt.token;
         let checkpoint = Checkpoint { sequence: self.sequence, token, at: clock::now(), progress, files };
         self.lease.write(|mut state| {
-            state.record(&checkpoint);
+            state.record_checkpoint(&checkpoint);
             JobChange::heartbeat(state)
         })?;
         self.saved_progress = bytes;

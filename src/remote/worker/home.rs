@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::{
     error::{Context, Result},
     model::base::ids::{Digest, short},
-    remote::{jobs::Address, absolute_path},
+    remote::{absolute_path, jobs::Address},
     sys::{
         files,
         git::{Git, Repo},
