@@ -117,7 +117,7 @@ fn stored_pieces(store: &Location, artifact: &Artifact) -> Result<Vec<(Location,
     folder.pieces(&manifest.parts)
 }
 
-/// Explains an artifact that is not as expected. A duplicate name in the store is the likelier cause, so it comes first.
+/// Explains an artifact that is not as expected. A duplicate name in the store is likelier, so it comes first.
 fn lost_artifact(location: &Location, problem: &str) -> Error {
     if let Err(duplicate) = location.refuse_duplicate_names() {
         return duplicate;

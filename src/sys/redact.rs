@@ -62,7 +62,8 @@ pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)
 }
 
-/// Reports whether a value is a word such as `postgres`. Everyone knows such a default, and plans and code are full of it.
+/// Reports whether a value is a word such as `postgres`.
+/// Everyone knows such a default, and plans and code are full of it.
 fn is_a_plain_word(value: &str) -> bool {
     value.len() <= 12 && value.bytes().all(|letter| letter.is_ascii_lowercase())
 }

@@ -167,7 +167,7 @@ impl JobClient<'_> {
         }
     }
 
-    /// Follows a job to its end. Fails if the job has no machine for longer than `max_time_without_machine` at a stretch.
+    /// Follows a job to its end. Fails if it has no machine for `max_time_without_machine` at a stretch.
     pub fn wait(&self, job: &mut RemoteJob, max_time_without_machine: Option<Period>) -> Result<()> {
         let started = Instant::now();
         let mut last_answer = started;

@@ -204,7 +204,7 @@ impl fmt::Display for Location {
     }
 }
 
-/// Tries a transfer again if the store does not answer. rclone cannot do so itself, since it cannot send a stream twice.
+/// Tries a transfer again if the store does not answer. rclone does not, since it cannot send a stream twice.
 pub fn retrying<T>(watch: Watch, mut transfer: impl FnMut() -> Result<T>) -> Result<T> {
     for tried in 1..TRIES {
         match transfer() {

@@ -202,7 +202,7 @@ pub fn read<T>(path: &str, range: Option<Range<u64>>, take: impl FnOnce(&mut dyn
     call.finish(taken)?.ok_or_else(|| not_found(path))
 }
 
-/// Uploads an object. With the size given, rclone streams and keeps no local copy, and refuses a stream that ends early.
+/// Uploads an object. Given the size, rclone streams with no local copy, and refuses a stream that ends early.
 pub fn write<T>(path: &str, size: u64, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     let mut call = Call::start(&["rcat", &format!("--size={size}")], path)?;
     let filled = fill(call.child.stdin.as_mut().expect("it is piped"));

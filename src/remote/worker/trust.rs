@@ -66,10 +66,7 @@ fn given_keys(source: &str) -> Result<Vec<Fingerprint>> {
 
 /// Returns the user's own key, and those that the last commit allows.
 fn keys_of_checkout(repo: &Repo) -> Result<Vec<Fingerprint>> {
-    let mut keys = Vec::new();
-    if let Some(signer) = repo.signer()? {
-        keys.push(signer.fingerprint()?);
-    }
+    let mut keys = Vec::from_iter(repo.signing_fingerprint()?);
     if let Some(head) = repo.resolve("HEAD")? {
         let project = Project::at(repo, &repo.tree_of(&head)?)?;
         let signers = project.read_written(SIGNERS_FILE)?.unwrap_or_default();
