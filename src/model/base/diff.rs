@@ -8,7 +8,7 @@ use super::ids::{CommitId, DiffHash, Digest, TreeId};
 /// The most files that one task may change, which keeps its record under the size limit.
 pub const MAX_FILES: usize = 2000;
 
-/// One line of `git diff-tree --raw --no-renames`.
+/// A changed path, as a line of `git diff-tree --raw --no-renames` gives it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RawChange {
     pub path: Vec<u8>,
@@ -65,9 +65,9 @@ impl Diff {
     pub fn new(mut raw: Vec<RawChange>) -> Self {
         raw.sort();
         let mut listing = Vec::new();
-        for c in &raw {
-            listing.extend(&c.path);
-            listing.extend(format!("\0{} {} {} {}\0", c.old_mode, c.old_blob, c.new_mode, c.new_blob).bytes());
+        for RawChange { path, old_mode, old_blob, new_mode, new_blob } in &raw {
+            listing.extend(path);
+            listing.extend(format!("\0{old_mode} {old_blob} {new_mode} {new_blob}\0").bytes());
         }
         Self {
             hash: Digest::of(listing).into(),
@@ -84,11 +84,13 @@ pub struct Footprint(u64);
 impl Footprint {
     pub fn of(changes: &[RawChange]) -> Self {
         let mut footprint = Self::default();
-        changes.iter().for_each(|change| footprint.toggle(&change.path));
+        for change in changes {
+            footprint.toggle(&change.path);
+        }
         footprint
     }
 
-    /// Adds a path, or takes it away. 48 bits survive any JSON reader.
+    /// Adds a path, or takes it away if it was there. Only 48 bits are used, so that any JSON reader keeps them all.
     pub fn toggle(&mut self, path: &[u8]) {
         self.0 ^= u64::from_str_radix(&Digest::of(path)[..12], 16).expect("a digest is hexadecimal");
     }

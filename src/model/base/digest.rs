@@ -11,7 +11,7 @@ impl Digest {
         Self::from_bytes(Sha256::digest(bytes).into())
     }
 
-    /// The digest of a list. Each field is written as `<length>:<bytes>`, so no two lists share one.
+    /// Returns the digest of a list. Each field is written as `<length>:<bytes>`, so no two lists share a digest.
     pub fn of_fields<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Self {
         let mut hasher = Sha256::new();
         for field in fields {

@@ -21,17 +21,21 @@ fn is_hash(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// A relative path that stays inside its directory and outside `.git`.
+/// Reports whether a text is a relative path that stays inside its directory and outside `.git`.
 pub fn is_key(text: &str) -> bool {
-    let is_plain = |name: &str| !(matches!(name, "" | "." | "..") || name.eq_ignore_ascii_case(".git"));
-    text.split('/').all(is_plain) && !text.contains(|c: char| c.is_control() || c == '\\')
+    let has_special_name =
+        text.split('/').any(|name| matches!(name, "" | "." | "..") || name.eq_ignore_ascii_case(".git"));
+    !has_special_name && !text.contains(|c: char| c.is_control() || c == '\\')
 }
 
 fn is_fingerprint(text: &str) -> bool {
-    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/".contains(c);
-    text.strip_prefix("SHA256:").is_some_and(|digits| digits.len() == 43 && digits.chars().all(is_base64))
+    let Some(base64) = text.strip_prefix("SHA256:") else {
+        return false;
+    };
+    base64.len() == 43 && base64.chars().all(|c| c.is_ascii_alphanumeric() || "+/".contains(c))
 }
 
+/// Defines a string type whose every value has passed the check `$valid`.
 macro_rules! identifier {
     ($(#[$doc:meta])* $name:ident, $what:literal, $valid:path, $rule:expr) => {
         $(#[$doc])*
@@ -119,7 +123,7 @@ identifier!(
 );
 
 impl Key {
-    /// `name` must itself be a valid key.
+    /// Appends `name`, which must itself be a valid key.
     pub fn join(&self, name: &str) -> Self {
         format!("{self}/{name}").parse().expect("two keys make a key")
     }
@@ -129,16 +133,17 @@ impl Key {
     }
 }
 
-/// The first digits of a hash, for people.
+/// Returns the first digits of a hash, for people to read.
 pub fn short(hash: &str) -> &str {
     &hash[..hash.len().min(10)]
 }
 
 impl CampaignId {
-    /// The goal's first words, then random digits so that ids made in two clones differ.
+    /// Makes an id from the goal's first words. Random digits follow, so that ids made in two clones differ.
     pub fn from_goal(goal: &str, random: u32) -> Self {
         let mut slug = String::new();
-        for word in goal.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty() && w.is_ascii()) {
+        let words = goal.split(|c: char| !c.is_alphanumeric());
+        for word in words.filter(|word| !word.is_empty() && word.is_ascii()) {
             if slug.len() + word.len() > 24 {
                 break;
             }
@@ -159,7 +164,7 @@ impl TaskId {
         Self(format!("review-fix-{number}"))
     }
 
-    /// Whether it is of the kind that the tool gives to its own tasks.
+    /// Reports whether the id is of the kind that the tool gives to its own tasks.
     pub fn is_reserved(&self) -> bool {
         self.starts_with("audit-fix-") || self.starts_with("review-fix-")
     }
@@ -211,17 +216,18 @@ impl From<Digest> for DiffHash {
     }
 }
 
-/// The one item whose id is, or starts with, the given text. `command` is the one that lists them.
+/// Finds the one item whose id is, or starts with, `wanted`. `command` is the subcommand that lists the items.
 pub fn find<'i, T>(items: impl IntoIterator<Item = (&'i str, T)>, wanted: &str, command: &str) -> Result<T> {
-    let mut matches = items.into_iter().filter(|(id, _)| !wanted.is_empty() && id.starts_with(&wanted.to_lowercase()));
-    match (matches.next(), matches.next()) {
-        (Some((_, only)), None) => Ok(only),
-        (Some(_), Some(_)) => {
-            Err(Error::usage(format!("several ids start with {wanted:?}")).hint("give more of the id"))
-        }
-        (None, _) => Err(Error::usage(format!("no id starts with {wanted:?}"))
-            .hint(format!("run `git autopilot {command} list --all`"))),
+    let prefix = wanted.to_lowercase();
+    let mut matches = items.into_iter().filter(|(id, _)| !prefix.is_empty() && id.starts_with(&prefix));
+    let Some((_, item)) = matches.next() else {
+        let hint = format!("run `git autopilot {command} list --all`");
+        return Err(Error::usage(format!("no id starts with {wanted:?}")).hint(hint));
+    };
+    if matches.next().is_some() {
+        return Err(Error::usage(format!("several ids start with {wanted:?}")).hint("give more of the id"));
     }
+    Ok(item)
 }
 
 #[cfg(test)]

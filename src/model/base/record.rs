@@ -1,4 +1,4 @@
-//! The envelope of every stored record: a JSON object whose first key is the format version.
+//! The form of every stored record: a JSON object whose first key is the format version.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -9,6 +9,7 @@ pub const FORMAT: u32 = 1;
 /// The most that a goal, config, plan or stored record may hold.
 pub const MAX_BYTES: usize = 1 << 20;
 
+/// The reason that a stored record cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unreadable {
     Newer(u32),
@@ -18,8 +19,8 @@ pub enum Unreadable {
 impl From<Unreadable> for Error {
     fn from(problem: Unreadable) -> Self {
         match problem {
-            Unreadable::Newer(v) => {
-                Error::environment(format!("the record is in format {v}, and this version reads format {FORMAT}"))
+            Unreadable::Newer(version) => {
+                Error::environment(format!("the record is in format {version}, and this version reads format {FORMAT}"))
                     .hint("upgrade git-autopilot")
             }
             Unreadable::Malformed(cause) => {
@@ -36,20 +37,20 @@ impl From<serde_json::Error> for Unreadable {
 }
 
 #[derive(Serialize)]
-struct Envelope<'a, T> {
+struct Versioned<'a, T> {
     v: u32,
     #[serde(flatten)]
     record: &'a T,
 }
 
 pub fn encode<T: Serialize>(record: &T) -> Vec<u8> {
-    let mut bytes = serde_json::to_vec_pretty(&Envelope { v: FORMAT, record }).expect("records are JSON objects");
+    let mut bytes = serde_json::to_vec_pretty(&Versioned { v: FORMAT, record }).expect("records are JSON objects");
     bytes.push(b'\n');
     bytes
 }
 
 pub fn encode_line<T: Serialize>(record: &T) -> String {
-    serde_json::to_string(&Envelope { v: FORMAT, record }).expect("records are JSON objects")
+    serde_json::to_string(&Versioned { v: FORMAT, record }).expect("records are JSON objects")
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {

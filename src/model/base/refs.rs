@@ -17,8 +17,9 @@ pub const JOBS: &str = "refs/va-autopilot/jobs/";
 pub const SOURCES: &str = "refs/va-autopilot/sources/";
 pub const WORKERS: &str = "refs/va-autopilot/workers/";
 
-/// What no agent or gate may write. Workers write the queue's refs at any time. An attempt's ref only keeps a commit
-/// that the log names, and listing them all after each job would slow a long campaign.
+/// The refs that no agent or gate may write. The queue's refs are left out because workers write them at any time.
+/// So are the attempts' refs: each only keeps a commit that the log names, and listing them all after each job would
+/// slow a long campaign.
 pub const GUARDED: [&str; 12] = [
     CAMPAIGNS,
     HEADS,

@@ -1,4 +1,4 @@
-//! Which paths a task may change.
+//! Scopes: patterns for the paths that a task may change.
 
 use std::borrow::Cow;
 
@@ -10,20 +10,23 @@ use super::text::clip;
 /// Patterns from the repository's root. `*` stays within a directory and `**` crosses them. A pattern
 /// also stands for itself, as a file or a directory, so `src` and `app/[id]/page.tsx` work as written.
 pub struct Scope {
+    /// The patterns with their accents as they were written.
     written: Vec<String>,
+    /// The patterns with their accents composed, to be compared as plain paths.
     literals: Vec<String>,
     globs: GlobSet,
 }
 
-fn tidy(pattern: &str) -> &str {
+/// Drops a leading `./` and a trailing `/`. The root itself becomes `**`.
+fn normalize(pattern: &str) -> &str {
     match pattern.trim().trim_start_matches("./").trim_end_matches('/') {
         "." => "**",
         "" if pattern.trim() == "./" => "**",
-        tidied => tidied,
+        normalized => normalized,
     }
 }
 
-/// An accent may be saved apart from its letter, as macOS does in file names.
+/// Joins each accent to its letter, since macOS may save them apart in file names.
 pub fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
@@ -32,17 +35,18 @@ fn compile(pattern: &str) -> Result<globset::Glob, globset::Error> {
     GlobBuilder::new(pattern).literal_separator(true).build()
 }
 
-/// Whether `path` is `directory` or lies below it.
+/// Reports whether `path` is `directory` or lies below it.
 pub fn is_within(path: &str, directory: &str) -> bool {
     path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// The directories and name that come before a pattern's first wildcard.
+/// Returns the directories that come before a pattern's first wildcard, or all of a pattern that has none.
 pub fn fixed_part(pattern: &str) -> &str {
-    match pattern.find(['*', '?', '[', '{']) {
-        Some(wildcard) => &pattern[..pattern[..wildcard].rfind('/').unwrap_or(0)],
-        None => pattern,
-    }
+    let Some(first_wildcard) = pattern.find(['*', '?', '[', '{']) else {
+        return pattern;
+    };
+    let last_slash = pattern[..first_wildcard].rfind('/').unwrap_or(0);
+    &pattern[..last_slash]
 }
 
 /// Returns the first pattern that is really a list of paths, clipped for a message. `is_a_file` excuses a pattern.
@@ -54,11 +58,13 @@ pub fn first_list_among<'p>(
     Some(super::text::clip(list, 200))
 }
 
-/// Whether a pattern has a comma outside braces and brackets, as `src/**, tests/**` does. A test's name may have one.
+/// Reports whether a pattern has a comma outside braces and brackets, as `src/**, tests/**` does.
+/// A test's name, after `::`, may have one.
 fn looks_like_a_list(pattern: &str) -> bool {
+    let file_pattern = pattern.split("::").next().unwrap_or_default();
     let mut depth = 0;
-    for c in pattern.split("::").next().unwrap_or_default().chars() {
-        match c {
+    for character in file_pattern.chars() {
+        match character {
             '{' | '[' => depth += 1,
             '}' | ']' => depth -= 1,
             ',' if depth == 0 => return true,
@@ -68,38 +74,54 @@ fn looks_like_a_list(pattern: &str) -> bool {
     false
 }
 
-/// A path that a pattern matches, and that no narrower one does.
+/// Returns a path that a pattern matches, and that no narrower pattern does.
 pub fn sample(pattern: &str) -> String {
-    tidy(pattern).replace("**", "§/§/§").replace(['*', '?'], "§")
+    normalize(pattern).replace("**", "§/§/§").replace(['*', '?'], "§")
+}
+
+/// Reports whether a backslash stands between directories, as on Windows, and does not escape a wildcard.
+fn has_backslash_separator(pattern: &str) -> bool {
+    let mut after_backslashes = pattern.split('\\').skip(1);
+    after_backslashes.any(|rest| rest.starts_with("**") || rest.starts_with(char::is_alphanumeric))
 }
 
 impl Scope {
+    /// Checks that a pattern is well formed and stays inside the repository.
     pub fn check(pattern: &str) -> Result<(), String> {
-        let (tidied, pattern) = (tidy(pattern), clip(pattern, 200));
-        if tidied.is_empty() {
-            Err("a pattern is empty".into())
-        } else if tidied.starts_with('/') || tidied.split('/').any(|part| part == ".." || part == ".git") {
-            Err(format!("{pattern:?} must be a path inside the repository, from its root"))
-        } else if tidied
-            .split('\\')
-            .skip(1)
-            .any(|rest| rest.starts_with("**") || rest.starts_with(char::is_alphanumeric))
-        {
-            Err(format!("{pattern:?}: write / between directories"))
-        } else if tidied.starts_with('!') {
-            Err(format!("{pattern:?}: a scope lists what may change, and has no `!` exclusions"))
-        } else {
-            compile(tidied).map(drop).map_err(|error| format!("{pattern:?}: {}", error.kind()))
+        let shown = clip(pattern, 200);
+        let pattern = normalize(pattern);
+        if pattern.is_empty() {
+            return Err("a pattern is empty".into());
+        }
+        if pattern.starts_with('/') || pattern.split('/').any(|part| part == ".." || part == ".git") {
+            return Err(format!("{shown:?} must be a path inside the repository, from its root"));
+        }
+        if has_backslash_separator(pattern) {
+            return Err(format!("{shown:?}: write / between directories"));
+        }
+        if pattern.starts_with('!') {
+            return Err(format!("{shown:?}: a scope lists what may change, and has no `!` exclusions"));
+        }
+        match compile(pattern) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(format!("{shown:?}: {}", error.kind())),
         }
     }
 
-    /// A pattern that `check` refuses matches nothing but itself.
+    /// Returns a message for each pattern that `check` refuses.
+    pub fn problems<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Vec<String> {
+        patterns.into_iter().filter_map(|pattern| Self::check(pattern.as_ref()).err()).collect()
+    }
+
+    /// Builds a scope. A pattern that does not compile matches nothing but itself.
     pub fn new<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Self {
-        let written: Vec<String> = patterns.into_iter().map(|p| tidy(p.as_ref()).to_owned()).collect();
+        let written: Vec<String> = patterns.into_iter().map(|pattern| normalize(pattern.as_ref()).to_owned()).collect();
         let literals: Vec<String> = written.iter().map(|pattern| composed(pattern).into_owned()).collect();
         let mut globs = GlobSetBuilder::new();
-        for glob in literals.iter().filter_map(|pattern| compile(pattern).ok()) {
-            globs.add(glob);
+        for pattern in &literals {
+            if let Ok(glob) = compile(pattern) {
+                globs.add(glob);
+            }
         }
         Self { written, literals, globs: globs.build().unwrap_or_default() }
     }
@@ -109,27 +131,33 @@ impl Scope {
         self.literals.iter().any(|literal| is_within(path, literal)) || self.globs.is_match(path)
     }
 
-    /// Whether it holds all that a pattern stands for, going by sample paths. `Bounds` checks the real ones.
+    /// Reports whether the scope holds all that a pattern stands for. This goes by a sample path, so `PathLimits`
+    /// checks the real paths later.
     pub fn covers(&self, pattern: &str) -> bool {
-        self.named().any(|own| own == tidy(pattern)) || self.contains(&sample(pattern))
+        self.named().any(|own| own == normalize(pattern)) || self.contains(&sample(pattern))
     }
 
-    /// Whether a pattern matches all of a name, as opposed to a directory that it is in.
+    /// Reports whether a pattern matches all of a name, and not just a directory that it is in.
     pub fn matches_whole(&self, name: &str) -> bool {
         self.globs.is_match(&*composed(name))
     }
 
-    /// The patterns, each read as a plain path.
+    /// Returns the patterns, to be read as plain paths.
     pub fn named(&self) -> impl Iterator<Item = &String> {
         self.written.iter()
     }
 }
 
-/// Whether two scopes start in the same place, so that their tasks should not run side by side.
+/// Reports whether two scopes start in the same place, so that their tasks should not run side by side.
 pub fn overlap(ours: &[String], theirs: &[String]) -> bool {
-    let start = |pattern| composed(fixed_part(tidy(pattern)));
-    let nested = |a: &str, b: &str| a.is_empty() || b.is_empty() || is_within(a, b) || is_within(b, a);
-    ours.iter().any(|a| theirs.iter().any(|b| nested(&start(a), &start(b))))
+    ours.iter().any(|our_pattern| theirs.iter().any(|their_pattern| patterns_overlap(our_pattern, their_pattern)))
+}
+
+fn patterns_overlap(first: &str, second: &str) -> bool {
+    let first = composed(fixed_part(normalize(first)));
+    let second = composed(fixed_part(normalize(second)));
+    let starts_at_the_root = first.is_empty() || second.is_empty();
+    starts_at_the_root || is_within(&first, &second) || is_within(&second, &first)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Shaping text, above all that which came from people, agents or tools.
+//! Shapes text for display, and makes text from people, agents and tools safe to print.
 
 use std::{collections::BTreeSet, fmt::Display, sync::LazyLock};
 
@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::json;
 
-/// At most `limit` characters, with a mark where the rest was.
+/// Returns at most `limit` characters, with an ellipsis in place of the rest.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -14,28 +14,29 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
-/// The text with its line breaks and other control characters turned into single spaces.
+/// Turns each run of white space and control characters into a single space.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// What is left of a program's output once times, addresses and counters are out.
+/// Removes the digits from a program's output, since times, addresses and counters differ from run to run.
 pub fn without_digits(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_digit(), "")
 }
 
-/// The words of a text, in lower case.
+/// Returns the words of a text, in lower case.
 pub fn words(text: &str) -> BTreeSet<String> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
+/// Joins items with commas.
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The first few items, and a count of the others.
+/// Lists the first few items, and counts the others.
 pub fn some_of<T: Display>(items: &[T], limit: usize) -> String {
     let shown = join(items.iter().take(limit));
     match items.len().saturating_sub(limit) {
@@ -44,37 +45,47 @@ pub fn some_of<T: Display>(items: &[T], limit: usize) -> String {
     }
 }
 
-/// Whether a character changes the order in which its neighbours are shown, or carries text that is never shown.
+/// Reports whether a character reorders its neighbours on screen, or carries text that is never shown.
 pub fn is_deceptive(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// Whether a reader cannot see this character. Emoji and some scripts need a joiner or a selector after a letter.
-fn is_invisible(before: Option<char>, c: char) -> bool {
-    let is_joiner = |c| matches!(c, '\u{200c}' | '\u{200d}');
-    let is_selector = |c| matches!(c, '\u{fe0e}' | '\u{fe0f}');
-    match (c, before) {
-        ('\n' | '\t' | ' '..='~', _) => false,
-        (_, Some(before)) if is_joiner(c) && !before.is_ascii() && !is_joiner(before) => false,
-        (_, Some(before)) if is_selector(c) && !before.is_ascii_alphabetic() && !is_selector(before) => false,
-        ('\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180e}', _) => true,
-        ('\u{200b}'..='\u{200f}' | '\u{2028}' | '\u{2029}' | '\u{2060}'..='\u{206f}' | '\u{3164}', _) => true,
-        ('\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}', _) => true,
-        ('\u{1d173}'..='\u{1d17a}' | '\u{e0100}'..='\u{e01ef}', _) => true,
-        _ => c.is_control() || is_deceptive(c),
+/// Reports whether a reader cannot see this character.
+fn is_invisible(previous: Option<char>, character: char) -> bool {
+    if previous.is_some_and(|previous| is_part_of_writing(previous, character)) {
+        return false;
+    }
+    match character {
+        '\n' | '\t' | ' '..='~' => false,
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180e}' => true,
+        '\u{200b}'..='\u{200f}' | '\u{2028}' | '\u{2029}' | '\u{2060}'..='\u{206f}' | '\u{3164}' => true,
+        '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}' => true,
+        '\u{1d173}'..='\u{1d17a}' | '\u{e0100}'..='\u{e01ef}' => true,
+        _ => character.is_control() || is_deceptive(character),
     }
 }
 
-fn replace_invisible(text: &str, write: impl Fn(&mut String, char)) -> String {
+/// Reports whether a joiner or a variation selector stands where emoji and some scripts need one.
+fn is_part_of_writing(previous: char, character: char) -> bool {
+    const JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
+    const SELECTORS: [char; 2] = ['\u{fe0e}', '\u{fe0f}'];
+
+    if JOINERS.contains(&character) {
+        return !previous.is_ascii() && !JOINERS.contains(&previous);
+    }
+    SELECTORS.contains(&character) && !previous.is_ascii_alphabetic() && !SELECTORS.contains(&previous)
+}
+
+fn replace_invisible(text: &str, write_replacement: impl Fn(&mut String, char)) -> String {
     let mut result = String::with_capacity(text.len());
-    let mut before = None;
-    for c in text.chars() {
-        if is_invisible(before, c) {
-            write(&mut result, c);
+    let mut previous = None;
+    for character in text.chars() {
+        if is_invisible(previous, character) {
+            write_replacement(&mut result, character);
         } else {
-            result.push(c);
+            result.push(character);
         }
-        before = Some(c);
+        previous = Some(character);
     }
     result
 }
@@ -83,17 +94,17 @@ pub fn without_invisible(text: &str) -> String {
     replace_invisible(text, |_, _| {})
 }
 
-/// What a CI runner takes for a command anywhere in a line: GitHub's older form, Azure's and TeamCity's.
+/// Matches the commands that CI runners obey anywhere in a line: GitHub's older form, Azure's and TeamCity's.
 static COMMAND_IN_A_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"#(#(?i:vso|teamcity)?\[)"));
 
-/// GitHub's runner trims a line before it looks for one of these.
+/// Matches GitHub's `::command` form. It may be indented, since the runner trims a line before it looks.
 static COMMAND_AT_THE_START: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mi)^([^\S\n]*):(:(?:error|warning|notice|debug|echo|(?:end)?group|(?:add|remove|save|set|stop|internal)-[a-z-]+)(?: |::))",
     )
 });
 
-/// Spells out what cannot be seen, and what a terminal or a CI runner would obey. All printed text goes through here.
+/// Escapes what cannot be seen, and what a terminal or a CI runner would obey. All printed text goes through here.
 pub fn harmless(text: &str) -> String {
     let mut shown = replace_invisible(text, |shown, c| shown.extend(c.escape_unicode()));
     if shown.contains("##") {
@@ -105,43 +116,57 @@ pub fn harmless(text: &str) -> String {
     shown
 }
 
-/// The same for JSON, in which such characters can only be inside strings. It reads back as the same value.
+/// Does for JSON what `harmless` does for text. Such characters occur only inside strings, where they can be
+/// escaped, so the result reads back as the same value.
 pub fn harmless_json(json: &str) -> String {
-    let shown = replace_invisible(json, |shown, c| {
-        for unit in c.encode_utf16(&mut [0; 2]) {
+    let mut shown = replace_invisible(json, |shown, character| {
+        for unit in character.encode_utf16(&mut [0; 2]) {
             *shown += &format!("\\u{unit:04x}");
         }
     });
-    if shown.contains("##") { COMMAND_IN_A_LINE.replace_all(&shown, r"\u0023$1").into_owned() } else { shown }
+    if shown.contains("##") {
+        shown = COMMAND_IN_A_LINE.replace_all(&shown, r"\u0023$1").into_owned();
+    }
+    shown
 }
 
-/// One line of Markdown that shows just this text, with no link, tag or mention.
+/// Returns one line of Markdown that shows just this text, with no link, tag or mention.
 pub fn markdown(text: &str) -> String {
-    let escaped = |c: char| match c {
-        '@' | '#' => format!("\\{c}&#8203;"),
-        _ if r"\`*_[]<>|&~!$".contains(c) => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    one_line(text).chars().map(escaped).collect::<String>().replace("://", ":&#8203;//").replace("www.", "www&#8203;.")
+    const ZERO_WIDTH_SPACE: &str = "&#8203;";
+
+    let mut escaped = String::new();
+    for character in one_line(text).chars() {
+        match character {
+            '@' | '#' => escaped += &format!("\\{character}{ZERO_WIDTH_SPACE}"),
+            _ if r"\`*_[]<>|&~!$".contains(character) => escaped += &format!("\\{character}"),
+            _ => escaped.push(character),
+        }
+    }
+
+    // A bare address would become a link.
+    let escaped = escaped.replace("://", &format!(":{ZERO_WIDTH_SPACE}//"));
+    escaped.replace("www.", &format!("www{ZERO_WIDTH_SPACE}."))
 }
 
-/// For a pattern that is written in the source.
+/// Compiles a regular expression that is written in the source, and so is known to be valid.
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
-/// A program's output as text, without its terminal escapes. Tabs would be stripped too, so they become spaces.
+/// Returns a program's output as text, without terminal escapes. Tabs would be stripped too, so they become spaces.
 pub fn plain(output: &[u8]) -> String {
     strip_ansi_escapes::strip_str(String::from_utf8_lossy(output).replace('\t', "    "))
 }
 
-/// JSON as it is written for people and programs to read.
+/// Returns indented JSON that is safe to print.
 pub fn pretty(value: &impl Serialize) -> String {
     harmless_json(&format!("{:#}\n", json!(value)))
 }
 
-pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+/// Returns a number with its noun, such as "1 task" or "2 tasks".
+pub fn count(number: usize, noun: &str) -> String {
+    let plural_ending = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural_ending}")
 }
 
 /// Gives a unit-only enum the same name in text as in JSON.

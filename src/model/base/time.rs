@@ -19,8 +19,10 @@ impl std::str::FromStr for Time {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let unclear = |_| format!("{text:?} is not a time with its zone: write it like 2030-01-31T07:00:00Z");
-        text.trim().parse().map(Self).map_err(unclear)
+        match text.trim().parse() {
+            Ok(timestamp) => Ok(Self(timestamp)),
+            Err(_) => Err(format!("{text:?} is not a time with its zone: write it like 2030-01-31T07:00:00Z")),
+        }
     }
 }
 
@@ -40,7 +42,7 @@ impl Period {
         Self(Duration::from_mins(minutes))
     }
 
-    /// Elapsed time, to the second.
+    /// Returns a measured time, rounded down to the second.
     pub fn elapsed(milliseconds: u64) -> Self {
         Self(Duration::from_secs(milliseconds / 1000))
     }

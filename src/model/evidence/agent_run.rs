@@ -60,38 +60,41 @@ pub struct Process {
 }
 
 impl Launch {
-    /// The run as far as it is known before its end.
+    /// Returns the record of a run whose end was not seen, with no output and no usage.
     pub fn as_run(&self, ending: String) -> AgentRun {
-        let Self { run: id, role, task, attempt, profile, model, prompt, sandboxed, .. } = self.clone();
-        let (output, duration_ms, usage, fault) = (Digest::of(""), 0, Usage::default(), None);
         AgentRun {
-            id,
-            role,
-            task,
-            attempt,
-            profile,
-            model,
-            prompt,
-            output,
+            id: self.run.clone(),
+            role: self.role,
+            task: self.task.clone(),
+            attempt: self.attempt,
+            profile: self.profile.clone(),
+            model: self.model.clone(),
+            prompt: self.prompt.clone(),
+            output: Digest::of(""),
             ending,
-            duration_ms,
-            usage,
-            sandboxed,
-            fault,
+            duration_ms: 0,
+            usage: Usage::default(),
+            sandboxed: self.sandboxed,
+            fault: None,
         }
     }
 }
 
 impl Spend {
+    /// Counts a run and its usage.
     pub fn add(&mut self, run: &AgentRun) {
         self.agent_runs += 1;
-        self.unpriced_runs += u32::from(run.usage.cost_usd.is_none());
+        if run.usage.cost_usd.is_none() {
+            self.unpriced_runs += 1;
+        }
         self.add_usage(run.usage);
     }
 
+    /// Adds usage without counting another run.
     pub fn add_usage(&mut self, usage: Usage) {
-        self.unpriced_tokens =
-            self.unpriced_tokens.saturating_add(if usage.cost_usd.is_none() { usage.tokens() } else { 0 });
+        if usage.cost_usd.is_none() {
+            self.unpriced_tokens = self.unpriced_tokens.saturating_add(usage.tokens());
+        }
         self.usage += usage;
     }
 }

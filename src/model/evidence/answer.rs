@@ -1,4 +1,4 @@
-//! The criteria that a judge is given, and what it answers.
+//! A judge's answer: its verdict, its findings, and its word on each criterion.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,13 @@ pub struct Resolution {
     pub evidence: String,
 }
 
+impl Resolution {
+    /// Reports whether the judge says that the finding no longer holds.
+    pub fn settles(&self) -> bool {
+        self.status != FindingStatus::Open
+    }
+}
+
 /// What a critic, reviewer or auditor replied, checked to be complete.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
@@ -50,49 +57,63 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Folds in another answer about the same diff. The worse word wins on every point.
-    pub fn merge(&mut self, part: Self) {
-        if part.verdict == Verdict::Fail && self.verdict == Verdict::Pass {
-            (self.verdict, self.summary) = (Verdict::Fail, part.summary);
+    /// Merges in another answer about the same diff. The less favourable answer wins on every point.
+    pub fn merge(&mut self, other: Self) {
+        if other.verdict == Verdict::Fail && self.verdict == Verdict::Pass {
+            self.verdict = Verdict::Fail;
+            self.summary = other.summary;
         }
-        for (ours, theirs) in self.criteria.iter_mut().zip(part.criteria).filter(|(ours, _)| ours.met) {
-            *ours = theirs;
+        for (ours, theirs) in self.criteria.iter_mut().zip(other.criteria) {
+            if ours.met {
+                *ours = theirs;
+            }
         }
-        self.findings.extend(part.findings);
-        self.confidence = self.confidence.into_iter().chain(part.confidence).reduce(f64::min);
-        self.root_cause = self.root_cause.take().or(part.root_cause);
-        for theirs in part.resolutions {
+        self.findings.extend(other.findings);
+        self.confidence = match (self.confidence, other.confidence) {
+            (Some(ours), Some(theirs)) => Some(ours.min(theirs)),
+            (ours, theirs) => ours.or(theirs),
+        };
+        if self.root_cause.is_none() {
+            self.root_cause = other.root_cause;
+        }
+        for theirs in other.resolutions {
             match self.resolutions.iter_mut().find(|ours| ours.id == theirs.id) {
-                Some(ours) if theirs.status == FindingStatus::Open => *ours = theirs,
+                Some(ours) if !theirs.settles() => *ours = theirs,
                 Some(_) => {}
                 None => self.resolutions.push(theirs),
             }
         }
     }
 
-    /// Why a plan goes back to its planner. Empty when the critic passes it.
+    /// Returns the reasons that a plan goes back to its planner. There are none when the critic passes it.
     pub fn objections_to_plan(&self) -> Vec<String> {
-        let blocking = self.findings.iter().filter(|issue| issue.severity.blocks());
-        let findings: Vec<String> = blocking.map(|issue| format!("{} Fix: {}", issue.headline(), issue.fix)).collect();
-        [objections(self.verdict, &self.summary, &self.criteria, !findings.is_empty()), findings].concat()
+        let blocking: Vec<&Issue> = self.findings.iter().filter(|issue| issue.severity.blocks()).collect();
+        let mut reasons = objections(self.verdict, &self.summary, &self.criteria, !blocking.is_empty());
+        for issue in blocking {
+            reasons.push(format!("{} Fix: {}", issue.headline(), issue.fix));
+        }
+        reasons
     }
 }
 
-/// What stands against a change apart from its findings. A failing verdict is an objection of its own
-/// only when nothing else explains it.
+/// Returns what stands against a change apart from its findings.
 pub(super) fn objections(
     verdict: Verdict,
     summary: &str,
     criteria: &[CriterionAnswer],
     has_findings: bool,
 ) -> Vec<String> {
-    let unmet = criteria.iter().filter(|answer| !answer.met);
-    let mut objections: Vec<String> = unmet
-        .clone()
-        .filter(|answer| answer.criterion.weight.is_none())
-        .map(|answer| format!("not met: {} ({})", answer.criterion.text, answer.evidence))
-        .collect();
-    if verdict == Verdict::Fail && unmet.count() == 0 && !has_findings {
+    let mut objections = Vec::new();
+    for answer in criteria {
+        // A criterion with a weight only lowers a score.
+        if !answer.met && answer.criterion.weight.is_none() {
+            objections.push(format!("not met: {} ({})", answer.criterion.text, answer.evidence));
+        }
+    }
+
+    // A failing verdict is an objection of its own only when nothing else explains it.
+    let is_explained = has_findings || criteria.iter().any(|answer| !answer.met);
+    if verdict == Verdict::Fail && !is_explained {
         objections.push(format!("the verdict is fail: {summary}"));
     }
     objections.iter().take(MAX_CRITERIA).map(|text| clip(&one_line(text), 1000)).collect()

@@ -86,13 +86,10 @@ impl Approval {
         Self { id, digest: covers.digest(), covers: covers.clone(), by, method, at }
     }
 
-    /// Who gave it, and how.
+    /// Says who gave the approval, and how.
     pub fn narrate(&self) -> String {
-        format!(
-            "by {} {}",
-            if self.method == ApprovalMethod::Envelope { "machine" } else { &self.by.name },
-            self.method
-        )
+        let approver = if self.method == ApprovalMethod::Envelope { "machine" } else { &self.by.name };
+        format!("by {approver} {}", self.method)
     }
 }
 
@@ -153,7 +150,7 @@ pub enum Ask {
 }
 
 impl Request {
-    /// The evidence that it amounts to, if it grants anything.
+    /// Returns the evidence that the request amounts to, if it grants anything.
     pub fn claim(&self) -> Option<Claim> {
         match &self.ask {
             Ask::Approve { covers, method } => Some(Claim::Approval(Approval::new(self, covers, *method))),

@@ -78,7 +78,7 @@ impl Claim {
         }
     }
 
-    /// The in-toto name of the subject's kind of digest, and that digest.
+    /// Returns the in-toto name for the subject's kind of digest, and the digest.
     pub fn subject(&self) -> (&'static str, &str) {
         match self {
             Self::Gate(result) => ("gitTree", &result.tree),
@@ -95,7 +95,7 @@ impl Claim {
         }
     }
 
-    /// Whether it hangs on a git object as a note. The others are filed in the reviews ref.
+    /// Reports whether the claim is stored as a note on a git object. The others are filed in the reviews ref.
     pub fn is_note(&self) -> bool {
         matches!(self, Self::Gate(_) | Self::Landing(_))
     }
@@ -128,6 +128,7 @@ pub struct Stored {
     signatures: Vec<Signature>,
 }
 
+/// A claim together with the signatures that vouch for it.
 #[derive(Clone, Debug)]
 pub struct Attestation {
     pub claim: Claim,
@@ -137,28 +138,33 @@ pub struct Attestation {
 }
 
 impl Attestation {
+    /// Creates an attestation that nobody has signed yet.
     pub fn new(claim: Claim) -> Self {
         let statement = Statement { kind: STATEMENT_TYPE.into(), subject: subjects(&claim), claim };
-        let write = if statement.claim.is_note() { serde_json::to_string } else { serde_json::to_string_pretty };
-        Self {
-            payload: write(&statement).expect("a statement is JSON"),
-            claim: statement.claim,
-            signatures: Vec::new(),
-        }
+        let payload = if statement.claim.is_note() {
+            serde_json::to_string(&statement)
+        } else {
+            serde_json::to_string_pretty(&statement)
+        };
+        Self { payload: payload.expect("a statement is JSON"), claim: statement.claim, signatures: Vec::new() }
     }
 
-    /// Refuses one that speaks of another subject than it was found under.
+    /// Reads a stored attestation. Refuses it if its subject is not the digest that it was found under.
     pub fn decode(bytes: &[u8], found_under: &str) -> Result<Self, Unreadable> {
-        let Stored { statement, signatures } = record::decode(bytes)?;
-        // Reading a `Statement` at once would copy every value first, for its flattened claim.
+        // The head and the claim are read apart. Reading a whole `Statement` would copy every value first, because
+        // its claim is flattened.
         #[derive(Deserialize)]
         struct Head {
             _type: IgnoredAny,
             subject: Vec<Subject>,
         }
-        let (Head { subject, .. }, claim) =
-            (serde_json::from_str(statement.get())?, serde_json::from_str(statement.get())?);
-        if subject != subjects(&claim) || claim.subject().1 != found_under {
+
+        let Stored { statement, signatures } = record::decode(bytes)?;
+        let head: Head = serde_json::from_str(statement.get())?;
+        let claim: Claim = serde_json::from_str(statement.get())?;
+
+        let (_, subject_digest) = claim.subject();
+        if head.subject != subjects(&claim) || subject_digest != found_under {
             return Err(Unreadable::Malformed("it speaks of other content than it is attached to".into()));
         }
         Ok(Self { claim, payload: statement.get().to_owned(), signatures })
@@ -169,7 +175,7 @@ impl Attestation {
         record::encode_line(&Stored { statement, signatures: self.signatures.clone() }) + "\n"
     }
 
-    /// The DSSE pre-authentication encoding.
+    /// Returns the text that is signed, which is the DSSE pre-authentication encoding of the payload.
     pub fn signed_bytes(&self) -> String {
         format!("DSSEv1 {} {PAYLOAD_TYPE} {} {}", PAYLOAD_TYPE.len(), self.payload.len(), self.payload)
     }

@@ -44,8 +44,10 @@ impl Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let hint = error.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
         let kind = if error.cause == Cause::Tampering { FaultKind::Tampering } else { FaultKind::Environment };
-        Self::new(kind, error.message + &hint)
+        match error.hint {
+            Some(hint) => Self::new(kind, format!("{}; {hint}", error.message)),
+            None => Self::new(kind, error.message),
+        }
     }
 }

@@ -6,15 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{review::Review, waiver::Waiver};
-use crate::{
-    model::base::text::display_as_json,
-    model::{
-        base::{
-            ids::{DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId},
-            text::{one_line, words},
-        },
-        terms::{role::Role, severity::Severity},
+use crate::model::{
+    base::{
+        ids::{DiffHash, Digest, FindingId, ProfileName, RecordId, TaskId},
+        text::{display_as_json, one_line, words},
     },
+    terms::{role::Role, severity::Severity},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -41,39 +38,62 @@ pub struct Issue {
 }
 
 impl Issue {
-    /// Whether two statements are of one problem: in the same words, or on one line in nearly the same.
+    /// Reports whether two issues state one problem: in the same words, or on the same line in nearly the same words.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let (ours, theirs) = (words(&self.problem), words(&other.problem));
-        let alike = 4 * ours.intersection(&theirs).count() >= 3 * ours.union(&theirs).count().max(1);
-        self.key() == other.key() || self.line.is_some() && self.place() == other.place() && alike
+        if self.identity() == other.identity() {
+            return true;
+        }
+        let is_on_the_same_line = self.line.is_some() && self.place() == other.place();
+        is_on_the_same_line && share_most_words(&self.problem, &other.problem)
     }
 
-    /// Lines move, so they are no part of it.
-    fn key(&self) -> (String, String) {
+    /// Returns the path and the problem in a standard form. The line is left out, because lines move.
+    fn identity(&self) -> (String, String) {
         (self.path.clone().unwrap_or_default(), one_line(&self.problem).to_lowercase())
     }
 
+    /// Returns the id that the issue gets when it is first raised against this diff.
     pub fn id_on(&self, diff: &DiffHash) -> FindingId {
-        let (path, problem) = self.key();
+        let (path, problem) = self.identity();
         FindingId::from_digest(&Digest::of_fields([diff, path.as_str(), problem.as_str()]))
     }
 
+    /// Returns `PATH` or `PATH:LINE`.
     pub fn place(&self) -> Option<String> {
         let path = self.path.as_ref()?;
-        Some(self.line.map_or_else(|| path.clone(), |line| format!("{path}:{line}")))
+        match self.line {
+            Some(line) => Some(format!("{path}:{line}")),
+            None => Some(path.clone()),
+        }
     }
 
-    /// The whole statement, for a prompt or a terminal.
+    /// Returns the whole statement, for a prompt or a terminal.
     pub fn text(&self) -> String {
-        let details =
-            [("Evidence", &self.evidence), ("Fix", &self.fix)].into_iter().filter(|(_, text)| !text.is_empty());
-        details.fold(self.headline(), |text, (label, detail)| format!("{text}\n{label}: {}", one_line(detail)))
+        let mut text = self.headline();
+        for (label, detail) in [("Evidence", &self.evidence), ("Fix", &self.fix)] {
+            if !detail.is_empty() {
+                text += &format!("\n{label}: {}", one_line(detail));
+            }
+        }
+        text
     }
 
     pub fn headline(&self) -> String {
-        let place = self.place().map(|place| format!(" {place}")).unwrap_or_default();
-        one_line(&format!("{}{place}: {}", self.severity, self.problem))
+        let headline = match self.place() {
+            Some(place) => format!("{} {place}: {}", self.severity, self.problem),
+            None => format!("{}: {}", self.severity, self.problem),
+        };
+        one_line(&headline)
     }
+}
+
+/// Reports whether at least three quarters of the words of two texts are in both.
+fn share_most_words(first: &str, second: &str) -> bool {
+    let first = words(first);
+    let second = words(second);
+    let in_both = first.intersection(&second).count();
+    let in_either = first.union(&second).count();
+    in_both > 0 && 4 * in_both >= 3 * in_either
 }
 
 /// The review that said something.
@@ -109,13 +129,21 @@ pub struct Verification {
 }
 
 impl Finding {
+    /// Creates an open finding that no review has raised.
     pub fn new(id: FindingId, issue: Issue, diff: &DiffHash, task: Option<&TaskId>) -> Self {
-        let (raised_by, resolution, waiver) = Default::default();
-        let (status, diff_hash, task) = (FindingStatus::Open, diff.clone(), task.cloned());
-        Self { id, status, issue, diff_hash, task, raised_by, resolution, waiver }
+        Self {
+            id,
+            status: FindingStatus::Open,
+            issue,
+            diff_hash: diff.clone(),
+            task: task.cloned(),
+            raised_by: None,
+            resolution: None,
+            waiver: None,
+        }
     }
 
-    /// Whether the tool's own checks raised it, so that no reviewer is asked about it.
+    /// Reports whether the tool's own checks raised the finding. No reviewer is asked about such a finding.
     pub fn is_flag(&self) -> bool {
         self.raised_by.is_none()
     }
@@ -124,13 +152,16 @@ impl Finding {
         self.issue.text()
     }
 
-    /// What became of it.
+    /// Says what became of the finding.
     pub fn fate(&self) -> String {
-        match (&self.waiver, &self.resolution) {
-            (Some(waiver), _) => format!("waived by {}: {}", waiver.by.name, waiver.reason),
-            (_, Some(check)) => format!("{}, as the {} verified", self.status, check.verified_by.role),
-            _ if self.blocks() => "open, and it blocks".into(),
-            _ => self.status.to_string(),
+        if let Some(waiver) = &self.waiver {
+            format!("waived by {}: {}", waiver.by.name, waiver.reason)
+        } else if let Some(verification) = &self.resolution {
+            format!("{}, as the {} verified", self.status, verification.verified_by.role)
+        } else if self.blocks() {
+            "open, and it blocks".into()
+        } else {
+            self.status.to_string()
         }
     }
 
@@ -143,15 +174,19 @@ impl Finding {
     }
 }
 
-/// The findings that reviews, taken oldest first, and waivers leave behind.
+/// Returns the findings that these reviews and waivers leave behind. The reviews must come oldest first.
 pub fn fold<'r>(reviews: impl IntoIterator<Item = &'r Review>, waivers: &[Waiver]) -> BTreeMap<FindingId, Finding> {
     let mut findings = BTreeMap::new();
-    reviews.into_iter().for_each(|review| review.update(&mut findings));
-    waivers.iter().for_each(|waiver| waiver.update(&mut findings));
+    for review in reviews {
+        review.update(&mut findings);
+    }
+    for waiver in waivers {
+        waiver.update(&mut findings);
+    }
     findings
 }
 
-/// Open findings first, and the worst of them first.
+/// Sorts findings so that the open ones come first, and the worst of them first.
 pub fn ranked<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = findings.into_iter().cloned().collect();
     findings.sort_by_key(|finding| (!finding.is_open(), finding.issue.severity));

@@ -68,33 +68,30 @@ pub struct GateResult {
 }
 
 impl GateResult {
-    /// With nothing known of the run but its outcome.
+    /// Creates a result that says nothing of the run but its outcome.
     pub fn of(gate: &Gate, workspace: &WorkspacePolicy, tree: &TreeId, outcome: Outcome, at: Time) -> Self {
-        let (detail, excerpt, failures, tests, score, sandboxed, rewrote, log, duration_ms) = Default::default();
-        let (command, definition, gate, tree) =
-            (gate.line(), gate.definition(workspace), gate.name.clone(), tree.clone());
         Self {
-            gate,
-            command,
-            definition,
-            tree,
+            gate: gate.name.clone(),
+            command: gate.line(),
+            definition: gate.definition(workspace),
+            tree: tree.clone(),
             outcome,
-            detail,
-            excerpt,
+            detail: String::new(),
+            excerpt: String::new(),
             likeness: None,
-            failures,
-            tests,
-            score,
-            sandboxed,
-            rewrote,
+            failures: Failures::default(),
+            tests: None,
+            score: None,
+            sandboxed: false,
+            rewrote: Vec::new(),
             remote: None,
-            log,
+            log: None,
             at,
-            duration_ms,
+            duration_ms: 0,
         }
     }
 
-    /// What a worker signs: the statement of this result, less the signature itself.
+    /// Returns the text that a worker signs: the statement of this result, without the signature itself.
     pub fn as_its_worker_signs(&self) -> String {
         let mut unsigned = self.clone();
         if let Some(remote) = &mut unsigned.remote {
@@ -114,6 +111,7 @@ pub struct Score {
 }
 
 impl Score {
+    /// Reports whether some checks ran, every MUST check passed, and a share of `min_should` of the SHOULD checks did.
     pub fn reaches(&self, min_should: f64) -> bool {
         let share = if self.should == 0 { 1.0 } else { self.should_passed as f64 / self.should as f64 };
         self.must + self.should > 0 && self.must_passed == self.must && share >= min_should
@@ -142,10 +140,16 @@ impl Failures {
         self.count == 0
     }
 
-    /// Compares two failing runs. One that no longer gets as far as naming its failures is worse.
+    /// Reports whether this failing run is worse than an earlier one.
     pub fn worse_than(&self, before: &Self) -> bool {
-        let listed_whole = before.names.len() == before.count;
-        let new_name = listed_whole && self.names.iter().any(|name| !before.names.contains(name));
-        !before.is_empty() && (self.is_empty() || self.count > before.count || new_name)
+        if before.is_empty() {
+            return false;
+        }
+        // A run that no longer gets as far as naming its failures is worse.
+        if self.is_empty() || self.count > before.count {
+            return true;
+        }
+        let all_were_named = before.names.len() == before.count;
+        all_were_named && self.names.iter().any(|name| !before.names.contains(name))
     }
 }

@@ -1,4 +1,4 @@
-//! What was proved about a change, and the function that decides whether that is enough.
+//! The evidence about a change, and the function that decides whether it is enough.
 
 pub mod accept;
 pub mod agent_run;

@@ -40,6 +40,7 @@ pub struct Panel {
 }
 
 impl Panel {
+    /// Adds another panel's record to this one.
     pub fn absorb(&mut self, other: Self) {
         self.seats.extend(other.seats);
         self.dismissed.extend(other.dismissed);

@@ -1,22 +1,19 @@
-//! What a task may touch.
+//! The limits on the paths that a task may change.
 
 use super::accept::Reason;
 use crate::model::{
-    base::{
-        diff::{Change, Diff},
-        files,
-        scope::Scope,
-    },
+    base::{diff::Diff, files, scope::Scope},
     terms::{document, envelope::ChangeClass},
 };
 
 const MAX_LISTED_PATHS: usize = 50;
 
+/// A task's scope, with everything else that narrows or widens it.
 pub struct PathLimits {
     pub scope: Scope,
-    /// What the approval allows, where the scope was written later or approved by machine.
+    /// The scopes that the approval allows. They apply when the task's scope was written later or approved by machine.
     pub ceilings: Vec<Scope>,
-    /// If there are any, each path must be of one of them.
+    /// The classes of file that may change. An empty list allows any.
     pub classes: Vec<ChangeClass>,
     /// Files that the tool itself brings: lockfiles that gates rewrite, and those of an amended protocol.
     pub brought: Vec<String>,
@@ -33,23 +30,32 @@ impl PathLimits {
         has_class && self.scope.contains(path) && self.ceilings.iter().all(|ceiling| ceiling.contains(path))
     }
 
-    /// A manifest in scope brings its lockfile, and a document its entry in the index.
+    /// Reports whether a path may change. A manifest in scope brings its lockfile, and a document its index entry.
     pub fn reaches(&self, path: &str, diff: &Diff) -> bool {
-        let changed_manifest = |other: &Change| files::feeds(&other.path, path) && self.contains(&other.path);
         self.contains(path)
             || document::indexed_by(path).is_some_and(|document| self.contains(document))
             || self.brought.iter().any(|brought| brought == path)
             || files::manifests_beside(path).any(|manifest| self.contains(&manifest))
-            || (files::is_lockfile(path) && diff.changes.iter().any(changed_manifest))
+            || self.is_lockfile_of_changed_manifest(path, diff)
     }
 
+    fn is_lockfile_of_changed_manifest(&self, path: &str, diff: &Diff) -> bool {
+        files::is_lockfile(path)
+            && diff.changes.iter().any(|change| files::feeds(&change.path, path) && self.contains(&change.path))
+    }
+
+    /// Returns the ways in which a diff breaks the limits.
     pub fn reasons(&self, diff: &Diff) -> Vec<Reason> {
-        let outside = diff.changes.iter().filter(|change| !self.reaches(&change.path, diff)).take(MAX_LISTED_PATHS);
-        let paths: Vec<String> = outside.map(|change| change.path.clone()).collect();
-        let too_many = Reason::TooManyFiles { files: diff.files, limit: self.max_files };
-        [(diff.files > self.max_files).then_some(too_many), (!paths.is_empty()).then_some(Reason::OutOfScope { paths })]
-            .into_iter()
-            .flatten()
-            .collect()
+        let mut reasons = Vec::new();
+        if diff.files > self.max_files {
+            reasons.push(Reason::TooManyFiles { files: diff.files, limit: self.max_files });
+        }
+
+        let outside = diff.changes.iter().filter(|change| !self.reaches(&change.path, diff));
+        let paths: Vec<String> = outside.take(MAX_LISTED_PATHS).map(|change| change.path.clone()).collect();
+        if !paths.is_empty() {
+            reasons.push(Reason::OutOfScope { paths });
+        }
+        reasons
     }
 }

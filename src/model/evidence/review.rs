@@ -1,6 +1,6 @@
 //! A review: a judge's answer, bound to a diff.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -112,70 +112,85 @@ pub struct ReviewMetadata<'a> {
     pub branch: Option<String>,
     pub campaign: Option<CampaignLink>,
     pub reviewer: Reviewer,
+    /// The findings of earlier reviews that are still open.
     pub open: &'a [&'a Finding],
     pub waived: &'a [&'a Finding],
     /// Open findings that a review has already upheld on this very diff.
     pub confirmed: &'a [FindingId],
 }
 
-impl Review {
-    pub fn new(metadata: ReviewMetadata, answer: Answer) -> Self {
-        let ReviewMetadata {
-            id,
-            at,
-            candidate,
-            base_tree,
-            footprint,
-            branch,
-            campaign,
-            reviewer,
-            open,
-            waived,
-            confirmed,
-        } = metadata;
-        let diff_hash = candidate.diff.hash.clone();
-        let mut issues = answer.findings;
+impl ReviewMetadata<'_> {
+    /// Gives each issue an id, worst first, and drops repeats. An issue that was raised before keeps its id.
+    fn raise_findings(&self, mut issues: Vec<Issue>) -> Vec<RaisedFinding> {
         issues.sort_by_key(|issue| issue.severity);
-        let mut findings: Vec<RaisedFinding> = Vec::new();
+        let mut raised: Vec<RaisedFinding> = Vec::new();
         for issue in issues {
-            let earlier = open.iter().chain(waived).find(|finding| finding.issue.is_same_as(&issue));
-            let id = earlier.map_or_else(|| issue.id_on(&diff_hash), |finding| finding.id.clone());
-            if !findings.iter().any(|finding| finding.id == id || finding.issue.is_same_as(&issue)) {
-                findings.push(RaisedFinding { id, issue });
+            let mut earlier_findings = self.open.iter().chain(self.waived);
+            let id = match earlier_findings.find(|earlier| earlier.issue.is_same_as(&issue)) {
+                Some(earlier) => earlier.id.clone(),
+                None => issue.id_on(&self.candidate.diff.hash),
+            };
+            let is_repeat = raised.iter().any(|finding| finding.id == id || finding.issue.is_same_as(&issue));
+            if !is_repeat {
+                raised.push(RaisedFinding { id, issue });
             }
         }
-        // A finding is not settled by asking again about the same diff, nor by a reply that raises it anew.
-        let can_settle = |id: &FindingId| {
-            open.iter().any(|finding| finding.id == *id && finding.diff_hash != diff_hash)
-                && !confirmed.contains(id)
-                && !findings.iter().any(|finding| finding.id == *id)
-        };
+        raised
+    }
+
+    /// Reports whether this review may settle a finding. Asking again about the same diff settles nothing, and nor
+    /// does a reply that raises the finding anew.
+    fn can_settle(&self, id: &FindingId, raised: &[RaisedFinding]) -> bool {
+        let diff_hash = &self.candidate.diff.hash;
+        let is_open_on_another_diff =
+            self.open.iter().any(|finding| finding.id == *id && finding.diff_hash != *diff_hash);
+        let is_raised_anew = raised.iter().any(|finding| finding.id == *id);
+        is_open_on_another_diff && !self.confirmed.contains(id) && !is_raised_anew
+    }
+
+    /// Returns the blocking findings that hold after this review: earlier ones left open, and those raised now.
+    fn upheld_findings(&self, raised: &[RaisedFinding], resolutions: &[Resolution]) -> Vec<FindingId> {
+        let mut upheld = BTreeSet::new();
+        for finding in self.open {
+            let is_settled = resolutions.iter().any(|resolution| resolution.id == finding.id && resolution.settles());
+            if finding.blocks() && !is_settled {
+                upheld.insert(finding.id.clone());
+            }
+        }
+        for finding in raised {
+            if finding.issue.severity.blocks() {
+                upheld.insert(finding.id.clone());
+            }
+        }
+        upheld.into_iter().collect()
+    }
+}
+
+impl Review {
+    /// Binds a judge's answer to the diff that it is about.
+    pub fn new(metadata: ReviewMetadata, answer: Answer) -> Self {
+        let findings = metadata.raise_findings(answer.findings);
         let mut resolutions = answer.resolutions;
-        resolutions.retain(|resolution| resolution.status == FindingStatus::Open || can_settle(&resolution.id));
-        let settled = |id: &FindingId| resolutions.iter().any(|r| r.id == *id && r.status != FindingStatus::Open);
-        let standing = open.iter().filter(|finding| finding.blocks() && !settled(&finding.id)).map(|f| f.id.clone());
-        let raised = findings.iter().filter(|finding| finding.issue.severity.blocks()).map(|f| f.id.clone());
-        let mut upheld: Vec<FindingId> = standing.chain(raised).collect();
-        upheld.sort();
-        upheld.dedup();
-        let (base, head, tree) = (candidate.base.clone(), candidate.commit.clone(), candidate.tree.clone());
-        let Answer { verdict, confidence, summary, criteria, .. } = answer;
+        resolutions.retain(|resolution| !resolution.settles() || metadata.can_settle(&resolution.id, &findings));
+        let upheld = metadata.upheld_findings(&findings, &resolutions);
+
+        let candidate = metadata.candidate;
         Self {
-            id,
-            diff_hash,
-            base,
-            base_tree,
-            footprint,
-            branch,
-            head,
-            tree,
-            campaign,
-            reviewer,
-            at,
-            verdict,
-            confidence,
-            summary,
-            criteria,
+            id: metadata.id,
+            diff_hash: candidate.diff.hash.clone(),
+            base: candidate.base.clone(),
+            base_tree: metadata.base_tree,
+            head: candidate.commit.clone(),
+            tree: candidate.tree.clone(),
+            footprint: metadata.footprint,
+            branch: metadata.branch,
+            campaign: metadata.campaign,
+            reviewer: metadata.reviewer,
+            at: metadata.at,
+            verdict: answer.verdict,
+            confidence: answer.confidence,
+            summary: answer.summary,
+            criteria: answer.criteria,
             findings,
             resolutions,
             upheld,
@@ -186,9 +201,12 @@ impl Review {
         self.campaign.as_ref()?.task.as_ref()
     }
 
-    /// What its panel had to do without.
+    /// Returns what the review's panel had to do without.
     pub fn degraded(&self) -> &[String] {
-        self.reviewer.panel.as_ref().map_or(&[], |panel| &panel.degraded)
+        match &self.reviewer.panel {
+            Some(panel) => &panel.degraded,
+            None => &[],
+        }
     }
 
     pub fn judgement(&self) -> Judgement {
@@ -206,23 +224,27 @@ impl Review {
 
     /// Opens the findings that this review raises and closes those that it settles.
     pub fn update(&self, findings: &mut BTreeMap<FindingId, Finding>) {
-        let by =
+        let attribution =
             Attribution { review: self.id.clone(), role: self.reviewer.role, profile: self.reviewer.profile.clone() };
+
         for raised in &self.findings {
             let finding = findings.entry(raised.id.clone()).or_insert_with(|| Finding {
-                raised_by: Some(by.clone()),
+                raised_by: Some(attribution.clone()),
                 ..Finding::new(raised.id.clone(), raised.issue.clone(), &self.diff_hash, self.task())
             });
+            // A finding keeps the worst severity that it was given.
             finding.issue.severity = finding.issue.severity.min(raised.issue.severity);
             if finding.waiver.is_none() {
-                (finding.status, finding.resolution) = (FindingStatus::Open, None);
+                finding.status = FindingStatus::Open;
+                finding.resolution = None;
             }
         }
-        for resolution in self.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open) {
+
+        for resolution in self.resolutions.iter().filter(|resolution| resolution.settles()) {
             if let Some(finding) = findings.get_mut(&resolution.id) {
                 finding.status = resolution.status;
                 finding.resolution = Some(Verification {
-                    verified_by: by.clone(),
+                    verified_by: attribution.clone(),
                     diff_hash: self.diff_hash.clone(),
                     evidence: resolution.evidence.clone(),
                 });

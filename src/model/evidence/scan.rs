@@ -1,5 +1,7 @@
 //! The gaps between a repository and a broad goal, as isolated auditors found them.
 
+use std::cmp::Reverse;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,22 +34,33 @@ pub struct Scan {
 }
 
 impl Scan {
+    /// Merges what the auditors found, so that an issue that several saw becomes one gap.
     pub fn merge(found: Vec<(Dimension, Vec<Issue>)>) -> Self {
-        let (mut dimensions, mut gaps) = (Vec::new(), Vec::<Gap>::new());
+        let mut dimensions = Vec::new();
+        let mut gaps: Vec<Gap> = Vec::new();
         for (dimension, issues) in found {
             for issue in issues {
                 match gaps.iter_mut().find(|gap| gap.issue.is_same_as(&issue)) {
-                    Some(gap) => {
-                        gap.issue.severity = gap.issue.severity.min(issue.severity);
-                        gap.seen_by.extend((!gap.seen_by.contains(&dimension.name)).then(|| dimension.name.clone()));
-                    }
+                    Some(gap) => gap.add_sighting(&issue, &dimension),
                     None => gaps.push(Gap { issue, seen_by: vec![dimension.name.clone()] }),
                 }
             }
             dimensions.push(dimension);
         }
-        gaps.sort_by_key(|gap| (gap.issue.severity, std::cmp::Reverse(gap.seen_by.len())));
-        let left_out = gaps.drain(MAX_GAPS.min(gaps.len())..).count();
+
+        gaps.sort_by_key(|gap| (gap.issue.severity, Reverse(gap.seen_by.len())));
+        let left_out = gaps.len().saturating_sub(MAX_GAPS);
+        gaps.truncate(MAX_GAPS);
         Self { dimensions, gaps, left_out }
+    }
+}
+
+impl Gap {
+    /// Records that the gap was found again. It keeps the worst severity that it was given.
+    fn add_sighting(&mut self, issue: &Issue, dimension: &Dimension) {
+        self.issue.severity = self.issue.severity.min(issue.severity);
+        if !self.seen_by.contains(&dimension.name) {
+            self.seen_by.push(dimension.name.clone());
+        }
     }
 }

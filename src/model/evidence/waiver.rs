@@ -47,11 +47,13 @@ impl Waiver {
         Self { id, waived: waived.clone(), reason: reason.to_owned(), by, at }
     }
 
+    /// Marks the finding that this waiver is for, if any, as waived.
     pub fn update(&self, findings: &mut BTreeMap<FindingId, Finding>) {
         if let Waived::Finding { finding, .. } = &self.waived
             && let Some(finding) = findings.get_mut(finding)
         {
-            (finding.status, finding.waiver) = (FindingStatus::Waived, Some(self.clone()));
+            finding.status = FindingStatus::Waived;
+            finding.waiver = Some(self.clone());
         }
     }
 

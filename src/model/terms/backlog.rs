@@ -21,71 +21,80 @@ pub struct Imported {
     pub notes: String,
 }
 
-fn join<T: Clone + PartialEq>(drafted: &[T], planned: &mut Vec<T>) {
+/// Puts the drafted items first, followed by those that only the planner gave.
+fn put_drafted_first<T: Clone + PartialEq>(drafted: &[T], planned: &mut Vec<T>) {
     planned.retain(|item| !drafted.contains(item));
     planned.splice(..0, drafted.iter().cloned());
 }
 
 impl TaskSpec {
-    /// The planner adds to what was drafted, and takes nothing away. A scope that was drafted is not widened.
-    fn keep(&mut self, drafted: &Self) {
-        let planned = self.objective.lines().filter(|line| !drafted.objective.lines().any(|own| own == *line));
-        self.objective = planned.fold(drafted.objective.clone(), |text, line| format!("{text}\n{line}"));
-        join(&drafted.acceptance, &mut self.acceptance);
-        join(&drafted.depends_on, &mut self.depends_on);
-        join(&drafted.effects, &mut self.effects);
-        join(&drafted.touches, &mut self.touches);
-        join(&drafted.gates, &mut self.gates);
-        join(&drafted.fixes, &mut self.fixes);
-        join(&drafted.may_change_tests, &mut self.may_change_tests);
-        (self.title, self.kind) = (drafted.title.clone().or(self.title.take()), drafted.kind.or(self.kind));
-        self.prove_tests |= drafted.prove_tests;
+    /// Puts back what the draft said. The planner may add to it, but may not take anything away or widen its scope.
+    fn restore_drafted(&mut self, drafted: &Self) {
+        let mut objective = drafted.objective.clone();
+        for line in self.objective.lines() {
+            if !drafted.objective.lines().any(|drafted_line| drafted_line == line) {
+                objective.push('\n');
+                objective.push_str(line);
+            }
+        }
+        self.objective = objective;
+
+        put_drafted_first(&drafted.acceptance, &mut self.acceptance);
+        put_drafted_first(&drafted.depends_on, &mut self.depends_on);
+        put_drafted_first(&drafted.effects, &mut self.effects);
+        put_drafted_first(&drafted.touches, &mut self.touches);
+        put_drafted_first(&drafted.gates, &mut self.gates);
+        put_drafted_first(&drafted.fixes, &mut self.fixes);
+        put_drafted_first(&drafted.may_change_tests, &mut self.may_change_tests);
+
         if !drafted.scope.is_empty() {
             self.scope = drafted.scope.clone();
         }
-        (self.priority, self.imported) = (drafted.priority.or(self.priority), drafted.imported.clone());
+        self.title = drafted.title.clone().or(self.title.take());
+        self.kind = drafted.kind.or(self.kind);
+        self.priority = drafted.priority.or(self.priority);
+        self.prove_tests |= drafted.prove_tests;
+        self.imported = drafted.imported.clone();
     }
 }
 
 impl Plan {
-    /// Why it cannot serve as a draft, if it cannot.
+    /// Returns the reason that the plan cannot serve as a draft, if there is one.
     pub fn unfit_as_draft(&self) -> Option<&'static str> {
-        let plain = Self {
+        let draft_keys_only = Self {
             goal: self.goal.clone(),
             constraints: self.constraints.clone(),
             tasks: self.tasks.clone(),
             ..Self::default()
         };
-        match *self == plain {
-            true => (record::encode(self).len() > MAX_DRAFT_BYTES).then_some("the draft is over the limit of 512 KiB"),
-            false => Some("a draft has only a goal, constraints and tasks"),
+        if *self != draft_keys_only {
+            return Some("a draft has only a goal, constraints and tasks");
         }
+        if record::encode(self).len() > MAX_DRAFT_BYTES {
+            return Some("the draft is over the limit of 512 KiB");
+        }
+        None
     }
 
+    /// Returns a single task that does all of a milestone.
     pub fn as_one_task(&self, milestone: &Milestone) -> TaskSpec {
         let Milestone { id, title, objective, acceptance, fixes, may_change_tests, effects, .. } = milestone.clone();
         let id = id.parse().expect("ids of both kinds follow one rule");
-        TaskSpec {
-            title,
-            fixes,
-            may_change_tests,
-            effects,
-            ..TaskSpec::new(id, objective, acceptance, self.scope_of(milestone).into())
-        }
+        let scope = self.scope_of(milestone).to_vec();
+        TaskSpec { title, fixes, may_change_tests, effects, ..TaskSpec::new(id, objective, acceptance, scope) }
     }
 
-    /// Puts back what a draft said of each task. Gives a problem for each task that was dropped.
+    /// Puts back what a draft said of each task. Returns a problem for each task that the planner dropped.
     pub fn complete(&mut self, draft: &Self) -> Vec<String> {
-        join(&draft.constraints, &mut self.constraints);
-        let mut dropped = Vec::new();
+        put_drafted_first(&draft.constraints, &mut self.constraints);
+        let mut problems = Vec::new();
         for drafted in &draft.tasks {
-            match self.tasks.iter_mut().find(|task| task.id == drafted.id) {
-                Some(task) => task.keep(drafted),
-                None => {
-                    dropped.push(format!("task `{}` of the draft is missing: keep each one, under its id", drafted.id))
-                }
+            let id = &drafted.id;
+            match self.tasks.iter_mut().find(|task| task.id == *id) {
+                Some(task) => task.restore_drafted(drafted),
+                None => problems.push(format!("task `{id}` of the draft is missing: keep each one, under its id")),
             }
         }
-        dropped
+        problems
     }
 }

@@ -16,9 +16,10 @@ use crate::model::base::{
     time::{Period, Time},
 };
 
-/// With no `tokens` limit, runs whose cost is unknown may use this many.
+/// The tokens that runs of unknown cost may use when the budget sets no `tokens` limit.
 pub const UNPRICED_TOKENS: u64 = 20_000_000;
 
+/// The share of a limit at which a warning is given.
 const WARNING_SHARE: f64 = 0.8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,15 +80,19 @@ pub struct Prices {
 }
 
 impl Prices {
+    /// Returns the prices of input, cached, cache-creating and output tokens, in that order.
     pub fn all(&self) -> [f64; 4] {
         [self.input, self.cached.unwrap_or(self.input), self.cache_creation.unwrap_or(self.input), self.output]
     }
 
-    /// A run that reported no tokens stays of unknown cost.
+    /// Works out the cost of a run that did not report one. A run that reported no tokens stays of unknown cost.
     pub fn fill_in(&self, usage: &mut Usage) {
+        if usage.cost_usd.is_some() || usage.tokens() == 0 {
+            return;
+        }
         let tokens = [usage.input_tokens, usage.cached_tokens, usage.cache_creation_tokens, usage.output_tokens];
-        let cost: f64 = tokens.into_iter().zip(self.all()).map(|(tokens, price)| tokens as f64 * price / 1e6).sum();
-        usage.cost_usd = usage.cost_usd.or((usage.tokens() > 0).then_some(cost));
+        let costs = tokens.into_iter().zip(self.all()).map(|(tokens, price)| tokens as f64 * price / 1e6);
+        usage.cost_usd = Some(costs.sum());
     }
 }
 
@@ -105,14 +110,14 @@ pub enum Resource {
 }
 display_as_json!(Resource);
 
-/// How much can be known of a run's cost, and when.
+/// The moment at which a run's cost becomes known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metering {
-    /// It can be ended at its cap.
+    /// The cost is known while the run goes on, so the run can be ended at its cap.
     AsItGoes,
-    /// Its cost, if it has one, is known only when it has ended.
+    /// The cost, if there is one, is known only when the run has ended.
     AtTheEnd,
-    /// It is not expected to report any cost.
+    /// The run is not expected to report any cost.
     Never,
 }
 
@@ -128,7 +133,7 @@ impl Unaffordable {
         if role.judges() { self.judging } else { self.work }
     }
 
-    /// Work that cannot be judged is not worth starting either.
+    /// Records that a role cannot be paid for. This always stops work, since work that cannot be judged is wasted.
     pub fn add(&mut self, role: Role, resource: Resource) {
         self.work = Some(resource);
         if role.judges() {
@@ -137,11 +142,11 @@ impl Unaffordable {
     }
 }
 
-/// What the model is told of the present.
+/// The present moment, which the driver passes in because the model does no I/O.
 #[derive(Clone, Copy, Default)]
 pub struct Clock {
     pub now: Time,
-    /// Time for which work has run. Waiting and suspension are no part of it.
+    /// The time for which work has run. Waiting and suspension do not count.
     pub runtime: Duration,
     pub unaffordable: Unaffordable,
 }
@@ -159,30 +164,36 @@ impl Gauge {
         self.used >= self.limit
     }
 
-    /// A small count is low one short of its limit.
+    /// Reports whether it is time to warn. A count's threshold is rounded down, so that a small count warns before it
+    /// is spent.
     pub fn is_low(&self) -> bool {
-        let is_count = matches!(self.resource, Resource::Tasks | Resource::Attempts | Resource::Failures);
-        self.used > 0.0
-            && self.used >= if is_count { (self.limit * WARNING_SHARE).floor() } else { self.limit * WARNING_SHARE }
+        let mut threshold = self.limit * WARNING_SHARE;
+        if matches!(self.resource, Resource::Tasks | Resource::Attempts | Resource::Failures) {
+            threshold = threshold.floor();
+        }
+        self.used > 0.0 && self.used >= threshold
     }
 }
 
 impl fmt::Display for Gauge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { resource, used, limit } = *self;
-        let period = |seconds: f64| Period(Duration::from_secs(seconds.max(0.0) as u64));
         match resource {
             Resource::CostUsd => write!(f, "${used:.2} of ${limit}"),
-            Resource::Runtime => write!(f, "{} of {}", period(used), period(limit)),
-            Resource::Deadline => write!(f, "{} left to the deadline", period(limit - used)),
+            Resource::Runtime => write!(f, "{} of {}", whole_seconds(used), whole_seconds(limit)),
+            Resource::Deadline => write!(f, "{} left to the deadline", whole_seconds(limit - used)),
             Resource::Attempts => write!(f, "{used} of {limit} attempts on one task"),
-            _ => write!(f, "{used} of {limit} {resource}"),
+            Resource::Tasks | Resource::Failures | Resource::Tokens => write!(f, "{used} of {limit} {resource}"),
         }
     }
 }
 
+fn whole_seconds(seconds: f64) -> Period {
+    Period(Duration::from_secs(seconds.max(0.0) as u64))
+}
+
 impl Budget {
-    /// The tokens that count, and their limit.
+    /// Returns the number of tokens that count against the budget, and their limit.
     pub fn tokens_against_limit(&self, spend: &Spend) -> (u64, u64) {
         match self.tokens {
             Some(limit) => (spend.usage.tokens(), limit),
@@ -190,7 +201,7 @@ impl Budget {
         }
     }
 
-    /// Whether something that starts then, and may take this long, would end in time.
+    /// Reports whether a run that begins at `start` and takes all of `timeout` would end by the deadline.
     pub fn leaves_time(&self, start: Time, timeout: Period) -> bool {
         self.deadline.is_none_or(|deadline| start.after(timeout.0) <= deadline)
     }

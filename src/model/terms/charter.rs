@@ -18,7 +18,7 @@ use crate::model::base::{
 };
 
 const MAX_MILESTONES: usize = 100;
-const USUAL_SCORE: u32 = 90;
+const DEFAULT_REQUIRED_SCORE: u32 = 90;
 
 /// What must stay true throughout. Judges are asked about each, and one with a command also runs as a gate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +77,12 @@ impl Milestone {
     pub fn subject(&self) -> String {
         subject(self.title.as_deref().unwrap_or(&self.objective))
     }
+
+    /// Reports whether `earlier` holds all that this milestone depends on, and not the milestone itself.
+    fn can_follow(&self, earlier: &[&Self]) -> bool {
+        let is_earlier = |id: &MilestoneId| earlier.iter().any(|milestone| milestone.id == *id);
+        !is_earlier(&self.id) && self.depends_on.iter().all(is_earlier)
+    }
 }
 
 impl Plan {
@@ -88,17 +94,14 @@ impl Plan {
         self.milestones.iter().find(|milestone| milestone.id == *id)
     }
 
-    /// As they are written, except that each comes after those that it depends on. Any in a cycle are left out.
+    /// Returns the milestones in their written order, except that each comes after those that it depends on.
+    /// Milestones in a cycle are left out.
     pub fn milestones_in_turn(&self) -> Vec<&Milestone> {
-        let mut turn: Vec<&Milestone> = Vec::new();
-        loop {
-            let has_had = |id: &MilestoneId| turn.iter().any(|earlier| earlier.id == *id);
-            let is_due = |milestone: &&Milestone| !has_had(&milestone.id) && milestone.depends_on.iter().all(has_had);
-            match self.milestones.iter().find(is_due) {
-                Some(due) => turn.push(due),
-                None => return turn,
-            }
+        let mut ordered = Vec::new();
+        while let Some(next) = self.milestones.iter().find(|milestone| milestone.can_follow(&ordered)) {
+            ordered.push(next);
         }
+        ordered
     }
 
     pub fn scope_of<'a>(&'a self, milestone: &'a Milestone) -> &'a [String] {
@@ -106,80 +109,132 @@ impl Plan {
     }
 
     pub fn required_score_of(&self, milestone: &Milestone) -> u32 {
-        milestone.required_score.or(self.required_score).unwrap_or(USUAL_SCORE)
+        milestone.required_score.or(self.required_score).unwrap_or(DEFAULT_REQUIRED_SCORE)
     }
 
-    /// Its points, then the rubric. The last milestone also answers for the definition of done.
+    /// Returns a milestone's points, then the rubric. The last milestone also answers for the definition of done.
     pub fn criteria_of(&self, milestone: &Milestone) -> Vec<Criterion> {
+        let mut points: Vec<&String> = milestone.acceptance.iter().collect();
         let is_last = self.milestones_in_turn().last().is_some_and(|last| last.id == milestone.id);
-        let points = milestone.acceptance.iter().chain(self.definition_of_done.iter().filter(|_| is_last));
-        let qualities =
-            self.rubric.iter().chain(&milestone.rubric).map(|quality| (&quality.text, Some(quality.weight)));
-        let (texts, weights): (Vec<&String>, Vec<_>) = points.map(|text| (text, None)).chain(qualities).unzip();
-        let weighed = |(criterion, weight)| Criterion { needs_evidence: true, weight, ..criterion };
-        Criterion::numbered(texts).into_iter().zip(weights).map(weighed).collect()
+        if is_last {
+            points.extend(&self.definition_of_done);
+        }
+
+        let mut criteria = Vec::new();
+        for point in points {
+            let criterion = Criterion::new(criteria.len() + 1, point.clone());
+            criteria.push(Criterion { needs_evidence: true, ..criterion });
+        }
+        for quality in self.rubric.iter().chain(&milestone.rubric) {
+            let criterion = Criterion::new(criteria.len() + 1, quality.text.clone());
+            criteria.push(Criterion { needs_evidence: true, weight: Some(quality.weight), ..criterion });
+        }
+        criteria
     }
 
+    /// Returns a gate for each invariant that has a command.
     pub fn invariant_gates(&self) -> Vec<Gate> {
-        let gate = |(invariant, number): (&Invariant, u32)| {
+        let mut gates = Vec::new();
+        for (index, invariant) in self.invariants.iter().enumerate() {
             let Invariant { name, command, shell, .. } = invariant.clone();
-            let name = name.unwrap_or_else(|| format!("invariant-{number}").parse().expect("a plain word"));
-            (shell.is_some() || !command.is_empty()).then(|| Gate { shell, ..Gate::new(name, command) })
-        };
-        self.invariants.iter().zip(1..).filter_map(gate).collect()
+            if shell.is_none() && command.is_empty() {
+                continue;
+            }
+            let name = name.unwrap_or_else(|| format!("invariant-{}", index + 1).parse().expect("a plain word"));
+            gates.push(Gate { shell, ..Gate::new(name, command) });
+        }
+        gates
     }
 
     pub(super) fn charter_problems(&self, gates: &[Gate]) -> Vec<String> {
         if self.milestones.len() > MAX_MILESTONES {
             return vec![format!("the charter has {} milestones, and the limit is 100", self.milestones.len())];
         }
+
         let mut problems = Vec::new();
         if !self.tasks.is_empty() {
-            problems
-                .push("it has both tasks and milestones: a charter's tasks are planned when their turn comes".into());
+            let problem = "it has both tasks and milestones: a charter's tasks are planned when their turn comes";
+            problems.push(problem.into());
         }
         if self.definition_of_done.is_empty() {
             problems.push("a charter needs a `definition_of_done`".into());
         }
-        problems.extend(self.scope.iter().filter_map(|pattern| Scope::check(pattern).err()));
-        let mut seen = BTreeSet::new();
+        problems.extend(Scope::problems(&self.scope));
+
+        let mut seen_ids = BTreeSet::new();
         for milestone in &self.milestones {
             let id = &milestone.id;
-            if !seen.insert(id.to_ascii_lowercase()) {
+            if !seen_ids.insert(id.to_ascii_lowercase()) {
                 problems.push(format!("two milestones have the id `{id}`"));
             }
-            problems.extend(
-                self.problems_of(milestone, gates).iter().map(|problem| format!("milestone `{id}`: {problem}")),
-            );
+            for problem in self.milestone_problems(milestone, gates) {
+                problems.push(format!("milestone `{id}`: {problem}"));
+            }
         }
-        let turn = self.milestones_in_turn();
-        let stuck: Vec<_> = self.milestones.iter().filter(|it| !turn.contains(it)).map(|it| &it.id).collect();
+
+        // An unknown dependency also keeps a milestone from starting, and has been reported above.
+        let can_start = self.milestones_in_turn();
+        let stuck = self.milestones.iter().filter(|milestone| !can_start.contains(milestone));
+        let stuck: Vec<&MilestoneId> = stuck.map(|milestone| &milestone.id).collect();
         if problems.is_empty() && !stuck.is_empty() {
             problems.push(format!("the dependencies form a cycle, so these can never start: {}", some_of(&stuck, 10)));
         }
         problems
     }
 
-    fn problems_of(&self, milestone: &Milestone, gates: &[Gate]) -> Vec<String> {
-        let (criteria, outer) = (self.criteria_of(milestone), Scope::new(&self.scope));
-        let flaws = [
-            (milestone.objective.trim().is_empty(), "the objective is empty"),
-            (milestone.acceptance.is_empty(), "`acceptance` needs at least one point"),
-            (criteria.iter().any(|criterion| criterion.text.trim().is_empty()), "a point or a rubric's text is empty"),
-            (criteria.len() > MAX_CRITERIA, "its points and rubric are over the limit of 100"),
-            (criteria.iter().any(|criterion| criterion.weight == Some(0)), "a rubric's weight must be at least 1"),
-            (self.required_score_of(milestone) > 100, "`required_score` is out of 100"),
-            (self.scope_of(milestone).is_empty(), "neither it nor the charter has a `scope`"),
-        ];
-        let mut problems: Vec<String> = flaws.iter().filter(|flaw| flaw.0).map(|flaw| flaw.1.into()).collect();
-        problems.extend(milestone.scope.iter().filter_map(|pattern| Scope::check(pattern).err()));
-        let wider = milestone.scope.iter().filter(|pattern| !self.scope.is_empty() && !outer.covers(pattern));
-        problems.extend(wider.map(|pattern| format!("{pattern:?} is outside the charter's scope")));
-        let unknown = milestone.depends_on.iter().filter(|id| self.milestone(id).is_none());
-        problems.extend(unknown.map(|id| format!("it depends on `{id}`, which is not in the charter")));
-        let unknown = milestone.fixes.iter().filter(|name| !gates.iter().any(|gate| gate.name == **name));
-        problems.extend(unknown.map(|name| format!("it fixes `{name}`, which is not a gate")));
+    fn milestone_problems(&self, milestone: &Milestone, gates: &[Gate]) -> Vec<String> {
+        let mut problems = Vec::new();
+        if milestone.objective.trim().is_empty() {
+            problems.push("the objective is empty".into());
+        }
+        problems.extend(self.scoring_problems(milestone));
+        problems.extend(self.scope_problems(milestone));
+        for id in &milestone.depends_on {
+            if self.milestone(id).is_none() {
+                problems.push(format!("it depends on `{id}`, which is not in the charter"));
+            }
+        }
+        for name in &milestone.fixes {
+            if !gates.iter().any(|gate| gate.name == *name) {
+                problems.push(format!("it fixes `{name}`, which is not a gate"));
+            }
+        }
         problems.extend(effect::undeclared(&milestone.objective, &milestone.effects));
+        problems
+    }
+
+    fn scoring_problems(&self, milestone: &Milestone) -> Vec<String> {
+        let criteria = self.criteria_of(milestone);
+        let mut problems = Vec::new();
+        if milestone.acceptance.is_empty() {
+            problems.push("`acceptance` needs at least one point".into());
+        }
+        if criteria.iter().any(|criterion| criterion.text.trim().is_empty()) {
+            problems.push("a point or a rubric's text is empty".into());
+        }
+        if criteria.len() > MAX_CRITERIA {
+            problems.push("its points and rubric are over the limit of 100".into());
+        }
+        if criteria.iter().any(|criterion| criterion.weight == Some(0)) {
+            problems.push("a rubric's weight must be at least 1".into());
+        }
+        if self.required_score_of(milestone) > 100 {
+            problems.push("`required_score` is out of 100".into());
+        }
+        problems
+    }
+
+    fn scope_problems(&self, milestone: &Milestone) -> Vec<String> {
+        if self.scope_of(milestone).is_empty() {
+            return vec!["neither it nor the charter has a `scope`".into()];
+        }
+        let mut problems = Scope::problems(&milestone.scope);
+        if !self.scope.is_empty() {
+            let charter_scope = Scope::new(&self.scope);
+            for pattern in milestone.scope.iter().filter(|pattern| !charter_scope.covers(pattern)) {
+                problems.push(format!("{pattern:?} is outside the charter's scope"));
+            }
+        }
         problems
     }
 }

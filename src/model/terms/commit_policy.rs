@@ -1,13 +1,18 @@
-//! How commits are worded and checked.
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+//! The rules for wording and checking commits.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::model::base::text::pattern;
+
+const PLACEHOLDERS: [&str; 4] = ["{title}", "{type}", "{task}", "{campaign}"];
+
+/// Matches a subject in the style of Conventional Commits, up to its description.
+pub static TYPE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)]*\))?!?: "));
 
 /// `[commit]`: the user's rules for the commits that land.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,15 +36,18 @@ impl CommitPolicy {
 
     pub fn problem(&self) -> Option<String> {
         let template = self.subject.as_ref()?;
-        let rest = PLACEHOLDERS.iter().fold(template.clone(), |rest, placeholder| rest.replace(placeholder, ""));
-        if !template.contains("{title}") || rest.contains(['{', '}', '\n']) {
+        let mut literal_text = template.clone();
+        for placeholder in PLACEHOLDERS {
+            literal_text = literal_text.replace(placeholder, "");
+        }
+        if !template.contains("{title}") || literal_text.contains(['{', '}', '\n']) {
             return Some("commit.subject is one line with {title}, and may have {type}, {task} and {campaign}".into());
         }
         None
     }
 }
 
-/// How a repository words its subjects.
+/// The way in which a repository words its subjects.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Convention {
     Usual { has_type: bool, starts_in_lower_case: bool },
@@ -50,17 +58,19 @@ impl Convention {
     pub const PLAIN: Self = Self::Usual { has_type: false, starts_in_lower_case: false };
     pub const TYPED: Self = Self::Usual { has_type: true, starts_in_lower_case: true };
 
-    /// What most of these subjects do. One alone, such as `init`, shows no convention.
+    /// Returns the convention that most of these subjects follow.
     pub fn of(subjects: &[String]) -> Self {
-        let most = |count: usize| count >= 2 && count * 2 > subjects.len();
-        let typed = subjects.iter().filter(|subject| TYPE.is_match(subject));
-        let lower = subjects.iter().filter(|subject| TYPE.replace(subject, "").starts_with(char::is_lowercase));
-        Self::Usual { has_type: most(typed.count()), starts_in_lower_case: most(lower.count()) }
+        Self::Usual {
+            has_type: holds_for_most(subjects, |subject| TYPE.is_match(subject)),
+            starts_in_lower_case: holds_for_most(subjects, |subject| {
+                TYPE.replace(subject, "").starts_with(char::is_lowercase)
+            }),
+        }
     }
 }
 
-const PLACEHOLDERS: [&str; 4] = ["{title}", "{type}", "{task}", "{campaign}"];
-
-/// A subject of Conventional Commits, up to its description.
-pub static TYPE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)]*\))?!?: "));
+/// Reports whether most subjects pass a test. A single subject, such as `init`, shows no convention.
+fn holds_for_most(subjects: &[String], test: impl Fn(&str) -> bool) -> bool {
+    let passing = subjects.iter().filter(|subject| test(subject)).count();
+    passing >= 2 && passing * 2 > subjects.len()
+}

@@ -19,13 +19,13 @@ pub struct Criterion {
 pub const MAX_CRITERIA: usize = 100;
 
 impl Criterion {
+    /// Creates the criterion with the id `cNUMBER`.
+    pub(super) fn new(number: usize, text: String) -> Self {
+        Self { id: format!("c{number}"), text, needs_evidence: false, weight: None }
+    }
+
+    /// Turns texts into criteria with the ids `c1`, `c2` and so on.
     pub fn numbered<T: ToString>(texts: impl IntoIterator<Item = T>) -> Vec<Self> {
-        let criterion = |(text, n): (T, u32)| Self {
-            id: format!("c{n}"),
-            text: text.to_string(),
-            needs_evidence: false,
-            weight: None,
-        };
-        texts.into_iter().zip(1..).map(criterion).collect()
+        texts.into_iter().enumerate().map(|(index, text)| Self::new(index + 1, text.to_string())).collect()
     }
 }

@@ -11,12 +11,12 @@ use crate::model::base::{
     text::display_as_json,
 };
 
-/// It has a file for each document, so that branches that touch different documents never conflict.
+/// The index directory. It has a file for each document, so branches that touch different documents never conflict.
 pub const INDEX: &str = ".docindex";
 
 const ARCHIVE: &str = "archive/";
 
-/// Markdown that is no document, wherever it is.
+/// Markdown files that never count as documents, wherever they are.
 const NO_DOCUMENTS: [&str; 2] =
     ["**/{README,CHANGELOG,CONTRIBUTING,LICENSE,SECURITY,CODE_OF_CONDUCT,AGENTS,CLAUDE,GEMINI}.md", ".*/**"];
 
@@ -70,7 +70,7 @@ impl Default for DocsPolicy {
     }
 }
 
-/// What a document's path says of it.
+/// The facts that a document's path gives.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     pub kind: Kind,
@@ -78,7 +78,7 @@ pub struct Place {
     pub archived: bool,
 }
 
-/// The document's id, which archiving does not change.
+/// Writes the document's id, which archiving does not change.
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.kind, self.slug)
@@ -106,56 +106,72 @@ pub fn is_markdown(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, ending)| matches!(&*ending.to_lowercase(), "md" | "markdown"))
 }
 
+/// Returns the path of a document's file in the index.
 pub fn entry_path(document: &str) -> String {
     format!("{INDEX}/{document}.json")
 }
 
-/// The document that a file of the index is for.
+/// Returns the document that a file of the index is for.
 pub fn indexed_by(path: &str) -> Option<&str> {
     path.strip_prefix(INDEX)?.strip_prefix('/')?.strip_suffix(".json")
 }
 
-/// A title's letters and digits, in any script.
+/// Joins a title's words, in any script, with hyphens.
 pub fn slug(title: &str) -> String {
-    let lower: String = title.to_lowercase().chars().take(60).collect();
-    let is_part = |c: char| c.is_alphanumeric() || unicode_normalization::char::is_combining_mark(c);
-    lower.split(|c| !is_part(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+    let title: String = title.to_lowercase().chars().take(60).collect();
+    let words: Vec<&str> = title.split(|c| !is_word_character(c)).filter(|word| !word.is_empty()).collect();
+    words.join("-")
+}
+
+fn is_word_character(character: char) -> bool {
+    character.is_alphanumeric() || unicode_normalization::char::is_combining_mark(character)
 }
 
 impl DocsPolicy {
+    fn trimmed_root(&self) -> &str {
+        self.root.trim_start_matches("./").trim_end_matches('/')
+    }
+
+    /// Returns the managed root that holds documents of this kind.
     pub fn root_of(&self, kind: Kind) -> String {
-        format!("{}/{}", self.root.trim_start_matches("./").trim_end_matches('/'), kind.directory())
+        format!("{}/{}", self.trimmed_root(), kind.directory())
     }
 
     pub fn path(&self, place: &Place) -> String {
-        format!("{}/{}{}.md", self.root_of(place.kind), if place.archived { ARCHIVE } else { "" }, place.slug)
+        let archive = if place.archived { ARCHIVE } else { "" };
+        format!("{}/{archive}{}.md", self.root_of(place.kind), place.slug)
     }
 
-    /// Absent for a path that is not a Markdown file in a managed root.
+    /// Reads a document's place from its path. Returns `None` unless it is a Markdown file in a managed root.
     pub fn place(&self, path: &str) -> Option<Place> {
-        let kind = Kind::ALL.into_iter().find(|kind| is_markdown(path) && is_within(path, &self.root_of(*kind)))?;
-        let name = path[self.root_of(kind).len() + 1..].rsplit_once('.')?.0;
-        Some(Place {
-            kind,
-            slug: name.strip_prefix(ARCHIVE).unwrap_or(name).into(),
-            archived: name.starts_with(ARCHIVE),
-        })
+        if !is_markdown(path) {
+            return None;
+        }
+        let kind = Kind::ALL.into_iter().find(|kind| is_within(path, &self.root_of(*kind)))?;
+        let below_root = &path[self.root_of(kind).len() + 1..];
+        let (name, _extension) = below_root.rsplit_once('.')?;
+        let slug = name.strip_prefix(ARCHIVE).unwrap_or(name);
+        Some(Place { kind, slug: slug.into(), archived: name.starts_with(ARCHIVE) })
     }
 
-    /// Whether the mode refuses a new file at this path.
+    /// Reports whether the mode refuses a new file at this path.
     pub fn is_stray(&self, path: &str) -> bool {
-        self.mode == Mode::Managed
-            && is_markdown(path)
-            && self.place(path).is_none()
-            && !Scope::new(self.allow.iter().map(String::as_str).chain(NO_DOCUMENTS)).contains(path)
+        if self.mode != Mode::Managed || !is_markdown(path) || self.place(path).is_some() {
+            return false;
+        }
+        let allowed = Scope::new(self.allow.iter().map(String::as_str).chain(NO_DOCUMENTS));
+        !allowed.contains(path)
     }
 
     pub fn problems(&self) -> Vec<String> {
-        let root = self.root.trim_start_matches("./").trim_end_matches('/');
-        let is_plain = Scope::check(root).is_ok() && !root.split('/').any(|part| matches!(part, "" | "." | INDEX));
-        let root =
-            (!is_plain).then(|| format!("docs.root: {:?} must be a directory below the repository's root", self.root));
-        let patterns = self.allow.iter().filter_map(|pattern| Scope::check(pattern).err());
-        root.into_iter().chain(patterns.map(|problem| format!("docs.allow: {problem}"))).collect()
+        let mut problems = Vec::new();
+        let root = self.trimmed_root();
+        if Scope::check(root).is_err() || root.split('/').any(|part| matches!(part, "" | "." | INDEX)) {
+            problems.push(format!("docs.root: {:?} must be a directory below the repository's root", self.root));
+        }
+        for problem in Scope::problems(&self.allow) {
+            problems.push(format!("docs.allow: {problem}"));
+        }
+        problems
     }
 }

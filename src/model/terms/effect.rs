@@ -1,4 +1,4 @@
-//! What a task does outside the repository, and which of that is always a person's to do.
+//! Effects: things that a task does outside the repository. Some are always left to a person.
 
 use std::{fmt, sync::LazyLock};
 
@@ -13,7 +13,7 @@ use crate::model::base::text::{one_line, pattern};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Effect(pub String);
 
-/// A word that is matched by mistake only brings in a person, so the list is generous.
+/// Matches effects that only a person may have. A wrong match only brings in a person, so the list is generous.
 static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)\b(merg|push|publi(sh|cat)|releas|deploy|roll.?out|migrat|destr|delet|drop|wip(e|ing)|eras|purg|truncat",
@@ -21,9 +21,10 @@ static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// Matches an effect such as "deploy to staging", and captures the environment.
 static DEPLOYMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?i:deploy)(?::|\s+to\s|\s)\s*([\w.-]+)$"));
 
-/// Only orders count: "document how to deploy to production" is none.
+/// Matches an order to do what only a person may. A mention, such as "document how to deploy to production", is no order.
 static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?im)(?:^|[.;:,]\s|\b(?:and|then|also|please)\s)\s*(?:run\s+)?`?(",
@@ -36,19 +37,32 @@ static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Effect {
-    /// The environment that it deploys to, if it names one that the policy allows.
+    /// Returns the environment that the effect deploys to, with its secret variables, if the policy allows it.
     pub fn environment<'p>(&self, policy: &'p Policy) -> Option<(&'p String, &'p Vec<String>)> {
-        policy.environments.get_key_value(&DEPLOYMENT.captures(self.0.trim())?[1])
+        let deployment = DEPLOYMENT.captures(self.0.trim())?;
+        policy.environments.get_key_value(&deployment[1])
     }
 
     pub fn is_always_a_persons(&self) -> bool {
         RESERVED.is_match(&self.0)
     }
 
-    /// Whether no approval lets an agent do it. Words can say anything, so only what the policy names is let through.
+    /// Reports whether the effect is left to a person, whatever was approved. An effect is free text, so an agent
+    /// may have only those that the policy names.
     pub fn is_reserved(&self, policy: &Policy) -> bool {
+        if self.environment(policy).is_some() {
+            return false;
+        }
         let is_listed = policy.run.effects.iter().any(|allowed| allowed.0.eq_ignore_ascii_case(self.0.trim()));
-        self.environment(policy).is_none() && (!is_listed || self.is_always_a_persons())
+        !is_listed || self.is_always_a_persons()
+    }
+
+    /// Reports whether the effect declares the kind of act that `ORDERED` finds in an objective.
+    fn declares_an_order(&self) -> bool {
+        match DEPLOYMENT.captures(self.0.trim()) {
+            Some(deployment) => names_production(&deployment[1]),
+            None => self.is_always_a_persons() || ORDERED.is_match(&self.0),
+        }
     }
 }
 
@@ -62,13 +76,13 @@ pub fn names_production(environment: &str) -> bool {
     environment.to_lowercase().split(['-', '_', '.']).any(|word| matches!(word, "prod" | "production" | "prd" | "live"))
 }
 
-/// Catches the plainest cases, for a plan that goes without a critic.
+/// Returns a problem if an objective orders what only a person may do, and no effect declares it.
+/// This catches the plainest cases, for a plan that goes without a critic.
 pub fn undeclared(objective: &str, effects: &[Effect]) -> Option<String> {
-    let is_declared = |effect: &Effect| {
-        let named = DEPLOYMENT.captures(effect.0.trim());
-        named.map_or(effect.is_always_a_persons() || ORDERED.is_match(&effect.0), |named| names_production(&named[1]))
-    };
-    let order = ORDERED.captures(objective).filter(|_| !effects.iter().any(is_declared))?;
+    let order = ORDERED.captures(objective)?;
+    if effects.iter().any(Effect::declares_an_order) {
+        return None;
+    }
     Some(format!("{:?} is a person's to do, and is not declared: list it in `effects`", one_line(&order[1])))
 }
 
@@ -80,11 +94,23 @@ mod tests {
     fn only_what_the_policy_names_is_left_to_an_agent() {
         let mut policy = Policy { environments: [("staging".into(), Vec::new())].into(), ..Policy::default() };
         policy.run.effects = ["calls the billing sandbox", "merge"].map(|text| Effect(text.into())).into();
-        let reserved = |text: &str| Effect(text.into()).is_reserved(&policy);
-        let left = ["deploy to staging", "Deploy: staging", "calls the billing sandbox"];
-        let kept = ["deploy", "deploy to qa", "deploy to staging and production", "merge", "push the branch"];
-        let also = ["publish the crate", "data migration", "drops the table", "change the graders", "go live"];
-        assert!(!left.into_iter().any(reserved) && kept.into_iter().chain(also).all(reserved));
+        for allowed in ["deploy to staging", "Deploy: staging", "calls the billing sandbox"] {
+            assert!(!Effect(allowed.into()).is_reserved(&policy), "{allowed}");
+        }
+        for reserved in [
+            "deploy",
+            "deploy to qa",
+            "deploy to staging and production",
+            "merge",
+            "push the branch",
+            "publish the crate",
+            "data migration",
+            "drops the table",
+            "change the graders",
+            "go live",
+        ] {
+            assert!(Effect(reserved.into()).is_reserved(&policy), "{reserved}");
+        }
     }
 
     #[test]

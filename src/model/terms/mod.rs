@@ -1,4 +1,4 @@
-//! What a person approves: the plan, the policy, the gates and the budget.
+//! The terms that a person approves: the plan, the policy, the gates and the budget.
 
 pub mod approved_scope;
 pub mod backlog;

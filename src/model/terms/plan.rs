@@ -69,8 +69,11 @@ pub struct FormatTag;
 impl TryFrom<u32> for FormatTag {
     type Error = String;
 
-    fn try_from(v: u32) -> Result<Self, String> {
-        if v == record::FORMAT { Ok(Self) } else { Err(format!("format {v} is not one that this version reads")) }
+    fn try_from(version: u32) -> Result<Self, String> {
+        if version != record::FORMAT {
+            return Err(format!("format {version} is not one that this version reads"));
+        }
+        Ok(Self)
     }
 }
 
@@ -145,37 +148,42 @@ display_as_json!(Sensitive);
 
 impl TaskSpec {
     pub fn new(id: TaskId, objective: String, acceptance: Vec<String>, scope: Vec<String>) -> Self {
-        let (title, kind, depends_on, fixes, may_change_tests, prove_tests, priority, effects, touches, gates) =
-            Default::default();
         Self {
             id,
-            title,
-            kind,
+            title: None,
+            kind: None,
             objective,
             acceptance,
             scope,
-            depends_on,
-            fixes,
-            may_change_tests,
-            prove_tests,
-            priority,
-            effects,
-            touches,
-            gates,
+            depends_on: Vec::new(),
+            fixes: Vec::new(),
+            may_change_tests: Vec::new(),
+            prove_tests: false,
+            priority: None,
+            effects: Vec::new(),
+            touches: Vec::new(),
+            gates: Vec::new(),
             imported: None,
         }
     }
 
+    /// Returns the subject line of the task's commit.
     pub fn subject(&self) -> String {
-        subject(self.title.as_deref().filter(|title| !title.trim().is_empty()).unwrap_or(&self.objective))
+        match &self.title {
+            Some(title) if !title.trim().is_empty() => subject(title),
+            _ => subject(&self.objective),
+        }
     }
 
-    /// The file patterns of `may_change_tests`.
+    /// Returns the file pattern of each entry in `may_change_tests`.
     pub fn test_globs(&self) -> impl Iterator<Item = &str> {
-        self.may_change_tests.iter().map(|entry| entry.split_once("::").map_or(&**entry, |(glob, _)| glob))
+        self.may_change_tests.iter().map(|entry| match entry.split_once("::") {
+            Some((glob, _test_name)) => glob,
+            None => entry,
+        })
     }
 
-    fn problems(&self, known: &BTreeSet<&TaskId>, gates: &[Gate]) -> Vec<String> {
+    fn problems(&self, known_ids: &BTreeSet<&TaskId>, shared_gates: &[Gate]) -> Vec<String> {
         let mut problems = Vec::new();
         if self.id.is_reserved() {
             problems.push("ids that start with `audit-fix-` or `review-fix-` are kept for the tool's own tasks".into());
@@ -189,69 +197,86 @@ impl TaskSpec {
         if self.acceptance.len() > MAX_CRITERIA {
             problems.push(format!("its criteria are over the limit of {MAX_CRITERIA}"));
         }
+
         if self.scope.is_empty() {
             problems.push("the scope is empty: list the paths that it may change".into());
         }
-        let patterns = self.scope.iter().map(String::as_str).chain(self.test_globs());
-        problems.extend(patterns.filter_map(|pattern| Scope::check(pattern).err()));
-        for unknown in self.depends_on.iter().filter(|id| !known.contains(id)) {
+        problems.extend(Scope::problems(&self.scope));
+        problems.extend(Scope::problems(self.test_globs()));
+
+        for unknown in self.depends_on.iter().filter(|id| !known_ids.contains(id)) {
             problems.push(format!("it depends on `{unknown}`, which is not in the plan"));
         }
-        for unknown in self.fixes.iter().filter(|name| !gates.iter().any(|gate| gate.name == **name)) {
-            let known = join(gates.iter().map(|gate| &gate.name));
-            problems.push(format!("it fixes `{unknown}`, which is not a gate (the gates are: {known})"));
+
+        let gate_names: Vec<&GateName> = shared_gates.iter().map(|gate| &gate.name).collect();
+        for unknown in self.fixes.iter().filter(|name| !gate_names.contains(name)) {
+            problems.push(format!("it fixes `{unknown}`, which is not a gate (the gates are: {})", join(&gate_names)));
         }
-        problems
-            .extend(gate::problems(&self.gates).into_iter().chain(effect::undeclared(&self.objective, &self.effects)));
-        let taken = self.gates.iter().filter(|own| gates.iter().any(|gate| gate.name == own.name));
-        problems.extend(taken.map(|own| format!("two gates are named `{}`", own.name)));
+        problems.extend(gate::problems(&self.gates));
+        problems.extend(effect::undeclared(&self.objective, &self.effects));
+        for own_gate in self.gates.iter().filter(|gate| gate_names.contains(&&gate.name)) {
+            problems.push(format!("two gates are named `{}`", own_gate.name));
+        }
         problems
     }
 }
 
-/// The first sentence of a text, short enough for a commit's subject line.
+/// Returns the first sentence of a text, short enough for a commit's subject line.
 pub fn subject(text: &str) -> String {
-    let line = one_line(text.trim().lines().next().unwrap_or_default());
-    let sentence = line.split_once(". ").map_or(&*line, |(first, _)| first);
-    clip(sentence.trim_start_matches(['#', ' ']).trim_end_matches('.'), 71)
+    let first_line = one_line(text.trim().lines().next().unwrap_or_default());
+    let first_sentence = first_line.split(". ").next().unwrap_or_default();
+    clip(first_sentence.trim_start_matches(['#', ' ']).trim_end_matches('.'), 71)
 }
 
 impl Plan {
-    /// The plan with its campaign's goal, or with the start of a long one.
+    /// Sets the plan's goal to its campaign's. Only the start of a long goal is kept.
     pub fn for_goal(self, goal: &str) -> Self {
         Self { goal: clip(goal, 10_000), ..self }
     }
 
-    /// Everything that keeps the plan from running under these gates.
+    /// Returns everything that keeps the plan from running under these gates.
     pub fn problems(&self, gates: &[Gate]) -> Vec<String> {
         if record::encode(self).len() > record::MAX_BYTES {
             return vec!["the plan is over the limit of 1 MiB".into()];
         }
-        let has_charter_keys = !(self.definition_of_done.is_empty() && self.scope.is_empty() && self.rubric.is_empty())
-            || self.required_score.is_some();
-        let mut problems = match (self.is_charter(), self.tasks.is_empty()) {
-            (true, _) => self.charter_problems(gates),
-            (false, _) if has_charter_keys => {
-                vec!["`definition_of_done`, `scope`, `rubric` and `required_score` need milestones".into()]
-            }
-            (false, true) => vec!["the plan has no tasks".into()],
-            (false, false) => task_problems(&[], &self.tasks, gates),
+
+        let mut problems = if self.is_charter() {
+            self.charter_problems(gates)
+        } else if self.has_charter_keys() {
+            vec!["`definition_of_done`, `scope`, `rubric` and `required_score` need milestones".into()]
+        } else if self.tasks.is_empty() {
+            vec!["the plan has no tasks".into()]
+        } else {
+            task_problems(&[], &self.tasks, gates)
         };
-        problems.extend(
-            self.invariants.iter().any(|it| it.text.trim().is_empty()).then(|| "an invariant has no text".into()),
-        );
+
+        if self.invariants.iter().any(|invariant| invariant.text.trim().is_empty()) {
+            problems.push("an invariant has no text".into());
+        }
         problems.extend(gate::problems(gates));
-        problems.extend(self.artifacts.iter().filter_map(|pattern| Scope::check(pattern).err()));
-        problems.extend(self.protocol.iter().flat_map(Protocol::problems));
+        problems.extend(Scope::problems(&self.artifacts));
+        if let Some(protocol) = &self.protocol {
+            problems.extend(protocol.problems());
+        }
         problems
     }
 
-    pub fn effects(&self) -> Vec<Effect> {
-        let of_milestones = self.milestones.iter().flat_map(|milestone| &milestone.effects);
-        self.tasks.iter().flat_map(|task| &task.effects).chain(of_milestones).cloned().collect()
+    fn has_charter_keys(&self) -> bool {
+        !self.definition_of_done.is_empty()
+            || !self.scope.is_empty()
+            || !self.rubric.is_empty()
+            || self.required_score.is_some()
     }
 
-    /// Each of these takes the place of the task with its id, or joins at the end.
+    /// Returns the effects of all tasks and milestones.
+    pub fn effects(&self) -> Vec<Effect> {
+        let of_tasks = self.tasks.iter().flat_map(|task| &task.effects);
+        let of_milestones = self.milestones.iter().flat_map(|milestone| &milestone.effects);
+        of_tasks.chain(of_milestones).cloned().collect()
+    }
+
+    /// Puts each task in place of the one with its id, or else at the end. Dependencies on tasks that are not in the
+    /// plan are dropped.
     pub fn with_tasks(mut self, specs: impl IntoIterator<Item = TaskSpec>) -> Self {
         for spec in specs {
             match self.tasks.iter_mut().find(|known| known.id == spec.id) {
@@ -259,27 +284,35 @@ impl Plan {
                 None => self.tasks.push(spec),
             }
         }
+
         let ids: BTreeSet<TaskId> = self.tasks.iter().map(|task| task.id.clone()).collect();
-        self.tasks.iter_mut().for_each(|task| task.depends_on.retain(|id| ids.contains(id)));
+        for task in &mut self.tasks {
+            task.depends_on.retain(|id| ids.contains(id));
+        }
         self
     }
 }
 
-/// Everything that keeps new tasks from running beside those that there are.
+/// Returns everything that keeps new tasks from running beside the old ones.
 pub fn task_problems(old: &[&TaskSpec], new: &[TaskSpec], gates: &[Gate]) -> Vec<String> {
     let all: Vec<&TaskSpec> = old.iter().copied().chain(new).collect();
     if all.len() > MAX_TASKS {
         return vec![format!("the plan has {} tasks, and the limit is 1,000", all.len())];
     }
-    let (known, mut problems) = (all.iter().map(|task| &task.id).collect(), Vec::new());
+
+    let mut problems = Vec::new();
+    let known_ids = all.iter().map(|task| &task.id).collect();
     // Ids become file names, which some file systems compare without case.
-    let mut seen: BTreeSet<String> = old.iter().map(|task| task.id.to_ascii_lowercase()).collect();
+    let mut seen_ids: BTreeSet<String> = old.iter().map(|task| task.id.to_ascii_lowercase()).collect();
     for task in new {
-        if !seen.insert(task.id.to_ascii_lowercase()) {
+        if !seen_ids.insert(task.id.to_ascii_lowercase()) {
             problems.push(format!("two tasks have the id `{}`", task.id));
         }
-        problems.extend(task.problems(&known, gates).iter().map(|problem| format!("task `{}`: {problem}", task.id)));
+        for problem in task.problems(&known_ids, gates) {
+            problems.push(format!("task `{}`: {problem}", task.id));
+        }
     }
+
     let stuck = in_or_behind_a_cycle(&all);
     if !stuck.is_empty() {
         problems.push(format!("the dependencies form a cycle, so these can never start: {}", some_of(&stuck, 10)));
@@ -287,16 +320,17 @@ pub fn task_problems(old: &[&TaskSpec], new: &[TaskSpec], gates: &[Gate]) -> Vec
     problems
 }
 
+/// Returns the tasks that can never start, because they are in a cycle of dependencies or depend on one.
 pub fn in_or_behind_a_cycle<'t>(tasks: &[&'t TaskSpec]) -> Vec<&'t TaskId> {
     let mut waiting: BTreeSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
     loop {
-        let before = waiting.len();
+        let waiting_before = waiting.len();
         for task in tasks {
             if !task.depends_on.iter().any(|id| waiting.contains(id)) {
                 waiting.remove(&task.id);
             }
         }
-        if waiting.len() == before {
+        if waiting.len() == waiting_before {
             return waiting.into_iter().collect();
         }
     }

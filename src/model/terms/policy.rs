@@ -156,7 +156,7 @@ pub enum SelfReview {
 }
 
 impl Policy {
-    /// With this plan's invariants among the gates, in place of any other's.
+    /// Adds this plan's invariants to the gates, in place of those of any earlier plan.
     pub fn enforcing(mut self, plan: Option<&Plan>) -> Self {
         let gates = plan.map(Plan::invariant_gates).unwrap_or_default();
         self.gates.truncate(self.gates.len() - self.invariants.len());
@@ -165,7 +165,8 @@ impl Policy {
         self
     }
 
-    /// The values that may come from a private config and hold a key or an address. Only marks for them are stored.
+    /// Returns the values that may come from a private config and hold a key or an address. The log stores only
+    /// placeholders for them.
     pub fn private_values(&mut self) -> Vec<&mut String> {
         let mut values: Vec<&mut String> = self.run.notify.iter_mut().collect();
         values.extend(&mut self.overrides.agent_template);
@@ -174,8 +175,8 @@ impl Policy {
         values.extend(&mut self.jobs.store);
         values.extend(self.jobs.sbatch.iter_mut().flatten());
         values.extend(self.jobs.sbatch_for.iter_mut().flat_map(BTreeMap::values_mut).flatten());
-        for first in self.agents.values_mut() {
-            let mut next = Some(first);
+        for agent in self.agents.values_mut() {
+            let mut next = Some(agent);
             while let Some(Agent { profile, fallback, .. }) = next {
                 values.extend(&mut profile.command);
                 values.extend(&mut profile.args);
@@ -186,39 +187,52 @@ impl Policy {
         values
     }
 
-    /// Any reviewer can sit on a panel that the settings did not cast.
+    /// Returns the agent that plays a role. The reviewer takes any seat on a panel that the settings leave empty.
     pub fn agent(&self, role: Role) -> Option<&Agent> {
-        self.agents.get(&role).or_else(|| self.agents.get(&Role::Reviewer).filter(|_| Role::PANEL.contains(&role)))
+        match self.agents.get(&role) {
+            None if Role::PANEL.contains(&role) => self.agents.get(&Role::Reviewer),
+            agent => agent,
+        }
     }
 
+    /// Returns the depth of a task's review. A task that touches something sensitive always gets a panel.
     pub fn depth_for(&self, task: &TaskSpec) -> Depth {
         if task.touches.is_empty() { self.review.depth } else { Depth::Panel }
     }
 
-    /// Scripts that judge the work: those that gates, setup and agent profiles execute.
+    /// Returns the scripts that judge the work: those that gates, setup and agent profiles execute.
     pub fn scripts<'a>(&'a self, extra_gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
-        let gates = self.gates.iter().chain(extra_gates).flat_map(Gate::scripts);
-        let setup = self.workspace.setup.iter().filter_map(|argv| files::script_of(argv)).map(str::to_owned);
-        gates.chain(setup).chain(self.agent_scripts.clone()).collect()
+        let mut scripts = Vec::new();
+        for gate in self.gates.iter().chain(extra_gates) {
+            scripts.extend(gate.scripts());
+        }
+        for argv in &self.workspace.setup {
+            if let Some(script) = files::script_of(argv) {
+                scripts.push(script.to_owned());
+            }
+        }
+        scripts.extend_from_slice(&self.agent_scripts);
+        scripts
     }
 
-    /// Whether a profile is one that may implement.
+    /// Reports whether a profile may implement tasks, be it as a fallback or an escalation.
     pub fn implements(&self, profile: &Profile) -> bool {
-        let implementers = self.agents.iter().filter(|(role, _)| matches!(role, Role::Implementer | Role::Escalation));
-        implementers.flat_map(|(_, agent)| agent.chain()).any(|agent| agent.profile.digest() == profile.digest())
+        let implementers = [Role::Implementer, Role::Escalation].iter().filter_map(|role| self.agents.get(role));
+        implementers.flat_map(Agent::chain).any(|agent| agent.profile.digest() == profile.digest())
     }
 
-    /// The roles whose word decides on a diff, and that the implementer's own profile plays.
+    /// Returns the roles that decide on a diff, and that an implementer's own profile may play.
     pub fn self_reviewing_roles(&self) -> Vec<Role> {
-        let decides = |role: &Role| match self.review.depth {
-            Depth::Single => matches!(role, Role::Reviewer | Role::Auditor),
-            Depth::Panel => role.sits_on_a_panel(),
-        };
-        self.agents
-            .keys()
-            .copied()
-            .filter(decides)
-            .filter(|role| self.agents[role].chain().any(|agent| self.implements(&agent.profile)))
-            .collect()
+        let mut roles = Vec::new();
+        for (role, agent) in &self.agents {
+            let decides = match self.review.depth {
+                Depth::Single => matches!(role, Role::Reviewer | Role::Auditor),
+                Depth::Panel => role.sits_on_a_panel(),
+            };
+            if decides && agent.chain().any(|agent| self.implements(&agent.profile)) {
+                roles.push(*role);
+            }
+        }
+        roles
     }
 }

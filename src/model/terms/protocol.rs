@@ -37,7 +37,7 @@ pub struct Protocol {
     pub frozen: Contents,
 }
 
-/// "MODE BLOB" for each path.
+/// Maps each path to its "MODE BLOB".
 pub type Contents = BTreeMap<String, String>;
 
 impl Protocol {
@@ -45,15 +45,18 @@ impl Protocol {
         self.hash_with(&self.frozen)
     }
 
-    /// The hash that it has in a tree where its files are these.
+    /// Returns the hash that the protocol has in a tree where its files have these contents.
     pub fn hash_with(&self, contents: &Contents) -> Digest {
-        let seeds = self.seeds.iter().map(i64::to_string).collect();
-        let contents = contents.iter().flat_map(|(path, entry)| [path.clone(), entry.clone()]).collect();
+        let seeds: Vec<String> = self.seeds.iter().map(i64::to_string).collect();
+        let contents: Vec<String> = contents.iter().flat_map(|(path, entry)| [path.clone(), entry.clone()]).collect();
         let lists =
             [&self.splits, &self.controls, &self.metrics, &seeds, &self.budgets, &self.files, &self.results, &contents];
-        Digest::of_fields(
-            [self.hypothesis.clone()].into_iter().chain(lists.map(|list| Digest::of_fields(list).to_string())),
-        )
+
+        let mut fields = vec![self.hypothesis.clone()];
+        for list in lists {
+            fields.push(Digest::of_fields(list).to_string());
+        }
+        Digest::of_fields(fields)
     }
 
     pub fn has_results_in(&self, diff: &Diff) -> bool {
@@ -62,17 +65,23 @@ impl Protocol {
     }
 
     pub(super) fn problems(&self) -> Vec<String> {
-        let lacking = [
-            ("hypothesis", self.hypothesis.trim().is_empty()),
-            ("metrics", self.metrics.is_empty()),
-            ("results", self.results.is_empty()),
-        ];
-        let lacking = lacking.into_iter().filter(|field| field.1).map(|field| format!("`{}` is empty", field.0));
-        let patterns = self.files.iter().chain(&self.results).filter_map(|pattern| Scope::check(pattern).err());
-        lacking.chain(patterns).map(|problem| format!("protocol: {problem}")).collect()
+        let mut problems = Vec::new();
+        if self.hypothesis.trim().is_empty() {
+            problems.push("protocol: `hypothesis` is empty".into());
+        }
+        if self.metrics.is_empty() {
+            problems.push("protocol: `metrics` is empty".into());
+        }
+        if self.results.is_empty() {
+            problems.push("protocol: `results` is empty".into());
+        }
+        for problem in Scope::problems(self.files.iter().chain(&self.results)) {
+            problems.push(format!("protocol: {problem}"));
+        }
+        problems
     }
 
-    /// Each part that is given, with its name.
+    /// Returns the name and text of each part that is filled in.
     pub fn parts(&self) -> Vec<(&'static str, String)> {
         let parts = [
             ("hypothesis", one_line(&self.hypothesis)),

@@ -1,4 +1,4 @@
-//! What gates, policies and results say about work on other machines.
+//! The parts of gates, policies and results that concern work on other machines.
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
@@ -14,11 +14,14 @@ use crate::model::base::{
     time::Period,
 };
 
-/// Holds a job's checkpoint files, inside its work directory.
+/// The folder that holds a job's checkpoint files, inside its work directory.
 pub const CHECKPOINT_HOME: &str = ".autopilot-job";
 
 pub const DEFAULT_RETRIES: u32 = 3;
 const MAX_RETRIES: u32 = 100;
+
+/// A smaller size than this is taken for a number whose unit was forgotten.
+const LEAST_PLAUSIBLE_BYTES: u64 = 1 << 20;
 
 /// The kind of machine that a job needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +37,7 @@ pub enum Class {
 display_as_json!(Class);
 
 impl Class {
-    /// The memory that makes a machine `high-ram`. One that is sold with 32 GiB has a little more than this.
+    /// The memory that makes a machine `high-ram`. A machine that is sold with 32 GiB has a little more than this.
     pub const HIGH_RAM: Size = Size(32_000_000_000);
 }
 
@@ -74,8 +77,10 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let unclear = |_| format!("{text:?} is not a size: write it like \"95MB\" or \"16GiB\"");
-        text.trim().parse().map(|ByteSize(bytes)| Self(bytes)).map_err(unclear)
+        match text.trim().parse() {
+            Ok(ByteSize(bytes)) => Ok(Self(bytes)),
+            Err(_) => Err(format!("{text:?} is not a size: write it like \"95MB\" or \"16GiB\"")),
+        }
     }
 }
 
@@ -103,16 +108,30 @@ impl Resources {
         *self == Self::default()
     }
 
-    /// The first thing that a job needs more of.
+    /// Describes the first resource of which a job needs more than this machine has.
     pub fn shortfall(&self, needed: &Self) -> Option<String> {
-        fn short<T: PartialOrd + fmt::Display>(has: T, needs: T, what: &str) -> Option<String> {
-            (has < needs).then(|| format!("the job needs {needs} {what}, and the worker has {has}"))
+        fn describe<T: fmt::Display>(available: T, needed: T, unit: &str) -> String {
+            format!("the job needs {needed} {unit}, and the worker has {available}")
         }
-        short(self.cpus, needed.cpus, if needed.cpus == 1 { "CPU" } else { "CPUs" })
-            .or_else(|| short(self.memory, needed.memory, "of memory"))
-            .or_else(|| short(self.disk, needed.disk, "of free disk"))
-            .or_else(|| short(self.gpus, needed.gpus, if needed.gpus == 1 { "GPU" } else { "GPUs" }))
-            .or_else(|| short(self.gpu_memory, needed.gpu_memory, "of GPU memory"))
+
+        if self.cpus < needed.cpus {
+            let unit = if needed.cpus == 1 { "CPU" } else { "CPUs" };
+            return Some(describe(self.cpus, needed.cpus, unit));
+        }
+        if self.memory < needed.memory {
+            return Some(describe(self.memory, needed.memory, "of memory"));
+        }
+        if self.disk < needed.disk {
+            return Some(describe(self.disk, needed.disk, "of free disk"));
+        }
+        if self.gpus < needed.gpus {
+            let unit = if needed.gpus == 1 { "GPU" } else { "GPUs" };
+            return Some(describe(self.gpus, needed.gpus, unit));
+        }
+        if self.gpu_memory < needed.gpu_memory {
+            return Some(describe(self.gpu_memory, needed.gpu_memory, "of GPU memory"));
+        }
+        None
     }
 }
 
@@ -132,30 +151,41 @@ impl Input {
     }
 }
 
-/// `KEY` or `KEY:PATH`.
+/// Parses `KEY` or `KEY:PATH`.
 impl FromStr for Input {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, path) = text.rsplit_once(':').map_or((text, None), |(key, path)| (key, Some(path)));
-        Ok(Self { key: key.parse()?, path: path.map(str::parse).transpose()? })
+        match text.rsplit_once(':') {
+            Some((key, path)) => Ok(Self { key: key.parse()?, path: Some(path.parse()?) }),
+            None => Ok(Self { key: text.parse()?, path: None }),
+        }
     }
 }
 
-/// What is wrong with a job's files and retry limit.
+/// Returns what is wrong with a job's files, resources and retry limit.
 pub fn problems(inputs: &[Input], outputs: &[String], retries: u32, needs: &Resources) -> Vec<String> {
-    let patterns = outputs.iter().filter_map(|pattern| Scope::check(pattern).err());
-    let mut problems: Vec<String> = patterns.map(|problem| format!("output {problem}")).collect();
-    let mut taken = vec![CHECKPOINT_HOME.to_owned()];
+    let mut problems = Vec::new();
+    for problem in Scope::problems(outputs) {
+        problems.push(format!("output {problem}"));
+    }
+
+    let mut taken_paths = vec![CHECKPOINT_HOME.to_owned()];
     for path in inputs.iter().map(Input::path) {
-        if let Some(other) = taken.iter().find(|other| is_within(other, &path) || is_within(&path, other)) {
+        if let Some(other) = taken_paths.iter().find(|other| is_within(other, &path) || is_within(&path, other)) {
             problems.push(format!("an input cannot go to {path}, since {other} is taken"));
         }
-        taken.push(path.to_string());
+        taken_paths.push(path.to_string());
     }
-    let tiny = [needs.memory, needs.disk, needs.gpu_memory].into_iter().filter(|size| (1..1 << 20).contains(&size.0));
-    problems.extend(tiny.map(|size| format!("it asks for only {size}: give a unit, as in {}GiB", size.0)));
-    problems.extend((retries > MAX_RETRIES).then(|| format!("the limit for `retries` is {MAX_RETRIES}")));
+
+    for size in [needs.memory, needs.disk, needs.gpu_memory] {
+        if (1..LEAST_PLAUSIBLE_BYTES).contains(&size.0) {
+            problems.push(format!("it asks for only {size}: give a unit, as in {}GiB", size.0));
+        }
+    }
+    if retries > MAX_RETRIES {
+        problems.push(format!("the limit for `retries` is {MAX_RETRIES}"));
+    }
     problems
 }
 

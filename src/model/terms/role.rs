@@ -27,14 +27,14 @@ pub enum Role {
 display_as_json!(Role);
 
 impl Role {
-    /// Those that every campaign has.
+    /// The roles that every campaign has.
     pub const CAMPAIGN: [Self; 5] = [Self::Planner, Self::Critic, Self::Implementer, Self::Reviewer, Self::Auditor];
 
-    /// Those that every panel has.
+    /// The roles that every panel has.
     pub const PANEL: [Self; 6] =
         [Self::Framer, Self::Perspective, Self::Investigator, Self::Dependency, Self::Adversarial, Self::Consensus];
 
-    /// Whether the role weighs another agent's work.
+    /// Reports whether the role weighs another agent's work.
     pub fn judges(self) -> bool {
         !matches!(self, Self::Planner | Self::Implementer | Self::Escalation)
     }
@@ -43,7 +43,7 @@ impl Role {
         Self::PANEL.contains(&self) || self == Self::ConsensusFallback
     }
 
-    /// The prompt that it is sent.
+    /// Returns the file name of the role's prompt.
     pub fn template(self) -> String {
         match self {
             Self::Perspective | Self::Investigator | Self::Dependency | Self::Adversarial => "panelist.md".into(),

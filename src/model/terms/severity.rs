@@ -1,4 +1,4 @@
-//! How grave a finding is.
+//! The severity of a finding.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -64,7 +64,7 @@ pub enum KnowledgeChange {
 }
 
 impl KnowledgeChange {
-    /// Of two operations at one instant, the one that the other builds on goes first.
+    /// Orders operations that have the same time, so that each comes after those that it builds on.
     pub(super) fn rank(&self) -> u8 {
         match self {
             Self::Record { .. } | Self::State { .. } => 0,

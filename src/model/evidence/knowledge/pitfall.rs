@@ -40,7 +40,7 @@ pub struct FailureDescription {
 }
 
 impl FailureDescription {
-    /// For an account that a person wrote. Case and spacing make no difference.
+    /// Returns the fingerprint of a description that a person wrote. Case and spacing make no difference.
     pub fn fingerprint(&self) -> Digest {
         Digest::of_fields(["pitfall", &self.attempted, &self.hypothesis].map(|text| one_line(text).to_lowercase()))
     }
@@ -51,8 +51,13 @@ impl FailureDescription {
             ("Why it failed", &self.hypothesis),
             ("What was missing", &self.missing_context),
         ];
-        let told = parts.into_iter().filter(|(_, text)| !text.is_empty());
-        told.map(|(label, text)| format!("{label}: {}", one_line(text))).collect::<Vec<_>>().join("\n")
+        let mut lines = Vec::new();
+        for (label, text) in parts {
+            if !text.is_empty() {
+                lines.push(format!("{label}: {}", one_line(text)));
+            }
+        }
+        lines.join("\n")
     }
 }
 
@@ -105,17 +110,22 @@ impl Pitfall {
         self.resolution.is_none()
     }
 
-    pub fn befell(&self, campaign: &CampaignId, task: &TaskId) -> bool {
-        let is_it =
-            |source: &Source| matches!(source, Source::Task { campaign: c, task: t, .. } if (c, t) == (campaign, task));
-        self.sources.iter().any(is_it)
+    /// Reports whether this task of this campaign ran into the pitfall.
+    pub fn befell(&self, campaign_id: &CampaignId, task_id: &TaskId) -> bool {
+        self.sources.iter().any(|source| match source {
+            Source::Task { campaign, task, .. } => campaign == campaign_id && task == task_id,
+            Source::Person | Source::Import { .. } => false,
+        })
     }
 
-    /// Two clones may record one attempt, or import one file. That counts once.
-    pub(super) fn recur(&mut self, account: &FailureDescription, source: &Source, at: Time) {
+    /// Records that the failure happened, which opens a resolved pitfall again.
+    pub(super) fn add_occurrence(&mut self, account: &FailureDescription, source: &Source, at: Time) {
+        // Two clones may record the same attempt, or import the same file. That counts once.
         if *source == Source::Person || !self.sources.contains(source) {
             self.sources.push(source.clone());
-            (self.last_seen, self.resolution, self.resolved_at) = (at, None, None);
+            self.last_seen = at;
+            self.resolution = None;
+            self.resolved_at = None;
         }
         join_lists(&mut self.account.paths, &account.paths);
         if !account.missing_context.is_empty() {
@@ -124,10 +134,12 @@ impl Pitfall {
     }
 
     pub(super) fn resolve(&mut self, resolution: &str, at: Time) {
-        (self.resolution, self.resolved_at) = (Some(resolution.to_owned()), Some(at));
+        self.resolution = Some(resolution.to_owned());
+        self.resolved_at = Some(at);
     }
 }
 
+/// Adds the items that are new to a list, until it holds `MAX_PATHS`.
 pub(super) fn join_lists(known: &mut Vec<String>, more: &[String]) {
     for item in more {
         if known.len() < MAX_PATHS && !known.contains(item) {

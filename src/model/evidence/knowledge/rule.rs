@@ -1,4 +1,4 @@
-//! A rule: what to do instead. Its confidence is worked out on read, so nothing has to run to age it.
+//! A rule: advice for agents. Its confidence is worked out when it is read, so nothing has to run to age it.
 
 use std::num::NonZeroU32;
 
@@ -17,7 +17,8 @@ use crate::model::{
 
 pub const START_CONFIDENCE: f64 = 0.72;
 pub const LEAST_CONFIDENCE: f64 = 0.35;
-const HALF_LIFE_DAYS: u32 = 90;
+const DEFAULT_HALF_LIFE_DAYS: u32 = 90;
+const SECONDS_IN_A_DAY: f64 = 86_400.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Wording {
@@ -47,7 +48,7 @@ impl Wording {
         Self { statement, origin, paths: Vec::new(), topics: Vec::new() }
     }
 
-    /// The statement is part of it, so evidence for one wording never promotes another.
+    /// Returns the rule's fingerprint. It covers the statement, so evidence for one wording never promotes another.
     pub fn fingerprint(&self) -> Digest {
         let origin = match &self.origin {
             Origin::Curated => "curated",
@@ -57,7 +58,10 @@ impl Wording {
     }
 
     pub fn pitfall(&self) -> Option<&Digest> {
-        if let Origin::Learned { pitfall, .. } = &self.origin { pitfall.as_ref() } else { None }
+        match &self.origin {
+            Origin::Learned { pitfall, .. } => pitfall.as_ref(),
+            Origin::Curated => None,
+        }
     }
 }
 
@@ -123,11 +127,13 @@ impl Rule {
         join_lists(&mut self.wording.topics, &wording.topics);
     }
 
-    /// Only a promotion makes a rule active, so praise from a clone that had not seen it retired does not revive it.
+    /// Applies a change. Only a promotion makes a rule active, so good feedback from a clone that had not seen the
+    /// rule retired does not revive it.
     pub(super) fn apply(&mut self, change: &KnowledgeChange, at: Time) {
         match change {
             KnowledgeChange::Promote { evidence } => {
-                (self.state, self.validated_at) = (RuleState::Active, Some(at));
+                self.state = RuleState::Active;
+                self.validated_at = Some(at);
                 self.evidence.push(format!("promoted: {evidence}"));
             }
             KnowledgeChange::Feedback { effect, evidence } => {
@@ -142,12 +148,21 @@ impl Rule {
         }
     }
 
+    /// Returns a number from 0 to 1. That of a learned rule halves with each half-life since it was last validated.
     pub fn confidence(&self, ageing: Ageing) -> f64 {
-        let Origin::Learned { half_life_days, .. } = self.wording.origin else { return 1.0 };
-        let Some(validated) = self.validated_at else { return START_CONFIDENCE };
-        let days = ageing.now.0.duration_since(validated.0).as_secs_f64().max(0.0) / 86_400.0;
-        let half_life = half_life_days.or(ageing.half_life_days).map_or(HALF_LIFE_DAYS, NonZeroU32::get);
-        START_CONFIDENCE * 0.5_f64.powf(days / f64::from(half_life))
+        let Origin::Learned { half_life_days, .. } = self.wording.origin else {
+            return 1.0;
+        };
+        let Some(validated_at) = self.validated_at else {
+            return START_CONFIDENCE;
+        };
+        let half_life_days = match half_life_days.or(ageing.half_life_days) {
+            Some(days) => days.get(),
+            None => DEFAULT_HALF_LIFE_DAYS,
+        };
+        let age_seconds = ageing.now.0.duration_since(validated_at.0).as_secs_f64().max(0.0);
+        let age_days = age_seconds / SECONDS_IN_A_DAY;
+        START_CONFIDENCE * 0.5_f64.powf(age_days / f64::from(half_life_days))
     }
 
     pub fn state(&self, ageing: Ageing) -> RuleState {
