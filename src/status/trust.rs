@@ -1,16 +1,17 @@
-//! How far a campaign's evidence can be trusted, found by checking it. Having gates earns nothing.
+//! Works out how far a campaign's evidence can be trusted, by checking it. Merely having gates earns nothing.
+
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     config::detect::Project,
-    error::{Error, Result},
+    error::Result,
     gate_audit::{self, Soundness},
     model::{
         base::{
-            diff::Diff,
-            ids::{TreeId, short},
+            ids::{GateName, short},
             refs::{CAMPAIGNS, NOTES, REVIEWS},
             text::{count, display_as_json, join},
         },
@@ -21,15 +22,11 @@ use crate::{
         },
     },
     store::{
+        against_log::{self, FiledEvidence, Filing},
         campaigns::{self, History},
         disk_cache::DiskCache,
-        ledger::Ledger,
-        notes::Notes,
     },
-    sys::{
-        git::Repo,
-        sign::{AllowedSigners, SignatureStatus},
-    },
+    sys::git::Repo,
     verify::rules::TrustedPolicy,
 };
 
@@ -59,186 +56,220 @@ pub struct Trust {
     pub attestations: usize,
 }
 
+/// Returns the campaign's trust. The result is cached until one of the refs that it rests on moves.
 pub fn of(repo: &Repo, campaign: &Campaign) -> Trust {
-    let names =
-        [&format!("{CAMPAIGNS}{}", campaign.id()), &format!("refs/heads/{}", campaign.branch()), NOTES, REVIEWS];
-    let disk_cache =
-        DiskCache::new(repo, &format!("trust-{}", campaign.id()), names.map(|name| repo.resolve(name).ok()));
-    disk_cache.recall().unwrap_or_else(|| {
-        let broken = |error: Error| Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 };
-        let trust = check(repo, campaign).unwrap_or_else(broken);
-        // A driver files evidence just after its step, so what is seen meanwhile may be incomplete.
-        if trust.level != TrustLevel::Broken {
-            disk_cache.keep(&trust);
-        }
-        trust
-    })
+    let log_ref = format!("{CAMPAIGNS}{}", campaign.id());
+    let branch_ref = format!("refs/heads/{}", campaign.branch());
+    let tips = [&log_ref, &branch_ref, NOTES, REVIEWS].map(|name| repo.resolve(name).ok());
+    let cache = DiskCache::new(repo, &format!("trust-{}", campaign.id()), tips);
+    if let Some(trust) = cache.recall() {
+        return trust;
+    }
+
+    let trust = match check(repo, campaign) {
+        Ok(trust) => trust,
+        Err(error) => Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 },
+    };
+    // A driver files evidence just after its step, so what is seen meanwhile may be incomplete.
+    if trust.level != TrustLevel::Broken {
+        cache.keep(&trust);
+    }
+    trust
 }
 
-struct Inquiry<'a> {
+fn check(repo: &Repo, campaign: &Campaign) -> Result<Trust> {
+    let history = campaigns::history(repo, campaign.id())?;
+    let campaign = &history.campaign;
+    let trusted_policy = TrustedPolicy::at(repo, &campaign.origin.base).ok().flatten();
+    let mut landings = campaign.landings();
+    let landing_under_way = landings.pop_if(|(_, landing)| is_under_way(&history, landing));
+
+    let mut check =
+        TrustCheck { campaign, landings, trusted_policy, doubts: Vec::new(), attestations: 0, all_signed: true };
+    check.check_commits(repo)?;
+    check.check_attestations(repo, &history)?;
+    check.check_gates(repo)?;
+    check.check_circumstances(&history);
+    if let Some(tip) = repo.branch_tip(&campaign.branch())?
+        && landing_under_way.is_none()
+        && campaign.state.is_open()
+        && !check.any_landing(|landing| landing.commit == tip)
+    {
+        check.doubt(TrustLevel::Broken, format!("{} is at {}, which no task landed", campaign.branch(), short(&tip)));
+    }
+    if check.landings.is_empty() {
+        check.doubt(TrustLevel::None, "nothing has landed");
+    }
+    Ok(check.conclude())
+}
+
+/// Reports whether a landing may have no evidence yet, since a driver files that just after the step.
+fn is_under_way(history: &History, landing: &Landing) -> bool {
+    let Some(last_step) = history.steps.last() else { return false };
+    history.campaign.state.is_active()
+        && last_step.events.iter().any(|event| matches!(event, Event::Landed { landing: last, .. } if last == landing))
+}
+
+/// The state of one check of a campaign's evidence.
+struct TrustCheck<'a> {
     campaign: &'a Campaign,
-    rules: Option<TrustedPolicy>,
+    /// The landings whose evidence must be on file by now.
+    landings: Vec<(&'a Task, &'a Landing)>,
+    trusted_policy: Option<TrustedPolicy>,
+    /// Each reason for doubt, with the highest level that it allows.
     doubts: Vec<(TrustLevel, String)>,
     attestations: usize,
     all_signed: bool,
 }
 
-fn check(repo: &Repo, campaign: &Campaign) -> Result<Trust> {
-    let history = campaigns::history(repo, campaign.id())?;
-    // A driver files a step's evidence just after the step, so its latest landing may not have any yet.
-    let is_fresh = |landing: &Landing| {
-        let lands = |event: &Event| matches!(event, Event::Landed { landing: last, .. } if last == landing);
-        history.campaign.state.is_active() && history.steps.last().is_some_and(|step| step.events.iter().any(lands))
-    };
-    let campaign = &history.campaign;
-    let rules = TrustedPolicy::at(repo, &campaign.origin.base).ok().flatten();
-    let mut inquiry = Inquiry { campaign, rules, doubts: Vec::new(), attestations: 0, all_signed: true };
-    let mut landings = campaign.landings();
-    let is_settled = landings.pop_if(|(_, landing)| is_fresh(landing)).is_none();
-    inquiry.bindings(repo, &landings)?;
-    inquiry.attestations(repo, &history, &landings)?;
-    inquiry.gates(repo)?;
-    inquiry.circumstances(&history);
-    let moved = repo.branch_tip(&campaign.branch())?.filter(|tip| {
-        is_settled && campaign.state.is_open() && !landings.iter().any(|(_, landing)| landing.commit == *tip)
-    });
-    inquiry.doubt(
-        TrustLevel::Broken,
-        moved.map(|tip| format!("{} is at {}, which no task landed", campaign.branch(), short(&tip))),
-    );
-    inquiry.doubt(TrustLevel::None, landings.is_empty().then(|| "nothing has landed".into()));
-    inquiry.doubts.sort_by_key(|doubt| doubt.0);
-    let at_best = if inquiry.all_signed { TrustLevel::Signed } else { TrustLevel::Sound };
-    let level = inquiry.doubts.first().map_or(at_best, |worst| worst.0);
-    Ok(Trust {
-        level,
-        reasons: inquiry.doubts.into_iter().map(|doubt| doubt.1).collect(),
-        attestations: inquiry.attestations,
-    })
-}
-
-impl Inquiry<'_> {
-    fn doubt(&mut self, level: TrustLevel, reasons: impl IntoIterator<Item = String>) {
-        for doubt in reasons.into_iter().map(|reason| (level, reason)) {
-            if !self.doubts.contains(&doubt) {
-                self.doubts.push(doubt);
-            }
+impl TrustCheck<'_> {
+    fn doubt(&mut self, level: TrustLevel, reason: impl Into<String>) {
+        let doubt = (level, reason.into());
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
         }
     }
 
-    /// Each commit has the parent, tree and diff hash that its evidence is for.
-    fn bindings(&mut self, repo: &Repo, landings: &[(&Task, &Landing)]) -> Result<()> {
-        let objects = repo.objects();
-        let commits =
-            landings.iter().map(|(_, landing)| objects.commit(&landing.commit)).collect::<Result<Vec<_>>>()?;
-        let trees: Vec<&TreeId> =
-            [&self.campaign.origin.base_tree].into_iter().chain(commits.iter().map(|it| &it.tree)).collect();
-        let changes = if commits.is_empty() { Vec::new() } else { repo.raw_changes_along(&trees)? };
-        for (((task, landing), commit), raw) in landings.iter().zip(&commits).zip(changes) {
-            let is_bound = commit.tree == landing.tree
-                && commit.parents == [landing.parent.clone()]
-                && Diff::new(raw).hash == landing.diff_hash;
-            self.doubt(
-                TrustLevel::Broken,
-                (!is_bound).then(|| format!("the commit of {} is not what was judged", task.spec.id)),
-            );
+    fn any_landing(&self, predicate: impl Fn(&Landing) -> bool) -> bool {
+        self.landings.iter().any(|(_, landing)| predicate(landing))
+    }
+
+    fn conclude(mut self) -> Trust {
+        self.doubts.sort_by_key(|(level, _)| *level);
+        let level = match self.doubts.first() {
+            Some((worst, _)) => *worst,
+            None if self.all_signed => TrustLevel::Signed,
+            None => TrustLevel::Sound,
+        };
+        let reasons = self.doubts.into_iter().map(|(_, reason)| reason).collect();
+        Trust { level, reasons, attestations: self.attestations }
+    }
+
+    /// Checks that each landed commit is the one that its evidence is for.
+    fn check_commits(&mut self, repo: &Repo) -> Result<()> {
+        let landings: Vec<&Landing> = self.landings.iter().map(|(_, landing)| *landing).collect();
+        let mismatched = against_log::mismatched_landings(repo, &self.campaign.origin.base_tree, &landings)?;
+        for (task, landing) in self.landings.clone() {
+            if mismatched.contains(&landing) {
+                self.doubt(TrustLevel::Broken, format!("the commit of {} is not what was judged", task.spec.id));
+            }
         }
         Ok(())
     }
 
-    /// What the log says is on file, where `verify` will look for it, and its signatures hold.
-    fn attestations(&mut self, repo: &Repo, history: &History, landings: &[(&Task, &Landing)]) -> Result<()> {
-        let (objects, campaign) = (repo.objects(), self.campaign);
-        let [notes, reviews] =
-            [NOTES, REVIEWS].map(|name| repo.resolve(name)?.map(|tip| repo.tree_of(&tip)).transpose());
-        let (mut notes, reviews) = (Notes::open(&objects, notes?.as_ref())?, reviews?);
-        let has_landed = |tree: &TreeId| landings.iter().any(|(_, landing)| landing.tree == *tree);
-        let audit = campaign.audits.last().filter(|_| !campaign.state.is_active());
-        let is_relied_on = |claim: &Claim| match claim {
-            Claim::Gate(result) => result.outcome.is_pass() && has_landed(&result.tree),
+    /// Checks that each claim of the log that the campaign relies on is on file, and that `verify` will count it.
+    fn check_attestations(&mut self, repo: &Repo, history: &History) -> Result<()> {
+        let objects = repo.objects();
+        let mut filed = FiledEvidence::open(repo, &objects)?;
+        for claim in history.events().flat_map(Event::claims) {
+            if !self.relies_on(&claim) {
+                continue;
+            }
+            self.attestations += 1;
+            let kind = claim.kind();
+            match filed.find(&claim)? {
+                Filing::Missing => self.doubt(
+                    TrustLevel::Broken,
+                    format!("a {kind} attestation is missing or altered (`sync` or `run` may restore it)"),
+                ),
+                Filing::BrokenSignature => {
+                    self.doubt(TrustLevel::Broken, format!("the signature of a {kind} does not fit it"));
+                }
+                Filing::Intact(copies) => self.check_signers(kind, &copies),
+            }
+        }
+        Ok(())
+    }
+
+    fn relies_on(&self, claim: &Claim) -> bool {
+        let campaign = self.campaign;
+        match claim {
+            Claim::Gate(result) => result.outcome.is_pass() && self.any_landing(|landing| landing.tree == result.tree),
             Claim::Review(review) => {
-                audit.is_some_and(|it| it.review == review.id) || landings.iter().any(|it| it.1.review == review.id)
+                let is_last_audit = campaign.audits.last().is_some_and(|audit| audit.review == review.id);
+                (is_last_audit && !campaign.state.is_active())
+                    || self.any_landing(|landing| landing.review == review.id)
             }
             Claim::Approval(approval) => campaign.approval() == Some(approval),
-            Claim::Landing(landing) => landings.iter().any(|it| it.1 == landing),
+            Claim::Landing(claimed) => self.any_landing(|landing| landing == claimed),
             _ => true,
-        };
-        for claim in history.events().flat_map(Event::claims).filter(is_relied_on) {
-            let subject = claim.subject().1;
-            let on_file: Vec<Attestation> = match (claim.is_note(), &reviews) {
-                (true, _) => notes.on(subject)?.into_iter().flatten().collect(),
-                (false, Some(tree)) => Ledger::under(&objects, tree, subject)?.into_entries().collect(),
-                (false, None) => Vec::new(),
-            };
-            self.weigh(&claim, &Vec::from_iter(on_file.iter().filter(|attestation| attestation.claim == claim)));
         }
-        Ok(())
     }
 
-    fn weigh(&mut self, claim: &Claim, copies: &[&Attestation]) {
-        let (kind, rules) = (claim.kind(), self.rules.as_ref());
-        let intact: Vec<&&Attestation> =
-            copies.iter().filter(|it| AllowedSigners::default().seal(it) != SignatureStatus::Broken).collect();
-        let objections = intact.iter().map(|attestation| rules.and_then(|rules| rules.distrust(attestation)));
-        let doubt = match (copies.is_empty(), objections.min()) {
-            (true, _) => Some((
-                TrustLevel::Broken,
-                format!("a {kind} attestation is missing or altered (`sync` or `run` may restore it)"),
-            )),
-            (_, None) => Some((TrustLevel::Broken, format!("the signature of a {kind} does not fit it"))),
-            (_, Some(why)) => why.map(|why| (TrustLevel::Weak, format!("`verify` will not count the {kind}: {why}"))),
+    /// Checks who vouches for the copies of one claim. One good copy is enough.
+    fn check_signers(&mut self, kind: &str, copies: &[Attestation]) {
+        let Some(policy) = &self.trusted_policy else {
+            self.all_signed = false;
+            return;
         };
-        self.all_signed &= intact.iter().any(|attestation| rules.is_some_and(|rules| rules.is_signed(attestation)));
-        self.attestations += 1;
-        doubt.into_iter().for_each(|(level, reason)| self.doubt(level, [reason]));
+        if !copies.iter().any(|copy| policy.is_signed(copy)) {
+            self.all_signed = false;
+        }
+        // `None` sorts first, so there is an objection only if every copy has one.
+        let objection = copies.iter().map(|copy| policy.distrust(copy)).min().flatten();
+        if let Some(objection) = objection {
+            self.doubt(TrustLevel::Weak, format!("`verify` will not count the {kind}: {objection}"));
+        }
     }
 
-    fn gates(&mut self, repo: &Repo) -> Result<()> {
-        for audited in gate_audit::of_policy(&self.campaign.policy, &Project::at(repo, self.campaign.tip_tree())?)? {
-            let name = &audited.gate.name;
+    fn check_gates(&mut self, repo: &Repo) -> Result<()> {
+        let project = Project::at(repo, self.campaign.tip_tree())?;
+        for audited in gate_audit::of_policy(&self.campaign.policy, &project)? {
             match audited.status {
                 Soundness::CannotFail if audited.gate.required => {
-                    self.doubt(TrustLevel::Weak, [format!("gate {name} cannot fail")])
+                    self.doubt(TrustLevel::Weak, format!("gate {} cannot fail", audited.gate.name));
                 }
-                Soundness::Missing => self.doubt(TrustLevel::Fair, [format!("no gate runs `{}`", audited.gate.line())]),
+                Soundness::Missing => self.doubt(TrustLevel::Fair, format!("no gate runs `{}`", audited.gate.line())),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    fn circumstances(&mut self, history: &History) {
-        let (mut flaky, mut unconfined, campaign) = (Vec::new(), false, self.campaign);
-        for event in history.events() {
-            match event {
-                Event::Landed { landing, gates, .. } => {
-                    flaky.extend(
-                        gates.iter().filter(|result| result.outcome == Outcome::Flaky).map(|result| &result.gate),
-                    );
-                    unconfined |= !landing.sandboxed || gates.iter().any(|result| !result.sandboxed);
-                }
-                Event::GatesRan { task: None, results } => {
-                    flaky.extend(
-                        results.iter().filter(|result| result.outcome == Outcome::Flaky).map(|result| &result.gate),
-                    );
-                }
-                _ => {}
+    /// Checks for the circumstances under which sound evidence proves less.
+    fn check_circumstances(&mut self, history: &History) {
+        let campaign = self.campaign;
+        let flaky = flaky_gates(history);
+        if !flaky.is_empty() {
+            self.doubt(TrustLevel::Weak, format!("flaky: {}", join(flaky)));
+        }
+        for result in &campaign.tip_gates {
+            if result.tests == Some(0) && campaign.whole.is_some() {
+                self.doubt(TrustLevel::Weak, format!("gate {} ran no test", result.gate));
             }
         }
-        flaky.sort();
-        flaky.dedup();
-        let landed = campaign.tasks.iter().filter(|task| task.is_landed());
-        let relied_on: Vec<_> =
-            landed.filter_map(|task| task.judgements.last()).chain(campaign.audits.last()).collect();
-        let no_tests = campaign.tip_gates.iter().filter(|result| result.tests == Some(0) && campaign.whole.is_some());
-        self.doubt(TrustLevel::Weak, (!flaky.is_empty()).then(|| format!("flaky: {}", join(flaky))));
-        self.doubt(TrustLevel::Weak, no_tests.map(|result| format!("gate {} ran no test", result.gate)));
-        self.doubt(TrustLevel::Weak, (!campaign.waivers.is_empty()).then(|| count(campaign.waivers.len(), "waiver")));
-        self.doubt(TrustLevel::Weak, relied_on.iter().any(|it| it.degraded).then(|| "a review was degraded".into()));
-        self.doubt(
-            TrustLevel::Fair,
-            relied_on.iter().any(|it| it.self_review).then(|| "reviewed by the implementer's own profile".into()),
-        );
-        self.doubt(TrustLevel::Fair, unconfined.then(|| "no sandbox".into()));
+        if !campaign.waivers.is_empty() {
+            self.doubt(TrustLevel::Weak, count(campaign.waivers.len(), "waiver"));
+        }
+
+        let landed_tasks = campaign.tasks.iter().filter(|task| task.is_landed());
+        let mut judgements: Vec<_> = landed_tasks.filter_map(|task| task.judgements.last()).collect();
+        judgements.extend(campaign.audits.last());
+        if judgements.iter().any(|judgement| judgement.degraded) {
+            self.doubt(TrustLevel::Weak, "a review was degraded");
+        }
+        if judgements.iter().any(|judgement| judgement.self_review) {
+            self.doubt(TrustLevel::Fair, "reviewed by the implementer's own profile");
+        }
+        if history.events().any(landed_without_sandbox) {
+            self.doubt(TrustLevel::Fair, "no sandbox");
+        }
     }
+}
+
+/// Returns the gates that were flaky on a landed commit or on the campaign's tip.
+fn flaky_gates(history: &History) -> BTreeSet<&GateName> {
+    let mut flaky = BTreeSet::new();
+    for event in history.events() {
+        if let Event::Landed { gates: results, .. } | Event::GatesRan { task: None, results } = event {
+            let flaky_results = results.iter().filter(|result| result.outcome == Outcome::Flaky);
+            flaky.extend(flaky_results.map(|result| &result.gate));
+        }
+    }
+    flaky
+}
+
+fn landed_without_sandbox(event: &Event) -> bool {
+    let Event::Landed { landing, gates, .. } = event else { return false };
+    !landing.sandboxed || gates.iter().any(|result| !result.sandboxed)
 }

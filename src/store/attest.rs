@@ -17,12 +17,15 @@ use crate::{
 /// Stores what this process saw or did itself, signed if the user has a key.
 pub fn witnessed(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
     own_evidence::add(repo, &claims)?;
-    listed(repo, claims)
+    already_listed(repo, claims)
 }
 
-/// Stores what is on the list of this clone's own evidence already.
-pub(super) fn listed(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
-    if claims.is_empty() { Ok(()) } else { store(repo, claims, repo.signer()?) }
+/// Signs and stores claims that are already on the list of this clone's own evidence.
+pub(super) fn already_listed(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
+    if claims.is_empty() {
+        return Ok(());
+    }
+    store(repo, claims, repo.signer()?)
 }
 
 /// Stores, where it is missing, what a log says happened. A log may come from anyone, so this never signs.
@@ -30,47 +33,68 @@ pub fn restored(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
     store(repo, claims, None)
 }
 
+/// Makes the attestation of a claim, signed if there is a signer and the claim is this clone's to sign.
 pub fn attested(claim: Claim, signer: Option<&Signer>) -> Result<Attestation> {
     // A gate that ran on another machine is its worker's word, and carries that worker's signature.
-    let is_anothers_word = matches!(&claim, Claim::Gate(result) if result.remote.is_some());
-    let signer = if is_anothers_word { None } else { signer };
+    let ran_on_a_worker = matches!(&claim, Claim::Gate(result) if result.remote.is_some());
     let mut attestation = Attestation::new(claim);
-    attestation.signatures.extend(signer.map(|signer| signer.sign(attestation.signed_bytes().as_bytes())).transpose()?);
+    if let Some(signer) = signer
+        && !ran_on_a_worker
+    {
+        let signature = signer.sign(attestation.signed_bytes().as_bytes())?;
+        attestation.signatures.push(signature);
+    }
     Ok(attestation)
 }
 
 fn store(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
-    // Whether a claim still has to be stored, and if so its attestation.
-    let needed = |claim: Claim, known: Vec<Attestation>| -> Result<Option<Attestation>> {
-        let attestation = attested(claim, signer)?;
-        let has_our_key = |known: &Attestation| {
-            attestation.signatures.iter().all(|ours| known.signatures.iter().any(|theirs| theirs.keyid == ours.keyid))
-        };
-        let is_known = known.iter().any(|known| known.claim == attestation.claim && has_our_key(known));
-        Ok((!is_known).then_some(attestation))
-    };
-    let (noted, filed): (Vec<Claim>, Vec<Claim>) = claims.into_iter().partition(Claim::is_note);
-    if !filed.is_empty() {
-        repo.grow_ref(REVIEWS, "File evidence", |objects, tree| {
-            let mut new = Vec::new();
-            for claim in filed {
-                let known = tree.map(|tree| Ledger::under(objects, tree, claim.subject().1)).transpose()?;
-                new.extend(needed(claim, known.unwrap_or_default().into_entries().collect())?);
-            }
-            ledger::add(objects, tree, &new)
-        })?;
+    let (for_notes, for_reviews): (Vec<Claim>, Vec<Claim>) = claims.into_iter().partition(Claim::is_note);
+    if !for_reviews.is_empty() {
+        store_in_reviews(repo, for_reviews, signer)?;
     }
-    if !noted.is_empty() {
-        repo.grow_ref(NOTES, "Add attestations", |objects, tree| {
-            let mut notes = Notes::open(objects, tree)?;
-            for claim in noted {
-                let object = claim.subject().1.to_owned();
-                if let Some(new) = needed(claim, notes.on(&object)?.into_iter().flatten().collect())? {
-                    notes.add(&object, new.encode().as_bytes())?;
-                }
-            }
-            notes.write()
-        })?;
+    if !for_notes.is_empty() {
+        store_in_notes(repo, for_notes, signer)?;
     }
     Ok(())
+}
+
+fn store_in_reviews(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
+    repo.grow_ref(REVIEWS, "File evidence", |objects, tree| {
+        let mut new = Vec::new();
+        for claim in claims {
+            let known = match tree {
+                Some(tree) => Ledger::under(objects, tree, claim.subject().1)?.into_entries().collect(),
+                None => Vec::new(),
+            };
+            let attestation = attested(claim, signer)?;
+            if !is_among(&attestation, &known) {
+                new.push(attestation);
+            }
+        }
+        ledger::add(objects, tree, &new)
+    })
+}
+
+fn store_in_notes(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
+    repo.grow_ref(NOTES, "Add attestations", |objects, tree| {
+        let mut notes = Notes::open(objects, tree)?;
+        for claim in claims {
+            let object = claim.subject().1.to_owned();
+            let known = notes.readable_on(&object)?;
+            let attestation = attested(claim, signer)?;
+            if !is_among(&attestation, &known) {
+                notes.add(&object, attestation.encode().as_bytes())?;
+            }
+        }
+        notes.write()
+    })
+}
+
+/// Reports whether one of `known` has the same claim, and is signed by every key that signed `new`.
+fn is_among(new: &Attestation, known: &[Attestation]) -> bool {
+    known.iter().any(|stored| stored.claim == new.claim && has_all_keys_of(stored, new))
+}
+
+fn has_all_keys_of(stored: &Attestation, new: &Attestation) -> bool {
+    new.signatures.iter().all(|wanted| stored.signatures.iter().any(|signature| signature.keyid == wanted.keyid))
 }

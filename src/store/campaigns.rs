@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use serde::de::IgnoredAny;
+
 use super::state_files;
 use crate::{
     error::{Error, Result},
@@ -21,22 +23,35 @@ use crate::{
     sys::git::{Objects, Repo},
 };
 
-/// What a command means to do, which decides how sure it must be of the campaign.
+/// The use that a command makes of a campaign. A command that changes one must be surer which is meant.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Look,
     Change,
 }
 
-pub fn tips(repo: &Repo) -> Result<BTreeMap<CampaignId, CommitId>> {
-    Ok(repo.refs(CAMPAIGNS)?.into_iter().filter_map(|(id, tip)| Some((id.parse().ok()?, tip))).collect())
+/// Returns the campaign whose log has this ref name, if it is the name of a log.
+pub fn id_of_log(ref_name: &str) -> Option<CampaignId> {
+    ref_name.strip_prefix(CAMPAIGNS)?.parse().ok()
 }
 
+/// Returns the latest commit of each campaign's log.
+pub fn tips(repo: &Repo) -> Result<BTreeMap<CampaignId, CommitId>> {
+    let mut tips = BTreeMap::new();
+    for (name, tip) in repo.refs(CAMPAIGNS)? {
+        if let Ok(id) = name.parse() {
+            tips.insert(id, tip);
+        }
+    }
+    Ok(tips)
+}
+
+/// Returns the latest commit of one campaign's log.
 pub fn tip(repo: &Repo, id: &CampaignId) -> Result<CommitId> {
     repo.resolve(&format!("{CAMPAIGNS}{id}"))?.ok_or_else(|| Error::usage(format!("there is no campaign {id}")))
 }
 
-/// The state at a tip, from its files alone.
+/// Reads the state at a tip from its files alone, without replaying the log.
 pub fn read(objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campaign> {
     read_with(state_files::read, objects, id, tip)
 }
@@ -44,29 +59,39 @@ pub fn read(objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campai
 type Reader = fn(&Objects, &TreeId) -> Result<Campaign>;
 
 fn read_with(reader: Reader, objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campaign> {
-    let campaign = objects.commit(tip).and_then(|commit| reader(objects, &commit.tree));
-    match campaign.map_err(|error| error.within(format!("campaign {id}")))? {
-        campaign if campaign.id() == id => Ok(campaign),
-        other => Err(Unreadable::Malformed(format!("the ref of campaign {id} holds campaign {}", other.id())).into()),
+    let outcome = objects.commit(tip).and_then(|commit| reader(objects, &commit.tree));
+    let campaign = outcome.map_err(|error| error.within(format!("campaign {id}")))?;
+    if campaign.id() != id {
+        return Err(Unreadable::Malformed(format!("the ref of campaign {id} holds campaign {}", campaign.id())).into());
     }
+    Ok(campaign)
 }
 
 /// Fails if a log's last step is in a format that this version does not read.
 pub fn format_of(objects: &Objects, tip: &CommitId) -> Result<(), Unreadable> {
-    let blob =
-        objects.commit(tip).and_then(|commit| objects.lookup(&commit.tree, state_files::CAMPAIGN)).ok().flatten();
-    record::decode::<serde::de::IgnoredAny>(&blob.and_then(|blob| objects.record(blob).ok()).unwrap_or_default())
-        .map(drop)
+    let bytes = outline_bytes(objects, tip).unwrap_or_default();
+    record::decode::<IgnoredAny>(&bytes)?;
+    Ok(())
 }
 
+fn outline_bytes(objects: &Objects, tip: &CommitId) -> Option<Vec<u8>> {
+    let commit = objects.commit(tip).ok()?;
+    let blob = objects.lookup(&commit.tree, state_files::CAMPAIGN).ok()??;
+    objects.record(blob).ok()
+}
+
+/// Returns the campaign's owner at a tip, unless that step cannot be read.
 pub fn owner_at(objects: &Objects, tip: &CommitId) -> Option<Owner> {
-    Some(state_files::read_outline(objects, &objects.commit(tip).ok()?.tree).ok()?.owner)
+    let commit = objects.commit(tip).ok()?;
+    let outline = state_files::read_outline(objects, &commit.tree).ok()?;
+    Some(outline.owner)
 }
 
-/// Every readable campaign, newest first, and the error for each other one.
+/// Returns every readable campaign, newest first, and the error for each other one.
 pub fn all(repo: &Repo) -> Result<(Vec<Campaign>, Vec<Error>)> {
     let objects = repo.objects();
-    let (mut campaigns, mut errors) = (Vec::new(), Vec::new());
+    let mut campaigns = Vec::new();
+    let mut errors = Vec::new();
     for (id, tip) in tips(repo)? {
         match read(&objects, &id, &tip) {
             Ok(campaign) => campaigns.push(campaign),
@@ -77,27 +102,32 @@ pub fn all(repo: &Repo) -> Result<(Vec<Campaign>, Vec<Error>)> {
     Ok((campaigns, errors))
 }
 
-/// The campaign that an id or a unique prefix names. With none: the only open one, else the latest.
+/// Returns the campaign that an id or a unique prefix names. With no id, it is the only open one, or else the latest.
 pub fn select(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
-    let (objects, tips) = (repo.objects(), tips(repo)?);
-    let read = |id: CampaignId| read(&objects, &id, &tips[&id]);
-    let or_choose = |error: Error| {
-        let hint =
-            format!("{}, or choose another campaign with --campaign", error.hint.as_deref().unwrap_or("mend it"));
-        error.hint(hint)
-    };
-    match wanted {
-        Some(wanted) => read(named(&tips, wanted)?).map(Some),
-        None => {
-            // An unreadable campaign might be the one that is meant.
-            let outlines = tips.iter().map(|(id, tip)| read_with(state_files::read_outline, &objects, id, tip));
-            let outlines = outlines.collect::<Result<_>>().map_err(or_choose)?;
-            implied(outlines, purpose)?.map(read).transpose().map_err(or_choose)
-        }
+    let objects = repo.objects();
+    let tips = tips(repo)?;
+    if let Some(wanted) = wanted {
+        let id = id_starting_with(&tips, wanted)?;
+        return Ok(Some(read(&objects, &id, &tips[&id])?));
     }
+
+    // An unreadable campaign is an error here, since it might be the one that is meant.
+    let mut outlines = Vec::new();
+    for (id, tip) in &tips {
+        outlines.push(read_with(state_files::read_outline, &objects, id, tip).map_err(suggest_another_campaign)?);
+    }
+    let Some(id) = default_id(outlines, purpose)? else { return Ok(None) };
+    let campaign = read(&objects, &id, &tips[&id]).map_err(suggest_another_campaign)?;
+    Ok(Some(campaign))
 }
 
-fn named(tips: &BTreeMap<CampaignId, CommitId>, wanted: &str) -> Result<CampaignId> {
+fn suggest_another_campaign(error: Error) -> Error {
+    let first_choice = error.hint.as_deref().unwrap_or("mend it");
+    let hint = format!("{first_choice}, or choose another campaign with --campaign");
+    error.hint(hint)
+}
+
+fn id_starting_with(tips: &BTreeMap<CampaignId, CommitId>, wanted: &str) -> Result<CampaignId> {
     let matches: Vec<&CampaignId> = tips.keys().filter(|id| id.starts_with(wanted)).collect();
     match matches[..] {
         // An exact match sorts first.
@@ -107,13 +137,15 @@ fn named(tips: &BTreeMap<CampaignId, CommitId>, wanted: &str) -> Result<Campaign
     }
 }
 
-fn implied(mut campaigns: Vec<Campaign>, purpose: Purpose) -> Result<Option<CampaignId>> {
+/// Returns the campaign that a command means when it names none.
+fn default_id(mut campaigns: Vec<Campaign>, purpose: Purpose) -> Result<Option<CampaignId>> {
     campaigns.sort_by_key(|campaign| Reverse(campaign.origin.opened_at));
     let open: Vec<&Campaign> = campaigns.iter().filter(|campaign| campaign.state.is_open()).collect();
     match open[..] {
         [only] => Ok(Some(only.id().clone())),
         [_, _, ..] if purpose == Purpose::Change => {
-            let listed = Vec::from_iter(open.iter().map(|campaign| format!("{} ({})", campaign.id(), campaign.state)));
+            let listed: Vec<String> =
+                open.iter().map(|campaign| format!("{} ({})", campaign.id(), campaign.state)).collect();
             Err(Error::usage(format!("several campaigns are open: {}", some_of(&listed, 10)))
                 .hint("choose one with --campaign ID"))
         }
@@ -121,28 +153,30 @@ fn implied(mut campaigns: Vec<Campaign>, purpose: Purpose) -> Result<Option<Camp
     }
 }
 
-/// The commits of a log, oldest first.
-fn chain(objects: &Objects, tip: &CommitId) -> Result<Vec<(CommitId, TreeId)>> {
-    let (mut chain, mut next) = (Vec::new(), Some(tip.clone()));
+/// Returns the commits of a log with their trees, oldest first.
+fn commits_of_log(objects: &Objects, tip: &CommitId) -> Result<Vec<(CommitId, TreeId)>> {
+    let mut commits = Vec::new();
+    let mut next = Some(tip.clone());
     while let Some(id) = next {
         let mut commit = objects.commit(&id)?;
         if commit.parents.len() > 1 {
             return Err(Unreadable::Malformed(format!("commit {} merges two logs", short(&id))).into());
         }
-        chain.push((id, commit.tree));
+        commits.push((id, commit.tree));
         next = commit.parents.pop();
     }
-    chain.reverse();
-    Ok(chain)
+    commits.reverse();
+    Ok(commits)
 }
 
-/// How much of a log's state files to compare with its events.
+/// The steps at which a replay compares the state files with the events.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     Tip,
     EveryStep,
 }
 
+/// All the steps of a log, and the state that they lead to.
 pub struct History {
     pub campaign: Campaign,
     pub steps: Vec<Step>,
@@ -156,22 +190,14 @@ impl History {
 
 /// Folds the whole log, and fails unless the stored state agrees with it.
 pub fn replay(objects: &Objects, id: &CampaignId, tip: &CommitId, depth: Depth) -> Result<History> {
-    let (mut campaign, mut steps) = (None, Vec::new());
+    let commits = commits_of_log(objects, tip).map_err(|error| error.within(format!("campaign {id}")))?;
+    let mut campaign = None;
+    let mut steps = Vec::new();
     let mut last_good = String::from("no step is good");
-    for (commit, tree) in chain(objects, tip).map_err(|error| error.within(format!("campaign {id}")))? {
-        let mut fold = || {
-            let step = state_files::read_step(objects, &tree)?;
-            let after = apply_step(campaign.take(), &step).map_err(Unreadable::Malformed)?;
-            if after.id() != id {
-                return Err(Unreadable::Malformed(format!("it belongs to campaign {}", after.id())).into());
-            }
-            if depth == Depth::EveryStep || commit == *tip {
-                state_files::check(objects, &tree, &after)?;
-            }
-            Ok((step, after))
-        };
-        let (step, after) = fold()
-            .map_err(|error: Error| error.within(format!("campaign {id}, step {} ({last_good})", steps.len() + 1)))?;
+    for (commit, tree) in commits {
+        let checks_state_files = depth == Depth::EveryStep || commit == *tip;
+        let (step, after) = replay_step(objects, id, &tree, campaign, checks_state_files)
+            .map_err(|error| error.within(format!("campaign {id}, step {} ({last_good})", steps.len() + 1)))?;
         last_good = format!("the last good step is {}, commit {}", step.step, short(&commit));
         campaign = Some(after);
         steps.push(step);
@@ -179,6 +205,26 @@ pub fn replay(objects: &Objects, id: &CampaignId, tip: &CommitId, depth: Depth) 
     Ok(History { campaign: campaign.expect("a chain holds its tip"), steps })
 }
 
+/// Returns the step that is stored in `tree`, and the state after it.
+fn replay_step(
+    objects: &Objects,
+    id: &CampaignId,
+    tree: &TreeId,
+    before: Option<Campaign>,
+    checks_state_files: bool,
+) -> Result<(Step, Campaign)> {
+    let step = state_files::read_step(objects, tree)?;
+    let after = apply_step(before, &step).map_err(Unreadable::Malformed)?;
+    if after.id() != id {
+        return Err(Unreadable::Malformed(format!("it belongs to campaign {}", after.id())).into());
+    }
+    if checks_state_files {
+        state_files::check(objects, tree, &after)?;
+    }
+    Ok((step, after))
+}
+
+/// Replays a campaign's log as this clone has it.
 pub fn history(repo: &Repo, id: &CampaignId) -> Result<History> {
     replay(&repo.objects(), id, &tip(repo, id)?, Depth::Tip)
 }

@@ -9,6 +9,7 @@ use crate::{
     sys::{files, git::Repo},
 };
 
+/// One cached result. Its file holds the key, and then the result as JSON.
 pub struct DiskCache {
     file: Option<PathBuf>,
     key: Digest,
@@ -22,19 +23,27 @@ impl DiskCache {
         Self { file, key: Digest::of(format!("{build:?} {inputs:?}")) }
     }
 
+    /// Returns the kept result, if it came from the same inputs.
     pub fn recall<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_slice(fs::read(self.file.as_ref()?).ok()?.strip_prefix(self.key.as_bytes())?).ok()
+        let contents = fs::read(self.file.as_ref()?).ok()?;
+        let json = contents.strip_prefix(self.key.as_bytes())?;
+        serde_json::from_slice(json).ok()
     }
 
-    /// A reader may be at work, so the file is replaced whole. A failure only costs time later.
+    /// Keeps a result. A failure is ignored, since it only costs time later.
     pub fn keep(&self, result: &impl Serialize) {
-        let write = || {
-            let (file, directory) = self.file.as_ref().and_then(|file| Some((file, file.parent()?)))?;
-            files::create_private_dir(directory).ok()?;
-            let fresh = tempfile::NamedTempFile::new_in(directory).ok()?;
-            fs::write(&fresh, [self.key.as_bytes(), &serde_json::to_vec(result).ok()?].concat()).ok()?;
-            fresh.persist(file).ok()
-        };
-        write();
+        self.try_to_keep(result);
+    }
+
+    /// Replaces the file whole, since another process may be reading it.
+    fn try_to_keep(&self, result: &impl Serialize) -> Option<()> {
+        let file = self.file.as_ref()?;
+        let directory = file.parent()?;
+        files::create_private_dir(directory).ok()?;
+        let replacement = tempfile::NamedTempFile::new_in(directory).ok()?;
+        let json = serde_json::to_vec(result).ok()?;
+        fs::write(&replacement, [self.key.as_bytes(), &json].concat()).ok()?;
+        replacement.persist(file).ok()?;
+        Some(())
     }
 }

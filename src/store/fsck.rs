@@ -1,34 +1,28 @@
 //! Checks the stored state against itself and against the commits that it speaks of.
 
-use std::{collections::BTreeMap, sync::Arc};
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    against_log::{self, FiledEvidence, Filing},
     campaigns::{self, Depth, History},
     ledger::Ledger,
     notes::{self, Notes},
-    requests,
+    requests, tree_at_ref,
 };
 use crate::{
     error::{Error, Result},
     model::{
         base::{
-            ids::short,
+            ids::{CampaignId, CommitId, short},
             record::Unreadable,
             refs::{HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
         },
         campaign::event::Event,
         evidence::attestation::{Claim, Landing},
     },
-    sys::{
-        git::Repo,
-        sign::{AllowedSigners, SignatureStatus},
-    },
+    sys::git::Repo,
 };
-
-type Claims = BTreeMap<String, Vec<Claim>>;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Fsck {
@@ -40,21 +34,22 @@ pub struct Fsck {
     pub problems: Vec<String>,
 }
 
+/// Checks every attestation, request and campaign.
 pub fn check(repo: &Repo) -> Result<Fsck> {
     let mut report = Fsck::default();
-    let claims = report.check_attestations(repo)?;
+    report.check_attestations(repo)?;
+
+    let objects = repo.objects();
+    let mut filed = FiledEvidence::open(repo, &objects)?;
     for (name, commit) in repo.refs(REQUESTS)? {
-        report.problems.extend(requests::read(repo, &name, &commit).err().map(|error| error.message));
+        if let Err(error) = requests::read(repo, &name, &commit) {
+            report.problems.push(error.message);
+        }
     }
     for (id, tip) in campaigns::tips(repo)? {
         report.campaigns += 1;
-        let problems = campaigns::replay(&repo.objects(), &id, &tip, Depth::EveryStep).and_then(|history| {
-            report.steps += history.steps.len();
-            check_consequences(repo, &history, &claims)
-        });
-        match problems {
-            Ok(problems) => report.problems.extend(problems.iter().map(|problem| format!("campaign {id}: {problem}"))),
-            Err(error) => report.problems.push(error.message),
+        if let Err(error) = report.check_campaign(repo, &id, &tip, &mut filed) {
+            report.problems.push(error.message);
         }
     }
     report.ok = report.problems.is_empty();
@@ -62,43 +57,59 @@ pub fn check(repo: &Repo) -> Result<Fsck> {
 }
 
 impl Fsck {
-    /// Gives the sound claims, by their subject.
-    fn check_attestations(&mut self, repo: &Repo) -> Result<Claims> {
-        let Ledger { mut entries, unreadable } =
-            Ledger::at(&repo.objects(), &Vec::from_iter(repo.refs_matching(&[REVIEWS, KNOWLEDGE])?.into_values()))?;
+    /// Counts the attestations, and reports those that cannot be read or whose signature is broken.
+    fn check_attestations(&mut self, repo: &Repo) -> Result<()> {
+        let objects = repo.objects();
+        let tips: Vec<CommitId> = repo.refs_matching(&[REVIEWS, KNOWLEDGE])?.into_values().collect();
+        let Ledger { mut entries, unreadable } = Ledger::at(&objects, &tips)?;
         self.reviews = entries.iter().filter(|entry| matches!(entry.claim, Claim::Review(_))).count();
-        let mut problems: Vec<(String, Error)> =
-            unreadable.into_iter().map(|(under, why)| (under, why.into())).collect();
-        if let Some(tip) = repo.resolve(NOTES)? {
-            let (objects, tree) = (repo.objects(), repo.tree_of(&tip)?);
+        for (subject, cause) in unreadable {
+            self.report_evidence(&subject, cause.into());
+        }
+
+        if let Some(tree) = tree_at_ref(repo, NOTES)? {
             let mut notes = Notes::open(&objects, Some(&tree))?;
             for object in notes::blobs(&objects, &tree)?.into_keys() {
                 for line in notes.on(&object)? {
-                    line.map_or_else(
-                        |why| problems.push((object.clone(), in_a_note(why))),
-                        |sound| entries.push(sound.into()),
-                    );
+                    match line {
+                        Ok(attestation) => entries.push(attestation.into()),
+                        Err(cause) => self.report_evidence(&object, unreadable_note_error(cause)),
+                    }
                 }
             }
         }
+
         self.attestations = entries.len();
-        let mut claims = Claims::new();
         for entry in entries {
-            let subject = entry.claim.subject().1.to_owned();
-            match AllowedSigners::default().seal(&entry) {
-                SignatureStatus::Broken => {
-                    problems.push((subject, Error::environment("its signature does not fit it")))
-                }
-                _ => claims.entry(subject).or_default().push(Arc::unwrap_or_clone(entry).claim),
+            if against_log::has_broken_signature(&entry) {
+                self.report_evidence(entry.claim.subject().1, Error::environment("its signature does not fit it"));
             }
         }
-        self.problems.extend(problems.iter().map(|(subject, why)| format!("evidence on {}: {why}", short(subject))));
-        Ok(claims)
+        Ok(())
+    }
+
+    fn report_evidence(&mut self, subject: &str, problem: Error) {
+        self.problems.push(format!("evidence on {}: {problem}", short(subject)));
+    }
+
+    fn check_campaign(
+        &mut self,
+        repo: &Repo,
+        id: &CampaignId,
+        tip: &CommitId,
+        filed: &mut FiledEvidence,
+    ) -> Result<()> {
+        let history = campaigns::replay(&repo.objects(), id, tip, Depth::EveryStep)?;
+        self.steps += history.steps.len();
+        for problem in departures_from_log(repo, &history, filed)? {
+            self.problems.push(format!("campaign {id}: {problem}"));
+        }
+        Ok(())
     }
 }
 
-fn in_a_note(why: Unreadable) -> Error {
-    match why {
+fn unreadable_note_error(cause: Unreadable) -> Error {
+    match cause {
         Unreadable::Malformed(cause) => Error::environment(format!(
             "a line of its note is no attestation ({cause}); `git autopilot fsck --retire-junk` takes it out"
         )),
@@ -106,24 +117,28 @@ fn in_a_note(why: Unreadable) -> Error {
     }
 }
 
-/// Whether the commits and attestations that a log implies are there, and say what it says.
-fn check_consequences(repo: &Repo, history: &History, claims: &Claims) -> Result<Vec<String>> {
-    let (campaign, mut problems) = (&history.campaign, Vec::new());
+/// Describes each commit or attestation that a log implies, and that is missing or says something else.
+fn departures_from_log(repo: &Repo, history: &History, filed: &mut FiledEvidence) -> Result<Vec<String>> {
+    let campaign = &history.campaign;
     let head = repo.resolve(&format!("{HEADS}{}", campaign.id()))?;
     // Commits that are built on unpushed work stay on the machine that made them.
     let has_commits = head.is_some() || campaign.owner.clone == repo.clone_id();
+    let mut mismatched = Vec::new();
+    if has_commits {
+        let landings: Vec<&Landing> = campaign.landings().into_iter().map(|(_, landing)| landing).collect();
+        mismatched = against_log::mismatched_landings(repo, &campaign.origin.base_tree, &landings)?;
+    }
+
+    let mut problems = Vec::new();
     for event in history.events() {
-        for claim in event
-            .claims()
-            .iter()
-            .filter(|claim| !claims.get(claim.subject().1).is_some_and(|known| known.contains(claim)))
-        {
-            let place = if claim.is_note() { "the notes" } else { "the reviews ref" };
-            problems.push(format!("the {} on {} is missing from {place}", claim.kind(), short(claim.subject().1)));
+        for claim in event.claims() {
+            if !matches!(filed.find(&claim)?, Filing::Intact(_)) {
+                let place = if claim.is_note() { "the notes" } else { "the reviews ref" };
+                problems.push(format!("the {} on {} is missing from {place}", claim.kind(), short(claim.subject().1)));
+            }
         }
         if let Event::Landed { task, landing, .. } = event
-            && has_commits
-            && !is_truthful(repo, landing)?
+            && mismatched.contains(&landing)
         {
             problems.push(format!("commit {} is not the change that task `{task}` landed", short(&landing.commit)));
         }
@@ -132,11 +147,4 @@ fn check_consequences(repo: &Repo, history: &History, claims: &Claims) -> Result
         problems.push(format!("{HEADS}{} is not at the last landed commit", campaign.id()));
     }
     Ok(problems)
-}
-
-fn is_truthful(repo: &Repo, landing: &Landing) -> Result<bool> {
-    let actual = repo.candidate(&landing.parent, landing.commit.clone())?;
-    Ok(repo.objects().commit(&landing.commit)?.parents == [landing.parent.clone()]
-        && actual.tree == landing.tree
-        && actual.diff.hash == landing.diff_hash)
 }

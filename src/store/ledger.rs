@@ -25,59 +25,68 @@ use crate::{
     sys::git::{Edits, Objects, Repo, gix_id},
 };
 
+/// The attestations that were read from the reviews ref or a knowledge ref.
 #[derive(Default)]
 pub struct Ledger {
     pub entries: Vec<Arc<Attestation>>,
-    /// What cannot be read, by the digest that it is filed under.
+    /// The files that cannot be read, each with the digest that it is filed under.
     pub unreadable: Vec<(String, Unreadable)>,
 }
 
-fn directory(subject: &str) -> String {
+fn directory_for(subject: &str) -> String {
     format!("{}/{subject}", &subject[..2])
 }
 
-fn path(claim: &Claim, bytes: &[u8]) -> String {
-    format!("{}/{}-{}.json", directory(claim.subject().1), claim.kind(), &Digest::of(bytes)[..16])
+fn path_for(claim: &Claim, bytes: &[u8]) -> String {
+    let directory = directory_for(claim.subject().1);
+    format!("{directory}/{}-{}.json", claim.kind(), &Digest::of(bytes)[..16])
 }
 
+/// Returns `tree` with a file added for each attestation.
 pub fn add(objects: &Objects, tree: Option<&TreeId>, attestations: &[Attestation]) -> Result<TreeId> {
-    let file = |attestation: &Attestation| {
+    let mut edits = Edits::new();
+    for attestation in attestations {
         let bytes = attestation.encode().into_bytes();
-        (path(&attestation.claim, &bytes), Some(bytes))
-    };
-    objects.edit_tree(tree, &attestations.iter().map(file).collect::<Edits>())
+        edits.insert(path_for(&attestation.claim, &bytes), Some(bytes));
+    }
+    objects.edit_tree(tree, &edits)
 }
 
 impl Ledger {
+    /// Reads this clone's reviews ref.
     pub fn local(repo: &Repo) -> Result<Self> {
-        Self::at(&repo.objects(), &Vec::from_iter(repo.resolve(REVIEWS)?))
+        Self::at(&repo.objects(), repo.resolve(REVIEWS)?.as_slice())
     }
 
-    /// The union of these versions of the ref.
+    /// Reads the union of these versions of the ref.
     pub fn at(objects: &Objects, tips: &[CommitId]) -> Result<Self> {
         let mut files = Vec::new();
         for tip in tips {
-            files.extend(objects.files(gix_id(&objects.commit(tip)?.tree))?);
+            let tree = objects.commit(tip)?.tree;
+            files.extend(objects.files(gix_id(&tree))?);
         }
         files.sort();
         files.dedup();
         Self::read(objects, files)
     }
 
-    /// Only what is filed under one digest.
+    /// Reads only what is filed under one digest.
     pub fn under(objects: &Objects, tree: &TreeId, subject: &str) -> Result<Self> {
-        let directory = directory(subject);
-        let files = objects.lookup(tree, &directory)?.map(|found| objects.files(found)).transpose()?;
-        Self::read(objects, files.into_iter().flatten().map(|(name, blob)| (format!("{directory}/{name}"), blob)))
+        let directory = directory_for(subject);
+        let Some(subtree) = objects.lookup(tree, &directory)? else { return Ok(Self::default()) };
+        let files = objects.files(subtree)?.into_iter().map(|(name, blob)| (format!("{directory}/{name}"), blob));
+        Self::read(objects, files)
     }
 
+    /// Reads these files. A file whose path does not follow from its content counts as altered.
     pub fn read(objects: &Objects, files: impl IntoIterator<Item = (String, ObjectId)>) -> Result<Self> {
         let mut ledger = Self::default();
-        for (found_at, blob) in files {
-            let (bytes, subject) = (objects.record(blob)?, found_at.split('/').nth(1).unwrap_or_default());
+        for (path, blob) in files {
+            let bytes = objects.record(blob)?;
+            let subject = path.split('/').nth(1).unwrap_or_default();
             match Attestation::decode(&bytes, subject) {
-                Ok(attestation) if path(&attestation.claim, &bytes) == found_at => {
-                    ledger.entries.push(attestation.into())
+                Ok(attestation) if path_for(&attestation.claim, &bytes) == path => {
+                    ledger.entries.push(attestation.into());
                 }
                 Ok(_) => ledger.unreadable.push((subject.into(), Unreadable::Malformed("it was altered".into()))),
                 Err(problem) => ledger.unreadable.push((subject.into(), problem)),
@@ -90,31 +99,45 @@ impl Ledger {
         self.entries.into_iter().map(Arc::unwrap_or_clone)
     }
 
-    /// Oldest first, each once.
+    /// Returns each review once, oldest first.
     pub fn reviews(&self) -> Vec<&Review> {
-        let reviews = self
-            .entries
-            .iter()
-            .filter_map(|e| if let Claim::Review(review) = &e.claim { Some(&**review) } else { None });
-        reviews.map(|review| ((review.at, &review.id), review)).collect::<BTreeMap<_, _>>().into_values().collect()
+        let mut by_time = BTreeMap::new();
+        for entry in &self.entries {
+            if let Claim::Review(review) = &entry.claim {
+                by_time.insert((review.at, &review.id), &**review);
+            }
+        }
+        by_time.into_values().collect()
     }
 
     pub fn waivers(&self) -> Vec<Waiver> {
-        self.entries
-            .iter()
-            .filter_map(|e| if let Claim::Waiver(waiver) = &e.claim { Some(waiver.clone()) } else { None })
-            .collect()
+        let mut waivers = Vec::new();
+        for entry in &self.entries {
+            if let Claim::Waiver(waiver) = &entry.claim {
+                waivers.push(waiver.clone());
+            }
+        }
+        waivers
     }
 
     pub fn inspections(&self) -> impl Iterator<Item = &Inspection> {
-        self.entries.iter().filter_map(|e| if let Claim::Inspection(found) = &e.claim { Some(found) } else { None })
+        self.entries.iter().filter_map(|entry| match &entry.claim {
+            Claim::Inspection(inspection) => Some(inspection),
+            _ => None,
+        })
     }
 
+    /// Returns the findings of all reviews and inspections, with the waivers applied.
     pub fn findings(&self) -> BTreeMap<FindingId, Finding> {
         let mut findings = fold(self.reviews(), &[]);
-        let flagged = self.inspections().flat_map(|found| flag::findings(&found.flags, &found.diff_hash, None));
-        findings.extend(flagged.map(|finding| (finding.id.clone(), finding)));
-        self.waivers().iter().for_each(|waiver| waiver.update(&mut findings));
+        for inspection in self.inspections() {
+            for finding in flag::findings(&inspection.flags, &inspection.diff_hash, None) {
+                findings.insert(finding.id.clone(), finding);
+            }
+        }
+        for waiver in self.waivers() {
+            waiver.update(&mut findings);
+        }
         findings
     }
 }

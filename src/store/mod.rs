@@ -1,5 +1,6 @@
 //! Everything durable, as JSON under `refs/va-autopilot/` and in `refs/notes/va-autopilot`.
 
+pub mod against_log;
 pub mod attest;
 pub mod campaigns;
 pub mod disk_cache;
@@ -17,21 +18,29 @@ pub mod sync;
 use crate::{
     error::Result,
     model::base::{
-        ids::{CampaignId, Digest, TaskId},
+        ids::{CampaignId, Digest, TaskId, TreeId},
         refs::{ATTEMPTS, CAMPAIGNS, KNOWLEDGE, NOTES, OWN_KNOWLEDGE, REQUESTS, REVIEWS},
     },
     sys::git::Repo,
 };
 
-/// The start of the name of each ref that keeps a snapshot of this attempt.
+/// Returns the start of the name of each ref that keeps a snapshot of this attempt.
 pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> String {
     format!("{ATTEMPTS}{campaign}/{task}/{attempt}-")
 }
 
-/// Changes whenever a shared record or a branch does, or a driver comes or goes.
+/// Returns a digest that changes whenever a shared record or a branch does, or a driver starts or ends.
 pub fn pulse(repo: &Repo) -> Result<Digest> {
     let refs = repo.refs_matching(&[CAMPAIGNS, REQUESTS, REVIEWS, KNOWLEDGE, OWN_KNOWLEDGE, NOTES, "refs/heads/"])?;
-    let ids = refs.keys().filter_map(|name| name.strip_prefix(CAMPAIGNS)?.parse().ok());
+    let ids = refs.keys().filter_map(|name| campaigns::id_of_log(name));
     let driven: Vec<CampaignId> = ids.filter(|id| log::has_driver(repo, id)).collect();
     Ok(Digest::of(format!("{refs:?} {driven:?}")))
+}
+
+/// Returns the tree at the tip of a ref, if the ref exists.
+fn tree_at_ref(repo: &Repo, name: &str) -> Result<Option<TreeId>> {
+    match repo.resolve(name)? {
+        Some(tip) => Ok(Some(repo.tree_of(&tip)?)),
+        None => Ok(None),
+    }
 }

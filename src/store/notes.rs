@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use gix::{ObjectId, note::plumbing::State};
 
+use super::{against_log::has_broken_signature, tree_at_ref};
 use crate::{
     error::{Context, Error, Result},
     model::{
@@ -14,32 +15,45 @@ use crate::{
             gate_result::GateResult,
         },
     },
-    sys::{
-        git::{Edits, Objects, Repo, gix_id},
-        sign::{AllowedSigners, SignatureStatus},
-    },
+    sys::git::{Edits, Objects, Repo, gix_id},
 };
 
+/// One line of a note: its attestation, or the reason why it cannot be read.
 pub type NoteLine = Result<Attestation, Unreadable>;
 
+/// One version of the notes. Changes to it are kept only by `write`.
 pub struct Notes<'o> {
     objects: &'o Objects,
     state: State,
 }
 
 impl<'o> Notes<'o> {
+    /// Opens the notes in `tree`. With no tree, they start empty.
     pub fn open(objects: &'o Objects, tree: Option<&TreeId>) -> Result<Self> {
-        let root = tree.cloned().map_or_else(|| objects.edit_tree(None, &Edits::new()), Ok)?;
-        Ok(Self { objects, state: State::new(gix_id(&root), objects).context("cannot read the notes")? })
+        let root = match tree {
+            Some(tree) => tree.clone(),
+            None => objects.edit_tree(None, &Edits::new())?,
+        };
+        let state = State::new(gix_id(&root), objects).context("cannot read the notes")?;
+        Ok(Self { objects, state })
     }
 
     fn bytes(&mut self, object: &str) -> Result<Vec<u8>> {
-        let blob = self.state.get(&gix_id(object), self.objects).context("cannot read a note")?;
-        Ok(blob.map(|blob| self.objects.record(blob)).transpose()?.unwrap_or_default())
+        match self.state.get(&gix_id(object), self.objects).context("cannot read a note")? {
+            Some(blob) => self.objects.record(blob),
+            None => Ok(Vec::new()),
+        }
     }
 
+    /// Returns every line of the object's note.
     pub fn on(&mut self, object: &str) -> Result<Vec<NoteLine>> {
-        Ok(lines(&self.bytes(object)?).map(|line| Attestation::decode(line, object)).collect())
+        let note = self.bytes(object)?;
+        Ok(lines(&note).map(|line| Attestation::decode(line, object)).collect())
+    }
+
+    /// Returns the attestations in the object's note, without the lines that cannot be read.
+    pub fn readable_on(&mut self, object: &str) -> Result<Vec<Attestation>> {
+        Ok(self.on(object)?.into_iter().filter_map(Result::ok).collect())
     }
 
     /// Adds the lines that the object's note lacks.
@@ -47,35 +61,36 @@ impl<'o> Notes<'o> {
         let note = self.bytes(object)?;
         let known: Vec<&[u8]> = lines(&note).collect();
         let new: Vec<&[u8]> = lines(more).filter(|line| !known.contains(line)).collect();
-        if !new.is_empty() {
-            let blob = self.objects.write_blob(&bstr::join("\n", [known, new, vec![b""]].concat()))?;
-            self.state.edit(gix_id(object), Some(blob), self.objects).context("cannot add a note")?;
+        if new.is_empty() {
+            return Ok(());
         }
+        let blob = self.write_lines([known, new].concat())?;
+        self.state.edit(gix_id(object), Some(blob), self.objects).context("cannot add a note")?;
         Ok(())
     }
 
-    /// Takes some lines out of the object's note, and gives how many. A note with none left goes.
-    pub fn remove_lines(&mut self, object: &str, goes: impl Fn(&[u8]) -> bool) -> Result<usize> {
+    /// Takes some lines out of the object's note, and returns how many. A note with no line left is removed.
+    pub fn remove_lines(&mut self, object: &str, should_remove: impl Fn(&[u8]) -> bool) -> Result<usize> {
         let note = self.bytes(object)?;
-        let (removed, mut kept): (Vec<&[u8]>, Vec<&[u8]>) = lines(&note).partition(|line| goes(line));
-        if !removed.is_empty() {
-            let mut blob = None;
-            if !kept.is_empty() {
-                kept.push(b"");
-                blob = Some(self.objects.write_blob(&bstr::join("\n", kept))?);
-            }
-            self.state.edit(gix_id(object), blob, self.objects).context("cannot change a note")?;
+        let (removed, kept): (Vec<&[u8]>, Vec<&[u8]>) = lines(&note).partition(|line| should_remove(line));
+        if removed.is_empty() {
+            return Ok(0);
         }
+        let blob = if kept.is_empty() { None } else { Some(self.write_lines(kept)?) };
+        self.state.edit(gix_id(object), blob, self.objects).context("cannot change a note")?;
         Ok(removed.len())
     }
 
+    fn write_lines(&self, lines: Vec<&[u8]>) -> Result<ObjectId> {
+        let mut text = bstr::join("\n", lines);
+        text.push(b'\n');
+        self.objects.write_blob(&text)
+    }
+
+    /// Writes the notes as a tree. It moves no ref.
     pub fn write(mut self) -> Result<TreeId> {
-        self.state
-            .write(self.objects)
-            .context("cannot write the notes")?
-            .to_string()
-            .parse()
-            .map_err(Error::environment)
+        let tree = self.state.write(self.objects).context("cannot write the notes")?;
+        tree.to_string().parse().map_err(Error::environment)
     }
 }
 
@@ -83,46 +98,60 @@ fn lines(note: &[u8]) -> impl Iterator<Item = &[u8]> {
     note.lines().filter(|line| !line.trim().is_empty())
 }
 
-/// Whether a line can never count. One in a newer format may, for a newer version.
+/// Reports whether a line can never count. A line in a newer format is no junk, since a newer version may count it.
 pub fn is_junk(line: &[u8], object: &str) -> bool {
     match Attestation::decode(line, object) {
-        Ok(attestation) => AllowedSigners::default().seal(&attestation) == SignatureStatus::Broken,
-        Err(why) => matches!(why, Unreadable::Malformed(_)),
+        Ok(attestation) => has_broken_signature(&attestation),
+        Err(cause) => matches!(cause, Unreadable::Malformed(_)),
     }
 }
 
-/// Takes every such line out of the notes, and gives how many there were. The notes' history keeps them.
+/// Takes every line of junk out of the notes, and returns how many there were. The notes' history keeps them.
 pub fn retire_junk(repo: &Repo) -> Result<usize> {
+    if repo.resolve(NOTES)?.is_none() {
+        return Ok(0);
+    }
     let mut retired = 0;
-    if repo.resolve(NOTES)?.is_some() {
-        repo.grow_ref(NOTES, "Retire junk", |objects, tree| {
-            let mut notes = Notes::open(objects, tree)?;
-            for object in tree.map(|tree| blobs(objects, tree)).transpose()?.unwrap_or_default().keys() {
+    repo.grow_ref(NOTES, "Retire junk", |objects, tree| {
+        let mut notes = Notes::open(objects, tree)?;
+        if let Some(tree) = tree {
+            for object in blobs(objects, tree)?.keys() {
                 retired += notes.remove_lines(object, |line| is_junk(line, object))?;
             }
-            notes.write()
-        })?;
-    }
+        }
+        notes.write()
+    })?;
     Ok(retired)
 }
 
-/// Each note's blob, by the id of the object that it hangs on.
+/// Returns each note's blob, by the id of the object that the note is on.
 pub fn blobs(objects: &Objects, tree: &TreeId) -> Result<BTreeMap<String, ObjectId>> {
-    let named = objects.files(gix_id(tree))?.into_iter().map(|(path, blob)| (path.replace('/', ""), blob));
-    Ok(named.filter(|(object, _)| object.len() == tree.len() && object.parse::<TreeId>().is_ok()).collect())
+    let mut blobs = BTreeMap::new();
+    for (path, blob) in objects.files(gix_id(tree))? {
+        // Git may spread the digits of an id over several directories.
+        let object = path.replace('/', "");
+        let is_an_object_id = object.len() == tree.len() && object.parse::<TreeId>().is_ok();
+        if is_an_object_id {
+            blobs.insert(object, blob);
+        }
+    }
+    Ok(blobs)
 }
 
-/// The readable attestations on a commit or a tree, in this clone.
+/// Returns the readable attestations on a commit or a tree, in this clone.
 pub fn on(repo: &Repo, object: &str) -> Result<Vec<Attestation>> {
-    let notes = repo.resolve(NOTES)?.map(|tip| repo.tree_of(&tip)).transpose()?;
-    Ok(Notes::open(&repo.objects(), notes.as_ref())?.on(object)?.into_iter().flatten().collect())
+    let tree = tree_at_ref(repo, NOTES)?;
+    Notes::open(&repo.objects(), tree.as_ref())?.readable_on(object)
 }
 
-/// Oldest first.
+/// Returns the gate results on a tree, oldest first.
 pub fn gate_results(repo: &Repo, tree: &TreeId) -> Result<Vec<GateResult>> {
-    let claims = on(repo, tree)?.into_iter().map(|noted| noted.claim);
-    let mut results: Vec<_> =
-        claims.filter_map(|claim| if let Claim::Gate(result) = claim { Some(result) } else { None }).collect();
+    let mut results = Vec::new();
+    for attestation in on(repo, tree)? {
+        if let Claim::Gate(result) = attestation.claim {
+            results.push(result);
+        }
+    }
     results.sort_by_key(|result| result.at);
     Ok(results)
 }

@@ -17,27 +17,36 @@ use crate::{
 
 const FILE: &str = "request.json";
 
+/// Stores a request under a ref of its own.
 pub fn send(repo: &Repo, campaign: &CampaignId, request: &Request) -> Result<()> {
     let edits = Edits::from([(FILE.to_owned(), Some(record::encode(request)))]);
     let name = format!("{REQUESTS}{campaign}/{}", request.id);
     repo.grow_ref(&name, &format!("Send a request to {campaign}"), |objects, _| objects.edit_tree(None, &edits))
 }
 
+/// Reads the request that the ref `name` holds. The name must end with the request's id.
 pub fn read(repo: &Repo, name: &str, commit: &CommitId) -> Result<Request> {
     let objects = repo.objects();
-    let blob = objects.lookup(&objects.commit(commit)?.tree, FILE)?;
-    let blob = blob.ok_or_else(|| Unreadable::Malformed(format!("request {name} has no {FILE}")))?;
-    match state_files::decode::<Request>(&format!("request {name}"), &objects.record(blob)?)? {
-        request if name.rsplit('/').next() == Some(&request.id) => Ok(request),
-        other => Err(Unreadable::Malformed(format!("the ref of request {name} holds request {}", other.id)).into()),
+    let tree = objects.commit(commit)?.tree;
+    let Some(blob) = objects.lookup(&tree, FILE)? else {
+        return Err(Unreadable::Malformed(format!("request {name} has no {FILE}")).into());
+    };
+    let request: Request = state_files::decode(&format!("request {name}"), &objects.record(blob)?)?;
+    if name.rsplit('/').next() != Some(&request.id) {
+        return Err(Unreadable::Malformed(format!("the ref of request {name} holds request {}", request.id)).into());
     }
+    Ok(request)
 }
 
-/// The requests that the campaign's log has not answered, oldest first.
+/// Returns the requests that the campaign's log has not answered, oldest first.
 pub fn waiting(repo: &Repo, campaign: &Campaign) -> Result<Vec<Request>> {
-    let refs = repo.refs(&format!("{REQUESTS}{}/", campaign.id()))?;
-    let unhandled = refs.iter().filter(|(name, _)| !campaign.handled_requests.iter().any(|id| **id == ***name));
-    let mut requests = unhandled.map(|(name, commit)| read(repo, name, commit)).collect::<Result<Vec<_>>>()?;
+    let mut requests = Vec::new();
+    for (name, commit) in repo.refs(&format!("{REQUESTS}{}/", campaign.id()))? {
+        let is_handled = campaign.handled_requests.iter().any(|id| **id == *name);
+        if !is_handled {
+            requests.push(read(repo, &name, &commit)?);
+        }
+    }
     requests.sort_by_key(|request| request.at);
     Ok(requests)
 }

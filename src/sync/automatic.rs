@@ -6,22 +6,36 @@ use crate::{model::base::time::Period, runner::Observer, store::sync::Options, s
 
 /// Syncs at each landing, and at intervals for the sake of requests, until the driver ends.
 pub fn keep_up(repo: &Repo, interval: Period, landings: Receiver<()>, observer: &dyn Observer) {
-    let mut last_trouble = None;
+    let mut last_problem = None;
     while landings.recv_timeout(interval.0) != Err(RecvTimeoutError::Disconnected) {
-        landings.try_iter().for_each(drop);
-        let trouble = attempt(repo);
-        trouble.iter().filter(|_| trouble != last_trouble).for_each(|trouble| observer.notice(trouble));
-        last_trouble = trouble;
+        // One sync serves all the landings that are waiting.
+        while landings.try_recv().is_ok() {}
+
+        let problem = sync_and_describe_problem(repo);
+        if problem != last_problem
+            && let Some(problem) = &problem
+        {
+            observer.notice(problem);
+        }
+        last_problem = problem;
     }
 }
 
+/// Syncs once. A problem is only reported to the observer.
 pub fn once(repo: &Repo, observer: &dyn Observer) {
-    attempt(repo).iter().for_each(|trouble| observer.notice(trouble));
+    if let Some(problem) = sync_and_describe_problem(repo) {
+        observer.notice(&problem);
+    }
 }
 
-/// What went wrong, if anything did.
-fn attempt(repo: &Repo) -> Option<String> {
-    let synced = repo.remote(None, false).and_then(|remote| sync::sync(repo, &remote, Options::default(), false));
-    let trouble = synced.map_or_else(|error| error.message, |synced| synced.problems.join("; "));
-    (!trouble.is_empty()).then(|| format!("automatic sync: {trouble}"))
+fn sync_and_describe_problem(repo: &Repo) -> Option<String> {
+    let outcome = repo.remote(None, false).and_then(|remote| sync::sync(repo, &remote, Options::default(), false));
+    let problem = match outcome {
+        Ok(synced) => synced.problems.join("; "),
+        Err(error) => error.message,
+    };
+    if problem.is_empty() {
+        return None;
+    }
+    Some(format!("automatic sync: {problem}"))
 }

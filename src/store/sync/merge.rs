@@ -8,7 +8,7 @@ use crate::{
     model::base::{
         ids::{CampaignId, CommitId, TreeId},
         record::Unreadable,
-        refs::{CAMPAIGNS, KNOWLEDGE, NOTES, REVIEWS},
+        refs::{KNOWLEDGE, NOTES, REVIEWS},
     },
     store::{
         campaigns::{self, Depth},
@@ -21,70 +21,94 @@ use crate::{
     },
 };
 
+/// Merges each of the remote's refs into ours. A ref that cannot be merged is listed among the problems.
 pub fn into_local(repo: &Repo, theirs: &Refs, synced: &mut Synced) -> Result<()> {
     let ours = local_refs(repo)?;
-    let mut created = Vec::new();
-    for (name, tip) in theirs.iter().filter(|(name, tip)| ours.get(*name) != Some(tip)) {
-        let own = ours.get(name);
-        if own.map(|own| repo.is_ancestor(tip, own)).transpose()? == Some(true) {
+    let mut to_create = Vec::new();
+    for (name, their_tip) in theirs {
+        let our_tip = ours.get(name);
+        if let Some(our_tip) = our_tip
+            && (our_tip == their_tip || repo.is_ancestor(their_tip, our_tip)?)
+        {
             continue;
         }
-        let taken = match (name.as_str(), name.strip_prefix(CAMPAIGNS).and_then(|id| id.parse().ok())) {
-            (REVIEWS | KNOWLEDGE, _) => repo.merge_ref(name, tip, union_of_files),
-            (NOTES, _) => repo.merge_ref(name, tip, union_of_notes),
-            (_, Some(id)) => campaign(repo, &id, name, own, tip),
-            (_, None) if own.is_none() => {
-                created.push((name.clone(), None, Some(tip)));
-                Ok(())
-            }
-            // A head follows its campaign's log, which comes before it here, and has settled any parting.
-            (_, None) if takeover::supersedes(repo, name, |log| theirs.get(log), |log| ours.get(log)) => continue,
-            (_, None) if repo.resolve(name)?.as_ref() != own => continue,
-            (_, None) => fast_forward(repo, name, own, tip),
+
+        let outcome = if name == REVIEWS || name == KNOWLEDGE {
+            repo.merge_ref(name, their_tip, union_of_files)
+        } else if name == NOTES {
+            repo.merge_ref(name, their_tip, union_of_notes)
+        } else if let Some(id) = campaigns::id_of_log(name) {
+            merge_log(repo, &id, name, our_tip, their_tip)
+        } else if our_tip.is_none() {
+            to_create.push((name.clone(), None, Some(their_tip)));
+            Ok(())
+        } else if takeover::supersedes(repo, name, theirs, &ours) || repo.resolve(name)?.as_ref() != our_tip {
+            // A head follows its campaign's log. The log sorts before it, and has already settled any divergence.
+            continue;
+        } else {
+            fast_forward(repo, name, our_tip, their_tip)
         };
-        match taken {
+        match outcome {
             Ok(()) if synced.received.contains(name) => {}
             Ok(()) => synced.received.push(name.clone()),
             Err(error) => synced.problems.push(format!("{name}: {error}")),
         }
     }
-    let now = if created.is_empty() { Refs::new() } else { local_refs(repo)? };
-    repo.move_refs(created.into_iter().filter(|(name, ..)| !now.contains_key(name)))
+
+    // Merging a log may have created some of these refs.
+    if !to_create.is_empty() {
+        let existing = local_refs(repo)?;
+        to_create.retain(|(name, ..)| !existing.contains_key(name));
+    }
+    repo.move_refs(to_create)
 }
 
-fn fast_forward(repo: &Repo, name: &str, own: Option<&CommitId>, tip: &CommitId) -> Result<()> {
-    if own.map(|own| repo.is_ancestor(own, tip)).transpose()? == Some(false) {
+fn fast_forward(repo: &Repo, name: &str, our_tip: Option<&CommitId>, their_tip: &CommitId) -> Result<()> {
+    if let Some(our_tip) = our_tip
+        && !repo.is_ancestor(our_tip, their_tip)?
+    {
         return Err(Error::needs_person("it went on both here and on the remote, so each side keeps its own"));
     }
-    repo.move_ref(name, own, tip)
+    repo.move_ref(name, our_tip, their_tip)
 }
 
-fn campaign(repo: &Repo, id: &CampaignId, name: &str, own: Option<&CommitId>, tip: &CommitId) -> Result<()> {
-    let parted = own.filter(|own| !repo.is_ancestor(own, tip).unwrap_or(true));
-    if let Some(own) = parted.filter(|own| takeover::epoch_at(repo, own) > takeover::epoch_at(repo, tip)) {
-        return takeover::settle(repo, id, own, tip);
+fn merge_log(repo: &Repo, id: &CampaignId, name: &str, our_tip: Option<&CommitId>, their_tip: &CommitId) -> Result<()> {
+    let diverged_tip = our_tip.filter(|our_tip| matches!(repo.is_ancestor(our_tip, their_tip), Ok(false)));
+    if let Some(our_tip) = diverged_tip
+        && takeover::epoch_at(repo, our_tip) > takeover::epoch_at(repo, their_tip)
+    {
+        return takeover::settle_divergence(repo, id, our_tip, their_tip);
     }
-    let _no_driver = Lock::attempt(&log::lock_path(repo, id))?
-        .ok_or_else(|| Error::needs_person("it went on elsewhere while a process runs it here"))?;
-    // One in a newer format is taken unchecked, so that commands can name the cause when they meet it.
-    if !matches!(campaigns::format_of(&repo.objects(), tip), Err(Unreadable::Newer(_))) {
-        campaigns::replay(&repo.objects(), id, tip, Depth::Tip)?;
+
+    let Some(_log_lock) = Lock::attempt(&log::lock_path(repo, id))? else {
+        return Err(Error::needs_person("it went on elsewhere while a process runs it here"));
+    };
+    // A log in a newer format is taken unchecked, so that commands can name the cause when they meet it.
+    let is_newer = matches!(campaigns::format_of(&repo.objects(), their_tip), Err(Unreadable::Newer(_)));
+    if !is_newer {
+        campaigns::replay(&repo.objects(), id, their_tip, Depth::Tip)?;
     }
-    fetched::mark(repo, id, tip)?;
-    parted.map_or_else(|| fast_forward(repo, name, own, tip), |own| takeover::settle(repo, id, own, tip))
+    fetched::mark(repo, id, their_tip)?;
+    match diverged_tip {
+        Some(our_tip) => takeover::settle_divergence(repo, id, our_tip, their_tip),
+        None => fast_forward(repo, name, our_tip, their_tip),
+    }
 }
 
-/// Where both have a file, ours stands: the same name with other bytes is an altered record.
+/// Merges two trees of records. Where both have a file, ours stands: the same name with other bytes is an altered
+/// record.
 fn union_of_files(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<TreeId> {
-    let known = objects.files(gix_id(theirs))?;
+    let their_files = objects.files(gix_id(theirs))?;
     let mut edits = Edits::new();
-    for (path, blob) in objects.files(gix_id(ours))?.into_iter().filter(|(path, blob)| known.get(path) != Some(blob)) {
-        edits.insert(path, Some(objects.record(blob)?));
+    for (path, blob) in objects.files(gix_id(ours))? {
+        if their_files.get(&path) != Some(&blob) {
+            edits.insert(path, Some(objects.record(blob)?));
+        }
     }
     objects.edit_tree(Some(theirs), &edits)
 }
 
-/// Where two notes differ, lines that are no attestations are left out, so that removing one anywhere retires it.
+/// Merges two trees of notes. Where two notes differ, junk is left out, so that removing it anywhere retires it.
 fn union_of_notes(objects: &Objects, ours: &TreeId, theirs: &TreeId) -> Result<TreeId> {
     union_of_lines(objects, ours, theirs, notes::is_junk)
 }
@@ -98,7 +122,8 @@ fn union_of_lines(
     let our_blobs = notes::blobs(objects, ours)?;
     let their_blobs = notes::blobs(objects, theirs)?;
     let mut notes = Notes::open(objects, Some(theirs))?;
-    for object in BTreeSet::from_iter(our_blobs.keys().chain(their_blobs.keys())) {
+    let annotated_objects: BTreeSet<&String> = our_blobs.keys().chain(their_blobs.keys()).collect();
+    for object in annotated_objects {
         if our_blobs.get(object) == their_blobs.get(object) {
             continue;
         }
@@ -120,10 +145,10 @@ mod tests {
     use super::*;
     use crate::sys::{files, git::sealed};
 
-    /// Which thing, and what is said of it. There are few of each, so that the two sides overlap.
-    type Said = BTreeSet<(u8, u8)>;
+    /// Pairs of a subject and a text. There are few of each, so that the two sides overlap.
+    type Records = BTreeSet<(u8, u8)>;
 
-    fn said() -> impl Strategy<Value = Said> {
+    fn records() -> impl Strategy<Value = Records> {
         prop::collection::btree_set((0..4_u8, 0..4_u8), 0..8)
     }
 
@@ -133,45 +158,67 @@ mod tests {
         check(&Repo::at(directory.path()).unwrap().objects());
     }
 
-    fn object(thing: u8) -> String {
-        thing.to_string().repeat(40)
+    fn object_id(subject: u8) -> String {
+        subject.to_string().repeat(40)
+    }
+
+    /// Writes a file for each subject. The last text for a subject stands.
+    fn tree_of_files<'r>(objects: &Objects, records: impl IntoIterator<Item = &'r (u8, u8)>) -> TreeId {
+        let mut edits = Edits::new();
+        for (subject, text) in records {
+            edits.insert(format!("{}/{subject}.json", subject % 2), Some(vec![*text]));
+        }
+        objects.edit_tree(None, &edits).unwrap()
+    }
+
+    fn tree_of_notes(objects: &Objects, records: &Records) -> TreeId {
+        let mut notes = Notes::open(objects, None).unwrap();
+        for (subject, text) in records {
+            notes.add(&object_id(*subject), &[b'a' + text]).unwrap();
+        }
+        notes.write().unwrap()
+    }
+
+    fn sorted_lines_by_object(objects: &Objects, tree: &TreeId) -> BTreeMap<String, Vec<Vec<u8>>> {
+        let mut by_object = BTreeMap::new();
+        for (object, blob) in notes::blobs(objects, tree).unwrap() {
+            let mut lines: Vec<Vec<u8>> = objects.record(blob).unwrap().lines().map(<[u8]>::to_vec).collect();
+            lines.sort();
+            by_object.insert(object, lines);
+        }
+        by_object
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::with_cases(48) })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(48)
+        })]
 
         #[test]
-        fn merged_files_are_those_of_both_sides_and_ours_stand(ours in said(), theirs in said()) {
+        fn merged_files_are_those_of_both_sides_and_ours_stand(ours in records(), theirs in records()) {
             with_objects(|objects| {
-                let tree = |said: &[&Said]| {
-                    let file = |(thing, text): &(u8, u8)| (format!("{}/{thing}.json", thing % 2), Some(vec![*text]));
-                    objects.edit_tree(None, &said.iter().copied().flatten().map(file).collect()).unwrap()
-                };
-                let merged = union_of_files(objects, &tree(&[&ours]), &tree(&[&theirs])).unwrap();
-                assert_eq!(merged, tree(&[&theirs, &ours]));
+                let our_tree = tree_of_files(objects, &ours);
+                let their_tree = tree_of_files(objects, &theirs);
+                let merged = union_of_files(objects, &our_tree, &their_tree).unwrap();
+                assert_eq!(merged, tree_of_files(objects, theirs.iter().chain(&ours)));
             });
         }
 
         #[test]
-        fn merged_notes_hold_each_line_of_both_sides_once(ours in said(), theirs in said()) {
+        fn merged_notes_hold_each_line_of_both_sides_once(ours in records(), theirs in records()) {
             with_objects(|objects| {
-                let tree = |said: &Said| {
-                    let mut notes = Notes::open(objects, None).unwrap();
-                    said.iter().for_each(|(thing, text)| notes.add(&object(*thing), &[b'a' + text]).unwrap());
-                    notes.write().unwrap()
-                };
-                let merged = union_of_lines(objects, &tree(&ours), &tree(&theirs), |_, _| false).unwrap();
+                let our_tree = tree_of_notes(objects, &ours);
+                let their_tree = tree_of_notes(objects, &theirs);
+                let merged = union_of_lines(objects, &our_tree, &their_tree, |_, _| false).unwrap();
+
                 let mut expected: BTreeMap<String, Vec<Vec<u8>>> = BTreeMap::new();
-                for (thing, text) in ours.union(&theirs) {
-                    expected.entry(object(*thing)).or_default().push(vec![b'a' + text]);
+                for (subject, text) in ours.union(&theirs) {
+                    expected.entry(object_id(*subject)).or_default().push(vec![b'a' + text]);
                 }
-                let found = notes::blobs(objects, &merged).unwrap().into_iter().map(|(object, blob)| {
-                    let mut lines = Vec::from_iter(objects.record(blob).unwrap().lines().map(<[u8]>::to_vec));
-                    lines.sort();
-                    (object, lines)
-                });
-                assert_eq!(BTreeMap::from_iter(found), expected);
-                assert_eq!(union_of_lines(objects, &tree(&ours), &merged, |_, _| false).unwrap(), merged);
+                assert_eq!(sorted_lines_by_object(objects, &merged), expected);
+                assert_eq!(union_of_lines(objects, &our_tree, &merged, |_, _| false).unwrap(), merged);
             });
         }
     }

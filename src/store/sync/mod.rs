@@ -50,6 +50,7 @@ pub struct Synced {
     pub problems: Vec<String>,
 }
 
+/// The flags of one `sync`.
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub dry_run: bool,
@@ -57,19 +58,21 @@ pub struct Options {
     pub accept_rewrite: bool,
 }
 
-/// Only refs of the shapes that we write are exchanged, so a remote cannot plant others.
+/// Reports whether a ref is exchanged. Only refs of the shapes that we write are, so a remote cannot plant others.
 fn is_shared(name: &str) -> bool {
-    let names_below = |prefix: &str, depth: usize| {
-        name.strip_prefix(prefix).is_some_and(|rest| {
-            rest.split('/').count() == depth && rest.split('/').all(|part| part.parse::<RecordId>().is_ok())
-        })
-    };
     [NOTES, REVIEWS, KNOWLEDGE].contains(&name)
-        || names_below(CAMPAIGNS, 1)
-        || names_below(HEADS, 1)
-        || names_below(REQUESTS, 2)
+        || is_prefix_and_ids(name, CAMPAIGNS, 1)
+        || is_prefix_and_ids(name, HEADS, 1)
+        || is_prefix_and_ids(name, REQUESTS, 2)
 }
 
+/// Reports whether a ref's name is `prefix` followed by exactly this many ids.
+fn is_prefix_and_ids(name: &str, prefix: &str, id_count: usize) -> bool {
+    let Some(rest) = name.strip_prefix(prefix) else { return false };
+    rest.split('/').count() == id_count && rest.split('/').all(|part| part.parse::<RecordId>().is_ok())
+}
+
+/// Returns this clone's refs of the kinds that are exchanged.
 pub fn local_refs(repo: &Repo) -> Result<Refs> {
     let mut refs = repo.refs_matching(&["refs/va-autopilot/", NOTES])?;
     refs.retain(|name, _| is_shared(name));
@@ -79,57 +82,69 @@ pub fn local_refs(repo: &Repo) -> Result<Refs> {
 /// Says what is private in an update, if anything is.
 pub type PrivateIn<'a> = &'a dyn Fn(&Update) -> Result<Option<&'static str>>;
 
+/// Fetches, merges and pushes. It starts again whenever another writer gets to the remote first.
 pub fn sync(repo: &Repo, remote: &Remote, options: Options, private_in: PrivateIn) -> Result<Synced> {
-    let _turn = Lock::wait(&repo.lock_path("sync"))?;
+    let _sync_lock = Lock::wait(&repo.lock_path("sync"))?;
     let mut synced = Synced { remote: remote.name(), ..Synced::default() };
-    let (mut atomic, mut refusals, mut last_seen) = (true, 0, Refs::new());
+    let mut atomic = true;
+    let mut refusals = 0;
+    let mut last_seen = Refs::new();
     for race in 0..MAX_RACES {
         let advertised = remote.list()?;
-        let hold = repo.hold_off_gc()?;
+        let gc_hold = repo.hold_off_gc()?;
         let theirs = fetch_listed(repo, remote, &advertised, options.accept_rewrite)?;
         synced.problems.clear();
         merge::into_local(repo, &theirs, &mut synced)?;
-        drop(hold);
+        drop(gc_hold);
+
         let mut updates = outgoing::updates(repo, remote, &advertised, private_in, &mut synced)?;
+        let mut refusal = None;
         if !options.dry_run {
-            outgoing::pass_through_the_hook(remote, &mut updates, &mut synced)?;
+            outgoing::run_pre_push_hook(remote, &mut updates, &mut synced)?;
+            refusal = remote.push(&updates, atomic)?;
         }
-        let refusal = if options.dry_run { None } else { remote.push(&updates, atomic)? };
-        let Some(Refusal { of_refs, words }) = refusal else {
+        let Some(refusal) = refusal else {
             synced.published = updates.iter().map(|update| update.name.clone()).collect();
-            let pushed = updates.into_iter().filter(|_| !options.dry_run).map(|update| (update.name, update.new));
-            remember(repo, remote, &theirs, &theirs.clone().into_iter().chain(pushed).collect())?;
+            let mut after_push = theirs.clone();
+            if !options.dry_run {
+                after_push.extend(updates.into_iter().map(|update| (update.name, update.new)));
+            }
+            update_tracking_refs(repo, remote, &theirs, &after_push)?;
             return Ok(synced);
         };
+
         // A host that cannot take an atomic push says so before it looks at any ref.
-        atomic &= of_refs;
+        if !refusal.of_refs {
+            atomic = false;
+        }
         refusals = if theirs == last_seen { refusals + 1 } else { 1 };
         if refusals == MAX_REFUSALS {
-            return Err(refused(remote, of_refs, &words));
+            return Err(refusal_error(remote, &refusal));
         }
         last_seen = theirs;
-        thread::sleep(Duration::from_millis(clock::random() % (50 << race.min(4))));
+        let longest_wait_ms = 50 << race.min(4);
+        thread::sleep(Duration::from_millis(clock::random() % longest_wait_ms));
     }
     Err(Error::environment(format!("other writers kept getting to {} first", remote.name())).hint("run it again"))
 }
 
-fn refused(remote: &Remote, of_refs: bool, words: &str) -> Error {
-    match of_refs {
-        true => Error::environment(format!("{} rejects our custom refs: {words}", remote.name())).hint(
+fn refusal_error(remote: &Remote, refusal: &Refusal) -> Error {
+    let words = &refusal.words;
+    if refusal.of_refs {
+        Error::environment(format!("{} rejects our custom refs: {words}", remote.name())).hint(
             "keep evidence in a repository that takes them: `git remote add evidence URL`, \
              then `git config autopilot.remote evidence`",
-        ),
-        false => {
-            Error::environment(format!("cannot push to {}: {words}", remote.name())).hint("check your access to it")
-        }
+        )
+    } else {
+        Error::environment(format!("cannot push to {}: {words}", remote.name())).hint("check your access to it")
     }
 }
 
-/// The remote's evidence, with its objects fetched. Only that of the evidence remote joins our own,
+/// Fetches a remote's evidence, and returns its refs. Only the evidence remote's records join our own,
 /// so that checking a stranger's fork does not end with publishing its records.
 pub fn fetch(repo: &Repo, remote: &Remote) -> Result<Refs> {
-    let _turn = Lock::wait(&repo.lock_path("sync"))?;
-    let _hold = repo.hold_off_gc()?;
+    let _sync_lock = Lock::wait(&repo.lock_path("sync"))?;
+    let _gc_hold = repo.hold_off_gc()?;
     let theirs = fetch_listed(repo, remote, &remote.list()?, false)?;
     if remote.is_the_evidence_remote()? {
         merge::into_local(repo, &theirs, &mut Synced::default())?;
@@ -137,50 +152,63 @@ pub fn fetch(repo: &Repo, remote: &Remote) -> Result<Refs> {
     Ok(theirs)
 }
 
+/// Reports whether this clone has ever fetched evidence from any remote.
 pub fn has_fetched(repo: &Repo) -> Result<bool> {
     Ok(!repo.refs(REMOTES)?.is_empty())
 }
 
-/// Whether the remote was last seen to have the campaign's latest step.
+/// Reports whether the remote was last seen to have the campaign's latest step.
 pub fn has_published(repo: &Repo, remote: &Remote, id: &CampaignId) -> Result<bool> {
-    let name = format!("{CAMPAIGNS}{id}");
-    Ok(repo.resolve(&format!("{}{}", tracking_prefix(remote), name.trim_start_matches("refs/")))?
-        == repo.resolve(&name)?)
+    let log_ref = format!("{CAMPAIGNS}{id}");
+    let tracking_ref = format!("{}{}", tracking_prefix(remote), log_ref.trim_start_matches("refs/"));
+    Ok(repo.resolve(&tracking_ref)? == repo.resolve(&log_ref)?)
 }
 
 fn tracking_prefix(remote: &Remote) -> String {
     format!("{REMOTES}{}/", remote.key())
 }
 
+/// Fetches the shared refs that have moved since they were last seen, and returns all the remote's shared refs.
 fn fetch_listed(repo: &Repo, remote: &Remote, advertised: &Refs, accept_rewrite: bool) -> Result<Refs> {
-    let theirs: Refs = advertised.clone().into_iter().filter(|(name, _)| is_shared(name)).collect();
-    let seen: Refs =
-        repo.refs(&tracking_prefix(remote))?.into_iter().map(|(name, tip)| (format!("refs/{name}"), tip)).collect();
+    let mut theirs = advertised.clone();
+    theirs.retain(|name, _| is_shared(name));
+    let tracked = repo.refs(&tracking_prefix(remote))?;
+    let last_seen: Refs = tracked.into_iter().map(|(name, tip)| (format!("refs/{name}"), tip)).collect();
     let moved: Vec<&str> =
-        theirs.iter().filter(|(name, tip)| seen.get(*name) != Some(tip)).map(|(name, _)| &**name).collect();
+        theirs.iter().filter(|(name, tip)| last_seen.get(*name) != Some(tip)).map(|(name, _)| name.as_str()).collect();
     remote.fetch(&moved)?;
+
     let mut rewritten = Vec::new();
-    for (name, before) in moved.iter().filter_map(|name| seen.get_key_value(*name)) {
-        let is_sound = repo.is_ancestor(before, &theirs[name])?
-            || takeover::supersedes(repo, name, |log| seen.get(log), |log| theirs.get(log));
-        rewritten.extend((!is_sound).then_some(name));
+    for name in moved {
+        let Some(before) = last_seen.get(name) else { continue };
+        let is_sound =
+            repo.is_ancestor(before, &theirs[name])? || takeover::supersedes(repo, name, &last_seen, &theirs);
+        if !is_sound {
+            rewritten.push(name);
+        }
     }
     if !rewritten.is_empty() && !accept_rewrite {
-        let (name, refs) = (remote.name(), some_of(&rewritten, 5));
-        return Err(Error::needs_person(format!("history on {name} was rewritten since it was last fetched: {refs}"))
-            .hint(
-                "find out why; `git autopilot sync --accept-rewrite` then merges it, and publishes again what it lost",
-            ));
+        let refs = some_of(&rewritten, 5);
+        let message = format!("history on {} was rewritten since it was last fetched: {refs}", remote.name());
+        return Err(Error::needs_person(message).hint(
+            "find out why; `git autopilot sync --accept-rewrite` then merges it, and publishes again what it lost",
+        ));
     }
-    remember(repo, remote, &seen, &theirs)?;
+
+    update_tracking_refs(repo, remote, &last_seen, &theirs)?;
     Ok(theirs)
 }
 
-/// A ref that the remote has dropped stays in the tracking namespace, as the last value seen.
-fn remember(repo: &Repo, remote: &Remote, before: &Refs, now: &Refs) -> Result<()> {
+/// Records what the remote now has. A ref that it has dropped keeps the last value that was seen.
+fn update_tracking_refs(repo: &Repo, remote: &Remote, before: &Refs, now: &Refs) -> Result<()> {
     let prefix = tracking_prefix(remote);
     let tracked = repo.refs(&prefix)?;
-    let changed = now.iter().filter(|(name, tip)| before.get(*name) != Some(tip));
-    let short_names = changed.map(|(name, tip)| (name.trim_start_matches("refs/"), tip));
-    repo.move_refs(short_names.map(|(name, tip)| (format!("{prefix}{name}"), tracked.get(name), Some(tip))))
+    let mut moves = Vec::new();
+    for (name, tip) in now {
+        if before.get(name) != Some(tip) {
+            let short_name = name.trim_start_matches("refs/");
+            moves.push((format!("{prefix}{short_name}"), tracked.get(short_name), Some(tip)));
+        }
+    }
+    repo.move_refs(moves)
 }

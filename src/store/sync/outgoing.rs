@@ -17,7 +17,7 @@ use crate::{
 /// How far back to look on the remote's branches for the commit that a staged change became.
 const RECENT_COMMITS: &str = "--max-count=2000";
 
-/// In an order in which nothing arrives before the evidence that it points to.
+/// Returns the updates to push, in an order in which nothing arrives before the evidence that it points to.
 pub fn updates(
     repo: &Repo,
     remote: &Remote,
@@ -25,127 +25,158 @@ pub fn updates(
     private_in: PrivateIn,
     synced: &mut Synced,
 ) -> Result<Vec<Update>> {
-    let shared = Shared { repo, remote, advertised };
-    let (mut updates, mut known_campaigns) = (Vec::new(), None);
+    let branches = RemoteBranches { repo, remote, advertised };
+    let mut updates = Vec::new();
+    // The campaigns are read only if there is a head to push.
+    let mut cached_campaigns = None;
     synced.withheld.clear();
     let ours = local_refs(repo)?;
-    for (name, new) in ours.clone().into_iter().filter(|(name, tip)| advertised.get(name) != Some(tip)) {
-        let old = advertised.get(&name).cloned();
-        let has_parted = old.as_ref().map(|old| repo.is_ancestor(old, &new)).transpose()? == Some(false);
-        let (theirs_at, ours_at) = (|log: &str| advertised.get(log), |log: &str| ours.get(log));
-        if has_parted && !takeover::supersedes(repo, &name, theirs_at, ours_at)
-            || takeover::supersedes(repo, &name, ours_at, theirs_at)
-        {
+    for (name, our_tip) in &ours {
+        if !is_ahead_of_remote(repo, name, &ours, advertised)? {
             continue;
         }
         if let Some(id) = name.strip_prefix(HEADS) {
-            let all = match &known_campaigns {
-                Some(all) => all,
-                None => known_campaigns.insert(campaigns::all(repo)?.0),
+            let all_campaigns = match &cached_campaigns {
+                Some(all_campaigns) => all_campaigns,
+                None => cached_campaigns.insert(campaigns::all(repo)?.0),
             };
-            if let Some(why) = reason_to_withhold(all, id, &new, &shared)? {
-                synced.withheld.push(format!("{name}: {why}"));
+            if let Some(reason) = reason_to_withhold(all_campaigns, id, our_tip, &branches)? {
+                synced.withheld.push(format!("{name}: {reason}"));
                 continue;
             }
         }
-        let update = Update { name, old, new };
+        let update = Update { name: name.clone(), old: advertised.get(name).cloned(), new: our_tip.clone() };
         match private_in(&update)? {
             Some(what) => synced.withheld.push(format!(
-                "{0}: it holds {what}; read it with `git log -p {0}`, and send it with `sync --include-private`",
-                update.name
+                "{name}: it holds {what}; read it with `git log -p {name}`, and send it with `sync --include-private`"
             )),
             None => updates.push(update),
         }
     }
     updates.sort_by_key(|update| update.name.starts_with(CAMPAIGNS));
-    let heads = updates.iter().filter(|update| update.name.starts_with(HEADS));
+
+    let new_heads = updates.iter().filter(|update| is_head(update)).map(|update| &update.new);
     let published_heads = advertised.iter().filter(|(name, _)| name.starts_with(HEADS)).map(|(_, tip)| tip);
-    synced.published_commits = shared.lacks(heads.map(|update| &update.new), published_heads)?;
+    synced.published_commits = branches.count_lacking(new_heads, published_heads)?;
     Ok(updates)
+}
+
+/// Reports whether our value of a ref should replace the remote's, because it adds to that or supersedes it.
+fn is_ahead_of_remote(repo: &Repo, name: &str, ours: &Refs, advertised: &Refs) -> Result<bool> {
+    let our_tip = &ours[name];
+    if let Some(their_tip) = advertised.get(name) {
+        if their_tip == our_tip {
+            return Ok(false);
+        }
+        let has_diverged = !repo.is_ancestor(their_tip, our_tip)?;
+        if has_diverged && !takeover::supersedes(repo, name, advertised, ours) {
+            return Ok(false);
+        }
+    }
+    let is_superseded = takeover::supersedes(repo, name, ours, advertised);
+    Ok(!is_superseded)
+}
+
+/// Reports whether an update sends commits of the project, as opposed to records.
+fn is_head(update: &Update) -> bool {
+    update.name.starts_with(HEADS)
 }
 
 /// Shows the project's commits to the user's pre-push hook, which may refuse them and which sends their LFS objects.
 /// Records are no commits of the project, and go on without it.
-pub fn pass_through_the_hook(remote: &Remote, updates: &mut Vec<Update>, synced: &mut Synced) -> Result<()> {
+pub fn run_pre_push_hook(remote: &Remote, updates: &mut Vec<Update>, synced: &mut Synced) -> Result<()> {
     let mut refused = Vec::new();
-    // One at a time, since some hook managers look only at the first ref of a push.
-    for update in updates.iter().filter(|update| update.name.starts_with(HEADS)) {
-        if let Some(words) = remote.refusal_of_the_hook(update)? {
-            synced.problems.push(format!("{}: your pre-push hook refused its commits: {words}", update.name));
+    // The hook gets one ref at a time, since some hook managers look only at the first ref of a push.
+    for update in updates.iter().filter(|update| is_head(update)) {
+        if let Some(output) = remote.refusal_of_the_hook(update)? {
+            synced.problems.push(format!("{}: your pre-push hook refused its commits: {output}", update.name));
             refused.push(update.name.clone());
         }
     }
     updates.retain(|update| !refused.contains(&update.name));
-    if !updates.iter().any(|update| update.name.starts_with(HEADS)) {
+    if !updates.iter().any(is_head) {
         synced.published_commits = 0;
     }
     Ok(())
 }
 
-fn reason_to_withhold(all: &[Campaign], id: &str, head: &CommitId, shared: &Shared) -> Result<Option<&'static str>> {
-    let owner = id.split('.').next().unwrap_or(id);
-    Ok(match all.iter().find(|campaign| **campaign.id() == *owner) {
+/// Returns why the head with this id must stay on this machine, if it must.
+fn reason_to_withhold(
+    campaigns: &[Campaign],
+    id: &str,
+    head: &CommitId,
+    branches: &RemoteBranches,
+) -> Result<Option<&'static str>> {
+    let campaign_id = id.split('.').next().unwrap_or(id);
+    let reason = match campaigns.iter().find(|campaign| **campaign.id() == *campaign_id) {
         Some(campaign) if campaign.origin.dirty_base => Some("it is built on your uncommitted work"),
-        Some(campaign) if shared.has(&campaign.origin.base)? => None,
+        Some(campaign) if branches.contain(&campaign.origin.base)? => None,
         Some(_) => Some("it is built on commits that no branch there has; sync again once you have pushed them"),
-        None if shared.has(head)? || shared.has_what_was_staged(head)? => None,
+        None if branches.contain(head)? || branches.contain_staged_change(head)? => None,
         None => Some("no branch there has that commit; sync again once you have pushed it"),
-    })
+    };
+    Ok(reason)
 }
 
 /// The history of the remote's branches.
-struct Shared<'a> {
+struct RemoteBranches<'a> {
     repo: &'a Repo,
     remote: &'a Remote<'a>,
     advertised: &'a Refs,
 }
 
-impl Shared<'_> {
-    fn branches(&self) -> impl Iterator<Item = (&String, &CommitId)> {
+impl RemoteBranches<'_> {
+    fn iter(&self) -> impl Iterator<Item = (&String, &CommitId)> {
         self.advertised.iter().filter(|(name, _)| name.starts_with("refs/heads/"))
     }
 
-    /// How many commits, of these and their ancestors, are neither on a branch there nor below `also`.
-    fn lacks<'c>(
+    fn tips(&self) -> impl Iterator<Item = &CommitId> {
+        self.iter().map(|(_, tip)| tip)
+    }
+
+    /// Counts the commits, of these and their ancestors, that neither a branch nor one of `other_tips` reaches.
+    fn count_lacking<'c>(
         &'c self,
         commits: impl IntoIterator<Item = &'c CommitId>,
-        also: impl IntoIterator<Item = &'c CommitId>,
+        other_tips: impl IntoIterator<Item = &'c CommitId>,
     ) -> Result<usize> {
-        let wanted: String = commits.into_iter().map(|commit| format!("{commit}\n")).collect();
-        if wanted.is_empty() {
+        let included: String = commits.into_iter().map(|commit| format!("{commit}\n")).collect();
+        if included.is_empty() {
             return Ok(0);
         }
         let objects = self.repo.objects();
-        let tips = self.branches().map(|(_, tip)| tip).chain(also).filter(|tip| objects.has(tip));
-        let known: String = tips.map(|tip| format!("^{tip}\n")).collect();
-        Ok(self.repo.git(["rev-list", "--stdin"]).input(wanted + &known).text()?.lines().count())
+        let known_tips = self.tips().chain(other_tips).filter(|tip| objects.has(tip));
+        let excluded: String = known_tips.map(|tip| format!("^{tip}\n")).collect();
+        let listing = self.repo.git(["rev-list", "--stdin"]).input(included + &excluded).text()?;
+        Ok(listing.lines().count())
     }
 
-    fn has(&self, commit: &CommitId) -> Result<bool> {
+    fn contain(&self, commit: &CommitId) -> Result<bool> {
         let objects = self.repo.objects();
         if !objects.has(commit) {
             return Ok(false);
         }
-        if self.lacks([commit], [])? == 0 {
+        if self.count_lacking([commit], [])? == 0 {
             return Ok(true);
         }
         // A branch that has moved on since the last fetch may hold it all the same.
-        let unknown = self.branches().filter(|(_, tip)| !objects.has(tip));
-        let names: Vec<&str> = unknown.map(|(name, _)| name.as_str()).collect();
-        self.remote.fetch(&names)?;
-        Ok(!names.is_empty() && self.lacks([commit], [])? == 0)
+        let unfetched: Vec<&str> =
+            self.iter().filter(|(_, tip)| !objects.has(tip)).map(|(name, _)| name.as_str()).collect();
+        self.remote.fetch(&unfetched)?;
+        Ok(!unfetched.is_empty() && self.count_lacking([commit], [])? == 0)
     }
 
-    /// A staged change was reviewed as a commit of ours. Once its tree is pushed, it reveals nothing more.
-    fn has_what_was_staged(&self, head: &CommitId) -> Result<bool> {
+    /// Reports whether `head` is the commit that we made to review a staged change, and its tree has been pushed since.
+    /// Such a commit reveals nothing more.
+    fn contain_staged_change(&self, head: &CommitId) -> Result<bool> {
         let objects = self.repo.objects();
         let commit = objects.commit(head)?;
-        if commit.subject() != STAGED_SUBJECT || self.lacks([head], [])? != 1 {
+        if commit.subject() != STAGED_SUBJECT || self.count_lacking([head], [])? != 1 {
             return Ok(false);
         }
-        let tips = self.branches().filter(|(_, tip)| objects.has(tip));
-        let tips: String = tips.map(|(_, tip)| format!("{tip}\n")).collect();
-        let listing = self.repo.git(["rev-list", "--stdin", "--no-commit-header", "--format=%T", RECENT_COMMITS]);
-        Ok(listing.input(tips).text()?.lines().any(|known| known == &*commit.tree))
+        let tips: String = self.tips().filter(|tip| objects.has(tip)).map(|tip| format!("{tip}\n")).collect();
+        let list_trees = self.repo.git(["rev-list", "--stdin", "--no-commit-header", "--format=%T", RECENT_COMMITS]);
+        let recent_trees = list_trees.input(tips).text()?;
+        Ok(recent_trees.lines().any(|tree| tree == &*commit.tree))
     }
 }
