@@ -148,7 +148,7 @@ impl TrustCheck<'_> {
     /// Checks that each landed commit is the one that its evidence is for.
     fn check_commits(&mut self, repo: &Repo) -> Result<()> {
         let landings: Vec<&Landing> = self.landings.iter().map(|(_, landing)| *landing).collect();
-        let mismatched = against_log::mismatched_landings(repo, &self.campaign.origin.base_tree, &landings)?;
+        let mismatched = against_log::mismatched_landings(repo, &landings)?;
         for (task, landing) in self.landings.clone() {
             if mismatched.contains(&landing) {
                 self.doubt(TrustLevel::Broken, format!("the commit of {} is not what was judged", task.spec.id));

@@ -78,14 +78,14 @@ pub(super) fn has_broken_signature(attestation: &Attestation) -> bool {
 
 /// Returns the landings whose commit lacks the parent, the tree or the diff hash that its evidence is for.
 ///
-/// `landings` must be in the order in which they landed on `base_tree`, so that one git process can diff them all.
-pub fn mismatched_landings<'l>(repo: &Repo, base_tree: &TreeId, landings: &[&'l Landing]) -> Result<Vec<&'l Landing>> {
-    if landings.is_empty() {
-        return Ok(Vec::new());
-    }
+/// `landings` must each follow the one before, as in a log, so that one git process can diff them all.
+pub fn mismatched_landings<'l>(repo: &Repo, landings: &[&'l Landing]) -> Result<Vec<&'l Landing>> {
+    let Some(first) = landings.first() else { return Ok(Vec::new()) };
     let objects = repo.objects();
     let commits = landings.iter().map(|landing| objects.commit(&landing.commit)).collect::<Result<Vec<_>>>()?;
-    let mut trees = vec![base_tree];
+    // The base's tree is read from git, since the log's word for it is among the things in doubt.
+    let base_tree = repo.tree_of(&first.parent)?;
+    let mut trees = vec![&base_tree];
     trees.extend(commits.iter().map(|commit| &commit.tree));
     let changes_of_each = repo.raw_changes_along(&trees)?;
 

@@ -126,7 +126,7 @@ fn departures_from_log(repo: &Repo, history: &History, filed: &mut FiledEvidence
     let mut mismatched = Vec::new();
     if has_commits {
         let landings: Vec<&Landing> = campaign.landings().into_iter().map(|(_, landing)| landing).collect();
-        mismatched = against_log::mismatched_landings(repo, &campaign.origin.base_tree, &landings)?;
+        mismatched = against_log::mismatched_landings(repo, &landings)?;
     }
 
     let mut problems = Vec::new();

@@ -116,6 +116,14 @@ impl<'r> Log<'r> {
         Ok(())
     }
 
+    /// Records events in their order, and stops at the first that does not apply.
+    pub fn record_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        for event in events {
+            self.record(event)?;
+        }
+        Ok(())
+    }
+
     /// Stores what a command recorded while no work was running, and returns it.
     pub fn flush(&mut self) -> Result<Vec<Event>> {
         if self.pending.is_empty() {
