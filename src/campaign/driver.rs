@@ -1,4 +1,4 @@
-//! The loop. It alone appends events, and it stores a job's start before the job runs.
+//! The loop that runs a campaign. Only this loop appends events, and it stores a job's start before the job runs.
 
 use std::{
     sync::mpsc::{self, Receiver, Sender},
@@ -18,7 +18,7 @@ use crate::{
         base::ids::CommitId,
         campaign::{
             blocker::Blocker,
-            event::{Event, Job},
+            event::{Event, Job, Step},
             hold::Hold,
             next::next,
             state::Campaign,
@@ -37,184 +37,209 @@ use crate::{
     },
 };
 
-/// How soon a signal is noticed.
+/// The longest that the loop waits for a message, and so how soon it notices a signal.
 const TICK: Duration = Duration::from_millis(100);
 const REQUEST_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Drives the campaign until it is ready or can go no further.
 pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
-    let (repo, step) = (log.repo(), log.campaign().step);
-    let outcome = match log.campaign().state.is_unfinished() {
-        true => work(&mut log, observer),
-        false if log.campaign().owner.clone == repo.clone_id() => {
-            requests::take_waiting(&mut log).and_then(|()| log.flush()).map(drop)
-        }
-        false => Ok(()),
+    let repo = log.repo();
+    let step_at_start = log.campaign().step;
+    let mut outcome = if log.campaign().state.is_unfinished() {
+        resume_and_run(&mut log, observer)
+    } else {
+        answer_requests_if_owner(&mut log)
     };
+
     let campaign = log.campaign().clone();
-    let is_unsafe = campaign.blocker.as_ref().is_some_and(|blocker| blocker.is_fault(FaultKind::Tampering));
-    let outcome = outcome
-        .and_then(|()| if campaign.state.is_open() && !is_unsafe { publish::tip(repo, &campaign) } else { Ok(()) });
-    // Until the log is free, a sync could not take in a successor's.
+    let was_tampered_with = campaign.blocker.as_ref().is_some_and(|blocker| blocker.is_fault(FaultKind::Tampering));
+    if outcome.is_ok() && campaign.state.is_open() && !was_tampered_with {
+        outcome = publish::tip(repo, &campaign);
+    }
+
+    // A sync cannot take in the log of a clone that has taken over until our log is free.
     drop(log);
-    if campaign.step != step && campaign.policy.run.sync_interval.is_some() && !is_unsafe {
+    if campaign.step != step_at_start && campaign.policy.run.sync_interval.is_some() && !was_tampered_with {
         automatic::once(repo, observer);
     }
-    outcome
-        .inspect_err(|error| meta::failure(repo, error))
-        .inspect_err(|error| notices::notify_of_failure(repo, &campaign, error, observer))?;
+
+    if let Err(error) = outcome {
+        meta::failure(repo, &error);
+        notices::notify_of_failure(repo, &campaign, &error, observer);
+        return Err(error);
+    }
     Ok(campaign)
 }
 
-fn work(log: &mut Log, observer: &dyn Observer) -> Result<()> {
+fn answer_requests_if_owner(log: &mut Log) -> Result<()> {
+    if log.campaign().owner.clone == log.repo().clone_id() {
+        requests::take_waiting(log)?;
+        log.flush()?;
+    }
+    Ok(())
+}
+
+fn resume_and_run(log: &mut Log, observer: &dyn Observer) -> Result<()> {
     requests::take_waiting(log)?;
+    // A request may just have ended the campaign.
     if log.campaign().state.is_unfinished() {
         log.record(Event::Resumed)?;
     }
-    let (repo, branch) = (log.repo(), log.campaign().branch());
+
+    let repo = log.repo();
+    let branch = log.campaign().branch();
     let Campaign { policy, origin, spend, .. } = log.campaign().clone();
     let policy = policy::in_full(&policy)?;
-    let _awake = policy.run.keep_awake.then(Awake::hold);
+    let _awake = if policy.run.keep_awake { Some(Awake::hold()) } else { None };
     Cancel::on_signals(|cancel| {
         let mut runtime = Runtime::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
         runtime.pool.deadline = policy.budget.deadline;
         runtime.spending.resume(&spend, log.runs());
         // A halt may have left work in a workspace. Each task's next attempt then finds it.
         runtime.pool.salvage()?;
-        recovery::met_conditions(&runtime, log.campaign())?.into_iter().try_for_each(|event| log.record(event))?;
-        let ((reports, inbox), (landed, landings)) = (mpsc::channel(), mpsc::channel());
-        let (stopwatch, polled) = (Stopwatch::from(Duration::from_millis(spend.runtime_ms)), Instant::now());
-        let (tracks, waiting, published) = Default::default();
-        let driver = Driver {
-            log,
-            runtime: &runtime,
-            reports,
-            inbox,
-            landed,
-            stopwatch,
-            polled,
-            tracks,
-            waiting,
-            published,
-            landing: None,
-        };
+        let unparked = recovery::unpark_tasks_with_met_conditions(&runtime, log.campaign())?;
+        log.record_all(unparked)?;
+
+        let (tip_published, publications) = mpsc::channel();
+        let driver = Driver::new(log, &runtime, Duration::from_millis(spend.runtime_ms), tip_published);
         thread::scope(|scope| {
             if let Some(interval) = policy.run.sync_interval {
-                scope.spawn(move || automatic::keep_up(repo, interval, landings, observer));
+                scope.spawn(move || automatic::keep_up(repo, interval, publications, observer));
             }
+            let outcome = driver.run(scope);
             // The scope waits for its tracks, so they are told to end if the loop fails.
-            driver.run(scope).inspect_err(|_| cancel.set())
+            if outcome.is_err() {
+                cancel.set();
+            }
+            outcome
         })
     })
 }
 
+/// The state of the loop. Each job runs on a thread of its own, which is called a track.
 struct Driver<'d, 'r> {
     log: &'d mut Log<'r>,
     runtime: &'d Runtime<'d>,
-    reports: Sender<TrackMessage>,
+    /// Each track gets a clone of this.
+    inbox_sender: Sender<TrackMessage>,
     inbox: Receiver<TrackMessage>,
-    /// Told each time that the tip has been published.
-    landed: Sender<()>,
+    /// Wakes the automatic sync each time that the tip has been published.
+    tip_published: Sender<()>,
     stopwatch: Stopwatch,
-    polled: Instant,
+    last_poll: Instant,
     tracks: Vec<(Job, Cancel)>,
-    /// Tracks that wait for their events to be stored.
-    waiting: Vec<Sender<()>>,
-    published: Option<CommitId>,
-    /// A commit that lands is under no ref until its step is stored and the tip is published.
-    landing: Option<GcHold>,
+    /// The tracks that wait for their events to be stored.
+    waiting_tracks: Vec<Sender<()>>,
+    published_tip: Option<CommitId>,
+    /// Holds off `git gc` during a landing. Its commit is under no ref until the step is stored and the tip published.
+    gc_hold: Option<GcHold>,
 }
 
-impl<'d> Driver<'d, '_> {
+impl<'d, 'r> Driver<'d, 'r> {
+    fn new(log: &'d mut Log<'r>, runtime: &'d Runtime<'d>, time_spent: Duration, tip_published: Sender<()>) -> Self {
+        let (inbox_sender, inbox) = mpsc::channel();
+        Self {
+            log,
+            runtime,
+            inbox_sender,
+            inbox,
+            tip_published,
+            stopwatch: Stopwatch::from(time_spent),
+            last_poll: Instant::now(),
+            tracks: Vec::new(),
+            waiting_tracks: Vec::new(),
+            published_tip: None,
+            gc_hold: None,
+        }
+    }
+
     fn run<'s>(mut self, scope: &'s Scope<'s, 'd>) -> Result<()> {
         self.pause_if_superseded()?;
         loop {
             self.poll_requests()?;
-            let jobs = self.schedule()?;
-            self.store()?;
+            self.pass_on_stops()?;
+            let new_jobs = self.schedule()?;
+            self.store_step()?;
+            self.forget_ended_tracks(&new_jobs);
+            self.hold_off_gc_while_landing()?;
+            for job in new_jobs {
+                self.start_track(scope, job);
+            }
+
             let campaign = self.log.campaign();
-            self.tracks.retain(|(job, _)| campaign.running.contains(job) && !jobs.contains(job));
-            if !campaign.running.iter().any(|job| matches!(job, Job::Land(_))) {
-                self.landing = None;
-            } else if self.landing.is_none() {
-                self.landing = Some(self.runtime.repo.hold_off_gc()?);
-            }
-            for job in jobs {
-                let (runtime, campaign, reports, cancel) =
-                    (self.runtime, campaign.clone(), self.reports.clone(), self.runtime.cancel.part());
-                self.tracks.push((job.clone(), cancel.clone()));
-                scope.spawn(move || track::run(runtime, &campaign, job, cancel, &reports));
-            }
             if campaign.running.is_empty() && !campaign.state.is_active() {
                 return Ok(());
             }
-            let first = self.inbox.recv_timeout(TICK);
-            if campaign.running.is_empty() {
-                self.stopwatch.skip();
-            }
-            // What a job made of an agent's run follows at once, and can share its step.
-            let is_a_run = |report: &TrackMessage| matches!(report.events[..], [Event::AgentRan { .. }]);
-            let second = first.as_ref().is_ok_and(is_a_run).then(|| self.inbox.recv_timeout(TICK).ok()).flatten();
-            for TrackMessage { events, stored } in
-                first.into_iter().chain(second).chain(self.inbox.try_iter()).collect::<Vec<_>>()
-            {
-                self.waiting.extend(stored);
-                events.into_iter().try_for_each(|event| self.log.record(self.retry_later_if_transient(event)))?;
+            for message in self.receive_messages() {
+                self.record_message(message)?;
             }
         }
-    }
-
-    /// Turns a fault that waiting may mend into a hold on the profile that met it.
-    fn retry_later_if_transient(&self, event: Event) -> Event {
-        let (Event::Faulted { fault, .. }, campaign) = (&event, self.log.campaign()) else { return event };
-        let Some(profile) = fault.profile.clone() else { return event };
-        let jitter = clock::random() as f64 / u64::MAX as f64;
-        let hold = Hold::after(fault, campaign.holds.get(&profile), &campaign.policy.budget, clock::now(), jitter);
-        hold.map_or(event, |hold| Event::HeldOff { profile, hold })
     }
 
     fn pause_if_superseded(&mut self) -> Result<()> {
         let campaign = self.log.campaign();
-        match takeover::later_epoch(self.runtime.repo, campaign)? {
-            Some(epoch) if campaign.state.is_active() && campaign.blocker.is_none() => {
-                self.log.record(Event::Paused { blocker: Blocker::Superseded { epoch } })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn poll_requests(&mut self) -> Result<()> {
-        if self.polled.elapsed() >= REQUEST_INTERVAL {
-            self.polled = Instant::now();
-            self.pause_if_superseded()?;
-            let waiting = store::requests::waiting(self.runtime.repo, self.log.campaign());
-            // A request may be an agent's forgery. Then it is put aside here, and its track reports the fault.
-            if !waiting.as_ref().is_ok_and(Vec::is_empty) && self.runtime.pool.tripwire.check().is_ok() {
-                waiting?.into_iter().try_for_each(|request| self.log.record(Event::Requested { request }))?;
-            }
-        }
-        let (campaign, cancel) = (self.log.campaign(), self.runtime.cancel);
-        let is_stopped = |job: &Job| job.task().is_some_and(|id| campaign.tasks[id].parked == Some(Blocker::Stopped));
-        self.tracks.iter().filter(|(job, _)| is_stopped(job)).for_each(|(_, cancel)| cancel.set());
-        let halts = |blocker: &Blocker| {
-            matches!(blocker, Blocker::Stopped | Blocker::Superseded { .. }) || blocker.is_fault(FaultKind::Tampering)
-        };
-        if campaign.blocker.as_ref().is_some_and(halts) || !campaign.state.is_open() {
-            cancel.set();
-        } else if cancel.is_set() && campaign.state.is_active() {
-            self.log.record(Event::Requested { request: requests::new(self.runtime.repo, Ask::Stop)? })?;
+        if let Some(epoch) = takeover::later_epoch(self.runtime.repo, campaign)?
+            && campaign.state.is_active()
+            && campaign.blocker.is_none()
+        {
+            self.log.record(Event::Paused { blocker: Blocker::Superseded { epoch } })?;
         }
         Ok(())
     }
 
+    /// Looks for a takeover by another clone, and records the waiting requests, if it is time to.
+    fn poll_requests(&mut self) -> Result<()> {
+        if self.last_poll.elapsed() < REQUEST_INTERVAL {
+            return Ok(());
+        }
+        self.last_poll = Instant::now();
+        self.pause_if_superseded()?;
+
+        let waiting = store::requests::waiting(self.runtime.repo, self.log.campaign());
+        if waiting.as_ref().is_ok_and(Vec::is_empty) {
+            return Ok(());
+        }
+        // A request may be an agent's forgery. Then it is put aside here, and that agent's track reports the fault.
+        if self.runtime.pool.tripwire.check().is_err() {
+            return Ok(());
+        }
+        for request in waiting? {
+            self.log.record(Event::Requested { request })?;
+        }
+        Ok(())
+    }
+
+    /// Cancels the tracks that the log says must stop, and records a signal in the log as a request to stop.
+    fn pass_on_stops(&mut self) -> Result<()> {
+        let campaign = self.log.campaign();
+        for (job, cancel) in &self.tracks {
+            if let Some(id) = job.task()
+                && campaign.tasks[id].parked == Some(Blocker::Stopped)
+            {
+                cancel.set();
+            }
+        }
+
+        let cancel_all = self.runtime.cancel;
+        if campaign.blocker.as_ref().is_some_and(ends_running_jobs) || !campaign.state.is_open() {
+            cancel_all.set();
+        } else if cancel_all.is_set() && campaign.state.is_active() {
+            let request = requests::create(self.runtime.repo, Ask::Stop)?;
+            self.log.record(Event::Requested { request })?;
+        }
+        Ok(())
+    }
+
+    /// Records all that the scheduler decides, and returns the jobs that it has started.
     fn schedule(&mut self) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
-        let runtime = self.stopwatch.elapsed();
+        let elapsed = self.stopwatch.elapsed();
         // A job that is under way may have more runs to make, such as the parts of a review.
-        if runtime >= self.runtime.policy.budget.runtime.0 {
+        if elapsed >= self.runtime.policy.budget.runtime.0 {
             self.runtime.spending.close(Resource::Runtime);
         }
-        let clock = Clock { now: clock::now(), runtime, unaffordable: self.runtime.spending.unaffordable() };
+        let clock = Clock { now: clock::now(), runtime: elapsed, unaffordable: self.runtime.spending.unaffordable() };
+
+        let mut jobs = Vec::new();
         loop {
             let events = next(self.log.campaign(), clock);
             if events.is_empty() {
@@ -229,38 +254,134 @@ impl<'d> Driver<'d, '_> {
         }
     }
 
-    fn store(&mut self) -> Result<()> {
+    /// Stores the pending events as one step, and then does all that follows from them.
+    fn store_step(&mut self) -> Result<()> {
         if self.log.pending().is_empty() {
             return Ok(());
         }
-        let runtime_ms = self.stopwatch.elapsed().as_millis() as u64;
-        // If an agent has moved the log's ref, the tripwire puts it back.
-        let step = self.log.commit(runtime_ms).or_else(|error| match self.runtime.pool.tripwire.check() {
-            Err(_) if !self.log.pending().is_empty() => self.log.commit(runtime_ms),
-            _ => Err(error),
-        })?;
-        self.waiting.drain(..).for_each(|track| _ = track.send(()));
-        step.events.iter().for_each(|event| self.runtime.observer.event(event));
-        let campaign = self.log.campaign();
-        learn::from_step(self.runtime.repo, campaign, &step.events, self.runtime.observer);
-        let bears_on_people = |event: &Event| {
-            !matches!(
-                event,
-                Event::Started { .. } | Event::Ended { .. } | Event::Launched { .. } | Event::AgentRan { .. }
-            )
-        };
-        if step.events.iter().any(bears_on_people) {
-            notices::write_actions(self.runtime.repo, campaign)?;
+        let step = self.commit()?;
+        for track in self.waiting_tracks.drain(..) {
+            _ = track.send(());
         }
-        if self.published.replace(campaign.tip().clone()).as_ref() == Some(campaign.tip()) {
+
+        let Runtime { repo, observer, .. } = *self.runtime;
+        for event in &step.events {
+            observer.event(event);
+        }
+        let campaign = self.log.campaign();
+        learn::from_step(repo, campaign, &step.events, observer);
+        if step.events.iter().any(may_concern_a_person) {
+            notices::write_actions(repo, campaign)?;
+        }
+        self.publish_tip_if_moved()
+    }
+
+    fn commit(&mut self) -> Result<Step> {
+        let runtime_ms = self.stopwatch.elapsed().as_millis() as u64;
+        let outcome = self.log.commit(runtime_ms);
+        if outcome.is_ok() {
+            return outcome;
+        }
+        // If an agent has moved the log's ref, the tripwire puts it back, and a second try can succeed.
+        let was_tampered_with = self.runtime.pool.tripwire.check().is_err();
+        if was_tampered_with && !self.log.pending().is_empty() {
+            return self.log.commit(runtime_ms);
+        }
+        outcome
+    }
+
+    fn publish_tip_if_moved(&mut self) -> Result<()> {
+        let campaign = self.log.campaign();
+        if self.published_tip.as_ref() == Some(campaign.tip()) {
             return Ok(());
         }
+        self.published_tip = Some(campaign.tip().clone());
         match publish::tip(self.runtime.repo, campaign) {
+            Ok(()) => {}
             // Someone is looking at the branch. The work goes on, and the branch catches up later.
             Err(error) if error.cause == Cause::BranchInUse => self.runtime.observer.notice(&error.message),
-            other => other?,
+            Err(error) => return Err(error),
         }
-        _ = self.landed.send(());
+        _ = self.tip_published.send(());
         Ok(())
     }
+
+    /// A job that is among `new_jobs` is running again, so the track that it had before has ended.
+    fn forget_ended_tracks(&mut self, new_jobs: &[Job]) {
+        let running = &self.log.campaign().running;
+        self.tracks.retain(|(job, _)| running.contains(job) && !new_jobs.contains(job));
+    }
+
+    fn hold_off_gc_while_landing(&mut self) -> Result<()> {
+        let is_landing = self.log.campaign().running.iter().any(|job| matches!(job, Job::Land(_)));
+        if !is_landing {
+            self.gc_hold = None;
+        } else if self.gc_hold.is_none() {
+            self.gc_hold = Some(self.runtime.repo.hold_off_gc()?);
+        }
+        Ok(())
+    }
+
+    fn start_track<'s>(&mut self, scope: &'s Scope<'s, 'd>, job: Job) {
+        let runtime = self.runtime;
+        let campaign = self.log.campaign().clone();
+        let to_driver = self.inbox_sender.clone();
+        let cancel = runtime.cancel.part();
+        self.tracks.push((job.clone(), cancel.clone()));
+        scope.spawn(move || track::run(runtime, &campaign, job, cancel, &to_driver));
+    }
+
+    /// Waits a tick for a message, and returns all that have come.
+    fn receive_messages(&mut self) -> Vec<TrackMessage> {
+        let first = self.inbox.recv_timeout(TICK);
+        // Time in which no job runs does not count against the budget.
+        if self.log.campaign().running.is_empty() {
+            self.stopwatch.skip();
+        }
+
+        let mut messages = Vec::new();
+        if let Ok(first) = first {
+            let is_an_agent_run = matches!(first.events[..], [Event::AgentRan { .. }]);
+            messages.push(first);
+            // What a job made of an agent's run follows at once, and can share its step.
+            if is_an_agent_run && let Ok(second) = self.inbox.recv_timeout(TICK) {
+                messages.push(second);
+            }
+        }
+        messages.extend(self.inbox.try_iter());
+        messages
+    }
+
+    fn record_message(&mut self, message: TrackMessage) -> Result<()> {
+        if let Some(track) = message.stored {
+            self.waiting_tracks.push(track);
+        }
+        for event in message.events {
+            let event = self.retry_later_if_transient(event);
+            self.log.record(event)?;
+        }
+        Ok(())
+    }
+
+    /// Turns a fault that waiting may mend into a hold on the profile that met it.
+    fn retry_later_if_transient(&self, event: Event) -> Event {
+        let Event::Faulted { fault, .. } = &event else { return event };
+        let Some(profile) = fault.profile.clone() else { return event };
+        let campaign = self.log.campaign();
+        let jitter = clock::random() as f64 / u64::MAX as f64;
+        match Hold::after(fault, campaign.holds.get(&profile), &campaign.policy.budget, clock::now(), jitter) {
+            Some(hold) => Event::HeldOff { profile, hold },
+            None => event,
+        }
+    }
+}
+
+/// Reports whether a campaign's blocker ends the jobs under way. Any other lets them finish.
+fn ends_running_jobs(blocker: &Blocker) -> bool {
+    matches!(blocker, Blocker::Stopped | Blocker::Superseded { .. }) || blocker.is_fault(FaultKind::Tampering)
+}
+
+/// Reports whether an event can change what a person is asked to do.
+fn may_concern_a_person(event: &Event) -> bool {
+    !matches!(event, Event::Started { .. } | Event::Ended { .. } | Event::Launched { .. } | Event::AgentRan { .. })
 }

@@ -16,54 +16,60 @@ use crate::{
     sys::{files, git::Repo, private_text, process},
 };
 
-const ACTIONS: &str = "ACTION_REQUIRED";
+const ACTION_FILE_STEM: &str = "ACTION_REQUIRED";
 
-/// The Markdown file. The JSON one is beside it.
+/// Returns the path of the Markdown file that says what a person must do. A JSON file of the same stem is beside it.
 pub fn action_file(repo: &Repo, campaign: &Campaign) -> Result<PathBuf> {
-    Ok(repo.state_dir()?.join("campaigns").join(&**campaign.id()).join(ACTIONS).with_extension("md"))
+    let directory = repo.state_dir()?.join("campaigns").join(&**campaign.id());
+    Ok(directory.join(ACTION_FILE_STEM).with_extension("md"))
 }
 
-/// The files are there for just as long as something needs a person.
+/// Writes the action files, or removes them if nothing needs a person.
 pub fn write_actions(repo: &Repo, campaign: &Campaign) -> Result<()> {
-    let (actions, file) = (campaign.actions(), action_file(repo, campaign)?);
+    let actions = campaign.actions();
+    let markdown_file = action_file(repo, campaign)?;
+    let json_file = markdown_file.with_extension("json");
     if actions.is_empty() {
-        return files::remove(&file).and_then(|()| files::remove(&file.with_extension("json")));
+        files::remove(&markdown_file)?;
+        return files::remove(&json_file);
     }
-    // What agents wrote goes in indented blocks, where no markup is read.
-    let section = |Action { task, why, action, argv, resumes_when }: &Action| {
-        let (subject, command) =
-            (task.as_ref().map_or("The campaign".into(), |id| format!("Task {id}")), command_line(argv));
-        let (why, condition) = (one_line(&private_text::reveal(why)), one_line(&resumes_when.to_string()));
-        format!(
-            "\n## {subject}\n\n    {why}\n\n{action}:\n\n    {command}\n\n`git autopilot run` goes on when:\n\n    {condition}\n"
-        )
+
+    let sections: String = actions.iter().map(markdown_section).collect();
+    files::write(&markdown_file, format!("# Action required in {}\n{sections}", campaign.id()))?;
+    let json = private_text::revealed(json!({ "campaign": campaign.id(), "actions": actions }));
+    files::write(&json_file, pretty(&json))
+}
+
+/// Text that agents wrote goes in indented blocks, where no markup is read.
+fn markdown_section(Action { task, why, action, argv, resumes_when }: &Action) -> String {
+    let subject = match task {
+        Some(id) => format!("Task {id}"),
+        None => "The campaign".to_owned(),
     };
-    files::write(
-        &file,
-        format!("# Action required in {}\n{}", campaign.id(), actions.iter().map(section).collect::<String>()),
-    )?;
-    files::write(
-        &file.with_extension("json"),
-        pretty(&private_text::revealed(json!({ "campaign": campaign.id(), "actions": actions }))),
+    let why = one_line(&private_text::reveal(why));
+    let command = command_line(argv);
+    let condition = one_line(&resumes_when.to_string());
+    format!(
+        "\n## {subject}\n\n    {why}\n\n\
+         {action}:\n\n    {command}\n\n\
+         `git autopilot run` goes on when:\n\n    {condition}\n"
     )
 }
 
-/// `status` goes to the command's standard input. A person who stopped the campaign knows already.
+/// Runs the notify command at the end of a run, with `status` on its standard input.
 pub fn notify_of_end(repo: &Repo, campaign: &Campaign, status: &Value, observer: &dyn Observer) {
     let event = match campaign.exit() {
+        // A person who stopped the campaign knows already.
         Exit::Interrupted => return,
         Exit::Success => "ready",
         Exit::BudgetSpent => "budget_spent",
         _ => "blocked",
     };
-    notify(
-        repo,
-        campaign,
-        event,
-        &campaign.blocker.as_ref().map_or("it is ready".into(), ToString::to_string),
-        status,
-        observer,
-    );
+    let message = match &campaign.blocker {
+        Some(blocker) => blocker.to_string(),
+        None => "it is ready".to_owned(),
+    };
+    notify(repo, campaign, event, &message, status, observer);
 }
 
 pub(super) fn notify_of_failure(repo: &Repo, campaign: &Campaign, error: &Error, observer: &dyn Observer) {
@@ -72,18 +78,16 @@ pub(super) fn notify_of_failure(repo: &Repo, campaign: &Campaign, error: &Error,
 
 fn notify(repo: &Repo, campaign: &Campaign, event: &str, message: &str, input: &Value, observer: &dyn Observer) {
     let argv = &policy::revealed(&campaign.policy).run.notify;
+    // Nobody here has agreed to run the commands of a fetched campaign.
     if argv.is_empty() || fetched::is_fetched(repo, campaign).unwrap_or(true) {
         return;
     }
-    let variables =
-        [("EVENT", event), ("CAMPAIGN", campaign.id()), ("MESSAGE", &one_line(&private_text::reveal(message)))];
+
+    let message = one_line(&private_text::reveal(message));
+    let variables = [("EVENT", event), ("CAMPAIGN", campaign.id()), ("MESSAGE", &message)];
     let env = variables.into_iter().map(|(name, value)| (format!("AUTOPILOT_{name}"), Some(value.into()))).collect();
-    match process::run_short_command(
-        argv,
-        &env,
-        repo.checkout().ok(),
-        &format!("{}\n", private_text::revealed(input.clone())),
-    ) {
+    let input = format!("{}\n", private_text::revealed(input.clone()));
+    match process::run_short_command(argv, &env, repo.checkout().ok(), &input) {
         Ok(finished) if finished.ending.is_success() => {}
         Ok(finished) => observer.notice(&format!("the notify command failed: {}", finished.ending)),
         Err(error) => observer.notice(&format!("the notify command failed: {error}")),

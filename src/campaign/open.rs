@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    amendment::{Amendment, amend, amending, refuse_secrets},
+    amendment::{Amendment, amend, amendment_events, refuse_secrets},
     notices, recovery,
 };
 use crate::{
@@ -21,17 +21,18 @@ use crate::{
             event::{Event, Origin, Owner},
             rehearsal::{self, Rehearsal},
         },
-        terms::{budget::Clock, plan::Plan, profile::Billing},
+        terms::{budget::Clock, plan::Plan, policy::Policy, profile::Billing},
     },
     runner::{
         Observer,
         policy::{self, PolicySources},
-        preflight,
+        policy_change, preflight,
     },
     store::{campaigns, fetched, log::Log, publish, sync::takeover},
     sys::{clock, git::Repo, redact::Redactor},
 };
 
+/// The goal and the options that a person starts a campaign with.
 pub struct NewCampaign<'a> {
     pub goal: String,
     pub draft: Option<Plan>,
@@ -39,61 +40,66 @@ pub struct NewCampaign<'a> {
     pub allow_dirty: bool,
 }
 
-/// Nothing is stored until the log's first commit, so a refusal here leaves no campaign behind.
-pub fn create<'r>(
-    repo: &'r Repo,
-    brief: NewCampaign,
-    amendment: Amendment,
-    observer: &dyn Observer,
-) -> Result<Log<'r>> {
+/// Opens the log of a new campaign. Nothing is stored until its first commit, so a refusal leaves no campaign behind.
+pub fn create<'r>(repo: &'r Repo, new: NewCampaign, amendment: Amendment, observer: &dyn Observer) -> Result<Log<'r>> {
     let head = preflight::head(repo)?;
     repo.settle_identity()?;
-    let sources = PolicySources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
-    let _hold = repo.hold_off_gc()?;
-    let base = base(repo, &head, brief.allow_dirty, observer)?;
+    let sources = PolicySources::read(repo, new.config)?.overridden(amendment.overrides.clone());
+    let _gc_hold = repo.hold_off_gc()?;
+    let base = choose_base(repo, &head, new.allow_dirty, observer)?;
     let base_tree = repo.tree_of(&base)?;
     let project = Project::at(repo, &base_tree)?;
     let policy = sources.freeze(&project, amendment.plan.as_ref())?;
     preflight::all(repo, &base, &project, &policy)?;
-    preflight::keys_in_copies(repo, &policy.workspace).iter().for_each(|warning| observer.notice(warning));
-    if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
-        observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
-    }
+    warn_about_billing(repo, &policy, observer);
+
     let redactor = Redactor::for_workspace(repo, &policy.workspace);
-    let goal = redactor.sure_text(&brief.goal);
-    if goal != brief.goal {
+    let goal = redactor.sure_text(&new.goal);
+    if goal != new.goal {
         observer.notice("the goal held what looks like a secret, which was taken out");
     }
-    if let Some(draft) = &brief.draft {
+    if let Some(draft) = &new.draft {
         refuse_secrets(repo, &base_tree, &redactor, draft)?;
     }
-    let draft = brief.draft.map(Box::new);
-    let mut log = Log::create(repo, Origin { draft, ..origin(repo, goal, &head, base)? }, policy::concealed(policy)?)?;
-    for effects in amendment.plan.iter().map(Plan::effects) {
-        preflight::secrets(&log.campaign().policy, &effects)?;
+
+    let origin = Origin { draft: new.draft.map(Box::new), ..new_origin(repo, goal, &head, base)? };
+    let mut log = Log::create(repo, origin, policy::concealed(policy)?)?;
+    if let Some(plan) = &amendment.plan {
+        preflight::secrets(&log.campaign().policy, &plan.effects())?;
     }
     amend(&mut log, amendment)?;
-    // No branch holds a baseline of uncommitted work.
+    // No branch holds a baseline of uncommitted work, so the campaign's own ref must keep it.
     if log.campaign().origin.dirty_base {
         publish::tip(repo, log.campaign())?;
     }
     Ok(log)
 }
 
-/// Needs no agent, runs no gate, and stores nothing.
-pub fn rehearse(repo: &Repo, brief: NewCampaign, amendment: Amendment) -> Result<Rehearsal> {
+fn warn_about_billing(repo: &Repo, policy: &Policy, observer: &dyn Observer) {
+    for warning in preflight::keys_in_copies(repo, &policy.workspace) {
+        observer.notice(&warning);
+    }
+    if let Some(agent) = policy.agents.values().find(|agent| agent.billing == Billing::NoLogin) {
+        observer.notice(&format!("`{}` says that it is not logged in", agent.profile.launcher()[0]));
+    }
+}
+
+/// Plays a campaign through in memory. It needs no agent, runs no gate, and stores nothing.
+pub fn rehearse(repo: &Repo, new: NewCampaign, amendment: Amendment) -> Result<Rehearsal> {
     let head = preflight::head(repo)?;
-    let origin = origin(repo, brief.goal, &head, head.clone())?;
-    let sources = PolicySources::read(repo, brief.config)?.overridden(amendment.overrides.clone());
-    let policy = sources.resolve(&Project::at(repo, &origin.base_tree)?, &[])?.enforcing(amendment.plan.as_ref());
+    let origin = new_origin(repo, new.goal, &head, head.clone())?;
+    let sources = PolicySources::read(repo, new.config)?.overridden(amendment.overrides.clone());
+    let project = Project::at(repo, &origin.base_tree)?;
+    let policy = sources.resolve(&project, &[])?.enforcing(amendment.plan.as_ref());
+
     let mut campaign = apply::open(origin, Sealed::new(policy));
-    for event in amending(repo, &campaign, amendment)? {
+    for event in amendment_events(repo, &campaign, amendment)? {
         apply::apply(&mut campaign, &event).map_err(Error::usage)?;
     }
     rehearsal::rehearse(campaign, Clock { now: clock::now(), ..Clock::default() }).map_err(Error::usage)
 }
 
-fn origin(repo: &Repo, goal: String, head: &CommitId, base: CommitId) -> Result<Origin> {
+fn new_origin(repo: &Repo, goal: String, head: &CommitId, base: CommitId) -> Result<Origin> {
     Ok(Origin {
         id: CampaignId::from_goal(&goal, clock::random() as u32),
         goal,
@@ -108,26 +114,29 @@ fn origin(repo: &Repo, goal: String, head: &CommitId, base: CommitId) -> Result<
     })
 }
 
-fn base(repo: &Repo, head: &CommitId, allow_dirty: bool, observer: &dyn Observer) -> Result<CommitId> {
+/// Returns the commit to start from: HEAD or, with `allow_dirty`, a new commit of the uncommitted work.
+fn choose_base(repo: &Repo, head: &CommitId, allow_dirty: bool, observer: &dyn Observer) -> Result<CommitId> {
     let mut uncommitted = repo.uncommitted_paths()?;
     // The config is read from the checkout, committed or not.
     uncommitted.retain(|path| !path.starts_with(".autopilot/"));
     if uncommitted.is_empty() {
         return Ok(head.clone());
     }
+
     let paths = some_of(&uncommitted, 3);
     if !allow_dirty {
-        observer.notice(&format!(
-            "starting from HEAD without your uncommitted changes ({paths}); --allow-dirty includes them"
-        ));
+        let notice =
+            format!("starting from HEAD without your uncommitted changes ({paths}); --allow-dirty includes them");
+        observer.notice(&notice);
         return Ok(head.clone());
     }
-    observer
-        .notice(&format!("your uncommitted changes ({paths}) are the baseline, and stay uncommitted in your checkout"));
+    let notice = format!("your uncommitted changes ({paths}) are the baseline, and stay uncommitted in your checkout");
+    observer.notice(&notice);
     repo.commit(&repo.index_tree(true)?, head, "Baseline: uncommitted work\n")
 }
 
-/// Takes a campaign's log, with the amendment and any change to its policy stored.
+/// Takes a campaign's log, and stores the amendment and any change to its policy.
+/// A fetched campaign is taken over only if this clone is to drive or change it.
 pub fn reopen<'r>(
     repo: &'r Repo,
     id: &CampaignId,
@@ -136,41 +145,70 @@ pub fn reopen<'r>(
     observer: &dyn Observer,
 ) -> Result<Log<'r>> {
     let mut log = Log::open(repo, id)?;
-    let (state, owner) = (log.campaign().state, log.campaign().owner.clone());
-    let is_foreign = fetched::is_fetched(repo, log.campaign())?;
-    if !state.is_unfinished() {
-        return if is_foreign { Ok(log) } else { recovery::recover(&mut log).and_then(|()| log.flush()).map(|_| log) };
+    let is_fetched = fetched::is_fetched(repo, log.campaign())?;
+    if !log.campaign().state.is_unfinished() {
+        if !is_fetched {
+            recovery::recover(&mut log)?;
+            log.flush()?;
+        }
+        return Ok(log);
     }
-    let changed =
-        policy::changed(repo, log.campaign(), config, &amendment.overrides, amendment.plan.as_ref(), is_foreign)?;
-    if is_foreign && !(amendment.drives || amendment.plan.is_some() || changed.is_some()) {
+
+    let changed_policy = policy_change::changed_policy(
+        repo,
+        log.campaign(),
+        config,
+        &amendment.overrides,
+        amendment.plan.as_ref(),
+        is_fetched,
+    )?;
+    let needs_to_write = amendment.drives || amendment.plan.is_some() || changed_policy.is_some();
+    if is_fetched && !needs_to_write {
         return Ok(log);
     }
     if let Some(epoch) = takeover::later_epoch(repo, log.campaign())? {
-        return Err(
-            Error::needs_person(Blocker::Superseded { epoch }.to_string()).hint("run `git autopilot sync` first")
-        );
+        let message = Blocker::Superseded { epoch }.to_string();
+        return Err(Error::needs_person(message).hint("run `git autopilot sync` first"));
     }
-    if is_foreign {
-        // Taking it over is no agreement to run what it holds.
-        fetched::mark(repo, id, &campaigns::tip(repo, id)?)?;
-        repo.settle_identity()?;
-        log.record(Event::TookOver { owner: Owner { clone: repo.clone_id(), epoch: owner.epoch + 1 } })?;
+    if is_fetched {
+        take_over(&mut log)?;
     }
+
     recovery::recover(&mut log)?;
-    recovery::left_behind(repo, log.campaign()).into_iter().try_for_each(|event| log.record(event))?;
-    changed.map_or(Ok(()), |policy| log.record(Event::PolicyChanged { policy: Box::new(Sealed::new(policy)) }))?;
+    log.record_all(recovery::work_left_in_another_clone(repo, log.campaign()))?;
+    if let Some(policy) = changed_policy {
+        log.record(Event::PolicyChanged { policy: Box::new(Sealed::new(policy)) })?;
+    }
     amend(&mut log, amendment)?;
-    log.flush()?.iter().filter(|event| !matches!(event, Event::Paused { .. })).for_each(|event| observer.event(event));
+
+    for event in log.flush()? {
+        if !matches!(event, Event::Paused { .. }) {
+            observer.event(&event);
+        }
+    }
     notices::write_actions(repo, log.campaign())?;
     Ok(log)
 }
 
-/// The checks of `create` again, since the machine may have changed or be another one.
+/// Makes this clone the campaign's owner, in the next epoch.
+fn take_over(log: &mut Log) -> Result<()> {
+    let repo = log.repo();
+    let id = log.campaign().id();
+    // Taking a campaign over is no agreement to run what it holds, so it stays marked as fetched.
+    fetched::mark(repo, id, &campaigns::tip(repo, id)?)?;
+    repo.settle_identity()?;
+    let owner = Owner { clone: repo.clone_id(), epoch: log.campaign().owner.epoch + 1 };
+    log.record(Event::TookOver { owner })
+}
+
+/// Repeats the checks of `create`, since the machine may have changed or be another one.
 pub fn check_machine(log: &Log) -> Result<()> {
-    let (repo, campaign) = (log.repo(), log.campaign());
+    let repo = log.repo();
+    let campaign = log.campaign();
     if !campaign.state.is_unfinished() {
         return Ok(());
     }
-    preflight::all(repo, campaign.tip(), &Project::at(repo, campaign.tip_tree())?, &policy::in_full(&campaign.policy)?)
+    let project = Project::at(repo, campaign.tip_tree())?;
+    let policy = policy::in_full(&campaign.policy)?;
+    preflight::all(repo, campaign.tip(), &project, &policy)
 }

@@ -1,13 +1,17 @@
 //! Taking up a campaign whose driver died, or whose tasks wait for something.
 
-use std::{thread, time::Duration};
+use std::{path::Path, thread, time::Duration};
 
-use super::steps::implement::uncertainty;
+use super::steps::implement::park_if_effects_are_uncertain;
 use crate::{
     agent,
     error::Result,
     model::{
-        base::{diff::Candidate, ids::CommitId, time::Period},
+        base::{
+            diff::Candidate,
+            ids::{CommitId, RecordId},
+            time::Period,
+        },
         campaign::{
             blocker::Blocker,
             event::{Event, Job},
@@ -24,88 +28,124 @@ use crate::{
 };
 
 const CONDITION_TIMEOUT: Period = Period::minutes(1);
+const MAX_KILL_ROUNDS: usize = 100;
 
-/// Whoever holds the log and finds it at work has outlived its driver.
+/// Records the end of all that a dead driver had under way, and saves its agents' work.
+/// The caller holds the log, so a campaign that is still at work has lost its driver.
 pub fn recover(log: &mut Log) -> Result<()> {
-    let (repo, campaign) = (log.repo(), log.campaign().clone());
+    let repo = log.repo();
+    let campaign = log.campaign().clone();
     if !campaign.state.is_active() && campaign.running.is_empty() && campaign.launches.is_empty() {
         return Ok(());
     }
+
     let state_dir = repo.state_dir()?;
-    // A supervisor ends its agent by itself, and gives it time to stop. One that was killed too cannot.
-    for launch in campaign.launches.iter().filter(|launch| !orphans::is_alive(&launch.process)) {
-        for _ in (0..100).take_while(|_| orphans::kill_marked(&agent::mark_of(&state_dir, &launch.run))) {
-            thread::sleep(Duration::from_millis(20));
+    for launch in &campaign.launches {
+        // A supervisor ends its agent by itself, and gives it time to stop. A supervisor that was killed too cannot.
+        if !orphans::is_alive(&launch.process) {
+            kill_orphans_of_run(&state_dir, &launch.run);
         }
     }
+
     let pool = Pool::for_salvage(repo, &campaign.policy.workspace, &campaign.branch())?;
     let just_saved = pool.salvage()?;
     for launch in &campaign.launches {
         log.record(Event::AgentRan { run: usage::rebuilt(launch, &campaign.policy, &state_dir) })?;
     }
     for task in cut_short(&campaign) {
-        pool.take_leftover(&attempt_prefix(campaign.id(), &task.spec.id, task.attempt_count() + 1))?;
-        let candidate = salvaged(repo, &campaign, task, &just_saved)?;
-        candidate
-            .into_iter()
-            .try_for_each(|candidate| log.record(Event::Salvaged { task: task.spec.id.clone(), candidate }))?;
+        let ref_prefix = attempt_prefix(campaign.id(), &task.spec.id, task.attempt_count() + 1);
+        pool.take_leftover(&ref_prefix)?;
+        if let Some(candidate) = salvaged_work(repo, task, &ref_prefix, &just_saved)? {
+            log.record(Event::Salvaged { task: task.spec.id.clone(), candidate })?;
+        }
     }
-    closing(&campaign).into_iter().try_for_each(|event| log.record(event))
+    log.record_all(closing(&campaign))
 }
 
-pub(super) fn left_behind(repo: &Repo, campaign: &Campaign) -> Vec<Event> {
-    let is_absent = |task: &&Task| task.work.as_ref().is_some_and(|work| !repo.objects().has(&work.candidate.commit));
-    campaign.ordered_tasks().filter(is_absent).map(|task| Event::LeftBehind { task: task.spec.id.clone() }).collect()
+fn kill_orphans_of_run(state_dir: &Path, run: &RecordId) {
+    for _ in 0..MAX_KILL_ROUNDS {
+        let found_any = orphans::kill_marked(&agent::mark_of(state_dir, run));
+        if !found_any {
+            return;
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
-/// The tasks whose implementer was at work.
+/// Returns an event for each task whose unlanded work is a commit that this clone lacks.
+pub(super) fn work_left_in_another_clone(repo: &Repo, campaign: &Campaign) -> Vec<Event> {
+    let mut events = Vec::new();
+    for task in campaign.ordered_tasks() {
+        if let Some(work) = &task.work
+            && !repo.objects().has(&work.candidate.commit)
+        {
+            events.push(Event::LeftBehind { task: task.spec.id.clone() });
+        }
+    }
+    events
+}
+
+/// Returns the tasks whose implementer was at work.
 pub fn cut_short(campaign: &Campaign) -> impl Iterator<Item = &Task> {
     campaign.ordered_tasks().filter(|task| campaign.running.contains(&Job::Implement(task.spec.id.clone())))
 }
 
+/// Returns the events that end a dead driver's jobs and pause its campaign.
 pub fn closing(campaign: &Campaign) -> Vec<Event> {
-    let ended = campaign.running.iter().map(|job| Event::Ended { job: job.clone() });
-    let paused = campaign.state.is_active().then_some(Event::Paused { blocker: Blocker::Stopped });
-    cut_short(campaign).filter_map(uncertainty).chain(ended).chain(paused).collect()
+    let mut events: Vec<Event> = cut_short(campaign).filter_map(park_if_effects_are_uncertain).collect();
+    for job in &campaign.running {
+        events.push(Event::Ended { job: job.clone() });
+    }
+    if campaign.state.is_active() {
+        events.push(Event::Paused { blocker: Blocker::Stopped });
+    }
+    events
 }
 
-/// The dead driver, or another campaign's, may have saved the workspace before we came.
-fn salvaged(repo: &Repo, campaign: &Campaign, task: &Task, just_saved: &[Candidate]) -> Result<Option<Candidate>> {
-    let prefix = attempt_prefix(campaign.id(), &task.spec.id, task.attempt_count() + 1);
-    let listing =
-        repo.git(["for-each-ref", "--sort=-committerdate", "--format=%(objectname)", &format!("{prefix}*")]).text()?;
-    let mut kept: Vec<CommitId> = listing.lines().filter_map(|id| id.parse().ok()).collect();
-    kept.sort_by_key(|commit| !just_saved.iter().any(|saved| saved.commit == *commit));
-    let Some(commit) = kept.into_iter().next() else { return Ok(None) };
-    let base = repo.objects().commit(&commit)?.parents.into_iter().next();
-    let candidate = base.map(|base| repo.candidate(&base, commit)).transpose()?;
-    let is_new =
-        |candidate: &Candidate| task.work.as_ref().is_none_or(|work| work.candidate.diff.hash != candidate.diff.hash);
-    Ok(candidate.filter(|candidate| candidate.diff.files > 0 && is_new(candidate)))
+/// Returns the work of an attempt that was cut short, unless it is empty or the task has it already.
+fn salvaged_work(repo: &Repo, task: &Task, ref_prefix: &str, just_saved: &[Candidate]) -> Result<Option<Candidate>> {
+    // The dead driver, or another campaign's, may have saved the workspace before this process came.
+    let pattern = format!("{ref_prefix}*");
+    let listing = repo.git(["for-each-ref", "--sort=-committerdate", "--format=%(objectname)", &pattern]).text()?;
+    let newest_first: Vec<CommitId> = listing.lines().filter_map(|id| id.parse().ok()).collect();
+    let saved_by_us = newest_first.iter().find(|commit| just_saved.iter().any(|saved| saved.commit == **commit));
+    let Some(commit) = saved_by_us.or(newest_first.first()) else { return Ok(None) };
+
+    let parents = repo.objects().commit(commit)?.parents;
+    let Some(base) = parents.first() else { return Ok(None) };
+    let candidate = repo.candidate(base, commit.clone())?;
+    let is_known = task.work.as_ref().is_some_and(|work| work.candidate.diff.hash == candidate.diff.hash);
+    if candidate.diff.files == 0 || is_known {
+        return Ok(None);
+    }
+    Ok(Some(candidate))
 }
 
-/// Tries the condition of each task that has one, as a gate would run: on the tip, in the sandbox.
-pub(super) fn met_conditions(runtime: &Runtime, campaign: &Campaign) -> Result<Vec<Event>> {
+/// Tries the condition of each parked task that has one, and returns an event for each task that can go on.
+pub(super) fn unpark_tasks_with_met_conditions(runtime: &Runtime, campaign: &Campaign) -> Result<Vec<Event>> {
+    if campaign.approval().is_none() {
+        return Ok(Vec::new());
+    }
     let mut events = Vec::new();
-    for task in campaign.ordered_tasks().filter(|_| campaign.approval().is_some()) {
+    for task in campaign.ordered_tasks() {
         let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked else { continue };
         let line = private_text::reveal(line);
         // Only the clone that ran the agent has the line. In any other, the task is tried afresh.
-        if private_text::is_mark(&line) {
-            events.push(Event::Unparked { task: task.spec.id.clone() });
-            continue;
-        }
-        let workspace = runtime.pool.take(WorkspaceUse::Implement, runtime.cancel)?;
-        workspace.fill(campaign.tip(), campaign.tip_tree())?;
-        // The line is an agent's, so naming a secret in it must not bring that secret.
-        let argv = ["/bin/sh", "-c", "eval \"$CONDITION\""].map(String::from);
-        let check = Gate {
-            env: [("CONDITION".into(), line)].into(),
-            ..Gate::for_command("condition", &argv, CONDITION_TIMEOUT)
-        };
-        if workspace.run(&check, |_| {}).is_ok_and(|finished| finished.ending.is_success()) {
+        if private_text::is_mark(&line) || is_condition_met(runtime, campaign, line)? {
             events.push(Event::Unparked { task: task.spec.id.clone() });
         }
     }
     Ok(events)
+}
+
+/// Runs a condition as a gate would run: on the tip, in the sandbox.
+fn is_condition_met(runtime: &Runtime, campaign: &Campaign, line: String) -> Result<bool> {
+    let workspace = runtime.pool.take(WorkspaceUse::Implement, runtime.cancel)?;
+    workspace.fill(campaign.tip(), campaign.tip_tree())?;
+    // The line is an agent's. It goes in a variable, so that naming a secret in it does not pass that secret.
+    let argv = ["/bin/sh", "-c", "eval \"$CONDITION\""].map(String::from);
+    let mut check = Gate::for_command("condition", &argv, CONDITION_TIMEOUT);
+    check.env = [("CONDITION".into(), line)].into();
+    let outcome = workspace.run(&check, |_| {});
+    Ok(outcome.is_ok_and(|finished| finished.ending.is_success()))
 }

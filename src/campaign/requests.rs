@@ -1,4 +1,4 @@
-//! A person's word to a campaign. It takes one path, whether or not a driver is running.
+//! A person's requests to a campaign. They take one path, whether or not a driver is running.
 
 use std::{
     thread,
@@ -25,93 +25,121 @@ use crate::{
     verify::rules::TrustedPolicy,
 };
 
-/// Long enough for a driver to end an agent that ignores TERM.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// This is long enough for a driver to end an agent that ignores TERM.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) fn new(repo: &Repo, mut ask: Ask) -> Result<Request> {
-    let texts = match &mut ask {
+/// Makes a request in the user's name, with any secret taken out of its text.
+pub(super) fn create(repo: &Repo, mut ask: Ask) -> Result<Request> {
+    for text in free_text_of(&mut ask) {
+        *text = Redactor::new([]).sure_text(text);
+    }
+    Ok(Request { id: clock::new_id(), by: repo.person()?.clone(), at: clock::now(), ask })
+}
+
+fn free_text_of(ask: &mut Ask) -> &mut [String] {
+    match ask {
         Ask::Waive { reason: text, .. } | Ask::Abandon { reason: Some(text) } | Ask::Steer { text, .. } => {
             std::slice::from_mut(text)
         }
         Ask::Correct { points } => points,
         _ => &mut [],
-    };
-    texts.iter_mut().for_each(|text| *text = Redactor::new([]).sure_text(text));
-    Ok(Request { id: clock::new_id(), by: repo.person()?.clone(), at: clock::now(), ask })
+    }
 }
 
 /// Makes a request, and files what it grants under the user's signature.
-pub(super) fn declare(repo: &Repo, ask: Ask, observer: &dyn Observer) -> Result<Request> {
-    let request = new(repo, ask)?;
-    let rules = || TrustedPolicy::at(repo, &repo.resolve("HEAD").ok()??).ok()?;
-    if let Some((claim, rules)) = request.claim().and_then(|claim| Some((claim, rules()?))) {
+pub(super) fn create_and_attest(repo: &Repo, ask: Ask, observer: &dyn Observer) -> Result<Request> {
+    let request = create(repo, ask)?;
+    let Some(claim) = request.claim() else { return Ok(request) };
+    if let Some(policy) = trusted_policy_at_head(repo)
+        && let Some(objection) = policy.would_distrust(repo, claim.clone())?
+    {
         let kind = claim.kind();
-        rules.would_distrust(repo, claim)?.iter().for_each(|why| {
-            observer.notice(&format!(
-                "`verify` will not count this {kind}, since {why}: someone whom the policy trusts must repeat it"
-            ));
-        });
+        observer.notice(&format!(
+            "`verify` will not count this {kind}, since {objection}: someone whom the policy trusts must repeat it"
+        ));
     }
-    attest::witnessed(repo, Vec::from_iter(request.claim()))?;
+    attest::witnessed(repo, vec![claim])?;
     Ok(request)
 }
 
-pub(super) fn take_waiting(log: &mut Log) -> Result<()> {
-    let waiting = requests::waiting(log.repo(), log.campaign())?;
-    waiting.into_iter().try_for_each(|request| log.record(Event::Requested { request }))
+fn trusted_policy_at_head(repo: &Repo) -> Option<TrustedPolicy> {
+    let Ok(Some(head)) = repo.resolve("HEAD") else { return None };
+    TrustedPolicy::at(repo, &head).ok().flatten()
 }
 
-/// Lets requests from elsewhere take effect in this clone's campaigns that are at rest. Says whether any did.
+/// Records the requests that the log has not answered yet.
+pub(super) fn take_waiting(log: &mut Log) -> Result<()> {
+    for request in requests::waiting(log.repo(), log.campaign())? {
+        log.record(Event::Requested { request })?;
+    }
+    Ok(())
+}
+
+/// Lets requests from elsewhere take effect in this clone's idle campaigns, and reports whether any did.
 pub fn answer_waiting(repo: &Repo) -> Result<bool> {
-    let mut answered = false;
-    let is_idle_here = |campaign: &Campaign| campaign.owner.clone == repo.clone_id() && !campaign.state.is_active();
-    for campaign in campaigns::all(repo)?.0.into_iter().filter(is_idle_here) {
-        if requests::waiting(repo, &campaign).is_ok_and(|waiting| !waiting.is_empty())
-            && let Some(mut log) = Log::try_open(repo, campaign.id())?
-        {
+    let mut answered_any = false;
+    let (readable_campaigns, _) = campaigns::all(repo)?;
+    for campaign in readable_campaigns {
+        if campaign.owner.clone != repo.clone_id() || campaign.state.is_active() {
+            continue;
+        }
+        let has_requests = requests::waiting(repo, &campaign).is_ok_and(|waiting| !waiting.is_empty());
+        if has_requests && let Some(mut log) = Log::try_open(repo, campaign.id())? {
             take_waiting(&mut log)?;
-            answered |= !log.flush()?.is_empty();
+            let stored = log.flush()?;
+            answered_any |= !stored.is_empty();
         }
     }
-    Ok(answered)
+    Ok(answered_any)
 }
 
-/// Makes another clone's campaign what it will be once the waiting requests reach it.
+/// Applies the waiting requests to another clone's campaign in memory, to show it as it will be once they reach it.
 pub fn foresee(repo: &Repo, campaign: &mut Campaign) -> Result<()> {
-    let waiting = if campaign.owner.clone == repo.clone_id() { Vec::new() } else { requests::waiting(repo, campaign)? };
-    waiting
-        .into_iter()
-        .try_for_each(|request| apply(campaign, &Event::Requested { request }).map_err(Error::environment))
+    if campaign.owner.clone == repo.clone_id() {
+        return Ok(());
+    }
+    for request in requests::waiting(repo, campaign)? {
+        apply(campaign, &Event::Requested { request }).map_err(Error::environment)?;
+    }
+    Ok(())
 }
 
-/// The campaign that `campaigns::select` gives, after `foresee`.
+/// Returns the campaign that `campaigns::select` gives, after `foresee`.
 pub fn foreseen(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
-    let mut campaign = campaigns::select(repo, wanted, purpose)?;
-    campaign.iter_mut().try_for_each(|campaign| foresee(repo, campaign))?;
-    Ok(campaign)
+    let Some(mut campaign) = campaigns::select(repo, wanted, purpose)? else { return Ok(None) };
+    foresee(repo, &mut campaign)?;
+    Ok(Some(campaign))
 }
 
 /// Sends a request and returns the campaign once it has taken effect.
 pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> Result<Campaign> {
-    deliver(repo, id, &declare(repo, ask, observer)?, observer)
+    let request = create_and_attest(repo, ask, observer)?;
+    deliver(repo, id, &request, observer)
 }
 
 pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer: &dyn Observer) -> Result<Campaign> {
     requests::send(repo, id, request)?;
-    let mut campaign = campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)?;
-    // Only one clone writes the log. From any other, the request travels with the evidence.
-    if campaign.owner.clone != repo.clone_id() {
-        if campaign.policy.run.sync_interval.is_some() {
-            automatic::once(repo, observer);
-        } else {
-            observer
-                .notice("another clone has this campaign: `sync` sends it your request, and `run` takes it over here");
-        }
-        foresee(repo, &mut campaign)?;
-        return Ok(campaign);
+    let mut campaign = read_latest(repo, id)?;
+    if campaign.owner.clone == repo.clone_id() {
+        return wait_for_answer(repo, id, request);
     }
-    let sent = Instant::now();
-    while sent.elapsed() < PATIENCE {
+
+    // Only one clone writes the log. From any other, the request travels with the evidence.
+    if campaign.policy.run.sync_interval.is_some() {
+        automatic::once(repo, observer);
+    } else {
+        observer.notice("another clone has this campaign: `sync` sends it your request, and `run` takes it over here");
+    }
+    foresee(repo, &mut campaign)?;
+    Ok(campaign)
+}
+
+/// Waits until the driver has answered a request. If there is no driver, this process answers it.
+fn wait_for_answer(repo: &Repo, id: &CampaignId, request: &Request) -> Result<Campaign> {
+    // The driver is about to exit after such a request, so the wait is for its log.
+    let ends_the_driver = matches!(request.ask, Ask::Stop | Ask::Abandon { .. });
+    let sent_at = Instant::now();
+    while sent_at.elapsed() < ANSWER_TIMEOUT {
         if let Some(mut log) = Log::try_open(repo, id)? {
             recovery::recover(&mut log)?;
             take_waiting(&mut log)?;
@@ -119,9 +147,8 @@ pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer:
             notices::write_actions(repo, log.campaign())?;
             return Ok(log.campaign().clone());
         }
-        // After these two, the driver is about to exit.
-        if !matches!(request.ask, Ask::Stop | Ask::Abandon { .. }) {
-            let campaign = campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)?;
+        if !ends_the_driver {
+            let campaign = read_latest(repo, id)?;
             if campaign.handled_requests.contains(&request.id) {
                 return Ok(campaign);
             }
@@ -130,4 +157,8 @@ pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer:
     }
     Err(Error::environment("the request is stored, and the process that runs the campaign has not answered it")
         .hint("if that process is suspended, resume or end it; then run `git autopilot status`"))
+}
+
+fn read_latest(repo: &Repo, id: &CampaignId) -> Result<Campaign> {
+    campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)
 }

@@ -18,40 +18,75 @@ use crate::{
         policy,
     },
     store::{fetched, log::Log},
-    sys::cancel::Cancel,
+    sys::{cancel::Cancel, git::Repo},
 };
 
-/// The reviews that a campaign lacks because a reply could not be read.
+/// Returns the reviews that a campaign lacks because a reply could not be read.
 pub fn unread(campaign: &Campaign) -> Vec<Job> {
-    let is_unread =
-        |blocker: &Option<Blocker>| matches!(blocker, Some(Blocker::Fault { fault }) if fault.kind == FaultKind::Reply);
-    let tasks = campaign.ordered_tasks().filter(|task| is_unread(&task.parked) && task.work.is_some());
-    let audit = is_unread(&campaign.blocker) && campaign.whole.is_some() && campaign.tasks.iter().all(Task::is_landed);
-    tasks.map(|task| Job::Review(task.spec.id.clone())).chain(audit.then_some(Job::Audit)).collect()
+    let mut jobs = Vec::new();
+    for task in campaign.ordered_tasks() {
+        if is_unreadable_reply(task.parked.as_ref()) && task.work.is_some() {
+            jobs.push(Job::Review(task.spec.id.clone()));
+        }
+    }
+    let all_has_landed = campaign.whole.is_some() && campaign.tasks.iter().all(Task::is_landed);
+    if is_unreadable_reply(campaign.blocker.as_ref()) && all_has_landed {
+        jobs.push(Job::Audit);
+    }
+    jobs
 }
 
-/// The fault that each one first gave stays in the log.
+fn is_unreadable_reply(blocker: Option<&Blocker>) -> bool {
+    matches!(blocker, Some(Blocker::Fault { fault }) if fault.kind == FaultKind::Reply)
+}
+
+/// Reads the saved replies of the unread reviews again. The fault that each first gave stays in the log.
 pub fn campaign(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
     let campaign = log.campaign().clone();
     if campaign.approval().is_none() {
         return Err(Error::usage("the plan or the policy has changed since those replies were given")
             .hint("run `git autopilot approve`"));
     }
+
     let mut events = Vec::new();
-    let outcome = Cancel::on_signals(|cancel| {
-        if fetched::is_fetched(log.repo(), &campaign)? {
-            return Err(Error::usage("another clone has this campaign, and its saved replies").hint("run this there"));
+    let outcome = Cancel::on_signals(|cancel| read_again(log.repo(), &campaign, cancel, observer, &mut events));
+
+    // The reviews that could be read are stored, even if another could not.
+    if !events.is_empty() {
+        events.push(Event::Paused { blocker: Blocker::Stopped });
+    }
+    log.record_all(events)?;
+    for event in log.flush()? {
+        observer.event(&event);
+    }
+    outcome?;
+    Ok(log.campaign().clone())
+}
+
+/// Tries every unread review, and returns the first error.
+fn read_again(
+    repo: &Repo,
+    campaign: &Campaign,
+    cancel: &Cancel,
+    observer: &dyn Observer,
+    events: &mut Vec<Event>,
+) -> Result<()> {
+    if fetched::is_fetched(repo, campaign)? {
+        return Err(Error::usage("another clone has this campaign, and its saved replies").hint("run this there"));
+    }
+    let policy = policy::in_full(&campaign.policy)?;
+    let runtime = Runtime::new(repo, &policy, &campaign.origin.base_tree, None, cancel, observer)?;
+    let mut ctx = runtime.step_context("revalidate");
+    ctx.use_saved_replies = true;
+
+    let mut first_error: Option<StepError> = None;
+    for job in unread(campaign) {
+        if let Err(error) = steps::run(&ctx, campaign, &job, events) {
+            first_error.get_or_insert(error);
         }
-        let policy = policy::in_full(&campaign.policy)?;
-        let runtime = Runtime::new(log.repo(), &policy, &campaign.origin.base_tree, None, cancel, observer)?;
-        let mut ctx = runtime.step_context("revalidate");
-        ctx.use_saved_replies = true;
-        let outcomes: Vec<Result<(), StepError>> =
-            unread(&campaign).iter().map(|job| steps::run(&ctx, &campaign, job, &mut events)).collect();
-        Ok(outcomes.into_iter().collect::<Result<(), StepError>>()?)
-    });
-    let onward = (!events.is_empty()).then_some(Event::Paused { blocker: Blocker::Stopped });
-    events.into_iter().chain(onward).try_for_each(|event| log.record(event))?;
-    log.flush()?.iter().for_each(|event| observer.event(event));
-    outcome.map(|()| log.campaign().clone())
+    }
+    match first_error {
+        Some(error) => Err(error.into()),
+        None => Ok(()),
+    }
 }

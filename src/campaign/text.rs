@@ -2,7 +2,7 @@
 
 use crate::page::Page;
 
-/// The question before a campaign from another clone runs anything that is new here.
+/// Returns the question that is asked before a campaign from another clone runs anything that is new here.
 pub fn unseen(lines: &[String]) -> String {
     let mut page = Page::default();
     page.line("This campaign came from another clone. Your own config and commits do not have these:");

@@ -1,4 +1,4 @@
-//! One job on its own thread, and how what happens there reaches the loop.
+//! A track: one job on its own thread, and the messages that it sends to the driver.
 
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -22,53 +22,73 @@ use crate::{
     sys::{cancel::Cancel, clock},
 };
 
+/// Git's messages hold one of these when an object is missing.
+const SIGNS_OF_A_MISSING_OBJECT: [&str; 7] =
+    ["bad object", "bad tree", "invalid object", "not a valid object", "unable to read", "cannot read", "has gone"];
+
+/// Events that a track asks the driver to record.
 pub struct TrackMessage {
     pub events: Vec<Event>,
-    /// Told once the events are stored.
+    /// The driver sends on this once the events are stored.
     pub stored: Option<Sender<()>>,
 }
 
 /// Runs a job, and reports its events together with its end.
-pub fn run(runtime: &Runtime, campaign: &Campaign, job: Job, cancel: Cancel, reports: &Sender<TrackMessage>) {
+pub fn run(runtime: &Runtime, campaign: &Campaign, job: Job, cancel: Cancel, to_driver: &Sender<TrackMessage>) {
     let mut ctx = runtime.step_context(&job.to_string());
     let now = clock::now();
-    ctx.holds = campaign.holds.clone().into_iter().filter(|(_, hold)| hold.until > now).collect();
-    let unlanded = campaign.tasks.iter().filter(|task| !task.is_landed() && task.parked.is_none()).count();
-    ctx.tracks = unlanded.min(campaign.policy.budget.parallel as usize).max(1);
+    ctx.holds = campaign.holds.clone();
+    ctx.holds.retain(|_, hold| hold.until > now);
+    ctx.tracks = most_tracks_at_once(campaign);
     ctx.cancel = cancel;
-    ctx.record = Box::new(move |event| record(event, reports));
+    ctx.record = Box::new(move |event| send_event(event, to_driver));
+
     let mut events = Vec::new();
-    let last_repacked = runtime.repo.last_repacked();
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| steps::run(&ctx, campaign, &job, &mut events)));
-    let internal = |_| Err(StepError::Fault(Fault::new(FaultKind::Environment, format!("internal error in {job}"))));
-    events.extend(match outcome.unwrap_or_else(internal) {
-        // `git gc --prune=now` may have taken a tree that the job had made for itself. It is scheduled again.
-        Err(StepError::Fault(fault)) if is_lost_to_gc(runtime, &fault, last_repacked) => None,
-        Err(StepError::Fault(fault)) => Some(Event::Faulted { job: job.clone(), fault }),
+    let repacked_before = runtime.repo.last_repacked();
+    let outcome = match panic::catch_unwind(AssertUnwindSafe(|| steps::run(&ctx, campaign, &job, &mut events))) {
+        Ok(outcome) => outcome,
+        Err(_) => Err(StepError::Fault(Fault::new(FaultKind::Environment, format!("internal error in {job}")))),
+    };
+    match outcome {
+        // `git gc --prune=now` may have taken a tree that the job had made for itself. The job is scheduled again.
+        Err(StepError::Fault(fault)) if is_caused_by_gc(runtime, &fault, repacked_before) => {}
+        Err(StepError::Fault(fault)) => events.push(Event::Faulted { job: job.clone(), fault }),
         Err(StepError::OutOfTime) => {
-            Some(Event::Paused { blocker: Blocker::BudgetSpent { resource: Resource::Deadline } })
+            events.push(Event::Paused { blocker: Blocker::BudgetSpent { resource: Resource::Deadline } });
         }
         // The scheduler learns what the budget refused, and lets the work that is paid for land first.
-        Ok(()) | Err(StepError::Cancelled | StepError::Refused(_) | StepError::OverBudget(_)) => None,
-    });
+        Err(StepError::OverBudget(_)) => {}
+        Ok(()) | Err(StepError::Cancelled | StepError::Refused(_)) => {}
+    }
+
     drop(ctx);
     events.push(Event::Ended { job });
-    _ = reports.send(TrackMessage { events, stored: None });
+    _ = to_driver.send(TrackMessage { events, stored: None });
 }
 
-fn is_lost_to_gc(runtime: &Runtime, fault: &Fault, last_repacked: Option<SystemTime>) -> bool {
-    const SIGNS: [&str; 7] =
-        ["bad object", "bad tree", "invalid object", "not a valid object", "unable to read", "cannot read", "has gone"];
-    let is_about_an_object =
-        fault.kind == FaultKind::Environment && SIGNS.iter().any(|sign| fault.message.contains(sign));
-    // A gc that is still at work is waited for.
-    is_about_an_object && runtime.repo.hold_off_gc().is_ok() && runtime.repo.last_repacked() != last_repacked
+fn most_tracks_at_once(campaign: &Campaign) -> usize {
+    let tasks_to_do = campaign.tasks.iter().filter(|task| !task.is_landed() && task.parked.is_none()).count();
+    tasks_to_do.min(campaign.policy.budget.parallel as usize).max(1)
 }
 
-/// A launch waits until it is stored. A loop that fails drops its inbox, which ends the wait.
-fn record(event: Event, reports: &Sender<TrackMessage>) -> Result<()> {
+fn is_caused_by_gc(runtime: &Runtime, fault: &Fault, repacked_before: Option<SystemTime>) -> bool {
+    let is_about_an_object = fault.kind == FaultKind::Environment
+        && SIGNS_OF_A_MISSING_OBJECT.iter().any(|sign| fault.message.contains(sign));
+    if !is_about_an_object {
+        return false;
+    }
+    // Taking the hold waits for a gc that is still at work.
+    runtime.repo.hold_off_gc().is_ok() && runtime.repo.last_repacked() != repacked_before
+}
+
+/// Sends an event to the driver. For a launch, it waits until the event is stored, so that no agent runs unrecorded.
+fn send_event(event: Event, to_driver: &Sender<TrackMessage>) -> Result<()> {
+    if !matches!(event, Event::Launched { .. }) {
+        _ = to_driver.send(TrackMessage { events: vec![event], stored: None });
+        return Ok(());
+    }
     let (stored, confirmation) = mpsc::channel();
-    let must_wait = matches!(event, Event::Launched { .. });
-    _ = reports.send(TrackMessage { events: vec![event], stored: must_wait.then_some(stored) });
-    if must_wait { confirmation.recv().map_err(|_| Error::cancelled()) } else { Ok(()) }
+    _ = to_driver.send(TrackMessage { events: vec![event], stored: Some(stored) });
+    // A driver that fails drops its inbox, which ends the wait.
+    confirmation.recv().map_err(|_| Error::cancelled())
 }

@@ -30,76 +30,108 @@ use crate::{
     verify::rules::{self, TrustedPolicy},
 };
 
-/// What to waive, and the unfinished campaign that should hear of it.
+/// The start of an id must be this long to name a finding or a review.
+const MIN_ID_PREFIX: usize = 4;
+
+/// The thing to waive, and the open campaign that should be told of the waiver.
 pub struct Target {
     waived: Waived,
     campaign: Option<CampaignId>,
 }
 
-/// A finding or a review, by its id or the start of it.
+/// Finds a finding or a review, by its id or the start of it.
 pub fn named(repo: &Repo, id: &str) -> Result<Option<Target>> {
-    let (ledger, mut open) = (Ledger::local(repo)?, campaigns::all(repo)?.0);
-    open.retain(|campaign| campaign.state.is_open());
-    let mut matches = BTreeMap::new();
-    let filed = ledger.findings().into_values().map(|finding| (finding, None));
-    let in_campaigns = open
-        .iter()
-        .flat_map(|campaign| campaign.findings.values().map(move |finding| (finding.clone(), Some(campaign))));
-    for (finding, campaign) in filed.chain(in_campaigns) {
-        if finding.is_flag() && finding.issue.category == FlagKind::ProtocolDrift.category() && *finding.id == *id {
+    let ledger = Ledger::local(repo)?;
+    let (mut open_campaigns, _) = campaigns::all(repo)?;
+    open_campaigns.retain(|campaign| campaign.state.is_open());
+
+    let mut targets = BTreeMap::new();
+    for (finding, campaign) in all_findings(&ledger, &open_campaigns) {
+        if is_protocol_drift(&finding) && *finding.id == *id {
             return Err(Error::usage("drift cannot be waived: only an amendment changes a frozen protocol")
                 .hint("approve again to retry the task, or use `git autopilot approve --plan FILE --amend REASON`"));
         }
-        let Finding { id, diff_hash, .. } = finding;
-        matches.insert(id.to_string(), (Waived::Finding { finding: id, diff_hash }, campaign));
+        let name = finding.id.to_string();
+        let waived = Waived::Finding { finding: finding.id, diff_hash: finding.diff_hash };
+        targets.insert(name, Target { waived, campaign });
     }
-    let falls_short = |review: &&Review| {
-        let is_unmet = review.criteria.iter().any(|answer| !answer.met);
-        is_unmet || !review.judgement().objections.is_empty() || !review.degraded().is_empty()
-    };
-    for review in ledger.reviews().into_iter().filter(falls_short) {
-        let waived = Waived::Objections { review: review.id.clone(), diff_hash: review.diff_hash.clone() };
-        let campaign =
-            open.iter().find(|campaign| review.campaign.as_ref().is_some_and(|link| link.id == *campaign.id()));
-        matches.insert(review.id.to_string(), (waived, campaign));
+    for review in ledger.reviews() {
+        if has_something_to_waive(review) {
+            let waived = Waived::Objections { review: review.id.clone(), diff_hash: review.diff_hash.clone() };
+            let campaign = campaign_of_review(review, &open_campaigns);
+            targets.insert(review.id.to_string(), Target { waived, campaign });
+        }
     }
-    matches.retain(|name, _| id.len() >= 4 && name.starts_with(id));
-    if matches.len() > 1 {
-        let names = some_of(&Vec::from_iter(matches.keys()), 10);
-        return Err(Error::usage(format!("{id:?} could be any of: {names}")).hint("give more of the id"));
+
+    targets.retain(|name, _| id.len() >= MIN_ID_PREFIX && name.starts_with(id));
+    if targets.len() > 1 {
+        let names: Vec<&String> = targets.keys().collect();
+        let message = format!("{id:?} could be any of: {}", some_of(&names, 10));
+        return Err(Error::usage(message).hint("give more of the id"));
     }
-    Ok(matches
-        .pop_first()
-        .map(|(_, (waived, campaign))| Target { waived, campaign: campaign.map(|own| own.id().clone()) }))
+    Ok(targets.into_values().next())
+}
+
+/// Returns the ledger's findings and then the campaigns' own, so that a campaign's copy of a finding comes last.
+fn all_findings(ledger: &Ledger, campaigns: &[Campaign]) -> Vec<(Finding, Option<CampaignId>)> {
+    let mut findings = Vec::new();
+    for finding in ledger.findings().into_values() {
+        findings.push((finding, None));
+    }
+    for campaign in campaigns {
+        for finding in campaign.findings.values() {
+            findings.push((finding.clone(), Some(campaign.id().clone())));
+        }
+    }
+    findings
+}
+
+fn is_protocol_drift(finding: &Finding) -> bool {
+    finding.is_flag() && finding.issue.category == FlagKind::ProtocolDrift.category()
+}
+
+fn has_something_to_waive(review: &Review) -> bool {
+    let has_unmet_criterion = review.criteria.iter().any(|answer| !answer.met);
+    has_unmet_criterion || !review.judgement().objections.is_empty() || !review.degraded().is_empty()
+}
+
+fn campaign_of_review(review: &Review, campaigns: &[Campaign]) -> Option<CampaignId> {
+    let link = review.campaign.as_ref()?;
+    let campaign = campaigns.iter().find(|campaign| *campaign.id() == link.id)?;
+    Some(campaign.id().clone())
 }
 
 fn is_red(results: &[GateResult], gate: &GateName) -> bool {
     results.iter().any(|result| result.gate == *gate && !result.outcome.is_pass())
 }
 
-/// A gate that holds up a campaign: on one task's work, or else on its tip.
-pub fn campaign_gate(campaign: &Campaign, gate: &GateName, task: Option<&TaskId>) -> Result<Option<Target>> {
-    let work = campaign.ordered_tasks().filter(|known| task.is_none_or(|id| *id == known.spec.id));
-    let red: Vec<(&TaskId, &TreeId)> = work
-        .filter_map(|task| Some((&task.spec.id, task.work.as_ref().filter(|work| is_red(&work.gates, gate))?)))
-        .map(|(id, work)| (id, &work.candidate.tree))
-        .collect();
-    let tree = match red[..] {
-        [(_, tree)] => Some(tree),
-        [] => Some(campaign.tip_tree()).filter(|_| task.is_none() && is_red(&campaign.tip_gates, gate)),
+/// Finds a red gate that holds up a campaign: on one task's work, or else on its tip.
+pub fn campaign_gate(campaign: &Campaign, gate: &GateName, only_task: Option<&TaskId>) -> Result<Option<Target>> {
+    let mut red_work: Vec<(&TaskId, &TreeId)> = Vec::new();
+    for task in campaign.ordered_tasks() {
+        if only_task.is_none_or(|id| *id == task.spec.id)
+            && let Some(work) = &task.work
+            && is_red(&work.gates, gate)
+        {
+            red_work.push((&task.spec.id, &work.candidate.tree));
+        }
+    }
+
+    let tree = match red_work[..] {
+        [(_, tree)] => tree,
+        [] if only_task.is_none() && is_red(&campaign.tip_gates, gate) => campaign.tip_tree(),
+        [] => return Ok(None),
         _ => {
-            return Err(Error::usage(format!(
-                "gate `{gate}` is red for several tasks: {}",
-                join(red.iter().map(|r| r.0))
-            ))
-            .hint("choose one with --task ID"));
+            let tasks = join(red_work.iter().map(|(id, _)| id));
+            let message = format!("gate `{gate}` is red for several tasks: {tasks}");
+            return Err(Error::usage(message).hint("choose one with --task ID"));
         }
     };
-    let waived = tree.map(|tree| Waived::Gate { gate: gate.clone(), tree: tree.clone() });
-    Ok(waived.map(|waived| Target { waived, campaign: Some(campaign.id().clone()) }))
+    let waived = Waived::Gate { gate: gate.clone(), tree: tree.clone() };
+    Ok(Some(Target { waived, campaign: Some(campaign.id().clone()) }))
 }
 
-/// Only a gate that has been seen red can be waived, so that a slip in its name cannot pass for a decision.
+/// Finds a gate on a commit. It must have been seen red, so that a slip in its name cannot pass for a decision.
 pub fn commit_gate(repo: &Repo, gate: &GateName, commit: &CommitId) -> Result<Target> {
     let tree = repo.tree_of(commit)?;
     if !is_red(&notes::gate_results(repo, &tree)?, gate) {
@@ -109,36 +141,43 @@ pub fn commit_gate(repo: &Repo, gate: &GateName, commit: &CommitId) -> Result<Ta
     Ok(Target { waived: Waived::Gate { gate: gate.clone(), tree }, campaign: None })
 }
 
-/// Gives the waiver, and the campaign as it now stands if it concerns one.
+/// Files a waiver. Returns it, with the campaign as it then stands if the waiver concerns one.
 pub fn waive(
     repo: &Repo,
     target: Target,
     reason: String,
     observer: &dyn Observer,
 ) -> Result<(Waiver, Option<Campaign>)> {
-    let request = requests::declare(repo, Ask::Waive { waived: target.waived, reason }, observer)?;
+    let request = requests::create_and_attest(repo, Ask::Waive { waived: target.waived, reason }, observer)?;
     let Some(Claim::Waiver(waiver)) = request.claim() else { unreachable!("the request is for a waiver") };
-    Ok((waiver, target.campaign.map(|id| requests::deliver(repo, &id, &request, observer)).transpose()?))
+    let campaign = match target.campaign {
+        Some(id) => Some(requests::deliver(repo, &id, &request, observer)?),
+        None => None,
+    };
+    Ok((waiver, campaign))
 }
 
-/// The approval that a range's change of policy needs, refused unless the earlier policy would count it.
+/// Makes the approval that a range's change of policy needs. It fails unless the earlier policy would count it.
 pub fn policy_approval(repo: &Repo, range: &Range) -> Result<PolicyApproval> {
     if !rules::changes_policy(repo, &repo.change_in(range)?)? {
-        return Err(
-            Error::usage("that range does not change .autopilot/").hint("give the range that does, such as main..HEAD")
-        );
+        let error = Error::usage("that range does not change .autopilot/");
+        return Err(error.hint("give the range that does, such as main..HEAD"));
     }
-    TrustedPolicy::at(repo, &range.tip)?.ok_or_else(|| rules::no_policy(&range.tip))?;
+    if TrustedPolicy::at(repo, &range.tip)?.is_none() {
+        return Err(rules::no_policy(&range.tip));
+    }
     let earlier = TrustedPolicy::at(repo, &range.base)?.ok_or_else(|| rules::no_policy(&range.base))?;
+
     let digest = rules::transition(repo, &range.base, &range.tip)?;
     let approval = PolicyApproval { digest, by: repo.person()?.clone(), at: clock::now() };
-    match earlier.would_distrust(repo, Claim::PolicyApproval(approval.clone()))? {
-        Some(why) => Err(Error::needs_person(format!("the earlier policy would not count your approval: {why}"))
-            .hint("ask someone whom it trusts to run this command")),
-        None => Ok(approval),
+    if let Some(objection) = earlier.would_distrust(repo, Claim::PolicyApproval(approval.clone()))? {
+        return Err(Error::needs_person(format!("the earlier policy would not count your approval: {objection}"))
+            .hint("ask someone whom it trusts to run this command"));
     }
+    Ok(approval)
 }
 
+/// Files an approval that `policy_approval` has made.
 pub fn approve_policy(repo: &Repo, approval: &PolicyApproval) -> Result<()> {
     attest::witnessed(repo, vec![Claim::PolicyApproval(approval.clone())])
 }

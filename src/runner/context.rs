@@ -1,4 +1,4 @@
-//! A workbench: what one piece of work needs in order to run gates and agents under a policy.
+//! The state that work needs in order to run gates and agents under a policy.
 
 use std::{path::PathBuf, sync::OnceLock};
 
@@ -32,12 +32,12 @@ use crate::{
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_CHARS: usize = 40_000;
 
-/// Why a piece of work ended without its result.
+/// The reason why a piece of work ended without its result.
 pub enum StepError {
     Cancelled,
     /// Saved replies were to be read again, and cannot be.
     Refused(Error),
-    /// What it had to start next could have run past the deadline.
+    /// The next program that it had to start could have run past the deadline.
     OutOfTime,
     /// A run could not have a share of this budget, or was cut short at the end of its share.
     OverBudget(Resource),
@@ -72,7 +72,7 @@ impl From<StepError> for Error {
     }
 }
 
-/// What all the work of one command shares.
+/// The state that all the work of one command shares.
 pub struct Runtime<'a> {
     pub repo: &'a Repo,
     pub policy: &'a Policy,
@@ -81,9 +81,9 @@ pub struct Runtime<'a> {
     pub redactor: Redactor,
     pub spending: Spending,
     pub observer: &'a dyn Observer,
-    /// The project's conventions, from a tree that the work cannot edit.
+    /// The project's instructions for agents, as they are in `base`.
     pub instructions: Vec<Value>,
-    /// That tree.
+    /// The tree that the work started from, and cannot edit.
     pub base: TreeId,
     pub hooks_dir: OnceLock<Result<PathBuf>>,
     pub reached_from_agent_files: OnceLock<Result<Vec<PathBuf>>>,
@@ -98,13 +98,7 @@ impl<'a> Runtime<'a> {
         cancel: &'a Cancel,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let project = Project::top_of(repo, base)?;
-        let mut instructions: Vec<Value> = Vec::new();
-        for path in INSTRUCTION_FILES {
-            let text = project.read(path)?.map(|text| clip(&text, MAX_INSTRUCTION_CHARS));
-            let is_new = |text: &String| !instructions.iter().any(|known| known["text"] == *text);
-            instructions.extend(text.filter(is_new).map(|text| json!({ "path": path, "text": text })));
-        }
+        let instructions = read_instructions(&Project::top_of(repo, base)?)?;
         let redactor = Redactor::for_workspace(repo, &policy.workspace);
         Ok(Self {
             repo,
@@ -121,22 +115,44 @@ impl<'a> Runtime<'a> {
         })
     }
 
-    /// One whose agent runs go on no campaign's record.
+    /// Creates a context for work outside a campaign, such as `check`. Its agent runs are not logged.
     pub fn step_context(&'a self, label: &str) -> StepContext<'a> {
-        let (label, cancel, record) = (label.to_owned(), self.cancel.part(), Box::new(|_| Ok(())));
-        StepContext { runtime: self, label, cancel, record, holds: Holds::new(), use_saved_replies: false, tracks: 1 }
+        StepContext {
+            runtime: self,
+            label: label.to_owned(),
+            cancel: self.cancel.part(),
+            record: Box::new(|_| Ok(())),
+            holds: Holds::new(),
+            use_saved_replies: false,
+            tracks: 1,
+        }
     }
 }
 
+/// Reads the instruction files. A file that only repeats another is left out.
+fn read_instructions(project: &Project) -> Result<Vec<Value>> {
+    let mut instructions: Vec<Value> = Vec::new();
+    for path in INSTRUCTION_FILES {
+        let Some(text) = project.read(path)? else { continue };
+        let text = clip(&text, MAX_INSTRUCTION_CHARS);
+        if !instructions.iter().any(|known| known["text"] == text) {
+            instructions.push(json!({ "path": path, "text": text }));
+        }
+    }
+    Ok(instructions)
+}
+
+/// The state of one piece of work, such as one job of a campaign.
 pub struct StepContext<'a> {
     pub runtime: &'a Runtime<'a>,
+    /// The name under which the observer shows this work.
     label: String,
     pub cancel: Cancel,
-    /// Takes each launch before it happens and each run as soon as it ends, so that what was spent is never lost.
+    /// Records each launch before it happens and each run as soon as it ends, so that what was spent is never lost.
     pub record: Box<dyn Fn(Event) -> Result<()> + Sync + 'a>,
     /// The holds that were in force when the work began.
     pub holds: Holds,
-    /// Read saved replies, and start no agent.
+    /// Whether to read saved replies, and start no agent.
     pub use_saved_replies: bool,
     /// How many tracks may be spending at once.
     pub tracks: usize,
@@ -149,11 +165,13 @@ impl Drop for StepContext<'_> {
 }
 
 impl StepContext<'_> {
-    /// The role's own profile or, while that is at its usage limit, the one that stands in for it.
+    /// Returns the role's own agent or, while that is at its usage limit, the one that stands in for it.
     pub fn agent(&self, role: Role) -> Result<&Agent> {
-        let first =
-            self.runtime.policy.agent(role).ok_or_else(|| Error::usage(format!("the policy names no {role}")))?;
-        Ok(available(first, &self.holds, Time::default()).unwrap_or(first))
+        let Some(own_agent) = self.runtime.policy.agent(role) else {
+            return Err(Error::usage(format!("the policy names no {role}")));
+        };
+        // At the earliest time there is, every one of these holds is in force.
+        Ok(available(own_agent, &self.holds, Time::default()).unwrap_or(own_agent))
     }
 
     pub fn workspace(&self, purpose: WorkspaceUse) -> Result<Workspace<'_>> {
@@ -164,13 +182,21 @@ impl StepContext<'_> {
         self.runtime.observer.activity(&self.label, &self.runtime.redactor.text(doing));
     }
 
+    /// Runs gates on a commit. A gate that asks for a worker is sent to one as a job.
     pub fn gates<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>, commit: &CommitId, cached: bool) -> Result<Run> {
         let Runtime { pool, policy, redactor, observer, .. } = self.runtime;
-        let (cancel, progress) = (&self.cancel, &|doing: &str| self.progress(doing));
+        let cancel = &self.cancel;
+        let progress = &|doing: &str| self.progress(doing);
         let watch = Watch { cancel, progress, notice: &|text| observer.notice(text) };
-        let as_a_job =
-            |gate: &Gate, commit: &CommitId| remote::jobs::gates::run(pool, &policy.jobs, gate, commit, watch);
-        Runner { pool, cancel, redactor, progress, use_cache: cached, elsewhere: Some(&as_a_job) }.run(gates, commit)
+        let runner = Runner {
+            pool,
+            cancel,
+            redactor,
+            progress,
+            use_cache: cached,
+            elsewhere: Some(&|gate, commit| remote::jobs::gates::run(pool, &policy.jobs, gate, commit, watch)),
+        };
+        runner.run(gates, commit)
     }
 
     pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {

@@ -1,21 +1,23 @@
-//! The one loop that appends events, the jobs that it runs, and the steps that a person takes.
+//! Runs agents and gates under a policy and inside a budget, for campaigns and for single commands alike.
 
 pub mod context;
 mod judge_workspace;
 pub mod policy;
+pub mod policy_change;
 pub mod preflight;
 pub mod question;
 pub mod spending;
 
 use crate::model::campaign::event::Event;
 
-/// Hears what is going on while it happens.
+/// Is told what is going on while it happens, so that it can show progress.
 pub trait Observer: Sync {
-    /// An event that has been stored.
+    /// Reports an event that has been stored.
     fn event(&self, event: &Event);
-    /// What one piece of running work, known by its label, is doing now.
+    /// Reports what the running work with this label is doing now.
     fn activity(&self, label: &str, doing: &str);
-    /// The work with this label has ended.
+    /// Reports that the work with this label has ended.
     fn finished(&self, label: &str);
+    /// Reports something that a person should know, and that stops nothing.
     fn notice(&self, text: &str);
 }

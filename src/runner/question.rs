@@ -42,6 +42,7 @@ pub struct Question<'a> {
     prompt: String,
 }
 
+/// An agent's reply that could be used, and the run that gave it.
 pub struct Reply<T> {
     pub value: T,
     pub run: AgentRun,
@@ -50,6 +51,7 @@ pub struct Reply<T> {
 }
 
 impl StepContext<'_> {
+    /// Makes a question from the template of the assignment's role.
     pub fn question<'q>(&self, assignment: Assignment<'q>, context: Value) -> Result<Question<'q>> {
         self.question_from(&assignment.role.template(), assignment, context)
     }
@@ -76,11 +78,11 @@ impl StepContext<'_> {
         // A planner that could take all that is left would leave nothing for its plan.
         let tracks = if role == Role::Planner { self.tracks.max(2) } else { self.tracks };
         let metering = agent::metering(&agent.profile, workspace.directory());
-        let demand = SpendRequest { profile: &agent.name, role, metering, tracks };
-        let on_wait = || self.progress("waiting for a share of the budget");
-        self.runtime.spending.share(&demand, &self.cancel, on_wait)
+        let request = SpendRequest { profile: &agent.name, role, metering, tracks };
+        self.runtime.spending.share(&request, &self.cancel, || self.progress("waiting for a share of the budget"))
     }
 
+    /// Runs an agent once, inside its share of the budget, and records the run.
     pub fn run_agent(&self, workspace: &Workspace, question: &Question) -> Result<Response, StepError> {
         let Runtime { policy, pool, redactor, .. } = self.runtime;
         let agent = self.agent(question.profile_role)?;
@@ -103,114 +105,167 @@ impl StepContext<'_> {
             redactor,
             progress: &|doing| self.progress(doing),
         })?;
-        agent.profile.prices.iter().for_each(|prices| prices.fill_in(&mut response.run.usage));
-        let reached = if response.cut_at == Some(Resource::CostUsd) { Some(share.cost_usd) } else { None };
-        self.runtime.spending.count(&response.run, reached);
+
+        if let Some(prices) = &agent.profile.prices {
+            prices.fill_in(&mut response.run.usage);
+        }
+        let reached_cap = if response.cut_at == Some(Resource::CostUsd) { Some(share.cost_usd) } else { None };
+        self.runtime.spending.count(&response.run, reached_cap);
         drop(share);
-        response.fault.iter_mut().for_each(|fault| fault.profile = Some(agent.name.clone()));
+        if let Some(fault) = &mut response.fault {
+            fault.profile = Some(agent.name.clone());
+        }
         (self.record)(Event::AgentRan { run: response.run.clone() })?;
+
         pool.tripwire.check()?;
         // An agent that could not write is no more at fault than one that could not log in.
         files::check_room(workspace.directory())?;
         if let Some(refusal) = &response.refusal {
             self.runtime.observer.notice(&format!("for the {role}, {refusal}"));
         }
-        if let Ok(Err(error)) = response.reply.as_ref().map(|reply| meta::record_from_reply(self.runtime.repo, reply)) {
+        if let Ok(reply) = &response.reply
+            && let Err(error) = meta::record_from_reply(self.runtime.repo, reply)
+        {
             self.runtime.observer.notice(&format!("an agent's meta-problem was not recorded: {error}"));
         }
         Ok(response)
     }
 
-    /// Asks for a reply that `read` can use, with one request to repair it.
+    /// Asks for a reply that `read` can use. If the first cannot be used, it asks once more.
     pub fn ask_for_json<T>(
         &self,
         workspace: &Workspace,
         mut question: Question,
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, StepError> {
-        let role = question.assignment.role;
-        let saved = Replies::to(&self.runtime.pool.state_dir, self.agent(role)?, &question.prompt);
+        let agent = self.agent(question.assignment.role)?;
+        let saved = Replies::to(&self.runtime.pool.state_dir, agent, &question.prompt);
         if self.use_saved_replies {
-            return self.recall(&saved, read);
+            return self.read_saved_replies(&saved, read);
         }
-        let mut may_repair = true;
-        loop {
-            let Response { run, text, reply, completed, exited_badly, cut_at, fault, crash, .. } =
-                self.run_agent(workspace, &question)?;
-            let says_pass = reply.as_ref().is_ok_and(verdict::says_pass);
-            self.cancel.check()?;
-            if role.judges() && !workspace.is_untouched()? {
-                let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
-                return Err(StepError::Fault(Fault::new(FaultKind::Reply, message)));
-            }
-            if let Some(resource) = cut_at {
-                return Err(StepError::OverBudget(resource));
-            }
-            let outcome = reply.and_then(|reply| read(&reply)).map_err(|problem| self.runtime.redactor.text(&problem));
-            if let Some(fault) = fault {
-                return Err(StepError::Fault(fault));
-            }
-            if let Some(crash) = crash
-                && (outcome.is_err() || !completed)
-            {
-                return Err(StepError::Fault(crash));
-            }
-            // A program may exit with an error to say that it objects. A pass before a crash is only a draft.
-            let completed = completed && !(role.judges() && exited_badly && says_pass);
-            // A note on the way can have the very form of a verdict. It is neither read, saved nor quoted back.
-            if !completed {
-                if std::mem::take(&mut may_repair) {
-                    continue;
-                }
-                return Err(unusable(&run, "twice gave no usable reply", "its turn did not come to its end"));
-            }
-            saved.add(&run, &text, outcome.as_ref().err())?;
-            let problem = match outcome {
-                Ok(value) => return Ok(Reply { value, run, first_error: None }),
-                Err(problem) if std::mem::take(&mut may_repair) => problem,
-                Err(problem) => return Err(unusable(&run, "twice gave no usable reply", &problem)),
-            };
-            let reply = clip(&text, MAX_QUOTED_REPLY_CHARS);
-            let repair = json!({ "prompt": question.prompt, "problem": problem, "reply": reply });
-            question.prompt = prompts::render(&self.runtime.policy.prompts, "repair.md", &repair)?;
-            question.context["repair"] = json!({ "problem": problem });
+
+        match self.ask_once(workspace, &question, &saved, &read)? {
+            Turn::Usable(reply) => return Ok(reply),
+            Turn::Unfinished { .. } => {}
+            Turn::Unusable { text, problem, .. } => self.add_request_to_repair(&mut question, &text, &problem)?,
+        }
+        let failure = "twice gave no usable reply";
+        match self.ask_once(workspace, &question, &saved, &read)? {
+            Turn::Usable(reply) => Ok(reply),
+            Turn::Unfinished { run } => Err(reply_fault(&run, failure, "its turn did not come to its end")),
+            Turn::Unusable { run, problem, .. } => Err(reply_fault(&run, failure, &problem)),
         }
     }
 
-    /// The earliest reply that can be read counts, so that nobody can choose among them.
-    fn recall<T>(&self, saved: &Replies, read: impl Fn(&Value) -> Result<T, String>) -> Result<Reply<T>, StepError> {
-        let nothing = Error::usage("no saved reply is for this content: the change, the task or the reviewer differs");
-        let (all, mut halt) =
-            (saved.all().map_err(StepError::Refused)?, StepError::Refused(nothing.hint("ask for a new review")));
-        let first_error = all.first().and_then(|first| first.problem.clone());
-        for SavedReply { run, text, .. } in all {
+    /// Runs the agent and reads its reply. A finished reply is saved, whether or not it can be used.
+    fn ask_once<T>(
+        &self,
+        workspace: &Workspace,
+        question: &Question,
+        saved: &Replies,
+        read: impl Fn(&Value) -> Result<T, String>,
+    ) -> Result<Turn<T>, StepError> {
+        let role = question.assignment.role;
+        let Response { run, text, reply, completed, exited_badly, cut_at, fault, crash, .. } =
+            self.run_agent(workspace, question)?;
+        let says_pass = reply.as_ref().is_ok_and(verdict::says_pass);
+        self.cancel.check()?;
+        if role.judges() && !workspace.is_untouched()? {
+            let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
+            return Err(StepError::Fault(Fault::new(FaultKind::Reply, message)));
+        }
+        if let Some(resource) = cut_at {
+            return Err(StepError::OverBudget(resource));
+        }
+
+        let outcome = reply.and_then(|reply| read(&reply)).map_err(|problem| self.runtime.redactor.text(&problem));
+        if let Some(fault) = fault {
+            return Err(StepError::Fault(fault));
+        }
+        if let Some(crash) = crash
+            && (outcome.is_err() || !completed)
+        {
+            return Err(StepError::Fault(crash));
+        }
+        // A program may exit with an error to say that it objects. A pass before a crash is only a draft.
+        let is_a_draft_pass = role.judges() && exited_badly && says_pass;
+        if !completed || is_a_draft_pass {
+            return Ok(Turn::Unfinished { run });
+        }
+
+        saved.add(&run, &text, outcome.as_ref().err())?;
+        match outcome {
+            Ok(value) => Ok(Turn::Usable(Reply { value, run, first_error: None })),
+            Err(problem) => Ok(Turn::Unusable { run, text, problem }),
+        }
+    }
+
+    fn add_request_to_repair(&self, question: &mut Question, reply: &str, problem: &str) -> Result<()> {
+        let reply = clip(reply, MAX_QUOTED_REPLY_CHARS);
+        let context = json!({ "prompt": question.prompt, "problem": problem, "reply": reply });
+        question.prompt = prompts::render(&self.runtime.policy.prompts, "repair.md", &context)?;
+        question.context["repair"] = json!({ "problem": problem });
+        Ok(())
+    }
+
+    /// Returns the earliest saved reply that can be read, so that nobody can choose among them.
+    fn read_saved_replies<T>(
+        &self,
+        saved: &Replies,
+        read: impl Fn(&Value) -> Result<T, String>,
+    ) -> Result<Reply<T>, StepError> {
+        let replies = saved.all().map_err(StepError::Refused)?;
+        let first_error = replies.first().and_then(|first| first.problem.clone());
+        let mut last_fault = None;
+        for SavedReply { run, text, .. } in replies {
             match reply::json_of(run.role, &text, &self.runtime.redactor).and_then(|reply| read(&reply)) {
                 Ok(value) => return Ok(Reply { value, run, first_error }),
-                Err(problem) => halt = unusable(&run, "gave a reply that still cannot be used", &problem),
+                Err(problem) => {
+                    last_fault = Some(reply_fault(&run, "gave a reply that still cannot be used", &problem))
+                }
             }
         }
-        Err(halt)
+        if let Some(fault) = last_fault {
+            return Err(fault);
+        }
+        let error = Error::usage("no saved reply is for this content: the change, the task or the reviewer differs");
+        Err(StepError::Refused(error.hint("ask for a new review")))
     }
 }
 
-fn unusable(AgentRun { role, profile, ending, id, .. }: &AgentRun, what: &str, problem: &str) -> StepError {
-    // It may quote the reply.
+/// The result of putting a question to an agent once.
+enum Turn<T> {
+    Usable(Reply<T>),
+    /// The agent did not reach the end of its turn. A remark on the way can have the very form of a verdict, so its
+    /// text is neither used, saved nor quoted back.
+    Unfinished {
+        run: AgentRun,
+    },
+    Unusable {
+        run: AgentRun,
+        text: String,
+        problem: String,
+    },
+}
+
+fn reply_fault(run: &AgentRun, failure: &str, problem: &str) -> StepError {
+    // The problem may quote the reply, which is private.
     let problem = match private_text::conceal(problem) {
         Ok(mark) => mark,
         Err(error) => return error.into(),
     };
-    StepError::Fault(Fault::new(
-        FaultKind::Reply,
-        format!("the {role} ({profile}) {what}: {problem} ({ending}; run {id})"),
-    ))
+    let AgentRun { role, profile, ending, id, .. } = run;
+    let message = format!("the {role} ({profile}) {failure}: {problem} ({ending}; run {id})");
+    StepError::Fault(Fault::new(FaultKind::Reply, message))
 }
 
-/// Findings as agents get them: every field, and the whole statement as `text`.
+/// Returns findings as agents get them: every field, and the whole statement as `text`.
 pub fn findings_context(findings: &[&Finding]) -> Value {
-    let with_text = |finding: &&Finding| {
+    let mut values = Vec::new();
+    for finding in findings {
         let mut value = json!(finding);
         value["text"] = finding.text().into();
-        value
-    };
-    findings.iter().map(with_text).collect()
+        values.push(value);
+    }
+    Value::Array(values)
 }

@@ -25,11 +25,12 @@ use crate::{
 const FIRST_RESERVE: f64 = 0.2;
 /// A run that could spend less than this part of the budget would be cut short before it had done anything.
 const SMALLEST_SHARE: f64 = 0.05;
-/// A judge's run that is cut short is wasted, so it may cost this many times as much as the dearest so far.
+/// A judge's run that is cut short is wasted, so it may cost this many times as much as the costliest so far.
 const JUDGE_MARGIN: f64 = 2.0;
 
-const POLL: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// A run that wants a share of the budget.
 pub struct SpendRequest<'a> {
     pub profile: &'a ProfileName,
     pub role: Role,
@@ -38,9 +39,9 @@ pub struct SpendRequest<'a> {
     pub tracks: usize,
 }
 
-/// Runs of one profile in like roles cost about the same.
+/// A profile and a stage of the work. Runs of one kind cost about the same.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Class {
+struct RunKind {
     profile: ProfileName,
     stage: Stage,
 }
@@ -52,7 +53,7 @@ enum Stage {
     Judging,
 }
 
-impl Class {
+impl RunKind {
     fn of(profile: &ProfileName, role: Role) -> Self {
         let stage = match role {
             Role::Planner => Stage::Planning,
@@ -63,18 +64,19 @@ impl Class {
     }
 }
 
+/// The accounts of one command's budget, which all its tracks share.
 pub struct Spending(Mutex<Accounts>);
 
 struct Accounts {
     budget: Budget,
     spend: Spend,
-    dearest: BTreeMap<Class, f64>,
+    highest_cost: BTreeMap<RunKind, f64>,
     /// How many runs have reported a cost.
-    costs_seen: BTreeMap<Class, usize>,
+    costs_seen: BTreeMap<RunKind, usize>,
     /// Profiles that have ended a run well and reported no cost.
     unpriced: BTreeSet<ProfileName>,
     /// The money that each run under way holds, by the number of its share.
-    held: BTreeMap<u64, (Class, f64)>,
+    held: BTreeMap<u64, (RunKind, f64)>,
     shares_given: u64,
     /// Whether any judge's run has ended well.
     has_judged: bool,
@@ -92,7 +94,7 @@ enum Answer {
     Refuse(Resource),
 }
 
-/// What one run may spend. The money is held until this is dropped.
+/// The most that one run may spend. The money is held until this is dropped.
 pub struct Share<'a> {
     spending: &'a Spending,
     number: u64,
@@ -115,32 +117,33 @@ impl Spending {
     pub fn resume<'r>(&self, spend: &Spend, runs: impl Iterator<Item = &'r AgentRun>) {
         let mut accounts = locked(&self.0);
         accounts.spend = spend.clone();
-        runs.for_each(|run| accounts.learn_from(run));
+        for run in runs {
+            accounts.learn_from(run);
+        }
     }
 
     /// Waits until the run can have a share.
-    pub fn share(&self, demand: &SpendRequest, cancel: &Cancel, on_wait: impl Fn()) -> Result<Share<'_>, StepError> {
+    pub fn share(&self, request: &SpendRequest, cancel: &Cancel, on_wait: impl Fn()) -> Result<Share<'_>, StepError> {
         let mut has_waited = false;
         loop {
             cancel.check()?;
             let mut accounts = locked(&self.0);
-            match accounts.answer(demand) {
+            match accounts.answer(request) {
                 answer @ (Answer::Start(cost_usd) | Answer::StartUnpriced(cost_usd)) => {
-                    let number = accounts.note(demand, &answer);
-                    let tokens =
-                        accounts.budget.tokens.map(|limit| limit.saturating_sub(accounts.spend.usage.tokens()));
-                    return Ok(Share { spending: self, number, cost_usd, tokens });
+                    let number = accounts.give_share(request, &answer);
+                    return Ok(Share { spending: self, number, cost_usd, tokens: accounts.tokens_left() });
                 }
                 Answer::Refuse(resource) => {
-                    accounts.unaffordable.add(demand.role, resource);
+                    accounts.unaffordable.add(request.role, resource);
                     return Err(StepError::OverBudget(resource));
                 }
                 Answer::Wait => drop(accounts),
             }
-            if !std::mem::replace(&mut has_waited, true) {
+            if !has_waited {
+                has_waited = true;
                 on_wait();
             }
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
     }
 
@@ -162,7 +165,7 @@ impl Spending {
         accounts.unaffordable = Unaffordable { work: Some(resource), judging: Some(resource) };
     }
 
-    /// What has been refused, so that the scheduler does not ask for it again.
+    /// Returns what has been refused, so that the scheduler does not ask for it again.
     pub fn unaffordable(&self) -> Unaffordable {
         locked(&self.0).unaffordable
     }
@@ -173,7 +176,7 @@ impl Accounts {
         Self {
             budget: budget.clone(),
             spend: Spend::default(),
-            dearest: BTreeMap::new(),
+            highest_cost: BTreeMap::new(),
             costs_seen: BTreeMap::new(),
             unpriced: BTreeSet::new(),
             held: BTreeMap::new(),
@@ -184,89 +187,116 @@ impl Accounts {
     }
 
     fn learn_from(&mut self, run: &AgentRun) {
-        self.has_judged |= run.role.judges() && run.fault.is_none();
-        match run.usage.cost_usd {
-            Some(cost) => {
-                let dearest = self.dearest.entry(Class::of(&run.profile, run.role)).or_default();
-                *dearest = dearest.max(cost);
-                *self.costs_seen.entry(Class::of(&run.profile, run.role)).or_default() += 1;
-                self.unpriced.remove(&run.profile);
-            }
-            None if run.fault.is_none() && !self.has_cost(&run.profile) => {
-                self.unpriced.insert(run.profile.clone());
-            }
-            None => {}
+        let ended_well = run.fault.is_none();
+        if ended_well && run.role.judges() {
+            self.has_judged = true;
+        }
+        if let Some(cost) = run.usage.cost_usd {
+            let kind = RunKind::of(&run.profile, run.role);
+            let highest = self.highest_cost.entry(kind.clone()).or_default();
+            *highest = highest.max(cost);
+            *self.costs_seen.entry(kind).or_default() += 1;
+            self.unpriced.remove(&run.profile);
+        } else if ended_well && !self.has_reported_a_cost(&run.profile) {
+            self.unpriced.insert(run.profile.clone());
         }
     }
 
-    fn has_cost(&self, profile: &ProfileName) -> bool {
-        self.dearest.keys().any(|class| class.profile == *profile)
+    fn has_reported_a_cost(&self, profile: &ProfileName) -> bool {
+        self.highest_cost.keys().any(|kind| kind.profile == *profile)
     }
 
-    fn answer(&self, demand: &SpendRequest) -> Answer {
-        let limit = self.budget.cost_usd;
-        let left = limit - self.spend.usage.cost_usd.unwrap_or(0.0);
-        let (tokens, most_tokens) = self.budget.tokens_against_limit(&self.spend);
-        if let Some(resource) = self.unaffordable.for_role(demand.role) {
+    fn money_left(&self) -> f64 {
+        self.budget.cost_usd - self.spend.usage.cost_usd.unwrap_or(0.0)
+    }
+
+    fn tokens_left(&self) -> Option<u64> {
+        let limit = self.budget.tokens?;
+        Some(limit.saturating_sub(self.spend.usage.tokens()))
+    }
+
+    fn answer(&self, request: &SpendRequest) -> Answer {
+        if let Some(resource) = self.exhausted_resource(request.role) {
             return Answer::Refuse(resource);
         }
-        if tokens >= most_tokens {
-            return Answer::Refuse(Resource::Tokens);
-        }
-        if left <= 0.0 {
-            return Answer::Refuse(Resource::CostUsd);
-        }
-        let can_be_cut = demand.metering == Metering::AsItGoes;
-        let seems_unpriced = demand.metering == Metering::Never || self.unpriced.contains(demand.profile);
-        if seems_unpriced && !can_be_cut && !self.has_cost(demand.profile) {
-            return Answer::StartUnpriced(left / demand.tracks as f64);
+        let can_be_cut = request.metering == Metering::AsItGoes;
+        let seems_unpriced = request.metering == Metering::Never || self.unpriced.contains(request.profile);
+        if seems_unpriced && !can_be_cut && !self.has_reported_a_cost(request.profile) {
+            return Answer::StartUnpriced(self.money_left() / request.tracks as f64);
         }
 
-        let class = Class::of(demand.profile, demand.role);
-        let is_judge = class.stage == Stage::Judging;
-        let expected = self.dearest.get(&class).copied();
-        // Nothing can stop such a run, and one cheap run says little about the next. So no more go at once than
-        // have shown their cost.
-        let under_way = self.held.values().filter(|(other, _)| *other == class).count();
-        if !can_be_cut && under_way >= self.costs_seen.get(&class).copied().unwrap_or(1) {
+        let kind = RunKind::of(request.profile, request.role);
+        if !can_be_cut && self.has_enough_under_way(&kind) {
             return Answer::Wait;
         }
-        let smallest = limit * SMALLEST_SHARE;
-        let needed = match expected {
+        self.answer_by_cost(&kind, can_be_cut, request.tracks)
+    }
+
+    fn exhausted_resource(&self, role: Role) -> Option<Resource> {
+        if let Some(resource) = self.unaffordable.for_role(role) {
+            return Some(resource);
+        }
+        let (tokens, token_limit) = self.budget.tokens_against_limit(&self.spend);
+        if tokens >= token_limit {
+            return Some(Resource::Tokens);
+        }
+        if self.money_left() <= 0.0 {
+            return Some(Resource::CostUsd);
+        }
+        None
+    }
+
+    /// Limits the runs that nothing can stop. One cheap run says little about the next, so no more of them go at once
+    /// than have shown their cost.
+    fn has_enough_under_way(&self, kind: &RunKind) -> bool {
+        let under_way = self.held.values().filter(|(other, _)| other == kind).count();
+        let allowed = self.costs_seen.get(kind).copied().unwrap_or(1);
+        under_way >= allowed
+    }
+
+    /// Holds the money that is free against what a run of this kind is expected to cost.
+    fn answer_by_cost(&self, kind: &RunKind, can_be_cut: bool, tracks: usize) -> Answer {
+        let is_judge = kind.stage == Stage::Judging;
+        let smallest_share = self.budget.cost_usd * SMALLEST_SHARE;
+        let needed = match self.highest_cost.get(kind).copied() {
             Some(cost) if is_judge || !can_be_cut => cost,
-            Some(cost) => cost.min(smallest),
+            Some(cost) => cost.min(smallest_share),
             None if is_judge => 0.0,
-            None => smallest,
+            None => smallest_share,
         };
-        let held: f64 = self.held.values().map(|(_, amount)| amount).sum();
-        let free = left - held - if is_judge { 0.0 } else { self.reserve(demand.tracks) };
         // A judge that began with a scrap, while others hold the rest, would be cut short for nothing.
-        let wanted = if is_judge { (needed * JUDGE_MARGIN).max(smallest) } else { needed };
+        let wanted = if is_judge { (needed * JUDGE_MARGIN).max(smallest_share) } else { needed };
+
+        let held: f64 = self.held.values().map(|(_, amount)| amount).sum();
+        let reserved = if is_judge { 0.0 } else { self.reserve_for_judging(tracks) };
+        let free = self.money_left() - held - reserved;
         if free < wanted && held > 0.0 {
             return Answer::Wait;
         }
         if free <= 0.0 || free < needed {
             return Answer::Refuse(Resource::CostUsd);
         }
-        let sharers = demand.tracks.saturating_sub(self.held.len()).max(1);
-        Answer::Start((free / sharers as f64).max(wanted).min(free))
+
+        let tracks_without_a_share = tracks.saturating_sub(self.held.len()).max(1);
+        let even_share = free / tracks_without_a_share as f64;
+        Answer::Start(even_share.max(wanted).min(free))
     }
 
-    /// What it takes to judge the work of every track, and then the whole.
-    fn reserve(&self, tracks: usize) -> f64 {
-        let judges = self.dearest.iter().filter(|(class, _)| class.stage == Stage::Judging);
+    /// Returns what it takes to judge the work of every track, and then the whole.
+    fn reserve_for_judging(&self, tracks: usize) -> f64 {
+        let judges = self.highest_cost.iter().filter(|(kind, _)| kind.stage == Stage::Judging);
         match judges.map(|(_, cost)| *cost).reduce(f64::max) {
-            Some(dearest) => dearest * (tracks as f64 + JUDGE_MARGIN),
+            Some(highest) => highest * (tracks as f64 + JUDGE_MARGIN),
             None if self.has_judged => 0.0,
             None => self.budget.cost_usd * FIRST_RESERVE,
         }
     }
 
-    /// Gives the number of the share.
-    fn note(&mut self, demand: &SpendRequest, answer: &Answer) -> u64 {
+    /// Holds the money that an answer grants, and returns the number of the share.
+    fn give_share(&mut self, request: &SpendRequest, answer: &Answer) -> u64 {
         self.shares_given += 1;
         if let Answer::Start(cap) = *answer {
-            self.held.insert(self.shares_given, (Class::of(demand.profile, demand.role), cap));
+            self.held.insert(self.shares_given, (RunKind::of(request.profile, request.role), cap));
         }
         self.shares_given
     }
@@ -281,25 +311,25 @@ mod tests {
     }
 
     fn ask(accounts: &mut Accounts, role: Role, metering: Metering) -> Answer {
-        let demand = SpendRequest { profile: &name(), role, metering, tracks: 4 };
-        let answer = accounts.answer(&demand);
-        accounts.note(&demand, &answer);
+        let request = SpendRequest { profile: &name(), role, metering, tracks: 4 };
+        let answer = accounts.answer(&request);
+        accounts.give_share(&request, &answer);
         answer
     }
 
     /// The default budget is $25.
-    fn after(costs: &[(Role, f64)]) -> Accounts {
+    fn after_spending(costs: &[(Role, f64)]) -> Accounts {
         let mut accounts = Accounts::new(&Budget::default());
         accounts.spend.usage.cost_usd = Some(costs.iter().map(|(_, cost)| cost).sum());
         for (role, cost) in costs {
-            accounts.dearest.insert(Class::of(&name(), *role), *cost);
+            accounts.highest_cost.insert(RunKind::of(&name(), *role), *cost);
         }
         accounts
     }
 
     #[test]
     fn tracks_share_what_is_left_and_a_judge_can_still_start() {
-        let mut accounts = after(&[]);
+        let mut accounts = after_spending(&[]);
         for _ in 0..4 {
             assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(5.0));
         }
@@ -308,33 +338,39 @@ mod tests {
     }
 
     #[test]
-    fn the_first_run_that_cannot_be_cut_goes_alone_and_the_next_must_fit() {
-        let mut accounts = after(&[]);
+    fn the_first_run_that_cannot_be_cut_goes_alone() {
+        let mut accounts = after_spending(&[]);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(5.0));
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Wait);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::Never), Answer::StartUnpriced(6.25));
+    }
 
-        let mut accounts = after(&[(Role::Implementer, 11.0)]);
+    #[test]
+    fn a_run_that_cannot_be_cut_must_fit_into_what_is_left() {
+        let mut accounts = after_spending(&[(Role::Implementer, 11.0)]);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Refuse(Resource::CostUsd));
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(2.25));
     }
 
     #[test]
     fn one_cheap_run_does_not_let_many_start_that_cannot_be_cut() {
-        let mut accounts = after(&[(Role::Implementer, 0.3)]);
+        let mut accounts = after_spending(&[(Role::Implementer, 0.3)]);
         assert!(matches!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(_)));
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Wait);
-        accounts.costs_seen.insert(Class::of(&name(), Role::Implementer), 2);
+        accounts.costs_seen.insert(RunKind::of(&name(), Role::Implementer), 2);
         assert!(matches!(ask(&mut accounts, Role::Implementer, Metering::AtTheEnd), Answer::Start(_)));
     }
 
     #[test]
     fn the_last_money_is_for_judges() {
-        let mut accounts = after(&[(Role::Implementer, 19.0), (Role::Reviewer, 2.0)]);
+        let mut accounts = after_spending(&[(Role::Implementer, 19.0), (Role::Reviewer, 2.0)]);
         assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Refuse(Resource::CostUsd));
         assert_eq!(ask(&mut accounts, Role::Auditor, Metering::AsItGoes), Answer::Start(4.0));
+    }
 
-        let mut accounts = after(&[(Role::Implementer, 19.0), (Role::Reviewer, 5.0)]);
+    #[test]
+    fn a_judge_is_refused_less_than_it_has_cost_before() {
+        let mut accounts = after_spending(&[(Role::Implementer, 19.0), (Role::Reviewer, 5.0)]);
         assert_eq!(ask(&mut accounts, Role::Reviewer, Metering::AtTheEnd), Answer::Refuse(Resource::CostUsd));
     }
 }

@@ -1,6 +1,6 @@
 //! Words a commit's message as the repository does, and as its `commit-msg` hook allows.
 
-use super::{Hook, fault};
+use super::hook::{Hook, hook_fault};
 use crate::{
     error::Result,
     model::{
@@ -17,7 +17,7 @@ const RECENT_COMMITS: usize = 50;
 
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 
-/// The text of the commit of `tree` on `parent`.
+/// Returns the message for the commit of `tree` on `parent`: the first wording that the `commit-msg` hook accepts.
 pub fn message_for(
     ctx: &StepContext,
     campaign: &Campaign,
@@ -25,25 +25,15 @@ pub fn message_for(
     parent: &CommitId,
     tree: &TreeId,
 ) -> Result<String, StepError> {
-    let (repo, rules) = (ctx.runtime.repo, &campaign.policy.commit);
-    let signed_off_by = if rules.sign_off == Some(true) { Some(repo.person()?) } else { None };
-    let conventions = match &rules.subject {
-        Some(template) => vec![Convention::Template(template.clone())],
-        // A hook may ask for more than the history shows.
-        None => {
-            vec![Convention::of(&recent_subjects(repo, &campaign.origin.base)), Convention::TYPED, Convention::PLAIN]
-        }
-    };
-    let mut texts: Vec<String> = conventions.iter().map(|convention| message.text(convention, signed_off_by)).collect();
-    texts.dedup();
-    let Some(hook) = Hook::find(ctx, "commit-msg")? else { return Ok(texts.swap_remove(0)) };
+    let mut wordings = wordings(ctx.runtime.repo, campaign, message)?;
+    let Some(hook) = Hook::find(ctx, "commit-msg")? else { return Ok(wordings.swap_remove(0)) };
     let Some(workspace) = hook.stage(parent, tree)? else {
-        return Err(fault("your commit-msg hook cannot run, since setup fails", "run `git autopilot check`"));
+        return Err(hook_fault("your commit-msg hook cannot run, since setup fails", "run `git autopilot check`"));
     };
 
     let file = workspace.directory().join(MESSAGE_FILE);
     let mut refusals = Vec::new();
-    for text in texts {
+    for text in wordings {
         files::refuse_links(workspace.directory(), MESSAGE_FILE.as_ref())?;
         files::write(&file, &text)?;
         let finished = hook.run(&workspace, Some(MESSAGE_FILE))?;
@@ -53,23 +43,38 @@ pub fn message_for(
             let edited = files::read_text(&file)?;
             return Ok(if message.is_whole_in(&edited) { edited } else { text });
         }
-        refusals.push(format!(
-            "for the subject `{}`, {}",
-            text.lines().next().unwrap_or_default(),
-            hook.refusal(&finished)?
-        ));
+        let subject = text.lines().next().unwrap_or_default();
+        refusals.push(format!("for the subject `{subject}`, {}", hook.describe_refusal(&finished)?));
     }
-    Err(fault(&refusals[0], "set `subject` or `sign_off` under [commit], or give the task another `title`"))
+    Err(hook_fault(&refusals[0], "set `subject` or `sign_off` under [commit], or give the task another `title`"))
 }
 
-/// The subjects that people wrote, newest first.
+/// Returns the texts to try for a message, the likeliest first. There is at least one.
+fn wordings(repo: &Repo, campaign: &Campaign, message: &Message) -> Result<Vec<String>> {
+    let rules = &campaign.policy.commit;
+    let signed_off_by = if rules.sign_off == Some(true) { Some(repo.person()?) } else { None };
+    let conventions = match &rules.subject {
+        Some(template) => vec![Convention::Template(template.clone())],
+        None => {
+            let of_the_history = Convention::of(&recent_subjects(repo, &campaign.origin.base));
+            // A hook may ask for more than the history shows.
+            vec![of_the_history, Convention::TYPED, Convention::PLAIN]
+        }
+    };
+    let mut texts: Vec<String> = conventions.iter().map(|convention| message.text(convention, signed_off_by)).collect();
+    texts.dedup();
+    Ok(texts)
+}
+
+/// Returns the subjects that people wrote, newest first.
 fn recent_subjects(repo: &Repo, tip: &CommitId) -> Vec<String> {
     let objects = repo.objects();
     let mut subjects = Vec::new();
     let mut next = Some(tip.clone());
     for _ in 0..RECENT_COMMITS {
+        let Some(id) = next else { break };
         // A shallow clone's history ends early.
-        let Some(Ok(commit)) = next.map(|id| objects.commit(&id)) else { break };
+        let Ok(commit) = objects.commit(&id) else { break };
         if commit.parents.len() < 2 && !commit.is_campaign_work() {
             subjects.push(commit.subject());
         }

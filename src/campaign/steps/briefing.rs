@@ -1,4 +1,4 @@
-//! What the planner is told about the repository. All of it is bounded, whatever the repository's size.
+//! Gathers what the planner is told about the repository. All of it is bounded, whatever the repository's size.
 
 use std::collections::BTreeMap;
 
@@ -13,40 +13,44 @@ use crate::{
             ids::short,
             text::{clip, count},
         },
-        campaign::{
-            intent::Intent,
-            state::{Campaign, CampaignState},
-        },
+        campaign::state::{Campaign, CampaignState},
     },
     store::campaigns,
     sys::git::Repo,
 };
 
 const MAX_LISTED_FILES: usize = 400;
+const MAX_BUILD_FILES: usize = 10;
 const MAX_BUILD_FILE_CHARS: usize = 6000;
 const MAX_LEFTOVERS: usize = 30;
+const MAX_LEFTOVER_CHARS: usize = 500;
 
 const TOOLS: &str = "git cargo rustc node npm pnpm yarn bun deno python3 uv poetry go java mvn gradle make cmake cc \
                      ruby php dotnet docker rg";
 
 pub fn repository(repo: &Repo, campaign: &Campaign) -> Result<Value> {
     let project = Project::at(repo, campaign.tip_tree())?;
-    let is_build_file = |path: &&str| files::is_runner_config(path) || files::is_setup_input(path);
-    let at_the_top = project.paths().filter(|path| !path.contains('/') && !files::is_lockfile(path));
     let mut build_files = Vec::new();
-    for path in at_the_top.filter(is_build_file).take(10) {
-        let text = project.read(path)?.map(|text| clip(&text, MAX_BUILD_FILE_CHARS));
-        build_files.extend(text.map(|text| json!({ "path": path, "text": text })));
+    for path in project.paths().filter(|path| is_top_level_build_file(path)).take(MAX_BUILD_FILES) {
+        if let Some(text) = project.read(path)? {
+            build_files.push(json!({ "path": path, "text": clip(&text, MAX_BUILD_FILE_CHARS) }));
+        }
     }
-    Ok(json!({
-        "state": state(repo, campaign)?,
-        "files": listing(&project.paths().collect::<Vec<_>>()),
-        "build_files": build_files,
-        "tools": TOOLS.split_whitespace().filter(|tool| which::which(tool).is_ok()).collect::<Value>(),
-    }))
+
+    let state = describe_base(repo, campaign)?;
+    let paths: Vec<&str> = project.paths().collect();
+    let installed_tools: Vec<&str> = TOOLS.split_whitespace().filter(|tool| which::which(tool).is_ok()).collect();
+    Ok(json!({ "state": state, "files": listing(&paths), "build_files": build_files, "tools": installed_tools }))
 }
 
-fn state(repo: &Repo, campaign: &Campaign) -> Result<String> {
+fn is_top_level_build_file(path: &str) -> bool {
+    if path.contains('/') || files::is_lockfile(path) {
+        return false;
+    }
+    files::is_runner_config(path) || files::is_setup_input(path)
+}
+
+fn describe_base(repo: &Repo, campaign: &Campaign) -> Result<String> {
     let origin = &campaign.origin;
     let recent =
         repo.git(["rev-list", "--max-count=10", "--no-commit-header", "--format=%h %s", &origin.base]).text()?;
@@ -55,45 +59,77 @@ fn state(repo: &Repo, campaign: &Campaign) -> Result<String> {
     Ok(format!("On {branch}, at {}{dirty}. Recent commits:\n{}", short(&origin.base), clip(&recent, 2000)))
 }
 
-/// Every path or, in a large repository, directories as deep as will fit, each with its count of files.
+/// Lists every path or, in a large repository, directories as deep as will fit, each with its count of files.
 fn listing(paths: &[&str]) -> String {
-    let at_depth = |depth: usize| {
-        let mut groups: BTreeMap<&str, usize> = BTreeMap::new();
-        for path in paths {
-            let end = path.match_indices('/').nth(depth).map_or(path.len(), |(slash, _)| slash + 1);
-            *groups.entry(&path[..end]).or_default() += 1;
+    let groups = deepest_grouping_that_fits(paths);
+    let mut text = String::new();
+    for (path, files) in groups.iter().take(MAX_LISTED_FILES) {
+        if path.ends_with('/') {
+            text += &format!("{path} ({})\n", count(*files, "file"));
+        } else {
+            text += &format!("{path}\n");
         }
-        groups
-    };
-    let fitting = [usize::MAX, 3, 2, 1].into_iter().map(at_depth).find(|groups| groups.len() <= MAX_LISTED_FILES);
-    let groups = fitting.unwrap_or_else(|| at_depth(0));
-    let line = |(path, files): (&&str, &usize)| match path.ends_with('/') {
-        true => format!("{path} ({})\n", count(*files, "file")),
-        false => format!("{path}\n"),
-    };
-    let rest = groups.len().checked_sub(MAX_LISTED_FILES + 1).map(|rest| format!("and {} more\n", rest + 1));
-    groups.iter().take(MAX_LISTED_FILES).map(line).chain(rest).collect()
+    }
+    if groups.len() > MAX_LISTED_FILES {
+        text += &format!("and {} more\n", groups.len() - MAX_LISTED_FILES);
+    }
+    text
 }
 
-/// What people have steered, with the planner's answers.
+fn deepest_grouping_that_fits<'p>(paths: &[&'p str]) -> BTreeMap<&'p str, usize> {
+    for depth in [usize::MAX, 3, 2, 1] {
+        let groups = group_at_depth(paths, depth);
+        if groups.len() <= MAX_LISTED_FILES {
+            return groups;
+        }
+    }
+    group_at_depth(paths, 0)
+}
+
+/// Counts the files in each directory at this depth, where 0 is the top. A file above that depth stands for itself.
+fn group_at_depth<'p>(paths: &[&'p str], depth: usize) -> BTreeMap<&'p str, usize> {
+    let mut groups = BTreeMap::new();
+    for path in paths {
+        let group = match path.match_indices('/').nth(depth) {
+            Some((slash, _)) => &path[..=slash],
+            None => path,
+        };
+        *groups.entry(group).or_default() += 1;
+    }
+    groups
+}
+
+/// Returns a line for each of the people's intents that the planner has answered.
 pub fn steering(campaign: &Campaign) -> Vec<String> {
-    let line =
-        |intent: &Intent| Some(format!("{}: {} (the planner: {})", intent.kind, intent.text, intent.answer.as_ref()?));
-    campaign.intents.iter().filter_map(line).collect()
+    let mut lines = Vec::new();
+    for intent in &campaign.intents {
+        if let Some(answer) = &intent.answer {
+            lines.push(format!("{}: {} (the planner: {answer})", intent.kind, intent.text));
+        }
+    }
+    lines
 }
 
-/// The unfinished tasks and the open findings of other campaigns, newest first.
+/// Returns the unfinished tasks and the open findings of other campaigns, newest first.
 pub fn leftovers(repo: &Repo, campaign: &Campaign) -> Result<(Vec<String>, Vec<String>)> {
-    let mut others = campaigns::all(repo)?.0;
+    let (mut others, _) = campaigns::all(repo)?;
     others.retain(|other| other.id() != campaign.id() && other.state != CampaignState::Abandoned);
-    let (mut tasks, mut findings) = (Vec::new(), Vec::new());
+
+    let mut tasks = Vec::new();
+    let mut findings = Vec::new();
     for other in &others {
         for task in other.ordered_tasks().filter(|task| !task.is_landed()) {
-            let why = task.parked.as_ref().map_or(task.state.to_string(), ToString::to_string);
-            tasks.push(clip(&format!("Unfinished task {}: {} ({why})", task.spec.id, task.spec.subject()), 500));
+            let why = match &task.parked {
+                Some(blocker) => blocker.to_string(),
+                None => task.state.to_string(),
+            };
+            let line = format!("Unfinished task {}: {} ({why})", task.spec.id, task.spec.subject());
+            tasks.push(clip(&line, MAX_LEFTOVER_CHARS));
         }
-        let open = other.findings.values().filter(|finding| finding.is_open());
-        findings.extend(open.map(|finding| clip(&format!("Open finding {}", finding.issue.headline()), 500)));
+        for finding in other.findings.values().filter(|finding| finding.is_open()) {
+            let line = format!("Open finding {}", finding.issue.headline());
+            findings.push(clip(&line, MAX_LEFTOVER_CHARS));
+        }
     }
     tasks.truncate(MAX_LEFTOVERS);
     findings.truncate(MAX_LEFTOVERS);
@@ -102,11 +138,18 @@ pub fn leftovers(repo: &Repo, campaign: &Campaign) -> Result<(Vec<String>, Vec<S
 
 #[cfg(test)]
 mod tests {
+    use super::listing;
+
+    #[test]
+    fn a_small_repository_is_listed_by_file() {
+        assert_eq!(listing(&["src/gen/999.rs", "README.md"]), "README.md\nsrc/gen/999.rs\n");
+    }
+
     #[test]
     fn a_large_repository_is_listed_by_directory() {
-        let many: Vec<String> = (0..1000).map(|n| format!("src/gen/{n}.rs")).chain(["README.md".into()]).collect();
-        let paths: Vec<&str> = many.iter().map(String::as_str).collect();
-        assert_eq!(super::listing(&paths), "README.md\nsrc/gen/ (1000 files)\n");
-        assert_eq!(super::listing(&paths[999..]), "README.md\nsrc/gen/999.rs\n");
+        let generated: Vec<String> = (0..1000).map(|n| format!("src/gen/{n}.rs")).collect();
+        let mut paths: Vec<&str> = generated.iter().map(String::as_str).collect();
+        paths.push("README.md");
+        assert_eq!(listing(&paths), "README.md\nsrc/gen/ (1000 files)\n");
     }
 }

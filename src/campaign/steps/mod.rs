@@ -12,6 +12,7 @@ mod seal;
 use crate::{
     agent::Assignment,
     model::{
+        base::ids::TaskId,
         campaign::{
             event::{Event, Job},
             state::Campaign,
@@ -23,27 +24,22 @@ use crate::{
     store::attempt_prefix,
 };
 
-/// Events that were pushed before a halt are recorded all the same.
+/// Does one job. The events that it pushes before an error are recorded all the same.
 pub fn run(ctx: &StepContext, campaign: &Campaign, job: &Job, events: &mut Vec<Event>) -> Result<(), StepError> {
-    let on_offer = |id| {
-        let task: &Task = &campaign.tasks[id];
-        TaskWork { campaign, task, work: task.work.as_ref().expect("this job is scheduled only for work on offer") }
-    };
-    let event = match job {
-        Job::Baseline => return gates::baseline(ctx, campaign, events),
-        Job::Implement(id) => return implement::run(ctx, campaign, &campaign.tasks[id], events),
-        Job::Gate(id) => return gates::on_work(ctx, &on_offer(id), events),
-        Job::Scan => scan::run(ctx, campaign)?,
-        Job::Plan => return plan::run(ctx, campaign, events),
-        Job::Assess => return review::assess(ctx, campaign, events),
-        Job::Bundle => return seal::milestone(ctx.runtime.repo, campaign, events),
-        Job::Critique => plan::critique(ctx, campaign)?,
-        Job::Review(id) => return review::task(ctx, &on_offer(id), events),
-        Job::Audit => return review::audit(ctx, campaign, events),
-        Job::Replay(id) => land::replay(ctx.runtime.repo, &on_offer(id))?,
-        Job::Land(id) => land::land(ctx, &on_offer(id))?,
-    };
-    events.push(event);
+    match job {
+        Job::Baseline => gates::baseline(ctx, campaign, events)?,
+        Job::Scan => events.push(scan::run(ctx, campaign)?),
+        Job::Plan => plan::run(ctx, campaign, events)?,
+        Job::Critique => events.push(plan::critique(ctx, campaign)?),
+        Job::Implement(id) => implement::run(ctx, campaign, &campaign.tasks[id], events)?,
+        Job::Gate(id) => gates::on_work(ctx, &TaskWork::of(campaign, id), events)?,
+        Job::Review(id) => review::task(ctx, &TaskWork::of(campaign, id), events)?,
+        Job::Replay(id) => events.push(land::replay(ctx.runtime.repo, &TaskWork::of(campaign, id))?),
+        Job::Land(id) => events.push(land::land(ctx, &TaskWork::of(campaign, id))?),
+        Job::Assess => review::assess(ctx, campaign, events)?,
+        Job::Audit => review::audit(ctx, campaign, events)?,
+        Job::Bundle => seal::milestone(ctx.runtime.repo, campaign, events)?,
+    }
     Ok(())
 }
 
@@ -54,7 +50,13 @@ struct TaskWork<'a> {
     work: &'a Work,
 }
 
-impl TaskWork<'_> {
+impl<'a> TaskWork<'a> {
+    fn of(campaign: &'a Campaign, id: &TaskId) -> Self {
+        let task = &campaign.tasks[id];
+        let work = task.work.as_ref().expect("this job is scheduled only for a task that has work");
+        Self { campaign, task, work }
+    }
+
     fn ref_prefix(&self) -> String {
         attempt_prefix(self.campaign.id(), &self.task.spec.id, self.task.attempt_count())
     }

@@ -7,7 +7,10 @@ use crate::{
     agent::{reply, verdict},
     model::{
         campaign::{event::Event, state::Campaign},
-        evidence::scan::{Dimension, MAX_DIMENSIONS, Scan},
+        evidence::{
+            answer::Answer,
+            scan::{Dimension, MAX_DIMENSIONS, Scan},
+        },
         terms::{criterion::Criterion, role::Role},
     },
     runner::context::{StepContext, StepError},
@@ -15,19 +18,39 @@ use crate::{
 };
 
 pub fn run(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepError> {
-    let (goal, repository) = (&campaign.origin.goal, briefing::repository(ctx.runtime.repo, campaign)?);
-    let context = json!({ "stage": "dimensions", "goal": goal, "constraints": [], "repository": repository, "most": MAX_DIMENSIONS });
-    let question = ctx.question_from("dimensions.md", assignment(Role::Planner, campaign, None, 1), context)?;
-    let dimensions = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::dimensions)?.value;
+    let dimensions = ask_for_dimensions(ctx, campaign)?;
+    let answers = each_at_once(&dimensions, |dimension| examine(ctx, campaign, dimension));
+    let mut findings_by_dimension = Vec::new();
+    for (dimension, answer) in dimensions.into_iter().zip(answers) {
+        findings_by_dimension.push((dimension, answer?.findings));
+    }
+    Ok(Event::Scanned { scan: Scan::merge(findings_by_dimension) })
+}
 
+fn ask_for_dimensions(ctx: &StepContext, campaign: &Campaign) -> Result<Vec<Dimension>, StepError> {
+    let context = json!({
+        "stage": "dimensions",
+        "goal": campaign.origin.goal,
+        "constraints": [],
+        "repository": briefing::repository(ctx.runtime.repo, campaign)?,
+        "most": MAX_DIMENSIONS,
+    });
+    let question = ctx.question_from("dimensions.md", assignment(Role::Planner, campaign, None, 1), context)?;
+    let workspace = at_the_tip(ctx, campaign)?;
+    Ok(ctx.ask_for_json(&workspace, question, reply::dimensions)?.value)
+}
+
+fn examine(ctx: &StepContext, campaign: &Campaign, dimension: &Dimension) -> Result<Answer, StepError> {
     let criteria = Criterion::numbered(["Along this dimension, the repository meets the goal"]);
-    let examine = |dimension: &Dimension| {
-        let context = json!({ "stage": "scan", "goal": goal, "constraints": [], "dimension": dimension, "criteria": criteria, "open_findings": [] });
-        let question = ctx.question_from("scanner.md", assignment(Role::Auditor, campaign, None, 1), context)?;
-        let answer =
-            ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, |reply| verdict::answer(reply, &criteria, &[]))?;
-        Ok((dimension.clone(), answer.value.findings))
-    };
-    let found = each_at_once(&dimensions, examine).into_iter().collect::<Result<_, StepError>>()?;
-    Ok(Event::Scanned { scan: Scan::merge(found) })
+    let context = json!({
+        "stage": "scan",
+        "goal": campaign.origin.goal,
+        "constraints": [],
+        "dimension": dimension,
+        "criteria": criteria,
+        "open_findings": [],
+    });
+    let question = ctx.question_from("scanner.md", assignment(Role::Auditor, campaign, None, 1), context)?;
+    let workspace = at_the_tip(ctx, campaign)?;
+    Ok(ctx.ask_for_json(&workspace, question, |reply| verdict::answer(reply, &criteria, &[]))?.value)
 }

@@ -13,33 +13,31 @@ use crate::{
 };
 
 pub fn milestone(repo: &Repo, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
-    let milestone = campaign.open_milestone().expect("a milestone is open").0.id.clone();
+    let (open_milestone, _) = campaign.open_milestone().expect("a milestone is open");
+    let milestone = open_milestone.id.clone();
     let history = campaigns::history(repo, campaign.id())?;
-    // What a person has added meanwhile comes first.
-    if history
-        .campaign
-        .judge_milestone()
-        .iter()
-        .any(|it| matches!(it, Reason::UnhandledIntent | Reason::TasksOpen { .. }))
-    {
+    // Work that a person has added since this job started comes first.
+    if history.campaign.judge_milestone().iter().any(is_new_work) {
         return Ok(());
     }
-    let place = repo.state_dir()?.join("campaigns").join(&**campaign.id()).join(format!("{milestone}.zip"));
+
+    let file = repo.state_dir()?.join("campaigns").join(&**campaign.id()).join(format!("{milestone}.zip"));
     let through_step = history.campaign.step;
     let subject = BundleSubject::Milestone { campaign: campaign.id().clone(), milestone: milestone.clone() };
-    files::remove(&place)?;
-    archive::write(&place, &gather::of_campaign(repo, subject, history.steps)?)?;
-    let checked = bundle::verify(&place, None)?;
-    match checked.digest.filter(|_| checked.ok) {
-        Some(bundle) => {
-            events.push(Event::MilestoneAccepted { milestone, acceptance: Acceptance { bundle, through_step } })
-        }
-        None => {
-            let why = [checked.problems, checked.reasons].concat().join("; ");
-            return Err(
-                Error::environment(format!("the bundle of milestone `{milestone}` does not verify: {why}")).into()
-            );
-        }
+    files::remove(&file)?;
+    archive::write(&file, &gather::of_campaign(repo, subject, history.steps)?)?;
+
+    let checked = bundle::verify(&file, None)?;
+    if checked.ok
+        && let Some(bundle) = checked.digest
+    {
+        events.push(Event::MilestoneAccepted { milestone, acceptance: Acceptance { bundle, through_step } });
+        return Ok(());
     }
-    Ok(())
+    let why = [checked.problems, checked.reasons].concat().join("; ");
+    Err(Error::environment(format!("the bundle of milestone `{milestone}` does not verify: {why}")).into())
+}
+
+fn is_new_work(reason: &Reason) -> bool {
+    matches!(reason, Reason::UnhandledIntent | Reason::TasksOpen { .. })
 }
