@@ -16,7 +16,7 @@ use crate::model::{
         state::Campaign,
     },
     evidence::{
-        accept::{Evidence, Reason, Requirement, Reviewed, accept},
+        accept::{Evidence, GateEvidence, Part, Reason, Requirement, ReviewEvidence, reasons_against},
         finding::fold,
         gate_result::GateResult,
         review::Review,
@@ -179,14 +179,27 @@ fn weigh_review(
     // An empty change is never reviewed, and only bounds would need the paths.
     let diff = Diff { hash: diff_hash.clone(), files: 1, changes: Vec::new() };
     let (judgements, findings) = (Vec::from_iter(all.iter().map(Review::judgement)), fold(all, &[]));
-    let verdict = accept(&Evidence {
-        required: policy.gates.iter().map(|gate| Requirement::to_pass(gate, &policy.workspace)).collect(),
-        results,
-        change: Some(Reviewed {
-            allow_degraded: policy.review.allow_degraded,
-            ..Reviewed::new(&diff, &judgements, &findings)
+    let reasons = reasons_against(&Evidence {
+        // A review by hand has no plan. Its flags are found again from the change, which `verify` does.
+        plan_is_approved: Part::LeftOut,
+        flags: Part::LeftOut,
+        gates: Part::Judged(GateEvidence {
+            tree: &review.tree,
+            required: policy.gates.iter().map(|gate| Requirement::to_pass(gate, &policy.workspace)).collect(),
+            results,
+            waivers,
         }),
-        ..Evidence::on(&review.tree, waivers)
+        review: Part::Judged(ReviewEvidence {
+            diff: &diff,
+            replayed_from: &[],
+            path_limits: None,
+            judgements: &judgements,
+            findings: &findings,
+            outstanding: Vec::new(),
+            fixed_later: Vec::new(),
+            allow_degraded: policy.review.allow_degraded,
+            waivers,
+        }),
     });
-    (Attested { base, commit: head, tree, diff_hash }, verdict.err().unwrap_or_default())
+    (Attested { base, commit: head, tree, diff_hash }, reasons)
 }

@@ -18,7 +18,7 @@ use crate::{
             attestation::Landing,
             flag::{Flag, MAX_FLAGS},
             gate_result::GateResult,
-            review::CampaignLink,
+            review::{CampaignLink, Judgement},
         },
     },
     runner::{Observer, context::Runtime, policy},
@@ -28,13 +28,14 @@ use crate::{
         git::{Git, Repo},
         private_text,
     },
-    verify::{Rerun, protocol},
+    verify::protocol,
 };
 
+/// How the person wants the campaign brought in.
 pub struct Choice<'a> {
     pub into: Option<String>,
     pub squash: bool,
-    /// Called before any of the campaign's commands runs, and may refuse that.
+    /// This is called before any of the campaign's commands runs, and may refuse that.
     pub before_running: &'a dyn Fn(&Campaign) -> Result<()>,
 }
 
@@ -50,29 +51,32 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
                 .hint("run `git autopilot status` to see what it needs"));
         }
     }
-    let into = choice.into.or(campaign.origin.target.clone()).ok_or_else(|| {
-        Error::usage("the campaign started on a detached HEAD").hint("name the branch with --into BRANCH")
-    })?;
-    let old = repo
-        .branch_tip(&into)?
-        .ok_or_else(|| Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"))?;
-    // Someone who has read the branch would expect all of it.
+    let Some(into) = choice.into.or(campaign.origin.target.clone()) else {
+        return Err(Error::usage("the campaign started on a detached HEAD").hint("name the branch with --into BRANCH"));
+    };
+    let Some(old) = repo.branch_tip(&into)? else {
+        return Err(Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"));
+    };
+    // Commits added to the campaign's branch by hand would be left behind, and its reader would expect all of it.
     if let Some(moved) = repo.branch_tip(&campaign.branch())?
         && !repo.is_ancestor(&moved, campaign.tip())?
         && !repo.is_ancestor(&moved, &old)?
     {
         return Err(publish::moved_by_hand(&campaign.branch(), &moved));
     }
+
     let target =
         Target { repo, campaign: &campaign, branch: &into, old: &old, before_running: choice.before_running, observer };
     // New commits are under no ref until the gates have passed on them.
     let _hold = repo.hold_off_gc()?;
     let (method, landings) = target.prepare(choice.squash)?;
-    let commit = match method {
-        MergeMethod::FastForward => campaign.tip().clone(),
-        _ => landings.last().map_or(&old, |landing| &landing.commit).clone(),
+    let commit = match (method, landings.last()) {
+        (MergeMethod::FastForward, _) => campaign.tip().clone(),
+        (_, Some(last)) => last.commit.clone(),
+        (_, None) => old.clone(),
     };
     let gates = if commit == old { Vec::new() } else { target.gate(&commit)? };
+
     let merge = Merge { into: into.clone(), commit: commit.clone(), method, by: repo.person()?.clone() };
     let event = Event::Accepted { merge, landings, gates };
     // Evidence goes first, so that the branch never holds a commit without it.
@@ -86,17 +90,19 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
     Ok(log.campaign().clone())
 }
 
+/// The branch that the campaign goes into.
 struct Target<'a> {
     repo: &'a Repo,
     campaign: &'a Campaign,
     branch: &'a str,
+    /// The branch's tip before the campaign comes in.
     old: &'a CommitId,
     before_running: &'a dyn Fn(&Campaign) -> Result<()>,
     observer: &'a dyn Observer,
 }
 
 /// A reviewed change, to be made again on another parent.
-struct Pick<'a> {
+struct ReviewedChange<'a> {
     from: TreeId,
     to: &'a TreeId,
     link: CampaignLink,
@@ -107,10 +113,11 @@ struct Pick<'a> {
 }
 
 impl Target<'_> {
-    /// How the campaign gets there, and the commits that had to be made for it.
+    /// Returns how the campaign gets there, and the commits that had to be made for it.
     fn prepare(&self, squash: bool) -> Result<(MergeMethod, Vec<Landing>)> {
         let Self { repo, campaign, old, .. } = *self;
-        let (origin, tip) = (&campaign.origin, campaign.tip());
+        let origin = &campaign.origin;
+        let tip = campaign.tip();
         if repo.is_ancestor(tip, old)? {
             return Ok((MergeMethod::AlreadyThere, Vec::new()));
         }
@@ -128,20 +135,25 @@ impl Target<'_> {
 
     fn squash(&self) -> Result<Vec<Landing>> {
         let campaign = self.campaign;
-        let (review, reviewed) = self.judge(campaign.tip_tree(), &campaign.tip_gates)?;
-        let link = campaign.link(None).expect("an accepted change has its approval");
-        let sandboxed = campaign.landings().iter().all(|(_, landing)| landing.sandboxed);
-        let unlocked =
-            campaign.landings().into_iter().flat_map(|(_, landing)| landing.unlocked.clone()).take(MAX_FLAGS).collect();
-        let (from, to) = (campaign.origin.base_tree.clone(), campaign.tip_tree());
-        let pick = Pick { from, to, link, review, reviewed, sandboxed, unlocked };
-        let word = |link: &CampaignLink, diff: &DiffHash, review: &RecordId, tree: &TreeId| {
-            self.worded(&Message::for_squash(campaign, link, diff, review), tree)
+        let audit = self.judge(campaign.tip_tree(), &campaign.tip_gates)?;
+        let landings = campaign.landings();
+        let unlocked = landings.iter().flat_map(|(_, landing)| landing.unlocked.clone());
+        let change = ReviewedChange {
+            from: campaign.origin.base_tree.clone(),
+            to: campaign.tip_tree(),
+            link: campaign.link(None).expect("an accepted change has its approval"),
+            review: audit.review,
+            reviewed: audit.diff_hash,
+            sandboxed: landings.iter().all(|(_, landing)| landing.sandboxed),
+            unlocked: unlocked.take(MAX_FLAGS).collect(),
         };
-        Ok(self.pick(self.old, pick, word)?.into_iter().collect())
+        let squashed = self.commit_on(self.old, change, |change, diff, tree| {
+            self.worded(&Message::for_squash(campaign, &change.link, diff, &change.review), tree)
+        })?;
+        Ok(squashed.into_iter().collect())
     }
 
-    /// The `commit-msg` hook may need the campaign's setup.
+    /// Passes a message through the user's `commit-msg` hook, which may need the campaign's setup.
     fn worded(&self, message: &Message, tree: &TreeId) -> Result<String> {
         if self.repo.hook("commit-msg")?.is_some() {
             (self.before_running)(self.campaign)?;
@@ -157,34 +169,34 @@ impl Target<'_> {
     fn replay(&self) -> Result<Vec<Landing>> {
         let mut made: Vec<Landing> = Vec::new();
         for (_, landing) in self.campaign.landings() {
-            let Landing { campaign: link, review, reviewed_diff_hash: reviewed, sandboxed, unlocked, .. } =
-                landing.clone();
-            let pick = Pick {
+            let change = ReviewedChange {
                 from: self.repo.tree_of(&landing.parent)?,
                 to: &landing.tree,
-                link,
-                review,
-                reviewed,
-                sandboxed,
-                unlocked,
+                link: landing.campaign.clone(),
+                review: landing.review.clone(),
+                reviewed: landing.reviewed_diff_hash.clone(),
+                sandboxed: landing.sandboxed,
+                unlocked: landing.unlocked.clone(),
             };
-            let parent = made.last().map_or(self.old, |last| &last.commit);
+            let parent = match made.last() {
+                Some(last) => &last.commit,
+                None => self.old,
+            };
             // Its message has passed the hook already.
             let earlier = self.repo.objects().commit(&landing.commit)?.message;
-            made.extend(self.pick(parent, pick, |_, diff, _, _| Ok(message::with_diff(&earlier, diff)))?);
+            made.extend(self.commit_on(parent, change, |_, diff, _| Ok(message::with_diff(&earlier, diff)))?);
         }
         Ok(made)
     }
 
-    /// Gives nothing if the parent has the change already.
-    fn pick(
+    /// Commits the change on another parent. It makes no commit if the parent has the change already.
+    fn commit_on(
         &self,
         parent: &CommitId,
-        pick: Pick,
-        message: impl Fn(&CampaignLink, &DiffHash, &RecordId, &TreeId) -> Result<String>,
+        change: ReviewedChange,
+        write_message: impl Fn(&ReviewedChange, &DiffHash, &TreeId) -> Result<String>,
     ) -> Result<Option<Landing>> {
-        let Pick { from, to, link, review, reviewed, sandboxed, unlocked } = pick;
-        let replay = self.repo.replay(&from, to, &self.repo.tree_of(parent)?)?;
+        let replay = self.repo.replay(&change.from, change.to, &self.repo.tree_of(parent)?)?;
         if let Some(paths) = replay.conflicts {
             return Err(self.refusal(format!("the campaign conflicts with {} in {}", self.branch, some_of(&paths, 8))));
         }
@@ -192,28 +204,28 @@ impl Target<'_> {
         if diff.files == 0 {
             return Ok(None);
         }
-        let commit = self.repo.commit(&replay.tree, parent, &message(&link, &diff.hash, &review, &replay.tree)?)?;
-        let (parent, tree, diff_hash) = (parent.clone(), replay.tree, diff.hash);
+        let message = write_message(&change, &diff.hash, &replay.tree)?;
         Ok(Some(Landing {
-            campaign: link,
-            commit,
-            parent,
-            tree,
-            diff_hash,
-            review,
-            reviewed_diff_hash: reviewed,
-            sandboxed,
-            unlocked,
+            campaign: change.link,
+            commit: self.repo.commit(&replay.tree, parent, &message)?,
+            parent: parent.clone(),
+            tree: replay.tree,
+            diff_hash: diff.hash,
+            review: change.review,
+            reviewed_diff_hash: change.reviewed,
+            sandboxed: change.sandboxed,
+            unlocked: change.unlocked,
             protocol: None,
         }))
     }
 
-    /// Fails unless the gates pass on the tree that the branch is about to get. Gives the results that are new.
+    /// Fails unless the gates pass on the tree that the branch is about to get. Returns the results that are new.
     fn gate(&self, commit: &CommitId) -> Result<Vec<GateResult>> {
         let observer = self.observer;
-        let (Campaign { policy, tip_gates, .. }, tree) = (self.campaign, self.repo.tree_of(commit)?);
+        let tree = self.repo.tree_of(commit)?;
         if tree == *self.campaign.tip_tree() {
-            return self.judge(&tree, tip_gates).map(|_| Vec::new());
+            self.judge(&tree, &self.campaign.tip_gates)?;
+            return Ok(Vec::new());
         }
         if let Some(drift) = protocol::describe(&protocol::drift(self.repo, self.campaign.protocol(), &tree)?) {
             let hint = format!(
@@ -226,28 +238,34 @@ impl Target<'_> {
         }
         (self.before_running)(self.campaign)?;
         observer.notice(&format!("{} differs from the campaign's base, so the gates run again", self.branch));
-        let results = Checker { repo: self.repo, cached: true, observer }.gates(&policy::revealed(policy), commit)?;
+        let checker = Checker { repo: self.repo, cached: true, observer };
+        let results = checker.gates(&policy::revealed(&self.campaign.policy), commit)?;
         for failed in results.iter().filter(|result| !result.outcome.is_pass()) {
             let output = textwrap::indent(&private_text::reveal(&failed.excerpt), "    | ");
             observer.notice(&format!("{}\n{output}", failed.narrate()));
         }
-        self.judge(&tree, &results).map(|_| results)
+        self.judge(&tree, &results)?;
+        Ok(results)
     }
 
-    fn judge(&self, tree: &TreeId, results: &[GateResult]) -> Result<(RecordId, DiffHash)> {
-        let refusal = |reasons| self.refusal(format!("on top of {}, {}", self.branch, join::<_>(reasons)));
-        let audit = self.campaign.judge_whole(tree, results).map_err(refusal)?.into_judgement();
-        Ok((audit.review, audit.diff_hash))
+    /// Fails unless the whole campaign is acceptable on this tree. Returns the audit that this rests on.
+    fn judge(&self, tree: &TreeId, results: &[GateResult]) -> Result<Judgement> {
+        match self.campaign.judge_whole(tree, results) {
+            Ok(accepted) => Ok(accepted.into_judgement()),
+            Err(reasons) => Err(self.refusal(format!("on top of {}, {}", self.branch, join(reasons)))),
+        }
     }
 
     fn refusal(&self, problem: String) -> Error {
-        let hint = match self.campaign.origin.dirty_base {
-            true => "the campaign was built on your uncommitted work: commit that, then accept again".into(),
-            false => format!("merge {} by hand, then accept again to record it", self.campaign.branch()),
+        let hint = if self.campaign.origin.dirty_base {
+            "the campaign was built on your uncommitted work: commit that, then accept again".into()
+        } else {
+            format!("merge {} by hand, then accept again to record it", self.campaign.branch())
         };
         Error::needs_person(format!("{problem}; nothing was changed")).hint(hint)
     }
 
+    /// Moves the branch, and the checkout that has it.
     fn advance(&self, commit: &CommitId) -> Result<()> {
         let Self { repo, branch, old, .. } = *self;
         if repo.is_rebasing(branch) {
@@ -260,7 +278,8 @@ impl Target<'_> {
         };
         // Git refuses before it would overwrite a changed, untracked or ignored file.
         let flags = ["--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
-        Git::outside(&worktree).attended().args(["merge"]).args(flags).args([&**commit]).run().map_err(|error| {
+        let merged = Git::outside(&worktree).attended().args(["merge"]).args(flags).args([&**commit]).run();
+        merged.map_err(|error| {
             Error::needs_person(format!("{branch} was left as it is: {}", error.message))
                 .hint("commit or move your own changes, then accept again")
         })

@@ -1,12 +1,20 @@
-//! Gates and integrity checks on any change, with the results recorded on its tree and its diff.
+//! The checks on a change, and the `check` command, which records their results on its tree and its diff.
 
-pub mod behaviour;
+mod behaviour;
+mod disguises;
+pub mod inspect;
+pub mod pipeline;
+pub mod range;
 pub mod text;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::behaviour::BehaviourCheck;
+use self::{
+    inspect::Inspector,
+    pipeline::Observations,
+    range::{CommitAllowance, RangeSubject},
+};
 use crate::{
     config::detect::Project,
     error::Result,
@@ -16,9 +24,11 @@ use crate::{
             ids::{CommitId, GateName, TreeId},
         },
         evidence::{
+            accept::{Evidence, FlagEvidence, GateEvidence, Part, Requirement, reasons_against},
+            allowance::Allowance,
             attestation::Claim,
             finding::Finding,
-            flag::{self, Flag, FlagKind, Inspection},
+            flag::{self, Flag, Inspection},
             gate_result::GateResult,
         },
         terms::{gate::Stage, policy::Policy},
@@ -30,16 +40,7 @@ use crate::{
         preflight,
     },
     store::{attest, ledger::Ledger},
-    sys::{
-        cancel::Cancel,
-        git::{Commit, Repo},
-        redact::Redactor,
-    },
-    verify::{
-        Rerun,
-        inspect::Inspector,
-        range_flags::{CommitAllowance, RangeFlags},
-    },
+    sys::{cancel::Cancel, git::Repo, redact::Redactor},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -56,6 +57,7 @@ pub struct Checked {
     pub findings: Vec<Finding>,
 }
 
+/// The gates that a check is to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gates {
     All,
@@ -66,13 +68,13 @@ pub enum Gates {
 /// Runs gates outside a campaign.
 pub struct Checker<'a> {
     pub repo: &'a Repo,
-    /// Whether a pass that this machine has seen on the same tree is enough.
+    /// Says whether a pass that this machine has seen on the same tree is enough.
     pub cached: bool,
     pub observer: &'a dyn Observer,
 }
 
 impl Checker<'_> {
-    /// `described_by` is the commit that gates and setup are detected in. A first commit is no `change`.
+    /// `described_by` is the commit that gates and setup are detected in. A first commit has no `change`.
     pub fn check(
         &self,
         sources: &PolicySources,
@@ -83,39 +85,45 @@ impl Checker<'_> {
     ) -> Result<Checked> {
         let repo = self.repo;
         let project = Project::at(repo, &repo.tree_of(described_by)?)?;
-        let mut policy =
-            if gates == Gates::None { sources.for_reading(&project, &[])? } else { sources.resolve(&project, &[])? };
-        preflight::evidence_key(repo)?;
-        let all = policy.clone();
-        policy.gates.retain(|gate| gates == Gates::All || gate.stage == Stage::Fast);
-        let mut results = Vec::new();
-        let findings = match &change {
-            Some(change) => inspect(repo, &all, change, |range_flags| {
-                let flags;
-                (results, flags) =
-                    if gates == Gates::None { Default::default() } else { self.with_behaviour(&policy, range_flags)? };
-                Ok(flags)
-            })?,
-            None if gates == Gates::None => Vec::new(),
-            None => self.gates(&policy, &commit).map(|ran| results = ran).map(|()| Vec::new())?,
+        let whole_policy = match gates {
+            Gates::None => sources.for_reading(&project, &[])?,
+            Gates::All | Gates::Fast => sources.resolve(&project, &[])?,
         };
+        preflight::evidence_key(repo)?;
+        // The change is read against every gate, also against those that are not run now.
+        let mut policy = whole_policy.clone();
+        policy.gates.retain(|gate| gates == Gates::All || gate.stage == Stage::Fast);
+
+        let Observations { flags: standing, results } = match (&change, gates) {
+            (Some(change), Gates::None) => check_and_file(repo, &whole_policy, change, None, self.cached)?,
+            (Some(change), Gates::All | Gates::Fast) => self.in_context(&policy, &commit, |ctx| {
+                check_and_file(repo, &whole_policy, change, Some(ctx), self.cached)
+            })?,
+            (None, Gates::None) => Observations { flags: Vec::new(), results: None },
+            (None, Gates::All | Gates::Fast) => {
+                Observations { flags: Vec::new(), results: Some(self.gates(&policy, &commit)?) }
+            }
+        };
+        let tree = repo.tree_of(&commit)?;
+        let ok = is_acceptable(&policy, &tree, &standing, results.as_deref());
+        let results = results.unwrap_or_default();
         attest::witnessed(repo, results.iter().cloned().map(Claim::Gate).collect())?;
-        let advisory: Vec<GateName> =
-            policy.gates.iter().filter(|gate| !gate.required).map(|gate| gate.name.clone()).collect();
-        let ok = findings.is_empty()
-            && results.iter().all(|result| result.outcome.is_pass() || advisory.contains(&result.gate));
-        Ok(Checked {
-            ok,
-            base: change.map(|change| change.base),
-            tree: repo.tree_of(&commit)?,
-            commit,
-            gates: results,
-            advisory,
-            findings,
-        })
+
+        let findings = match &change {
+            Some(change) => flag::findings(&standing, &change.diff.hash, None),
+            None => Vec::new(),
+        };
+        let advisory = policy.gates.iter().filter(|gate| !gate.required).map(|gate| gate.name.clone()).collect();
+        Ok(Checked { ok, base: change.map(|change| change.base), commit, tree, gates: results, advisory, findings })
     }
 
-    fn at_a_bench<T>(
+    /// Runs a policy's gates on a commit, and nothing else.
+    pub fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>> {
+        self.in_context(policy, commit, |ctx| Ok(ctx.gates(&policy.gates, commit, self.cached)?.results))
+    }
+
+    /// Does the work in a context that can run the policy's gates, and that a signal cancels.
+    pub fn in_context<T>(
         &self,
         policy: &Policy,
         commit: &CommitId,
@@ -128,51 +136,70 @@ impl Checker<'_> {
     }
 }
 
-impl Rerun for Checker<'_> {
-    fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>> {
-        self.at_a_bench(policy, commit, |ctx| Ok(ctx.gates(&policy.gates, commit, self.cached)?.results))
-    }
-
-    fn with_behaviour(&self, policy: &Policy, range_flags: &RangeFlags) -> Result<(Vec<GateResult>, Vec<Flag>)> {
-        let change = range_flags.change;
-        let any_changed = range_flags.flags()?.iter().any(|flag| flag.kind == FlagKind::TestBent);
-        self.at_a_bench(policy, &change.commit, |ctx| {
-            let mut results = ctx.gates(&policy.gates, &change.commit, self.cached)?.results;
-            let is_cleared = |file: &_| range_flags.clears(FlagKind::TestBent, file);
-            let flags = BehaviourCheck::new(ctx, change)?.compare(&mut results, &is_cleared, any_changed)?;
-            Ok((results, flags))
-        })
-    }
+/// Returns the findings that stand against a change made by hand, without running anything.
+pub fn findings_from_reading(repo: &Repo, policy: &Policy, change: &Candidate) -> Result<Vec<Finding>> {
+    let standing = check_and_file(repo, policy, change, None, true)?.flags;
+    Ok(flag::findings(&standing, &change.diff.hash, None))
 }
 
-/// The findings that stand against a change made by hand. They are filed, so that they can be looked up and waived.
-/// `run` adds what running it shows.
-pub fn inspect(
+/// Checks a change made by hand, and keeps only the flags that stand. It files those, so that they can be looked up
+/// and waived.
+fn check_and_file(
     repo: &Repo,
     policy: &Policy,
     change: &Candidate,
-    run: impl FnOnce(&RangeFlags) -> Result<Vec<Flag>>,
-) -> Result<Vec<Finding>> {
-    let (ledger, redactor) = (Ledger::local(repo)?, &Redactor::for_workspace(repo, &policy.workspace));
-    let waivers = &ledger.waivers();
-    let allowance = |_: &CommitId, commit: &Commit| CommitAllowance::claimed(repo, commit, waivers);
-    let range_flags = RangeFlags {
-        inspector: Inspector { repo, policy, extra_gates: &[], redactor },
+    ctx: Option<&StepContext>,
+    use_cache: bool,
+) -> Result<Observations> {
+    let ledger = Ledger::local(repo)?;
+    let waivers = ledger.waivers();
+    let earlier_checks = ledger.inspections().filter(|inspection| inspection.diff_hash == change.diff.hash);
+    let mut subject = RangeSubject {
+        inspector: Inspector {
+            repo,
+            policy,
+            extra_gates: &[],
+            redactor: &Redactor::for_workspace(repo, &policy.workspace),
+        },
         change,
-        waivers,
-        allowance: &allowance,
+        waivers: &waivers,
+        allowance_of: &|_, commit| CommitAllowance::claimed(repo, commit, &waivers),
+        stored_flags: earlier_checks.flat_map(|inspection| inspection.flags.clone()).collect(),
+        use_cache,
     };
-    let mut flags = [range_flags.flags()?, run(&range_flags)?].concat();
-    // Asking again does not shake off what a run once showed.
-    let earlier =
-        ledger.inspections().filter(|earlier| earlier.diff_hash == change.diff.hash).flat_map(|earlier| &earlier.flags);
-    for flag in earlier.filter(|flag| flag.kind == FlagKind::TestLost) {
-        flags.extend((!flags.contains(flag)).then(|| flag.clone()));
+    let Observations { flags, results } = pipeline::check(&mut subject, ctx)?;
+    let standing = subject.standing(flags)?;
+
+    if !standing.is_empty() {
+        let inspection = Inspection {
+            diff_hash: change.diff.hash.clone(),
+            base_tree: repo.tree_of(&change.base)?,
+            tree: change.tree.clone(),
+            flags: standing.clone(),
+        };
+        attest::witnessed(repo, vec![Claim::Inspection(inspection)])?;
     }
-    let flags = range_flags.standing(flags)?;
-    let findings = flag::findings(&flags, &change.diff.hash, None);
-    let (diff_hash, base_tree, tree) = (change.diff.hash.clone(), repo.tree_of(&change.base)?, change.tree.clone());
-    let filed = (!flags.is_empty()).then_some(Claim::Inspection(Inspection { diff_hash, base_tree, tree, flags }));
-    attest::witnessed(repo, Vec::from_iter(filed))?;
-    Ok(findings)
+    Ok(Observations { flags: standing, results })
+}
+
+fn is_acceptable(policy: &Policy, tree: &TreeId, standing: &[Flag], results: Option<&[GateResult]>) -> bool {
+    let gates = match results {
+        Some(results) => Part::Judged(GateEvidence {
+            tree,
+            required: policy.gates.iter().map(|gate| Requirement::to_pass(gate, &policy.workspace)).collect(),
+            results,
+            // `check` says what the gates do. A waiver of a red gate is for `verify` to weigh.
+            waivers: &[],
+        }),
+        None => Part::LeftOut,
+    };
+    let evidence = Evidence {
+        // A change made by hand has no plan, and `review` is a command of its own.
+        plan_is_approved: Part::LeftOut,
+        review: Part::LeftOut,
+        // Whatever was allowed has been taken out of these flags already.
+        flags: Part::Judged(FlagEvidence { found: Some(standing), allowance: Allowance::of_waivers(&[]) }),
+        gates,
+    };
+    reasons_against(&evidence).is_empty()
 }

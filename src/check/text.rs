@@ -12,7 +12,9 @@ pub fn checked(checked: &Checked) -> String {
         let advisory = if checked.advisory.contains(&result.gate) { " [advisory]" } else { "" };
         page.hang("", result.narrate() + advisory).quote(&result.excerpt);
     }
-    checked.findings.iter().for_each(|finding| write_finding(&mut page, finding));
+    for finding in &checked.findings {
+        write_finding(&mut page, finding);
+    }
     if !checked.findings.is_empty() {
         page.heading("Undo that, or run `git autopilot waive ID --reason WHY`.");
     } else if let Some(base) = &checked.base {

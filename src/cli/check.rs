@@ -1,3 +1,5 @@
+//! `git autopilot check`.
+
 use super::Session;
 use crate::{
     check::{self, Checker, Gates},
@@ -33,14 +35,16 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let repo = &session.repo;
-    let trusted = args.policy_from.as_ref().map(|rev| repo.commit_named(rev)).transpose()?;
+    let trusted = match &args.policy_from {
+        Some(rev) => Some(repo.commit_named(rev)?),
+        None => None,
+    };
     let (commit, change) = subject(session, &args, trusted.as_ref())?;
-    if let (None, false, paths @ [_, ..]) = (&args.rev, args.staged, &repo.uncommitted_paths()?[..]) {
-        session
-            .progress
-            .notice(&format!("checking HEAD, without your uncommitted changes ({}); see --staged", some_of(paths, 3)));
+    if args.rev.is_none() && !args.staged {
+        mention_uncommitted_changes(session)?;
     }
-    let (sources, described_by) = (session.sources(trusted.as_ref())?, trusted.unwrap_or(commit.clone()));
+    let sources = session.sources(trusted.as_ref())?;
+    let described_by = trusted.unwrap_or(commit.clone());
     let gates = if args.no_gates {
         Gates::None
     } else if args.fast {
@@ -48,29 +52,46 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     } else {
         Gates::All
     };
-    let keeper = Checker { repo, cached: !args.rerun, observer: &session.progress };
-    let checked = keeper.check(&sources, &described_by, commit, change, gates)?;
+    let checker = Checker { repo, cached: !args.rerun, observer: &session.progress };
+    let checked = checker.check(&sources, &described_by, commit, change, gates)?;
     session.print(&checked, check::text::checked);
-    let failed = !checked.findings.is_empty() || checked.gates.iter().any(|result| result.outcome == Outcome::Failed);
-    Ok(if checked.ok || failed { Exit::verdict(checked.ok) } else { Exit::Environment })
+
+    let some_gate_failed = checked.gates.iter().any(|result| result.outcome == Outcome::Failed);
+    let only_could_not_run = !checked.ok && !some_gate_failed && checked.findings.is_empty();
+    Ok(if only_could_not_run { Exit::Environment } else { Exit::verdict(checked.ok) })
 }
 
-/// The commit to check, and the change that leads to it: from the trusted commit, unless a base is given.
+fn mention_uncommitted_changes(session: &Session) -> Result<()> {
+    let paths = session.repo.uncommitted_paths()?;
+    if !paths.is_empty() {
+        let paths = some_of(&paths, 3);
+        session.progress.notice(&format!("checking HEAD, without your uncommitted changes ({paths}); see --staged"));
+    }
+    Ok(())
+}
+
+/// Returns the commit to check, and the change that leads to it: from the trusted commit, unless a base is given.
 fn subject(session: &Session, args: &Args, trusted: Option<&CommitId>) -> Result<(CommitId, Option<Candidate>)> {
-    let (repo, rev) = (&session.repo, args.rev.as_deref());
+    let repo = &session.repo;
+    let rev = args.rev.as_deref();
     let range = if args.staged {
         repo.staged()?
     } else if rev.is_some_and(|rev| rev.contains("..")) {
         repo.range(rev)?
     } else {
         let tip = repo.commit_named(rev.unwrap_or("HEAD"))?;
-        if !repo.objects().commit(&tip)?.parents.first().is_some_and(|parent| repo.objects().has(parent)) {
+        let parents = repo.objects().commit(&tip)?.parents;
+        if !parents.first().is_some_and(|parent| repo.objects().has(parent)) {
             return Ok((tip, None));
         }
         let mut range = repo.range(rev)?;
-        range.base =
-            trusted.filter(|trusted| !repo.is_ancestor(&tip, trusted).unwrap_or(true)).unwrap_or(&range.base).clone();
+        if let Some(trusted) = trusted
+            && !repo.is_ancestor(&tip, trusted).unwrap_or(true)
+        {
+            range.base = trusted.clone();
+        }
         range
     };
-    Ok((range.tip.clone(), Some(repo.change_in(&range)?)))
+    let change = repo.change_in(&range)?;
+    Ok((range.tip, Some(change)))
 }

@@ -6,8 +6,9 @@ use super::{Session, arguments::Options};
 use crate::{
     error::{Context, Exit, Result},
     hooks::{
-        self,
-        checks::{self, HookVerdict, Pushed, Staged},
+        self, HookVerdict,
+        pre_commit::{self, Staged},
+        pre_push::{self, Pushed},
     },
     model::base::ids::CommitId,
     sys::git::Repo,
@@ -46,23 +47,23 @@ pub fn run(options: Options, action: Action) -> Result<Exit> {
         Action::Install { warn_only } => {
             let session = offline_session(options)?;
             let changes = hooks::install(&session.repo, warn_only)?;
-            Ok(session.print(&changes, hooks::text::hooks))
+            Ok(session.print(&changes, hooks::text::changes))
         }
         Action::Uninstall => {
             let session = offline_session(options)?;
             let changes = hooks::uninstall(&session.repo)?;
-            Ok(session.print(&changes, hooks::text::hooks))
+            Ok(session.print(&changes, hooks::text::changes))
         }
         Action::Run { hook: Hook::PreCommit, warn_only, .. } => {
             // Reading what is staged takes longest, so it starts before the repository is opened.
             let staged = Staged::start();
             let session = offline_session(options)?;
-            let verdict = checks::pre_commit(&session.repo, staged);
+            let verdict = pre_commit::check(&session.repo, staged);
             Ok(print_verdict(&session, verdict, warn_only))
         }
         Action::Run { hook: Hook::PrePush, warn_only, .. } => {
             let session = offline_session(options)?;
-            let verdict = read_pushes(&session.repo).and_then(|pushes| checks::pre_push(&session.repo, pushes));
+            let verdict = read_pushes(&session.repo).and_then(|pushes| pre_push::check(&session.repo, pushes));
             Ok(print_verdict(&session, verdict, warn_only))
         }
     }
@@ -75,7 +76,7 @@ fn offline_session(options: Options) -> Result<Session> {
 fn print_verdict(session: &Session, verdict: Result<HookVerdict>, warn_only: bool) -> Exit {
     // A check that cannot be made has not passed, and warn-only mode must get past that too.
     let verdict = verdict.unwrap_or_else(|error| HookVerdict { refusals: vec![error.message], ..Default::default() });
-    session.print(&verdict, |verdict| hooks::text::guarded(verdict, warn_only));
+    session.print(&verdict, |verdict| hooks::text::verdict(verdict, warn_only));
     Exit::verdict(verdict.ok || warn_only)
 }
 

@@ -1,3 +1,5 @@
+//! `git autopilot verify`.
+
 use std::{env, fs::File, io::Write};
 
 use super::{Session, terminal};
@@ -7,7 +9,7 @@ use crate::{
     model::base::text::pretty,
     store::sync,
     sys::private_text,
-    verify::{self, Rerun, VerifyRequest, export, report::VerifyReport},
+    verify::{self, VerifyRequest, export, report::VerifyReport},
 };
 
 #[derive(clap::Args)]
@@ -45,13 +47,8 @@ enum Format {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let report = verify::or_too_shallow(judge(session, &args))?;
-    let summary_file =
-        env::var_os("GITHUB_STEP_SUMMARY").filter(|path| args.format == Format::Github && !path.is_empty());
-    if let Some(path) = summary_file {
-        let append = File::options().create(true).append(true).open(path);
-        append
-            .and_then(|mut file| file.write_all(export::job_summary(&report).as_bytes()))
-            .context("cannot write the job summary")?;
+    if args.format == Format::Github {
+        append_job_summary(&report)?;
     }
     // Its lines are commands for the runner on purpose, and have made other people's text harmless already.
     if args.format == Format::Github && !session.json() {
@@ -68,21 +65,34 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     Ok(Exit::verdict(report.ok))
 }
 
+fn append_job_summary(report: &VerifyReport) -> Result<()> {
+    let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return Ok(()) };
+    let file = File::options().create(true).append(true).open(path);
+    let written = file.and_then(|mut file| file.write_all(export::job_summary(report).as_bytes()));
+    written.context("cannot write the job summary")
+}
+
 fn judge(session: &Session, args: &Args) -> Result<VerifyReport> {
     let repo = &session.repo;
-    let fetched =
-        args.fetch.as_deref().map(|address| sync::fetch(repo, &repo.remote(Some(address), true)?)).transpose()?;
-    let rerun = Checker { repo, cached: false, observer: &session.progress };
-    let request = VerifyRequest {
-        range: repo.range(args.range.as_deref())?,
-        policy_from: args.policy_from.as_deref().map(|rev| repo.commit_named(rev)).transpose()?,
-        each_commit: args.each_commit,
-        fetched,
-        rerun: args.rerun.then_some(&rerun as &dyn Rerun),
+    let fetched = match &args.fetch {
+        Some(address) => Some(sync::fetch(repo, &repo.remote(Some(address), true)?)?),
+        None => None,
     };
+    let range = repo.range(args.range.as_deref())?;
+    let policy_from = match &args.policy_from {
+        Some(rev) => Some(repo.commit_named(rev)?),
+        None => None,
+    };
+    let checker = Checker { repo, cached: false, observer: &session.progress };
+    let rerun = if args.rerun { Some(&checker) } else { None };
+    let request = VerifyRequest { range, policy_from, each_commit: args.each_commit, fetched, rerun };
     let mut report = verify::verify(repo, request)?;
+
     // A command that runs `verify` again must do so on the same range.
-    let again = report.problems.iter_mut().filter(|problem| problem.mend.get(2).is_some_and(|word| word == "verify"));
-    again.for_each(|problem| problem.mend.extend(args.range.clone()));
+    for problem in &mut report.problems {
+        if problem.mend.get(2).is_some_and(|word| word == "verify") {
+            problem.mend.extend(args.range.clone());
+        }
+    }
     Ok(report)
 }

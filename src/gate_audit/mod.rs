@@ -27,7 +27,6 @@ use crate::{
     },
     runner::{Observer, policy::PolicySources, preflight},
     sys::git::{Edits, Repo},
-    verify::Rerun,
 };
 
 /// No language takes this for a program.

@@ -1,29 +1,36 @@
 //! What the hooks and their installation print.
 
-use super::{HookChanges, checks::HookVerdict};
+use super::{HookChanges, HookVerdict};
 use crate::{model::base::text::join, page::Page, verify::text::verified};
 
-pub fn hooks(changes: &HookChanges) -> String {
+pub fn changes(changes: &HookChanges) -> String {
     let mut page = Page::default();
     if let (Some(manager), Some(snippet)) = (&changes.manager, &changes.snippet) {
-        return page
-            .line(format!("# Hooks here belong to {manager}, so nothing was written."))
-            .line(snippet.trim_end())
-            .finish();
+        page.line(format!("# Hooks here belong to {manager}, so nothing was written."));
+        page.line(snippet.trim_end());
+        return page.finish();
     }
-    page.hang("Installed ", join(&changes.installed)).hang("Running first, as before: your ", join(&changes.chained));
-    page.hang("Removed ", join(&changes.removed)).hang("Restored your ", join(&changes.restored));
-    Some(page.finish()).filter(|text| !text.is_empty()).unwrap_or("No hook of ours was installed.\n".into())
+    // A line with nothing to list is left out.
+    page.hang("Installed ", join(&changes.installed));
+    page.hang("Running first, as before: your ", join(&changes.chained));
+    page.hang("Removed ", join(&changes.removed));
+    page.hang("Restored your ", join(&changes.restored));
+    let text = page.finish();
+    if text.is_empty() { "No hook of ours was installed.\n".into() } else { text }
 }
 
-pub fn guarded(guarded: &HookVerdict, warn_only: bool) -> String {
+pub fn verdict(verdict: &HookVerdict, warn_only: bool) -> String {
     let mut page = Page::default();
-    guarded.reports.iter().filter(|report| !report.ok).for_each(|report| _ = page.line(verified(report)));
-    guarded.notices.iter().chain(&guarded.refusals).for_each(|text| _ = page.hang("git autopilot: ", text));
-    match (guarded.ok, warn_only) {
-        (true, _) => {}
-        (false, true) => _ = page.line("git autopilot: going on, since this hook only warns"),
-        (false, false) => _ = page.line("git autopilot: mend or waive that, or skip this check with --no-verify"),
+    for report in verdict.reports.iter().filter(|report| !report.ok) {
+        page.line(verified(report));
+    }
+    for text in verdict.notices.iter().chain(&verdict.refusals) {
+        page.hang("git autopilot: ", text);
+    }
+    if !verdict.ok && warn_only {
+        page.line("git autopilot: going on, since this hook only warns");
+    } else if !verdict.ok {
+        page.line("git autopilot: mend or waive that, or skip this check with --no-verify");
     }
     page.finish()
 }

@@ -24,11 +24,11 @@ use crate::{
     model::{
         base::{
             diff::{Candidate, Diff, Footprint},
-            ids::{CommitId, DiffHash, TreeId},
+            ids::{CommitId, DiffHash},
             refs::HEADS,
         },
         evidence::{
-            accept::{Evidence, Reason, Reviewed, accept},
+            accept::{Evidence, Part, Reason, ReviewEvidence, reasons_against},
             attestation::Claim,
             finding::{Finding, Issue, fold},
             flag::FlagKind,
@@ -78,7 +78,7 @@ pub fn review(
     let policy = sources.for_reading(&Project::at(repo, &base_tree)?, &[Role::Reviewer])?;
     preflight::evidence_key(repo)?;
     preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
-    let flagged = check::inspect(repo, &policy, &candidate, |_| Ok(Vec::new()))?;
+    let flagged = check::findings_from_reading(repo, &policy, &candidate)?;
     if let Some(secret) = flagged.iter().find(|finding| finding.issue.category == FlagKind::Secret.category()) {
         return Err(Error::new(
             Cause::FailedCheck,
@@ -144,7 +144,7 @@ fn conclude(
     let mut reasons: Vec<Reason> = flagged.iter().map(as_reason).collect();
     let is_degraded =
         |reason: &Reason| matches!(reason, Reason::ReviewDegraded { .. }) && !policy.review.allow_degraded;
-    let all_reasons = standing_against(&ledger, &candidate.diff, &candidate.tree).into_iter();
+    let all_reasons = standing_against(&ledger, &candidate.diff).into_iter();
     reasons.extend(all_reasons.filter(|reason| !reason.is_missing_evidence() || is_degraded(reason)));
     let mentioned = review.findings.iter().map(|raised| &raised.id).chain(review.resolutions.iter().map(|r| &r.id));
     let mut all = ledger.findings();
@@ -160,13 +160,27 @@ fn conclude(
 }
 
 /// What the reviews of exactly this diff hold against it, or lack.
-pub fn standing_against(ledger: &Ledger, diff: &Diff, tree: &TreeId) -> Vec<Reason> {
+pub fn standing_against(ledger: &Ledger, diff: &Diff) -> Vec<Reason> {
     let judgements: Vec<Judgement> =
         ledger.reviews().iter().filter(|review| review.diff_hash == diff.hash).map(|r| r.judgement()).collect();
     let (findings, waivers) = (ledger.findings(), ledger.waivers());
-    let verdict =
-        accept(&Evidence { change: Some(Reviewed::new(diff, &judgements, &findings)), ..Evidence::on(tree, &waivers) });
-    verdict.err().unwrap_or_default()
+    reasons_against(&Evidence {
+        // The callers judge flags and gates apart from this, and a change by hand has no plan.
+        plan_is_approved: Part::LeftOut,
+        flags: Part::LeftOut,
+        gates: Part::LeftOut,
+        review: Part::Judged(ReviewEvidence {
+            diff,
+            replayed_from: &[],
+            path_limits: None,
+            judgements: &judgements,
+            findings: &findings,
+            outstanding: Vec::new(),
+            fixed_later: Vec::new(),
+            allow_degraded: false,
+            waivers: &waivers,
+        }),
+    })
 }
 
 /// Earlier reviews that bear on this change: those of its branch, of its diff, and of commits in it.

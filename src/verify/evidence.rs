@@ -7,11 +7,11 @@ use std::{
 };
 
 use super::{
-    range_flags::CommitAllowance,
     report::{Problem, VerifyStatus},
     rules::TrustedPolicy,
 };
 use crate::{
+    check::range::CommitAllowance,
     error::Result,
     model::{
         base::{
@@ -25,7 +25,7 @@ use crate::{
             approval::Person,
             attestation::{Attestation, Claim},
             finding::{Finding, fold},
-            review::Review,
+            review::{CampaignLink, Review},
             waiver::Waiver,
         },
     },
@@ -42,13 +42,16 @@ pub struct StoredEvidence<'r> {
     repo: &'r Repo,
     /// Our own refs, then any that were fetched for this run.
     sources: Vec<Refs>,
-    /// A remote that may have more, when this clone has never asked one.
-    unasked: Option<String>,
+    /// A remote that may have more evidence, if this clone has never asked one.
+    unasked_remote: Option<String>,
     ledger: Ledger,
+    /// These two hold indices into the ledger's entries.
     by_subject: HashMap<String, Vec<usize>>,
     by_footprint: HashMap<Footprint, Vec<usize>>,
+    /// The waivers that the policy accepts.
     pub waivers: Vec<Waiver>,
     pub findings: BTreeMap<FindingId, Finding>,
+    /// The campaigns that have been read so far, each as every source has it.
     campaigns: RefCell<BTreeMap<CampaignId, Vec<Result<Campaign, Problem>>>>,
 }
 
@@ -61,46 +64,59 @@ pub struct StoredReview<'e> {
 
 impl<'r> StoredEvidence<'r> {
     pub fn gather(repo: &'r Repo, fetched: Option<Refs>, tip: &CommitId) -> Result<Self> {
-        let holds_tip = |refs| {
-            repo.git(["for-each-ref", "--count=1", "--contains", tip, refs]).text().map(|found| !found.is_empty())
+        let unasked_remote = match fetched {
+            Some(_) => None,
+            None => unasked_remote(repo, tip)?,
         };
-        let mut unasked = if fetched.is_some() || sync::has_fetched(repo)? { None } else { repo.evidence_remote()? };
-        // No remote has evidence for a commit that was made here and never pushed.
-        if unasked.is_some() && !holds_tip("refs/remotes/")? && holds_tip("refs/heads/")? {
-            unasked = None;
-        }
-        let sources: Vec<Refs> = [sync::local_refs(repo)?].into_iter().chain(fetched).collect();
-        let tips: Vec<CommitId> = sources.iter().filter_map(|refs| refs.get(REVIEWS).cloned()).collect();
-        let ledger = Ledger::at(&repo.objects(), &tips)?;
-        let (mut by_subject, mut by_footprint) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let mut sources = vec![sync::local_refs(repo)?];
+        sources.extend(fetched);
+        let ledger_tips: Vec<CommitId> = sources.iter().filter_map(|refs| refs.get(REVIEWS).cloned()).collect();
+        let ledger = Ledger::at(&repo.objects(), &ledger_tips)?;
+
+        let mut by_subject: HashMap<String, Vec<usize>> = HashMap::new();
+        let mut by_footprint: HashMap<Footprint, Vec<usize>> = HashMap::new();
         for (index, entry) in ledger.entries.iter().enumerate() {
-            by_subject.entry(entry.claim.subject().1.to_owned()).or_default().push(index);
+            let (_, subject) = entry.claim.subject();
+            by_subject.entry(subject.to_owned()).or_default().push(index);
             if let Claim::Review(review) = &entry.claim {
                 by_footprint.entry(review.footprint).or_default().push(index);
             }
         }
-        let (waivers, findings, campaigns) = Default::default();
-        Ok(Self { repo, sources, unasked, ledger, by_subject, by_footprint, waivers, findings, campaigns })
+        Ok(Self {
+            repo,
+            sources,
+            unasked_remote,
+            ledger,
+            by_subject,
+            by_footprint,
+            waivers: Vec::new(),
+            findings: BTreeMap::new(),
+            campaigns: RefCell::default(),
+        })
     }
 
-    pub fn weigh(&mut self, rules: &TrustedPolicy) {
-        let waivers = self.ledger.entries.iter().filter_map(|entry| match &entry.claim {
-            Claim::Waiver(waiver) if rules.distrust(entry).is_none() => Some(waiver.clone()),
-            _ => None,
-        });
-        self.waivers = waivers.collect();
+    /// This is a step of its own, because the evidence itself says which policy applies.
+    pub fn collect_waivers_and_findings(&mut self, rules: &TrustedPolicy) {
+        for entry in &self.ledger.entries {
+            if let Claim::Waiver(waiver) = &entry.claim
+                && rules.distrust(entry).is_none()
+            {
+                self.waivers.push(waiver.clone());
+            }
+        }
         self.findings = fold(self.ledger.reviews(), &[]);
     }
 
+    /// Returns the attestations that are filed under a hash or an id.
     pub fn under(&self, subject: &str) -> impl Iterator<Item = &Arc<Attestation>> + use<'_> {
         self.by_subject.get(subject).into_iter().flatten().map(|index| &self.ledger.entries[*index])
     }
 
-    /// The attestation by which a waiver counts.
-    pub fn attested(&self, rules: &TrustedPolicy, waiver: &Waiver) -> Option<&Arc<Attestation>> {
+    /// Returns the attestation by which a waiver counts, a signed one if there is one.
+    pub fn attestation_of(&self, rules: &TrustedPolicy, waiver: &Waiver) -> Option<&Arc<Attestation>> {
         let claim = Claim::Waiver(waiver.clone());
-        let copies =
-            self.under(claim.subject().1).filter(|entry| entry.claim == claim && rules.distrust(entry).is_none());
+        let (_, subject) = claim.subject();
+        let copies = self.under(subject).filter(|entry| entry.claim == claim && rules.distrust(entry).is_none());
         copies.max_by_key(|entry| rules.is_signed(entry))
     }
 
@@ -108,57 +124,60 @@ impl<'r> StoredEvidence<'r> {
         !self.by_footprint.is_empty()
     }
 
-    /// Whether any review is of a change to exactly these paths.
-    pub fn knows(&self, footprint: Footprint) -> bool {
+    /// Reports whether any review is of a change to exactly these paths.
+    pub fn has_reviews_near(&self, footprint: Footprint) -> bool {
         self.by_footprint.contains_key(&footprint)
     }
 
-    /// Oldest first.
+    /// Returns the reviews of a diff, oldest first.
     pub fn reviews_of(&self, diff: &DiffHash) -> Vec<StoredReview<'_>> {
-        self.filed(self.by_subject.get(&**diff))
+        self.reviews_among(self.by_subject.get(&**diff))
     }
 
-    /// The reviews of changes to exactly the same paths, oldest first.
+    /// Returns the reviews of changes to exactly the same paths, oldest first.
     pub fn reviews_near(&self, footprint: Footprint) -> Vec<StoredReview<'_>> {
-        self.filed(self.by_footprint.get(&footprint))
+        self.reviews_among(self.by_footprint.get(&footprint))
     }
 
-    fn filed(&self, indices: Option<&Vec<usize>>) -> Vec<StoredReview<'_>> {
-        let entries = indices.into_iter().flatten().map(|index| &self.ledger.entries[*index]);
-        let filed = entries.filter_map(|attestation| match &attestation.claim {
-            Claim::Review(review) => Some(StoredReview { review, attestation }),
-            _ => None,
-        });
-        let mut filed: Vec<StoredReview> = filed.collect();
-        filed.sort_by_key(|filed| filed.review.at);
-        filed
+    fn reviews_among(&self, indices: Option<&Vec<usize>>) -> Vec<StoredReview<'_>> {
+        let mut reviews = Vec::new();
+        for index in indices.into_iter().flatten() {
+            let attestation = &self.ledger.entries[*index];
+            if let Claim::Review(review) = &attestation.claim {
+                reviews.push(StoredReview { review, attestation });
+            }
+        }
+        reviews.sort_by_key(|stored| stored.review.at);
+        reviews
     }
 
-    /// What cannot be read might be a blocking finding, so it stands in the way of whatever it is filed under.
+    /// An entry that cannot be read might be a blocking finding, so it blocks whatever it is filed under.
     pub fn unreadable_under(&self, subject: &str) -> Option<Problem> {
-        self.ledger.unreadable.iter().find(|(under, _)| under == subject).map(|(_, problem)| unreadable(problem))
+        let (_, why) = self.ledger.unreadable.iter().find(|(filed_under, _)| filed_under == subject)?;
+        Some(Problem::unreadable(why))
     }
 
     pub fn newer_format(&self) -> Option<Problem> {
-        self.ledger
-            .unreadable
-            .iter()
-            .map(|(_, why)| why)
-            .find(|why| matches!(why, Unreadable::Newer(_)))
-            .map(unreadable)
+        let (_, why) = self.ledger.unreadable.iter().find(|(_, why)| matches!(why, Unreadable::Newer(_)))?;
+        Some(Problem::unreadable(why))
     }
 
     pub fn notes_on(&self, tree: &TreeId) -> Result<Vec<NoteLine>> {
-        let (objects, mut lines) = (self.repo.objects(), Vec::new());
-        for tip in self.sources.iter().filter_map(|refs| refs.get(NOTES)) {
-            lines.extend(Notes::open(&objects, Some(&objects.commit(tip)?.tree))?.on(tree)?);
+        let objects = self.repo.objects();
+        let mut lines = Vec::new();
+        for tip in self.tips_of(NOTES) {
+            let mut notes = Notes::open(&objects, Some(&objects.commit(tip)?.tree))?;
+            lines.extend(notes.on(tree)?);
         }
         Ok(lines)
     }
 
-    /// The problem to report in place of "missing" when this clone has no such ref and has never looked for one.
-    pub fn not_fetched(&self, name: &str) -> Option<Problem> {
-        let remote = self.unasked.as_ref().filter(|_| !self.sources[0].contains_key(name))?;
+    /// Returns the problem to report in place of "missing", if this clone has no such ref and has never looked for one.
+    pub fn not_fetched(&self, ref_name: &str) -> Option<Problem> {
+        let remote = self.unasked_remote.as_ref()?;
+        if self.sources[0].contains_key(ref_name) {
+            return None;
+        }
         let message = format!("no evidence has been fetched from {remote}, and a clone does not bring it");
         Some(Problem::new(VerifyStatus::NotFetched, message, &["git", "autopilot", "verify", "--fetch", remote]))
     }
@@ -170,80 +189,107 @@ impl<'r> StoredEvidence<'r> {
         })
     }
 
-    /// The plan approval behind a campaign's review. The campaign's own record must hold both.
+    /// Returns the plan approval behind a campaign's review. The campaign's own record must hold both.
     pub fn approval_of(&self, rules: &TrustedPolicy, review: &Review) -> Result<Option<&Arc<Attestation>>, Problem> {
         let Some(link) = &review.campaign else { return Ok(None) };
-        let lacking = |kind, why: &str| {
-            let message = format!("the plan approval of campaign {} {why}", link.id);
-            Problem::new(kind, message, &["git", "autopilot", "sync"])
-        };
         let mut campaigns = self.campaigns.borrow_mut();
         let versions = campaigns.entry(link.id.clone()).or_insert_with(|| self.read_campaign(&link.id));
-        let holds_both = |campaign: &Campaign| {
-            let own = link
-                .task
-                .as_ref()
-                .map_or(Some(&campaign.audits), |id| campaign.tasks.get(id).map(|task| &task.judgements));
-            own.into_iter().flatten().any(|judgement| judgement.review == review.id)
-                && campaign.approvals.values().any(|approval| approval.covers.digest() == link.approval)
+        let holding_both =
+            versions.iter().flatten().filter(|campaign| holds_review_and_approval(campaign, review, link));
+        let Some(campaign) = holding_both.max_by_key(|campaign| campaign.step) else {
+            let unreadable = versions.iter().find_map(|version| version.as_ref().err().cloned());
+            let problem = unreadable.or_else(|| self.not_fetched(&campaign_ref(&link.id)));
+            return Err(problem.unwrap_or_else(|| approval_is_missing(link, "is not in its record")));
         };
-        if !versions.iter().flatten().any(holds_both) {
-            let unread = versions.iter().find_map(|version| version.as_ref().err().cloned());
-            let unfetched = || self.not_fetched(&format!("{CAMPAIGNS}{}", link.id));
-            return Err(unread
-                .or_else(unfetched)
-                .unwrap_or_else(|| lacking(VerifyStatus::Missing, "is not in its record")));
-        }
-        let is_it = |entry: &&Arc<Attestation>| matches!(&entry.claim, Claim::Approval(given) if given.covers.digest() == link.approval);
-        let mut problem = lacking(VerifyStatus::Missing, "is not on file");
-        for entry in self.under(&link.approval).filter(is_it) {
-            let campaign = versions.iter().flatten().filter(|campaign| holds_both(campaign)).max_by_key(|it| it.step);
-            match rules.distrust(entry).or_else(|| rules.beyond_envelope(entry, campaign?)) {
+
+        let mut problem = approval_is_missing(link, "is not on file");
+        for entry in self.under(&link.approval) {
+            if !matches!(&entry.claim, Claim::Approval(approval) if approval.covers.digest() == link.approval) {
+                continue;
+            }
+            match rules.distrust(entry).or_else(|| rules.beyond_envelope(entry, campaign)) {
                 None => return Ok(Some(entry)),
-                Some(why) => {
-                    problem = lacking(VerifyStatus::Untrusted, &format!("does not count: {why}"));
-                    problem.mend = ["git", "autopilot", "approve", "--campaign", &link.id].map(String::from).into();
-                }
+                Some(why) => problem = approval_does_not_count(link, &why),
             }
         }
         Err(problem)
     }
 
-    /// `approval_of` has read the campaign.
-    pub fn licence_of(&self, id: &CampaignId) -> CommitAllowance {
+    /// Returns what was allowed in a campaign that `approval_of` has read.
+    pub fn allowance_in(&self, id: &CampaignId) -> CommitAllowance {
         let campaigns = self.campaigns.borrow();
-        let latest = campaigns.get(id).into_iter().flatten().flatten().max_by_key(|campaign| campaign.step);
-        latest.map_or(CommitAllowance::NONE, |campaign| CommitAllowance::of(campaign, &self.waivers))
+        let Some(versions) = campaigns.get(id) else { return CommitAllowance::NONE };
+        match versions.iter().flatten().max_by_key(|campaign| campaign.step) {
+            Some(latest) => CommitAllowance::of(latest, &self.waivers),
+            None => CommitAllowance::NONE,
+        }
     }
 
-    /// The whole log of a campaign that has a protocol. `approval_of` has read its last step.
+    /// Returns the whole log of a campaign that `approval_of` has read, if it has a research protocol.
     pub fn research_history(&self, id: &CampaignId) -> Result<Option<History>> {
-        if self.campaigns.borrow().get(id).into_iter().flatten().flatten().all(|campaign| campaign.protocol().is_none())
-        {
+        let campaigns = self.campaigns.borrow();
+        let Some(versions) = campaigns.get(id) else { return Ok(None) };
+        if versions.iter().flatten().all(|campaign| campaign.protocol().is_none()) {
             return Ok(None);
         }
-        let tips = self.sources.iter().filter_map(|refs| refs.get(&format!("{CAMPAIGNS}{id}")));
-        let histories = tips.map(|tip| campaigns::replay(&self.repo.objects(), id, tip, Depth::Tip));
-        Ok(histories.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(|history| history.campaign.step))
+        let mut histories = Vec::new();
+        for tip in self.tips_of(&campaign_ref(id)) {
+            histories.push(campaigns::replay(&self.repo.objects(), id, tip, Depth::Tip)?);
+        }
+        Ok(histories.into_iter().max_by_key(|history| history.campaign.step))
     }
 
     fn read_campaign(&self, id: &CampaignId) -> Vec<Result<Campaign, Problem>> {
-        let (objects, name) = (self.repo.objects(), format!("{CAMPAIGNS}{id}"));
-        let read = |tip: &CommitId| {
-            campaigns::format_of(&objects, tip).map_err(|why| unreadable(&why))?;
-            campaigns::read(&objects, id, tip).map_err(|error| unreadable(&Unreadable::Malformed(error.message)))
-        };
-        self.sources.iter().filter_map(|refs| refs.get(&name)).map(read).collect()
+        self.tips_of(&campaign_ref(id)).into_iter().map(|tip| self.read_campaign_at(id, tip)).collect()
+    }
+
+    fn read_campaign_at(&self, id: &CampaignId, tip: &CommitId) -> Result<Campaign, Problem> {
+        let objects = self.repo.objects();
+        campaigns::format_of(&objects, tip).map_err(|why| Problem::unreadable(&why))?;
+        campaigns::read(&objects, id, tip).map_err(|error| Problem::unreadable(&Unreadable::Malformed(error.message)))
+    }
+
+    fn tips_of(&self, ref_name: &str) -> Vec<&CommitId> {
+        self.sources.iter().filter_map(|refs| refs.get(ref_name)).collect()
     }
 }
 
-pub fn unreadable(why: &Unreadable) -> Problem {
-    match why {
-        Unreadable::Newer(v) => Problem::newer_format(*v),
-        Unreadable::Malformed(cause) => Problem::new(
-            VerifyStatus::Untrusted,
-            format!("evidence is damaged: {cause}"),
-            &["git", "autopilot", "fsck"],
-        ),
+fn unasked_remote(repo: &Repo, tip: &CommitId) -> Result<Option<String>> {
+    if sync::has_fetched(repo)? {
+        return Ok(None);
     }
+    let Some(remote) = repo.evidence_remote()? else { return Ok(None) };
+    // No remote has evidence for a commit that was made here and never pushed.
+    if !some_ref_contains(repo, "refs/remotes/", tip)? && some_ref_contains(repo, "refs/heads/", tip)? {
+        return Ok(None);
+    }
+    Ok(Some(remote))
+}
+
+fn some_ref_contains(repo: &Repo, ref_prefix: &str, commit: &CommitId) -> Result<bool> {
+    let found = repo.git(["for-each-ref", "--count=1", "--contains", commit, ref_prefix]).text()?;
+    Ok(!found.is_empty())
+}
+
+fn campaign_ref(id: &CampaignId) -> String {
+    format!("{CAMPAIGNS}{id}")
+}
+
+fn holds_review_and_approval(campaign: &Campaign, review: &Review, link: &CampaignLink) -> bool {
+    let judgements = match &link.task {
+        Some(task) => campaign.tasks.get(task).map(|task| &task.judgements),
+        None => Some(&campaign.audits),
+    };
+    let holds_review = judgements.into_iter().flatten().any(|judgement| judgement.review == review.id);
+    holds_review && campaign.approvals.values().any(|approval| approval.covers.digest() == link.approval)
+}
+
+fn approval_is_missing(link: &CampaignLink, how: &str) -> Problem {
+    let message = format!("the plan approval of campaign {} {how}", link.id);
+    Problem::new(VerifyStatus::Missing, message, &["git", "autopilot", "sync"])
+}
+
+fn approval_does_not_count(link: &CampaignLink, why: &str) -> Problem {
+    let message = format!("the plan approval of campaign {} does not count: {why}", link.id);
+    Problem::new(VerifyStatus::Untrusted, message, &["git", "autopilot", "approve", "--campaign", &link.id])
 }

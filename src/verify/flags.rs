@@ -1,24 +1,29 @@
 //! Whether a range bends a test or a gate, or adds a secret, with nobody having allowed it.
 
+use std::collections::HashMap;
+
 use super::{
-    Rerun,
     evidence::StoredEvidence,
-    inspect::Inspector,
-    range_flags::{CommitAllowance, RangeFlags},
     report::{Problem, VerifyReport, VerifyStatus},
     rules::TrustedPolicy,
 };
 use crate::{
+    check::{
+        Checker,
+        inspect::Inspector,
+        pipeline::{self, Observations},
+        range::{CommitAllowance, RangeSubject},
+    },
     config::trust::Demand,
     error::Result,
     model::{
         base::{
             diff::Candidate,
-            ids::{CommitId, short},
+            ids::{CampaignId, CommitId, short},
         },
         evidence::{
             attestation::Claim,
-            flag::{self, Flag, FlagKind},
+            flag::{self, Flag, MAX_FLAGS},
             gate_result::GateResult,
         },
     },
@@ -28,59 +33,81 @@ use crate::{
     },
 };
 
-/// Adds a problem for each flag that stands. Gives the results on the tip, if the gates were rerun for that.
+/// Adds a problem for each flag that stands. Returns the gates' results on the tip, if they were rerun for that.
 pub fn judge(
     repo: &Repo,
     rules: &TrustedPolicy,
     evidence: &StoredEvidence,
     change: &Candidate,
-    rerun: Option<&dyn Rerun>,
+    rerun: Option<&Checker>,
     report: &mut VerifyReport,
 ) -> Result<Option<Vec<GateResult>>> {
-    let is_judged = report.commits.iter().any(|line| rules.exempts(false) != Some(line.status));
-    if !is_judged || !(rules.verify.demands(Demand::Gates) || rules.verify.demands(Demand::Review)) {
+    let asks_for_evidence = rules.verify.demands(Demand::Gates) || rules.verify.demands(Demand::Review);
+    if !asks_for_evidence || report.commits.iter().all(|line| rules.is_exempt_status(line.status)) {
         return Ok(None);
     }
     let made_by = std::mem::take(&mut report.made_by);
-    let allowance = |id: &CommitId, commit: &Commit| match made_by.get(id) {
-        Some(campaign) => evidence.licence_of(campaign),
-        None if rules.exempts(commit.is_campaign_work()).is_some() => CommitAllowance::Exempt,
-        None => CommitAllowance::NONE,
+    let mut subject = RangeSubject {
+        inspector: Inspector { repo, policy: &rules.policy, extra_gates: &[], redactor: &Redactor::of_shapes() },
+        change,
+        waivers: &evidence.waivers,
+        allowance_of: &|id, commit| allowance_of(rules, evidence, &made_by, id, commit),
+        stored_flags: Vec::new(),
+        use_cache: false,
     };
-    let inspector = Inspector { repo, policy: &rules.policy, extra_gates: &[], redactor: &Redactor::of_shapes() };
-    let range_flags = RangeFlags { inspector, change, waivers: &evidence.waivers, allowance: &allowance };
-    let mut flags = range_flags.flags()?;
-    let (results, seen) = match rerun {
-        Some(rerun) => {
-            rerun.with_behaviour(&rules.policy, &range_flags).map(|(results, seen)| (Some(results), seen))?
+    let Observations { flags, results } = match rerun {
+        Some(checker) => {
+            checker.in_context(&rules.policy, &change.commit, |ctx| pipeline::check(&mut subject, Some(ctx)))?
         }
-        None => (None, recorded(evidence, change)),
+        None => {
+            // The change's text can be read here, but its behaviour is known only from earlier runs.
+            subject.stored_flags = stored_flags(evidence, change);
+            pipeline::check(&mut subject, None)?
+        }
     };
-    flags.extend(seen);
 
-    for waiver in evidence.waivers.iter().filter(|waiver| flags.iter().any(|flag| waiver.lifts_finding(&flag.finding)))
-    {
-        report.used.extend(evidence.attested(rules, waiver).cloned());
-        report.waivers.push(waiver.clone());
+    for waiver in &evidence.waivers {
+        if flags.iter().any(|flag| waiver.lifts_finding(&flag.finding)) {
+            report.used.extend(evidence.attestation_of(rules, waiver).cloned());
+            report.waivers.push(waiver.clone());
+        }
     }
-    let standing = range_flags.standing(flags.clone())?;
-    report.unlocked = flags.into_iter().filter(|flag| !standing.contains(flag)).take(flag::MAX_FLAGS).collect();
-    let range = format!("{}..{}", short(&change.base), short(&change.commit));
-    for finding in flag::findings(&standing, &change.diff.hash, None) {
-        let message = format!("finding {} is open: {}", finding.id, finding.issue.headline());
-        let mend = ["git", "autopilot", "waive", &finding.id, "--in", &range, "--reason", "WHY"];
-        let (path, line) = (finding.issue.path.clone(), finding.issue.line);
-        report.raise(Problem { path, line, ..Problem::new(VerifyStatus::Blocked, message, &mend) });
-        report.findings.push(finding);
-    }
+    let standing = subject.standing(flags.clone())?;
+    report.unlocked = flags.into_iter().filter(|flag| !standing.contains(flag)).take(MAX_FLAGS).collect();
+    raise_findings(&standing, change, report);
     Ok(results)
 }
 
-/// What runs have shown about this very change. Its text can be read here, and its behaviour cannot.
-fn recorded(evidence: &StoredEvidence, change: &Candidate) -> Vec<Flag> {
-    let inspections = evidence.under(&change.diff.hash).filter_map(|entry| match &entry.claim {
-        Claim::Inspection(inspection) => Some(inspection),
-        _ => None,
-    });
-    inspections.flat_map(|inspection| inspection.flags.clone()).filter(|flag| flag.kind == FlagKind::TestLost).collect()
+fn allowance_of(
+    rules: &TrustedPolicy,
+    evidence: &StoredEvidence,
+    made_by: &HashMap<CommitId, CampaignId>,
+    id: &CommitId,
+    commit: &Commit,
+) -> CommitAllowance {
+    match made_by.get(id) {
+        Some(campaign) => evidence.allowance_in(campaign),
+        None if rules.exempts(commit) => CommitAllowance::Exempt,
+        None => CommitAllowance::NONE,
+    }
+}
+
+fn stored_flags(evidence: &StoredEvidence, change: &Candidate) -> Vec<Flag> {
+    let mut flags = Vec::new();
+    for entry in evidence.under(&change.diff.hash) {
+        if let Claim::Inspection(inspection) = &entry.claim {
+            flags.extend_from_slice(&inspection.flags);
+        }
+    }
+    flags
+}
+
+fn raise_findings(standing: &[Flag], change: &Candidate, report: &mut VerifyReport) {
+    let range = format!("{}..{}", short(&change.base), short(&change.commit));
+    for finding in flag::findings(standing, &change.diff.hash, None) {
+        let message = format!("finding {} is open: {}", finding.id, finding.issue.headline());
+        let mend = ["git", "autopilot", "waive", &finding.id, "--in", &range, "--reason", "WHY"];
+        report.raise(Problem::new(VerifyStatus::Blocked, message, &mend).at_the_place_of(&finding));
+        report.findings.push(finding);
+    }
 }

@@ -1,12 +1,14 @@
 //! Whether the trusted policy's own gates passed on a range's trees.
 
+use std::sync::Arc;
+
 use super::{
-    Rerun,
-    evidence::{StoredEvidence, unreadable},
+    evidence::StoredEvidence,
     report::{GateLine, Problem, VerifyReport, VerifyStatus},
     rules::TrustedPolicy,
 };
 use crate::{
+    check::Checker,
     config::trust::Demand,
     error::Result,
     model::{
@@ -16,7 +18,7 @@ use crate::{
             refs::NOTES,
         },
         evidence::{
-            accept::{self, Requirement, accept},
+            accept::{Evidence, GateEvidence, Part, Requirement, reasons_against},
             attestation::{Attestation, Claim},
             gate_result::GateResult,
         },
@@ -30,9 +32,26 @@ pub struct GateCheck<'a> {
     pub repo: &'a Repo,
     pub rules: &'a TrustedPolicy,
     pub evidence: &'a StoredEvidence<'a>,
-    pub rerun: Option<&'a dyn Rerun>,
-    /// Results that have been rerun already.
-    pub fresh: Option<Vec<GateResult>>,
+    pub rerun: Option<&'a Checker<'a>>,
+    /// The results of a rerun that the check of the flags has made already.
+    pub rerun_on_tip: Option<Vec<GateResult>>,
+}
+
+/// A commit whose gates are judged, and what is known of them.
+struct GatedCommit<'a> {
+    id: &'a CommitId,
+    tree: &'a TreeId,
+    review_status: VerifyStatus,
+    /// The notes on its tree. They are not read for a rerun.
+    notes: &'a [NoteLine],
+    trusted_results: Vec<StoredResult<'a>>,
+    /// The results of the rerun, or else the trusted ones.
+    results: Vec<GateResult>,
+}
+
+struct StoredResult<'a> {
+    result: &'a GateResult,
+    attestation: &'a Attestation,
 }
 
 impl GateCheck<'_> {
@@ -40,61 +59,38 @@ impl GateCheck<'_> {
         if !self.rules.verify.demands(Demand::Gates) && self.rerun.is_none() {
             return Ok(());
         }
-        let is_exempt = |status| self.rules.exempts(false) == Some(status);
-        let judged = report.commits.iter().filter(|line| !is_exempt(line.status));
-        let mut commits: Vec<(CommitId, VerifyStatus)> =
-            judged.map(|line| (line.commit.clone(), line.status)).collect();
-        commits.drain(..if each_commit { 0 } else { commits.len().saturating_sub(1) });
-        commits.iter().try_for_each(|(commit, standing)| self.judge_commit(commit, *standing, report))
+        let mut commits = Vec::new();
+        for line in &report.commits {
+            if !self.rules.is_exempt_status(line.status) {
+                commits.push((line.commit.clone(), line.status));
+            }
+        }
+        let first_judged = if each_commit { 0 } else { commits.len().saturating_sub(1) };
+        for (id, review_status) in &commits[first_judged..] {
+            self.judge_commit(id, *review_status, report)?;
+        }
+        Ok(())
     }
 
-    fn judge_commit(&self, commit: &CommitId, standing: VerifyStatus, report: &mut VerifyReport) -> Result<()> {
-        let (policy, tree) = (&self.rules.policy, self.repo.tree_of(commit)?);
-        let lines = if self.rerun.is_some() { Vec::new() } else { self.evidence.notes_on(&tree)? };
-        let mut counted: Vec<(&GateResult, &Attestation)> =
-            results(&lines).filter(|(_, attestation)| self.rules.distrust(attestation).is_none()).collect();
-        // The last one counts. A failure on one machine does not undo a pass on another.
-        counted.sort_by_key(|(result, attestation)| {
-            (result.outcome.is_pass(), self.rules.is_signed(attestation), result.at)
-        });
-        let stored = || Ok(counted.iter().map(|(result, _)| (*result).clone()).collect());
-        let fresh = self.fresh.clone().filter(|results| results.iter().all(|result| result.tree == tree));
-        let results = self.rerun.map_or_else(stored, |rerun| fresh.map_or_else(|| rerun.gates(policy, commit), Ok))?;
-        for gate in &policy.gates {
-            let requirement = Requirement::to_pass(gate, &policy.workspace);
-            let result = requirement
-                .result(&tree, &results)
-                .or(results.iter().find(|r| self.rerun.is_some() && r.gate == gate.name));
-            let waivers = &self.evidence.waivers;
-            let verdict = accept(&accept::Evidence {
-                required: vec![requirement],
-                results: &results,
-                ..accept::Evidence::on(&tree, waivers)
-            });
-            let status = match (verdict, result) {
-                (Ok(_), Some(result)) if result.outcome.is_pass() => {
-                    report.used.extend(
-                        counted.iter().rfind(|(stored, _)| *stored == result).map(|(_, used)| (*used).clone().into()),
-                    );
-                    VerifyStatus::Exact
-                }
-                _ if !gate.required => VerifyStatus::Unverified,
-                (Ok(_), _) => {
-                    let waiver = waivers.iter().find(|waiver| waiver.lifts_gate(&gate.name, &tree));
-                    report.used.extend(waiver.and_then(|waiver| self.evidence.attested(self.rules, waiver)).cloned());
-                    report.waivers.extend(waiver.cloned());
-                    VerifyStatus::Waived
-                }
-                (Err(_), result) => {
-                    let problem = self.explain(gate, commit, &tree, standing, result, &lines);
-                    let kind = problem.kind;
-                    report.raise(problem);
-                    kind.max(VerifyStatus::Missing)
-                }
-            };
+    fn judge_commit(&self, id: &CommitId, review_status: VerifyStatus, report: &mut VerifyReport) -> Result<()> {
+        let tree = self.repo.tree_of(id)?;
+        let notes = match self.rerun {
+            Some(_) => Vec::new(),
+            None => self.evidence.notes_on(&tree)?,
+        };
+        let trusted_results = self.trusted_results(&notes);
+        let results = match self.rerun {
+            Some(checker) => self.rerun_on(checker, id, &tree)?,
+            None => trusted_results.iter().map(|stored| stored.result.clone()).collect(),
+        };
+        let commit = GatedCommit { id, tree: &tree, review_status, notes: &notes, trusted_results, results };
+
+        for gate in &self.rules.policy.gates {
+            let result = self.result_of(gate, &commit);
+            let status = self.judge_gate(gate, &commit, result, report);
             report.gates.push(GateLine {
                 gate: gate.name.clone(),
-                commit: commit.clone(),
+                commit: id.clone(),
                 tree: tree.clone(),
                 status,
                 result: result.cloned(),
@@ -103,45 +99,142 @@ impl GateCheck<'_> {
         Ok(())
     }
 
-    fn explain(
+    /// The last result of a gate counts. Passes come last, so a failure on one machine does not undo one on another.
+    fn trusted_results<'n>(&self, notes: &'n [NoteLine]) -> Vec<StoredResult<'n>> {
+        let mut trusted = results_in(notes);
+        trusted.retain(|stored| self.rules.distrust(stored.attestation).is_none());
+        trusted.sort_by_key(|stored| {
+            (stored.result.outcome.is_pass(), self.rules.is_signed(stored.attestation), stored.result.at)
+        });
+        trusted
+    }
+
+    fn rerun_on(&self, checker: &Checker, commit: &CommitId, tree: &TreeId) -> Result<Vec<GateResult>> {
+        if let Some(results) = &self.rerun_on_tip
+            && results.iter().all(|result| result.tree == *tree)
+        {
+            return Ok(results.clone());
+        }
+        checker.gates(&self.rules.policy, commit)
+    }
+
+    fn requirement<'g>(&self, gate: &'g Gate) -> Requirement<'g> {
+        Requirement::to_pass(gate, &self.rules.policy.workspace)
+    }
+
+    fn result_of<'c>(&self, gate: &Gate, commit: &'c GatedCommit) -> Option<&'c GateResult> {
+        let result = self.requirement(gate).result(commit.tree, &commit.results);
+        if result.is_none() && self.rerun.is_some() {
+            // A gate that could not run here is reported with its cause.
+            return commit.results.iter().find(|result| result.gate == gate.name);
+        }
+        result
+    }
+
+    fn judge_gate(
         &self,
         gate: &Gate,
-        commit: &CommitId,
-        tree: &TreeId,
-        standing: VerifyStatus,
+        commit: &GatedCommit,
         result: Option<&GateResult>,
-        lines: &[NoteLine],
-    ) -> Problem {
-        let check = ["git", "autopilot", "check", short(commit), "--policy-from", short(&self.rules.policy_commit)];
-        let problem =
-            |kind, what: &str| Problem::new(kind, format!("gate `{}` on {} {what}", gate.name, short(commit)), &check);
-        if let Some(result) = result {
-            return problem(VerifyStatus::Failed, &format!("did not pass ({})", result.detail));
-        }
-        let named = || results(lines).filter(|(result, _)| result.gate == gate.name && result.tree == *tree);
-        let definition = gate.definition(&self.rules.policy.workspace);
-        let mut unread = lines.iter().filter_map(|line| line.as_ref().err());
-        if let Some(why) =
-            named().filter(|(result, _)| result.definition == definition).find_map(|(_, a)| self.rules.distrust(a))
+        report: &mut VerifyReport,
+    ) -> VerifyStatus {
+        let is_met = self.is_met(gate, commit);
+        if let Some(result) = result
+            && is_met
+            && result.outcome.is_pass()
         {
-            problem(VerifyStatus::Untrusted, &format!("has a result that does not count: {why}"))
-        } else if let Some(newer) = unread.clone().find(|why| matches!(why, Unreadable::Newer(_))) {
-            unreadable(newer)
-        } else if let Some(Unreadable::Malformed(cause)) = unread.next() {
-            problem(VerifyStatus::Untrusted, &format!("has a note that does not count: {cause}"))
-        } else if named().any(|(result, _)| result.definition != definition) {
-            problem(VerifyStatus::Changed, "ran under another definition than the trusted policy's")
-        } else if standing == VerifyStatus::Rebased {
-            problem(VerifyStatus::Rebased, "must run again: the review holds after the rebase, and the tree is new")
-        } else {
-            self.evidence.not_fetched(NOTES).unwrap_or_else(|| problem(VerifyStatus::Missing, "has not run"))
+            if let Some(stored) = commit.trusted_results.iter().rfind(|stored| stored.result == result) {
+                report.used.push(Arc::new(stored.attestation.clone()));
+            }
+            return VerifyStatus::Exact;
         }
+        if !gate.required {
+            return VerifyStatus::Unverified;
+        }
+        if is_met {
+            let waiver = self.evidence.waivers.iter().find(|waiver| waiver.lifts_gate(&gate.name, commit.tree));
+            if let Some(waiver) = waiver {
+                report.used.extend(self.evidence.attestation_of(self.rules, waiver).cloned());
+                report.waivers.push(waiver.clone());
+            }
+            return VerifyStatus::Waived;
+        }
+        let problem = match result {
+            Some(failed) => {
+                self.problem(gate, commit, VerifyStatus::Failed, &format!("did not pass ({})", failed.detail))
+            }
+            None => self.why_no_result_counts(gate, commit),
+        };
+        let status = problem.kind.max(VerifyStatus::Missing);
+        report.raise(problem);
+        status
+    }
+
+    fn is_met(&self, gate: &Gate, commit: &GatedCommit) -> bool {
+        let evidence = Evidence {
+            // The other files of this folder judge these.
+            plan_is_approved: Part::LeftOut,
+            flags: Part::LeftOut,
+            review: Part::LeftOut,
+            gates: Part::Judged(GateEvidence {
+                tree: commit.tree,
+                required: vec![self.requirement(gate)],
+                results: &commit.results,
+                waivers: &self.evidence.waivers,
+            }),
+        };
+        reasons_against(&evidence).is_empty()
+    }
+
+    fn why_no_result_counts(&self, gate: &Gate, commit: &GatedCommit) -> Problem {
+        let definition = gate.definition(&self.rules.policy.workspace);
+        let mut same_name = results_in(commit.notes);
+        same_name.retain(|stored| stored.result.gate == gate.name && stored.result.tree == *commit.tree);
+        for stored in &same_name {
+            if stored.result.definition == definition
+                && let Some(why) = self.rules.distrust(stored.attestation)
+            {
+                let what = format!("has a result that does not count: {why}");
+                return self.problem(gate, commit, VerifyStatus::Untrusted, &what);
+            }
+        }
+
+        let unreadable: Vec<&Unreadable> = commit.notes.iter().filter_map(|line| line.as_ref().err()).collect();
+        if let Some(newer) = unreadable.iter().find(|why| matches!(why, Unreadable::Newer(_))) {
+            return Problem::unreadable(newer);
+        }
+        if let Some(Unreadable::Malformed(cause)) = unreadable.first() {
+            let what = format!("has a note that does not count: {cause}");
+            return self.problem(gate, commit, VerifyStatus::Untrusted, &what);
+        }
+
+        if same_name.iter().any(|stored| stored.result.definition != definition) {
+            let what = "ran under another definition than the trusted policy's";
+            return self.problem(gate, commit, VerifyStatus::Changed, what);
+        }
+        if commit.review_status == VerifyStatus::Rebased {
+            let what = "must run again: the review holds after the rebase, and the tree is new";
+            return self.problem(gate, commit, VerifyStatus::Rebased, what);
+        }
+        match self.evidence.not_fetched(NOTES) {
+            Some(problem) => problem,
+            None => self.problem(gate, commit, VerifyStatus::Missing, "has not run"),
+        }
+    }
+
+    fn problem(&self, gate: &Gate, commit: &GatedCommit, kind: VerifyStatus, what: &str) -> Problem {
+        let message = format!("gate `{}` on {} {what}", gate.name, short(commit.id));
+        let mend = ["git", "autopilot", "check", short(commit.id), "--policy-from", short(&self.rules.policy_commit)];
+        Problem::new(kind, message, &mend)
     }
 }
 
-fn results(lines: &[NoteLine]) -> impl Iterator<Item = (&GateResult, &Attestation)> {
-    lines.iter().flatten().filter_map(|attestation| match &attestation.claim {
-        Claim::Gate(result) => Some((result, attestation)),
-        _ => None,
-    })
+fn results_in(notes: &[NoteLine]) -> Vec<StoredResult<'_>> {
+    let mut results = Vec::new();
+    for attestation in notes.iter().flatten() {
+        if let Claim::Gate(result) = &attestation.claim {
+            results.push(StoredResult { result, attestation });
+        }
+    }
+    results
 }

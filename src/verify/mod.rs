@@ -1,34 +1,33 @@
-//! The read-only judge of a range of commits. It needs no agent.
+//! The `verify` command. It judges a range of commits by the stored evidence, changes nothing and needs no agent.
 
 mod coverage;
-mod disguises;
 mod evidence;
 pub mod export;
 mod flags;
 mod gates;
-pub mod inspect;
 pub mod protocol;
-pub mod range_flags;
 pub mod report;
 pub mod rules;
 mod spans;
 pub mod text;
+mod vouching;
 
 use std::collections::BTreeSet;
 
-use coverage::Coverage;
-use evidence::StoredEvidence;
-use range_flags::RangeFlags;
-use report::{Level, PolicyUsed, Problem, VerifyReport, VerifyStatus};
-use rules::TrustedPolicy;
-use spans::Chain;
-
+use self::{
+    coverage::Coverage,
+    evidence::StoredEvidence,
+    gates::GateCheck,
+    report::{Level, PolicyUsed, Problem, VerifyReport, VerifyStatus},
+    rules::TrustedPolicy,
+    spans::Chain,
+};
 use crate::{
-    error::{Cause, Error, Result},
-    model::{
-        base::ids::CommitId,
-        evidence::{flag::Flag, gate_result::GateResult},
-        terms::policy::Policy,
+    check::Checker,
+    error::{Cause, Result},
+    model::base::{
+        diff::Candidate,
+        ids::{CampaignId, CommitId},
     },
     store::sync::Refs,
     sys::{
@@ -37,13 +36,6 @@ use crate::{
     },
 };
 
-/// Runs a policy's gates here and now.
-pub trait Rerun {
-    fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>>;
-    /// Runs them on a change's tip, and holds its tests against those of its base.
-    fn with_behaviour(&self, policy: &Policy, change: &RangeFlags) -> Result<(Vec<GateResult>, Vec<Flag>)>;
-}
-
 pub struct VerifyRequest<'a> {
     pub range: Range,
     /// The trusted commit. The default is the range's base.
@@ -51,54 +43,74 @@ pub struct VerifyRequest<'a> {
     pub each_commit: bool,
     /// A remote's evidence, to be read beside our own.
     pub fetched: Option<Refs>,
-    pub rerun: Option<&'a dyn Rerun>,
+    /// If this is given, it runs the gates, and their stored results are not read.
+    pub rerun: Option<&'a Checker<'a>>,
 }
 
 pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
     let VerifyRequest { range, policy_from, each_commit, fetched, rerun } = request;
     let trusted = policy_from.unwrap_or(range.base.clone());
-    let mut rules = TrustedPolicy::at(repo, &trusted)?.ok_or_else(|| rules::no_policy(&trusted))?;
-    let (evidence, commits) = side_by_side(
-        || StoredEvidence::gather(repo, fetched, &range.tip),
-        || repo.change_in(&range).map(|change| (change, Chain::of(repo, &range.base, &range.tip))),
-    );
-    let (mut evidence, (change, chain)) = (evidence?, commits?);
-    let mut policy =
-        PolicyUsed { from: trusted.clone(), changed: rules::changes_policy(repo, &change)?, approved_by: None };
-    if policy.changed {
-        policy.approved_by = evidence.policy_approver(&rules, &rules::transition(repo, &trusted, &range.tip)?);
-        if policy.approved_by.is_some() {
-            rules.adopt(repo, &range.tip)?;
-        }
-    }
-    evidence.weigh(&rules);
+    let Some(mut rules) = TrustedPolicy::at(repo, &trusted)? else {
+        return Err(rules::no_policy(&trusted));
+    };
+    let (evidence, commits) =
+        side_by_side(|| StoredEvidence::gather(repo, fetched, &range.tip), || read_commits(repo, &range));
+    let mut evidence = evidence?;
+    let (change, chain) = commits?;
 
-    let mut report = VerifyReport::new(Some(&range), Some(policy));
-    let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted };
-    coverage.judge(&range.base, &chain?, &mut report)?;
-    for id in report.made_by.values().cloned().collect::<BTreeSet<_>>() {
-        evidence.research_history(&id)?.map_or(Ok(()), |history| protocol::judge(repo, &history, &mut report))?;
+    let mut policy_used =
+        PolicyUsed { from: trusted.clone(), changed: rules::changes_policy(repo, &change)?, approved_by: None };
+    if policy_used.changed {
+        let transition = rules::transition(repo, &trusted, &range.tip)?;
+        policy_used.approved_by = evidence.policy_approver(&rules, &transition);
     }
-    let fresh = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
-    gates::GateCheck { repo, rules: &rules, evidence: &evidence, rerun, fresh }.judge(each_commit, &mut report)?;
+    if policy_used.approved_by.is_some() {
+        rules.adopt(repo, &range.tip)?;
+    }
+    evidence.collect_waivers_and_findings(&rules);
+
+    let mut report = VerifyReport::new(Some(&range), Some(policy_used));
+    Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted }.judge(&range.base, &chain, &mut report)?;
+    judge_protocols(repo, &evidence, &mut report)?;
+    let rerun_on_tip = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
+    GateCheck { repo, rules: &rules, evidence: &evidence, rerun, rerun_on_tip }.judge(each_commit, &mut report)?;
+
     let signed = !report.used.is_empty() && report.used.iter().all(|used| rules.is_signed(used));
-    let all_ran_green = !report.gates.is_empty() && report.gates.iter().all(|line| line.status != VerifyStatus::Waived);
-    let level = match (rerun.is_some() && all_ran_green, signed) {
-        (true, _) => Level::Rerun,
-        (false, true) => Level::Signed,
-        (false, false) => Level::Recorded,
+    let no_gate_is_waived = report.gates.iter().all(|line| line.status != VerifyStatus::Waived);
+    let level = if rerun.is_some() && !report.gates.is_empty() && no_gate_is_waived {
+        Level::Rerun
+    } else if signed {
+        Level::Signed
+    } else {
+        Level::Recorded
     };
     Ok(report.conclude(level, signed))
 }
 
-/// A clone that is too shallow gets a verdict, where other failures are errors.
-pub fn or_too_shallow(result: Result<VerifyReport>) -> Result<VerifyReport> {
-    result.or_else(|error: Error| {
-        if error.cause != Cause::TooShallow {
-            return Err(error);
+fn read_commits(repo: &Repo, range: &Range) -> Result<(Candidate, Chain)> {
+    let change = repo.change_in(range)?;
+    let chain = Chain::of(repo, &range.base, &range.tip)?;
+    Ok((change, chain))
+}
+
+fn judge_protocols(repo: &Repo, evidence: &StoredEvidence, report: &mut VerifyReport) -> Result<()> {
+    let campaigns: BTreeSet<CampaignId> = report.made_by.values().cloned().collect();
+    for id in campaigns {
+        if let Some(history) = evidence.research_history(&id)? {
+            protocol::judge(repo, &history, report)?;
         }
-        let mut report = VerifyReport::new(None, None);
-        report.problems.push(Problem::new(VerifyStatus::TooShallow, error.message, &DEEPEN));
-        Ok(report.conclude(Level::Recorded, false))
-    })
+    }
+    Ok(())
+}
+
+/// Turns the error of a clone that is too shallow into a verdict. Other failures stay errors.
+pub fn or_too_shallow(result: Result<VerifyReport>) -> Result<VerifyReport> {
+    match result {
+        Err(error) if error.cause == Cause::TooShallow => {
+            let mut report = VerifyReport::new(None, None);
+            report.problems.push(Problem::new(VerifyStatus::TooShallow, error.message, &DEEPEN));
+            Ok(report.conclude(Level::Recorded, false))
+        }
+        other => other,
+    }
 }

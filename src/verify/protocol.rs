@@ -34,65 +34,82 @@ pub struct Chronology {
     pub results_at: Option<Time>,
 }
 
+/// Returns the mode and the blob of each file in a tree that the patterns match.
 pub fn matching(repo: &Repo, patterns: &[String], tree: &TreeId) -> Result<Contents> {
     let scope = Scope::new(patterns);
     let entries = repo.entries(tree)?.into_iter().filter(|entry| scope.contains(&entry.path));
     Ok(entries.map(|entry| (entry.path, format!("{} {}", entry.mode, entry.id))).collect())
 }
 
-/// The changes that lead from the frozen files to those in the tree.
+/// Returns the changes that lead from the frozen files to those in the tree.
 pub fn drift(repo: &Repo, protocol: Option<&Protocol>, tree: &TreeId) -> Result<Vec<RawChange>> {
     let Some(Protocol { files, frozen, .. }) = protocol else { return Ok(Vec::new()) };
     let found = matching(repo, files, tree)?;
-    let paths: BTreeSet<&String> =
-        frozen.keys().chain(found.keys()).filter(|path| frozen.get(*path) != found.get(*path)).collect();
-    let change = |path: &String| {
-        let side = |contents: &Contents| {
-            let (mode, blob) = contents.get(path).and_then(|entry| entry.split_once(' ')).unwrap_or(("000000", ""));
-            (mode.to_owned(), blob.to_owned())
-        };
-        let ((old_mode, old_blob), (new_mode, new_blob)) = (side(frozen), side(&found));
-        RawChange { path: path.clone().into(), old_mode, old_blob, new_mode, new_blob }
-    };
-    Ok(paths.into_iter().map(change).collect())
+    let paths: BTreeSet<&String> = frozen.keys().chain(found.keys()).collect();
+    let mut changes = Vec::new();
+    for path in paths {
+        if frozen.get(path) != found.get(path) {
+            let (old_mode, old_blob) = mode_and_blob(frozen, path);
+            let (new_mode, new_blob) = mode_and_blob(&found, path);
+            changes.push(RawChange { path: path.clone().into(), old_mode, old_blob, new_mode, new_blob });
+        }
+    }
+    Ok(changes)
+}
+
+fn mode_and_blob(contents: &Contents, path: &str) -> (String, String) {
+    match contents.get(path).and_then(|entry| entry.split_once(' ')) {
+        Some((mode, blob)) => (mode.to_owned(), blob.to_owned()),
+        // Git gives this mode to the side of a change that has no file.
+        None => ("000000".to_owned(), String::new()),
+    }
 }
 
 pub fn describe(drift: &[RawChange]) -> Option<String> {
+    if drift.is_empty() {
+        return None;
+    }
     let paths: Vec<String> = drift.iter().map(|raw| raw.change().path).collect();
-    (!paths.is_empty()).then(|| format!("these files differ from the frozen protocol: {}", some_of(&paths, 8)))
+    Some(format!("these files differ from the frozen protocol: {}", some_of(&paths, 8)))
 }
 
 /// Checks a research campaign's order of events, and its files in the last commit that it made in the range.
 pub(super) fn judge(repo: &Repo, history: &History, report: &mut VerifyReport) -> Result<()> {
-    let History { campaign, steps } = history;
-    let (Some(protocol), Some(study)) = (campaign.protocol(), &campaign.study) else { return Ok(()) };
-    let (id, time_of) = (campaign.id(), |step: u64| steps[step as usize - 1].at);
-    let frozen = study.freezes.last().expect("a study begins with a freeze");
+    let campaign = &history.campaign;
+    let Some(protocol) = campaign.protocol() else { return Ok(()) };
+    let Some(study) = &campaign.study else { return Ok(()) };
+    let id = campaign.id();
+    let last_freeze = study.freezes.last().expect("a study begins with a freeze");
+
     let mut flaws = Vec::new();
-    if frozen.hash != protocol.hash() || study.results_step.is_some_and(|results| results <= frozen.step) {
+    let results_came_first = study.results_step.is_some_and(|results_step| results_step <= last_freeze.step);
+    if last_freeze.hash != protocol.hash() || results_came_first {
         flaws.push("the protocol was not frozen before there were results".to_owned());
     }
     if let Some(last) = report.commits.iter().rfind(|line| report.made_by.get(&line.commit) == Some(id)) {
         let tree = repo.tree_of(&last.commit)?;
         // Work before the results may be under a protocol that has been amended since.
-        if !matching(repo, &protocol.results, &tree)?.is_empty() {
-            flaws.extend(
-                describe(&drift(repo, Some(protocol), &tree)?)
-                    .map(|what| format!("in {}, {what}", short(&last.commit))),
-            );
+        let has_results = !matching(repo, &protocol.results, &tree)?.is_empty();
+        if has_results && let Some(drift) = describe(&drift(repo, Some(protocol), &tree)?) {
+            flaws.push(format!("in {}, {drift}", short(&last.commit)));
         }
     }
     for flaw in flaws {
         let mend = ["git", "autopilot", "log", "--campaign", id];
         report.raise(Problem::new(VerifyStatus::Failed, format!("campaign {id}: {flaw}"), &mend));
     }
+
     report.protocols.push(Chronology {
         campaign: id.clone(),
         hypothesis: protocol.hypothesis.clone(),
         freezes: study.freezes.clone(),
-        frozen_at: time_of(frozen.step),
+        frozen_at: time_of(history, last_freeze.step),
         results_step: study.results_step,
-        results_at: study.results_step.map(time_of),
+        results_at: study.results_step.map(|step| time_of(history, step)),
     });
     Ok(())
+}
+
+fn time_of(history: &History, step: u64) -> Time {
+    history.steps[step as usize - 1].at
 }

@@ -10,6 +10,7 @@ use crate::{
     model::{
         base::{
             ids::{CampaignId, CommitId, GateName, RecordId, TreeId},
+            record::Unreadable,
             text::display_as_json,
         },
         evidence::{
@@ -137,34 +138,48 @@ impl Problem {
         }
     }
 
-    pub fn newer_format(v: u32) -> Self {
-        let message = format!("there is evidence in format {v}, which this version cannot read: upgrade git-autopilot");
+    pub fn newer_format(format: u32) -> Self {
+        let message =
+            format!("there is evidence in format {format}, which this version cannot read: upgrade git-autopilot");
         Self::new(VerifyStatus::NewerFormat, message, &["git", "autopilot", "--version"])
+    }
+
+    pub fn unreadable(why: &Unreadable) -> Self {
+        match why {
+            Unreadable::Newer(format) => Self::newer_format(*format),
+            Unreadable::Malformed(cause) => Self::new(
+                VerifyStatus::Untrusted,
+                format!("evidence is damaged: {cause}"),
+                &["git", "autopilot", "fsck"],
+            ),
+        }
+    }
+
+    pub(super) fn at_the_place_of(self, finding: &Finding) -> Self {
+        Self { path: finding.issue.path.clone(), line: finding.issue.line, ..self }
     }
 }
 
 impl VerifyReport {
+    /// Starts a report that does not pass until `conclude` says so.
     pub(super) fn new(range: Option<&Range>, policy: Option<PolicyUsed>) -> Self {
-        let (base, tip) = range.map(|range| (range.base.clone(), range.tip.clone())).unzip();
-        let (commits, gates, findings, waivers, unlocked, protocols, problems, made_by, used) = Default::default();
-        let (ok, status, level, signed) = (false, VerifyStatus::Missing, None, false);
         Self {
-            ok,
-            status,
-            level,
-            signed,
-            base,
-            tip,
+            ok: false,
+            status: VerifyStatus::Missing,
+            level: None,
+            signed: false,
+            base: range.map(|range| range.base.clone()),
+            tip: range.map(|range| range.tip.clone()),
             policy,
-            commits,
-            gates,
-            findings,
-            waivers,
-            unlocked,
-            protocols,
-            problems,
-            made_by,
-            used,
+            commits: Vec::new(),
+            gates: Vec::new(),
+            findings: Vec::new(),
+            waivers: Vec::new(),
+            unlocked: Vec::new(),
+            protocols: Vec::new(),
+            problems: Vec::new(),
+            made_by: HashMap::new(),
+            used: Vec::new(),
         }
     }
 
@@ -175,13 +190,16 @@ impl VerifyReport {
     }
 
     pub(super) fn conclude(self, level: Level, signed: bool) -> Self {
-        let worst_problem = self.problems.iter().map(|problem| problem.kind).max();
-        let lines = self
-            .commits
-            .iter()
-            .map(|line| line.status)
-            .chain(self.gates.iter().map(|line| line.status).filter(|status| *status != VerifyStatus::Unverified));
-        let status = worst_problem.or(lines.max()).unwrap_or(VerifyStatus::Exact);
-        Self { ok: worst_problem.is_none(), status, level: worst_problem.is_none().then_some(level), signed, ..self }
+        match self.problems.iter().map(|problem| problem.kind).max() {
+            Some(worst) => Self { ok: false, status: worst, level: None, signed, ..self },
+            None => Self { ok: true, status: self.worst_line(), level: Some(level), signed, ..self },
+        }
+    }
+
+    /// An advisory gate that failed does not lower the status of the range.
+    fn worst_line(&self) -> VerifyStatus {
+        let commits = self.commits.iter().map(|line| line.status);
+        let gates = self.gates.iter().map(|line| line.status).filter(|status| *status != VerifyStatus::Unverified);
+        commits.chain(gates).max().unwrap_or(VerifyStatus::Exact)
     }
 }

@@ -1,13 +1,19 @@
 //! Finding which runs of commits the stored reviews are about. Only content is compared, never position.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, HashSet},
+};
 
 use super::evidence::{StoredEvidence, StoredReview};
 use crate::{
     error::Result,
-    model::base::{
-        diff::{Diff, Footprint, RawChange},
-        ids::{CommitId, DiffHash, TreeId},
+    model::{
+        base::{
+            diff::{Diff, Footprint, RawChange},
+            ids::{CommitId, DiffHash, TreeId, short},
+        },
+        evidence::review::Review,
     },
     sys::git::{Commit, Repo, too_shallow},
 };
@@ -18,6 +24,7 @@ const MAX_SPAN: usize = 500;
 /// Each replay starts git, so a long history of unreviewed commits must not try them without end.
 const MAX_REPLAYS: usize = 300;
 
+/// A commit, and its changes against its first parent.
 pub struct Node {
     pub id: CommitId,
     pub commit: Commit,
@@ -44,61 +51,103 @@ impl Chain {
         let objects = repo.objects();
         let ids = repo.first_parents(base, tip)?;
         let commits = ids.iter().map(|id| objects.commit(id)).collect::<Result<Vec<_>>>()?;
-        let start = commits.first().map_or(Some(tip), |first| first.parents.first()).filter(|start| objects.has(start));
-        let reaches = |start: &&CommitId| *start == base || repo.is_ancestor(start, base).unwrap_or(false);
-        let start =
-            start.filter(reaches).ok_or_else(|| too_shallow("the range's first commits are not in it"))?.clone();
+        let start = match commits.first() {
+            Some(first) => first.parents.first(),
+            None => Some(tip),
+        };
+        let Some(start) = start.filter(|start| objects.has(start) && leads_to(repo, start, base)).cloned() else {
+            return Err(too_shallow("the range's first commits are not in it"));
+        };
+
         let base_tree = repo.tree_of(&start)?;
-        let trees: Vec<&TreeId> = [&base_tree].into_iter().chain(commits.iter().map(|commit| &commit.tree)).collect();
-        let changes = repo.raw_changes_along(&trees)?;
-        let nodes =
-            ids.into_iter().zip(commits).zip(changes).map(|((id, commit), changes)| Node { id, commit, changes });
-        Ok(Self { base: start, base_tree, nodes: nodes.collect() })
+        let mut trees = vec![&base_tree];
+        trees.extend(commits.iter().map(|commit| &commit.tree));
+        let changes_of_each = repo.raw_changes_along(&trees)?;
+        let mut nodes = Vec::new();
+        for ((id, commit), changes) in ids.into_iter().zip(commits).zip(changes_of_each) {
+            nodes.push(Node { id, commit, changes });
+        }
+        Ok(Self { base: start, base_tree, nodes })
     }
 
-    pub fn tree(&self, at: usize) -> &TreeId {
-        at.checked_sub(1).map_or(&self.base_tree, |index| &self.nodes[index].commit.tree)
+    pub fn tree(&self, position: usize) -> &TreeId {
+        match position {
+            0 => &self.base_tree,
+            _ => &self.nodes[position - 1].commit.tree,
+        }
     }
 
-    pub fn id(&self, at: usize) -> &CommitId {
-        at.checked_sub(1).map_or(&self.base, |index| &self.nodes[index].id)
+    fn id(&self, position: usize) -> &CommitId {
+        match position {
+            0 => &self.base,
+            _ => &self.nodes[position - 1].id,
+        }
     }
+
+    /// Writes the commits between two positions as an argument for git.
+    pub fn range(&self, from: usize, to: usize) -> String {
+        format!("{}..{}", short(self.id(from)), short(self.id(to)))
+    }
+
+    /// Names the commits between two positions for a message.
+    pub fn describe(&self, from: usize, to: usize) -> String {
+        match to - from {
+            1 => format!("commit {}", short(self.id(to))),
+            _ => format!("the range {}", self.range(from, to)),
+        }
+    }
+}
+
+fn leads_to(repo: &Repo, start: &CommitId, base: &CommitId) -> bool {
+    start == base || repo.is_ancestor(start, base).unwrap_or(false)
 }
 
 /// The net change of a run of commits, grown backwards one commit at a time.
 #[derive(Default)]
-struct Net<'c> {
-    /// For each path, its first change and its last.
-    ends: BTreeMap<&'c [u8], (&'c RawChange, &'c RawChange)>,
+struct NetChange<'c> {
+    by_path: BTreeMap<&'c [u8], FileHistory<'c>>,
     footprint: Footprint,
 }
 
-impl<'c> Net<'c> {
-    fn differs((first, last): &(&RawChange, &RawChange)) -> bool {
-        (&first.old_mode, &first.old_blob) != (&last.new_mode, &last.new_blob)
+/// The first change to a file in a run of commits, and the last.
+#[derive(Clone, Copy)]
+struct FileHistory<'c> {
+    first: &'c RawChange,
+    last: &'c RawChange,
+}
+
+impl FileHistory<'_> {
+    fn has_net_change(self) -> bool {
+        self.first.old_mode != self.last.new_mode || self.first.old_blob != self.last.new_blob
     }
 
+    fn net_change(self) -> RawChange {
+        RawChange { old_mode: self.first.old_mode.clone(), old_blob: self.first.old_blob.clone(), ..self.last.clone() }
+    }
+}
+
+impl<'c> NetChange<'c> {
     fn prepend(&mut self, changes: &'c [RawChange]) {
         for change in changes {
-            let later = self.ends.get(&change.path[..]).copied();
-            let ends = (change, later.map_or(change, |(_, last)| last));
-            if later.as_ref().is_some_and(Self::differs) != Self::differs(&ends) {
+            let later = self.by_path.get(&change.path[..]).copied();
+            let history = match later {
+                Some(later) => FileHistory { first: change, last: later.last },
+                None => FileHistory { first: change, last: change },
+            };
+            if later.is_some_and(FileHistory::has_net_change) != history.has_net_change() {
                 self.footprint.toggle(&change.path);
             }
-            self.ends.insert(&change.path, ends);
+            self.by_path.insert(&change.path, history);
         }
     }
 
     fn diff(&self) -> Diff {
-        let net = |(first, last): &(&RawChange, &RawChange)| RawChange {
-            old_mode: first.old_mode.clone(),
-            old_blob: first.old_blob.clone(),
-            ..(*last).clone()
-        };
-        Diff::new(self.ends.values().filter(|ends| Self::differs(ends)).map(net).collect())
+        let changed = self.by_path.values().filter(|history| history.has_net_change());
+        Diff::new(changed.map(|history| history.net_change()).collect())
     }
 }
 
+/// The spans of a chain that reviews were found for.
 pub struct Search<'e> {
     pub found: Vec<Span<'e>>,
     /// Runs that touch the same paths as reviews that turned out not to be about them.
@@ -106,60 +155,108 @@ pub struct Search<'e> {
 }
 
 impl<'e> Search<'e> {
-    /// Matches by diff hash.
+    /// Matches runs of commits with reviews by their diff hash.
     pub fn by_hash(evidence: &'e StoredEvidence, chain: &Chain) -> Self {
-        let (mut search, length) = (Self { found: Vec::new(), near: Vec::new() }, chain.nodes.len());
-        for to in (1..=length).filter(|_| evidence.has_reviews()) {
-            let (mut net, known) = (Net::default(), search.found.len());
-            for from in (0..to).rev() {
-                let is_enough = length > MAX_SPAN && (to - from > MAX_SPAN || search.found.len() > known);
-                if is_enough && to < length {
-                    break;
-                }
-                net.prepend(&chain.nodes[from].changes);
-                if (!is_enough || from == 0) && evidence.knows(net.footprint) {
-                    let diff = net.diff();
-                    match evidence.reviews_of(&diff.hash) {
-                        reviews if !reviews.is_empty() => search.found.push(Span { from, to, diff, reviews }),
-                        _ => search.near.push(Span { from, to, diff, reviews: evidence.reviews_near(net.footprint) }),
-                    }
-                }
+        let mut search = Self { found: Vec::new(), near: Vec::new() };
+        if evidence.has_reviews() {
+            for to in 1..=chain.nodes.len() {
+                search.add_spans_ending_at(to, evidence, chain);
             }
         }
         search
     }
 
+    /// In a long chain the search stops at the first match, and only the whole range is tried besides.
+    fn add_spans_ending_at(&mut self, to: usize, evidence: &'e StoredEvidence, chain: &Chain) {
+        let length = chain.nodes.len();
+        let found_before = self.found.len();
+        let mut net = NetChange::default();
+        for from in (0..to).rev() {
+            let has_looked_enough = length > MAX_SPAN && (to - from > MAX_SPAN || self.found.len() > found_before);
+            if has_looked_enough && to < length {
+                break;
+            }
+            net.prepend(&chain.nodes[from].changes);
+            if (has_looked_enough && from > 0) || !evidence.has_reviews_near(net.footprint) {
+                continue;
+            }
+            let diff = net.diff();
+            let reviews = evidence.reviews_of(&diff.hash);
+            if reviews.is_empty() {
+                self.near.push(Span { from, to, diff, reviews: evidence.reviews_near(net.footprint) });
+            } else {
+                self.found.push(Span { from, to, diff, reviews });
+            }
+        }
+    }
+
     /// Matches what is still uncovered by replaying a reviewed change onto the run's base.
     pub fn by_replay(&mut self, repo: &Repo, chain: &Chain) -> Result<()> {
-        let matched: HashSet<DiffHash> = self.found.iter().map(|span| span.diff.hash.clone()).collect();
-        let is_clean = |span: &&Span| span.reviews.iter().all(|filed| filed.review.judgement().is_clean());
-        let mut reached = vec![false; chain.nodes.len() + 1];
-        reached[0] = true;
-        let mut replays: HashMap<(DiffHash, usize), Option<TreeId>> = HashMap::new();
-        let (objects, mut near) = (repo.objects(), std::mem::take(&mut self.near));
-        near.sort_by_key(|span| (span.to, std::cmp::Reverse(span.from)));
         self.found.sort_by_key(|span| span.to);
-        self.found.iter().filter(is_clean).for_each(|span| reached[span.to] |= reached[span.from]);
-        let all_covered = reached[chain.nodes.len()];
+        let is_all_covered = self.clean_reviews_cover(chain);
+        let matched: HashSet<DiffHash> = self.found.iter().map(|span| span.diff.hash.clone()).collect();
+        let mut replays = Replays { repo, chain, trees: HashMap::new() };
+
+        let mut near = std::mem::take(&mut self.near);
+        near.sort_by_key(|span| (span.to, Reverse(span.from)));
         for mut span in near {
-            span.reviews.retain(|filed| !matched.contains(&filed.review.diff_hash));
-            let mut holding = Vec::new();
-            for filed in span.reviews.iter().rev().filter(|_| !all_covered) {
-                let (review, key) = (filed.review, (filed.review.diff_hash.clone(), span.from));
-                let is_here = objects.has(&review.base_tree) && objects.has(&review.tree);
-                if is_here && replays.len() < MAX_REPLAYS && !replays.contains_key(&key) {
-                    let replay = repo.replay(&review.base_tree, &review.tree, chain.tree(span.from)).ok();
-                    replays.insert(
-                        key.clone(),
-                        replay.filter(|replay| replay.conflicts.is_none()).map(|replay| replay.tree),
-                    );
-                }
-                if replays.get(&key).is_some_and(|tree| tree.as_ref() == Some(chain.tree(span.to))) {
-                    holding.insert(0, *filed);
-                }
+            span.reviews.retain(|stored| !matched.contains(&stored.review.diff_hash));
+            let holding = if is_all_covered { Vec::new() } else { replays.reviews_that_hold(&span) };
+            if holding.is_empty() {
+                self.near.push(span);
+            } else {
+                self.found.push(Span { reviews: holding, ..span });
             }
-            if holding.is_empty() { self.near.push(span) } else { self.found.push(Span { reviews: holding, ..span }) }
         }
         Ok(())
+    }
+
+    /// The spans must be in the order of their ends.
+    fn clean_reviews_cover(&self, chain: &Chain) -> bool {
+        let mut is_reached = vec![false; chain.nodes.len() + 1];
+        is_reached[0] = true;
+        for span in &self.found {
+            if is_reached[span.from] && span.reviews.iter().all(|stored| stored.review.judgement().is_clean()) {
+                is_reached[span.to] = true;
+            }
+        }
+        is_reached[chain.nodes.len()]
+    }
+}
+
+/// Reviewed changes, made again at positions of a chain.
+struct Replays<'a> {
+    repo: &'a Repo,
+    chain: &'a Chain,
+    /// The tree that a diff gives at a position, or `None` if it does not apply cleanly there.
+    trees: HashMap<(DiffHash, usize), Option<TreeId>>,
+}
+
+impl Replays<'_> {
+    /// Returns the reviews whose change gives exactly the span's tree. The newest are tried first.
+    fn reviews_that_hold<'e>(&mut self, span: &Span<'e>) -> Vec<StoredReview<'e>> {
+        let wanted = self.chain.tree(span.to);
+        let mut holding = Vec::new();
+        for stored in span.reviews.iter().rev() {
+            if self.tree_after(stored.review, span.from) == Some(wanted) {
+                holding.push(*stored);
+            }
+        }
+        holding.reverse();
+        holding
+    }
+
+    fn tree_after(&mut self, review: &Review, position: usize) -> Option<&TreeId> {
+        let key = (review.diff_hash.clone(), position);
+        let objects = self.repo.objects();
+        let has_both_trees = objects.has(&review.base_tree) && objects.has(&review.tree);
+        if has_both_trees && self.trees.len() < MAX_REPLAYS && !self.trees.contains_key(&key) {
+            let tree = match self.repo.replay(&review.base_tree, &review.tree, self.chain.tree(position)) {
+                Ok(replay) if replay.conflicts.is_none() => Some(replay.tree),
+                Ok(_) | Err(_) => None,
+            };
+            self.trees.insert(key.clone(), tree);
+        }
+        self.trees.get(&key)?.as_ref()
     }
 }

@@ -1,18 +1,24 @@
-//! Gates on the campaign's tip, and on a task's work.
+//! Runs the gates on the campaign's tip, and puts a task's work through the checks.
 
 use std::collections::BTreeSet;
 
 use super::TaskWork;
 use crate::{
     campaign::commit_rules::{self, PreCommit},
-    check::behaviour::BehaviourCheck,
+    check::{
+        inspect::Inspector,
+        pipeline::{self, Observations, Subject},
+    },
+    error::Result,
     model::{
         base::{
-            diff::{Candidate, RawChange},
+            diff::Candidate,
+            ids::TreeId,
             text::{clip, one_line, some_of},
         },
         campaign::{event::Event, state::Campaign},
         evidence::{
+            allowance::Allowance,
             fault::{Fault, FaultKind},
             flag::{Flag, FlagKind, MAX_FLAGS},
             gate_result::{GateResult, Outcome},
@@ -21,130 +27,183 @@ use crate::{
     },
     runner::context::{Runtime, StepContext, StepError},
     sys::private_text,
-    verify::{inspect::Inspector, protocol},
+    verify::protocol,
 };
 
 pub fn baseline(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
     let results = ctx.gates(campaign.tip_gates_due(), campaign.tip(), true)?.results;
-    let is_required =
-        |result: &&GateResult| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate);
-    let ran = all_ran(results.iter().filter(is_required));
+    let of_required_gates = results
+        .iter()
+        .filter(|result| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate));
+    let outcome = fault_unless_all_ran(of_required_gates);
     events.push(Event::GatesRan { task: None, results });
-    ran
+    outcome
 }
 
-/// The integrity checks that read the work come first, so that no gate runs what they refuse.
-pub fn on_work(ctx: &StepContext, offer: &TaskWork, events: &mut Vec<Event>) -> Result<(), StepError> {
-    let TaskWork { campaign, task, work } = offer;
-    let id = &task.spec.id;
-    let mut candidate = work.candidate.clone();
-    let terms = campaign.inspected(task, work);
-    let mut flags = read_for_flags(ctx, offer, &candidate)?;
-    if flags.iter().all(|flag| terms.clears(flag)) {
-        let refusal = ask_the_hook(ctx, offer, &mut candidate, events)?;
-        if candidate != work.candidate {
-            flags = read_for_flags(ctx, offer, &candidate)?;
-        }
-        flags.extend(refusal);
+pub fn on_work(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>) -> Result<(), StepError> {
+    let TaskWork { campaign, task, work } = task_work;
+    let allowance = campaign.allowance(task);
+    let mut subject = TaskSubject {
+        runtime: ctx.runtime,
+        task_work,
+        allowance: &allowance,
+        candidate: work.candidate.clone(),
+        events,
+    };
+    let Observations { mut flags, results } = pipeline::check(&mut subject, Some(ctx))?;
+
+    if let Some(results) = results {
+        events.push(Event::GatesRan { task: Some(task.spec.id.clone()), results });
     }
-    if flags.iter().all(|flag| terms.clears(flag)) {
-        let mut results = run_gates(ctx, offer, &mut candidate, events)?;
-        let is_cleared = |change: &RawChange| {
-            let whole_file = Flag::on_file(FlagKind::TestBent, change, 1, "");
-            Ok(terms.clears(&whole_file))
-        };
-        let behaviour_check = BehaviourCheck::new(ctx, &candidate)?;
-        let any_changed = flags.iter().any(|flag| flag.kind == FlagKind::TestBent);
-        flags.extend(behaviour_check.compare(&mut results, &is_cleared, any_changed)?);
-        if task.spec.prove_tests {
-            let passed =
-                |gate: &&Gate| results.iter().any(|result| result.gate == gate.name && result.outcome.is_pass());
-            let green: Vec<&Gate> = campaign.gates_of(task).filter(passed).collect();
-            flags.extend(behaviour_check.prove(green)?);
-        }
-        events.push(Event::GatesRan { task: Some(id.clone()), results });
-    }
-    flags.sort_by_key(|flag| terms.clears(flag));
+    // The flags that stand come first, so that the limit cuts off only allowed ones if it can.
+    flags.sort_by_key(|flag| allowance.clears(flag));
     flags.truncate(MAX_FLAGS);
-    events.push(Event::Inspected { task: id.clone(), flags });
+    events.push(Event::Inspected { task: task.spec.id.clone(), flags });
     Ok(())
 }
 
-fn read_for_flags(ctx: &StepContext, offer: &TaskWork, candidate: &Candidate) -> Result<Vec<Flag>, StepError> {
-    let Runtime { repo, policy, redactor, .. } = ctx.runtime;
-    let inspector = Inspector { repo, policy, extra_gates: &offer.task.spec.gates, redactor };
-    let mut flags =
-        inspector.flags(&repo.tree_of(&candidate.base)?, &repo.raw_changes(&candidate.base, &candidate.commit)?)?;
-    for change in protocol::drift(repo, offer.campaign.protocol(), &candidate.tree)? {
-        flags.push(Flag::on_file(FlagKind::ProtocolDrift, &change, 1, "it differs from the frozen protocol"));
-    }
-    Ok(flags)
+/// A task's work as the subject of the checks.
+struct TaskSubject<'a> {
+    runtime: &'a Runtime<'a>,
+    task_work: &'a TaskWork<'a>,
+    allowance: &'a Allowance<'a>,
+    /// The work, with whatever a hook or a gate has rewritten so far.
+    candidate: Candidate,
+    events: &'a mut Vec<Event>,
 }
 
-/// What a `pre-commit` hook rewrites joins the work, as it would for a person, and the hook is asked once more.
-fn ask_the_hook(
-    ctx: &StepContext,
-    offer: &TaskWork,
-    candidate: &mut Candidate,
-    events: &mut Vec<Event>,
-) -> Result<Option<Flag>, StepError> {
-    let mut outcome = commit_rules::pre_commit(ctx, candidate)?;
-    if let PreCommit::Rewrote { paths, tree } = outcome {
-        *candidate = ctx.runtime.repo.keep(&offer.ref_prefix(), &candidate.base, &tree)?;
-        events.push(Event::LockfilesJoined { task: offer.task.spec.id.clone(), paths, candidate: candidate.clone() });
-        outcome = commit_rules::pre_commit(ctx, candidate)?;
+impl Subject for TaskSubject<'_> {
+    type Error = StepError;
+
+    fn candidate(&self) -> &Candidate {
+        &self.candidate
     }
-    Ok(match outcome {
-        PreCommit::Passed => None,
-        PreCommit::Refused(flag) => Some(flag),
-        PreCommit::Rewrote { paths, .. } => {
-            let problem = format!("your pre-commit hook rewrites {} every time", some_of(&paths, 5));
-            Some(Flag::on_diff(FlagKind::CommitRefused, &candidate.diff.hash, &problem))
+
+    fn read_for_flags(&self) -> Result<Vec<Flag>> {
+        let Runtime { repo, policy, redactor, .. } = self.runtime;
+        let inspector = Inspector { repo, policy, extra_gates: &self.task_work.task.spec.gates, redactor };
+        let mut flags = inspector.flags_on(&self.candidate)?;
+        for change in protocol::drift(repo, self.task_work.campaign.protocol(), &self.candidate.tree)? {
+            flags.push(Flag::on_file(FlagKind::ProtocolDrift, &change, 1, "it differs from the frozen protocol"));
         }
-    })
+        Ok(flags)
+    }
+
+    /// A task's work never lands on a check without a run, so nothing has to be carried over.
+    fn stored_flags(&self) -> Vec<Flag> {
+        Vec::new()
+    }
+
+    fn clears(&self, flag: &Flag) -> Result<bool> {
+        Ok(self.allowance.clears(flag))
+    }
+
+    /// Neither the user's hook nor a gate runs on work that reading has refused.
+    fn admit(&mut self, ctx: &StepContext, flags: &mut Vec<Flag>) -> Result<bool, StepError> {
+        if !self.clears_all(flags) {
+            return Ok(false);
+        }
+        let refusal = self.run_pre_commit_hook(ctx)?;
+        if self.candidate != self.task_work.work.candidate {
+            *flags = self.read_for_flags()?;
+        }
+        flags.extend(refusal);
+        Ok(self.clears_all(flags))
+    }
+
+    fn run_gates(&mut self, ctx: &StepContext) -> Result<Vec<GateResult>, StepError> {
+        let TaskWork { campaign, task, .. } = self.task_work;
+        let first_run = ctx.gates(campaign.gates_of(task), &self.candidate.commit, true)?;
+        let mut results = first_run.results;
+        if let Some(tree) = first_run.relocked {
+            results = self.run_again_with_lockfiles(ctx, &tree, results)?;
+        }
+        self.fail_gates_that_the_work_broke(ctx, &mut results)?;
+        Ok(results)
+    }
+
+    fn proving_gates(&self) -> Option<Vec<&Gate>> {
+        let TaskWork { campaign, task, .. } = self.task_work;
+        if task.spec.prove_tests { Some(campaign.gates_of(task).collect()) } else { None }
+    }
 }
 
-fn run_gates(
-    ctx: &StepContext,
-    offer: &TaskWork,
-    candidate: &mut Candidate,
-    events: &mut Vec<Event>,
-) -> Result<Vec<GateResult>, StepError> {
-    let TaskWork { campaign, task, work } = offer;
-    let (id, base) = (&task.spec.id, &work.candidate.base);
-    let mut run = ctx.gates(campaign.gates_of(task), &candidate.commit, true)?;
-    if let Some(tree) = run.relocked {
-        let paths: BTreeSet<String> = run.results.into_iter().flat_map(|result| result.rewrote).collect();
-        *candidate = ctx.runtime.repo.keep(&offer.ref_prefix(), base, &tree)?;
-        run = ctx.gates(campaign.gates_of(task), &candidate.commit, true)?;
-        events.push(Event::LockfilesJoined {
-            task: id.clone(),
-            paths: paths.into_iter().collect(),
-            candidate: candidate.clone(),
-        });
-        for result in run.results.iter_mut().filter(|result| !result.rewrote.is_empty()) {
+impl TaskSubject<'_> {
+    fn clears_all(&self, flags: &[Flag]) -> bool {
+        flags.iter().all(|flag| self.allowance.clears(flag))
+    }
+
+    /// Files that a `pre-commit` hook rewrites join the work, as they would for a person, and the hook runs once more.
+    /// Returns a flag if the hook refuses.
+    fn run_pre_commit_hook(&mut self, ctx: &StepContext) -> Result<Option<Flag>, StepError> {
+        let mut outcome = commit_rules::pre_commit(ctx, &self.candidate)?;
+        if let PreCommit::Rewrote { paths, tree } = outcome {
+            self.replace_candidate(&tree)?;
+            self.record_joined_files(paths);
+            outcome = commit_rules::pre_commit(ctx, &self.candidate)?;
+        }
+        match outcome {
+            PreCommit::Passed => Ok(None),
+            PreCommit::Refused(flag) => Ok(Some(flag)),
+            PreCommit::Rewrote { paths, .. } => {
+                let problem = format!("your pre-commit hook rewrites {} every time", some_of(&paths, 5));
+                Ok(Some(Flag::on_diff(FlagKind::CommitRefused, &self.candidate.diff.hash, &problem)))
+            }
+        }
+    }
+
+    /// Lockfiles that passing gates rewrote join the work. A gate that rewrites them yet again fails.
+    fn run_again_with_lockfiles(
+        &mut self,
+        ctx: &StepContext,
+        relocked_tree: &TreeId,
+        first_results: Vec<GateResult>,
+    ) -> Result<Vec<GateResult>> {
+        let TaskWork { campaign, task, .. } = self.task_work;
+        let lockfiles: BTreeSet<String> = first_results.into_iter().flat_map(|result| result.rewrote).collect();
+        self.replace_candidate(relocked_tree)?;
+        let mut results = ctx.gates(campaign.gates_of(task), &self.candidate.commit, true)?.results;
+        self.record_joined_files(lockfiles.into_iter().collect());
+
+        for result in results.iter_mut().filter(|result| !result.rewrote.is_empty()) {
             result.outcome = Outcome::Failed;
             result.detail = format!("it rewrites {} on every run", some_of(&result.rewrote, 5));
         }
+        Ok(results)
     }
 
-    // A gate that runs on the base and not on the work was broken by the work.
-    let mut stuck: Vec<_> = run.results.iter_mut().filter(|result| result.outcome == Outcome::CouldNotRun).collect();
-    let suspects = campaign
-        .policy
-        .gates
-        .iter()
-        .filter(|gate| gate.required && stuck.iter().any(|result| result.gate == gate.name));
-    all_ran(&ctx.gates(suspects, base, false)?.results)?;
-    stuck.iter_mut().for_each(|result| result.outcome = Outcome::Failed);
-    Ok(run.results)
+    fn replace_candidate(&mut self, tree: &TreeId) -> Result<()> {
+        self.candidate = self.runtime.repo.keep(&self.task_work.ref_prefix(), &self.candidate.base, tree)?;
+        Ok(())
+    }
+
+    fn record_joined_files(&mut self, paths: Vec<String>) {
+        let task = self.task_work.task.spec.id.clone();
+        self.events.push(Event::LockfilesJoined { task, paths, candidate: self.candidate.clone() });
+    }
+
+    /// A gate that starts on the base and not on the work was broken by the work. Otherwise the machine is at fault.
+    fn fail_gates_that_the_work_broke(&self, ctx: &StepContext, results: &mut [GateResult]) -> Result<(), StepError> {
+        let not_run: Vec<&mut GateResult> =
+            results.iter_mut().filter(|result| result.outcome == Outcome::CouldNotRun).collect();
+        let policy_gates = self.task_work.campaign.policy.gates.iter();
+        let to_try = policy_gates.filter(|gate| gate.required && not_run.iter().any(|result| result.gate == gate.name));
+        fault_unless_all_ran(&ctx.gates(to_try, &self.candidate.base, false)?.results)?;
+
+        for result in not_run {
+            result.outcome = Outcome::Failed;
+        }
+        Ok(())
+    }
 }
 
-fn all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -> Result<(), StepError> {
-    let Some(stuck) = results.into_iter().find(|result| result.outcome == Outcome::CouldNotRun) else { return Ok(()) };
-    let mut message = stuck.narrate();
-    if let Some(last_words) = private_text::reveal(&stuck.excerpt).lines().last() {
-        message += &format!(": {}", private_text::conceal(&clip(&one_line(last_words), 300))?);
+fn fault_unless_all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -> Result<(), StepError> {
+    let Some(not_run) = results.into_iter().find(|result| result.outcome == Outcome::CouldNotRun) else {
+        return Ok(());
+    };
+    let mut message = not_run.narrate();
+    if let Some(last_line) = private_text::reveal(&not_run.excerpt).lines().last() {
+        message += &format!(": {}", private_text::conceal(&clip(&one_line(last_line), 300))?);
     }
     Err(StepError::Fault(Fault::new(FaultKind::Environment, message)))
 }

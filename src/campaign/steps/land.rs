@@ -1,64 +1,99 @@
-//! Bringing accepted work onto the campaign's tip.
+//! Brings accepted work onto the campaign's tip.
 
 use super::TaskWork;
 use crate::{
     campaign::commit_rules,
     error::{Error, Result},
     model::{
-        base::refs::HEADS,
-        campaign::{event::Event, message::Message},
-        evidence::{attestation::Landing, review::Judgement},
-        terms::protocol::Protocol,
+        base::{
+            ids::{Digest, TreeId},
+            refs::HEADS,
+        },
+        campaign::{event::Event, message::Message, state::Campaign},
+        evidence::{attestation::Landing, flag::Flag, review::Judgement},
     },
     runner::context::{StepContext, StepError},
     sys::git::Repo,
     verify::protocol,
 };
 
-pub fn replay(repo: &Repo, offer: &TaskWork) -> Result<Event> {
-    let (campaign, old, task) = (offer.campaign, &offer.work.candidate, offer.task.spec.id.clone());
+/// Makes the work's change again on the present tip, which has moved since the work began.
+pub fn replay(repo: &Repo, task_work: &TaskWork) -> Result<Event> {
+    let TaskWork { campaign, task, work } = task_work;
+    let task = task.spec.id.clone();
     let _hold = repo.hold_off_gc()?;
-    let replay = repo.replay(&repo.tree_of(&old.base)?, &old.tree, campaign.tip_tree())?;
-    Ok(match replay.conflicts {
-        Some(paths) => Event::Conflicted { task, paths },
-        None => Event::Replayed { task, candidate: repo.keep(&offer.ref_prefix(), campaign.tip(), &replay.tree)? },
-    })
+    let replay = repo.replay(&repo.tree_of(&work.candidate.base)?, &work.candidate.tree, campaign.tip_tree())?;
+    if let Some(paths) = replay.conflicts {
+        return Ok(Event::Conflicted { task, paths });
+    }
+    let candidate = repo.keep(&task_work.ref_prefix(), campaign.tip(), &replay.tree)?;
+    Ok(Event::Replayed { task, candidate })
 }
 
 /// The commit is unreachable until the event is stored, so a crash in between lands nothing.
-pub fn land(ctx: &StepContext, offer: &TaskWork) -> Result<Event, StepError> {
+pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Event, StepError> {
     let repo = ctx.runtime.repo;
-    let TaskWork { campaign, task, work } = offer;
-    let (id, candidate) = (&task.spec.id, &work.candidate);
-    let (Ok(accepted), Some(link)) = (campaign.judge_work(task, work), campaign.link(Some(id))) else {
-        return Err(Error::environment(format!("task `{id}` was scheduled to land without being accepted")).into());
+    let TaskWork { campaign, task, work } = task_work;
+    let id = &task.spec.id;
+    let candidate = &work.candidate;
+    let Ok(accepted) = campaign.judge_work(task, work) else {
+        return Err(not_accepted(task_work));
     };
-    let Judgement { review, diff_hash: reviewed_diff_hash, head, .. } = accepted.into_judgement();
-    // Other clones need the reviewed commit in order to replay it for themselves.
-    let keeper = format!("{HEADS}{}.{review}", campaign.id());
-    if reviewed_diff_hash != candidate.diff.hash && repo.resolve(&keeper)?.is_none() {
-        repo.move_ref(&keeper, None, &head)?;
+    let Some(link) = campaign.link(Some(id)) else {
+        return Err(not_accepted(task_work));
+    };
+    let judgement = accepted.into_judgement();
+    if judgement.diff_hash != candidate.diff.hash {
+        keep_reviewed_commit(repo, campaign, &judgement)?;
     }
-    let message = Message::for_task(&task.spec, &link, &candidate.diff.hash, &review);
+
+    let message = Message::for_task(&task.spec, &link, &candidate.diff.hash, &judgement.review);
     let message = commit_rules::message_for(ctx, campaign, &message, &candidate.base, &candidate.tree)?;
     let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
-    let since_baseline =
-        campaign.open_milestone().map(|(_, open)| repo.diff(&open.baseline.commit, &commit)).transpose()?;
-    let hash_here =
-        |it: &Protocol| protocol::matching(repo, &it.files, &candidate.tree).map(|found| it.hash_with(&found));
-    let allowance = campaign.inspected(task, work).allowance;
+    let since_baseline = match campaign.open_milestone() {
+        Some((_, progress)) => Some(repo.diff(&progress.baseline.commit, &commit)?),
+        None => None,
+    };
+
     let landing = Landing {
         campaign: link,
         commit,
         parent: candidate.base.clone(),
         tree: candidate.tree.clone(),
         diff_hash: candidate.diff.hash.clone(),
-        review,
-        reviewed_diff_hash,
+        review: judgement.review,
+        reviewed_diff_hash: judgement.diff_hash,
         sandboxed: task.attempts.iter().all(|attempt| attempt.sandboxed),
-        unlocked: work.flags.iter().flatten().filter(|flag| allowance.clears(flag)).cloned().collect(),
-        protocol: campaign.protocol().map(hash_here).transpose()?,
+        unlocked: flags_that_the_plan_allowed(task_work),
+        protocol: protocol_hash(repo, campaign, &candidate.tree)?,
     };
     Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole, since_baseline })
+}
+
+fn not_accepted(task_work: &TaskWork) -> StepError {
+    let id = &task_work.task.spec.id;
+    Error::environment(format!("task `{id}` was scheduled to land without being accepted")).into()
+}
+
+/// The work was replayed after its review. Other clones need the reviewed commit to replay it for themselves.
+fn keep_reviewed_commit(repo: &Repo, campaign: &Campaign, judgement: &Judgement) -> Result<()> {
+    let name = format!("{HEADS}{}.{}", campaign.id(), judgement.review);
+    if repo.resolve(&name)?.is_none() {
+        repo.move_ref(&name, None, &judgement.head)?;
+    }
+    Ok(())
+}
+
+fn flags_that_the_plan_allowed(task_work: &TaskWork) -> Vec<Flag> {
+    let grant = task_work.campaign.allowance(task_work.task).grant;
+    task_work.work.flags.iter().flatten().filter(|flag| grant.clears(flag)).cloned().collect()
+}
+
+fn protocol_hash(repo: &Repo, campaign: &Campaign, tree: &TreeId) -> Result<Option<Digest>> {
+    let Some(protocol) = campaign.protocol() else {
+        return Ok(None);
+    };
+    let files = protocol::matching(repo, &protocol.files, tree)?;
+    Ok(Some(protocol.hash_with(&files)))
 }

@@ -1,4 +1,4 @@
-//! What a campaign asks of a task's work and of the whole change, put to `accept`.
+//! Gathers what a campaign asks of a task's work and of the whole change, and puts it to `accept`.
 
 use super::{
     event::Author,
@@ -7,13 +7,14 @@ use super::{
 };
 use crate::model::{
     base::{
+        diff::Diff,
         ids::{FindingId, TaskId, TreeId},
         scope::Scope,
     },
     evidence::{
-        accept::{Accepted, Evidence, Reason, Requirement, Reviewed, accept},
+        accept::{Accepted, Evidence, FlagEvidence, GateEvidence, Part, Reason, Requirement, ReviewEvidence, accept},
+        allowance::{Allowance, Grant, PlanAllowance},
         approval::ApprovalMethod,
-        flag::PlanAllowance,
         gate_result::GateResult,
         path_limits::PathLimits,
         waiver::Waived,
@@ -22,6 +23,7 @@ use crate::model::{
 };
 
 impl Campaign {
+    /// Returns the blocking findings that the next review of a task, or of the whole change, has to settle.
     pub(super) fn outstanding(&self, task: Option<&TaskId>) -> Vec<&FindingId> {
         self.findings_to_review(task)
             .into_iter()
@@ -38,20 +40,25 @@ impl Campaign {
         self.must_pass(gate).result(self.tip_tree(), &self.tip_gates)
     }
 
-    /// A final gate is among them only for the last task that fixes it.
+    /// Returns the gates of a task's work. A final gate is among them only for the last task that fixes it.
     pub fn gates_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Gate> {
-        let is_last_fixer = |gate: &Gate| self.fixers(gate).map(|fixer| &fixer.spec.id).eq([&task.spec.id]);
-        let shared = self.policy.gates.iter().filter(move |gate| gate.stage == Stage::Fast || is_last_fixer(gate));
+        let shared =
+            self.policy.gates.iter().filter(|gate| gate.stage == Stage::Fast || self.is_last_fixer(task, gate));
         shared.chain(&task.spec.gates)
     }
 
-    /// The gates that need a result on the tip now. Final ones need it at the start and at the end.
-    pub fn tip_gates_due(&self) -> impl Iterator<Item = &Gate> {
-        let is_an_end = self.whole.is_none() || self.tasks.iter().all(Task::is_landed);
-        self.policy.gates.iter().filter(move |gate| is_an_end || gate.stage == Stage::Fast)
+    fn is_last_fixer(&self, task: &Task, gate: &Gate) -> bool {
+        let fixers: Vec<&TaskId> = self.fixers(gate).map(|fixer| &fixer.spec.id).collect();
+        fixers == [&task.spec.id]
     }
 
-    /// Whether a person wrote the plan, or approved it once it could be read.
+    /// Returns the gates that need a result on the tip now. Final ones need it at the start and at the end.
+    pub fn tip_gates_due(&self) -> impl Iterator<Item = &Gate> {
+        let is_start_or_end = self.whole.is_none() || self.tasks.iter().all(Task::is_landed);
+        self.policy.gates.iter().filter(move |gate| is_start_or_end || gate.stage == Stage::Fast)
+    }
+
+    /// Reports whether a person wrote the plan, or approved it once it could be read.
     pub fn plan_was_seen(&self) -> bool {
         match self.approval().map(|approval| approval.method) {
             Some(ApprovalMethod::Terminal | ApprovalMethod::ApproveYes) => true,
@@ -60,19 +67,26 @@ impl Campaign {
         }
     }
 
-    /// A task's work, with nothing asked of it but that its flags are cleared.
-    pub fn inspected<'a>(&'a self, task: &Task, work: &'a Work) -> Evidence<'a> {
-        let mut allowance = PlanAllowance::of(&task.spec, self.plan_was_seen()).within(self.approved_scope_of(task));
-        allowance.frozen.extend(self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys().cloned()));
-        Evidence { flags: work.flags.as_deref(), allowance, ..Evidence::on(&work.candidate.tree, &self.waivers) }
+    /// Returns what the plan and the waivers allow to a task.
+    pub fn allowance(&self, task: &Task) -> Allowance<'_> {
+        let mut plan = PlanAllowance::of(&task.spec, self.plan_was_seen()).within(self.approved_scope_of(task));
+        if let Some(protocol) = self.protocol() {
+            plan.frozen.extend(protocol.frozen.keys().cloned());
+        }
+        Allowance { waivers: &self.waivers, grant: Grant::Plan(plan) }
     }
 
-    /// The unlanded tasks that say they fix a gate.
+    /// Returns the flags on a task's work, together with what allows them.
+    pub fn inspected<'a>(&'a self, task: &Task, work: &'a Work) -> FlagEvidence<'a> {
+        FlagEvidence { found: work.flags.as_deref(), allowance: self.allowance(task) }
+    }
+
+    /// Returns the unlanded tasks that say they fix a gate.
     pub fn fixers<'a>(&'a self, gate: &'a Gate) -> impl Iterator<Item = &'a Task> {
         self.tasks.iter().filter(|task| !task.is_landed() && task.spec.fixes.contains(&gate.name))
     }
 
-    /// Whether a person has let this gate be red on some tree of the campaign.
+    /// Reports whether a person has let this gate be red on some tree of the campaign.
     pub fn tolerates_red(&self, gate: &Gate) -> bool {
         self.waivers
             .iter()
@@ -81,29 +95,46 @@ impl Campaign {
 
     /// A gate that is red on the tip must pass from the last task that fixes it onward.
     pub fn requirement<'a>(&'a self, task: &Task, gate: &'a Gate) -> Requirement<'a> {
-        let red = self.tip_result(gate).filter(|result| !result.outcome.is_pass());
-        let no_worse_than = red.filter(|_| {
-            self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id)
-                || self.is_promised(gate)
-                || self.tolerates_red(gate) && !task.spec.fixes.contains(&gate.name)
-        });
-        Requirement { no_worse_than, ..self.must_pass(gate) }
+        let mut requirement = self.must_pass(gate);
+        if let Some(on_tip) = self.tip_result(gate)
+            && !on_tip.outcome.is_pass()
+            && self.may_stay_red(task, gate)
+        {
+            requirement.no_worse_than = Some(on_tip);
+        }
+        requirement
     }
 
-    pub fn path_limits(&self, task: &Task) -> PathLimits {
-        let rewritten = self.tip_gates.iter().flat_map(|result| &result.rewrote);
-        let joined = task.work.iter().flat_map(|work| &work.joined);
-        let frozen = self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys());
-        let (approved_scope, envelope) =
-            (self.approved_scope_of(task).map(|it| it.scope), self.envelope().map(|it| it.paths.clone()));
-        let classes = self.classes_of(&task.spec);
-        PathLimits {
-            scope: Scope::new(&task.spec.scope),
-            ceilings: approved_scope.into_iter().chain(envelope).map(Scope::new).collect(),
-            max_files: classes.iter().map(|class| class.max_files()).fold(self.policy.budget.changed_files, usize::min),
-            classes,
-            brought: rewritten.chain(joined).chain(frozen).cloned().collect(),
+    fn may_stay_red(&self, task: &Task, gate: &Gate) -> bool {
+        let another_task_fixes_it = self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id);
+        if another_task_fixes_it || self.is_promised(gate) {
+            return true;
         }
+        self.tolerates_red(gate) && !task.spec.fixes.contains(&gate.name)
+    }
+
+    /// Returns which files a task may change, and how many.
+    pub fn path_limits(&self, task: &Task) -> PathLimits {
+        let mut ceilings = Vec::new();
+        if let Some(approved) = self.approved_scope_of(task) {
+            ceilings.push(Scope::new(approved.scope));
+        }
+        if let Some(envelope) = self.envelope() {
+            ceilings.push(Scope::new(&envelope.paths));
+        }
+
+        let classes = self.classes_of(&task.spec);
+        let mut max_files = self.policy.budget.changed_files;
+        for class in &classes {
+            max_files = max_files.min(class.max_files());
+        }
+
+        let rewritten_by_gates = self.tip_gates.iter().flat_map(|result| &result.rewrote);
+        let joined_to_the_work = task.work.iter().flat_map(|work| &work.joined);
+        let frozen = self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys());
+        let brought = rewritten_by_gates.chain(joined_to_the_work).chain(frozen).cloned().collect();
+
+        PathLimits { scope: Scope::new(&task.spec.scope), ceilings, max_files, classes, brought }
     }
 
     pub fn judge_work(&self, task: &Task, work: &Work) -> Result<Accepted, Vec<Reason>> {
@@ -111,57 +142,106 @@ impl Campaign {
             return Err(vec![Reason::Conflict { paths: work.conflicts.clone() }]);
         }
         accept(&Evidence {
-            approved: self.approval().is_some(),
-            required: self.gates_of(task).map(|gate| self.requirement(task, gate)).collect(),
-            results: &work.gates,
-            change: Some(Reviewed {
+            plan_is_approved: Part::Judged(self.approval().is_some()),
+            flags: Part::Judged(self.inspected(task, work)),
+            gates: Part::Judged(GateEvidence {
+                tree: &work.candidate.tree,
+                required: self.gates_of(task).map(|gate| self.requirement(task, gate)).collect(),
+                results: &work.gates,
+                waivers: &self.waivers,
+            }),
+            review: Part::Judged(ReviewEvidence {
+                diff: &work.candidate.diff,
                 replayed_from: if self.policy.same_diff { &[] } else { &work.replayed_from },
                 path_limits: Some(self.path_limits(task)),
+                judgements: &task.judgements,
+                findings: &self.findings,
                 outstanding: self.outstanding(Some(&task.spec.id)),
+                fixed_later: Vec::new(),
                 allow_degraded: self.policy.review.allow_degraded,
-                ..Reviewed::new(&work.candidate.diff, &task.judgements, &self.findings)
+                waivers: &self.waivers,
             }),
-            ..self.inspected(task, work)
         })
     }
 
-    /// What is wrong with a task's finished work, leaving out evidence that has merely not been gathered.
+    /// Returns what is wrong with a task's finished work, leaving out evidence that has merely not been gathered.
     pub fn rejections(&self, task: &Task) -> Vec<Reason> {
-        let work = task.work.as_ref().filter(|work| work.finished);
-        let reasons = work.and_then(|work| self.judge_work(task, work).err()).unwrap_or_default();
-        reasons.into_iter().filter(|reason| !reason.is_missing_evidence()).collect()
+        let mut reasons = Vec::new();
+        if let Some(work) = &task.work
+            && work.finished
+            && let Err(against) = self.judge_work(task, work)
+        {
+            reasons = against;
+        }
+        reasons.retain(|reason| !reason.is_missing_evidence());
+        reasons
     }
 
     /// Judges all that has landed as one change, on the given gate results.
     pub fn judge_whole(&self, tree: &TreeId, results: &[GateResult]) -> Result<Accepted, Vec<Reason>> {
-        let whole = self.whole.as_ref().ok_or(vec![Reason::NoChange])?;
+        let Some(whole) = &self.whole else {
+            return Err(vec![Reason::NoChange]);
+        };
         let mut reasons = self.unfinished();
-        let unaccepted = self.open_milestone().map(|(open, _)| open).into_iter().chain(self.milestones_to_come());
-        reasons.extend(unaccepted.map(|milestone| Reason::MilestoneOpen { milestone: milestone.id.clone() }));
-        reasons.extend(self.protocol().filter(|it| !it.has_results_in(&whole.diff)).map(|_| Reason::NoResults));
-        let verdict = accept(&Evidence {
-            approved: self.approval().is_some(),
-            required: self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect(),
-            results,
-            change: Some(Reviewed {
-                outstanding: self.outstanding(None),
-                allow_degraded: self.policy.review.allow_degraded,
-                ..Reviewed::new(&whole.diff, &self.audits, &self.findings)
-            }),
-            ..Evidence::on(tree, &self.waivers)
-        });
-        reasons.extend(verdict.clone().err().into_iter().flatten());
-        reasons.extend(
-            (self.needs_new_audit && !reasons.contains(&Reason::ReviewMissing)).then_some(Reason::ReviewMissing),
-        );
+        if let Some((open, _)) = self.open_milestone() {
+            reasons.push(Reason::MilestoneOpen { milestone: open.id.clone() });
+        }
+        for milestone in self.milestones_to_come() {
+            reasons.push(Reason::MilestoneOpen { milestone: milestone.id.clone() });
+        }
+        if self.protocol().is_some_and(|protocol| !protocol.has_results_in(&whole.diff)) {
+            reasons.push(Reason::NoResults);
+        }
+
+        let required = self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect();
+        let verdict = accept(&self.evidence_on_landed_work(&whole.diff, tree, required, results));
+        if let Err(against) = &verdict {
+            reasons.extend_from_slice(against);
+        }
+        if self.needs_new_audit && !reasons.contains(&Reason::ReviewMissing) {
+            reasons.push(Reason::ReviewMissing);
+        }
         if reasons.is_empty() { verdict } else { Err(reasons) }
     }
 
-    /// The work that is known and not done.
+    /// Gathers the evidence on several landed tasks as one change, which an audit reviews.
+    pub(super) fn evidence_on_landed_work<'a>(
+        &'a self,
+        diff: &'a Diff,
+        tree: &'a TreeId,
+        required: Vec<Requirement<'a>>,
+        results: &'a [GateResult],
+    ) -> Evidence<'a> {
+        Evidence {
+            plan_is_approved: Part::Judged(self.approval().is_some()),
+            // Each task's flags and paths were judged before it landed, against its own part of the plan.
+            flags: Part::LeftOut,
+            gates: Part::Judged(GateEvidence { tree, required, results, waivers: &self.waivers }),
+            review: Part::Judged(ReviewEvidence {
+                diff,
+                replayed_from: &[],
+                path_limits: None,
+                judgements: &self.audits,
+                findings: &self.findings,
+                outstanding: self.outstanding(None),
+                fixed_later: Vec::new(),
+                allow_degraded: self.policy.review.allow_degraded,
+                waivers: &self.waivers,
+            }),
+        }
+    }
+
+    /// Returns a reason for each kind of work that is known and not done.
     pub(super) fn unfinished(&self) -> Vec<Reason> {
+        let mut reasons = Vec::new();
         let tasks: Vec<TaskId> =
             self.ordered_tasks().filter(|task| !task.is_landed()).map(|task| task.spec.id.clone()).collect();
-        let steering = self.intents.iter().any(|intent| intent.answer.is_none()).then_some(Reason::UnhandledIntent);
-        (!tasks.is_empty()).then_some(Reason::TasksOpen { tasks }).into_iter().chain(steering).collect()
+        if !tasks.is_empty() {
+            reasons.push(Reason::TasksOpen { tasks });
+        }
+        if self.intents.iter().any(|intent| intent.answer.is_none()) {
+            reasons.push(Reason::UnhandledIntent);
+        }
+        reasons
     }
 }

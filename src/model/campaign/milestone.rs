@@ -10,7 +10,7 @@ use crate::model::{
         ids::{CommitId, Digest, MilestoneId, RecordId, TreeId},
     },
     evidence::{
-        accept::{Evidence, Reason, Reviewed, accept},
+        accept::{Reason, reasons_against},
         answer::CriterionAnswer,
         gate_result::GateResult,
         review::Review,
@@ -127,18 +127,10 @@ impl Campaign {
             return vec![Reason::NoChange];
         };
         let due = self.policy.gates.iter().filter(|gate| !self.is_promised(gate));
-        let verdict = accept(&Evidence {
-            approved: self.approval().is_some(),
-            required: due.map(|gate| self.must_pass(gate)).collect(),
-            results: &self.tip_gates,
-            change: Some(Reviewed {
-                outstanding: self.outstanding(None),
-                allow_degraded: self.policy.review.allow_degraded,
-                ..Reviewed::new(&change.diff, &self.audits, &self.findings)
-            }),
-            ..Evidence::on(&change.tree, &self.waivers)
-        });
-        let mut reasons = [self.unfinished(), verdict.err().unwrap_or_default()].concat();
+        let required = due.map(|gate| self.must_pass(gate)).collect();
+        let evidence = self.evidence_on_landed_work(&change.diff, &change.tree, required, &self.tip_gates);
+        let mut reasons = self.unfinished();
+        reasons.extend(reasons_against(&evidence));
         if !progress.audited && !reasons.iter().any(Reason::wants_a_review) {
             reasons.push(Reason::ReviewMissing);
         }

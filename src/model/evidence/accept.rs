@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    allowance::Allowance,
     finding::Finding,
-    flag::{self, Flag, FlagKind, PlanAllowance},
+    flag::{self, Flag},
     gate_result::{GateResult, Outcome},
     path_limits::PathLimits,
     review::Judgement,
@@ -25,21 +26,40 @@ use crate::model::{
     terms::{gate::Gate, policy::WorkspacePolicy},
 };
 
-/// Everything known about one tree. Evidence for another tree or diff may be included, and is ignored.
+/// Everything known about one change. Evidence for another tree or diff may be included, and is ignored.
+///
+/// Neither this type nor its parts have a default or a constructor that fills in a field. Each caller states every
+/// field, so a new kind of evidence does not compile until every caller has decided about it.
 pub struct Evidence<'a> {
-    pub approved: bool,
+    pub plan_is_approved: Part<bool>,
+    pub flags: Part<FlagEvidence<'a>>,
+    pub gates: Part<GateEvidence<'a>>,
+    pub review: Part<ReviewEvidence<'a>>,
+}
+
+/// One kind of evidence, or the caller's decision that it is no part of this verdict.
+pub enum Part<T> {
+    Judged(T),
+    LeftOut,
+}
+
+/// What the tool's own checks found in the change.
+pub struct FlagEvidence<'a> {
+    /// This is `None` until the checks have run.
+    pub found: Option<&'a [Flag]>,
+    pub allowance: Allowance<'a>,
+}
+
+/// The gates that must pass on a tree, and the runs that are known.
+pub struct GateEvidence<'a> {
     pub tree: &'a TreeId,
     pub required: Vec<Requirement<'a>>,
     pub results: &'a [GateResult],
     pub waivers: &'a [Waiver],
-    /// What the tool's own checks found, or `None` if they have not run.
-    pub flags: Option<&'a [Flag]>,
-    pub allowance: PlanAllowance,
-    /// The change that led to the tree, if that needs a review.
-    pub change: Option<Reviewed<'a>>,
 }
 
-pub struct Reviewed<'a> {
+/// A diff that needs a review, and the reviews that are known.
+pub struct ReviewEvidence<'a> {
     pub diff: &'a Diff,
     /// Earlier diffs that became this one by clean replay.
     pub replayed_from: &'a [DiffHash],
@@ -51,48 +71,17 @@ pub struct Reviewed<'a> {
     /// Findings that were resolved by a later change, which comes together with this one.
     pub fixed_later: Vec<&'a FindingId>,
     pub allow_degraded: bool,
+    pub waivers: &'a [Waiver],
 }
 
+/// What one gate must show.
 pub struct Requirement<'a> {
     pub gate: &'a GateName,
     pub definition: Digest,
     /// A failing run that the gate need only match, until the task that fixes it.
     pub no_worse_than: Option<&'a GateResult>,
-    /// It has to have run, with any outcome.
+    /// An advisory gate has to have run, with any outcome.
     pub advisory: bool,
-}
-
-impl<'a> Evidence<'a> {
-    /// Asks nothing, until its fields are filled in.
-    pub fn on(tree: &'a TreeId, waivers: &'a [Waiver]) -> Self {
-        let (required, allowance) = Default::default();
-        Self { approved: true, tree, required, results: &[], waivers, flags: Some(&[]), allowance, change: None }
-    }
-
-    /// Whether the plan or a person has allowed what a flag is about.
-    pub fn clears(&self, flag: &Flag) -> bool {
-        let is_waived = || self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding));
-        flag.kind != FlagKind::ProtocolDrift && (self.allowance.clears(flag) || is_waived())
-    }
-
-    pub fn standing_flags(&self) -> Vec<&'a Flag> {
-        self.flags.into_iter().flatten().filter(|flag| !self.clears(flag)).collect()
-    }
-}
-
-impl<'a> Reviewed<'a> {
-    pub fn new(diff: &'a Diff, judgements: &'a [Judgement], findings: &'a BTreeMap<FindingId, Finding>) -> Self {
-        Self {
-            diff,
-            replayed_from: &[],
-            path_limits: None,
-            judgements,
-            findings,
-            outstanding: Vec::new(),
-            fixed_later: Vec::new(),
-            allow_degraded: false,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +109,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether it asks for more evidence, as opposed to a different change.
+    /// Reports whether it asks for more evidence, as opposed to a different change.
     pub fn is_missing_evidence(&self) -> bool {
         matches!(self, Self::NotApproved | Self::NotInspected | Self::NotAssessed | Self::GateMissing { .. })
             || self.wants_a_review()
@@ -157,72 +146,154 @@ impl fmt::Display for Reason {
     }
 }
 
-/// Proof that `accept` found nothing against a change. Landing takes one.
+/// Proof that `accept` found nothing against a reviewed change. Only `accept` makes one, and a landing can get the
+/// review that it names from nowhere else.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Accepted(Option<Judgement>);
+pub struct Accepted(Judgement);
 
 impl Accepted {
-    /// The review that it rests on.
+    /// Returns the latest review that covers the change.
     pub fn into_judgement(self) -> Judgement {
-        self.0.expect("whatever lands has had a review")
+        self.0
     }
 }
 
-/// Returns every reason against the tree and its change, not just the first.
+/// Decides whether a change may land. It never may without a review.
 pub fn accept(evidence: &Evidence) -> Result<Accepted, Vec<Reason>> {
-    let Evidence { approved, tree, required, results, waivers, flags, change, .. } = evidence;
-    let mut reasons = Vec::from_iter((!approved).then_some(Reason::NotApproved));
-    if let Some(Reviewed { diff, path_limits, .. }) = change {
-        reasons.extend((diff.files == 0).then_some(Reason::NoChange));
-        reasons.extend(path_limits.iter().flat_map(|path_limits| path_limits.reasons(diff)));
+    let reasons = reasons_against(evidence);
+    if !reasons.is_empty() {
+        return Err(reasons);
     }
-    reasons.extend(flags.is_none().then_some(Reason::NotInspected));
-    let flagged = flag::grouped(evidence.standing_flags()).into_iter();
-    reasons.extend(flagged.map(|(id, issue)| Reason::OpenFinding { id, headline: clip(&issue.headline(), 300) }));
-    let unwaived =
-        required.iter().filter(|required| !waivers.iter().any(|waiver| waiver.lifts_gate(required.gate, tree)));
-    reasons.extend(unwaived.filter_map(|required| required.unmet(tree, results)));
-    reasons.extend(change.iter().flat_map(|change| change.reasons(waivers)));
-    let latest = change.as_ref().and_then(|change| change.covering().last().cloned());
-    if reasons.is_empty() { Ok(Accepted(latest)) } else { Err(reasons) }
+    if let Part::Judged(review) = &evidence.review
+        && let Some(latest) = review.covering().last()
+    {
+        return Ok(Accepted(latest.clone()));
+    }
+    Err(vec![Reason::ReviewMissing])
 }
 
-impl Reviewed<'_> {
-    fn covering(&self) -> impl Iterator<Item = &Judgement> {
-        self.judgements.iter().filter(|j| j.diff_hash == self.diff.hash || self.replayed_from.contains(&j.diff_hash))
+/// Returns every reason against the change, not just the first.
+pub fn reasons_against(evidence: &Evidence) -> Vec<Reason> {
+    // No field is skipped with `..`, so that a new one has to be judged here.
+    let Evidence { plan_is_approved, flags, gates, review } = evidence;
+    let mut reasons = Vec::new();
+    if let Part::Judged(false) = plan_is_approved {
+        reasons.push(Reason::NotApproved);
+    }
+    if let Part::Judged(review) = review {
+        reasons.extend(review.reasons_from_the_diff());
+    }
+    if let Part::Judged(flags) = flags {
+        reasons.extend(flags.reasons());
+    }
+    if let Part::Judged(gates) = gates {
+        reasons.extend(gates.reasons());
+    }
+    if let Part::Judged(review) = review {
+        reasons.extend(review.reasons_from_reviews());
+    }
+    reasons
+}
+
+impl<'a> FlagEvidence<'a> {
+    /// Returns the flags that nothing allows.
+    pub fn standing_flags(&self) -> Vec<&'a Flag> {
+        self.found.unwrap_or_default().iter().filter(|flag| !self.allowance.clears(flag)).collect()
     }
 
-    fn reasons(&self, waivers: &[Waiver]) -> Vec<Reason> {
-        if self.covering().next().is_none() {
-            return vec![Reason::ReviewMissing];
+    fn reasons(&self) -> Vec<Reason> {
+        if self.found.is_none() {
+            return vec![Reason::NotInspected];
         }
-        let is_lifted = |id: &FindingId| self.fixed_later.contains(&id) || waivers.iter().any(|w| w.lifts_finding(id));
-        // A review's findings are what it objects to, so its objections go when they do.
-        let still_objects = |judgement: &&Judgement| {
-            (judgement.upheld.is_empty() || !judgement.upheld.iter().all(is_lifted))
-                && !waivers.iter().any(|waiver| waiver.lifts_objections(&judgement.review))
+        let mut reasons = Vec::new();
+        for (id, issue) in flag::grouped(self.standing_flags()) {
+            reasons.push(Reason::OpenFinding { id, headline: clip(&issue.headline(), 300) });
+        }
+        reasons
+    }
+}
+
+impl GateEvidence<'_> {
+    fn reasons(&self) -> Vec<Reason> {
+        let mut reasons = Vec::new();
+        for requirement in &self.required {
+            let is_waived = self.waivers.iter().any(|waiver| waiver.lifts_gate(requirement.gate, self.tree));
+            if !is_waived {
+                reasons.extend(requirement.unmet(self.tree, self.results));
+            }
+        }
+        reasons
+    }
+}
+
+impl ReviewEvidence<'_> {
+    /// Returns the reviews of this diff and of those that it was replayed from, oldest first.
+    fn covering(&self) -> impl Iterator<Item = &Judgement> {
+        self.judgements.iter().filter(|judgement| {
+            judgement.diff_hash == self.diff.hash || self.replayed_from.contains(&judgement.diff_hash)
+        })
+    }
+
+    fn reasons_from_the_diff(&self) -> Vec<Reason> {
+        let mut reasons = Vec::new();
+        if self.diff.files == 0 {
+            reasons.push(Reason::NoChange);
+        }
+        if let Some(path_limits) = &self.path_limits {
+            reasons.extend(path_limits.reasons(self.diff));
+        }
+        reasons
+    }
+
+    fn reasons_from_reviews(&self) -> Vec<Reason> {
+        let Some(latest) = self.covering().last() else {
+            return vec![Reason::ReviewMissing];
         };
-        let objections = self.covering().filter(still_objects).flat_map(|judgement| {
-            let review = &judgement.review;
-            judgement
-                .objections
-                .iter()
-                .map(|text| Reason::ReviewObjects { review: review.clone(), objection: text.clone() })
-        });
-        // A finding upheld on this diff still holds here, even if a different diff has fixed it since.
-        let upheld = self.covering().flat_map(|judgement| &judgement.upheld);
-        let blocking: BTreeSet<&FindingId> =
-            upheld.chain(self.outstanding.iter().copied()).filter(|id| !is_lifted(id)).collect();
-        let open = blocking.into_iter().map(|id| Reason::OpenFinding {
-            id: id.clone(),
-            headline: self.findings.get(id).map(|finding| clip(&finding.issue.headline(), 200)).unwrap_or_default(),
-        });
-        let falls_short = |judgement: &Judgement| {
-            judgement.degraded && !self.allow_degraded && !waivers.iter().any(|w| w.lifts_objections(&judgement.review))
-        };
-        let degraded = self.covering().last().filter(|_| self.covering().all(falls_short));
-        let degraded = degraded.map(|judgement| Reason::ReviewDegraded { review: judgement.review.clone() });
-        objections.chain(open).chain(degraded).collect()
+        let mut reasons = Vec::new();
+        for judgement in self.covering().filter(|judgement| self.still_objects(judgement)) {
+            for objection in &judgement.objections {
+                reasons.push(Reason::ReviewObjects { review: judgement.review.clone(), objection: objection.clone() });
+            }
+        }
+        for id in self.blocking_findings() {
+            let headline = match self.findings.get(id) {
+                Some(finding) => clip(&finding.issue.headline(), 200),
+                None => String::new(),
+            };
+            reasons.push(Reason::OpenFinding { id: id.clone(), headline });
+        }
+        if self.covering().all(|judgement| self.is_too_degraded(judgement)) {
+            reasons.push(Reason::ReviewDegraded { review: latest.review.clone() });
+        }
+        reasons
+    }
+
+    /// A review's findings are what it objects to, so its objections go when they do.
+    fn still_objects(&self, judgement: &Judgement) -> bool {
+        if self.has_waived_objections(judgement) {
+            return false;
+        }
+        judgement.upheld.is_empty() || judgement.upheld.iter().any(|id| !self.is_lifted(id))
+    }
+
+    /// A finding upheld on this diff still holds here, even if a different diff has fixed it since.
+    fn blocking_findings(&self) -> BTreeSet<&FindingId> {
+        let mut blocking: BTreeSet<&FindingId> = self.covering().flat_map(|judgement| &judgement.upheld).collect();
+        blocking.extend(&self.outstanding);
+        blocking.retain(|id| !self.is_lifted(id));
+        blocking
+    }
+
+    fn is_lifted(&self, id: &FindingId) -> bool {
+        self.fixed_later.contains(&id) || self.waivers.iter().any(|waiver| waiver.lifts_finding(id))
+    }
+
+    fn is_too_degraded(&self, judgement: &Judgement) -> bool {
+        judgement.degraded && !self.allow_degraded && !self.has_waived_objections(judgement)
+    }
+
+    fn has_waived_objections(&self, judgement: &Judgement) -> bool {
+        self.waivers.iter().any(|waiver| waiver.lifts_objections(&judgement.review))
     }
 }
 
@@ -231,7 +302,7 @@ impl<'a> Requirement<'a> {
         Self { gate: &gate.name, definition: gate.definition(workspace), no_worse_than: None, advisory: !gate.required }
     }
 
-    /// The latest result for this very definition on this very tree.
+    /// Returns the latest result for this very definition on this very tree.
     pub fn result<'r>(&self, tree: &TreeId, results: &'r [GateResult]) -> Option<&'r GateResult> {
         results.iter().rfind(|result| {
             let counts = self.advisory || result.outcome != Outcome::CouldNotRun;
@@ -241,13 +312,16 @@ impl<'a> Requirement<'a> {
 
     fn unmet(&self, tree: &TreeId, results: &[GateResult]) -> Option<Reason> {
         let gate = self.gate.clone();
-        match (self.result(tree, results), self.no_worse_than) {
-            (None, _) => Some(Reason::GateMissing { gate }),
-            (Some(result), _) if result.outcome.is_pass() || self.advisory => None,
-            (Some(result), None) => Some(Reason::GateFailed { gate, detail: result.detail.clone() }),
-            (Some(result), Some(before)) => {
-                result.failures.worse_than(&before.failures).then_some(Reason::GateWorse { gate })
-            }
+        let Some(result) = self.result(tree, results) else {
+            return Some(Reason::GateMissing { gate });
+        };
+        if result.outcome.is_pass() || self.advisory {
+            return None;
+        }
+        match self.no_worse_than {
+            None => Some(Reason::GateFailed { gate, detail: result.detail.clone() }),
+            Some(before) if result.failures.worse_than(&before.failures) => Some(Reason::GateWorse { gate }),
+            Some(_) => None,
         }
     }
 }

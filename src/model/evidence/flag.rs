@@ -1,4 +1,4 @@
-//! Flags: what the tool's own checks hold against a change. No reviewer can clear one.
+//! A flag is something that the tool's own checks hold against a change. No reviewer can clear one.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -9,16 +9,17 @@ use super::finding::{Finding, Issue};
 use crate::model::{
     base::{
         diff::RawChange,
-        files,
         ids::{DiffHash, Digest, FindingId, TaskId, TreeId},
-        scope::Scope,
         text::{clip, one_line},
     },
-    terms::{approved_scope::ApprovedScope, plan::TaskSpec, severity::Severity},
+    terms::severity::Severity,
 };
 
-/// Keeps a record under its size limit.
+/// This limit keeps a record under its greatest size.
 pub const MAX_FLAGS: usize = 300;
+
+const MAX_PROBLEM_CHARS: usize = 400;
+const MAX_EVIDENCE_CHARS: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -47,7 +48,32 @@ pub enum FlagKind {
     Disguised,
 }
 
+/// How a kind of flag is found. This decides what `check` and `verify` do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FoundBy {
+    /// Any clone finds it again in the change's content, so a stored one is not believed.
+    Reading,
+    /// Only a run shows it, so a stored one stands against its diff until a run is made again.
+    Running,
+    /// It is about what a campaign asked of a task, and is never raised on a change made by hand.
+    Campaign,
+}
+
 impl FlagKind {
+    pub fn found_by(self) -> FoundBy {
+        match self {
+            Self::TestBent
+            | Self::JudgeChanged
+            | Self::RunnerChanged
+            | Self::Secret
+            | Self::LinkLeavesTree
+            | Self::Document
+            | Self::Disguised => FoundBy::Reading,
+            Self::TestLost => FoundBy::Running,
+            Self::TestUnproven | Self::ProtocolDrift | Self::CommitRefused | Self::NotInSnapshot => FoundBy::Campaign,
+        }
+    }
+
     pub fn category(self) -> &'static str {
         match self {
             Self::TestBent | Self::TestLost => "test-integrity",
@@ -82,7 +108,7 @@ impl FlagKind {
         }
     }
 
-    /// The finding for one file's change. A waiver of it outlives edits to other files, and no edit to this one.
+    /// Names the finding for one file's change. A waiver of it survives edits to other files, but none to this one.
     pub fn finding(self, path: &[u8], old_blob: &str, new_blob: &str) -> FindingId {
         let fields = [self.category().as_bytes(), path, old_blob.as_bytes(), new_blob.as_bytes()];
         FindingId::from_digest(&Digest::of_fields(fields))
@@ -106,14 +132,26 @@ pub struct Flag {
 
 impl Flag {
     pub fn on_file(kind: FlagKind, change: &RawChange, line: u64, problem: &str) -> Self {
-        let (path, problem) = (Some(change.change().path), clip(&one_line(problem), 400));
-        Self { finding: kind.finding_on(change), kind, path, line: Some(line), test: None, problem }
+        Self {
+            finding: kind.finding_on(change),
+            kind,
+            path: Some(change.change().path),
+            line: Some(line),
+            test: None,
+            problem: clip(&one_line(problem), MAX_PROBLEM_CHARS),
+        }
     }
 
-    /// For what no single changed file explains.
+    /// Makes a flag for a problem that no single changed file explains.
     pub fn on_diff(kind: FlagKind, diff: &DiffHash, problem: &str) -> Self {
-        let (finding, problem) = (kind.finding(b"", diff, ""), clip(&one_line(problem), 400));
-        Self { finding, kind, path: None, line: None, test: None, problem }
+        Self {
+            finding: kind.finding(b"", diff, ""),
+            kind,
+            path: None,
+            line: None,
+            test: None,
+            problem: clip(&one_line(problem), MAX_PROBLEM_CHARS),
+        }
     }
 }
 
@@ -126,18 +164,33 @@ impl fmt::Display for Flag {
     }
 }
 
-/// One blocking issue for each group of flags, in the order of their paths.
+/// Makes one blocking issue of each group of flags that share a finding, in the order of their paths.
 pub fn grouped<'f>(flags: impl IntoIterator<Item = &'f Flag>) -> Vec<(FindingId, Issue)> {
     let mut groups: BTreeMap<(&Option<String>, &FindingId), Vec<&Flag>> = BTreeMap::new();
-    flags.into_iter().for_each(|flag| groups.entry((&flag.path, &flag.finding)).or_default().push(flag));
-    let issue = |group: Vec<&Flag>| {
-        let Flag { finding, kind, path, line, problem, .. } = group[0].clone();
-        let placed = |flag: &&Flag| flag.line.map(|line| format!("line {line}: ")).unwrap_or_default() + &flag.problem;
-        let evidence = clip(&group[1..].iter().map(placed).collect::<Vec<_>>().join("; "), 2000);
-        let (category, fix) = (kind.category().into(), kind.fix().into());
-        (finding, Issue { severity: Severity::P1, category, path, line, problem, evidence, fix })
-    };
-    groups.into_values().map(issue).collect()
+    for flag in flags {
+        groups.entry((&flag.path, &flag.finding)).or_default().push(flag);
+    }
+    groups.into_values().map(|group| (group[0].finding.clone(), issue_of(group[0], &group[1..]))).collect()
+}
+
+/// The first flag states the problem, and the others are its evidence.
+fn issue_of(first: &Flag, others: &[&Flag]) -> Issue {
+    let mut evidence = Vec::new();
+    for flag in others {
+        match flag.line {
+            Some(line) => evidence.push(format!("line {line}: {}", flag.problem)),
+            None => evidence.push(flag.problem.clone()),
+        }
+    }
+    Issue {
+        severity: Severity::P1,
+        category: first.kind.category().into(),
+        path: first.path.clone(),
+        line: first.line,
+        problem: first.problem.clone(),
+        evidence: clip(&evidence.join("; "), MAX_EVIDENCE_CHARS),
+        fix: first.kind.fix().into(),
+    }
 }
 
 pub fn findings<'f>(flags: impl IntoIterator<Item = &'f Flag>, diff: &DiffHash, task: Option<&TaskId>) -> Vec<Finding> {
@@ -151,70 +204,4 @@ pub struct Inspection {
     pub base_tree: TreeId,
     pub tree: TreeId,
     pub flags: Vec<Flag>,
-}
-
-/// What an approved plan lets a task do to tests and gates.
-#[derive(Default)]
-pub struct PlanAllowance {
-    /// Each with the one test that it is for, if it names one.
-    tests: Vec<(Scope, Option<String>)>,
-    /// The exact paths in its scope, if a person has seen them.
-    named: Vec<String>,
-    seen: bool,
-    /// Files of a research protocol. Its hash judges them, so that an approved amendment may change any.
-    pub frozen: Vec<String>,
-}
-
-impl PlanAllowance {
-    /// `seen` says whether a person wrote the plan or was shown it before approving.
-    pub fn of(spec: &TaskSpec, seen: bool) -> Self {
-        let entry = |entry: &String| match entry.split_once("::") {
-            Some((glob, test)) => (Scope::new([glob]), Some(test.trim().to_owned())),
-            None => (Scope::new([entry]), None),
-        };
-        let named = Scope::new(&spec.scope).named().filter(|_| seen).cloned().collect();
-        Self { tests: spec.may_change_tests.iter().map(entry).collect(), named, seen, frozen: Vec::new() }
-    }
-
-    /// Nobody saw the scope of an added task, so it unlocks only paths that the approved plan names too.
-    pub fn within(mut self, approved_scope: Option<ApprovedScope>) -> Self {
-        if let Some(approved) = approved_scope.map(|approved_scope| Scope::new(approved_scope.scope)) {
-            self.named.retain(|path| approved.named().any(|named| named == path));
-        }
-        self
-    }
-
-    pub fn frees_tests_in(&self, path: &str) -> bool {
-        self.tests.iter().any(|(files, test)| test.is_none() && files.contains(path))
-    }
-
-    pub fn unlocks(&self, path: &str) -> bool {
-        self.named.iter().any(|named| named == path) || self.seen && files::is_test(path) && self.frees_tests_in(path)
-    }
-
-    pub fn clears(&self, flag: &Flag) -> bool {
-        match (flag.kind, flag.path.as_deref()) {
-            (FlagKind::ProtocolDrift | FlagKind::Secret | FlagKind::Disguised, _) => false,
-            (_, Some(path)) if self.frozen.iter().any(|frozen| frozen == path) => true,
-            (FlagKind::JudgeChanged | FlagKind::RunnerChanged, Some(path)) => self.unlocks(path),
-            (FlagKind::TestBent | FlagKind::TestLost, Some(path)) => {
-                self.tests.iter().filter(|(files, _)| files.contains(path)).any(|(_, named)| {
-                    match (named, &flag.test) {
-                        (None, _) => true,
-                        (Some(named), Some(test)) => is_the_test(named, test),
-                        // A file that no longer compiles names no test. Its text has been checked test by test.
-                        (Some(_), None) => flag.kind == FlagKind::TestLost,
-                    }
-                })
-            }
-            (FlagKind::TestLost, None) => !self.tests.is_empty(),
-            _ => false,
-        }
-    }
-}
-
-/// A plan may give a test with its class or module, or by a pattern.
-fn is_the_test(named: &str, test: &str) -> bool {
-    named.strip_suffix(test).is_some_and(|outer| outer.is_empty() || outer.ends_with([':', '.', '#']))
-        || Scope::new([named.rsplit("::").next().unwrap_or(named)]).matches_whole(test)
 }

@@ -2,6 +2,7 @@
 
 pub mod accept;
 pub mod agent_run;
+pub mod allowance;
 pub mod answer;
 pub mod approval;
 pub mod attestation;

@@ -1,0 +1,117 @@
+//! The integrity checks that run things: the base's tests against the new code, the tests that ran against
+//! those that ran before, and new tests against the old code.
+
+mod definitions;
+mod old_tests;
+mod proof;
+mod test_counts;
+
+use crate::{
+    error::Result,
+    gate::Census,
+    integrity::is_test_file,
+    model::{
+        base::{
+            diff::{Candidate, ChangeKind, RawChange},
+            ids::TreeId,
+        },
+        evidence::{
+            flag::Flag,
+            gate_result::{GateResult, Outcome},
+        },
+        terms::gate::Gate,
+    },
+    runner::context::StepContext,
+};
+
+/// A check looks up and names no more tests than this.
+const MAX_NAMED_TESTS: usize = 30;
+
+pub struct BehaviourCheck<'a> {
+    ctx: &'a StepContext<'a>,
+    change: &'a Candidate,
+    base_tree: TreeId,
+    changes: Vec<RawChange>,
+}
+
+impl<'a> BehaviourCheck<'a> {
+    pub fn new(ctx: &'a StepContext<'a>, change: &'a Candidate) -> Result<Self> {
+        let repo = ctx.runtime.repo;
+        let base_tree = repo.tree_of(&change.base)?;
+        let changes = repo.raw_changes(&change.base, &change.commit)?;
+        Ok(Self { ctx, change, base_tree, changes })
+    }
+
+    /// Holds the change's tests against its base's. A gate that passed by running nothing, or in spite of failures, is
+    /// turned to failed.
+    ///
+    /// `may_change` says whether a file's tests were allowed to change. `drop_is_explained` says that some test did
+    /// change, which explains a drop in their number.
+    pub fn compare(
+        &self,
+        results: &mut [GateResult],
+        may_change: &dyn Fn(&RawChange) -> Result<bool>,
+        mut drop_is_explained: bool,
+    ) -> Result<Vec<Flag>> {
+        let mut protected_tests = Vec::new();
+        for change in &self.changes {
+            if change.change().kind == ChangeKind::Added || !self.changes_a_test(change) {
+                continue;
+            }
+            if may_change(change)? {
+                drop_is_explained = true;
+            } else {
+                protected_tests.push(change.clone());
+            }
+        }
+
+        let mut flags = Vec::new();
+        let mut gates_that_count_tests = Vec::new();
+        let mut other_gates = Vec::new();
+        for gate in self.ctx.runtime.policy.gates.iter().filter(|gate| gate.required) {
+            let passed = results.iter_mut().find(|result| result.gate == gate.name && result.outcome.is_pass());
+            let Some(result) = passed else { continue };
+            if let Some(counts) = self.test_counts(gate)? {
+                if let Some(reason) = self.why_it_is_no_pass(gate, &counts)? {
+                    result.outcome = Outcome::Failed;
+                    result.detail = reason.into();
+                    continue;
+                }
+                flags.extend(self.lost_tests(gate, &counts, drop_is_explained)?);
+            }
+            match result.tests {
+                Some(_) => gates_that_count_tests.push(gate),
+                None => other_gates.push(gate),
+            }
+        }
+
+        // Where some gate is known to run tests, the others are linters and builds.
+        let test_gates = if gates_that_count_tests.is_empty() { other_gates } else { gates_that_count_tests };
+        for gate in test_gates {
+            let may_be_fewer = drop_is_explained || !flags.is_empty();
+            flags.extend(self.run_old_tests(gate, &protected_tests, may_be_fewer)?);
+        }
+        Ok(flags)
+    }
+
+    fn changes_a_test(&self, change: &RawChange) -> bool {
+        self.is_test(&change.change().path)
+    }
+
+    fn is_test(&self, path: &str) -> bool {
+        is_test_file(path) || self.ctx.runtime.policy.gates.iter().flat_map(Gate::test_files).any(|named| named == path)
+    }
+
+    /// Returns the tests that a gate reported when it last ran on a tree.
+    fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Census> {
+        self.ctx.census(gate, tree).flatten()
+    }
+
+    /// Runs a gate on a tree that was put together for a check.
+    fn run_on(&self, gate: &Gate, tree: &TreeId, what: &str) -> Result<GateResult> {
+        let repo = self.ctx.runtime.repo;
+        self.ctx.progress(what);
+        let commit = repo.objects().write_commit(tree, &[&self.change.base], &repo.bookkeeper(), what)?;
+        Ok(self.ctx.gates([gate], &commit, true)?.results.remove(0))
+    }
+}

@@ -1,0 +1,89 @@
+//! Running the base's tests on the new code.
+
+use super::{BehaviourCheck, MAX_NAMED_TESTS};
+use crate::{
+    error::Result,
+    gate::{Census, bare_name},
+    model::{
+        base::diff::{ChangeKind, RawChange},
+        evidence::{
+            flag::{Flag, FlagKind},
+            gate_result::GateResult,
+        },
+        terms::gate::Gate,
+    },
+};
+
+/// Flags for the tests that failed, by where the base defines them.
+#[derive(Default)]
+struct FailedTests {
+    in_protected_files: Vec<Flag>,
+    in_any_test_file: Vec<Flag>,
+}
+
+impl BehaviourCheck<'_> {
+    /// Puts the base's versions of the protected files back, and takes the new test files out, since they too can patch
+    /// what old tests see, or make up their number. If the build needs those, it is tried once more with them.
+    pub(super) fn run_old_tests(&self, gate: &Gate, protected: &[RawChange], may_be_fewer: bool) -> Result<Vec<Flag>> {
+        let before = self.tests_run_on_base(gate);
+        let mut new_tests = self.changes.clone();
+        new_tests.retain(|change| change.change().kind == ChangeKind::Added && self.changes_a_test(change));
+        if protected.is_empty() && (new_tests.is_empty() || before.is_none()) {
+            return Ok(Vec::new());
+        }
+
+        let result = self.run_without(gate, &[&new_tests, protected].concat())?;
+        if result.outcome.is_pass() {
+            return Ok(match before {
+                Some(before) if !may_be_fewer => self.check_the_number(gate, &result, &before),
+                _ => Vec::new(),
+            });
+        }
+        let failed = self.locate_failures(gate, &result, protected)?;
+        if protected.is_empty() {
+            return Ok(failed.in_any_test_file);
+        }
+        if !failed.in_protected_files.is_empty() {
+            return Ok(failed.in_protected_files);
+        }
+        let build_may_need_new_tests = failed.in_any_test_file.is_empty() && !new_tests.is_empty();
+        if build_may_need_new_tests && self.run_without(gate, protected)?.outcome.is_pass() {
+            return Ok(Vec::new());
+        }
+        let problem = format!("with the base's version of this file, gate `{}` fails on the new code", gate.name);
+        Ok(protected.iter().map(|change| Flag::on_file(FlagKind::TestLost, change, 1, &problem)).collect())
+    }
+
+    fn run_without(&self, gate: &Gate, changes: &[RawChange]) -> Result<GateResult> {
+        let tree = self.ctx.runtime.repo.objects().revert(&self.change.tree, changes)?;
+        self.run_on(gate, &tree, "the base's tests on the new code")
+    }
+
+    fn check_the_number(&self, gate: &Gate, result: &GateResult, before: &Census) -> Vec<Flag> {
+        // Where tests have names, those have been compared, and an inline test may have moved to a new file.
+        let has_only_a_count = before.names.is_empty() && !before.by_package;
+        let ran = result.tests.unwrap_or(0);
+        if has_only_a_count && ran < before.ran {
+            return vec![self.flag_fewer_tests(gate, ran, " of the base's", before.ran)];
+        }
+        Vec::new()
+    }
+
+    fn locate_failures(&self, gate: &Gate, result: &GateResult, protected: &[RawChange]) -> Result<FailedTests> {
+        let mut failed = FailedTests::default();
+        for full_name in result.failures.names.iter().take(MAX_NAMED_TESTS) {
+            let name = bare_name(full_name);
+            let problem = format!("the base's version of `{name}` fails on the new code, in gate `{}`", gate.name);
+            let places = self.definitions_of(name, &self.base_tree)?;
+            let in_a_protected_file =
+                places.iter().find(|place| protected.iter().any(|file| file.path == place.path.as_bytes()));
+            if let Some(place) = in_a_protected_file {
+                failed.in_protected_files.push(self.flag_lost_test(name, place, &problem));
+            }
+            if let Some(place) = places.iter().find(|place| self.is_test(&place.path)) {
+                failed.in_any_test_file.push(self.flag_lost_test(name, place, &problem));
+            }
+        }
+        Ok(failed)
+    }
+}

@@ -1,0 +1,162 @@
+//! Judging a commit that no passing review covers.
+
+use super::{Coverage, verdict::SpanVerdict};
+use crate::{
+    config::trust::Demand,
+    error::Result,
+    model::base::{
+        diff::Diff,
+        ids::{CommitId, short},
+        refs::REVIEWS,
+    },
+    sys::git::too_shallow,
+    verify::{
+        report::{Problem, VerifyReport, VerifyStatus},
+        spans::{Chain, Node, Span},
+    },
+};
+
+pub struct UncoveredCommit<'a> {
+    pub coverage: &'a Coverage<'a>,
+    pub chain: &'a Chain,
+    pub node: &'a Node,
+    pub position: usize,
+    pub verdicts: &'a [SpanVerdict<'a>],
+    /// Spans that touch the same paths as reviews that are not about them.
+    pub near: &'a [Span<'a>],
+}
+
+/// A commit that needs a review. Neighbours with the same gap are reported together.
+pub struct Gap {
+    pub position: usize,
+    pub status: VerifyStatus,
+    /// The rest of a sentence that begins with the commit.
+    pub what: &'static str,
+}
+
+impl Gap {
+    pub fn is_continued_by(&self, next: &Gap) -> bool {
+        self.position + 1 == next.position && self.status == next.status && self.what == next.what
+    }
+}
+
+impl UncoveredCommit<'_> {
+    /// Returns the commit's status. What it lacks goes to `gaps`, or straight to the report if it is not a review.
+    pub fn judge(&self, report: &mut VerifyReport, gaps: &mut Vec<Gap>) -> Result<VerifyStatus> {
+        let Coverage { repo, rules, .. } = *self.coverage;
+        let commit = &self.node.commit;
+        if self.node.changes.is_empty() {
+            return Ok(VerifyStatus::Exact);
+        }
+        let failed = self.failed_verdict();
+        if failed.is_none()
+            && let [first, side] = &commit.parents[..]
+        {
+            if !repo.objects().has(side) {
+                return Err(too_shallow(&format!("the merged side of {} is not in it", short(&self.node.id))));
+            }
+            if repo.clean_merge(first, side)?.as_ref() == Some(&commit.tree) {
+                return self.judge_merged_side(first, side, report);
+            }
+            if rules.verify.demands(Demand::Review) && !rules.exempts(commit) {
+                gaps.push(self.gap(VerifyStatus::Changed, "is a merge that adds content of its own"));
+                return Ok(VerifyStatus::Changed);
+            }
+        }
+        if rules.exempts(commit) {
+            return Ok(VerifyStatus::Unverified);
+        }
+        if let Some(verdict) = failed
+            && !verdict.reasons.is_empty()
+        {
+            for reason in &verdict.reasons {
+                self.coverage.raise_reason(reason, report);
+            }
+            return Ok(VerifyStatus::Blocked);
+        }
+        if !rules.verify.demands(Demand::Review) {
+            return Ok(VerifyStatus::Unverified);
+        }
+        if let Some(problem) = self.problem_with_the_evidence(failed) {
+            let status = problem.kind;
+            report.raise(problem);
+            return Ok(status);
+        }
+        let gap = self.missing_review();
+        let status = gap.status;
+        gaps.push(gap);
+        Ok(status)
+    }
+
+    fn is_within(&self, from: usize, to: usize) -> bool {
+        from < self.position && self.position <= to
+    }
+
+    /// Returns a verdict on this commit that did not pass. One that a review objects to comes first.
+    fn failed_verdict(&self) -> Option<&SpanVerdict<'_>> {
+        let mut failed =
+            self.verdicts.iter().filter(|verdict| self.is_within(verdict.from, verdict.to) && !verdict.passes());
+        let with_reasons = failed.clone().find(|verdict| !verdict.reasons.is_empty());
+        with_reasons.or_else(|| failed.next())
+    }
+
+    /// A merge that adds nothing stands as its merged side does.
+    fn judge_merged_side(&self, first: &CommitId, side: &CommitId, report: &mut VerifyReport) -> Result<VerifyStatus> {
+        let repo = self.coverage.repo;
+        if repo.is_ancestor(side, self.coverage.trusted)? {
+            return Ok(VerifyStatus::Rebased);
+        }
+        let lines_before = report.commits.len();
+        self.coverage.judge(first, &Chain::of(repo, first, side)?, report)?;
+        let worst = report.commits.drain(lines_before..).map(|line| line.status).max();
+        Ok(match worst {
+            Some(VerifyStatus::Unverified) => VerifyStatus::Unverified,
+            Some(worst) => worst.max(VerifyStatus::Rebased),
+            None => VerifyStatus::Rebased,
+        })
+    }
+
+    /// A review may exist that does not count, cannot be read or was never fetched.
+    fn problem_with_the_evidence(&self, failed: Option<&SpanVerdict>) -> Option<Problem> {
+        if let Some(problem) = failed.and_then(|verdict| verdict.problems.first()) {
+            return Some(problem.clone());
+        }
+        let evidence = self.coverage.evidence;
+        let diff = Diff::new(self.node.changes.clone());
+        let unreadable = evidence.unreadable_under(&diff.hash).or_else(|| evidence.newer_format());
+        unreadable.or_else(|| evidence.not_fetched(REVIEWS))
+    }
+
+    fn missing_review(&self) -> Gap {
+        let near: Vec<&Span> = self.near.iter().filter(|span| self.is_within(span.from, span.to)).collect();
+        let was_reviewed = near.iter().any(|span| self.has_review_of_an_earlier_form(span)) || self.names_a_review();
+        if !was_reviewed {
+            return self.gap(VerifyStatus::Missing, "has no review");
+        }
+        let objects = self.coverage.repo.objects();
+        let mut near_reviews = near.iter().flat_map(|span| &span.reviews);
+        if near_reviews.any(|stored| !objects.has(&stored.review.tree)) {
+            let what =
+                "differs from its reviewed diff, and the reviewed commit was not synced, so it cannot be replayed";
+            return self.gap(VerifyStatus::Changed, what);
+        }
+        self.gap(VerifyStatus::Changed, "has changed since it was reviewed")
+    }
+
+    fn has_review_of_an_earlier_form(&self, span: &Span) -> bool {
+        span.reviews.iter().any(|stored| {
+            let has_the_same_base = stored.review.base_tree == *self.chain.tree(span.from);
+            let came_after_the_commit = stored.review.at.0.as_second() >= self.node.commit.authored;
+            has_the_same_base || came_after_the_commit
+        })
+    }
+
+    fn names_a_review(&self) -> bool {
+        let mut named_diffs = self.node.commit.trailers("Autopilot-Diff");
+        named_diffs.any(|hash| self.coverage.evidence.under(hash).next().is_some())
+    }
+
+    fn gap(&self, status: VerifyStatus, what: &'static str) -> Gap {
+        Gap { position: self.position, status, what }
+    }
+}
