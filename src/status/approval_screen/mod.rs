@@ -1,0 +1,110 @@
+//! The approval screen: everything that an approval covers.
+
+mod commands;
+mod plan;
+mod policy;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::plan::write_task;
+use super::unlocks::Unlocked;
+use crate::{
+    model::{
+        base::ids::{Digest, TaskId, short},
+        campaign::state::{Campaign, Planning},
+        terms::{plan::Plan, policy::Policy},
+    },
+    page::Page,
+    report::Summary,
+};
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Proposal")]
+pub struct ApprovalScreen {
+    pub campaign: Summary,
+    /// What an approval would bind to. Null until a plan has got past the critic.
+    pub digest: Option<Digest>,
+    pub plan: Option<Plan>,
+    pub planning: Planning,
+    /// The reason for an amendment of the protocol that awaits approval.
+    pub amendment: Option<String>,
+    pub policy: Policy,
+    pub unlocks: BTreeMap<TaskId, Unlocked>,
+    // The outcome of each gate of the policy on the tip, in the same order.
+    #[serde(skip)]
+    pub baseline: Vec<Option<String>>,
+    /// Whether it is being approved in advance, by someone who did not write it.
+    #[serde(skip)]
+    pub is_unseen: bool,
+}
+
+impl ApprovalScreen {
+    pub fn of(campaign: &Campaign, has_driver: bool, unlocks: BTreeMap<TaskId, Unlocked>) -> Self {
+        let mut baseline = Vec::new();
+        for gate in &campaign.policy.gates {
+            let result = campaign.tip_result(gate);
+            baseline.push(result.map(|result| result.outcome.to_string()));
+        }
+
+        Self {
+            campaign: Summary::of(campaign, has_driver),
+            digest: campaign.terms().map(|terms| terms.digest()),
+            plan: campaign.plan.as_deref().cloned(),
+            planning: campaign.planning.clone(),
+            policy: campaign.policy.clone(),
+            unlocks,
+            amendment: campaign.study.as_ref().and_then(|study| study.amending.clone()),
+            is_unseen: false,
+            baseline,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut page = Page::default();
+        page.line(format!("Plan of {}", self.campaign.id));
+        page.field(1, "goal", &self.campaign.goal);
+        page.field(1, "base", self.base_text());
+        page.field(1, "critic", self.critic_text());
+
+        if let Some(plan) = &self.plan {
+            plan::write(&mut page, self, plan);
+        } else {
+            page.heading("There is no plan yet.");
+        }
+        policy::write(&mut page, &self.policy, &self.baseline);
+
+        if let Some(digest) = &self.digest {
+            page.gap().hang("", self.digest_text(digest));
+        }
+        page.finish()
+    }
+
+    fn base_text(&self) -> String {
+        let commit = short(&self.campaign.base);
+        match &self.campaign.target {
+            Some(branch) => format!("{commit} on {branch}"),
+            None => commit.to_string(),
+        }
+    }
+
+    fn critic_text(&self) -> String {
+        if let Some(summary) = &self.planning.critic_passed {
+            return format!("passed it: {summary}");
+        }
+        if let Some(reason) = &self.planning.critic_skipped {
+            return format!("skipped: {reason}");
+        }
+        self.planning.objections.join("\n")
+    }
+
+    fn digest_text(&self, digest: &Digest) -> String {
+        let mut text = format!("Digest {} covers all of this.", short(digest));
+        if let Some(approval) = &self.campaign.approval {
+            text += &format!(" Approved {}, {}.", approval.narrate(), approval.at);
+        }
+        text
+    }
+}

@@ -1,0 +1,136 @@
+//! The policy's part of the approval screen: the gates, the agents and the budget.
+
+use super::commands::{assignments, gate_text, passed_variables};
+use crate::{
+    agent::may_be_unpriced,
+    config::prompts,
+    model::{
+        base::text::{count, join},
+        terms::{
+            budget::{Budget, UNPRICED_TOKENS},
+            gate::command_line,
+            policy::Policy,
+            profile::{Agent, Profile},
+        },
+    },
+    page::Page,
+    workspace::confinement,
+};
+
+/// `baseline` holds the outcome of each gate, in the order of the policy's gates.
+pub fn write(page: &mut Page, policy: &Policy, baseline: &[Option<String>]) {
+    page.heading("Gates");
+    write_gates(page, policy, baseline);
+
+    page.heading("Agents");
+    write_agents(page, policy);
+    write_access(page, policy);
+    write_review(page, policy);
+    page.field(1, "own prompts", join(edited_prompts(policy)));
+
+    page.heading("Budget");
+    write_budget(page, policy);
+    page.field(1, "notifies", command_line(&policy.run.notify));
+    if policy.run.sync_interval.is_some() {
+        page.field(1, "pushes", "its record and its commits, at each landing");
+    }
+}
+
+fn write_gates(page: &mut Page, policy: &Policy, baseline: &[Option<String>]) {
+    for (gate, outcome) in policy.gates.iter().zip(baseline) {
+        let outcome = outcome.as_deref().unwrap_or("not run");
+        page.field(1, &gate.name, format!("{} (now: {outcome})", gate_text(gate)));
+    }
+    page.field(1, "after setup", command_lines(&policy.workspace.setup));
+    page.field(1, "with copies", join(&policy.workspace.copy));
+}
+
+fn write_agents(page: &mut Page, policy: &Policy) {
+    for (agent, roles) in Agent::with_roles(&policy.agents) {
+        let text = format!("{}\nruns {}\n{}", join(roles), invocation(&agent.profile), agent.billing);
+        page.field(1, &agent.name, text);
+    }
+}
+
+fn invocation(profile: &Profile) -> String {
+    let mut text = assignments(&profile.env);
+    text += &command_line(&[profile.launcher(), profile.args.clone()].concat());
+    if let Some(model) = &profile.model {
+        text += &format!(", model {model}");
+    }
+    text + &passed_variables(&profile.pass_env)
+}
+
+/// Adds what the agents can reach outside their workspace.
+fn write_access(page: &mut Page, policy: &Policy) {
+    let workspace = &policy.workspace;
+    let sandbox = match confinement::available(workspace) {
+        Ok(Some(sandbox)) => sandbox.backend.to_string(),
+        Ok(None) => "none: your own config turns it off".into(),
+        Err(error) => error.message,
+    };
+    page.field(1, "sandbox", sandbox);
+    page.field(1, "also get", join(&workspace.pass_env));
+    page.field(1, "may write", join(&workspace.writable));
+    page.field(1, "may read", join(&workspace.readable));
+    for (name, secrets) in &policy.environments {
+        page.field(1, "may deploy", format!("to {name}, if a task declares that{}", passed_variables(secrets)));
+    }
+}
+
+fn write_review(page: &mut Page, policy: &Policy) {
+    let review = &policy.review;
+    let rounds = count(review.rounds as usize, "round");
+    page.field(1, "review", format!("{}, at most {rounds} a task", review.depth));
+    page.field(1, "with context", command_lines(&review.context));
+    if !policy.self_reviewing_roles().is_empty() {
+        page.field(1, "note", "the implementer's own profile reviews its work");
+    }
+}
+
+/// Returns the names of the prompts that differ from the built-in ones.
+fn edited_prompts(policy: &Policy) -> Vec<&String> {
+    let mut names = Vec::new();
+    for (name, text) in &policy.prompts {
+        if !prompts::BUILT_IN.contains(&(name, text)) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+fn write_budget(page: &mut Page, policy: &Policy) {
+    let budget = &policy.budget;
+    let Budget { cost_usd, runtime, parallel, agent_timeout, idle_timeout, tasks, failures, .. } = budget;
+    let attempts = count(budget.attempts as usize, "attempt");
+    let audits = count(budget.audit_rounds as usize, "audit");
+    page.hang("  ", format!("${cost_usd} and {runtime} in all; {attempts} a task, {parallel} at once; {audits}"));
+    page.hang("  ", format!("{agent_timeout} an agent run, or {idle_timeout} of silence"));
+    page.hang("  ", format!("it stops at {tasks} tasks or {failures} failed attempts"));
+    if let Some(limit) = token_limit(policy) {
+        page.hang("  ", limit);
+    }
+    page.optional_field(1, "deadline", budget.deadline);
+}
+
+/// Words the limit on tokens. With none configured, there is still one for the runs that report no cost.
+fn token_limit(policy: &Policy) -> Option<String> {
+    if let Some(tokens) = policy.budget.tokens {
+        return Some(format!("{tokens} tokens"));
+    }
+
+    let mut unpriced_agents = Vec::new();
+    for (agent, _) in Agent::with_roles(&policy.agents) {
+        if may_be_unpriced(&agent.profile) {
+            unpriced_agents.push(&agent.name);
+        }
+    }
+    if unpriced_agents.is_empty() {
+        return None;
+    }
+    Some(format!("{UNPRICED_TOKENS} tokens for runs that report no cost, as those of {} may", join(unpriced_agents)))
+}
+
+fn command_lines(commands: &[Vec<String>]) -> String {
+    commands.iter().map(|command| command_line(command) + "\n").collect()
+}
