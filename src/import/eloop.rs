@@ -1,12 +1,13 @@
-//! eloop: its profiles, and the pipeline that becomes a review panel.
+//! Reads eloop's config. Its profiles become ours, and its pipeline becomes a review panel.
 
 use std::{collections::BTreeMap, path::Path};
 
 use serde::Deserialize;
 
 use super::{
-    ImportedItems, safe_name,
-    source::{ImportFile, RequiredText, Rest, Word},
+    items::ImportedItems,
+    safe_name,
+    source::{ImportFile, OtherKeys, RequiredText, TextOrNumber},
 };
 use crate::{
     error::Result,
@@ -16,26 +17,30 @@ use crate::{
     },
 };
 
-const UNKNOWN: &str = "its meaning is not known";
+const UNKNOWN_KEY: &str = "its meaning is not known";
+
+/// The adapter for jcode passes these by itself.
+const JCODE_ARGUMENTS: [&str; 5] = ["run", "--ndjson", "--quiet", "--no-update", "--no-selfdev"];
 
 #[derive(Deserialize)]
 struct Config {
     profiles: BTreeMap<String, Program>,
     pipeline: Pipeline,
-    prompts: Option<Rest>,
+    prompts: Option<OtherKeys>,
     #[serde(flatten)]
-    rest: Rest,
+    other_keys: OtherKeys,
 }
 
 #[derive(Deserialize)]
 struct Program {
     command: RequiredText,
     #[serde(default)]
-    arguments: Vec<Word>,
+    arguments: Vec<TextOrNumber>,
     #[serde(flatten)]
-    rest: Rest,
+    other_keys: OtherKeys,
 }
 
+/// The name of the profile for each stage.
 #[derive(Deserialize)]
 struct Pipeline {
     executor: String,
@@ -45,51 +50,83 @@ struct Pipeline {
     consensus: String,
     consensus_fallback: Option<String>,
     #[serde(flatten)]
-    rest: Rest,
+    other_keys: OtherKeys,
 }
 
-/// What the adapter for jcode passes by itself.
-const JCODE_ARGUMENTS: [&str; 5] = ["run", "--ndjson", "--quiet", "--no-update", "--no-selfdev"];
+pub fn read(source: &ImportFile, items: &mut ImportedItems) -> Result<()> {
+    let config: Config = source.parse()?;
+    items.add_tool("eloop");
 
-/// eloop reads jcode's events, so a wrapper that is asked for them is taken for jcode.
-fn profile(Program { command: RequiredText(program), arguments, .. }: &Program) -> Profile {
-    let arguments: Vec<String> = arguments.iter().cloned().map(String::from).collect();
-    let is_jcode = Path::new(program).ends_with("jcode") || arguments.iter().any(|argument| argument == "--ndjson");
-    let own = arguments.iter().filter(|argument| !is_jcode || !JCODE_ARGUMENTS.contains(&argument.as_str()));
-    let command = [program].into_iter().chain(own).cloned().collect();
-    Profile { command, ..Profile::of_kind(if is_jcode { AgentKind::Jcode } else { AgentKind::Command }) }
-}
+    add_roles(source, &config, items)?;
+    items.add_setting("review", "depth", "panel");
+    items.default_role = Some(safe_name(&config.pipeline.consensus));
+    for (name, program) in &config.profiles {
+        items.profiles.push((safe_name(name), profile_of(program)));
+    }
 
-pub fn read(source: &ImportFile, haul: &mut ImportedItems) -> Result<()> {
-    let Config { profiles, pipeline, prompts, rest } = source.parse()?;
-    haul.found("eloop");
-    let cast = [
-        ("executor", "implementer", Some(&pipeline.executor)),
-        ("investigator", "investigator", Some(&pipeline.investigator)),
-        ("dependency", "dependency", Some(&pipeline.dependency)),
-        ("adversarial", "adversarial", Some(&pipeline.adversarial)),
-        ("consensus", "consensus", Some(&pipeline.consensus)),
-        ("consensus", "reviewer", Some(&pipeline.consensus)),
-        ("consensus_fallback", "consensus_fallback", pipeline.consensus_fallback.as_ref()),
-    ];
-    for (stage, role, name) in cast.into_iter().filter_map(|(stage, role, name)| Some((stage, role, name?))) {
-        if !profiles.contains_key(name) {
-            return Err(source.damaged(format!("pipeline.{stage}"), format!("there is no profile {name:?}")));
-        }
-        haul.set("roles", role, safe_name::<ProfileName>(name).to_string());
-    }
-    haul.set("review", "depth", "panel");
-    haul.default_role = Some(safe_name(&pipeline.consensus));
-    for (name, program) in &profiles {
-        haul.profiles.push((safe_name(name), profile(program)));
-        program.rest.keys().for_each(|key| haul.leave(&source.name, format!("profiles.{name}.{key}"), UNKNOWN));
-    }
-    for key in prompts.iter().flat_map(Rest::keys) {
-        let why =
-            "prompts here are templates that ask for another reply; `git autopilot init --prompts` copies them out";
-        haul.leave(&source.name, format!("prompts.{key}"), if key == "directory" { why } else { UNKNOWN });
-    }
-    let unknown = pipeline.rest.keys().map(|key| format!("pipeline.{key}")).chain(rest.keys().cloned());
-    unknown.for_each(|key| haul.leave(&source.name, key, UNKNOWN));
+    skip_other_keys(source, &config, items);
     Ok(())
+}
+
+fn add_roles(source: &ImportFile, config: &Config, items: &mut ImportedItems) -> Result<()> {
+    let pipeline = &config.pipeline;
+    let mut stages = vec![
+        ("executor", "implementer", &pipeline.executor),
+        ("investigator", "investigator", &pipeline.investigator),
+        ("dependency", "dependency", &pipeline.dependency),
+        ("adversarial", "adversarial", &pipeline.adversarial),
+        ("consensus", "consensus", &pipeline.consensus),
+        ("consensus", "reviewer", &pipeline.consensus),
+    ];
+    if let Some(fallback) = &pipeline.consensus_fallback {
+        stages.push(("consensus_fallback", "consensus_fallback", fallback));
+    }
+
+    for (stage, role, profile) in stages {
+        if !config.profiles.contains_key(profile) {
+            return Err(source.damaged(format!("pipeline.{stage}"), format!("there is no profile {profile:?}")));
+        }
+        items.add_setting("roles", role, safe_name::<ProfileName>(profile).to_string());
+    }
+    Ok(())
+}
+
+fn profile_of(program: &Program) -> Profile {
+    let executable = &program.command.0;
+    let mut arguments: Vec<String> = program.arguments.iter().cloned().map(String::from).collect();
+
+    // eloop reads jcode's events, so a wrapper that is asked for them is taken for jcode.
+    let asks_for_events = arguments.iter().any(|argument| argument == "--ndjson");
+    let kind = if asks_for_events || Path::new(executable).ends_with("jcode") {
+        arguments.retain(|argument| !JCODE_ARGUMENTS.contains(&argument.as_str()));
+        AgentKind::Jcode
+    } else {
+        AgentKind::Command
+    };
+
+    let mut command = vec![executable.clone()];
+    command.extend(arguments);
+    Profile { command, ..Profile::of_kind(kind) }
+}
+
+fn skip_other_keys(source: &ImportFile, config: &Config, items: &mut ImportedItems) {
+    for (name, program) in &config.profiles {
+        for key in program.other_keys.keys() {
+            items.skip(&source.name, format!("profiles.{name}.{key}"), UNKNOWN_KEY);
+        }
+    }
+    for key in config.prompts.iter().flat_map(OtherKeys::keys) {
+        let why = if key == "directory" {
+            "prompts here are templates that ask for another reply; `git autopilot init --prompts` copies them out"
+        } else {
+            UNKNOWN_KEY
+        };
+        items.skip(&source.name, format!("prompts.{key}"), why);
+    }
+    for key in config.pipeline.other_keys.keys() {
+        items.skip(&source.name, format!("pipeline.{key}"), UNKNOWN_KEY);
+    }
+    for key in config.other_keys.keys() {
+        items.skip(&source.name, key, UNKNOWN_KEY);
+    }
 }

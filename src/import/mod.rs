@@ -1,140 +1,109 @@
-//! Reading other tools' files. Nothing here writes: all of it is read before any of it is stored.
+//! Reads the files of other tools. Only `apply` writes, so everything is read before anything is stored.
+//!
+//! A type that mirrors another tool's format is named in the message for a damaged file, as in "expected the keys of
+//! a Job". Renaming such a type changes that message.
 
 pub mod apply;
 mod dev_autopilot;
 mod eloop;
+mod items;
 mod source;
 pub mod text;
 mod va;
 
-use std::path::Path;
+use std::{path::Path, str::FromStr};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use self::source::ImportFile;
+use self::{items::ImportedItems, source::ImportFile};
 use crate::{
     error::{Error, Result},
-    model::{
-        base::{
-            ids::{Digest, ProfileName},
-            time::Time,
-        },
-        evidence::{knowledge::operation::KnowledgeChange, meta_problem::MetaProblem},
-        terms::{
-            document::{Link, Place},
-            gate::Gate,
-            plan::Plan,
-            profile::Profile,
-        },
-    },
+    model::base::{ids::Digest, time::Time},
 };
 
+/// The files that are looked for in a project's directory.
 const USUAL_FILES: [&str; 8] =
     ["project.yaml", "project.yml", "project.json", "job.yaml", "job.yml", "job.json", "eloop.yaml", "eloop.yml"];
 
-/// All that was found, in this tool's terms.
-#[derive(Default)]
-pub struct ImportedItems {
-    pub tools: Vec<&'static str>,
-    pub gates: Vec<Gate>,
-    pub profiles: Vec<(ProfileName, Profile)>,
-    /// Each with its section and key.
-    pub settings: Vec<(&'static str, String, toml::Value)>,
-    /// The profile for any role that the config leaves open.
-    pub default_role: Option<ProfileName>,
-    pub knowledge: Vec<(Digest, Time, KnowledgeChange)>,
-    pub meta_problems: Vec<MetaProblem>,
-    /// Drafts and charters, by the name of their file.
-    pub plans: Vec<(String, Plan)>,
-    /// Finished tasks as their tool recorded them, by the name of their file.
-    pub history: Vec<(String, Vec<serde_json::Value>)>,
-    pub documents: Vec<ImportedDocument>,
-    pub left: Vec<Skipped>,
-}
-
-pub struct ImportedDocument {
-    pub place: Place,
-    pub title: String,
-    pub body: String,
-    pub revision: u32,
-    pub links: Vec<Link>,
-}
-
-/// Something that was not carried over.
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Left")]
-pub struct Skipped {
-    pub file: String,
-    pub what: String,
-    pub why: String,
-}
-
-impl ImportedItems {
-    pub fn leave(&mut self, file: &str, what: impl ToString, why: &str) {
-        self.left.push(Skipped { file: file.into(), what: what.to_string(), why: why.into() });
-    }
-
-    fn set(&mut self, section: &'static str, key: &str, value: impl Into<toml::Value>) {
-        self.settings.push((section, key.into(), value.into()));
-    }
-
-    fn found(&mut self, tool: &'static str) {
-        self.tools.extend((!self.tools.contains(&tool)).then_some(tool));
-    }
-
-    /// Takes a file by its keys, and says whether it is of a known kind.
-    fn file(&mut self, source: &ImportFile) -> Result<bool> {
-        let has = |keys: &[&str]| keys.iter().any(|key| source.value.get(key).is_some());
-        match () {
-            () if has(&["job_id"]) => return Ok(false),
-            () if has(&["project_id", "milestones"]) => dev_autopilot::charter(source, self)?,
-            () if has(&["allowed_paths", "test_commands"]) => dev_autopilot::job(source, self)?,
-            () if has(&["pipeline", "profiles"]) => eloop::read(source, self)?,
-            () => return Ok(false),
-        }
-        Ok(true)
-    }
-}
-
-/// `path` is a file, or a project's directory. `agent_template` is va-auto-pilot's, which is in none of its files.
-pub fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) -> Result<ImportedItems> {
-    let mut haul = ImportedItems::default();
+/// Reads a file, or a project's directory.
+///
+/// `agent_template` is the line that was given to va-auto-pilot, which keeps it in none of its files.
+fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) -> Result<ImportedItems> {
+    let mut items = ImportedItems::default();
     if path.is_dir() {
-        va::read(
-            top,
-            if path.ends_with(va::DIRECTORY) { path.parent().unwrap_or(path) } else { path },
-            now,
-            &mut haul,
-        )?;
-        for file in USUAL_FILES.map(|name| path.join(name)).iter().filter(|file| file.is_file()) {
-            let source = ImportFile::read(top, file)?;
-            if !haul.file(&source)? {
-                haul.leave(
-                    &source.name,
-                    "the whole file",
-                    "it has none of the keys of a charter, a job or eloop's config",
-                );
+        read_directory(top, path, now, &mut items)?;
+    } else {
+        let source = ImportFile::read(top, path)?;
+        if let Some(reader) = reader_for(&source) {
+            reader(&source, &mut items)?;
+        }
+    }
+
+    if items.tools.is_empty() {
+        let hint = "give a directory that holds .va-auto-pilot/, a charter or job of dev-autopilot's, or an eloop.yaml";
+        return Err(Error::usage(format!("found nothing to import in {}", path.display())).hint(hint));
+    }
+    if let Some(line) = agent_template {
+        va::add_implementer(line, &mut items);
+    }
+    Ok(items)
+}
+
+fn read_directory(top: &Path, directory: &Path, now: Time, items: &mut ImportedItems) -> Result<()> {
+    // The user may name va-auto-pilot's own directory in place of the project that holds it.
+    let project = match directory.parent() {
+        Some(parent) if directory.ends_with(va::DIRECTORY) => parent,
+        _ => directory,
+    };
+    va::read(top, project, now, items)?;
+
+    for name in USUAL_FILES {
+        let path = directory.join(name);
+        if !path.is_file() {
+            continue;
+        }
+        let source = ImportFile::read(top, &path)?;
+        match reader_for(&source) {
+            Some(reader) => reader(&source, items)?,
+            None => {
+                let why = "it has none of the keys of a charter, a job or eloop's config";
+                items.skip(&source.name, "the whole file", why);
             }
         }
-    } else {
-        haul.file(&ImportFile::read(top, path)?)?;
     }
-    if haul.tools.is_empty() {
-        return Err(Error::usage(format!("found nothing to import in {}", path.display())).hint(
-            "give a directory that holds .va-auto-pilot/, a charter or job of dev-autopilot's, or an eloop.yaml",
-        ));
-    }
-    agent_template.into_iter().for_each(|line| va::wrapper(line, &mut haul));
-    Ok(haul)
+    Ok(())
 }
 
-/// A name of another tool's as one of ours. One that had to change gets digits of its digest, so that none collide.
-fn safe_name<T: std::str::FromStr>(name: &str) -> T {
-    let changed = || {
-        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let start: String = words.flat_map(|word| word.chars().chain(['-'])).take(40).collect();
-        format!("{start}{}", &Digest::of(name)[..8]).parse().ok()
-    };
-    name.parse().ok().or_else(changed).expect("letters, digits and hyphens make a name")
+type Reader = fn(&ImportFile, &mut ImportedItems) -> Result<()>;
+
+/// Tells a file's format by its keys, since the file may have any name.
+fn reader_for(source: &ImportFile) -> Option<Reader> {
+    if source.has_key("job_id") {
+        None
+    } else if source.has_key("project_id") || source.has_key("milestones") {
+        Some(dev_autopilot::read_charter)
+    } else if source.has_key("allowed_paths") || source.has_key("test_commands") {
+        Some(dev_autopilot::read_job)
+    } else if source.has_key("pipeline") || source.has_key("profiles") {
+        Some(eloop::read)
+    } else {
+        None
+    }
+}
+
+/// Turns another tool's name into one of ours. A name that has to change gets digits of its digest, so that none
+/// collide.
+fn safe_name<T: FromStr>(name: &str) -> T {
+    if let Ok(unchanged) = name.parse() {
+        return unchanged;
+    }
+
+    let mut changed = String::new();
+    for word in name.split(|character: char| !character.is_ascii_alphanumeric()) {
+        if !word.is_empty() {
+            changed += word;
+            changed.push('-');
+        }
+    }
+    changed.truncate(40);
+    changed += &Digest::of(name)[..8];
+    changed.parse().ok().expect("letters, digits and hyphens make a name")
 }

@@ -1,21 +1,19 @@
-//! Open tasks and open intent become a draft plan. Finished tasks become history, which nothing takes as evidence.
+//! Open tasks and open instructions become a draft plan. Finished tasks become history, which is never evidence.
 
-use std::sync::LazyLock;
+use std::path::{Path, PathBuf};
 
-use regex::Regex;
 use serde::Deserialize;
 
+use super::board::{self, Instruction, InstructionKind};
 use crate::{
     error::Result,
     import::{
-        ImportedItems, safe_name,
-        source::{First, ImportFile, RequiredText},
+        items::ImportedItems,
+        safe_name,
+        source::{self, ImportFile, RequiredText, VersionOne},
     },
     model::{
-        base::{
-            ids::TaskId,
-            text::{count, pattern},
-        },
+        base::{ids::TaskId, text::count},
         terms::{
             backlog::Imported,
             plan::{Plan, TaskSpec, in_or_behind_a_cycle},
@@ -24,17 +22,20 @@ use crate::{
     },
 };
 
-/// An unticked box, its type if it has one, and its text without the note in italics at its end.
-static OPEN_ITEM: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\s*(?:[-*+]|\d+[.)])\s*\[\s?\]\s*(?:\[(\w+)\]\s+)?(.*?)(?:\s+[_*]\(.*\)[_*])?\s*$"));
-
-/// How the item that its template ships begins.
-const SAMPLE_ITEM: &str = "Add direct instructions here";
+/// The files of one backlog. Neither needs to exist.
+pub struct BacklogFiles {
+    /// The JSON file of tasks.
+    pub state: PathBuf,
+    /// The Markdown file of instructions.
+    pub board: PathBuf,
+    /// The end of each imported file's name, which tells a named workspace's files from the others.
+    pub name_suffix: String,
+}
 
 #[derive(Deserialize)]
 struct Sprint {
     #[serde(default, rename = "version")]
-    _version: First,
+    _version: VersionOne,
     tasks: Vec<Task>,
 }
 
@@ -92,131 +93,163 @@ struct Failure {
 
 impl Task {
     fn dependencies(&self) -> Vec<&str> {
-        let all: Vec<&str> = match &self.depends_on {
+        let ids: Vec<&str> = match &self.depends_on {
             Some(Dependencies::List(ids)) => ids.iter().map(String::as_str).collect(),
             Some(Dependencies::Text(ids)) => ids.split(',').collect(),
             None => Vec::new(),
         };
-        all.into_iter().map(str::trim).filter(|id| !id.is_empty()).collect()
+        ids.into_iter().map(str::trim).filter(|id| !id.is_empty()).collect()
+    }
+
+    fn is_sample(&self) -> bool {
+        self.source == "bootstrap"
     }
 
     fn is_open(&self) -> bool {
-        self.state != State::Done && self.source != "bootstrap"
+        self.state != State::Done && !self.is_sample()
     }
 
+    fn is_under_way(&self) -> bool {
+        !matches!(self.state, State::Backlog | State::Failed) || !self.claimed_by.is_empty()
+    }
+
+    /// Returns the title, and below it all that is known of earlier attempts.
     fn objective(&self) -> String {
-        let failure = self.failure_detail.iter().flat_map(|failure| {
-            [
-                ("Tried before", &failure.attempted),
-                ("Why that failed", &failure.hypothesis),
-                ("What was missing", &failure.missing_context),
-            ]
-        });
-        let details = [("Notes", &self.notes), ("Last failure", &self.reason)].into_iter().chain(failure);
-        let told = details.filter(|(_, text)| !text.trim().is_empty());
-        told.fold(self.title.0.clone(), |objective, (label, text)| format!("{objective}\n{label}: {}", text.trim()))
-    }
-}
-
-/// Ids that differ only in case, or that this tool keeps for itself, are set apart like those that are not safe.
-fn id_of(tasks: &[Task], id: &str) -> TaskId {
-    let first = tasks.iter().map(|task| &task.id.0).find(|other| other.eq_ignore_ascii_case(id));
-    let is_usable = first.is_some_and(|first| first == id) && !safe_name::<TaskId>(id).is_reserved();
-    if is_usable { safe_name(id) } else { safe_name(&format!("task {id}")) }
-}
-
-fn tasks(source: &ImportFile, suffix: &str, haul: &mut ImportedItems) -> Result<Vec<TaskSpec>> {
-    let (Sprint { tasks, .. }, mut specs, mut finished) = (source.parse()?, Vec::new(), Vec::new());
-    for (at, task) in tasks.iter().enumerate() {
-        let id = &task.id.0;
-        if tasks[..at].iter().any(|earlier| earlier.id == task.id) {
-            return Err(source.damaged(format!("tasks[{at}].id"), format!("{id} is there twice")));
-        } else if task.state == State::Done {
-            finished.push(source.value["tasks"][at].clone());
-            continue;
-        } else if !task.is_open() {
-            haul.leave(&source.name, format!("task {id}"), "it is the sample that va-auto-pilot starts with");
-            continue;
+        let mut details = vec![("Notes", &self.notes), ("Last failure", &self.reason)];
+        if let Some(failure) = &self.failure_detail {
+            details.push(("Tried before", &failure.attempted));
+            details.push(("Why that failed", &failure.hypothesis));
+            details.push(("What was missing", &failure.missing_context));
         }
-        let priority = Some(task.priority.trim().to_uppercase()).filter(|priority| !priority.is_empty());
-        let priority: Option<Severity> = serde_json::from_value(priority.into()).map_err(|_| {
-            source.damaged(format!("tasks[{at}].priority"), format!("{:?} is not P0 to P3", task.priority))
-        })?;
-        let mut depends_on = Vec::new();
-        for name in task.dependencies() {
-            match tasks.iter().find(|other| other.id.0 == name) {
-                Some(other) => depends_on.extend(other.is_open().then(|| id_of(&tasks, name))),
-                None => haul.leave(&source.name, format!("task {id}'s dependency on {name}"), "there is no such task"),
+
+        let mut objective = self.title.0.clone();
+        for (label, text) in details {
+            let text = text.trim();
+            if !text.is_empty() {
+                objective += &format!("\n{label}: {text}");
             }
         }
-        if !matches!(task.state, State::Backlog | State::Failed) || !task.claimed_by.is_empty() {
-            haul.leave(&source.name, format!("task {id}'s progress"), "it starts again, from what is committed");
-        }
-        if task.permission_policy.is_some() {
-            haul.leave(&source.name, format!("task {id}'s permissionPolicy"), "the planner proposes its scope");
-        }
-        let acceptance = Vec::from_iter(Some(task.verification.trim().to_owned()).filter(|text| !text.is_empty()));
-        specs.push(TaskSpec {
-            depends_on,
-            priority,
-            imported: Some(Imported { id: id.clone(), notes: task.notes.clone() }),
-            ..TaskSpec::new(id_of(&tasks, id), task.objective(), acceptance, Vec::new())
-        });
+        objective
     }
-    if let Some(stuck) = in_or_behind_a_cycle(&Vec::from_iter(&specs)).first() {
-        return Err(source.damaged(format!("task {stuck}, dependsOn"), "it leads into a cycle"));
+
+    fn acceptance(&self) -> Vec<String> {
+        match self.verification.trim() {
+            "" => Vec::new(),
+            point => vec![point.into()],
+        }
     }
-    haul.history.extend((!finished.is_empty()).then(|| (format!("history{suffix}"), finished)));
-    Ok(specs)
 }
 
-/// The open items under the heading Instructions, each with its type.
-fn intents(board: &str) -> Vec<(String, String)> {
-    fn level(line: &str) -> Option<usize> {
-        Some(line.len() - line.trim_start_matches('#').len()).filter(|level| *level > 0)
+/// Adds a draft plan, unless the backlog has nothing open.
+pub fn read(top: &Path, files: &BacklogFiles, items: &mut ImportedItems) -> Result<()> {
+    let mut instructions = Vec::new();
+    if files.board.is_file() {
+        instructions = board::open_instructions(&source::read_text(top, &files.board)?);
     }
-    let is_start = |line: &&str| level(line).is_some() && line.to_lowercase().contains("instructions");
-    let mut lines = board.lines().skip_while(|line| !is_start(line));
-    let own = lines.next().and_then(level);
-    let section = lines.take_while(|line| level(line).is_none_or(|level| Some(level) > own));
-    let mut joined: Vec<String> = Vec::new();
-    for line in section {
-        // An item that was wrapped goes on in indented lines.
-        let goes_on = line.starts_with(' ') && line.trim_start().starts_with(char::is_alphabetic);
-        match joined.last_mut().filter(|_| goes_on) {
-            Some(item) => *item += &format!(" {}", line.trim()),
-            None => joined.push(line.into()),
-        }
+    let mut tasks = Vec::new();
+    if let Some(source) = ImportFile::read_if_present(top, &files.state)? {
+        tasks = read_tasks(&source, &files.name_suffix, items)?;
     }
-    let item = |line: &String| {
-        let found = OPEN_ITEM.captures(line)?;
-        let kind = found.get(1).map_or("note".into(), |kind| kind.as_str().to_lowercase());
-        Some((kind, found.get(2)?.as_str().to_owned()))
-            .filter(|(_, text)| !text.is_empty() && !text.starts_with(SAMPLE_ITEM))
-    };
-    joined.iter().filter_map(item).collect()
-}
 
-/// `suffix` tells a named workspace's files from the others.
-pub fn read(suffix: &str, state: Option<ImportFile>, board: Option<String>, haul: &mut ImportedItems) -> Result<()> {
-    let tasks = state.map(|source| tasks(&source, suffix, haul)).transpose()?.unwrap_or_default();
-    let (mut goal, mut constraints) = (Vec::new(), Vec::new());
-    goal.extend((!tasks.is_empty()).then(|| format!("Finish the backlog of {}", count(tasks.len(), "open task"))));
-    let board = strip_ansi_escapes::strip_str(board.unwrap_or_default().replace('\t', " "));
-    for (kind, text) in intents(&board) {
-        match &*kind {
-            "objective" => goal.push(format!("Objective: {text}")),
-            "acceptance" => goal.push(format!("It is done only when: {text}")),
-            "constraint" | "override" => constraints.push(text),
-            "risk" => goal.push(format!("Risk: {text}")),
-            _ => goal.push(format!("Note: {text}")),
-        }
-    }
-    if !goal.is_empty() || !constraints.is_empty() {
-        haul.plans.push((
-            format!("backlog{suffix}"),
-            Plan { goal: goal.join("\n\n"), constraints, tasks, ..Plan::default() },
-        ));
+    if !tasks.is_empty() || !instructions.is_empty() {
+        items.plans.push((format!("backlog{}", files.name_suffix), draft_plan(tasks, instructions)));
     }
     Ok(())
+}
+
+fn draft_plan(tasks: Vec<TaskSpec>, instructions: Vec<Instruction>) -> Plan {
+    let mut goal = Vec::new();
+    if !tasks.is_empty() {
+        goal.push(format!("Finish the backlog of {}", count(tasks.len(), "open task")));
+    }
+
+    let mut constraints = Vec::new();
+    for Instruction { kind, text } in instructions {
+        match kind {
+            InstructionKind::Objective => goal.push(format!("Objective: {text}")),
+            InstructionKind::Acceptance => goal.push(format!("It is done only when: {text}")),
+            InstructionKind::Constraint => constraints.push(text),
+            InstructionKind::Risk => goal.push(format!("Risk: {text}")),
+            InstructionKind::Note => goal.push(format!("Note: {text}")),
+        }
+    }
+    Plan { goal: goal.join("\n\n"), constraints, tasks, ..Plan::default() }
+}
+
+/// Returns the open tasks, and adds the finished ones to the history.
+fn read_tasks(source: &ImportFile, name_suffix: &str, items: &mut ImportedItems) -> Result<Vec<TaskSpec>> {
+    let Sprint { tasks, .. } = source.parse()?;
+
+    let mut open = Vec::new();
+    let mut finished = Vec::new();
+    for (index, task) in tasks.iter().enumerate() {
+        let id = &task.id.0;
+        if tasks[..index].iter().any(|earlier| earlier.id == task.id) {
+            return Err(source.damaged(format!("tasks[{index}].id"), format!("{id} is there twice")));
+        }
+
+        if task.state == State::Done {
+            finished.push(source.value["tasks"][index].clone());
+        } else if task.is_sample() {
+            items.skip(&source.name, format!("task {id}"), "it is the sample that va-auto-pilot starts with");
+        } else {
+            open.push(convert_task(source, &tasks, index, items)?);
+        }
+    }
+
+    if let Some(stuck) = in_or_behind_a_cycle(&Vec::from_iter(&open)).first() {
+        return Err(source.damaged(format!("task {stuck}, dependsOn"), "it leads into a cycle"));
+    }
+    if !finished.is_empty() {
+        items.history.push((format!("history{name_suffix}"), finished));
+    }
+    Ok(open)
+}
+
+fn convert_task(source: &ImportFile, tasks: &[Task], index: usize, items: &mut ImportedItems) -> Result<TaskSpec> {
+    let task = &tasks[index];
+    let id = &task.id.0;
+    let priority = parse_priority(&task.priority).map_err(|_| {
+        source.damaged(format!("tasks[{index}].priority"), format!("{:?} is not P0 to P3", task.priority))
+    })?;
+
+    let mut depends_on = Vec::new();
+    for name in task.dependencies() {
+        match tasks.iter().find(|other| other.id.0 == name) {
+            Some(other) if other.is_open() => depends_on.push(task_id(tasks, name)),
+            Some(_) => {}
+            None => items.skip(&source.name, format!("task {id}'s dependency on {name}"), "there is no such task"),
+        }
+    }
+    if task.is_under_way() {
+        items.skip(&source.name, format!("task {id}'s progress"), "it starts again, from what is committed");
+    }
+    if task.permission_policy.is_some() {
+        items.skip(&source.name, format!("task {id}'s permissionPolicy"), "the planner proposes its scope");
+    }
+
+    Ok(TaskSpec {
+        depends_on,
+        priority,
+        imported: Some(Imported { id: id.clone(), notes: task.notes.clone() }),
+        ..TaskSpec::new(task_id(tasks, id), task.objective(), task.acceptance(), Vec::new())
+    })
+}
+
+fn parse_priority(text: &str) -> serde_json::Result<Option<Severity>> {
+    let name = text.trim().to_uppercase();
+    if name.is_empty() {
+        return Ok(None);
+    }
+    serde_json::from_value(name.into())
+}
+
+/// Returns our id for a task. An id that is reserved, or that differs from an earlier one only in case, is changed as
+/// an unsafe one is.
+fn task_id(tasks: &[Task], id: &str) -> TaskId {
+    let first_alike = tasks.iter().find(|task| task.id.0.eq_ignore_ascii_case(id));
+    let is_first = first_alike.is_some_and(|task| task.id.0 == id);
+
+    let plain_id: TaskId = safe_name(id);
+    if is_first && !plain_id.is_reserved() { plain_id } else { safe_name(&format!("task {id}")) }
 }
