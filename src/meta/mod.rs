@@ -1,5 +1,6 @@
 //! Records the tool's own faults.
 
+mod source_folder;
 pub mod store;
 pub mod text;
 

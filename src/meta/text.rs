@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::source_folder;
 use crate::{
     model::{
         base::text::{clip, count, one_line},
@@ -58,7 +59,7 @@ impl MetaReport {
     pub fn of(problems: Vec<MetaProblem>, git: String) -> Self {
         let mut areas: Vec<Area> = Vec::new();
         for problem in problems {
-            let path = problem.report.area();
+            let path = source_folder::guess(&problem.report);
             match areas.iter_mut().find(|area| area.path == path) {
                 Some(area) => area.meta_problems.push(problem),
                 None => areas.push(Area { path, meta_problems: vec![problem] }),

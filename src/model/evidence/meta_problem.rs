@@ -72,22 +72,8 @@ pub struct MetaProblem {
     pub resolution: Option<String>,
 }
 
-/// Words that point to a part of this codebase. The first row that fits is taken.
-const AREAS: [(&str, &str); 10] = [
-    ("pitfall pitfalls rule rules knowledge", "src/knowledge/"),
-    ("docindex docstore doc", "src/documents/"),
-    ("import", "src/import/"),
-    ("hook hooks", "src/hooks/"),
-    ("sync fsck ref refs notes", "src/store/"),
-    ("verify", "src/verify/"),
-    ("workspace sandbox bubblewrap setup", "src/workspace/"),
-    ("gate gates", "src/gate/"),
-    ("config", "src/config/"),
-    ("prompt prompts", "prompts/"),
-];
-
 impl ProblemReport {
-    /// Tampering is the work's doing, and no fault of the tool.
+    /// Reports a fault as a problem of the tool. Tampering is the work's doing, so it is not reported.
     pub fn of_fault(fault: &Fault, command: String, exit_code: Option<i32>) -> Option<Self> {
         let (category, severity, expected) = match fault.kind {
             FaultKind::Login => (Category::Integration, ProblemSeverity::Major, "The agent program is logged in"),
@@ -101,10 +87,13 @@ impl ProblemReport {
             FaultKind::Environment => (Category::Integration, ProblemSeverity::Blocker, "The step runs to its end"),
             FaultKind::Tampering => return None,
         };
+
+        // The start of a message says what failed. The details after it differ from one time to the next.
+        let opening: Vec<&str> = fault.message.split(": ").take(2).collect();
         Some(Self {
             category,
             severity,
-            title: clip(&one_line(fault.message.split(": ").take(2).collect::<Vec<_>>().join(": ").as_str()), 120),
+            title: clip(&one_line(&opening.join(": ")), 120),
             expected: expected.into(),
             actual: "The step ended in a fault, at the cost of no attempt".into(),
             command: Some(command),
@@ -115,27 +104,15 @@ impl ProblemReport {
         })
     }
 
-    /// Ids, times and counters in a title differ between sightings of one problem.
+    /// Returns the id that all sightings of one problem share.
     pub fn id(&self) -> MetaId {
         let title = self.title.to_lowercase();
-        let is_steady =
-            |word: &&str| self.reporter != Reporter::Harness || !word.contains(|c: char| c.is_ascii_digit());
-        let words: Vec<&str> = title.split_whitespace().filter(is_steady).collect();
+        let mut words: Vec<&str> = title.split_whitespace().collect();
+        // The titles that the tool writes hold ids, times and counters, which differ between sightings.
+        if self.reporter == Reporter::Harness {
+            words.retain(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        }
         MetaId::from_digest(&Digest::of_fields([self.category.to_string(), words.join(" ")]))
-    }
-
-    /// Where in this tool's source to look first.
-    pub fn area(&self) -> &'static str {
-        let text = format!("{} {}", self.title, self.command.as_deref().unwrap_or_default()).to_lowercase();
-        let has = |wanted: &str| text.split(|c: char| !c.is_alphanumeric()).any(|word| word == wanted);
-        let named = AREAS.iter().find(|(words, _)| words.split(' ').any(has));
-        named.map(|(_, area)| *area).unwrap_or(match self.category {
-            Category::Architecture => "src/campaign/",
-            Category::Gate => "src/gate/",
-            Category::Protocol | Category::Integration => "src/agent/",
-            Category::Ux => "src/cli/",
-            Category::State => "src/store/",
-        })
     }
 }
 
@@ -144,7 +121,7 @@ impl MetaProblem {
         Self { id: report.id(), report, count: 1, first_seen: at, last_seen: at, resolution: None }
     }
 
-    /// The problem after a later sighting.
+    /// Returns the problem as it stands after a later sighting.
     pub fn and(self, later: Self) -> Self {
         Self { count: self.count.saturating_add(later.count), first_seen: self.first_seen, ..later }
     }
