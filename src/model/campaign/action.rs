@@ -1,4 +1,4 @@
-//! What a person must do about something that is parked, and what `run` checks before it goes on.
+//! Says what a person must do about a campaign or a task that is blocked, and when it can go on.
 
 use std::fmt;
 
@@ -62,92 +62,136 @@ impl fmt::Display for Condition {
     }
 }
 
+/// The way out of one blocker.
+struct Remedy {
+    instruction: String,
+    /// The words of the command, after `git autopilot`.
+    command: Vec<String>,
+    resumes_when: Condition,
+}
+
+impl Remedy {
+    fn new(instruction: &str, command: &[&str], resumes_when: Condition) -> Self {
+        let command = command.iter().map(ToString::to_string).collect();
+        Self { instruction: instruction.to_owned(), command, resumes_when }
+    }
+
+    fn retry(instruction: &str) -> Self {
+        Self::new(instruction, &["run"], Condition::Retried)
+    }
+
+    fn approve(instruction: &str) -> Self {
+        Self::new(instruction, &["approve"], Condition::Approved)
+    }
+
+    fn raise_limit(key: &str, resumes_when: Condition) -> Self {
+        Self::new(&format!("Raise {key} in the config, and approve that"), &["approve"], resumes_when)
+    }
+
+    fn reconcile(instruction: &str, task: Option<&TaskId>) -> Self {
+        let task: &str = match task {
+            Some(id) => id,
+            None => "",
+        };
+        Self::new(instruction, &["run", "--reconciled", task], Condition::Reconciled)
+    }
+}
+
 impl Campaign {
-    /// One for the campaign if it waits as a whole, and one for each parked task.
+    /// Returns an action for the campaign if it is blocked as a whole, and one for each parked task.
     pub fn actions(&self) -> Vec<Action> {
         if !self.state.is_unfinished() {
             return Vec::new();
         }
-        let own =
-            self.blocker.iter().filter(|blocker| !matches!(blocker, Blocker::TasksParked { .. } | Blocker::Stopped));
-        let parked = self.ordered_tasks().filter_map(|task| Some((Some(&task.spec.id), task.parked.as_ref()?)));
-        let can_widen = parked.clone().next().is_some() && self.widened_plan().is_some();
-        own.map(|blocker| (None, blocker))
-            .chain(parked)
-            .map(|(task, blocker)| self.action(task, blocker, can_widen))
-            .collect()
+
+        let mut actions = Vec::new();
+        if let Some(blocker) = &self.blocker
+            && !matches!(blocker, Blocker::TasksParked { .. } | Blocker::Stopped)
+        {
+            actions.push(self.action(None, blocker, self.remedy(None, blocker)));
+        }
+
+        let any_is_parked = self.ordered_tasks().any(|task| task.parked.is_some());
+        let can_widen = any_is_parked && self.widened_plan().is_some();
+        for task in self.ordered_tasks() {
+            let Some(blocker) = &task.parked else { continue };
+            let remedy = if can_widen && !self.wanted_paths(task).is_empty() {
+                Remedy::new("Give it the paths that it needs", &["approve", "--widen"], Condition::Approved)
+            } else {
+                self.remedy(Some(&task.spec.id), blocker)
+            };
+            actions.push(self.action(Some(&task.spec.id), blocker, remedy));
+        }
+        actions
     }
 
-    fn action(&self, task: Option<&TaskId>, blocker: &Blocker, can_widen: bool) -> Action {
-        let raise = |key: &str| format!("Raise {key} in the config, and approve that");
-        let has_strayed = can_widen && task.is_some_and(|id| !self.wanted_paths(&self.tasks[id]).is_empty());
-        let (action, words, resumes_when): (String, Vec<&str>, _) = match blocker {
-            _ if has_strayed => {
-                ("Give it the paths that it needs".into(), vec!["approve", "--widen"], Condition::Approved)
-            }
-            Blocker::Approval => ("Read the plan and approve it".into(), vec!["approve"], Condition::Approved),
-            Blocker::Stopped | Blocker::TasksParked { .. } => {
-                ("Go on from where it stopped".into(), vec!["run"], Condition::Retried)
-            }
-            Blocker::Superseded { .. } => ("Take in the other clone's work".into(), vec!["sync"], Condition::Retried),
-            Blocker::Fault { fault: Fault { resets_at: Some(time), .. } } => {
-                ("Go on when the usage limit has reset".into(), vec!["run"], Condition::After { time: *time })
-            }
-            Blocker::Fault { .. } if self.tip_gates.iter().any(|result| result.outcome == Outcome::CouldNotRun) => {
-                (MEND_THE_BASE.into(), vec!["run"], Condition::Retried)
-            }
-            Blocker::Fault { fault } => (after_fault(fault.kind).into(), vec!["run"], Condition::Retried),
-            Blocker::RedBase { .. } => (MEND_THE_BASE.into(), vec!["run"], Condition::Retried),
-            Blocker::BudgetSpent { resource: Resource::Deadline } => {
-                ("Approve a later deadline".into(), vec!["approve", "--deadline", "TIME"], Condition::Approved)
-            }
-            Blocker::BudgetSpent { resource } => {
-                (raise(&format!("budget.{resource}")), vec!["approve"], Condition::Approved)
-            }
-            Blocker::PlanRejected { .. } => {
-                ("Raise budget.plan_rounds in the config, then go on".into(), vec!["run"], Condition::Retried)
-            }
-            Blocker::NoGaps => ("Close the campaign".into(), vec!["abandon"], Condition::Never),
-            Blocker::Reserved { .. } => {
-                let words = vec!["run", "--reconciled", task.map_or("", |id| id)];
-                ("Do that yourself, then let the task do the rest".into(), words, Condition::Reconciled)
-            }
-            Blocker::AuditRejected { .. } | Blocker::MilestoneDenied { .. } => {
-                (raise("budget.audit_rounds"), vec!["approve"], Condition::ApprovedOrWaived)
-            }
-            Blocker::AttemptsSpent { .. } => (raise("budget.attempts"), vec!["approve"], Condition::ApprovedOrWaived),
-            Blocker::ReviewRoundsSpent { .. } => (raise("review.rounds"), vec!["approve"], Condition::ApprovedOrWaived),
-            Blocker::Stalled { .. } => {
-                ("Change the task or its agent, and approve that".into(), vec!["approve"], Condition::ApprovedOrWaived)
-            }
-            Blocker::Declined { resume_when: Some(command), .. } => (
-                "Supply what it lacks, then go on".into(),
-                vec!["run"],
-                Condition::Succeeds { command: command.clone() },
-            ),
-            Blocker::Declined { .. } if self.plan.as_deref().is_some_and(Plan::is_charter) => (
-                "Steer it or remove the obstacle, then approve again to retry it".into(),
-                vec!["approve"],
-                Condition::Approved,
-            ),
-            Blocker::Declined { .. } => (
-                "Approve again to retry it, adding --plan FILE to change the task".into(),
-                vec!["approve"],
-                Condition::Approved,
-            ),
-            Blocker::Uncertain { .. } => {
-                let words = vec!["run", "--reconciled", task.map_or("", |id| id)];
-                ("Find out which effects took place, and make it safe to repeat".into(), words, Condition::Reconciled)
-            }
-        };
-        let argv = [&["git", "autopilot"], &words[..], &["--campaign", self.id()]].concat();
+    /// Returns the whole command line that runs `git autopilot WORDS` on this campaign.
+    pub(super) fn command_line(&self, words: &[impl ToString]) -> Vec<String> {
+        let mut argv = vec!["git".to_owned(), "autopilot".to_owned()];
+        argv.extend(words.iter().map(ToString::to_string));
+        argv.push("--campaign".to_owned());
+        argv.push(self.id().to_string());
+        argv
+    }
+
+    fn action(&self, task: Option<&TaskId>, blocker: &Blocker, remedy: Remedy) -> Action {
         Action {
             task: task.cloned(),
             why: blocker.to_string(),
-            action,
-            argv: argv.into_iter().map(String::from).collect(),
-            resumes_when,
+            action: remedy.instruction,
+            argv: self.command_line(&remedy.command),
+            resumes_when: remedy.resumes_when,
         }
+    }
+
+    fn remedy(&self, task: Option<&TaskId>, blocker: &Blocker) -> Remedy {
+        match blocker {
+            Blocker::Approval => Remedy::approve("Read the plan and approve it"),
+            Blocker::Stopped | Blocker::TasksParked { .. } => Remedy::retry("Go on from where it stopped"),
+            Blocker::Superseded { .. } => Remedy::new("Take in the other clone's work", &["sync"], Condition::Retried),
+            Blocker::Fault { fault } => self.remedy_for_fault(fault),
+            Blocker::RedBase { .. } => Remedy::retry(MEND_THE_BASE),
+            Blocker::BudgetSpent { resource: Resource::Deadline } => {
+                Remedy::new("Approve a later deadline", &["approve", "--deadline", "TIME"], Condition::Approved)
+            }
+            Blocker::BudgetSpent { resource } => {
+                Remedy::raise_limit(&format!("budget.{resource}"), Condition::Approved)
+            }
+            Blocker::PlanRejected { .. } => Remedy::retry("Raise budget.plan_rounds in the config, then go on"),
+            Blocker::NoGaps => Remedy::new("Close the campaign", &["abandon"], Condition::Never),
+            Blocker::Reserved { .. } => Remedy::reconcile("Do that yourself, then let the task do the rest", task),
+            Blocker::Uncertain { .. } => {
+                Remedy::reconcile("Find out which effects took place, and make it safe to repeat", task)
+            }
+            Blocker::AuditRejected { .. } | Blocker::MilestoneDenied { .. } => {
+                Remedy::raise_limit("budget.audit_rounds", Condition::ApprovedOrWaived)
+            }
+            Blocker::AttemptsSpent { .. } => Remedy::raise_limit("budget.attempts", Condition::ApprovedOrWaived),
+            Blocker::ReviewRoundsSpent { .. } => Remedy::raise_limit("review.rounds", Condition::ApprovedOrWaived),
+            Blocker::Stalled { .. } => {
+                Remedy::new("Change the task or its agent, and approve that", &["approve"], Condition::ApprovedOrWaived)
+            }
+            Blocker::Declined { resume_when: Some(command), .. } => {
+                let condition = Condition::Succeeds { command: command.clone() };
+                Remedy::new("Supply what it lacks, then go on", &["run"], condition)
+            }
+            Blocker::Declined { .. } if self.plan.as_deref().is_some_and(Plan::is_charter) => {
+                Remedy::approve("Steer it or remove the obstacle, then approve again to retry it")
+            }
+            Blocker::Declined { .. } => {
+                Remedy::approve("Approve again to retry it, adding --plan FILE to change the task")
+            }
+        }
+    }
+
+    fn remedy_for_fault(&self, fault: &Fault) -> Remedy {
+        if let Some(time) = fault.resets_at {
+            return Remedy::new("Go on when the usage limit has reset", &["run"], Condition::After { time });
+        }
+        if self.tip_gates.iter().any(|result| result.outcome == Outcome::CouldNotRun) {
+            return Remedy::retry(MEND_THE_BASE);
+        }
+        Remedy::retry(after_fault(fault.kind))
     }
 }
 

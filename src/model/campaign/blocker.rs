@@ -1,4 +1,4 @@
-//! Why a task or a campaign is not moving.
+//! The reasons for which a task or a campaign cannot go on.
 
 use std::fmt;
 
@@ -85,7 +85,7 @@ pub enum Blocker {
 }
 
 impl Blocker {
-    /// What stands against the work, where that is the cause. A waiver may lift it.
+    /// Returns what stands against the work, if that is why it is blocked. A waiver may lift it.
     pub fn reasons(&self) -> &[Reason] {
         match self {
             Self::AttemptsSpent { reasons, .. }
@@ -101,6 +101,7 @@ impl Blocker {
         matches!(self, Self::Fault { fault } if fault.kind == kind)
     }
 
+    /// Returns the exit status of a command that this blocker stops.
     pub fn exit(&self) -> Exit {
         match self {
             Self::Stopped => Exit::Interrupted,
@@ -115,7 +116,6 @@ impl Blocker {
 
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let listed = |reasons: &[Reason]| reasons.iter().map(Reason::to_string).collect::<Vec<_>>().join("; ");
         match self {
             Self::Approval => write!(f, "the plan needs approval"),
             Self::Stopped => write!(f, "it was stopped"),
@@ -159,4 +159,9 @@ impl fmt::Display for Blocker {
             Self::BudgetSpent { resource } => write!(f, "the {resource} budget is spent"),
         }
     }
+}
+
+fn listed(reasons: &[Reason]) -> String {
+    let texts: Vec<String> = reasons.iter().map(Reason::to_string).collect();
+    texts.join("; ")
 }

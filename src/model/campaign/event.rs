@@ -1,4 +1,4 @@
-//! Everything that can happen to a campaign. Its state is the fold of these.
+//! Everything that can happen to a campaign. Its state is the result of applying these in order.
 
 use std::fmt;
 
@@ -342,27 +342,32 @@ impl Event {
         }
     }
 
-    /// The evidence that follows from it. Of a task's gate results, only passes are worth a note.
+    /// Returns the evidence that the event puts on record.
     pub fn claims(&self) -> Vec<Claim> {
+        let mut claims = Vec::new();
         match self {
-            Self::Requested { request } => Vec::from_iter(request.claim()),
-            Self::Reviewed { review } => vec![Claim::Review(review.clone())],
-            Self::GatesRan { task, results } => results
-                .iter()
-                .filter(|result| task.is_none() || result.outcome.is_pass())
-                .cloned()
-                .map(Claim::Gate)
-                .collect(),
-            Self::Landed { landing, .. } => vec![Claim::Landing(landing.clone())],
-            Self::Accepted { landings, gates, .. } => {
-                landings.iter().cloned().map(Claim::Landing).chain(gates.iter().cloned().map(Claim::Gate)).collect()
+            Self::Requested { request } => claims.extend(request.claim()),
+            Self::Reviewed { review } => claims.push(Claim::Review(review.clone())),
+            Self::GatesRan { task, results } => {
+                for result in results {
+                    // Of a task's gate results, only the passes are worth a note.
+                    if task.is_none() || result.outcome.is_pass() {
+                        claims.push(Claim::Gate(result.clone()));
+                    }
+                }
             }
-            _ => Vec::new(),
+            Self::Landed { landing, .. } => claims.push(Claim::Landing(landing.clone())),
+            Self::Accepted { landings, gates, .. } => {
+                claims.extend(landings.iter().cloned().map(Claim::Landing));
+                claims.extend(gates.iter().cloned().map(Claim::Gate));
+            }
+            _ => {}
         }
+        claims
     }
 }
 
+/// Gives every agent run that these steps record.
 pub fn runs_in(steps: &[Step]) -> impl Iterator<Item = &AgentRun> {
-    let events = steps.iter().flat_map(|step| &step.events);
-    events.filter_map(|event| if let Event::AgentRan { run } = event { Some(run) } else { None })
+    steps.iter().flat_map(|step| &step.events).filter_map(Event::agent_run)
 }

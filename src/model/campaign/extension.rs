@@ -1,4 +1,4 @@
-//! Adding tasks to an approved campaign. A milestone, a follow-up and a person's steering all take this one path:
+//! Adds tasks to an approved campaign. A milestone, a follow-up and a person's steering all take this one path:
 //! the planner drafts from fresh context, the critic checks, and the draft joins if the approval covers it.
 
 use schemars::JsonSchema;
@@ -9,10 +9,10 @@ use crate::model::{
     base::{
         ids::{RecordId, TaskId},
         record,
-        text::display_as_json,
+        text::{clip, display_as_json},
     },
     terms::{
-        effect::Effect,
+        charter::Milestone,
         plan::{Decision, Plan, TaskSpec, task_problems},
     },
 };
@@ -79,6 +79,12 @@ pub struct Suggestion {
     pub why_not_run: String,
 }
 
+impl Suggestion {
+    pub fn new(text: &str, why_not_run: String) -> Self {
+        Self { text: clip(text, 500), why_not_run }
+    }
+}
+
 impl Extension {
     pub fn new(cause: Cause, items: Vec<Item>) -> Self {
         Self { cause, items, rounds: 0, objections: Vec::new(), draft: None, critic_passed: false }
@@ -86,70 +92,122 @@ impl Extension {
 }
 
 impl Draft {
+    /// Returns the planner's answer to an item. A blank answer counts as none.
     pub fn answer_to(&self, id: &str) -> Option<&ItemAnswer> {
         self.answers.iter().find(|answer| answer.id == id && !answer.answer.trim().is_empty())
+    }
+
+    pub fn has_task(&self, id: &TaskId) -> bool {
+        self.tasks.iter().any(|task| task.id == *id)
+    }
+
+    /// Reports whether the answer to any of these items says that this task takes it up.
+    fn gives_an_item_to(&self, task: &TaskId, items: &[Item]) -> bool {
+        let mut answers = items.iter().filter_map(|item| self.answer_to(&item.id));
+        answers.any(|answer| answer.task.as_ref() == Some(task))
     }
 }
 
 impl Campaign {
-    /// Only a person's steering can lead to other terms, and a charter's never change.
+    /// Reports whether a draft may change the plan. Only a person's steering may, and a charter never changes.
     pub fn may_revise(&self, cause: Cause) -> bool {
         cause == Cause::Steering && self.plan.as_deref().is_some_and(|plan| !plan.is_charter())
     }
 
-    /// Everything that keeps a draft from joining the campaign.
+    /// Lists everything that keeps a draft from joining the campaign.
     pub fn draft_problems(&self, extension: &Extension, draft: &Draft) -> Vec<String> {
         if record::encode(draft).len() > MAX_DRAFT_BYTES {
             return vec!["the reply is over the limit of 256 KiB: plan fewer tasks".into()];
         }
-        let (cause, is_drafted) = (extension.cause, |id: &TaskId| draft.tasks.iter().any(|task| task.id == *id));
-        let is_replaced = |id: &TaskId| {
-            self.may_revise(cause) && is_drafted(id) && self.tasks[id].added.is_none() && !self.tasks[id].is_landed()
-        };
-        let kept = self.ordered_tasks().map(|task| &task.spec).filter(|spec| !is_replaced(&spec.id));
-        let mut problems = task_problems(&kept.collect::<Vec<_>>(), &draft.tasks, &self.policy.gates);
-        let unanswered = extension.items.iter().filter(|item| draft.answer_to(&item.id).is_none());
-        problems.extend(unanswered.map(|item| format!("item {} has no answer", item.id)));
-        let named = draft.answers.iter().filter_map(|answer| answer.task.as_ref());
-        let unknown = named.filter(|id| !is_drafted(id) && (cause == Cause::FollowUp || !self.tasks.contains(id)));
-        problems.extend(unknown.map(|id| format!("an answer names task `{id}`, which is not among the tasks")));
+
+        let kept_tasks = self.tasks_kept_beside(draft, extension.cause);
+        let mut problems = task_problems(&kept_tasks, &draft.tasks, &self.policy.gates);
+        problems.extend(self.answer_problems(extension, draft));
         for task in &draft.tasks {
-            let is_named = extension
-                .items
-                .iter()
-                .filter_map(|item| draft.answer_to(&item.id)?.task.as_ref())
-                .any(|id| *id == task.id);
-            let excess = match cause {
-                Cause::FollowUp if !is_named => vec!["no answer names it, so it follows nothing up".into()],
-                Cause::FollowUp => Vec::new(),
-                _ if self.may_revise(cause) => Vec::new(),
-                _ => self.excess_of(task, cause),
-            };
-            problems.extend(excess.iter().map(|excess| format!("task `{}`: {excess}", task.id)));
+            for problem in self.drafted_task_problems(task, extension, draft) {
+                problems.push(format!("task `{}`: {problem}", task.id));
+            }
         }
-        if let (Cause::Milestone, Some((milestone, _))) = (cause, self.open_milestone()) {
-            problems.extend(draft.tasks.is_empty().then(|| "a milestone needs at least one task".into()));
-            let unfixed =
-                milestone.fixes.iter().filter(|gate| !draft.tasks.iter().any(|task| task.fixes.contains(gate)));
-            problems.extend(unfixed.map(|gate| format!("no task lists gate `{gate}` in its `fixes`")));
-            let is_dropped = |effect: &&Effect| {
-                effect.is_reserved(&self.policy) && !draft.tasks.iter().any(|task| task.effects.contains(effect))
-            };
-            problems.extend(
-                milestone
-                    .effects
-                    .iter()
-                    .filter(is_dropped)
-                    .map(|effect| format!("no task lists \"{effect}\" in its `effects`")),
-            );
+        if extension.cause == Cause::Milestone
+            && let Some((milestone, _)) = self.open_milestone()
+        {
+            problems.extend(self.milestone_problems(milestone, draft));
         }
         problems
     }
 
-    /// The plan that a person has to approve, if the draft changes an approved task or goes beyond them all.
-    pub(super) fn revised_by(&self, cause: Cause, draft: &Draft) -> Option<Plan> {
-        let needs_approval = |task: &TaskSpec| self.tasks.contains(&task.id) || !self.excess_of(task, cause).is_empty();
-        let plan = self.plan.as_deref().filter(|_| self.may_revise(cause) && draft.tasks.iter().any(needs_approval))?;
-        Some(plan.clone().with_tasks(draft.tasks.iter().cloned()))
+    /// A draft that may revise the plan replaces each planned task of the same id that has not landed.
+    fn tasks_kept_beside(&self, draft: &Draft, cause: Cause) -> Vec<&TaskSpec> {
+        let mut kept = Vec::new();
+        for task in self.ordered_tasks() {
+            let can_be_replaced = self.may_revise(cause) && task.added.is_none() && !task.is_landed();
+            if !can_be_replaced || !draft.has_task(&task.spec.id) {
+                kept.push(&task.spec);
+            }
+        }
+        kept
+    }
+
+    fn answer_problems(&self, extension: &Extension, draft: &Draft) -> Vec<String> {
+        let mut problems = Vec::new();
+        for item in &extension.items {
+            if draft.answer_to(&item.id).is_none() {
+                problems.push(format!("item {} has no answer", item.id));
+            }
+        }
+
+        // A finding is followed up only by a new task.
+        let may_name_an_old_task = extension.cause != Cause::FollowUp;
+        for id in draft.answers.iter().filter_map(|answer| answer.task.as_ref()) {
+            let is_known = draft.has_task(id) || (may_name_an_old_task && self.tasks.contains(id));
+            if !is_known {
+                problems.push(format!("an answer names task `{id}`, which is not among the tasks"));
+            }
+        }
+        problems
+    }
+
+    fn drafted_task_problems(&self, task: &TaskSpec, extension: &Extension, draft: &Draft) -> Vec<String> {
+        match extension.cause {
+            // A follow-up that goes beyond the approval is dropped later, and does not send the draft back.
+            Cause::FollowUp if draft.gives_an_item_to(&task.id, &extension.items) => Vec::new(),
+            Cause::FollowUp => vec!["no answer names it, so it follows nothing up".into()],
+            // A person is asked to approve whatever goes further.
+            cause if self.may_revise(cause) => Vec::new(),
+            cause => self.excess_of(task, cause),
+        }
+    }
+
+    /// Lists what a milestone promises and its draft leaves out.
+    fn milestone_problems(&self, milestone: &Milestone, draft: &Draft) -> Vec<String> {
+        let mut problems = Vec::new();
+        if draft.tasks.is_empty() {
+            problems.push("a milestone needs at least one task".into());
+        }
+        for gate in &milestone.fixes {
+            if !draft.tasks.iter().any(|task| task.fixes.contains(gate)) {
+                problems.push(format!("no task lists gate `{gate}` in its `fixes`"));
+            }
+        }
+        for effect in &milestone.effects {
+            if effect.is_reserved(&self.policy) && !draft.tasks.iter().any(|task| task.effects.contains(effect)) {
+                problems.push(format!("no task lists \"{effect}\" in its `effects`"));
+            }
+        }
+        problems
+    }
+
+    /// Returns the plan that a person has to approve, if the draft changes an approved task or goes beyond them all.
+    pub(super) fn revised_plan(&self, cause: Cause, draft: &Draft) -> Option<Plan> {
+        if !self.may_revise(cause) {
+            return None;
+        }
+        let needs_approval =
+            draft.tasks.iter().any(|task| self.tasks.contains(&task.id) || !self.excess_of(task, cause).is_empty());
+        if !needs_approval {
+            return None;
+        }
+        let plan = self.plan.as_deref()?.clone();
+        Some(plan.with_tasks(draft.tasks.iter().cloned()))
     }
 }

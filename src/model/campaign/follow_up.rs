@@ -1,4 +1,4 @@
-//! Which findings that did not block become more work, and which are only proposed.
+//! Decides which findings that did not block become more work, and which are only suggested to a person.
 
 use super::{
     event::Event,
@@ -6,80 +6,131 @@ use super::{
     state::Campaign,
 };
 use crate::model::{
-    base::{
-        ids::Digest,
-        scope::Scope,
-        text::{clip, words},
-    },
-    evidence::finding::Finding,
+    base::{ids::Digest, scope::Scope, text::words},
+    evidence::finding::{Finding, Issue},
     terms::{budget::Resource, plan::TaskSpec, severity::Severity},
 };
 
+/// The number of findings that the planner is given in one round.
 const MAX_ITEMS: usize = 20;
 const REPEAT: &str = "it repeats earlier work";
 
-/// The same for two statements that differ only in case, punctuation or the order of their words.
-fn fingerprint<'a>(places: impl IntoIterator<Item = &'a String>, text: &str) -> Digest {
-    let mut places: Vec<&String> = places.into_iter().collect();
-    places.sort();
-    Digest::of_fields([Digest::of_fields(places), Digest::of_fields(words(text))].map(|part| part.to_string()))
+impl Campaign {
+    /// Returns the next step of following up, for a campaign that would otherwise be ready.
+    pub(super) fn next_follow_up_event(&self) -> Option<Event> {
+        if !self.policy.overrides.follow_up {
+            return None;
+        }
+        let unweighed: Vec<&Finding> = self
+            .findings
+            .values()
+            .filter(|finding| finding.is_open() && !finding.is_flag() && !self.followed.contains(&finding.id))
+            .collect();
+        if unweighed.is_empty() {
+            return None;
+        }
+
+        // The findings that are not worth a task are set aside first. The planner gets the others in the next step.
+        let mut passed_over = Vec::new();
+        let mut suggestions = Vec::new();
+        for finding in &unweighed {
+            if let Some(reason) = self.reason_not_to_follow_up(&finding.issue) {
+                passed_over.push(finding.id.clone());
+                suggestions.push(Suggestion::new(&finding.issue.headline(), reason.into()));
+            }
+        }
+        if !passed_over.is_empty() {
+            return Some(Event::Suggested { findings: passed_over, suggestions });
+        }
+
+        let mut items = Vec::new();
+        for finding in unweighed.iter().take(MAX_ITEMS) {
+            items.push(Item { id: finding.id.clone().into(), text: finding.text() });
+        }
+        Some(Event::ExtensionOpened { cause: Cause::FollowUp, items })
+    }
+
+    fn reason_not_to_follow_up(&self, issue: &Issue) -> Option<&'static str> {
+        let mut earlier_findings = self.followed.iter().filter_map(|id| self.findings.get(id));
+        if earlier_findings.any(|earlier| is_same_problem(&earlier.issue, issue)) {
+            return Some(REPEAT);
+        }
+        if issue.evidence.trim().is_empty() {
+            return Some("it came with no evidence");
+        }
+        if issue.severity == Severity::P3 {
+            return Some("it is a matter of taste");
+        }
+        if let Some(path) = &issue.path
+            && !Scope::new(self.approved_scope(None).scope).contains(path)
+        {
+            return Some("it is outside the approved scope");
+        }
+        if self.follow_up_rounds >= self.policy.budget.follow_ups {
+            return Some("budget.follow_ups is spent");
+        }
+        if self.warned.iter().any(|resource| *resource != Resource::Attempts) {
+            return Some("the budget is nearly spent");
+        }
+        None
+    }
+
+    /// Takes out of a follow-up the tasks that must not run, and returns them as suggestions.
+    pub(super) fn remove_unfit_follow_ups(&self, draft: &mut Draft) -> Vec<Suggestion> {
+        let mut suggestions = Vec::new();
+        // The search starts again after each removal, because any other task may depend on the removed one.
+        while let Some((position, reason)) = self.first_unfit_follow_up(draft) {
+            let removed = draft.tasks.remove(position);
+            suggestions.push(Suggestion::new(&removed.objective, reason));
+        }
+        suggestions
+    }
+
+    /// Returns the position of the first drafted task that must not run, with the reason.
+    fn first_unfit_follow_up(&self, draft: &Draft) -> Option<(usize, String)> {
+        let room = (self.policy.budget.tasks as usize).saturating_sub(self.tasks.len());
+        for (position, spec) in draft.tasks.iter().enumerate() {
+            if let Some(reason) = self.reason_not_to_run(spec, draft) {
+                return Some((position, reason));
+            }
+            if position >= room {
+                return Some((position, "budget.tasks is spent".into()));
+            }
+        }
+        None
+    }
+
+    fn reason_not_to_run(&self, spec: &TaskSpec, draft: &Draft) -> Option<String> {
+        if self.tasks.iter().any(|task| is_same_work(&task.spec, spec)) {
+            return Some(REPEAT.into());
+        }
+        if let Some(excess) = self.excess_of(spec, Cause::FollowUp).into_iter().next() {
+            return Some(excess);
+        }
+        if !spec.effects.is_empty() {
+            return Some("it has effects outside the repository".into());
+        }
+        if !spec.depends_on.iter().all(|id| self.tasks.contains(id) || draft.has_task(id)) {
+            return Some("it depends on work that was not run".into());
+        }
+        None
+    }
 }
 
-impl Campaign {
-    /// The next step of following up, while the campaign would otherwise be ready.
-    pub(super) fn follow_up(&self) -> Option<Event> {
-        let is_new =
-            |finding: &&Finding| finding.is_open() && !finding.is_flag() && !self.followed.contains(&finding.id);
-        let fresh: Vec<&Finding> =
-            self.findings.values().filter(|_| self.policy.overrides.follow_up).filter(is_new).collect();
-        let passed_over = fresh.iter().filter_map(|finding| {
-            let suggestion =
-                Suggestion { text: clip(&finding.issue.headline(), 500), why_not_run: self.why_not(finding)?.into() };
-            Some((finding.id.clone(), suggestion))
-        });
-        let (findings, suggestions): (Vec<_>, Vec<_>) = passed_over.unzip();
-        if !findings.is_empty() {
-            return Some(Event::Suggested { findings, suggestions });
-        }
-        let item = |finding: &&Finding| Item { id: finding.id.clone().into(), text: finding.text() };
-        let items: Vec<Item> = fresh.iter().take(MAX_ITEMS).map(item).collect();
-        (!items.is_empty()).then_some(Event::ExtensionOpened { cause: Cause::FollowUp, items })
-    }
+fn is_same_problem(earlier: &Issue, later: &Issue) -> bool {
+    fingerprint(&earlier.path, &earlier.problem) == fingerprint(&later.path, &later.problem)
+        || earlier.is_same_as(later)
+}
 
-    fn why_not(&self, finding: &Finding) -> Option<&'static str> {
-        let print = |finding: &Finding| fingerprint(&finding.issue.path, &finding.issue.problem);
-        let mut earlier = self.followed.iter().filter_map(|id| self.findings.get(id));
-        let scope = Scope::new(self.approved_scope(None).scope);
-        let reasons = [
-            (earlier.any(|known| print(known) == print(finding) || known.issue.is_same_as(&finding.issue)), REPEAT),
-            (finding.issue.evidence.trim().is_empty(), "it came with no evidence"),
-            (finding.issue.severity == Severity::P3, "it is a matter of taste"),
-            (finding.issue.path.as_ref().is_some_and(|path| !scope.contains(path)), "it is outside the approved scope"),
-            (self.follow_up_rounds >= self.policy.budget.follow_ups, "budget.follow_ups is spent"),
-            (self.warned.iter().any(|resource| *resource != Resource::Attempts), "the budget is nearly spent"),
-        ];
-        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
-    }
+fn is_same_work(earlier: &TaskSpec, later: &TaskSpec) -> bool {
+    fingerprint(&earlier.scope, &earlier.objective) == fingerprint(&later.scope, &later.objective)
+}
 
-    /// Takes out of a follow-up the tasks that must not run, and those that depend on them.
-    pub(super) fn sift(&self, draft: &mut Draft) -> Vec<Suggestion> {
-        let print = |spec: &TaskSpec| fingerprint(&spec.scope, &spec.objective);
-        let room = (self.policy.budget.tasks as usize).saturating_sub(self.tasks.len());
-        let mut suggestions = Vec::new();
-        loop {
-            let why_not = |(at, spec): (usize, &TaskSpec)| {
-                let is_known = |id| self.tasks.contains(id) || draft.tasks.iter().any(|other| other.id == *id);
-                let why = [
-                    self.tasks.iter().any(|task| print(&task.spec) == print(spec)).then(|| REPEAT.to_owned()),
-                    self.excess_of(spec, Cause::FollowUp).into_iter().next(),
-                    (!spec.effects.is_empty()).then(|| "it has effects outside the repository".into()),
-                    (!spec.depends_on.iter().all(is_known)).then(|| "it depends on work that was not run".into()),
-                    (at >= room).then(|| "budget.tasks is spent".into()),
-                ];
-                Some((at, why.into_iter().flatten().next()?))
-            };
-            let Some((at, why_not_run)) = draft.tasks.iter().enumerate().find_map(why_not) else { return suggestions };
-            suggestions.push(Suggestion { text: clip(&draft.tasks.remove(at).objective, 500), why_not_run });
-        }
-    }
+/// Two statements about the same paths get one digest if they differ only in case, punctuation or order of words.
+fn fingerprint<'a>(paths: impl IntoIterator<Item = &'a String>, statement: &str) -> Digest {
+    let mut paths: Vec<&String> = paths.into_iter().collect();
+    paths.sort();
+    let of_paths = Digest::of_fields(paths);
+    let of_words = Digest::of_fields(words(statement));
+    Digest::of_fields([of_paths.to_string(), of_words.to_string()])
 }

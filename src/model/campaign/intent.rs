@@ -1,4 +1,4 @@
-//! What a person adds to a campaign while it is under way.
+//! Steering: the words that a person adds to a campaign while it is under way.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,12 +21,19 @@ pub struct Intent {
 }
 
 impl Campaign {
+    /// Gives the text of all steering of one kind.
     pub fn steered(&self, kind: IntentKind) -> impl Iterator<Item = &String> {
         self.intents.iter().filter(move |intent| intent.kind == kind).map(|intent| &intent.text)
     }
 
-    pub fn unhandled_intent(&self) -> Vec<Item> {
-        let item = |intent: &Intent| Item { id: intent.id.clone(), text: format!("{}: {}", intent.kind, intent.text) };
-        self.intents.iter().filter(|intent| intent.answer.is_none()).map(item).collect()
+    /// Returns the steering that the planner has yet to answer.
+    pub fn unanswered_steering(&self) -> Vec<Item> {
+        let mut items = Vec::new();
+        for intent in &self.intents {
+            if intent.answer.is_none() {
+                items.push(Item { id: intent.id.clone(), text: format!("{}: {}", intent.kind, intent.text) });
+            }
+        }
+        items
     }
 }

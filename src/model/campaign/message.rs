@@ -16,7 +16,7 @@ use crate::model::{
 const WIDTH: usize = 72;
 const MAX_BODY_CHARS: usize = 4000;
 
-/// All that a commit says, before its subject is worded.
+/// The parts of a commit message, before its subject is worded in the repository's convention.
 pub struct Message {
     title: String,
     kind: Option<TaskKind>,
@@ -40,10 +40,10 @@ impl Message {
 
     pub fn for_squash(campaign: &Campaign, link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> Self {
         let kinds: Vec<TaskKind> = campaign.ordered_tasks().filter_map(|task| task.spec.kind).collect();
-        let weightiest = [TaskKind::Feature, TaskKind::Fix].into_iter().find(|kind| kinds.contains(kind));
+        let most_notable = [TaskKind::Feature, TaskKind::Fix].into_iter().find(|kind| kinds.contains(kind));
         Self {
             title: subject(&campaign.origin.goal),
-            kind: weightiest.or(kinds.first().copied()),
+            kind: most_notable.or(kinds.first().copied()),
             body: campaign.origin.goal.clone(),
             points: campaign.ordered_tasks().map(|task| task.spec.subject()).collect(),
             link: link.clone(),
@@ -52,28 +52,43 @@ impl Message {
     }
 
     pub fn text(&self, convention: &Convention, signed_off_by: Option<&Person>) -> String {
-        let says_more = one_line(&self.body).trim_end_matches('.') != self.title;
-        let body = clip(self.body.trim(), MAX_BODY_CHARS);
-        // `git am` ends a message at a line of three dashes.
-        let lines = body.lines().filter(|line| says_more && line.trim() != "---").map(|line| wrap(line, "", ""));
-        let points = self.points.iter().map(|point| wrap(&clip(point, MAX_BODY_CHARS), "- ", "  "));
         let mut trailers = self.trailers.clone();
         if let Some(person) = signed_off_by {
             trailers.push(format!("Signed-off-by: {} <{}>", person.name, person.email));
         }
-        let mut paragraphs = vec![
-            self.subject(convention),
-            Vec::from_iter(lines).join("\n"),
-            Vec::from_iter(points).join("\n"),
-            trailers.join("\n"),
-        ];
+
+        let mut paragraphs =
+            vec![self.subject(convention), self.wrapped_body(), self.wrapped_points(), trailers.join("\n")];
         paragraphs.retain(|paragraph| !paragraph.is_empty());
         without_invisible(&paragraphs.join("\n\n")) + "\n"
     }
 
-    /// Whether a text still has every trailer.
+    /// Reports whether a text still has every trailer.
     pub fn is_whole_in(&self, text: &str) -> bool {
         self.trailers.iter().all(|trailer| text.lines().any(|line| line == trailer))
+    }
+
+    /// The body is left out if it only repeats the title.
+    fn wrapped_body(&self) -> String {
+        if one_line(&self.body).trim_end_matches('.') == self.title {
+            return String::new();
+        }
+        let mut lines = Vec::new();
+        for line in clip(self.body.trim(), MAX_BODY_CHARS).lines() {
+            // `git am` ends a message at a line of three dashes.
+            if line.trim() != "---" {
+                lines.push(wrap(line, "", ""));
+            }
+        }
+        lines.join("\n")
+    }
+
+    fn wrapped_points(&self) -> String {
+        let mut bullets = Vec::new();
+        for point in &self.points {
+            bullets.push(wrap(&clip(point, MAX_BODY_CHARS), "- ", "  "));
+        }
+        bullets.join("\n")
     }
 
     fn subject(&self, convention: &Convention) -> String {
@@ -101,19 +116,25 @@ impl Message {
     }
 }
 
-/// A task's message, for its commit on another parent.
+/// Returns a task's message with another diff in its trailer, for its commit on another parent.
 pub fn with_diff(message: &str, diff: &DiffHash) -> String {
-    let line = |line: &str| match line.starts_with("Autopilot-Diff: ") {
-        true => format!("Autopilot-Diff: {diff}\n"),
-        false => format!("{line}\n"),
-    };
-    message.lines().map(line).collect()
+    let mut rewritten = String::new();
+    for line in message.lines() {
+        if line.starts_with("Autopilot-Diff: ") {
+            rewritten += &format!("Autopilot-Diff: {diff}");
+        } else {
+            rewritten += line;
+        }
+        rewritten.push('\n');
+    }
+    rewritten
 }
 
-/// A word with a capital inside, such as `API` or `GitHub`, is a name and stays.
+/// A word with a capital inside, such as `API` or `GitHub`, is a name and keeps its case.
 fn lower_first_word(title: &str) -> String {
     let (word, rest) = title.split_at(title.find(' ').unwrap_or(title.len()));
-    if word.chars().skip(1).any(char::is_uppercase) { title.to_owned() } else { word.to_lowercase() + rest }
+    let is_a_name = word.chars().skip(1).any(char::is_uppercase);
+    if is_a_name { title.to_owned() } else { word.to_lowercase() + rest }
 }
 
 fn trailers(link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> Vec<String> {
@@ -126,9 +147,13 @@ fn trailers(link: &CampaignLink, diff: &DiffHash, review: &RecordId) -> Vec<Stri
     trailers
 }
 
-fn wrap(text: &str, first: &str, rest: &str) -> String {
-    let options = textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&one_line(text), options.initial_indent(first).subsequent_indent(rest))
+fn wrap(text: &str, first_indent: &str, later_indent: &str) -> String {
+    let options = textwrap::Options::new(WIDTH)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .initial_indent(first_indent)
+        .subsequent_indent(later_indent);
+    textwrap::fill(&one_line(text), options)
 }
 
 #[cfg(test)]
@@ -138,9 +163,16 @@ mod tests {
 
     fn subject_among(history: &[&str], title: &str) -> String {
         let link = CampaignLink { id: "c-1".parse().unwrap(), task: None, approval: Digest::of("") };
-        let (title, kind) = (title.to_owned(), Some(TaskKind::Fix));
-        let message = Message { title, kind, body: String::new(), points: Vec::new(), link, trailers: Vec::new() };
-        message.subject(&Convention::of(&Vec::from_iter(history.iter().map(ToString::to_string))))
+        let message = Message {
+            title: title.to_owned(),
+            kind: Some(TaskKind::Fix),
+            body: String::new(),
+            points: Vec::new(),
+            link,
+            trailers: Vec::new(),
+        };
+        let history: Vec<String> = history.iter().map(ToString::to_string).collect();
+        message.subject(&Convention::of(&history))
     }
 
     #[test]

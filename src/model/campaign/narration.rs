@@ -1,8 +1,8 @@
-//! Each event as one line, for progress, `log` and the log's own commit messages.
+//! Words each event as one line, for progress, `log` and the log's own commit messages.
 
 use super::{
     event::{Author, Event, Job, Merge, MergeMethod},
-    extension::Cause,
+    extension::{Cause, Draft, Suggestion},
 };
 use crate::model::{
     base::{
@@ -10,40 +10,35 @@ use crate::model::{
         text::{clip, count, join, one_line, some_of},
     },
     evidence::{
+        answer::Answer,
         approval::{ApprovalMethod, Ask, Request},
-        finding::FindingStatus,
-        flag::Flag,
         gate_result::{GateResult, Outcome},
         review::Review,
         waiver::Waiver,
     },
-    terms::plan::subject,
+    terms::plan::{Plan, subject},
 };
 
+const MAX_LINE_CHARS: usize = 600;
+
 impl Event {
-    /// Absent for bookkeeping that says nothing by itself.
+    /// Returns the event as one line. Bookkeeping that says nothing by itself has none.
     pub fn narrate(&self) -> Option<String> {
-        Some(clip(&one_line(&self.sentence()?), 600))
+        let sentence = self.sentence()?;
+        Some(clip(&one_line(&sentence), MAX_LINE_CHARS))
     }
 
     fn sentence(&self) -> Option<String> {
-        let files = |n| count(n, "file");
         Some(match self {
             Self::Opened { origin, .. } => {
                 format!("opened {} on {}: {}", origin.id, short(&origin.base), subject(&origin.goal))
             }
             Self::PolicyChanged { .. } => "the policy changed, so only an approval of exactly the new one holds".into(),
-            Self::PlanProposed { plan, author } => {
-                let author = if *author == Author::Person { "a person" } else { "the planner" };
-                let (tasks, milestones) = (plan.content.tasks.len(), plan.content.milestones.len());
-                format!(
-                    "{author} proposed {}",
-                    if milestones > 0 { count(milestones, "milestone") } else { count(tasks, "task") }
-                )
-            }
+            Self::PlanProposed { plan, author } => proposed(&plan.content, *author),
             Self::Scanned { scan } => {
-                let names = scan.dimensions.iter().map(|dimension| &dimension.name);
-                format!("the scan found {} along: {}", count(scan.gaps.len() + scan.left_out, "gap"), join(names))
+                let gaps = count(scan.gaps.len() + scan.left_out, "gap");
+                let dimensions = join(scan.dimensions.iter().map(|dimension| &dimension.name));
+                format!("the scan found {gaps} along: {dimensions}")
             }
             Self::PlanRecalled => {
                 "nothing has changed, so the planner's saved reply is used (--replan asks again)".into()
@@ -59,24 +54,13 @@ impl Event {
             Self::ExtensionOpened { items, .. } => {
                 format!("the planner takes up {} of steering", count(items.len(), "item"))
             }
-            Self::Drafted { draft } => {
-                let answers = draft.answers.iter().map(|given| format!("; {}: {}", given.id, given.answer));
-                format!("the planner drafted {}{}", count(draft.tasks.len(), "task"), answers.collect::<String>())
-            }
+            Self::Drafted { draft } => drafted(draft),
             Self::Extended { revised: Some(_) } => "the plan is wider now, and needs a new approval".into(),
             Self::Extended { revised: None } => return None,
-            Self::Suggested { suggestions, .. } => {
-                format!(
-                    "proposed, and not run: {}",
-                    join(suggestions.iter().map(|it| format!("{} ({})", it.text, it.why_not_run)))
-                )
-            }
+            Self::Suggested { suggestions, .. } => suggested(suggestions),
             Self::ScopeGranted { task, paths } => format!("{task}: may also change {}", some_of(paths, 5)),
             Self::PlanRefused { problems } => format!("the plan cannot run: {}", problems.join("; ")),
-            Self::PlanCritiqued { answer } => match answer.objections_to_plan() {
-                objections if objections.is_empty() => "the critic passed the plan".into(),
-                objections => format!("the critic sent the plan back: {}", objections.join("; ")),
-            },
+            Self::PlanCritiqued { answer } => critiqued(answer),
             Self::CriticSkipped { reason } => format!("the critic is skipped: {reason}"),
             Self::Requested { request } => requested(request),
             Self::Started { job } if job.runs_an_agent() => format!("{job} started"),
@@ -92,21 +76,18 @@ impl Event {
             | Self::Started { .. }
             | Self::Ended { .. }
             | Self::AgentRan { .. } => return None,
-            Self::Faulted { job, fault } => format!("{}{}", prefix(job.task()), fault.message),
+            Self::Faulted { job, fault } => format!("{}{}", task_prefix(job.task()), fault.message),
             Self::Attempted { task, attempt, candidate } => {
-                format!("{task}: attempt {} changes {}", attempt.number, files(candidate.diff.files))
+                format!("{task}: attempt {} changes {}", attempt.number, count(candidate.diff.files, "file"))
             }
             Self::Salvaged { task, candidate } => {
-                format!("{task}: kept unfinished work on {}", files(candidate.diff.files))
+                format!("{task}: kept unfinished work on {}", count(candidate.diff.files, "file"))
             }
             Self::LockfilesJoined { task, paths, .. } => {
                 format!("{task}: a gate or a hook rewrote {}", some_of(paths, 5))
             }
             Self::Inspected { flags, .. } if flags.is_empty() => return None,
-            Self::Inspected { task, flags } => {
-                let noticed: Vec<String> = flags.iter().map(Flag::to_string).collect();
-                format!("{task}: the integrity checks noticed {}", some_of(&noticed, 3))
-            }
+            Self::Inspected { task, flags } => format!("{task}: the integrity checks noticed {}", some_of(flags, 3)),
             Self::GatesRan { task: Some(task), results } => format!("{task}: {}", outcomes(results)),
             Self::GatesRan { task: None, results } => format!("{}: {}", Job::Baseline, outcomes(results)),
             Self::Reviewed { review } => reviewed(review),
@@ -145,8 +126,44 @@ impl GateResult {
     }
 }
 
-fn prefix(task: Option<&TaskId>) -> String {
-    task.map(|task| format!("{task}: ")).unwrap_or_default()
+fn task_prefix(task: Option<&TaskId>) -> String {
+    match task {
+        Some(task) => format!("{task}: "),
+        None => String::new(),
+    }
+}
+
+fn proposed(plan: &Plan, author: Author) -> String {
+    let author = match author {
+        Author::Person => "a person",
+        Author::Planner => "the planner",
+    };
+    if plan.milestones.is_empty() {
+        format!("{author} proposed {}", count(plan.tasks.len(), "task"))
+    } else {
+        format!("{author} proposed {}", count(plan.milestones.len(), "milestone"))
+    }
+}
+
+fn drafted(draft: &Draft) -> String {
+    let mut sentence = format!("the planner drafted {}", count(draft.tasks.len(), "task"));
+    for given in &draft.answers {
+        sentence += &format!("; {}: {}", given.id, given.answer);
+    }
+    sentence
+}
+
+fn suggested(suggestions: &[Suggestion]) -> String {
+    let with_reasons = suggestions.iter().map(|suggestion| format!("{} ({})", suggestion.text, suggestion.why_not_run));
+    format!("proposed, and not run: {}", join(with_reasons))
+}
+
+fn critiqued(answer: &Answer) -> String {
+    let objections = answer.objections_to_plan();
+    if objections.is_empty() {
+        return "the critic passed the plan".into();
+    }
+    format!("the critic sent the plan back: {}", objections.join("; "))
 }
 
 fn outcomes(results: &[GateResult]) -> String {
@@ -182,9 +199,17 @@ fn reviewed(review: &Review) -> String {
         (Some(_), false) => "panel".into(),
         (Some(_), true) => "degraded panel".into(),
     };
-    let opening = format!("{}the {judge} {verb} diff {}", prefix(review.task()), short(&review.diff_hash));
-    let raised = review.findings.iter().map(|raised| format!("raised {} {}", raised.id, raised.issue.headline()));
-    let settled = review.resolutions.iter().filter(|resolution| resolution.status != FindingStatus::Open);
-    let settled = settled.map(|resolution| format!("verified {} as {}", resolution.id, resolution.status));
-    [opening].into_iter().chain(settled).chain(raised).chain(judgement.objections).collect::<Vec<_>>().join("; ")
+
+    let task = task_prefix(review.task());
+    let mut clauses = vec![format!("{task}the {judge} {verb} diff {}", short(&review.diff_hash))];
+    for resolution in &review.resolutions {
+        if resolution.settles() {
+            clauses.push(format!("verified {} as {}", resolution.id, resolution.status));
+        }
+    }
+    for raised in &review.findings {
+        clauses.push(format!("raised {} {}", raised.id, raised.issue.headline()));
+    }
+    clauses.extend(judgement.objections);
+    clauses.join("; ")
 }

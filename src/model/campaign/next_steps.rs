@@ -1,4 +1,4 @@
-//! What a person can do next, as commands that run as they are.
+//! Lists what a person can do next, as commands that are ready to run.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +8,10 @@ use super::{
     blocker::Blocker,
     state::{Campaign, CampaignState},
 };
-use crate::model::{base::ids::short, evidence::accept::Reason};
+use crate::model::{
+    base::ids::{TaskId, short},
+    evidence::accept::Reason,
+};
 
 const MAX_WAIVERS: usize = 3;
 
@@ -24,52 +27,80 @@ impl NextStep {
     }
 }
 
+/// Returns the next steps for a campaign, best first. `actions` are the campaign's own.
 pub fn of(campaign: &Campaign, actions: &[Action], has_driver: bool) -> Vec<NextStep> {
-    let step = |label: &str, words: &[&str]| {
-        NextStep::new(label, &[&["git", "autopilot"], words, &["--campaign", campaign.id()]].concat())
-    };
-    let abandon = step("Or give it up", &["abandon"]);
-    let waiver = |reason: &Reason, task: Option<&str>| {
-        let what = match reason {
-            Reason::OpenFinding { id, .. } => vec![&**id],
-            Reason::ReviewObjects { review, .. } | Reason::ScoreTooLow { review, .. } => vec![&**review],
-            Reason::GateFailed { gate, .. } => {
-                ["--gate", gate].into_iter().chain(task.into_iter().flat_map(|id| ["--task", id])).collect()
-            }
-            _ => return None,
-        };
-        Some(step("Or let it stand, giving your reason", &[&["waive"], &what[..], &["--reason", "WHY"]].concat()))
-    };
     match (campaign.state, actions.first()) {
         (CampaignState::Accepted | CampaignState::Abandoned, _) => Vec::new(),
-        (CampaignState::Ready, _) => vec![
-            match campaign.origin.target {
-                Some(_) => step("Bring it into your branch", &["accept"]),
-                None => step("Bring it into a branch", &["accept", "--into", "BRANCH"]),
-            },
-            NextStep::new(
-                "Or read the change first",
-                &["git", "diff", short(&campaign.origin.base), &campaign.branch()],
-            ),
-        ],
+        (CampaignState::Ready, _) => when_ready(campaign),
         (state, _) if state.is_active() && has_driver => {
-            vec![step("Follow it", &["status", "--watch"]), step("Stop it", &["stop"])]
+            vec![step(campaign, "Follow it", &["status", "--watch"]), step(campaign, "Stop it", &["stop"])]
         }
-        (CampaignState::Approved, _) => vec![step("Start it", &["run"])],
+        (CampaignState::Approved, _) => vec![step(campaign, "Start it", &["run"])],
         (CampaignState::AwaitingApproval, _) => vec![
-            step("Read the plan and approve it", &["approve"]),
-            step("Or approve it without being asked", &["approve", "--yes"]),
+            step(campaign, "Read the plan and approve it", &["approve"]),
+            step(campaign, "Or approve it without being asked", &["approve", "--yes"]),
         ],
-        (CampaignState::Blocked, Some(Action { task, action, argv, .. })) => {
-            let blocker = task.as_ref().map_or(&campaign.blocker, |id| &campaign.tasks[id].parked);
-            let waivers =
-                blocker.iter().flat_map(Blocker::reasons).filter_map(|reason| waiver(reason, task.as_deref()));
-            let look = task.iter().map(|id| step(&format!("See what happened to {id}"), &["show", id]));
-            let onward = NextStep { label: action.clone(), argv: argv.clone() };
-            let mut waivers: Vec<NextStep> = waivers.collect();
-            waivers.dedup_by(|a, b| a.argv == b.argv);
-            look.chain([onward]).chain(waivers.into_iter().take(MAX_WAIVERS)).chain([abandon]).collect()
-        }
-        _ => vec![step("Go on from where it stopped", &["run"]), abandon],
+        (CampaignState::Blocked, Some(action)) => when_blocked(campaign, action),
+        _ => vec![step(campaign, "Go on from where it stopped", &["run"]), abandon(campaign)],
     }
+}
+
+fn step(campaign: &Campaign, label: &str, words: &[&str]) -> NextStep {
+    NextStep { label: label.to_owned(), argv: campaign.command_line(words) }
+}
+
+fn abandon(campaign: &Campaign) -> NextStep {
+    step(campaign, "Or give it up", &["abandon"])
+}
+
+fn when_ready(campaign: &Campaign) -> Vec<NextStep> {
+    let accept = match campaign.origin.target {
+        Some(_) => step(campaign, "Bring it into your branch", &["accept"]),
+        None => step(campaign, "Bring it into a branch", &["accept", "--into", "BRANCH"]),
+    };
+    let base = short(&campaign.origin.base);
+    let read = NextStep::new("Or read the change first", &["git", "diff", base, &campaign.branch()]);
+    vec![accept, read]
+}
+
+fn when_blocked(campaign: &Campaign, action: &Action) -> Vec<NextStep> {
+    let mut steps = Vec::new();
+    if let Some(id) = &action.task {
+        steps.push(step(campaign, &format!("See what happened to {id}"), &["show", id]));
+    }
+    steps.push(NextStep { label: action.action.clone(), argv: action.argv.clone() });
+    steps.extend(waivers(campaign, action.task.as_ref()));
+    steps.push(abandon(campaign));
+    steps
+}
+
+/// Offers to waive the first few things that stand against a task or, with none, against the campaign.
+fn waivers(campaign: &Campaign, task: Option<&TaskId>) -> Vec<NextStep> {
+    let blocker = match task {
+        Some(id) => &campaign.tasks[id].parked,
+        None => &campaign.blocker,
+    };
+    let reasons = blocker.iter().flat_map(Blocker::reasons);
+    let mut waivers: Vec<NextStep> = reasons.filter_map(|reason| waiver(campaign, task, reason)).collect();
+    waivers.dedup_by(|later, earlier| later.argv == earlier.argv);
+    waivers.truncate(MAX_WAIVERS);
+    waivers
+}
+
+/// Returns the command that waives a reason, if it can be waived.
+fn waiver(campaign: &Campaign, task: Option<&TaskId>, reason: &Reason) -> Option<NextStep> {
+    let mut words: Vec<&str> = vec!["waive"];
+    match reason {
+        Reason::OpenFinding { id, .. } => words.push(id),
+        Reason::ReviewObjects { review, .. } | Reason::ScoreTooLow { review, .. } => words.push(review),
+        Reason::GateFailed { gate, .. } => {
+            words.extend(["--gate", gate]);
+            if let Some(id) = task {
+                words.extend(["--task", id]);
+            }
+        }
+        _ => return None,
+    }
+    words.extend(["--reason", "WHY"]);
+    Some(step(campaign, "Or let it stand, giving your reason", &words))
 }

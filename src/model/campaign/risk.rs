@@ -1,4 +1,4 @@
-//! How much could go wrong with a campaign's change, and why.
+//! Estimates how much could go wrong with a campaign's change, and says why.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,10 +11,9 @@ use crate::model::{
         text::{clip, count, display_as_json, join, some_of},
     },
     evidence::{approval::IntentKind, flag::FlagKind, waiver::Waived},
-    terms::effect::Effect,
 };
 
-/// More than one sitting can read with care.
+/// Nobody can read more files than this with care in one sitting.
 const MANY_FILES: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -35,55 +34,92 @@ pub struct Risk {
 
 impl Campaign {
     pub fn risk(&self) -> Risk {
-        use RiskLevel::{High, Medium};
-        let specs = || self.ordered_tasks().map(|task| &task.spec);
-        let open = |blocks| self.findings.values().filter(|it| it.is_open() && it.blocks() == blocks).count();
-        let unlocked = |kinds: [FlagKind; 2]| {
-            let flags = self.tasks.iter().flat_map(|task| &task.landing).flat_map(|landing| &landing.unlocked);
-            some(flags.filter(|flag| kinds.contains(&flag.kind)).filter_map(|flag| flag.path.as_ref()))
+        let high = self.high_risks();
+        let medium = self.medium_risks();
+        let level = if !high.is_empty() {
+            RiskLevel::High
+        } else if !medium.is_empty() {
+            RiskLevel::Medium
+        } else {
+            RiskLevel::Low
         };
-        let red = self
-            .waivers
-            .iter()
-            .filter_map(|it| if let Waived::Gate { gate, .. } = &it.waived { Some(gate) } else { None });
-        let effects: Vec<Effect> =
-            self.plan.iter().flat_map(|plan| plan.effects()).chain(specs().flat_map(|it| it.effects.clone())).collect();
-        let changed = || self.whole.iter().flat_map(|whole| &whole.diff.changes).map(|change| &change.path);
-        let files = self.whole.as_ref().map_or(0, |whole| whole.diff.files);
-        let to_come = self.whole.is_none() || self.state.is_unfinished();
-        let counted = |n: usize, noun| if n == 0 { String::new() } else { count(n, noun) };
-        let when = |holds: bool, text: &str| if holds { text.into() } else { String::new() };
-        let risks: [(RiskLevel, &str, String); 12] = [
-            (High, "", counted(open(true), "open blocking finding")),
-            (High, "a red gate is waived: ", some(red)),
-            (High, "it changes what judges it: ", unlocked([FlagKind::JudgeChanged, FlagKind::RunnerChanged])),
-            (High, "it acts outside the repository: ", some(&effects)),
-            (High, "it touches ", some(specs().flat_map(|spec| &spec.touches))),
-            (Medium, "you named: ", clip(&join(self.steered(IntentKind::Risk)), 200)),
-            (Medium, "it changes existing tests: ", unlocked([FlagKind::TestBent, FlagKind::TestLost])),
-            (
-                Medium,
-                "it changes dependencies or their setup: ",
-                some(changed().filter(|path| files::is_setup_input(path))),
-            ),
-            (Medium, "it changes ", counted(if files > MANY_FILES { files } else { 0 }, "file")),
-            (
-                Medium,
-                "",
-                when(to_come && Scope::new(self.approved_scope(None).scope).covers("**"), "it may change any file"),
-            ),
-            (Medium, "", when(self.approval().is_some() && !self.plan_was_seen(), "no person read the plan")),
-            (Medium, "", counted(open(false), "open minor finding")),
-        ];
-        let found = Vec::from_iter(risks.into_iter().filter(|risk| !risk.2.is_empty()));
-        let level = found.first().map_or(RiskLevel::Low, |worst| worst.0);
-        Risk { level, reasons: found.into_iter().map(|(_, opening, what)| format!("{opening}{what}")).collect() }
+        Risk { level, reasons: [high, medium].concat() }
+    }
+
+    fn high_risks(&self) -> Vec<String> {
+        let mut risks = Vec::new();
+        let blocking_findings = self.findings.values().filter(|finding| finding.is_open() && finding.blocks()).count();
+        if blocking_findings > 0 {
+            risks.push(count(blocking_findings, "open blocking finding"));
+        }
+
+        let mut waived_gates = Vec::new();
+        for waiver in &self.waivers {
+            if let Waived::Gate { gate, .. } = &waiver.waived {
+                waived_gates.push(gate);
+            }
+        }
+        risks.extend(naming_a_few("a red gate is waived:", waived_gates));
+
+        let judging_files = self.unlocked_paths(&[FlagKind::JudgeChanged, FlagKind::RunnerChanged]);
+        risks.extend(naming_a_few("it changes what judges it:", judging_files));
+
+        let planned_effects = self.plan.iter().flat_map(|plan| plan.effects());
+        let task_effects = self.ordered_tasks().flat_map(|task| task.spec.effects.clone());
+        risks.extend(naming_a_few("it acts outside the repository:", planned_effects.chain(task_effects)));
+
+        let sensitive_areas = self.ordered_tasks().flat_map(|task| &task.spec.touches);
+        risks.extend(naming_a_few("it touches", sensitive_areas));
+        risks
+    }
+
+    fn medium_risks(&self) -> Vec<String> {
+        let mut risks = Vec::new();
+        let named_risks = join(self.steered(IntentKind::Risk));
+        if !named_risks.is_empty() {
+            risks.push(format!("you named: {}", clip(&named_risks, 200)));
+        }
+
+        let changed_tests = self.unlocked_paths(&[FlagKind::TestBent, FlagKind::TestLost]);
+        risks.extend(naming_a_few("it changes existing tests:", changed_tests));
+
+        if let Some(whole) = &self.whole {
+            let changed_paths = whole.diff.changes.iter().map(|change| &change.path);
+            let setup_inputs = changed_paths.filter(|path| files::is_setup_input(path));
+            risks.extend(naming_a_few("it changes dependencies or their setup:", setup_inputs));
+            if whole.diff.files > MANY_FILES {
+                risks.push(format!("it changes {}", count(whole.diff.files, "file")));
+            }
+        }
+
+        let has_work_to_come = self.whole.is_none() || self.state.is_unfinished();
+        if has_work_to_come && Scope::new(self.approved_scope(None).scope).covers("**") {
+            risks.push("it may change any file".into());
+        }
+        if self.approval().is_some() && !self.plan_was_seen() {
+            risks.push("no person read the plan".into());
+        }
+
+        let minor_findings = self.findings.values().filter(|finding| finding.is_open() && !finding.blocks()).count();
+        if minor_findings > 0 {
+            risks.push(count(minor_findings, "open minor finding"));
+        }
+        risks
+    }
+
+    /// Returns the paths in which landed tasks were allowed a flag of one of these kinds.
+    fn unlocked_paths(&self, kinds: &[FlagKind]) -> Vec<&String> {
+        let landings = self.tasks.iter().filter_map(|task| task.landing.as_ref());
+        let flags = landings.flat_map(|landing| &landing.unlocked);
+        flags.filter(|flag| kinds.contains(&flag.kind)).filter_map(|flag| flag.path.as_ref()).collect()
     }
 }
 
-fn some(items: impl IntoIterator<Item = impl ToString>) -> String {
+/// Words a risk as its opening and the first few distinct items. With no items there is no risk.
+fn naming_a_few(opening: &str, items: impl IntoIterator<Item = impl ToString>) -> Option<String> {
     let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     items.sort();
     items.dedup();
-    some_of(&items, 3)
+    let list = some_of(&items, 3);
+    if list.is_empty() { None } else { Some(format!("{opening} {list}")) }
 }

@@ -26,7 +26,6 @@ use crate::{
             time::Time,
         },
         evidence::{
-            accept::Reason,
             agent_run::Launch,
             approval::{Approval, IntentKind, Terms},
             attestation::Landing,
@@ -38,9 +37,8 @@ use crate::{
         },
         terms::{
             budget::Resource,
-            plan::{Decision, Plan, TaskSpec},
+            plan::{Decision, Plan},
             policy::Policy,
-            protocol::Protocol,
             spend::Spend,
         },
     },
@@ -62,16 +60,17 @@ pub enum CampaignState {
 display_as_json!(CampaignState);
 
 impl CampaignState {
+    /// Reports whether the campaign is neither accepted nor abandoned.
     pub fn is_open(self) -> bool {
         !matches!(self, Self::Accepted | Self::Abandoned)
     }
 
-    /// Whether a driver was at work when this state was recorded.
+    /// Reports whether a driver was at work when this state was recorded.
     pub fn is_active(self) -> bool {
         matches!(self, Self::Planning | Self::Running)
     }
 
-    /// Whether the plan and policy can still change.
+    /// Reports whether the plan and the policy can still change.
     pub fn is_unfinished(self) -> bool {
         self.is_open() && self != Self::Ready
     }
@@ -148,6 +147,13 @@ pub struct Planning {
     pub critic_skipped: Option<String>,
 }
 
+impl Planning {
+    /// Reports whether the plan has got past the critic, or the critic was skipped.
+    fn is_settled(&self) -> bool {
+        self.objections.is_empty() && (self.critic_passed.is_some() || self.critic_skipped.is_some())
+    }
+}
+
 impl Campaign {
     pub fn id(&self) -> &CampaignId {
         &self.origin.id
@@ -157,102 +163,121 @@ impl Campaign {
         format!("autopilot/{}", self.id())
     }
 
-    /// How a command that drove the campaign to this state ends.
+    /// Returns the exit status of a command that drove the campaign to this state.
     pub fn exit(&self) -> Exit {
-        match self.state {
-            CampaignState::Ready | CampaignState::Accepted => Exit::Success,
-            _ => self.blocker.as_ref().map_or(Exit::Interrupted, Blocker::exit),
+        if matches!(self.state, CampaignState::Ready | CampaignState::Accepted) {
+            return Exit::Success;
+        }
+        match &self.blocker {
+            Some(blocker) => blocker.exit(),
+            None => Exit::Interrupted,
         }
     }
 
+    /// Returns the commit that landed last, or the base if none has.
     pub fn tip(&self) -> &CommitId {
-        self.whole.as_ref().map_or(&self.origin.base, |whole| &whole.commit)
+        match &self.whole {
+            Some(whole) => &whole.commit,
+            None => &self.origin.base,
+        }
     }
 
     pub fn tip_tree(&self) -> &TreeId {
-        self.whole.as_ref().map_or(&self.origin.base_tree, |whole| &whole.tree)
+        match &self.whole {
+            Some(whole) => &whole.tree,
+            None => &self.origin.base_tree,
+        }
     }
 
+    /// Gives the tasks in the order of the plan, and then those that were added.
     pub fn ordered_tasks(&self) -> impl Iterator<Item = &Task> + Clone {
         self.order.iter().filter_map(|id| self.tasks.get(id))
     }
 
-    /// What has landed, oldest first.
+    /// Returns the tasks that have landed, oldest first.
     pub fn landings(&self) -> Vec<(&Task, &Landing)> {
-        let landed = self.tasks.iter().filter_map(|task| Some((task, task.landing.as_ref()?)));
-        let mut by_parent: BTreeMap<_, _> = landed.map(|(task, landing)| (&landing.parent, (task, landing))).collect();
-        let first = by_parent.remove(&self.origin.base);
-        std::iter::successors(first, |(_, landing)| by_parent.remove(&landing.commit)).collect()
+        let mut by_parent = BTreeMap::new();
+        for task in self.tasks.iter() {
+            if let Some(landing) = &task.landing {
+                by_parent.insert(&landing.parent, (task, landing));
+            }
+        }
+
+        let mut landings = Vec::new();
+        let mut parent = &self.origin.base;
+        while let Some((task, landing)) = by_parent.remove(parent) {
+            landings.push((task, landing));
+            parent = &landing.commit;
+        }
+        landings
     }
 
-    /// What holds for all of the work.
+    /// Returns the statements that hold for all of the work.
     pub fn constraints(&self) -> Vec<String> {
         let Some(plan) = &self.plan else { return Vec::new() };
-        let invariants = plan.invariants.iter().map(|invariant| &invariant.text);
-        let stated = plan.constraints.iter().chain(invariants).chain(self.steered(IntentKind::Constraint)).cloned();
-        let non_goals = plan.non_goals.iter().map(|text| format!("This is not a goal, and is left alone: {text}"));
-        stated.chain(non_goals).chain(plan.protocol.iter().flat_map(Protocol::as_constraints)).collect()
+        let mut constraints = plan.constraints.clone();
+        constraints.extend(plan.invariants.iter().map(|invariant| invariant.text.clone()));
+        constraints.extend(self.steered(IntentKind::Constraint).cloned());
+        for non_goal in &plan.non_goals {
+            constraints.push(format!("This is not a goal, and is left alone: {non_goal}"));
+        }
+        if let Some(protocol) = &plan.protocol {
+            constraints.extend(protocol.as_constraints());
+        }
+        constraints
     }
 
-    /// The planner's choices so far.
+    /// Returns the planner's decisions: those of the plan, and then those that came with added tasks.
     pub fn all_decisions(&self) -> Vec<&Decision> {
-        self.plan.iter().flat_map(|plan| &plan.decisions).chain(&self.decisions).collect()
+        let of_the_plan = self.plan.iter().flat_map(|plan| &plan.decisions);
+        of_the_plan.chain(&self.decisions).collect()
     }
 
-    /// The paths outside its scope that a task asked for or strayed into.
-    pub fn wanted_paths(&self, task: &Task) -> Vec<String> {
-        let outside = self.rejections(task).into_iter().flat_map(|reason| match reason {
-            Reason::OutOfScope { paths } => paths,
-            _ => Vec::new(),
-        });
-        task.wanted_scope().iter().cloned().chain(outside).collect()
-    }
-
-    /// The plan with the scope that parked tasks have asked for, if any has.
-    pub fn widened_plan(&self) -> Option<Plan> {
-        let widened = |task: &Task| {
-            let mut spec: TaskSpec = task.spec.clone();
-            for path in self.wanted_paths(task) {
-                spec.scope.extend((!spec.scope.contains(&path)).then_some(path));
-            }
-            Some(spec).filter(|spec| *spec != task.spec)
-        };
-        let parked = self.ordered_tasks().filter(|task| task.parked.is_some() && !task.spec.id.is_reserved());
-        let plan =
-            self.plan.as_deref().filter(|plan| !plan.is_charter())?.clone().with_tasks(parked.filter_map(widened));
-        Some(plan).filter(|plan| Some(plan) != self.plan.as_deref())
-    }
-
-    /// What a person would be approving. Absent until a plan has got past the critic.
+    /// Returns the terms that a person would be approving. There are none until a plan has got past the critic.
     pub fn terms(&self) -> Option<Terms> {
-        let Planning { objections, critic_passed, critic_skipped, .. } = &self.planning;
-        let settled = objections.is_empty() && (critic_passed.is_some() || critic_skipped.is_some());
+        if !self.planning.is_settled() {
+            return None;
+        }
         Some(Terms {
             campaign: self.id().clone(),
             base: self.origin.base.clone(),
-            plan: self.plan_digest.clone().filter(|_| settled)?,
+            plan: self.plan_digest.clone()?,
             policy: self.policy_digest.clone(),
         })
     }
 
-    /// The approval that covers the campaign as it now stands.
+    /// Returns the latest approval of the present terms.
     pub fn approval(&self) -> Option<&Approval> {
         let terms = self.terms()?;
         self.approvals.values().filter(|approval| approval.covers == terms).max_by_key(|approval| approval.at)
     }
 
+    /// Returns what ties a record to this campaign and its approval. There is none without an approval.
     pub fn link(&self, task: Option<&TaskId>) -> Option<CampaignLink> {
-        Some(CampaignLink { id: self.id().clone(), task: task.cloned(), approval: self.approval()?.digest.clone() })
+        let approval = self.approval()?;
+        Some(CampaignLink { id: self.id().clone(), task: task.cloned(), approval: approval.digest.clone() })
     }
 
-    /// The open findings of a task or, with none, those that stand against the whole change.
+    /// Returns the open findings of a task. With no task, it returns those that stand against the whole change:
+    /// the findings of no task, and every task's blocking ones.
     pub fn open_findings(&self, task: Option<&TaskId>) -> Vec<&Finding> {
-        let belongs = |finding: &&Finding| finding.task.as_ref() == task || (task.is_none() && finding.blocks());
-        self.findings.values().filter(|finding| finding.is_open()).filter(belongs).collect()
+        let mut open = Vec::new();
+        for finding in self.findings.values() {
+            let applies = match task {
+                Some(id) => finding.task.as_ref() == Some(id),
+                None => finding.task.is_none() || finding.blocks(),
+            };
+            if finding.is_open() && applies {
+                open.push(finding);
+            }
+        }
+        open
     }
 
-    /// Those of them that a reviewer can settle.
+    /// Returns the open findings that a reviewer can settle, which leaves out those of the integrity checks.
     pub fn findings_to_review(&self, task: Option<&TaskId>) -> Vec<&Finding> {
-        self.open_findings(task).into_iter().filter(|finding| !finding.is_flag()).collect()
+        let mut findings = self.open_findings(task);
+        findings.retain(|finding| !finding.is_flag());
+        findings
     }
 }

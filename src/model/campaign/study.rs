@@ -33,29 +33,36 @@ impl Campaign {
         self.plan.as_deref()?.protocol.as_ref()
     }
 
-    /// Why this protocol cannot take the place of the campaign's, if it cannot.
-    pub(super) fn refuses(&self, new: Option<&Protocol>) -> Option<&'static str> {
-        match (self.protocol(), new, &self.study) {
-            (old, new, _) if old == new => None,
-            (_, Some(_), None) if !self.tasks.iter().all(|task| task.attempts.is_empty()) => {
-                Some("a protocol must be frozen before any work: start a new campaign")
-            }
-            (_, _, None) => None,
-            (old, new, _) if old.map(|it| &it.hypothesis) != new.map(|it| &it.hypothesis) => {
-                Some("the hypothesis differs from the frozen one, and a new question is a new campaign")
-            }
-            (_, _, Some(Study { results_step: Some(_), .. })) => {
-                Some("final results exist, so the protocol can no longer be amended: start a new campaign")
-            }
-            (_, _, Some(Study { amending: None, .. })) => {
-                Some("the protocol or its files differ from what was frozen: to amend it, add --amend REASON")
-            }
-            _ => None,
+    /// Checks that a protocol may take the place of the campaign's.
+    pub(super) fn check_new_protocol(&self, new: Option<&Protocol>) -> Result<(), &'static str> {
+        let old = self.protocol();
+        if old == new {
+            return Ok(());
         }
+
+        // There is no study until an approval has frozen a protocol.
+        let Some(study) = &self.study else {
+            let work_has_begun = self.tasks.iter().any(|task| !task.attempts.is_empty());
+            if new.is_some() && work_has_begun {
+                return Err("a protocol must be frozen before any work: start a new campaign");
+            }
+            return Ok(());
+        };
+
+        if old.map(|protocol| &protocol.hypothesis) != new.map(|protocol| &protocol.hypothesis) {
+            return Err("the hypothesis differs from the frozen one, and a new question is a new campaign");
+        }
+        if study.results_step.is_some() {
+            return Err("final results exist, so the protocol can no longer be amended: start a new campaign");
+        }
+        if study.amending.is_none() {
+            return Err("the protocol or its files differ from what was frozen: to amend it, add --amend REASON");
+        }
+        Ok(())
     }
 
-    /// An approval freezes the protocol that it covers.
-    pub(super) fn freeze(&mut self) {
+    /// Freezes the protocol that an approval has just covered.
+    pub(super) fn freeze_protocol(&mut self) {
         let Some(hash) = self.protocol().map(Protocol::hash) else { return };
         let study = self.study.get_or_insert(Study { freezes: Vec::new(), amending: None, results_step: None });
         let amendment = study.amending.take();
@@ -64,9 +71,10 @@ impl Campaign {
         }
     }
 
+    /// Records the step that is being applied, if this is the first diff to hold results.
     pub(super) fn note_results(&mut self, diff: &Diff) {
         let has_results = self.protocol().is_some_and(|protocol| protocol.has_results_in(diff));
-        if let Some(study) = self.study.as_mut().filter(|_| has_results) {
+        if has_results && let Some(study) = &mut self.study {
             study.results_step.get_or_insert(self.step + 1);
         }
     }

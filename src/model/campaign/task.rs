@@ -1,4 +1,4 @@
-//! A task's state: its attempts so far, and the work that is on offer now.
+//! A task's state: its attempts so far, and the work that is being judged.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -97,28 +97,36 @@ pub struct Work {
 }
 
 impl Work {
+    /// Creates work that has no evidence yet.
     pub fn new(candidate: Candidate, finished: bool) -> Self {
-        let (replayed_from, joined, conflicts, gates, flags) = Default::default();
-        Self { candidate, finished, replayed_from, joined, conflicts, gates, flags }
+        Self {
+            candidate,
+            finished,
+            replayed_from: Vec::new(),
+            joined: Vec::new(),
+            conflicts: Vec::new(),
+            gates: Vec::new(),
+            flags: None,
+        }
     }
 }
 
-/// It lets `Arc` find two copies equal by their pointers. A task's one float, a gate's share, is from 0 to 1.
+/// This lets `Arc` compare two copies by their pointers. It is sound because a task's only float, a gate's share,
+/// is from 0 to 1 and so is never NaN.
 impl Eq for Task {}
 
 impl Task {
     pub fn new(spec: TaskSpec) -> Self {
-        let (attempts, judgements, setbacks) = Default::default();
         Self {
             state: TaskState::Pending,
             spec,
             added: None,
             milestone: None,
             released: false,
-            attempts,
+            attempts: Vec::new(),
             work: None,
-            judgements,
-            setbacks,
+            judgements: Vec::new(),
+            setbacks: Vec::new(),
             parked: None,
             landing: None,
         }
@@ -136,26 +144,31 @@ impl Task {
         self.attempts.len() as u32
     }
 
-    /// The paths outside its scope that its last attempt asked for.
-    pub fn wanted_scope(&self) -> &[String] {
-        self.attempts.last().and_then(|attempt| attempt.report.blocked.as_ref()).map_or(&[], |asked| &asked.needs_scope)
+    /// Returns the paths outside its scope that its last attempt asked for.
+    pub fn requested_paths(&self) -> &[String] {
+        let Some(attempt) = self.attempts.last() else { return &[] };
+        match &attempt.report.blocked {
+            Some(blocked) => &blocked.needs_scope,
+            None => &[],
+        }
     }
 
-    /// A review is what a task waits for when its reviewer gave no usable reply.
-    pub fn judge(&mut self, judgement: Judgement) {
+    /// Records a review. A task that was parked because its reviewer gave no usable reply can then go on.
+    pub fn add_judgement(&mut self, judgement: Judgement) {
         self.judgements.push(judgement);
         if matches!(self.parked, Some(Blocker::Fault { .. })) {
             self.unpark();
         }
     }
 
-    /// How many reviews have sent it back.
+    /// Counts the reviews that have sent it back.
     pub fn rejecting_reviews(&self) -> u32 {
         self.judgements.iter().filter(|judgement| !judgement.is_clean()).count() as u32
     }
 
     pub fn park(&mut self, blocker: Blocker) {
-        (self.state, self.parked) = (TaskState::Parked, Some(blocker));
+        self.state = TaskState::Parked;
+        self.parked = Some(blocker);
     }
 
     pub fn unpark(&mut self) {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, ops::Index, sync::Arc};
 use super::task::Task;
 use crate::model::base::ids::TaskId;
 
+/// The tasks by id. Changing one through a copy leaves the other copies as they were.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tasks(BTreeMap<TaskId, Arc<Task>>);
 
@@ -45,7 +46,7 @@ impl Tasks {
         self.0.retain(|id, _| keep(id));
     }
 
-    /// Two copies hold the same pointer for a task that neither has touched.
+    /// Returns the shared pointers. Two copies hold the same pointer for a task that neither has touched.
     pub fn shared(&self) -> &BTreeMap<TaskId, Arc<Task>> {
         &self.0
     }

@@ -1,15 +1,17 @@
-//! How each thing that a person asks for changes a campaign.
+//! Applies each thing that a person can ask for.
 
-use super::{amended, pause, planning};
+use super::{extending, pause, recheck_approval};
 use crate::model::{
+    base::ids::{RecordId, TaskId},
     campaign::{
         blocker::Blocker,
+        extension::Cause,
         intent::Intent,
         state::{Campaign, CampaignState},
-        task::Task,
     },
     evidence::{
-        approval::{Approval, Ask, Request},
+        agent_run::AgentRun,
+        approval::{Approval, Ask, IntentKind, Request},
         waiver::Waiver,
     },
 };
@@ -17,76 +19,119 @@ use crate::model::{
 pub fn grant(campaign: &mut Campaign, request: &Request) {
     campaign.handled_requests.push(request.id.clone());
     match &request.ask {
-        // An approval of other terms than today's is kept on record, and grants nothing.
-        Ask::Approve { covers, method } => {
-            campaign.approvals.insert(request.id.clone(), Approval::new(request, covers, *method));
-            if campaign.state.is_unfinished() && campaign.terms().as_ref() == Some(covers) {
-                campaign.freeze();
-                reopen_tasks(campaign);
-                amended(campaign);
-            }
-        }
-        Ask::Waive { waived, reason } => {
-            let waiver = Waiver::new(request, waived, reason);
-            waiver.update(&mut campaign.findings);
-            campaign.waivers.push(waiver);
-            // Whatever is still wrong with a task parks it again, at no cost.
-            let is_refused =
-                |task: &&mut Task| task.parked.as_ref().is_some_and(|blocker| !blocker.reasons().is_empty());
-            campaign.tasks.iter_mut().filter(is_refused).for_each(Task::unpark);
-            if campaign.state == CampaignState::Blocked {
-                pause(campaign, Blocker::Stopped);
-            }
-        }
+        Ask::Approve { covers, method } => approve(campaign, Approval::new(request, covers, *method)),
+        Ask::Waive { waived, reason } => waive(campaign, Waiver::new(request, waived, reason)),
         Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
+        Ask::StopTask { task } => stop_task(campaign, task),
         Ask::Abandon { .. } if campaign.state.is_open() => {
-            (campaign.state, campaign.blocker) = (CampaignState::Abandoned, None);
+            campaign.state = CampaignState::Abandoned;
+            campaign.blocker = None;
         }
-        Ask::StopTask { task } => {
-            let going = campaign.tasks.get_mut(task).filter(|task| !task.is_landed() && task.parked.is_none());
-            going.into_iter().for_each(|task| task.park(Blocker::Stopped));
-        }
-        Ask::Reconcile { task } => {
-            let is_waiting =
-                |task: &&mut Task| is_uncertain(task) || matches!(task.parked, Some(Blocker::Reserved { .. }));
-            if let Some(task) = campaign.tasks.get_mut(task).filter(is_waiting) {
-                task.released = true;
-                task.unpark();
-            }
-        }
-        Ask::Steer { kind, text } if campaign.state.is_open() => {
-            let (id, by) = (request.id.clone(), request.by.clone());
-            planning::steer(campaign, Intent { id, kind: *kind, text: text.clone(), by, answer: None, task: None });
-        }
-        Ask::Correct { points } if campaign.state.is_open() && campaign.whole.is_some() => {
-            planning::correct(campaign, points)
-        }
-        Ask::CountSpend { runs, known } => {
-            for run in runs.iter().filter(|run| !campaign.recounted.contains(&run.id)).collect::<Vec<_>>() {
-                if known.contains(&run.id) {
-                    campaign.spend.add_usage(run.usage)
-                } else {
-                    campaign.spend.add(run)
-                }
-                campaign.recounted.push(run.id.clone());
-            }
-        }
+        Ask::Reconcile { task } => reconcile(campaign, task),
+        Ask::Steer { kind, text } if campaign.state.is_open() => steer(campaign, request, *kind, text),
+        Ask::Correct { points } if campaign.state.is_open() && campaign.whole.is_some() => correct(campaign, points),
+        Ask::CountSpend { runs, known } => count_spend(campaign, runs, known),
+        // In any other state, these change nothing.
         Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
     }
 }
 
-fn is_uncertain(task: &Task) -> bool {
-    matches!(task.parked, Some(Blocker::Uncertain { .. }))
+/// An approval of other terms than the present ones is kept on record, and grants nothing.
+fn approve(campaign: &mut Campaign, approval: Approval) {
+    let covers_present_terms = campaign.terms().as_ref() == Some(&approval.covers);
+    campaign.approvals.insert(approval.id.clone(), approval);
+    if campaign.state.is_unfinished() && covers_present_terms {
+        campaign.freeze_protocol();
+        retry_parked_tasks(campaign);
+        recheck_approval(campaign);
+    }
 }
 
-/// New terms may lift what parked a task, so each is judged afresh, with its failed gates run again.
-fn reopen_tasks(campaign: &mut Campaign) {
-    for task in campaign.tasks.iter_mut().filter(|task| task.parked.is_some() && !is_uncertain(task)) {
+/// New terms may lift what parked a task, so each is judged afresh, and its failed gates run again.
+fn retry_parked_tasks(campaign: &mut Campaign) {
+    for task in campaign.tasks.iter_mut() {
+        // A task whose effects are uncertain waits until a person has reconciled them.
+        if matches!(task.parked, None | Some(Blocker::Uncertain { .. })) {
+            continue;
+        }
         task.unpark();
         task.setbacks.clear();
         if let Some(work) = &mut task.work {
             work.gates.retain(|result| result.outcome.is_pass());
             work.flags = None;
         }
+    }
+}
+
+fn waive(campaign: &mut Campaign, waiver: Waiver) {
+    waiver.update(&mut campaign.findings);
+    campaign.waivers.push(waiver);
+
+    // Every rejected task goes on. Whatever is still wrong with one parks it again, at no cost.
+    for task in campaign.tasks.iter_mut() {
+        let is_rejected = task.parked.as_ref().is_some_and(|blocker| !blocker.reasons().is_empty());
+        if is_rejected {
+            task.unpark();
+        }
+    }
+    if campaign.state == CampaignState::Blocked {
+        pause(campaign, Blocker::Stopped);
+    }
+}
+
+fn stop_task(campaign: &mut Campaign, id: &TaskId) {
+    let Some(task) = campaign.tasks.get_mut(id) else { return };
+    if !task.is_landed() && task.parked.is_none() {
+        task.park(Blocker::Stopped);
+    }
+}
+
+fn reconcile(campaign: &mut Campaign, id: &TaskId) {
+    let Some(task) = campaign.tasks.get_mut(id) else { return };
+    if matches!(task.parked, Some(Blocker::Uncertain { .. } | Blocker::Reserved { .. })) {
+        task.released = true;
+        task.unpark();
+    }
+}
+
+fn steer(campaign: &mut Campaign, request: &Request, kind: IntentKind, text: &str) {
+    // No audit so far has been asked about the new constraint or criterion.
+    if matches!(kind, IntentKind::Constraint | IntentKind::Acceptance) {
+        campaign.needs_new_audit = true;
+    }
+    campaign.intents.push(Intent {
+        id: request.id.clone(),
+        kind,
+        text: text.to_owned(),
+        by: request.by.clone(),
+        answer: None,
+        task: None,
+    });
+    reopen_for_new_work(campaign);
+}
+
+fn correct(campaign: &mut Campaign, points: &[String]) {
+    let objective = "Correct what an outside review found".into();
+    let spec = campaign.fix_task_spec(Cause::Correction, objective, points.to_vec());
+    extending::add_task(campaign, &spec, Cause::Correction);
+    reopen_for_new_work(campaign);
+}
+
+fn reopen_for_new_work(campaign: &mut Campaign) {
+    if matches!(campaign.state, CampaignState::Ready | CampaignState::Blocked) {
+        recheck_approval(campaign);
+    }
+}
+
+/// Adds what a superseded driver spent. The runs in `known` are counted already, so only their usage is added.
+fn count_spend(campaign: &mut Campaign, runs: &[AgentRun], known: &[RecordId]) {
+    let uncounted: Vec<&AgentRun> = runs.iter().filter(|run| !campaign.recounted.contains(&run.id)).collect();
+    for run in uncounted {
+        if known.contains(&run.id) {
+            campaign.spend.add_usage(run.usage);
+        } else {
+            campaign.spend.add(run);
+        }
+        campaign.recounted.push(run.id.clone());
     }
 }

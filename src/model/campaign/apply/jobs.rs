@@ -1,0 +1,91 @@
+//! Applies the events of the driver, its jobs and their agents.
+
+use super::{Illegal, stop_starting_jobs, task_mut};
+use crate::model::{
+    campaign::{
+        blocker::Blocker,
+        event::{Job, Owner},
+        state::{Campaign, CampaignState},
+        task::TaskState,
+    },
+    evidence::{
+        agent_run::AgentRun,
+        fault::{Fault, FaultKind},
+    },
+};
+
+/// Starts a new driver. The jobs of an earlier one are gone, and what a fault or a stop held up is tried again.
+pub fn resume(campaign: &mut Campaign) {
+    campaign.running.clear();
+    campaign.holds.retain(|_, hold| hold.fault.resets_at.is_some());
+    for hold in campaign.holds.values_mut() {
+        hold.strikes = 0;
+    }
+    for task in campaign.tasks.iter_mut() {
+        match task.parked {
+            Some(Blocker::Fault { .. } | Blocker::Stopped) => task.unpark(),
+            None if !task.is_landed() => task.state = TaskState::Pending,
+            _ => {}
+        }
+    }
+
+    // The person may have mended the machine since, so the red gates run again.
+    if matches!(campaign.blocker, Some(Blocker::RedBase { .. })) {
+        campaign.tip_gates.retain(|result| result.outcome.is_pass());
+    }
+    campaign.blocker = None;
+    campaign.state = if campaign.approval().is_some() { CampaignState::Running } else { CampaignState::Planning };
+}
+
+pub fn take_over(campaign: &mut Campaign, owner: &Owner) -> Result<(), Illegal> {
+    if owner.epoch <= campaign.owner.epoch {
+        return Err("a takeover does not raise the epoch".into());
+    }
+    campaign.owner = owner.clone();
+    campaign.holds.clear();
+    Ok(())
+}
+
+pub fn start(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
+    if let Some(id) = job.task() {
+        task_mut(campaign, id)?.state = match job {
+            Job::Implement(_) => TaskState::Implementing,
+            Job::Gate(_) => TaskState::Gating,
+            Job::Review(_) => TaskState::Reviewing,
+            _ => TaskState::Landing,
+        };
+    }
+    campaign.running.push(job.clone());
+    Ok(())
+}
+
+pub fn end(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
+    campaign.running.retain(|running| running != job);
+    if let Some(id) = job.task() {
+        let task = task_mut(campaign, id)?;
+        if !matches!(task.state, TaskState::Landed | TaskState::Parked) {
+            task.state = TaskState::Pending;
+        }
+    }
+    Ok(())
+}
+
+pub fn record_fault(campaign: &mut Campaign, job: &Job, fault: &Fault) -> Result<(), Illegal> {
+    let blocker = Blocker::Fault { fault: fault.clone() };
+    match job.task() {
+        // One agent's bad reply need not hold up the other tasks.
+        Some(id) if fault.kind == FaultKind::Reply => task_mut(campaign, id)?.park(blocker),
+        _ => stop_starting_jobs(campaign, blocker),
+    }
+    Ok(())
+}
+
+pub fn record_agent_run(campaign: &mut Campaign, run: &AgentRun) {
+    campaign.launches.retain(|launch| launch.run != run.id);
+    campaign.spend.add(run);
+    if run.fault.is_none()
+        && let Some(hold) = campaign.holds.get_mut(&run.profile)
+    {
+        hold.strikes = 0;
+    }
+}

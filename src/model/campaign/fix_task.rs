@@ -1,0 +1,85 @@
+//! Tasks that the tool writes itself, to fix what the final checks or an outside review found.
+
+use super::{event::Event, extension::Cause, state::Campaign, task::Task};
+use crate::model::{
+    base::ids::TaskId,
+    evidence::accept::Reason,
+    terms::plan::{TaskKind, TaskSpec},
+};
+
+/// The number of fix tasks that may be given the very same criteria.
+const MAX_IDENTICAL_FIX_TASKS: usize = 2;
+
+impl Campaign {
+    /// Returns the event that adds one task to fix all of these. There is none if the rounds are spent, or if no
+    /// change could fix one of them.
+    pub(super) fn fix_task_for(&self, reasons: &[Reason]) -> Option<Event> {
+        let mut acceptance = Vec::new();
+        let mut findings = Vec::new();
+        let mut fixes = Vec::new();
+        for reason in reasons {
+            match reason {
+                Reason::OpenFinding { id, headline } => {
+                    acceptance.push(format!("Finding {id} is settled ({headline})"));
+                    findings.push(id.clone());
+                }
+                Reason::GateFailed { gate, .. } => {
+                    acceptance.push(format!("The cause of the failure of gate `{gate}` is mended"));
+                    fixes.push(gate.clone());
+                }
+                Reason::ScoreTooLow { .. } => acceptance.extend(self.unmet_weighted_criteria()),
+                Reason::ReviewObjects { .. } | Reason::NoResults => {
+                    acceptance.push(format!("This no longer holds: {reason}"));
+                }
+                _ => return None,
+            }
+        }
+        if acceptance.is_empty() || !self.may_add_fix_task(&acceptance) {
+            return None;
+        }
+
+        let objective = match self.open_milestone() {
+            Some((milestone, _)) => {
+                format!("Fix what denied milestone {}. Its objective: {}", milestone.id, milestone.objective)
+            }
+            None => "Fix what the final checks found".into(),
+        };
+        let task = TaskSpec { fixes, ..self.fix_task_spec(Cause::Audit, objective, acceptance) };
+        Some(Event::FixTaskAdded { task, findings })
+    }
+
+    /// Writes a fix task. It may touch what the approved tasks could, and nothing more.
+    pub(super) fn fix_task_spec(&self, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
+        let number = self.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
+        let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
+        let approved = self.approved_scope_for(cause);
+        let spec = TaskSpec::new(id, objective, acceptance, approved.scope);
+        TaskSpec { kind: Some(TaskKind::Fix), may_change_tests: approved.may_change_tests, ..spec }
+    }
+
+    /// Lists the criteria that lower the open milestone's score.
+    fn unmet_weighted_criteria(&self) -> Vec<String> {
+        let Some((_, progress)) = self.open_milestone() else { return Vec::new() };
+        let Some(scorecard) = &progress.scorecard else { return Vec::new() };
+        let mut unmet = Vec::new();
+        for answer in &scorecard.answers {
+            if !answer.met && answer.criterion.weight.is_some() {
+                unmet.push(format!("{} (not so far: {})", answer.criterion.text, answer.evidence));
+            }
+        }
+        unmet
+    }
+
+    /// Each milestone has its own count of rounds, and so has the final audit.
+    fn may_add_fix_task(&self, acceptance: &[String]) -> bool {
+        let milestone = self.open_milestone().map(|(milestone, _)| &milestone.id);
+        let earlier_fix_tasks: Vec<&Task> = self
+            .tasks
+            .iter()
+            .filter(|task| task.added == Some(Cause::Audit) && task.milestone.as_ref() == milestone)
+            .collect();
+        let rounds_so_far = earlier_fix_tasks.len() + 1;
+        let identical_tasks = earlier_fix_tasks.iter().filter(|task| task.spec.acceptance == acceptance).count();
+        rounds_so_far < self.policy.budget.audit_rounds as usize && identical_tasks < MAX_IDENTICAL_FIX_TASKS
+    }
+}

@@ -1,0 +1,193 @@
+//! Chooses the next step of each task, and which of those steps run side by side.
+//! A track is one of the `budget.parallel` places for a running job.
+
+use super::start;
+use crate::model::{
+    base::scope::overlap,
+    campaign::{
+        blocker::Blocker,
+        event::{Event, Job},
+        state::Campaign,
+        task::{Task, TaskState, Work},
+    },
+    evidence::accept::Reason,
+    terms::severity::Severity,
+};
+
+/// A task is parked when this many earlier attempts have failed in the same way as its latest.
+const REPEATS_THAT_STALL: usize = 2;
+
+/// An idle task, with the event that would move it on.
+struct TaskStep<'a> {
+    task: &'a Task,
+    event: Event,
+}
+
+/// Returns the events that move tasks on now.
+pub fn next_events(campaign: &Campaign) -> Vec<Event> {
+    let mut running = Vec::new();
+    let mut idle = Vec::new();
+    for task in campaign.ordered_tasks() {
+        if !can_proceed(campaign, task) {
+            continue;
+        }
+        if task.state == TaskState::Pending {
+            idle.push(task);
+        } else {
+            running.push(task);
+        }
+    }
+
+    let steps = steps_by_urgency(campaign, idle);
+    let events = fill_free_tracks(campaign, running, steps);
+    admit_one_to_landing(campaign, events)
+}
+
+fn can_proceed(campaign: &Campaign, task: &Task) -> bool {
+    if task.is_landed() || task.parked.is_some() {
+        return false;
+    }
+    task.spec.depends_on.iter().all(|id| campaign.tasks.get(id).is_some_and(Task::is_landed))
+}
+
+/// Work in hand goes first, and a task that has failed waits behind those that have not been tried.
+/// Priority breaks ties, and then the order of the plan.
+fn steps_by_urgency<'a>(campaign: &Campaign, mut idle: Vec<&'a Task>) -> Vec<TaskStep<'a>> {
+    idle.sort_by_key(|task| task.spec.priority.unwrap_or(Severity::P2));
+    let mut steps = Vec::new();
+    for task in idle {
+        steps.push(TaskStep { task, event: next_event_of(campaign, task) });
+    }
+    steps.sort_by_key(|step| match step.event {
+        Event::Started { job: Job::Implement(_) } => 1 + step.task.attempt_count(),
+        _ => 0,
+    });
+    steps
+}
+
+/// Keeps the steps that need no track, and as many of the others as there are free tracks.
+/// A task without work does not begin while its scope overlaps that of a task that is under way.
+fn fill_free_tracks<'a>(campaign: &Campaign, running: Vec<&'a Task>, steps: Vec<TaskStep<'a>>) -> Vec<Event> {
+    let tracks = campaign.policy.budget.parallel as usize;
+    let mut busy_tracks = campaign.running.iter().filter(|job| takes_a_track(campaign, job)).count();
+    let mut under_way = running;
+    for step in &steps {
+        if step.task.work.is_some() {
+            under_way.push(step.task);
+        }
+    }
+
+    let mut chosen = Vec::new();
+    for TaskStep { task, event } in steps {
+        if let Event::Started { job } = &event
+            && takes_a_track(campaign, job)
+        {
+            if busy_tracks >= tracks {
+                continue;
+            }
+            if task.work.is_none() && under_way.iter().any(|other| overlap(&task.spec.scope, &other.spec.scope)) {
+                continue;
+            }
+            busy_tracks += 1;
+            under_way.push(task);
+        }
+        chosen.push(event);
+    }
+    chosen
+}
+
+/// Lets only one task at a time go from replay to landing, so that the tip cannot move under its gates.
+fn admit_one_to_landing(campaign: &Campaign, events: Vec<Event>) -> Vec<Event> {
+    let mut admitted = Vec::new();
+    let mut landing_queue = Vec::new();
+    for event in events {
+        match &event {
+            Event::Started { job } if holds_the_tip(campaign, job) => landing_queue.push(event),
+            _ => admitted.push(event),
+        }
+    }
+
+    let tip_is_held = campaign.running.iter().any(|job| holds_the_tip(campaign, job));
+    if !tip_is_held {
+        // A task that needs no replay, or has had it, goes first.
+        landing_queue.sort_by_key(|event| matches!(event, Event::Started { job: Job::Replay(_) }));
+        admitted.extend(landing_queue.into_iter().next());
+    }
+    admitted
+}
+
+fn takes_a_track(campaign: &Campaign, job: &Job) -> bool {
+    // Landing has a track of its own, so that its queue keeps no agent waiting.
+    let has_its_own_track = campaign.policy.budget.parallel != 1 && holds_the_tip(campaign, job);
+    !has_its_own_track && !runs_elsewhere(campaign, job)
+}
+
+/// Reports whether a job spends its time waiting for another machine.
+fn runs_elsewhere(campaign: &Campaign, job: &Job) -> bool {
+    let Job::Gate(id) = job else { return false };
+    campaign.gates_of(&campaign.tasks[id]).any(|gate| gate.runs_on.is_some())
+}
+
+/// Reports whether a job needs the tip to stay where it is.
+fn holds_the_tip(campaign: &Campaign, job: &Job) -> bool {
+    match job {
+        Job::Replay(_) | Job::Land(_) => true,
+        Job::Gate(id) => campaign.tasks[id].work.as_ref().is_some_and(|work| !work.replayed_from.is_empty()),
+        _ => false,
+    }
+}
+
+/// Acceptance drives a task: it gathers the evidence that is missing, or has what is wrong corrected.
+fn next_event_of(campaign: &Campaign, task: &Task) -> Event {
+    if let Some(work) = &task.work
+        && work.finished
+        && let Some(job) = job_towards_landing(campaign, task, work)
+    {
+        return start(job);
+    }
+
+    let id = task.spec.id.clone();
+    match reason_to_park(campaign, task) {
+        Some(blocker) => Event::Parked { task: id, blocker },
+        None => start(Job::Implement(id)),
+    }
+}
+
+/// Returns the job that brings finished work closer to landing. There is none for work that is rejected.
+fn job_towards_landing(campaign: &Campaign, task: &Task, work: &Work) -> Option<Job> {
+    let id = task.spec.id.clone();
+    let Err(reasons) = campaign.judge_work(task, work) else {
+        let is_on_the_tip = work.candidate.base == *campaign.tip();
+        return Some(if is_on_the_tip { Job::Land(id) } else { Job::Replay(id) });
+    };
+    if !reasons.iter().all(Reason::is_missing_evidence) {
+        return None;
+    }
+
+    let needs_gates = reasons.iter().any(|reason| matches!(reason, Reason::GateMissing { .. } | Reason::NotInspected));
+    Some(if needs_gates { Job::Gate(id) } else { Job::Review(id) })
+}
+
+/// Returns why a task may not have another attempt, if it may not.
+fn reason_to_park(campaign: &Campaign, task: &Task) -> Option<Blocker> {
+    let policy = &campaign.policy;
+    let mut reserved_effects = task.spec.effects.clone();
+    reserved_effects.retain(|effect| effect.is_reserved(policy));
+    if !reserved_effects.is_empty() && !task.released {
+        return Some(Blocker::Reserved { effects: reserved_effects });
+    }
+
+    let reasons = campaign.rejections(task);
+    let attempts = task.attempt_count();
+    if attempts >= policy.budget.attempts {
+        return Some(Blocker::AttemptsSpent { attempts, reasons });
+    }
+    let rounds = task.rejecting_reviews();
+    if rounds >= policy.review.rounds {
+        return Some(Blocker::ReviewRoundsSpent { rounds, reasons });
+    }
+    if campaign.repeats_of_latest_setback(task) >= REPEATS_THAT_STALL {
+        return Some(Blocker::Stalled { reasons });
+    }
+    None
+}
