@@ -60,13 +60,13 @@ pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) ->
         steps.truncate(length);
     }
     let record = Record::Log { steps: steps.clone() };
-    let (provenance, campaign) =
-        record.weigh(&subject).map_err(|problem| Error::usage(problem).hint("run `git autopilot status`"))?;
-    let history = History { campaign: campaign.expect("a log gives a campaign"), steps };
+    let assessment =
+        record.assess(&subject).map_err(|problem| Error::usage(problem).hint("run `git autopilot status`"))?;
+    let history = History { campaign: assessment.campaign.expect("a log gives a campaign"), steps };
     let campaign = &history.campaign;
     let state_dir = repo.state_dir()?;
     let redactor = Redactor::for_workspace(repo, &campaign.policy.workspace);
-    let mut bundle = BundleBuilder::new(repo, redactor, provenance, &record);
+    let mut bundle = BundleBuilder::new(repo, redactor, assessment.provenance, &record);
 
     let mut gates = Vec::new();
     for event in history.events() {
@@ -133,7 +133,7 @@ pub fn of_review(repo: &Repo, start_of_id: &str) -> Result<Files> {
 
     let record = Record::Review { reviews, waivers, gates: gates.clone(), policy: Box::new(policy) };
     let subject = BundleSubject::Review { review: review.id.clone() };
-    let (provenance, _) = record.weigh(&subject).map_err(Error::environment)?;
+    let provenance = record.assess(&subject).map_err(Error::environment)?.provenance;
     let mut bundle = BundleBuilder::new(repo, Redactor::new([]), provenance, &record);
 
     let prompt_files = local_prompts_by_digest(repo)?;

@@ -94,7 +94,7 @@ fn who_signed(files: &Files, required: Option<&AllowedSigners>) -> Result<Vec<St
 fn checked_provenance(files: &Files) -> Result<Provenance, String> {
     let claimed: Provenance = decode_file(files, PROVENANCE)?;
     let record: Record = decode_file(files, RECORD)?;
-    let (found, _) = record.weigh(&claimed.subject)?;
+    let found = record.assess(&claimed.subject)?.provenance;
     if found.change != claimed.change {
         return Err(format!("{PROVENANCE} names another change than the record does"));
     }

@@ -87,98 +87,147 @@ impl From<Candidate> for Attested {
     }
 }
 
-impl Record {
-    /// Fails if the record holds no change for the subject.
-    pub fn weigh(&self, subject: &BundleSubject) -> Result<(Provenance, Option<Campaign>), String> {
-        let (mut reasons, mut campaign) = (Vec::new(), None);
-        let weighed = match (self, subject) {
-            (Self::Review { reviews, waivers, gates, policy }, BundleSubject::Review { review }) => reviews
-                .iter()
-                .find(|it| it.id == *review)
-                .map(|review| weigh_review(review, reviews, waivers, gates, policy)),
-            (
-                Self::Log { steps },
-                BundleSubject::Campaign { campaign: id }
-                | BundleSubject::Milestone { campaign: id, .. }
-                | BundleSubject::Task { campaign: id, .. },
-            ) => {
-                for step in steps {
-                    let watch = |before: &Campaign, event: &Event| reasons.extend(unearned(before, event));
-                    campaign = Some(apply_step_watched(campaign, step, watch)?);
-                }
-                campaign
-                    .as_ref()
-                    .filter(|campaign| campaign.id() == id)
-                    .and_then(|campaign| weigh_work(campaign, subject))
+/// All that follows from a record about one subject.
+pub struct Assessment {
+    pub provenance: Provenance,
+    /// The campaign as its log leaves it. A review's record has none.
+    pub campaign: Option<Campaign>,
+}
+
+/// A subject's change, with the reasons why it is not ready.
+struct JudgedChange {
+    change: Attested,
+    reasons: Vec<Reason>,
+}
+
+impl BundleSubject {
+    fn campaign_id(&self) -> Option<&CampaignId> {
+        match self {
+            Self::Campaign { campaign } | Self::Milestone { campaign, .. } | Self::Task { campaign, .. } => {
+                Some(campaign)
             }
-            _ => None,
-        };
-        let (change, own) = weighed.ok_or_else(|| format!("there is no work of {subject} on record"))?;
-        reasons.extend(own.iter().map(Reason::to_string));
-        let (subject, made_with) = (subject.clone(), concat!("git-autopilot ", env!("CARGO_PKG_VERSION")).into());
-        Ok((Provenance { subject, change, reasons, absent: BTreeMap::new(), made_with }, campaign))
+            Self::Review { .. } => None,
+        }
     }
 }
 
-/// A log says that things were accepted. Each of them is judged again.
-fn unearned(campaign: &Campaign, event: &Event) -> Vec<String> {
-    let (what, reasons) = match event {
+impl Record {
+    /// Judges the subject afresh. Fails if the record holds no change for it.
+    pub fn assess(&self, subject: &BundleSubject) -> Result<Assessment, String> {
+        let mut reasons = Vec::new();
+        let mut campaign = None;
+        let mut judged = None;
+        match self {
+            Self::Log { steps } => {
+                if let Some(id) = subject.campaign_id() {
+                    campaign = replay(steps, &mut reasons)?;
+                    if let Some(campaign) = &campaign
+                        && campaign.id() == id
+                    {
+                        judged = judge_in_campaign(campaign, subject);
+                    }
+                }
+            }
+            Self::Review { reviews, waivers, gates, policy } => {
+                if let BundleSubject::Review { review: id } = subject
+                    && let Some(review) = reviews.iter().find(|review| review.id == *id)
+                {
+                    judged = Some(judge_review(review, reviews, waivers, gates, policy));
+                }
+            }
+        }
+        let Some(judged) = judged else { return Err(format!("there is no work of {subject} on record")) };
+
+        reasons.extend(judged.reasons.iter().map(Reason::to_string));
+        let provenance = Provenance {
+            subject: subject.clone(),
+            change: judged.change,
+            reasons,
+            absent: BTreeMap::new(),
+            made_with: concat!("git-autopilot ", env!("CARGO_PKG_VERSION")).into(),
+        };
+        Ok(Assessment { provenance, campaign })
+    }
+}
+
+/// Replays a log. Whatever it accepts is judged again, and all that stood against that is added to `objections`.
+fn replay(steps: &[Step], objections: &mut Vec<String>) -> Result<Option<Campaign>, String> {
+    let mut campaign = None;
+    for step in steps {
+        let after =
+            apply_step_watched(campaign, step, |before, event| objections.extend(objections_to_event(before, event)))?;
+        campaign = Some(after);
+    }
+    Ok(campaign)
+}
+
+fn objections_to_event(campaign: &Campaign, event: &Event) -> Vec<String> {
+    match event {
         Event::Landed { task: id, .. } => {
-            let verdict = campaign.tasks.get(id).and_then(|task| campaign.judge_work(task, task.work.as_ref()?).err());
-            (format!("task `{id}` landed"), verdict.unwrap_or_default())
+            let Some(task) = campaign.tasks.get(id) else { return Vec::new() };
+            let Some(work) = &task.work else { return Vec::new() };
+            let reasons = campaign.judge_work(task, work).err().unwrap_or_default();
+            reasons.iter().map(|reason| format!("task `{id}` landed although {reason}")).collect()
         }
         Event::MilestoneAccepted { milestone, .. } => {
             let mut reasons = campaign.judge_milestone();
-            // What a person added while its bundle was made came after it.
+            // Anything that a person added while the milestone's bundle was being made came after the milestone.
             reasons.retain(|reason| !matches!(reason, Reason::UnhandledIntent | Reason::TasksOpen { .. }));
-            (format!("milestone `{milestone}` was accepted"), reasons)
+            reasons.iter().map(|reason| format!("milestone `{milestone}` was accepted although {reason}")).collect()
         }
-        _ => return Vec::new(),
-    };
-    reasons.iter().map(|reason| format!("{what} although {reason}")).collect()
-}
-
-fn weigh_work(campaign: &Campaign, subject: &BundleSubject) -> Option<(Attested, Vec<Reason>)> {
-    match subject {
-        BundleSubject::Milestone { milestone, .. } => {
-            campaign.open_milestone().filter(|(open, _)| open.id == *milestone)?;
-            Some((campaign.milestone_change()?.into(), campaign.judge_milestone()))
-        }
-        BundleSubject::Task { task, .. } => {
-            let task = campaign.tasks.get(task)?;
-            let landed = task.landing.clone().map(|it| Attested {
-                base: it.parent,
-                commit: it.commit,
-                tree: it.tree,
-                diff_hash: it.diff_hash,
-            });
-            let on_offer = task.work.as_ref().map(|work| {
-                let open = Reason::TasksOpen { tasks: vec![task.spec.id.clone()] };
-                (
-                    work.candidate.clone().into(),
-                    [vec![open], campaign.judge_work(task, work).err().unwrap_or_default()].concat(),
-                )
-            });
-            landed.map(|change| (change, Vec::new())).or(on_offer)
-        }
-        _ => {
-            let verdict = campaign.judge_whole(campaign.tip_tree(), &campaign.tip_gates);
-            Some((campaign.whole.clone()?.into(), verdict.err().unwrap_or_default()))
-        }
+        _ => Vec::new(),
     }
 }
 
-fn weigh_review(
+fn judge_in_campaign(campaign: &Campaign, subject: &BundleSubject) -> Option<JudgedChange> {
+    match subject {
+        BundleSubject::Campaign { .. } => {
+            let change = campaign.whole.clone()?.into();
+            let verdict = campaign.judge_whole(campaign.tip_tree(), &campaign.tip_gates);
+            Some(JudgedChange { change, reasons: verdict.err().unwrap_or_default() })
+        }
+        BundleSubject::Milestone { milestone, .. } => {
+            let (open_milestone, _) = campaign.open_milestone()?;
+            if open_milestone.id != *milestone {
+                return None;
+            }
+            Some(JudgedChange { change: campaign.milestone_change()?.into(), reasons: campaign.judge_milestone() })
+        }
+        BundleSubject::Task { task, .. } => judge_task(campaign, task),
+        BundleSubject::Review { .. } => None,
+    }
+}
+
+fn judge_task(campaign: &Campaign, id: &TaskId) -> Option<JudgedChange> {
+    let task = campaign.tasks.get(id)?;
+    // A landing has been judged already, as the log was replayed.
+    if let Some(landing) = task.landing.clone() {
+        let change =
+            Attested { base: landing.parent, commit: landing.commit, tree: landing.tree, diff_hash: landing.diff_hash };
+        return Some(JudgedChange { change, reasons: Vec::new() });
+    }
+
+    let work = task.work.as_ref()?;
+    let mut reasons = vec![Reason::TasksOpen { tasks: vec![task.spec.id.clone()] }];
+    if let Err(against_work) = campaign.judge_work(task, work) {
+        reasons.extend(against_work);
+    }
+    Some(JudgedChange { change: work.candidate.clone().into(), reasons })
+}
+
+fn judge_review(
     review: &Review,
     all: &[Review],
     waivers: &[Waiver],
     results: &[GateResult],
     policy: &Policy,
-) -> (Attested, Vec<Reason>) {
+) -> JudgedChange {
     let Review { base, head, tree, diff_hash, .. } = review.clone();
-    // An empty change is never reviewed, and only bounds would need the paths.
+    // An empty change is never reviewed, and only path limits would need the paths.
     let diff = Diff { hash: diff_hash.clone(), files: 1, changes: Vec::new() };
-    let (judgements, findings) = (Vec::from_iter(all.iter().map(Review::judgement)), fold(all, &[]));
+    let judgements: Vec<_> = all.iter().map(Review::judgement).collect();
+    let findings = fold(all, &[]);
+
     let reasons = reasons_against(&Evidence {
         // A review by hand has no plan. Its flags are found again from the change, which `verify` does.
         plan_is_approved: Part::LeftOut,
@@ -201,5 +250,5 @@ fn weigh_review(
             waivers,
         }),
     });
-    (Attested { base, commit: head, tree, diff_hash }, reasons)
+    JudgedChange { change: Attested { base, commit: head, tree, diff_hash }, reasons }
 }

@@ -2,11 +2,10 @@
 
 pub mod diagnose;
 pub mod diff;
+mod history;
 pub mod judge;
 pub mod panel;
 pub mod text;
-
-use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,6 +13,7 @@ use serde_json::json;
 
 use self::{
     diagnose::NextTask,
+    history::EarlierReviews,
     judge::{COHERENT, ReviewRequest},
 };
 use crate::{
@@ -23,14 +23,13 @@ use crate::{
     error::{Cause, Error, Result},
     model::{
         base::{
-            diff::{Candidate, Diff, Footprint},
-            ids::{CommitId, DiffHash},
+            diff::{Candidate, Diff},
             refs::HEADS,
         },
         evidence::{
             accept::{Evidence, Part, Reason, ReviewEvidence, reasons_against},
             attestation::Claim,
-            finding::{Finding, Issue, fold},
+            finding::{Finding, Issue},
             flag::FlagKind,
             review::{Judgement, Review},
         },
@@ -60,7 +59,7 @@ pub struct ReviewOutput {
     pub next_task: Option<NextTask>,
 }
 
-/// `recalls` reads saved replies again, and starts no agent.
+/// Reviews a range, and files the review. With `use_saved_replies`, saved replies are read again and no agent starts.
 pub fn review(
     repo: &Repo,
     sources: &PolicySources,
@@ -79,58 +78,57 @@ pub fn review(
     preflight::evidence_key(repo)?;
     preflight::agents(repo, &Project::at(repo, &candidate.tree)?, &policy)?;
     let flagged = check::findings_from_reading(repo, &policy, &candidate)?;
-    if let Some(secret) = flagged.iter().find(|finding| finding.issue.category == FlagKind::Secret.category()) {
-        return Err(Error::new(
-            Cause::FailedCheck,
-            format!("nothing was sent to a reviewer: {}", secret.issue.headline()),
-        )
-        .hint(format!("take it out or, if it is no secret, run `git autopilot waive {} --reason WHY`", secret.id)));
-    }
+    refuse_secrets(&flagged)?;
+
     let ledger = Ledger::local(repo)?;
-    let is_whole = |review: &&Review| review.diff_hash == candidate.diff.hash && review.degraded().is_empty();
-    if let Some(filed) = ledger.reviews().into_iter().rfind(is_whole).filter(|_| use_saved_replies) {
+    if use_saved_replies && let Some(filed) = last_complete_review(&ledger, &candidate.diff) {
         observer.notice("this change's review was read and filed already");
         return conclude(repo, &policy, &candidate, filed.clone(), flagged);
     }
-    let earlier = history(repo, &ledger, range, &candidate)?;
-    let judgements: Vec<Judgement> = earlier.iter().map(|review| review.judgement()).collect();
-    let findings = fold(earlier.iter().copied(), &ledger.waivers());
-    let upheld_here = |finding: &Finding| {
-        judgements
-            .iter()
-            .any(|judgement| judgement.diff_hash == candidate.diff.hash && judgement.upheld.contains(&finding.id))
-    };
-    let is_touched = |finding: &Finding| {
-        candidate.diff.changes.iter().any(|change| Some(&change.path) == finding.issue.path.as_ref())
-    };
-    let matters = |finding: &&Finding| {
-        finding.blocks() || finding.is_open() && is_touched(finding) || finding.waiver.is_none() && upheld_here(finding)
-    };
 
+    let earlier = EarlierReviews::of(repo, &ledger, range, &candidate)?;
     let review = Cancel::on_signals(|cancel| {
         let runtime = Runtime::new(repo, &policy, &base_tree, None, cancel, observer)?;
         let objective = runtime.redactor.sure_text(task.unwrap_or(NO_TASK));
-        let case = ReviewRequest {
+        let criteria = if task.is_some() { vec![DOES_THE_TASK, COHERENT] } else { vec![COHERENT] };
+        let request = ReviewRequest {
             assignment: Assignment { role: Role::Reviewer, campaign: None, task: None, attempt: 1 },
             candidate: &candidate,
             campaign: None,
             branch: range.branch.clone(),
             depth: runtime.policy.review.depth,
-            criteria: Criterion::numbered(task.map(|_| DOES_THE_TASK).into_iter().chain([COHERENT])),
-            open: findings.values().filter(matters).collect(),
-            waived: findings.values().filter(|finding| finding.waiver.is_some() && upheld_here(finding)).collect(),
-            earlier: &judgements,
+            criteria: Criterion::numbered(criteria),
+            open: earlier.findings_to_answer(&candidate.diff),
+            waived: earlier.waived_findings(&candidate.diff),
+            earlier: &earlier.judgements,
             context: json!({ "task": { "objective": objective, "may_change_tests": [] }, "constraints": [] }),
         };
         let mut ctx = runtime.step_context("reviewer");
         ctx.use_saved_replies = use_saved_replies;
-        Ok(judge::review(&ctx, case)?)
+        Ok(judge::review(&ctx, request)?)
     })?;
+
     repo.move_ref(&format!("{HEADS}{}", review.id), None, &candidate.commit)?;
     attest::witnessed(repo, vec![Claim::Review(Box::new(review.clone()))])?;
     conclude(repo, &policy, &candidate, review, flagged)
 }
 
+/// Keeps a change that holds a secret from being sent to a reviewer.
+fn refuse_secrets(flagged: &[Finding]) -> Result<()> {
+    let Some(secret) = flagged.iter().find(|finding| finding.issue.category == FlagKind::Secret.category()) else {
+        return Ok(());
+    };
+    let message = format!("nothing was sent to a reviewer: {}", secret.issue.headline());
+    let hint = format!("take it out or, if it is no secret, run `git autopilot waive {} --reason WHY`", secret.id);
+    Err(Error::new(Cause::FailedCheck, message).hint(hint))
+}
+
+/// Returns the last review of this diff that was not degraded.
+fn last_complete_review<'l>(ledger: &'l Ledger, diff: &Diff) -> Option<&'l Review> {
+    ledger.reviews().into_iter().rfind(|review| review.diff_hash == diff.hash && review.degraded().is_empty())
+}
+
+/// Works out the verdict and the next task, from a review that has been filed.
 fn conclude(
     repo: &Repo,
     policy: &Policy,
@@ -139,31 +137,53 @@ fn conclude(
     flagged: Vec<Finding>,
 ) -> Result<ReviewOutput> {
     let ledger = Ledger::local(repo)?;
-    let as_reason =
-        |finding: &Finding| Reason::OpenFinding { id: finding.id.clone(), headline: finding.issue.headline() };
-    let mut reasons: Vec<Reason> = flagged.iter().map(as_reason).collect();
-    let is_degraded =
-        |reason: &Reason| matches!(reason, Reason::ReviewDegraded { .. }) && !policy.review.allow_degraded;
-    let all_reasons = standing_against(&ledger, &candidate.diff).into_iter();
-    reasons.extend(all_reasons.filter(|reason| !reason.is_missing_evidence() || is_degraded(reason)));
-    let mentioned = review.findings.iter().map(|raised| &raised.id).chain(review.resolutions.iter().map(|r| &r.id));
-    let mut all = ledger.findings();
-    let findings: Vec<Finding> =
-        flagged.into_iter().chain(mentioned.chain(&review.upheld).filter_map(|id| all.remove(id))).collect();
-    let open: Vec<&Issue> = findings.iter().filter(|finding| finding.is_open()).map(|finding| &finding.issue).collect();
-    let objections = review.judgement().objections;
-    let opening =
-        [vec!["Mend what the review of the last change found".to_owned()], objections.clone()].concat().join("\n\n");
-    let next_task =
-        (!open.is_empty() || !objections.is_empty()).then(|| NextTask::write(repo, &opening, open)).transpose()?;
+    let mut reasons = Vec::new();
+    for finding in &flagged {
+        reasons.push(Reason::OpenFinding { id: finding.id.clone(), headline: finding.issue.headline() });
+    }
+    for reason in standing_against(&ledger, &candidate.diff) {
+        let is_degraded = matches!(reason, Reason::ReviewDegraded { .. });
+        if !reason.is_missing_evidence() || (is_degraded && !policy.review.allow_degraded) {
+            reasons.push(reason);
+        }
+    }
+
+    let mut findings = flagged;
+    findings.extend(findings_mentioned_in(&review, &ledger));
+    let next_task = write_next_task(repo, &review, &findings)?;
     Ok(ReviewOutput { ok: reasons.is_empty(), review, findings, reasons, next_task })
 }
 
-/// What the reviews of exactly this diff hold against it, or lack.
+/// Returns the findings that a review raised, resolved or upheld, each once and as it stands now.
+fn findings_mentioned_in(review: &Review, ledger: &Ledger) -> Vec<Finding> {
+    let raised = review.findings.iter().map(|finding| &finding.id);
+    let resolved = review.resolutions.iter().map(|resolution| &resolution.id);
+    let mut filed = ledger.findings();
+    raised.chain(resolved).chain(&review.upheld).filter_map(|id| filed.remove(id)).collect()
+}
+
+/// Writes a goal that mends what is open. Returns `None` if nothing is.
+fn write_next_task(repo: &Repo, review: &Review, findings: &[Finding]) -> Result<Option<NextTask>> {
+    let open: Vec<&Issue> = findings.iter().filter(|finding| finding.is_open()).map(|finding| &finding.issue).collect();
+    let objections = review.judgement().objections;
+    if open.is_empty() && objections.is_empty() {
+        return Ok(None);
+    }
+    let mut paragraphs = vec!["Mend what the review of the last change found".to_owned()];
+    paragraphs.extend(objections);
+    Ok(Some(NextTask::write(repo, &paragraphs.join("\n\n"), open)?))
+}
+
+/// Returns what the reviews of exactly this diff hold against it, or lack.
 pub fn standing_against(ledger: &Ledger, diff: &Diff) -> Vec<Reason> {
-    let judgements: Vec<Judgement> =
-        ledger.reviews().iter().filter(|review| review.diff_hash == diff.hash).map(|r| r.judgement()).collect();
-    let (findings, waivers) = (ledger.findings(), ledger.waivers());
+    let judgements: Vec<Judgement> = ledger
+        .reviews()
+        .iter()
+        .filter(|review| review.diff_hash == diff.hash)
+        .map(|review| review.judgement())
+        .collect();
+    let findings = ledger.findings();
+    let waivers = ledger.waivers();
     reasons_against(&Evidence {
         // The callers judge flags and gates apart from this, and a change by hand has no plan.
         plan_is_approved: Part::LeftOut,
@@ -181,31 +201,4 @@ pub fn standing_against(ledger: &Ledger, diff: &Diff) -> Vec<Reason> {
             waivers: &waivers,
         }),
     })
-}
-
-/// Earlier reviews that bear on this change: those of its branch, of its diff, and of commits in it.
-fn history<'l>(repo: &Repo, ledger: &'l Ledger, range: &Range, candidate: &Candidate) -> Result<Vec<&'l Review>> {
-    let commits: Vec<CommitId> = repo.first_parents(&range.base, &range.tip)?;
-    let trees =
-        [&candidate.base].into_iter().chain(&commits).map(|commit| repo.tree_of(commit)).collect::<Result<Vec<_>>>()?;
-    let singles = repo.raw_changes_along(&trees.iter().collect::<Vec<_>>())?.into_iter().map(|raw| Diff::new(raw).hash);
-    let hashes: BTreeSet<DiffHash> = singles.chain([candidate.diff.hash.clone()]).collect();
-    let (branches, footprint) =
-        (repo.refs("refs/heads/")?, Footprint::of(&repo.raw_changes(&candidate.base, &candidate.commit)?));
-    // A branch that is gone, and that changed the same files from the same base, is this one under an earlier name.
-    let was_renamed = |review: &Review| {
-        review.branch.as_ref().is_some_and(|name| !branches.contains_key(name))
-            && (&review.base, review.footprint) == (&candidate.base, footprint)
-    };
-    let bears = |review: &&Review| {
-        review.branch.is_some() && review.branch == range.branch
-            || was_renamed(review)
-            || hashes.contains(&review.diff_hash)
-            || review.task().is_none() && trees.contains(&review.tree)
-    };
-    // A finding that they uphold is stated in the review that raised it, wherever that was made.
-    let all = ledger.reviews();
-    let raised: BTreeSet<_> = all.iter().copied().filter(bears).flat_map(|review| &review.upheld).collect();
-    let concerns = |review: &Review| review.findings.iter().any(|finding| raised.contains(&finding.id));
-    Ok(all.into_iter().filter(|review| bears(review) || concerns(review)).collect())
 }
