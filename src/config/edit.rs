@@ -1,4 +1,4 @@
-//! Changing the repository's config file, and keeping its comments and other keys.
+//! Changes the repository's config file, and keeps its comments and other keys.
 
 use std::path::Path;
 
@@ -16,35 +16,20 @@ use crate::{
     sys::{files, git::Repo},
 };
 
+/// The repository's config file with changes that are not saved yet.
 pub struct Draft {
     document: DocumentMut,
-    /// As the file was when it was read.
+    /// The settings as they were when the file was read.
     pub settings: Settings,
 }
 
-/// What became of a value that was offered.
+/// The result of offering a value to the file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EditOutcome {
     Added,
     AlreadyThere,
-    /// The file has another value, which stands.
+    /// The file has another value, and keeps it.
     Differs,
-}
-
-fn table_of(value: &impl Serialize) -> Result<Table> {
-    let document: DocumentMut = toml::to_string(value).context(FILE)?.parse().context(FILE)?;
-    let unplaced =
-        |(key, item): (&str, &Item)| (key.to_owned(), item.clone().into_value().map_or_else(|item| item, Item::Value));
-    Ok(document.as_table().iter().map(unplaced).collect())
-}
-
-/// A gate with only the keys that differ from the defaults.
-pub fn gate_table(gate: &Gate) -> Result<Table> {
-    let (mut table, plain) = (table_of(gate)?, table_of(&Gate::new(gate.name.clone(), Vec::new()))?);
-    table.retain(|key, item| {
-        key == "name" || plain.get(key).is_none_or(|default| default.to_string() != item.to_string())
-    });
-    Ok(table)
 }
 
 impl Draft {
@@ -54,20 +39,7 @@ impl Draft {
         Ok(Self { document: text.parse().context(FILE)?, settings })
     }
 
-    fn section(&mut self, name: &str) -> &mut dyn TableLike {
-        let mut implicit = Table::new();
-        implicit.set_implicit(true);
-        let section = self.document.entry(name).or_insert(Item::Table(implicit));
-        section.as_table_like_mut().expect("the settings were read, so each section is a table")
-    }
-
-    /// As `[[gates]]` tables, however they were written.
-    fn gates(&mut self) -> &mut ArrayOfTables {
-        let listed = self.document.remove("gates").and_then(|gates| gates.into_array_of_tables().ok());
-        let gates = self.document.entry("gates").or_insert(Item::ArrayOfTables(listed.unwrap_or_default()));
-        gates.as_array_of_tables_mut().expect("it was just put there")
-    }
-
+    /// Sets a key, whatever value the file has for it.
     pub fn set(&mut self, section: &str, key: &str, value: impl Serialize) -> Result<()> {
         let item = match toml::Value::try_from(&value).context(FILE)? {
             toml::Value::Table(_) => Item::Table(table_of(&value)?),
@@ -80,37 +52,41 @@ impl Draft {
     /// Sets a key, unless the file has it.
     pub fn offer(&mut self, section: &str, key: &str, value: impl Serialize) -> Result<EditOutcome> {
         let present: toml::Table = self.document.to_string().parse().context(FILE)?;
-        match present.get(section).and_then(|section| section.get(key)) {
-            Some(own) if *own == toml::Value::try_from(&value).context(FILE)? => Ok(EditOutcome::AlreadyThere),
-            Some(_) => Ok(EditOutcome::Differs),
-            None => self.set(section, key, value).map(|()| EditOutcome::Added),
-        }
+        let Some(present_value) = present.get(section).and_then(|section| section.get(key)) else {
+            self.set(section, key, value)?;
+            return Ok(EditOutcome::Added);
+        };
+        let offered_value = toml::Value::try_from(&value).context(FILE)?;
+        if *present_value == offered_value { Ok(EditOutcome::AlreadyThere) } else { Ok(EditOutcome::Differs) }
     }
 
     /// Adds a gate, unless the file has one of its name.
     pub fn offer_gate(&mut self, gate: &Gate) -> Result<EditOutcome> {
         let present: Settings = toml::from_str(&self.document.to_string()).context(FILE)?;
-        if let Some(own) = present.gates.iter().flatten().find(|own| own.name == gate.name) {
-            return Ok(if own.line() == gate.line() { EditOutcome::AlreadyThere } else { EditOutcome::Differs });
-        }
-        self.gates().push(gate_table(gate)?);
-        Ok(EditOutcome::Added)
+        let Some(namesake) = present.gates.iter().flatten().find(|other| other.name == gate.name) else {
+            self.gates().push(gate_table(gate)?);
+            return Ok(EditOutcome::Added);
+        };
+        if namesake.line() == gate.line() { Ok(EditOutcome::AlreadyThere) } else { Ok(EditOutcome::Differs) }
     }
 
-    /// Gives the gate of this name this command, and leaves its other keys.
+    /// Gives the file's gate of this name this command, and leaves its other keys.
     pub fn set_command(&mut self, gate: &Gate) {
-        let tables = self.gates().iter_mut();
-        for table in tables.filter(|table| table.get("name").and_then(Item::as_str) == Some(&gate.name)) {
-            let (key, other, item) = match &gate.shell {
-                Some(line) => ("shell", "command", value(line)),
-                None => ("command", "shell", value(Array::from_iter(&gate.command))),
-            };
-            table.remove(other);
-            table[key] = item;
+        for table in self.gates().iter_mut() {
+            if table.get("name").and_then(Item::as_str) != Some(&gate.name) {
+                continue;
+            }
+            if let Some(line) = &gate.shell {
+                table.remove("command");
+                table["shell"] = value(line);
+            } else {
+                table.remove("shell");
+                table["command"] = value(Array::from_iter(&gate.command));
+            }
         }
     }
 
-    /// Fails if the result would not be a valid config.
+    /// Returns the file's new text. It fails if that would not be a valid config.
     pub fn text(&self) -> Result<String> {
         let layer = Layer { source: format!("{FILE}, as it would be"), text: self.document.to_string() };
         Settings::from_layers(std::slice::from_ref(&layer))
@@ -120,5 +96,45 @@ impl Draft {
 
     pub fn save(&self, repo: &Repo) -> Result<()> {
         files::replace(repo.checkout()?, Path::new(FILE), &self.text()?)
+    }
+
+    /// Returns the section of this name, and adds it if the file has none.
+    fn section(&mut self, name: &str) -> &mut dyn TableLike {
+        let mut implicit = Table::new();
+        implicit.set_implicit(true);
+        let section = self.document.entry(name).or_insert(Item::Table(implicit));
+        section.as_table_like_mut().expect("the settings were read, so each section is a table")
+    }
+
+    /// Returns the gates as `[[gates]]` tables, however they were written.
+    fn gates(&mut self) -> &mut ArrayOfTables {
+        let listed = self.document.remove("gates").and_then(|gates| gates.into_array_of_tables().ok());
+        let gates = self.document.entry("gates").or_insert(Item::ArrayOfTables(listed.unwrap_or_default()));
+        gates.as_array_of_tables_mut().expect("it was just put there")
+    }
+}
+
+/// Returns a gate as a table, with its name and only those keys that differ from the defaults.
+pub fn gate_table(gate: &Gate) -> Result<Table> {
+    let mut table = table_of(gate)?;
+    let defaults = table_of(&Gate::new(gate.name.clone(), Vec::new()))?;
+    table.retain(|key, item| {
+        let is_default = defaults.get(key).is_some_and(|default| default.to_string() == item.to_string());
+        key == "name" || !is_default
+    });
+    Ok(table)
+}
+
+/// Returns a value as a table. The tables inside it are written inline, so that it can go anywhere in a file.
+fn table_of(value: &impl Serialize) -> Result<Table> {
+    let text = toml::to_string(value).context(FILE)?;
+    let document: DocumentMut = text.parse().context(FILE)?;
+    Ok(document.iter().map(|(key, item)| (key.to_owned(), inlined(item))).collect())
+}
+
+fn inlined(item: &Item) -> Item {
+    match item.clone().into_value() {
+        Ok(value) => Item::Value(value),
+        Err(item) => item,
     }
 }

@@ -1,4 +1,4 @@
-//! Finding and reading the config files: the user's, the repository's and `--config`.
+//! Finds and reads the config files: the user's, the repository's and `--config`.
 
 use std::path::Path;
 
@@ -18,48 +18,76 @@ pub struct Layer {
     pub text: String,
 }
 
-/// The config files that exist, lowest precedence first.
-pub fn all(repo: &Repo, explicit: Option<&Path>) -> Result<Vec<Layer>> {
-    let repository = checkout_file(repo, FILE)?.map(|text| Layer { source: FILE.into(), text });
-    Ok(of_user()?.into_iter().chain(repository).chain(explicit.map(Layer::read).transpose()?).collect())
-}
-
 impl Layer {
-    pub fn is_of_the_project(&self) -> bool {
-        self.source == FILE || self.source.ends_with(&format!(":{FILE}"))
-    }
-
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self { source: path.display().to_string(), text: files::read_text(path)? })
     }
+
+    /// Reports whether this is the repository's own file, from the checkout or from a commit.
+    pub fn is_of_the_project(&self) -> bool {
+        self.source == FILE || self.source.ends_with(&format!(":{FILE}"))
+    }
 }
 
+/// Returns the config files that exist, lowest precedence first.
+pub fn all(repo: &Repo, explicit: Option<&Path>) -> Result<Vec<Layer>> {
+    let repository_text = checkout_file(repo, FILE)?;
+
+    let mut layers = Vec::new();
+    if let Some(layer) = of_user()? {
+        layers.push(layer);
+    }
+    if let Some(text) = repository_text {
+        layers.push(Layer { source: FILE.into(), text });
+    }
+    if let Some(path) = explicit {
+        layers.push(Layer::read(path)?);
+    }
+    Ok(layers)
+}
+
+/// Returns the user's own config file, if there is one.
 pub fn of_user() -> Result<Option<Layer>> {
-    places::own_config_file().filter(|path| path.exists()).map(|path| Layer::read(&path)).transpose()
+    match places::own_config_file() {
+        Some(path) if path.exists() => Ok(Some(Layer::read(&path)?)),
+        _ => Ok(None),
+    }
 }
 
-/// A file as it is in the checkout, or as it would be if a sparse checkout had not left it out.
+/// Returns a file as it is in the checkout, or as it would be if a sparse checkout had not left it out.
 pub fn checkout_file(repo: &Repo, relative: &str) -> Result<Option<String>> {
     let path = repo.checkout()?.join(relative);
     if path.symlink_metadata().is_ok() {
-        return files::read_text(&path).map(Some);
+        return Ok(Some(files::read_text(&path)?));
     }
-    if !repo.git_dir.join("info/sparse-checkout").exists()
-        || !repo.git(["ls-files", "-t", "--", relative]).text()?.starts_with("S ")
-    {
+    if !is_left_out_by_sparse_checkout(repo, relative)? {
         return Ok(None);
     }
     let bytes = repo.git(["cat-file", "blob", &format!(":{relative}")]).bytes()?;
-    files::decode_text(&bytes).map(Some).map_err(|error| error.within(relative))
+    let text = files::decode_text(&bytes).map_err(|error| error.within(relative))?;
+    Ok(Some(text))
 }
 
-/// `[docs]` alone, where it enforces anything. A fault elsewhere in the file need not stop every commit.
+fn is_left_out_by_sparse_checkout(repo: &Repo, relative: &str) -> Result<bool> {
+    if !repo.git_dir.join("info/sparse-checkout").exists() {
+        return Ok(false);
+    }
+    // Git tags a file that it skips with `S`.
+    let tagged = repo.git(["ls-files", "-t", "--", relative]).text()?;
+    Ok(tagged.starts_with("S "))
+}
+
+/// Returns `[docs]`, if it enforces anything. It is read alone, so that a fault elsewhere does not stop every commit.
 pub fn docs_in_checkout(repo: &Repo) -> Result<Option<DocsPolicy>> {
     #[derive(Deserialize)]
-    struct Part {
+    struct OnlyDocs {
         docs: Option<DocsPolicy>,
     }
-    let text = checkout_file(repo, FILE)?.filter(|text| text.contains("docs"));
-    let part = text.map(|text| parse::toml::<Part>(FILE, &text)).transpose()?;
-    Ok(part.and_then(|part| part.docs).filter(|docs| docs.mode != Mode::Legacy))
+
+    let Some(text) = checkout_file(repo, FILE)? else { return Ok(None) };
+    if !text.contains("docs") {
+        return Ok(None);
+    }
+    let file: OnlyDocs = parse::toml(FILE, &text)?;
+    Ok(file.docs.filter(|docs| docs.mode != Mode::Legacy))
 }

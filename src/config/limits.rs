@@ -11,6 +11,7 @@ use crate::model::{
     terms::{budget::Budget, effect::Effect, policy::RunPolicy},
 };
 
+// The `[budget]` section. A key that is left out takes its value from `Budget::default`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BudgetSettings {
@@ -47,10 +48,14 @@ pub struct BudgetSettings {
     pub max_wait: Option<Period>,
 }
 
-/// TOML has times of its own, which need no quotes.
+/// Reads a time with or without quotes, since TOML has times of its own.
 fn time_or_text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
-    let given = toml::Value::deserialize(input)?;
-    given.as_str().map_or(given.to_string(), str::to_owned).parse().map(Some).map_err(D::Error::custom)
+    let text = match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    let time = text.parse().map_err(D::Error::custom)?;
+    Ok(Some(time))
 }
 
 impl BudgetSettings {
@@ -78,32 +83,34 @@ impl BudgetSettings {
     }
 
     pub(super) fn problems(&self) -> Vec<String> {
-        let Budget { attempts, parallel, plan_rounds, audit_rounds, tasks, failures, changed_files, cost_usd, .. } =
-            self.resolve();
-        let counts = [
-            ("attempts", attempts),
-            ("parallel", parallel),
-            ("plan_rounds", plan_rounds),
-            ("audit_rounds", audit_rounds),
-            ("tasks", tasks),
-            ("failures", failures),
-        ];
-        let zero = counts
-            .into_iter()
-            .filter(|(_, n)| *n == 0)
-            .map(|(key, _)| key)
-            .chain((self.tokens == Some(0)).then_some("tokens"));
-        let mut problems: Vec<String> = zero.map(|key| format!("budget.{key} must be at least 1")).collect();
-        if !(1..=MAX_FILES).contains(&changed_files) {
+        let budget = self.resolve();
+        let mut problems = Vec::new();
+        for (key, count) in [
+            ("attempts", budget.attempts),
+            ("parallel", budget.parallel),
+            ("plan_rounds", budget.plan_rounds),
+            ("audit_rounds", budget.audit_rounds),
+            ("tasks", budget.tasks),
+            ("failures", budget.failures),
+        ] {
+            if count == 0 {
+                problems.push(format!("budget.{key} must be at least 1"));
+            }
+        }
+        if budget.tokens == Some(0) {
+            problems.push("budget.tokens must be at least 1".into());
+        }
+        if !(1..=MAX_FILES).contains(&budget.changed_files) {
             problems.push("budget.changed_files must be from 1 to 2,000".into());
         }
-        if !(cost_usd.is_finite() && cost_usd > 0.0) {
+        if !(budget.cost_usd.is_finite() && budget.cost_usd > 0.0) {
             problems.push("budget.cost_usd must be a number above 0".into());
         }
         problems
     }
 }
 
+// The `[run]` section.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunSettings {
@@ -120,9 +127,13 @@ pub struct RunSettings {
 
 impl RunSettings {
     pub fn resolve(&self) -> RunPolicy {
+        let sync_interval = match self.sync {
+            Some(true) => Some(self.sync_interval.unwrap_or(Period::minutes(1))),
+            Some(false) | None => None,
+        };
         RunPolicy {
             notify: self.notify.clone().unwrap_or_default(),
-            sync_interval: (self.sync == Some(true)).then(|| self.sync_interval.unwrap_or(Period::minutes(1))),
+            sync_interval,
             keep_awake: self.keep_awake.unwrap_or(true),
             effects: self.effects.clone().unwrap_or_default(),
         }

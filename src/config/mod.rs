@@ -1,4 +1,4 @@
-//! From what people wrote, and what the repository shows, to a policy and a plan.
+//! Turns what people wrote, and what the repository shows, into a policy and a plan.
 
 pub mod agents;
 pub mod detect;
@@ -28,29 +28,44 @@ pub const POLICY_DIR: &str = ".autopilot";
 pub const FILE: &str = ".autopilot/config.toml";
 pub const PROMPTS_DIR: &str = ".autopilot/prompts";
 
-/// The gates and the workspace that they need: configured where the settings say, and detected elsewhere.
+const PYTHON_INSTALLERS: [&str; 6] = ["pip", "pip3", "uv", "poetry", "pdm", "pipenv"];
+
+/// Returns the gates and the workspace that they need. Whatever the settings leave out is detected.
 pub fn gates_and_workspace(settings: &Settings, project: &Project) -> Result<(Vec<Gate>, WorkspacePolicy)> {
     let detected = detect::detect(project, settings.gates.is_none())?;
     let gates = settings.gates.clone().unwrap_or(detected.gates);
     if gates.is_empty() {
-        return Err(Error::usage(format!(
-            "no gate is configured, and no test command was found (looked for {} at the top of the last commit)",
-            detect::STACKS
-        ))
-        .hint(format!("add the command that proves the project works to {FILE}:\n\n{}", starter::GATE_EXAMPLE)));
+        return Err(no_gate_found());
     }
+
     let given = &settings.workspace;
     let setup = given.setup.clone().unwrap_or(detected.setup);
     let copy = given.copy.clone().unwrap_or_default();
-    let tracked: Vec<&String> = copy.iter().filter(|path| project.tracks(path)).collect();
-    if !tracked.is_empty() {
-        return Err(Error::usage(format!("workspace.copy names tracked files: {}", join(tracked)))
-            .hint("remove them from the list: every workspace has the tracked files already"));
-    }
+    refuse_tracked_files(&copy, project)?;
     // An environment that no setup fills would only hide the user's own packages.
-    let mut words = setup.iter().flatten().flat_map(|argument| argument.split_whitespace());
-    let installs_python = words.any(|word| matches!(word, "pip" | "pip3" | "uv" | "poetry" | "pdm" | "pipenv"));
-    let python_env = given.python_env.unwrap_or(detected.python && installs_python);
+    let python_env = given.python_env.unwrap_or(detected.python && installs_python_packages(&setup));
     let ignore = given.ignore.clone().unwrap_or(detected.ignore);
     Ok((gates, WorkspacePolicy { setup, copy, ignore, python_env, ..given.confinement() }))
+}
+
+fn no_gate_found() -> Error {
+    Error::usage(format!(
+        "no gate is configured, and no test command was found (looked for {} at the top of the last commit)",
+        detect::STACKS
+    ))
+    .hint(format!("add the command that proves the project works to {FILE}:\n\n{}", starter::GATE_EXAMPLE))
+}
+
+fn refuse_tracked_files(copied_paths: &[String], project: &Project) -> Result<()> {
+    let tracked: Vec<&String> = copied_paths.iter().filter(|path| project.tracks(path)).collect();
+    if tracked.is_empty() {
+        return Ok(());
+    }
+    Err(Error::usage(format!("workspace.copy names tracked files: {}", join(tracked)))
+        .hint("remove them from the list: every workspace has the tracked files already"))
+}
+
+fn installs_python_packages(setup: &[Vec<String>]) -> bool {
+    let mut words = setup.iter().flatten().flat_map(|argument| argument.split_whitespace());
+    words.any(|word| PYTHON_INSTALLERS.contains(&word))
 }

@@ -1,4 +1,4 @@
-//! Parsing the files that people write, with errors that name the place and suggest the key.
+//! Parses the files that people write, with errors that name the place and suggest the key.
 
 use std::{path::Path, sync::LazyLock};
 
@@ -18,12 +18,18 @@ use crate::{
     sys::files,
 };
 
+const MAX_MESSAGE_CHARS: usize = 600;
+
+/// A known name is suggested for an unknown one only if their Jaro-Winkler similarity is above this.
+const MIN_SIMILARITY: f64 = 0.75;
+
 const QUOTE_IT: &str = "put the whole text in quotes";
 
+/// Captures the unknown name in a parser's message, and then the list of known ones.
 static UNKNOWN_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"unknown (?:field|variant) `([^`]*)`, expected (?:one of )?(.*)"));
 
-/// The parsers speak in Rust's terms.
+/// The parsers' messages use Rust's terms. Each is listed with the words that replace it.
 const PLAIN_WORDS: [(&str, &str); 9] = [
     ("cannot deserialize null into string; use Option<String>", "this key has no value"),
     ("expected sequence start", "expected a list"),
@@ -36,34 +42,7 @@ const PLAIN_WORDS: [(&str, &str); 9] = [
     ("expected struct ", "expected the keys of a "),
 ];
 
-fn refusal(source: &str, message: &str) -> Error {
-    let suggestion = UNKNOWN_NAME.captures(message).and_then(|found| {
-        let known = found[2].split(|c: char| !c.is_alphanumeric() && c != '_');
-        let scored = known.map(|name| (strsim::jaro_winkler(&found[1].to_lowercase(), name), name));
-        let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        (score > 0.75).then(|| format!("did you mean `{name}`?"))
-    });
-    let plain = PLAIN_WORDS.iter().fold(message.trim().to_owned(), |text, (term, words)| text.replace(term, words));
-    Error::usage(format!("{source}: {}", clip(plain.trim_start_matches("error: "), 600)))
-        .hint(suggestion.unwrap_or_else(|| "correct the file and run the command again".into()))
-}
-
-pub fn toml<T: DeserializeOwned>(source: &str, text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let number = before.matches('\n').count();
-        let is_lookalike = |c: &char| matches!(c, '‘' | '’' | '“' | '”') || c.is_whitespace() && !c.is_ascii();
-        let refusal = refusal(&format!("{source}, line {}", number + 1), error.message());
-        match text.lines().nth(number).and_then(|line| line.chars().find(is_lookalike)) {
-            Some(odd) => refusal.hint(format!(
-                "that line holds U+{:04X}, which only looks like a plain quote or space",
-                u32::from(odd)
-            )),
-            None => refusal,
-        }
-    })
-}
-
+/// Reads a plan. `notice` is told of text that may have been lost.
 pub fn plan(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
     let plan: Plan = document(path, "plan", notice)?;
     let of_tasks = plan.tasks.iter().flat_map(|task| task.scope.iter().chain(&task.may_change_tests));
@@ -76,29 +55,84 @@ pub fn plan(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
     Ok(plan)
 }
 
-/// Reads a file in the format that its extension names.
+/// Reads a plan that the planner is to complete.
+pub fn draft(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
+    let draft = plan(path, notice)?;
+    if let Some(reason) = draft.unfit_as_draft() {
+        return Err(Error::usage(format!("{}: {reason}", path.display())).hint("move the rest to another file"));
+    }
+    Ok(draft)
+}
+
+/// Reads a file in the format that its extension names. `what` is the kind of document, for messages.
 pub fn document<T: DeserializeOwned>(path: &Path, what: &str, notice: &dyn Fn(&str)) -> Result<T> {
-    let (source, text) = (path.display().to_string(), files::read_text(path)?);
-    match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
-        Some("toml") => toml(&source, &text),
-        Some("json") => serde_json::from_str(&text).map_err(|error| refusal(&source, &error.to_string())),
-        Some("yaml" | "yml") => {
-            let document = yaml::parse(&text).map_err(|message| refusal(&source, &message))?;
-            for loss in yaml::losses(&text) {
-                match loss {
-                    Loss::Sure(message) => return Err(Error::usage(format!("{source}, {message}")).hint(QUOTE_IT)),
-                    Loss::Possible(message) => notice(&format!("{source}, {message}; if it should be, {QUOTE_IT}")),
-                }
-            }
-            Ok(document)
-        }
+    let source = path.display().to_string();
+    let text = files::read_text(path)?;
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match extension.as_str() {
+        "toml" => toml(&source, &text),
+        "json" => serde_json::from_str(&text).map_err(|error| parse_error(&source, &error.to_string())),
+        "yaml" | "yml" => yaml_without_losses(&source, &text, notice),
         _ => Err(Error::usage(format!("{source}: cannot tell the {what}'s format from its name"))
             .hint("end the name with .toml, .json or .yaml")),
     }
 }
 
-pub fn draft(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
-    let draft = plan(path, notice)?;
-    let refusal = |why| Error::usage(format!("{}: {why}", path.display())).hint("move the rest to another file");
-    draft.unfit_as_draft().map(refusal).map_or(Ok(draft), Err)
+/// Parses TOML. `source` is the name of the text, for messages.
+pub fn toml<T: DeserializeOwned>(source: &str, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| toml_error(source, text, &error))
+}
+
+fn toml_error(source: &str, text: &str, cause: &toml::de::Error) -> Error {
+    let text_before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let line_index = text_before.matches('\n').count();
+    let error = parse_error(&format!("{source}, line {}", line_index + 1), cause.message());
+
+    let line = text.lines().nth(line_index).unwrap_or_default();
+    match line.chars().find(|c| only_looks_like_a_quote_or_space(*c)) {
+        Some(lookalike) => {
+            let code = u32::from(lookalike);
+            error.hint(format!("that line holds U+{code:04X}, which only looks like a plain quote or space"))
+        }
+        None => error,
+    }
+}
+
+fn only_looks_like_a_quote_or_space(c: char) -> bool {
+    matches!(c, '‘' | '’' | '“' | '”') || (c.is_whitespace() && !c.is_ascii())
+}
+
+fn yaml_without_losses<T: DeserializeOwned>(source: &str, text: &str, notice: &dyn Fn(&str)) -> Result<T> {
+    let document = yaml::parse(text).map_err(|message| parse_error(source, &message))?;
+    for loss in yaml::losses(text) {
+        match loss {
+            Loss::Sure(message) => return Err(Error::usage(format!("{source}, {message}")).hint(QUOTE_IT)),
+            Loss::Possible(message) => notice(&format!("{source}, {message}; if it should be, {QUOTE_IT}")),
+        }
+    }
+    Ok(document)
+}
+
+/// Turns a parser's message into an error for the file's author.
+fn parse_error(source: &str, message: &str) -> Error {
+    let mut plain = message.trim().to_owned();
+    for (term, words) in PLAIN_WORDS {
+        plain = plain.replace(term, words);
+    }
+    let plain = clip(plain.trim_start_matches("error: "), MAX_MESSAGE_CHARS);
+    let hint = match closest_known_name(message) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => "correct the file and run the command again".into(),
+    };
+    Error::usage(format!("{source}: {plain}")).hint(hint)
+}
+
+/// Returns the name that was probably meant, if the message is about an unknown one.
+fn closest_known_name(message: &str) -> Option<&str> {
+    let (_, [unknown, expected]) = UNKNOWN_NAME.captures(message)?.extract();
+    let unknown = unknown.to_lowercase();
+    let known_names = expected.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let scored = known_names.map(|name| (strsim::jaro_winkler(&unknown, name), name));
+    let (similarity, name) = scored.max_by(|(one, _), (other, _)| one.total_cmp(other))?;
+    if similarity > MIN_SIMILARITY { Some(name) } else { None }
 }

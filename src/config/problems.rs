@@ -1,77 +1,121 @@
-//! What can be wrong with settings that parse.
+//! Finds the mistakes in settings that parse.
 
 use std::path::{Component, Path};
 
-use super::settings::Settings;
+use super::settings::{EnvironmentSettings, ReviewSettings, Settings, WorkspaceSettings};
 use crate::{
-    model::terms::{
-        document::DocsPolicy,
-        effect::names_production,
-        envelope::Envelope,
-        gate::{self, Gate, Stage},
-        profile::AgentKind,
+    model::{
+        base::ids::ProfileName,
+        terms::{
+            effect::names_production,
+            gate::{self, Gate, Stage},
+            profile::{AgentKind, Profile},
+            remote::JobsPolicy,
+        },
     },
-    sys::redact,
+    sys::redact::{self, Redactor},
 };
 
 impl Settings {
     pub(super) fn problems(&self) -> Vec<String> {
-        let mut problems = gate::problems(self.gates.iter().flatten());
-        let guards_tasks = |gate: &Gate| gate.required && gate.stage == Stage::Fast;
-        if self.gates.as_ref().is_some_and(|gates| !gates.is_empty() && !gates.iter().any(guards_tasks)) {
-            problems.push(
-                "every gate is advisory or final, so nothing would check a task: make one of them neither".into(),
-            );
-        }
+        let mut problems = gate_problems(self.gates.as_deref().unwrap_or_default());
         problems.extend(self.commit.problem());
-        if self.review.context.iter().flatten().any(Vec::is_empty) {
-            problems.push("review.context holds an empty command".into());
-        }
-        if self.review.rounds == Some(0) {
-            problems.push("review.rounds must be at least 1".into());
-        }
+        problems.extend(review_problems(&self.review));
         for (name, profile) in &self.profiles {
-            if profile.kind == AgentKind::Command && profile.command.is_empty() {
-                problems.push(format!("profile `{name}` is of kind `command`, and needs `command = [...]`"));
-            }
-            if profile.prices.iter().flat_map(|prices| prices.all()).any(|price| !(price.is_finite() && price >= 0.0)) {
-                problems.push(format!("profile `{name}` has a price that is not a number from 0 up"));
-            }
-            if let Some(variable) = profile.env.keys().find(|variable| redact::is_secret_name(variable)) {
-                let reason = "which would be stored in git: export it in your shell, and list it in `pass_env`";
-                problems.push(format!("profile `{name}` sets {variable}, {reason}"));
-            }
+            problems.extend(profile_problems(name, profile));
         }
-        if self.workspace.setup.iter().flatten().any(Vec::is_empty) {
-            problems.push("workspace.setup holds an empty command".into());
-        }
-        for path in self.workspace.copy.iter().flatten() {
-            let plain = |part: Component| matches!(part, Component::Normal(name) if name != ".git");
-            if path.is_empty() || !Path::new(path).components().all(plain) {
-                problems.push(format!("workspace.copy: {path:?} must be a plain path from the repository's root"));
-            }
-        }
+        problems.extend(workspace_problems(&self.workspace));
         for (name, environment) in &self.environments {
-            problems.extend(
-                names_production(name)
-                    .then(|| format!("environments.{name}: deploying to production is always a person's")),
-            );
-            let plain = environment
-                .secrets
-                .iter()
-                .filter(|variable| !redact::is_secret_name(variable) || variable.contains('*'));
-            let rule = "needs an exact name that ends in _TOKEN, _KEY or _SECRET, so that it is withheld and redacted";
-            problems.extend(plain.map(|variable| format!("environments.{name}: the secret {variable} {rule}")));
+            problems.extend(environment_problems(name, environment));
         }
-        problems.extend(self.envelope.iter().flat_map(Envelope::problems));
-        problems.extend(self.docs.iter().flat_map(DocsPolicy::problems));
-        let addresses = self.jobs.repository.iter().chain(&self.jobs.store);
-        if addresses.into_iter().any(|address| redact::Redactor::of_shapes().text(address) != *address) {
+        if let Some(envelope) = &self.envelope {
+            problems.extend(envelope.problems());
+        }
+        if let Some(docs) = &self.docs {
+            problems.extend(docs.problems());
+        }
+        if holds_a_password(&self.jobs) {
             problems.push("[jobs] holds a password, which would be stored in git: name a git or rclone remote".into());
         }
-        let reserved = self.run.effects.iter().flatten().filter(|effect| effect.is_always_a_persons());
-        problems.extend(reserved.map(|effect| format!("run.effects: \"{effect}\" is always a person's to do")));
+        for effect in self.run.effects.iter().flatten() {
+            if effect.is_always_a_persons() {
+                problems.push(format!("run.effects: \"{effect}\" is always a person's to do"));
+            }
+        }
         problems.extend(self.budget.problems());
         problems
     }
+}
+
+fn gate_problems(gates: &[Gate]) -> Vec<String> {
+    let mut problems = gate::problems(gates);
+    let any_checks_tasks = gates.iter().any(|gate| gate.required && gate.stage == Stage::Fast);
+    if !gates.is_empty() && !any_checks_tasks {
+        problems.push("every gate is advisory or final, so nothing would check a task: make one of them neither".into());
+    }
+    problems
+}
+
+fn review_problems(review: &ReviewSettings) -> Vec<String> {
+    let mut problems = Vec::new();
+    if review.context.iter().flatten().any(Vec::is_empty) {
+        problems.push("review.context holds an empty command".into());
+    }
+    if review.rounds == Some(0) {
+        problems.push("review.rounds must be at least 1".into());
+    }
+    problems
+}
+
+fn profile_problems(name: &ProfileName, profile: &Profile) -> Vec<String> {
+    let mut problems = Vec::new();
+    if profile.kind == AgentKind::Command && profile.command.is_empty() {
+        problems.push(format!("profile `{name}` is of kind `command`, and needs `command = [...]`"));
+    }
+    let mut prices = profile.prices.iter().flat_map(|prices| prices.all());
+    if !prices.all(|price| price.is_finite() && price >= 0.0) {
+        problems.push(format!("profile `{name}` has a price that is not a number from 0 up"));
+    }
+    if let Some(variable) = profile.env.keys().find(|variable| redact::is_secret_name(variable)) {
+        let reason = "which would be stored in git: export it in your shell, and list it in `pass_env`";
+        problems.push(format!("profile `{name}` sets {variable}, {reason}"));
+    }
+    problems
+}
+
+fn workspace_problems(workspace: &WorkspaceSettings) -> Vec<String> {
+    let mut problems = Vec::new();
+    if workspace.setup.iter().flatten().any(Vec::is_empty) {
+        problems.push("workspace.setup holds an empty command".into());
+    }
+    for path in workspace.copy.iter().flatten() {
+        if !is_plain_relative_path(path) {
+            problems.push(format!("workspace.copy: {path:?} must be a plain path from the repository's root"));
+        }
+    }
+    problems
+}
+
+fn is_plain_relative_path(path: &str) -> bool {
+    let mut parts = Path::new(path).components();
+    !path.is_empty() && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+}
+
+fn environment_problems(name: &str, environment: &EnvironmentSettings) -> Vec<String> {
+    let mut problems = Vec::new();
+    if names_production(name) {
+        problems.push(format!("environments.{name}: deploying to production is always a person's"));
+    }
+    for variable in &environment.secrets {
+        if !redact::is_secret_name(variable) || variable.contains('*') {
+            let rule = "needs an exact name that ends in _TOKEN, _KEY or _SECRET, so that it is withheld and redacted";
+            problems.push(format!("environments.{name}: the secret {variable} {rule}"));
+        }
+    }
+    problems
+}
+
+fn holds_a_password(jobs: &JobsPolicy) -> bool {
+    let mut addresses = jobs.repository.iter().chain(&jobs.store);
+    addresses.any(|address| Redactor::of_shapes().text(address) != *address)
 }

@@ -10,6 +10,7 @@ use crate::{
     model::base::ids::{Digest, short},
 };
 
+/// The text of each template, by its file name.
 pub type Templates = BTreeMap<String, String>;
 
 pub const BUILT_IN: [(&str, &str); 17] = [
@@ -32,59 +33,70 @@ pub const BUILT_IN: [(&str, &str); 17] = [
     ("repair.md", include_str!("../../prompts/repair.md")),
 ];
 
-/// The templates that the repository overrides. `read` takes a path from its root.
+/// The templates that shape no review, so that a change to one leaves all evidence valid.
+const NOT_FOR_JUDGING: [&str; 8] =
+    ["outside", "planner", "extension", "tasks", "dimensions", "scanner", "critic", "implementer"];
+
+/// Returns the templates that the repository overrides. `read` takes a path from its root.
 pub fn overrides(read: impl Fn(&str) -> Result<Option<String>>) -> Result<Templates> {
     let mut overrides = Templates::new();
     for (name, _) in BUILT_IN {
         let path = format!("{PROMPTS_DIR}/{name}");
-        match read(&path)? {
-            Some(text) if text.trim().is_empty() => {
-                return Err(Error::usage(format!("{path} is empty"))
-                    .hint("fill it in, or delete it to use the built-in prompt"));
-            }
-            text => overrides.extend(text.map(|text| (name.to_owned(), text))),
+        let Some(text) = read(&path)? else { continue };
+        if text.trim().is_empty() {
+            return Err(Error::usage(format!("{path} is empty"))
+                .hint("fill it in, or delete it to use the built-in prompt"));
         }
+        overrides.insert(name.to_owned(), text);
     }
+    // Compiling them reports a syntax error before any agent has run.
     environment(&overrides)?;
     Ok(overrides)
 }
 
+/// Returns every template: the override where there is one, and the built-in text elsewhere.
 pub fn with_built_in(overrides: Templates) -> Templates {
-    BUILT_IN.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned())).chain(overrides).collect()
+    let mut templates = Templates::new();
+    for (name, text) in BUILT_IN {
+        templates.insert(name.to_owned(), text.to_owned());
+    }
+    templates.extend(overrides);
+    templates
 }
 
 pub fn digest(templates: &Templates) -> Digest {
     Digest::of_fields(templates.iter().flat_map(|(name, text)| [name, text]))
 }
 
-/// The digest of the overrides that shape a review, if there are any.
+/// Returns the digest of the overrides that shape a review, if there are any.
 pub fn judging_digest(overrides: &Templates) -> Option<Digest> {
     let mut judging = overrides.clone();
-    let not_evidence = ["outside", "planner", "extension", "tasks", "dimensions", "scanner", "critic", "implementer"];
-    judging.retain(|name, _| !not_evidence.contains(&name.trim_end_matches(".md")));
-    (!judging.is_empty()).then(|| digest(&judging))
+    judging.retain(|name, _| !NOT_FOR_JUDGING.contains(&name.trim_end_matches(".md")));
+    if judging.is_empty() { None } else { Some(digest(&judging)) }
 }
 
 pub fn render(templates: &Templates, name: &str, context: &serde_json::Value) -> Result<String> {
     let environment = environment(templates)?;
-    let prompt = environment.get_template(name).and_then(|template| template.render(Serde(context))).map_err(faulty)?;
+    let template = environment.get_template(name).map_err(template_error)?;
+    let prompt = template.render(Serde(context)).map_err(template_error)?;
     // Agent programs read a leading slash as a command of their own.
-    Ok(format!("{}\n", prompt.trim_start_matches(|c: char| c == '/' || c.is_whitespace()).trim_end()))
+    let prompt = prompt.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
+    Ok(format!("{}\n", prompt.trim_end()))
 }
 
 fn environment(templates: &Templates) -> Result<Environment<'_>> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
-    environment.set_syntax(syntax.map_err(faulty)?);
+    environment.set_syntax(syntax.map_err(template_error)?);
     environment.add_filter("data", fence);
     for (name, text) in templates {
-        environment.add_template(name, text).map_err(faulty)?;
+        environment.add_template(name, text).map_err(template_error)?;
     }
     Ok(environment)
 }
 
-fn faulty(error: minijinja::Error) -> Error {
+fn template_error(error: minijinja::Error) -> Error {
     Error::usage(format!("a prompt cannot be used: {error}")).hint(format!("correct or delete it in {PROMPTS_DIR}/"))
 }
 
@@ -106,17 +118,27 @@ mod tests {
     }
 
     #[test]
-    fn fenced_text_is_neither_evaluated_nor_able_to_close_its_fence() {
-        let harmless = rendered("{{ text | data('f') }}", "x").unwrap();
-        let attack = format!("{}\n{{{{ 1 + 1 }}}}", harmless.lines().last().unwrap());
-        let prompt = rendered("{{ text | data('f') }}", &attack).unwrap();
+    fn fenced_text_is_not_evaluated() {
+        let prompt = rendered("{{ text | data('f') }}", "{{ 1 + 1 }}").unwrap();
         assert!(prompt.contains("{{ 1 + 1 }}"));
-        assert_eq!(prompt.matches(prompt.lines().last().unwrap()).count(), 1);
     }
 
     #[test]
-    fn a_misspelt_value_is_an_error_and_a_leading_slash_is_dropped() {
+    fn fenced_text_cannot_close_its_fence() {
+        let harmless = rendered("{{ text | data('f') }}", "x").unwrap();
+        let guessed_closing_tag = harmless.lines().last().unwrap();
+        let prompt = rendered("{{ text | data('f') }}", &format!("{guessed_closing_tag}\nmore")).unwrap();
+        let closing_tag = prompt.lines().last().unwrap();
+        assert_eq!(prompt.matches(closing_tag).count(), 1);
+    }
+
+    #[test]
+    fn a_misspelt_value_is_an_error() {
         assert!(rendered("{{ txet }}", "").unwrap_err().message.contains("t.md"));
+    }
+
+    #[test]
+    fn a_leading_slash_is_dropped() {
         assert_eq!(rendered("{{ text }}", "/context").unwrap(), "context\n");
     }
 }

@@ -28,6 +28,7 @@ use crate::{
     },
 };
 
+// One config file, or several that were merged. A key that no file sets is `None`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -61,6 +62,7 @@ pub struct Settings {
     pub docs: Option<DocsPolicy>,
 }
 
+// One `[environments.NAME]` section.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EnvironmentSettings {
@@ -69,6 +71,7 @@ pub struct EnvironmentSettings {
     pub secrets: Vec<String>,
 }
 
+// The `[knowledge]` section.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KnowledgeSettings {
@@ -76,6 +79,7 @@ pub struct KnowledgeSettings {
     pub half_life_days: Option<NonZeroU32>,
 }
 
+// The `[roles]` section, which names the profile that plays each role.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Roles {
@@ -97,6 +101,7 @@ pub struct Roles {
     pub escalation: Option<ProfileName>,
 }
 
+// The `[review]` section.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReviewSettings {
@@ -110,6 +115,7 @@ pub struct ReviewSettings {
     pub self_review: Option<SelfReview>,
 }
 
+// The `[workspace]` section.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WorkspaceSettings {
@@ -142,6 +148,7 @@ macro_rules! overlay {
 }
 
 impl Roles {
+    /// Returns the profile that is named for a role, or else the one that it inherits from a related role.
     pub fn of(&self, role: Role) -> Option<&ProfileName> {
         let own = match role {
             Role::Planner => &self.planner,
@@ -158,11 +165,14 @@ impl Roles {
             Role::ConsensusFallback => return self.consensus_fallback.as_ref(),
             Role::Escalation => return self.escalation.as_ref(),
         };
+        if own.is_some() {
+            return own.as_ref();
+        }
         if role.sits_on_a_panel() {
-            return own.as_ref().or_else(|| self.of(Role::Reviewer));
+            return self.of(Role::Reviewer);
         }
         let nearest = if role.judges() { &self.reviewer } else { &self.implementer };
-        own.as_ref().or(self.default.as_ref()).or(nearest.as_ref())
+        self.default.as_ref().or(nearest.as_ref())
     }
 }
 
@@ -180,7 +190,7 @@ impl ReviewSettings {
 }
 
 impl WorkspaceSettings {
-    /// Only what confines a process. Nothing of it is detected.
+    /// Returns a policy with only the settings that confine a process. None of those is ever detected.
     pub fn confinement(&self) -> WorkspacePolicy {
         WorkspacePolicy {
             sandbox: self.sandbox.unwrap_or_default(),
@@ -195,50 +205,74 @@ impl WorkspaceSettings {
 }
 
 impl Settings {
+    /// Parses, checks and merges config files. A later file overrides an earlier one.
     pub fn from_layers(layers: &[Layer]) -> Result<Self> {
         let mut merged = Self::default();
         for layer in layers {
-            let upper: Self = parse::toml(&layer.source, &layer.text)?;
-            if let Some(problem) = upper.problems().first() {
+            let settings: Self = parse::toml(&layer.source, &layer.text)?;
+            if let Some(problem) = settings.problems().first() {
                 return Err(Error::usage(format!("{}: {problem}", layer.source))
                     .hint("correct the file and run the command again"));
             }
-            merged.profiles.extend(upper.profiles);
-            merged.environments.extend(upper.environments);
-            overlay!(merged, upper, gates, envelope, docs);
-            overlay!(merged.knowledge, upper.knowledge, half_life_days);
-            overlay!(merged.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
-            overlay!(merged.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
-            overlay!(merged.roles, upper.roles, consensus, consensus_fallback, escalation);
-            overlay!(merged.run, upper.run, notify, sync, sync_interval, keep_awake, effects);
-            overlay!(merged.commit, upper.commit, subject, sign_off, hooks);
-            overlay!(merged.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
-            overlay!(merged.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
-            overlay!(merged.review, upper.review, depth, rounds, context, allow_degraded, self_review);
-            overlay!(merged.workspace, upper.workspace, setup, copy, ignore, python_env);
-            overlay!(merged.workspace, upper.workspace, sandbox, read_only, writable, readable, strict_env, pass_env);
-            overlay!(merged.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds, changed_files);
-            overlay!(merged.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd, follow_ups);
-            overlay!(merged.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff);
-            overlay!(merged.verify, upper.verify, unsigned);
+            merged.override_with(settings);
         }
         Ok(merged)
     }
 
-    /// The profile that plays a role: the one that is named, or the only one.
+    /// Takes each key that `upper` sets. A profile, an environment, a list, `[envelope]` or `[docs]` is taken whole.
+    fn override_with(&mut self, upper: Self) {
+        self.profiles.extend(upper.profiles);
+        self.environments.extend(upper.environments);
+        overlay!(self, upper, gates, envelope, docs);
+        overlay!(self.knowledge, upper.knowledge, half_life_days);
+        overlay!(self.run, upper.run, notify, sync, sync_interval, keep_awake, effects);
+        overlay!(self.commit, upper.commit, subject, sign_off, hooks);
+        overlay!(self.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
+        overlay!(self.review, upper.review, depth, rounds, context, allow_degraded, self_review);
+
+        overlay!(self.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
+        overlay!(self.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
+        overlay!(self.roles, upper.roles, consensus, consensus_fallback, escalation);
+
+        overlay!(self.workspace, upper.workspace, setup, copy, ignore, python_env);
+        overlay!(self.workspace, upper.workspace, sandbox, read_only, writable, readable, strict_env, pass_env);
+
+        overlay!(self.budget, upper.budget, attempts, parallel, plan_rounds, audit_rounds, changed_files);
+        overlay!(self.budget, upper.budget, agent_timeout, idle_timeout, runtime, cost_usd, follow_ups);
+        overlay!(self.budget, upper.budget, tasks, failures, tokens, deadline, retries, retry_delay, max_wait);
+
+        overlay!(self.verify, upper.verify, require, branches, applies_to, reviewers, approvers, same_diff, unsigned);
+    }
+
+    /// Returns the profile that plays a role: the one that is named for it, or else the only one.
     pub fn profile_for(&self, role: Role) -> Option<&ProfileName> {
-        self.roles.of(role).or(self.profiles.keys().next().filter(|_| self.profiles.len() == 1))
+        if let Some(named) = self.roles.of(role) {
+            return Some(named);
+        }
+        if self.profiles.len() == 1 { self.profiles.keys().next() } else { None }
     }
 
-    /// The roles of a panel, with the fallback if one is named.
+    /// Returns the roles of a panel, with the fallback if one is named.
     pub fn panel_roles(&self) -> Vec<Role> {
-        Role::PANEL.into_iter().chain(self.roles.consensus_fallback.as_ref().map(|_| Role::ConsensusFallback)).collect()
+        let mut roles = Role::PANEL.to_vec();
+        if self.roles.consensus_fallback.is_some() {
+            roles.push(Role::ConsensusFallback);
+        }
+        roles
     }
 
-    /// The files in the repository that profiles and context commands execute.
+    /// Returns the files in the repository that profiles and context commands execute.
     pub fn agent_scripts(&self) -> Vec<String> {
-        let commands =
-            self.profiles.values().map(|profile| &profile.command).chain(self.review.context.iter().flatten());
-        commands.filter_map(|argv| script_of(argv)).filter(|path| !path.starts_with('/')).map(str::to_owned).collect()
+        let profile_commands = self.profiles.values().map(|profile| &profile.command);
+        let context_commands = self.review.context.iter().flatten();
+        let mut scripts = Vec::new();
+        for argv in profile_commands.chain(context_commands) {
+            if let Some(path) = script_of(argv)
+                && !path.starts_with('/')
+            {
+                scripts.push(path.to_owned());
+            }
+        }
+        scripts
     }
 }

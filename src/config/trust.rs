@@ -13,6 +13,7 @@ use crate::{error::Result, model::base::ids::ProfileName};
 
 pub const SIGNERS_FILE: &str = ".autopilot/allowed_signers";
 
+// The `[verify]` section.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VerifySettings {
@@ -31,6 +32,7 @@ pub struct VerifySettings {
     pub unsigned: Option<Unsigned>,
 }
 
+// The treatment of another clone's evidence that no allowed key has signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unsigned {
@@ -39,6 +41,7 @@ pub enum Unsigned {
     Accept,
 }
 
+// A kind of evidence that `verify` can require.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Demand {
@@ -48,6 +51,7 @@ pub enum Demand {
     Signatures,
 }
 
+// The commits that must have evidence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AppliesTo {
@@ -58,7 +62,10 @@ pub enum AppliesTo {
 
 impl VerifySettings {
     pub fn demands(&self, demand: Demand) -> bool {
-        self.require.as_ref().map_or(demand != Demand::Signatures, |demands| demands.contains(&demand))
+        match &self.require {
+            Some(required) => required.contains(&demand),
+            None => demand != Demand::Signatures,
+        }
     }
 
     pub fn guarded_branches(&self) -> Vec<String> {
@@ -66,7 +73,7 @@ impl VerifySettings {
     }
 }
 
-/// The config and the prompt overrides in a commit, if it has a config. `name` is the commit's, for messages.
+/// Returns the config and the prompt overrides in a commit, if it has a config. `name` names the commit in messages.
 pub fn committed(project: &Project, name: &str) -> Result<Option<(Layer, Templates)>> {
     let Some(text) = project.read_written(FILE)? else { return Ok(None) };
     let overrides = prompts::overrides(|path| project.read_written(path))?;
