@@ -14,6 +14,7 @@ use std::{
 
 use bstr::ByteSlice;
 
+use super::slot;
 use crate::{
     error::{Context, Result},
     model::base::{diff::RawChange, ids::CommitId},
@@ -39,35 +40,38 @@ const SETTINGS: &[&str] = &[
 
 const PATHS_PER_CALL: usize = 200;
 
+/// The files of a workspace, or of one submodule in it, with all that git needs in order to work on them.
 pub struct Checkout {
     pub git_dir: PathBuf,
-    /// Where `git_dir` keeps what its worktrees share.
+    /// The folder in which `git_dir` keeps what its worktrees share.
     pub common_dir: PathBuf,
     pub objects_dir: PathBuf,
     pub work_tree: PathBuf,
     pub index: PathBuf,
     pub excludes: PathBuf,
-    /// That of the workspace.
+    /// The lock of the workspace's slot. Each git process holds it too, in case it outlives this one.
     pub lock: Arc<Lock>,
 }
 
 impl Checkout {
-    pub fn of(repo: &Repo, slot: &Path, lock: Lock) -> Result<Self> {
+    /// Opens the checkout in the slot at `folder`.
+    pub fn of(repo: &Repo, folder: &Path, lock: Lock) -> Result<Self> {
         let checkout = Self {
             git_dir: repo.git_dir.clone(),
             common_dir: repo.common_dir.clone(),
             objects_dir: repo.objects_dir.clone(),
-            work_tree: slot.join("tree"),
-            index: slot.join("index"),
-            excludes: slot.join("excludes"),
+            work_tree: folder.join(slot::TREE),
+            index: folder.join(slot::INDEX),
+            excludes: folder.join(slot::EXCLUDES),
             lock: Arc::new(lock),
         };
-        checkout.claim()?;
+        checkout.make_usable()?;
         Ok(checkout)
     }
 
-    /// The caller holds the slot's lock, so a lock on the index was left by a killed process.
-    pub fn claim(&self) -> Result<()> {
+    /// Creates the directory, and clears away whatever an earlier process left that would stop git.
+    pub fn make_usable(&self) -> Result<()> {
+        // The caller holds the slot's lock, so a lock on the index was left by a killed process.
         files::remove(&self.index.with_extension("lock"))?;
         if self.work_tree.is_symlink() {
             files::remove(&self.work_tree)?;
@@ -82,38 +86,43 @@ impl Checkout {
         git.env("GIT_INDEX_FILE", &self.index).holding(&self.lock).args(arguments)
     }
 
-    pub fn fill(&self, tree: &str) -> Result<()> {
-        self.remove_git_dir()?;
-        if self.run_on_files(|| self.git(["read-tree", "--reset", "-u", tree])).is_err() {
-            // The index may name objects that `git gc` has taken since, or a full disk may have cut it short.
-            files::remove(&self.index)?;
-            self.run_on_files(|| self.git(["read-tree", "--reset", "-u", tree]))?;
-        }
-        self.clean()
-    }
-
-    fn remove_git_dir(&self) -> Result<()> {
-        let git_dir = self.work_tree.join(".git");
-        files::remove(&git_dir).or_else(|_| {
-            files::give_back_to_owner(&self.work_tree);
-            files::remove(&git_dir)
-        })
-    }
-
-    /// Runs git on the files. Where a program has left some closed to their owner, git only warns and goes on
-    /// without them, so they are opened and it runs again.
-    pub fn try_on_files(&self, call: impl Fn() -> Git) -> Result<Output> {
-        let output = call().output()?;
+    /// Runs git on the files, and returns its output whether or not it succeeds.
+    ///
+    /// If a program has left some files closed to their owner, git only warns and goes on without them. They are
+    /// then opened, and git runs again.
+    pub fn try_on_files(&self, arguments: &[&str]) -> Result<Output> {
+        let output = self.git(arguments).output()?;
         if !output.stderr.contains_str("Permission denied") {
             return Ok(output);
         }
         files::give_back_to_owner(&self.work_tree);
-        call().output()
+        self.git(arguments).output()
     }
 
-    fn run_on_files(&self, call: impl Fn() -> Git) -> Result<()> {
-        let output = self.try_on_files(&call)?;
-        if output.status.success() { Ok(()) } else { Err(call().failure(&output)) }
+    fn run_on_files(&self, arguments: &[&str]) -> Result<()> {
+        let output = self.try_on_files(arguments)?;
+        if output.status.success() { Ok(()) } else { Err(self.git(arguments).failure(&output)) }
+    }
+
+    pub fn has_gitmodules(&self) -> bool {
+        self.work_tree.join(".gitmodules").is_file()
+    }
+
+    /// Lists the paths that are neither tracked nor ignored, with a NUL after each.
+    pub fn list_untracked(&self) -> Result<Vec<u8>> {
+        self.git(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()
+    }
+
+    /// Makes the files those of `tree`. Ignored files stay.
+    pub fn fill(&self, tree: &str) -> Result<()> {
+        self.remove_git_dir()?;
+        let reset = ["read-tree", "--reset", "-u", tree];
+        if self.run_on_files(&reset).is_err() {
+            // The index may name objects that `git gc` has taken since, or a full disk may have cut it short.
+            files::remove(&self.index)?;
+            self.run_on_files(&reset)?;
+        }
+        self.clean()
     }
 
     /// Takes only these paths from the tree. Those that it lacks are removed.
@@ -122,49 +131,76 @@ impl Checkout {
         if paths.is_empty() {
             return Ok(());
         }
-        let call = || {
-            let call = self.git(["restore", "--quiet", "--staged", "--worktree", "--source", tree, "--"]);
-            call.args(paths.iter().map(|path| OsStr::from_bytes(path))).env("GIT_LITERAL_PATHSPECS", "1")
-        };
-        let output = call().output()?;
-        // The index has moved on although a file could not be changed, so only a whole fill can mend that.
-        if output.status.success() && output.stderr.is_empty() { Ok(()) } else { self.fill(tree) }
-    }
-
-    /// Those of these changes whose file holds the very bytes of its old blob. A blob that was committed before its
-    /// filter was set looks changed to git for ever, though nobody has touched it.
-    pub fn only_filtered(&self, objects: &Objects, mut changes: Vec<RawChange>) -> Result<Vec<RawChange>> {
-        changes.retain(|change| {
-            let size = self.work_tree.join(path_from(&change.path)).symlink_metadata().ok().map(|file| file.len());
-            change.old_mode == change.new_mode
-                && change.old_mode.starts_with("100")
-                && size == objects.size(&change.old_blob)
-        });
-        let mut untouched = Vec::new();
-        for some in changes.chunks(PATHS_PER_CALL) {
-            let call = self.git(["hash-object", "--no-filters", "--"]);
-            let blobs = call.args(some.iter().map(|change| path_from(&change.path))).text()?;
-            untouched.extend(
-                some.iter().zip(blobs.lines()).filter(|(it, blob)| it.old_blob == *blob).map(|it| it.0.clone()),
-            );
+        let output = self
+            .git(["restore", "--quiet", "--staged", "--worktree", "--source", tree, "--"])
+            .args(paths.iter().map(|path| OsStr::from_bytes(path)))
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .output()?;
+        if output.status.success() && output.stderr.is_empty() {
+            return Ok(());
         }
-        Ok(untouched)
+        // The index has moved on although a file could not be changed, so only a whole fill can mend that.
+        self.fill(tree)
     }
 
-    /// Also removes what is neither tracked nor ignored. Mostly there is none, and looking is safe meanwhile.
+    /// Does as `restore`, and also removes whatever is neither tracked nor ignored.
     pub fn restore_and_clean(&self, tree: &str, paths: &[Vec<u8>]) -> Result<()> {
+        // Mostly there is nothing to remove, and it is safe to look while the paths are restored.
         let (restored, untracked) = side_by_side(
             || self.restore(tree, paths),
             || self.git(["ls-files", "-z", "--others", "--exclude-standard", "--directory"]).bytes(),
         );
         restored?;
-        if records(&untracked?).all(|found| paths.iter().any(|path| path == found)) { Ok(()) } else { self.clean() }
+        let untracked = untracked?;
+
+        // A path that was just being restored may have been seen before it was in the index.
+        let is_clean = records(&untracked).all(|found| paths.iter().any(|path| path == found));
+        if is_clean { Ok(()) } else { self.clean() }
     }
 
     fn clean(&self) -> Result<()> {
-        self.run_on_files(|| self.git(["clean", "-ffdq"]))
+        self.run_on_files(&["clean", "-ffdq"])
     }
 
+    /// Returns those of these changes whose file holds the very bytes of its old blob.
+    ///
+    /// A blob that was committed before its filter was set always looks changed to git, though nobody has touched it.
+    pub fn changed_only_by_filters(&self, objects: &Objects, mut changes: Vec<RawChange>) -> Result<Vec<RawChange>> {
+        changes.retain(|change| self.keeps_its_mode_and_size(objects, change));
+
+        let mut untouched = Vec::new();
+        for batch in changes.chunks(PATHS_PER_CALL) {
+            let paths = batch.iter().map(|change| path_from(&change.path));
+            let blobs = self.git(["hash-object", "--no-filters", "--"]).args(paths).text()?;
+            for (change, blob) in batch.iter().zip(blobs.lines()) {
+                if change.old_blob == blob {
+                    untouched.push(change.clone());
+                }
+            }
+        }
+        Ok(untouched)
+    }
+
+    fn keeps_its_mode_and_size(&self, objects: &Objects, change: &RawChange) -> bool {
+        let is_plain_file = change.old_mode.starts_with("100");
+        if !is_plain_file || change.old_mode != change.new_mode {
+            return false;
+        }
+        let file = self.work_tree.join(path_from(&change.path));
+        let size = file.symlink_metadata().ok().map(|metadata| metadata.len());
+        size == objects.size(&change.old_blob)
+    }
+
+    fn remove_git_dir(&self) -> Result<()> {
+        let git_dir = self.work_tree.join(".git");
+        if files::remove(&git_dir).is_ok() {
+            return Ok(());
+        }
+        files::give_back_to_owner(&self.work_tree);
+        files::remove(&git_dir)
+    }
+
+    /// Writes the `.git` for whoever works here, with one branch at `head`.
     pub fn write_git_dir(&self, head: &CommitId, packed_refs: &[u8], excludes: &[u8]) -> Result<()> {
         let git_dir = self.work_tree.join(".git");
         let format = if head.len() == 64 { "sha256" } else { "sha1" };
@@ -182,6 +218,7 @@ impl Checkout {
         ] {
             files::write(&git_dir.join(name), contents)?;
         }
+
         files::create_private_dir(&git_dir.join("hooks"))?;
         if let Ok(shallow) = fs::read(self.common_dir.join("shallow")) {
             files::write(&git_dir.join("shallow"), shallow)?;

@@ -1,133 +1,182 @@
-//! Reading what a process has left in a workspace.
+//! Reads what a process has left in a workspace.
 
 use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
 
 use bstr::ByteSlice;
 
-use super::{Workspace, WorkspaceUse, environment, submodules};
+use super::{
+    Workspace, WorkspaceUse,
+    environment::PYTHON_ENV,
+    slot,
+    submodules::{self, SUBMODULE_MODE},
+};
 use crate::{
-    error::{Error, Result},
-    model::base::{ids::TreeId, scope::Scope},
+    error::Result,
+    model::base::{diff::RawChange, ids::TreeId, scope::Scope},
     sys::{
         files,
         git::{parse_changes, path_from, records},
     },
 };
 
+const MAX_IGNORED_PATHS: usize = 10;
+
+/// A workspace's files as a tree.
 pub(super) struct Snapshot {
     pub tree: TreeId,
     /// Changed files that no tree of this repository can hold, such as those inside a submodule.
     pub left_out: Vec<PathBuf>,
 }
 
+/// The outcome of `git add --all`.
+struct Added {
+    tree: TreeId,
+    /// This is false if git could not add some of the files.
+    is_complete: bool,
+}
+
 impl Workspace<'_> {
-    /// The files as a tree, through the user's own filters and ignore rules. `base` is the tree that they began from.
+    /// Makes a tree of the files, through the user's own filters and ignore rules. They began as the tree `base`.
     pub(super) fn snapshot(&self, base: &TreeId) -> Result<Snapshot> {
         let repo = self.pool.repo;
         let mut left_out = self.edits_in_submodules(base)?;
-        submodules::unlink(&self.checkout, &self.slot.join("submodules"))?;
+        submodules::unlink(&self.checkout, &self.slot.join(slot::SUBMODULES))?;
         // `git gc` may have taken the tree of the last fill.
         let filled = self.filled().clone().filter(|filled| repo.objects().has(filled));
         let start = filled.as_ref().unwrap_or(base);
-        let (tree, changes) = loop {
-            let (tree, is_whole) = self.add_all(base)?;
-            let changes = if tree == *start { Vec::new() } else { repo.raw_changes(start, &tree)? };
-            let has_a_new_pointer = changes.iter().any(|change| change.new_mode == "160000");
-            if is_whole && !has_a_new_pointer {
+
+        // A new repository may hold further ones, so each round uncovers one more level.
+        let (mut tree, changes) = loop {
+            let Added { tree, is_complete } = self.add_all(base)?;
+            let changes = self.changes_between(start, &tree)?;
+            let has_a_new_pointer = changes.iter().any(|change| change.new_mode == SUBMODULE_MODE);
+            if is_complete && !has_a_new_pointer {
                 self.settle(&tree);
                 break (tree, changes);
             }
             if !self.dissolve_new_repositories(&changes)? {
-                let untracked = self.checkout.git(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
+                let untracked = self.checkout.list_untracked()?;
                 left_out.extend(records(&untracked).map(|path| path_from(path).to_owned()));
                 break (tree, changes);
             }
         };
+
         let objects = repo.objects();
-        let untouched = self.checkout.only_filtered(&objects, changes)?;
-        let tree = if untouched.is_empty() { tree } else { objects.revert(&tree, &untouched)? };
+        let untouched = self.checkout.changed_only_by_filters(&objects, changes)?;
+        if !untouched.is_empty() {
+            tree = objects.revert(&tree, &untouched)?;
+        }
         Ok(Snapshot { tree, left_out })
     }
 
-    /// Gives the tree, and whether git could add everything to it.
-    fn add_all(&self, base: &TreeId) -> Result<(TreeId, bool)> {
-        let add = || {
-            let call = || self.checkout.git(["add", "--all", "--ignore-errors"]);
-            let output = self.checkout.try_on_files(call)?;
-            // Exit status 1 means that something could not be added. A full disk is no fault of the files.
-            if !matches!(output.status.code(), Some(0 | 1)) || output.stderr.contains_str("No space left") {
-                return Err(call().failure(&output));
-            }
-            let copied = &self.pool.policy.copy;
-            if !copied.is_empty() {
-                let forget =
-                    self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
-                forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
-            }
-            Ok((self.checkout.git(["write-tree"]).parse()?, output.status.success()))
-        };
-        add().or_else(|_: Error| {
-            // The index may name objects that `git gc` has taken since. The files still have their content.
-            files::remove(&self.checkout.index)?;
-            self.checkout.git(["read-tree", base]).run()?;
-            add()
-        })
+    /// Compares two trees, and does not start git if they are the same.
+    pub(super) fn changes_between(&self, old: &TreeId, new: &TreeId) -> Result<Vec<RawChange>> {
+        if old == new { Ok(Vec::new()) } else { self.pool.repo.raw_changes(old, new) }
     }
 
-    /// Whether the files are still as the last fill left them.
+    fn add_all(&self, base: &TreeId) -> Result<Added> {
+        if let Ok(added) = self.add_all_to_the_index() {
+            return Ok(added);
+        }
+        // The index may name objects that `git gc` has taken since. The files still have their content.
+        files::remove(&self.checkout.index)?;
+        self.checkout.git(["read-tree", base]).run()?;
+        self.add_all_to_the_index()
+    }
+
+    fn add_all_to_the_index(&self) -> Result<Added> {
+        let arguments = ["add", "--all", "--ignore-errors"];
+        let output = self.checkout.try_on_files(&arguments)?;
+        // Exit status 1 means that something could not be added. A full disk is no fault of the files.
+        if !matches!(output.status.code(), Some(0 | 1)) || output.stderr.contains_str("No space left") {
+            return Err(self.checkout.git(arguments).failure(&output));
+        }
+
+        let copied = &self.pool.policy.copy;
+        if !copied.is_empty() {
+            let forget = self.checkout.git(["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"]);
+            forget.args(copied).env("GIT_LITERAL_PATHSPECS", "1").run()?;
+        }
+        let tree = self.checkout.git(["write-tree"]).parse()?;
+        Ok(Added { tree, is_complete: output.status.success() })
+    }
+
+    /// Reports whether the files are still as the last fill left them.
     pub fn is_untouched(&self) -> Result<bool> {
         let Some(filled) = self.filled().clone() else { return Ok(false) };
         Ok(self.snapshot(&filled)?.tree == filled)
     }
 
-    /// Tracked files that differ from the tree that the workspace was filled with.
+    /// Returns the tracked files that differ from the tree that the workspace was filled with.
     pub fn modified_paths(&self) -> Result<Vec<String>> {
-        let differing = || {
-            let listing =
-                self.checkout.git(["diff-files", "--raw", "--no-abbrev", "-z", "--ignore-submodules"]).bytes()?;
-            parse_changes(&listing).map(|(changes, _)| changes)
-        };
-        let mut changes = differing()?;
+        let mut changes = self.changes_from_the_index()?;
         // So far only sizes and times were compared.
         if !changes.is_empty() {
             self.checkout.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
-            changes = differing()?;
-            let untouched =
-                BTreeSet::from_iter(self.checkout.only_filtered(&self.pool.repo.objects(), changes.clone())?);
+            changes = self.changes_from_the_index()?;
+            let untouched = self.checkout.changed_only_by_filters(&self.pool.repo.objects(), changes.clone())?;
+            let untouched = BTreeSet::from_iter(untouched);
             changes.retain(|change| !untouched.contains(change));
         }
-        if let Some(tree) = self.filled().as_ref().filter(|_| changes.is_empty() && self.purpose == WorkspaceUse::Gate)
+
+        if changes.is_empty()
+            && self.purpose == WorkspaceUse::Gate
+            && let Some(tree) = self.filled().as_ref()
         {
             self.settle(tree);
         }
         Ok(changes.iter().map(|change| change.change().path).collect())
     }
 
-    /// The files that match a pattern and are not in the tree, ignored or not.
+    fn changes_from_the_index(&self) -> Result<Vec<RawChange>> {
+        let listing = self.checkout.git(["diff-files", "--raw", "--no-abbrev", "-z", "--ignore-submodules"]).bytes()?;
+        let (changes, _) = parse_changes(&listing)?;
+        Ok(changes)
+    }
+
+    /// Returns the files that match a pattern and are not in the tree, ignored or not.
     pub fn outputs(&self, pattern: &str) -> Result<Vec<PathBuf>> {
         let listing = self.checkout.git(["ls-files", "-z", "--others", "--", &format!(":(glob){pattern}")]).bytes()?;
         Ok(records(&listing).map(|path| self.directory().join(path_from(path))).collect())
     }
 
-    /// The filled tree with these files as they are now.
+    /// Returns the filled tree with these files as they are now.
     pub fn tree_with(&self, paths: &[String]) -> Result<TreeId> {
         self.checkout.git(["update-index", "--remove", "--"]).args(paths).run()?;
         self.checkout.git(["write-tree"]).parse()
     }
 
-    /// Some of the ignored paths written since `start`, leaving out known build output.
+    /// Returns the first few ignored paths that were written since `start`, leaving out known build output.
     pub fn ignored_since(&self, start: SystemTime) -> Result<Vec<String>> {
-        let listing =
-            self.checkout.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
-        let is_new = |path: &&[u8]| {
-            let modified = self.directory().join(path_from(path)).symlink_metadata().and_then(|meta| meta.modified());
-            modified.is_ok_and(|modified| modified >= start)
-        };
+        let expected = self.expected_ignored_paths();
+        let arguments = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listing = self.checkout.git(arguments).bytes()?;
+
+        let mut paths = Vec::new();
+        for record in records(&listing) {
+            let file = self.directory().join(path_from(record));
+            let modified = file.symlink_metadata().and_then(|metadata| metadata.modified());
+            let is_new = modified.is_ok_and(|modified| modified >= start);
+            let path = record.to_str_lossy();
+            if is_new && !expected.contains(path.trim_end_matches('/')) {
+                paths.push(path.into_owned());
+            }
+            if paths.len() == MAX_IGNORED_PATHS {
+                break;
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Returns the build output, the copied files and the Python environment.
+    fn expected_ignored_paths(&self) -> Scope {
         let policy = self.pool.policy;
-        let known = policy.ignore.iter().map(|pattern| format!("**/{}", pattern.trim_matches('/')));
-        let known = Scope::new(known.chain(policy.copy.clone()).chain([environment::PYTHON_ENV.into()]));
-        let listing = listing.bytes()?;
-        let paths = records(&listing).filter(is_new).map(|path| path.to_str_lossy().into_owned());
-        Ok(paths.filter(|path| !known.contains(path.trim_end_matches('/'))).take(10).collect())
+        let mut patterns = Vec::new();
+        for pattern in &policy.ignore {
+            patterns.push(format!("**/{}", pattern.trim_matches('/')));
+        }
+        patterns.extend_from_slice(&policy.copy);
+        patterns.push(PYTHON_ENV.into());
+        Scope::new(patterns)
     }
 }

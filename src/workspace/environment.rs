@@ -10,45 +10,71 @@ use crate::sys::process::Environment;
 
 pub const PYTHON_ENV: &str = ".venv";
 
+/// Returns the variables to set or remove for a process in the workspace at `directory`.
 pub fn of(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
     let mut changes = Environment::new();
-    let mut set = |name: &str, value: Option<std::ffi::OsString>| changes.insert(name.to_owned(), value);
-    let inherited =
-        |name| env::var_os(name).map(|list| env::split_paths(&list).collect::<Vec<_>>()).unwrap_or_default();
-    let has = |name: &str| directory.join(name).exists();
-
     // Bytecode is trusted by size and whole seconds, so it could stand in for a file that has changed.
-    set("PYTHONDONTWRITEBYTECODE", Some("1".into()));
+    changes.insert("PYTHONDONTWRITEBYTECODE".into(), Some("1".into()));
     // Cargo goes by modification times, so a shared target directory could serve another tree's build.
-    set("CARGO_TARGET_DIR", has("Cargo.toml").then(|| directory.join("target").into()));
+    let is_cargo_project = directory.join("Cargo.toml").exists();
+    let target_dir = if is_cargo_project { Some(directory.join("target").into()) } else { None };
+    changes.insert("CARGO_TARGET_DIR".into(), target_dir);
+
     if purpose == WorkspaceUse::Read {
         // A judge written in Python would import the tree under review, starting with its `sitecustomize`.
-        let outside: Vec<PathBuf> = inherited("PYTHONPATH").into_iter().filter(|path| path.is_absolute()).collect();
-        set("PYTHONPATH", env::join_paths(outside).ok().filter(|list| !list.is_empty()));
+        let mut outside = inherited_paths("PYTHONPATH");
+        outside.retain(|path| path.is_absolute());
+        changes.insert("PYTHONPATH".into(), env::join_paths(outside).ok().filter(|list| !list.is_empty()));
         return changes;
     }
+
     if pool.policy.python_env {
-        let own = directory.join(PYTHON_ENV);
-        set("PATH", env::join_paths([own.join("bin")].into_iter().chain(inherited("PATH"))).ok());
-        set("VIRTUAL_ENV", Some(own.clone().into()));
-        set("UV_PROJECT_ENVIRONMENT", Some(own.into()));
-        set("PYTHONHOME", None);
+        activate_python_env(&mut changes, &directory.join(PYTHON_ENV));
     }
-    // If a command runs under the user's Python after all, this comes before their editable install.
-    let is_package = has("pyproject.toml") || has("setup.py");
-    let own_sources =
-        [directory.join("src"), directory.to_owned()].into_iter().filter(|path| is_package && path.is_dir());
-    let moved = |path: PathBuf| match pool.repo.checkout().ok().and_then(|checkout| path.strip_prefix(checkout).ok()) {
-        Some(inside) => directory.join(inside),
-        None => path,
-    };
-    let python_path: Vec<PathBuf> = own_sources.chain(inherited("PYTHONPATH").into_iter().map(moved)).collect();
+    let python_path = python_path(pool, directory);
     if !python_path.is_empty() {
-        set("PYTHONPATH", env::join_paths(python_path).ok());
+        changes.insert("PYTHONPATH".into(), env::join_paths(python_path).ok());
     }
     if purpose == WorkspaceUse::Gate {
         // Test runners then neither watch for changes nor write missing snapshots.
-        set("CI", Some("true".into()));
+        changes.insert("CI".into(), Some("true".into()));
     }
     changes
+}
+
+fn activate_python_env(changes: &mut Environment, python_env: &Path) {
+    let mut path = vec![python_env.join("bin")];
+    path.extend(inherited_paths("PATH"));
+    changes.insert("PATH".into(), env::join_paths(path).ok());
+    changes.insert("VIRTUAL_ENV".into(), Some(python_env.into()));
+    changes.insert("UV_PROJECT_ENVIRONMENT".into(), Some(python_env.into()));
+    changes.insert("PYTHONHOME".into(), None);
+}
+
+/// Returns the workspace's own sources, and then the user's PYTHONPATH with the workspace in place of their checkout.
+fn python_path(pool: &Pool, directory: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    // If a command runs under the user's Python after all, these come before their editable install.
+    let is_package = directory.join("pyproject.toml").exists() || directory.join("setup.py").exists();
+    if is_package {
+        folders.extend([directory.join("src"), directory.to_owned()]);
+        folders.retain(|folder| folder.is_dir());
+    }
+    for folder in inherited_paths("PYTHONPATH") {
+        if let Ok(checkout) = pool.repo.checkout()
+            && let Ok(inside) = folder.strip_prefix(checkout)
+        {
+            folders.push(directory.join(inside));
+        } else {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+fn inherited_paths(variable: &str) -> Vec<PathBuf> {
+    match env::var_os(variable) {
+        Some(list) => env::split_paths(&list).collect(),
+        None => Vec::new(),
+    }
 }

@@ -1,12 +1,12 @@
-//! Making a workspace's files those of a tree.
+//! Makes a workspace's files those of a tree.
 
-use std::{fs, path::Path, sync::MutexGuard};
+use std::{fs, io, path::Path};
 
-use super::{Workspace, WorkspaceUse, environment, setup, submodules};
+use super::{Workspace, WorkspaceUse, environment::PYTHON_ENV, slot, submodules};
 use crate::{
     error::{Context, Result},
     model::base::ids::{CommitId, TreeId},
-    sys::{files, threads::locked},
+    sys::files,
 };
 
 impl Workspace<'_> {
@@ -17,7 +17,7 @@ impl Workspace<'_> {
     }
 
     pub(super) fn fill_submodules(&self, tree: &TreeId) -> Result<()> {
-        submodules::fill(self.pool, &self.checkout, tree, &self.slot.join("submodules"))
+        submodules::fill(self.pool, &self.checkout, tree, &self.slot.join(slot::SUBMODULES))
     }
 
     pub(super) fn fill_files(&self, head: &CommitId, tree: &TreeId) -> Result<()> {
@@ -30,49 +30,70 @@ impl Workspace<'_> {
             Some(paths) => self.checkout.restore(tree, &paths)?,
         }
         *self.filled() = Some(tree.clone());
+
         self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
         if self.purpose != WorkspaceUse::Read {
-            for path in &self.pool.policy.copy {
-                files::refuse_links(self.directory(), Path::new(path).parent().unwrap_or(Path::new("")))?;
-                copy(&self.pool.repo.checkout()?.join(path), &self.directory().join(path))?;
-            }
+            self.copy_from_the_checkout()?;
         }
         Ok(())
     }
 
-    pub(super) fn filled(&self) -> MutexGuard<'_, Option<TreeId>> {
-        locked(&self.filled)
+    /// Brings in the untracked files that `workspace.copy` names.
+    fn copy_from_the_checkout(&self) -> Result<()> {
+        for path in &self.pool.policy.copy {
+            let folder = Path::new(path).parent().unwrap_or(Path::new(""));
+            files::refuse_links(self.directory(), folder)?;
+            copy_recursively(&self.pool.repo.checkout()?.join(path), &self.directory().join(path))?;
+        }
+        Ok(())
     }
 
-    pub(super) fn excludes(&self) -> Vec<u8> {
+    /// Returns the ignore patterns that apply besides those in the tree, one on each line.
+    fn excludes(&self) -> Vec<u8> {
         let policy = self.pool.policy;
-        let copied = policy.copy.iter().map(|path| literal_pattern(path.as_bytes()));
-        let patterns = policy.ignore.iter().map(|pattern| pattern.clone().into_bytes());
-        let installed = fs::read(self.slot.join(setup::OUTPUTS)).unwrap_or_default();
-        let python_env = policy.python_env.then(|| literal_pattern(environment::PYTHON_ENV.as_bytes()));
-        let all =
-            [self.pool.user_excludes.clone(), installed].into_iter().chain(patterns).chain(copied).chain(python_env);
-        bstr::join("\n", all)
+        let setup_outputs = fs::read(self.slot.join(slot::SETUP_OUTPUTS)).unwrap_or_default();
+        let mut patterns = vec![self.pool.user_excludes.clone(), setup_outputs];
+        for pattern in &policy.ignore {
+            patterns.push(pattern.clone().into_bytes());
+        }
+        for path in &policy.copy {
+            patterns.push(literal_pattern(path.as_bytes()));
+        }
+        if policy.python_env {
+            patterns.push(literal_pattern(PYTHON_ENV.as_bytes()));
+        }
+        bstr::join("\n", patterns)
     }
 }
 
-/// An ignore pattern that matches exactly this path from the root.
+/// Returns an ignore pattern that matches exactly this path from the root.
 pub(super) fn literal_pattern(path: &[u8]) -> Vec<u8> {
-    let escape = |byte: &u8| match byte {
-        b'\n' => vec![b'?'],
-        b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],
-        _ => vec![*byte],
-    };
-    [b'/'].into_iter().chain(path.iter().flat_map(escape)).collect()
+    let mut pattern = vec![b'/'];
+    for &byte in path {
+        match byte {
+            // A pattern cannot hold a line break.
+            b'\n' => pattern.push(b'?'),
+            b'*' | b'?' | b'[' | b'\\' | b' ' => pattern.extend([b'\\', byte]),
+            _ => pattern.push(byte),
+        }
+    }
+    pattern
 }
 
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    let what = format!("cannot copy {}, which workspace.copy names", from.display());
+fn copy_recursively(from: &Path, to: &Path) -> Result<()> {
+    let failure = format!("cannot copy {}, which workspace.copy names", from.display());
     files::remove(to)?;
-    to.parent().map_or(Ok(()), fs::create_dir_all).context(&what)?;
-    if !from.is_dir() {
-        return fs::copy(from, to).map(drop).context(what);
+    if let Some(folder) = to.parent() {
+        fs::create_dir_all(folder).context(&failure)?;
     }
-    let entries = fs::read_dir(from).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).context(what)?;
-    entries.iter().try_for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())))
+    if !from.is_dir() {
+        fs::copy(from, to).context(&failure)?;
+        return Ok(());
+    }
+
+    let entries: io::Result<Vec<fs::DirEntry>> = fs::read_dir(from).context(&failure)?.collect();
+    for entry in entries.context(&failure)? {
+        copy_recursively(&entry.path(), &to.join(entry.file_name()))?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The slots that workspaces live in, and who has each.
+//! Hands out workspaces, each to one user at a time.
 
 use std::{
     fs,
@@ -9,11 +9,11 @@ use std::{
 };
 
 use super::{
-    LOCK, Workspace, WorkspaceUse,
+    Workspace, WorkspaceUse,
     checkout::Checkout,
     confinement::{HomeLayout, SandboxBuilder},
     settled::Settled,
-    sweep,
+    slot,
     tripwire::Tripwire,
 };
 use crate::{
@@ -29,12 +29,12 @@ use crate::{
     sys::{cancel::Cancel, clock, files, git::Repo, lock::Lock, places},
 };
 
-/// Names the campaign that last took a slot.
-const USER: &str = "user";
+/// The longest wait for a dead driver's processes. A supervisor needs ten seconds at most to end all that it started.
+const MAX_WAIT_FOR_PROCESSES: Duration = Duration::from_secs(30);
 
-/// A supervisor needs ten seconds at most to end all that it started.
-const PATIENCE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// The workspaces of one repository under one workspace policy.
 pub struct Pool<'a> {
     pub repo: &'a Repo,
     pub policy: &'a WorkspacePolicy,
@@ -45,6 +45,7 @@ pub struct Pool<'a> {
     pub state_dir: PathBuf,
     pub tripwire: Tripwire<'a>,
     pub(super) sandbox_builder: Option<SandboxBuilder>,
+    /// The folder that holds its slots.
     root: PathBuf,
     /// The user's own ignore rules, from outside the tree.
     pub(super) user_excludes: Vec<u8>,
@@ -64,6 +65,7 @@ impl<'a> Pool<'a> {
         Self::within(repo.state_dir()?, repo, policy, branch, agent_homes)
     }
 
+    /// Creates a pool in another state directory than the repository's own.
     pub fn within(
         state_dir: PathBuf,
         repo: &'a Repo,
@@ -75,7 +77,7 @@ impl<'a> Pool<'a> {
         Self::confined_by(sandbox_builder, state_dir, repo, policy, branch)
     }
 
-    /// A pool that only saves what an earlier run left, and so needs no sandbox.
+    /// Creates a pool that only saves what an earlier run left, and so needs no sandbox.
     pub fn for_salvage(repo: &'a Repo, policy: &'a WorkspacePolicy, branch: &str) -> Result<Self> {
         repo.settle_identity()?;
         Self::confined_by(None, repo.state_dir()?, repo, policy, Some(branch))
@@ -88,22 +90,20 @@ impl<'a> Pool<'a> {
         policy: &'a WorkspacePolicy,
         branch: Option<&str>,
     ) -> Result<Self> {
-        let default_excludes = || places::expand("$XDG_CONFIG_HOME/git/ignore");
-        let global = repo.config(&["--type=path", "core.excludesFile"])?.map(PathBuf::from).or_else(default_excludes);
-        let sources = global.into_iter().chain([repo.common_dir.join("info/exclude")]);
-        let user_excludes = bstr::join("\n", sources.filter_map(|path| fs::read(path).ok()));
+        let user_excludes = read_user_excludes(repo)?;
         let tags = repo.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/"]).bytes()?;
-        // What one policy's setup installed must not serve another's gates.
+
+        // Each policy has its own slots, since what one's setup installed must not serve another's gates.
         let contents = serde_json::json!([policy.setup, policy.copy, policy.ignore, policy.python_env]);
         let root = state_dir.join("workspaces").join(short(&Digest::of(contents.to_string())));
         files::create_private_dir(&root)?;
+
         let tripwire = Tripwire::set(repo, branch, sandbox_builder.is_some())?;
-        let branch = branch.map(str::to_owned);
         Ok(Self {
             repo,
             policy,
             deadline: None,
-            branch,
+            branch: branch.map(str::to_owned),
             state_dir,
             tripwire,
             sandbox_builder,
@@ -126,55 +126,75 @@ impl<'a> Pool<'a> {
             WorkspaceUse::Read => "reader",
         };
         for number in 1.. {
-            let Some(workspace) = self.claim(self.root.join(format!("{name}-{number}")), purpose, cancel)? else {
-                continue;
-            };
+            let folder = self.root.join(format!("{name}-{number}"));
+            let Some(workspace) = self.claim(folder, purpose, cancel)? else { continue };
             workspace.save()?;
-            files::write(&workspace.slot.join(USER), self.branch.as_deref().unwrap_or_default())?;
+            files::write(&workspace.slot.join(slot::LAST_USER), self.branch.as_deref().unwrap_or_default())?;
             return Ok(workspace);
         }
         unreachable!("there is always a next slot")
     }
 
-    fn claim(&self, slot: PathBuf, purpose: WorkspaceUse, cancel: &Cancel) -> Result<Option<Workspace<'_>>> {
+    /// Takes the workspace in this slot, unless someone else has it.
+    fn claim(&self, folder: PathBuf, purpose: WorkspaceUse, cancel: &Cancel) -> Result<Option<Workspace<'_>>> {
+        // The slot's lock is free for an instant while it becomes shared, so claims take turns.
         let _turn = Lock::wait(&self.state_dir.join("workspaces.flock"))?;
-        let Some(lock) = Lock::attempt(&slot.join(LOCK))? else { return Ok(None) };
+        let Some(lock) = Lock::attempt(&folder.join(slot::LOCK))? else { return Ok(None) };
         lock.share()?;
-        let checkout = Checkout::of(self.repo, &slot, lock)?;
-        Ok(Some(Workspace { pool: self, purpose, slot, checkout, filled: Mutex::default(), cancel: cancel.clone() }))
+
+        let checkout = Checkout::of(self.repo, &folder, lock)?;
+        let filled = Mutex::default();
+        Ok(Some(Workspace { pool: self, purpose, slot: folder, checkout, filled, cancel: cancel.clone() }))
     }
 
     /// Waits for whatever a dead driver of this campaign left running to end, and saves the work that it had in hand.
     pub fn salvage(&self) -> Result<Vec<Candidate>> {
-        let (started, mut saved) = (Instant::now(), Vec::new());
-        let was_ours = |slot: &Path| fs::read_to_string(slot.join(USER)).ok() == self.branch;
-        // An edit to the setup since then gives this pool other slots than that run had.
-        for slot in sweep::slots(&self.state_dir) {
-            while was_ours(&slot) {
-                if let Some(workspace) = self.claim(slot.clone(), WorkspaceUse::Implement, &Cancel::default())? {
-                    saved.extend(workspace.save()?.map(|saved| saved.candidate));
-                    break;
-                } else if started.elapsed() > PATIENCE {
-                    return Err(Error::environment(format!(
-                        "a process of the last run is still at work in {}",
-                        slot.display()
-                    ))
-                    .hint("end it, and run the command again"));
-                }
-                thread::sleep(Duration::from_millis(20));
+        let started = Instant::now();
+        let mut candidates = Vec::new();
+        // All pools' slots are searched, since an edit to the setup gives this pool other slots than that run had.
+        for folder in slot::all(&self.state_dir) {
+            if let Some(workspace) = self.reclaim(&folder, started)?
+                && let Some(saved) = workspace.save()?
+            {
+                candidates.push(saved.candidate);
             }
         }
-        Ok(saved)
+        Ok(candidates)
     }
 
-    /// Fails if something that may take this long could not be seen to its end.
-    pub fn check_deadline(&self, timeout: Period) -> Result<()> {
-        match self.deadline.filter(|deadline| clock::now().after(timeout.0) > *deadline) {
-            Some(deadline) => Err(Error::new(
-                Cause::Deadline,
-                format!("a step that may take {timeout} could pass the deadline, {deadline}"),
-            )),
-            None => Ok(()),
+    /// Waits for a slot to be free and takes it, provided that this campaign is the last to have used it.
+    fn reclaim(&self, folder: &Path, waiting_since: Instant) -> Result<Option<Workspace<'_>>> {
+        while fs::read_to_string(folder.join(slot::LAST_USER)).ok() == self.branch {
+            if let Some(workspace) = self.claim(folder.to_owned(), WorkspaceUse::Implement, &Cancel::default())? {
+                return Ok(Some(workspace));
+            }
+            if waiting_since.elapsed() > MAX_WAIT_FOR_PROCESSES {
+                let message = format!("a process of the last run is still at work in {}", folder.display());
+                return Err(Error::environment(message).hint("end it, and run the command again"));
+            }
+            thread::sleep(POLL_INTERVAL);
         }
+        Ok(None)
     }
+
+    /// Fails if a step that may take this long could run past the deadline.
+    pub fn check_deadline(&self, timeout: Period) -> Result<()> {
+        if let Some(deadline) = self.deadline
+            && clock::now().after(timeout.0) > deadline
+        {
+            let message = format!("a step that may take {timeout} could pass the deadline, {deadline}");
+            return Err(Error::new(Cause::Deadline, message));
+        }
+        Ok(())
+    }
+}
+
+/// Returns the user's global ignore file, followed by the repository's `info/exclude`.
+fn read_user_excludes(repo: &Repo) -> Result<Vec<u8>> {
+    let global_file = match repo.config(&["--type=path", "core.excludesFile"])? {
+        Some(path) => Some(PathBuf::from(path)),
+        None => places::expand("$XDG_CONFIG_HOME/git/ignore"),
+    };
+    let paths = global_file.into_iter().chain([repo.common_dir.join("info/exclude")]);
+    Ok(bstr::join("\n", paths.filter_map(|path| fs::read(path).ok())))
 }

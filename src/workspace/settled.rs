@@ -1,10 +1,12 @@
-//! Knowing what a workspace holds, so that the next fill touches only the paths that differ.
-//! That is learned by looking at every file after its last use, and is never kept beyond this process.
+//! Remembers which tree a workspace holds, so that the next fill touches only the paths that differ.
+//!
+//! A workspace is "settled" once every file has been looked at after its last use. That is never remembered beyond
+//! this process.
 
 use std::{
     collections::BTreeMap,
     path::PathBuf,
-    sync::{Mutex, MutexGuard},
+    sync::Mutex,
     time::SystemTime,
 };
 
@@ -15,45 +17,66 @@ use crate::{
     sys::threads::locked,
 };
 
-/// Git holds each named path against each entry of the index, so with more a full reset is quicker.
+/// Git compares each named path with each entry of the index, so with more paths a full reset is quicker.
 const MAX_PATHS: usize = 100;
 
-/// For each slot, its tree and the time of its index. Another process's fill would change that time.
+/// The settled workspaces of a pool, by their slots.
 #[derive(Default)]
-pub struct Settled(Mutex<BTreeMap<PathBuf, (TreeId, SystemTime)>>);
+pub struct Settled(Mutex<BTreeMap<PathBuf, SettledTree>>);
+
+struct SettledTree {
+    tree: TreeId,
+    /// A fill by another process would change this time.
+    index_time: SystemTime,
+}
 
 impl Workspace<'_> {
-    fn settled(&self) -> MutexGuard<'_, BTreeMap<PathBuf, (TreeId, SystemTime)>> {
-        locked(&self.pool.settled.0)
+    /// Notes that the files are those of `tree`.
+    pub(super) fn settle(&self, tree: &TreeId) {
+        if let Some(index_time) = self.index_time() {
+            let settled = SettledTree { tree: tree.clone(), index_time };
+            locked(&self.pool.settled.0).insert(self.slot.clone(), settled);
+        }
+    }
+
+    /// Forgets which tree the workspace holds, and returns that tree if it was still known.
+    pub(super) fn forget_settled_tree(&self) -> Option<TreeId> {
+        let settled = locked(&self.pool.settled.0).remove(&self.slot)?;
+        if self.index_time() == Some(settled.index_time) { Some(settled.tree) } else { None }
     }
 
     fn index_time(&self) -> Option<SystemTime> {
         self.checkout.index.metadata().and_then(|index| index.modified()).ok()
     }
 
-    pub(super) fn settle(&self, tree: &TreeId) {
-        self.settled().extend(self.index_time().map(|time| (self.slot.clone(), (tree.clone(), time))));
-    }
-
-    /// Gives the tree that it was known to hold.
-    pub(super) fn unsettle(&self) -> Option<TreeId> {
-        self.settled().remove(&self.slot).filter(|(_, time)| self.index_time() == Some(*time)).map(|(tree, _)| tree)
-    }
-
-    /// The paths that take it to `tree`, if they are few and can have no effect on any other.
+    /// Returns the paths that take the workspace to `tree`, if they are few and can have no effect on any other.
     pub(super) fn shortcut_to(&self, tree: &TreeId) -> Result<Option<Vec<Vec<u8>>>> {
-        let Some(held) = self.unsettle().filter(|_| !self.directory().join(".gitmodules").exists()) else {
+        let Some(held) = self.forget_settled_tree() else { return Ok(None) };
+        if self.directory().join(".gitmodules").exists() {
             return Ok(None);
-        };
-        let changes = if held == *tree { Vec::new() } else { self.pool.repo.raw_changes(&held, tree)? };
-        let is_plain = |change: &RawChange| {
-            let name = change.path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-            let is_below = |other: &RawChange| other.path.starts_with(&[&change.path[..], b"/"].concat());
-            [&change.old_mode, &change.new_mode].iter().all(|mode| mode.starts_with("100") || *mode == "000000")
-                && !name.starts_with(b".git")
-                && !changes.iter().any(is_below)
-        };
-        let applies = changes.len() <= MAX_PATHS && changes.iter().all(is_plain);
-        Ok(applies.then(|| changes.iter().map(|change| change.path.clone()).collect()))
+        }
+        let changes = self.changes_between(&held, tree)?;
+        if changes.len() > MAX_PATHS || changes.iter().any(|change| may_affect_other_paths(change, &changes)) {
+            return Ok(None);
+        }
+        Ok(Some(changes.into_iter().map(|change| change.path).collect()))
     }
+}
+
+fn may_affect_other_paths(change: &RawChange, all_changes: &[RawChange]) -> bool {
+    if !is_file_or_absent(&change.old_mode) || !is_file_or_absent(&change.new_mode) {
+        return true;
+    }
+    // Files such as `.gitignore` and `.gitattributes` decide how git treats others.
+    let name = change.path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+    if name.starts_with(b".git") {
+        return true;
+    }
+    // A file may take the place of a folder, or a folder that of a file.
+    let as_folder = [&change.path[..], b"/"].concat();
+    all_changes.iter().any(|other| other.path.starts_with(&as_folder))
+}
+
+fn is_file_or_absent(mode: &str) -> bool {
+    mode.starts_with("100") || mode == "000000"
 }

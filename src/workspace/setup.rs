@@ -4,7 +4,7 @@ use std::fs;
 
 use bstr::ByteSlice;
 
-use super::{Workspace, confinement::Need, environment::PYTHON_ENV, fill::literal_pattern};
+use super::{Workspace, confinement::Need, environment::PYTHON_ENV, fill::literal_pattern, slot};
 use crate::{
     error::Result,
     model::{
@@ -19,14 +19,12 @@ use crate::{
     sys::{files, git::records, process::Finished},
 };
 
-/// Ignore patterns for what setup created, which is no part of anyone's change.
-pub const OUTPUTS: &str = "setup-outputs";
-const STAMP: &str = "setup-stamp";
 const TIMEOUT: Period = Period::minutes(30);
 
+/// The reason why a workspace could not be set up.
 pub struct SetupFailure {
     pub cause: String,
-    /// The command's run, if it came to one.
+    /// The run of the command that failed, if any command was started.
     pub finished: Option<Finished>,
 }
 
@@ -38,29 +36,39 @@ impl Workspace<'_> {
         if let Err(error) = self.fill_submodules(tree) {
             return Ok(Some(SetupFailure { cause: Fault::from(error).message, finished: None }));
         }
-        let policy = self.pool.policy;
-        let python_env =
-            policy.python_env.then(|| ["python3", "-m", "venv", "--clear", PYTHON_ENV].map(String::from).into());
-        let commands: Vec<Vec<String>> = python_env.into_iter().chain(policy.setup.clone()).collect();
+
+        let commands = self.setup_commands();
         if commands.is_empty() {
             return Ok(None);
         }
-        let (stamp_file, stamp) = (self.slot.join(STAMP), self.inputs(&commands)?);
-        if fs::read_to_string(&stamp_file).is_ok_and(|done| done == *stamp) {
+        let stamp_file = self.slot.join(slot::SETUP_STAMP);
+        let stamp = self.digest_of_setup_inputs(&commands)?;
+        if fs::read_to_string(&stamp_file).is_ok_and(|last_stamp| last_stamp == *stamp) {
             return Ok(None);
         }
+
         files::remove(&stamp_file)?;
-        if policy.python_env {
+        if self.pool.policy.python_env {
             files::remove(&self.directory().join(PYTHON_ENV))?;
         }
         let failure = self.run_setup(&commands, progress)?;
-        self.note_outputs()?;
+        self.ignore_setup_outputs()?;
         // Setup's edits to tracked files must not pass for an agent's, nor stand in for the tree under test.
         self.fill(head, tree)?;
         if failure.is_none() {
             files::write(&stamp_file, &*stamp)?;
         }
         Ok(failure)
+    }
+
+    fn setup_commands(&self) -> Vec<Vec<String>> {
+        let policy = self.pool.policy;
+        let mut commands = Vec::new();
+        if policy.python_env {
+            commands.push(["python3", "-m", "venv", "--clear", PYTHON_ENV].map(String::from).into());
+        }
+        commands.extend_from_slice(&policy.setup);
+        commands
     }
 
     fn run_setup(&self, commands: &[Vec<String>], progress: &dyn Fn(&str)) -> Result<Option<SetupFailure>> {
@@ -76,24 +84,32 @@ impl Workspace<'_> {
         Ok(None)
     }
 
-    /// A digest of the manifests, the lockfiles, and any file that a setup command names.
-    fn inputs(&self, commands: &[Vec<String>]) -> Result<Digest> {
+    /// Returns a digest of the manifests, the lockfiles, and any file that a setup command names.
+    fn digest_of_setup_inputs(&self, commands: &[Vec<String>]) -> Result<Digest> {
         let words = commands.iter().flatten().flat_map(|argument| argument.split([' ', '=', ';']));
-        let named: Vec<&str> = words.map(|word| word.trim_start_matches("./")).collect();
+        let named_paths: Vec<&str> = words.map(|word| word.trim_start_matches("./")).collect();
+
         let listing = self.checkout.git(["ls-files", "--stage", "-z"]).bytes()?;
-        let path_of = |entry: &[u8]| entry.split_once_str("\t").map(|(_, path)| path.to_str_lossy().into_owned());
-        let inputs = records(&listing)
-            .filter(|entry| path_of(entry).is_some_and(|path| is_setup_input(&path) || named.contains(&path.as_str())));
+        let mut inputs = Vec::new();
+        for entry in records(&listing) {
+            let Some((_, path)) = entry.split_once_str("\t") else { continue };
+            let path = path.to_str_lossy();
+            if is_setup_input(&path) || named_paths.contains(&&*path) {
+                inputs.push(entry);
+            }
+        }
         Ok(Digest::of_fields(inputs))
     }
 
-    fn note_outputs(&self) -> Result<()> {
+    /// Adds every path that is neither tracked nor ignored to those that setup is known to create.
+    fn ignore_setup_outputs(&self) -> Result<()> {
+        let file = self.slot.join(slot::SETUP_OUTPUTS);
+        let mut patterns = fs::read(&file).unwrap_or_default();
         let untracked = ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
-        let mut patterns = fs::read(self.slot.join(OUTPUTS)).unwrap_or_default();
         for path in records(&self.checkout.git(untracked).bytes()?) {
             patterns.extend(literal_pattern(path));
             patterns.push(b'\n');
         }
-        files::write(&self.slot.join(OUTPUTS), patterns)
+        files::write(&file, patterns)
     }
 }
