@@ -51,7 +51,8 @@ fn gate_problems(gates: &[Gate]) -> Vec<String> {
     let mut problems = gate::problems(gates);
     let any_checks_tasks = gates.iter().any(|gate| gate.required && gate.stage == Stage::Fast);
     if !gates.is_empty() && !any_checks_tasks {
-        problems.push("every gate is advisory or final, so nothing would check a task: make one of them neither".into());
+        problems
+            .push("every gate is advisory or final, so nothing would check a task: make one of them neither".into());
     }
     problems
 }

@@ -33,7 +33,7 @@ pub const BUILT_IN: [(&str, &str); 17] = [
     ("repair.md", include_str!("../../prompts/repair.md")),
 ];
 
-/// The templates that shape no review, so that a change to one leaves all evidence valid.
+/// The templates that shape no review of a change.
 const NOT_FOR_JUDGING: [&str; 8] =
     ["outside", "planner", "extension", "tasks", "dimensions", "scanner", "critic", "implementer"];
 
@@ -44,8 +44,9 @@ pub fn overrides(read: impl Fn(&str) -> Result<Option<String>>) -> Result<Templa
         let path = format!("{PROMPTS_DIR}/{name}");
         let Some(text) = read(&path)? else { continue };
         if text.trim().is_empty() {
-            return Err(Error::usage(format!("{path} is empty"))
-                .hint("fill it in, or delete it to use the built-in prompt"));
+            return Err(
+                Error::usage(format!("{path} is empty")).hint("fill it in, or delete it to use the built-in prompt")
+            );
         }
         overrides.insert(name.to_owned(), text);
     }

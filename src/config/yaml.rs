@@ -55,7 +55,8 @@ pub fn losses(text: &str) -> Vec<Loss> {
 
 /// Judges a comment that follows an unquoted value. `comment` is the text after the `#`.
 fn loss_in_comment(comment: &str, line_number: usize, follows_prose: bool) -> Option<Loss> {
-    let message = format!("line {line_number}: `#` starts a comment, so `#{}` is no part of the text", clip(comment, 40));
+    let message =
+        format!("line {line_number}: `#` starts a comment, so `#{}` is no part of the text", clip(comment, 40));
     let starts_with_a_digit = comment.starts_with(|first: char| first.is_ascii_digit());
     let touches_the_hash = comment.starts_with(|first: char| !first.is_whitespace());
     if starts_with_a_digit || (follows_prose && touches_the_hash) {

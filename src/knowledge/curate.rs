@@ -1,4 +1,4 @@
-//! What a person does to pitfalls and rules.
+//! Makes a person's changes to pitfalls and rules.
 
 use super::{
     listing::{PitfallLine, RuleLine},
@@ -19,7 +19,7 @@ use crate::{
         },
         evidence::knowledge::{
             operation::{KnowledgeChange, Operation},
-            pitfall::{FailureDescription, MAX_PATHS, Source},
+            pitfall::{FailureDescription, MAX_PATHS, Pitfall, Source},
             rule::{RuleEffect, RuleState, Wording},
         },
         terms::gate::{self, Gate},
@@ -28,24 +28,32 @@ use crate::{
     sys::{clock, git::Repo, redact::Redactor},
 };
 
-/// Keeps each acceptance under the size limit of a record.
+/// This keeps each acceptance under the size limit of a record.
 const MAX_ACCEPTED_AT_ONCE: usize = 5000;
 
-/// Everything here ends up in prompts, so it is a person's to do.
+/// Changes pitfalls and rules. They end up in prompts, so only a person may do that.
 pub struct KnowledgeEditor<'r> {
     repo: &'r Repo,
     memory: Memory,
 }
 
 fn check_paths(paths: &[String]) -> Result<()> {
-    let too_many = (paths.len() > MAX_PATHS).then(|| format!("there are over {MAX_PATHS} paths"));
-    let problem = too_many.or_else(|| paths.iter().find_map(|path| Scope::check(path).err()));
-    problem.map_or(Ok(()), |problem| Err(Error::usage(problem).hint("give a few paths or patterns, such as src/db/**")))
+    let hint = "give a few paths or patterns, such as src/db/**";
+    if paths.len() > MAX_PATHS {
+        return Err(Error::usage(format!("there are over {MAX_PATHS} paths")).hint(hint));
+    }
+    for path in paths {
+        Scope::check(path).map_err(|problem| Error::usage(problem).hint(hint))?;
+    }
+    Ok(())
 }
 
 fn check_accepted(id: &LessonId, accepted: bool) -> Result<()> {
-    let unread = || Error::usage(format!("{id} was fetched, and nobody here has accepted it"));
-    if accepted { Ok(()) } else { Err(unread().hint(format!("run `git autopilot pitfall accept {id}` first"))) }
+    if accepted {
+        return Ok(());
+    }
+    Err(Error::usage(format!("{id} was fetched, and nobody here has accepted it"))
+        .hint(format!("run `git autopilot pitfall accept {id}` first")))
 }
 
 impl<'r> KnowledgeEditor<'r> {
@@ -54,16 +62,22 @@ impl<'r> KnowledgeEditor<'r> {
         Ok(Self { repo, memory: super::read(repo)? })
     }
 
+    /// Stores changes, each with the fingerprint of its entry, under the person's name and with secrets redacted.
     fn record(&self, changes: Vec<(Digest, KnowledgeChange)>) -> Result<()> {
-        let (by, now, redactor) = (self.repo.person()?, clock::now(), Redactor::new([]));
-        let operation = |(fingerprint, change): (Digest, KnowledgeChange)| {
+        let person = self.repo.person()?;
+        let now = clock::now();
+        let redactor = Redactor::new([]);
+
+        let mut operations = Vec::new();
+        for (fingerprint, change) in changes {
             let change = redactor.record(&change)?;
-            Ok(Operation { at: self.memory.accepted.next_time(&fingerprint, now), fingerprint, by: by.clone(), change })
-        };
-        store::add(self.repo, changes.into_iter().map(operation).collect::<Result<_>>()?)
+            let at = self.memory.accepted.next_time(&fingerprint, now);
+            operations.push(Operation { at, fingerprint, by: person.clone(), change });
+        }
+        store::add(self.repo, operations)
     }
 
-    fn change(&self, line: &RuleLine, change: KnowledgeChange) -> Result<()> {
+    fn change_rule(&self, line: &RuleLine, change: KnowledgeChange) -> Result<()> {
         check_accepted(&line.rule.id, line.accepted)?;
         self.record(vec![(line.rule.fingerprint.clone(), change)])
     }
@@ -75,17 +89,21 @@ impl<'r> KnowledgeEditor<'r> {
         Ok(LessonId::of_pitfall(&fingerprint))
     }
 
-    /// `statement` is that of the rule which it yields.
+    /// Resolves a pitfall. With a `statement`, it also states a rule that was learned from it.
     pub fn resolve(&self, line: &PitfallLine, resolution: String, statement: Option<String>) -> Result<()> {
-        let (id, fingerprint) = (&line.pitfall.id, &line.pitfall.fingerprint);
+        let Pitfall { id, fingerprint, .. } = &line.pitfall;
         check_accepted(id, line.accepted)?;
         if !line.pitfall.is_open() {
             return Err(Error::usage(format!("{id} is resolved already"))
                 .hint(format!("run `git autopilot pitfall show {id}`")));
         }
-        let rule = statement.map(|statement| Wording::learned(statement, fingerprint));
-        let rule = rule.map(|wording| (wording.fingerprint(), KnowledgeChange::State { wording }));
-        self.record([(fingerprint.clone(), KnowledgeChange::Resolve { resolution })].into_iter().chain(rule).collect())
+
+        let mut changes = vec![(fingerprint.clone(), KnowledgeChange::Resolve { resolution })];
+        if let Some(statement) = statement {
+            let wording = Wording::learned(statement, fingerprint);
+            changes.push((wording.fingerprint(), KnowledgeChange::State { wording }));
+        }
+        self.record(changes)
     }
 
     pub fn add_rule(&self, wording: Wording) -> Result<LessonId> {
@@ -95,19 +113,19 @@ impl<'r> KnowledgeEditor<'r> {
         Ok(LessonId::of_rule(&fingerprint))
     }
 
-    /// Without evidence of the person's own, that in the logs is taken.
+    /// Makes a rule active. If the person gives no evidence, that in the logs is taken.
     pub fn promote(&self, line: &RuleLine, evidence: Option<String>) -> Result<()> {
         let id = &line.rule.id;
         if line.state == RuleState::Active {
             return Err(Error::usage(format!("{id} is active already"))
                 .hint(format!("refresh it with `git autopilot rule feedback {id} effective --evidence TEXT`")));
         }
-        let evidence =
-            evidence.or(Some(line.support.join("; ")).filter(|found| !found.is_empty())).ok_or_else(|| {
-                Error::usage(format!("promotion needs evidence, and the logs hold none for {id}"))
-                    .hint("say what shows that the rule works, with --evidence TEXT")
-            })?;
-        self.change(line, KnowledgeChange::Promote { evidence })
+        if evidence.is_none() && line.support.is_empty() {
+            return Err(Error::usage(format!("promotion needs evidence, and the logs hold none for {id}"))
+                .hint("say what shows that the rule works, with --evidence TEXT"));
+        }
+        let evidence = evidence.unwrap_or_else(|| line.support.join("; "));
+        self.change_rule(line, KnowledgeChange::Promote { evidence })
     }
 
     pub fn feedback(&self, line: &RuleLine, effect: RuleEffect, evidence: String) -> Result<()> {
@@ -115,7 +133,7 @@ impl<'r> KnowledgeEditor<'r> {
             return Err(Error::usage(format!("{} is in no prompt, so there is nothing to refresh", line.rule.id))
                 .hint(format!("run `git autopilot rule promote {} --evidence TEXT`", line.rule.id)));
         }
-        self.change(line, KnowledgeChange::Feedback { effect, evidence })
+        self.change_rule(line, KnowledgeChange::Feedback { effect, evidence })
     }
 
     pub fn declare_conflict(&self, line: &RuleLine, other: &RuleLine, reason: String) -> Result<()> {
@@ -123,7 +141,7 @@ impl<'r> KnowledgeEditor<'r> {
         if line.rule.id == other.rule.id {
             return Err(Error::usage("a rule cannot be in conflict with itself").hint("name two different rules"));
         }
-        self.change(line, KnowledgeChange::Conflict { with: other.rule.fingerprint.clone(), reason })
+        self.change_rule(line, KnowledgeChange::Conflict { with: other.rule.fingerprint.clone(), reason })
     }
 
     pub fn clear_conflict(&self, line: &RuleLine, other: &RuleLine, reason: String) -> Result<()> {
@@ -131,31 +149,37 @@ impl<'r> KnowledgeEditor<'r> {
             return Err(Error::usage(format!("{} and {} are not in conflict", line.rule.id, other.rule.id))
                 .hint("run `git autopilot rule list`"));
         }
-        self.change(line, KnowledgeChange::Clear { with: other.rule.fingerprint.clone(), reason })
+        self.change_rule(line, KnowledgeChange::Clear { with: other.rule.fingerprint.clone(), reason })
     }
 
     pub fn propose_gate(&self, line: &RuleLine, gate: Gate) -> Result<()> {
-        match gate::problems([&gate]).pop() {
-            Some(problem) => Err(Error::usage(problem).hint("give a shell line that fails when the rule is broken")),
-            None => self.change(line, KnowledgeChange::ProposeGate { gate }),
+        if let Some(problem) = gate::problems([&gate]).pop() {
+            return Err(Error::usage(problem).hint("give a shell line that fails when the rule is broken"));
         }
+        self.change_rule(line, KnowledgeChange::ProposeGate { gate })
     }
 
-    /// The gate that a rule proposes, and the config with it, not saved yet.
+    /// Returns the gate that a rule proposes, and the config with that gate added but not saved yet.
     pub fn config_with_gate(&self, line: &RuleLine, in_force: &Settings) -> Result<(Gate, Draft)> {
         let id = &line.rule.id;
         check_accepted(id, line.accepted)?;
-        let gate = line.rule.proposed_gate.clone().ok_or_else(|| {
-            Error::usage(format!("{id} proposes no gate"))
-                .hint(format!("run `git autopilot rule propose-gate {id} --name NAME --shell LINE`"))
-        })?;
+        let Some(gate) = line.rule.proposed_gate.clone() else {
+            return Err(Error::usage(format!("{id} proposes no gate"))
+                .hint(format!("run `git autopilot rule propose-gate {id} --name NAME --shell LINE`")));
+        };
+
         let mut config = Draft::read(self.repo)?;
+        let head = preflight::head(self.repo)?;
+        let project = Project::at(self.repo, &self.repo.tree_of(&head)?)?;
         // Gates in the file replace all others, so those that were detected have to come along.
-        let project = Project::at(self.repo, &self.repo.tree_of(&preflight::head(self.repo)?)?)?;
-        let present = config::gates_and_workspace(in_force, &project).map(|(gates, _)| gates).unwrap_or_default();
-        for own in present.iter().filter(|_| config.settings.gates.is_none()).collect::<Vec<_>>() {
-            config.offer_gate(own)?;
+        if let Ok((gates_in_force, _)) = config::gates_and_workspace(in_force, &project)
+            && config.settings.gates.is_none()
+        {
+            for gate_in_force in &gates_in_force {
+                config.offer_gate(gate_in_force)?;
+            }
         }
+
         match config.offer_gate(&gate)? {
             EditOutcome::Differs => Err(Error::usage(format!("another gate is named `{}`", gate.name))
                 .hint("propose it again under a different name")),
@@ -163,25 +187,32 @@ impl<'r> KnowledgeEditor<'r> {
         }
     }
 
-    /// The fetched operations on these entries or, with none named, on all.
+    /// Returns the fetched operations that wait on these entries or, if none is named, on any.
     pub fn waiting(&self, ids: &[String]) -> Result<Operations> {
-        let all = self.memory.with_waiting();
-        let entries = || {
-            let pitfalls = all.pitfalls.values().map(|pitfall| (&*pitfall.id, &pitfall.fingerprint));
-            pitfalls.chain(all.rules.values().map(|rule| (&*rule.id, &rule.fingerprint)))
-        };
-        let named = ids.iter().map(|id| ids::find(entries(), id, "pitfall")).collect::<Result<Vec<_>>>()?;
         let mut waiting = self.memory.waiting.clone();
-        waiting.retain(|_, operation| named.is_empty() || named.contains(&&operation.fingerprint));
+        if ids.is_empty() {
+            return Ok(waiting);
+        }
+
+        let all = self.memory.with_waiting();
+        let mut fingerprints = Vec::new();
+        for id in ids {
+            let pitfalls = all.pitfalls.values().map(|pitfall| (&*pitfall.id, &pitfall.fingerprint));
+            let rules = all.rules.values().map(|rule| (&*rule.id, &rule.fingerprint));
+            fingerprints.push(ids::find(pitfalls.chain(rules), id, "pitfall")?);
+        }
+        waiting.retain(|_, operation| fingerprints.contains(&&operation.fingerprint));
         Ok(waiting)
     }
 
-    /// It binds to the operations that were shown, and to none that arrives later.
+    /// Accepts exactly the operations that were shown, and none that arrives later.
     pub fn accept(&self, shown: &Operations) -> Result<()> {
         let digests: Vec<Digest> = shown.keys().cloned().collect();
-        let acceptance = |some: &[Digest]| {
-            (Digest::of_fields(some.iter().map(|one| &**one)), KnowledgeChange::Accept { operations: some.into() })
-        };
-        self.record(digests.chunks(MAX_ACCEPTED_AT_ONCE).map(acceptance).collect())
+        let mut acceptances = Vec::new();
+        for batch in digests.chunks(MAX_ACCEPTED_AT_ONCE) {
+            let fingerprint = Digest::of_fields(batch.iter().map(|digest| &**digest));
+            acceptances.push((fingerprint, KnowledgeChange::Accept { operations: batch.into() }));
+        }
+        self.record(acceptances)
     }
 }

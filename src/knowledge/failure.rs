@@ -1,112 +1,175 @@
-//! The pitfalls in a task's failure. They come only from what stands against its work, so never from a harness fault.
+//! Finds the pitfalls in a task's failure.
+//!
+//! They come only from what stands against its work, so never from a fault of this tool or of the machine.
 
-use crate::model::{
-    base::{
-        ids::Digest,
-        text::{clip, join, one_line, some_of, without_digits},
+use crate::{
+    model::{
+        base::{
+            ids::Digest,
+            text::{clip, join, one_line, some_of, without_digits},
+        },
+        campaign::{blocker::Blocker, state::Campaign, task::Task},
+        evidence::{
+            accept::Reason,
+            finding::{Finding, Issue},
+            gate_result::GateResult,
+            knowledge::pitfall::{FailureDescription, FailureKind, MAX_PATHS},
+        },
     },
-    campaign::{blocker::Blocker, state::Campaign, task::Task},
-    evidence::{
-        accept::Reason,
-        finding::{Finding, Issue},
-        gate_result::GateResult,
-        knowledge::pitfall::{FailureDescription, FailureKind, MAX_PATHS},
-    },
+    sys::private_text,
 };
 
 const MAX_PER_ATTEMPT: usize = 5;
 const MAX_CHARS: usize = 400;
+const MAX_QUOTED_LINES: usize = 3;
 
-/// The same for two failures that differ only in times, addresses and counters.
-fn fingerprint(kind: FailureKind, essence: &str) -> Digest {
-    let plain = one_line(&without_digits(essence)).to_lowercase();
-    Digest::of_fields(["failure", &kind.to_string(), &plain])
+/// A line of a gate's output that has one of these words probably says what went wrong.
+const ERROR_WORDS: [&str; 4] = ["error", "assert", "panic", "expect"];
+
+/// One way in which an attempt failed. Failures with the same fingerprint are one pitfall.
+pub struct Failure {
+    pub fingerprint: Digest,
+    pub account: FailureDescription,
 }
 
-pub fn of_finding(finding: &Finding) -> Digest {
+/// Returns the failures of a task's latest attempt.
+pub fn of_latest_attempt(campaign: &Campaign, task: &Task) -> Vec<Failure> {
+    let Some(work) = &task.work else { return Vec::new() };
+    let changed_paths = work.candidate.diff.changes.iter().map(|change| change.path.clone()).collect();
+    let attempt = Attempt { task, changed_paths };
+    let reasons = campaign.rejections(task);
+    let has_finding = reasons.iter().any(|reason| matches!(reason, Reason::OpenFinding { .. }));
+
+    let mut failures = Vec::new();
+    for reason in &reasons {
+        match reason {
+            Reason::GateFailed { gate, .. } | Reason::GateWorse { gate } => {
+                if let Some(result) = work.gates.iter().find(|result| result.gate == *gate) {
+                    failures.push(attempt.failed_gate(result));
+                }
+            }
+            Reason::OpenFinding { id, .. } => {
+                if let Some(finding) = campaign.findings.get(id) {
+                    failures.push(attempt.open_finding(finding));
+                }
+            }
+            Reason::ReviewObjects { objection, .. } if !has_finding => {
+                failures.push(attempt.failure(FailureKind::Acceptance, objection, "", &attempt.changed_paths));
+            }
+            Reason::OutOfScope { paths } => failures.push(attempt.out_of_scope(paths)),
+            _ => {}
+        }
+    }
+    if let Some(Blocker::Declined { reason, needs_scope, .. }) = &task.parked {
+        failures.push(attempt.declined(reason, needs_scope));
+    }
+    failures.truncate(MAX_PER_ATTEMPT);
+    failures
+}
+
+struct Attempt<'a> {
+    task: &'a Task,
+    changed_paths: Vec<String>,
+}
+
+impl Attempt<'_> {
+    fn failed_gate(&self, result: &GateResult) -> Failure {
+        let gate = &result.gate;
+        let cause = cause_in_output(result);
+        let missing = format!("The work has to pass `{}`", result.command);
+        let failed_tests = &result.failures.names;
+        if failed_tests.is_empty() {
+            // Output that names no test may be the same for unrelated failures, so the paths tell them apart.
+            let hypothesis = format!("Gate {gate} failed: {cause}");
+            return self.failure(FailureKind::Gate, &hypothesis, &missing, &self.changed_paths);
+        }
+        let hypothesis = format!("Gate {gate} failed in {}: {cause}", some_of(failed_tests, 3));
+        Failure {
+            fingerprint: Digest::of_fields(["failure", &**gate, &join(failed_tests)]),
+            account: self.account(FailureKind::Gate, &hypothesis, &missing, &self.changed_paths),
+        }
+    }
+
+    fn open_finding(&self, finding: &Finding) -> Failure {
+        let Issue { path, problem, fix, .. } = &finding.issue;
+        let paths = match path {
+            Some(path) => std::slice::from_ref(path),
+            None => &self.changed_paths,
+        };
+        Failure {
+            fingerprint: fingerprint_of_finding(finding),
+            account: self.account(kind_of(finding), problem, fix, paths),
+        }
+    }
+
+    fn out_of_scope(&self, paths: &[String]) -> Failure {
+        let hypothesis = format!("It also changed {}", some_of(paths, 5));
+        let missing = format!("The scope was {}", join(&self.task.spec.scope));
+        self.failure(FailureKind::Scope, &hypothesis, &missing, &self.changed_paths)
+    }
+
+    fn declined(&self, reason: &str, needs_scope: &[String]) -> Failure {
+        let missing =
+            if needs_scope.is_empty() { String::new() } else { format!("Leave to change {}", join(needs_scope)) };
+        let paths = [&self.task.spec.scope[..], needs_scope].concat();
+        self.failure(FailureKind::Blocked, reason, &missing, &paths)
+    }
+
+    /// Returns a failure that is told from others by its kind, its paths and its hypothesis.
+    fn failure(&self, kind: FailureKind, hypothesis: &str, missing: &str, paths: &[String]) -> Failure {
+        Failure {
+            fingerprint: fingerprint(kind, &format!("{} {hypothesis}", join(paths))),
+            account: self.account(kind, hypothesis, missing, paths),
+        }
+    }
+
+    fn account(&self, kind: FailureKind, hypothesis: &str, missing: &str, paths: &[String]) -> FailureDescription {
+        FailureDescription {
+            kind,
+            attempted: short_line(&self.task.spec.objective),
+            hypothesis: short_line(hypothesis),
+            missing_context: short_line(missing),
+            paths: paths.iter().take(MAX_PATHS).cloned().collect(),
+        }
+    }
+}
+
+fn short_line(text: &str) -> String {
+    clip(&one_line(text), MAX_CHARS)
+}
+
+pub fn fingerprint_of_finding(finding: &Finding) -> Digest {
     let Issue { path, problem, .. } = &finding.issue;
     fingerprint(kind_of(finding), &format!("{} {problem}", path.as_deref().unwrap_or_default()))
+}
+
+/// Returns a digest that is the same for two failures that differ only in times, addresses and counters.
+fn fingerprint(kind: FailureKind, text: &str) -> Digest {
+    let plain = one_line(&without_digits(text)).to_lowercase();
+    Digest::of_fields(["failure", &kind.to_string(), &plain])
 }
 
 fn kind_of(finding: &Finding) -> FailureKind {
     if finding.is_flag() { FailureKind::Integrity } else { FailureKind::Review }
 }
 
-/// The lines of a gate's output that say what went wrong or, with none, its last ones.
-fn complaint(result: &GateResult, output: &str) -> String {
+/// Returns the lines of a gate's output that say what went wrong or, if none does, its last ones.
+fn cause_in_output(result: &GateResult) -> String {
+    // A result only refers to the output, which stays on this machine.
+    let output = private_text::reveal(&result.excerpt);
     let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let complains =
-        |line: &&str| ["error", "assert", "panic", "expect"].iter().any(|w| line.to_lowercase().contains(w));
-    let telling: Vec<&str> = lines.iter().copied().filter(complains).take(3).collect();
-    match (&telling[..], &lines[lines.len().saturating_sub(3)..]) {
-        ([], []) => result.detail.clone(),
-        ([], last) => last.join(" | "),
-        (telling, _) => telling.join(" | "),
+    if lines.is_empty() {
+        return result.detail.clone();
     }
+    let errors: Vec<&str> =
+        lines.iter().copied().filter(|line| has_an_error_word(line)).take(MAX_QUOTED_LINES).collect();
+    if !errors.is_empty() {
+        return errors.join(" | ");
+    }
+    lines[lines.len().saturating_sub(MAX_QUOTED_LINES)..].join(" | ")
 }
 
-/// Each pitfall that the task's latest attempt fell into, by its fingerprint.
-/// `output_of` gives what a gate printed, which its result does not hold.
-pub fn pitfalls(
-    campaign: &Campaign,
-    task: &Task,
-    output_of: &dyn Fn(&GateResult) -> String,
-) -> Vec<(Digest, FailureDescription)> {
-    let Some(work) = &task.work else { return Vec::new() };
-    let changed: Vec<String> = work.candidate.diff.changes.iter().map(|change| change.path.clone()).collect();
-    let account = |kind, hypothesis: &str, missing: &str, paths: &[String]| {
-        let [attempted, hypothesis, missing_context] =
-            [&*task.spec.objective, hypothesis, missing].map(|text| clip(&one_line(text), MAX_CHARS));
-        FailureDescription {
-            kind,
-            attempted,
-            hypothesis,
-            missing_context,
-            paths: paths.iter().take(MAX_PATHS).cloned().collect(),
-        }
-    };
-    let placed = |kind, hypothesis: &str, missing: &str, paths: &[String]| {
-        (fingerprint(kind, &format!("{} {hypothesis}", join(paths))), account(kind, hypothesis, missing, paths))
-    };
-    let reasons = campaign.rejections(task);
-    let has_finding = reasons.iter().any(|reason| matches!(reason, Reason::OpenFinding { .. }));
-    let pitfall = |reason: &Reason| match reason {
-        Reason::GateFailed { gate, .. } | Reason::GateWorse { gate } => {
-            let result = work.gates.iter().find(|result| result.gate == *gate)?;
-            let (kind, names) = (FailureKind::Gate, &result.failures.names);
-            let (why, missing) =
-                (complaint(result, &output_of(result)), format!("The work has to pass `{}`", result.command));
-            // Output that names no test may be the same for unrelated failures.
-            Some(match names.is_empty() {
-                true => placed(kind, &format!("Gate {gate} failed: {why}"), &missing, &changed),
-                false => (
-                    Digest::of_fields(["failure", &**gate, &join(names)]),
-                    account(kind, &format!("Gate {gate} failed in {}: {why}", some_of(names, 3)), &missing, &changed),
-                ),
-            })
-        }
-        Reason::OpenFinding { id, .. } => {
-            let finding = campaign.findings.get(id)?;
-            let Issue { path, problem, fix, .. } = &finding.issue;
-            let paths = path.clone().map_or(changed.clone(), |path| vec![path]);
-            Some((of_finding(finding), account(kind_of(finding), problem, fix, &paths)))
-        }
-        Reason::ReviewObjects { objection, .. } => {
-            (!has_finding).then(|| placed(FailureKind::Acceptance, objection, "", &changed))
-        }
-        Reason::OutOfScope { paths } => {
-            let missing = format!("The scope was {}", join(&task.spec.scope));
-            Some(placed(FailureKind::Scope, &format!("It also changed {}", some_of(paths, 5)), &missing, &changed))
-        }
-        _ => None,
-    };
-    let declined = match &task.parked {
-        Some(Blocker::Declined { reason, needs_scope, .. }) => {
-            let missing =
-                if needs_scope.is_empty() { String::new() } else { format!("Leave to change {}", join(needs_scope)) };
-            Some(placed(FailureKind::Blocked, reason, &missing, &[&task.spec.scope[..], needs_scope].concat()))
-        }
-        _ => None,
-    };
-    reasons.iter().filter_map(pitfall).chain(declined).take(MAX_PER_ATTEMPT).collect()
+fn has_an_error_word(line: &str) -> bool {
+    let line = line.to_lowercase();
+    ERROR_WORDS.iter().any(|word| line.contains(word))
 }

@@ -1,8 +1,11 @@
-//! What a driver learns from the steps that it stores. A log from elsewhere teaches nothing: it could say anything.
+//! Learns from the steps that a driver stores. A log from elsewhere teaches nothing, since it could say anything.
 
 use std::collections::BTreeSet;
 
-use super::{failure, listing, store};
+use super::{
+    failure::{self, Failure},
+    listing, store,
+};
 use crate::{
     error::Result,
     meta,
@@ -19,24 +22,70 @@ use crate::{
         },
     },
     runner::Observer,
-    sys::{clock, git::Repo, private_text},
+    sys::{clock, git::Repo},
 };
 
-/// A campaign does not depend on being remembered, so a failure here is only reported.
+/// Records what a step's events teach. A campaign does not depend on that, so a failure here is only reported.
 pub fn from_step(repo: &Repo, campaign: &Campaign, events: &[Event], observer: &dyn Observer) {
-    let outcomes =
-        [faults(repo, events), pitfalls(repo, campaign, events), promotions(repo, campaign, events, observer)];
+    let outcomes = [
+        record_faults(repo, events),
+        record_pitfalls(repo, campaign, events),
+        suggest_promotions(repo, campaign, events, observer),
+    ];
     for error in outcomes.into_iter().filter_map(Result::err) {
         observer.notice(&format!("what this step taught was not recorded: {error}"));
     }
 }
 
-fn faults(repo: &Repo, events: &[Event]) -> Result<()> {
-    events.iter().try_for_each(|event| match event {
-        Event::Faulted { fault, .. } => meta::fault(repo, fault, Some(Blocker::Fault { fault: fault.clone() }.exit())),
-        Event::HeldOff { hold, .. } => meta::fault(repo, &hold.fault, None),
-        _ => Ok(()),
-    })
+fn record_faults(repo: &Repo, events: &[Event]) -> Result<()> {
+    for event in events {
+        match event {
+            Event::Faulted { fault, .. } => {
+                let exit = Blocker::Fault { fault: fault.clone() }.exit();
+                meta::fault(repo, fault, Some(exit))?;
+            }
+            Event::HeldOff { hold, .. } => meta::fault(repo, &hold.fault, None)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn record_pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result<()> {
+    let mut changes = pitfalls_of_judged_tasks(campaign, events);
+    let dismissed = dismissed_findings(campaign, events);
+    if changes.is_empty() && dismissed.is_empty() {
+        return Ok(());
+    }
+
+    let memory = super::read_with_signers_of(repo, &campaign.origin.base)?;
+    for finding in dismissed {
+        changes.extend(resolution_by_dismissal(&memory.accepted, campaign, finding));
+    }
+
+    let author = repo.bookkeeper();
+    let now = clock::now();
+    let mut operations = Vec::new();
+    for (fingerprint, change) in changes {
+        let at = memory.accepted.next_time(&fingerprint, now);
+        operations.push(Operation { at, fingerprint, by: author.clone(), change });
+    }
+    store::add(repo, memory.news(operations))
+}
+
+/// Returns a record of each pitfall of the tasks that these events judge, with its fingerprint.
+fn pitfalls_of_judged_tasks(campaign: &Campaign, events: &[Event]) -> Vec<(Digest, KnowledgeChange)> {
+    let judged: BTreeSet<&TaskId> = events.iter().filter_map(judged_task).collect();
+    let mut changes = Vec::new();
+    for id in judged {
+        let Some(task) = campaign.tasks.get(id) else { continue };
+        let source =
+            Source::Task { campaign: campaign.id().clone(), task: task.spec.id.clone(), attempt: task.attempt_count() };
+        for Failure { fingerprint, account } in failure::of_latest_attempt(campaign, task) {
+            changes.push((fingerprint, KnowledgeChange::Record { account, source: source.clone() }));
+        }
+    }
+    changes
 }
 
 fn judged_task(event: &Event) -> Option<&TaskId> {
@@ -47,53 +96,39 @@ fn judged_task(event: &Event) -> Option<&TaskId> {
     }
 }
 
-fn pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result<()> {
-    let mut changes: Vec<(Digest, KnowledgeChange)> = Vec::new();
-    for task in events
-        .iter()
-        .filter_map(judged_task)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .filter_map(|id| campaign.tasks.get(id))
-    {
-        let source =
-            Source::Task { campaign: campaign.id().clone(), task: task.spec.id.clone(), attempt: task.attempt_count() };
-        let record =
-            |(fingerprint, account)| (fingerprint, KnowledgeChange::Record { account, source: source.clone() });
-        changes.extend(
-            failure::pitfalls(campaign, task, &|result| private_text::reveal(&result.excerpt)).into_iter().map(record),
-        );
+/// Returns the findings that turned out wrong or that a person let stand, after a review or a landing.
+fn dismissed_findings<'c>(campaign: &'c Campaign, events: &[Event]) -> Vec<&'c Finding> {
+    if !events.iter().any(|event| matches!(event, Event::Reviewed { .. } | Event::Landed { .. })) {
+        return Vec::new();
     }
-    let may_dismiss = events.iter().any(|event| matches!(event, Event::Reviewed { .. } | Event::Landed { .. }));
-    let is_dismissed = |finding: &&Finding| matches!(finding.status, FindingStatus::Invalid | FindingStatus::Waived);
-    let dismissed: Vec<&Finding> = campaign.findings.values().filter(is_dismissed).filter(|_| may_dismiss).collect();
-    if changes.is_empty() && dismissed.is_empty() {
+    let findings = campaign.findings.values();
+    findings.filter(|finding| matches!(finding.status, FindingStatus::Invalid | FindingStatus::Waived)).collect()
+}
+
+/// Resolves the pitfall that a dismissed finding made, unless it was also met outside this campaign.
+fn resolution_by_dismissal(
+    known: &Knowledge,
+    campaign: &Campaign,
+    finding: &Finding,
+) -> Option<(Digest, KnowledgeChange)> {
+    let pitfall = known.pitfalls.get(&failure::fingerprint_of_finding(finding))?;
+    let was_met_only_here =
+        pitfall.sources.iter().all(|source| matches!(source, Source::Task { campaign: id, .. } if id == campaign.id()));
+    if !pitfall.is_open() || !was_met_only_here {
+        return None;
+    }
+    let resolution = format!("finding {} is {}", finding.id, finding.status);
+    Some((pitfall.fingerprint.clone(), KnowledgeChange::Resolve { resolution }))
+}
+
+/// Names the rules on probation that the logs support, once a campaign is ready.
+fn suggest_promotions(repo: &Repo, campaign: &Campaign, events: &[Event], observer: &dyn Observer) -> Result<()> {
+    if !events.contains(&Event::Ready) {
         return Ok(());
     }
-    let memory = super::trusting(repo, Some(&campaign.origin.base))?;
-    changes.extend(dismissed.into_iter().filter_map(|finding| dismissal(&memory.accepted, campaign, finding)));
-    let (by, now) = (repo.bookkeeper(), clock::now());
-    let operation = |(fingerprint, change)| Operation {
-        at: memory.accepted.next_time(&fingerprint, now),
-        fingerprint,
-        by: by.clone(),
-        change,
-    };
-    store::add(repo, memory.news(changes.into_iter().map(operation).collect()))
-}
-
-/// A finding that turned out wrong, or that a person let stand, is no pitfall, unless it held somewhere else.
-fn dismissal(known: &Knowledge, campaign: &Campaign, finding: &Finding) -> Option<(Digest, KnowledgeChange)> {
-    let pitfall = known.pitfalls.get(&failure::of_finding(finding)).filter(|pitfall| pitfall.is_open())?;
-    let is_here = |source: &Source| matches!(source, Source::Task { campaign: id, .. } if id == campaign.id());
-    let resolution = format!("finding {} is {}", finding.id, finding.status);
-    pitfall.sources.iter().all(is_here).then(|| (pitfall.fingerprint.clone(), KnowledgeChange::Resolve { resolution }))
-}
-
-fn promotions(repo: &Repo, campaign: &Campaign, events: &[Event], observer: &dyn Observer) -> Result<()> {
-    if events.contains(&Event::Ready) {
-        let rules = listing::rules(repo, campaign.policy.half_life_days)?.rules;
-        for id in rules.iter().filter(|line| !line.support.is_empty()).map(|line| &line.rule.id) {
+    for line in listing::rules(repo, campaign.policy.half_life_days)?.rules {
+        if !line.support.is_empty() {
+            let id = &line.rule.id;
             observer.notice(&format!("the log holds evidence for rule {id}: see `git autopilot rule show {id}`"));
         }
     }

@@ -1,4 +1,4 @@
-//! Putting what has been learned into a prompt.
+//! Puts what has been learned into a prompt.
 
 use std::num::NonZeroU32;
 
@@ -23,44 +23,66 @@ use crate::{
     sys::{clock, git::Repo},
 };
 
-/// The lessons for a planner's or an implementer's prompt. Their ids go on record.
+/// Returns the lessons for a planner's or an implementer's prompt, and records their ids.
 pub fn lessons(ctx: &StepContext, campaign: &Campaign, job: Job) -> Result<Vec<String>> {
-    let subject = match (job.task(), campaign.plan.as_deref().zip(campaign.open_milestone())) {
-        (Some(id), _) => Topic::task(campaign.id(), &campaign.tasks[id].spec),
-        (None, Some((plan, (milestone, _)))) => {
-            Topic { text: milestone.objective.clone(), paths: plan.scope_of(milestone), own: None }
+    let observer = ctx.runtime.observer;
+    let topic = topic_of(campaign, &job);
+    let memory = match super::read_with_signers_of(ctx.runtime.repo, &campaign.origin.base) {
+        Ok(memory) => memory,
+        // A record that any clone can push must not be able to stop every campaign.
+        Err(error) => {
+            observer.notice(&format!("{job} goes without pitfalls and rules: {error}"));
+            Memory::default()
         }
-        (None, None) => Topic { text: campaign.origin.goal.clone(), paths: &[], own: None },
     };
-    // A record that any clone can push must not be able to stop every campaign.
-    let memory = super::trusting(ctx.runtime.repo, Some(&campaign.origin.base)).unwrap_or_else(|error| {
-        ctx.runtime.observer.notice(&format!("{job} goes without pitfalls and rules: {error}"));
-        Memory::default()
-    });
     let ageing = Ageing { now: clock::now(), half_life_days: campaign.policy.half_life_days };
-    let mut chosen = memory.accepted.choose(&subject, ageing);
-    chosen.retain(|found| found.decision == Decision::Included);
-    let withheld = unaccepted(&memory, &subject, ageing).len();
+
+    let withheld = unaccepted(&memory, &topic, ageing).len();
     if withheld > 0 {
         let what = count(withheld, "fetched lesson");
-        ctx.runtime.observer.notice(&format!("{job} goes without {what}: see `git autopilot pitfall accept`"));
+        observer.notice(&format!("{job} goes without {what}: see `git autopilot pitfall accept`"));
     }
-    let (lessons, texts): (Vec<LessonId>, _) = chosen.into_iter().map(|found| (found.id, found.text)).unzip();
-    if !lessons.is_empty() {
-        (ctx.record)(Event::Reminded { job, lessons })?;
+
+    let mut ids = Vec::new();
+    let mut texts = Vec::new();
+    for found in memory.accepted.choose(&topic, ageing) {
+        if found.decision == Decision::Included {
+            ids.push(found.id);
+            texts.push(found.text);
+        }
+    }
+    if !ids.is_empty() {
+        (ctx.record)(Event::Reminded { job, lessons: ids })?;
     }
     Ok(texts)
 }
 
-/// The entries that a prompt would get, if only someone had accepted them.
-fn unaccepted(memory: &Memory, subject: &Topic, ageing: Ageing) -> Vec<LessonId> {
+/// Returns the job's task, or else the open milestone, or else the campaign's goal.
+fn topic_of<'c>(campaign: &'c Campaign, job: &Job) -> Topic<'c> {
+    if let Some(id) = job.task() {
+        return Topic::task(campaign.id(), &campaign.tasks[id].spec);
+    }
+    if let Some(plan) = campaign.plan.as_deref()
+        && let Some((milestone, _)) = campaign.open_milestone()
+    {
+        return Topic { text: milestone.objective.clone(), paths: plan.scope_of(milestone), own: None };
+    }
+    Topic { text: campaign.origin.goal.clone(), paths: &[], own: None }
+}
+
+/// Returns the entries that a prompt would get if someone had accepted them.
+fn unaccepted(memory: &Memory, topic: &Topic, ageing: Ageing) -> Vec<LessonId> {
     if memory.waiting.is_empty() {
         return Vec::new();
     }
-    let known = memory.accepted.choose(subject, ageing);
-    let is_new = |found: &Match| !known.iter().any(|own| own.id == found.id && own.decision == found.decision);
-    let all = memory.with_waiting().choose(subject, ageing).into_iter();
-    all.filter(|found| found.decision == Decision::Included && is_new(found)).map(|found| found.id).collect()
+    let included_now = included_ids(memory.accepted.choose(topic, ageing));
+    let mut ids = included_ids(memory.with_waiting().choose(topic, ageing));
+    ids.retain(|id| !included_now.contains(id));
+    ids
+}
+
+fn included_ids(matches: Vec<Match>) -> Vec<LessonId> {
+    matches.into_iter().filter(|found| found.decision == Decision::Included).map(|found| found.id).collect()
 }
 
 /// What a prompt would be told now, and why.
@@ -75,22 +97,29 @@ pub struct Explanation {
     pub unaccepted: Vec<LessonId>,
 }
 
-/// With a campaign, its signers and its frozen half-life apply.
+/// Explains what a prompt on this topic would be told. With a campaign, its signers and its frozen half-life apply.
 pub fn explain(
     repo: &Repo,
     campaign: Option<&Campaign>,
-    subject: &Topic,
+    topic: &Topic,
     half_life_days: Option<NonZeroU32>,
 ) -> Result<Explanation> {
-    let (memory, half_life_days) = match campaign {
-        Some(campaign) => (super::trusting(repo, Some(&campaign.origin.base))?, campaign.policy.half_life_days),
-        None => (super::read(repo)?, half_life_days),
+    let memory = match campaign {
+        Some(campaign) => super::read_with_signers_of(repo, &campaign.origin.base)?,
+        None => super::read(repo)?,
     };
-    let (known, ageing) = (&memory.accepted, Ageing { now: clock::now(), half_life_days });
+    let half_life_days = match campaign {
+        Some(campaign) => campaign.policy.half_life_days,
+        None => half_life_days,
+    };
+    let ageing = Ageing { now: clock::now(), half_life_days };
+
+    let known = &memory.accepted;
+    let open_pitfalls = known.pitfalls.values().filter(|pitfall| pitfall.is_open()).count();
     Ok(Explanation {
-        considered: known.pitfalls.values().filter(|pitfall| pitfall.is_open()).count() + known.rules.len(),
+        considered: open_pitfalls + known.rules.len(),
         max_bytes: MAX_BYTES,
-        matches: known.choose(subject, ageing),
-        unaccepted: unaccepted(&memory, subject, ageing),
+        matches: known.choose(topic, ageing),
+        unaccepted: unaccepted(&memory, topic, ageing),
     })
 }

@@ -1,8 +1,8 @@
-//! Pitfalls and rules as text.
+//! Writes pitfalls and rules as text for the terminal.
 
 use super::{
     listing::{PitfallLine, Pitfalls, RuleLine, RuleList},
-    matcher::Decision,
+    matcher::{Decision, Match},
     remind::Explanation,
     store::Operations,
 };
@@ -21,48 +21,34 @@ use crate::{
     page::Page,
 };
 
-const MAX_SHOWN: usize = 30;
-
-fn footer(page: &mut Page, waiting: usize, unreadable: usize) -> String {
-    if waiting > 0 {
-        let what = count(waiting, "fetched change");
-        page.heading(format!("{what} will reach no prompt until accepted: git autopilot pitfall accept"));
-    }
-    if unreadable > 0 {
-        page.heading(format!("{} could not be read: git autopilot fsck", count(unreadable, "record")));
-    }
-    page.finish()
-}
-
-fn pitfall_state(line: &PitfallLine) -> &'static str {
-    match (line.accepted, line.pitfall.is_open()) {
-        (false, _) => "unaccepted",
-        (true, true) => "open",
-        (true, false) => "resolved",
-    }
-}
+const MAX_MATCHES_SHOWN: usize = 30;
+const MAX_CELL_CHARS: usize = 60;
 
 pub fn pitfalls(listing: &Pitfalls) -> String {
     let mut page = Page::default();
-    let row = |line: &PitfallLine| {
-        let (pitfall, account) = (&line.pitfall, &line.pitfall.account);
-        let (times, why) = (format!("{}x", pitfall.sources.len()), clip(&one_line(&account.hypothesis), 60));
-        vec![pitfall.id.to_string(), pitfall_state(line).into(), account.kind.to_string(), times, why]
-    };
     if listing.pitfalls.is_empty() {
         page.line("None to list. Failed attempts add pitfalls, and so does `git autopilot pitfall add`.");
     }
-    footer(page.table("", listing.pitfalls.iter().map(row)), listing.waiting, listing.unreadable)
+    page.table("", listing.pitfalls.iter().map(pitfall_row));
+    write_footer(&mut page, listing.waiting, listing.unreadable);
+    page.finish()
+}
+
+fn pitfall_row(line: &PitfallLine) -> Vec<String> {
+    let pitfall = &line.pitfall;
+    vec![
+        pitfall.id.to_string(),
+        pitfall_state(line).into(),
+        pitfall.account.kind.to_string(),
+        format!("{}x", pitfall.sources.len()),
+        clip(&one_line(&pitfall.account.hypothesis), MAX_CELL_CHARS),
+    ]
 }
 
 pub fn pitfall(line: &PitfallLine) -> String {
-    let (pitfall, account) = (&line.pitfall, &line.pitfall.account);
-    let source = |source: &Source| match source {
-        Source::Task { campaign, task, attempt } => format!("attempt {attempt} at task {task} of {campaign}"),
-        Source::Person => "added by hand".into(),
-        Source::Import { id, task } => format!("imported as {id}, from task {task}"),
-    };
-    let sources: Vec<String> = pitfall.sources.iter().rev().map(source).collect();
+    let pitfall = &line.pitfall;
+    let account = &pitfall.account;
+    let sources: Vec<String> = pitfall.sources.iter().rev().map(describe_source).collect();
     Page::default()
         .line(format!("Pitfall {}: {}, {}", pitfall.id, pitfall_state(line), account.kind))
         .field(1, "attempted", &account.attempted)
@@ -76,50 +62,58 @@ pub fn pitfall(line: &PitfallLine) -> String {
         .finish()
 }
 
-fn rule_state(line: &RuleLine) -> String {
-    if line.accepted { line.state.to_string() } else { "unaccepted".into() }
+fn pitfall_state(line: &PitfallLine) -> &'static str {
+    if !line.accepted {
+        "unaccepted"
+    } else if line.pitfall.is_open() {
+        "open"
+    } else {
+        "resolved"
+    }
+}
+
+fn describe_source(source: &Source) -> String {
+    match source {
+        Source::Task { campaign, task, attempt } => format!("attempt {attempt} at task {task} of {campaign}"),
+        Source::Person => "added by hand".into(),
+        Source::Import { id, task } => format!("imported as {id}, from task {task}"),
+    }
 }
 
 pub fn rules(listing: &RuleList) -> String {
     let mut page = Page::default();
-    let row = |line: &RuleLine| {
-        let weight = if line.rule.wording.origin == Origin::Curated {
-            "curated".into()
-        } else {
-            format!("{:.2}", line.confidence)
-        };
-        vec![line.rule.id.to_string(), rule_state(line), weight, clip(&one_line(&line.rule.wording.statement), 60)]
-    };
     if listing.rules.is_empty() {
         page.line("None to list. Resolving a pitfall yields a rule, and so does `git autopilot rule add`.");
     }
-    page.table("", listing.rules.iter().map(row)).gap();
+    page.table("", listing.rules.iter().map(rule_row)).gap();
     for RuleLine { rule, support, conflicts_with, .. } in &listing.rules {
         if !support.is_empty() {
             page.line(format!("The logs hold evidence for {0}: git autopilot rule promote {0}", rule.id));
         }
+        // Both rules list a conflict, and it is shown once.
         for other in conflicts_with.iter().filter(|other| rule.id < **other) {
             page.line(format!("{} and {other} are in conflict, so work that both bear on gets neither", rule.id));
         }
     }
-    format!("{}\n", footer(&mut page, listing.waiting, listing.unreadable).trim_end())
+    write_footer(&mut page, listing.waiting, listing.unreadable);
+    format!("{}\n", page.finish().trim_end())
+}
+
+fn rule_row(line: &RuleLine) -> Vec<String> {
+    let wording = &line.rule.wording;
+    let weight = if wording.origin == Origin::Curated { "curated".into() } else { format!("{:.2}", line.confidence) };
+    vec![line.rule.id.to_string(), rule_state(line), weight, clip(&one_line(&wording.statement), MAX_CELL_CHARS)]
 }
 
 pub fn rule(line: &RuleLine) -> String {
-    let (rule, wording, mut page) = (&line.rule, &line.rule.wording, Page::default());
-    let origin = match (&wording.origin, wording.pitfall()) {
-        (Origin::Curated, _) => "curated, so it does not decay".into(),
-        (_, Some(pitfall)) => {
-            format!("learned from {}, confidence {:.2}", LessonId::of_pitfall(pitfall), line.confidence)
-        }
-        (_, None) => format!("learned, confidence {:.2}", line.confidence),
-    };
+    let rule = &line.rule;
     let gate = rule.proposed_gate.as_ref().map(|gate| format!("{}: {}", gate.name, gate.line()));
+    let mut page = Page::default();
     page.line(format!("Rule {}: {}", rule.id, rule_state(line)))
-        .field(1, "statement", &wording.statement)
-        .field(1, "origin", origin)
-        .field(1, "paths", join(&wording.paths))
-        .field(1, "topics", join(&wording.topics))
+        .field(1, "statement", &rule.wording.statement)
+        .field(1, "origin", describe_origin(line))
+        .field(1, "paths", join(&rule.wording.paths))
+        .field(1, "topics", join(&rule.wording.topics))
         .field(1, "evidence", rule.evidence.join("\n"))
         .field(1, "in the logs", line.support.join("\n"))
         .field(1, "conflicts", join(&line.conflicts_with))
@@ -134,6 +128,31 @@ pub fn rule(line: &RuleLine) -> String {
     page.finish()
 }
 
+fn rule_state(line: &RuleLine) -> String {
+    if line.accepted { line.state.to_string() } else { "unaccepted".into() }
+}
+
+fn describe_origin(line: &RuleLine) -> String {
+    let wording = &line.rule.wording;
+    if wording.origin == Origin::Curated {
+        return "curated, so it does not decay".into();
+    }
+    match wording.pitfall() {
+        Some(pitfall) => format!("learned from {}, confidence {:.2}", LessonId::of_pitfall(pitfall), line.confidence),
+        None => format!("learned, confidence {:.2}", line.confidence),
+    }
+}
+
+fn write_footer(page: &mut Page, waiting: usize, unreadable: usize) {
+    if waiting > 0 {
+        let what = count(waiting, "fetched change");
+        page.heading(format!("{what} will reach no prompt until accepted: git autopilot pitfall accept"));
+    }
+    if unreadable > 0 {
+        page.heading(format!("{} could not be read: git autopilot fsck", count(unreadable, "record")));
+    }
+}
+
 pub fn explanation(explanation: &Explanation) -> String {
     let Explanation { considered, max_bytes, matches, unaccepted } = explanation;
     let mut page = Page::default();
@@ -142,25 +161,11 @@ pub fn explanation(explanation: &Explanation) -> String {
         "Open pitfalls and rules: {considered}. Relevant: {}. In the prompt: {included}, within {max_bytes} bytes.",
         matches.len()
     ));
-    for found in matches.iter().take(MAX_SHOWN) {
-        let decision = match found.decision {
-            Decision::Included => "in the prompt",
-            Decision::OverTheCap => "left out: better matches fill the prompt",
-            Decision::Quarantined => "left out: quarantined, since it conflicts with another relevant rule",
-            Decision::Probation => "left out: on probation",
-            Decision::Faded => "left out: its confidence has faded",
-            Decision::Retired => "left out: retired",
-            Decision::Own => "left out: it is this task's own failure",
-        };
-        let is_general = found.paths.is_empty() && found.words.is_empty();
-        page.heading(format!("{}  score {:.2}  {decision}", found.id, found.score))
-            .field(1, "by paths", join(&found.paths))
-            .field(1, "by words", join(&found.words))
-            .field(1, "applies to", if is_general { "all work" } else { "" })
-            .field(1, "says", &found.text);
+    for found in matches.iter().take(MAX_MATCHES_SHOWN) {
+        write_match(&mut page, found);
     }
-    if matches.len() > MAX_SHOWN {
-        page.heading(format!("--json lists the other {}.", matches.len() - MAX_SHOWN));
+    if matches.len() > MAX_MATCHES_SHOWN {
+        page.heading(format!("--json lists the other {}.", matches.len() - MAX_MATCHES_SHOWN));
     }
     if !unaccepted.is_empty() {
         page.heading(format!(
@@ -171,32 +176,61 @@ pub fn explanation(explanation: &Explanation) -> String {
     page.finish()
 }
 
-/// All the text of each operation, since that is what a person vouches for.
+fn write_match(page: &mut Page, found: &Match) {
+    let decision = match found.decision {
+        Decision::Included => "in the prompt",
+        Decision::OverTheCap => "left out: better matches fill the prompt",
+        Decision::Quarantined => "left out: quarantined, since it conflicts with another relevant rule",
+        Decision::Probation => "left out: on probation",
+        Decision::Faded => "left out: its confidence has faded",
+        Decision::Retired => "left out: retired",
+        Decision::Own => "left out: it is this task's own failure",
+    };
+    let is_general = found.paths.is_empty() && found.words.is_empty();
+    page.heading(format!("{}  score {:.2}  {decision}", found.id, found.score))
+        .field(1, "by paths", join(&found.paths))
+        .field(1, "by words", join(&found.words))
+        .field(1, "applies to", if is_general { "all work" } else { "" })
+        .field(1, "says", &found.text);
+}
+
+/// Shows the operations that wait to be accepted. No text is clipped, since that is what a person vouches for.
 pub fn waiting(operations: &Operations) -> String {
     let mut ordered: Vec<&Operation> = operations.values().collect();
     ordered.sort_by_key(|operation| (&operation.fingerprint, operation.at));
+
     let mut page = Page::default();
     for Operation { fingerprint, at, by, change } in ordered {
-        let (pitfall, rule) = (LessonId::of_pitfall(fingerprint), LessonId::of_rule(fingerprint));
-        let pair = |with: &Digest| format!("{rule} and {}", LessonId::of_rule(with));
-        let (what, text) = match change {
-            KnowledgeChange::Record { account, .. } => {
-                (format!("Records {pitfall}"), format!("{}\n{}", account.text(), join(&account.paths)))
-            }
-            KnowledgeChange::Resolve { resolution } => (format!("Resolves {pitfall}"), resolution.clone()),
-            KnowledgeChange::State { wording } => {
-                let standing = if wording.origin == Origin::Curated { "active at once" } else { "on probation" };
-                let reach = join(wording.paths.iter().chain(&wording.topics));
-                (format!("States {rule}, {standing}"), format!("{}\n{reach}", wording.statement))
-            }
-            KnowledgeChange::Promote { evidence } => (format!("Promotes {rule}"), evidence.clone()),
-            KnowledgeChange::Feedback { effect, evidence } => (format!("Calls {rule} {effect}"), evidence.clone()),
-            KnowledgeChange::Conflict { with, reason } => (format!("Puts {} in conflict", pair(with)), reason.clone()),
-            KnowledgeChange::Clear { with, reason } => (format!("Ends the conflict of {}", pair(with)), reason.clone()),
-            KnowledgeChange::ProposeGate { gate } => (format!("Proposes gate {} for {rule}", gate.name), gate.line()),
-            KnowledgeChange::Accept { .. } => continue,
-        };
-        page.gap().hang("", one_line(&format!("{what}, said to be by {by} at {at}"))).hang("    ", text);
+        let Some((action, text)) = describe_change(fingerprint, change) else { continue };
+        page.gap().hang("", one_line(&format!("{action}, said to be by {by} at {at}"))).hang("    ", text);
     }
     page.finish()
+}
+
+/// Returns what a change does, and the text that it brings. An acceptance has neither.
+fn describe_change(fingerprint: &Digest, change: &KnowledgeChange) -> Option<(String, String)> {
+    let pitfall = LessonId::of_pitfall(fingerprint);
+    let rule = LessonId::of_rule(fingerprint);
+    let description = match change {
+        KnowledgeChange::Record { account, .. } => {
+            (format!("Records {pitfall}"), format!("{}\n{}", account.text(), join(&account.paths)))
+        }
+        KnowledgeChange::Resolve { resolution } => (format!("Resolves {pitfall}"), resolution.clone()),
+        KnowledgeChange::State { wording } => {
+            let state = if wording.origin == Origin::Curated { "active at once" } else { "on probation" };
+            let applies_to = join(wording.paths.iter().chain(&wording.topics));
+            (format!("States {rule}, {state}"), format!("{}\n{applies_to}", wording.statement))
+        }
+        KnowledgeChange::Promote { evidence } => (format!("Promotes {rule}"), evidence.clone()),
+        KnowledgeChange::Feedback { effect, evidence } => (format!("Calls {rule} {effect}"), evidence.clone()),
+        KnowledgeChange::Conflict { with, reason } => {
+            (format!("Puts {rule} and {} in conflict", LessonId::of_rule(with)), reason.clone())
+        }
+        KnowledgeChange::Clear { with, reason } => {
+            (format!("Ends the conflict of {rule} and {}", LessonId::of_rule(with)), reason.clone())
+        }
+        KnowledgeChange::ProposeGate { gate } => (format!("Proposes gate {} for {rule}", gate.name), gate.line()),
+        KnowledgeChange::Accept { .. } => return None,
+    };
+    Some(description)
 }

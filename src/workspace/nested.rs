@@ -7,7 +7,10 @@ use std::{
 
 use bstr::ByteSlice;
 
-use super::{Workspace, slot, submodules::{self, SUBMODULE_MODE}};
+use super::{
+    Workspace, slot,
+    submodules::{self, SUBMODULE_MODE},
+};
 use crate::{
     error::Result,
     model::base::{diff::RawChange, ids::TreeId},
@@ -85,25 +88,24 @@ impl Workspace<'_> {
 
     /// Returns the changed and the added files in one submodule, as paths from its folder.
     fn edits_in_submodule(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let git_dir = own_git_dir(folder);
-        let Some(head) = submodules::head_of(&git_dir) else { return Ok(Vec::new()) };
+        let Some(head) = submodules::head_of(&own_git_dir(folder)) else { return Ok(Vec::new()) };
         files::remove(&self.slot.join(slot::SUBMODULE_INDEX))?;
 
-        let git = || self.git_in_submodule(folder, &git_dir);
-        git().args(["read-tree", &head]).run()?;
-        git().args(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
-        let changed = git().args(["diff-files", "-z", "--name-only", "--ignore-submodules"]).bytes()?;
-        let added = git().args(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
+        self.git_in_submodule(folder).args(["read-tree", &head]).run()?;
+        self.git_in_submodule(folder).args(["update-index", "-q", "--ignore-submodules", "--refresh"]).answer()?;
+        let changed =
+            self.git_in_submodule(folder).args(["diff-files", "-z", "--name-only", "--ignore-submodules"]).bytes()?;
+        let added = self.git_in_submodule(folder).args(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
         Ok(records(&changed).chain(records(&added)).map(|path| path_from(path).to_owned()).collect())
     }
 
     /// A submodule's `.git` is the agent's to edit, so only its objects are used, under our git directory and index.
-    fn git_in_submodule(&self, folder: &Path, its_git_dir: &Path) -> Git {
+    fn git_in_submodule(&self, folder: &Path) -> Git {
         let excludes = format!("core.excludesFile={}", self.checkout.excludes.display());
         Git::new(&self.checkout.git_dir, Some(folder))
             .settings(&[&excludes, "core.sparseCheckout=false", "core.splitIndex=false"])
             .env("GIT_INDEX_FILE", self.slot.join(slot::SUBMODULE_INDEX))
-            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", its_git_dir.join("objects"))
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", own_git_dir(folder).join("objects"))
     }
 }
 

@@ -3,12 +3,7 @@
 //! A workspace is "settled" once every file has been looked at after its last use. That is never remembered beyond
 //! this process.
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::Mutex,
-    time::SystemTime,
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Mutex, time::SystemTime};
 
 use super::Workspace;
 use crate::{

@@ -1,6 +1,9 @@
 //! Keeps track of work that no ref holds yet, and puts it under one.
 
-use std::{env, fs, path::{Path, PathBuf}};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
