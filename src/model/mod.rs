@@ -1,4 +1,4 @@
-//! The pure core: records, the fold over events, the scheduler and the acceptance function. No I/O.
+//! The pure core: the records, how events change a campaign, the scheduler and acceptance. It does no I/O.
 
 pub mod base;
 pub mod campaign;

@@ -53,79 +53,104 @@ pub struct Acceptance {
 }
 
 impl Scorecard {
-    /// The share of the weight that is met, out of 100 and rounded down. What lacks an answer or evidence is not met.
+    /// Returns the share of the weight that is met, out of 100 and rounded down.
     pub fn score(&self, criteria: &[Criterion]) -> u32 {
-        let is_met = |criterion: &&Criterion| {
-            let proves = |answer: &CriterionAnswer| answer.met && !answer.evidence.trim().is_empty();
-            self.answers.iter().any(|answer| answer.criterion == **criterion && proves(answer))
-        };
-        let weight = |criterion: &Criterion| u64::from(criterion.weight.unwrap_or(1));
-        let (met, all): (u64, u64) =
-            (criteria.iter().filter(is_met).map(weight).sum(), criteria.iter().map(weight).sum());
-        (100 * met).checked_div(all).unwrap_or(0) as u32
+        let mut met_weight = 0;
+        let mut total_weight = 0;
+        for criterion in criteria {
+            let weight = u64::from(criterion.weight.unwrap_or(1));
+            total_weight += weight;
+            if self.proves(criterion) {
+                met_weight += weight;
+            }
+        }
+        (100 * met_weight).checked_div(total_weight).unwrap_or(0) as u32
+    }
+
+    /// A criterion that lacks an answer or evidence is not met.
+    fn proves(&self, criterion: &Criterion) -> bool {
+        let mut answers = self.answers.iter().filter(|answer| answer.criterion == *criterion);
+        answers.any(|answer| answer.met && !answer.evidence.trim().is_empty())
     }
 }
 
 impl Progress {
+    /// Records the milestone's new diff, which has had no audit or assessment yet.
     pub fn note_landing(&mut self, diff: Option<Diff>) {
-        (self.diff, self.audited, self.scorecard) = (diff, false, None);
+        self.diff = diff;
+        self.audited = false;
+        self.scorecard = None;
     }
 
+    /// Records an audit or an assessment. A review of any other diff than the present one is ignored.
     pub fn note_review(&mut self, review: &Review) {
-        match review.reviewer.role {
-            _ if self.diff.as_ref().is_none_or(|diff| diff.hash != review.diff_hash) => {}
-            Role::Auditor => self.audited = true,
-            _ => self.scorecard = Some(Scorecard { review: review.id.clone(), answers: review.criteria.clone() }),
+        let is_of_the_present_diff = self.diff.as_ref().is_some_and(|diff| diff.hash == review.diff_hash);
+        if !is_of_the_present_diff {
+            return;
+        }
+        if review.reviewer.role == Role::Auditor {
+            self.audited = true;
+        } else {
+            self.scorecard = Some(Scorecard { review: review.id.clone(), answers: review.criteria.clone() });
         }
     }
 }
 
 impl Campaign {
-    /// Milestones take turns, so that each has a diff of its own.
+    /// Returns the milestone that is being worked on. Milestones take turns, so that each has a diff of its own.
     pub fn open_milestone(&self) -> Option<(&Milestone, &Progress)> {
         let progress = self.milestones.values().find(|progress| progress.accepted.is_none())?;
-        Some((self.plan.as_deref()?.milestone(&progress.id)?, progress))
+        let milestone = self.plan.as_deref()?.milestone(&progress.id)?;
+        Some((milestone, progress))
     }
 
     pub(super) fn open_progress(&mut self) -> Option<&mut Progress> {
         self.milestones.values_mut().find(|progress| progress.accepted.is_none())
     }
 
+    /// Returns the milestones that have not been opened, in the order of their turns.
     pub fn milestones_to_come(&self) -> Vec<&Milestone> {
-        let all = self.plan.iter().flat_map(|plan| plan.milestones_in_turn());
-        all.filter(|milestone| !self.milestones.contains_key(&milestone.id)).collect()
+        let Some(plan) = &self.plan else { return Vec::new() };
+        let mut milestones = plan.milestones_in_turn();
+        milestones.retain(|milestone| !self.milestones.contains_key(&milestone.id));
+        milestones
     }
 
-    /// Whether a milestone that has no tasks yet says that it fixes this gate.
+    /// Reports whether a milestone that has no tasks yet says that it fixes this gate.
     pub fn is_promised(&self, gate: &Gate) -> bool {
-        let is_planned = |id| self.tasks.iter().any(|task| task.milestone.as_ref() == Some(id));
-        let mut milestones = self.plan.iter().flat_map(|plan| &plan.milestones);
-        milestones.any(|milestone| milestone.fixes.contains(&gate.name) && !is_planned(&milestone.id))
+        let Some(plan) = &self.plan else { return false };
+        plan.milestones.iter().any(|milestone| milestone.fixes.contains(&gate.name) && !self.has_tasks_for(milestone))
     }
 
-    /// The open milestone's work as one change.
+    fn has_tasks_for(&self, milestone: &Milestone) -> bool {
+        self.tasks.iter().any(|task| task.milestone.as_ref() == Some(&milestone.id))
+    }
+
+    /// Returns the open milestone's work as one change. There is none until some of it has landed.
     pub fn milestone_change(&self) -> Option<Candidate> {
-        let Progress { baseline, diff, .. } = self.open_milestone()?.1.clone();
+        let (_, progress) = self.open_milestone()?;
         Some(Candidate {
-            base: baseline.commit,
+            base: progress.baseline.commit.clone(),
             commit: self.tip().clone(),
             tree: self.tip_tree().clone(),
-            diff: diff?,
+            diff: progress.diff.clone()?,
         })
     }
 
-    /// A milestone's score, if it has been assessed, and the score that it needs.
+    /// Returns a milestone's score, if it has been assessed, and the score that it needs.
     pub fn score_of(&self, milestone: &Milestone) -> (Option<u32>, u32) {
         let plan = self.plan.as_deref().expect("a milestone is part of a plan");
         let scorecard = self.milestones.get(&milestone.id).and_then(|progress| progress.scorecard.as_ref());
-        (scorecard.map(|card| card.score(&plan.criteria_of(milestone))), plan.required_score_of(milestone))
+        let score = scorecard.map(|scorecard| scorecard.score(&plan.criteria_of(milestone)));
+        (score, plan.required_score_of(milestone))
     }
 
-    /// Every reason against accepting the open milestone.
+    /// Returns every reason against accepting the open milestone.
     pub fn judge_milestone(&self) -> Vec<Reason> {
-        let (Some((milestone, progress)), Some(change)) = (self.open_milestone(), self.milestone_change()) else {
-            return vec![Reason::NoChange];
-        };
+        let Some((milestone, progress)) = self.open_milestone() else { return vec![Reason::NoChange] };
+        let Some(change) = self.milestone_change() else { return vec![Reason::NoChange] };
+
+        // A gate that a later milestone will fix need not pass yet.
         let due = self.policy.gates.iter().filter(|gate| !self.is_promised(gate));
         let required = due.map(|gate| self.must_pass(gate)).collect();
         let evidence = self.evidence_on_landed_work(&change.diff, &change.tree, required, &self.tip_gates);
@@ -134,14 +159,18 @@ impl Campaign {
         if !progress.audited && !reasons.iter().any(Reason::wants_a_review) {
             reasons.push(Reason::ReviewMissing);
         }
-        let is_waived = |review| self.waivers.iter().any(|waiver| waiver.lifts_objections(review));
-        match (&progress.scorecard, self.score_of(milestone)) {
-            (Some(Scorecard { review, .. }), (Some(score), required)) if score < required && !is_waived(review) => {
-                reasons.push(Reason::ScoreTooLow { review: review.clone(), score, required });
-            }
-            (Some(_), _) => {}
-            (None, _) => reasons.push(Reason::NotAssessed),
-        }
+        reasons.extend(self.reason_against_the_score(milestone, progress));
         reasons
+    }
+
+    fn reason_against_the_score(&self, milestone: &Milestone, progress: &Progress) -> Option<Reason> {
+        let Some(scorecard) = &progress.scorecard else { return Some(Reason::NotAssessed) };
+        let (score, required) = self.score_of(milestone);
+        let score = score?;
+        let is_waived = self.waivers.iter().any(|waiver| waiver.lifts_objections(&scorecard.review));
+        if score >= required || is_waived {
+            return None;
+        }
+        Some(Reason::ScoreTooLow { review: scorecard.review.clone(), score, required })
     }
 }
