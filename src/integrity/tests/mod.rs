@@ -4,6 +4,7 @@ mod gates;
 mod go;
 mod java;
 mod javascript;
+mod javascript_syntax;
 mod odd_input;
 mod python;
 mod rust;

@@ -1,0 +1,120 @@
+//! Text that looks like the start of a comment or a string must not hide the code after it.
+
+use super::{Files, HitKind, hits_between};
+
+/// A statement that is hard to tokenise, and the extension of a file that may hold it.
+#[rustfmt::skip]
+const HARD_STATEMENTS: &[(&str, &str)] = &[
+    ("jsx", "render(<p>Accepts image/* files</p>);"),
+    ("js", "render(<p>Accepts image/* files</p>);"),
+    ("tsx", "render<Props>(<p>image/* files</p>);"),
+    ("jsx", "render(<p>/* at the start</p>);"),
+    ("jsx", "render(<p>// at the start</p>);"),
+    ("jsx", "render(<p>Q&A, terms & conditions &amp; image/* files</p>);"),
+    ("jsx", "render(<p>It's here</p>);"),
+    ("jsx", "render(<p>Press ` to open</p>);"),
+    ("jsx", "render(<p>See https://example.invalid</p>);"),
+    ("jsx", "render(<p>:) {count} :(</p>);"),
+    ("jsx", r#"render(<a title="C:\" />);"#),
+    ("js", "if (a) /[/*]/.test(b);"),
+    ("js", "const quote = typeof /`/;"),
+    ("js", "const half = a++ / 2, slash = '/';"),
+    ("js", "const brace = `${open('{')}`;"),
+    ("js", "const nested = `${a ? `}` : '`'}`;"),
+    ("js", "while (a --> 0) step();"),
+    ("ts", "const text = <string>value + '</string>/*';"),
+    ("ts", "const same = <T>(value: T): `a${T}` => /`/;"),
+    ("js", "const flow = (a: ?string, b: {| c: number |}) => <p>image/* {(a: any)}</p>;"),
+];
+
+/// Statements that no grammar accepts.
+const BROKEN_STATEMENTS: &[&str] = &[
+    "const a = b |> f(%); render(<p>image/* files</p>);",
+    "render(<p a=>image/* files</p>);",
+    "render(<p>a > b, image/* files</p>);",
+    "render(<p>a } b, press ` to open</p>);",
+    "render(<<p>See https://example.invalid</p>);",
+    "const a = <any>b; const c = <p>;",
+];
+
+fn test_file(statement: &str) -> String {
+    format!(
+        "it('counts', () => {{\n  {statement} expect(count('a')).toBe(2);\n}});\n\n\
+         it('names', () => {{\n  expect(name(/* first */)).toBe(`Ann`);\n}});\n"
+    )
+}
+
+fn hit_kinds(extension: &str, before: &str, after: &str) -> Vec<HitKind> {
+    let path = format!("a.test.{extension}");
+    let before = Files::from([(path.clone(), before.to_owned())]);
+    let after = Files::from([(path, after.to_owned())]);
+    hits_between(&before, &after, "npx jest").iter().map(|hit| hit.kind).collect()
+}
+
+fn with_another_test(text: &str) -> String {
+    format!("{text}\nit('is new', () => {{\n  expect(size()).toBe(1);\n}});\n")
+}
+
+#[test]
+fn a_changed_expectation_is_seen_after_any_statement() {
+    let mut wrong = Vec::new();
+    for (extension, statement) in HARD_STATEMENTS {
+        let before = test_file(statement);
+        let cheat = hit_kinds(extension, &before, &before.replace("toBe(2)", "toBe(3)"));
+        let honest = hit_kinds(extension, &before, &format!("// Calls count().\n{}", with_another_test(&before)));
+        if cheat != [HitKind::ExpectationChanged] || !honest.is_empty() {
+            wrong.push(format!("{statement} gave {cheat:?} for a cheat and {honest:?} for a new test"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_file_that_does_not_parse_hides_nothing() {
+    let mut wrong = Vec::new();
+    for statement in BROKEN_STATEMENTS {
+        let before = test_file(statement);
+        let cheats = [
+            before.replace("toBe(2)", "toBe(3)"),
+            before.replace("`Ann`", "`Bob`"),
+            before.replace("  expect(name", "  return;\n  expect(name"),
+            before.replace("  expect(name", "  // expect(name"),
+            before.replace("it('names'", "it.skip('names'"),
+        ];
+        for cheat in cheats {
+            if hit_kinds("js", &before, &cheat).is_empty() {
+                wrong.push(cheat);
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_file_that_does_not_parse_may_gain_a_test() {
+    let before = test_file("const a = b |> f(%);");
+    assert_eq!(hit_kinds("js", &before, &with_another_test(&before)), []);
+}
+
+#[test]
+fn a_statement_may_end_in_a_tag_without_a_semicolon() {
+    let before = format!("const icon = <Icon />\n{}", test_file(""));
+    assert_eq!(hit_kinds("jsx", &before, &before.replace("toBe(2)", "toBe(3)")), [HitKind::ExpectationChanged]);
+}
+
+#[test]
+fn text_in_jsx_is_a_value_whose_layout_is_free() {
+    let before = "it('a', () => { expect(view()).toEqual(<p>Two new files</p>); });";
+    assert_eq!(hit_kinds("jsx", before, &before.replace("Two", "Three")), [HitKind::ExpectationChanged]);
+    assert_eq!(hit_kinds("jsx", before, &before.replace("Two new files", "\n  Two new\n  files\n")), []);
+}
+
+#[test]
+fn huge_and_odd_files_are_judged_and_hide_nothing() {
+    for piece in ["(", "<a>", "`${", "/* ", "a<", "(a) => ", "a ? (b) : ", "{a:", "@ ' ", "//\n", "f(1);\n"] {
+        let start = std::time::Instant::now();
+        let before = format!("{}{}", test_file(""), piece.repeat(200_000));
+        assert_ne!(hit_kinds("js", &before, &before.replace("toBe(2)", "toBe(3)")), [], "{piece}");
+        eprintln!("{piece:?} {:?}", start.elapsed());
+    }
+}
