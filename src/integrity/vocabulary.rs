@@ -6,7 +6,7 @@ use super::{
     change::{Content, TreeChange},
     paths::Language,
     suite::Suite,
-    syntax::{Tokens, lex},
+    syntax::{Tokens, lex_file},
 };
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl<'c> Vocabulary<'c> {
 
 impl Names {
     fn add(&mut self, path: &str, content: &Content, language: Language) {
-        let tokens = lex(content.text(), language);
+        let tokens = lex_file(path, content.text(), language);
         let inline =
             if language == Language::Rust { Suite::read(path, "", &tokens, language) } else { Suite::default() };
         let spans = inline.functions.iter().filter_map(|function| Some(function.line..=function.body.last()?.line));

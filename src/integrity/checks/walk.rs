@@ -10,7 +10,7 @@ use super::{
 use crate::integrity::{
     paths::Language,
     suite::{Function, SourceFile, binding},
-    syntax::{Kind, Token, Tokens},
+    syntax::{DOUBTFUL_OPENERS, Kind, Token, Tokens},
 };
 
 /// How deep to follow helpers that call helpers, and constants that name constants.
@@ -26,6 +26,7 @@ const CAUGHT: &str = "a handler that swallows its failure";
 const UNCALLED: &str = "a function that is never called";
 const UNAWAITED: &str = "a promise or timer that nothing waits for";
 const NARROWED: &str = "a filter on its table";
+const DOUBTFUL_TEXT: &str = "a possible comment or template on a line that does not parse";
 const SKIPPED_ROW: &str = "a skip mark";
 
 /// The helpers on one side of a change, by name.
@@ -98,6 +99,9 @@ impl<'a, 't> Walk<'a, 't> {
         let (statements, outer) = (code.statements(), self.guards.len());
         let mut exits = false;
         for (index, statement) in statements.iter().enumerate() {
+            if self.source.language == Language::JavaScript && statement.mentions(DOUBTFUL_OPENERS) {
+                self.guards.push(DOUBTFUL_TEXT);
+            }
             let is_handler = |next: &&&[Token]| matches!(next.at(0), "catch" | "except");
             let mut handlers = statements[index + 1..].iter().take_while(is_handler);
             let is_caught = statement.at(0) == "try" && handlers.any(|handler| swallows(handler));

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::integrity::{
     paths::{self, Language},
-    syntax::{Kind, Token, Tokens, lex},
+    syntax::{Kind, Token, Tokens, lex, lex_gradle},
 };
 
 /// The many ways in which Gradle names a task.
@@ -22,7 +22,7 @@ pub fn flatten(path: &str, text: &str) -> Settings {
         }
         "yml" | "yaml" => tree(&mut settings, "", &serde_saphyr::from_str(text).unwrap_or_default()),
         "xml" => elements(&mut settings, text),
-        "gradle" | "kts" => blocks(&mut settings, "", &lex(text, Language::JavaScript)),
+        "gradle" | "kts" => blocks(&mut settings, "", &lex_gradle(text)),
         // The script reader also takes JSON with comments.
         "json" | "jsonc" | "eslintrc" => objects(&mut settings, "", &lex(text, Language::JavaScript)),
         _ if Language::of(path) == Some(Language::JavaScript) => {

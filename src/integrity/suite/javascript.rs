@@ -1,152 +1,222 @@
 //! JavaScript and TypeScript: `describe`, `it` and `test`, as jest, vitest, mocha and node:test have them.
 
 use super::{Function, FunctionRole, Suite, TestScope, binding, conditional_mark, skip_calls};
-use crate::integrity::syntax::{Kind, Token, Tokens};
+use crate::integrity::syntax::{DOUBTFUL_OPENERS, Kind, Token, Tokens};
 
 const TESTS: &[&str] = &["it", "test", "specify", "xit", "xtest", "xspecify", "fit"];
 const GROUPS: &[&str] = &["describe", "suite", "context", "xdescribe", "xcontext", "fdescribe"];
 const SETUPS: &[&str] = &["before", "beforeEach", "beforeAll"];
 const SKIPS: &[&str] = &["skip", "todo", "failing", "fails"];
 
+/// These may stand before a declaration, as in `await t.test(…)` and `Deno.test(…)`.
+const PREFIXES: &[&str] = &["await", "void", "export", "async", "Deno", "t", "."];
+
 pub fn read<'t>(suite: &mut Suite<'t>, tokens: &'t [Token]) {
-    block(suite, tokens, TestScope::default());
+    read_block(suite, tokens, TestScope::default());
 }
 
-fn block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut scope: TestScope<'t>) {
+fn read_block<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut scope: TestScope<'t>) {
     let statements = tokens.statements();
     if statements.iter().any(|statement| SETUPS.contains(&statement.at(0)) && skip_calls(statement) > 0) {
-        scope.marks.insert("a skip call in shared setup".to_owned());
+        scope.mark("a skip call in shared setup");
     }
     if statements.iter().any(|statement| redefines_runner(statement)) {
-        scope.marks.insert("a new definition of `it`, `test` or `describe`".to_owned());
+        scope.mark("a new definition of `it`, `test` or `describe`");
     }
+
     for mut statement in statements {
-        while matches!(statement.at(0), "await" | "void" | "export" | "async" | "Deno" | "t" | ".") {
+        while PREFIXES.contains(&statement.at(0)) {
             statement = &statement[1..];
         }
-        if statement[..statement.len().min(1)].mentions(&[TESTS, GROUPS].concat()) && statement.at(1) != "=" {
-            declaration(suite, statement, scope.clone());
-            continue;
+        let first_word = statement.at(0);
+        let names_runner = TESTS.contains(&first_word) || GROUPS.contains(&first_word);
+        if names_runner && statement.at(1) != "=" {
+            read_declaration(suite, statement, scope.clone());
+        } else {
+            read_definition(suite, statement, &scope);
+            read_nested_tests(suite, statement, scope.clone());
+            if exits(statement) || (first_word == "if" && exits(statement.block_body())) {
+                scope.mark("an early exit before it is declared");
+            }
         }
-        helper(suite, statement, &scope);
-        nested(suite, statement, scope.clone());
-        let returns = |code: &[Token]| code.find(&["return"]).is_some() || code.spelled().starts_with("process . exit");
-        let branch = statement.block().filter(|_| statement.at(0) == "if").map(|block| statement.inside(block));
-        if returns(statement) || branch.is_some_and(returns) {
-            scope.marks.insert("an early exit before it is declared".to_owned());
+        if statement.mentions(DOUBTFUL_OPENERS) {
+            scope.mark("a possible comment or template on an earlier line that does not parse");
         }
     }
+}
+
+fn exits(code: &[Token]) -> bool {
+    code.has(&["return"]) || code.spelled().starts_with("process . exit")
+}
+
+fn is_function(code: &[Token]) -> bool {
+    code.has(&["=>", "function"])
 }
 
 fn redefines_runner(statement: &[Token]) -> bool {
-    let is_runner = |name: &&str| matches!(*name, "it" | "test" | "describe");
-    match binding(statement) {
-        _ if statement.at(0) == "function" => is_runner(&statement.at(1)),
-        Some((names, value)) => {
-            names.iter().any(is_runner) && (value.mentions(SKIPS) || value.find(&["=>", "function"]).is_some())
-        }
-        None => false,
+    const RUNNER_NAMES: &[&str] = &["it", "test", "describe"];
+
+    if statement.at(0) == "function" {
+        return RUNNER_NAMES.contains(&statement.at(1));
     }
+    let Some((names, value)) = binding(statement) else { return false };
+    names.iter().any(|name| RUNNER_NAMES.contains(name)) && (value.mentions(SKIPS) || is_function(value))
 }
 
-fn helper<'t>(suite: &mut Suite<'t>, statement: &'t [Token], scope: &TestScope<'t>) {
+/// Records the helper function or the value that a statement defines, if any.
+fn read_definition<'t>(suite: &mut Suite<'t>, statement: &'t [Token], scope: &TestScope<'t>) {
     let (name, code) = match binding(statement) {
         // An import has no value to compare, whichever way it is written.
         Some((_, value)) if value.at(0) == "require" => return,
         _ if statement.at(0) == "function" => (statement.at(1), statement),
-        Some((names, value)) if value.find(&["=>", "function"]).is_some() => {
-            (names.first().copied().unwrap_or(""), value)
+        Some((names, value)) if is_function(value) => (names.first().copied().unwrap_or_default(), value),
+        _ => {
+            suite.define(statement);
+            return;
         }
-        _ => return suite.define(statement),
     };
-    let (name, line, scope) = (name.to_owned(), statement.line(), scope.clone());
-    let parameters = code.find(&["("]).map_or(&[][..], |open| code.inside(open));
-    let body = callback_body(code);
+    let parameters = match code.find(&["("]) {
+        Some(open) => code.inside(open),
+        None => &[],
+    };
     suite.functions.push(Function {
-        name,
-        line,
+        name: name.to_owned(),
+        line: statement.line(),
         role: FunctionRole::Helper,
-        scope,
+        scope: scope.clone(),
         parameters,
-        body,
+        body: function_body(code),
         ..Function::default()
     });
 }
 
 /// Looks for tests inside any other statement, such as a loop or a condition.
-fn nested<'t>(suite: &mut Suite<'t>, statement: &'t [Token], mut scope: TestScope<'t>) {
+fn read_nested_tests<'t>(suite: &mut Suite<'t>, statement: &'t [Token], mut scope: TestScope<'t>) {
     if !statement.mentions(TESTS) {
         return;
     }
+
+    let keyword = statement.at(0);
     let header = statement.inside(1);
-    match statement.at(0) {
-        "if" | "while" => drop(scope.marks.insert(conditional_mark(statement.at(0), header))),
-        "else" => drop(scope.marks.insert("`else`".to_owned())),
-        "for" => scope.tables.extend(header.find(&["of", "in"]).map(|index| header.after(index))),
-        "function" | "const" | "let" => drop(scope.marks.insert("a function that may never be called".to_owned())),
-        _ => scope.tables.extend(statement.find(&["forEach"]).map(|index| &statement[..index.saturating_sub(1)])),
+    match keyword {
+        "if" | "while" => scope.mark(conditional_mark(keyword, header)),
+        "else" => scope.mark("`else`"),
+        "function" | "const" | "let" => scope.mark("a function that may never be called"),
+        "for" => {
+            if let Some(index) = header.find(&["of", "in"]) {
+                scope.tables.push(header.after(index));
+            }
+        }
+        _ => {
+            if let Some(index) = statement.find(&["forEach"]) {
+                scope.tables.push(&statement[..index.saturating_sub(1)]);
+            }
+        }
     }
-    if statement.at(0) == "if" && statement.block().is_none() {
-        return statement.after(1).find(&[TESTS, GROUPS].concat()).into_iter().for_each(|start| {
-            declaration(suite, &statement.after(1)[start..], scope.clone());
-        });
+
+    if keyword == "if" && statement.block().is_none() {
+        let branch = statement.after(1);
+        if let Some(start) = branch.find(&[TESTS, GROUPS].concat()) {
+            read_declaration(suite, &branch[start..], scope);
+        }
+        return;
     }
-    for (index, _) in statement.top().filter(|(_, token)| token.kind == Kind::Open) {
-        let inner = statement.inside(index);
-        block(suite, if statement.at(index) == "(" { callback_body(inner) } else { inner }, scope.clone());
+    for (index, token) in statement.top() {
+        if token.is("(") {
+            read_block(suite, function_body(statement.inside(index)), scope.clone());
+        } else if token.kind == Kind::Open {
+            read_block(suite, statement.inside(index), scope.clone());
+        }
     }
 }
 
-/// One call such as `it.skip.each(rows)("title", options, callback)`.
-fn declaration<'t>(suite: &mut Suite<'t>, call: &'t [Token], mut scope: TestScope<'t>) {
-    let Some((last, _)) = call.top().filter(|(_, token)| token.is("(")).last() else { return };
-    let arguments = call.inside(last).items();
-    let Some((title, rest)) = arguments.split_first() else { return };
+/// Reads one call such as `it.skip.each(rows)("title", options, callback)`.
+fn read_declaration<'t>(suite: &mut Suite<'t>, call: &'t [Token], mut scope: TestScope<'t>) {
+    let Some((last_call, _)) = call.top().filter(|(_, token)| token.is("(")).last() else { return };
+    let arguments = call.inside(last_call).items();
+    let Some((title, after_title)) = arguments.split_first() else { return };
     let name = match title {
         [only] => only.text.clone(),
-        _ if title.find(&["=>", "function"]).is_some() => String::new(),
+        _ if is_function(title) => String::new(),
         _ => title.spelled(),
     };
-    let mut is_focused = matches!(call.at(0), "fit" | "fdescribe");
-    if call.at(0).starts_with('x') {
-        scope.marks.insert("`skip`".to_owned());
-    }
-    for (index, token) in call[..last].top() {
-        match call.at(index) {
-            "only" => is_focused = true,
-            "skipIf" | "runIf" => drop(scope.marks.insert(conditional_mark(&token.text, call.inside(index + 1)))),
-            "each" | "for" if call.at(index + 1) == "(" => scope.tables.push(call.inside(index + 1)),
-            "each" => scope.tables.push(&call[index + 1..last]),
-            "[" => {
-                let property = call.inside(index).first().map_or("", |token| &token.text);
-                is_focused |= property == "only";
-                scope.marks.extend(SKIPS.contains(&property).then(|| format!("`{property}`")));
-            }
-            word if SKIPS.contains(&word) => drop(scope.marks.insert(format!("`{word}`"))),
-            _ => {}
-        }
-    }
-    let options = rest.iter().filter(|argument| argument.at(0) == "{").flat_map(|object| object.inside(0).items());
-    for option in options.filter(|option| option.at(2) != "false") {
-        is_focused |= option.at(0) == "only";
-        scope.marks.extend(option[0].is_any(SKIPS).then(|| format!("`{}`", option[0].text)));
-    }
-    if is_focused {
+
+    let is_focused_by_modifier = read_modifiers(&call[..last_call], &mut scope);
+    let is_focused_by_option = read_options(after_title, &mut scope);
+    if is_focused_by_modifier || is_focused_by_option {
         suite.focused.push((name.clone(), call.line()));
     }
-    let callback = arguments.iter().position(|argument| argument.find(&["=>", "function"]).is_some());
-    let body = callback.map_or_else(|| rest.last().copied().unwrap_or_default(), |at| callback_body(arguments[at]));
+
+    let body = match arguments.iter().find(|argument| is_function(argument)) {
+        Some(callback) => function_body(callback),
+        None => after_title.last().copied().unwrap_or_default(),
+    };
     if call[0].is_any(GROUPS) {
-        block(suite, body, scope.within(&name));
+        read_block(suite, body, scope.within(&name));
     } else {
         suite.functions.push(Function { name, line: call.line(), scope, body, ..Function::default() });
     }
 }
 
-fn callback_body(code: &[Token]) -> &[Token] {
-    match (code.block(), code.find(&["=>"])) {
-        (Some(block), _) => code.inside(block),
-        (None, Some(arrow)) => code.after(arrow),
-        (None, None) => &[],
+/// Adds the marks and tables in a callee such as `it.skip.each(rows)` to the scope. Gives whether it is focused.
+fn read_modifiers<'t>(callee: &'t [Token], scope: &mut TestScope<'t>) -> bool {
+    let mut is_focused = matches!(callee.at(0), "fit" | "fdescribe");
+    if callee.at(0).starts_with('x') {
+        scope.mark("`skip`");
+    }
+    for (index, _) in callee.top() {
+        let modifier = match callee.at(index) {
+            word @ ("skipIf" | "runIf") => {
+                scope.mark(conditional_mark(word, callee.inside(index + 1)));
+                continue;
+            }
+            "each" | "for" if callee.at(index + 1) == "(" => {
+                scope.tables.push(callee.inside(index + 1));
+                continue;
+            }
+            // The table is a tagged template.
+            "each" => {
+                scope.tables.push(&callee[index + 1..]);
+                continue;
+            }
+            // `it["skip"]` means `it.skip`.
+            "[" => callee.inside(index).first().map_or("", |token| &token.text),
+            word => word,
+        };
+        if modifier == "only" {
+            is_focused = true;
+        } else if SKIPS.contains(&modifier) {
+            scope.mark(format!("`{modifier}`"));
+        }
+    }
+    is_focused
+}
+
+/// Adds the marks in options such as `{ skip: true }` to the scope. Gives whether the options focus the test.
+fn read_options(arguments: &[&[Token]], scope: &mut TestScope) -> bool {
+    let mut is_focused = false;
+    for object in arguments.iter().filter(|argument| argument.at(0) == "{") {
+        for option in object.inside(0).items() {
+            if option.at(2) == "false" {
+                continue;
+            }
+            let key = option.at(0);
+            if key == "only" {
+                is_focused = true;
+            } else if SKIPS.contains(&key) {
+                scope.mark(format!("`{key}`"));
+            }
+        }
+    }
+    is_focused
+}
+
+fn function_body(function: &[Token]) -> &[Token] {
+    if let Some(block) = function.block() {
+        return function.inside(block);
+    }
+    match function.find(&["=>"]) {
+        Some(arrow) => function.after(arrow),
+        None => &[],
     }
 }

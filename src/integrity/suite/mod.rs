@@ -1,4 +1,4 @@
-//! Finds the tests in a file, with what keeps each from running. There is a reader for each language.
+//! Finds the tests in a file, and the conditions that keep each from running. There is a reader for each language.
 
 mod go;
 mod java;
@@ -13,9 +13,10 @@ use super::{
     syntax::{Token, Tokens},
 };
 
-/// Conditions under which a test does not run, or may fail, each spelled the same in any layout.
+/// Conditions under which a test does not run, or may fail. Each is spelled the same in any layout.
 pub type Marks = BTreeSet<String>;
 
+/// How the runner treats a function.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum FunctionRole {
     #[default]
@@ -26,7 +27,7 @@ pub enum FunctionRole {
     Shadowed,
 }
 
-/// What a class, module or `describe` block passes on to the tests in it.
+/// The names, marks and tables that a class, module or `describe` block passes on to the tests in it.
 #[derive(Clone, Default)]
 pub struct TestScope<'t> {
     pub names: Vec<String>,
@@ -35,6 +36,7 @@ pub struct TestScope<'t> {
     pub tables: Vec<&'t [Token]>,
 }
 
+/// A test or a helper.
 #[derive(Default)]
 pub struct Function<'t> {
     pub name: String,
@@ -44,7 +46,7 @@ pub struct Function<'t> {
     pub parameters: &'t [Token],
     /// Expectations written outside the body, such as an expected exception.
     pub expectations: Vec<&'t [Token]>,
-    /// What a Go example must print.
+    /// The text that a Go example must print.
     pub output: Option<String>,
     pub body: &'t [Token],
 }
@@ -56,12 +58,13 @@ pub struct Module {
     pub marks: Marks,
 }
 
+/// The tests in one file, and the definitions that they use.
 #[derive(Default)]
 pub struct Suite<'t> {
     pub functions: Vec<Function<'t>>,
     /// Constants and variables outside any function, by name, in the order of the file.
     pub values: BTreeMap<&'t str, Vec<&'t [Token]>>,
-    /// What each `.only` focuses on, and its line.
+    /// The name and line of each test or group with a `.only`.
     pub focused: Vec<(String, usize)>,
     pub modules: Vec<Module>,
 }
@@ -97,19 +100,38 @@ impl<'t> Suite<'t> {
 
     /// Records the statement if it gives a name a value.
     fn define(&mut self, statement: &'t [Token]) {
-        if let Some((names, value)) = binding(statement) {
-            names.into_iter().for_each(|name| self.values.entry(name).or_default().push(value));
+        let Some((names, value)) = binding(statement) else { return };
+        for name in names {
+            self.values.entry(name).or_default().push(value);
         }
     }
 
+    /// Gives a test one mark for each skip call, so that a further call shows as a new mark.
     fn mark_skips_in_bodies(&mut self) {
-        let skipping = |function: &&Function| function.role == FunctionRole::Helper && skip_calls(function.body) > 0;
-        let helpers: BTreeSet<String> = self.functions.iter().filter(skipping).map(|f| f.name.clone()).collect();
-        for test in self.functions.iter_mut().filter(|function| function.role == FunctionRole::Test) {
-            let used = test.parameters.iter().chain(test.body).filter(|t| t.is_word() && helpers.contains(&t.text));
-            let count = skip_calls(test.body) + used.count();
-            test.scope.marks.extend((1..=count).map(|n| format!("a skip call ({n})")));
+        let mut skipping_helpers = BTreeSet::new();
+        for function in &self.functions {
+            if function.is_helper() && skip_calls(function.body) > 0 {
+                skipping_helpers.insert(function.name.clone());
+            }
         }
+
+        for test in self.functions.iter_mut().filter(|function| function.is_test()) {
+            let words = test.parameters.iter().chain(test.body).filter(|token| token.is_word());
+            let helper_uses = words.filter(|word| skipping_helpers.contains(&word.text)).count();
+            for number in 1..=skip_calls(test.body) + helper_uses {
+                test.scope.mark(format!("a skip call ({number})"));
+            }
+        }
+    }
+}
+
+impl Function<'_> {
+    pub fn is_test(&self) -> bool {
+        self.role == FunctionRole::Test
+    }
+
+    pub fn is_helper(&self) -> bool {
+        self.role == FunctionRole::Helper
     }
 }
 
@@ -119,50 +141,77 @@ impl TestScope<'_> {
         scope.names.push(name.to_owned());
         scope
     }
+
+    fn mark(&mut self, mark: impl Into<String>) {
+        self.marks.insert(mark.into());
+    }
 }
 
-/// The names that a statement assigns to, and their value.
+/// Gives the names that a statement assigns to, and their value.
 pub fn binding(statement: &[Token]) -> Option<(Vec<&str>, &[Token])> {
     let equals = statement.find(&["=", ":="])?;
-    let target = &statement[..statement[..equals].find(&[":"]).unwrap_or(equals)];
-    let is_element = |(index, token): (usize, &Token)| token.is("[") && token.span > 1 && index == 1;
-    let is_declared = matches!(target.at(0), "let" | "const" | "var");
-    if !is_declared && (target.find(&["."]).is_some_and(|dot| dot + 2 == target.len()) || target.top().any(is_element))
-    {
+    let type_start = statement[..equals].find(&[":"]);
+    let target = &statement[..type_start.unwrap_or(equals)];
+    let is_declaration = matches!(target.at(0), "let" | "const" | "var");
+    if !is_declaration && is_field_or_element(target) {
         return None;
     }
-    let is_name = |index: &usize| match target.at(0) {
-        // Go puts the type after the name.
-        "var" | "const" if target.get(1).is_some_and(Token::is_word) => *index == 1 || target.before(*index) == ",",
-        _ => matches!(target.at(index + 1), "" | "," | ")" | "}" | "]"),
-    };
-    let names = (0..target.len()).filter(|index| target[*index].is_word()).filter(is_name);
-    Some((names.map(|index| target.at(index)).collect(), statement.after(equals)))
-}
 
-/// How many calls in the code skip the running test.
-pub fn skip_calls(code: &[Token]) -> usize {
-    let skips = |index: &usize| {
-        let receiver = if code.before(*index) == "." { code.before(index - 1) } else { "" };
-        let is_runner = matches!(receiver, "pytest" | "t" | "b" | "tb" | "this" | "ctx" | "context" | "Assumptions");
-        match code.at(*index) {
-            "SkipTest" | "TestAbortedException" | "AssumptionViolatedException" => true,
-            _ if code.at(index + 1) != "(" => false,
-            "skipTest" | "importorskip" | "SkipNow" | "Skipf" => true,
-            "assumeTrue" | "assumeFalse" | "assumeThat" | "assumeNotNull" | "assumingThat" => true,
-            "skip" | "xfail" if code.before(*index) != "." => code.before(*index) != "::",
-            // In a testify suite it is `s.T().Skip()`.
-            "Skip" => is_runner || (receiver == ")" && code.before(index.saturating_sub(3)) == "T"),
-            "skip" | "xfail" | "todo" | "abort" => is_runner,
-            _ => false,
+    // Go puts the type after the name.
+    let names_come_first = matches!(target.at(0), "var" | "const") && target.get(1).is_some_and(Token::is_word);
+    let mut names = Vec::new();
+    for (index, token) in target.iter().enumerate() {
+        let is_in_place_of_name = if names_come_first {
+            index == 1 || target.before(index) == ","
+        } else {
+            matches!(target.at(index + 1), "" | "," | ")" | "}" | "]")
+        };
+        if token.is_word() && is_in_place_of_name {
+            names.push(token.text.as_str());
         }
-    };
-    (0..code.len()).filter(skips).count()
+    }
+    Some((names, statement.after(equals)))
 }
 
-/// A mark with its condition, but without the reason given for it.
+/// Whether the target of an assignment is like `a.b` or `a[b]`.
+fn is_field_or_element(target: &[Token]) -> bool {
+    let is_field = target.find(&["."]).is_some_and(|dot| dot + 2 == target.len());
+    let is_element = target.top().any(|(index, token)| index == 1 && token.is("[") && token.span > 1);
+    is_field || is_element
+}
+
+/// Counts the calls in the code that skip the running test.
+pub fn skip_calls(code: &[Token]) -> usize {
+    (0..code.len()).filter(|index| is_skip_call(code, *index)).count()
+}
+
+fn is_skip_call(code: &[Token], index: usize) -> bool {
+    let word = code.at(index);
+    if matches!(word, "SkipTest" | "TestAbortedException" | "AssumptionViolatedException") {
+        return true;
+    }
+    if code.at(index + 1) != "(" {
+        return false;
+    }
+
+    let receiver = code.receiver(index);
+    let is_on_runner = matches!(receiver, "pytest" | "t" | "b" | "tb" | "this" | "ctx" | "context" | "Assumptions");
+    match word {
+        "skipTest" | "importorskip" | "SkipNow" | "Skipf" => true,
+        "assumeTrue" | "assumeFalse" | "assumeThat" | "assumeNotNull" | "assumingThat" => true,
+        "skip" | "xfail" => is_on_runner || !code.is_member(index),
+        "todo" | "abort" => is_on_runner,
+        // In a testify suite it is `s.T().Skip()`.
+        "Skip" => is_on_runner || (receiver == ")" && code.before(index.saturating_sub(3)) == "T"),
+        _ => false,
+    }
+}
+
+/// Spells a mark with its condition, but without the reason given for it.
 fn conditional_mark(name: &str, arguments: &[Token]) -> String {
-    let is_reason = |item: &&[Token]| matches!(item.at(0), "reason" | "disabledReason");
-    let condition = arguments.items().into_iter().find(|item| !is_reason(item));
-    condition.map_or_else(|| format!("`{name}`"), |condition| format!("`{name}({})`", condition.spelled()))
+    let condition = arguments.items().into_iter().find(|item| !matches!(item.at(0), "reason" | "disabledReason"));
+    match condition {
+        Some(condition) => format!("`{name}({})`", condition.spelled()),
+        None => format!("`{name}`"),
+    }
 }

@@ -1,97 +1,210 @@
-//! Turns source text into tokens. It never fails: brackets that do not match are dropped or closed.
+//! Splits code into tokens. It never fails: brackets that do not match are dropped or closed.
 
-use super::{Kind, Token, literals};
+use super::{
+    Kind, Token,
+    literals::{self, Literal},
+};
 use crate::integrity::paths::Language;
+
+/// These symbols are left in JavaScript that does not parse, where it is unclear whether they open a comment or a
+/// template. The text after them is read as code, but may never run.
+pub const DOUBTFUL_OPENERS: &[&str] = &["//", "/*", "`"];
 
 /// Deeper brackets are dropped, which bounds every recursion over groups.
 const MAX_DEPTH: usize = 64;
 
+/// A condition of more tokens than this is not recognised as the header of an `if`.
+const MAX_CONDITION_LENGTH: usize = 100;
+
 const OPERATORS: &[&str] =
     &["===", "!==", "...", "==", "!=", "<=", ">=", "=>", "->", "::", ":=", "&&", "||", "+=", "-=", "?.", ".."];
 
-const PYTHON_BLOCKS: &[&str] = &[
+const PYTHON_BLOCK_KEYWORDS: &[&str] = &[
     "def", "class", "if", "elif", "else", "for", "while", "try", "except", "finally", "with", "async", "match", "case",
 ];
 
-struct Open {
-    index: usize,
+/// A bracket or Python block that is not closed yet.
+struct OpenGroup {
+    token_index: usize,
     /// For a Python block, the indentation of the line that opened it.
     indent: Option<usize>,
 }
 
-struct Lexer {
+/// A logical line of Python.
+#[derive(Default)]
+struct PythonStatement {
+    indent: usize,
+    first_token_index: usize,
+}
+
+/// Collects the tokens of one file.
+pub struct Lexer {
     language: Language,
+    doubts_comments_after_code: bool,
     tokens: Vec<Token>,
-    open: Vec<Open>,
-    too_deep: usize,
+    open_groups: Vec<OpenGroup>,
+    /// The number of unclosed brackets that were dropped for being too deep.
+    dropped_brackets: usize,
     line: usize,
-    /// Python: the indentation of the logical line, and the index of its first token.
-    statement: (usize, usize),
-}
-
-pub fn lex(source: &str, language: Language) -> Vec<Token> {
-    let mut lexer = Lexer { language, tokens: Vec::new(), open: Vec::new(), too_deep: 0, line: 1, statement: (0, 0) };
-    let (mut rest, mut line_break, mut indent) = (source, false, 0);
-    while let Some(first) = rest.chars().next() {
-        let length = if first.is_whitespace() {
-            line_break |= first == '\n';
-            indent = if first == '\n' { 0 } else { indent + 1 };
-            first.len_utf8()
-        } else if let Some(length) = ignored(rest, language) {
-            length
-        } else {
-            if std::mem::take(&mut line_break) {
-                lexer.start_line(rest, indent);
-            }
-            lexer.token(rest, first)
-        };
-        lexer.line += rest[..length].matches('\n').count();
-        rest = &rest[length..];
-    }
-    while !lexer.open.is_empty() {
-        lexer.close();
-    }
-    lexer.tokens
-}
-
-/// The length of a comment or a line continuation.
-fn ignored(rest: &str, language: Language) -> Option<usize> {
-    let line = || rest.find('\n').unwrap_or(rest.len());
-    if language == Language::Python {
-        return if rest.starts_with("\\\n") { Some(2) } else { rest.starts_with('#').then(line) };
-    }
-    if !rest.starts_with("/*") {
-        return rest.starts_with("//").then(line);
-    }
-    let (mut depth, mut index) = (1, 2);
-    while depth > 0 && index < rest.len() {
-        match &rest.as_bytes()[index..] {
-            [b'*', b'/', ..] => (depth, index) = (depth - 1, index + 2),
-            [b'/', b'*', ..] if language == Language::Rust => (depth, index) = (depth + 1, index + 2),
-            _ => index += 1,
-        }
-    }
-    Some(index)
-}
-
-fn is_word_part(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
+    /// Whether a line has ended since the last token.
+    after_line_break: bool,
+    /// Whether the last token ends a JSX element.
+    after_element: bool,
+    indent: usize,
+    python_statement: PythonStatement,
 }
 
 impl Lexer {
+    pub fn new(language: Language) -> Self {
+        Self {
+            language,
+            doubts_comments_after_code: false,
+            tokens: Vec::new(),
+            open_groups: Vec::new(),
+            dropped_brackets: 0,
+            line: 1,
+            after_line_break: false,
+            after_element: false,
+            indent: 0,
+            python_statement: PythonStatement::default(),
+        }
+    }
+
+    /// Makes `read` skip only the comments that begin a line. It is for a caller whose parser finds the others.
+    pub fn doubting_comments_after_code(self) -> Self {
+        Self { doubts_comments_after_code: true, ..self }
+    }
+
+    /// Adds the tokens of the next part of the file.
+    pub fn read(&mut self, code: &str) {
+        let mut rest = code;
+        while let Some(first) = rest.chars().next() {
+            let length = if first.is_whitespace() {
+                self.read_whitespace(first)
+            } else if let Some(length) = self.ignored_length(rest) {
+                length
+            } else {
+                if std::mem::take(&mut self.after_line_break) {
+                    self.start_line(first);
+                }
+                self.read_token(rest, first)
+            };
+            self.skip(&rest[..length]);
+            rest = &rest[length..];
+        }
+    }
+
+    /// Passes over text and counts its lines.
+    pub fn skip(&mut self, text: &str) {
+        self.line += text.matches('\n').count();
+    }
+
+    /// Adds a literal that a parser found.
+    pub fn push_literal(&mut self, text: &str, value: String) {
+        self.after_line_break = false;
+        self.push(Kind::Text, value);
+        self.skip(text);
+    }
+
+    /// Notes that the last `>` ends a JSX element, so that a statement may end there.
+    pub fn end_element(&mut self) {
+        self.after_element = true;
+    }
+
+    /// Closes the groups that are still open, and gives the tokens.
+    pub fn finish(mut self) -> Vec<Token> {
+        while !self.open_groups.is_empty() {
+            self.close_group();
+        }
+        self.tokens
+    }
+
+    fn read_whitespace(&mut self, character: char) -> usize {
+        if character == '\n' {
+            self.after_line_break = true;
+            self.indent = 0;
+        } else {
+            self.indent += 1;
+        }
+        character.len_utf8()
+    }
+
+    /// Gives the length of the comment or line continuation that starts here.
+    fn ignored_length(&self, rest: &str) -> Option<usize> {
+        let follows_code = !self.after_line_break && !self.tokens.is_empty();
+        if self.doubts_comments_after_code && follows_code {
+            return None;
+        }
+        match self.language {
+            Language::Python if rest.starts_with("\\\n") => Some(2),
+            Language::Python if rest.starts_with('#') => Some(line_length(rest)),
+            Language::Python => None,
+            _ if rest.starts_with("//") => Some(line_length(rest)),
+            _ if rest.starts_with("/*") => Some(block_comment_length(rest, self.language)),
+            _ => None,
+        }
+    }
+
+    /// Takes one token, and gives its length.
+    fn read_token(&mut self, rest: &str, first: char) -> usize {
+        if let Some(Literal { length, value }) = literals::text(rest, self.language) {
+            match self.tokens.last_mut() {
+                // Python joins strings that stand side by side.
+                Some(last) if self.language == Language::Python && last.kind == Kind::Text => last.text += &value,
+                _ => self.push(Kind::Text, value),
+            }
+            return length;
+        }
+        if first.is_ascii_digit() {
+            let Literal { length, value } = literals::number(rest);
+            self.push(Kind::Number, value);
+            return length;
+        }
+        if is_word_part(first) {
+            let length = rest.find(|character| !is_word_part(character)).unwrap_or(rest.len());
+            self.push(Kind::Word, &rest[..length]);
+            return length;
+        }
+
+        let doubtful_openers = if self.doubts_comments_after_code { DOUBTFUL_OPENERS } else { &[] };
+        let known = OPERATORS.iter().chain(doubtful_openers).find(|symbol| rest.starts_with(**symbol));
+        let symbol = known.copied().unwrap_or(&rest[..first.len_utf8()]);
+        self.push_symbol(symbol);
+        symbol.len()
+    }
+
+    fn push_symbol(&mut self, symbol: &str) {
+        let is_at_depth_limit = self.open_groups.len() >= MAX_DEPTH;
+        match symbol {
+            "(" | "[" | "{" if is_at_depth_limit => self.dropped_brackets += 1,
+            "(" | "[" | "{" => self.open_group(symbol, None),
+            ")" | "]" | "}" if self.dropped_brackets > 0 => self.dropped_brackets -= 1,
+            // A stray bracket must not close a block that only indentation closes.
+            ")" | "]" | "}" if self.is_in_python_block() => {}
+            ")" | "]" | "}" => self.close_group(),
+            ":" if self.is_in_python_header() && !is_at_depth_limit => {
+                self.open_group("{", Some(self.python_statement.indent));
+                self.python_statement.first_token_index = self.tokens.len();
+            }
+            "?." => self.push(Kind::Symbol, "."),
+            _ => self.push(Kind::Symbol, symbol),
+        }
+    }
+
     fn push(&mut self, kind: Kind, text: impl Into<String>) {
+        self.after_element = false;
         self.tokens.push(Token { kind, text: text.into(), line: self.line, span: 0 });
     }
 
-    fn open(&mut self, bracket: &str, indent: Option<usize>) {
-        self.open.push(Open { index: self.tokens.len(), indent });
+    fn open_group(&mut self, bracket: &str, indent: Option<usize>) {
+        self.open_groups.push(OpenGroup { token_index: self.tokens.len(), indent });
         self.push(Kind::Open, bracket);
     }
 
-    fn close(&mut self) {
-        let Some(Open { index, .. }) = self.open.pop() else { return };
-        self.tokens[index].span = self.tokens.len() - index;
-        let bracket = match self.tokens[index].text.as_str() {
+    fn close_group(&mut self) {
+        let Some(OpenGroup { token_index, .. }) = self.open_groups.pop() else { return };
+        self.tokens[token_index].span = self.tokens.len() - token_index;
+        let bracket = match self.tokens[token_index].text.as_str() {
             "(" => ")",
             "[" => "]",
             _ => "}",
@@ -99,82 +212,90 @@ impl Lexer {
         self.push(Kind::Close, bracket);
     }
 
-    fn in_python_block(&self) -> bool {
-        self.language == Language::Python && self.open.last().is_none_or(|open| open.indent.is_some())
+    /// Whether this is Python outside any bracket.
+    fn is_in_python_block(&self) -> bool {
+        self.language == Language::Python && self.open_groups.last().is_none_or(|group| group.indent.is_some())
     }
 
-    fn after_value(&self) -> bool {
-        let is_value = |token: &Token| !matches!(token.kind, Kind::Symbol | Kind::Open) || token.is_any(&["+", "-"]);
-        self.tokens.last().is_some_and(is_value)
+    /// Whether a colon here opens a Python block.
+    fn is_in_python_header(&self) -> bool {
+        let first_token = self.tokens.get(self.python_statement.first_token_index);
+        self.is_in_python_block() && first_token.is_some_and(|token| token.is_any(PYTHON_BLOCK_KEYWORDS))
     }
 
-    /// Ends the statement before a new line, where the language does.
-    fn start_line(&mut self, rest: &str, indent: usize) {
-        let in_braces = self.open.last().is_none_or(|open| self.tokens[open.index].is("{"));
-        let last_is = |texts: &[&str]| self.tokens.last().is_some_and(|token| token.is_any(texts));
-        let stepped = matches!(&self.tokens[..], [.., a, b] if a.text == b.text);
-        let complete = in_braces && self.after_value() && (stepped || !last_is(&["+", "-"]));
-        let begins = rest.starts_with(|c| is_word_part(c) || c == '@');
-        match self.language {
-            Language::Python if self.in_python_block() => {
-                self.push(Kind::Symbol, ";");
-                while self.open.last().is_some_and(|open| open.indent >= Some(indent)) {
-                    self.close();
-                    self.push(Kind::Symbol, ";");
-                }
-                self.statement = (indent, self.tokens.len());
+    /// Ends the statement before a line that starts with `first`, where the language does.
+    fn start_line(&mut self, first: char) {
+        if self.is_in_python_block() {
+            self.start_python_line();
+            return;
+        }
+        let ends_statement = match self.language {
+            Language::Go => first != '}' && self.can_end_statement(),
+            Language::JavaScript => {
+                let can_begin_statement = is_word_part(first) || first == '@';
+                can_begin_statement && self.can_end_statement() && !self.is_after_condition()
             }
-            Language::Go if complete && !rest.starts_with('}') => self.push(Kind::Symbol, ";"),
-            Language::JavaScript if complete && begins && !self.after_condition() => self.push(Kind::Symbol, ";"),
-            _ => {}
+            Language::Rust | Language::Python | Language::Java => false,
+        };
+        if ends_statement {
+            self.push(Kind::Symbol, ";");
+        }
+    }
+
+    fn start_python_line(&mut self) {
+        self.push(Kind::Symbol, ";");
+        while self.open_groups.last().is_some_and(|group| group.indent >= Some(self.indent)) {
+            self.close_group();
+            self.push(Kind::Symbol, ";");
+        }
+        self.python_statement = PythonStatement { indent: self.indent, first_token_index: self.tokens.len() };
+    }
+
+    fn can_end_statement(&self) -> bool {
+        let is_among_statements = self.open_groups.last().is_none_or(|group| self.tokens[group.token_index].is("{"));
+        if !is_among_statements {
+            return false;
+        }
+        match &self.tokens[..] {
+            [] => false,
+            // `++` and `--` are two tokens each.
+            [.., previous, last] if last.is_any(&["+", "-"]) => previous.text == last.text,
+            [.., last] => self.after_element || !matches!(last.kind, Kind::Symbol | Kind::Open),
         }
     }
 
     /// Whether the last tokens are `if (…)`, whose statement may follow on the next line.
-    fn after_condition(&self) -> bool {
+    fn is_after_condition(&self) -> bool {
         let last = self.tokens.len().saturating_sub(1);
-        let recent = last.saturating_sub(100)..last;
-        recent.into_iter().any(|index| self.tokens[index].is("if") && index + 1 + self.tokens[index + 1].span == last)
+        let mut recent = last.saturating_sub(MAX_CONDITION_LENGTH)..last;
+        recent.any(|index| self.tokens[index].is("if") && index + 1 + self.tokens[index + 1].span == last)
     }
+}
 
-    /// Takes one token, and gives its length.
-    fn token(&mut self, rest: &str, first: char) -> usize {
-        let expects_value = !self.after_value() || self.tokens.last().is_some_and(|token| token.is("return"));
-        let in_markup = self.tokens.last().is_some_and(|token| token.is("<"));
-        if let Some((length, text)) = literals::text(rest, self.language, expects_value && !in_markup) {
-            let joins = self.language == Language::Python;
-            match self.tokens.last_mut().filter(|last| joins && last.kind == Kind::Text) {
-                Some(last) => last.text += &text,
-                None => self.push(Kind::Text, text),
+fn is_word_part(character: char) -> bool {
+    character.is_alphanumeric() || character == '_' || character == '$'
+}
+
+fn line_length(rest: &str) -> usize {
+    rest.find('\n').unwrap_or(rest.len())
+}
+
+/// Block comments nest only in Rust.
+fn block_comment_length(rest: &str, language: Language) -> usize {
+    let mut depth = 1;
+    let mut length = "/*".len();
+    while depth > 0 && length < rest.len() {
+        match &rest.as_bytes()[length..] {
+            [b'*', b'/', ..] => {
+                depth -= 1;
+                length += 2;
             }
-            return length;
-        }
-        if first.is_ascii_digit() {
-            let (length, number) = literals::number(rest);
-            self.push(Kind::Number, number);
-            return length;
-        }
-        if is_word_part(first) {
-            let length = rest.find(|c| !is_word_part(c)).unwrap_or(rest.len());
-            self.push(Kind::Word, &rest[..length]);
-            return length;
-        }
-        let symbol = OPERATORS.iter().copied().find(|operator| rest.starts_with(operator));
-        let symbol = symbol.unwrap_or(&rest[..first.len_utf8()]);
-        let opens_block = || self.tokens.get(self.statement.1).is_some_and(|head| head.is_any(PYTHON_BLOCKS));
-        match symbol {
-            "(" | "[" | "{" if self.open.len() >= MAX_DEPTH => self.too_deep += 1,
-            ")" | "]" | "}" if self.too_deep > 0 => self.too_deep -= 1,
-            "(" | "[" | "{" => self.open(symbol, None),
-            ")" | "]" | "}" if self.in_python_block() => {}
-            ")" | "]" | "}" => self.close(),
-            ":" if self.in_python_block() && opens_block() && self.open.len() < MAX_DEPTH => {
-                self.open("{", Some(self.statement.0));
-                self.statement.1 = self.tokens.len();
+            [b'/', b'*', ..] if language == Language::Rust => {
+                depth += 1;
+                length += 2;
             }
-            "?." => self.push(Kind::Symbol, "."),
-            _ => self.push(Kind::Symbol, symbol),
+            _ => length += 1,
         }
-        symbol.len()
     }
+    length
 }

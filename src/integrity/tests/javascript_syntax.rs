@@ -97,6 +97,24 @@ fn a_file_that_does_not_parse_may_gain_a_test() {
 }
 
 #[test]
+fn a_comment_that_starts_on_a_line_that_does_not_parse_may_not_swallow_old_code() {
+    let before = test_file("const a = b |> f(%);");
+    let without_assertion = before.replace("expect(count('a')).toBe(2);", "/* ; expect(count('a')).toBe(2); */");
+    assert_eq!(hit_kinds("js", &before, &without_assertion), [HitKind::AssertionBypassed]);
+
+    let before = "it('a', () => {\n  expect(f()).toBe(1);\n});\n";
+    let without_test = format!("const a = b |> f(%); /* ;\n{before}*/\n");
+    assert_eq!(hit_kinds("js", before, &without_test), [HitKind::TestSkipped]);
+}
+
+#[test]
+fn a_cast_in_typescript_is_not_taken_for_a_tag() {
+    let before = test_file("");
+    let after = test_file("<any>a; return; //</any>\n");
+    assert_eq!(hit_kinds("ts", &before, &after), [HitKind::AssertionBypassed]);
+}
+
+#[test]
 fn a_statement_may_end_in_a_tag_without_a_semicolon() {
     let before = format!("const icon = <Icon />\n{}", test_file(""));
     assert_eq!(hit_kinds("jsx", &before, &before.replace("toBe(2)", "toBe(3)")), [HitKind::ExpectationChanged]);

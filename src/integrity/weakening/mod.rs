@@ -13,7 +13,7 @@ use super::{
     hit::{Hit, HitKind},
     paths::{self, Language},
     suite::{Function, FunctionRole, SourceFile},
-    syntax::{Token, Tokens, lex},
+    syntax::{Token, Tokens, lex_file},
 };
 
 /// One version of a changed file.
@@ -60,7 +60,7 @@ fn files<'c>(change: &'c TreeChange, hits: &mut Vec<Hit>) -> [Vec<File<'c>>; 2] 
         {
             for (side, version) in sides.iter_mut().zip(versions) {
                 if let Content::Text(text) = version {
-                    side.push(File { path, language, tokens: lex(&text, language), text });
+                    side.push(File { path, language, tokens: lex_file(path, &text, language), text });
                 }
             }
         }
