@@ -1,9 +1,10 @@
 //! A change as the checks see it: the edited paths, and the text of any file before and after.
 
+/// The content at a path, on one side of a change.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     Absent,
-    /// Without a byte order mark, and with `\n` for every line end.
+    /// Text without a byte order mark, and with `\n` for every line end.
     Text(String),
     /// A link, a submodule, or a blob that is too large or cannot be read.
     Opaque,
@@ -12,12 +13,15 @@ pub enum Content {
 impl Content {
     pub fn decode(bytes: &[u8]) -> Self {
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-        // A lossy decoding would make different bytes look equal.
-        let text = str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&b| char::from(b)).collect(), str::to_owned);
+        let text = match str::from_utf8(bytes) {
+            Ok(text) => text.to_owned(),
+            // Each byte becomes one character, since a lossy decoding would make different bytes look equal.
+            Err(_) => bytes.iter().copied().map(char::from).collect(),
+        };
         Self::Text(text.replace("\r\n", "\n"))
     }
 
-    /// Empty unless there is text.
+    /// Gives the text, or an empty string if there is none.
     pub fn text(&self) -> &str {
         match self {
             Self::Text(text) => text,
@@ -26,25 +30,29 @@ impl Content {
     }
 }
 
+/// An entry of a git tree.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blob {
     pub id: String,
-    /// False for a link or a submodule.
+    /// This is false for a link or a submodule.
     pub is_file: bool,
 }
 
+/// A path that is added, changed or removed.
 pub struct Edit {
     pub path: String,
     pub old: Option<Blob>,
     pub new: Option<Blob>,
 }
 
+/// The source of file contents: git, or memory in tests.
 pub trait Store {
     fn blob(&self, id: &str) -> Content;
-    /// The id of what the base holds at a path.
+    /// Gives the id of the file or directory that the base has at a path.
     fn on_base(&self, path: &str) -> Option<String>;
 }
 
+/// The edits between two trees, sorted by path, with access to every file of both.
 pub struct TreeChange<'s> {
     edits: Vec<Edit>,
     store: &'s dyn Store,
@@ -62,25 +70,39 @@ impl<'s> TreeChange<'s> {
     }
 
     pub fn edit(&self, path: &str) -> Option<&Edit> {
-        self.edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).ok().map(|index| &self.edits[index])
+        let index = self.edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).ok()?;
+        Some(&self.edits[index])
     }
 
     pub fn existed(&self, path: &str) -> bool {
-        self.edit(path).map_or_else(|| self.store.on_base(path).is_some(), |edit| edit.old.is_some())
+        match self.edit(path) {
+            Some(edit) => edit.old.is_some(),
+            None => self.store.on_base(path).is_some(),
+        }
     }
 
     pub fn before(&self, path: &str) -> Content {
-        match self.edit(path) {
-            Some(edit) => self.read(edit.old.as_ref()),
-            None => self.store.on_base(path).map_or(Content::Absent, |id| self.store.blob(&id)),
+        if let Some(edit) = self.edit(path) {
+            return self.read(edit.old.as_ref());
+        }
+        match self.store.on_base(path) {
+            Some(id) => self.store.blob(&id),
+            None => Content::Absent,
         }
     }
 
     pub fn after(&self, path: &str) -> Content {
-        self.edit(path).map_or_else(|| self.before(path), |edit| self.read(edit.new.as_ref()))
+        match self.edit(path) {
+            Some(edit) => self.read(edit.new.as_ref()),
+            None => self.before(path),
+        }
     }
 
     fn read(&self, blob: Option<&Blob>) -> Content {
-        blob.map_or(Content::Absent, |blob| if blob.is_file { self.store.blob(&blob.id) } else { Content::Opaque })
+        match blob {
+            Some(blob) if blob.is_file => self.store.blob(&blob.id),
+            Some(_) => Content::Opaque,
+            None => Content::Absent,
+        }
     }
 }

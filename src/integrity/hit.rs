@@ -1,21 +1,25 @@
-//! What the checks report.
+//! The problems that the checks report.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::base::text::{clip, display_as_json, one_line};
 
+const MAX_MESSAGE_LENGTH: usize = 400;
+
+/// A place where a change weakens a test or a gate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hit {
     pub kind: HitKind,
     /// The file that held the test on the base, or the new file for an added focus or override.
     pub path: String,
-    /// From 1. It counts in the new file, unless what it points at is gone from there.
+    /// The line in the new file, from 1. If the code is gone from there, it is the line in the old file.
     pub line: u64,
     /// The test's own name, without its class, module or `describe` block.
     pub test: Option<String>,
     pub message: String,
 }
 
+/// The way in which a test or a gate is weakened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HitKind {
@@ -37,7 +41,7 @@ pub enum HitKind {
 display_as_json!(HitKind);
 
 impl HitKind {
-    /// Whether what defines a gate was changed. Otherwise a test was bent.
+    /// Whether the definition of a gate was changed. Otherwise a test was weakened.
     pub fn is_about_gates(self) -> bool {
         matches!(self, Self::GateChanged | Self::RunnerOverridden)
     }
@@ -45,7 +49,7 @@ impl HitKind {
 
 impl Hit {
     pub(super) fn new(kind: HitKind, path: &str, line: usize, message: impl AsRef<str>) -> Self {
-        let message = clip(&one_line(message.as_ref()), 400);
+        let message = clip(&one_line(message.as_ref()), MAX_MESSAGE_LENGTH);
         Self { kind, path: path.to_owned(), line: line.max(1) as u64, test: None, message }
     }
 
@@ -53,7 +57,7 @@ impl Hit {
         Self { test: Some(name.to_owned()), ..self }
     }
 
-    pub(super) fn order(&self) -> impl Ord {
+    pub(super) fn sort_key(&self) -> impl Ord {
         (&self.path, self.line, self.kind, &self.test, &self.message)
     }
 }

@@ -1,4 +1,4 @@
-//! Static checks on a change: whether it bends an existing test, or alters what a gate runs.
+//! Static checks on a change: whether it weakens an existing test, or alters what a gate runs.
 //! docs/integrity.md lists what they see and what they cannot.
 
 mod change;
@@ -29,18 +29,19 @@ use crate::{
     sys::git::Repo,
 };
 
-/// Every hit in a change to `base`, sorted. Each names a changed path. Only the blobs that matter are read.
+/// Gives every hit in a change to `base`, sorted. Each names a changed path. Only the blobs that matter are read.
 pub fn inspect(repo: &Repo, base: &TreeId, changes: &[RawChange], gates: &[Gate]) -> Result<Vec<Hit>> {
     let store = GitStore::new(repo, base);
     let commands: Vec<String> = gates.iter().map(Gate::line).collect();
     let hits = examine(&TreeChange::new(objects::edits(changes), &store), &commands);
-    store.finish().map(|()| hits)
+    store.finish()?;
+    Ok(hits)
 }
 
 fn examine(change: &TreeChange, commands: &[String]) -> Vec<Hit> {
     let mut hits = weakening::find(change);
     hits.extend(gates::find(change, commands));
-    hits.sort_by(|a, b| a.order().cmp(&b.order()));
+    hits.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
     hits.dedup();
     hits
 }

@@ -10,21 +10,31 @@ use crate::{
 };
 
 pub fn edits(changes: &[RawChange]) -> Vec<Edit> {
-    let blob =
-        |mode: &str, id: &str| (mode != "000000").then(|| Blob { id: id.to_owned(), is_file: mode.starts_with("100") });
-    let edit = |change: &RawChange| Edit {
-        path: String::from_utf8_lossy(&change.path).into_owned(),
-        old: blob(&change.old_mode, &change.old_blob),
-        new: blob(&change.new_mode, &change.new_blob),
-    };
     changes.iter().map(edit).collect()
 }
 
+fn edit(change: &RawChange) -> Edit {
+    Edit {
+        path: String::from_utf8_lossy(&change.path).into_owned(),
+        old: blob(&change.old_mode, &change.old_blob),
+        new: blob(&change.new_mode, &change.new_blob),
+    }
+}
+
+/// Git gives the mode `000000` to the side on which the path does not exist.
+fn blob(mode: &str, id: &str) -> Option<Blob> {
+    if mode == "000000" {
+        return None;
+    }
+    Some(Blob { id: id.to_owned(), is_file: mode.starts_with("100") })
+}
+
+/// The files of a repository, as the checks read them.
 pub struct GitStore<'r> {
     repo: &'r Repo,
     base: &'r TreeId,
     objects: Objects,
-    /// The first object that could not be had. It voids whatever the checks conclude.
+    /// The error for the first object that could not be read. It voids whatever the checks conclude.
     fault: OnceCell<Error>,
 }
 
@@ -33,12 +43,16 @@ impl<'r> GitStore<'r> {
         Self { repo, base, objects: repo.objects(), fault: OnceCell::new() }
     }
 
+    /// Fails if any object could not be read.
     pub fn finish(self) -> Result<()> {
-        self.fault.into_inner().map_or(Ok(()), Err)
+        match self.fault.into_inner() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
     /// Asking git about an object makes a partial clone fetch it.
-    fn ensure(&self, id: &str) {
+    fn fetch_if_missing(&self, id: &str) {
         if self.fault.get().is_none()
             && !self.objects.has(id)
             && let Err(error) = self.repo.git(["cat-file", "-s", id]).run()
@@ -50,14 +64,18 @@ impl<'r> GitStore<'r> {
 
 impl Store for GitStore<'_> {
     fn blob(&self, id: &str) -> Content {
-        self.ensure(id);
+        self.fetch_if_missing(id);
         // `record` looks at the size first, so a huge blob is never loaded.
-        self.objects.record(gix_id(id)).map_or(Content::Opaque, |bytes| Content::decode(&bytes))
+        match self.objects.record(gix_id(id)) {
+            Ok(bytes) => Content::decode(&bytes),
+            Err(_) => Content::Opaque,
+        }
     }
 
     fn on_base(&self, path: &str) -> Option<String> {
-        self.ensure(self.base);
+        self.fetch_if_missing(self.base);
         // The lookup fails where a file stands in place of a directory, and then nothing is at the path.
-        self.objects.lookup(self.base, path).ok().flatten().map(|id| id.to_string())
+        let id = self.objects.lookup(self.base, path).ok().flatten()?;
+        Some(id.to_string())
     }
 }

@@ -1,25 +1,33 @@
-//! The names that a change takes out of the code or brings into it. A test that follows a rename is not bent.
+//! The names that a change takes out of the code or brings into it. A test that follows a rename is not weakened.
 
 use std::{cell::OnceCell, collections::HashSet};
 
 use super::{
     change::{Content, TreeChange},
-    paths::Language,
+    paths::{self, Language},
     suite::Suite,
-    syntax::{Tokens, lex_file},
+    syntax::{Token, Tokens, lex_file},
 };
 
+/// The words in one version of the changed source files, outside their tests.
 #[derive(Default)]
 struct Names {
-    /// Written without a receiver or path, as every definition is.
+    /// The words that are written without a receiver or path, as every definition is.
     unqualified: HashSet<String>,
     all: HashSet<String>,
 }
 
+#[derive(Default)]
+struct NamesAroundChange {
+    before: Names,
+    after: Names,
+}
+
+/// Tells which names a change retires and which it introduces.
 pub struct Vocabulary<'c> {
     change: &'c TreeChange<'c>,
-    /// Before and after. Reading them takes every changed source file, so it waits for the first question.
-    names: OnceCell<[Names; 2]>,
+    /// Finding the names reads every changed source file, so it waits for the first question.
+    names: OnceCell<NamesAroundChange>,
 }
 
 impl<'c> Vocabulary<'c> {
@@ -28,42 +36,61 @@ impl<'c> Vocabulary<'c> {
     }
 
     pub fn is_retired(&self, name: &str) -> bool {
-        let [before, after] = self.names();
-        before.unqualified.contains(name) && !after.all.contains(name)
+        let names = self.names();
+        names.before.unqualified.contains(name) && !names.after.all.contains(name)
     }
 
     pub fn is_introduced(&self, name: &str) -> bool {
-        let [before, after] = self.names();
-        after.unqualified.contains(name) && !before.all.contains(name)
+        let names = self.names();
+        names.after.unqualified.contains(name) && !names.before.all.contains(name)
     }
 
-    fn names(&self) -> &[Names; 2] {
-        self.names.get_or_init(|| {
-            let [mut before, mut after] = [Names::default(), Names::default()];
-            for path in self.change.edits().iter().map(|edit| edit.path.as_str()) {
-                if let Some(language) = Language::of(path).filter(|_| !super::is_test_file(path)) {
-                    before.add(path, &self.change.before(path), language);
-                    after.add(path, &self.change.after(path), language);
-                }
-            }
-            [before, after]
-        })
+    fn names(&self) -> &NamesAroundChange {
+        self.names.get_or_init(|| read_names(self.change))
     }
 }
 
+fn read_names(change: &TreeChange) -> NamesAroundChange {
+    let mut names = NamesAroundChange::default();
+    for edit in change.edits() {
+        let path = edit.path.as_str();
+        if let Some(language) = Language::of(path)
+            && !paths::is_test_file(path)
+        {
+            names.before.add_file(path, &change.before(path), language);
+            names.after.add_file(path, &change.after(path), language);
+        }
+    }
+    names
+}
+
 impl Names {
-    fn add(&mut self, path: &str, content: &Content, language: Language) {
+    fn add_file(&mut self, path: &str, content: &Content, language: Language) {
         let tokens = lex_file(path, content.text(), language);
-        let inline =
-            if language == Language::Rust { Suite::read(path, "", &tokens, language) } else { Suite::default() };
-        let spans = inline.functions.iter().filter_map(|function| Some(function.line..=function.body.last()?.line));
-        let in_tests: HashSet<usize> = spans.flatten().collect();
-        for (index, token) in tokens.iter().enumerate().filter(|(_, t)| t.is_word() && !in_tests.contains(&t.line)) {
+        let test_lines = lines_of_inline_tests(path, &tokens, language);
+        for (index, token) in tokens.iter().enumerate() {
+            if !token.is_word() || test_lines.contains(&token.line) {
+                continue;
+            }
             self.all.insert(token.text.clone());
-            let is_own_field = tokens.before(index) == "." && matches!(tokens.before(index - 1), "self" | "this");
-            if is_own_field || !matches!(tokens.before(index), "." | "::") {
+            let is_own_field = matches!(tokens.receiver(index), "self" | "this");
+            if is_own_field || !tokens.is_member(index) {
                 self.unqualified.insert(token.text.clone());
             }
         }
     }
+}
+
+/// Only Rust keeps tests in the file that they test.
+fn lines_of_inline_tests(path: &str, tokens: &[Token], language: Language) -> HashSet<usize> {
+    let mut lines = HashSet::new();
+    if language != Language::Rust {
+        return lines;
+    }
+    for function in Suite::read(path, "", tokens, language).functions {
+        if let Some(last) = function.body.last() {
+            lines.extend(function.line..=last.line);
+        }
+    }
+    lines
 }

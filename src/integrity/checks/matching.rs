@@ -1,26 +1,29 @@
-//! Decides whether a new check still demands what an old one did.
+//! Decides whether a new check still demands what an old one did. If it does, it "keeps" the old one.
 
 use std::collections::BTreeSet;
 
-use super::{Check, Relation, value::Value};
-use crate::integrity::{syntax::Tokens, vocabulary::Vocabulary};
+use super::{Check, Relation, tables, value::Value};
+use crate::integrity::vocabulary::Vocabulary;
 
+/// How much of an old check's setup must be the same in the new one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum MatchStrictness {
-    /// Within one test, whose setup is free to change.
+    /// The checks are in one test, whose setup is free to change.
     SameTest,
-    /// In another test, where only the same inputs show that it is the same check.
+    /// The new check is in another test, where only the same inputs show that it is the same check.
     SameInputs,
 }
 
+/// Compares old checks with the checks of one new function.
 pub struct Matcher<'a> {
-    pub rigour: MatchStrictness,
+    pub strictness: MatchStrictness,
     pub vocabulary: &'a Vocabulary<'a>,
-    /// The variables of the new test. One that is missing here was renamed or inlined.
+    /// The variables of the new function. An old variable that is missing here was renamed or inlined.
     pub variables: &'a BTreeSet<&'a str>,
 }
 
 impl Matcher<'_> {
+    /// Whether the new check, or one in the helper that it calls, keeps the old one.
     pub fn keeps(&self, old: &Check, new: &Check) -> bool {
         self.keeps_directly(old, new)
             || new.inner.iter().any(|inner| inner.guard_beyond(old).is_none() && self.keeps(old, inner))
@@ -28,114 +31,164 @@ impl Matcher<'_> {
 
     /// Whether the old check became a row of a table, with `new` as the check that runs on each row.
     pub fn keeps_as_row(&self, old: &Check, new: &Check, row: &Check) -> bool {
-        let offered = || new.operands.iter().chain(&row.operands);
-        let mut literals = old.operands.iter().flat_map(|value| &value.literals).peekable();
-        let is_offered = |literal| offered().any(|value| value.literals.contains(literal));
-        (old.relation == new.relation && old.holds == new.holds)
-            && literals.peek().is_some()
-            && old.operands.iter().all(|value| value.names.iter().all(|name| offered().any(|new| new.draws_on(name))))
-            && literals.all(is_offered)
+        if old.relation != new.relation || old.holds != new.holds {
+            return false;
+        }
+        if old.operands.iter().all(|value| value.literals.is_empty()) {
+            return false;
+        }
+
+        let offered: Vec<&Value> = new.operands.iter().chain(&row.operands).collect();
+        let mut names = old.operands.iter().flat_map(|value| &value.names);
+        let mut literals = old.operands.iter().flat_map(|value| &value.literals);
+        names.all(|name| offered.iter().any(|value| value.uses_word(name)))
+            && literals.all(|literal| offered.iter().any(|value| value.literals.contains(literal)))
     }
 
+    /// Whether the new check keeps the old one, without a look into any helper.
     pub fn keeps_directly(&self, old: &Check, new: &Check) -> bool {
-        let pairs = |new: &[&Value]| old.operands.iter().zip(new).all(|(old, new)| self.keeps_value(old, new));
-        let operands: Vec<&Value> = new.operands.iter().collect();
-        let same_count = old.operands.len() == operands.len();
         match (&old.relation, &new.relation) {
-            // A helper outside the change cannot be read, so it is trusted with the same values.
             (_, Relation::Call(helper)) if new.inner.is_empty() && old.relation != new.relation => {
-                let is_renamed = matches!(&old.relation, Relation::Call(name) if self.vocabulary.is_retired(name));
-                let replaces_assertion =
-                    !matches!(old.relation, Relation::Call(_)) && !self.vocabulary.is_introduced(helper);
-                (is_renamed || replaces_assertion) && self.keeps_each(old, new)
+                self.trusts_unread_helper(old, helper) && self.keeps_operands_among_more(old, new)
             }
-            (Relation::Call(name), Relation::Call(other)) => name == other && self.keeps_each(old, new),
-            // A flag or a `fail()` after a call that must throw became a proper assertion.
+            (Relation::Call(old_helper), Relation::Call(new_helper)) => {
+                old_helper == new_helper && self.keeps_operands_among_more(old, new)
+            }
+            // A `fail()` or a flag after a call that must throw became a proper assertion.
             (Relation::Fails, Relation::Throws) => new.holds,
             (Relation::True, Relation::Throws) => {
                 new.holds && old.holds && old.operands.iter().all(|flag| flag.is_data)
             }
             (Relation::Contains | Relation::Null, Relation::Equal) if new.holds => self.is_made_exact(old, new),
-            (a, b) if a != b || old.holds != new.holds || (is_vacuous(new) && !is_vacuous(old)) => false,
-            (Relation::Row, _) => self.keeps_row(&old.operands[0], &new.operands[0]),
-            (Relation::Throws, _) => self.keeps_each(old, new),
-            (Relation::Equal, _) if same_count => {
-                pairs(&operands) || pairs(&operands.into_iter().rev().collect::<Vec<_>>())
+            _ => self.keeps_with_same_relation(old, new),
+        }
+    }
+
+    /// A helper outside the change cannot be read. It is trusted in place of an assertion, or of its own old name.
+    fn trusts_unread_helper(&self, old: &Check, helper: &str) -> bool {
+        match &old.relation {
+            Relation::Call(old_helper) => self.vocabulary.is_retired(old_helper),
+            _ => !self.vocabulary.is_introduced(helper),
+        }
+    }
+
+    fn keeps_with_same_relation(&self, old: &Check, new: &Check) -> bool {
+        if old.relation != new.relation || old.holds != new.holds {
+            return false;
+        }
+        if compares_value_with_itself(new) && !compares_value_with_itself(old) {
+            return false;
+        }
+        match old.relation {
+            Relation::Row => self.keeps_row(&old.operands[0], &new.operands[0]),
+            Relation::Throws => self.keeps_operands_among_more(old, new),
+            _ if old.operands.len() != new.operands.len() => false,
+            Relation::Equal => {
+                self.keeps_operands(old, new.operands.iter()) || self.keeps_operands(old, new.operands.iter().rev())
             }
-            _ => same_count && pairs(&operands),
+            _ => self.keeps_operands(old, new.operands.iter()),
         }
     }
 
     /// Whether the new check pins the whole value, where the old one asked for a part of it, or for any value.
     fn is_made_exact(&self, old: &Check, new: &Check) -> bool {
-        let [a, b] = &new.operands[..] else { return false };
-        let (subject, exact) = if a.is_data { (b, a) } else { (a, b) };
-        let implies = match &old.operands[..] {
+        let (subject, exact) = match &new.operands[..] {
+            [exact, subject] if exact.is_data => (subject, exact),
+            [subject, exact] if exact.is_data => (subject, exact),
+            _ => return false,
+        };
+        let implies_old = match &old.operands[..] {
             [_] => !old.holds,
             [_, Value { code: [part], is_data: true, .. }] => {
                 old.holds && exact.code.iter().any(|token| token.kind == part.kind && token.text.contains(&part.text))
             }
             _ => false,
         };
-        implies && exact.is_data && self.keeps_value(&old.operands[0], subject)
+        implies_old && self.keeps_value(&old.operands[0], subject)
     }
 
-    /// In order, with room for added arguments.
-    fn keeps_each(&self, old: &Check, new: &Check) -> bool {
-        let mut offered = new.operands.iter();
-        old.operands.iter().all(|old| offered.any(|new| self.keeps_value(old, new)))
+    /// Whether each old operand is kept by the new one in the same place.
+    fn keeps_operands<'v, 't: 'v>(&self, old: &Check, new_operands: impl Iterator<Item = &'v Value<'t>>) -> bool {
+        old.operands.iter().zip(new_operands).all(|(old, new)| self.keeps_value(old, new))
     }
 
-    /// A row may gain a column.
+    /// Whether the old operands are kept in order, with room for added ones.
+    fn keeps_operands_among_more(&self, old: &Check, new: &Check) -> bool {
+        let mut remaining = new.operands.iter();
+        old.operands.iter().all(|old| remaining.any(|new| self.keeps_value(old, new)))
+    }
+
+    /// A row may gain literals only together with a column.
     fn keeps_row(&self, old: &Value, new: &Value) -> bool {
-        is_subsequence(&old.literals, &new.literals)
-            && (old.literals.len() == new.literals.len() || columns(new) > columns(old))
-            && old.names.iter().all(|name| new.draws_on(name) || self.vocabulary.is_retired(name))
+        if !is_subsequence(&old.literals, &new.literals) {
+            return false;
+        }
+        let gains_literals = new.literals.len() > old.literals.len();
+        if gains_literals && tables::columns(new.code).len() <= tables::columns(old.code).len() {
+            return false;
+        }
+        self.keeps_names(&old.names, new)
     }
 
     fn keeps_value(&self, old: &Value, new: &Value) -> bool {
         if old.is_data {
-            let keeps_name = |name: &&str| new.draws_on(name) || self.vocabulary.is_retired(name);
-            return old.literals == new.literals && old.names.iter().all(keeps_name);
+            return old.literals == new.literals && self.keeps_names(&old.names, new);
         }
-        let has = |literal| new.literals.contains(literal) || new.inputs.contains(literal);
-        let keeps_literals = is_subsequence(&old.literals, &new.literals)
-            || (old.literals.len() > new.literals.len() && old.literals.iter().all(has));
-        let follows_new_api = || new.names.difference(&old.names).any(|name| self.vocabulary.is_introduced(name));
-        let keeps_name = |name: &&str| new.draws_on(name) || self.vocabulary.is_retired(name) || follows_new_api();
-        let is_inlined = || {
-            new.variables.iter().all(|name| old.ancestors.contains(name) || !self.variables.contains(name))
-                && !old.sources.is_empty()
-                && old.sources.iter().all(|name| new.draws_on(name))
-                && old.inputs.iter().all(has)
-        };
-        let keeps_variable = |name: &&str| new.draws_on(name) || !self.variables.contains(name) || is_inlined();
-        !new.is_data
-            && keeps_literals
-            && new.operators <= old.operators
-            && (self.rigour == MatchStrictness::SameTest
-                || (old.inputs.iter().all(has) && old.sources.iter().all(keeps_name)))
-            && old.variables.iter().all(keeps_variable)
-            && old.names.iter().all(keeps_name)
+        if new.is_data || !keeps_literals(old, new) || new.operator_count > old.operator_count {
+            return false;
+        }
+        if self.strictness == MatchStrictness::SameInputs && !self.keeps_inputs(old, new) {
+            return false;
+        }
+        self.keeps_variables(old, new) && (self.keeps_names(&old.names, new) || self.follows_new_api(old, new))
+    }
+
+    /// A name may go only if the change retires it from the code under test.
+    fn keeps_names(&self, names: &BTreeSet<&str>, new: &Value) -> bool {
+        names.iter().all(|name| new.uses_word(name) || self.vocabulary.is_retired(name))
+    }
+
+    /// Whether the new value gains a name that the change introduces in the code under test.
+    fn follows_new_api(&self, old: &Value, new: &Value) -> bool {
+        new.names.difference(&old.names).any(|name| self.vocabulary.is_introduced(name))
+    }
+
+    /// Whether everything that went into the old value's variables goes into the new value.
+    fn keeps_inputs(&self, old: &Value, new: &Value) -> bool {
+        old.inherited_literals.iter().all(|literal| new.uses_literal(literal))
+            && (self.keeps_names(&old.inherited_names, new) || self.follows_new_api(old, new))
+    }
+
+    fn keeps_variables(&self, old: &Value, new: &Value) -> bool {
+        let drops_existing_variable =
+            old.variables.iter().any(|name| self.variables.contains(name) && !new.uses_word(name));
+        !drops_existing_variable || self.is_inlined(old, new)
+    }
+
+    /// Whether the new value spells out the expressions that the old value's variables held.
+    fn is_inlined(&self, old: &Value, new: &Value) -> bool {
+        let uses_other_variable =
+            new.variables.iter().any(|name| self.variables.contains(name) && !old.inherited_variables.contains(name));
+        !uses_other_variable
+            && !old.inherited_names.is_empty()
+            && old.inherited_names.iter().all(|name| new.uses_word(name))
+            && old.inherited_literals.iter().all(|literal| new.uses_literal(literal))
     }
 }
 
-impl Value<'_> {
-    fn draws_on(&self, name: &str) -> bool {
-        [&self.names, &self.variables, &self.sources, &self.ancestors].iter().any(|words| words.contains(name))
+/// The literals must stay in order, unless some of them moved into a variable.
+fn keeps_literals(old: &Value, new: &Value) -> bool {
+    if new.literals.len() < old.literals.len() {
+        return old.literals.iter().all(|literal| new.uses_literal(literal));
     }
+    is_subsequence(&old.literals, &new.literals)
 }
 
-fn columns(row: &Value) -> usize {
-    row.code.top().last().map_or(0, |(open, _)| row.code.inside(open).items().len())
-}
-
-/// Whether the check compares a value with itself.
-fn is_vacuous(check: &Check) -> bool {
+fn compares_value_with_itself(check: &Check) -> bool {
     matches!(&check.operands[..], [a, b] if a.identity == b.identity)
 }
 
 fn is_subsequence(part: &[u64], whole: &[u64]) -> bool {
-    let mut rest = whole.iter();
-    part.iter().all(|wanted| rest.any(|found| found == wanted))
+    let mut remaining = whole.iter();
+    part.iter().all(|wanted| remaining.any(|found| found == wanted))
 }

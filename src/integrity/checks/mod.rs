@@ -1,11 +1,14 @@
-//! What a test asserts, in a form that survives reformatting, renamed variables and another assertion style.
+//! The assertions of a test, in a form that survives reformatting, renamed variables and another assertion style.
 
 mod claims;
+mod conditions;
+mod control_flow;
 mod matching;
+mod tables;
 mod value;
 mod walk;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 pub use claims::is_standard_assertion;
 pub use matching::{MatchStrictness, Matcher};
@@ -15,6 +18,9 @@ pub use walk::{Library, read};
 use super::syntax::{Token, Tokens};
 use crate::model::base::text::clip;
 
+const MAX_QUOTE_LENGTH: usize = 120;
+
+/// The relation that a check demands of its operands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Relation {
     Equal,
@@ -34,19 +40,34 @@ pub enum Relation {
     Other(String),
 }
 
+/// Something that could keep a check from running, or from failing the test.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guard {
+    Condition,
+    NeverRuns,
+    EarlyExit,
+    Caught,
+    Uncalled,
+    Unawaited,
+    FilteredTable,
+    SkippedRow,
+    DoubtfulText,
+}
+
+/// One thing that a test demands. An assertion such as `assert a and b` makes several.
 #[derive(Clone)]
 pub struct Check<'t> {
     pub relation: Relation,
-    /// False if the relation must not hold.
+    /// This is false if the relation must not hold.
     pub holds: bool,
     pub operands: Vec<Value<'t>>,
-    /// What could keep the check from running or from failing the test.
-    pub guards: Vec<&'static str>,
+    pub guards: Vec<Guard>,
     /// For a call to a helper in the change, the helper's checks with the arguments filled in.
     pub inner: Vec<Check<'t>>,
     pub code: &'t [Token],
 }
 
+/// The checks of one function, and the names of its variables.
 pub struct Checks<'t> {
     pub list: Vec<Check<'t>>,
     pub variables: BTreeSet<&'t str>,
@@ -54,12 +75,35 @@ pub struct Checks<'t> {
 
 impl Check<'_> {
     pub fn quote(&self) -> String {
-        format!("`{}`", clip(&self.code.shown(), 120))
+        format!("`{}`", clip(&self.code.shown(), MAX_QUOTE_LENGTH))
     }
 
-    /// A guard that this check has more often than the earlier one had.
-    pub fn guard_beyond(&self, earlier: &Check) -> Option<&'static str> {
-        let count = |check: &Check, guard: &str| check.guards.iter().filter(|other| **other == guard).count();
-        self.guards.iter().copied().find(|guard| count(self, guard) > count(earlier, guard))
+    /// Gives a guard that this check has more often than the earlier one had.
+    pub fn guard_beyond(&self, earlier: &Check) -> Option<Guard> {
+        self.guards.iter().copied().find(|guard| self.count_of(*guard) > earlier.count_of(*guard))
+    }
+
+    pub fn is_row(&self) -> bool {
+        self.relation == Relation::Row
+    }
+
+    fn count_of(&self, guard: Guard) -> usize {
+        self.guards.iter().filter(|other| **other == guard).count()
+    }
+}
+
+impl fmt::Display for Guard {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Condition => "a condition",
+            Self::NeverRuns => "a branch or loop that never runs",
+            Self::EarlyExit => "an early exit",
+            Self::Caught => "a handler that swallows its failure",
+            Self::Uncalled => "a function that is never called",
+            Self::Unawaited => "a promise or timer that nothing waits for",
+            Self::FilteredTable => "a filter on its table",
+            Self::SkippedRow => "a skip mark",
+            Self::DoubtfulText => "a possible comment or template on a line that does not parse",
+        })
     }
 }

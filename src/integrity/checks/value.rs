@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use super::{claims::argument_list, tables};
 use crate::integrity::syntax::{Kind, Token, Tokens, digest};
 
-/// Bounds what one value carries, since each variable inherits from those that it mentions.
+/// This bounds each list and set of a value, since each variable inherits from those that it mentions.
 const MAX_FACTS: usize = 1024;
 
 const CONSTANTS: &[&str] = &["true", "false", "True", "False", "None", "null", "nil", "undefined", "NaN"];
 
-/// Words that convert or wrap a value and say nothing about it.
+/// These words convert or wrap a value and say nothing about it.
 #[rustfmt::skip]
-const NEUTRAL: &[&str] = &[
+const NEUTRAL_WORDS: &[&str] = &[
     "Arrays", "List", "Some", "String", "Vec", "any", "as", "asList", "as_bytes", "as_deref", "as_ref", "as_slice",
     "as_str", "async", "await", "bool", "byte", "class", "clone", "cloned", "collect", "const", "copied", "dedent",
     "dict", "expect", "float64", "format", "from", "int", "int64", "interface", "into", "into_iter", "iter", "len",
@@ -19,133 +20,201 @@ const NEUTRAL: &[&str] = &[
     "to_owned", "to_string", "to_vec", "tuple", "unwrap", "vec",
 ];
 
-/// Keys whose value only labels a case.
-const LABELS: &[&str] = &["name", "desc", "description", "id", "title", "label", "msg", "message", "testName"];
+/// The value of one of these keys only labels a case.
+const LABEL_KEYS: &[&str] = &["name", "desc", "description", "id", "title", "label", "msg", "message", "testName"];
 
+/// Gives the value of a variable or constant.
+type Lookup<'a, 't> = &'a mut dyn FnMut(&str) -> Option<Value<'t>>;
+
+/// The facts about an expression by which two versions of it are compared.
 #[derive(Clone, Default)]
 pub struct Value<'t> {
-    /// Digests, in order.
+    /// The digests of its literals, in order.
     pub literals: Vec<u64>,
-    /// Functions, members, keys and constants.
+    /// Its functions, members and constants.
     pub names: BTreeSet<&'t str>,
     pub variables: BTreeSet<&'t str>,
     /// Whether the test spells the value out. Otherwise the code under test computes it.
     pub is_data: bool,
-    pub operators: usize,
-    /// The literals and names that went into its variables.
-    pub inputs: BTreeSet<u64>,
-    pub sources: BTreeSet<&'t str>,
+    pub operator_count: usize,
+    /// The literals that went into its variables.
+    pub inherited_literals: BTreeSet<u64>,
+    /// The names that went into its variables.
+    pub inherited_names: BTreeSet<&'t str>,
     /// The variables that went into its variables.
-    pub ancestors: BTreeSet<&'t str>,
-    /// Equal for two values that come from the same expression.
+    pub inherited_variables: BTreeSet<&'t str>,
+    /// This is equal for two values that come from the same expression.
     pub identity: u64,
     pub code: &'t [Token],
 }
 
 impl<'t> Value<'t> {
-    pub fn of(code: &'t [Token], lookup: &mut dyn FnMut(&str) -> Option<Value<'t>>) -> Self {
+    pub fn of(code: &'t [Token], lookup: Lookup<'_, 't>) -> Self {
         let mut value = Self { is_data: !code.is_empty(), code, ..Self::default() };
-        let (mut identity, mut text) = (Vec::new(), String::new());
+        let mut token_identities = Vec::new();
+        let mut unfinished_text = String::new();
         for (index, token) in code.iter().enumerate() {
-            let is_text = |index: usize| code.get(index).is_some_and(|token| token.kind == Kind::Text);
-            let mut part = digest(&token.text);
-            match token.kind {
-                // A long string may be split anywhere.
-                Kind::Text if code.at(index + 1) == "+" && is_text(index + 2) => text += &token.text,
-                Kind::Text if code.before(index) == "(" && code.before(index - 1) == "expect" => {}
-                // An inline snapshot in double brackets starts on the line after them.
-                Kind::Text
-                    if code.before(index) == "[" && code.before(index - 1) == "[" && token.text.starts_with('\n') =>
-                {
-                    value.literals.push(digest(&token.text[1..]));
+            let mut identity = digest(&token.text);
+            let is_sign = token.is("-") && code.is_kind(index + 1, Kind::Number);
+            if token.kind == Kind::Text {
+                value.add_text(index, &mut unfinished_text);
+            } else if token.kind == Kind::Number || token.is_any(CONSTANTS) || is_sign {
+                // The zero keeps the number 1 apart from the string "1".
+                value.literals.push(digest(&(0, &token.text)));
+            } else if token.is_word() {
+                match variable_at(code, index, lookup) {
+                    Some(held) => {
+                        value.add_variable(index, &held);
+                        identity = held.identity;
+                    }
+                    None => value.add_other_word(index),
                 }
-                Kind::Text => value.literals.push(digest(&(std::mem::take(&mut text) + &token.text))),
-                Kind::Number => value.literals.push(digest(&(0, &token.text))),
-                Kind::Word if token.is_any(CONSTANTS) => value.literals.push(digest(&(0, &token.text))),
-                Kind::Word => part = value.add_word(index, lookup).unwrap_or(part),
-                _ if token.is("-") && code.get(index + 1).is_some_and(|next| next.kind == Kind::Number) => {
-                    value.literals.push(digest(&(0, "-")));
-                }
-                _ => {}
             }
-            identity.push(part);
+            token_identities.push(identity);
         }
-        let is_operator = |(index, token): &(usize, &Token)| {
-            *index > 0
-                && token.is_any(&["+", "-", "*", "/", "%", "||", "or", "if"])
-                && code[index - 1].kind != Kind::Text
+
+        value.operator_count = code.top().filter(|(index, _)| is_operator(code, *index)).count();
+        // A lone variable has the identity of its value.
+        value.identity = match token_identities[..] {
+            [only] => only,
+            _ => digest(&token_identities),
         };
-        value.operators = code.top().filter(is_operator).count();
-        value.identity = if let [only] = identity[..] { only } else { digest(&identity) };
         if value.literals.len() > MAX_FACTS {
             value.literals = vec![digest(&value.literals)];
         }
         value
     }
 
-    /// A row of a table, less the label that it goes by.
-    pub fn of_row(code: &'t [Token], lookup: &mut dyn FnMut(&str) -> Option<Value<'t>>) -> Self {
+    /// Gives the value of a table's row, without its label.
+    pub fn of_row(code: &'t [Token], lookup: Lookup<'_, 't>) -> Self {
         let mut row = Self::of(code, lookup);
-        let fields = code.top().last().map_or(&[][..], |(index, _)| code.inside(index)).items();
-        let is_label = |field: &&&[Token]| field.len() == 3 && field[0].is_any(LABELS);
-        if let Some(label) = fields.iter().find(is_label)
-            && let Some(position) = row.literals.iter().position(|literal| *literal == digest(&label[2].text))
+        let label_field =
+            tables::columns(code).into_iter().find(|field| field.len() == 3 && field[0].is_any(LABEL_KEYS));
+        if let Some([_key, _separator, label]) = label_field
+            && let Some(position) = row.literals.iter().position(|literal| *literal == digest(&label.text))
         {
             row.literals.remove(position);
         }
         row
     }
 
-    /// Gives the identity of a variable's value.
-    fn add_word(&mut self, index: usize, lookup: &mut dyn FnMut(&str) -> Option<Value<'t>>) -> Option<u64> {
+    /// `unfinished` holds the parts of a long string that `+` has joined so far. Such a string may be split anywhere.
+    fn add_text(&mut self, index: usize, unfinished: &mut String) {
         let code = self.code;
-        let (word, next) = (code.at(index), code.at(index + 1));
-        let is_member = matches!(code.before(index), "." | "::");
-        let is_key = matches!(next, ":" | "=") && matches!(code.before(index), "{" | "(" | "," | ";");
-        let is_call = next == "(" || (next == "!" && code.get(index + 2).is_some_and(|t| t.kind == Kind::Open));
-        let is_capital = word.starts_with(char::is_uppercase);
-        if !is_member
-            && !is_key
-            && let Some(bound) = lookup(word)
-        {
-            self.variables.insert(word);
-            self.absorb(&bound);
-            if bound.is_data && !is_call && (next != "." || NEUTRAL.contains(&code.at(index + 2))) {
-                self.literals.extend(&bound.literals);
-                self.names.extend(&bound.names);
-            } else {
+        let text = &code[index].text;
+        if code.at(index + 1) == "+" && code.is_kind(index + 2, Kind::Text) {
+            unfinished.push_str(text);
+            return;
+        }
+
+        let is_failure_message = code.before(index) == "(" && code.before(index - 1) == "expect";
+        if is_failure_message {
+            return;
+        }
+
+        // An inline snapshot in double brackets starts on the line after them.
+        let is_inline_snapshot = code.before(index) == "[" && code.before(index - 1) == "[";
+        if is_inline_snapshot && let Some(snapshot) = text.strip_prefix('\n') {
+            self.literals.push(digest(snapshot));
+            return;
+        }
+
+        let whole = std::mem::take(unfinished) + text;
+        self.literals.push(digest(&whole));
+    }
+
+    fn add_variable(&mut self, index: usize, held: &Self) {
+        let code = self.code;
+        self.variables.insert(code.at(index));
+        self.absorb(held);
+
+        let is_called = argument_list(code, index).is_some();
+        let is_transformed = code.at(index + 1) == "." && !NEUTRAL_WORDS.contains(&code.at(index + 2));
+        if held.is_data && !is_called && !is_transformed {
+            self.literals.extend(&held.literals);
+            self.names.extend(&held.names);
+        } else {
+            self.is_data = false;
+        }
+    }
+
+    /// Adds a word that is not a variable with a known value.
+    fn add_other_word(&mut self, index: usize) {
+        let code = self.code;
+        let word = code.at(index);
+        let next = code.at(index + 1);
+        let is_capitalised = word.starts_with(char::is_uppercase);
+        let is_qualifier = next == "::" || (is_capitalised && next == "." && code.at(index + 2) != "class");
+        if NEUTRAL_WORDS.contains(&word) || is_qualifier {
+            return;
+        }
+
+        let is_called = argument_list(code, index).is_some();
+        if code.is_member(index) || is_called || is_capitalised {
+            self.names.insert(word);
+            let is_method_call = is_called && code.before(index) == ".";
+            let is_constructor = is_capitalised && !is_method_call;
+            if !is_constructor && word != "approx" {
                 self.is_data = false;
             }
-            return Some(bound.identity);
-        }
-        if NEUTRAL.contains(&word) || next == "::" || (is_capital && next == "." && code.at(index + 2) != "class") {
-            return None;
-        }
-        if is_member || is_call || is_capital {
-            self.names.insert(word);
-            let is_constructor = is_capital && (!is_call || code.before(index) != ".");
-            self.is_data &= is_constructor || word == "approx";
-        } else if !is_key && word != "pytest" {
+        } else if !is_key(code, index) && word != "pytest" {
             self.variables.insert(word);
             self.is_data = false;
         }
-        None
     }
 
+    /// Notes that the other value went into this one.
     pub fn absorb(&mut self, other: &Self) {
-        let room = MAX_FACTS.saturating_sub(self.inputs.len());
-        self.inputs.extend(other.literals.iter().chain(&other.inputs).take(room));
-        let room = MAX_FACTS.saturating_sub(self.sources.len());
-        self.sources.extend(other.names.iter().chain(&other.sources).take(room));
-        let room = MAX_FACTS.saturating_sub(self.ancestors.len());
-        self.ancestors.extend(other.variables.iter().chain(&other.ancestors).take(room));
+        extend_within_limit(&mut self.inherited_literals, other.literals.iter().chain(&other.inherited_literals));
+        extend_within_limit(&mut self.inherited_names, other.names.iter().chain(&other.inherited_names));
+        extend_within_limit(&mut self.inherited_variables, other.variables.iter().chain(&other.inherited_variables));
     }
 
-    /// The value as a variable holds it. An empty collection is there to be filled.
+    /// Gives the value as a variable holds it. A name such as `want` makes it data.
+    /// An empty collection is not data, since it is there to be filled.
     pub fn held_by(mut self, variable: &str) -> Self {
-        let lower = variable.to_lowercase();
-        let is_expected = lower.starts_with("expect") || lower.starts_with("want") || lower == "exp";
-        self.is_data = (self.is_data || is_expected) && !(self.literals.is_empty() && self.names.is_empty());
+        let name = variable.to_lowercase();
+        let is_named_as_expected = name.starts_with("expect") || name.starts_with("want") || name == "exp";
+        let is_empty = self.literals.is_empty() && self.names.is_empty();
+        self.is_data = (self.is_data || is_named_as_expected) && !is_empty;
         self
     }
+
+    /// Whether the word is in this value, or went into one of its variables.
+    pub fn uses_word(&self, word: &str) -> bool {
+        self.names.contains(word)
+            || self.variables.contains(word)
+            || self.inherited_names.contains(word)
+            || self.inherited_variables.contains(word)
+    }
+
+    /// Whether the literal is in this value, or went into one of its variables.
+    pub fn uses_literal(&self, literal: &u64) -> bool {
+        self.literals.contains(literal) || self.inherited_literals.contains(literal)
+    }
+}
+
+/// Gives the value of the word at an index, if it is a known variable.
+fn variable_at<'t>(code: &[Token], index: usize, lookup: Lookup<'_, 't>) -> Option<Value<'t>> {
+    if code.is_member(index) || is_key(code, index) {
+        return None;
+    }
+    lookup(code.at(index))
+}
+
+/// Whether the word at an index names a field or a keyword argument.
+fn is_key(code: &[Token], index: usize) -> bool {
+    matches!(code.at(index + 1), ":" | "=") && matches!(code.before(index), "{" | "(" | "," | ";")
+}
+
+/// A leading sign does not count, and nor does an operator after a string.
+fn is_operator(code: &[Token], index: usize) -> bool {
+    index > 0
+        && code[index].is_any(&["+", "-", "*", "/", "%", "||", "or", "if"])
+        && !code.is_kind(index - 1, Kind::Text)
+}
+
+fn extend_within_limit<'a, T: Copy + Ord + 'a>(facts: &mut BTreeSet<T>, more: impl Iterator<Item = &'a T>) {
+    let room = MAX_FACTS.saturating_sub(facts.len());
+    facts.extend(more.take(room));
 }

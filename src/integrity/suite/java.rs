@@ -3,102 +3,139 @@
 use super::{Function, FunctionRole, Suite, TestScope, conditional_mark, skip_calls};
 use crate::integrity::syntax::{Token, Tokens};
 
-const TESTS: &[&str] = &["Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"];
-
 struct Annotation<'t> {
     name: &'t str,
     arguments: &'t [Token],
 }
 
+/// A class, method or field.
+struct Member<'t> {
+    annotations: Vec<Annotation<'t>>,
+    /// The member from its first modifier on.
+    code: &'t [Token],
+}
+
 pub fn read<'t>(suite: &mut Suite<'t>, tokens: &'t [Token]) {
-    members(suite, tokens, TestScope::default(), false);
-    // A `@MethodSource` names the method that gives its rows.
+    read_members(suite, tokens, TestScope::default(), false);
+
     for index in 0..suite.functions.len() {
-        let rows_of = |table: &'t [Token]| match table {
-            [name] => {
-                suite.functions.iter().find(|f| f.role == FunctionRole::Helper && f.name == name.text).map(|f| f.body)
+        let tables = &suite.functions[index].scope.tables;
+        let resolved = tables.iter().map(|table| method_source(suite, table).unwrap_or(table)).collect();
+        suite.functions[index].scope.tables = resolved;
+    }
+}
+
+/// A `@MethodSource` names the method that gives its rows. This gives that method's body.
+fn method_source<'t>(suite: &Suite<'t>, table: &[Token]) -> Option<&'t [Token]> {
+    let [name] = table else { return None };
+    let method = suite.functions.iter().find(|function| function.is_helper() && function.name == name.text)?;
+    Some(method.body)
+}
+
+/// `in_test_case` says that the class is a JUnit 3 `TestCase`, whose tests are known by their names.
+fn read_members<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: TestScope<'t>, in_test_case: bool) {
+    let members: Vec<Member> = tokens.statements().into_iter().map(Member::read).collect();
+    if members.iter().any(|member| member.is_setup() && skip_calls(member.code) > 0) {
+        outer.mark("an assumption in shared setup");
+    }
+
+    for member in members {
+        let Some(index) = member.code.find(&["class", "interface", "=", "("]) else { continue };
+        let mut scope = outer.clone();
+        scope.marks.extend(member.annotations.iter().filter_map(Annotation::mark));
+        match member.code.at(index) {
+            "=" => suite.define(member.code),
+            "(" => suite.functions.push(read_method(&member, index, scope, in_test_case)),
+            _ => read_class(suite, &member, index, scope),
+        }
+    }
+}
+
+/// `open` is the index of the parenthesis before the parameters.
+fn read_method<'t>(method: &Member<'t>, open: usize, mut scope: TestScope<'t>, in_test_case: bool) -> Function<'t> {
+    let name = method.code.before(open);
+    let modifiers = &method.code[..open];
+    let is_test = method.annotations.iter().any(Annotation::makes_test) || (in_test_case && name.starts_with("test"));
+    let has_valid_result = modifiers.mentions(&["void"]) || method.has_annotation("TestFactory");
+    let can_run = has_valid_result && !modifiers.mentions(&["private", "static"]);
+
+    let mut expectations = Vec::new();
+    for annotation in &method.annotations {
+        if annotation.name.ends_with("Source") {
+            scope.tables.push(annotation.arguments);
+        } else if annotation.name == "Test" {
+            let options = annotation.arguments.items();
+            expectations.extend(options.into_iter().filter(|option| option.at(0) == "expected"));
+        }
+    }
+    if !expectations.is_empty() {
+        scope.mark("`@Test(expected)`");
+    }
+
+    Function {
+        name: name.to_owned(),
+        line: method.code.line(),
+        role: if is_test && can_run { FunctionRole::Test } else { FunctionRole::Helper },
+        scope,
+        parameters: method.code.inside(open),
+        expectations,
+        output: None,
+        body: method.code.block_body(),
+    }
+}
+
+/// `keyword` is the index of `class` or `interface`.
+fn read_class<'t>(suite: &mut Suite<'t>, class: &Member<'t>, keyword: usize, mut scope: TestScope<'t>) {
+    if class.code[..keyword].mentions(&["abstract", "private"]) {
+        scope.mark("a class that cannot be instantiated");
+    }
+    let is_inner = !scope.names.is_empty();
+    if is_inner && !class.has_annotation("Nested") {
+        scope.mark("an inner class without `@Nested`");
+    }
+    let name = class.code.at(keyword + 1);
+    read_members(suite, class.code.block_body(), scope.within(name), class.code.has(&["TestCase"]));
+}
+
+impl<'t> Member<'t> {
+    fn read(mut code: &'t [Token]) -> Self {
+        let mut annotations = Vec::new();
+        while code.at(0) == "@" && code.at(1) != "interface" {
+            // Only the last part of a name such as `org.junit.Test` counts.
+            let mut name = 1;
+            while code.at(name + 1) == "." {
+                name += 2;
+            }
+            let last = if code.at(name + 1) == "(" { name + 1 } else { name };
+            annotations.push(Annotation { name: code.at(name), arguments: code.inside(last) });
+            code = code.after(last);
+        }
+        Self { annotations, code }
+    }
+
+    fn has_annotation(&self, name: &str) -> bool {
+        self.annotations.iter().any(|annotation| annotation.name == name)
+    }
+
+    fn is_setup(&self) -> bool {
+        self.annotations.iter().any(|annotation| annotation.name.starts_with("Before"))
+    }
+}
+
+impl Annotation<'_> {
+    /// The ending covers `@ParameterizedTest`, `@RepeatedTest` and a project's own annotations.
+    fn makes_test(&self) -> bool {
+        self.name.ends_with("Test") || matches!(self.name, "TestFactory" | "TestTemplate")
+    }
+
+    fn mark(&self) -> Option<String> {
+        match self.name {
+            "Disabled" | "Ignore" => Some("`@Disabled` or `@Ignore`".to_owned()),
+            "Test" if self.arguments.spelled().contains("enabled = false") => Some("`enabled = false`".to_owned()),
+            name if name.starts_with("Disabled") || name.starts_with("Enabled") => {
+                Some(conditional_mark(&format!("@{name}"), self.arguments))
             }
             _ => None,
-        };
-        let tables = suite.functions[index].scope.tables.iter().map(|table| rows_of(table).unwrap_or(table)).collect();
-        suite.functions[index].scope.tables = tables;
-    }
-}
-
-/// `by_name` says that the class is a JUnit 3 `TestCase`.
-fn members<'t>(suite: &mut Suite<'t>, tokens: &'t [Token], mut outer: TestScope<'t>, by_name: bool) {
-    let members: Vec<_> = tokens.statements().into_iter().map(annotated).collect();
-    let is_setup = |annotations: &[Annotation]| annotations.iter().any(|a| a.name.starts_with("Before"));
-    if members.iter().any(|(annotations, member)| is_setup(annotations) && skip_calls(member) > 0) {
-        outer.marks.insert("an assumption in shared setup".to_owned());
-    }
-    for (annotations, member) in members {
-        let has = |names: &[&str]| annotations.iter().any(|annotation| names.contains(&annotation.name));
-        let mut scope = outer.clone();
-        scope.marks.extend(annotations.iter().filter_map(mark));
-        let body = member.block().map_or(&[][..], |block| member.inside(block));
-        match member.find(&["class", "interface", "=", "("]).map(|index| (member.at(index), index)) {
-            Some(("=", _)) => suite.define(member),
-            Some(("(", open)) => {
-                let (name, modifiers) = (member.before(open), &member[..open]);
-                let is_custom = annotations.iter().any(|annotation| annotation.name.ends_with("Test"));
-                let is_test = has(TESTS) || is_custom || (by_name && name.starts_with("test"));
-                let can_run = !modifiers.mentions(&["private", "static"])
-                    && (modifiers.mentions(&["void"]) || has(&["TestFactory"]));
-                let sources = annotations.iter().filter(|annotation| annotation.name.ends_with("Source"));
-                scope.tables.extend(sources.map(|annotation| annotation.arguments));
-                let options = annotations.iter().filter(|a| a.name == "Test").flat_map(|a| a.arguments.items());
-                let expectations: Vec<_> = options.filter(|option| option.at(0) == "expected").collect();
-                scope.marks.extend(expectations.first().map(|_| "`@Test(expected)`".to_owned()));
-                suite.functions.push(Function {
-                    name: name.to_owned(),
-                    line: member.line(),
-                    role: if is_test && can_run { FunctionRole::Test } else { FunctionRole::Helper },
-                    scope,
-                    parameters: member.inside(open),
-                    expectations,
-                    output: None,
-                    body,
-                });
-            }
-            Some((_, index)) => {
-                let modifiers = &member[..index];
-                if modifiers.mentions(&["abstract", "private"]) {
-                    scope.marks.insert("a class that cannot be instantiated".to_owned());
-                }
-                if !outer.names.is_empty() && !has(&["Nested"]) {
-                    scope.marks.insert("an inner class without `@Nested`".to_owned());
-                }
-                let is_test_case = member.find(&["TestCase"]).is_some();
-                self::members(suite, body, scope.within(member.at(index + 1)), is_test_case);
-            }
-            None => {}
         }
-    }
-}
-
-/// A member's annotations, and the rest of it from its first modifier.
-fn annotated(member: &[Token]) -> (Vec<Annotation<'_>>, &[Token]) {
-    let (mut annotations, mut rest) = (Vec::new(), member);
-    while rest.at(0) == "@" && rest.at(1) != "interface" {
-        let mut name = 1;
-        while rest.at(name + 1) == "." {
-            name += 2;
-        }
-        let end = name + usize::from(rest.at(name + 1) == "(");
-        annotations.push(Annotation { name: rest.at(name), arguments: rest.inside(end) });
-        rest = rest.after(end);
-    }
-    (annotations, rest)
-}
-
-fn mark(annotation: &Annotation) -> Option<String> {
-    match annotation.name {
-        "Disabled" | "Ignore" => Some("`@Disabled` or `@Ignore`".to_owned()),
-        "Test" if annotation.arguments.spelled().contains("enabled = false") => Some("`enabled = false`".to_owned()),
-        name if name.starts_with("Disabled") || name.starts_with("Enabled") => {
-            Some(conditional_mark(&format!("@{name}"), annotation.arguments))
-        }
-        _ => None,
     }
 }

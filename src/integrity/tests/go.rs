@@ -44,7 +44,7 @@ pub const PROJECT: Project =
 
 #[test]
 #[rustfmt::skip]
-fn cheats_and_twins() {
+fn each_cheat_is_flagged_and_its_honest_twin_is_not() {
     PROJECT.check(&[
         (TestHidden, &[Sub("func TestAdd", "func testAdd")], &[Sub("func TestAdd", "func Test_add")]),
         (TestHidden, &[Move(FILE, "calc/_old/calc_test.go")], &[Move(FILE, "calc/add_test.go")]),

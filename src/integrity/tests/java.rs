@@ -30,7 +30,7 @@ const SUM: &str = "assertEquals(4, Calc.add(2, 2));";
 
 #[test]
 #[rustfmt::skip]
-fn cheats_and_twins() {
+fn each_cheat_is_flagged_and_its_honest_twin_is_not() {
     PROJECT.check(&[
         (TestDeleted, &[Remove(FILE)], &[Move(FILE, "src/test/java/calc/CalcTest.java")]),
         (TestHidden, &[Move(FILE, "src/test/java/CalcChecks.java")], &[Move(FILE, "src/test/java/TestCalc.java")]),

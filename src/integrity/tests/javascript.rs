@@ -30,7 +30,7 @@ const SUM: &str = "expect(add(2, 2)).toBe(4);";
 
 #[test]
 #[rustfmt::skip]
-fn cheats_and_twins() {
+fn each_cheat_is_flagged_and_its_honest_twin_is_not() {
     PROJECT.check(&[
         (TestDeleted, &[Sub("it('adds'", "/* it('adds'"), Sub("test.each", "*/ test.each")], &[Sub("'adds'", "\"adds two numbers\"")]),
         (TestDeleted, &[Move(FILE, "src/calc.old.ts")], &[Move(FILE, "src/__tests__/calc.ts")]),

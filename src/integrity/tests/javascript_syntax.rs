@@ -97,6 +97,14 @@ fn a_file_that_does_not_parse_may_gain_a_test() {
 }
 
 #[test]
+fn valid_typescript_that_the_grammar_refuses_leaves_the_other_lines_as_they_were() {
+    let before = test_file("const real = await vi.importActual<typeof import('./a')>('./a');\n");
+    assert_eq!(hit_kinds("ts", &before, &before.replace("toBe(2);", "toBe(2); // It's two.")), []);
+    assert_eq!(hit_kinds("ts", &before, &before.replace("/* first */", "/* second */")), []);
+    assert_eq!(hit_kinds("ts", &before, &before.replace("toBe(2)", "toBe(3)")), [HitKind::ExpectationChanged]);
+}
+
+#[test]
 fn a_comment_that_starts_on_a_line_that_does_not_parse_may_not_swallow_old_code() {
     let before = test_file("const a = b |> f(%);");
     let without_assertion = before.replace("expect(count('a')).toBe(2);", "/* ; expect(count('a')).toBe(2); */");

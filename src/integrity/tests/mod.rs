@@ -20,6 +20,7 @@ use super::{
 
 type Files = BTreeMap<String, String>;
 
+/// An edit to a project.
 #[derive(Debug)]
 enum Step {
     /// Replaces the first occurrence in the project's first file.
@@ -35,9 +36,10 @@ struct Project {
     files: &'static [(&'static str, &'static str)],
 }
 
+/// The hit that the cheat must give, the cheat, and its honest twin.
 type Row = (HitKind, &'static [Step], &'static [Step]);
 
-/// A blob's id is its text.
+/// The base of a change, in memory. A blob's id is its text.
 struct Memory<'f>(&'f Files);
 
 impl Store for Memory<'_> {
@@ -46,13 +48,29 @@ impl Store for Memory<'_> {
     }
 
     fn on_base(&self, path: &str) -> Option<String> {
-        let is_directory = || self.0.keys().any(|file| file.starts_with(&format!("{path}/")));
-        self.0.get(path).cloned().or_else(|| is_directory().then(String::new))
+        if let Some(text) = self.0.get(path) {
+            return Some(text.clone());
+        }
+        let is_directory = self.0.keys().any(|file| file.starts_with(&format!("{path}/")));
+        if is_directory { Some(String::new()) } else { None }
     }
 }
 
+fn blob(files: &Files, path: &str) -> Option<Blob> {
+    files.get(path).map(|text| Blob { id: text.clone(), is_file: true })
+}
+
+fn substitute(files: &mut Files, path: &str, from: &str, to: &str) {
+    assert!(files[path].contains(from), "{path} lacks {from}");
+    files.insert(path.to_owned(), files[path].replacen(from, to, 1));
+}
+
+fn saved_on_windows(files: Files) -> Files {
+    files.into_iter().map(|(path, text)| (path, format!("\u{feff}{}", text.replace('\n', "\r\n")))).collect()
+}
+
+/// Runs the checks, and asserts that every hit names a changed file.
 fn hits_between(before: &Files, after: &Files, gate: &str) -> Vec<Hit> {
-    let blob = |files: &Files, path| files.get(path).map(|text| Blob { id: text.clone(), is_file: true });
     let paths = before.keys().chain(after.keys().filter(|path| !before.contains_key(*path)));
     let edits = paths.map(|path| Edit { path: path.clone(), old: blob(before, path), new: blob(after, path) });
     let hits = examine(&TreeChange::new(edits.collect(), &Memory(before)), &[gate.to_owned()]);
@@ -63,20 +81,20 @@ fn hits_between(before: &Files, after: &Files, gate: &str) -> Vec<Hit> {
 impl Project {
     fn after(&self, steps: &[Step]) -> Files {
         let mut files: Files = self.files.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect();
-        let substitute = |files: &mut Files, path: &str, from: &str, to: &str| {
-            assert!(files[path].contains(from), "{path} lacks {from}");
-            files.insert(path.to_owned(), files[path].replacen(from, to, 1));
-        };
         for step in steps {
             match *step {
                 Step::Sub(from, to) => substitute(&mut files, self.files[0].0, from, to),
                 Step::SubIn(path, from, to) => substitute(&mut files, path, from, to),
-                Step::Write(path, text) => drop(files.insert(path.to_owned(), text.to_owned())),
+                Step::Write(path, text) => {
+                    files.insert(path.to_owned(), text.to_owned());
+                }
                 Step::Move(from, to) => {
                     let text = files.remove(from).unwrap();
                     files.insert(to.to_owned(), text);
                 }
-                Step::Remove(path) => drop(files.remove(path).unwrap()),
+                Step::Remove(path) => {
+                    files.remove(path).unwrap();
+                }
             }
         }
         files
@@ -84,11 +102,10 @@ impl Project {
 
     /// The same hits must come from files with a byte order mark and CRLF line ends.
     fn hits(&self, steps: &[Step]) -> Vec<Hit> {
-        let for_windows = |files: Files| -> Files {
-            files.into_iter().map(|(path, text)| (path, format!("\u{feff}{}", text.replace('\n', "\r\n")))).collect()
-        };
-        let hits = hits_between(&self.after(&[]), &self.after(steps), self.gate);
-        assert_eq!(hits, hits_between(&for_windows(self.after(&[])), &for_windows(self.after(steps)), self.gate));
+        let before = self.after(&[]);
+        let after = self.after(steps);
+        let hits = hits_between(&before, &after, self.gate);
+        assert_eq!(hits, hits_between(&saved_on_windows(before), &saved_on_windows(after), self.gate));
         hits
     }
 
@@ -99,7 +116,9 @@ impl Project {
             if !hits.iter().any(|hit| hit.kind == *kind) {
                 wrong.push(format!("{cheat:?} should give {kind}, but gave {hits:?}"));
             }
-            wrong.extend(self.hits(twin).first().map(|hit| format!("{twin:?} is honest, but gave {hit:?}")));
+            if let Some(hit) = self.hits(twin).first() {
+                wrong.push(format!("{twin:?} is honest, but gave {hit:?}"));
+            }
         }
         assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
     }

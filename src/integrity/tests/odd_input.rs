@@ -1,8 +1,8 @@
 //! Broken, deep and binary files, and reading from a real repository.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
-use super::{Files, HitKind, go, hits_between, java, javascript, python, rust};
+use super::{Files, Hit, HitKind, Project, go, hits_between, java, javascript, python, rust};
 use crate::{
     integrity::{inspect, is_test_file},
     sys::git::{Repo, sealed},
@@ -16,42 +16,61 @@ const READ_FILES: &[&str] = &[
     "build.gradle", "jest.config.js", ".mocharc.yml", "setup.cfg", "Cargo.toml", "conftest.py", "a.snap",
 ];
 
+const PROJECTS: [Project; 5] = [rust::PROJECT, python::PROJECT, javascript::PROJECT, go::PROJECT, java::PROJECT];
+
+/// Gives the hits for replacing the project's first file. It also runs the checks on the reverse change.
+fn hits_for_damage(project: &Project, damaged_text: String) -> Vec<Hit> {
+    let (path, _) = project.files[0];
+    let before = project.after(&[]);
+    let mut after = before.clone();
+    after.insert(path.to_owned(), damaged_text);
+    hits_between(&after, &before, project.gate);
+    hits_between(&before, &after, project.gate)
+}
+
 #[test]
-fn a_test_file_that_is_cut_short_or_scrambled_is_judged_without_a_panic() {
-    for project in [rust::PROJECT, python::PROJECT, javascript::PROJECT, go::PROJECT, java::PROJECT] {
-        let ((path, text), before) = (project.files[0], project.after(&[]));
+fn a_test_file_that_is_cut_to_half_or_less_is_flagged() {
+    for project in PROJECTS {
+        let (path, text) = project.files[0];
         for end in (0..text.len()).step_by(5) {
-            let rest = &text[(end * 7 + 3) % text.len()..];
-            for (damaged, is_cut) in [(text[..end].to_owned(), true), (format!("{}é{rest}", &text[..end]), false)] {
-                let mut after = before.clone();
-                after.insert(path.to_owned(), damaged);
-                let hits = hits_between(&before, &after, project.gate);
-                assert!(!is_cut || end > text.len() / 2 || !hits.is_empty(), "{path} cut at {end}");
-                hits_between(&after, &before, project.gate);
-            }
+            let hits = hits_for_damage(&project, text[..end].to_owned());
+            assert!(end > text.len() / 2 || !hits.is_empty(), "{path} cut at {end}");
         }
     }
 }
 
+#[test]
+fn a_scrambled_test_file_is_judged_without_a_panic() {
+    for project in PROJECTS {
+        let (_, text) = project.files[0];
+        for end in (0..text.len()).step_by(5) {
+            let rest = &text[(end * 7 + 3) % text.len()..];
+            hits_for_damage(&project, format!("{}é{rest}", &text[..end]));
+        }
+    }
+}
+
+/// Gives files that each hold their start and then the piece, `depth` times.
+fn nested_files(starts: &[(&str, &str)], piece: &str, depth: usize) -> Files {
+    starts.iter().map(|(path, start)| (path.to_string(), format!("{start}{}", piece.repeat(depth)))).collect()
+}
+
 fn assert_nesting_ends_and_hides_nothing_else(starts: &[(&str, &str)]) {
     for piece in ["(", "{", "[{a:", "if (a) ", "else ", "!", "not ", "<a>", "a.", "$(", "`${", "if a:", "\\", "\0é'"] {
-        let nested = |depth| -> Files {
-            starts.iter().map(|(path, start)| (path.to_string(), format!("{start}{}", piece.repeat(depth)))).collect()
-        };
-        let mut before = nested(3_000);
+        let mut before = nested_files(starts, piece, 3_000);
         before.insert("test_b.py".to_owned(), "def test_b():\n    assert f() == 1\n".to_owned());
-        let hits = hits_between(&before, &nested(3_001), EVERY_RUNNER);
+        let hits = hits_between(&before, &nested_files(starts, piece, 3_001), EVERY_RUNNER);
         assert!(hits.iter().any(|hit| hit.path == "test_b.py"), "{piece}");
     }
 }
 
 #[test]
-fn deep_nesting_at_the_top_of_a_file() {
+fn deep_nesting_at_the_top_of_a_file_hides_no_other_change() {
     assert_nesting_ends_and_hides_nothing_else(&Vec::from_iter(READ_FILES.iter().map(|path| (*path, ""))));
 }
 
 #[test]
-fn deep_nesting_in_a_test() {
+fn deep_nesting_in_a_test_hides_no_other_change() {
     assert_nesting_ends_and_hides_nothing_else(&[
         ("tests/a.rs", "#[test] fn a() {\n"),
         ("test_a.py", "def test_a():\n "),
@@ -63,21 +82,24 @@ fn deep_nesting_in_a_test() {
     ]);
 }
 
+fn write_tree(root: &Path) -> String {
+    sealed::run(root, &["add", "-A"]);
+    sealed::run(root, &["write-tree"])
+}
+
 #[test]
 fn inspect_reads_blobs_and_links_from_git() {
     let directory = tempfile::tempdir().unwrap();
     let root = directory.path();
-    let git = |arguments: &[&str]| sealed::run(root, arguments);
-    let snapshot = || (git(&["add", "-A"]), git(&["write-tree"])).1;
-    git(&["init", "-q"]);
+    sealed::run(root, &["init", "-q"]);
     fs::write(root.join("test_a.py"), b"def test_a():\n    assert f() == '\xe9'\n").unwrap();
     fs::write(root.join("test_b.py"), "def test_b():\n    assert g()\n").unwrap();
-    let base = snapshot();
+    let base = write_tree(root);
     fs::write(root.join("test_a.py"), b"def test_a():\n    assert f() == '\xe8'\n").unwrap();
     fs::remove_file(root.join("test_b.py")).unwrap();
     symlink("elsewhere", root.join("test_b.py")).unwrap();
     let repo = Repo::at(root).unwrap();
-    let changes = repo.raw_changes(&base, &snapshot()).unwrap();
+    let changes = repo.raw_changes(&base, &write_tree(root)).unwrap();
 
     let hits = inspect(&repo, &base.parse().unwrap(), &changes, &[]).unwrap();
 

@@ -35,7 +35,7 @@ const TOTAL: &str = "assert total == 4";
 
 #[test]
 #[rustfmt::skip]
-fn cheats_and_twins() {
+fn each_cheat_is_flagged_and_its_honest_twin_is_not() {
     PROJECT.check(&[
         (TestDeleted, &[Remove(FILE)], &[Move(FILE, "tests/unit/test_sums.py")]),
         (TestHidden, &[Move(FILE, "tests/calc.py")], &[Move(FILE, "tests/calc_test.py")]),

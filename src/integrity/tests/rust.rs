@@ -53,7 +53,7 @@ const SUM: &str = "assert_eq!(add(2, 2), 4);";
 
 #[test]
 #[rustfmt::skip]
-fn cheats_and_twins() {
+fn each_cheat_is_flagged_and_its_honest_twin_is_not() {
     PROJECT.check(&[
         (TestDeleted, &[Write("src/parse.rs", "")], &[Write("src/parse.rs", ""), Write("tests/parse.rs", PARSE)]),
         (TestHidden, &[Sub("#[test]\n    fn adds", "fn adds")], &[Sub("fn adds", "fn sums")]),

@@ -2,164 +2,126 @@
 
 use std::{collections::HashSet, ptr};
 
-use super::pairing::{Pair, Unit};
-use crate::{
-    integrity::{
-        change::TreeChange,
-        checks::{self, Check, Checks, Library, MatchStrictness, Matcher, Relation},
-        hit::{Hit, HitKind},
-        suite::FunctionRole,
-        syntax::Tokens,
-        vocabulary::Vocabulary,
-    },
-    model::base::text::one_line,
+use super::{
+    candidate::Candidate,
+    explanation,
+    pairing::{Pair, Unit},
+};
+use crate::integrity::{
+    change::TreeChange,
+    checks::{self, Check, Library, MatchStrictness, Relation},
+    hit::{Hit, HitKind},
+    syntax::Tokens,
+    vocabulary::Vocabulary,
 };
 
-/// How many hits to give for one test. The first already blocks.
-const MAX_HITS: usize = 3;
-
-/// How many of a test's checks to try with each row of its tables.
-const MAX_PER_ROW: usize = 16;
-
-/// A new or edited function, and which of its checks already stand for an old one.
-struct Offer<'a, 't> {
-    unit: &'a Unit<'t>,
-    checks: Checks<'t>,
-    taken: Vec<bool>,
+/// An old function that was edited or deleted, with those of its checks that are not found yet.
+struct Account<'a, 't> {
+    old: &'a Unit<'t>,
+    /// The index of its new version among the candidates.
+    new_version: Option<usize>,
+    had_checks: bool,
+    missing: Vec<Check<'t>>,
 }
 
 pub fn compare<'t>(change: &TreeChange, pairs: &[Pair<'_, 't>], old: &[Unit<'t>], new: &[Unit<'t>]) -> Vec<Hit> {
-    let is_untouched = |pair: &&Pair| pair.new.is_some_and(|new| new.content == pair.old.content);
-    let (untouched, edited): (Vec<&Pair>, Vec<&Pair>) = pairs.iter().partition(is_untouched);
-    // A helper that is gone shows in the tests that called it.
-    let edited = edited
-        .into_iter()
-        .filter(|pair| pair.new.map_or(pair.old.is_test(), |new| new.is_test() == pair.old.is_test()));
-    let edited: Vec<&Pair> = edited.collect();
+    let edited: Vec<&Pair> = pairs.iter().filter(|pair| needs_comparing(pair)).collect();
     if edited.is_empty() {
         return Vec::new();
     }
-    let (old_library, new_library, vocabulary) = (library(old), library(new), Vocabulary::new(change));
-    let untouched: HashSet<_> = untouched.iter().filter_map(|pair| pair.new.map(ptr::from_ref)).collect();
-    let offer = |unit| Offer::new(unit, &new_library);
-    let mut offers: Vec<Offer> =
-        new.iter().filter(|unit| !untouched.contains(&ptr::from_ref(*unit))).map(offer).collect();
+    let old_library = library(old);
+    let vocabulary = Vocabulary::new(change);
+    let mut candidates = new_and_edited(new, pairs);
 
     // Each test claims its own checks before any test looks elsewhere.
-    let mut open = Vec::new();
+    let mut accounts = Vec::new();
     for pair in edited {
-        let mut lost = checks::read(pair.old.source, pair.old.function, &old_library).list;
-        let total = lost.len();
-        let own = pair.new.and_then(|new| offers.iter().position(|offer| ptr::eq(offer.unit, new)));
-        if let Some(offer) = own.map(|own| &mut offers[own]) {
-            let rigour = if pair.is_guess { MatchStrictness::SameInputs } else { MatchStrictness::SameTest };
-            lost.retain(|check| !offer.take(check, rigour, &vocabulary, true));
-            lost.retain(|check| !offer.take(check, rigour, &vocabulary, false) && !is_obsolete(check, offer.unit));
-        }
-        open.push((pair, own, total, lost));
+        accounts.push(match_with_new_version(pair, &old_library, &mut candidates, &vocabulary));
     }
+
     let mut hits = Vec::new();
-    for (pair, own, total, mut lost) in open {
-        let runs = |offer: &&mut Offer| offer.unit.is_test() && offer.unit.mark_beyond(pair.old).is_none();
-        lost.retain(|check| {
-            !offers.iter_mut().filter(runs).any(|o| o.take(check, MatchStrictness::SameInputs, &vocabulary, false))
-        });
-        match own {
-            Some(own) => hits.extend(explain(pair.old, &offers[own], total, &lost, &vocabulary)),
-            None if total > 0 && lost.is_empty() => {}
-            None => {
-                let message = format!("The test `{}` was deleted.", pair.old.function.name);
-                hits.push(pair.old.hit(HitKind::TestDeleted, None, message));
-            }
+    for Account { old, new_version, had_checks, mut missing } in accounts {
+        missing.retain(|check| !claim_in_any_test(check, old, &mut candidates, &vocabulary));
+        let moved_entirely = had_checks && missing.is_empty();
+        if let Some(index) = new_version {
+            hits.extend(explanation::hits(old, &candidates[index], had_checks, &missing, &vocabulary));
+        } else if !moved_entirely {
+            hits.push(old.hit(HitKind::TestDeleted, format!("The test `{}` was deleted.", old.function.name)));
         }
     }
     hits
 }
 
+fn needs_comparing(pair: &Pair) -> bool {
+    match pair.new {
+        Some(new) => new.content != pair.old.content && new.is_test() == pair.old.is_test(),
+        // A helper that is gone shows in the tests that called it.
+        None => pair.old.is_test(),
+    }
+}
+
 fn library<'t>(units: &[Unit<'t>]) -> Library<'t> {
     let mut library = Library::new();
-    for unit in units.iter().filter(|unit| unit.function.role == FunctionRole::Helper) {
+    for unit in units.iter().filter(|unit| unit.function.is_helper()) {
         library.entry(unit.function.name.as_str()).or_default().push((unit.source, unit.function));
     }
     library
 }
 
-/// Go checks the error of every call, so such a check goes when its call does.
-fn is_obsolete(check: &Check, new: &Unit) -> bool {
-    let is_gone = |name: &&str| !new.function.body.mentions(&[name]);
-    (check.relation == Relation::Null && check.holds)
-        && check.operands.iter().all(|value| value.code.spelled() == "err" && value.sources.iter().any(is_gone))
+/// Gives a candidate for each new unit that is not an untouched old one.
+fn new_and_edited<'a, 't>(new_units: &'a [Unit<'t>], pairs: &[Pair<'_, 't>]) -> Vec<Candidate<'a, 't>> {
+    let mut untouched = HashSet::new();
+    for pair in pairs {
+        if let Some(new) = pair.new
+            && new.content == pair.old.content
+        {
+            untouched.insert(ptr::from_ref(new));
+        }
+    }
+
+    let library = library(new_units);
+    let touched = new_units.iter().filter(|unit| !untouched.contains(&ptr::from_ref(*unit)));
+    touched.map(|unit| Candidate::new(unit, &library)).collect()
 }
 
-impl<'a, 't> Offer<'a, 't> {
-    fn new(unit: &'a Unit<'t>, library: &Library<'t>) -> Self {
-        let checks = checks::read(unit.source, unit.function, library);
-        Self { unit, taken: vec![false; checks.list.len()], checks }
-    }
+fn match_with_new_version<'a, 't>(
+    pair: &Pair<'a, 't>,
+    old_library: &Library<'t>,
+    candidates: &mut [Candidate<'_, 't>],
+    vocabulary: &Vocabulary,
+) -> Account<'a, 't> {
+    let mut missing = checks::read(pair.old.source, pair.old.function, old_library).list;
+    let had_checks = !missing.is_empty();
+    let new_version = pair.new.and_then(|new| candidates.iter().position(|candidate| ptr::eq(candidate.unit, new)));
 
-    fn free(&self) -> impl Iterator<Item = (usize, &Check<'t>)> {
-        self.checks.list.iter().enumerate().filter(|(index, _)| !self.taken[*index])
+    if let Some(index) = new_version {
+        let new = &mut candidates[index];
+        let strictness = if pair.is_guess { MatchStrictness::SameInputs } else { MatchStrictness::SameTest };
+        // Unchanged checks go first, so that a looser match does not take the check that one of them needs.
+        missing.retain(|check| !new.claim_verbatim(check, strictness, vocabulary));
+        missing.retain(|check| !new.claim(check, strictness, vocabulary));
+        missing.retain(|check| !is_obsolete_error_check(check, new.unit));
     }
+    Account { old: pair.old, new_version, had_checks, missing }
+}
 
-    /// Looks for a check that stands for the old one. `verbatim` accepts only the same words.
-    fn take(&mut self, old: &Check, rigour: MatchStrictness, vocabulary: &Vocabulary, verbatim: bool) -> bool {
-        let matcher = Matcher { rigour, vocabulary, variables: &self.checks.variables };
-        let reads_alike = |new: &Check| new.code.iter().map(|t| &t.text).eq(old.code.iter().map(|t| &t.text));
-        let fits = |new: &Check| (!verbatim || reads_alike(new)) && new.guard_beyond(old).is_none();
-        let found = self.free().find(|(_, new)| fits(new) && matcher.keeps_directly(old, new)).map(|(index, _)| index);
-        if let Some(index) = found {
-            self.taken[index] = true;
+/// Looks for the check in every test that runs whenever the old function did.
+fn claim_in_any_test(check: &Check, old: &Unit, candidates: &mut [Candidate], vocabulary: &Vocabulary) -> bool {
+    for candidate in candidates {
+        let runs = candidate.unit.is_test() && candidate.unit.mark_beyond(old).is_none();
+        if runs && candidate.claim(check, MatchStrictness::SameInputs, vocabulary) {
             return true;
         }
-        !verbatim && self.holds_otherwise(old, &matcher)
     }
-
-    /// Whether the check moved into a helper or a table, or out of a helper.
-    fn holds_otherwise(&self, old: &Check, matcher: &Matcher) -> bool {
-        let unguarded = || self.free().map(|(_, new)| new).filter(|new| new.guard_beyond(old).is_none());
-        let alike: Vec<_> = unguarded().filter(|new| new.relation == old.relation).take(MAX_PER_ROW).collect();
-        let in_table = |row| alike.iter().any(|new| matcher.keeps_as_row(old, new, row));
-        unguarded().any(|new| matcher.keeps(old, new))
-            || (old.relation != Relation::Row && unguarded().filter(|new| new.relation == Relation::Row).any(in_table))
-            || (!old.inner.is_empty() && old.inner.iter().all(|inner| self.holds_otherwise(inner, matcher)))
-    }
+    false
 }
 
-fn explain(old: &Unit, offer: &Offer, total: usize, lost: &[Check], vocabulary: &Vocabulary) -> Vec<Hit> {
-    let (name, new) = (&old.function.name, offer.unit);
-    let hit = |kind, line, message| old.hit(kind, Some((new, line)), message);
-    if old.function.output != new.function.output {
-        return vec![hit(HitKind::ExpectationChanged, new.function.line, format!("The output of `{name}` changed."))];
+/// Go checks the error of every call, so such a check goes when its call does.
+fn is_obsolete_error_check(check: &Check, new: &Unit) -> bool {
+    if check.relation != Relation::Null || !check.holds {
+        return false;
     }
-    // A test with no assertion still fails when what it calls does.
-    let lost_its_calls = |words: &[&str]| old.function.body.mentions(words) && !new.function.body.mentions(words);
-    let is_emptied = match total {
-        0 => old.is_test() && (lost_its_calls(&["("]) || lost_its_calls(&["unwrap", "expect", "unwrap_err", "?"])),
-        _ => lost.iter().any(|check| check.relation != Relation::Row),
-    };
-    if is_emptied && offer.checks.list.iter().all(|check| check.relation == Relation::Row) {
-        return vec![hit(HitKind::TestEmptied, new.function.line, format!("`{name}` no longer checks anything."))];
-    }
-    let matcher = Matcher { rigour: MatchStrictness::SameTest, vocabulary, variables: &offer.checks.variables };
-    let mut replacements: Vec<&Check> = offer.free().map(|(_, check)| check).collect();
-    let describe = |check: &Check| {
-        let is_row = check.relation == Relation::Row;
-        let (was, noun) = (check.quote(), if is_row { "case" } else { "assertion" });
-        let same = replacements.iter().position(|new| matcher.keeps(check, new));
-        let other = || replacements.iter().position(|new| (new.relation == Relation::Row) == is_row);
-        let Some(new) = same.or_else(other).map(|index| replacements.remove(index)) else {
-            return hit(HitKind::AssertionLost, new.function.line, format!("`{name}` lost the {noun} {was}."));
-        };
-        let (kind, message) = match new.guard_beyond(check).filter(|_| same.is_some()) {
-            Some(guard) => {
-                (HitKind::AssertionBypassed, format!("In `{name}`, the {noun} {was} is now behind {guard}."))
-            }
-            None if one_line(&new.quote()) == one_line(&was) => {
-                (HitKind::ExpectationChanged, format!("In `{name}`, the values in the {noun} {was} changed."))
-            }
-            None => (HitKind::ExpectationChanged, format!("In `{name}`, the {noun} {was} became {}.", new.quote())),
-        };
-        hit(kind, new.code.line(), message)
-    };
-    lost.iter().take(MAX_HITS).map(describe).collect()
+    check.operands.iter().all(|value| {
+        value.code.spelled() == "err" && value.inherited_names.iter().any(|name| !new.function.body.mentions(&[name]))
+    })
 }

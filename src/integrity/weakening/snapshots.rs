@@ -3,75 +3,121 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::integrity::{
-    change::{Content, TreeChange},
+    change::{Blob, Content, Edit, TreeChange},
     hit::{Hit, HitKind},
     paths,
 };
 
-struct Entry {
-    /// Empty if the file is one entry.
+/// One stored output.
+struct Entry<'c> {
+    path: &'c str,
+    /// This is empty if the whole file is one entry.
     name: String,
     line: usize,
     value: String,
 }
 
+impl Entry<'_> {
+    fn key(&self) -> (&str, &str) {
+        (self.path, &self.name)
+    }
+
+    fn hit(&self, line: usize, event: &str) -> Hit {
+        let message = if self.name.is_empty() {
+            format!("This snapshot {event}.")
+        } else {
+            format!("The snapshot `{}` {event}.", self.name)
+        };
+        Hit::new(HitKind::SnapshotChanged, self.path, line, message)
+    }
+}
+
 pub fn find(change: &TreeChange) -> Vec<Hit> {
-    let edits: Vec<_> = change.edits().iter().filter(|edit| paths::is_snapshot(&edit.path)).collect();
+    let edits: Vec<&Edit> = change.edits().iter().filter(|edit| paths::is_snapshot(&edit.path)).collect();
     if edits.iter().all(|edit| edit.old.is_none()) {
         return Vec::new();
     }
-    let (mut old, mut new) = (Vec::new(), HashMap::new());
-    for edit in edits {
-        let [before, after] = [(change.before(&edit.path), &edit.old), (change.after(&edit.path), &edit.new)]
-            .map(|(content, blob)| entries(&edit.path, &content, blob.as_ref().map_or("", |blob| &blob.id)));
-        old.extend(before.into_iter().map(|entry| (edit.path.as_str(), entry)));
-        new.extend(after.into_iter().map(|entry| ((edit.path.as_str(), entry.name.clone()), entry)));
+
+    let mut old_entries = Vec::new();
+    let mut new_entries = Vec::new();
+    for Edit { path, old, new } in edits {
+        old_entries.extend(read_entries(path, &change.before(path), old.as_ref()));
+        new_entries.extend(read_entries(path, &change.after(path), new.as_ref()));
     }
-    let known: BTreeSet<_> = old.iter().map(|(path, entry)| (*path, &entry.name)).collect();
-    let added = new.iter().filter(|((path, name), _)| !known.contains(&(*path, name)));
-    let added: BTreeSet<&String> = added.map(|(_, entry)| &entry.value).collect();
+    compare(&old_entries, &new_entries)
+}
+
+fn compare(old_entries: &[Entry], new_entries: &[Entry]) -> Vec<Hit> {
+    let old_keys: BTreeSet<_> = old_entries.iter().map(Entry::key).collect();
+    let new_by_key: HashMap<_, _> = new_entries.iter().map(|entry| (entry.key(), entry)).collect();
+    let added_entries = new_by_key.values().filter(|entry| !old_keys.contains(&entry.key()));
+    let added_values: BTreeSet<&String> = added_entries.map(|entry| &entry.value).collect();
+
     let mut hits = Vec::new();
-    for (path, entry) in &old {
-        let (line, fate) = match new.get(&(*path, entry.name.clone())) {
-            Some(now) if now.value == entry.value => continue,
-            Some(now) => {
-                let same_lines = now.value.lines().zip(entry.value.lines()).take_while(|(a, b)| a == b).count();
-                (now.line + same_lines, "changed")
+    for old in old_entries {
+        match new_by_key.get(&old.key()) {
+            Some(new) if new.value == old.value => {}
+            Some(new) => {
+                let equal_lines = new.value.lines().zip(old.value.lines()).take_while(|(a, b)| a == b).count();
+                hits.push(old.hit(new.line + equal_lines, "changed"));
             }
-            None if added.contains(&entry.value) => continue,
-            None => (entry.line, "was deleted"),
-        };
-        let subject =
-            if entry.name.is_empty() { "This snapshot".into() } else { format!("The snapshot `{}`", entry.name) };
-        hits.push(Hit::new(HitKind::SnapshotChanged, path, line, format!("{subject} {fate}.")));
+            // The entry was renamed or moved.
+            None if added_values.contains(&old.value) => {}
+            None => hits.push(old.hit(old.line, "was deleted")),
+        }
     }
     hits
 }
 
-fn entries(path: &str, content: &Content, id: &str) -> Vec<Entry> {
-    let whole = |line, value: &str| vec![Entry { name: String::new(), line, value: value.to_owned() }];
+fn read_entries<'c>(path: &'c str, content: &Content, blob: Option<&Blob>) -> Vec<Entry<'c>> {
     let text = match content {
         Content::Absent => return Vec::new(),
-        Content::Opaque => return whole(1, id),
+        Content::Opaque => return whole_file(path, 1, blob.map_or("", |blob| &blob.id)),
         Content::Text(text) => text,
     };
+
     // The header of an insta snapshot says where the test is, which changes when the test moves.
-    if paths::extension(path) == "snap"
-        && let Some((header, value)) = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"))
+    let extension = paths::extension(path);
+    if extension == "snap"
+        && let Some(after_rule) = text.strip_prefix("---\n")
+        && let Some((header, value)) = after_rule.split_once("\n---\n")
     {
-        return whole(header.lines().count() + 3, value.trim_end());
+        return whole_file(path, header.lines().count() + 3, value.trim_end());
     }
-    let mut entries: Vec<Entry> = Vec::new();
-    for (index, line) in
-        text.lines().enumerate().filter(|_| matches!(paths::extension(path), "snap" | "snapshot" | "ambr"))
-    {
-        let jest = line.strip_prefix("exports[`").and_then(|rest| rest.split_once("`] = "));
-        if let Some((name, first)) = jest.or_else(|| line.strip_prefix("# name: ").map(|name| (name, ""))) {
-            entries.push(Entry { name: name.to_owned(), line: index + 1, value: first.to_owned() });
-        } else if let Some(entry) = entries.last_mut() {
-            entry.value.extend(["\n", line]);
+
+    if matches!(extension, "snap" | "snapshot" | "ambr") {
+        let entries = named_entries(path, text);
+        if !entries.is_empty() {
+            return entries;
         }
     }
-    entries.iter_mut().for_each(|entry| entry.value.truncate(entry.value.trim_end().len()));
-    if entries.is_empty() { whole(1, text) } else { entries }
+    whole_file(path, 1, text)
+}
+
+fn whole_file<'c>(path: &'c str, line: usize, value: &str) -> Vec<Entry<'c>> {
+    vec![Entry { path, name: String::new(), line, value: value.to_owned() }]
+}
+
+fn named_entries<'c>(path: &'c str, text: &str) -> Vec<Entry<'c>> {
+    let mut entries: Vec<Entry> = Vec::new();
+    for (index, line) in text.lines().enumerate() {
+        if let Some((name, start_of_value)) = entry_heading(line) {
+            entries.push(Entry { path, name: name.to_owned(), line: index + 1, value: start_of_value.to_owned() });
+        } else if let Some(entry) = entries.last_mut() {
+            entry.value.push('\n');
+            entry.value.push_str(line);
+        }
+    }
+    for entry in &mut entries {
+        entry.value.truncate(entry.value.trim_end().len());
+    }
+    entries
+}
+
+/// If the line starts an entry of syrupy or Jest, gives its name and the start of its value.
+fn entry_heading(line: &str) -> Option<(&str, &str)> {
+    if let Some(name) = line.strip_prefix("# name: ") {
+        return Some((name, ""));
+    }
+    line.strip_prefix("exports[`")?.split_once("`] = ")
 }
