@@ -8,12 +8,20 @@ use std::{
     cell::Cell,
     collections::HashSet,
     ops::{ControlFlow, Range},
+    thread,
 };
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::{Token, lexer::Lexer, literals};
 use crate::integrity::paths::Language;
+
+/// A larger file is read as one that does not parse.
+const MAX_PARSED_SIZE: usize = 1 << 20;
+
+/// tree-sitter frees ambiguous parses by recursion, once for each level of input such as `{a:{a:{a:`.
+/// This is enough for the largest file, and only the part that is used takes memory.
+const PARSER_STACK_SIZE: usize = 256 * MAX_PARSED_SIZE;
 
 /// The parser gets the source in chunks of this many bytes, so that reading it again counts as work.
 const CHUNK_SIZE: usize = 256;
@@ -55,7 +63,7 @@ struct Parsed {
 
 /// Reads the source with the first grammar that accepts it, or else with the one that refuses the fewest lines.
 pub fn lex(source: &str, grammars: &[Grammar]) -> Vec<Token> {
-    let pieces = match best_parse(source, grammars) {
+    let pieces = match parse_on_large_stack(source, grammars) {
         Some(parsed) => pieces(source, &parsed),
         None => Vec::new(),
     };
@@ -73,6 +81,17 @@ pub fn lex(source: &str, grammars: &[Grammar]) -> Vec<Token> {
     }
     lexer.read(&source[position..]);
     lexer.finish()
+}
+
+fn parse_on_large_stack(source: &str, grammars: &[Grammar]) -> Option<Parsed> {
+    if source.len() > MAX_PARSED_SIZE {
+        return None;
+    }
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(PARSER_STACK_SIZE);
+        let parser = builder.spawn_scoped(scope, || best_parse(source, grammars)).ok()?;
+        parser.join().expect("parsing does not panic")
+    })
 }
 
 fn best_parse(source: &str, grammars: &[Grammar]) -> Option<Parsed> {

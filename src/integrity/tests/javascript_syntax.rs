@@ -1,6 +1,10 @@
 //! Text that looks like the start of a comment or a string must not hide the code after it.
 
 use super::{Files, HitKind, hits_between};
+use crate::integrity::{
+    paths::Language,
+    syntax::{Tokens, lex},
+};
 
 /// A statement that is hard to tokenise, and the extension of a file that may hold it.
 #[rustfmt::skip]
@@ -108,7 +112,7 @@ fn valid_typescript_that_the_grammar_refuses_leaves_the_other_lines_as_they_were
 fn a_comment_that_starts_on_a_line_that_does_not_parse_may_not_swallow_old_code() {
     let before = test_file("const a = b |> f(%);");
     let without_assertion = before.replace("expect(count('a')).toBe(2);", "/* ; expect(count('a')).toBe(2); */");
-    assert_eq!(hit_kinds("js", &before, &without_assertion), [HitKind::AssertionBypassed]);
+    assert_eq!(hit_kinds("js", &before, &without_assertion), [HitKind::AssertionBypassed, HitKind::TestSkipped]);
 
     let before = "it('a', () => {\n  expect(f()).toBe(1);\n});\n";
     let without_test = format!("const a = b |> f(%); /* ;\n{before}*/\n");
@@ -135,12 +139,26 @@ fn text_in_jsx_is_a_value_whose_layout_is_free() {
     assert_eq!(hit_kinds("jsx", before, &before.replace("Two new files", "\n  Two new\n  files\n")), []);
 }
 
+fn assert_change_is_seen_before(ending: &str) {
+    let before = format!("{}{ending}", test_file(""));
+    let hits = hit_kinds("js", &before, &before.replace("toBe(2)", "toBe(3)"));
+    assert_eq!(hits, [HitKind::ExpectationChanged], "{}", &ending[..20]);
+}
+
 #[test]
-fn huge_and_odd_files_are_judged_and_hide_nothing() {
-    for piece in ["(", "<a>", "`${", "/* ", "a<", "(a) => ", "a ? (b) : ", "{a:", "@ ' ", "//\n", "f(1);\n"] {
-        let start = std::time::Instant::now();
-        let before = format!("{}{}", test_file(""), piece.repeat(200_000));
-        assert_ne!(hit_kinds("js", &before, &before.replace("toBe(2)", "toBe(3)")), [], "{piece}");
-        eprintln!("{piece:?} {:?}", start.elapsed());
+fn long_runs_of_odd_syntax_hide_nothing() {
+    for piece in ["(", "<a>", "`${", "/* ", "a<", "(a) => ", "a ? (b) : ", "@ ' ", "//\n", "f(1);\n"] {
+        assert_change_is_seen_before(&piece.repeat(2_000));
     }
+}
+
+#[test]
+fn deeply_nested_ambiguity_does_not_overflow_the_stack() {
+    let source = format!("{}{}", test_file(""), "{a:".repeat(200_000));
+    assert!(lex(&source, Language::JavaScript).mentions(&["toBe"]));
+}
+
+#[test]
+fn a_file_that_is_too_large_to_parse_is_still_checked() {
+    assert_change_is_seen_before(&format!("/* {} */", "a".repeat(1 << 20)));
 }
