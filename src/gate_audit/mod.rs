@@ -1,5 +1,7 @@
 //! Whether the gates are worth believing, and mending those that are not.
 
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod vacuous;
 

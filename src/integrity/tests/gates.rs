@@ -122,3 +122,40 @@ fn files_that_can_define_a_gate_are_known_by_name() {
         assert!(!crate::integrity::can_define_a_gate(path), "{path}");
     }
 }
+
+const MAVEN: Project = Project {
+    gate: "mvn test",
+    files: &[("pom.xml", "<project><name>Shop</name><properties><skipTests>false</skipTests></properties></project>")],
+};
+
+#[test]
+#[rustfmt::skip]
+fn a_pom_is_read_as_xml() {
+    const DOCTYPE: &str = "<!DOCTYPE project [<!ENTITY yes 'true'><!ENTITY no 'false'>]><project>";
+    const LATIN_1: &str = "<?xml version='1.0' encoding='ISO-8859-1'?>\n<project>";
+    const NAMESPACES: &str = "<project xmlns='http://maven.apache.org/POM/4.0.0' xsi:schemaLocation='a b'><Xlint:all/>";
+    MAVEN.check(&[
+        (GateChanged, &[Sub("false", "<![CDATA[true]]>")], &[Sub("false", "<![CDATA[false]]>")]),
+        (GateChanged, &[Sub("false", "<?note?>true")], &[Sub("false", "fal<!-- no -->&#115;e")]),
+        (GateChanged, &[Sub("false", "&yes;"), Sub("<project>", DOCTYPE)], &[Sub("false", "&no;"), Sub("<project>", DOCTYPE)]),
+        (GateChanged, &[Sub("false", "true"), Sub("<project>", LATIN_1)], &[Sub("Shop", "Caf\u{e9}"), Sub("<project>", LATIN_1)]),
+        (GateChanged, &[Sub("false", "true"), Sub("<project>", NAMESPACES)], &[Sub("<project>", NAMESPACES)]),
+        (GateChanged, &[Sub("false", "true"), Sub("Shop", "S&oslash;ren")], &[Sub("Shop", "S&oslash;ren &amp; &copy;")]),
+        (GateChanged, &[Sub("<skipTests>false", "<skipTests note='/>'>true")], &[Sub("<skipTests>", "<skipTests note='a>b'>")]),
+    ]);
+}
+
+#[test]
+fn a_settings_file_that_does_not_parse_is_flagged_with_the_cause() {
+    let cargo = Project { gate: "cargo test", files: &[("Cargo.toml", "[package]\n")] };
+    let mocha = Project { gate: "mocha", files: &[(".mocharc.yml", "timeout: 5\n")] };
+    for (project, step, cause) in [
+        (&MAVEN, Sub("</name>", ""), "not valid XML"),
+        (&cargo, Write(".cargo/config.toml", "[build"), "not valid TOML"),
+        (&mocha, Sub("5", "[5"), "not valid YAML"),
+    ] {
+        let hits = project.hits(&[step]);
+        assert!(hits.iter().any(|hit| hit.kind.is_about_gates() && hit.message.contains(cause)), "{hits:?}");
+    }
+    assert_eq!(mocha.hits(&[Sub("timeout", "# timeout")]), []);
+}

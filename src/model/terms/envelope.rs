@@ -113,3 +113,46 @@ impl Envelope {
         excess.into_iter().flatten().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::ChangeClass;
+
+    #[test]
+    fn the_tests_class_refuses_production_code_that_is_named_like_a_test() {
+        for path in [
+            "src/main/java/ABTest.java",
+            "app/src/main/kotlin/ABTest.kt",
+            "src/main/java/shop/test/Variant.java",
+            "src/main/java/shop/testdata/Generator.java",
+            "Sources/Shop/ABTest.swift",
+            "app/Models/ABTest.php",
+            "src/components/ABTest.tsx",
+            "src/commands/test.js",
+            "src/test_runner.rs",
+            "django/test/client.py",
+            "api/spec/openapi.yaml",
+        ] {
+            assert!(!ChangeClass::Tests.admits(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn the_tests_class_admits_tests_in_any_language() {
+        for path in [
+            "src/test/java/ABTest.java",
+            "app/src/androidTest/kotlin/CartTest.kt",
+            "Tests/ShopTests/CartTests.swift",
+            "Shop.Tests/CartTests.cs",
+            "tests/cli.rs",
+            "shop/test_cart.py",
+            "src/main/window.test.ts",
+            "cart_test.go",
+            "spec/cart_spec.rb",
+            "spec/fixtures/cart.yml",
+            "test.sh",
+        ] {
+            assert!(ChangeClass::Tests.admits(path), "{path}");
+        }
+    }
+}
