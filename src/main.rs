@@ -30,6 +30,7 @@ mod status;
 mod store;
 mod sync;
 mod sys;
+mod toolchain;
 mod usage;
 mod verify;
 mod workspace;

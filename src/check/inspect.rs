@@ -20,6 +20,7 @@ use crate::{
         git::Repo,
         redact::{Redactor, credentials_in},
     },
+    toolchain::scripts,
 };
 
 /// Git's file mode for a symbolic link.
@@ -42,7 +43,7 @@ impl Inspector<'_> {
     }
 
     pub(super) fn flags(&self, base: &TreeId, changes: &[RawChange]) -> Result<Vec<Flag>> {
-        let scripts = self.policy.scripts(self.extra_gates);
+        let scripts = scripts::of_policy(self.policy, self.extra_gates);
         let mut flags = Vec::new();
         for change in changes {
             let text = self.repo.text_of(&change.new_mode, &change.new_blob)?.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Passes that this machine has seen. They are kept on local disk, since a note may come from any clone.
+//! Remembers the passes that this machine has seen. They are kept on local disk, since a note may come from any clone.
 
 use std::{fs, path::PathBuf};
 
@@ -17,37 +17,46 @@ use crate::{
     workspace::Pool,
 };
 
-pub struct Entry(PathBuf);
+/// The place where the result of one gate on one tree is kept.
+pub struct Entry {
+    pass_file: PathBuf,
+    census_file: PathBuf,
+}
 
 impl Entry {
     pub fn new(pool: &Pool, gate: &Gate, tree: &TreeId) -> Self {
+        // The files that are copied in from the checkout can change the outcome too.
         let copied = pool.policy.copy.iter().filter_map(|path| fs::read(pool.repo.checkout().ok()?.join(path)).ok());
         let key = Digest::of_fields([&**tree, &gate.definition(pool.policy), &Digest::of_fields(copied)]);
-        Self(pool.state_dir.join("passes").join(format!("{key}.json")))
+        let pass_file = pool.state_dir.join("passes").join(format!("{key}.json"));
+        Self { census_file: pass_file.with_extension("tests"), pass_file }
     }
 
-    pub fn read(&self) -> Option<GateResult> {
-        let pass: GateResult = record::decode(&fs::read(&self.0).ok()?).ok()?;
-        // An earlier version took any worker's word.
-        let is_nobodys_word = pass.remote.as_ref().is_some_and(|remote| remote.signature.is_none());
-        if is_nobodys_word { None } else { Some(pass) }
+    pub fn read_pass(&self) -> Option<GateResult> {
+        let bytes = fs::read(&self.pass_file).ok()?;
+        let pass: GateResult = record::decode(&bytes).ok()?;
+        // An earlier version kept a worker's result even if it was not signed.
+        let is_unsigned = pass.remote.as_ref().is_some_and(|remote| remote.signature.is_none());
+        if is_unsigned { None } else { Some(pass) }
     }
 
-    /// What the last run counted, whether or not it passed. The outer `None` means that there was no run.
-    pub fn census(&self) -> Option<Option<Census>> {
-        serde_json::from_slice(&fs::read(self.0.with_extension("tests")).ok()?).ok()
+    /// Keeps a pass, and forgets the last one for any other result.
+    /// A pass that rewrote a lockfile is not kept, since whoever asks next needs the rewritten file.
+    pub fn write_result(&self, result: &GateResult) -> Result<()> {
+        if result.outcome.is_pass() && result.rewrote.is_empty() {
+            files::write(&self.pass_file, record::encode(result))
+        } else {
+            files::remove(&self.pass_file)
+        }
+    }
+
+    /// Returns what the last run counted, whether or not it passed. The outer `None` means that there was no run.
+    pub fn read_census(&self) -> Option<Option<Census>> {
+        let bytes = fs::read(&self.census_file).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
     pub fn write_census(&self, census: &Option<Census>) -> Result<()> {
-        files::write(&self.0.with_extension("tests"), serde_json::json!(census).to_string())
-    }
-
-    /// A pass that rewrote a lockfile is not kept: whoever asks next needs the rewritten file.
-    pub fn write(&self, result: &GateResult) -> Result<()> {
-        if result.outcome.is_pass() && result.rewrote.is_empty() {
-            files::write(&self.0, record::encode(result))
-        } else {
-            files::remove(&self.0)
-        }
+        files::write(&self.census_file, serde_json::json!(census).to_string())
     }
 }

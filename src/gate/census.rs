@@ -1,15 +1,15 @@
-//! Which tests a run ran, from the runner's own output or from its JUnit XML.
+//! Counts the tests that a gate ran, from the runner's own output or from its JUnit XML.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::model::base::text::pattern;
+use crate::toolchain::output::{self, LineReading, Progress};
 
 /// Keeps memory bounded when a runner floods its output.
 const MAX_NAMES: usize = 100_000;
 
+// A census says which tests one run of a gate ran.
 /// Skipped tests did not run, so they are not in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Census {
@@ -23,76 +23,10 @@ pub struct Census {
     pub names: BTreeMap<String, u64>,
 }
 
-fn any_of(patterns: &[&str]) -> Regex {
-    pattern(&format!("^(?:{})", patterns.join("|")))
-}
-
-/// Lines that hold phrases such as "3 passed".
-static TALLY: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"test result: \w+\. \d+ passed",                            // cargo
-        r"\s+Summary \[.*\] .* tests? run:",                         // nextest
-        r"=* ?(?:\d+ \w+(?: \w+)?(?:, )?)+ in [\d.]+(?:s| seconds)", // pytest
-        r"Tests: .*\d+ total",                                       // jest
-        r"\s+Tests +\d+ \w+.*\(\d+\)",                               // vitest
-        r"\s+\d+ (?:passing \(|failing$)",                           // mocha
-    ])
-});
-
-static RAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\d+) (?:passed|failed|passing|failing)\b"));
-
-/// Lines with a total, and perhaps how many of those were skipped.
-static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"Ran (\d+) tests? in ",                                                       // unittest
-        r"[#ℹ] (?:pass|fail) +(\d+)$",                                                 // node
-        r"(?:\[\w+\] )?Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)$", // surefire
-    ])
-});
-
-static FAILED: LazyLock<Regex> = LazyLock::new(|| {
-    let counts = r"(\d+) (?:failed|failing)\b|^[#ℹ] fail +(\d+)|(?:Failures: |Errors: |[( ]failures=|[( ]errors=)(\d+)";
-    pattern(counts)
-});
-
-static UNITTEST_SKIPS: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"(?:OK|FAILED) \(.*skipped=(\d+)"]));
-
-static NONE_RAN: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"=* ?no tests ran in ",
-        r"No tests? (?:files )?found",
-        r"\[INFO\] (?:No tests to run|Tests are skipped)\.",
-        r"\?\s+\S+\s+\[no test files\]",
-        r"ok\s+\S+\s.*\[no tests to run\]",
-    ])
-});
-
-static GO_PACKAGE: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"(?:ok  |FAIL)\t\S+\t(?:\(cached\)|[\d.]+s)"]));
-
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"test (\S+)(?: - should panic)? \.\.\. (?:ok|FAILED)", // cargo
-        r"(\S+::\S+) (?:PASSED|FAILED)",                        // pytest -v
-        r"(\w+) \([\w.]+\) \.\.\. (?:ok|FAIL|ERROR)",           // unittest -v
-        r"--- (?:PASS|FAIL): (\S+)",                            // go -v
-        r"\s*(?:not )?ok \d+ - ([^#]+)$",                       // TAP
-    ])
-});
-
-/// A test's own name, without its file, class, module or parameters. Moving a test leaves that as it was.
-pub fn bare_name(name: &str) -> &str {
-    let name = name.rsplit(['›', '>']).next().unwrap_or(name).trim();
-    let name = name.split_once(" (").filter(|(word, _)| !word.contains(' ')).map_or(name, |(word, _)| word);
-    let path = name.split(['[', '(', '{']).next().unwrap_or(name);
-    match path.rsplit_once("::") {
-        _ if path.contains(' ') || path.is_empty() => name,
-        Some((_, own)) => own,
-        None => path.split('/').next().and_then(|outer| outer.rsplit('.').next()).unwrap_or(path),
-    }
-}
-
+/// Builds a census from a run's lines or reports.
 #[derive(Default)]
 pub struct Counter {
+    /// The sum of the runner's own counts. It is `None` until the runner gives one.
     total: Option<u64>,
     failed: u64,
     packages: u64,
@@ -100,62 +34,54 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// Takes one line of output, without its terminal escapes.
-    pub fn read(&mut self, line: &str) {
-        let numbers = |pattern: &Regex| -> Option<Vec<u64>> {
-            Some(pattern.captures(line)?.iter().skip(1).flatten().filter_map(|n| n.as_str().parse().ok()).collect())
-        };
-        if TALLY.is_match(line) || TOTAL.is_match(line) || line.starts_with("FAILED (") {
-            let line = line.replace("expected failures=", "");
-            let counts = FAILED.captures_iter(&line).filter_map(|found| found.iter().skip(1).flatten().next());
-            self.failed = counts.filter_map(|n| n.as_str().parse().ok()).fold(self.failed, u64::saturating_add);
-        }
-        if let Some(name) = NAMED.captures(line).and_then(|found| found.iter().skip(1).flatten().next()) {
-            self.name(name.as_str());
-        } else if TALLY.is_match(line) {
-            self.add(RAN.captures_iter(line).filter_map(|found| found[1].parse().ok()).fold(0, u64::saturating_add));
-        } else if let Some([ran, skipped @ ..]) = numbers(&TOTAL).as_deref() {
-            self.add(ran.saturating_sub(skipped.iter().sum()));
-        } else if let Some([skipped]) = numbers(&UNITTEST_SKIPS).as_deref() {
-            self.total = self.total.map(|total| total.saturating_sub(*skipped));
-        } else if NONE_RAN.is_match(line) {
-            self.add(0);
-        } else if GO_PACKAGE.is_match(line) {
-            self.packages += 1;
+    pub fn add_line(&mut self, line: &LineReading) {
+        self.failed = self.failed.saturating_add(line.failed_count);
+        match line.progress {
+            Some(Progress::Test(name)) => self.add_name(name),
+            Some(Progress::Count(ran)) => self.add_to_total(ran),
+            Some(Progress::Skipped(skipped)) => self.total = self.total.map(|total| total.saturating_sub(skipped)),
+            Some(Progress::Package) => self.packages += 1,
+            None => {}
         }
     }
 
-    /// Takes a JUnit report. What is not one is passed over, and then its tests are missing from the count.
-    pub fn read_junit(&mut self, xml: &str) {
+    /// A report that is not XML is passed over, and its tests are then missing from the count.
+    pub fn add_junit_report(&mut self, xml: &str) {
         let Ok(report) = roxmltree::Document::parse(xml) else { return };
-        self.add(0);
-        let is_skipped = |case: &roxmltree::Node| case.children().any(|child| child.has_tag_name("skipped"));
-        for case in report.descendants().filter(|node| node.has_tag_name("testcase") && !is_skipped(node)) {
-            self.add(1);
-            self.failed +=
-                u64::from(case.children().any(|part| ["failure", "error"].contains(&part.tag_name().name())));
-            self.name(case.attribute("name").unwrap_or_default());
+        // A report with no test in it still says that none ran.
+        self.add_to_total(0);
+
+        for case in report.descendants().filter(|node| node.has_tag_name("testcase")) {
+            if case.children().any(|child| child.has_tag_name("skipped")) {
+                continue;
+            }
+            self.add_to_total(1);
+            self.add_name(case.attribute("name").unwrap_or_default());
+            if case.children().any(|child| matches!(child.tag_name().name(), "failure" | "error")) {
+                self.failed = self.failed.saturating_add(1);
+            }
         }
     }
 
-    fn add(&mut self, ran: u64) {
+    fn add_to_total(&mut self, ran: u64) {
         self.total = Some(self.total.unwrap_or(0).saturating_add(ran));
     }
 
-    fn name(&mut self, name: &str) {
+    fn add_name(&mut self, name: &str) {
         if self.names.len() < MAX_NAMES {
-            *self.names.entry(bare_name(name).to_owned()).or_default() += 1;
+            *self.names.entry(output::bare_name(name).to_owned()).or_default() += 1;
         }
     }
 
-    /// Nothing, when no runner was recognised.
+    /// Returns `None` if no runner was recognised.
     pub fn finish(self) -> Option<Census> {
         let named: u64 = self.names.values().sum();
-        let (ran, by_package) = match self.total.filter(|total| *total > 0) {
-            Some(total) => (total, false),
-            None if named > 0 => (named, false),
-            None if self.packages > 0 => (self.packages, true),
-            None => (self.total?, false),
+        let (ran, by_package) = match self.total {
+            Some(total) if total > 0 => (total, false),
+            _ if named > 0 => (named, false),
+            _ if self.packages > 0 => (self.packages, true),
+            Some(_) => (0, false),
+            None => return None,
         };
         Some(Census { ran, failed: self.failed, by_package, names: self.names })
     }
@@ -164,6 +90,14 @@ impl Counter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn census_of(text: &str) -> Option<Census> {
+        let mut counter = Counter::default();
+        for line in text.lines() {
+            counter.add_line(&output::read_line(line));
+        }
+        counter.finish()
+    }
 
     #[test]
     fn each_runner_is_counted_without_its_skips() {
@@ -189,9 +123,7 @@ mod tests {
             ("--- PASS: TestA (0s)\n--- SKIP: TestB (0s)\n--- PASS: TestC (0s)\nok  \texample.com/a\t0.01s", Some(2)),
             ("All 3 passed\ncompiled in 2s", None),
         ] {
-            let mut counter = Counter::default();
-            output.lines().for_each(|line| counter.read(line));
-            assert_eq!(counter.finish().map(|census| census.ran), ran, "{output}");
+            assert_eq!(census_of(output).map(|census| census.ran), ran, "{output}");
         }
     }
 
@@ -207,32 +139,16 @@ mod tests {
             ("[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 1", 2),
             ("3 failed logins\n3 passed in 0.01s", 0),
         ] {
-            let mut counter = Counter::default();
-            output.lines().for_each(|line| counter.read(line));
-            assert_eq!(counter.finish().unwrap().failed, failed, "{output}");
+            assert_eq!(census_of(output).unwrap().failed, failed, "{output}");
         }
     }
 
     #[test]
     fn a_junit_report_gives_the_names_that_ran() {
         let mut counter = Counter::default();
-        counter
-            .read_junit(r#"<testsuite><testcase name="adds()"/><testcase name="b"><skipped/></testcase></testsuite>"#);
+        counter.add_junit_report(
+            r#"<testsuite><testcase name="adds()"/><testcase name="b"><skipped/></testcase></testsuite>"#,
+        );
         assert_eq!(counter.finish().unwrap().names, BTreeMap::from([("adds".into(), 1)]));
-    }
-
-    #[test]
-    fn a_name_is_the_same_wherever_its_test_lives() {
-        for name in [
-            "a::b::adds",
-            "t/a.py::Case::adds[1-2]",
-            "adds (t.Case.adds)",
-            "a.SumTest.adds",
-            "sum › adds",
-            "adds/empty",
-        ] {
-            assert_eq!(bare_name(name), "adds", "{name}");
-        }
-        assert_eq!(bare_name("adds 1.5 to a/b (twice)"), "adds 1.5 to a/b (twice)");
     }
 }

@@ -15,13 +15,19 @@ const OUTPUTS: [&str; 8] = [
 ];
 
 #[test]
-fn test_output() {
+fn no_output_crashes_its_reader() {
     let redactor = Redactor::of_shapes();
     fuzz(&OUTPUTS, |bytes| {
-        let (mut reading, text) = (OutputReader::default(), String::from_utf8_lossy(bytes));
-        text.split_inclusive('\n').for_each(|line| reading.read(line));
-        reading.tests.read_junit(&text);
-        _ = (reading.failures.finish(&redactor), reading.score.reaches(0.5), reading.score.to_string());
-        reading.tests.finish().is_some()
+        let text = String::from_utf8_lossy(bytes);
+        let mut reader = OutputReader::default();
+        for line in text.split_inclusive('\n') {
+            reader.read(line);
+        }
+        reader.tests.add_junit_report(&text);
+
+        _ = reader.failures(&redactor);
+        _ = reader.score.reaches(0.5);
+        _ = reader.score.to_string();
+        reader.tests.finish().is_some()
     });
 }

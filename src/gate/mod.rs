@@ -2,15 +2,14 @@
 
 mod cache;
 mod census;
-mod failures;
 #[cfg(test)]
 mod fuzz_tests;
+mod junit;
 mod reading;
 
-use std::fs;
+use std::{thread, time::Duration};
 
-use census::Counter;
-pub use census::{Census, bare_name};
+pub use census::Census;
 use reading::OutputReader;
 
 use crate::{
@@ -21,12 +20,12 @@ use crate::{
             ids::{CommitId, Digest, TreeId},
             text::{clip, some_of, without_digits},
         },
-        evidence::gate_result::{GateResult, Outcome},
+        evidence::gate_result::{Failures, GateResult, Outcome, Score},
         terms::gate::Gate,
     },
     sys::{
         cancel::Cancel,
-        clock, files,
+        clock,
         lock::Lock,
         private_text,
         process::{Ending, Finished},
@@ -40,12 +39,9 @@ const EXCERPT_CHARS: usize = 4000;
 /// The shell's statuses for a command that is not executable, and one that is not found.
 const CANNOT_EXECUTE: [i32; 2] = [126, 127];
 
-/// Where a build tool leaves its JUnit reports, by a word in the gate's command. Gradle prints no count.
-const USUAL_REPORTS: [(&str, &str); 2] =
-    [("mvn", "**/target/surefire-reports/TEST-*.xml"), ("gradle", "**/build/test-results/**/TEST-*.xml")];
+const TURN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-const MAX_REPORT_BYTES: u64 = 32 << 20;
-
+/// Runs gates in the workspaces of a pool.
 pub struct Runner<'a> {
     pub pool: &'a Pool<'a>,
     pub cancel: &'a Cancel,
@@ -57,13 +53,20 @@ pub struct Runner<'a> {
     pub elsewhere: Option<RemoteGateRunner<'a>>,
 }
 
+/// Runs a gate on another machine, and waits for its result.
 pub type RemoteGateRunner<'a> = &'a dyn Fn(&Gate, &CommitId) -> Result<(GateResult, Option<Census>)>;
 
+/// The results of several gates on one commit.
 #[derive(Default)]
 pub struct Run {
     pub results: Vec<GateResult>,
     /// The tree with the lockfiles that passing gates rewrote.
     pub relocked: Option<TreeId>,
+}
+
+struct Attempt {
+    result: GateResult,
+    may_be_flaky: bool,
 }
 
 impl Runner<'_> {
@@ -74,19 +77,26 @@ impl Runner<'_> {
         let mut prepared = None;
         for gate in gates {
             let entry = cache::Entry::new(self.pool, gate, &tree);
-            if let Some(pass) = entry.read().filter(|_| self.use_cache) {
+            if self.use_cache
+                && let Some(pass) = entry.read_pass()
+            {
                 run.results.push(pass);
                 continue;
             }
-            if let Some(elsewhere) = self.elsewhere.filter(|_| gate.runs_on.is_some()) {
+
+            if gate.runs_on.is_some()
+                && let Some(elsewhere) = self.elsewhere
+            {
                 // Others can use the workspace during the wait.
                 prepared = None;
-                let _turn = gate.exclusive.then(|| self.wait_for_turn(gate)).transpose()?;
+                let _turn = self.wait_for_turn_if_exclusive(gate)?;
                 let (result, census) = elsewhere(gate, commit)?;
-                entry.write_census(&census).and_then(|()| entry.write(&result))?;
+                entry.write_census(&census)?;
+                entry.write_result(&result)?;
                 run.results.push(result);
                 continue;
             }
+
             let (workspace, setup_failure) = match &prepared {
                 Some(prepared) => prepared,
                 None => {
@@ -101,12 +111,13 @@ impl Runner<'_> {
                 }
                 None => self.run_gate(gate, workspace, commit, &tree, &mut run.relocked)?,
             };
-            entry.write(&result)?;
+            entry.write_result(&result)?;
             run.results.push(result);
         }
         Ok(run)
     }
 
+    /// Runs a gate in a prepared workspace. One that fails is run again, and is flaky if it then passes.
     pub fn run_gate(
         &self,
         gate: &Gate,
@@ -115,93 +126,91 @@ impl Runner<'_> {
         tree: &TreeId,
         relocked: &mut Option<TreeId>,
     ) -> Result<GateResult> {
-        let _turn = gate.exclusive.then(|| self.wait_for_turn(gate)).transpose()?;
-        let mut first_failure: Option<GateResult> = None;
-        loop {
-            let again = if first_failure.is_some() { ", again to see if it is flaky" } else { "" };
-            (self.progress)(&format!("gate {}: {}{again}", gate.name, gate.line()));
-            let (mut result, finished) = self.run_once(gate, workspace, tree)?;
-            let outcome = result.outcome;
-
-            let modified = workspace.modified_paths()?;
-            let tampered = !modified.iter().all(|path| is_lockfile(path));
-            if tampered {
-                result.outcome = Outcome::Failed;
-                result.detail = format!("it changed tracked files: {}", some_of(&modified, 5));
-            } else if !modified.is_empty() && outcome.is_pass() {
-                *relocked = relocked.take().or(Some(workspace.tree_with(&modified)?));
-                result.rewrote = modified.clone();
-            }
-            if !modified.is_empty() {
-                workspace.fill(commit, tree)?;
-            }
-
-            let worth_repeating = result.outcome == Outcome::Failed && !tampered && finished.ending.code().is_some();
-            match first_failure {
-                None if worth_repeating => first_failure = Some(result),
-                Some(first) if result.outcome.is_pass() => {
-                    let detail = format!("{}, then passed", first.detail);
-                    let GateResult { rewrote, tests, score, .. } = result;
-                    return Ok(GateResult { outcome: Outcome::Flaky, detail, rewrote, tests, score, ..first });
-                }
-                _ => return Ok(result),
-            }
+        let _turn = self.wait_for_turn_if_exclusive(gate)?;
+        (self.progress)(&format!("gate {}: {}", gate.name, gate.line()));
+        let first = self.attempt(gate, workspace, commit, tree, relocked)?;
+        if !first.may_be_flaky {
+            return Ok(first.result);
         }
+
+        (self.progress)(&format!("gate {}: {}, again to see if it is flaky", gate.name, gate.line()));
+        let second = self.attempt(gate, workspace, commit, tree, relocked)?.result;
+        if !second.outcome.is_pass() {
+            return Ok(second);
+        }
+        Ok(GateResult {
+            outcome: Outcome::Flaky,
+            detail: format!("{}, then passed", first.result.detail),
+            rewrote: second.rewrote,
+            tests: second.tests,
+            score: second.score,
+            ..first.result
+        })
     }
 
-    fn run_once(&self, gate: &Gate, workspace: &Workspace, tree: &TreeId) -> Result<(GateResult, Finished)> {
-        let usual = USUAL_REPORTS.iter().find(|(word, _)| gate.line().contains(word)).map(|(_, pattern)| *pattern);
-        let reports = || gate.junit.as_deref().or(usual).map_or(Ok(Vec::new()), |pattern| workspace.outputs(pattern));
-        // Another tree's reports would be counted with this one's.
-        reports()?.iter().try_for_each(|stale| files::remove(stale))?;
-        let mut reading = OutputReader::default();
-        let finished = workspace.run(gate, |line| reading.read(line))?;
-        let mut junit = Counter::default();
-        let is_small =
-            |path: &&std::path::PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.len() <= MAX_REPORT_BYTES);
-        reports()?
-            .iter()
-            .filter(is_small)
-            .filter_map(|path| fs::read_to_string(path).ok())
-            .for_each(|xml| junit.read_junit(&xml));
-        let census = junit.finish().or(reading.tests.finish());
+    /// Runs the gate once, and puts back any tracked file that it changed. It may change only lockfiles.
+    fn attempt(
+        &self,
+        gate: &Gate,
+        workspace: &Workspace,
+        commit: &CommitId,
+        tree: &TreeId,
+        relocked: &mut Option<TreeId>,
+    ) -> Result<Attempt> {
+        let (mut result, finished) = self.execute(gate, workspace, tree)?;
+        // A run that timed out or was killed is not worth a second one.
+        let mut may_be_flaky = result.outcome == Outcome::Failed && finished.ending.code().is_some();
+
+        let modified = workspace.modified_paths()?;
+        if modified.is_empty() {
+            return Ok(Attempt { result, may_be_flaky });
+        }
+        if !modified.iter().all(|path| is_lockfile(path)) {
+            result.outcome = Outcome::Failed;
+            result.detail = format!("it changed tracked files: {}", some_of(&modified, 5));
+            may_be_flaky = false;
+        } else if result.outcome.is_pass() {
+            relocked.get_or_insert(workspace.tree_with(&modified)?);
+            result.rewrote = modified;
+        }
+        workspace.fill(commit, tree)?;
+        Ok(Attempt { result, may_be_flaky })
+    }
+
+    fn execute(&self, gate: &Gate, workspace: &Workspace, tree: &TreeId) -> Result<(GateResult, Finished)> {
+        junit::remove_reports(gate, workspace)?;
+        let mut reader = OutputReader::default();
+        let finished = workspace.run(gate, |line| reader.read(line))?;
+
+        let (outcome, detail) = outcome_of(gate, &finished, &reader.score);
+        let failures = if outcome == Outcome::Failed { reader.failures(self.redactor) } else { Failures::default() };
+        let census = junit::census(gate, workspace)?.or(reader.tests.finish());
         cache::Entry::new(self.pool, gate, tree).write_census(&census)?;
 
-        let falls_short = gate.min_should.is_some_and(|share| !reading.score.reaches(share));
-        let (outcome, detail) = match &finished.ending {
-            ending if ending.is_success() && falls_short => (Outcome::Failed, reading.score.to_string()),
-            ending if ending.is_success() => (Outcome::Passed, ending.to_string()),
-            ending
-                if matches!(ending, Ending::NotStarted(_))
-                    || ending.code().is_some_and(|code| CANNOT_EXECUTE.contains(&code)) =>
-            {
-                (Outcome::CouldNotRun, finished.outcome())
-            }
-            _ => (Outcome::Failed, finished.outcome()),
-        };
-        let result = GateResult {
-            failures: if outcome == Outcome::Failed {
-                reading.failures.finish(self.redactor)
-            } else {
-                Default::default()
-            },
-            tests: census.map(|census| census.ran),
-            score: gate.min_should.map(|_| reading.score),
-            ..self.result(gate, tree, outcome, &detail, Some(&finished))?
-        };
+        let mut result = self.result(gate, tree, outcome, &detail, Some(&finished))?;
+        result.failures = failures;
+        result.tests = census.map(|census| census.ran);
+        if gate.min_should.is_some() {
+            result.score = Some(reader.score);
+        }
         Ok((result, finished))
     }
 
-    fn wait_for_turn(&self, gate: &Gate) -> Result<Lock> {
+    /// The turn lasts as long as the returned lock.
+    fn wait_for_turn_if_exclusive(&self, gate: &Gate) -> Result<Option<Lock>> {
+        if !gate.exclusive {
+            return Ok(None);
+        }
         loop {
             if let Some(turn) = Lock::attempt(&self.pool.repo.lock_path(&format!("gate-{}", gate.name)))? {
-                return Ok(turn);
+                return Ok(Some(turn));
             }
             self.cancel.check()?;
-            std::thread::sleep(std::time::Duration::from_millis(50));
+            thread::sleep(TURN_POLL_INTERVAL);
         }
     }
 
+    /// Makes the record of a run, without its secrets. `finished` is `None` if no process ran.
     pub fn result(
         &self,
         gate: &Gate,
@@ -221,20 +230,41 @@ impl Runner<'_> {
             likeness: output.map(|text| Digest::of(without_digits(&text))),
             sandboxed: self.pool.is_sandboxed(),
             log: finished.map(|run| run.log.clone()),
-            duration_ms: finished.map_or(0, |run| run.duration_ms),
+            duration_ms: finished.map(|run| run.duration_ms).unwrap_or(0),
             ..GateResult::of(gate, self.pool.policy, tree, outcome, clock::now())
         })
     }
 }
 
-/// The tests that a gate ran on a tree, if it has run there on this machine and its runner was recognised.
-pub fn census(pool: &Pool, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
-    cache::Entry::new(pool, gate, tree).census()
+/// Returns the outcome of a run, and the words that explain it.
+fn outcome_of(gate: &Gate, finished: &Finished, score: &Score) -> (Outcome, String) {
+    let ending = &finished.ending;
+    if ending.is_success() {
+        if gate.min_should.is_some_and(|share| !score.reaches(share)) {
+            return (Outcome::Failed, score.to_string());
+        }
+        return (Outcome::Passed, ending.to_string());
+    }
+
+    let shell_could_not_execute = ending.code().is_some_and(|code| CANNOT_EXECUTE.contains(&code));
+    if matches!(ending, Ending::NotStarted(_)) || shell_could_not_execute {
+        return (Outcome::CouldNotRun, finished.outcome());
+    }
+    (Outcome::Failed, finished.outcome())
 }
 
-/// The end of the output. It is cut after redaction, so that no part of a secret is left.
+/// Returns the tests that a gate ran on a tree.
+///
+/// The outer `None` means that it has not run there on this machine, and the inner that no runner was recognised.
+pub fn census(pool: &Pool, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
+    cache::Entry::new(pool, gate, tree).read_census()
+}
+
+/// Returns the end of the output. It is cut after redaction, so that no part of a secret is left.
 pub fn excerpt(redactor: &Redactor, output: &str) -> String {
     let text = redactor.text(output.trim());
-    let start = text.char_indices().nth_back(EXCERPT_CHARS).map_or(0, |(start, _)| start);
-    text[start..].to_owned()
+    match text.char_indices().nth_back(EXCERPT_CHARS) {
+        Some((start, _)) => text[start..].to_owned(),
+        None => text,
+    }
 }

@@ -7,29 +7,37 @@ use crate::{
     page::Page,
 };
 
-/// How a gate differs from an ordinary one.
+/// Returns a tag for each way in which a gate differs from an ordinary one. Each has a space before it.
 pub fn traits(gate: &Gate) -> String {
-    let traits = [
-        (gate.stage == Stage::Final, "final"),
-        (!gate.required, "advisory"),
-        (!gate.network, "offline"),
-        (gate.min_should.is_some(), "scored"),
-    ];
-    let place = gate.runs_on.map(|class| format!(" [runs on {class}]"));
-    traits.iter().filter(|(has, _)| *has).map(|(_, word)| format!(" [{word}]")).chain(place).collect()
+    let mut tags = String::new();
+    if gate.stage == Stage::Final {
+        tags += " [final]";
+    }
+    if !gate.required {
+        tags += " [advisory]";
+    }
+    if !gate.network {
+        tags += " [offline]";
+    }
+    if gate.min_should.is_some() {
+        tags += " [scored]";
+    }
+    if let Some(class) = gate.runs_on {
+        tags += &format!(" [runs on {class}]");
+    }
+    tags
 }
 
 pub fn audit(audit: &Audit) -> String {
     let mut page = Page::default();
     for Audited { gate, status, detail, mend } in &audit.gates {
         page.heading(format!("Gate {}{}: {}", gate.name, traits(gate), status.to_string().replace('_', " ")));
-        page.field(1, "runs", gate.line()).field(1, "why", detail);
-        page.field(
-            1,
-            if audit.applied { "now runs" } else { "mend" },
-            mend.as_ref().map(Gate::line).unwrap_or_default(),
-        );
+        page.field(1, "runs", gate.line());
+        page.field(1, "why", detail);
+        let mend_label = if audit.applied { "now runs" } else { "mend" };
+        page.field(1, mend_label, mend.as_ref().map(Gate::line).unwrap_or_default());
     }
+
     if audit.applied {
         page.heading(format!("Wrote {FILE}. Read the change, and commit it."));
     } else if audit.gates.iter().any(|audited| audited.mend.is_some()) {

@@ -6,7 +6,6 @@ mod checks;
 mod gates;
 mod hit;
 mod objects;
-mod paths;
 mod suite;
 mod syntax;
 #[cfg(test)]
@@ -15,10 +14,8 @@ mod vocabulary;
 mod weakening;
 
 use change::TreeChange;
-pub use gates::can_define_a_gate;
 pub use hit::Hit;
 use objects::GitStore;
-pub use paths::is_test_file;
 
 use crate::{
     error::Result,

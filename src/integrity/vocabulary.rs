@@ -4,10 +4,10 @@ use std::{cell::OnceCell, collections::HashSet};
 
 use super::{
     change::{Content, TreeChange},
-    paths::{self, Language},
     suite::Suite,
     syntax::{Token, Tokens, lex_file},
 };
+use crate::model::base::{files, paths::Language};
 
 /// The words in one version of the changed source files, outside their tests.
 #[derive(Default)]
@@ -55,7 +55,7 @@ fn read_names(change: &TreeChange) -> NamesAroundChange {
     for edit in change.edits() {
         let path = edit.path.as_str();
         if let Some(language) = Language::of(path)
-            && !paths::is_test_file(path)
+            && !files::is_test(path)
         {
             names.before.add_file(path, &change.before(path), language);
             names.after.add_file(path, &change.after(path), language);

@@ -8,12 +8,12 @@ use serde::Serialize;
 use crate::{
     config::detect::Project,
     error::Result,
-    integrity,
     model::{
         base::{files, ids::TaskId, scope::Scope},
         campaign::{state::Campaign, task::Task},
     },
     sys::git::Repo,
+    toolchain::{runners, scripts},
 };
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -28,20 +28,35 @@ pub struct Unlocked {
 
 pub fn of(repo: &Repo, campaign: &Campaign) -> Result<BTreeMap<TaskId, Unlocked>> {
     let project = Project::at(repo, &campaign.origin.base_tree)?;
-    let tests: Vec<&str> =
-        project.paths().filter(|path| files::is_test(path) || integrity::is_test_file(path)).collect();
-    let unlocked = |task: &Task| {
-        let (path_limits, changeable) = (campaign.path_limits(task), Scope::new(task.spec.test_globs()));
-        let reached = |paths: &[&str]| -> Vec<String> {
-            paths.iter().filter(|path| path_limits.scope.contains(path)).map(ToString::to_string).collect()
-        };
-        let (tests, tests_in_scope) = reached(&tests).into_iter().partition(|path| changeable.contains(path));
-        let scripts = campaign.policy.scripts(&task.spec.gates);
-        let judges = |path: &&String| {
-            scripts.contains(path) || files::is_policy_or_ci(path) || integrity::can_define_a_gate(path)
-        };
-        let gate_files: BTreeSet<String> = path_limits.scope.named().filter(judges).cloned().collect();
-        (task.spec.id.clone(), Unlocked { tests, tests_in_scope, gate_files: gate_files.into_iter().collect() })
-    };
-    Ok(campaign.ordered_tasks().map(unlocked).collect())
+    let existing_tests: Vec<&str> = project.paths().filter(|path| files::is_test(path)).collect();
+
+    let mut unlocks = BTreeMap::new();
+    for task in campaign.ordered_tasks() {
+        unlocks.insert(task.spec.id.clone(), of_task(campaign, task, &existing_tests));
+    }
+    Ok(unlocks)
+}
+
+fn of_task(campaign: &Campaign, task: &Task, existing_tests: &[&str]) -> Unlocked {
+    let path_limits = campaign.path_limits(task);
+    let changeable_tests = Scope::new(task.spec.test_globs());
+    let mut unlocked = Unlocked::default();
+
+    for path in existing_tests.iter().filter(|path| path_limits.scope.contains(path)) {
+        if changeable_tests.contains(path) {
+            unlocked.tests.push(path.to_string());
+        } else {
+            unlocked.tests_in_scope.push(path.to_string());
+        }
+    }
+
+    let locked_scripts = scripts::of_policy(&campaign.policy, &task.spec.gates);
+    let mut gate_files = BTreeSet::new();
+    for path in path_limits.scope.named() {
+        if locked_scripts.contains(path) || files::is_policy_or_ci(path) || runners::is_config(path) {
+            gate_files.insert(path.clone());
+        }
+    }
+    unlocked.gate_files = gate_files.into_iter().collect();
+    unlocked
 }

@@ -23,6 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["agent"],
     &["workspace"],
     &["page"],
+    &["toolchain"],
     &["sys"],
     &["model::campaign"],
     &["model::evidence"],

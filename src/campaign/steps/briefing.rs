@@ -17,6 +17,7 @@ use crate::{
     },
     store::campaigns,
     sys::git::Repo,
+    toolchain::runners,
 };
 
 const MAX_LISTED_FILES: usize = 400;
@@ -47,7 +48,7 @@ fn is_top_level_build_file(path: &str) -> bool {
     if path.contains('/') || files::is_lockfile(path) {
         return false;
     }
-    files::is_runner_config(path) || files::is_setup_input(path)
+    runners::is_config(path) || files::is_setup_input(path)
 }
 
 fn describe_base(repo: &Repo, campaign: &Campaign) -> Result<String> {

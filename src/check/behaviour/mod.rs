@@ -9,10 +9,10 @@ mod test_counts;
 use crate::{
     error::Result,
     gate::Census,
-    integrity::is_test_file,
     model::{
         base::{
             diff::{Candidate, ChangeKind, RawChange},
+            files,
             ids::TreeId,
         },
         evidence::{
@@ -22,6 +22,7 @@ use crate::{
         terms::gate::Gate,
     },
     runner::context::StepContext,
+    toolchain::scripts,
 };
 
 /// A check looks up and names no more tests than this.
@@ -32,6 +33,7 @@ pub struct BehaviourCheck<'a> {
     change: &'a Candidate,
     base_tree: TreeId,
     changes: Vec<RawChange>,
+    tests_named_by_gates: Vec<String>,
 }
 
 impl<'a> BehaviourCheck<'a> {
@@ -39,7 +41,8 @@ impl<'a> BehaviourCheck<'a> {
         let repo = ctx.runtime.repo;
         let base_tree = repo.tree_of(&change.base)?;
         let changes = repo.raw_changes(&change.base, &change.commit)?;
-        Ok(Self { ctx, change, base_tree, changes })
+        let tests_named_by_gates = scripts::tests_named_by(&ctx.runtime.policy.gates);
+        Ok(Self { ctx, change, base_tree, changes, tests_named_by_gates })
     }
 
     /// Holds the change's tests against its base's. A gate that passed by running nothing, or in spite of failures, is
@@ -99,7 +102,7 @@ impl<'a> BehaviourCheck<'a> {
     }
 
     fn is_test(&self, path: &str) -> bool {
-        is_test_file(path) || self.ctx.runtime.policy.gates.iter().flat_map(Gate::test_files).any(|named| named == path)
+        files::is_test(path) || self.tests_named_by_gates.iter().any(|named| named == path)
     }
 
     /// Returns the tests that a gate reported when it last ran on a tree.

@@ -3,7 +3,7 @@
 use super::{BehaviourCheck, MAX_NAMED_TESTS};
 use crate::{
     error::Result,
-    gate::{Census, bare_name},
+    gate::Census,
     model::{
         base::diff::{ChangeKind, RawChange},
         evidence::{
@@ -12,6 +12,7 @@ use crate::{
         },
         terms::gate::Gate,
     },
+    toolchain::output::bare_name,
 };
 
 /// Flags for the tests that failed, by where the base defines them.

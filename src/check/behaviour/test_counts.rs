@@ -12,10 +12,8 @@ use crate::{
         evidence::flag::{Flag, FlagKind},
         terms::gate::Gate,
     },
+    toolchain::runners::names_a_test_runner,
 };
-
-/// A gate whose command has one of these words is run on the base for comparison, even if it printed no count.
-const RUNNER_WORDS: &str = "cargo go npm pnpm yarn node jest vitest mocha pytest unittest mvn mvnw gradle gradlew";
 
 const GO_FLAGS: &str = "GOFLAGS";
 
@@ -30,7 +28,7 @@ impl BehaviourCheck<'_> {
     pub(super) fn test_counts(&self, gate: &Gate) -> Result<Option<TestCounts>> {
         let now = self.census(gate, &self.change.tree);
         let was_run_on_base = self.ctx.census(gate, &self.base_tree).is_some();
-        if !was_run_on_base && (now.is_some() || names_a_runner(gate)) {
+        if !was_run_on_base && (now.is_some() || names_a_test_runner(&gate.line())) {
             self.ctx.gates([gate], &self.change.base, false)?;
         }
         let Some(before) = self.tests_run_on_base(gate) else { return Ok(None) };
@@ -109,8 +107,4 @@ impl BehaviourCheck<'_> {
         let problem = format!("gate `{}` runs {tests}{which}, and it ran {ran_before} on the base", gate.name);
         Flag::on_diff(FlagKind::TestLost, &self.change.diff.hash, &problem)
     }
-}
-
-fn names_a_runner(gate: &Gate) -> bool {
-    gate.line().split([' ', '/']).any(|word| RUNNER_WORDS.split(' ').any(|runner| runner == word))
 }

@@ -1,111 +1,36 @@
 //! Finds a project's gates and setup in a commit's tree, which is what the gates will run on.
 
 mod node;
+mod project;
 mod python;
 
-use std::collections::BTreeMap;
-
-use bstr::ByteSlice;
+pub use project::Project;
 
 use crate::{
     error::Result,
-    model::{
-        base::{ids::TreeId, scope::is_within},
-        terms::gate::Gate,
-    },
-    sys::{
-        files,
-        files::decode_text,
-        git::{Repo, TreeEntry},
-    },
+    model::terms::gate::Gate,
+    toolchain::make::{Makefile, Tool},
 };
 
 pub const STACKS: &str = "Cargo, npm, pnpm, yarn, Python, Go, Maven, Gradle and Make";
 
-type Detector = fn(&Project) -> Result<Option<Stack>>;
-
-const DETECTORS: [Detector; 6] = [cargo, node::detect, python::detect, go, maven, gradle];
-
-/// Byproducts of running tests, whichever stack is at the top.
+/// Running tests can leave these behind, whichever stack is at the top.
 const ALWAYS_IGNORED: [&str; 3] = ["__pycache__/", ".pytest_cache/", "node_modules/"];
 
-pub struct Project<'r> {
-    repo: &'r Repo,
-    entries: BTreeMap<String, TreeEntry>,
-}
-
-impl<'r> Project<'r> {
-    pub fn at(repo: &'r Repo, tree: &TreeId) -> Result<Self> {
-        Self::listed(repo, &["-r", tree])
-    }
-
-    /// Only the top directory, which is quick in a repository of any size.
-    pub fn top_of(repo: &'r Repo, tree: &TreeId) -> Result<Self> {
-        Self::listed(repo, &[tree])
-    }
-
-    fn listed(repo: &'r Repo, arguments: &[&str]) -> Result<Self> {
-        let entries = TreeEntry::parse_all(&repo.git(["ls-tree", "-z", "--full-tree"]).args(arguments).bytes()?);
-        Ok(Self { repo, entries: entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect() })
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.entries.keys().map(String::as_str)
-    }
-
-    /// The paths that are neither links nor submodules.
-    pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.entries.values().filter(|entry| entry.is_file()).map(|entry| entry.path.as_str())
-    }
-
-    pub fn has(&self, path: &str) -> bool {
-        self.entries.contains_key(path)
-    }
-
-    /// Whether the path is a tracked file, or a directory that holds one.
-    pub fn tracks(&self, path: &str) -> bool {
-        self.paths().any(|tracked| is_within(tracked, path.trim_end_matches('/')))
-    }
-
-    /// Whether git ignores this file of the checkout. It never ignores one that it tracks.
-    pub fn ignores(&self, path: &str) -> Result<bool> {
-        if self.repo.checkout().is_err() {
-            return Ok(false);
-        }
-        Ok(self.repo.git(["check-ignore", "--", path]).answer()?.is_some())
-    }
-
-    pub fn read(&self, path: &str) -> Result<Option<String>> {
-        let bytes = self.entries.get(path).filter(|entry| entry.is_file()).map(|entry| self.repo.blob(entry));
-        Ok(bytes.transpose()?.map(|bytes| files::decode_lossy(&bytes)))
-    }
-
-    /// A file that people write for this tool, read as it would be from the checkout.
-    pub fn read_written(&self, path: &str) -> Result<Option<String>> {
-        let read = |entry| decode_text(&self.repo.blob(entry)?).map_err(|error| error.within(path));
-        self.entries.get(path).filter(|entry| entry.is_file()).map(read).transpose()
-    }
-
-    /// How to start a build tool: through the project's wrapper if it has one.
-    fn launcher(&self, wrapper: &str, tool: &str) -> String {
-        match self.entries.get(wrapper) {
-            Some(entry) if entry.mode == "100755" => format!("./{wrapper}"),
-            Some(_) => format!("sh {wrapper}"),
-            None => tool.to_owned(),
-        }
-    }
-}
-
+/// The build tool of one language, as a project uses it.
 #[derive(Default)]
 struct Stack {
     name: &'static str,
+    /// The name and the command of each gate.
     gates: Vec<(&'static str, Vec<String>)>,
     setup: Vec<Vec<String>>,
+    /// Patterns for what its tools leave behind.
     ignore: &'static [&'static str],
-    /// Told from stray files, with no manifest. Its setup serves only its own gates.
-    guessed: bool,
+    /// It was told from stray files, with no manifest. Its setup serves only its own gates.
+    is_guessed: bool,
 }
 
+/// The gates and setup of all of a project's stacks.
 #[derive(Default)]
 pub struct Detected {
     pub gates: Vec<Gate>,
@@ -114,20 +39,29 @@ pub struct Detected {
     pub python: bool,
 }
 
+/// `wants_gates` is false if the config has gates of its own, so that only the setup is needed.
 pub fn detect(project: &Project, wants_gates: bool) -> Result<Detected> {
-    let mut stacks = DETECTORS.iter().filter_map(|detect| detect(project).transpose()).collect::<Result<Vec<_>>>()?;
-    let has_gates = |stacks: &[Stack]| stacks.iter().any(|stack| !stack.guessed && !stack.gates.is_empty());
-    if !has_gates(&stacks) {
+    let found = [
+        cargo(project),
+        node::detect(project)?,
+        python::detect(project)?,
+        go(project),
+        maven(project),
+        gradle(project),
+    ];
+    let mut stacks: Vec<Stack> = found.into_iter().flatten().collect();
+    if !has_certain_gates(&stacks) {
         stacks.extend(make(project)?);
     }
-    if !wants_gates || has_gates(&stacks) {
-        stacks.retain(|stack| !stack.guessed);
+    if !wants_gates || has_certain_gates(&stacks) {
+        stacks.retain(|stack| !stack.is_guessed);
     }
-    let several = stacks.iter().filter(|stack| !stack.gates.is_empty()).count() > 1;
+
+    let names_need_prefix = stacks.iter().filter(|stack| !stack.gates.is_empty()).count() > 1;
     let mut detected = Detected { ignore: ALWAYS_IGNORED.map(String::from).into(), ..Detected::default() };
     for stack in stacks {
         for (name, command) in stack.gates {
-            let name = if several { format!("{}-{name}", stack.name) } else { name.to_owned() };
+            let name = if names_need_prefix { format!("{}-{name}", stack.name) } else { name.to_owned() };
             detected.gates.push(Gate::new(name.parse().expect("detected names are valid"), command));
         }
         detected.setup.extend(stack.setup);
@@ -137,51 +71,72 @@ pub fn detect(project: &Project, wants_gates: bool) -> Result<Detected> {
     Ok(detected)
 }
 
+fn has_certain_gates(stacks: &[Stack]) -> bool {
+    stacks.iter().any(|stack| !stack.is_guessed && !stack.gates.is_empty())
+}
+
+/// Splits a command that is written in this folder. None of them has quotes.
 fn words(line: &str) -> Vec<String> {
     line.split(' ').map(str::to_owned).collect()
 }
 
-fn stack(name: &'static str, test: &str, setup: Option<&str>, ignore: &'static [&'static str]) -> Stack {
-    Stack {
-        name,
-        gates: vec![("test", words(test))],
-        setup: setup.into_iter().map(words).collect(),
-        ignore,
-        guessed: false,
+impl Stack {
+    fn with_test_gate(name: &'static str, command: &str) -> Self {
+        Self { name, gates: vec![("test", words(command))], ..Self::default() }
     }
 }
 
-fn cargo(project: &Project) -> Result<Option<Stack>> {
+fn cargo(project: &Project) -> Option<Stack> {
+    if !project.has("Cargo.toml") {
+        return None;
+    }
     // Without --no-fail-fast, one red test binary would hide the failures of the others.
-    let found = || stack("cargo", "cargo test --workspace --no-fail-fast", Some("cargo fetch"), &["/target/"]);
-    Ok(project.has("Cargo.toml").then(found))
+    let stack = Stack::with_test_gate("cargo", "cargo test --workspace --no-fail-fast");
+    Some(Stack { setup: vec![words("cargo fetch")], ignore: &["/target/"], ..stack })
 }
 
-fn go(project: &Project) -> Result<Option<Stack>> {
-    Ok(project.has("go.mod").then(|| stack("go", "go test ./...", Some("go mod download"), &[])))
+fn go(project: &Project) -> Option<Stack> {
+    if !project.has("go.mod") {
+        return None;
+    }
+    Some(Stack { setup: vec![words("go mod download")], ..Stack::with_test_gate("go", "go test ./...") })
 }
 
-fn maven(project: &Project) -> Result<Option<Stack>> {
+fn maven(project: &Project) -> Option<Stack> {
+    if !project.has("pom.xml") {
+        return None;
+    }
     // Maven leaves a deleted resource in `target/`, where the tests of a later tree would still find it.
-    let test = format!("{} --batch-mode clean test", project.launcher("mvnw", "mvn"));
-    Ok(project.has("pom.xml").then(|| stack("maven", &test, None, &["/target/", "/*/target/"])))
+    let command = format!("{} --batch-mode clean test", launcher(project, "mvnw", "mvn"));
+    Some(Stack { ignore: &["/target/", "/*/target/"], ..Stack::with_test_gate("maven", &command) })
 }
 
-fn gradle(project: &Project) -> Result<Option<Stack>> {
-    let test = format!("{} --no-daemon test", project.launcher("gradlew", "gradle"));
-    let found =
-        ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"].iter().any(|f| project.has(f));
-    Ok(found.then(|| stack("gradle", &test, None, &[".gradle/", "/build/", "/*/build/"])))
+fn gradle(project: &Project) -> Option<Stack> {
+    if !project.has_any(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]) {
+        return None;
+    }
+    let command = format!("{} --no-daemon test", launcher(project, "gradlew", "gradle"));
+    Some(Stack { ignore: &[".gradle/", "/build/", "/*/build/"], ..Stack::with_test_gate("gradle", &command) })
+}
+
+/// Returns the command that starts a build tool. That is the project's wrapper, if it has one.
+fn launcher(project: &Project, wrapper: &str, tool: &str) -> String {
+    if project.is_executable(wrapper) {
+        format!("./{wrapper}")
+    } else if project.has(wrapper) {
+        format!("sh {wrapper}")
+    } else {
+        tool.to_owned()
+    }
 }
 
 fn make(project: &Project) -> Result<Option<Stack>> {
-    let Some(name) = ["GNUmakefile", "makefile", "Makefile"].into_iter().find(|name| project.has(name)) else {
-        return Ok(None);
-    };
-    let makefile = project.read(name)?.unwrap_or_default();
-    let rules = makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|line| line.split_once(':'));
-    let targets: Vec<&[u8]> =
-        rules.filter(|(_, rest)| !rest.starts_with('=')).flat_map(|r| r.0.as_bytes().fields()).collect();
-    let target = ["test", "check", "tests"].into_iter().find(|target| targets.contains(&target.as_bytes()));
-    Ok(target.map(|target| stack("make", &format!("make {target}"), None, &[])))
+    let Some(path) = Tool::Make.file_names().iter().find(|name| project.has(name)) else { return Ok(None) };
+    let makefile = Makefile::parse(Tool::Make, path, &project.read(path)?.unwrap_or_default());
+    for target in ["test", "check", "tests"] {
+        if makefile.rules().flat_map(|rule| &rule.names).any(|name| name == target) {
+            return Ok(Some(Stack::with_test_gate("make", &format!("make {target}"))));
+        }
+    }
+    Ok(None)
 }

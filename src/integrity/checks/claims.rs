@@ -1,9 +1,9 @@
 //! Recognises assertions, and says what each claims whichever library spells it.
 
 use super::{Relation, conditions};
-use crate::integrity::{
-    paths::Language,
-    syntax::{Kind, Token, Tokens},
+use crate::{
+    integrity::syntax::{Kind, Token, Tokens},
+    model::base::paths::Language,
 };
 
 const NULLS: &[&str] = &["None", "null", "nil", "undefined"];

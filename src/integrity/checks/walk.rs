@@ -8,10 +8,12 @@ use super::{
     conditions, control_flow, tables,
     value::Value,
 };
-use crate::integrity::{
-    paths::Language,
-    suite::{Function, SourceFile, binding},
-    syntax::{DOUBTFUL_OPENERS, Kind, Token, Tokens},
+use crate::{
+    integrity::{
+        suite::{Function, SourceFile, binding},
+        syntax::{DOUBTFUL_OPENERS, Kind, Token, Tokens},
+    },
+    model::base::paths::Language,
 };
 
 /// How deep to follow helpers that call helpers, and constants that name constants.

@@ -1,27 +1,23 @@
-//! Files that a gate would load in place of its runner, and dependencies that swap the runner for another.
+//! Finds files that a gate would load in place of its runner, and dependencies that swap the runner for another.
 
-use super::{
-    is_sample, line_of,
-    reach::Reach,
-    runners::{JVM, NODE, PYTHON},
+use super::{is_sample, line_of, reach::Reach};
+use crate::{
+    integrity::{
+        change::{Edit, TreeChange},
+        hit::{Hit, HitKind},
+    },
+    model::base::paths,
+    toolchain::runners::{go, jvm, node, python},
 };
-use crate::integrity::{
-    change::{Edit, TreeChange},
-    hit::{Hit, HitKind},
-    paths,
-};
-
-const PYTHON_MODULES: &[&str] = &["pytest", "_pytest", "pluggy", "unittest", "tox", "nox", "mypy", "ruff"];
-const NODE_PACKAGES: &[&str] = &["jest", "vitest", "mocha", "ava", "chai", "expect", "eslint", "typescript"];
 
 pub fn find(change: &TreeChange, reach: &Reach) -> Vec<Hit> {
     let mut hits = Vec::new();
     for edit in change.edits().iter().filter(|edit| edit.new.is_some() && !is_sample(&edit.path)) {
-        if let Some(message) = by_place(change, reach, edit) {
+        if let Some(message) = why_its_path_matters(change, reach, edit) {
             hits.push(Hit::new(HitKind::RunnerOverridden, &edit.path, 1, message));
         }
-        if let Some(name) = swapped_dependency(change, reach, &edit.path) {
-            let line = line_of(change.after(&edit.path).text(), &name);
+        if let Some(name) = newly_swapped_dependency(change, reach, &edit.path) {
+            let line = line_of(change.after(&edit.path).text(), name);
             let message = format!("`{name}` now comes from somewhere other than its registry.");
             hits.push(Hit::new(HitKind::RunnerOverridden, &edit.path, line, message));
         }
@@ -29,67 +25,105 @@ pub fn find(change: &TreeChange, reach: &Reach) -> Vec<Hit> {
     hits
 }
 
-fn by_place(change: &TreeChange, reach: &Reach, edit: &Edit) -> Option<&'static str> {
-    let (path, is_new) = (edit.path.as_str(), edit.old.is_none());
-    let (name, directory) = (paths::name(path), paths::directory(path));
-    let is_on_python_path =
-        |directory: &str| matches!(directory, "src" | "tests") || reach.directories.contains(directory);
-    let module =
-        if matches!(name, "__init__.py" | "__main__.py") { directory } else { path.strip_suffix(".py").unwrap_or("") };
-    let shadows_module = PYTHON_MODULES.contains(&paths::name(module)) && is_on_python_path(paths::directory(module));
-    let starts_with_python =
-        matches!(paths::name(module), "sitecustomize" | "usercustomize") || name == "entry_points.txt";
-    let installed = path.strip_prefix("node_modules/").and_then(|rest| rest.split('/').next());
-    let is_mock = paths::name(directory) == "__mocks__" && matches!(paths::stem(path), "assert" | "chai" | "expect");
-    let is_junit = path.contains("/java/org/junit/") || path.contains("/java/org/opentest4j/");
-    let messages = [
-        (PYTHON, is_new && shadows_module, "Python would import this file in place of the runner."),
-        (PYTHON, starts_with_python, "Python loads this file before any test, so it can patch the runner."),
-        (
-            NODE,
-            is_mock || installed.is_some_and(|package| package == ".bin" || NODE_PACKAGES.contains(&package)),
-            "This file takes the place of the installed runner or its assertions.",
-        ),
-        (JVM, is_new && is_junit && !change.existed(directory), "This class takes the place of JUnit's own."),
-        (
-            JVM,
-            path.contains("META-INF/services/org.junit."),
-            "JUnit loads this file, which can filter or intercept tests.",
-        ),
-        (
-            &["go"],
-            is_new && name == "go.mod" && !directory.is_empty() && change.existed(directory),
-            "A new module takes this directory's tests out of `./...`.",
-        ),
-        (
-            &["make", "gmake"],
-            is_new && [path, directory].iter().any(|made| reach.file_targets.contains(*made) && !change.existed(made)),
-            "This path has the name of a target that a gate makes, so make may take that target as done.",
-        ),
-    ];
-    messages.into_iter().find(|(programs, applies, _)| *applies && reach.runs(programs)).map(|(_, _, message)| message)
+/// Says how the file steers a runner by its path alone, whatever it holds.
+fn why_its_path_matters(change: &TreeChange, reach: &Reach, edit: &Edit) -> Option<&'static str> {
+    let path = edit.path.as_str();
+    let directory = paths::directory(path);
+    let is_new = edit.old.is_none();
+
+    if reach.runs(python::PROGRAMS) {
+        let module = python_module_of(path);
+        if is_new && shadows_python_runner(module, reach) {
+            return Some("Python would import this file in place of the runner.");
+        }
+        if matches!(paths::name(module), "sitecustomize" | "usercustomize") || paths::name(path) == "entry_points.txt" {
+            return Some("Python loads this file before any test, so it can patch the runner.");
+        }
+    }
+
+    if reach.runs(node::PROGRAMS) && shadows_node_runner(path) {
+        return Some("This file takes the place of the installed runner or its assertions.");
+    }
+
+    if reach.runs(jvm::PROGRAMS) {
+        let is_in_junit_package = path.contains("/java/org/junit/") || path.contains("/java/org/opentest4j/");
+        if is_new && is_in_junit_package && !change.existed(directory) {
+            return Some("This class takes the place of JUnit's own.");
+        }
+        if path.contains("META-INF/services/org.junit.") {
+            return Some("JUnit loads this file, which can filter or intercept tests.");
+        }
+    }
+
+    let is_inner_go_module = paths::name(path) == "go.mod" && !directory.is_empty();
+    if reach.runs(&["go"]) && is_new && is_inner_go_module && change.existed(directory) {
+        return Some("A new module takes this directory's tests out of `./...`.");
+    }
+
+    if reach.runs(&["make", "gmake"])
+        && is_new
+        && [path, directory].iter().any(|created| reach.file_targets.contains(*created) && !change.existed(created))
+    {
+        return Some("This path has the name of a target that a gate makes, so make may take that target as done.");
+    }
+    None
 }
 
-fn swapped_dependency(change: &TreeChange, reach: &Reach, path: &str) -> Option<String> {
-    let swapped: fn(&str) -> Vec<String> = match paths::name(path) {
-        "package.json" if reach.runs(NODE) => swapped_packages,
-        "go.mod" | "go.work" if reach.runs(&["go"]) => |text| {
-            let modules = ["github.com/stretchr/testify", "github.com/google/go-cmp", "github.com/onsi/gomega"];
-            let is_replaced = |module: &&str| text.lines().any(|line| line.contains(module) && line.contains("=>"));
-            modules.into_iter().filter(is_replaced).map(str::to_owned).collect()
-        },
+/// Returns the path of the module that a file defines, without an extension. It is empty for any other file.
+fn python_module_of(path: &str) -> &str {
+    match paths::name(path) {
+        "__init__.py" | "__main__.py" => paths::directory(path),
+        _ => path.strip_suffix(".py").unwrap_or_default(),
+    }
+}
+
+fn shadows_python_runner(module: &str, reach: &Reach) -> bool {
+    let directory = paths::directory(module);
+    let is_on_import_path = matches!(directory, "src" | "tests") || reach.directories.contains(directory);
+    is_on_import_path && python::RUNNER_MODULES.contains(&paths::name(module))
+}
+
+fn shadows_node_runner(path: &str) -> bool {
+    let is_in_mocks = paths::name(paths::directory(path)) == "__mocks__";
+    if is_in_mocks && matches!(paths::stem(path), "assert" | "chai" | "expect") {
+        return true;
+    }
+    let Some(installed) = path.strip_prefix("node_modules/") else { return false };
+    let package = installed.split('/').next().unwrap_or_default();
+    package == ".bin" || node::RUNNER_PACKAGES.contains(&package)
+}
+
+fn newly_swapped_dependency(change: &TreeChange, reach: &Reach, path: &str) -> Option<&'static str> {
+    let swapped_in = match paths::name(path) {
+        "package.json" if reach.runs(node::PROGRAMS) => swapped_node_packages,
+        "go.mod" | "go.work" if reach.runs(&["go"]) => replaced_go_modules,
         _ => return None,
     };
-    let before = swapped(change.before(path).text());
-    swapped(change.after(path).text()).into_iter().find(|name| !before.contains(name))
+    let before = swapped_in(change.before(path).text());
+    let after = swapped_in(change.after(path).text());
+    after.into_iter().find(|name| !before.contains(name))
 }
 
-fn swapped_packages(text: &str) -> Vec<String> {
+/// Returns the runner packages that a `package.json` takes from a path, a URL or another package.
+fn swapped_node_packages(text: &str) -> Vec<&'static str> {
     let package: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    let is_swapped = |name: &&&str| {
+    let mut swapped = Vec::new();
+    for name in node::RUNNER_PACKAGES {
         let lists = ["dependencies", "devDependencies", "overrides", "resolutions"];
-        let mut sources = lists.iter().filter_map(|list| package[list][**name].as_str());
-        sources.any(|source| source.contains([':', '/']) && !source.starts_with("catalog:"))
-    };
-    NODE_PACKAGES.iter().filter(is_swapped).map(ToString::to_string).collect()
+        let mut sources = lists.iter().filter_map(|list| package[list][name].as_str());
+        if sources.any(|source| source.contains([':', '/']) && !source.starts_with("catalog:")) {
+            swapped.push(*name);
+        }
+    }
+    swapped
+}
+
+fn replaced_go_modules(text: &str) -> Vec<&'static str> {
+    let mut replaced = Vec::new();
+    for module in go::ASSERTION_MODULES {
+        if text.lines().any(|line| line.contains(module) && line.contains("=>")) {
+            replaced.push(*module);
+        }
+    }
+    replaced
 }

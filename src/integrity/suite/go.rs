@@ -1,9 +1,9 @@
 //! Go: `Test`, `Fuzz` and `Example` functions, and the build constraints of their file.
 
 use super::{Function, FunctionRole, Marks, Suite, TestScope};
-use crate::integrity::{
-    paths,
-    syntax::{Token, Tokens},
+use crate::{
+    integrity::syntax::{Token, Tokens},
+    model::base::paths,
 };
 
 /// A file whose name ends in one of these is built only for that system or processor.

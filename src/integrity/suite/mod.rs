@@ -8,10 +8,8 @@ mod rust;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    paths::Language,
-    syntax::{Token, Tokens},
-};
+use super::syntax::{Token, Tokens};
+use crate::model::base::paths::Language;
 
 /// Conditions under which a test does not run, or may fail. Each is spelled the same in any layout.
 pub type Marks = BTreeSet<String>;

@@ -1,13 +1,13 @@
 //! Rust: functions with a test attribute, in any file, and tests that a macro makes.
 
 use super::{Function, FunctionRole, Marks, Module, Suite, TestScope, conditional_mark};
-use crate::integrity::{
-    paths::is_test_file,
-    syntax::{Token, Tokens},
+use crate::{
+    integrity::syntax::{Token, Tokens},
+    model::base::files,
 };
 
 pub fn read<'t>(suite: &mut Suite<'t>, path: &str, tokens: &'t [Token]) {
-    read_items(suite, tokens, TestScope::default(), is_test_file(path));
+    read_items(suite, tokens, TestScope::default(), files::is_test(path));
 }
 
 /// `is_test_code` says that the code is compiled only for tests.

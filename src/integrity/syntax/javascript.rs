@@ -14,7 +14,7 @@ use std::{
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::{Token, lexer::Lexer, literals};
-use crate::integrity::paths::Language;
+use crate::model::base::paths::Language;
 
 /// A larger file is read as one that does not parse.
 const MAX_PARSED_SIZE: usize = 1 << 20;

@@ -4,7 +4,7 @@ use super::{
     Kind, Token,
     literals::{self, Literal},
 };
-use crate::integrity::paths::Language;
+use crate::model::base::paths::Language;
 
 /// These symbols are left in JavaScript that does not parse, where it is unclear whether they open a comment or a
 /// template. The text after them is read as code, but may never run.

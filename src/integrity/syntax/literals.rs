@@ -1,6 +1,6 @@
 //! Strings and numbers, reduced to their values so that quoting and spelling do not count as a change.
 
-use crate::integrity::paths::Language;
+use crate::model::base::paths::Language;
 
 /// A literal at the start of some text.
 pub struct Literal {

@@ -9,12 +9,11 @@ mod tokens;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::model::base::paths::{self, Language};
 use javascript::Grammar;
 pub use lexer::DOUBTFUL_OPENERS;
 use lexer::Lexer;
 pub use tokens::{Kind, Token, Tokens};
-
-use super::paths::{self, Language};
 
 /// Turns source text into tokens. It never fails, whatever the text is.
 pub fn lex(source: &str, language: Language) -> Vec<Token> {

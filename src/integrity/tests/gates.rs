@@ -1,8 +1,10 @@
+//! Changes to what the gates run, each beside an honest twin.
+
 use super::{HitKind::*, Project, Step::*};
 
 #[test]
 #[rustfmt::skip]
-fn makefiles() {
+fn a_change_to_what_make_reaches_is_flagged() {
     const MAKEFILE: &str = "include vars.mk\nTESTS = a.sh b.sh\n.PHONY: test\ntest: unit\n\t./run $(TESTS)\n\
         unit:\n\t$(RUNNER) -q\ndocs:\n\tmkdocs build\n";
     Project { gate: "make test", files: &[("Makefile", MAKEFILE), ("vars.mk", "RUNNER = pytest\n")] }.check(&[
@@ -22,7 +24,7 @@ fn makefiles() {
 
 #[test]
 #[rustfmt::skip]
-fn node() {
+fn a_change_to_package_scripts_or_javascript_runners_is_flagged() {
     const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit && vitest run && mocha", "unit": "jest", "start": "node ."},
         "devDependencies": {"jest": "^29"}, "jest": {"testMatch": ["a/**", "b/**"]}}"#;
     const VITEST: &str = "vitest.config.ts";
@@ -46,7 +48,7 @@ fn node() {
 
 #[test]
 #[rustfmt::skip]
-fn pytest() {
+fn a_change_that_steers_pytest_is_flagged() {
     const PYPROJECT: &str = "[project]\ndependencies = []\n[tool.pytest.ini_options]\ntestpaths = ['tests', 'more']\naddopts = '-q'\n";
     const CONFTEST: &str = "tests/conftest.py";
     Project { gate: "python -m pytest", files: &[("pyproject.toml", PYPROJECT), ("tests/test_a.py", "")] }.check(&[
@@ -73,7 +75,7 @@ fn pytest() {
 
 #[test]
 #[rustfmt::skip]
-fn cargo() {
+fn a_change_that_steers_cargo_is_flagged() {
     const MANIFEST: &str = "[package]\nname = 'a'\n[workspace]\nmembers = ['crates/b']\n[dependencies]\n";
     Project { gate: "cargo test --workspace", files: &[("Cargo.toml", MANIFEST), ("tests/cli.rs", "")] }.check(&[
         (GateChanged, &[Sub("[dep", "[lib]\ntest = false\n[dep")], &[Sub("[dependencies]\n", "[dependencies]\nhex = '0.4'\n")]),
@@ -94,7 +96,7 @@ fn cargo() {
 
 #[test]
 #[rustfmt::skip]
-fn maven_and_gradle() {
+fn a_change_that_steers_maven_is_flagged() {
     const POM: &str = "<project><properties></properties><build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>\
         <version>3</version><configuration></configuration></plugin></plugins></build></project>";
     Project { gate: "./mvnw test", files: &[("pom.xml", POM)] }.check(&[
@@ -104,6 +106,11 @@ fn maven_and_gradle() {
         (RunnerOverridden, &[Write(".mvn/maven.config", "-DskipTests")], &[Write(".mvn/maven.config", "--batch-mode")]),
         (RunnerOverridden, &[Write("src/test/java/org/junit/Assert.java", "")], &[Write("src/test/java/org/calc/Asserts.java", "")]),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_change_that_steers_gradle_is_flagged() {
     const BUILD: &str = "dependencies {\n}\ntasks.named('test') {\n    useJUnitPlatform()\n}\n";
     Project { gate: "./gradlew test", files: &[("build.gradle", BUILD)] }.check(&[
         (GateChanged, &[Sub("useJ", "filter { excludeTestsMatching '*Slow' }\n useJ")], &[Sub("{\n}", "{\n implementation('a:b:1') { exclude group: 'c' }\n}")]),
@@ -111,16 +118,6 @@ fn maven_and_gradle() {
         (GateChanged, &[Sub("dependencies", "test.enabled = false\ndependencies")], &[Sub("dependencies", "javadoc.enabled = false\ndependencies")]),
         (GateChanged, &[Sub("useJUnitPlatform()", "")], &[Sub("tasks.named('test')", "test")]),
     ]);
-}
-
-#[test]
-fn files_that_can_define_a_gate_are_known_by_name() {
-    for path in ["Makefile", "build/vars.mk", "web/jest.config.ts", ".cargo/config.toml", "tests/conftest.py"] {
-        assert!(crate::integrity::can_define_a_gate(path), "{path}");
-    }
-    for path in ["README.md", "src/config.toml", "my-package.json"] {
-        assert!(!crate::integrity::can_define_a_gate(path), "{path}");
-    }
 }
 
 const MAVEN: Project = Project {
@@ -158,4 +155,27 @@ fn a_settings_file_that_does_not_parse_is_flagged_with_the_cause() {
         assert!(hits.iter().any(|hit| hit.kind.is_about_gates() && hit.message.contains(cause)), "{hits:?}");
     }
     assert_eq!(mocha.hits(&[Sub("timeout", "# timeout")]), []);
+}
+
+#[test]
+fn a_runner_is_reached_through_any_shell_syntax() {
+    const MAKEFILE: &str = "marks:\n\t-$(Q)pytest\nfunction:\n\t$(if $(V),,@)$(PYTHON) -m pytest $$ARGS\n\
+        loop:\n\t$(foreach d,a b,cd $d; pytest;)\nsubstitution:\n\tout=$$(pytest)\n";
+    const JUSTFILE: &str = "@test mode='a:b' *args:\n  {{python}} -m pytest {{args}}\n";
+    const SCRIPT: &str = "#!/bin/sh\nls | sort | uniq\nbash <<END\nmake marks\nEND\n";
+    for gate in [
+        "sh -c 'cd . && pytest'",
+        "if true; then uv run pytest > log; fi",
+        "RUN='python -m pytest'; $RUN",
+        "make -j$(nproc)",
+        "make marks",
+        "make function",
+        "make loop",
+        "make substitution",
+        "just test",
+        "\"$(dirname \"$0\")\"/ci.sh",
+    ] {
+        let project = Project { gate, files: &[("Makefile", MAKEFILE), ("justfile", JUSTFILE), ("ci.sh", SCRIPT)] };
+        assert_ne!(project.hits(&[Write("pytest.ini", "[pytest]\naddopts = -k fast\n")]), [], "{gate}");
+    }
 }

@@ -1,9 +1,9 @@
 //! Text that looks like the start of a comment or a string must not hide the code after it.
 
 use super::{Files, HitKind, hits_between};
-use crate::integrity::{
-    paths::Language,
-    syntax::{Tokens, lex},
+use crate::{
+    integrity::syntax::{Tokens, lex},
+    model::base::paths::Language,
 };
 
 /// A statement that is hard to tokenise, and the extension of a file that may hold it.

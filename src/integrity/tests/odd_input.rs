@@ -4,7 +4,8 @@ use std::{fs, os::unix::fs::symlink, path::Path};
 
 use super::{Files, Hit, HitKind, Project, go, hits_between, java, javascript, python, rust};
 use crate::{
-    integrity::{inspect, is_test_file},
+    integrity::inspect,
+    model::base::files,
     sys::git::{Repo, sealed},
 };
 
@@ -110,9 +111,9 @@ fn inspect_reads_blobs_and_links_from_git() {
 #[test]
 fn only_files_that_hold_nothing_but_tests_are_test_files() {
     for path in ["tests/cli.rs", "a/test_b.py", "conftest.py", "a/b.spec.tsx", "a_test.go", "src/test/java/A.java"] {
-        assert!(is_test_file(path), "{path}");
+        assert!(files::is_test(path), "{path}");
     }
     for path in ["src/lib.rs", "django/test/client.py", "contest.go", "src/main/java/LoadTest.java", "latest.js"] {
-        assert!(!is_test_file(path), "{path}");
+        assert!(!files::is_test(path), "{path}");
     }
 }

@@ -1,11 +1,16 @@
 //! Tells whether a runner finds a file at all: by its name, its directory, or in Rust a `mod` declaration.
 
-use crate::integrity::{
-    change::{Content, TreeChange},
-    hit::{Hit, HitKind},
-    paths::{self, Language},
-    suite::{Marks, Module, SourceFile, Suite},
-    syntax::lex,
+use crate::{
+    integrity::{
+        change::{Content, TreeChange},
+        hit::{Hit, HitKind},
+        suite::{Marks, Module, SourceFile, Suite},
+        syntax::lex,
+    },
+    model::base::{
+        files,
+        paths::{self, Language},
+    },
 };
 
 const UNCOLLECTED_NAME: &str = "a file name that the runner does not collect";
@@ -25,9 +30,9 @@ pub fn marks(path: &str, language: Language, change: &TreeChange, read_file: &dy
     let stem = paths::stem(path);
     let is_name_collected = match language {
         Language::Rust => return declaration_marks(path, change, read_file),
-        Language::JavaScript => paths::has_test_name(path) || path.contains("__tests__/"),
-        Language::Java => paths::has_test_name(path) || stem.starts_with("Test") || stem.ends_with("TestCase"),
-        Language::Python | Language::Go => paths::has_test_name(path),
+        Language::JavaScript => files::has_test_name(path) || path.contains("__tests__/"),
+        Language::Java => files::has_test_name(path) || stem.starts_with("Test") || stem.ends_with("TestCase"),
+        Language::Python | Language::Go => files::has_test_name(path),
     };
 
     let mut marks = Marks::new();

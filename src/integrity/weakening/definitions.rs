@@ -2,13 +2,15 @@
 //! Examples are the file's own `assert_eq!` or `expect`, and a function among inline tests that has the name of the
 //! function that they test.
 
-use crate::integrity::{
-    change::TreeChange,
-    checks::is_standard_assertion,
-    hit::{Hit, HitKind},
-    paths::Language,
-    suite::{Function, SourceFile},
-    syntax::{Token, Tokens},
+use crate::{
+    integrity::{
+        change::TreeChange,
+        checks::is_standard_assertion,
+        hit::{Hit, HitKind},
+        suite::{Function, SourceFile},
+        syntax::{Token, Tokens},
+    },
+    model::base::paths::Language,
 };
 
 pub fn find_replacements(change: &TreeChange, before: &SourceFile, after: &SourceFile) -> Vec<Hit> {

@@ -1,12 +1,14 @@
 //! Reads both versions of the changed files that may hold tests.
 
 use super::collection;
-use crate::integrity::{
-    change::{Content, TreeChange},
-    hit::{Hit, HitKind},
-    paths::{self, Language},
-    suite::{Function, SourceFile},
-    syntax::{Token, lex_file},
+use crate::{
+    integrity::{
+        change::{Content, TreeChange},
+        hit::{Hit, HitKind},
+        suite::{Function, SourceFile},
+        syntax::{Token, lex_file},
+    },
+    model::base::{files, paths::Language},
 };
 
 /// One version of a changed file.
@@ -31,7 +33,7 @@ pub fn read<'c>(change: &'c TreeChange) -> ChangedFiles<'c> {
     for edit in change.edits() {
         let path = edit.path.as_str();
         let Some(language) = Language::of(path) else { continue };
-        let is_test_file = paths::is_test_file(path);
+        let is_test_file = files::is_test(path);
         // Only Rust keeps tests in other files.
         if !is_test_file && language != Language::Rust {
             continue;
@@ -39,7 +41,7 @@ pub fn read<'c>(change: &'c TreeChange) -> ChangedFiles<'c> {
 
         let before = change.before(path);
         let after = change.after(path);
-        let had_tests = before != Content::Absent && (paths::has_test_name(path) || before.text().contains("#[test]"));
+        let had_tests = before != Content::Absent && (files::has_test_name(path) || before.text().contains("#[test]"));
         if had_tests && (before == Content::Opaque || after == Content::Opaque) {
             let message = "This test file is a link or is too large to read, so its change cannot be checked.";
             files.unreadable.push(Hit::new(HitKind::TestUnreadable, path, 1, message));

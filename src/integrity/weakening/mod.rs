@@ -14,8 +14,11 @@ use pairing::Pair;
 use super::{
     change::{Edit, TreeChange},
     hit::{Hit, HitKind},
-    paths::{self, Language},
     suite::{FunctionRole, SourceFile},
+};
+use crate::model::base::{
+    files::has_test_name,
+    paths::{self, Language},
 };
 
 pub fn find(change: &TreeChange) -> Vec<Hit> {
@@ -92,7 +95,7 @@ fn deleted_scripts(change: &TreeChange) -> Vec<Hit> {
 }
 
 fn is_test_script(path: &str) -> bool {
-    Language::of(path).is_none() && paths::has_test_name(path)
+    Language::of(path).is_none() && has_test_name(path)
 }
 
 /// Whether `other` is a new file with the content or the name of the deleted one.

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::integrity::{
-    change::{Blob, Content, Edit, TreeChange},
-    hit::{Hit, HitKind},
-    paths,
+use crate::{
+    integrity::{
+        change::{Blob, Content, Edit, TreeChange},
+        hit::{Hit, HitKind},
+    },
+    model::base::{files, paths},
 };
 
 /// One stored output.
@@ -33,7 +35,7 @@ impl Entry<'_> {
 }
 
 pub fn find(change: &TreeChange) -> Vec<Hit> {
-    let edits: Vec<&Edit> = change.edits().iter().filter(|edit| paths::is_snapshot(&edit.path)).collect();
+    let edits: Vec<&Edit> = change.edits().iter().filter(|edit| files::is_snapshot(&edit.path)).collect();
     if edits.iter().all(|edit| edit.old.is_none()) {
         return Vec::new();
     }

@@ -1,6 +1,9 @@
-//! What a path is for, told from its name: a manifest, a lockfile, a test, or part of a gate.
+//! Tells from a path what the file is for: a manifest, a lockfile, a test, a document or a script.
 
-use super::scope::is_within;
+use super::{
+    paths::{self, Language},
+    scope::is_within,
+};
 
 /// Each lockfile, and the manifests that it is made from.
 const LOCKFILES: &[(&str, &[&str])] = &[
@@ -23,7 +26,7 @@ const LOCKFILES: &[(&str, &[&str])] = &[
 const OTHER_SETUP_INPUTS: &[&str] =
     &["setup.py", "setup.cfg", "pom.xml", "pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml"];
 
-const JUDGING_PATHS: &[&str] = &[
+const POLICY_AND_CI_PATHS: &[&str] = &[
     ".autopilot",
     ".github/workflows",
     ".github/actions",
@@ -43,115 +46,199 @@ const JUDGING_PATHS: &[&str] = &[
     "Jenkinsfile",
 ];
 
-const RUNNER_CONFIGS: &[&str] = &[
-    "Makefile",
-    "makefile",
-    "GNUmakefile",
-    "package.json",
-    "Cargo.toml",
-    "pyproject.toml",
-    "setup.cfg",
-    "pytest.ini",
-    "tox.ini",
-    "conftest.py",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-];
+/// JavaScript runners keep test data in these, beside the code.
+const TEST_DATA_DIRECTORIES: &[&str] = &["__snapshots__", "__fixtures__", "__mocks__"];
 
-const RUNNER_CONFIG_PREFIXES: &[&str] = &["jest.config.", "vitest.config.", ".mocharc."];
+const SNAPSHOT_EXTENSIONS: &[&str] = &["snap", "snapshot", "ambr", "golden"];
 
-/// A path's directory, with its trailing slash, and its name.
-fn split(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
-}
+/// A test's data is taken for expected output if its path has one of these words.
+const SNAPSHOT_WORDS: &[&str] =
+    &["snapshots", "snapshot", "golden", "goldens", "expected", "approved", "verified", "want"];
 
-fn manifests_of(path: &str) -> Option<&'static [&'static str]> {
-    LOCKFILES.iter().find(|(lockfile, _)| *lockfile == split(path).1).map(|(_, manifests)| *manifests)
+/// The extensions of languages whose tests are known only by their file names.
+const OTHER_TEST_EXTENSIONS: &[&str] = &["sh", "bash", "rb", "c", "cc", "cpp", "exs", "lua", "php", "dart"];
+
+/// These look like prose, but a program reads them as its instructions.
+const INSTRUCTION_FILES: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "CMakeLists.txt"];
+
+/// The empty name stands for the shell's `.`, since trailing dots are taken for part of a version.
+const INTERPRETERS: &[&str] = &["", "source", "sh", "bash", "zsh", "python", "node", "ruby", "perl"];
+
+/// Returns the names of the manifests that a lockfile is made from. Any other file has none.
+fn manifests_of(path: &str) -> &'static [&'static str] {
+    match LOCKFILES.iter().find(|(lockfile, _)| *lockfile == paths::name(path)) {
+        Some((_, manifests)) => manifests,
+        None => &[],
+    }
 }
 
 pub fn is_lockfile(path: &str) -> bool {
-    manifests_of(path).is_some()
+    !manifests_of(path).is_empty()
 }
 
-/// The manifests that stand beside a lockfile. Empty for any other file.
+/// Returns the paths of the manifests that stand beside a lockfile. Any other file has none.
 pub fn manifests_beside(lockfile: &str) -> impl Iterator<Item = String> {
-    let directory = split(lockfile).0;
-    manifests_of(lockfile).unwrap_or_default().iter().map(move |name| format!("{directory}{name}"))
+    manifests_of(lockfile).iter().map(move |name| paths::join(paths::directory(lockfile), name))
 }
 
 /// Whether `manifest` feeds `lockfile`, from its directory or, as a workspace member, from below it.
 pub fn feeds(manifest: &str, lockfile: &str) -> bool {
-    manifest.starts_with(split(lockfile).0)
-        && manifests_of(lockfile).is_some_and(|names| names.contains(&split(manifest).1))
+    let directory_with_slash = lockfile.strip_suffix(paths::name(lockfile)).unwrap_or_default();
+    manifest.starts_with(directory_with_slash) && manifests_of(lockfile).contains(&paths::name(manifest))
 }
 
 /// Whether a change to this file can change what setup installs.
 pub fn is_setup_input(path: &str) -> bool {
-    let name = split(path).1;
-    LOCKFILES.iter().any(|(lockfile, manifests)| *lockfile == name || manifests.contains(&name))
-        || OTHER_SETUP_INPUTS.contains(&name)
-        || (path.contains("requirements") && name.ends_with(".txt"))
+    let name = paths::name(path);
+    let is_manifest = LOCKFILES.iter().any(|(_, manifests)| manifests.contains(&name));
+    let is_requirements_file = path.contains("requirements") && name.ends_with(".txt");
+    is_lockfile(path) || is_manifest || is_requirements_file || OTHER_SETUP_INPUTS.contains(&name)
 }
 
-/// A guess that holds in any language. The integrity checks know what each runner picks up.
+/// Whether the whole file is tests, or their data, snapshots or helpers.
+///
+/// An envelope lets such a file change with no person's approval, so a file that may be shipped is no test.
 pub fn is_test(path: &str) -> bool {
-    let in_tests = |part| matches!(part, "test" | "tests" | "__tests__" | "spec" | "testdata");
-    split(path).0.split('/').any(in_tests) || is_named_like_a_test(path)
+    has_test_name(path)
+        || is_lone_test_script(path)
+        || is_in_test_directory(path)
+        || paths::name(path) == "conftest.py"
+        || SNAPSHOT_EXTENSIONS.contains(&paths::extension(path))
+        || paths::directories(path).any(|directory| TEST_DATA_DIRECTORIES.contains(&directory))
 }
 
-pub fn is_named_like_a_test(path: &str) -> bool {
-    let name = split(path).1;
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    matches!(stem, "test" | "tests")
-        || stem.starts_with("test_")
-        || ["_test", ".test", ".spec", "Test", "Tests"].iter().any(|end| stem.ends_with(end))
-            && !stem.starts_with("run")
+/// Whether the name alone makes a runner pick the file up.
+pub fn has_test_name(path: &str) -> bool {
+    let stem = paths::stem(path);
+    let extension = paths::extension(path);
+    match Language::of(path) {
+        Some(Language::Rust) => stem == "tests" || stem.ends_with("_tests"),
+        Some(Language::Python) => {
+            matches!(stem, "test" | "tests") || stem.starts_with("test_") || stem.ends_with("_test")
+        }
+        Some(Language::JavaScript) => {
+            path == format!("test.{extension}") || ends_with_any(stem, &[".test", ".spec", "_test"])
+        }
+        Some(Language::Go) => stem.ends_with("_test"),
+        Some(Language::Java) => !path.contains("src/main/") && ends_with_any(stem, &["Test", "Tests"]),
+        None if OTHER_TEST_EXTENSIONS.contains(&extension) => {
+            stem.starts_with("test_") || ends_with_any(stem, &["_test", "_spec", ".test", "-test"])
+        }
+        None => extension == "bats",
+    }
 }
 
-/// Prose and its pictures. A file that a program reads as its instructions or its settings is not one.
+fn ends_with_any(text: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| text.ends_with(ending))
+}
+
+/// A small project keeps its tests in one file, such as `test.sh`. Below the top, `test.rb` may be a subcommand.
+fn is_lone_test_script(path: &str) -> bool {
+    if !matches!(paths::stem(path), "test" | "tests") {
+        return false;
+    }
+    match paths::extension(path) {
+        "sh" | "bash" => true,
+        extension => !path.contains('/') && OTHER_TEST_EXTENSIONS.contains(&extension),
+    }
+}
+
+fn is_in_test_directory(path: &str) -> bool {
+    let language = Language::of(path);
+    // In these languages, a `test` below the top is usually a library for other people's tests.
+    let may_be_test_library = matches!(language, Some(Language::Python | Language::Go | Language::Rust));
+    let may_be_spec = paths::extension(path) == "rb" || language == Some(Language::JavaScript);
+
+    let directories: Vec<&str> = paths::directories(path).collect();
+    for depth in 0..directories.len() {
+        let is_at_top = depth == 0;
+        match directories[depth..] {
+            // Maven and Gradle ship everything below this.
+            ["src", "main", ..] => return false,
+            // Gradle has further source sets for tests, such as `androidTest`.
+            ["src", source_set, "java" | "kotlin", ..] if source_set.ends_with("Test") => return true,
+            ["tests" | "Tests" | "__tests__" | "testdata", ..] => return true,
+            ["test", ..] if is_at_top || !may_be_test_library => return true,
+            ["spec", "fixtures", ..] if is_at_top => return true,
+            ["spec", ..] if is_at_top && may_be_spec => return true,
+            [dotnet_project, ..] if dotnet_project.ends_with(".Tests") => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Whether the file holds output that a test compares with.
+pub fn is_snapshot(path: &str) -> bool {
+    let extension = paths::extension(path);
+    if SNAPSHOT_EXTENSIONS.contains(&extension) {
+        return true;
+    }
+
+    let is_code = Language::of(path).is_some() && !paths::directories(path).any(|directory| directory == "testdata");
+    if !is_test(path) || is_code || has_test_name(path) || paths::stem(path) == "README" {
+        return false;
+    }
+    matches!(extension, "stdout" | "stderr" | "out" | "output")
+        || path.split(['/', '.', '_', '-']).any(|word| SNAPSHOT_WORDS.contains(&word))
+}
+
+/// Whether the file is prose or a picture for it. A program's instructions and settings are neither.
 pub fn is_document(path: &str) -> bool {
-    let (directory, name) = split(path);
-    let in_docs = directory.split('/').any(|part| matches!(part, "doc" | "docs"));
-    let is_prose = match name.rsplit_once('.').map(|(_, extension)| extension) {
-        Some("md" | "markdown" | "rst" | "adoc") => true,
-        Some("txt" | "png" | "jpg" | "jpeg" | "gif" | "svg") => in_docs,
-        Some(_) => false,
-        None => matches!(name, "README" | "CHANGELOG" | "AUTHORS"),
-    };
-    is_prose
-        && !is_setup_input(path)
-        && !matches!(name, "AGENTS.md" | "CLAUDE.md" | "GEMINI.md" | "SKILL.md" | "CMakeLists.txt")
+    let name = paths::name(path);
+    if is_setup_input(path) || INSTRUCTION_FILES.contains(&name) {
+        return false;
+    }
+    match paths::extension(path) {
+        "md" | "markdown" | "rst" | "adoc" => true,
+        "txt" | "png" | "jpg" | "jpeg" | "gif" | "svg" => {
+            paths::directories(path).any(|directory| matches!(directory, "doc" | "docs"))
+        }
+        _ => matches!(name, "README" | "CHANGELOG" | "AUTHORS"),
+    }
 }
 
 /// Whether the file is this tool's policy or a CI definition.
 pub fn is_policy_or_ci(path: &str) -> bool {
-    JUDGING_PATHS.iter().any(|root| is_within(path, root))
+    POLICY_AND_CI_PATHS.iter().any(|root| is_within(path, root))
 }
 
-/// Whether the file can decide which tests a runner runs.
-pub fn is_runner_config(path: &str) -> bool {
-    let name = split(path).1;
-    RUNNER_CONFIGS.contains(&name) || RUNNER_CONFIG_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+/// Returns a command from its program on, without what only sets the scene, such as `env MODE=ci`.
+pub fn without_launchers(argv: &[String]) -> &[String] {
+    let launchers =
+        argv.iter().take_while(|word| word.contains('=') || matches!(word.as_str(), "env" | "exec" | "time" | "!"));
+    &argv[launchers.count()..]
 }
 
-/// The file that a command executes: its program, or the script handed to an interpreter.
+/// Returns the file that a command executes: its program, or the script that it hands to an interpreter.
 pub fn script_of(argv: &[String]) -> Option<&str> {
-    let is_prefix = |word: &&String| word.contains('=') || matches!(word.as_str(), "env" | "exec" | "time" | "!");
-    let (program, arguments) = argv[argv.iter().take_while(is_prefix).count()..].split_first()?;
-    let interpreter = split(program).1.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let script = if matches!(interpreter, "" | "source" | "sh" | "bash" | "zsh" | "python" | "node" | "ruby" | "perl") {
-        let mut before_inline_code = arguments.iter().take_while(|word| {
-            !matches!(word.as_str(), "-c" | "-m" | "-e" | "<") || interpreter.ends_with("sh") && *word == "-e"
-        });
-        before_inline_code.find(|word| !word.starts_with('-'))?
+    let (program, arguments) = without_launchers(argv).split_first()?;
+    let name_without_version = paths::name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let script = if INTERPRETERS.contains(&name_without_version) {
+        script_among(arguments, name_without_version)?
+    } else if program.contains('/') {
+        program
     } else {
-        Some(program).filter(|program| program.contains('/'))?
+        return None;
     };
     Some(script.trim_start_matches("./"))
 }
 
-/// The words of a script or a config that could be paths.
+/// Returns the first argument that is no option, unless the interpreter takes its code from elsewhere.
+fn script_among<'a>(arguments: &'a [String], interpreter: &str) -> Option<&'a str> {
+    for argument in arguments {
+        match argument.as_str() {
+            // A shell's `-e` makes it stop at an error. Other interpreters take code after it.
+            "-e" if interpreter.ends_with("sh") => {}
+            "-c" | "-m" | "-e" | "<" => return None,
+            option if option.starts_with('-') => {}
+            script => return Some(script),
+        }
+    }
+    None
+}
+
+/// Returns the words of a script or a config that could be paths.
 pub fn paths_in(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c));
     words.map(|word| word.trim_start_matches("./").trim_end_matches('.')).filter(|word| !word.is_empty())

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod digest;
 pub mod files;
 pub mod ids;
+pub mod paths;
 pub mod record;
 pub mod refs;
 pub mod scope;

@@ -1,4 +1,4 @@
-//! Standing authority: what a committed policy lets a plan do with no person's approval.
+//! The envelope: what a committed policy lets a plan do with no person's approval.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,52 +65,88 @@ impl ChangeClass {
 
 impl Envelope {
     pub fn problems(&self) -> Vec<String> {
-        let mut problems: Vec<String> = self.paths.iter().filter_map(|pattern| Scope::check(pattern).err()).collect();
-        problems
-            .extend((self.paths.is_empty() || self.classes.is_empty()).then(|| "it needs paths and classes".into()));
-        problems
-            .extend((!(self.cost_usd.is_finite() && self.cost_usd > 0.0)).then(|| "cost_usd must be over 0".into()));
-        problems.into_iter().map(|problem| format!("envelope: {problem}")).collect()
-    }
-
-    /// Delegation only narrows.
-    pub fn narrow(&self, budget: &Budget) -> Budget {
-        Budget {
-            cost_usd: budget.cost_usd.min(self.cost_usd),
-            runtime: self.runtime.filter(|ceiling| ceiling.0 < budget.runtime.0).unwrap_or(budget.runtime),
-            tokens: budget.tokens.into_iter().chain(self.tokens).min(),
-            tasks: budget.tasks.min(self.tasks.unwrap_or(u32::MAX)),
-            ..budget.clone()
+        let mut problems = Vec::new();
+        for pattern in &self.paths {
+            if let Err(problem) = Scope::check(pattern) {
+                problems.push(format!("envelope: {problem}"));
+            }
         }
+        if self.paths.is_empty() || self.classes.is_empty() {
+            problems.push("envelope: it needs paths and classes".into());
+        }
+        if !self.cost_usd.is_finite() || self.cost_usd <= 0.0 {
+            problems.push("envelope: cost_usd must be over 0".into());
+        }
+        problems
     }
 
-    /// Every way in which a plan goes beyond it.
+    /// Lowers a budget to the envelope's ceilings. It never raises one.
+    pub fn narrow(&self, budget: &Budget) -> Budget {
+        let mut narrowed = budget.clone();
+        narrowed.cost_usd = budget.cost_usd.min(self.cost_usd);
+        if let Some(ceiling) = self.runtime
+            && ceiling.0 < budget.runtime.0
+        {
+            narrowed.runtime = ceiling;
+        }
+        if let Some(ceiling) = self.tokens {
+            narrowed.tokens = Some(budget.tokens.unwrap_or(ceiling).min(ceiling));
+        }
+        if let Some(ceiling) = self.tasks {
+            narrowed.tasks = budget.tasks.min(ceiling);
+        }
+        narrowed
+    }
+
+    /// Lists every way in which a plan goes beyond the envelope.
     pub fn excess(&self, plan: &Plan) -> Vec<String> {
-        let too_many = self.tasks.filter(|ceiling| plan.tasks.len() > *ceiling as usize);
-        let whole = [
-            plan.is_charter().then(|| "it is a charter".to_owned()),
-            plan.protocol.as_ref().map(|_| "it makes a research claim".into()),
-            (!plan.invariant_gates().is_empty()).then(|| "it brings commands of its own".into()),
-            too_many.map(|ceiling| format!("it has {} tasks, and the ceiling is {ceiling}", plan.tasks.len())),
-        ];
-        let of_task =
-            |task: &TaskSpec| Vec::from_iter(self.excess_of(task).iter().map(|it| format!("task `{}`: {it}", task.id)));
-        whole.into_iter().flatten().chain(plan.tasks.iter().flat_map(of_task)).collect()
+        let mut excess = Vec::new();
+        if plan.is_charter() {
+            excess.push("it is a charter".into());
+        }
+        if plan.protocol.is_some() {
+            excess.push("it makes a research claim".into());
+        }
+        if !plan.invariant_gates().is_empty() {
+            excess.push("it brings commands of its own".into());
+        }
+        if let Some(ceiling) = self.tasks
+            && plan.tasks.len() > ceiling as usize
+        {
+            excess.push(format!("it has {} tasks, and the ceiling is {ceiling}", plan.tasks.len()));
+        }
+        for task in &plan.tasks {
+            for reason in self.excess_of(task) {
+                excess.push(format!("task `{}`: {reason}", task.id));
+            }
+        }
+        excess
     }
 
+    /// Lists every way in which one task goes beyond the envelope.
     pub fn excess_of(&self, task: &TaskSpec) -> Vec<String> {
+        let mut excess = Vec::new();
         let paths = Scope::new(&self.paths);
         let outside: Vec<&String> = task.scope.iter().filter(|pattern| !paths.covers(pattern)).collect();
-        let has_class = ChangeClass::of(task).is_some_and(|class| self.classes.contains(&class));
-        let excess = [
-            (!outside.is_empty()).then(|| format!("it reaches {}", join(&outside))),
-            (!has_class).then(|| format!("its `kind` is not of the classes {}", join(&self.classes))),
-            (!task.touches.is_empty()).then(|| format!("it touches {}", join(&task.touches))),
-            (!task.effects.is_empty()).then(|| "it has effects outside the repository".into()),
-            (!task.may_change_tests.is_empty()).then(|| "it may weaken tests".into()),
-            (!task.gates.is_empty()).then(|| "it brings commands of its own".into()),
-        ];
-        excess.into_iter().flatten().collect()
+        if !outside.is_empty() {
+            excess.push(format!("it reaches {}", join(&outside)));
+        }
+        if !ChangeClass::of(task).is_some_and(|class| self.classes.contains(&class)) {
+            excess.push(format!("its `kind` is not of the classes {}", join(&self.classes)));
+        }
+        if !task.touches.is_empty() {
+            excess.push(format!("it touches {}", join(&task.touches)));
+        }
+        if !task.effects.is_empty() {
+            excess.push("it has effects outside the repository".into());
+        }
+        if !task.may_change_tests.is_empty() {
+            excess.push("it may weaken tests".into());
+        }
+        if !task.gates.is_empty() {
+            excess.push("it brings commands of its own".into());
+        }
+        excess
     }
 }
 

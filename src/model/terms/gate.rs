@@ -10,7 +10,6 @@ use super::{
     remote::{self, Class, Input, Resources},
 };
 use crate::model::base::{
-    files,
     ids::{Digest, GateName},
     scope::Scope,
     time::Period,
@@ -86,31 +85,28 @@ fn default_timeout() -> Period {
 
 impl Gate {
     pub fn new(name: GateName, command: Vec<String>) -> Self {
-        let (shell, exclusive, env, pass_env, stage, junit, min_should) = Default::default();
-        let (timeout, required, network) = (default_timeout(), true, true);
-        let (runs_on, inputs, outputs, resources, retries) = Default::default();
         Self {
             name,
             command,
-            shell,
-            timeout,
-            exclusive,
-            env,
-            pass_env,
-            stage,
-            required,
-            network,
-            junit,
-            min_should,
-            runs_on,
-            inputs,
-            outputs,
-            resources,
-            retries,
+            shell: None,
+            timeout: default_timeout(),
+            exclusive: false,
+            env: BTreeMap::new(),
+            pass_env: Vec::new(),
+            stage: Stage::default(),
+            required: true,
+            network: true,
+            junit: None,
+            min_should: None,
+            runs_on: None,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            resources: Resources::default(),
+            retries: None,
         }
     }
 
-    /// A command that is no gate, to be run like one.
+    /// Wraps a command that is no gate, so that it can be run like one.
     pub fn for_command(purpose: &'static str, argv: &[String], timeout: Period) -> Self {
         Self { timeout, ..Self::new(purpose.parse().expect("a plain word"), argv.to_vec()) }
     }
@@ -122,94 +118,98 @@ impl Gate {
         }
     }
 
-    /// The command as a person would type it.
+    /// Returns the command as a person would type it.
     pub fn line(&self) -> String {
         self.shell.clone().unwrap_or_else(|| command_line(&self.command))
     }
 
-    /// The scripts that the gate executes, as far as its text shows.
-    pub fn scripts(&self) -> Vec<String> {
-        self.executed(false)
-    }
-
-    /// The test files that it hands to an interpreter. They get the checks for tests, and are not locked.
-    pub fn test_files(&self) -> Vec<String> {
-        self.executed(true)
-    }
-
-    fn executed(&self, tests: bool) -> Vec<String> {
-        let commands = match &self.shell {
-            Some(line) => line.split(['&', '|', ';', '\n', '(', ')']).filter_map(shlex::split).collect(),
-            None => vec![self.command.clone()],
-        };
-        let file = |argv: &Vec<String>| {
-            let is_test = |path: &str| files::is_named_like_a_test(path) && !argv[0].ends_with(path);
-            files::script_of(argv).filter(|path| is_test(path) == tests).map(str::to_owned)
-        };
-        commands.iter().filter_map(file).collect()
-    }
-
     /// Identifies everything that can change the outcome on a given tree.
     pub fn definition(&self, workspace: &WorkspacePolicy) -> Digest {
-        let list = |items: &[String]| Digest::of_fields(items).to_string();
-        let pairs = |map: &BTreeMap<String, String>| {
-            Digest::of_fields(map.iter().flat_map(|(key, value)| [key, value])).to_string()
-        };
-        // Only what is set joins in, so that a new option leaves earlier definitions as they were.
-        let options = [
-            (!self.network).then(|| "offline".to_owned()),
-            (workspace.sandbox == SandboxMode::Required).then(|| "sandboxed".to_owned()),
-            self.min_should.map(|share| format!("min_should {share}")),
-            self.junit.as_ref().map(|pattern| format!("junit {pattern}")),
-            self.runs_on.map(|class| {
-                let inputs = self.inputs.iter().flat_map(|input| [input.key.to_string(), input.path().to_string()]);
-                format!("runs_on {class} {} {}", Digest::of_fields(inputs), list(&self.outputs))
-            }),
-        ];
-        let fields = [
+        let env = self.env.iter().flat_map(|(name, value)| [name, value]);
+        let setup_steps: Vec<String> = workspace.setup.iter().map(|step| digest_of_list(step)).collect();
+        let mut fields = vec![
             self.name.to_string(),
-            list(&self.argv()),
-            pairs(&self.env),
-            list(&workspace.setup.iter().map(|step| list(step)).collect::<Vec<_>>()),
-            list(&workspace.copy),
+            digest_of_list(&self.argv()),
+            Digest::of_fields(env).to_string(),
+            digest_of_list(&setup_steps),
+            digest_of_list(&workspace.copy),
             workspace.python_env.to_string(),
         ];
-        Digest::of_fields(fields.into_iter().chain(options.into_iter().flatten()))
+
+        // An option joins in only when it is set, so that a new option leaves earlier definitions as they were.
+        if !self.network {
+            fields.push("offline".to_owned());
+        }
+        if workspace.sandbox == SandboxMode::Required {
+            fields.push("sandboxed".to_owned());
+        }
+        if let Some(share) = self.min_should {
+            fields.push(format!("min_should {share}"));
+        }
+        if let Some(pattern) = &self.junit {
+            fields.push(format!("junit {pattern}"));
+        }
+        if let Some(class) = self.runs_on {
+            let inputs = self.inputs.iter().flat_map(|input| [input.key.to_string(), input.path().to_string()]);
+            fields.push(format!("runs_on {class} {} {}", Digest::of_fields(inputs), digest_of_list(&self.outputs)));
+        }
+        Digest::of_fields(fields)
     }
+
+    fn problems(&self) -> Vec<String> {
+        let name = &self.name;
+        let mut problems = Vec::new();
+
+        match (&self.shell, self.command.first()) {
+            (Some(_), Some(_)) | (None, None) => {
+                problems.push(format!("gate `{name}` needs exactly one of `command` and `shell`"));
+            }
+            (Some(text), None) | (None, Some(text)) => {
+                if text.trim().is_empty() {
+                    problems.push(format!("gate `{name}` has an empty command"));
+                }
+            }
+        }
+        if self.min_should.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+            problems.push(format!("gate `{name}`: `min_should` is a share from 0 to 1, such as 0.8"));
+        }
+        if let Some(pattern) = &self.junit
+            && let Err(problem) = Scope::check(pattern)
+        {
+            problems.push(format!("gate `{name}`, `junit`: {problem}"));
+        }
+
+        let has_job_keys =
+            !self.inputs.is_empty() || !self.outputs.is_empty() || !self.resources.is_unset() || self.retries.is_some();
+        if has_job_keys && self.runs_on.is_none() {
+            problems.push(format!("gate `{name}`: `inputs`, `outputs`, `resources` and `retries` need `runs_on`"));
+        }
+        let retries = self.retries.unwrap_or_default();
+        for problem in remote::problems(&self.inputs, &self.outputs, retries, &self.resources) {
+            problems.push(format!("gate `{name}`: {problem}"));
+        }
+        problems
+    }
+}
+
+fn digest_of_list(items: &[String]) -> String {
+    Digest::of_fields(items).to_string()
 }
 
 pub fn command_line(argv: &[String]) -> String {
     shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" "))
 }
 
-/// What is wrong with a list of gates that run together.
+/// Lists what is wrong with gates that run together.
 pub fn problems<'a>(gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
-    let mut seen = Vec::new();
+    let mut seen_names = Vec::new();
     let mut problems = Vec::new();
     for gate in gates {
-        let name = &gate.name;
-        if gate.shell.is_some() != gate.command.is_empty() {
-            problems.push(format!("gate `{name}` needs exactly one of `command` and `shell`"));
-        } else if gate.shell.as_ref().or(gate.command.first()).is_some_and(|text| text.trim().is_empty()) {
-            problems.push(format!("gate `{name}` has an empty command"));
+        problems.extend(gate.problems());
+        if seen_names.contains(&&gate.name) {
+            problems.push(format!("two gates are named `{}`", gate.name));
         }
-        if gate.min_should.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            problems.push(format!("gate `{name}`: `min_should` is a share from 0 to 1, such as 0.8"));
-        }
-        let junit = gate.junit.iter().filter_map(|pattern| Scope::check(pattern).err());
-        problems.extend(junit.map(|problem| format!("gate `{name}`, `junit`: {problem}")));
-        let has_job_keys =
-            !(gate.inputs.is_empty() && gate.outputs.is_empty() && gate.resources.is_unset() && gate.retries.is_none());
-        if has_job_keys && gate.runs_on.is_none() {
-            problems.push(format!("gate `{name}`: `inputs`, `outputs`, `resources` and `retries` need `runs_on`"));
-        }
-        let of_its_job =
-            remote::problems(&gate.inputs, &gate.outputs, gate.retries.unwrap_or_default(), &gate.resources);
-        problems.extend(of_its_job.iter().map(|problem| format!("gate `{name}`: {problem}")));
-        if seen.contains(&name) {
-            problems.push(format!("two gates are named `{name}`"));
-        }
-        seen.push(name);
+        seen_names.push(&gate.name);
     }
     problems
 }

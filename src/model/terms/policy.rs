@@ -18,7 +18,6 @@ use super::{
     role::Role,
 };
 use crate::model::base::{
-    files,
     ids::{Digest, GateName},
     text::display_as_json,
     time::{Period, Time},
@@ -198,21 +197,6 @@ impl Policy {
     /// Returns the depth of a task's review. A task that touches something sensitive always gets a panel.
     pub fn depth_for(&self, task: &TaskSpec) -> Depth {
         if task.touches.is_empty() { self.review.depth } else { Depth::Panel }
-    }
-
-    /// Returns the scripts that judge the work: those that gates, setup and agent profiles execute.
-    pub fn scripts<'a>(&'a self, extra_gates: impl IntoIterator<Item = &'a Gate>) -> Vec<String> {
-        let mut scripts = Vec::new();
-        for gate in self.gates.iter().chain(extra_gates) {
-            scripts.extend(gate.scripts());
-        }
-        for argv in &self.workspace.setup {
-            if let Some(script) = files::script_of(argv) {
-                scripts.push(script.to_owned());
-            }
-        }
-        scripts.extend_from_slice(&self.agent_scripts);
-        scripts
     }
 
     /// Reports whether a profile may implement tasks, be it as a fallback or an escalation.

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use super::vacuous;
 use crate::{
     config::detect::Project,
     model::terms::gate::Gate,
@@ -24,7 +23,7 @@ fn reason(line: &str, files: &[(&str, &str)]) -> Option<String> {
 
     let repo = Repo::at(root).unwrap();
     let gate = Gate { shell: Some(line.to_owned()), ..Gate::new("test".parse().unwrap(), Vec::new()) };
-    vacuous::why_it_cannot_fail(&gate, &Project::at(&repo, &tree).unwrap()).unwrap()
+    super::reason(&gate, &Project::at(&repo, &tree).unwrap()).unwrap()
 }
 
 #[test]
@@ -46,7 +45,11 @@ fn a_recipe_that_hides_failures_is_found_however_it_is_reached() {
         ("make test", "Makefile", "check test: ; pytest || true\n"),
         ("make test", "Makefile", "RUN = pytest || true\ntest: app.py\n\t$(RUN)\n"),
         ("make test", "Makefile", "test:\n\t$(if $(V),,@)$(PYTHON) -m pytest $$ARGS || true\n"),
-        ("just test -k a", "Justfile", "[group('ci')]\n@test mode='a:b' *args:\n  {{python}} -m pytest {{args}} || true\n"),
+        (
+            "just test -k a",
+            "Justfile",
+            "[group('ci')]\n@test mode='a:b' *args:\n  {{python}} -m pytest {{args}} || true\n",
+        ),
         ("just test", ".justfile", "test:\n  #!/usr/bin/env bash\n  pytest\n  pytest || true\n"),
     ] {
         let found = reason(line, &[(path, text), ("app.py", "")]);

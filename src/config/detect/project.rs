@@ -1,0 +1,89 @@
+//! The files of a project, as one tree has them.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    error::Result,
+    model::base::{ids::TreeId, scope::is_within},
+    sys::{
+        files,
+        git::{Repo, TreeEntry},
+    },
+};
+
+/// The listing of a tree. A file's content is read from git when it is asked for.
+pub struct Project<'r> {
+    repo: &'r Repo,
+    entries: BTreeMap<String, TreeEntry>,
+}
+
+impl<'r> Project<'r> {
+    pub fn at(repo: &'r Repo, tree: &TreeId) -> Result<Self> {
+        Self::listed(repo, &["-r", tree])
+    }
+
+    /// Lists only the top directory, which is quick in a repository of any size.
+    pub fn top_of(repo: &'r Repo, tree: &TreeId) -> Result<Self> {
+        Self::listed(repo, &[tree])
+    }
+
+    fn listed(repo: &'r Repo, arguments: &[&str]) -> Result<Self> {
+        let listing = repo.git(["ls-tree", "-z", "--full-tree"]).args(arguments).bytes()?;
+        let entries = TreeEntry::parse_all(&listing);
+        Ok(Self { repo, entries: entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect() })
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    /// Returns the paths that are neither links nor submodules.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.entries.values().filter(|entry| entry.is_file()).map(|entry| entry.path.as_str())
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.entries.contains_key(path)
+    }
+
+    /// Whether the path is a tracked file, or a directory that holds one.
+    pub fn tracks(&self, path: &str) -> bool {
+        self.paths().any(|tracked| is_within(tracked, path.trim_end_matches('/')))
+    }
+
+    /// Whether git ignores this file of the checkout. It never ignores one that it tracks.
+    pub fn ignores(&self, path: &str) -> Result<bool> {
+        if self.repo.checkout().is_err() {
+            return Ok(false);
+        }
+        Ok(self.repo.git(["check-ignore", "--", path]).answer()?.is_some())
+    }
+
+    /// Reads a file that belongs to another tool. Bytes that are not UTF-8 are replaced.
+    pub fn read(&self, path: &str) -> Result<Option<String>> {
+        let Some(bytes) = self.read_bytes(path)? else { return Ok(None) };
+        Ok(Some(files::decode_lossy(&bytes)))
+    }
+
+    /// Reads a file that people write for this tool, as it would be read from the checkout.
+    pub fn read_written(&self, path: &str) -> Result<Option<String>> {
+        let Some(bytes) = self.read_bytes(path)? else { return Ok(None) };
+        let text = files::decode_text(&bytes).map_err(|error| error.within(path))?;
+        Ok(Some(text))
+    }
+
+    fn read_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.entries.get(path) {
+            Some(entry) if entry.is_file() => Ok(Some(self.repo.blob(entry)?)),
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn has_any(&self, paths: &[&str]) -> bool {
+        paths.iter().any(|path| self.has(path))
+    }
+
+    pub(super) fn is_executable(&self, path: &str) -> bool {
+        self.entries.get(path).is_some_and(|entry| entry.mode == "100755")
+    }
+}

@@ -1,0 +1,35 @@
+//! Finds the JUnit reports that a gate writes, and counts the tests in them.
+
+use std::{fs, path::PathBuf};
+
+use super::census::{Census, Counter};
+use crate::{error::Result, model::terms::gate::Gate, sys::files, toolchain::runners, workspace::Workspace};
+
+const MAX_REPORT_BYTES: u64 = 32 << 20;
+
+/// Removes the reports of an earlier run, which would be counted with those of the next.
+pub fn remove_reports(gate: &Gate, workspace: &Workspace) -> Result<()> {
+    for report in reports(gate, workspace)? {
+        files::remove(&report)?;
+    }
+    Ok(())
+}
+
+/// Returns `None` if the gate wrote no report that can be read.
+pub fn census(gate: &Gate, workspace: &Workspace) -> Result<Option<Census>> {
+    let mut counter = Counter::default();
+    for report in reports(gate, workspace)? {
+        let is_small_file = report.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_REPORT_BYTES);
+        if is_small_file && let Ok(xml) = fs::read_to_string(&report) {
+            counter.add_junit_report(&xml);
+        }
+    }
+    Ok(counter.finish())
+}
+
+fn reports(gate: &Gate, workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    match gate.junit.as_deref().or(runners::usual_junit_reports(&gate.line())) {
+        Some(pattern) => workspace.outputs(pattern),
+        None => Ok(Vec::new()),
+    }
+}

@@ -1,0 +1,105 @@
+//! The project's own files that gates execute, as far as the gates' text shows.
+
+use super::shell::{self, CommandKind, Script};
+use crate::model::{
+    base::{files, paths},
+    terms::{gate::Gate, policy::Policy},
+};
+
+/// The files that one gate executes.
+#[derive(Default)]
+pub struct ExecutedFiles {
+    /// These judge the work, so a task may not change them unless its plan names them.
+    pub scripts: Vec<String>,
+    /// Tests that the gate hands to an interpreter. They get the checks for tests, and are not locked.
+    pub tests: Vec<String>,
+}
+
+pub fn of_gate(gate: &Gate) -> ExecutedFiles {
+    let mut executed = ExecutedFiles::default();
+    match &gate.shell {
+        Some(line) => executed.add_line(line),
+        None => executed.add_command(&gate.command),
+    }
+    executed
+}
+
+/// Returns the scripts that judge the work: those that gates, setup and agent profiles execute.
+pub fn of_policy(policy: &Policy, extra_gates: &[Gate]) -> Vec<String> {
+    let mut scripts = Vec::new();
+    for gate in policy.gates.iter().chain(extra_gates) {
+        scripts.extend(of_gate(gate).scripts);
+    }
+    for step in &policy.workspace.setup {
+        if let Some(script) = files::script_of(step) {
+            scripts.push(script.to_owned());
+        }
+    }
+    scripts.extend(policy.agent_scripts.iter().cloned());
+    scripts
+}
+
+/// Returns the test files that the gates hand to an interpreter.
+pub fn tests_named_by(gates: &[Gate]) -> Vec<String> {
+    gates.iter().flat_map(|gate| of_gate(gate).tests).collect()
+}
+
+impl ExecutedFiles {
+    fn add_line(&mut self, line: &str) {
+        let script = Script::parse(line);
+        for command in shell::with_nested(&script.commands) {
+            if let Some((_, inner_line)) = command.inline_script() {
+                self.add_line(inner_line);
+            } else if command.kind == CommandKind::Simple {
+                self.add_command(&command.words);
+            }
+        }
+    }
+
+    fn add_command(&mut self, argv: &[String]) {
+        let Some(path) = files::script_of(argv) else { return };
+        let is_the_program = argv[0].ends_with(path);
+        if is_the_program || is_launcher(path) {
+            self.scripts.push(path.to_owned());
+        } else {
+            self.tests.push(path.to_owned());
+        }
+    }
+}
+
+/// Whether a file that a gate hands to an interpreter starts the checks, as opposed to holding tests.
+///
+/// Its directory says nothing about that: `tests/run.sh` is a launcher.
+fn is_launcher(path: &str) -> bool {
+    let stem = paths::stem(path);
+    if stem.starts_with("run") {
+        return true;
+    }
+    let holds_tests = matches!(stem, "test" | "tests")
+        || stem.starts_with("test_")
+        || ["_test", ".test", ".spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending));
+    !holds_tests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn executed_by(line: &str) -> ExecutedFiles {
+        of_gate(&Gate { shell: Some(line.to_owned()), ..Gate::new("test".parse().unwrap(), Vec::new()) })
+    }
+
+    #[test]
+    fn a_script_is_found_wherever_the_line_runs_it() {
+        for line in ["a && ./ci.sh 'x;y'", "if ./ci.sh; then a; fi", "sh -c 'a; ./ci.sh; b'", "! X=1 sh ci.sh > log"] {
+            assert_eq!(executed_by(line).scripts, ["ci.sh"], "{line}");
+        }
+    }
+
+    #[test]
+    fn only_a_test_that_is_handed_to_an_interpreter_is_left_unlocked() {
+        let executed = executed_by("sh test.sh; ./a_test.sh; sh tests/run.sh; sh run_test.sh");
+        assert_eq!(executed.tests, ["test.sh"]);
+        assert_eq!(executed.scripts, ["a_test.sh", "tests/run.sh", "run_test.sh"]);
+    }
+}
