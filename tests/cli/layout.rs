@@ -1,6 +1,6 @@
 //! Rules about the source tree itself.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use regex::Regex;
 
@@ -113,6 +113,48 @@ fn the_model_does_no_input_or_output() {
     let door = Regex::new(r"\b(fs|env|io|process|thread)::|::now\(").unwrap();
     for (path, text) in sources("src/model") {
         assert!(!door.is_match(&text), "{path}");
+    }
+}
+
+#[test]
+fn no_public_type_name_is_defined_more_than_twice() {
+    let definition = Regex::new(r"(?m)^\s*pub(?:\(\w+\))? (?:struct|enum|trait|type) (\w+)").unwrap();
+    let mut files_by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (file, source) in sources("src") {
+        for found in definition.captures_iter(&source) {
+            files_by_name.entry(found[1].to_owned()).or_default().push(file.clone());
+        }
+    }
+    // Each command has these two, in its own file.
+    files_by_name.remove("Args").unwrap();
+    files_by_name.remove("Action").unwrap();
+    files_by_name.retain(|_, files| files.len() > 2);
+    assert!(files_by_name.is_empty(), "{files_by_name:#?}");
+}
+
+#[test]
+fn the_architecture_page_lists_the_folders_in_their_order() {
+    let page = include_str!("../../docs/architecture.md");
+    let tables = page.split("## The folders").nth(1).unwrap().split("\n## ").next().unwrap();
+    let mut row_above_ends_at = 0;
+    for row in LAYERS.iter().filter(|row| **row != ["error"]) {
+        let mut places = Vec::new();
+        for folder in *row {
+            let name = format!("`{}/`", folder.replace("::", "/"));
+            places.push(tables.find(&name).unwrap_or_else(|| panic!("{name} is not listed")));
+        }
+        assert!(places.iter().all(|place| *place > row_above_ends_at), "{row:?} is listed too early");
+        row_above_ends_at = places.into_iter().max().unwrap();
+    }
+}
+
+#[test]
+fn each_source_file_that_the_architecture_page_names_exists() {
+    let source_path = Regex::new(r"`(\w+/[a-z_/]*(?:\.rs|/))`").unwrap();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    for found in source_path.captures_iter(include_str!("../../docs/architecture.md")) {
+        let path = &found[1];
+        assert!(root.join("src").join(path).exists() || root.join(path).exists(), "{path}");
     }
 }
 
