@@ -7,8 +7,8 @@ use crate::{
     check::Checker,
     error::{Context, Exit, Result},
     model::base::text::pretty,
+    page::json::pretty_json,
     store::sync,
-    sys::private_text,
     verify::{self, VerifyRequest, export, report::VerifyReport},
 };
 
@@ -57,7 +57,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     session.print(&report, |report| match args.format {
         Format::Text | Format::Github => verify::text::verified(report),
-        Format::Json => pretty(&private_text::revealed(serde_json::json!(report))),
+        Format::Json => pretty_json(report),
         Format::Sarif => pretty(&export::sarif(report)),
         Format::Dsse => export::dsse(report),
         Format::InToto => export::test_results(report),
