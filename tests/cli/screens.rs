@@ -14,6 +14,8 @@ const VARYING: &[(&str, &str)] = &[
     (r"\bwrite-files-[0-9a-f]+", "[campaign]"),
     (r"\b[0-9a-f]{10,64}\b", "[hash]"),
     (r"\b(\d+m )?\d+(\.\d+)?m?s\b", "[duration]"),
+    // Events that reach the driver close together share a step, so the number of steps depends on timing.
+    (r"\b\d+ steps\b", "[some] steps"),
 ];
 
 /// Gives the exit code and both streams, without what differs between two runs.
