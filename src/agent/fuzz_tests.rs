@@ -52,7 +52,7 @@ fn replies() {
     fuzz(&REPLIES, |bytes| {
         let Ok(value) = reply::last_json(&String::from_utf8_lossy(bytes)) else { return false };
         reply::report(&value);
-        reply::complaints(&value);
+        reply::problem_reports(&value);
         _ = reply::dimensions(&value);
         _ = verdict::perspectives(&value);
         let is_a_plan = reply::plan(&value).is_ok_and(|plan| plan.problems(&[]).is_empty());

@@ -67,7 +67,7 @@ fn no_note_crashes_its_reader() {
             if text.contains(subject)
                 && let Ok(note) = Attestation::decode(bytes, subject)
             {
-                _ = AllowedSigners::default().seal(&note);
+                _ = AllowedSigners::default().signature_status(&note);
                 _ = note.encode();
                 return true;
             }

@@ -44,7 +44,7 @@ pub fn sign(files: &mut Files, signer: &Signer) -> Result<()> {
 pub fn signature_status(files: &Files, signers: &AllowedSigners) -> SignatureStatus {
     let Some(signature) = files.get(SIGNATURE) else { return SignatureStatus::Unsigned };
     let signed = files.get(DIGEST).map(Vec::as_slice).unwrap_or_default();
-    signers.seal_in_file(signed, signature)
+    signers.signature_status_of_file(signed, signature)
 }
 
 /// The result of comparing a bundle's files with its manifest.

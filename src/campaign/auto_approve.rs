@@ -47,7 +47,7 @@ pub fn approve(repo: &Repo, campaign: &Campaign, observer: &dyn Observer) -> Res
 fn obstacles(repo: &Repo, campaign: &Campaign, envelope: &Envelope) -> Result<Vec<String>> {
     let Campaign { origin, policy, .. } = campaign;
     let is_committed = match PolicySources::committed(repo, &origin.base)? {
-        Some(committed) => committed.settings.envelope.as_ref() == Some(envelope) && committed.made(policy),
+        Some(committed) => committed.settings.envelope.as_ref() == Some(envelope) && committed.is_source_of(policy),
         None => false,
     };
 
@@ -64,7 +64,7 @@ fn obstacles(repo: &Repo, campaign: &Campaign, envelope: &Envelope) -> Result<Ve
     if campaign.approvals.values().any(|approval| approval.method != ApprovalMethod::Envelope) {
         obstacles.push("a person approved its earlier terms".into());
     }
-    if preflight::as_a_person(repo).is_err() {
+    if preflight::require_a_person(repo).is_err() {
         obstacles.push("this runs inside an agent or a gate".into());
     }
     if let Some(plan) = &campaign.plan {

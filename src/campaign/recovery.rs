@@ -52,14 +52,14 @@ pub fn recover(log: &mut Log) -> Result<()> {
     for launch in &campaign.launches {
         log.record(Event::AgentRan { run: usage::rebuilt(launch, &campaign.policy, &state_dir) })?;
     }
-    for task in cut_short(&campaign) {
+    for task in tasks_cut_short(&campaign) {
         let ref_prefix = attempt_prefix(campaign.id(), &task.spec.id, task.attempt_count() + 1);
         pool.take_leftover(&ref_prefix)?;
         if let Some(candidate) = salvaged_work(repo, task, &ref_prefix, &just_saved)? {
             log.record(Event::Salvaged { task: task.spec.id.clone(), candidate })?;
         }
     }
-    log.record_all(closing(&campaign))
+    log.record_all(closing_events(&campaign))
 }
 
 fn kill_orphans_of_run(state_dir: &Path, run: &RecordId) {
@@ -86,13 +86,13 @@ pub(super) fn work_left_in_another_clone(repo: &Repo, campaign: &Campaign) -> Ve
 }
 
 /// Returns the tasks whose implementer was at work.
-pub fn cut_short(campaign: &Campaign) -> impl Iterator<Item = &Task> {
+pub fn tasks_cut_short(campaign: &Campaign) -> impl Iterator<Item = &Task> {
     campaign.ordered_tasks().filter(|task| campaign.running.contains(&Job::Implement(task.spec.id.clone())))
 }
 
 /// Returns the events that end a dead driver's jobs and pause its campaign.
-pub fn closing(campaign: &Campaign) -> Vec<Event> {
-    let mut events: Vec<Event> = cut_short(campaign).filter_map(park_if_effects_are_uncertain).collect();
+pub fn closing_events(campaign: &Campaign) -> Vec<Event> {
+    let mut events: Vec<Event> = tasks_cut_short(campaign).filter_map(park_if_effects_are_uncertain).collect();
     for job in &campaign.running {
         events.push(Event::Ended { job: job.clone() });
     }

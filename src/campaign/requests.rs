@@ -94,7 +94,7 @@ pub fn answer_waiting(repo: &Repo) -> Result<bool> {
 }
 
 /// Applies the waiting requests to another clone's campaign in memory, to show it as it will be once they reach it.
-pub fn foresee(repo: &Repo, campaign: &mut Campaign) -> Result<()> {
+pub fn apply_waiting_in_memory(repo: &Repo, campaign: &mut Campaign) -> Result<()> {
     if campaign.owner.clone == repo.clone_id() {
         return Ok(());
     }
@@ -105,9 +105,9 @@ pub fn foresee(repo: &Repo, campaign: &mut Campaign) -> Result<()> {
 }
 
 /// Returns the campaign that `campaigns::select` gives, after `foresee`.
-pub fn foreseen(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
+pub fn select_with_waiting_requests(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
     let Some(mut campaign) = campaigns::select(repo, wanted, purpose)? else { return Ok(None) };
-    foresee(repo, &mut campaign)?;
+    apply_waiting_in_memory(repo, &mut campaign)?;
     Ok(Some(campaign))
 }
 
@@ -130,7 +130,7 @@ pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer:
     } else {
         observer.notice("another clone has this campaign: `sync` sends it your request, and `run` takes it over here");
     }
-    foresee(repo, &mut campaign)?;
+    apply_waiting_in_memory(repo, &mut campaign)?;
     Ok(campaign)
 }
 

@@ -103,7 +103,7 @@ pub fn ask_for_approval(
         return Ok(None);
     }
 
-    preflight::as_a_person(&session.repo)?;
+    preflight::require_a_person(&session.repo)?;
     let method = given_in_advance.unwrap_or(ApprovalMethod::Terminal);
     let approved = requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }, &session.progress)?;
     Ok(Some(approved))

@@ -66,7 +66,7 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.yes {
-        preflight::as_a_person(&session.repo)?;
+        preflight::require_a_person(&session.repo)?;
     }
     if let Some(goal) = &args.goal
         && goal.contains('.')

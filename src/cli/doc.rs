@@ -7,7 +7,7 @@ use super::{
     values::{named_variant, non_empty_text},
 };
 use crate::{
-    config::{FILE, edit::Draft},
+    config::{FILE, edit::ConfigDraft},
     documents::{self, Store, doctor::Drift, text::Documents},
     error::{Error, Exit, Result},
     model::terms::document::{DocsPolicy, Kind, Mode},
@@ -143,8 +143,8 @@ fn list(session: &Session, store: &Store, mode: Mode, include_archived: bool) ->
 
 /// Writes the `[docs]` table of the repository's config, if it would change.
 fn configure(session: &Session, mode: Option<Mode>, root: Option<&str>) -> Result<()> {
-    preflight::as_a_person(&session.repo)?;
-    let mut config = Draft::read(&session.repo)?;
+    preflight::require_a_person(&session.repo)?;
+    let mut config = ConfigDraft::read(&session.repo)?;
     let text_before = config.text()?;
     if let Some(mode) = mode {
         config.set("docs", "mode", mode)?;

@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.retire_junk {
-        preflight::as_a_person(&session.repo)?;
+        preflight::require_a_person(&session.repo)?;
         let retired = notes::retire_junk(&session.repo)?;
         session.progress.notice(&format!("retired {} from the notes", count(retired, "line")));
     }

@@ -36,7 +36,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     };
     let mut audit = gate_audit::audit(&session.repo, &session.sources(None)?, probe_observer)?;
     if let Some(Action::Maintain { apply: true }) = args.action {
-        preflight::as_a_person(&session.repo)?;
+        preflight::require_a_person(&session.repo)?;
         gate_audit::apply(&session.repo, &mut audit)?;
     }
     session.print(&audit, gate_audit::text::audit);

@@ -92,7 +92,7 @@ pub fn run(session: &Session, action: Action) -> Result<Exit> {
 
 fn add(repo: &Repo, report: ProblemReport) -> Result<Vec<MetaProblem>> {
     // An agent's workspace has a git directory of its own, where the record would be lost.
-    if preflight::as_a_person(repo).is_err() {
+    if preflight::require_a_person(repo).is_err() {
         return Err(Error::usage("inside a campaign, a meta-problem goes in the agent's reply")
             .hint(r#"add "meta_problems": [{"title": "…", "expected": "…", "actual": "…"}] to its JSON"#));
     }

@@ -84,7 +84,7 @@ fn run_review(session: &Session, args: Args, use_saved_replies: bool) -> Result<
 
     let sources = policy_for_review(session, trusted.as_ref(), &range.base, &change)?;
     let output = review(repo, &sources, &range, task.as_deref(), use_saved_replies, &session.progress)?;
-    session.print(&output, review::text::heard);
+    session.print(&output, review::text::review_output);
     Ok(Exit::verdict(output.ok))
 }
 

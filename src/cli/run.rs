@@ -89,7 +89,7 @@ fn print_dry_run(session: &Session, campaign: Campaign, unseen: &[String]) -> Re
 
 /// Records that a person has seen to a task's effects.
 fn reconcile(session: &Session, campaign: &Campaign, task: TaskId) -> Result<()> {
-    preflight::as_a_person(&session.repo)?;
+    preflight::require_a_person(&session.repo)?;
     let has_effects = campaign.tasks.get(&task).is_some_and(|task| !task.spec.effects.is_empty());
     if !has_effects {
         return Err(Error::usage(format!("there is no task `{task}` with effects to reconcile"))

@@ -46,7 +46,7 @@ impl Session {
     /// Opens the repository for a command that only a person may run.
     pub fn open_for_person(options: Options) -> Result<Self> {
         let session = Self::open(options)?;
-        preflight::as_a_person(&session.repo)?;
+        preflight::require_a_person(&session.repo)?;
         Ok(session)
     }
 
@@ -109,12 +109,12 @@ impl Session {
         if !self.consent(&campaign::text::unseen(unseen), "Run these on this machine?", given_in_advance)? {
             return Err(unseen::refuse(unseen, command));
         }
-        preflight::as_a_person(&self.repo)
+        preflight::require_a_person(&self.repo)
     }
 
     /// Returns the campaign that `--campaign` names or else the default one, if the repository has any.
     pub fn campaign_if_any(&self, purpose: Purpose) -> Result<Option<Campaign>> {
-        requests::foreseen(&self.repo, self.wanted_campaign(), purpose)
+        requests::select_with_waiting_requests(&self.repo, self.wanted_campaign(), purpose)
     }
 
     /// Returns the same campaign, and fails if there is none.

@@ -49,7 +49,7 @@ fn cached_screen(session: &Session) -> Result<String> {
     let repo = &session.repo;
     let file_name = if session.json() { "status.json" } else { "status.txt" };
     let config_digest = PolicySources::read(repo, None).ok().map(|sources| sources.digest);
-    let key = (store::pulse(repo)?, repo.clone_id(), session.wanted_campaign(), config_digest);
+    let key = (store::change_digest(repo)?, repo.clone_id(), session.wanted_campaign(), config_digest);
     let cache = DiskCache::new(repo, file_name, key);
     if let Some(screen) = cache.recall() {
         return Ok(screen);
@@ -67,7 +67,7 @@ fn cached_screen(session: &Session) -> Result<String> {
 fn watch(session: &Session) -> Result<()> {
     let mut last_frame = String::new();
     loop {
-        let pulse = store::pulse(&session.repo)?;
+        let change_digest = store::change_digest(&session.repo)?;
         let status = current_status(session)?;
         let frame = if session.json() { one_line_json(&status) + "\n" } else { status.text() };
         if frame != last_frame && draw(session, &frame).is_err() {
@@ -78,7 +78,7 @@ fn watch(session: &Session) -> Result<()> {
         if !is_running(&status) {
             return Ok(());
         }
-        while store::pulse(&session.repo)? == pulse {
+        while store::change_digest(&session.repo)? == change_digest {
             thread::sleep(POLL_INTERVAL);
         }
     }

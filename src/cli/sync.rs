@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(session: &Session, Args { remote, dry_run, accept_rewrite, include_private }: Args) -> Result<Exit> {
     if include_private {
-        preflight::as_a_person(&session.repo)?;
+        preflight::require_a_person(&session.repo)?;
     }
     let remote = session.repo.remote(remote.as_deref(), true)?;
     let options = Options { dry_run, accept_rewrite };

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The repository's config file with changes that are not saved yet.
-pub struct Draft {
+pub struct ConfigDraft {
     document: DocumentMut,
     /// The settings as they were when the file was read.
     pub settings: Settings,
@@ -32,7 +32,7 @@ pub enum EditOutcome {
     Differs,
 }
 
-impl Draft {
+impl ConfigDraft {
     pub fn read(repo: &Repo) -> Result<Self> {
         let text = layers::checkout_file(repo, FILE)?.unwrap_or_default();
         let settings = Settings::from_layers(&[Layer { source: FILE.into(), text: text.clone() }])?;

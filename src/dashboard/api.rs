@@ -26,7 +26,7 @@ pub fn answer(repo: &Repo, path: &str, query: &Query) -> Result<String> {
         ["", "api", "campaigns", id, part] => (id, part),
         _ => return Err(unknown_route(path)),
     };
-    let Some(campaign) = &requests::foreseen(repo, Some(id), Purpose::Look)? else {
+    let Some(campaign) = &requests::select_with_waiting_requests(repo, Some(id), Purpose::Look)? else {
         return Err(unknown_route(path));
     };
 

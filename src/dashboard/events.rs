@@ -21,11 +21,11 @@ pub fn stream_changes(repo: &Repo, mut stream: impl Write) {
     let mut last_pulse = None;
     let mut polls = 0;
     while is_open {
-        if let Ok(pulse) = store::pulse(repo)
-            && last_pulse.as_ref() != Some(&pulse)
+        if let Ok(change_digest) = store::change_digest(repo)
+            && last_pulse.as_ref() != Some(&change_digest)
         {
-            is_open = send(&mut stream, &format!("event: change\ndata: {pulse}\n\n")).is_ok();
-            last_pulse = Some(pulse);
+            is_open = send(&mut stream, &format!("event: change\ndata: {change_digest}\n\n")).is_ok();
+            last_pulse = Some(change_digest);
         } else if polls % POLLS_PER_COMMENT == 0 {
             is_open = send(&mut stream, ":\n\n").is_ok();
         }

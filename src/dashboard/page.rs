@@ -48,7 +48,7 @@ pub fn content_policy() -> String {
 pub fn render(repo: &Repo, wanted_campaign: Option<&str>, query: &Query, token: &str) -> Result<String> {
     let listing = Listing::of(repo)?;
     let campaigns: Vec<Value> = listing.campaigns.iter().map(campaign_entry).collect();
-    let board = match requests::foreseen(repo, wanted_campaign, Purpose::Look)? {
+    let board = match requests::select_with_waiting_requests(repo, wanted_campaign, Purpose::Look)? {
         Some(campaign) => board(repo, &campaign, query)?,
         None => Value::Null,
     };

@@ -2,7 +2,7 @@
 
 use super::{Audit, Audited, audit_by_reading, covers, missing};
 use crate::{
-    config::{detect::Project, edit::Draft},
+    config::{detect::Project, edit::ConfigDraft},
     error::{Error, Result},
     model::terms::{gate::Gate, policy::Policy},
     sys::git::Repo,
@@ -75,7 +75,7 @@ pub fn apply(repo: &Repo, audit: &mut Audit) -> Result<()> {
         return Ok(());
     }
 
-    let mut draft = Draft::read(repo)?;
+    let mut draft = ConfigDraft::read(repo)?;
     for audited in &audit.gates {
         // Gates in this file replace all others, so those from elsewhere have to come along.
         draft.offer_gate(&audited.gate)?;

@@ -51,7 +51,7 @@ fn commit_broken_code(repo: &Repo, policy: &Policy, project: &Project, head: &Co
 
     let objects = repo.objects();
     let tree = objects.edit_tree(Some(&repo.tree_of(head)?), &edits)?;
-    objects.write_commit(&tree, &[head], &repo.bookkeeper(), "Probe")
+    objects.write_commit(&tree, &[head], &repo.record_author(), "Probe")
 }
 
 /// Whether the file is what the gates are meant to judge. Breaking their own parts would show nothing.

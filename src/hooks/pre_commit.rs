@@ -25,7 +25,7 @@ use crate::{
         },
         terms::document::DocsPolicy,
     },
-    review::standing_against,
+    review::reasons_from_reviews,
     store::{campaigns, disk_cache::DiskCache, ledger::Ledger},
     sys::git::{Repo, staged_changes},
 };
@@ -148,7 +148,7 @@ fn refusals_of_diff(repo: &Repo, ledger_tip: &CommitId, diff: &Diff) -> Result<V
     }
     let ledger = Ledger::at(&objects, std::slice::from_ref(ledger_tip))?;
     let mut refusals = Vec::new();
-    for reason in standing_against(&ledger, diff) {
+    for reason in reasons_from_reviews(&ledger, diff) {
         if !reason.is_missing_evidence() {
             refusals.push(reason.to_string());
         }

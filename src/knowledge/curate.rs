@@ -8,7 +8,7 @@ use crate::{
     config::{
         self,
         detect::Project,
-        edit::{Draft, EditOutcome},
+        edit::{ConfigDraft, EditOutcome},
         settings::Settings,
     },
     error::{Error, Result},
@@ -58,7 +58,7 @@ fn check_accepted(id: &LessonId, accepted: bool) -> Result<()> {
 
 impl<'r> KnowledgeEditor<'r> {
     pub fn new(repo: &'r Repo) -> Result<Self> {
-        preflight::as_a_person(repo)?;
+        preflight::require_a_person(repo)?;
         Ok(Self { repo, memory: super::read(repo)? })
     }
 
@@ -160,7 +160,7 @@ impl<'r> KnowledgeEditor<'r> {
     }
 
     /// Returns the gate that a rule proposes, and the config with that gate added but not saved yet.
-    pub fn config_with_gate(&self, line: &RuleLine, in_force: &Settings) -> Result<(Gate, Draft)> {
+    pub fn config_with_gate(&self, line: &RuleLine, in_force: &Settings) -> Result<(Gate, ConfigDraft)> {
         let id = &line.rule.id;
         check_accepted(id, line.accepted)?;
         let Some(gate) = line.rule.proposed_gate.clone() else {
@@ -168,7 +168,7 @@ impl<'r> KnowledgeEditor<'r> {
                 .hint(format!("run `git autopilot rule propose-gate {id} --name NAME --shell LINE`")));
         };
 
-        let mut config = Draft::read(self.repo)?;
+        let mut config = ConfigDraft::read(self.repo)?;
         let head = preflight::head(self.repo)?;
         let project = Project::at(self.repo, &self.repo.tree_of(&head)?)?;
         // Gates in the file replace all others, so those that were detected have to come along.

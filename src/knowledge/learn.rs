@@ -63,14 +63,14 @@ fn record_pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result
         changes.extend(resolution_by_dismissal(&memory.accepted, campaign, finding));
     }
 
-    let author = repo.bookkeeper();
+    let author = repo.record_author();
     let now = clock::now();
     let mut operations = Vec::new();
     for (fingerprint, change) in changes {
         let at = memory.accepted.next_time(&fingerprint, now);
         operations.push(Operation { at, fingerprint, by: author.clone(), change });
     }
-    store::add(repo, memory.news(operations))
+    store::add(repo, memory.only_new(operations))
 }
 
 /// Returns a record of each pitfall of the tasks that these events judge, with its fingerprint.

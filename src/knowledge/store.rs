@@ -63,7 +63,7 @@ impl Memory {
         let mut trusted: Vec<Attestation> = own.into_entries().collect();
         let mut untrusted = Vec::new();
         for entry in fetched.into_entries() {
-            if !signers.is_empty() && matches!(signers.seal(&entry), SignatureStatus::Allowed(_)) {
+            if !signers.is_empty() && matches!(signers.signature_status(&entry), SignatureStatus::Allowed(_)) {
                 trusted.push(entry);
             } else {
                 untrusted.push(entry);
@@ -91,7 +91,7 @@ impl Memory {
     }
 
     /// Keeps only those operations whose change has not been accepted before, by any author and at any time.
-    pub fn news(&self, mut offered: Vec<Operation>) -> Vec<Operation> {
+    pub fn only_new(&self, mut offered: Vec<Operation>) -> Vec<Operation> {
         let mut known_changes: BTreeMap<&Digest, Vec<&KnowledgeChange>> = BTreeMap::new();
         for operation in self.accepted_operations.values() {
             known_changes.entry(&operation.fingerprint).or_default().push(&operation.change);

@@ -95,7 +95,7 @@ pub fn failure(repo: &Repo, error: &Error) {
 
 /// Records what an agent says of this tool in its reply.
 pub fn record_from_reply(repo: &Repo, reply: &Value) -> Result<()> {
-    add(repo, &reply::complaints(reply))?;
+    add(repo, &reply::problem_reports(reply))?;
     Ok(())
 }
 

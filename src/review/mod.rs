@@ -141,7 +141,7 @@ fn conclude(
     for finding in &flagged {
         reasons.push(Reason::OpenFinding { id: finding.id.clone(), headline: finding.issue.headline() });
     }
-    for reason in standing_against(&ledger, &candidate.diff) {
+    for reason in reasons_from_reviews(&ledger, &candidate.diff) {
         let is_degraded = matches!(reason, Reason::ReviewDegraded { .. });
         if !reason.is_missing_evidence() || (is_degraded && !policy.review.allow_degraded) {
             reasons.push(reason);
@@ -175,7 +175,7 @@ fn write_next_task(repo: &Repo, review: &Review, findings: &[Finding]) -> Result
 }
 
 /// Returns what the reviews of exactly this diff hold against it, or lack.
-pub fn standing_against(ledger: &Ledger, diff: &Diff) -> Vec<Reason> {
+pub fn reasons_from_reviews(ledger: &Ledger, diff: &Diff) -> Vec<Reason> {
     let judgements: Vec<Judgement> = ledger
         .reviews()
         .iter()

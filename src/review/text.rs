@@ -13,7 +13,7 @@ use crate::{
     page::{Page, finding::write_finding},
 };
 
-pub fn heard(output: &ReviewOutput) -> String {
+pub fn review_output(output: &ReviewOutput) -> String {
     let review = &output.review;
     let reviewer = &review.reviewer;
     let verdict = if output.ok { "passes" } else { "does not pass" };

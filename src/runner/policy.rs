@@ -82,7 +82,7 @@ impl PolicySources {
     }
 
     /// Reports whether a policy was resolved from these very files.
-    pub fn made(&self, policy: &Policy) -> bool {
+    pub fn is_source_of(&self, policy: &Policy) -> bool {
         policy.settings.as_ref() == Some(&self.digest)
     }
 

@@ -46,7 +46,7 @@ pub fn changed_policy(
     let mut resolved_again = None;
     if config_is_at_hand {
         let sources = PolicySources::read(repo, explicit_config)?.overridden(overrides.clone());
-        if is_fetched || has_new_template || !sources.made(&frozen) {
+        if is_fetched || has_new_template || !sources.is_source_of(&frozen) {
             let project = Project::at(repo, &campaign.origin.base_tree)?;
             resolved_again = Some(sources.freeze(&project, plan)?);
         }

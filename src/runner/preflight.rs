@@ -63,9 +63,9 @@ pub fn agents(repo: &Repo, project: &Project, policy: &Policy) -> Result<()> {
 }
 
 /// Fails inside an agent or a gate, since only a person may approve, waive or accept.
-pub fn as_a_person(repo: &Repo) -> Result<()> {
+pub fn require_a_person(repo: &Repo) -> Result<()> {
     let has_a_role = env::var_os("AUTOPILOT_ROLE").is_some_and(|role| !role.is_empty());
-    if has_a_role || repo.is_agents_doing() {
+    if has_a_role || repo.is_supervised() {
         return Err(Error::needs_person("this command grants authority, so it does not run inside an agent or a gate")
             .hint("a person must run it, in a terminal of their own"));
     }

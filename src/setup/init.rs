@@ -91,7 +91,7 @@ fn allow_own_key(repo: &Repo, result: &mut Initialized) -> Result<()> {
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    text += &format!("{}\n", signer.allowed_line(&repo.bookkeeper().email)?);
+    text += &format!("{}\n", signer.allowed_line(&repo.record_author().email)?);
     files::replace(repo.checkout()?, Path::new(SIGNERS_FILE), &text)?;
     result.written.push(SIGNERS_FILE.into());
     Ok(())

@@ -65,7 +65,7 @@ fn changed_surroundings(repo: &Repo, campaign: &Campaign) -> Vec<String> {
     if campaign.state.is_unfinished()
         && !campaign.policy.explicit_config
         && let Ok(sources) = PolicySources::read(repo, None)
-        && !sources.made(&campaign.policy)
+        && !sources.is_source_of(&campaign.policy)
     {
         reasons.push("the config was edited, and `run` will ask again if that matters".to_owned());
     }

@@ -73,7 +73,7 @@ impl<'o> FiledEvidence<'o> {
 
 /// Reports whether a signature does not fit the attestation. It does not matter here whose key made it.
 pub(super) fn has_broken_signature(attestation: &Attestation) -> bool {
-    AllowedSigners::default().seal(attestation) == SignatureStatus::Broken
+    AllowedSigners::default().signature_status(attestation) == SignatureStatus::Broken
 }
 
 /// Returns the landings whose commit lacks the parent, the tree or the diff hash that its evidence is for.

@@ -30,7 +30,7 @@ pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> Str
 }
 
 /// Returns a digest that changes whenever a shared record or a branch does, or a driver starts or ends.
-pub fn pulse(repo: &Repo) -> Result<Digest> {
+pub fn change_digest(repo: &Repo) -> Result<Digest> {
     let refs = repo.refs_matching(&[CAMPAIGNS, REQUESTS, REVIEWS, KNOWLEDGE, OWN_KNOWLEDGE, NOTES, "refs/heads/"])?;
     let ids = refs.keys().filter_map(|name| campaigns::id_of_log(name));
     let driven: Vec<CampaignId> = ids.filter(|id| log::has_driver(repo, id)).collect();

@@ -110,7 +110,7 @@ impl TrustedPolicy {
         };
         let can_check_approvers = approvers.is_some() && !self.signers.is_empty();
         let needs_signature = self.verify.demands(Demand::Signatures) || can_check_approvers;
-        let identities = match self.signers.seal(attestation) {
+        let identities = match self.signers.signature_status(attestation) {
             SignatureStatus::Broken => return Some("its signature does not fit it".into()),
             SignatureStatus::Unsigned if needs_signature => return Some("it is not signed".into()),
             SignatureStatus::Unknown(key) if needs_signature => {
@@ -163,7 +163,7 @@ impl TrustedPolicy {
     }
 
     fn has_an_allowed_signature(&self, attestation: &Attestation) -> bool {
-        matches!(self.signers.seal(attestation), SignatureStatus::Allowed(_))
+        matches!(self.signers.signature_status(attestation), SignatureStatus::Allowed(_))
     }
 
     fn accepts_unsigned(&self) -> bool {

@@ -9,5 +9,5 @@ pub use self::{
     fields::{field, items, normalize_word, text},
     json::{MAX_BYTES, TOO_LONG, json_of, last_json},
     planner::{dimensions, draft, plan},
-    reports::{complaints, report},
+    reports::{problem_reports, report},
 };

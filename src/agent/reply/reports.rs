@@ -34,7 +34,7 @@ fn read_blocked(reply: &Value) -> Option<Blocked> {
 }
 
 /// Reads the problems with this tool that a reply reports. One with a gap is still worth having, so none is refused.
-pub fn complaints(reply: &Value) -> Vec<ProblemReport> {
+pub fn problem_reports(reply: &Value) -> Vec<ProblemReport> {
     items(reply, "meta_problems").iter().filter_map(read_problem_report).take(MAX_PROBLEM_REPORTS).collect()
 }
 

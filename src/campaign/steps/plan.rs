@@ -96,7 +96,7 @@ fn propose_plan(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>)
     });
     let assignment = assignment(Role::Planner, campaign, None, planning.rounds + 1);
     let question = ctx.question(assignment, planner_context(ctx, campaign, stage_context)?)?;
-    let answer = ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::plan)?;
+    let answer = ctx.ask_for_json(&workspace_at_tip(ctx, campaign)?, question, reply::plan)?;
     saved.add(&answer.run, &json!(answer.value).to_string(), None)?;
     Ok(answer.value)
 }
@@ -160,7 +160,7 @@ fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension
     });
     let assignment = assignment(Role::Planner, campaign, None, extension.rounds + 1);
     let question = ctx.question_from("extension.md", assignment, planner_context(ctx, campaign, stage_context)?)?;
-    Ok(ctx.ask_for_json(&at_the_tip(ctx, campaign)?, question, reply::draft)?.value)
+    Ok(ctx.ask_for_json(&workspace_at_tip(ctx, campaign)?, question, reply::draft)?.value)
 }
 
 /// Returns what every planner is told, followed by the fields of `stage_context`.
@@ -203,7 +203,7 @@ pub fn critique(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepErr
         "open_findings": [],
     });
     let question = ctx.question(assignment(Role::Critic, campaign, None, round), context)?;
-    let workspace = at_the_tip(ctx, campaign)?;
+    let workspace = workspace_at_tip(ctx, campaign)?;
     let answer = ctx.ask_for_json(&workspace, question, |reply| verdict::answer(reply, &criteria, &[]))?.value;
     Ok(Event::PlanCritiqued { answer })
 }
@@ -251,7 +251,7 @@ fn indented_json(value: &impl Serialize) -> String {
 }
 
 /// Returns a workspace for reading that holds the campaign's newest commit.
-pub(super) fn at_the_tip<'c>(ctx: &'c StepContext, campaign: &Campaign) -> Result<Workspace<'c>> {
+pub(super) fn workspace_at_tip<'c>(ctx: &'c StepContext, campaign: &Campaign) -> Result<Workspace<'c>> {
     let (workspace, _) = ctx.reading_workspace(campaign.tip(), campaign.tip_tree())?;
     Ok(workspace)
 }

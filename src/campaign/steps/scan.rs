@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assignment, briefing, plan::at_the_tip};
+use super::{assignment, briefing, plan::workspace_at_tip};
 use crate::{
     agent::{reply, verdict},
     model::{
@@ -36,7 +36,7 @@ fn ask_for_dimensions(ctx: &StepContext, campaign: &Campaign) -> Result<Vec<Dime
         "most": MAX_DIMENSIONS,
     });
     let question = ctx.question_from("dimensions.md", assignment(Role::Planner, campaign, None, 1), context)?;
-    let workspace = at_the_tip(ctx, campaign)?;
+    let workspace = workspace_at_tip(ctx, campaign)?;
     Ok(ctx.ask_for_json(&workspace, question, reply::dimensions)?.value)
 }
 
@@ -51,6 +51,6 @@ fn examine(ctx: &StepContext, campaign: &Campaign, dimension: &Dimension) -> Res
         "open_findings": [],
     });
     let question = ctx.question_from("scanner.md", assignment(Role::Auditor, campaign, None, 1), context)?;
-    let workspace = at_the_tip(ctx, campaign)?;
+    let workspace = workspace_at_tip(ctx, campaign)?;
     Ok(ctx.ask_for_json(&workspace, question, |reply| verdict::answer(reply, &criteria, &[]))?.value)
 }

@@ -114,7 +114,7 @@ impl<'a> BehaviourCheck<'a> {
     fn run_on(&self, gate: &Gate, tree: &TreeId, what: &str) -> Result<GateResult> {
         let repo = self.ctx.runtime.repo;
         self.ctx.progress(what);
-        let commit = repo.objects().write_commit(tree, &[&self.change.base], &repo.bookkeeper(), what)?;
+        let commit = repo.objects().write_commit(tree, &[&self.change.base], &repo.record_author(), what)?;
         Ok(self.ctx.gates([gate], &commit, true)?.results.remove(0))
     }
 }

@@ -207,7 +207,7 @@ fn watchdog(session: &RemoteSession, client: &JobClient, interval: Option<Period
         };
         match interval {
             Some(interval) if round.open > 0 => {
-                for action in jobs::text::deeds(&round) {
+                for action in jobs::text::action_lines(&round) {
                     (client.watch.notice)(&action);
                 }
                 total.add(round);
@@ -219,6 +219,6 @@ fn watchdog(session: &RemoteSession, client: &JobClient, interval: Option<Period
             }
         }
     }
-    session.print(&total, jobs::text::rounds);
+    session.print(&total, jobs::text::watchdog_summary);
     Ok(if total.problems.is_empty() { Exit::Success } else { Exit::Environment })
 }

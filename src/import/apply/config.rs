@@ -4,7 +4,7 @@ use super::checkout::FileWrite;
 use crate::{
     config::{
         FILE,
-        edit::{Draft, EditOutcome},
+        edit::{ConfigDraft, EditOutcome},
         layers,
     },
     error::Result,
@@ -23,7 +23,7 @@ pub struct ConfigChange {
 
 /// Offers each imported value to the config. Where the config has another value, the imported one is skipped.
 pub fn change(repo: &Repo, sources: &PolicySources, items: &mut ImportedItems) -> Result<ConfigChange> {
-    let mut config = Draft::read(repo)?;
+    let mut config = ConfigDraft::read(repo)?;
     let mut outcomes = Vec::new();
 
     for gate in &items.gates {

@@ -62,7 +62,7 @@ pub fn run(
     let _documents_lock = if dry_run {
         None
     } else {
-        preflight::as_a_person(repo)?;
+        preflight::require_a_person(repo)?;
         Some(Lock::wait(&repo.lock_path("docs"))?)
     };
 
@@ -121,9 +121,9 @@ fn new_operations(repo: &Repo, changes: Vec<ImportedChange>) -> Result<Vec<Opera
 
     let mut operations = Vec::new();
     for ImportedChange { fingerprint, at, change } in changes {
-        operations.push(Operation { fingerprint, at, by: repo.bookkeeper(), change: redactor.record(&change)? });
+        operations.push(Operation { fingerprint, at, by: repo.record_author(), change: redactor.record(&change)? });
     }
-    Ok(stored.news(operations))
+    Ok(stored.only_new(operations))
 }
 
 /// Counts each pitfall and each rule once, however many operations are about it.

@@ -221,7 +221,7 @@ impl JobClient<'_> {
 
     /// Cancels a job. Its worker stops at its next heartbeat.
     pub fn cancel(&self, job: &mut RemoteJob) -> Result<()> {
-        let why = format!("cancelled by {}", self.queue.repo.bookkeeper().name);
+        let why = format!("cancelled by {}", self.queue.repo.record_author().name);
         self.queue.update(job, |job| JobChange::of(job, "Cancel", |state| state.end(JobStatus::Cancelled, &why)))?;
         match job.state.status {
             JobStatus::Cancelled if job.spec.work.runner == JobRunner::Slurm => self.cluster(job)?.cancel(),

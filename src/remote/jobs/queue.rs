@@ -283,7 +283,7 @@ impl<'r> Queue<'r> {
             }
         }
         let tree = objects.edit_tree(base_tree, edits)?;
-        objects.write_commit(&tree, &parents, &self.repo.bookkeeper(), subject)
+        objects.write_commit(&tree, &parents, &self.repo.record_author(), subject)
     }
 
     /// Sends the job's commit, and then the job. Returns `None` if its id is taken.

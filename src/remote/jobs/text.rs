@@ -191,7 +191,7 @@ impl Fetched {
 }
 
 /// Returns a line for each kind of thing that the watchdog did, and one for each problem.
-pub fn deeds(round: &WatchdogRound) -> Vec<String> {
+pub fn action_lines(round: &WatchdogRound) -> Vec<String> {
     let lists = [
         ("Back in the queue", join(&round.requeued)),
         ("Submitted to Slurm again", join(&round.resubmitted)),
@@ -210,9 +210,9 @@ pub fn deeds(round: &WatchdogRound) -> Vec<String> {
     lines
 }
 
-pub fn rounds(round: &WatchdogRound) -> String {
+pub fn watchdog_summary(round: &WatchdogRound) -> String {
     let mut page = Page::default();
-    for line in deeds(round) {
+    for line in action_lines(round) {
         page.hang("", line);
     }
     page.line(format!("{} queued or running.", count(round.open, "job")));

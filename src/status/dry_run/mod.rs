@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    campaign::recovery::{closing, cut_short},
+    campaign::recovery::{closing_events, tasks_cut_short},
     error::{Error, Result},
     model::{
         base::ids::TaskId,
@@ -51,7 +51,7 @@ pub fn dry_run(repo: &Repo, campaign: Campaign) -> Result<DryRun> {
     }
 
     dry_run.lost_runs = campaign.launches.clone();
-    dry_run.salvages = cut_short(&campaign).map(|task| task.spec.id.clone()).collect();
+    dry_run.salvages = tasks_cut_short(&campaign).map(|task| task.spec.id.clone()).collect();
     for task in campaign.ordered_tasks() {
         if let Some(Blocker::Declined { resume_when: Some(_), .. }) = task.parked {
             dry_run.conditions.push(task.spec.id.clone());
@@ -64,7 +64,7 @@ pub fn dry_run(repo: &Repo, campaign: Campaign) -> Result<DryRun> {
 /// Returns what a driver would record before it has to wait for anything.
 fn events_on_resuming(repo: &Repo, mut campaign: Campaign) -> Result<Vec<Event>> {
     let requests = store::requests::waiting(repo, &campaign)?;
-    let mut pending = closing(&campaign);
+    let mut pending = closing_events(&campaign);
     for request in requests {
         pending.push(Event::Requested { request });
     }

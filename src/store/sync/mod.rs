@@ -114,7 +114,7 @@ pub fn sync(repo: &Repo, remote: &Remote, options: Options, private_in: PrivateI
         };
 
         // A host that cannot take an atomic push says so before it looks at any ref.
-        if !refusal.of_refs {
+        if !refusal.has_ref_verdicts {
             atomic = false;
         }
         refusals = if theirs == last_seen { refusals + 1 } else { 1 };
@@ -130,7 +130,7 @@ pub fn sync(repo: &Repo, remote: &Remote, options: Options, private_in: PrivateI
 
 fn refusal_error(remote: &Remote, refusal: &Refusal) -> Error {
     let words = &refusal.words;
-    if refusal.of_refs {
+    if refusal.has_ref_verdicts {
         Error::environment(format!("{} rejects our custom refs: {words}", remote.name())).hint(
             "keep evidence in a repository that takes them: `git remote add evidence URL`, \
              then `git config autopilot.remote evidence`",

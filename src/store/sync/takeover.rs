@@ -112,7 +112,7 @@ fn count_lost_spend(repo: &Repo, winner: &History, loser: &History) -> Result<()
     for runs in uncounted.chunks(RUNS_PER_REQUEST) {
         let known = runs.iter().map(|run| run.id.clone()).filter(|id| started.contains(id)).collect();
         let ask = Ask::CountSpend { runs: runs.to_vec(), known };
-        let request = Request { id: clock::new_id(), by: repo.bookkeeper(), at: clock::now(), ask };
+        let request = Request { id: clock::new_id(), by: repo.record_author(), at: clock::now(), ask };
         requests::send(repo, winner.campaign.id(), &request)?;
     }
     Ok(())

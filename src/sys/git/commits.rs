@@ -32,7 +32,7 @@ impl Repo {
     }
 
     /// Returns the author for commits that only carry records. CI often has no identity, and needs none for those.
-    pub fn bookkeeper(&self) -> Person {
+    pub fn record_author(&self) -> Person {
         match self.person() {
             Ok(person) => person.clone(),
             Err(_) => Person { name: "git autopilot".into(), email: "autopilot@example.invalid".into() },

@@ -50,7 +50,7 @@ impl Repo {
 
     /// Adds moves to the journal, unless an agent or a gate is making them. The caller holds the lock on refs.
     pub(super) fn note_moves(&self, moves: &[Move]) -> Result<()> {
-        if self.is_agents_doing() {
+        if self.is_supervised() {
             return Ok(());
         }
         let entries: String = moves.iter().map(Move::journal_entry).collect();

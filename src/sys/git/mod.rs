@@ -175,7 +175,7 @@ impl Repo {
     }
 
     /// Reports whether this process runs inside one of this repository's agents or gates.
-    pub fn is_agents_doing(&self) -> bool {
+    pub fn is_supervised(&self) -> bool {
         *self.supervised.get_or_init(|| supervisor::is_supervised_for(&self.common_dir))
     }
 

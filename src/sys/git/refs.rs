@@ -161,7 +161,7 @@ impl Repo {
         let new = if can_fast_forward {
             theirs.clone()
         } else {
-            objects.write_commit(&tree, &[&ours, theirs], &self.bookkeeper(), "Merge evidence")?
+            objects.write_commit(&tree, &[&ours, theirs], &self.record_author(), "Merge evidence")?
         };
         self.move_locked_ref(&lock, name, Some(&ours), &new)
     }
@@ -187,7 +187,7 @@ impl Repo {
             return Ok(());
         }
         let parents: Vec<&CommitId> = old.iter().collect();
-        let new = objects.write_commit(&tree, &parents, &self.bookkeeper(), message)?;
+        let new = objects.write_commit(&tree, &parents, &self.record_author(), message)?;
         self.move_locked_ref(&lock, name, old.as_ref(), &new)
     }
 

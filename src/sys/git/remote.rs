@@ -162,7 +162,7 @@ impl Remote<'_> {
 /// A host's refusal of a push.
 pub struct Refusal {
     /// Set if the push got as far as a verdict on each ref.
-    pub of_refs: bool,
+    pub has_ref_verdicts: bool,
     pub words: String,
 }
 
@@ -176,6 +176,6 @@ impl Refusal {
             .map(|(_, ref_and_reason)| ref_and_reason)
             .collect();
         let words = format!("{} {}", join(refused.iter().take(3)), output.stderr.trim().to_str_lossy());
-        Self { of_refs: !refused.is_empty(), words: Redactor::new([]).text(words.trim()) }
+        Self { has_ref_verdicts: !refused.is_empty(), words: Redactor::new([]).text(words.trim()) }
     }
 }

@@ -218,7 +218,7 @@ impl Repo {
             return Ok(Replay { tree: to.clone(), conflicts: None });
         }
         let objects = self.objects();
-        let author = &self.bookkeeper();
+        let author = &self.record_author();
         let base = objects.write_commit(from, &[], author, "Base")?;
         let ours = objects.write_commit(onto, &[&base], author, "Target")?;
         let theirs = objects.write_commit(to, &[&base], author, "Change")?;

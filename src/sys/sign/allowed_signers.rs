@@ -110,7 +110,7 @@ impl AllowedSigners {
     }
 
     /// Checks an attestation's signatures.
-    pub fn seal(&self, attestation: &Attestation) -> SignatureStatus {
+    pub fn signature_status(&self, attestation: &Attestation) -> SignatureStatus {
         let Attestation { payload, signatures, .. } = attestation;
         if signatures.is_empty() {
             return SignatureStatus::Unsigned;
@@ -127,7 +127,7 @@ impl AllowedSigners {
     }
 
     /// Checks a signature that has a file of its own. Every byte of that file has to be as it was written.
-    pub fn seal_in_file(&self, bytes: &[u8], file: &[u8]) -> SignatureStatus {
+    pub fn signature_status_of_file(&self, bytes: &[u8], file: &[u8]) -> SignatureStatus {
         let signature = Signature { keyid: String::new(), sig: without_armor(&String::from_utf8_lossy(file)) };
         let is_exact = armored(&signature).is_some_and(|text| text.as_bytes() == file);
         if !is_exact {
