@@ -10,7 +10,7 @@ use crate::{
     model::{
         base::{
             diff::{Candidate, ChangeKind, RawChange},
-            files,
+            file_mode, files,
             ids::TreeId,
         },
         evidence::flag::{Flag, FlagKind},
@@ -22,9 +22,6 @@ use crate::{
     },
     toolchain::scripts,
 };
-
-/// Git's file mode for a symbolic link.
-const LINK_MODE: &str = "120000";
 
 /// Reads changes for flags under one policy.
 pub struct Inspector<'a> {
@@ -59,7 +56,7 @@ impl Inspector<'_> {
     }
 
     fn unsafe_link(&self, change: &RawChange, target: &str) -> Option<Flag> {
-        if change.new_mode != LINK_MODE || !leaves_the_tree(&change.change().path, target) {
+        if change.new_mode != file_mode::LINK || !leaves_the_tree(&change.change().path, target) {
             return None;
         }
         let problem = format!("it is a link to {target}, which is not safely inside the repository");

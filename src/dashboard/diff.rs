@@ -8,6 +8,7 @@ use crate::{
     model::{
         base::{
             diff::RawChange,
+            file_mode,
             ids::{CommitId, DiffHash, TaskId},
             text::clip,
         },
@@ -20,8 +21,6 @@ use crate::{
 
 const MAX_LINES: usize = 4000;
 const MAX_LINE_CHARS: usize = 500;
-/// The mode that git gives the missing side of an addition or a removal.
-const ABSENT_MODE: &str = "000000";
 
 /// A diff as the page's template reads it.
 #[derive(Default, Serialize)]
@@ -184,7 +183,7 @@ impl<'a> AnnotatedDiff<'a> {
 
 /// Counts a file's sections in the patch. Git shows a change of type as a removal and an addition.
 fn sections_in_patch(change: &RawChange) -> usize {
-    let is_on_both_sides = change.old_mode != ABSENT_MODE && change.new_mode != ABSENT_MODE;
+    let is_on_both_sides = change.old_mode != file_mode::ABSENT && change.new_mode != file_mode::ABSENT;
     let changes_type = is_on_both_sides && change.old_mode[..2] != change.new_mode[..2];
     if changes_type { 2 } else { 1 }
 }

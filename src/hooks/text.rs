@@ -5,7 +5,9 @@ use crate::{model::base::text::join, page::Page, verify::text::verified};
 
 pub fn changes(changes: &HookChanges) -> String {
     let mut page = Page::default();
-    if let (Some(manager), Some(snippet)) = (&changes.manager, &changes.snippet) {
+    if let Some(manager) = &changes.manager
+        && let Some(snippet) = &changes.snippet
+    {
         page.line(format!("# Hooks here belong to {manager}, so nothing was written."));
         page.line(snippet.trim_end());
         return page.finish();

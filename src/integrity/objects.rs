@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::change::{Blob, Content, Edit, Store};
 use crate::{
     error::{Error, Result},
-    model::base::{diff::RawChange, ids::TreeId},
+    model::base::{diff::RawChange, file_mode, ids::TreeId},
     sys::git::{Objects, Repo, gix_id},
 };
 
@@ -23,10 +23,10 @@ fn edit(change: &RawChange) -> Edit {
 
 /// Git gives the mode `000000` to the side on which the path does not exist.
 fn blob(mode: &str, id: &str) -> Option<Blob> {
-    if mode == "000000" {
+    if mode == file_mode::ABSENT {
         return None;
     }
-    Some(Blob { id: id.to_owned(), is_file: mode.starts_with("100") })
+    Some(Blob { id: id.to_owned(), is_file: file_mode::is_file(mode) })
 }
 
 /// The files of a repository, as the checks read them.

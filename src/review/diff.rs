@@ -9,6 +9,7 @@ use crate::{
     error::Result,
     model::base::{
         diff::RawChange,
+        file_mode,
         files::is_lockfile,
         ids::TreeId,
         text::{pattern, some_of},
@@ -31,10 +32,6 @@ const DATA_ENDINGS: [&str; 19] = [
 /// Source with a stray NUL is still source, and must not escape review by it.
 const MAX_STRAY_NULS: usize = 8;
 const BYTES_PER_NUL: usize = 100;
-
-const ABSENT_MODE: &str = "000000";
-const EXECUTABLE_MODE: &str = "100755";
-const LINK_MODE: &str = "120000";
 
 /// Returns a section for each file of the diff, unless they would be longer than `limit`.
 /// Sizes come from the objects' headers, so a change that is too large is refused before it is compared.
@@ -106,7 +103,7 @@ impl Sizes {
 }
 
 fn is_regular_file(mode: &str) -> bool {
-    mode.starts_with("100")
+    file_mode::is_file(mode)
 }
 
 fn size_of_regular_file(objects: &Objects, mode: &str, blob: &str) -> Option<u64> {
@@ -126,7 +123,7 @@ fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
     let path = change.path.to_str_lossy();
     let largest = sizes.old.max(sizes.new)?;
     // A link's target is short, and says where the file now comes from.
-    if change.new_mode == LINK_MODE {
+    if change.new_mode == file_mode::LINK {
         return None;
     }
     if is_lockfile(&path) {
@@ -144,7 +141,7 @@ fn kind_by_name_and_size(change: &RawChange, sizes: Sizes) -> Option<Kind> {
 fn is_binary(objects: &Objects, change: &RawChange) -> bool {
     let blob = if is_regular_file(&change.new_mode) {
         &change.new_blob
-    } else if change.new_mode == ABSENT_MODE && is_regular_file(&change.old_mode) {
+    } else if change.new_mode == file_mode::ABSENT && is_regular_file(&change.old_mode) {
         &change.old_blob
     } else {
         return false;
@@ -178,7 +175,7 @@ fn describe(objects: &Objects, change: &RawChange, kind: Kind, sizes: Sizes) -> 
         (old, None) => format!("removed, {}", old.unwrap_or_default()),
     };
     let mut text = format!("{what}: {how}");
-    if change.new_mode == EXECUTABLE_MODE {
+    if change.new_mode == file_mode::EXECUTABLE {
         text += ", executable";
     }
     if kind == Kind::Lockfile {

@@ -11,6 +11,7 @@ use crate::{
     model::{
         base::{
             diff::RawChange,
+            file_mode,
             ids::{CommitId, TreeId},
         },
         terms::policy::Policy,
@@ -18,8 +19,6 @@ use crate::{
     sys::git::{Repo, TreeEntry},
     workspace::{Workspace, WorkspaceUse},
 };
-
-const LINK_MODE: &str = "120000";
 
 impl StepContext<'_> {
     /// Returns a workspace that holds `tree`, and the changed paths that it shows as they are on the base.
@@ -64,7 +63,7 @@ fn paths_reached_from_agent_files(repo: &Repo, policy: &Policy, base: &TreeId) -
             return Ok(reached);
         }
         for entry in found {
-            if entry.mode == LINK_MODE {
+            if entry.mode == file_mode::LINK {
                 let target = repo.blob(&entry)?;
                 reached.push(resolve_beside(&entry.path, &target.to_str_lossy()));
             } else if entry.is_file() {

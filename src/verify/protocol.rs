@@ -11,6 +11,7 @@ use crate::{
     model::{
         base::{
             diff::RawChange,
+            file_mode,
             ids::{CampaignId, TreeId, short},
             scope::Scope,
             text::some_of,
@@ -60,8 +61,7 @@ pub fn drift(repo: &Repo, protocol: Option<&Protocol>, tree: &TreeId) -> Result<
 fn mode_and_blob(contents: &Contents, path: &str) -> (String, String) {
     match contents.get(path).and_then(|entry| entry.split_once(' ')) {
         Some((mode, blob)) => (mode.to_owned(), blob.to_owned()),
-        // Git gives this mode to the side of a change that has no file.
-        None => ("000000".to_owned(), String::new()),
+        None => (file_mode::ABSENT.to_owned(), String::new()),
     }
 }
 

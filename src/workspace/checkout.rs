@@ -17,7 +17,7 @@ use bstr::ByteSlice;
 use super::slot;
 use crate::{
     error::{Context, Result},
-    model::base::{diff::RawChange, ids::CommitId},
+    model::base::{diff::RawChange, file_mode, ids::CommitId},
     sys::{
         files,
         git::{Git, Objects, Repo, path_from, records},
@@ -182,7 +182,7 @@ impl Checkout {
     }
 
     fn keeps_its_mode_and_size(&self, objects: &Objects, change: &RawChange) -> bool {
-        let is_plain_file = change.old_mode.starts_with("100");
+        let is_plain_file = file_mode::is_file(&change.old_mode);
         if !is_plain_file || change.old_mode != change.new_mode {
             return false;
         }

@@ -8,11 +8,11 @@ use super::{
     Workspace, WorkspaceUse,
     environment::PYTHON_ENV,
     slot,
-    submodules::{self, SUBMODULE_MODE},
+    submodules::{self},
 };
 use crate::{
     error::Result,
-    model::base::{diff::RawChange, ids::TreeId, scope::Scope},
+    model::base::{diff::RawChange, file_mode, ids::TreeId, scope::Scope},
     sys::{
         files,
         git::{parse_changes, path_from, records},
@@ -49,7 +49,7 @@ impl Workspace<'_> {
         let (mut tree, changes) = loop {
             let Added { tree, is_complete } = self.add_all(base)?;
             let changes = self.changes_between(start, &tree)?;
-            let has_a_new_pointer = changes.iter().any(|change| change.new_mode == SUBMODULE_MODE);
+            let has_a_new_pointer = changes.iter().any(|change| change.new_mode == file_mode::SUBMODULE);
             if is_complete && !has_a_new_pointer {
                 self.settle(&tree);
                 break (tree, changes);

@@ -9,11 +9,11 @@ use bstr::ByteSlice;
 
 use super::{
     Workspace, slot,
-    submodules::{self, SUBMODULE_MODE},
+    submodules::{self},
 };
 use crate::{
     error::Result,
-    model::base::{diff::RawChange, ids::TreeId},
+    model::base::{diff::RawChange, file_mode, ids::TreeId},
     sys::{
         files,
         git::{Git, path_from, records},
@@ -28,7 +28,7 @@ impl Workspace<'_> {
         let declared = submodules::declared_paths(&self.checkout)?;
         let mut folders: Vec<PathBuf> = Vec::new();
         for change in changes {
-            let is_new_pointer = change.new_mode == SUBMODULE_MODE && change.old_mode != SUBMODULE_MODE;
+            let is_new_pointer = change.new_mode == file_mode::SUBMODULE && change.old_mode != file_mode::SUBMODULE;
             if is_new_pointer && !declared.iter().any(|path| path.as_bytes() == change.path) {
                 let path = path_from(&change.path);
                 self.checkout.git(["update-index", "--force-remove", "--"]).args([path]).run()?;

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Mutex, time::SystemTime};
 use super::Workspace;
 use crate::{
     error::Result,
-    model::base::{diff::RawChange, ids::TreeId},
+    model::base::{diff::RawChange, file_mode, ids::TreeId},
     sys::threads::locked,
 };
 
@@ -73,5 +73,5 @@ fn may_affect_other_paths(change: &RawChange, all_changes: &[RawChange]) -> bool
 }
 
 fn is_file_or_absent(mode: &str) -> bool {
-    mode.starts_with("100") || mode == "000000"
+    file_mode::is_file(mode) || mode == file_mode::ABSENT
 }

@@ -11,16 +11,16 @@ use bstr::ByteSlice;
 use super::{Pool, checkout::Checkout};
 use crate::{
     error::{Error, Result},
-    model::base::ids::{CommitId, Digest, short},
+    model::base::{
+        file_mode,
+        ids::{CommitId, Digest, short},
+    },
     sys::{
         files,
         git::{Git, TreeEntry, path_from, records},
         lock::Lock,
     },
 };
-
-/// The mode of a tree entry that points to a submodule's commit.
-pub const SUBMODULE_MODE: &str = "160000";
 
 /// This file lists the directories that were given a `.git`.
 const FILLED: &str = "filled";
@@ -87,7 +87,7 @@ pub fn unlink(top: &Checkout, bookkeeping: &Path) -> Result<()> {
             && let Some(commit) = head_of(&git_dir)
             && let Ok(path) = folder.strip_prefix(&root)
         {
-            top.git(["update-index", "--add", "--cacheinfo", SUBMODULE_MODE, &commit]).args([path]).run()?;
+            top.git(["update-index", "--add", "--cacheinfo", file_mode::SUBMODULE, &commit]).args([path]).run()?;
         }
         files::remove(&git_dir)?;
     }

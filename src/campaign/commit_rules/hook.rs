@@ -14,6 +14,7 @@ use crate::{
     gate, hooks,
     model::{
         base::{
+            file_mode,
             files::{paths_in, script_of},
             ids::{CommitId, TreeId},
             scope::is_within,
@@ -173,7 +174,7 @@ fn scripts_run_by(text: &str, files: &[TreeEntry]) -> Vec<String> {
     let interpreted: Vec<&str> = words.windows(2).filter_map(interpreted_script).collect();
     let mut scripts = Vec::new();
     for file in files {
-        let is_run_directly = file.mode == "100755" && words.contains(&file.path);
+        let is_run_directly = file.mode == file_mode::EXECUTABLE && words.contains(&file.path);
         if is_run_directly || interpreted.contains(&file.path.as_str()) {
             scripts.push(file.path.clone());
         }

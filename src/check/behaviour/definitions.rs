@@ -4,7 +4,7 @@ use super::BehaviourCheck;
 use crate::{
     error::Result,
     model::{
-        base::ids::TreeId,
+        base::{file_mode, ids::TreeId},
         evidence::flag::{Flag, FlagKind},
     },
 };
@@ -46,7 +46,7 @@ impl BehaviourCheck<'_> {
         }
         let repo = self.ctx.runtime.repo;
         let Ok(Some(blob)) = repo.objects().lookup(tree, &place.path) else { return false };
-        let Ok(Some(text)) = repo.text_of("100644", &blob.to_string()) else { return false };
+        let Ok(Some(text)) = repo.text_of(file_mode::PLAIN, &blob.to_string()) else { return false };
         let line = place.line as usize;
         let mut lines_above = text.lines().take(line).skip(line.saturating_sub(ATTRIBUTE_LINES));
         lines_above.any(|line| line.contains("test]") || line.contains("test("))

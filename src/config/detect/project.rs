@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     error::Result,
-    model::base::{ids::TreeId, scope::is_within},
+    model::base::{file_mode, ids::TreeId, scope::is_within},
     sys::{
         files,
         git::{Repo, TreeEntry},
@@ -84,6 +84,6 @@ impl<'r> Project<'r> {
     }
 
     pub(super) fn is_executable(&self, path: &str) -> bool {
-        self.entries.get(path).is_some_and(|entry| entry.mode == "100755")
+        self.entries.get(path).is_some_and(|entry| entry.mode == file_mode::EXECUTABLE)
     }
 }

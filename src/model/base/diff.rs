@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ids::{CommitId, DiffHash, Digest, TreeId};
+use super::{
+    file_mode,
+    ids::{CommitId, DiffHash, Digest, TreeId},
+};
 
 /// The most files that one task may change, which keeps its record under the size limit.
 pub const MAX_FILES: usize = 2000;
@@ -53,8 +56,8 @@ pub struct Candidate {
 impl RawChange {
     pub fn change(&self) -> Change {
         let kind = match (self.old_mode.as_str(), self.new_mode.as_str()) {
-            ("000000", _) => ChangeKind::Added,
-            (_, "000000") => ChangeKind::Deleted,
+            (file_mode::ABSENT, _) => ChangeKind::Added,
+            (_, file_mode::ABSENT) => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         };
         Change { path: String::from_utf8_lossy(&self.path).into_owned(), kind }

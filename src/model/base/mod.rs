@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod digest;
+pub mod file_mode;
 pub mod files;
 pub mod ids;
 pub mod paths;

@@ -23,6 +23,7 @@ use crate::{
     model::{
         base::{
             diff::RawChange,
+            file_mode,
             ids::{CommitId, TreeId},
             record,
             text::{clip, without_invisible},
@@ -283,10 +284,10 @@ fn new_pack_cache() -> Box<odb::cache::PackCache> {
 /// Returns the entry that a change's path had before, or `None` if the change added it.
 fn entry_before(change: &RawChange) -> Option<(EntryKind, ObjectId)> {
     let kind = match change.old_mode.as_str() {
-        "000000" => return None,
-        "100755" => EntryKind::BlobExecutable,
-        "120000" => EntryKind::Link,
-        "160000" => EntryKind::Commit,
+        file_mode::ABSENT => return None,
+        file_mode::EXECUTABLE => EntryKind::BlobExecutable,
+        file_mode::LINK => EntryKind::Link,
+        file_mode::SUBMODULE => EntryKind::Commit,
         _ => EntryKind::Blob,
     };
     Some((kind, gix_id(&change.old_blob)))

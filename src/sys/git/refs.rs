@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Result},
     model::base::{
         diff::Candidate,
+        file_mode,
         ids::{CommitId, TreeId, short},
     },
     sys::{failpoint, files, lock::Lock},
@@ -213,7 +214,7 @@ impl Repo {
     fn check_changed_files_exist(&self, base: &CommitId, commit: &CommitId) -> Result<()> {
         let objects = self.objects();
         for change in self.raw_changes(base, commit)? {
-            let is_file = change.new_mode.starts_with("100");
+            let is_file = file_mode::is_file(&change.new_mode);
             if is_file && !objects.has(&change.new_blob) {
                 let found_by_git = self.git(["cat-file", "-e", &change.new_blob]).run();
                 found_by_git.map_err(|error| error.within("an object has gone"))?;

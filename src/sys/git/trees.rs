@@ -9,6 +9,7 @@ use crate::{
     error::{Error, Result},
     model::base::{
         diff::{Candidate, Diff, RawChange},
+        file_mode,
         ids::{CommitId, TreeId},
         text::some_of,
     },
@@ -33,11 +34,11 @@ pub struct TreeEntry {
 
 impl TreeEntry {
     pub fn is_submodule(&self) -> bool {
-        self.mode == "160000"
+        self.mode == file_mode::SUBMODULE
     }
 
     pub fn is_file(&self) -> bool {
-        self.mode.starts_with("100")
+        file_mode::is_file(&self.mode)
     }
 
     /// Reads the output of `ls-tree -r -z`.
@@ -87,7 +88,7 @@ impl Repo {
 
     /// Returns a changed file's content as text, or `None` if there is no file or it is too large to hold.
     pub fn text_of(&self, mode: &str, blob: &str) -> Result<Option<String>> {
-        if matches!(mode, "000000" | "160000") {
+        if matches!(mode, file_mode::ABSENT | file_mode::SUBMODULE) {
             return Ok(None);
         }
         let objects = self.objects();
