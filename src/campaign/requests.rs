@@ -104,7 +104,7 @@ pub fn apply_waiting_in_memory(repo: &Repo, campaign: &mut Campaign) -> Result<(
     Ok(())
 }
 
-/// Returns the campaign that `campaigns::select` gives, after `foresee`.
+/// Returns the campaign that `campaigns::select` gives, after `apply_waiting_in_memory`.
 pub fn select_with_waiting_requests(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
     let Some(mut campaign) = campaigns::select(repo, wanted, purpose)? else { return Ok(None) };
     apply_waiting_in_memory(repo, &mut campaign)?;
