@@ -77,7 +77,7 @@ fn zipped(files: &Files) -> io::Result<Vec<u8>> {
 
 /// What was found in a bundle's directory or zip.
 #[derive(Default)]
-pub struct Contents {
+pub struct BundleContents {
     /// The plain files that have safe names.
     pub files: Files,
     /// What is wrong with everything else.
@@ -85,9 +85,9 @@ pub struct Contents {
     total_bytes: u64,
 }
 
-pub fn read(path: &Path) -> Result<Contents> {
+pub fn read(path: &Path) -> Result<BundleContents> {
     let metadata = path.metadata().map_err(|cause| unreadable(path, &cause))?;
-    let mut contents = Contents::default();
+    let mut contents = BundleContents::default();
     let outcome = if metadata.is_dir() {
         contents.read_directory(path, "")
     } else if !metadata.is_file() {
@@ -108,7 +108,7 @@ fn unreadable(path: &Path, cause: &io::Error) -> Error {
     Error::usage(format!("cannot read {}: {cause}", path.display())).hint("name a bundle's directory or zip")
 }
 
-impl Contents {
+impl BundleContents {
     fn read_directory(&mut self, path: &Path, prefix: &str) -> io::Result<()> {
         let entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
         if entries.is_empty() && !prefix.is_empty() {
@@ -186,7 +186,7 @@ mod tests {
     }
 
     fn problems_of_zip(bytes: &[u8]) -> Vec<String> {
-        let mut contents = Contents::default();
+        let mut contents = BundleContents::default();
         if let Err(cause) = contents.read_zip(bytes) {
             contents.problems.push(cause.to_string());
         }

@@ -49,7 +49,7 @@ pub struct Verified {
 
 /// Checks that a bundle is intact and that its change is ready. Given `signers`, one of them must have signed it.
 pub fn verify(path: &Path, signers: Option<&AllowedSigners>) -> Result<Verified> {
-    let archive::Contents { files, mut problems, .. } = archive::read(path)?;
+    let archive::BundleContents { files, mut problems, .. } = archive::read(path)?;
     let manifest = manifest::check(&files);
     problems.extend(manifest.problems);
     let mut signed_by = Vec::new();

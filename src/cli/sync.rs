@@ -5,7 +5,7 @@ use crate::{
     campaign::requests,
     error::{Exit, Result},
     runner::preflight,
-    store::sync::Options,
+    store::sync::SyncOptions,
     sync::{self, sync},
 };
 
@@ -29,7 +29,7 @@ pub fn run(session: &Session, Args { remote, dry_run, accept_rewrite, include_pr
         preflight::require_a_person(&session.repo)?;
     }
     let remote = session.repo.remote(remote.as_deref(), true)?;
-    let options = Options { dry_run, accept_rewrite };
+    let options = SyncOptions { dry_run, accept_rewrite };
     let mut synced = sync(&session.repo, &remote, options, include_private)?;
 
     // The fetch may have brought requests. A second round publishes the answers to them.

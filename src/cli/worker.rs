@@ -14,7 +14,7 @@ use crate::{
     },
     remote::{
         jobs::{Address, Queue},
-        worker::{self, Options, TrustedSubmitters, Until, text::Workers},
+        worker::{self, TrustedSubmitters, Until, WorkerOptions, text::Workers},
     },
     sys::files,
 };
@@ -118,7 +118,7 @@ fn run_worker(session: &RemoteSession, address: Address, args: RunArgs) -> Resul
         Some(store) => Some(session.store(Some(store))?),
         None => None,
     };
-    let options = Options {
+    let options = WorkerOptions {
         name: args.name,
         classes: args.classes,
         trust,

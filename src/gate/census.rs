@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::toolchain::output::{self, LineReading, Progress};
+use crate::toolchain::output::{self, CountedLine, LineReading};
 
 /// Keeps memory bounded when a runner floods its output.
 const MAX_NAMES: usize = 100_000;
@@ -37,10 +37,10 @@ impl Counter {
     pub fn add_line(&mut self, line: &LineReading) {
         self.failed = self.failed.saturating_add(line.failed_count);
         match line.progress {
-            Some(Progress::Test(name)) => self.add_name(name),
-            Some(Progress::Count(ran)) => self.add_to_total(ran),
-            Some(Progress::Skipped(skipped)) => self.total = self.total.map(|total| total.saturating_sub(skipped)),
-            Some(Progress::Package) => self.packages += 1,
+            Some(CountedLine::Test(name)) => self.add_name(name),
+            Some(CountedLine::Count(ran)) => self.add_to_total(ran),
+            Some(CountedLine::Skipped(skipped)) => self.total = self.total.map(|total| total.saturating_sub(skipped)),
+            Some(CountedLine::Package) => self.packages += 1,
             None => {}
         }
     }

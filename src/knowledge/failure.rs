@@ -27,13 +27,13 @@ const MAX_QUOTED_LINES: usize = 3;
 const ERROR_WORDS: [&str; 4] = ["error", "assert", "panic", "expect"];
 
 /// One way in which an attempt failed. Failures with the same fingerprint are one pitfall.
-pub struct Failure {
+pub struct FailedAttempt {
     pub fingerprint: Digest,
     pub account: FailureDescription,
 }
 
 /// Returns the failures of a task's latest attempt.
-pub fn of_latest_attempt(campaign: &Campaign, task: &Task) -> Vec<Failure> {
+pub fn of_latest_attempt(campaign: &Campaign, task: &Task) -> Vec<FailedAttempt> {
     let Some(work) = &task.work else { return Vec::new() };
     let changed_paths = work.candidate.diff.changes.iter().map(|change| change.path.clone()).collect();
     let attempt = Attempt { task, changed_paths };
@@ -73,7 +73,7 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    fn failed_gate(&self, result: &GateResult) -> Failure {
+    fn failed_gate(&self, result: &GateResult) -> FailedAttempt {
         let gate = &result.gate;
         let cause = cause_in_output(result);
         let missing = format!("The work has to pass `{}`", result.command);
@@ -84,31 +84,31 @@ impl Attempt<'_> {
             return self.failure(FailureKind::Gate, &hypothesis, &missing, &self.changed_paths);
         }
         let hypothesis = format!("Gate {gate} failed in {}: {cause}", some_of(failed_tests, 3));
-        Failure {
+        FailedAttempt {
             fingerprint: Digest::of_fields(["failure", &**gate, &join(failed_tests)]),
             account: self.account(FailureKind::Gate, &hypothesis, &missing, &self.changed_paths),
         }
     }
 
-    fn open_finding(&self, finding: &Finding) -> Failure {
+    fn open_finding(&self, finding: &Finding) -> FailedAttempt {
         let Issue { path, problem, fix, .. } = &finding.issue;
         let paths = match path {
             Some(path) => std::slice::from_ref(path),
             None => &self.changed_paths,
         };
-        Failure {
+        FailedAttempt {
             fingerprint: fingerprint_of_finding(finding),
             account: self.account(kind_of(finding), problem, fix, paths),
         }
     }
 
-    fn out_of_scope(&self, paths: &[String]) -> Failure {
+    fn out_of_scope(&self, paths: &[String]) -> FailedAttempt {
         let hypothesis = format!("It also changed {}", some_of(paths, 5));
         let missing = format!("The scope was {}", join(&self.task.spec.scope));
         self.failure(FailureKind::Scope, &hypothesis, &missing, &self.changed_paths)
     }
 
-    fn declined(&self, reason: &str, needs_scope: &[String]) -> Failure {
+    fn declined(&self, reason: &str, needs_scope: &[String]) -> FailedAttempt {
         let missing =
             if needs_scope.is_empty() { String::new() } else { format!("Leave to change {}", join(needs_scope)) };
         let paths = [&self.task.spec.scope[..], needs_scope].concat();
@@ -116,8 +116,8 @@ impl Attempt<'_> {
     }
 
     /// Returns a failure that is told from others by its kind, its paths and its hypothesis.
-    fn failure(&self, kind: FailureKind, hypothesis: &str, missing: &str, paths: &[String]) -> Failure {
-        Failure {
+    fn failure(&self, kind: FailureKind, hypothesis: &str, missing: &str, paths: &[String]) -> FailedAttempt {
+        FailedAttempt {
             fingerprint: fingerprint(kind, &format!("{} {hypothesis}", join(paths))),
             account: self.account(kind, hypothesis, missing, paths),
         }

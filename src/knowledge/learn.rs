@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    failure::{self, Failure},
+    failure::{self, FailedAttempt},
     listing, store,
 };
 use crate::{
@@ -81,7 +81,7 @@ fn pitfalls_of_judged_tasks(campaign: &Campaign, events: &[Event]) -> Vec<(Diges
         let Some(task) = campaign.tasks.get(id) else { continue };
         let source =
             Source::Task { campaign: campaign.id().clone(), task: task.spec.id.clone(), attempt: task.attempt_count() };
-        for Failure { fingerprint, account } in failure::of_latest_attempt(campaign, task) {
+        for FailedAttempt { fingerprint, account } in failure::of_latest_attempt(campaign, task) {
             changes.push((fingerprint, KnowledgeChange::Record { account, source: source.clone() }));
         }
     }

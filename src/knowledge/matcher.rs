@@ -40,7 +40,7 @@ impl<'a> Topic<'a> {
     }
 }
 
-// The fate of a relevant entry: whether it goes into the prompt, and if not, why.
+// Says whether a relevant entry goes into the prompt, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
@@ -67,7 +67,7 @@ pub struct Match {
     pub paths: Vec<String>,
     /// The stems, or the topics, that it shares with the work.
     pub words: Vec<String>,
-    /// As a prompt has it.
+    /// The entry, worded for a prompt.
     pub text: String,
 }
 

@@ -129,7 +129,7 @@ pub const TOOLS: [ToolSpec; 10] = [
 ];
 
 /// The arguments for one call of a tool. It must be kept until the command has ended.
-pub struct Invocation {
+pub struct ToolCall {
     pub arguments: Vec<String>,
     /// The files that the arguments name. They are removed when this is dropped.
     files: Vec<NamedTempFile>,
@@ -157,9 +157,9 @@ impl ToolSpec {
     }
 
     /// Turns a call's inputs into the command's arguments. A null counts as an input that was left out.
-    pub fn invocation(&self, given: &JsonObject) -> Result<Invocation> {
+    pub fn invocation(&self, given: &JsonObject) -> Result<ToolCall> {
         let arguments = self.command.iter().map(ToString::to_string).collect();
-        let mut invocation = Invocation { arguments, files: Vec::new() };
+        let mut invocation = ToolCall { arguments, files: Vec::new() };
         let mut operand = None;
         for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
             let Some(input) = self.inputs.iter().find(|input| input.name == name) else {
@@ -192,7 +192,7 @@ impl Input {
     }
 }
 
-impl Invocation {
+impl ToolCall {
     fn add_file(&mut self, flag: &str, suffix: &str, text: &str) -> Result<()> {
         let mut file = NamedTempFile::with_suffix(suffix).context("cannot write a temporary file")?;
         file.write_all(text.as_bytes()).context("cannot write a temporary file")?;

@@ -144,7 +144,11 @@ fn assumptions(report: &CampaignReport) -> Vec<OutlineEntry> {
 }
 
 fn findings(report: &CampaignReport) -> Vec<OutlineEntry> {
-    report.findings.iter().map(|finding| entry(&finding.id, finding.issue.headline(), [finding.fate()])).collect()
+    report
+        .findings
+        .iter()
+        .map(|finding| entry(&finding.id, finding.issue.headline(), [finding.what_became_of_it()]))
+        .collect()
 }
 
 fn waivers(report: &CampaignReport) -> Vec<OutlineEntry> {

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use crate::{model::base::time::Period, runner::Observer, store::sync::Options, sync, sys::git::Repo};
+use crate::{model::base::time::Period, runner::Observer, store::sync::SyncOptions, sync, sys::git::Repo};
 
 /// Syncs at each landing, and at intervals for the sake of requests, until the driver ends.
 pub fn keep_up(repo: &Repo, interval: Period, landings: Receiver<()>, observer: &dyn Observer) {
@@ -29,7 +29,7 @@ pub fn once(repo: &Repo, observer: &dyn Observer) {
 }
 
 fn sync_and_describe_problem(repo: &Repo) -> Option<String> {
-    let outcome = repo.remote(None, false).and_then(|remote| sync::sync(repo, &remote, Options::default(), false));
+    let outcome = repo.remote(None, false).and_then(|remote| sync::sync(repo, &remote, SyncOptions::default(), false));
     let problem = match outcome {
         Ok(synced) => synced.problems.join("; "),
         Err(error) => error.message,

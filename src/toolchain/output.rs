@@ -24,7 +24,7 @@ static COUNT_THAT_FAILED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// All that one line of output says about the tests.
 pub struct LineReading<'a> {
-    pub progress: Option<Progress<'a>>,
+    pub progress: Option<CountedLine<'a>>,
     /// The full name of a test that the line reports as failing. Many runners name only those.
     pub failing_test: Option<&'a str>,
     /// How many tests failed, if the line is a summary.
@@ -32,7 +32,7 @@ pub struct LineReading<'a> {
 }
 
 /// What a line adds to the count of tests that ran.
-pub enum Progress<'a> {
+pub enum CountedLine<'a> {
     /// The test of this name ran.
     Test(&'a str),
     /// This many tests ran.
@@ -87,24 +87,24 @@ fn pattern_for(wanted: OutputLine) -> Regex {
     pattern(&format!("^(?:{})", alternatives.join("|")))
 }
 
-fn progress(line: &str) -> Option<Progress<'_>> {
+fn progress(line: &str) -> Option<CountedLine<'_>> {
     if let Some(name) = test_name(&TEST_RAN, line) {
-        return Some(Progress::Test(name));
+        return Some(CountedLine::Test(name));
     }
     if TALLY.is_match(line) {
-        return Some(Progress::Count(sum_of_counts(&COUNT_THAT_RAN, line)));
+        return Some(CountedLine::Count(sum_of_counts(&COUNT_THAT_RAN, line)));
     }
     if let [total, skipped @ ..] = numbers(&TOTAL, line).as_slice() {
-        return Some(Progress::Count(total.saturating_sub(skipped.iter().sum())));
+        return Some(CountedLine::Count(total.saturating_sub(skipped.iter().sum())));
     }
     if let [skipped] = numbers(&SKIPPED, line).as_slice() {
-        return Some(Progress::Skipped(*skipped));
+        return Some(CountedLine::Skipped(*skipped));
     }
     if NONE_RAN.is_match(line) {
-        return Some(Progress::Count(0));
+        return Some(CountedLine::Count(0));
     }
     if PACKAGE_RAN.is_match(line) {
-        return Some(Progress::Package);
+        return Some(CountedLine::Package);
     }
     None
 }

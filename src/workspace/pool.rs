@@ -38,9 +38,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 pub struct Pool<'a> {
     pub repo: &'a Repo,
     pub policy: &'a WorkspacePolicy,
-    /// Nothing starts that could run past it.
+    /// No command is started whose time limit would end after this.
     pub deadline: Option<Time>,
-    /// The branch of the campaign that it serves.
+    /// The branch of the campaign that the pool serves.
     branch: Option<String>,
     pub state_dir: PathBuf,
     pub tripwire: Tripwire<'a>,

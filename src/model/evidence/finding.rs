@@ -152,8 +152,7 @@ impl Finding {
         self.issue.text()
     }
 
-    /// Says what became of the finding.
-    pub fn fate(&self) -> String {
+    pub fn what_became_of_it(&self) -> String {
         if let Some(waiver) = &self.waiver {
             format!("waived by {}: {}", waiver.by.name, waiver.reason)
         } else if let Some(verification) = &self.resolution {

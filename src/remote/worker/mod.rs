@@ -57,7 +57,7 @@ const MAX_DECLINED: usize = 50;
 const MAX_NAME_BYTES: usize = 50;
 
 /// The settings that a worker is started with.
-pub struct Options {
+pub struct WorkerOptions {
     pub name: Option<WorkerId>,
     /// The classes of job to take. If it is empty, they are detected.
     pub classes: Vec<Class>,
@@ -97,7 +97,7 @@ struct Worker<'a> {
     id: WorkerId,
     classes: Vec<Class>,
     resources: Resources,
-    options: &'a Options,
+    options: &'a WorkerOptions,
     queue: &'a Queue<'a>,
     home: &'a Path,
     signer: Option<&'a Signer>,
@@ -107,7 +107,7 @@ struct Worker<'a> {
 }
 
 /// Runs a worker until it ends. `repo` is the repository that it was started in, which gives only the signing key.
-pub fn run(address: Address, repo: Option<&Repo>, options: &Options, watch: Watch) -> Result<WorkerSummary> {
+pub fn run(address: Address, repo: Option<&Repo>, options: &WorkerOptions, watch: Watch) -> Result<WorkerSummary> {
     let home = Home::create(options.work_dir.as_deref())?;
     let records = records_repository(home.path(), &address, repo)?;
     let queue = Queue::new(&records, address);

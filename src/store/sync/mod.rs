@@ -52,7 +52,7 @@ pub struct Synced {
 
 /// The flags of one `sync`.
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub struct SyncOptions {
     pub dry_run: bool,
     /// Go on although the remote's history was rewritten.
     pub accept_rewrite: bool,
@@ -83,7 +83,7 @@ pub fn local_refs(repo: &Repo) -> Result<Refs> {
 pub type PrivateIn<'a> = &'a dyn Fn(&Update) -> Result<Option<&'static str>>;
 
 /// Fetches, merges and pushes. It starts again whenever another writer gets to the remote first.
-pub fn sync(repo: &Repo, remote: &Remote, options: Options, private_in: PrivateIn) -> Result<Synced> {
+pub fn sync(repo: &Repo, remote: &Remote, options: SyncOptions, private_in: PrivateIn) -> Result<Synced> {
     let _sync_lock = Lock::wait(&repo.lock_path("sync"))?;
     let mut synced = Synced { remote: remote.name(), ..Synced::default() };
     let mut atomic = true;
