@@ -17,9 +17,10 @@ use crate::{
             scope::Scope,
         },
         evidence::{
+            accept::{Evidence, FlagEvidence, Part, reasons_against},
             allowance::Allowance,
             finding::{Finding, fold},
-            flag::{self, Flag},
+            flag::Flag,
             path_limits::PathLimits,
             review::Review,
         },
@@ -147,22 +148,20 @@ fn refusals_of_diff(repo: &Repo, ledger_tip: &CommitId, diff: &Diff) -> Result<V
         return Ok(Vec::new());
     }
     let ledger = Ledger::at(&objects, std::slice::from_ref(ledger_tip))?;
-    let mut refusals = Vec::new();
-    for reason in reasons_from_reviews(&ledger, diff) {
-        if !reason.is_missing_evidence() {
-            refusals.push(reason.to_string());
-        }
-    }
+    let mut reasons = reasons_from_reviews(&ledger, diff);
+    reasons.retain(|reason| !reason.is_missing_evidence());
 
     let waivers = ledger.waivers();
-    let allowance = Allowance::of_waivers(&waivers);
     let inspections = ledger.inspections().filter(|inspection| inspection.diff_hash == diff.hash);
-    let mut flags: Vec<&Flag> = inspections.flat_map(|inspection| &inspection.flags).collect();
-    flags.retain(|flag| !allowance.clears(flag));
-    for (id, issue) in flag::grouped(flags) {
-        refusals.push(format!("finding {id} is open: {}", issue.headline()));
-    }
-    Ok(refusals)
+    let flags: Vec<Flag> = inspections.flat_map(|inspection| inspection.flags.clone()).collect();
+    reasons.extend(reasons_against(&Evidence {
+        flags: Part::Judged(FlagEvidence { found: Some(&flags), allowance: Allowance::of_waivers(&waivers) }),
+        // The reviews are judged above, a commit by hand has no plan, and gates are for `verify` to demand.
+        review: Part::LeftOut,
+        plan_is_approved: Part::LeftOut,
+        gates: Part::LeftOut,
+    }));
+    Ok(reasons.iter().map(ToString::to_string).collect())
 }
 
 /// On a campaign's branch, a commit by hand is held to the approved scope too.

@@ -6,6 +6,9 @@ use crate::model::{
     terms::{gate::Gate, policy::Policy},
 };
 
+/// Bounds the work on quoted lines that hold quoted lines.
+const MAX_QUOTE_DEPTH: usize = 8;
+
 /// The files that one gate executes.
 #[derive(Default)]
 pub struct ExecutedFiles {
@@ -18,8 +21,8 @@ pub struct ExecutedFiles {
 pub fn of_gate(gate: &Gate) -> ExecutedFiles {
     let mut executed = ExecutedFiles::default();
     match &gate.shell {
-        Some(line) => executed.add_line(line),
-        None => executed.add_command(&gate.command),
+        Some(line) => executed.add_line(line, 0),
+        None => executed.add_command(&gate.command, &[], 0),
     }
     executed
 }
@@ -45,40 +48,38 @@ pub fn tests_named_by(gates: &[Gate]) -> Vec<String> {
 }
 
 impl ExecutedFiles {
-    fn add_line(&mut self, line: &str) {
+    fn add_line(&mut self, line: &str, quote_depth: usize) {
         let script = Script::parse(line);
         for command in shell::with_nested(&script.commands) {
-            if let Some((_, inner_line)) = command.inline_script() {
-                self.add_line(inner_line);
-            } else if command.kind == CommandKind::Simple {
-                self.add_command(&command.words);
+            if command.kind == CommandKind::Simple {
+                self.add_command(&command.words, &command.redirections, quote_depth);
             }
         }
     }
 
-    fn add_command(&mut self, argv: &[String]) {
-        let Some(path) = files::script_of(argv) else { return };
-        let is_the_program = argv[0].ends_with(path);
-        if is_the_program || is_launcher(path) {
-            self.scripts.push(path.to_owned());
-        } else {
-            self.tests.push(path.to_owned());
+    fn add_command(&mut self, words: &[String], redirections: &[String], quote_depth: usize) {
+        if let Some(path) = files::script_of(words) {
+            let is_the_program = words[0].ends_with(path);
+            if is_the_program || is_launcher(path) {
+                self.scripts.push(path.to_owned());
+            } else {
+                self.tests.push(path.to_owned());
+            }
+        }
+        if quote_depth < MAX_QUOTE_DEPTH {
+            for line in shell::lines_handed_on(words, redirections) {
+                self.add_line(line, quote_depth + 1);
+            }
         }
     }
 }
 
 /// Whether a file that a gate hands to an interpreter starts the checks, as opposed to holding tests.
 ///
-/// Its directory says nothing about that: `tests/run.sh` is a launcher.
+/// Only its name counts, and not its directory: `tests/all.sh` is a launcher.
 fn is_launcher(path: &str) -> bool {
-    let stem = paths::stem(path);
-    if stem.starts_with("run") {
-        return true;
-    }
-    let holds_tests = matches!(stem, "test" | "tests")
-        || stem.starts_with("test_")
-        || ["_test", ".test", ".spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending));
-    !holds_tests
+    let name = paths::name(path);
+    name.starts_with("run") || !files::is_test(name)
 }
 
 #[cfg(test)]
@@ -93,6 +94,35 @@ mod tests {
     fn a_script_is_found_wherever_the_line_runs_it() {
         for line in ["a && ./ci.sh 'x;y'", "if ./ci.sh; then a; fi", "sh -c 'a; ./ci.sh; b'", "! X=1 sh ci.sh > log"] {
             assert_eq!(executed_by(line).scripts, ["ci.sh"], "{line}");
+        }
+    }
+
+    #[test]
+    fn a_script_is_found_in_a_line_that_another_program_is_to_run() {
+        for line in [
+            "timeout 60 sh -c 'cd . && ./ci.sh && echo ok'",
+            "docker run image /bin/bash -ec ./ci.sh",
+            "zsh -c ./ci.sh",
+            "sh -c './ci.sh \"$1\"' name argument",
+            "eval \"./ci.sh --all\"",
+            "sh <<END\n./ci.sh\nEND\n",
+            "nix-shell --run 'make && ./ci.sh'",
+            "sh -c \"bash -c './ci.sh'\"",
+        ] {
+            assert_eq!(executed_by(line).scripts, ["ci.sh"], "{line}");
+        }
+    }
+
+    #[test]
+    fn a_script_is_found_in_a_command_that_starts_a_shell() {
+        let command = ["sh", "-c", "./ci.sh"].map(String::from).into();
+        assert_eq!(of_gate(&Gate::new("test".parse().unwrap(), command)).scripts, ["ci.sh"]);
+    }
+
+    #[test]
+    fn a_path_that_is_only_data_is_no_script() {
+        for line in ["grep -c 'src/a.c is fine' log", "grep -E 'src/a.c|src/b.c' log", "sh -c 'cat $0' src/a.c"] {
+            assert_eq!(executed_by(line).scripts, [""; 0], "{line}");
         }
     }
 

@@ -116,6 +116,35 @@ pub fn mentioned_words(line: &str) -> Vec<String> {
     mentioned
 }
 
+/// Returns the words of a command, and its here-documents, that some program is to run as shell lines.
+///
+/// A shell may be started by any program, as in `timeout 60 sh -c LINE`. Other programs take a line too, as in
+/// `nix-shell --run LINE`, so a word also counts if it joins commands.
+pub fn lines_handed_on<'a>(words: &'a [String], redirections: &'a [String]) -> Vec<&'a str> {
+    let is_eval = files::without_launchers(words).first().is_some_and(|program| program == "eval");
+    let mut lines = Vec::new();
+    let mut starts_a_shell = false;
+    for index in 1..words.len() {
+        let previous = &words[index - 1];
+        let word = &words[index];
+        starts_a_shell |= is_shell(previous);
+        let follows_the_command_option = starts_a_shell && has_short_option(previous, 'c');
+        let joins_commands = ["&&", "||", "; ", "\n"].iter().any(|operator| word.contains(operator));
+        if is_eval || follows_the_command_option || joins_commands {
+            lines.push(word.as_str());
+        }
+    }
+    if words.iter().any(|word| is_shell(word)) {
+        // The name of a file that it redirects to is no line.
+        lines.extend(redirections.iter().map(String::as_str).filter(|text| text.contains('\n')));
+    }
+    lines
+}
+
+fn is_shell(program: &str) -> bool {
+    matches!(paths::name(program), "sh" | "bash" | "dash" | "ash" | "ksh" | "zsh")
+}
+
 impl Command {
     fn new(kind: CommandKind, node: Node) -> Self {
         Self {
@@ -141,8 +170,7 @@ impl Command {
         let argv = self.argv();
         let (program, arguments) = argv.split_first()?;
         let (line, options) = arguments.split_last()?;
-        let is_shell = matches!(paths::name(program), "sh" | "bash");
-        if !is_shell || !has_short_option(options.last()?, 'c') {
+        if !is_shell(program) || !has_short_option(options.last()?, 'c') {
             return None;
         }
         Some((options.to_vec(), line))

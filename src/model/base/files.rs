@@ -56,7 +56,7 @@ const SNAPSHOT_WORDS: &[&str] =
     &["snapshots", "snapshot", "golden", "goldens", "expected", "approved", "verified", "want"];
 
 /// The extensions of languages whose tests are known only by their file names.
-const OTHER_TEST_EXTENSIONS: &[&str] = &["sh", "bash", "rb", "c", "cc", "cpp", "exs", "lua", "php", "dart"];
+const OTHER_TEST_EXTENSIONS: &[&str] = &["sh", "bash", "rb", "c", "cc", "cpp", "exs", "lua", "php", "dart", "pl"];
 
 /// These look like prose, but a program reads them as its instructions.
 const INSTRUCTION_FILES: &[&str] = &["AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "CMakeLists.txt"];
@@ -99,12 +99,29 @@ pub fn is_setup_input(path: &str) -> bool {
 ///
 /// An envelope lets such a file change with no person's approval, so a file that may be shipped is no test.
 pub fn is_test(path: &str) -> bool {
+    if is_in_shipped_directory(path) {
+        return false;
+    }
     has_test_name(path)
         || is_lone_test_script(path)
         || is_in_test_directory(path)
         || paths::name(path) == "conftest.py"
         || SNAPSHOT_EXTENSIONS.contains(&paths::extension(path))
         || paths::directories(path).any(|directory| TEST_DATA_DIRECTORIES.contains(&directory))
+}
+
+/// Whether the usual layout of its language ships the file, whatever it is called.
+fn is_in_shipped_directory(path: &str) -> bool {
+    let directories: Vec<&str> = paths::directories(path).collect();
+    for depth in 0..directories.len() {
+        match directories[depth..] {
+            // A test's data may be a whole project.
+            ["test" | "tests" | "spec" | "testdata", ..] => return false,
+            ["src", "main", "java" | "kotlin" | "scala" | "groovy" | "resources", ..] => return true,
+            _ => {}
+        }
+    }
+    matches!(directories.first(), Some(&"app" | &"lib")) && matches!(paths::extension(path), "rb" | "php" | "dart")
 }
 
 /// Whether the name alone makes a runner pick the file up.
@@ -121,6 +138,8 @@ pub fn has_test_name(path: &str) -> bool {
         }
         Some(Language::Go) => stem.ends_with("_test"),
         Some(Language::Java) => !path.contains("src/main/") && ends_with_any(stem, &["Test", "Tests"]),
+        // A script such as `run_test.sh` starts the tests, and holds none.
+        None if matches!(stem, "run_test" | "run-test") => false,
         None if OTHER_TEST_EXTENSIONS.contains(&extension) => {
             stem.starts_with("test_") || ends_with_any(stem, &["_test", "_spec", ".test", "-test"])
         }

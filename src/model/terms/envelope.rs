@@ -168,6 +168,10 @@ mod tests {
             "src/test_runner.rs",
             "django/test/client.py",
             "api/spec/openapi.yaml",
+            "app/models/ab_test.rb",
+            "lib/ab_test.dart",
+            "src/main/resources/rates.snapshot",
+            "run_test.sh",
         ] {
             assert!(!ChangeClass::Tests.admits(path), "{path}");
         }
@@ -187,6 +191,7 @@ mod tests {
             "spec/cart_spec.rb",
             "spec/fixtures/cart.yml",
             "test.sh",
+            "tests/projects/shop/src/main/java/Cart.java",
         ] {
             assert!(ChangeClass::Tests.admits(path), "{path}");
         }
