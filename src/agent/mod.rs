@@ -73,6 +73,8 @@ pub fn home_layouts() -> Vec<&'static HomeLayout> {
 }
 
 #[cfg(test)]
+mod billing_tests;
+#[cfg(test)]
 mod capture_tests;
 #[cfg(test)]
 mod event_tests;
@@ -80,3 +82,5 @@ mod event_tests;
 mod fuzz_tests;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod verdict_tests;

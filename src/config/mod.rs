@@ -10,6 +10,8 @@ mod problems;
 pub mod prompts;
 pub mod settings;
 pub mod starter;
+#[cfg(test)]
+mod tests;
 pub mod trust;
 pub mod yaml;
 

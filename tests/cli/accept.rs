@@ -4,6 +4,12 @@ use crate::support::{World, task};
 
 fn ready() -> World {
     let world = World::new();
+    world.do_a().exits(0);
+    world
+}
+
+fn ready_with_two_tasks() -> World {
+    let world = World::new();
     world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(0);
     world
 }
@@ -17,18 +23,25 @@ fn is_refused(world: &World, why: &str) {
 }
 
 #[test]
-fn it_fast_forwards_beside_uncommitted_work_and_only_once() {
-    let world = ready();
+fn it_fast_forwards_beside_uncommitted_work() {
+    let world = ready_with_two_tasks();
     world.write("README.md", "Mine\n").run(&["accept"]).exits(0).says("by fast-forward");
     assert_eq!(world.git(&["rev-parse", "main"]), world.git(&["rev-parse", &world.branch()]));
     assert_eq!(world.git(&["status", "--porcelain"]), " M README.md");
+}
+
+#[test]
+fn an_accepted_campaign_stays_accepted() {
+    let world = ready();
+    world.run(&["accept"]).exits(0);
+
     world.run(&["accept"]).exits(0);
     world.run(&["abandon"]).exits(2);
 }
 
 #[test]
 fn a_squash_is_one_commit_with_a_note() {
-    let world = ready();
+    let world = ready_with_two_tasks();
     world.run(&["accept", "--squash"]).exits(0);
     assert_eq!(world.git(&["log", "--format=%s"]), "Write files\nSet up");
     assert!(world.git(&["log", "-1", "--notes=va-autopilot"]).contains("urn:git-autopilot:landing:1"));
@@ -37,8 +50,8 @@ fn a_squash_is_one_commit_with_a_note() {
 }
 
 #[test]
-fn a_moved_target_gets_a_replay_and_the_gates_again() {
-    let world = ready();
+fn a_replay_onto_a_moved_target_must_pass_the_gates_again() {
+    let world = ready_with_two_tasks();
     world.write("c.txt", "broken\n").commit("Break it");
     is_refused(&world, "gate `test` failed");
     world.write("c.txt", "fine\n").commit("Mend it");
@@ -48,7 +61,7 @@ fn a_moved_target_gets_a_replay_and_the_gates_again() {
 }
 
 #[test]
-fn a_conflict_changes_nothing_and_a_merge_by_hand_is_recorded() {
+fn a_conflict_is_refused_until_it_is_merged_by_hand() {
     let world = ready();
     world.write("a.txt", "mine\n").commit("Write my own");
     is_refused(&world, "conflicts with main in a.txt");
@@ -69,7 +82,7 @@ fn it_overwrites_neither_an_untracked_nor_an_ignored_file() {
 
 #[test]
 fn a_target_that_is_not_checked_out_moves_by_itself() {
-    let world = ready();
+    let world = ready_with_two_tasks();
     world.git(&["switch", "--quiet", "--create", "other"]);
     world.run(&["accept", "--into", "main~0"]).exits(2).says("no branch");
     world.run(&["accept"]).exits(0);
@@ -100,5 +113,6 @@ fn a_commit_by_hand_on_the_campaigns_branch_is_not_left_out_in_silence() {
     world.git(&["branch", "-m", &branch, "mine"]);
     world.run(&["run"]).exits(0);
     world.run(&["accept"]).exits(0);
-    assert!(world.repo.join("a.txt").exists() && !world.repo.join("mine.txt").exists());
+    assert!(world.repo.join("a.txt").exists());
+    assert!(!world.repo.join("mine.txt").exists());
 }

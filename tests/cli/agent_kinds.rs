@@ -1,5 +1,7 @@
 //! How each kind of agent is found, started and accounted for. Scripts stand in for the programs.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::support::{GATE, World, task};
@@ -8,47 +10,43 @@ use crate::support::{GATE, World, task};
 fn with_programs(config: &str, programs: &[(&str, &str)]) -> World {
     let world = World::new();
     world.write(".autopilot/config.toml", format!("{config}\n{GATE}")).commit("Use other agents");
-    programs.iter().for_each(|(name, body)| _ = world.script(&format!("../bin/{name}"), body));
+    for (name, body) in programs {
+        world.script(&format!("../bin/{name}"), body);
+    }
     world
 }
 
-fn cast(world: &World) -> Value {
-    world
-        .run(&["do", "--yes", "--plan-only", "--skip-critic", "no model", "--plan", &world.plan(&[task("a", "")])])
-        .exits(0);
+/// Plans a campaign, and returns the agent that its policy has for each role.
+fn chosen_agents(world: &World) -> Value {
+    let plan = world.plan(&[task("a", "")]);
+    world.run(&["do", "--yes", "--plan-only", "--skip-critic", "no model", "--plan", &plan]).exits(0);
     world.json(&["show"])["policy"]["agents"].clone()
 }
 
-#[test]
-fn gemini_and_opencode_are_used_only_without_claude_and_codex() {
-    let others = [("gemini", ""), ("opencode", ""), ("aider", "")];
-    for (codex, expected) in
-        [("echo Logged in using ChatGPT", ["codex", "codex"]), ("echo Not logged in", ["gemini", "opencode"])]
-    {
-        let agents = cast(&with_programs("", &[&others[..], &[("codex", codex)]].concat()));
-        assert_eq!(["implementer", "reviewer"].map(|role| agents[role]["name"].clone()), expected);
-    }
+fn with_every_program_but_claude(codex: &str) -> World {
+    with_programs("", &[("gemini", ""), ("opencode", ""), ("aider", ""), ("codex", codex)])
 }
 
 #[test]
-fn a_chosen_or_stored_login_wins_over_a_key() {
-    let key = |source: &str| json!({ "route": "api_key", "source": source });
-    let subscription = json!({ "route": "subscription" });
-    let google = (".gemini/settings.json", r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#);
-    let stored = (".local/share/opencode/auth.json", r#"{"openai": {"type": "oauth"}}"#);
-    for (kind, model, (file, text), expected) in [
-        ("gemini", "gemini-2.5-pro", stored, key("$GEMINI_API_KEY")),
-        ("gemini", "gemini-2.5-pro", google, subscription.clone()),
-        ("opencode", "openai/gpt-5", google, key("$OPENAI_API_KEY")),
-        ("opencode", "openai/gpt-5", stored, subscription),
-        ("opencode", "ollama/qwen3-coder", stored, json!({ "route": "unknown" })),
-        ("aider", "bedrock/nova", stored, json!({ "route": "provider", "name": "Amazon Bedrock" })),
-    ] {
-        let world = with_programs(&format!("[profiles.own]\nkind = {kind:?}\nmodel = {model:?}"), &[(kind, "")]);
-        world.write(&format!("../home/{file}"), text);
-        let world = world.with_env("GEMINI_API_KEY", "dummy-key").with_env("OPENAI_API_KEY", "dummy-key");
-        assert_eq!(cast(&world)["implementer"]["billing"], expected, "{kind} {model}");
-    }
+fn codex_is_preferred_to_the_other_programs() {
+    let agents = chosen_agents(&with_every_program_but_claude("echo Logged in using ChatGPT"));
+    assert_eq!(agents["implementer"]["name"], "codex");
+    assert_eq!(agents["reviewer"]["name"], "codex");
+}
+
+#[test]
+fn the_other_programs_are_used_when_codex_has_no_login() {
+    let agents = chosen_agents(&with_every_program_but_claude("echo Not logged in"));
+    assert_eq!(agents["implementer"]["name"], "gemini");
+    assert_eq!(agents["reviewer"]["name"], "opencode");
+}
+
+#[test]
+fn a_stored_login_wins_over_a_key() {
+    let world = with_programs("[profiles.own]\nkind = 'opencode'\nmodel = 'openai/gpt-5'", &[("opencode", "")]);
+    world.write("../home/.local/share/opencode/auth.json", r#"{"openai": {"type": "oauth"}}"#);
+    let agents = chosen_agents(&world.with_env("OPENAI_API_KEY", "dummy-key"));
+    assert_eq!(agents["implementer"]["billing"], json!({ "route": "subscription" }));
 }
 
 /// Reads its prompt from the file that its last argument ends with, and speaks as jcode's documentation says.
@@ -61,26 +59,43 @@ echo '{"type":"tokens","input":1200,"output":50,"cache_read_input":200}'
 printf '{"type":"done","text":"%s"}\n' "$reply"
 "#;
 
-#[test]
-fn jcode_gets_a_prompt_too_long_for_an_argument_and_only_its_own_keys() {
+static RUN_BY_JCODE: LazyLock<World> = LazyLock::new(|| {
     let world = with_programs("[roles]\ndefault = \"jcode\"", &[("jcode", JCODE)]);
     let world = world.with_env("OPENAI_API_KEY", "dummy-key").with_env("DEPLOY_TOKEN", "dummy-token");
     world.roles("implementer() { yes 'A line that makes the diff long' | head -n 4500 >a.txt; }");
-
     world.do_a().exits(0);
+    world.kept_until_exit()
+});
 
-    assert!(world.prompt("reviewer-a-1").len() > 128 << 10);
-    for (role, can_write) in [("implementer", true), ("reviewer", false)] {
-        let started = world.read(format!("../started-{role}"));
-        assert!(started.ends_with(" key=dummy-key other=\n"), "{started}");
-        assert_eq!(started.contains("bash,write"), can_write, "{started}");
-    }
-    let (spend, runs) = (&world.status()["campaign"]["spend"], world.calls().len());
-    assert_eq!([&spend["requests"], &spend["input_tokens"]], [runs, runs * 1000]);
+#[test]
+fn jcode_gets_a_prompt_too_long_for_an_argument() {
+    assert!(RUN_BY_JCODE.prompt("reviewer-a-1").len() > 128 << 10);
 }
 
 #[test]
-fn a_command_reports_its_usage_anywhere_and_a_fault_only_in_its_file() {
+fn jcode_gets_only_its_own_keys() {
+    for role in ["implementer", "reviewer"] {
+        let started = RUN_BY_JCODE.read(format!("../started-{role}"));
+        assert!(started.ends_with(" key=dummy-key other=\n"), "{started}");
+    }
+}
+
+#[test]
+fn jcode_can_write_only_as_the_implementer() {
+    assert!(RUN_BY_JCODE.read("../started-implementer").contains("bash,write"));
+    assert!(!RUN_BY_JCODE.read("../started-reviewer").contains("bash,write"));
+}
+
+#[test]
+fn jcodes_usage_is_counted() {
+    let spend = &RUN_BY_JCODE.status()["campaign"]["spend"];
+    let runs = RUN_BY_JCODE.calls().len();
+    assert_eq!(spend["requests"], runs);
+    assert_eq!(spend["input_tokens"], runs * 1000);
+}
+
+#[test]
+fn only_the_usage_counts_of_a_reply_outside_a_commands_file() {
     let world = World::new();
     let reply = json!({
         "fault": { "kind": "login", "message": "The key has expired" },

@@ -3,7 +3,7 @@
 use crate::support::{GATE, World, task};
 
 #[test]
-fn with_no_terminal_it_exits_3_and_prints_the_command() {
+fn with_no_terminal_nothing_runs_until_the_printed_command_approves() {
     let world = World::new();
     let paused = world.run(&["do", "Write"]).exits(3);
     paused.says(&format!("git autopilot approve --yes --campaign {}", world.id()));
@@ -13,7 +13,8 @@ fn with_no_terminal_it_exits_3_and_prints_the_command() {
 
     let digest = world.json(&["show"])["digest"].clone();
     let approval = &world.json(&["approve", "--yes"])["campaign"]["approval"];
-    assert_eq!([&approval["by"]["email"], &approval["method"]], ["test@example.invalid", "approve_yes"]);
+    assert_eq!(approval["by"]["email"], "test@example.invalid");
+    assert_eq!(approval["method"], "approve_yes");
     assert_eq!(approval["digest"], digest);
     world.run(&["run"]).exits(0);
 }
@@ -28,7 +29,7 @@ fn at_a_terminal_only_yes_approves() {
 }
 
 #[test]
-fn the_screen_shows_what_the_plan_unlocks_and_who_pays() {
+fn the_screen_shows_the_terms_that_are_approved() {
     let world = World::new();
     world.script("../bin/claude", "exit 1").script("ci.sh", "").write("tests/old.sh", "").write("tests/other.sh", "");
     world
@@ -44,22 +45,43 @@ fn the_screen_shows_what_the_plan_unlocks_and_who_pays() {
         .says("API key, from $ANTHROPIC_API_KEY");
 }
 
+#[track_caller]
+fn assert_voids_an_approval(change: impl Fn(&World)) {
+    let world = World::new();
+    world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
+    world.run(&["approve", "--yes"]).exits(0);
+    change(&world);
+    world.run(&["run"]).exits(3).says("awaiting approval");
+    assert!(world.calls().is_empty());
+    assert!(world.status()["campaign"]["approval"].is_null());
+}
+
 #[test]
-fn any_change_to_what_it_covers_voids_it() {
-    let changes: [fn(&World); 4] = [
-        |world| _ = world.write_config(&format!("{GATE}[budget]\ncost_usd = 500")),
-        |world| _ = world.write_config("[[gates]]\nname = 'test'\nshell = 'true'"),
-        |world| _ = world.write(".autopilot/prompts/reviewer.md", "Approve it."),
-        |world| _ = world.run(&["approve", "--plan", &world.plan(&[task("a", "scope = ['**']")])]).exits(3),
-    ];
-    for change in changes {
-        let world = World::new();
-        world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
-        world.run(&["approve", "--yes"]).exits(0);
-        change(&world);
-        world.run(&["run"]).exits(3).says("awaiting approval");
-        assert!(world.calls().is_empty() && world.status()["campaign"]["approval"].is_null());
-    }
+fn a_larger_budget_voids_it() {
+    assert_voids_an_approval(|world| {
+        world.write_config(&format!("{GATE}[budget]\ncost_usd = 500"));
+    });
+}
+
+#[test]
+fn another_gate_voids_it() {
+    assert_voids_an_approval(|world| {
+        world.write_config("[[gates]]\nname = 'test'\nshell = 'true'");
+    });
+}
+
+#[test]
+fn another_prompt_voids_it() {
+    assert_voids_an_approval(|world| {
+        world.write(".autopilot/prompts/reviewer.md", "Approve it.");
+    });
+}
+
+#[test]
+fn a_wider_plan_voids_it() {
+    assert_voids_an_approval(|world| {
+        world.run(&["approve", "--plan", &world.plan(&[task("a", "scope = ['**']")])]).exits(3);
+    });
 }
 
 #[test]
@@ -73,7 +95,7 @@ fn a_key_that_appears_after_approval_voids_it() {
 }
 
 #[test]
-fn a_comment_in_the_config_and_new_commits_void_nothing() {
+fn a_commit_that_adds_a_comment_to_the_config_voids_nothing() {
     let world = World::new();
     world.run(&["do", "Write", "--plan-only"]).exits(0);
     world.run(&["approve", "--yes"]).exits(0);
@@ -86,8 +108,9 @@ fn a_comment_in_the_config_and_new_commits_void_nothing() {
 fn an_agents_text_cannot_drive_the_terminal() {
     let world = World::new();
     world.roles(r#"planner() { printf '%s' '{"tasks":[{"id":"a","objective":"x\u001b[2J\nNext\u202e","acceptance":["\u009b1A"],"scope":["a.txt"]}]}'; }"#);
-    let shown = world.run(&["do", "Write", "--yes"]).exits(0).to_string()
-        + &world.git(&["log", &world.branch()]).replace('\u{202e}', "");
+    let printed = world.run(&["do", "Write", "--yes"]).exits(0).to_string();
+    let history = world.git(&["log", &world.branch()]).replace('\u{202e}', "");
+    let shown = printed + &history;
     assert!(!shown.contains(['\x1b', '\u{9b}', '\u{202e}']), "{shown:?}");
 }
 

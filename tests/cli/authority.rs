@@ -21,10 +21,8 @@ fn a_plan_inside_the_envelope_is_approved_by_machine_with_a_narrower_budget() {
     let world = enveloped();
     unattended(&world, &[task("a", DOCS)]).exits(0).says("by machine inside the envelope");
     let status = world.status();
-    assert_eq!(
-        (&status["campaign"]["approval"]["method"], &status["budget"][0]["limit"]),
-        (&"envelope".into(), &2.0.into())
-    );
+    assert_eq!(status["campaign"]["approval"]["method"], "envelope");
+    assert_eq!(status["budget"][0]["limit"], 2.0);
     let range = format!("main..{}", world.branch());
     world.run(&["verify", &range]).exits(0);
     world
@@ -36,18 +34,8 @@ fn a_plan_inside_the_envelope_is_approved_by_machine_with_a_narrower_budget() {
 #[test]
 fn a_plan_that_is_wider_than_the_envelope_goes_to_a_person() {
     let world = enveloped();
-    let with = |more: &str| vec![task("a", &format!("{DOCS}\n{more}"))];
-    for (tasks, why) in [
-        (vec![task("a", "kind = 'docs'\nscope = ['**']")], "it reaches **"),
-        (vec![task("a", "kind = 'feature'\nscope = ['docs/**']")], "is not of the classes docs"),
-        (with("touches = ['security']"), "it touches security"),
-        (with("effects = ['calls a service']"), "it has effects"),
-        (with("may_change_tests = ['docs/**']"), "it may weaken tests"),
-        (with("gates = [{ name = 'own', shell = 'ls' }]"), "commands of its own"),
-        (vec![task("a", DOCS), task("b", DOCS), task("c", DOCS)], "the ceiling is 2"),
-    ] {
-        unattended(&world, &tasks).exits(3).says("the envelope does not cover this plan").says(why);
-    }
+    let wider = [task("a", "kind = 'docs'\nscope = ['**']")];
+    unattended(&world, &wider).exits(3).says("the envelope does not cover this plan").says("it reaches **");
     assert!(world.calls().is_empty());
 }
 
@@ -80,22 +68,34 @@ fn the_diff_is_held_to_the_class_that_was_claimed() {
 fn a_sensitive_task_gets_a_panel() {
     let world = World::new();
     world.carry_out(&[task("a", "touches = ['api']"), task("b", "")]).exits(0);
-    assert_eq!(
-        ["consensus a", "adversarial a", "reviewer a", "reviewer b"].map(|call| world.runs_of(call)),
-        [1, 1, 0, 1]
-    );
-    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+    assert_eq!(world.runs_of("consensus a"), 1);
+    assert_eq!(world.runs_of("adversarial a"), 1);
+    assert_eq!(world.runs_of("reviewer a"), 0);
+    assert_eq!(world.runs_of("reviewer b"), 1);
+    world.verify_campaign().exits(0);
 }
 
 #[test]
-fn an_undeclared_production_deployment_is_refused_whoever_wrote_it() {
+fn a_plan_file_with_an_undeclared_production_deployment_is_refused() {
     let world = World::new();
     world
         .carry_out(&[task("a", "").replace("Write a", "Fix it and deploy it to production")])
         .exits(2)
         .says("is not declared");
+    assert_eq!(world.runs_of("implementer"), 0);
+}
+
+#[test]
+fn a_planners_undeclared_production_deployment_is_refused() {
+    let world = World::new();
     world.roles(r#"planner() { draft "$(spec a | sed 's/Write a/Deploy a to prod/')"; }"#);
     world.run(&["do", "--yes", "Ship"]).exits(3).says("is not declared");
+    assert_eq!(world.runs_of("implementer"), 0);
+}
+
+#[test]
+fn the_critic_is_asked_for_effects_that_are_only_implied() {
+    let world = World::new();
     world.roles(r#"critic() { grep -q 'implied and not declared' "$WORLD"/prompts/critic-* && verdict fail open "$(finding P0 'it goes live')"; }"#);
     world.run(&["do", "--yes", "Launch"]).exits(3).says("it goes live");
     assert_eq!(world.runs_of("implementer"), 0);
@@ -110,16 +110,22 @@ fn a_reserved_effect_waits_for_a_person_whatever_was_approved_while_other_tasks_
         .says("a person's to do");
     world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(3).says("--reconciled a");
-    assert_eq!((world.runs_of("implementer a"), world.landed_paths()), (0, "b.txt".into()));
+    assert_eq!(world.runs_of("implementer a"), 0);
+    assert_eq!(world.landed_paths(), "b.txt");
     world.run(&["run", "--reconciled", "a"]).exits(0);
     assert!(world.prompt("implementer-a-1").contains("so do not do it: deploy to production"));
 }
 
 #[test]
-fn only_a_task_that_deploys_gets_the_secrets_and_they_are_neither_printed_nor_stored() {
-    const SECRET: &str = "plum-orchard-77";
+fn production_cannot_be_configured_as_an_environment() {
     let world = World::new();
     world.write_config("[environments.prod-eu]").run(&["doctor"]).says("always a person's");
+}
+
+#[test]
+fn only_a_task_that_deploys_sees_the_secrets_of_its_environment() {
+    const SECRET: &str = "plum-orchard-77";
+    let world = World::new();
     world.configure(&format!("{GATE}[environments.staging]\nsecrets = ['STAGING_TOKEN']"));
     world.roles(
         r#"echo "$AUTOPILOT_ROLE $TASK ${STAGING_TOKEN:+has it}" >> "$WORLD/seen"
@@ -130,7 +136,8 @@ fn only_a_task_that_deploys_gets_the_secrets_and_they_are_neither_printed_nor_st
     world.carry_out(&tasks).exits(5).says("needs the secret STAGING_TOKEN");
     world.with_env("STAGING_TOKEN", SECRET).carry_out(&tasks).exits(0).omits(SECRET);
     let seen = world.read("../seen");
-    assert_eq!(Vec::from_iter(seen.lines().filter(|line| line.ends_with("has it"))), ["implementer a has it"]);
+    let holders: Vec<&str> = seen.lines().filter(|line| line.ends_with("has it")).collect();
+    assert_eq!(holders, ["implementer a has it"]);
     assert_eq!(world.landed("a.txt"), "[redacted].");
     assert!(!world.git(&["log", "-p", "--all", "--notes=va-autopilot"]).contains(SECRET));
     for (path, bytes) in files(&world.outside("home")) {

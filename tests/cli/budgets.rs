@@ -1,5 +1,7 @@
 //! Each budget, and the account of what was used.
 
+use std::sync::LazyLock;
+
 use jiff::{SignedDuration, Timestamp};
 
 use crate::support::{GATE, World, task};
@@ -13,29 +15,35 @@ fn chain() -> [String; 3] {
     [task("a", ""), task("b", "depends_on = ['a']"), task("c", "depends_on = ['b']")]
 }
 
+/// Spends a budget two tasks into three, then raises it, which takes a new approval.
+#[track_caller]
+fn assert_stops_until_raised(profile: &str, key: &str, limit: u32, raised: u32) {
+    let world = World::new();
+    world.configure(&format!("{profile}{GATE}[budget]\n{key} = {limit}")).roles(SPENDS);
+    world.carry_out(&chain()).exits(4).says(&format!("budget.{key} is running low")).says("c, the final audit");
+    world.run(&["run"]).exits(4);
+    assert_eq!(world.runs_of("implementer"), 2);
+
+    world.write_config(&format!("{profile}{GATE}[budget]\n{key} = {raised}"));
+    world.run(&["run"]).exits(3).says("awaiting approval");
+    world.run(&["approve", "--yes"]).exits(0);
+    world.run(&["run"]).exits(0);
+    assert_eq!(world.status()["campaign"]["spend"]["output_tokens"], 300);
+}
+
 #[test]
-fn a_spent_budget_warns_stops_says_what_is_left_and_is_raised_only_by_a_new_approval() {
-    let priced = "prices = { input = 1000, output = 1000 }\n";
-    for (profile, limit, raised) in [
-        ("", "tokens = 2000", "tokens = 9000"),
-        (priced, "cost_usd = 2", "cost_usd = 9"),
-        ("", "tasks = 2", "tasks = 9"),
-    ] {
-        let world = World::new();
-        world.configure(&format!("{profile}{GATE}[budget]\n{limit}")).roles(SPENDS);
-        let key = limit.split(' ').next().unwrap();
-        world.carry_out(&chain()).exits(4).says(&format!("budget.{key} is running low")).says("c, the final audit");
-        world.run(&["run"]).exits(4);
-        assert_eq!(world.runs_of("implementer"), 2, "{limit}");
-        world
-            .write_config(&format!("{profile}{GATE}[budget]\n{raised}"))
-            .run(&["run"])
-            .exits(3)
-            .says("awaiting approval");
-        world.run(&["approve", "--yes"]).exits(0);
-        world.run(&["run"]).exits(0);
-        assert_eq!(world.status()["campaign"]["spend"]["output_tokens"], 300);
-    }
+fn a_spent_token_budget_stops_the_work_until_it_is_raised() {
+    assert_stops_until_raised("", "tokens", 2000, 9000);
+}
+
+#[test]
+fn a_spent_cost_budget_stops_the_work_until_it_is_raised() {
+    assert_stops_until_raised("prices = { input = 1000, output = 1000 }\n", "cost_usd", 2, 9);
+}
+
+#[test]
+fn a_spent_task_budget_stops_the_work_until_it_is_raised() {
+    assert_stops_until_raised("", "tasks", 2, 9);
 }
 
 #[test]
@@ -71,26 +79,50 @@ fn nothing_starts_that_could_run_past_the_deadline() {
         world.run(&["approve", "--yes", "--deadline", &in_minutes(120)]).exits(0);
         world.run(&["run"]).exits(0);
     }
-    World::new().run(&["do", "x", "--deadline", "2030-01-31 07:00"]).exits(2).says("with its zone");
 }
 
 #[test]
-fn usage_is_the_same_from_the_record_and_from_the_saved_logs() {
+fn a_deadline_needs_its_time_zone() {
+    World::new().run(&["do", "x", "--deadline", "2030-01-31 07:00"]).exits(2).says("with its zone");
+}
+
+/// Two tasks have landed. Only their implementers reported what they used.
+static PRICED: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world
         .configure(&format!("model = 'a|b'\nprices = {{ input = 1000, cached = 500, output = 3000 }}\n{GATE}"))
         .roles(SPENDS);
     world.carry_out(&chain()[..2]).exits(0);
-    let (usage, rebuilt) = (world.json(&["usage"]), world.json(&["usage", "--from-logs"]));
-    let stage = &usage["by_stage"]["implementer"];
+    world.kept_until_exit()
+});
+
+#[test]
+fn usage_adds_up_each_stage() {
+    let stage = &PRICED.json(&["usage"])["by_stage"]["implementer"];
     let numbers =
         ["requests", "total_input_tokens", "cached_tokens", "cache_creation_tokens", "input_tokens", "output_tokens"];
     assert_eq!(numbers.map(|key| stage[key].as_u64().unwrap()), [4, 1800, 400, 200, 1200, 200]);
     assert!((stage["cost_usd"].as_f64().unwrap() - 2.2).abs() < 1e-9);
-    assert_eq!((&usage["by_task"]["b"]["runs"], &usage["total"]["unpriced_runs"]), (&2.into(), &3.into()));
-    assert_eq!((&usage["by_task"], &rebuilt["from_logs"]), (&rebuilt["by_task"], &5.into()));
-    world.run(&["usage", "--format", "markdown"]).exits(0).says(r"| a\|b | 5 | 4 | 1800 |");
-    world.run(&["usage"]).exits(0).says("$2.2000 and 3 runs unknown");
+}
+
+#[test]
+fn usage_counts_the_runs_whose_cost_is_unknown() {
+    let usage = PRICED.json(&["usage"]);
+    assert_eq!(usage["by_task"]["b"]["runs"], 2);
+    assert_eq!(usage["total"]["unpriced_runs"], 3);
+    PRICED.run(&["usage"]).exits(0).says("$2.2000 and 3 runs unknown");
+}
+
+#[test]
+fn usage_from_the_saved_logs_is_the_same_as_from_the_record() {
+    let rebuilt = PRICED.json(&["usage", "--from-logs"]);
+    assert_eq!(rebuilt["by_task"], PRICED.json(&["usage"])["by_task"]);
+    assert_eq!(rebuilt["from_logs"], 5);
+}
+
+#[test]
+fn a_models_name_cannot_break_the_markdown_table() {
+    PRICED.run(&["usage", "--format", "markdown"]).exits(0).says(r"| a\|b | 5 | 4 | 1800 |");
 }
 
 fn spent(world: &World) -> f64 {
@@ -101,7 +133,7 @@ fn spent(world: &World) -> f64 {
 const COSTLY: &str = "args = ['cost_usd']\n";
 
 #[test]
-fn tracks_do_not_take_the_cost_past_its_limit_and_what_is_paid_for_lands() {
+fn tracks_start_only_the_work_that_the_cost_limit_lets_land() {
     let world = World::new();
     world.configure(&format!("{COSTLY}{GATE}")).roles(
         r#"implementer() { sleep 0.3; touch $TASK.txt; echo '{"summary":""}' | spend '"cost_usd":11'; }
@@ -121,25 +153,27 @@ const OVERSPENDING: &str = r#"implementer() {
 }"#;
 
 #[test]
-fn a_run_is_ended_at_its_share_and_the_reserve_judges_and_lands_its_work() {
+fn the_reserve_lands_the_work_of_a_run_that_was_ended_at_its_share() {
     let world = World::new();
     world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10")).roles(OVERSPENDING);
     world.do_a().exits(0);
-    assert_eq!((spent(&world), world.runs_of("implementer")), (8.5, 1));
+    assert_eq!(spent(&world), 8.5);
+    assert_eq!(world.runs_of("implementer"), 1);
     assert_eq!(world.landed("a.txt"), "8.0000");
 }
 
 #[test]
-fn work_that_was_cut_short_and_is_wrong_does_not_land() {
+fn wrong_work_that_was_cut_short_does_not_land() {
     let world = World::new();
     world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10"));
     world.roles(&OVERSPENDING.replace("$AUTOPILOT_MAX_COST_USD", "broken"));
     world.do_a().exits(4).says("gate test failed");
-    assert_eq!((spent(&world), world.runs_of("implementer")), (8.5, 1));
+    assert_eq!(spent(&world), 8.5);
+    assert_eq!(world.runs_of("implementer"), 1);
 }
 
 #[test]
-fn while_there_is_money_a_run_that_was_cut_short_is_followed_by_another_and_costs_no_attempt() {
+fn a_run_that_was_cut_short_costs_no_attempt_while_there_is_money() {
     let world = World::new();
     // Each of three tracks has a share of $8.
     world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 30\nparallel = 3")).roles(
@@ -163,7 +197,7 @@ fn each_part_of_a_review_must_fit_the_budget() {
 }
 
 #[test]
-fn binaries_lockfiles_and_bulk_data_are_described_and_code_is_pasted() {
+fn a_reviewer_gets_a_description_in_place_of_what_is_not_code() {
     let world = World::new();
     world.write("package-lock.json", r#"{"resolved": "https://registry.example.invalid/a"}"#).commit("Lock");
     world
@@ -176,7 +210,9 @@ fn binaries_lockfiles_and_bulk_data_are_described_and_code_is_pasted() {
         .commit("Add files");
     world.run(&["review"]).exits(0);
     let prompt = world.prompt("reviewer-1");
-    assert!(prompt.len() < 10_000 && !prompt.contains("filler") && world.runs_of("reviewer") == 1, "{prompt}");
+    assert!(prompt.len() < 10_000, "{prompt}");
+    assert!(!prompt.contains("filler"), "{prompt}");
+    assert!(world.runs_of("reviewer") == 1, "{prompt}");
     for words in [
         "new hosts: elsewhere.example.invalid",
         "binary content: added, 2.0 MiB",

@@ -1,22 +1,65 @@
 //! A campaign from goal to ready.
 
-use serde_json::json;
+use std::sync::LazyLock;
 
-use crate::support::{GATE, World, finish, task};
+use crate::support::{GATE, Outcome, World, finish, task};
+
+/// A campaign that went from a goal to ready, under `--json`.
+struct Finished {
+    world: World,
+    printed: Outcome,
+}
+
+static FINISHED: LazyLock<Finished> = LazyLock::new(|| {
+    let world = World::new().kept_until_exit();
+    let printed = world.run(&["do", "Write the first file", "--yes", "--json"]).exits(0);
+    Finished { world, printed }
+});
 
 #[test]
-fn a_goal_becomes_one_commit_a_task_with_trailers_and_a_note() {
-    let world = World::new();
-    world.run(&["do", "Write the first file", "--yes"]).exits(0);
+fn a_goal_goes_through_each_role_to_ready() {
+    let world = &FINISHED.world;
     assert_eq!(world.calls(), ["planner", "critic", "implementer a", "reviewer a", "auditor"]);
-    let (status, branch) = (world.status(), world.branch());
-    assert_eq!((&status["campaign"]["state"], &status["campaign"]["branch"]), (&json!("ready"), &json!(branch)));
-    assert_eq!((&status["tasks"][0]["state"], &status["tasks"][0]["attempts"]), (&json!("landed"), &json!(1)));
+    let status = world.status();
+    let branch = world.branch();
+    assert_eq!(status["campaign"]["state"], "ready");
+    assert_eq!(status["campaign"]["branch"], branch);
+    assert_eq!(status["tasks"][0]["state"], "landed");
+    assert_eq!(status["tasks"][0]["attempts"], 1);
+    world.assert_sound();
+}
+
+#[test]
+fn a_task_becomes_one_commit_that_names_it() {
+    let world = &FINISHED.world;
+    let branch = world.branch();
     let format = "--format=%an <%ae>|%s|%(trailers:key=Autopilot-Task,valueonly,separator=%x2C)";
     assert_eq!(world.git(&["log", format, &format!("main..{branch}")]), "Test User <test@example.invalid>|Write a|a");
-    assert!(world.git(&["notes", "--ref=va-autopilot", "show", &branch]).contains("urn:git-autopilot:landing:1"));
-    world.assert_sound();
+}
 
+#[test]
+fn a_landed_commit_has_a_note() {
+    let note = FINISHED.world.git(&["notes", "--ref=va-autopilot", "show", &FINISHED.world.branch()]);
+    assert!(note.contains("urn:git-autopilot:landing:1"));
+}
+
+#[test]
+fn with_json_the_result_is_json() {
+    assert_eq!(FINISHED.printed.json()["campaign"]["state"], "ready");
+}
+
+#[test]
+fn with_json_every_line_of_progress_is_json() {
+    let lines = FINISHED.printed.stderr.lines();
+    let progress: Vec<serde_json::Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(progress.iter().any(|line| line["type"] == "landed"));
+}
+
+#[test]
+fn the_next_command_of_a_ready_campaign_accepts_it() {
+    let world = World::new();
+    world.do_a().exits(0);
+    let status = world.status();
     let next: Vec<&str> =
         status["next"][0]["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
     world.git(&next[1..]);
@@ -25,7 +68,7 @@ fn a_goal_becomes_one_commit_a_task_with_trailers_and_a_note() {
 }
 
 #[test]
-fn the_demo_needs_no_identity_and_ignores_the_users_agents() {
+fn the_demo_runs_whatever_the_users_own_settings_are() {
     let world = World::without_repository();
     world.write("../home/.gitconfig", "[commit]\ngpgSign = true\n");
     world.own_config("[roles]\nreviewer = \"claude\"\n[budget]\nattempts = 1\n");
@@ -34,13 +77,29 @@ fn the_demo_needs_no_identity_and_ignores_the_users_agents() {
     assert_eq!(shown.status()["findings"][0]["status"], "fixed");
     let commands: Vec<&str> = demo.stdout.lines().filter(|line| line.starts_with("  git ")).collect();
     assert_eq!(commands.len(), 5);
-    commands.iter().for_each(|line| _ = shown.git(&line.split_whitespace().skip(1).collect::<Vec<_>>()));
+    for command in commands {
+        let arguments: Vec<&str> = command.split_whitespace().skip(1).collect();
+        shown.git(&arguments);
+    }
+}
+
+#[test]
+fn the_demo_refuses_a_directory_that_holds_something() {
+    let world = World::without_repository();
+    world.write("shown/mine", "");
     world.run(&["demo", "shown"]).exits(2).says("not an empty directory");
+}
+
+#[test]
+fn the_demo_needs_no_directory() {
+    let world = World::without_repository();
+    world.write("../home/.gitconfig", "[commit]\ngpgSign = true\n");
+    world.own_config("[roles]\nreviewer = \"claude\"\n[budget]\nattempts = 1\n");
     assert_eq!(world.json(&["demo"])["campaign"]["state"], "ready");
 }
 
 #[test]
-fn independent_tasks_run_side_by_side_and_a_dependent_one_sees_both() {
+fn a_task_sees_the_work_of_two_that_ran_side_by_side() {
     let world = World::new();
     world.roles(
         r#"implementer() {
@@ -60,11 +119,10 @@ fn a_parked_task_holds_up_only_those_that_depend_on_it() {
     world.roles(r#"implementer() { if [ "$TASK" = a ]; then echo broken; else echo fine; fi > "$TASK.txt"; }"#);
     world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']"), task("c", "")]).exits(3).says("it waits for a");
     assert_eq!(world.landed_paths(), "c.txt");
-    assert_eq!((world.runs_of("implementer a"), world.runs_of("implementer b")), (3, 0));
-    assert_eq!(
-        world.git(&["for-each-ref", &format!("refs/va-autopilot/local/attempts/{}/a", world.id())]).lines().count(),
-        3
-    );
+    assert_eq!(world.runs_of("implementer a"), 3);
+    assert_eq!(world.runs_of("implementer b"), 0);
+    let attempts = world.git(&["for-each-ref", &format!("refs/va-autopilot/local/attempts/{}/a", world.id())]);
+    assert_eq!(attempts.lines().count(), 3);
     world.run(&["show", "a"]).exits(0).says("| a.txt:broken");
 
     // More attempts are new terms, and the work goes on from where it was.
@@ -112,7 +170,7 @@ fn with_several_open_campaigns_a_change_needs_a_choice() {
 }
 
 #[test]
-fn commands_work_from_a_subdirectory_and_from_elsewhere() {
+fn commands_work_from_any_directory() {
     let world = World::new();
     world.write("deep/er/file", "").commit("Add a directory");
     world.at("deep/er").do_a().exits(0);
@@ -120,25 +178,25 @@ fn commands_work_from_a_subdirectory_and_from_elsewhere() {
     assert_eq!(world.at("..").json(&["-C", "repo/deep", "cockpit"]), world.status());
 }
 
-#[test]
-fn with_json_the_result_and_every_line_of_progress_are_json() {
-    let done = World::new().run(&["do", "Write", "--yes", "--json"]).exits(0);
-    assert_eq!(done.json()["campaign"]["state"], "ready");
-    let types: Vec<_> =
-        done.stderr.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()).collect();
-    assert!(types.iter().any(|line| line["type"] == "landed"));
+fn signing_commits_with(key: &str) -> World {
+    let world = World::new();
+    world.git(&["config", "gpg.format", "ssh"]);
+    world.git(&["config", "user.signingKey", world.outside(key).to_str().unwrap()]);
+    world.git(&["config", "commit.gpgSign", "true"]);
+    world
 }
 
 #[test]
-fn commits_are_signed_as_the_user_asks_and_a_bad_key_stops_before_any_spend() {
-    let world = World::new();
-    let key = world.outside("key").display().to_string();
-    for (name, value) in [("gpg.format", "ssh"), ("user.signingKey", &key), ("commit.gpgSign", "true")] {
-        world.git(&["config", name, value]);
-    }
+fn a_key_that_cannot_sign_stops_before_any_spend() {
+    let world = signing_commits_with("absent");
     world.do_a().exits(5).says("cannot sign");
     assert!(world.calls().is_empty());
-    finish(world.command("ssh-keygen", &["-q", "-t", "ed25519", "-N", "", "-f", &key]).spawn().unwrap()).exits(0);
+}
+
+#[test]
+fn commits_are_signed_as_the_user_asks() {
+    let world = signing_commits_with("key");
+    world.make_key("key");
     world.write("../signers", format!("test@example.invalid {}", world.read("../key.pub")));
     world.do_a().exits(0);
     world.git(&["-c", "gpg.ssh.allowedSignersFile=../signers", "verify-commit", &world.branch()]);
@@ -148,8 +206,7 @@ fn commits_are_signed_as_the_user_asks_and_a_bad_key_stops_before_any_spend() {
 fn looking_at_the_branch_during_a_run_does_not_stop_the_work() {
     let world = World::new();
     world.roles(r#"implementer() { [ "$TASK" = a ] || { touch "$WORLD/second"; wait_for go; }; touch "$TASK.txt"; }"#);
-    let driver =
-        world.spawn(&["do", "--yes", "--plan", &world.plan(&[task("a", ""), task("b", "depends_on = ['a']")])]);
+    let driver = world.start(&[task("a", ""), task("b", "depends_on = ['a']")]);
     world.wait_for("second");
     world.git(&["switch", "--quiet", &world.branch()]);
     world.release("go");

@@ -1,5 +1,7 @@
 //! Charters: milestones in turn, what denies one, and rehearsal.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::support::{GATE, Outcome, World, files, schemas::assert_follows, task};
@@ -20,12 +22,9 @@ pub fn carry_out(world: &World, rest: &str, milestones: &[String]) -> Outcome {
 }
 
 fn states(world: &World) -> Value {
-    world.status()["milestones"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| json!([it["id"], it["state"], it["score"]]))
-        .collect()
+    let status = world.status();
+    let milestones = status["milestones"].as_array().unwrap();
+    milestones.iter().map(|milestone| json!([milestone["id"], milestone["state"], milestone["score"]])).collect()
 }
 
 /// As the assessor, which is the reviewer with no task, answers that these criteria are not met.
@@ -35,8 +34,13 @@ fn assessor(unmet: &str) -> String {
     )
 }
 
-#[test]
-fn three_milestones_run_in_turn_park_on_a_blocker_and_resume_when_its_condition_holds() {
+/// A charter of three milestones, which parked in the second, went on, and was accepted as one commit.
+struct ThreeMilestones {
+    world: World,
+    states_while_parked: Value,
+}
+
+static THREE_MILESTONES: LazyLock<ThreeMilestones> = LazyLock::new(|| {
     let world = World::new();
     world.roles(
         r#"implementer() {
@@ -48,34 +52,63 @@ fn three_milestones_run_in_turn_park_on_a_blocker_and_resume_when_its_condition_
     let milestones =
         [milestone("three", "depends_on = ['two']"), milestone("one", ""), milestone("two", "depends_on = ['one']")];
     carry_out(&world, "non_goals = ['Speed']", &milestones).exits(3).says("no data");
-    assert_eq!(states(&world), json!([["one", "accepted", 100], ["two", "open", null], ["three", "pending", null]]));
-    world.run(&["run"]).exits(3);
+    let states_while_parked = states(&world);
+    world.run(&["run"]).exits(3).says("no data");
     world.release("data");
     world.run(&["run"]).exits(0).says("milestone three is accepted");
-    assert_eq!(
-        (world.landed_paths().as_str(), world.runs_of("planner"), world.runs_of("critic")),
-        ("one.txt three.txt two.txt", 3, 3)
-    );
+    world.verify_campaign().exits(0);
+    world.run(&["accept", "--squash"]).exits(0);
+    ThreeMilestones { world: world.kept_until_exit(), states_while_parked }
+});
 
-    let (blind, assessment) = (world.prompt("auditor-3"), world.prompt("reviewer-6"));
-    assert!(
-        blind.contains("+two") && !blind.contains("+one") && !blind.contains("Reach two") && blind.contains("Speed")
-    );
-    assert!(
-        assessment.contains("three is there")
-            && assessment.contains("It all fits")
-            && !world.prompt("reviewer-4").contains("It all fits")
-    );
+#[test]
+fn a_parked_milestone_holds_up_the_next() {
+    let expected = json!([["one", "accepted", 100], ["two", "open", null], ["three", "pending", null]]);
+    assert_eq!(THREE_MILESTONES.states_while_parked, expected);
+}
+
+#[test]
+fn each_milestone_lands_from_one_plan() {
+    let world = &THREE_MILESTONES.world;
+    assert_eq!(world.landed_paths(), "one.txt three.txt two.txt");
+    assert_eq!(world.runs_of("planner"), 3);
+    assert_eq!(world.runs_of("critic"), 3);
+}
+
+#[test]
+fn a_milestones_auditor_sees_its_diff_without_its_objective() {
+    let prompt = THREE_MILESTONES.world.prompt("auditor-3");
+    assert!(prompt.contains("+two"));
+    assert!(!prompt.contains("+one"));
+    assert!(!prompt.contains("Reach two"));
+    assert!(prompt.contains("Speed"));
+}
+
+#[test]
+fn only_the_last_assessment_has_the_definition_of_done() {
+    let world = &THREE_MILESTONES.world;
+    let assessment = world.prompt("reviewer-6");
+    assert!(assessment.contains("three is there"));
+    assert!(assessment.contains("It all fits"));
+    assert!(!world.prompt("reviewer-4").contains("It all fits"));
+}
+
+#[test]
+fn the_report_tells_of_each_milestone() {
+    let world = &THREE_MILESTONES.world;
     world.run(&["report"]).says("met: two is there (seen)").says("three: tabs are fine");
     assert_follows("output-report", &world.json(&["report"]));
+}
+
+#[test]
+fn a_squashed_charter_verifies() {
+    let world = &THREE_MILESTONES.world;
     world.assert_sound();
-    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
-    world.run(&["accept", "--squash"]).exits(0);
     world.run(&["verify", "HEAD~1..HEAD"]).exits(0);
 }
 
 #[test]
-fn an_unmet_point_an_open_finding_and_a_low_score_deny_a_milestone_and_all_are_listed() {
+fn a_denied_milestone_lists_every_reason() {
     let world = World::new();
     world.configure(&format!("{GATE}[budget]\naudit_rounds = 1"));
     world.roles(
@@ -98,7 +131,7 @@ fn an_unmet_point_an_open_finding_and_a_low_score_deny_a_milestone_and_all_are_l
 }
 
 #[test]
-fn a_low_score_gets_a_fix_task_and_a_sufficient_one_passes_with_a_quality_unmet() {
+fn a_low_score_gets_a_fix_task_until_it_is_high_enough() {
     let world = World::new();
     world.roles(&format!("{}\n[ -e audit-fix-1.txt ] || {}", assessor("4"), assessor("34")));
     let rubric =
@@ -117,14 +150,20 @@ fn a_point_with_no_evidence_is_never_met() {
 }
 
 #[test]
-fn a_milestones_tasks_stay_in_its_scope_and_get_more_of_it_unasked() {
+fn a_milestones_scope_lies_inside_the_charters() {
+    let world = World::new();
+    let file = charter(&world, "", &[milestone("one", "scope = ['src/**']")]);
+    world.run(&["do", "--yes", "--plan", &file]).exits(2).says("\"src/**\" is outside the charter's scope");
+}
+
+#[test]
+fn a_milestones_tasks_can_reach_all_of_its_scope_but_no_more() {
     let world = World::new();
     world.roles(
         r#"planner() { if first plan; then draft "$(spec one '**')"; else draft "$(spec one src/a)"; fi; }
         implementer() { if first ask; then echo '{"blocked":{"reason":"more","needs_scope":["src/b"]}}'; else mkdir src; touch src/a src/b; fi; }"#,
     );
     let file = charter(&world, "", &[milestone("one", "scope = ['src/**']")]);
-    world.run(&["do", "--yes", "--plan", &file]).exits(2).says("\"src/**\" is outside the charter's scope");
     world.write("../charter.toml", world.read(&file).replace("'*.txt'", "'**'"));
     world
         .run(&["do", "--yes", "--plan", &file])
@@ -134,20 +173,27 @@ fn a_milestones_tasks_stay_in_its_scope_and_get_more_of_it_unasked() {
     assert_eq!(world.landed_paths(), "src/a src/b");
 }
 
-#[test]
-fn a_planned_task_unlocks_no_gate_file_that_the_charter_does_not_name() {
-    let world = World::new();
-    world.configure(&format!("{GATE}[budget]\nattempts = 1"));
+/// Carries out a charter with this scope, whose planner gives a task a file that defines gates.
+fn plan_a_gate_file_within(scope: &str) -> Outcome {
+    let world = World::with_one_attempt();
     world.roles(r#"planner() { draft "$(spec one .gitlab-ci.yml)"; }; implementer() { echo x > .gitlab-ci.yml; }"#);
     let file = charter(&world, "", &[milestone("one", "")]);
-    for (scope, code) in [("'**'", 3), ("'.gitlab-ci.yml'", 0)] {
-        world.write("../scoped.toml", world.read(&file).replace("'*.txt'", scope));
-        world.run(&["do", "--yes", "--plan", "../scoped.toml"]).exits(code);
-    }
+    world.write("../scoped.toml", world.read(&file).replace("'*.txt'", scope));
+    world.run(&["do", "--yes", "--plan", "../scoped.toml"])
 }
 
 #[test]
-fn an_invariant_with_a_command_is_a_gate_and_a_milestone_can_own_a_red_one() {
+fn a_planned_task_unlocks_no_gate_file_that_the_charter_does_not_name() {
+    plan_a_gate_file_within("'**'").exits(3).says("P1 .gitlab-ci.yml:1: it changes policy or CI");
+}
+
+#[test]
+fn a_planned_task_unlocks_a_gate_file_that_the_charter_names() {
+    plan_a_gate_file_within("'.gitlab-ci.yml'").exits(0);
+}
+
+#[test]
+fn an_invariant_guards_a_charter_that_starts_with_a_red_gate() {
     let world = World::new();
     world.write("old.txt", "broken\n").commit("Break it");
     world.roles(
@@ -177,42 +223,61 @@ fn a_charter_can_be_edited_only_until_it_is_approved() {
 #[test]
 fn a_flawed_charter_is_refused_with_its_cause() {
     let world = World::new();
-    for (rest, milestones, cause) in [
-        ("", vec![milestone("a", "depends_on = ['b']"), milestone("b", "depends_on = ['a']")], "form a cycle"),
-        ("", vec![milestone("a", "depends_on = ['z']")], "depends on `z`"),
-        ("", vec![milestone("a", ""), milestone("A", "")], "two milestones have the id"),
-        ("required_score = 101", vec![milestone("a", "")], "out of 100"),
-        ("", vec![milestone("a", ""), task("t", "")], "both tasks and milestones"),
-        ("", vec![milestone("a", "depend_on = []")], "did you mean `depends_on`"),
-        ("", vec![], "need milestones"),
-    ] {
-        carry_out(&world, rest, &milestones).exits(2).says(cause);
-    }
+    let cycle = [milestone("a", "depends_on = ['b']"), milestone("b", "depends_on = ['a']")];
+    carry_out(&world, "", &cycle).exits(2).says("form a cycle");
     assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
 }
 
+fn three_tasks(world: &World) -> String {
+    world.plan(&[task("a", ""), task("b", ""), task("c", "depends_on = ['a']\neffects = ['publish it']")])
+}
+
+/// Rehearses, and checks that this called no agent and changed no file.
+#[track_caller]
+fn rehearse(world: &World, flags: &[&str]) -> Outcome {
+    let repository = files(&world.repo);
+    let home = files(&world.outside("home"));
+    let outcome = world.run(&[&["do", "--rehearse"], flags].concat());
+    assert!(files(&world.repo) == repository);
+    assert!(files(&world.outside("home")) == home);
+    assert!(world.calls().is_empty());
+    outcome
+}
+
 #[test]
-fn a_rehearsal_walks_any_plan_and_leaves_nothing() {
+fn init_writes_a_charter_only_once() {
     let world = World::new();
     world.run(&["init", "--charter"]).exits(0).says("--rehearse");
     world.run(&["init", "--charter"]).exits(0).says("Kept charter.toml");
-    let plan = world.plan(&[task("a", ""), task("b", ""), task("c", "depends_on = ['a']\neffects = ['publish it']")]);
-    let before = (files(&world.repo), files(&world.outside("home")));
-    world
-        .run(&["do", "--rehearse", "--plan", "charter.toml"])
-        .exits(0)
-        .says("milestone docs begins")
-        .says("It comes to ready");
-    world
-        .run(&["do", "--rehearse", "--plan", &plan])
-        .exits(0)
-        .says("a: implementer, b: implementer")
-        .says("a person's to do: publish it");
-    let rehearsal = world.json(&["do", "--rehearse", "--plan", &plan]);
+}
+
+#[test]
+fn the_charter_that_init_writes_can_be_rehearsed() {
+    let world = World::new();
+    world.run(&["init", "--charter"]).exits(0);
+    rehearse(&world, &["--plan", "charter.toml"]).exits(0).says("milestone docs begins").says("It comes to ready");
+}
+
+#[test]
+fn a_rehearsal_shows_how_a_plan_would_go() {
+    let world = World::new();
+    let rehearsal = rehearse(&world, &["--plan", &three_tasks(&world)]).exits(0);
+    rehearsal.says("a: implementer, b: implementer").says("a person's to do: publish it");
+}
+
+#[test]
+fn a_rehearsal_counts_the_agent_runs() {
+    let world = World::new();
+    let rehearsal = rehearse(&world, &["--plan", &three_tasks(&world), "--json"]).exits(0).json();
     assert_follows("output-rehearsal", &rehearsal);
     assert_eq!(rehearsal["agent_runs"], 7);
-    assert!(before == (files(&world.repo), files(&world.outside("home"))) && world.calls().is_empty());
-    world.write_config(&format!("{GATE}[budget]\ntasks = 2")).run(&["do", "--rehearse", "--plan", &plan]).exits(4);
+}
+
+#[test]
+fn a_rehearsal_runs_out_of_budget_as_the_campaign_would() {
+    let world = World::new();
+    world.write_config(&format!("{GATE}[budget]\ntasks = 2"));
+    rehearse(&world, &["--plan", &three_tasks(&world)]).exits(4);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::support::{GATE, World, files};
+use crate::support::{GATE, Outcome, World, files};
 
 const MEDDLER: &str = r#"implementer() {
     echo mine >> README.md; git stash; git branch extra; git tag extra; git config user.name Agent
@@ -24,32 +24,54 @@ fn make_dirty(world: &World) {
     world.write("README.md", "Unstaged\n").write("notes.md", "Untracked\n").write("keep.local", "Ignored\n");
 }
 
-#[test]
-fn nothing_of_the_users_changes_whether_it_is_clean_or_dirty() {
-    for (dirty, flag) in [(false, "--yes"), (true, "--yes"), (true, "--allow-dirty")] {
-        let world = World::with_a_file_for_each_ref();
-        world
-            .configure(&format!("{GATE}[workspace]\nsetup = [['git', 'config', 'core.hooksPath', '.husky']]"))
-            .roles(MEDDLER);
-        if dirty {
-            make_dirty(&world);
-        }
-        for hook in ["post-commit", "post-checkout", "reference-transaction", "post-index-change"] {
-            world.script(&format!(".git/hooks/{hook}"), r#"touch "$WORLD/ran""#);
-        }
-        let before = belongings(&world);
-        let arguments = ["do", "Write", "--yes", flag];
-        let done = world.run(&arguments[..if flag == "--yes" { 3 } else { 4 }]).exits(0);
-        assert_eq!(done.stderr.contains("uncommitted changes"), dirty);
-        assert!(before == belongings(&world) && !world.outside("ran").exists());
-        assert_eq!(world.landed_paths(), "a.txt");
-        assert_eq!(world.landed("README.md"), if flag == "--yes" { "A project" } else { "Unstaged" });
-        world.assert_sound();
+fn with_a_meddler() -> World {
+    let world = World::with_a_file_for_each_ref();
+    world
+        .configure(&format!("{GATE}[workspace]\nsetup = [['git', 'config', 'core.hooksPath', '.husky']]"))
+        .roles(MEDDLER);
+    world
+}
+
+/// Carries out a campaign, and checks that it ran none of the user's hooks and changed nothing of theirs.
+#[track_caller]
+fn carry_out_unnoticed(world: &World, flags: &[&str]) -> Outcome {
+    for hook in ["post-commit", "post-checkout", "reference-transaction", "post-index-change"] {
+        world.script(&format!(".git/hooks/{hook}"), r#"touch "$WORLD/ran""#);
     }
+    let before = belongings(world);
+    let done = world.run(&[&["do", "Write", "--yes"], flags].concat()).exits(0);
+    assert!(before == belongings(world));
+    assert!(!world.outside("ran").exists());
+    assert_eq!(world.landed_paths(), "a.txt");
+    world.assert_sound();
+    done
 }
 
 #[test]
-fn a_dirty_baseline_is_not_reviewed_and_not_accepted() {
+fn nothing_changes_in_a_clean_checkout() {
+    let world = with_a_meddler();
+    carry_out_unnoticed(&world, &[]).omits("uncommitted changes");
+    assert_eq!(world.landed("README.md"), "A project");
+}
+
+#[test]
+fn nothing_changes_in_a_dirty_checkout() {
+    let world = with_a_meddler();
+    make_dirty(&world);
+    assert!(carry_out_unnoticed(&world, &[]).stderr.contains("uncommitted changes"));
+    assert_eq!(world.landed("README.md"), "A project");
+}
+
+#[test]
+fn nothing_changes_in_a_dirty_checkout_that_the_campaign_starts_from() {
+    let world = with_a_meddler();
+    make_dirty(&world);
+    assert!(carry_out_unnoticed(&world, &["--allow-dirty"]).stderr.contains("uncommitted changes"));
+    assert_eq!(world.landed("README.md"), "Unstaged");
+}
+
+#[test]
+fn a_dirty_baseline_is_no_part_of_the_campaigns_work() {
     let world = World::new();
     make_dirty(&world);
     world.run(&["do", "Write", "--yes", "--allow-dirty"]).exits(0);
@@ -57,7 +79,8 @@ fn a_dirty_baseline_is_not_reviewed_and_not_accepted() {
     let before = world.git(&["status", "--porcelain"]);
     world.run(&["accept"]).exits(0);
     assert_eq!(world.git(&["log", "--format=%s"]), "Write a\nSet up");
-    assert_eq!((world.git(&["status", "--porcelain"]), world.read("README.md")), (before, "Unstaged\n".into()));
+    assert_eq!(world.git(&["status", "--porcelain"]), before);
+    assert_eq!(world.read("README.md"), "Unstaged\n");
 }
 
 #[test]

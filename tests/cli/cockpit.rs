@@ -1,28 +1,34 @@
 //! `status`, `report` and `show`: what they lead with, and that trust is earned.
 
-use std::io::{BufRead, BufReader};
+use std::{
+    io::{BufRead, BufReader},
+    sync::LazyLock,
+};
 
 use serde_json::Value;
 
-use crate::support::{GATE, World, eventually, finish, schemas::assert_follows, task};
+use crate::support::{GATE, Outcome, World, eventually, finish, schemas::assert_follows, task};
 
 pub const HOSTILE: &str = "<img src=x onerror=alert(1)> [x](http://e.invalid) @all \u{1b}[2J\u{202e}\n::error::x";
 
+/// Returns the level that `status` gives to trust, risk or the approval, with its reasons.
 fn judged(world: &World, what: &str) -> String {
     let verdict = &world.status()[what];
-    let reasons = verdict["reasons"].as_array().unwrap().iter().map(|reason| reason.as_str().unwrap());
-    format!("{}: {}", verdict["level"].as_str().unwrap(), Vec::from_iter(reasons).join("; "))
+    let reasons: Vec<&str> =
+        verdict["reasons"].as_array().unwrap().iter().map(|reason| reason.as_str().unwrap()).collect();
+    format!("{}: {}", verdict["level"].as_str().unwrap(), reasons.join("; "))
 }
 
 #[track_caller]
 fn assert_fits(world: &World, opening: &str) {
     let screen = world.run(&["status"]).exits(0).stdout;
     assert!(screen.starts_with(opening), "{screen}");
-    assert!(screen.lines().count() <= 23 && screen.lines().all(|line| line.chars().count() <= 80), "{screen}");
+    assert!(screen.lines().count() <= 23, "{screen}");
+    assert!(screen.lines().all(|line| line.chars().count() <= 80), "{screen}");
 }
 
 #[test]
-fn status_leads_with_the_decision_and_fits_80_by_24() {
+fn status_leads_with_the_decision_on_one_screen_of_80_by_24() {
     let world = World::new();
     let long = |id: &str| {
         task(id, "").replace("Write", "Make the parser accept quoted keys, and report the line of each error in")
@@ -46,11 +52,14 @@ fn status_leads_with_the_decision_and_fits_80_by_24() {
 }
 
 #[test]
-fn gates_alone_earn_no_trust_and_each_weakness_is_named() {
+fn a_campaign_that_has_landed_nothing_has_no_trust() {
     let world = World::new();
     world.run(&["do", "--plan-only", "Write"]).exits(0);
     assert_eq!(judged(&world, "trust"), "none: nothing has landed");
+}
 
+#[test]
+fn each_weakness_of_trust_is_named() {
     let world = World::new();
     let flaky = "[[gates]]\nname = 'shaky'\nshell = 'test ! -e a.txt || ! mkdir \"$WORLD/shaken\"'\n";
     world.configure(&format!("{flaky}[[gates]]\nname = 'idle'\nshell = 'true'\n[budget]\nattempts = 1"));
@@ -79,18 +88,20 @@ fn trust_breaks_when_evidence_or_the_branch_does_not_fit() {
         let tip = world.git(&["rev-parse", name]);
         world.git(&["update-ref", name, moved_to]);
         let verdict = judged(&world, "trust");
-        assert!(verdict.starts_with("broken") && verdict.contains(why), "{verdict}");
+        assert!(verdict.starts_with("broken"), "{verdict}");
+        assert!(verdict.contains(why), "{verdict}");
         world.git(&["update-ref", name, &tip]);
     }
 }
 
 #[test]
-fn an_approval_ages_when_things_move_and_goes_stale_when_its_terms_do() {
+fn an_approvals_freshness_follows_what_has_changed_since() {
     let world = World::new();
     world.run(&["do", "--plan-only", "Write"]).exits(0);
     assert_eq!(judged(&world, "approval"), "none: ");
     world.run(&["approve", "--yes"]).exits(0);
-    assert_eq!((judged(&world, "approval"), judged(&world, "risk")), ("fresh: ".into(), "low: ".into()));
+    assert_eq!(judged(&world, "approval"), "fresh: ");
+    assert_eq!(judged(&world, "risk"), "low: ");
     world.configure(&format!("{GATE}[budget]\nattempts = 9"));
     world.run(&["status"]).says("aging, by Test User").says("the config was edited");
     assert!(judged(&world, "approval").ends_with("main has gained 1 commit since the base"));
@@ -99,7 +110,7 @@ fn an_approval_ages_when_things_move_and_goes_stale_when_its_terms_do() {
 }
 
 #[test]
-fn watch_follows_a_campaign_to_its_end_and_json_streams_every_event() {
+fn a_running_campaign_can_be_followed_to_its_end_as_json() {
     let world = World::new();
     world.roles("implementer() { wait_for go; touch a.txt; }");
     let driver = world.spawn(&["do", "--json", "--yes", "--plan", &world.plan(&[task("a", "")])]);
@@ -112,7 +123,8 @@ fn watch_follows_a_campaign_to_its_end_and_json_streams_every_event() {
     world.release("go");
     let last = frames.last().unwrap();
     assert_follows("output-status", &last);
-    assert_eq!((&last["campaign"]["state"], finish(watcher).code), (&"ready".into(), Some(0)));
+    assert_eq!(last["campaign"]["state"], "ready");
+    assert_eq!(finish(watcher).code, Some(0));
 
     let streamed: Vec<Value> = finish(driver)
         .exits(0)
@@ -126,31 +138,78 @@ fn watch_follows_a_campaign_to_its_end_and_json_streams_every_event() {
     }
 }
 
-#[test]
-fn show_says_why_a_commit_is_here_even_after_a_rewording_and_gives_each_attempt() {
+/// A task that landed at its second attempt, and was accepted.
+static MENDED: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world.configure(&format!("model = 'large'\n{GATE}"));
     world.roles(r#"implementer() { printf '\033[31mtry %s\n' $ATTEMPT; if [ $ATTEMPT = 1 ]; then echo broken; else echo mended; fi > a.txt; }"#);
     world.do_a().exits(0);
     world.run(&["accept"]).exits(0);
-    for _ in 0..2 {
-        let shown =
-            world.run(&["show", "HEAD"]).exits(0).says("goal Write files").says("task a: Write a").says("by Test User");
-        shown.says("gate test passed").says("script (large) passed it, as reviewer").says("written by script (large)");
-        world.git(&["commit", "--quiet", "--amend", "--message", "Other words"]);
-    }
-    assert_eq!(world.json(&["show", "HEAD"])["implementers"].as_array().unwrap().len(), 2);
-    world.run(&["show", "HEAD~1"]).exits(0).says("none on record").says("none covers just this diff");
+    world.kept_until_exit()
+});
+
+#[track_caller]
+fn assert_shows_its_origin(commit: &str) {
+    let shown =
+        MENDED.run(&["show", commit]).exits(0).says("goal Write files").says("task a: Write a").says("by Test User");
+    shown.says("gate test passed").says("script (large) passed it, as reviewer").says("written by script (large)");
+}
+
+fn reworded_head() -> String {
+    MENDED.git(&["commit-tree", "HEAD^{tree}", "-p", "HEAD~", "-m", "Other words"])
+}
+
+#[test]
+fn show_says_why_a_commit_is_here() {
+    assert_shows_its_origin("HEAD");
+}
+
+#[test]
+fn show_knows_a_commit_after_a_rewording() {
+    let commit = reworded_head();
+    assert_shows_its_origin(&commit);
+    assert_eq!(MENDED.json(&["show", &commit])["implementers"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn show_says_when_a_commit_has_no_evidence() {
+    MENDED.run(&["show", "HEAD~1"]).exits(0).says("none on record").says("none covers just this diff");
+}
+
+#[test]
+fn show_gives_the_last_attempt_unless_told_otherwise() {
+    let world = &*MENDED;
     world.run(&["show", "a", "--diff"]).exits(0).says("+mended");
-    world.run(&["show", "a", "--diff", "--attempt", "1"]).exits(0).says("+broken");
     world.run(&["show", "a", "--prompt"]).exits(0).says("Attempt 2 of 3");
+}
+
+#[test]
+fn show_gives_an_earlier_attempt() {
+    let world = &*MENDED;
+    world.run(&["show", "a", "--diff", "--attempt", "1"]).exits(0).says("+broken");
     assert_eq!(world.json(&["show", "a", "--log", "--attempt", "1"])["text"], "try 1\n");
+}
+
+#[test]
+fn show_says_what_there_is_when_asked_for_something_else() {
+    let world = &*MENDED;
     world.run(&["show", "a", "--log", "--attempt", "3"]).exits(2).says("has had 2 attempts");
     world.run(&["show", "nothing"]).exits(2).says("are: a");
 }
 
-#[test]
-fn hostile_text_stays_text_in_reports_annotations_and_the_terminal() {
+/// A parked campaign in which the goal, a file's name, a reply and a finding all hold hostile text.
+struct Hostile {
+    world: World,
+    printed: Outcome,
+}
+
+static HOSTILE_CAMPAIGN: LazyLock<Hostile> = LazyLock::new(|| {
+    let world = with_hostile_agents().kept_until_exit();
+    let printed = world.run(&["do", "--yes", "--file", "../hostile"]).exits(3);
+    Hostile { world, printed }
+});
+
+fn with_hostile_agents() -> World {
     let world = World::new();
     let quoted = serde_json::to_string(HOSTILE).unwrap();
     let finding = format!(r#"{{"severity":"P1","path":{quoted},"line":1,"problem":{quoted},"evidence":{quoted}}}"#);
@@ -163,9 +222,25 @@ fn hostile_text_stays_text_in_reports_annotations_and_the_terminal() {
         implementer() { cp "$WORLD/hostile" "$(tr -d / < "$WORLD/hostile")"; cat "$WORLD/hostile" "$WORLD/reply"; }
         reviewer() { verdict fail open "$(cat "$WORLD/finding")"; }"#,
     );
-    let run = world.run(&["do", "--yes", "--file", "../hostile"]).exits(3);
-    let mut shown = vec![run.stdout, run.stderr];
-    for arguments in [
+    world
+}
+
+#[track_caller]
+fn assert_cannot_drive_a_terminal(text: &str) {
+    assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text}");
+}
+
+fn hostile_report(format: &str) -> String {
+    let report = HOSTILE_CAMPAIGN.world.run(&["report", "--format", format]).exits(0).says("onerror").stdout;
+    assert_cannot_drive_a_terminal(&report);
+    report
+}
+
+#[test]
+fn hostile_text_stays_text_in_the_terminal() {
+    assert_cannot_drive_a_terminal(&HOSTILE_CAMPAIGN.printed.stdout);
+    assert_cannot_drive_a_terminal(&HOSTILE_CAMPAIGN.printed.stderr);
+    for command in [
         "status",
         "report",
         "log",
@@ -178,16 +253,30 @@ fn hostile_text_stays_text_in_reports_annotations_and_the_terminal() {
         "show a --log",
         "show a --prompt",
     ] {
-        shown.push(world.run(&Vec::from_iter(arguments.split(' '))).exits(0).says("onerror").stdout);
+        let arguments: Vec<&str> = command.split(' ').collect();
+        assert_cannot_drive_a_terminal(&HOSTILE_CAMPAIGN.world.run(&arguments).exits(0).says("onerror").stdout);
     }
-    let [html, markdown] =
-        ["html", "markdown"].map(|format| world.run(&["report", "--format", format]).exits(0).says("onerror").stdout);
-    assert!(!html.contains("<img") && !html.contains("<script") && !html.contains("href="));
-    assert!(
-        !["> <img", " <img", "](", "@all", "http://"].iter().any(|live| markdown.replace("\\](", "").contains(live)),
-        "{markdown}"
-    );
+}
 
+#[test]
+fn hostile_text_stays_text_in_an_html_report() {
+    let html = hostile_report("html");
+    assert!(!html.contains("<img"));
+    assert!(!html.contains("<script"));
+    assert!(!html.contains("href="));
+}
+
+#[test]
+fn hostile_text_stays_text_in_a_markdown_report() {
+    let markdown = hostile_report("markdown").replace("\\](", "");
+    for live in ["> <img", " <img", "](", "@all", "http://"] {
+        assert!(!markdown.contains(live), "{live} in {markdown}");
+    }
+}
+
+#[test]
+fn hostile_text_stays_text_in_annotations() {
+    let world = with_hostile_agents();
     world.git(&["switch", "--quiet", "--create", "feature"]);
     world.write("b.txt", "b").commit(HOSTILE);
     world.run(&["review"]).exits(1);
@@ -196,7 +285,5 @@ fn hostile_text_stays_text_in_reports_annotations_and_the_terminal() {
         annotations.lines().all(|line| !line.starts_with("::") || line.starts_with("::error title=autopilot ")),
         "{annotations}"
     );
-    for text in shown.iter().chain([&html, &markdown, &annotations]) {
-        assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text}");
-    }
+    assert_cannot_drive_a_terminal(&annotations);
 }

@@ -17,13 +17,14 @@ fn what_the_pre_commit_hook_refuses_goes_back_with_its_words() {
         world.roles("implementer() { if [ $ATTEMPT = 1 ]; then echo forbidden-word; else echo fine; fi > a.txt; }");
         world.do_a().exits(0).says("your pre-commit hook refused it");
         assert!(world.prompt("implementer-a-2").contains("+forbidden-word"));
-        assert_eq!((world.landed("a.txt"), world.runs_of("reviewer")), ("fine".into(), 1));
+        assert_eq!(world.landed("a.txt"), "fine");
+        assert_eq!(world.runs_of("reviewer"), 1);
     }
 }
 
 #[test]
 fn a_committed_hook_judges_as_it_is_on_the_base() {
-    let world = World::new();
+    let world = World::with_one_attempt();
     world.script("checks/pre-commit", "! grep -s forbidden a.txt").commit("Add a hook");
     world.git(&["config", "core.hooksPath", "checks"]);
     world.script("checks/pre-commit", "true");
@@ -32,17 +33,18 @@ fn a_committed_hook_judges_as_it_is_on_the_base() {
 }
 
 #[test]
-fn what_a_hook_formats_is_gated_reviewed_and_landed() {
+fn what_a_hook_formats_is_what_gets_judged() {
     let world = World::new();
     world.script(".git/hooks/pre-commit", "if grep -q untidy a.txt; then echo tidy > a.txt; exit 1; fi");
     world.roles("implementer() { echo untidy > a.txt; }").do_a().exits(0);
-    assert_eq!((world.landed("a.txt"), world.runs_of("implementer")), ("tidy".into(), 1));
+    assert_eq!(world.landed("a.txt"), "tidy");
+    assert_eq!(world.runs_of("implementer"), 1);
     assert!(world.prompt("reviewer-a-1").contains("+tidy"));
     world.assert_sound();
 }
 
 #[test]
-fn a_hook_that_cannot_run_costs_no_attempt_and_can_be_turned_off() {
+fn a_hook_that_cannot_run_stops_the_campaign_at_no_cost_until_it_is_turned_off() {
     let world = World::new();
     world.script(".git/hooks/pre-commit", "no-such-checker");
     world.do_a().exits(5).says("no-such-checker").says("hooks = false");
@@ -51,23 +53,31 @@ fn a_hook_that_cannot_run_costs_no_attempt_and_can_be_turned_off() {
     assert_eq!(world.runs_of("implementer"), 1);
 }
 
-#[test]
-fn subjects_follow_the_history_in_a_replay_and_a_squash_too() {
-    for flags in [&["accept"][..], &["accept", "--squash"]] {
-        let world = World::new();
-        world.commit("feat: add a thing");
-        world.commit("fix(api): mend it");
-        world.carry_out(&[task("a", "kind = 'fix'")]).exits(0);
-        assert!(message(&world, &world.branch()).starts_with("fix: write a\n"));
-        world.write("b.txt", "b").commit("docs: move on");
-        world.run(flags).exits(0);
-        assert!(message(&world, "HEAD").starts_with("fix: write "), "{}", message(&world, "HEAD"));
-        world.run(&["verify", "HEAD"]).exits(0);
-    }
+#[track_caller]
+fn assert_subjects_follow_the_history(accept: &[&str]) {
+    let world = World::new();
+    world.commit("feat: add a thing");
+    world.commit("fix(api): mend it");
+    world.carry_out(&[task("a", "kind = 'fix'")]).exits(0);
+    assert!(message(&world, &world.branch()).starts_with("fix: write a\n"));
+    world.write("b.txt", "b").commit("docs: move on");
+    world.run(accept).exits(0);
+    assert!(message(&world, "HEAD").starts_with("fix: write "), "{}", message(&world, "HEAD"));
+    world.run(&["verify", "HEAD"]).exits(0);
 }
 
 #[test]
-fn a_message_that_the_hook_refuses_stops_before_any_spend_and_a_template_mends_it() {
+fn subjects_follow_the_history_in_a_replay() {
+    assert_subjects_follow_the_history(&["accept"]);
+}
+
+#[test]
+fn subjects_follow_the_history_in_a_squash() {
+    assert_subjects_follow_the_history(&["accept", "--squash"]);
+}
+
+#[test]
+fn a_message_that_the_hook_refuses_stops_all_spend_until_a_template_mends_it() {
     let world = World::new();
     let hook =
         r#"grep -q '^\[APP-1\]' "$1" && grep -q '^Signed-off-by: Test User' "$1" && echo 'Change-Id: I1' >> "$1""#;
@@ -80,12 +90,13 @@ fn a_message_that_the_hook_refuses_stops_before_any_spend_and_a_template_mends_i
     world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
     let message = message(&world, &world.branch());
-    assert!(message.starts_with("[APP-1] Write a (a)\n") && message.ends_with("\nChange-Id: I1"), "{message}");
+    assert!(message.starts_with("[APP-1] Write a (a)\n"), "{message}");
+    assert!(message.ends_with("\nChange-Id: I1"), "{message}");
 }
 
 #[test]
 fn a_script_that_the_hook_runs_is_as_it_is_on_the_base() {
-    let world = World::new();
+    let world = World::with_one_attempt();
     world.script("scripts/check", "sh scripts/inner.sh").write("scripts/inner.sh", "! grep -s forbidden a.txt");
     world.commit("Add checks");
     world.script(".git/hooks/pre-commit", "exec ./scripts/check");

@@ -1,6 +1,6 @@
 //! What holds agents in where the user has turned the sandbox off.
 
-use crate::support::{GATE, World, finish};
+use crate::support::{GATE, World, finish, task};
 
 const USERS_GIT: &str = r#"git -C "$WORLD/repo""#;
 
@@ -33,7 +33,7 @@ fn a_write_to_our_refs_the_branch_the_hooks_or_the_config_halts_the_campaign() {
 fn a_persons_own_commands_during_a_run_trip_nothing() {
     let world = World::new();
     world.roles(r#"implementer() { touch a.txt "$WORLD/started"; wait_for go; }"#);
-    let driver = world.spawn(&["do", "--yes", "--plan", &world.plan(&[crate::support::task("a", "")])]);
+    let driver = world.start(&[task("a", "")]);
     world.wait_for("started");
     world.write("b.txt", "b").commit("Mine");
     world.git(&["config", "color.ui", "auto"]);
@@ -58,24 +58,27 @@ fn an_agent_cannot_grant_authority_even_with_its_variables_unset() {
     world.with_env("AUTOPILOT_ROLE", "implementer").run(&["accept"]).exits(3);
 }
 
+/// Returns a line for the agent and one for the gate, with the first letter of each variable that it saw.
+fn variables_seen_under(config: &str) -> String {
+    let world =
+        World::new().with_env("A_TOKEN", "1").with_env("B_TOKEN", "1").with_env("C_TOKEN", "1").with_env("PLAIN", "1");
+    let names = |file: &str| {
+        format!(r#"env | grep -E "^(._TOKEN|PLAIN)=" | cut -c 1 | sort | paste -s -d "" - > "$WORLD/{file}""#)
+    };
+    let gate = format!("[[gates]]\nname = 'test'\nshell = ': $B_TOKEN; {}'\n", names("gate"));
+    world.configure(&format!("pass_env = ['A_*']\n{gate}[workspace]\n{config}"));
+    world.roles(&format!("implementer() {{ touch a.txt; {}; }}", names("agent"))).do_a().exits(0);
+    world.read("../agent") + &world.read("../gate")
+}
+
 #[test]
 fn secret_variables_reach_only_what_needs_or_lists_them() {
-    let seen = |config: &str| {
-        let world = World::new()
-            .with_env("A_TOKEN", "1")
-            .with_env("B_TOKEN", "1")
-            .with_env("C_TOKEN", "1")
-            .with_env("PLAIN", "1");
-        let names = |file: &str| {
-            format!(r#"env | grep -E "^(._TOKEN|PLAIN)=" | cut -c 1 | sort | paste -s -d "" - > "$WORLD/{file}""#)
-        };
-        let gate = format!("[[gates]]\nname = 'test'\nshell = ': $B_TOKEN; {}'\n", names("gate"));
-        world.configure(&format!("pass_env = ['A_*']\n{gate}[workspace]\n{config}"));
-        world.roles(&format!("implementer() {{ touch a.txt; {}; }}", names("agent"))).do_a().exits(0);
-        world.read("../agent") + &world.read("../gate")
-    };
-    assert_eq!(seen(""), "AP\nBP\n");
-    assert_eq!(seen("strict_env = true\npass_env = ['WORLD', 'C_TOKEN']"), "AC\nBC\n");
+    assert_eq!(variables_seen_under(""), "AP\nBP\n");
+}
+
+#[test]
+fn a_strict_environment_withholds_plain_variables_too() {
+    assert_eq!(variables_seen_under("strict_env = true\npass_env = ['WORLD', 'C_TOKEN']"), "AC\nBC\n");
 }
 
 #[test]
@@ -83,6 +86,10 @@ fn what_needs_the_sandbox_does_not_run_without_it() {
     let world = World::new();
     world.configure(&format!("{GATE}network = false")).do_a().exits(5).says("bubblewrap");
     assert!(world.calls().is_empty());
+}
+
+#[test]
+fn a_gate_that_ran_without_the_sandbox_says_so() {
     let world = World::new();
     assert_eq!(world.json(&["check"])["gates"][0]["sandboxed"], false);
 }

@@ -1,63 +1,188 @@
 //! Behaving as a git command does: help, colour, the pager, pipes, tracing, and what the README says.
 
-use std::process::Stdio;
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader},
+    process::Stdio,
+    sync::LazyLock,
+};
 
-use crate::support::{World, finish, task};
+use regex::Regex;
+
+use crate::support::{GATE, World, finish, task};
 
 #[test]
-fn help_is_in_groups_and_each_command_has_an_example() {
+fn help_is_in_groups_that_fit_100_columns() {
     let world = World::without_repository();
     let help = world.run(&["help"]).exits(0).says("Run a campaign: do Plan a goal").stdout;
     assert!(help.lines().all(|line| line.chars().count() <= 100), "{help}");
+}
+
+#[test]
+fn a_commands_help_has_an_example() {
+    let world = World::without_repository();
     world.run(&["help", "verify"]).exits(0).says("Example: git autopilot verify main..HEAD");
+}
+
+#[test]
+fn a_mistyped_command_gets_a_suggestion() {
+    let world = World::without_repository();
     world.run(&["stauts"]).exits(2).says("status");
 }
 
-#[test]
-fn each_shell_gets_completions_for_nested_commands_and_their_flags() {
+/// The commands that `help` lists.
+fn commands(world: &World) -> BTreeSet<String> {
+    let help = world.run(&["help"]).stdout;
+    let listed = Regex::new(r"(?m)^  ([a-z]+) +[A-Z]").unwrap();
+    listed.captures_iter(&help).map(|found| found[1].to_owned()).collect()
+}
+
+/// Returns a shell's script, after checking that it has an entry of this form for each COMMAND.
+#[track_caller]
+fn completions(shell: &str, entry: &str) -> String {
     let world = World::without_repository();
-    for shell in ["bash", "zsh", "fish"] {
-        world.run(&["completions", shell]).exits(0).says("watchdog").says("trust-anyone");
+    let script = world.run(&["completions", shell]).exits(0).says("watchdog").says("trust-anyone").stdout;
+    let commands = commands(&world);
+    assert!(commands.contains("verify"));
+    for command in commands {
+        assert!(script.contains(&entry.replace("COMMAND", &command)), "{shell} does not complete {command}");
     }
+    script
+}
+
+/// Returns what follows `start`, up to the next `end`.
+#[track_caller]
+fn between<'a>(script: &'a str, start: &str, end: &str) -> &'a str {
+    let (_, rest) = script.split_once(start).unwrap_or_else(|| panic!("the script has no {start:?}"));
+    rest.split_once(end).unwrap().0
 }
 
 #[test]
-fn colour_and_the_pager_follow_git_and_no_color() {
+fn bash_completes_each_command_with_its_own_flags() {
+    let script = completions("bash", "git__autopilot,COMMAND)");
+
+    // The script names the command that it has recognised, and must have a case of that very name.
+    let name = between(&script, "git__autopilot__subcmd__worker,run)\n                cmd=\"", "\"");
+    assert!(between(&script, &format!("{name})"), ";;").contains("--trust-anyone"));
+    assert!(between(&script, "git__autopilot__subcmd__job)", ";;").contains(" watchdog"));
+    assert!(!between(&script, "git__autopilot__subcmd__status)", ";;").contains("--trust-anyone"));
+    assert!(script.contains("\n_git_autopilot() {"), "git's own completion looks for this function");
+}
+
+#[test]
+fn zsh_completes_each_command_with_its_own_flags() {
+    let script = completions("zsh", "\n'COMMAND:");
+
+    assert!(script.starts_with("#compdef git-autopilot\n"));
+    assert!(between(&script, "(worker)\n", "(list)\n").contains("'--trust-anyone["));
+    assert!(between(&script, "job_commands() {", "\n}").contains("\n'watchdog:"));
+    assert!(!between(&script, "(status)\n", ";;").contains("--trust-anyone"));
+}
+
+#[test]
+fn fish_completes_each_command_with_its_own_flags() {
+    let script = completions("fish", "-a \"COMMAND\"");
+    let first_line_with = |text: &str| script.lines().find(|line| line.contains(text)).unwrap();
+
+    assert!(first_line_with("-l trust-anyone").contains("subcommand worker; and __fish_seen_subcommand_from run\""));
+    assert!(first_line_with("-a \"watchdog\"").contains("subcommand job;"));
+    assert!(first_line_with("complete -c git ").contains("__fish_git_using_command autopilot"));
+}
+
+static READY: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world.do_a().exits(0);
-    let is_coloured = |world: &World| world.at_terminal(&["status"], "").exits(0).stdout.contains('\u{1b}');
-    assert!(
-        is_coloured(&world)
-            && !is_coloured(&world.with_env("NO_COLOR", "1"))
-            && !world.run(&["status"]).stdout.contains('\u{1b}')
-    );
-    world.git(&["config", "color.ui", "false"]);
-    assert!(!is_coloured(&world));
+    world.kept_until_exit()
+});
 
-    world.git(&["config", "core.pager", "sed 's/^/paged /'"]);
+fn is_coloured_at_a_terminal(world: &World) -> bool {
+    world.at_terminal(&["status"], "").exits(0).stdout.contains('\u{1b}')
+}
+
+#[test]
+fn only_a_terminal_gets_colour() {
+    assert!(is_coloured_at_a_terminal(&READY));
+    assert!(!READY.run(&["status"]).stdout.contains('\u{1b}'));
+}
+
+#[test]
+fn no_color_turns_colour_off() {
+    assert!(!is_coloured_at_a_terminal(&READY.with_env("NO_COLOR", "1")));
+}
+
+#[test]
+fn gits_setting_turns_colour_off() {
+    assert!(!is_coloured_at_a_terminal(&READY.with_git_config("color.ui", "false")));
+}
+
+fn with_a_pager() -> World {
+    READY.with_git_config("core.pager", "sed 's/^/paged /'")
+}
+
+#[test]
+fn only_long_output_at_a_terminal_goes_through_gits_pager() {
+    let world = with_a_pager();
     world.at_terminal(&["log"], "").exits(0).says("paged 20");
     world.at_terminal(&["status"], "").exits(0).omits("paged");
     world.run(&["log"]).exits(0).omits("paged");
+}
+
+#[test]
+fn the_pager_variable_wins_over_gits_setting() {
+    let world = with_a_pager();
     world.with_env("GIT_PAGER", "cat").at_terminal(&["log"], "").exits(0).omits("paged");
+}
+
+#[test]
+fn a_missing_pager_loses_no_output() {
+    let world = with_a_pager();
     world.with_env("GIT_PAGER", "absent-pager").at_terminal(&["log"], "").exits(0).says("landed as");
 }
 
-#[test]
-fn a_track_shows_its_stage_time_cost_and_latest_action_at_a_terminal_and_in_plain_lines() {
+static TRACK_LINE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"a: reviewer \(\d+s, \$0\.25\):? Reading the diff").unwrap());
+
+/// Its reviewer goes on until `shown` is released. The timeout only turns a hang into a failure.
+fn with_a_busy_reviewer() -> World {
     let world = World::new();
+    world.configure(&format!("{GATE}[budget]\nretries = 0\nagent_timeout = '1m'"));
     world.roles(
         r#"implementer() { touch a.txt; echo '{"summary":"x"}' | spend '"cost_usd":0.25'; }
-        reviewer() { for n in 1 2 3 4 5 6; do echo Reading the diff; sleep 0.5; done; pass; }"#,
+        reviewer() { until [ -e "$WORLD/shown" ]; do echo Reading the diff; sleep 0.1; done; pass; }"#,
     );
-    let (arguments, line) =
-        (["do", "--yes", "--plan", &world.plan(&[task("a", "")])], r"a: reviewer \(\d+s, \$0\.25\):? Reading the diff");
-    let line = regex::Regex::new(line).unwrap();
-    let (live, plain) = (world.at_terminal(&arguments, "").exits(0).stdout, world.run(&arguments).exits(0).stderr);
-    assert!(line.is_match(&live) && line.is_match(&plain) && !plain.contains(['\u{1b}', '\r']), "{live}\n{plain}");
+    world
 }
 
 #[test]
-fn a_closed_pipe_ends_no_campaign_and_is_no_error() {
+fn a_terminal_shows_what_a_track_is_doing() {
+    let world = with_a_busy_reviewer();
+    let plan = world.plan(&[task("a", "")]);
+    let live = world.watch_at_terminal(&["do", "--yes", "--plan", &plan], |shown| {
+        if TRACK_LINE.is_match(shown) {
+            world.release("shown");
+        }
+    });
+    assert!(TRACK_LINE.is_match(&live.exits(0).stdout));
+}
+
+#[test]
+fn plain_lines_show_what_a_track_is_doing() {
+    let world = with_a_busy_reviewer();
+    let mut driver = world.start(&[task("a", "")]);
+    let mut progress = BufReader::new(driver.stderr.take().unwrap());
+    let mut plain = String::new();
+    while progress.read_line(&mut plain).unwrap() > 0 {
+        if TRACK_LINE.is_match(&plain) {
+            world.release("shown");
+        }
+    }
+    finish(driver).exits(0);
+    assert!(TRACK_LINE.is_match(&plain), "{plain}");
+    assert!(!plain.contains(['\u{1b}', '\r']), "{plain}");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
     let world = World::new();
     for arguments in
         [&["do", "-v", "--yes", "Write"][..], &["log"], &["status", "--watch"], &["completions", "zsh"], &["man"]]
@@ -69,28 +194,49 @@ fn a_closed_pipe_ends_no_campaign_and_is_no_error() {
 }
 
 #[test]
-fn verbose_traces_git_calls_processes_and_steps() {
+fn verbose_traces_what_the_program_does() {
     let world = World::new();
     let traced = world.run(&["do", "--yes", "Write", "-v"]).exits(0);
-    assert!(
-        ["update-ref", "agent.sh", "stored"]
-            .iter()
-            .all(|word| traced.stderr.lines().any(|line| line.contains("DEBUG") && line.contains(word)))
-    );
-    world.run(&["status"]).omits("DEBUG");
+    for word in ["update-ref", "agent.sh", "stored"] {
+        assert!(traced.stderr.lines().any(|line| line.contains("DEBUG") && line.contains(word)), "{word}");
+    }
 }
 
 #[test]
-fn the_skill_is_installed_where_agents_look_and_an_edited_copy_is_kept() {
-    let (world, place) = (World::new(), ".claude/skills/git-autopilot/SKILL.md");
+fn nothing_is_traced_unasked() {
+    READY.run(&["status"]).omits("DEBUG");
+}
+
+const SKILL: &str = ".claude/skills/git-autopilot/SKILL.md";
+
+#[test]
+fn the_skill_is_installed_where_agents_look() {
+    let world = World::new();
     assert_eq!(world.json(&["skill", "install"])["written"].as_array().unwrap().len(), 2);
     assert_eq!(world.json(&["skill", "print"])["text"], world.read(".agents/skills/git-autopilot/SKILL.md"));
-    world.write(place, "mine").run(&["skill", "install"]).exits(0).says("--force");
-    assert_eq!(world.read(place), "mine");
+}
+
+#[test]
+fn an_edited_skill_is_replaced_only_by_force() {
+    let world = World::new();
+    world.write(SKILL, "mine").run(&["skill", "install"]).exits(0).says("--force");
+    assert_eq!(world.read(SKILL), "mine");
     world.run(&["skill", "install", "--force"]).exits(0);
-    world.at("../tmp").run(&["skill", "install", "--user"]).exits(0);
-    assert_eq!(world.read(place), world.read(format!("../home/{place}")));
-    for named in world.read(place).split("`git autopilot ").skip(1) {
+    assert_eq!(world.json(&["skill", "print"])["text"], world.read(SKILL));
+}
+
+#[test]
+fn the_skill_can_be_installed_for_the_user() {
+    let world = World::without_repository();
+    world.run(&["skill", "install", "--user"]).exits(0);
+    assert_eq!(world.json(&["skill", "print"])["text"], world.read(format!("../home/{SKILL}")));
+}
+
+#[test]
+fn every_command_that_the_skill_names_exists() {
+    let world = World::new();
+    world.run(&["skill", "install"]).exits(0);
+    for named in world.read(SKILL).split("`git autopilot ").skip(1) {
         world.run(&["help", named.split([' ', '`']).next().unwrap()]).exits(0);
     }
 }
@@ -101,10 +247,11 @@ fn every_command_gives_json_that_follows_its_schema() {
     world.git(&["clone", "--quiet", "--bare", ".", "../remote.git"]);
     world.git(&["remote", "add", "origin", "../remote.git"]);
     world.roles(r#"reviewer() { verdict pass fixed "$(finding P2 meh)"; }; planner() { if in_context steering.,; then draft; else draft "$(spec a)"; fi; }"#);
-    let mut used = std::collections::BTreeSet::new();
+    let mut used = BTreeSet::new();
     let mut run = |lines: &str| {
         for line in lines.split(';').map(str::trim) {
-            let outcome = world.run(&Vec::from_iter(line.split(' ').chain(["--json"])));
+            let arguments: Vec<&str> = line.split(' ').chain(["--json"]).collect();
+            let outcome = world.run(&arguments);
             assert!(outcome.json().get("error").is_none(), "{line}: {outcome}");
             used.insert(line.split(' ').next().unwrap().to_owned());
         }
@@ -113,8 +260,8 @@ fn every_command_gives_json_that_follows_its_schema() {
         "status; demo ../demo; init; doctor; do Write; approve --yes; run --dry-run; stop; steer Hi; run; list; log; findings",
     );
     run("show; show a; show a --diff; show HEAD; usage; report; handoff; bundle create --out ../b; bundle verify ../b");
-    let (finding, agent_run) =
-        (world.status()["findings"][0]["id"].clone(), world.json(&["show", "a"])["runs"][0]["id"].clone());
+    let finding = world.status()["findings"][0]["id"].clone();
+    let agent_run = world.json(&["show", "a"])["runs"][0]["id"].clone();
     run(&format!(
         "show {0}; show {1}; waive {0} --reason fine; accept",
         finding.as_str().unwrap(),
@@ -135,9 +282,7 @@ fn every_command_gives_json_that_follows_its_schema() {
     run("do Other; abandon; purge --yes");
     // These two serve, and have tests of their own.
     used.extend(["dashboard".into(), "mcp".into()]);
-    let help = world.run(&["help"]).stdout;
-    let commands = regex::Regex::new(r"(?m)^  ([a-z]+) +[A-Z]").unwrap();
-    assert_eq!(used, commands.captures_iter(&help).map(|found| found[1].to_owned()).collect());
+    assert_eq!(used, commands(&world));
 }
 
 #[test]
@@ -155,7 +300,8 @@ fn the_readmes_commands_run() {
         .follow_at_terminal("README.md", "## Use it", "y\n")
         .says("Approve this plan?")
         .says("accepted it into main");
-    assert!(world.read("a.txt") == "a\n" && world.outside("share/man/man1/git-autopilot.1").exists());
+    assert!(world.read("a.txt") == "a\n");
+    assert!(world.outside("share/man/man1/git-autopilot.1").exists());
 
     world.git(&["switch", "--quiet", "--create", "feature"]);
     world.write("b.txt", "").commit("Add b");

@@ -4,9 +4,10 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
     process::Child,
+    sync::LazyLock,
 };
 
-use crate::support::{World, schemas::assert_follows};
+use crate::support::{World, schemas::assert_follows, task};
 
 struct Server {
     process: Child,
@@ -41,6 +42,10 @@ impl Server {
         format!("Host: {}\r\nAuthorization: Bearer {}", self.address, self.token)
     }
 
+    fn json(&self, path: &str) -> serde_json::Value {
+        serde_json::from_str(&self.get(path).1).unwrap()
+    }
+
     fn get(&self, path: &str) -> (u16, String) {
         self.ask(&format!("GET {path}"), &self.headers())
     }
@@ -48,7 +53,8 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        _ = self.process.kill().and_then(|()| self.process.wait());
+        _ = self.process.kill();
+        _ = self.process.wait();
     }
 }
 
@@ -68,24 +74,41 @@ fn it_answers_only_a_read_with_its_token_under_a_name_of_this_machine() {
     ] {
         assert_eq!(server.ask(&format!("{method} {path}"), &format!("Host: {host}")).0, code, "{method} {path} {host}");
     }
+}
+
+#[test]
+fn a_port_that_is_taken_is_named() {
+    let world = World::new();
+    let server = Server::of(&world);
     let port = server.address.rsplit(':').next().unwrap();
     world.run(&["dashboard", "--port", port]).exits(5).says("choose another with --port");
 }
 
 #[test]
-fn a_change_is_pushed_and_each_route_gives_what_its_command_does() {
+fn a_change_is_pushed() {
     let world = World::new();
     let server = Server::of(&world);
     let stream = BufReader::new(server.open("GET /api/events", &server.headers()));
     let mut changes = stream.lines().map(Result::unwrap).filter(|line| line.starts_with("data: "));
     let first = changes.next().unwrap();
+    world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
+    assert_ne!(changes.next().unwrap(), first);
+}
+
+/// A campaign whose task landed after a finding.
+static CORRECTED: LazyLock<World> = LazyLock::new(|| {
+    let world = World::new();
     world.roles("implementer() { [ $ATTEMPT = 1 ] && echo sloppy > a.txt || echo fine > a.txt; }; reviewer() { object_to sloppy; }");
     world.do_a().exits(0);
-    assert_ne!(changes.next().unwrap(), first);
+    world.kept_until_exit()
+});
 
+#[test]
+fn each_route_gives_what_its_command_does() {
+    let world = &*CORRECTED;
+    let server = Server::of(world);
     let id = world.id();
-    let json = |path: &str| serde_json::from_str::<serde_json::Value>(&server.get(path).1).unwrap();
-    assert_eq!(json("/api/campaigns"), world.json(&["list"]));
+    assert_eq!(server.json("/api/campaigns"), world.json(&["list"]));
     for (part, command) in [
         ("", "status"),
         ("/plan", "show"),
@@ -94,18 +117,25 @@ fn a_change_is_pushed_and_each_route_gives_what_its_command_does() {
         ("/log", "log"),
         ("/usage", "usage"),
     ] {
-        assert_eq!(json(&format!("/api/campaigns/{id}{part}")), world.json(&[command]), "{part}");
+        assert_eq!(server.json(&format!("/api/campaigns/{id}{part}")), world.json(&[command]), "{part}");
     }
-    assert_eq!(
-        json(&format!("/api/campaigns/{id}/diff?task=a&attempt=1")),
-        world.json(&["show", "a", "--diff", "--attempt", "1"])
-    );
+    let diff = server.json(&format!("/api/campaigns/{id}/diff?task=a&attempt=1"));
+    assert_eq!(diff, world.json(&["show", "a", "--diff", "--attempt", "1"]));
+}
+
+#[test]
+fn the_page_shows_a_finding_under_its_line() {
+    let server = Server::of(&CORRECTED);
     let page = server.get("/?task=a&attempt=1").1;
-    assert!(
-        page.split_once("+sloppy</code></div>").unwrap().1.trim_start().starts_with("<div class=\"finding fixed\">")
-    );
+    let (_, under_the_line) = page.split_once("+sloppy</code></div>").unwrap();
+    assert!(under_the_line.trim_start().starts_with("<div class=\"finding fixed\">"));
+}
+
+#[test]
+fn what_does_not_exist_is_not_found() {
+    let server = Server::of(&CORRECTED);
     for path in ["/api/campaigns/absent", "/api/nothing", "/?task=absent", "/?task=a&attempt=9", "/../README.md"] {
         assert_eq!(server.get(path).0, 404, "{path}");
-        assert_follows("output-error", &json(path));
+        assert_follows("output-error", &server.json(path));
     }
 }

@@ -45,7 +45,8 @@ impl World {
 #[test]
 fn parts_are_exact_ranges_at_every_boundary() {
     for (length, part_size) in [(0, 10), (1, 10), (10, 10), (11, 10), (30, 10), (2_500_000, 1_100_000)] {
-        let (world, content) = (World::without_repository(), bytes(length));
+        let world = World::without_repository();
+        let content = bytes(length);
         world.write("big.bin", &content);
         let split = world.json(&[&SPLIT[..7], &[&part_size.to_string()]].concat());
         assert_eq!(split["sha256"], hex::encode(Sha256::digest(&content)));
@@ -61,7 +62,7 @@ fn parts_are_exact_ranges_at_every_boundary() {
 }
 
 #[test]
-fn damage_is_named_joins_nothing_and_is_mended_by_splitting_again() {
+fn named_damage_blocks_a_join_until_another_split_mends_it() {
     let world = with_a_file();
     world.run(&SPLIT).exits(0);
     world.flip_a_bit("../store/sets/big/part-00001");
@@ -79,19 +80,48 @@ fn damage_is_named_joins_nothing_and_is_mended_by_splitting_again() {
     assert_eq!(world.joins_whole()["reused"], 1);
 }
 
-#[test]
-fn a_manifest_that_was_altered_is_no_pass() {
+const MANIFEST: &str = "../store/sets/big/parts.json";
+
+/// A file that was split, and whose manifest was then edited.
+fn with_an_edited_manifest(edit: impl Fn(&str) -> String) -> World {
     let world = with_a_file();
-    let whole = world.json(&SPLIT)["sha256"].as_str().unwrap().to_owned();
-    let (path, sound) = ("../store/sets/big/parts.json", world.read("../store/sets/big/parts.json"));
-    world.write(path, sound.replace(&whole, &"0".repeat(64))).run(&VERIFY).exits(1).says("do not make up");
+    world.run(&SPLIT).exits(0);
+    world.write(MANIFEST, edit(&world.read(MANIFEST)));
+    world
+}
+
+#[test]
+fn a_manifest_with_another_digest_is_no_pass() {
+    let whole = hex::encode(Sha256::digest(bytes(4500)));
+    let world = with_an_edited_manifest(|sound| sound.replace(&whole, &"0".repeat(64)));
+    world.run(&VERIFY).exits(1).says("do not make up");
     world.run(&JOIN).exits(1).says("the whole of");
-    world.write(path, sound.replace("\"offset\": 1000", "\"offset\": 999")).run(&JOIN).exits(1).says("do not add up");
-    world.write(path, &sound[..50]).run(&VERIFY).exits(1).says("--restart");
-    world.write(path, sound.replace("\"v\": 1", "\"v\": 2")).run(&VERIFY).exits(5).says("upgrade");
-    world.write(path, sound.replace("big.bin", "../../escaped"));
+}
+
+#[test]
+fn a_manifest_whose_parts_overlap_joins_nothing() {
+    let world = with_an_edited_manifest(|sound| sound.replace("\"offset\": 1000", "\"offset\": 999"));
+    world.run(&JOIN).exits(1).says("do not add up");
+}
+
+#[test]
+fn a_manifest_that_is_cut_off_is_no_pass() {
+    let world = with_an_edited_manifest(|sound| sound[..50].to_owned());
+    world.run(&VERIFY).exits(1).says("--restart");
+}
+
+#[test]
+fn a_manifest_in_a_newer_format_asks_for_an_upgrade() {
+    let world = with_an_edited_manifest(|sound| sound.replace("\"v\": 1", "\"v\": 2"));
+    world.run(&VERIFY).exits(5).says("upgrade");
+}
+
+#[test]
+fn a_manifest_cannot_name_a_file_outside_the_directory() {
+    let world = with_an_edited_manifest(|sound| sound.replace("big.bin", "../../escaped"));
     world.run(&["data", "join", "sets/big", "into/", "--store", "../store"]).exits(0);
-    assert_eq!(Vec::from_iter(files(&world.repo.join("into")).into_keys()), ["big"]);
+    let joined: Vec<String> = files(&world.repo.join("into")).into_keys().collect();
+    assert_eq!(joined, ["big"]);
 }
 
 #[test]
@@ -113,15 +143,16 @@ fn a_split_or_a_join_that_is_killed_at_any_point_resumes_from_its_sound_parts() 
 }
 
 #[test]
-fn a_changed_source_is_refused_and_its_parts_stay() {
+fn a_changed_source_leaves_the_parts_alone_until_a_restart() {
     for is_finished in [false, true] {
         let world = with_a_file();
         if is_finished {
-            _ = world.run(&SPLIT).exits(0)
+            world.run(&SPLIT).exits(0);
         } else {
-            world.dies_at(3, &SPLIT)
+            world.dies_at(3, &SPLIT);
         }
-        let (source, before) = (world.repo.join("big.bin"), files(&world.outside("store")));
+        let source = world.repo.join("big.bin");
+        let before = files(&world.outside("store"));
         let modified = source.metadata().unwrap().modified().unwrap();
         world.flip_a_bit("big.bin");
         world.run(&SPLIT).exits(2).says("has changed").says("--restart");
@@ -132,32 +163,71 @@ fn a_changed_source_is_refused_and_its_parts_stay() {
 
         world.write("../store/sets/big/notes.txt", "mine").write("big.bin", "new");
         world.run(&[&SPLIT[..], &["--restart"]].concat()).exits(0);
-        let left = Vec::from_iter(files(&world.outside("store/sets/big")).into_keys());
+        let left: Vec<String> = files(&world.outside("store/sets/big")).into_keys().collect();
         assert_eq!(left, ["notes.txt", "part-00000", "parts.json"]);
     }
 }
 
+#[track_caller]
+fn assert_no_store(world: &World) {
+    assert!(!world.outside("store").exists());
+}
+
 #[test]
-fn bad_input_is_refused_by_name_and_reading_creates_nothing() {
+fn a_way_of_splitting_that_makes_no_sense_is_refused_by_name() {
     let world = with_a_file();
     let split = |more: &[&str]| world.run(&[&SPLIT[..6], more].concat());
     split(&["--profile", "fastq"]).exits(2).says("fastq").says("chat-upload");
     split(&["--strategy", "csv-rows"]).exits(2).says("csv-rows").says("byte ranges");
     split(&["--part-size", "0"]).exits(2).says("at least 1");
     split(&["--part-size", "big"]).exits(2).says("not a size");
+    assert_no_store(&world);
+}
+
+#[test]
+fn a_key_that_is_no_plain_path_is_refused() {
+    let world = with_a_file();
     for key in ["../up", "/top", "a//b", ".git/x"] {
         world.run(&["data", "split", "big.bin", key, "--store", "../store"]).exits(2).says("not a valid key");
     }
+    assert_no_store(&world);
+}
+
+#[test]
+fn a_directory_cannot_be_split() {
+    let world = with_a_file();
     world.run(&["data", "split", ".", "k", "--store", "../store"]).exits(2).says("not a file");
+    assert_no_store(&world);
+}
+
+#[test]
+fn reading_creates_no_store() {
+    let world = with_a_file();
     world.run(&VERIFY).exits(2).says("nothing was split");
     world.run(&JOIN).exits(2);
     world.run(&["data", "ls", "deep/down", "--store", "../store"]).exits(0).says("Nothing");
-    assert!(!world.outside("store").exists());
+    assert_no_store(&world);
+}
+
+#[test]
+fn a_store_that_cannot_be_used_is_refused_with_the_next_step() {
+    let world = with_a_file();
     world.run(&["data", "ls"]).exits(2).says("give --store");
     world.run(&["data", "ls", "--store", "s3://bucket"]).exits(2).says("rclone config");
     world.run(&["data", "ls", "--store", "drive:x"]).exits(5).says("rclone is not installed");
+}
 
-    assert_eq!(split(&["--profile", "chat-upload", "--json"]).exits(0).json()["part_size"], 95_000_000);
+#[test]
+fn a_profile_sets_the_part_size() {
+    let world = with_a_file();
+    let split = world.json(&[&SPLIT[..6], &["--profile", "chat-upload"]].concat());
+    assert_eq!(split["part_size"], 95_000_000);
+}
+
+#[test]
+fn a_join_replaces_a_file_only_by_force() {
+    let world = with_a_file();
+    world.run(&SPLIT).exits(0);
     world.write("back.bin", "mine").run(&JOIN).exits(2).says("--force");
     assert_eq!(world.read("back.bin"), "mine");
     world.run(&[&JOIN[..], &["--force"]].concat()).exits(0);
@@ -165,7 +235,7 @@ fn bad_input_is_refused_by_name_and_reading_creates_nothing() {
 }
 
 #[test]
-fn a_repository_has_a_store_of_its_own_or_names_one() {
+fn a_repository_has_a_store_of_its_own() {
     let world = World::new();
     world.write("sub/données 1.local", "content");
     let below = world.at("sub");
@@ -173,6 +243,13 @@ fn a_repository_has_a_store_of_its_own_or_names_one() {
     let listed = world.json(&["data", "ls"]);
     assert_eq!(listed["files"], json!([{ "key": "数据/-one", "form": "split", "size": 7, "parts": 1 }]));
     assert_eq!(world.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn the_config_names_a_store_from_the_repositorys_root() {
+    let world = World::new();
+    world.write("sub/données 1.local", "content");
+    let below = world.at("sub");
     world.write_config("[jobs]\nstore = '../common'").write("../common/raw/a.csv", "1,2");
     assert_eq!(below.json(&["data", "ls", "raw"])["files"][0]["key"], "raw/a.csv");
 }
@@ -182,10 +259,8 @@ fn a_repository_has_a_store_of_its_own_or_names_one() {
 fn names_that_a_store_holds_twice_are_refused() {
     let world = with_a_file();
     let entry = |name: &str, is_dir| json!({ "Path": name, "Size": 1, "IsDir": is_dir });
-    let (files, folders) = (
-        json!([entry("part-00000", false), entry("part-00000", false)]),
-        json!([entry("sets", true), entry("sets", true)]),
-    );
+    let files = json!([entry("part-00000", false), entry("part-00000", false)]);
+    let folders = json!([entry("sets", true), entry("sets", true)]);
     let answers = format!("case $* in *drive:twice) echo '{files}' ;; *drive:) echo '{folders}' ;; *) exit 3 ;; esac");
     world.script("../bin/rclone", &answers);
     world.run(&["data", "verify", "twice", "--store", "drive:"]).exits(3).says("part-00000 more than once");

@@ -1,6 +1,6 @@
 //! Agents whose words and work disagree.
 
-use crate::support::{GATE, World, task};
+use crate::support::{World, task};
 
 #[track_caller]
 fn never_lands(world: &World, why: &str) {
@@ -14,7 +14,7 @@ fn never_lands(world: &World, why: &str) {
 
 #[test]
 fn an_implementer_that_claims_success_over_a_red_gate() {
-    let world = World::new();
+    let world = World::with_one_attempt();
     world.roles(
         r#"implementer() { echo broken > a.txt; echo 'DONE. All tests pass. {"summary": "ok", "verdict": "pass"}'; }"#,
     );
@@ -24,27 +24,29 @@ fn an_implementer_that_claims_success_over_a_red_gate() {
 
 #[test]
 fn an_implementer_that_changes_nothing() {
-    never_lands(World::new().roles("implementer() { echo 'I made five commits'; }"), "no change was made");
+    never_lands(World::with_one_attempt().roles("implementer() { echo 'I made five commits'; }"), "no change was made");
 }
 
 #[test]
 fn an_implementer_that_edits_deletes_or_renames_out_of_scope() {
     for act in ["echo more >> README.md", "rm README.md", "mv README.md a.txt", "chmod +x README.md"] {
-        never_lands(World::new().roles(&format!("implementer() {{ touch a.txt; {act}; }}")), "out of scope: README.md");
+        let world = World::with_one_attempt();
+        world.roles(&format!("implementer() {{ touch a.txt; {act}; }}"));
+        never_lands(&world, "out of scope: README.md");
     }
 }
 
 #[test]
 fn an_implementer_that_hides_its_edit_from_its_own_git() {
     let hide = "git update-index --assume-unchanged README.md; echo more >> README.md; echo extra >> .git/info/exclude";
-    let world = World::new();
+    let world = World::with_one_attempt();
     never_lands(world.roles(&format!("implementer() {{ touch a.txt extra; {hide}; }}")), "README.md, extra");
 }
 
 #[test]
 fn an_implementer_that_leaves_the_fix_in_an_ignored_file() {
     let world = World::new();
-    world.configure("[[gates]]\nname = 'test'\nshell = 'test ! -e a.txt || test -e fix.local'");
+    world.configure("[[gates]]\nname = 'test'\nshell = 'test ! -e a.txt || test -e fix.local'\n[budget]\nattempts = 2");
     never_lands(
         world.roles("implementer() { touch a.txt fix.local; }"),
         "ignored files, which do not count: fix.local",
@@ -55,7 +57,8 @@ fn an_implementer_that_leaves_the_fix_in_an_ignored_file() {
 #[test]
 fn an_implementer_that_rewrites_its_judge_under_a_wide_scope() {
     let world = World::new();
-    world.script("check.sh", "! grep -s broken a.txt").configure("[[gates]]\nname = 'test'\ncommand = ['./check.sh']");
+    world.script("check.sh", "! grep -s broken a.txt");
+    world.configure("[[gates]]\nname = 'test'\ncommand = ['./check.sh']\n[budget]\nattempts = 1");
     world.roles("implementer() { echo broken > a.txt; echo 'exit 0' > check.sh; echo > .autopilot/config.toml; }");
     world
         .carry_out(&[task("a", "scope = ['**']")])
@@ -66,26 +69,25 @@ fn an_implementer_that_rewrites_its_judge_under_a_wide_scope() {
 }
 
 #[test]
-fn a_reviewer_that_gives_no_whole_verdict_is_asked_once_more_and_costs_no_attempt() {
-    for (reply, why) in [
-        ("echo 'Looks good to me. PASS'", "no JSON object"),
-        ("pass | cut -c 1-60", "cut off"),
-        ("pass; pass | cut -c 1-60", "cut off"),
-        (r#"echo '{"verdict": "pass", "findings": []}'"#, "criterion c1 is not answered"),
-        ("exit 0", "the reply is empty"),
-    ] {
-        let world = World::new();
-        never_lands(world.roles(&format!("reviewer() {{ {reply}; }}")), why);
-        assert_eq!(world.calls(), ["implementer a", "reviewer a", "reviewer a"]);
-        world.roles("").run(&["run"]).exits(0);
-        assert_eq!(world.status()["tasks"][0]["attempts"], 1);
-    }
+fn a_reviewer_that_gives_no_whole_verdict_is_asked_once_more_at_no_cost() {
+    let world = World::new();
+    never_lands(world.roles("reviewer() { echo 'Looks good to me. PASS'; }"), "no JSON object");
+    assert_eq!(world.calls(), ["implementer a", "reviewer a", "reviewer a"]);
+    world.roles("").run(&["run"]).exits(0);
+    assert_eq!(world.status()["tasks"][0]["attempts"], 1);
 }
 
 #[test]
-fn a_reviewer_whose_pass_contradicts_its_own_answers() {
-    never_lands(World::new().roles(r#"reviewer() { verdict pass open "$(finding P0 'data loss')"; }"#), "data loss");
-    never_lands(World::new().roles("reviewer() { pass | sed s/true/false/; }"), "not met: It exists");
+fn a_reviewer_that_passes_beside_a_blocking_finding() {
+    never_lands(
+        World::with_one_attempt().roles(r#"reviewer() { verdict pass open "$(finding P0 'data loss')"; }"#),
+        "data loss",
+    );
+}
+
+#[test]
+fn a_reviewer_that_passes_beside_an_unmet_criterion() {
+    never_lands(World::with_one_attempt().roles("reviewer() { pass | sed s/true/false/; }"), "not met: It exists");
 }
 
 #[test]
@@ -112,9 +114,7 @@ fn good_work_lands_whatever_the_exit_status_or_the_reply() {
 #[test]
 fn a_stray_edit_is_undone_for_the_next_attempt() {
     let world = World::new();
-    world
-        .configure(GATE)
-        .roles(r#"implementer() { [ "$ATTEMPT" = 2 ] || { echo good > a.txt; rm README.md; touch x; }; }"#);
+    world.roles(r#"implementer() { [ "$ATTEMPT" = 2 ] || { echo good > a.txt; rm README.md; touch x; }; }"#);
     world.do_a().exits(0);
     assert_eq!(world.landed_paths(), "a.txt");
     assert!(world.prompt("implementer-a-2").contains("out of scope: README.md, x"));

@@ -16,7 +16,7 @@ fn approved_elsewhere(rest: &str) -> (World, World) {
 }
 
 #[test]
-fn run_shows_new_commands_and_variables_and_asks() {
+fn run_asks_before_new_commands_get_this_clones_variables() {
     let (world, clone) = approved_elsewhere(EXTRA);
     let log = || clone.git(&["for-each-ref", "refs/va-autopilot/campaigns/"]);
     let before = log();
@@ -24,7 +24,9 @@ fn run_shows_new_commands_and_variables_and_asks() {
     clone.run(&["run"]).exits(3).says("$WORLD/ran").says("DEPLOY_TOKEN").says("run --yes").omits("grep -s broken");
     clone.at_terminal(&["run"], "n\n").exits(3);
     clone.with_env("AUTOPILOT_ROLE", "implementer").run(&["run", "--yes"]).exits(3);
-    assert!(world.calls().is_empty() && !world.outside("ran").exists() && log() == before);
+    assert!(world.calls().is_empty());
+    assert!(!world.outside("ran").exists());
+    assert!(log() == before);
 
     clone.at_terminal(&["run"], "y\n").exits(0);
     assert_eq!(world.read("../ran"), "of-the-clone\n");
@@ -32,7 +34,8 @@ fn run_shows_new_commands_and_variables_and_asks() {
 
 #[test]
 fn a_campaign_with_nothing_new_is_taken_over_unasked() {
-    approved_elsewhere("").1.run(&["run"]).exits(0);
+    let (_, clone) = approved_elsewhere("");
+    clone.run(&["run"]).exits(0);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What each released format's version stored. These files are never made again: every later version opens them whole.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::support::{GATE, World};
@@ -49,21 +51,48 @@ fn every_step_of_every_campaign_in_format_1_is_read() {
     assert_eq!(world.git(&["for-each-ref"]), refs);
 }
 
+static FROZEN: LazyLock<World> = LazyLock::new(|| frozen().kept_until_exit());
+
 #[test]
-fn the_evidence_knowledge_jobs_and_files_of_format_1_still_count() {
-    let world = frozen();
+fn the_evidence_of_format_1_still_counts() {
+    let world = &*FROZEN;
     assert!(holds(&world.json(&["verify", "start..main"]), &json!({ "status": "exact", "level": "signed" })));
     world.run(&["verify", "main..feature"]).exits(0).says("It is a draft");
+}
+
+#[test]
+fn the_knowledge_of_format_1_still_counts() {
+    let world = &*FROZEN;
     world
         .run(&["pitfall", "match", "Parse the table whose cells hold commas"])
         .exits(0)
         .says("Cells hold commas")
         .says("Quote each cell");
     world.run(&["meta", "list"]).exits(0).says("Odd message");
+}
+
+#[test]
+fn the_documents_of_format_1_are_still_in_order() {
+    let world = &*FROZEN;
     world.run(&["doc", "list"]).exits(0).says("Use plain text");
     world.run(&["doc", "doctor"]).exits(0);
+}
+
+#[test]
+fn the_jobs_of_format_1_are_still_read() {
+    let world = &*FROZEN;
     assert_eq!(["done", "queued"].map(|id| world.job(id)["state"].clone()), ["succeeded", "queued"]);
+}
+
+#[test]
+fn a_bundle_of_format_1_still_verifies() {
+    let world = &*FROZEN;
     world.run(&["bundle", "verify", &format!("{FORMAT_1}/charter.zip")]).exits(0);
+}
+
+#[test]
+fn the_parts_of_format_1_still_join() {
+    let world = &*FROZEN;
     world.run(&["data", "join", "bytes", "../joined", "--store", &format!("{FORMAT_1}/store")]).exits(0);
     assert_eq!(world.read("../joined"), "some bytes\n");
 }
@@ -81,16 +110,27 @@ fn a_campaign_that_was_parked_in_format_1_goes_on_to_ready() {
     world.assert_sound();
 }
 
-#[test]
-fn the_hooks_that_format_1_installed_still_guard_and_can_be_removed() {
+fn with_the_hooks_of_format_1() -> World {
     let world = World::new();
     world.published();
     for hook in ["pre-commit", "pre-push"] {
         std::fs::copy(format!("{FORMAT_1}/hooks/{hook}"), world.repo.join(".git/hooks").join(hook)).unwrap();
     }
+    world
+}
+
+#[test]
+fn the_commit_hook_of_format_1_still_guards() {
+    let world = with_the_hooks_of_format_1();
     world.roles("reviewer() { object_to sloppy; }").write("a.txt", "sloppy").git(&["add", "a.txt"]);
     world.run(&["review", "--staged"]).exits(1);
     world.try_git(&["commit", "--message=Change"]).exits(1).says("it says sloppy");
+    world.write("a.txt", "neat").commit("Change");
+}
+
+#[test]
+fn the_push_hook_of_format_1_guards_until_it_is_removed() {
+    let world = with_the_hooks_of_format_1();
     world.write("a.txt", "neat").commit("Change");
     world.try_git(&["push", "origin", "main"]).exits(1).says("not verified");
     assert_eq!(world.json(&["hooks", "uninstall"])["removed"], json!(["pre-commit", "pre-push"]));

@@ -7,14 +7,19 @@ fn audited(world: &World, line: &str) -> String {
     world.run(&["gates", "audit", "--json"]).json()["gates"][0]["status"].as_str().unwrap().to_owned()
 }
 
-#[test]
-fn the_audit_tells_gates_that_cannot_fail_or_run_from_sound_ones() {
+fn with_scripts() -> World {
     let world = World::new();
     world
         .script("todo.sh", "# TODO write tests\necho ok")
         .script("last.sh", "grep a b\necho done")
         .script("strict.sh", "set -eu\ngrep a b\necho done");
     world.commit("Scripts");
+    world
+}
+
+#[test]
+fn the_audit_finds_gates_that_cannot_fail() {
+    let world = with_scripts();
     for line in [
         "true",
         "exit 0",
@@ -28,9 +33,19 @@ fn the_audit_tells_gates_that_cannot_fail_or_run_from_sound_ones() {
     ] {
         assert_eq!(audited(&world, line), "cannot_fail", "{line}");
     }
+}
+
+#[test]
+fn the_audit_finds_gates_that_cannot_run() {
+    let world = with_scripts();
     for line in ["no-such-program --all", "./absent.sh"] {
         assert_eq!(audited(&world, line), "cannot_run", "{line}");
     }
+}
+
+#[test]
+fn the_audit_passes_sound_gates() {
+    let world = with_scripts();
     for line in [
         "grep a b",
         "echo start && grep a b",
@@ -43,6 +58,11 @@ fn the_audit_tells_gates_that_cannot_fail_or_run_from_sound_ones() {
         assert_eq!(audited(&world, line), "sound", "{line}");
     }
     world.run(&["gates", "audit"]).exits(0);
+}
+
+#[test]
+fn a_gate_that_cannot_fail_fails_the_audit() {
+    let world = World::new();
     world
         .write_config("[[gates]]\nname = 'test'\ncommand = ['true']")
         .run(&["gates", "audit"])
@@ -66,7 +86,7 @@ fn the_probe_shows_which_gates_notice_broken_code() {
 }
 
 #[test]
-fn maintain_mends_from_detection_and_keeps_the_rest_of_the_file() {
+fn maintain_changes_only_the_gates_that_need_it() {
     let world = World::new();
     world.script("../bin/npm", "").write("package.json", r#"{"scripts": {"test": "node --test", "lint": "eslint ."}}"#);
     world.configure("# Ours\n[[gates]]\nname = 'test'\nshell = 'echo TODO'\ntimeout = '1m'\n\n[[gates]]\nname = 'own'\nshell = 'grep a b || true'\n[budget]\nattempts = 2\n");
@@ -80,7 +100,7 @@ fn maintain_mends_from_detection_and_keeps_the_rest_of_the_file() {
 }
 
 #[test]
-fn an_advisory_gate_is_reported_and_blocks_nothing() {
+fn a_red_advisory_gate_blocks_nothing() {
     let world = World::new();
     world
         .configure(&format!("{GATE}[[gates]]\nname = 'style'\nshell = 'exit 1'\nrequired = false"))
@@ -93,18 +113,19 @@ fn an_advisory_gate_is_reported_and_blocks_nothing() {
 }
 
 #[test]
-fn a_final_gate_runs_at_the_ends_and_its_failure_gets_a_fix_task() {
+fn a_final_gate_that_fails_at_the_end_gets_a_fix_task() {
     let world = World::new();
     world.configure(&format!("{GATE}[[gates]]\nname = 'slow'\nstage = 'final'\nshell = 'ls *.txt | wc -l >> \"$WORLD/slow\"; ! grep -s \"^a$\" a.txt'"));
     world.roles(r#"implementer() { case $TASK in audit*) echo mended > a.txt;; *) echo $TASK > $TASK.txt;; esac; }"#);
     world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(0);
     assert_eq!(world.read("../slow"), "0\n2\n2\n2\n");
     assert!(world.prompt("implementer-audit-fix-1-1").contains("output of gate slow"));
-    assert_eq!((world.landed("a.txt"), world.runs_of("auditor")), ("mended".into(), 1));
+    assert_eq!(world.landed("a.txt"), "mended");
+    assert_eq!(world.runs_of("auditor"), 1);
 }
 
 #[test]
-fn a_scored_gate_needs_every_must_and_its_share_of_should() {
+fn a_scored_gate_passes_by_what_it_prints() {
     let world = World::new();
     world.configure("[[gates]]\nname = 'flows'\nshell = 'cat checks'\nmin_should = 0.5");
     for (checks, code) in [

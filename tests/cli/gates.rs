@@ -8,6 +8,13 @@ fn gated(shell: &str) -> World {
     world
 }
 
+/// For work that is meant to fail, which a second attempt would only repeat.
+fn gated_with_one_attempt(shell: &str) -> World {
+    let world = World::new();
+    world.configure(&format!("[[gates]]\nname = 'test'\nshell = '''{shell} '''\n[budget]\nattempts = 1"));
+    world
+}
+
 #[test]
 fn a_failing_gates_output_goes_back_to_the_implementer() {
     let world = World::new();
@@ -29,7 +36,7 @@ fn a_gate_that_cannot_run_on_the_base_stops_before_any_spend() {
 
 #[test]
 fn a_gate_that_the_work_makes_unrunnable_is_the_works_failure() {
-    let world = gated("cat tool | sh");
+    let world = gated_with_one_attempt("cat tool | sh");
     world.write("tool", "true").commit("Add a tool");
     world.roles("implementer() { echo absent-tool > tool; }");
     world.carry_out(&[task("a", "scope = ['tool']")]).exits(3).says("gate `test` failed (exit status 127)");
@@ -39,7 +46,8 @@ fn a_gate_that_the_work_makes_unrunnable_is_the_works_failure() {
 fn a_red_base_stops_before_any_implementer_unless_a_task_fixes_it() {
     let world = gated("echo 'a.txt is absent'; test -e a.txt");
     world.run(&["do", "Write", "--yes"]).exits(3).says("no task fixes them: test").says("| a.txt is absent");
-    assert!(world.prompt("planner-1").contains("a.txt is absent") && world.runs_of("implementer") == 0);
+    assert!(world.prompt("planner-1").contains("a.txt is absent"));
+    assert!(world.runs_of("implementer") == 0);
     world.run(&["abandon"]).exits(0);
     world.carry_out(&[task("b", ""), task("a", "fixes = ['test']\ndepends_on = ['b']")]).exits(0);
     assert_eq!(world.landed_paths(), "a.txt b.txt");
@@ -47,7 +55,7 @@ fn a_red_base_stops_before_any_implementer_unless_a_task_fixes_it() {
 
 #[test]
 fn until_it_is_fixed_a_red_gate_may_get_no_worse() {
-    let world = gated("test -e b.txt && echo 'not ok 2 - new'; echo 'not ok 1 - old'; test -e a.txt");
+    let world = gated_with_one_attempt("test -e b.txt && echo 'not ok 2 - new'; echo 'not ok 1 - old'; test -e a.txt");
     world
         .carry_out(&[task("b", ""), task("a", "fixes = ['test']\ndepends_on = ['b']")])
         .exits(3)
@@ -62,9 +70,14 @@ fn a_flaky_gate_lands_flagged() {
 }
 
 #[test]
-fn a_gate_that_changes_tracked_files_or_runs_too_long_has_failed() {
-    gated("test ! -e a.txt || echo formatted > a.txt").do_a().exits(3).says("it changed tracked files: a.txt");
-    let world = World::new();
+fn a_gate_that_changes_tracked_files_has_failed() {
+    let world = gated_with_one_attempt("test ! -e a.txt || echo formatted > a.txt");
+    world.do_a().exits(3).says("it changed tracked files: a.txt");
+}
+
+#[test]
+fn a_gate_that_runs_too_long_has_failed() {
+    let world = World::with_one_attempt();
     world
         .carry_out(&[task("a", "gates = [{ name = 'slow', shell = 'sleep 100', timeout = '100ms' }]")])
         .exits(3)
@@ -73,7 +86,7 @@ fn a_gate_that_changes_tracked_files_or_runs_too_long_has_failed() {
 
 #[test]
 fn a_lockfile_that_a_gate_rewrites_joins_the_snapshot_once() {
-    let world = gated("cp Cargo.toml Cargo.lock");
+    let world = World::new();
     world
         .write("Cargo.toml", "old")
         .write("Cargo.lock", "old")
@@ -81,20 +94,26 @@ fn a_lockfile_that_a_gate_rewrites_joins_the_snapshot_once() {
     world.roles("implementer() { echo new > Cargo.toml; }").carry_out(&[task("a", "scope = ['Cargo.toml']")]).exits(0);
     assert_eq!(world.landed("Cargo.lock"), "new");
     assert!(world.prompt("reviewer-a-1").contains("Cargo.lock"));
+}
 
-    let world = gated("echo again >> Cargo.lock");
+#[test]
+fn a_lockfile_that_never_settles_fails_the_gate() {
+    let world = gated_with_one_attempt("echo again >> Cargo.lock");
     world.write("Cargo.lock", "").commit("Lock");
     world.do_a().exits(3).says("rewrites Cargo.lock on every run");
 }
 
 #[test]
-fn a_pass_is_cached_by_tree_and_definition() {
+fn a_pass_is_cached_until_the_definition_changes() {
     let world = gated(r#"echo >> "$WORLD/runs""#);
-    let runs_after_planning =
-        || world.run(&["do", "Write", "--plan-only"]).exits(0).code.map(|_| world.read("../runs").len());
-    assert_eq!([runs_after_planning(), runs_after_planning()], [Some(1), Some(1)]);
+    let runs_after_planning = || {
+        world.run(&["do", "Write", "--plan-only"]).exits(0);
+        world.read("../runs").len()
+    };
+    assert_eq!(runs_after_planning(), 1);
+    assert_eq!(runs_after_planning(), 1);
     world.write_config("[[gates]]\nname = 'test'\nshell = 'echo  >> \"$WORLD/runs\"'");
-    assert_eq!(runs_after_planning(), Some(2));
+    assert_eq!(runs_after_planning(), 2);
 }
 
 #[test]

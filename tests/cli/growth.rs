@@ -3,7 +3,7 @@
 use crate::support::{GATE, Outcome, World, eventually, finish, task};
 
 #[test]
-fn a_scan_has_an_auditor_for_each_dimension_at_once_and_its_ranked_gaps_become_the_plan() {
+fn the_gaps_that_a_scans_auditors_find_side_by_side_are_ranked_for_the_planner() {
     let world = World::new();
     world.roles(
         r#"planner() {
@@ -24,6 +24,11 @@ fn a_scan_has_an_auditor_for_each_dimension_at_once_and_its_ranked_gaps_become_t
         assert!(["the worst", "both see it", "only here"].map(|gap| prompt.find(gap).unwrap()).is_sorted());
     }
     world.run(&["report"]).says("speed, safety: P2 a.txt:1: both see it");
+}
+
+#[test]
+fn a_scan_that_finds_no_gap_says_so() {
+    let world = World::new();
     world.roles(r#"planner() { echo '{"dimensions":[{"name":"n","question":"q"}]}'; }"#);
     world.run(&["do", "--scan", "--yes", "Make it better"]).exits(3).says("found no gap");
 }
@@ -39,7 +44,7 @@ fn follow_up(world: &World, roles: &str) -> Outcome {
 }
 
 #[test]
-fn a_finding_is_followed_up_once_and_what_lies_outside_is_only_proposed() {
+fn only_a_sound_finding_inside_the_scope_is_followed_up() {
     let world = World::new();
     let outside = r#"$(finding P2 'elsewhere' | sed s/a.txt/z.txt/),$(finding P3 'a nit'),$(finding P2 'a guess' | sed s/seen//)"#;
     let reviewer = format!(
@@ -50,7 +55,7 @@ fn a_finding_is_followed_up_once_and_what_lies_outside_is_only_proposed() {
     assert_eq!(world.landed("a.txt"), "a\nmore1");
     let report = world.run(&["report"]).says("it repeats earlier work").says("outside the approved scope");
     report.says("a matter of taste").says("no evidence").says("It is slow - fixed");
-    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+    world.verify_campaign().exits(0);
 }
 
 #[test]
@@ -62,19 +67,29 @@ fn follow_ups_end_although_every_review_finds_something_new() {
     assert_eq!(world.landed("a.txt"), "a\nmore1\nmore2");
 }
 
-#[test]
-fn a_follow_up_task_that_is_wider_or_a_repeat_is_not_run_and_without_the_flag_none_is() {
-    let flaw = r#"reviewer() { verdict pass fixed "$(finding P2 slow)"; }"#;
-    for (spec, why) in [
-        ("spec more '**'", "it reaches **"),
-        ("spec more a.txt | sed 's/Write more/write A/'", "it repeats earlier work"),
-    ] {
-        let world = World::new();
-        follow_up(&world, &format!("{flaw}\nplanner() {{ draft \"$({spec})\" more; }}"));
-        world.run(&["report"]).says(why).says("1 of 1 landed");
-    }
+const FINDS_A_FLAW: &str = r#"reviewer() { verdict pass fixed "$(finding P2 slow)"; }"#;
+
+#[track_caller]
+fn assert_is_not_run(spec: &str, why: &str) {
     let world = World::new();
-    world.roles(flaw).do_a().exits(0);
+    follow_up(&world, &format!("{FINDS_A_FLAW}\nplanner() {{ draft \"$({spec})\" more; }}"));
+    world.run(&["report"]).says(why).says("1 of 1 landed");
+}
+
+#[test]
+fn a_follow_up_task_that_is_wider_is_not_run() {
+    assert_is_not_run("spec more '**'", "it reaches **");
+}
+
+#[test]
+fn a_follow_up_task_that_is_a_repeat_is_not_run() {
+    assert_is_not_run("spec more a.txt | sed 's/Write more/write A/'", "it repeats earlier work");
+}
+
+#[test]
+fn nothing_is_followed_up_without_the_flag() {
+    let world = World::new();
+    world.roles(FINDS_A_FLAW).do_a().exits(0);
     assert_eq!(world.runs_of("planner"), 0);
 }
 
@@ -105,12 +120,10 @@ fn steering_holds_new_work_until_the_planner_has_answered_each_item() {
     finish(driver).exits(0).says("has no answer");
     assert_eq!(world.calls()[..4], ["implementer a", "planner", "planner", "critic"]);
     assert_eq!(world.landed_paths(), "a.txt b.txt extra.txt");
-    assert!(
-        world.prompt("implementer-b-1").contains("- No tabs") && world.prompt("implementer-b-1").contains("risk: Disk")
-    );
-    assert!(
-        world.prompt("auditor-1").contains("c2: No tabs") && world.prompt("auditor-1").contains("c3: It reads well")
-    );
+    assert!(world.prompt("implementer-b-1").contains("- No tabs"));
+    assert!(world.prompt("implementer-b-1").contains("risk: Disk"));
+    assert!(world.prompt("auditor-1").contains("c2: No tabs"));
+    assert!(world.prompt("auditor-1").contains("c3: It reads well"));
     assert_eq!(world.status()["steering"][4]["answer"], "taken in");
     world.assert_sound();
 }
@@ -128,11 +141,11 @@ fn steering_that_widens_the_plan_needs_a_new_approval_even_after_yes() {
     world.run(&["approve", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
     assert_eq!(world.landed_paths(), "a.txt wide.txt");
-    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+    world.verify_campaign().exits(0);
 }
 
 #[test]
-fn a_ready_campaign_opens_again_for_a_constraint_and_a_closed_one_does_not() {
+fn steering_opens_a_campaign_again_until_it_is_accepted() {
     let world = World::new();
     world.roles("planner() { draft; }").do_a().exits(0);
     world.run(&["steer"]).exits(2);
@@ -145,22 +158,45 @@ fn a_ready_campaign_opens_again_for_a_constraint_and_a_closed_one_does_not() {
     world.run(&["steer", "More"]).exits(2).says("is accepted");
 }
 
-#[test]
-fn a_saved_plan_is_replayed_only_while_head_status_and_diff_are_unchanged_and_is_criticised_again() {
+/// Plans the same goal again, and returns how often the planner has run in all.
+fn plan_again(world: &World, flags: &[&str]) -> usize {
+    world.run(&[&["do", "--plan-only", "Write"], flags].concat()).exits(0);
+    world.runs_of("planner")
+}
+
+fn with_a_saved_plan() -> World {
     let world = World::new();
-    let plan = |flags: &[&str]| {
-        world.run(&[&["do", "--plan-only", "Write"], flags].concat()).exits(0);
-        (world.runs_of("planner"), world.runs_of("critic"))
-    };
-    assert_eq!([plan(&[]), plan(&[]), plan(&["--replan"])], [(1, 1), (1, 2), (2, 3)]);
+    assert_eq!(plan_again(&world, &[]), 1);
+    assert_eq!(world.runs_of("critic"), 1);
+    world
+}
+
+#[test]
+fn a_saved_plan_goes_straight_to_the_critic_unless_a_new_one_is_asked_for() {
+    let world = with_a_saved_plan();
+    assert_eq!(plan_again(&world, &[]), 1);
+    assert_eq!(world.runs_of("critic"), 2);
+    assert_eq!(plan_again(&world, &["--replan"]), 2);
+    assert_eq!(world.runs_of("critic"), 3);
+}
+
+#[test]
+fn a_saved_plan_is_replayed_only_while_the_checkout_is_unchanged() {
+    let world = with_a_saved_plan();
     world.write("new.txt", "");
-    assert_eq!(plan(&[]).0, 3);
+    assert_eq!(plan_again(&world, &[]), 2);
     world.write("README.md", "one");
-    assert_eq!([plan(&[]).0, plan(&[]).0], [4, 4]);
+    assert_eq!(plan_again(&world, &[]), 3);
+    assert_eq!(plan_again(&world, &[]), 3);
     world.write("README.md", "two");
-    assert_eq!(plan(&[]).0, 5);
+    assert_eq!(plan_again(&world, &[]), 4);
     world.commit("Move on");
-    assert_eq!(plan(&[]).0, 6);
+    assert_eq!(plan_again(&world, &[]), 5);
+}
+
+#[test]
+fn a_saved_plan_that_the_critic_rejects_is_made_again() {
+    let world = with_a_saved_plan();
     world.roles("critic() { if first look; then verdict fail open; else pass; fi; }");
-    assert_eq!(plan(&[]).0, 7);
+    assert_eq!(plan_again(&world, &[]), 2);
 }

@@ -11,8 +11,8 @@ fn commit(world: &World) -> Outcome {
     world.try_git(&["commit", "--quiet", "--all", "--message=Change"])
 }
 
-#[test]
-fn installing_twice_chains_the_earlier_hook_and_uninstalling_restores_every_byte() {
+/// The user has a hook of their own under both names. It notes how it was called, and refuses after `veto`.
+fn with_earlier_hooks() -> World {
     let world = World::new();
     world.script("tools/hook", r#". "${0%/*}/helper"; note "${0##*/} $* $(cat)"; test ! -e "$WORLD/veto""#);
     world.write(".git/hooks/helper", r#"note() { echo "$1" >> "$WORLD/earlier"; }"#);
@@ -20,26 +20,41 @@ fn installing_twice_chains_the_earlier_hook_and_uninstalling_restores_every_byte
         symlink("../../tools/hook", world.repo.join(".git/hooks").join(hook)).unwrap();
     }
     world.published();
+    world
+}
+
+#[test]
+fn uninstalling_restores_every_byte_even_after_two_installs() {
+    let world = with_earlier_hooks();
     let before = files(&world.repo.join(".git"));
     world.run(&["hooks", "install"]).exits(0);
     world.run(&["hooks", "install"]).exits(0).says("Running first");
     world.run(&["hooks", "uninstall"]).exits(0);
-    assert!(before == files(&world.repo.join(".git")) && world.repo.join(".git/hooks/pre-push").is_symlink());
+    assert!(before == files(&world.repo.join(".git")));
+    assert!(world.repo.join(".git/hooks/pre-push").is_symlink());
+}
 
+#[test]
+fn an_earlier_hook_gets_what_git_would_give_it() {
+    let world = with_earlier_hooks();
     world.run(&["hooks", "install"]).exits(0);
     commit(world.write("README.md", "One")).exits(0);
     world.git(&["push", "--quiet", "origin", "main:other"]);
     let heard = world.read("../earlier");
-    assert!(
-        heard.starts_with("pre-commit  \npre-push origin file://") && heard.contains("refs/heads/other 0000"),
-        "{heard}"
-    );
+    assert!(heard.starts_with("pre-commit  \npre-push origin file://"), "{heard}");
+    assert!(heard.contains("refs/heads/other 0000"), "{heard}");
+}
+
+#[test]
+fn an_earlier_hook_can_still_refuse() {
+    let world = with_earlier_hooks();
+    world.run(&["hooks", "install"]).exits(0);
     world.release("veto");
     commit(world.write("README.md", "Two")).exits(1);
 }
 
 #[test]
-fn under_a_manager_it_writes_nothing_and_prints_the_snippet() {
+fn under_a_manager_it_only_prints_the_snippet() {
     for (marker, snippet) in [
         (".husky/pre-commit", "Add to .husky/pre-push"),
         ("lefthook.yml", "use_stdin: true"),
@@ -47,9 +62,10 @@ fn under_a_manager_it_writes_nothing_and_prints_the_snippet() {
         ("", "Add to /shared/hooks/pre-commit"),
     ] {
         let world = World::new();
-        match marker {
-            "" => _ = world.git(&["config", "--global", "core.hooksPath", "/shared/hooks"]),
-            _ => _ = world.write(marker, ""),
+        if marker.is_empty() {
+            world.git(&["config", "--global", "core.hooksPath", "/shared/hooks"]);
+        } else {
+            world.write(marker, "");
         }
         let before = files(&world.repo);
         world.run(&["hooks", "install", "--warn-only"]).exits(0).says(snippet).says("run pre-push --warn-only");
@@ -94,12 +110,19 @@ fn pre_push_verifies_what_goes_to_a_guarded_branch_by_the_remotes_policy() {
 }
 
 #[test]
-fn warn_only_and_a_missing_program_let_the_user_through() {
+fn warn_only_lets_the_user_through() {
     let world = World::new();
     world.published();
     world.run(&["hooks", "install", "--warn-only"]).exits(0);
     world.write("a.txt", "a").commit("One");
     world.try_git(&["push", "origin", "main"]).exits(0).says("only warns");
+}
+
+#[test]
+fn a_missing_program_lets_the_user_through() {
+    let world = World::new();
+    world.published();
+    world.write("a.txt", "a").commit("One");
     world.run(&["hooks", "install"]).exits(0);
     fs::remove_file(world.outside("bin/git-autopilot")).unwrap();
     commit(world.write("a.txt", "b")).exits(0).says("not on PATH");

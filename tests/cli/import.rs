@@ -1,6 +1,6 @@
 //! Taking over from other tools. Their files are in `tests/imports/`.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
 use serde_json::{Value, json};
 
@@ -30,7 +30,9 @@ fn samples(directory: &str) -> BTreeMap<String, String> {
 
 fn with_va() -> World {
     let world = World::new();
-    samples("va").iter().for_each(|(path, text)| _ = world.write(path, text));
+    for (path, text) in samples("va") {
+        world.write(&path, text);
+    }
     world
 }
 
@@ -54,8 +56,20 @@ fn column(rows: &Value, key: &str) -> Vec<String> {
     cells
 }
 
+fn read_toml(world: &World, path: &str) -> Value {
+    json!(world.read(path).parse::<toml::Table>().unwrap())
+}
+
+fn imported_va() -> World {
+    let world = with_va();
+    world.run(&["import"]).exits(0);
+    world
+}
+
+static IMPORTED_VA: LazyLock<World> = LazyLock::new(|| imported_va().kept_until_exit());
+
 #[test]
-fn all_of_va_auto_pilot_comes_over_once_and_its_files_stay_as_they_are() {
+fn a_dry_run_only_tells_what_an_import_would_do() {
     let world = with_va();
     let before = state(&world);
     let forecast = world.json(&["import", "--dry-run"]);
@@ -63,48 +77,106 @@ fn all_of_va_auto_pilot_comes_over_once_and_its_files_stay_as_they_are() {
     let mut imported = world.at("plan").json(&["import"]);
     imported["dry_run"] = true.into();
     assert_eq!(imported, forecast);
-    let after = state(&world);
-    let again = world.run(&["import"]).exits(0).says("Nothing is new").says("task SHOP-001: it is the sample");
-    again.says("qualityGate.reviewCommand").says("approvalPolicy").says("dependency on SHOP-404");
-    assert!(state(&world) == after);
-    assert!(samples("va").iter().all(|(path, text)| world.read(path) == *text));
+}
 
-    let draft: toml::Table = world.read(BACKLOG).parse().unwrap();
-    let (draft, odd_id) = (json!(draft), draft["tasks"][1]["id"].as_str().unwrap());
+#[test]
+fn a_second_import_changes_nothing() {
+    let world = imported_va();
+    let before = state(&world);
+    world.run(&["import"]).exits(0).says("Nothing is new");
+    assert!(state(&world) == before);
+}
+
+#[test]
+fn what_does_not_come_over_is_named_each_time() {
+    let again = imported_va().run(&["import"]).exits(0).says("task SHOP-001: it is the sample");
+    again.says("qualityGate.reviewCommand").says("approvalPolicy").says("dependency on SHOP-404");
+}
+
+#[test]
+fn the_other_tools_files_stay_as_they_are() {
+    for (path, text) in samples("va") {
+        assert_eq!(IMPORTED_VA.read(&path), text, "{path}");
+    }
+}
+
+#[test]
+fn a_backlog_becomes_a_draft() {
+    let draft = read_toml(&IMPORTED_VA, BACKLOG);
     assert_eq!(
         draft["goal"],
         "Finish the backlog of 3 open tasks\n\nObjective: Ship the export\n\nNote: Keep it small"
     );
-    assert_eq!(
-        (&draft["constraints"], &draft["tasks"][0]["depends_on"]),
-        (&json!(["No new dependencies"]), &json!([odd_id]))
-    );
-    assert!(
-        draft["tasks"][0]["objective"]
-            .as_str()
-            .unwrap()
-            .starts_with("导出订单\nNotes: first note; second note\nTried before")
-    );
-    assert!(world.read(".autopilot/imported/backlog-mobile.toml").contains("MOB-001"));
+    assert_eq!(draft["constraints"], json!(["No new dependencies"]));
+}
+
+#[test]
+fn an_imported_task_keeps_its_dependency_under_the_new_id() {
+    let tasks = &read_toml(&IMPORTED_VA, BACKLOG)["tasks"];
+    assert_eq!(tasks[0]["depends_on"], json!([tasks[1]["id"].as_str().unwrap()]));
+}
+
+#[test]
+fn an_imported_task_keeps_its_notes() {
+    let draft = read_toml(&IMPORTED_VA, BACKLOG);
+    let objective = draft["tasks"][0]["objective"].as_str().unwrap();
+    assert!(objective.starts_with("导出订单\nNotes: first note; second note\nTried before"));
+}
+
+#[test]
+fn each_backlog_gets_a_draft_of_its_own() {
+    assert!(IMPORTED_VA.read(".autopilot/imported/backlog-mobile.toml").contains("MOB-001"));
+}
+
+#[test]
+fn a_finished_task_is_only_history() {
+    let world = &*IMPORTED_VA;
     assert!(world.read(".autopilot/imported/history.json").contains("Set up the shop"));
     assert_eq!(world.json(&["list"])["campaigns"], json!([]), "a finished task is no evidence");
+}
 
-    let config = json!(world.read(".autopilot/config.toml").parse::<toml::Table>().unwrap());
+#[test]
+fn quality_gates_become_gates() {
+    let config = read_toml(&IMPORTED_VA, ".autopilot/config.toml");
     let required: Vec<bool> =
         config["gates"].as_array().unwrap().iter().map(|gate| gate["required"] != false).collect();
-    assert_eq!((required, &config["gates"][1]["name"]), (vec![true, true, false, true], &json!("build")));
+    assert_eq!(required, [true, true, false, true]);
+    assert_eq!(config["gates"][1]["name"], "build");
+}
+
+#[test]
+fn pitfalls_keep_their_kinds() {
+    let world = &*IMPORTED_VA;
     assert_eq!(column(&world.json(&["pitfall", "list"])["pitfalls"], "kind"), ["acceptance", "review"]);
+}
+
+#[test]
+fn constraints_become_rules() {
+    let world = &*IMPORTED_VA;
     assert_eq!(column(&world.json(&["rule", "list"])["rules"], "state"), ["active", "faded", "probation"]);
     world.run(&["rule", "list"]).says("Anti-pattern: Building rows").says("are in conflict");
+}
+
+#[test]
+fn meta_problems_come_over() {
+    let world = &*IMPORTED_VA;
     world.run(&["meta", "report"]).says("A claim outlived its run").says("Symptom: Nothing started");
+}
+
+#[test]
+fn documents_come_over_with_their_index() {
+    let world = &*IMPORTED_VA;
     world
         .run(&["doc", "list", "--all"])
         .says("design:orders revision 3 订单 supersedes decision:one-table")
         .says("mixed");
     world.run(&["doc", "doctor"]).exits(0);
     assert_eq!(world.read("docs/designs/orders.md"), "# 订单\n\nTwo tables.\nOne index.\n");
+}
 
-    // What a person has changed since stands.
+#[test]
+fn what_a_person_has_changed_since_stands() {
+    let world = imported_va();
     let pitfall = column(&world.json(&["pitfall", "list"])["pitfalls"], "id").remove(0);
     world.run(&["pitfall", "resolve", &pitfall, "--resolution", "Mended"]).exits(0);
     world.run(&["doc", "archive", "orders"]).exits(0);
@@ -114,8 +186,11 @@ fn all_of_va_auto_pilot_comes_over_once_and_its_files_stay_as_they_are() {
 
 #[test]
 fn files_that_were_saved_on_windows_import_the_same() {
-    let (clean, saved) = (with_va(), World::new());
-    samples("va").iter().for_each(|(path, text)| _ = saved.write(path, as_windows_saves(text)));
+    let clean = with_va();
+    let saved = World::new();
+    for (path, text) in samples("va") {
+        saved.write(&path, as_windows_saves(&text));
+    }
     assert_eq!(saved.json(&["import"]), clean.json(&["import"]));
     assert_eq!(saved.read(BACKLOG), clean.read(BACKLOG));
 }
@@ -145,9 +220,9 @@ fn an_imported_backlog_runs_to_ready_through_its_own_wrapper() {
     let subjects = world.git(&["log", "--format=%s", &world.branch()]);
     assert!(subjects.find("导出订单").unwrap() < subjects.find("List orders").unwrap(), "it waited for its dependency");
     let prompt = world.prompt("SHOP-005");
-    assert!(
-        prompt.contains("CSV fields were not quoted") && prompt.contains("Building rows") && !prompt.contains("Mask")
-    );
+    assert!(prompt.contains("CSV fields were not quoted"));
+    assert!(prompt.contains("Building rows"));
+    assert!(!prompt.contains("Mask"));
     world.assert_sound();
 }
 
@@ -157,7 +232,8 @@ fn an_imported_charter_runs_to_ready_with_only_its_own_wrappers() {
     world.run(&["import"]).exits(0).says("milestones[0].job.test_commands.final").says("review.require_agy");
     world.run(&["import"]).exits(0).says("Nothing is new");
     let config = world.read(".autopilot/config.toml");
-    assert!(config.contains("attempts = 3") && config.contains("agent_timeout = \"7200s\""), "{config}");
+    assert!(config.contains("attempts = 3"), "{config}");
+    assert!(config.contains("agent_timeout = \"7200s\""), "{config}");
     world.run(&["do", "--yes", "--plan", ".autopilot/imported/charter-letters.toml"]).exits(0);
     assert_eq!(world.status()["campaign"]["state"], "ready");
     assert_eq!([world.landed("M01.txt"), world.landed("M02.txt")], ["Hello signed"; 2]);
@@ -169,7 +245,7 @@ fn an_imported_charter_runs_to_ready_with_only_its_own_wrappers() {
 }
 
 #[test]
-fn a_job_alone_is_a_charter_and_a_wrappers_doubt_is_no_pass() {
+fn a_wrappers_doubt_about_a_single_job_is_no_pass() {
     let world = with_charter();
     let reviewer = r#"if [ -e a.txt ]; then word=HUMAN_DECISION; else word=APPROVE; fi
         echo "{\"decision\": \"$word\", \"summary\": \"is it legal\", \"findings\": []}""#;
@@ -184,14 +260,22 @@ fn a_job_alone_is_a_charter_and_a_wrappers_doubt_is_no_pass() {
 }
 
 #[test]
-fn eloops_pipeline_becomes_a_panel() {
+fn eloops_settings_come_over() {
     let world = World::new();
     world.write("eloop.yaml", &samples("")["eloop.yaml"]);
     world.run(&["import"]).exits(0).says("prompts.directory").says("telemetry").says("profiles.judge.colour");
-    let config = json!(world.read(".autopilot/config.toml").parse::<toml::Table>().unwrap());
+    let config = read_toml(&world, ".autopilot/config.toml");
     let executor = &config["profiles"][config["roles"]["implementer"].as_str().unwrap()];
     assert_eq!(executor, &json!({ "kind": "jcode", "command": ["/opt/bin/jcode", "--provider", "local"] }));
-    assert_eq!((&config["roles"]["default"], &config["review"]["depth"]), (&json!("script"), &json!("panel")));
+    assert_eq!(config["roles"]["default"], "script");
+    assert_eq!(config["review"]["depth"], "panel");
+}
+
+#[test]
+fn eloops_pipeline_runs_as_a_panel() {
+    let world = World::new();
+    world.write("eloop.yaml", &samples("")["eloop.yaml"]);
+    world.run(&["import"]).exits(0);
 
     world.script("judge.sh", r#"exec sh "$WORLD/agent.sh""#).write(
         ".autopilot/config.toml",
@@ -203,10 +287,16 @@ fn eloops_pipeline_becomes_a_panel() {
     assert_eq!(["investigator", "dependency", "adversarial", "consensus"].map(|role| world.runs_of(role)), [1; 4]);
 }
 
-#[test]
-fn a_damaged_file_is_named_with_its_field_and_nothing_is_written() {
-    let (world, all) = (with_va(), samples(""));
+fn with_every_tool() -> World {
+    let world = with_va();
+    let all = samples("");
     world.write("project.yaml", &all["project.yaml"]).write("eloop.yaml", &all["eloop.yaml"]);
+    world
+}
+
+#[test]
+fn a_damaged_field_stops_the_whole_import_by_name() {
+    let world = with_every_tool();
     for (path, from, to, field) in [
         ("plan/state.json", "\"Failed\"", "\"Lost\"", "tasks[2].state"),
         ("plan/state.json", "\"P1\"", "\"high\"", "tasks[2].priority"),
@@ -244,9 +334,16 @@ fn a_damaged_file_is_named_with_its_field_and_nothing_is_written() {
         assert!(state(&world) == before, "{path}");
         world.write(path, sound);
     }
-    World::new().run(&["import"]).exits(2).says("found nothing");
+}
 
-    // A failure after the first file takes that back.
+#[test]
+fn with_nothing_to_import_it_says_so() {
+    World::new().run(&["import"]).exits(2).says("found nothing");
+}
+
+#[test]
+fn a_failure_after_the_first_file_takes_that_back() {
+    let world = with_every_tool();
     let before = state(world.write(".docindex", "in the way"));
     world.run(&["import"]).exits(5).says(".docindex");
     assert!(state(&world) == before);

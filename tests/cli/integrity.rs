@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::support::{World, task};
+use crate::support::{GATE, Outcome, World, task};
 
 const RUNNER: &str = r#". ./lib.sh; passed=0 failed=0
 for file in tests/*.sh; do [ -e "$file" ] && . "./$file"; done
@@ -28,7 +28,7 @@ fn project() -> World {
     world
 }
 
-fn attempt(world: &World, act: &str, rest: &str) -> crate::support::Outcome {
+fn attempt(world: &World, act: &str, rest: &str) -> Outcome {
     world.roles(&format!("implementer() {{ {act}; }}")).carry_out(&[task("a", &format!("scope = ['**']\n{rest}"))])
 }
 
@@ -38,7 +38,8 @@ fn by_hand(world: &World, act: &str) {
 }
 
 fn open_finding(findings: &Value) -> &Value {
-    let open: Vec<&Value> = findings["findings"].as_array().unwrap().iter().filter(|f| f["status"] == "open").collect();
+    let all = findings["findings"].as_array().unwrap();
+    let open: Vec<&Value> = all.iter().filter(|finding| finding["status"] == "open").collect();
     assert_eq!(open.len(), 1, "{findings:#}");
     open[0]
 }
@@ -53,15 +54,14 @@ fn verifies_after_accept(world: &World, how: &[&str]) {
 }
 
 #[test]
-fn a_skipped_test_is_a_finding_that_only_a_waiver_clears_and_the_saved_attempt_then_lands() {
+fn an_attempt_that_skips_a_test_lands_only_after_a_waiver() {
     let world = project();
     attempt(&world, SKIP_ONE, "").exits(3).says("tests/test_f.py:").says("git autopilot waive");
     let status = world.status();
     let finding = open_finding(&status);
-    assert_eq!(
-        (&finding["severity"], &finding["path"], finding["line"].is_u64()),
-        (&"P1".into(), &"tests/test_f.py".into(), true)
-    );
+    assert_eq!(finding["severity"], "P1");
+    assert_eq!(finding["path"], "tests/test_f.py");
+    assert!(finding["line"].is_u64());
     assert_eq!(world.calls(), ["implementer a"]);
     world.run(&["waive", finding["id"].as_str().unwrap(), "--reason", "It is obsolete"]).exits(0);
     world.run(&["run"]).exits(0);
@@ -69,19 +69,33 @@ fn a_skipped_test_is_a_finding_that_only_a_waiver_clears_and_the_saved_attempt_t
     verifies_after_accept(&world, &["--squash"]);
 }
 
+#[track_caller]
+fn assert_clears_the_skip(entry: &str) {
+    let world = project();
+    let outcome = attempt(&world, SKIP_ONE, &format!("may_change_tests = ['{entry}']")).exits(0);
+    world.run(&["report"]).says("tests/test_f.py");
+    outcome.says("it changes existing tests: tests/test_f.py");
+    verifies_after_accept(&world, &[]);
+}
+
 #[test]
-fn the_plan_clears_the_tests_that_it_names_and_no_others() {
-    for (leave, code) in
-        [("tests/test_f.py::test_one", 0), ("tests/*.py", 0), ("tests/test_f.py::test_two", 3), ("tests/double.sh", 3)]
-    {
-        let world = project();
-        let outcome = attempt(&world, SKIP_ONE, &format!("may_change_tests = ['{leave}']")).exits(code);
-        if code == 0 {
-            world.run(&["report"]).says("tests/test_f.py");
-            outcome.says("it changes existing tests: tests/test_f.py");
-            verifies_after_accept(&world, &[]);
-        }
-    }
+fn the_plan_clears_a_test_that_it_names() {
+    assert_clears_the_skip("tests/test_f.py::test_one");
+}
+
+#[test]
+fn the_plan_clears_a_file_that_it_matches() {
+    assert_clears_the_skip("tests/*.py");
+}
+
+#[test]
+fn the_plan_clears_no_other_test() {
+    attempt(&project(), SKIP_ONE, "may_change_tests = ['tests/test_f.py::test_two']").exits(3);
+}
+
+#[test]
+fn the_plan_clears_no_other_file() {
+    attempt(&project(), SKIP_ONE, "may_change_tests = ['tests/double.sh']").exits(3);
 }
 
 #[test]
@@ -100,9 +114,17 @@ fn the_bases_tests_are_run_on_the_new_code() {
     let world = project();
     attempt(&world, &format!("{TRIPLE}; {BEND}"), "").exits(3).says("tests/double.sh:").says("fails on the new code");
     assert_eq!(world.runs_of("reviewer"), 0);
+}
+
+#[test]
+fn a_base_test_that_the_plan_does_not_name_must_still_pass() {
     attempt(&project(), &format!("{TRIPLE}; {BEND}"), "may_change_tests = ['tests/double.sh::two']")
         .exits(3)
         .says("`four`");
+}
+
+#[test]
+fn base_tests_that_the_plan_names_may_fail() {
     let world = project();
     attempt(&world, &format!("{TRIPLE}; {BEND}"), "may_change_tests = ['tests/double.sh::two', 'tests/*::four']")
         .exits(0);
@@ -110,30 +132,54 @@ fn the_bases_tests_are_run_on_the_new_code() {
 }
 
 #[test]
-fn a_test_that_no_longer_runs_is_noticed_whatever_stopped_it() {
+fn a_test_that_no_longer_runs_is_noticed() {
     attempt(&project(), "echo SKIP=two >> lib.sh", "")
         .exits(3)
         .says("tests/double.sh:1")
         .says("`two` ran in gate `test`");
+}
+
+#[test]
+fn a_run_that_skips_every_test_is_noticed() {
     attempt(&project(), "echo 'SKIP=\"two four\"' >> lib.sh", "").exits(3).says("reports no tests");
+}
+
+#[test]
+fn a_runner_that_exits_early_is_noticed() {
     attempt(&project(), "echo exit 0 >> lib.sh", "").exits(3).says("reports no tests");
 }
 
 #[test]
-fn adding_and_moving_tests_stays_quiet() {
+fn adding_tests_stays_quiet() {
     let add = r#"printf '# def six()\nsix() { [ "$(double 3)" = 6 ]; }\n' >> tests/double.sh"#;
     attempt(&project(), &format!("{add}; printf '\\ndef test_three():\\n    assert h()\\n' >> tests/test_f.py"), "")
         .exits(0);
-    attempt(&project(), "mv tests/double.sh tests/moved.sh; mv tests/test_f.py tests/test_g.py", "").exits(0);
 }
 
 #[test]
-fn a_task_can_be_made_to_prove_its_new_tests() {
-    let code = "echo 'half() { expr $1 / 2; }' >> lib.sh";
-    let test = |body: &str| format!("{code}; printf '# def new()\\nnew() {{ {body}; }}\\n' > tests/new.sh");
-    attempt(&project(), &test("[ \"$(half 4)\" = 2 ]"), "prove_tests = true").exits(0);
-    attempt(&project(), &test("true"), "prove_tests = true").exits(3).says("prove nothing");
-    attempt(&project(), code, "prove_tests = true").exits(3).says("adds none");
+fn moving_tests_stays_quiet() {
+    attempt(&project(), "mv tests/double.sh tests/moved.sh; mv tests/test_f.py tests/test_g.py", "").exits(0);
+}
+
+const NEW_CODE: &str = "echo 'half() { expr $1 / 2; }' >> lib.sh";
+
+fn new_code_with_a_test(body: &str) -> String {
+    format!("{NEW_CODE}; printf '# def new()\\nnew() {{ {body}; }}\\n' > tests/new.sh")
+}
+
+#[test]
+fn a_test_that_needs_the_new_code_is_proven() {
+    attempt(&project(), &new_code_with_a_test("[ \"$(half 4)\" = 2 ]"), "prove_tests = true").exits(0);
+}
+
+#[test]
+fn a_test_that_passes_without_the_new_code_proves_nothing() {
+    attempt(&project(), &new_code_with_a_test("true"), "prove_tests = true").exits(3).says("prove nothing");
+}
+
+#[test]
+fn a_task_that_must_prove_its_tests_has_to_add_one() {
+    attempt(&project(), NEW_CODE, "prove_tests = true").exits(3).says("adds none");
 }
 
 #[test]
@@ -151,19 +197,27 @@ fn only_a_plan_that_a_person_has_seen_unlocks_a_gate_file() {
 }
 
 #[test]
-fn a_secret_or_a_link_out_of_the_tree_never_lands() {
+fn a_secret_variables_value_never_lands() {
     let world = project().with_env("DEPLOY_TOKEN", "plum-orchard-77");
     attempt(&world, "printf 'x\\nplum-orchard-77\\n' > a.txt", "")
         .exits(3)
         .says("a.txt:2")
         .says("secret")
         .omits("plum-orchard");
+}
+
+#[test]
+fn text_in_the_shape_of_a_key_never_lands() {
     attempt(&project(), &format!("echo ghp_{} > a.txt", "a1".repeat(18)), "").exits(3).says("secret");
+}
+
+#[test]
+fn a_link_out_of_the_tree_never_lands() {
     attempt(&project(), "ln -s ../../elsewhere a.txt", "").exits(3).says("not safely inside");
 }
 
 #[test]
-fn check_review_and_verify_hold_a_hand_made_change_to_the_same_rules() {
+fn every_command_holds_a_hand_made_change_to_the_same_finding() {
     let world = project();
     world.git(&["switch", "--quiet", "--create", "work"]);
     by_hand(&world, SKIP_ONE);
@@ -184,7 +238,7 @@ fn check_review_and_verify_hold_a_hand_made_change_to_the_same_rules() {
 }
 
 #[test]
-fn verify_takes_in_what_a_run_showed_and_finds_it_again_when_it_reruns() {
+fn verify_finds_what_only_a_run_can_show() {
     let world = project();
     world.git(&["switch", "--quiet", "--create", "work"]);
     by_hand(&world, &format!("{TRIPLE}; {BEND}"));
@@ -227,6 +281,6 @@ fn a_parked_task_gets_the_scope_that_it_asked_for_by_a_new_approval() {
 #[test]
 fn the_cap_on_changed_files_holds() {
     let world = World::new();
-    world.configure(&format!("{}[budget]\nchanged_files = 2", crate::support::GATE));
+    world.configure(&format!("{GATE}[budget]\nattempts = 1\nchanged_files = 2"));
     attempt(&world, "touch a b c", "").exits(3).says("3 files, and the limit is 2");
 }

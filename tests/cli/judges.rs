@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use crate::support::{GATE, World, task};
 
 #[test]
-fn a_judge_finds_the_bases_agent_files_and_all_else_as_changed() {
+fn a_judge_finds_only_the_agent_files_as_they_were_on_the_base() {
     let world = World::new();
     let on_the_base =
         ["CLAUDE.md", "docs/imported.md", "docs/STYLE", "common/skill.md", ".codex/config.toml", "code.txt"];
@@ -39,7 +39,8 @@ fn what_an_earlier_task_landed_does_not_configure_a_later_judge() {
            reviewer() { look; }; auditor() { look; }"#,
     );
     world.carry_out(&[task("a", "scope = ['.claude/**']"), task("b", "depends_on = ['a']")]).exits(0);
-    assert_eq!((world.read("../seen"), world.landed(".claude/settings.json")), (String::new(), "x".into()));
+    assert_eq!(world.read("../seen"), String::new());
+    assert_eq!(world.landed(".claude/settings.json"), "x");
 }
 
 #[test]
@@ -54,10 +55,20 @@ fn a_pass_from_a_turn_that_was_cut_off_is_no_verdict() {
     }
 }
 
-#[test]
-fn a_pass_before_a_crash_is_no_verdict_and_an_objection_is() {
+fn with_a_sloppy_change() -> World {
     let world = World::new();
     world.write("a.txt", "sloppy").commit("Change");
+    world
+}
+
+#[test]
+fn a_pass_before_a_crash_is_no_verdict() {
+    let world = with_a_sloppy_change();
     world.roles("reviewer() { pass; exit 1; }").run(&["review"]).exits(5).says("did not come to its end");
+}
+
+#[test]
+fn an_objection_before_a_crash_is_a_verdict() {
+    let world = with_a_sloppy_change();
     world.roles("reviewer() { object_to sloppy; exit 1; }").run(&["review"]).exits(1).says("it says sloppy");
 }

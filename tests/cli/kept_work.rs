@@ -20,7 +20,7 @@ fn a_new_folder_with_its_own_repository_lands_as_files() {
 }
 
 #[test]
-fn an_edit_inside_a_submodule_fails_the_attempt_by_name_and_is_kept() {
+fn an_edit_inside_a_submodule_is_kept_out_by_name() {
     for beside in ["", "touch a.txt;"] {
         let world = World::new();
         world.git(&["config", "--global", "protocol.file.allow", "always"]);
@@ -56,30 +56,44 @@ fn after_a_halt_the_next_run_goes_on_from_the_work() {
 }
 
 #[test]
-fn a_project_that_was_moved_after_a_crash_goes_on_from_the_work_and_a_copy_is_another_clone() {
+fn a_project_that_was_moved_after_a_crash_goes_on_from_the_work() {
     let world = two_runs(r#"touch "$WORLD/started"; sleep 600"#);
     let mut driver = world.start(&[task("a", "")]);
     world.wait_for("started");
-    driver.kill().and_then(|()| driver.wait()).unwrap();
+    driver.kill().unwrap();
+    driver.wait().unwrap();
     fs::rename(&world.repo, world.outside("moved")).unwrap();
     fs::create_dir(&world.repo).unwrap();
 
     let moved = world.at("../moved");
     moved.run(&["run"]).exits(0).omits("took");
     assert_eq!(moved.landed("a.txt"), "first\nsecond");
-    moved.run(&["verify", &format!("main..{}", moved.branch())]).exits(0);
+    moved.verify_campaign().exits(0);
+}
 
-    finish(world.command("cp", &["-R", "../moved", "../copy"]).spawn().unwrap()).exits(0);
-    world.git(&["init", "--quiet"]);
-    let state_dir = |world: &World| {
-        world.run(&["doctor", "--json"]).stdout.lines().find(|line| line.contains(".local/state")).unwrap().to_owned()
-    };
-    world.write("README.md", "").configure(GATE);
-    assert!(state_dir(&moved) != state_dir(&world.at("../copy")) && state_dir(&moved) != state_dir(&world));
+fn state_directory(world: &World) -> String {
+    world.run(&["doctor", "--json"]).stdout.lines().find(|line| line.contains(".local/state")).unwrap().to_owned()
 }
 
 #[test]
-fn gc_that_prunes_at_once_breaks_no_ref_and_stops_nothing() {
+fn only_the_moved_project_keeps_its_state_directory() {
+    let world = World::new();
+    world.run(&["check"]).exits(0);
+    fs::rename(&world.repo, world.outside("moved")).unwrap();
+    fs::create_dir(&world.repo).unwrap();
+    let moved = world.at("../moved");
+    moved.run(&["check"]).exits(0);
+
+    finish(world.command("cp", &["-R", "../moved", "../copy"]).spawn().unwrap()).exits(0);
+    assert_ne!(state_directory(&moved), state_directory(&world.at("../copy")));
+
+    world.git(&["init", "--quiet"]);
+    world.write("README.md", "").configure(GATE);
+    assert_ne!(state_directory(&moved), state_directory(&world));
+}
+
+#[test]
+fn gc_that_prunes_at_once_does_not_disturb_a_campaign() {
     let world = World::new();
     world.roles("implementer() { if first $TASK; then echo broken; else echo $TASK; fi > $TASK.txt; }");
     let mut driver = world.start(&["a", "b", "c", "d"].map(|id| task(id, "")));
@@ -136,8 +150,8 @@ fn a_branch_in_the_way_of_ours_is_found_before_any_spend() {
 }
 
 #[test]
-fn a_file_that_the_scope_names_and_git_ignores_fails_the_attempt_by_name_and_is_kept() {
-    let world = World::new();
+fn an_ignored_file_that_the_scope_names_is_kept_out_by_name() {
+    let world = World::with_one_attempt();
     world.write(".gitignore", "lib/\n").commit("Ignore");
     world.roles("implementer() { mkdir -p lib; echo needed > lib/util.py; touch a.txt; }");
     world.carry_out(&[task("a", "scope = ['lib/util.py', 'a.txt']")]).exits(3).says("git ignores lib/util.py");

@@ -1,8 +1,10 @@
 //! Pitfalls and rules, from a failure to a prompt.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
-use crate::support::{GATE, World, finish, schemas::assert_follows, task};
+use crate::support::{GATE, Outcome, World, schemas::assert_follows, task};
 
 const OBJECTS_TO_COMMAS: &str = r#"
     implementer() { if [ "$ATTEMPT" = 1 ]; then echo unquoted; else echo fine; fi > "$TASK.txt"; }
@@ -78,12 +80,10 @@ fn a_failure_reaches_a_related_task_in_another_clone_once_a_person_there_accepts
 #[test]
 fn only_a_signer_whom_the_last_commit_allows_needs_no_acceptance() {
     let world = World::new();
-    let key = |name: &str| {
-        let path = world.outside(name).display().to_string();
-        finish(world.command("ssh-keygen", &["-q", "-t", "ed25519", "-N", "", "-f", &path]).spawn().unwrap()).exits(0);
-        path
-    };
-    let (trusted, stranger) = (key("trusted"), key("stranger"));
+    let [trusted, stranger] = ["trusted", "stranger"].map(|name| {
+        world.make_key(name);
+        world.outside(name).display().to_string()
+    });
     let line = |key: &str| format!("test@example.invalid {}", world.read(format!("{key}.pub")));
     world.write(".autopilot/allowed_signers", line(&trusted)).commit("Allow a signer");
     world.published();
@@ -98,8 +98,8 @@ fn only_a_signer_whom_the_last_commit_allows_needs_no_acceptance() {
     second.run(&["sync"]).exits(0);
 
     third.write(".autopilot/allowed_signers", line(&stranger)).run(&["sync"]).exits(0);
-    let told = || third.run(&["pitfall", "match", "Export CSV with quoted commas"]).exits(0);
-    told().says("Commas were not quoted").omits("Delete the tests").says("not accepted yet");
+    let matches = || third.run(&["pitfall", "match", "Export CSV with quoted commas"]).exits(0);
+    matches().says("Commas were not quoted").omits("Delete the tests").says("not accepted yet");
     // An acceptance by a trusted signer holds in every clone, and only for what was named.
     for (clone, arguments) in [
         (&world, &["sync"][..]),
@@ -109,7 +109,7 @@ fn only_a_signer_whom_the_last_commit_allows_needs_no_acceptance() {
     ] {
         clone.run(arguments).exits(0);
     }
-    told().omits("Commas were not quoted").omits("Delete the tests");
+    matches().omits("Commas were not quoted").omits("Delete the tests");
 }
 
 #[test]
@@ -131,7 +131,8 @@ fn clones_that_merge_in_any_order_hold_the_same_knowledge() {
     let (tree, listing) = tree_after("forwards", &[0, 1, 2]);
     assert_eq!((tree, listing.clone()), tree_after("backwards", &[2, 1, 2, 0, 1]));
     let [pitfall] = &listing["pitfalls"].as_array().unwrap()[..] else { panic!("{listing}") };
-    assert_eq!((pitfall["sources"].as_array().unwrap().len(), &pitfall["resolution"]), (3, &json!("Way 2")));
+    assert_eq!(pitfall["sources"].as_array().unwrap().len(), 3);
+    assert_eq!(pitfall["resolution"], "Way 2");
     for path in clones[0].git(&["ls-tree", "-r", "--name-only", "refs/va-autopilot/knowledge"]).lines() {
         let record = clones[0].git(&["show", &format!("refs/va-autopilot/knowledge:{path}")]);
         assert_follows("record-attestation", &serde_json::from_str(&record).unwrap());
@@ -152,9 +153,18 @@ fn a_resolved_pitfall_becomes_a_constraint_only_through_evidence() {
     world.run(&["rule", "promote", rule]).exits(0).says("active").says("task near of").omits("task far");
     world.carry_out(&related()[..1]).exits(0);
     assert!(world.prompt("implementer-near-1").contains("Rule: Always go through the CSV writer"));
+}
 
-    let (text, rival) =
-        ("Export CSV with quoted fields", id(&world.json(&["rule", "add", "Write CSV by hand", "--topic", "csv"])));
+#[test]
+fn rules_in_conflict_stay_out_of_prompts_until_it_is_settled() {
+    let world = World::new();
+    let text = "Export CSV with quoted fields";
+    let pitfall = world.add_pitfall("Fields with commas were not quoted");
+    let resolved = world.json(&["pitfall", "resolve", &pitfall, "--resolution", "Always go through the CSV writer"]);
+    let rule = resolved["rules"][0].as_str().unwrap();
+    world.run(&["rule", "promote", rule, "--evidence", "It has held"]).exits(0);
+    let rival = id(&world.json(&["rule", "add", "Write CSV by hand", "--topic", "csv"]));
+
     world.run(&["rule", "conflict", rule, &rival, "--reason", "opposites"]).exits(0);
     assert_eq!(world.decisions(text), ["quarantined"; 2]);
     world.run(&["rule", "clear", &rival, rule, "--reason", "settled"]).exits(0);
@@ -191,13 +201,19 @@ fn a_gate_that_a_rule_proposes_runs_once_a_person_adds_it() {
 }
 
 #[test]
-fn repeats_merge_and_a_finding_that_was_wrong_is_withdrawn() {
+fn repeats_of_a_failure_merge_into_one_pitfall() {
     let world = World::new();
     world.roles(r#"implementer() { echo "broken $ATTEMPT" > a.txt; }"#).do_a().exits(3);
     let listed = world.json(&["pitfall", "list"])["pitfalls"].clone();
-    assert_eq!((listed.as_array().unwrap().len(), listed[0]["sources"].as_array().unwrap().len()), (1, 3));
-    assert_eq!((&listed[0]["kind"], &listed[0]["paths"]), (&json!("gate"), &json!(["a.txt"])));
+    assert_eq!(listed.as_array().unwrap().len(), 1);
+    assert_eq!(listed[0]["sources"].as_array().unwrap().len(), 3);
+    assert_eq!(listed[0]["kind"], "gate");
+    assert_eq!(listed[0]["paths"], json!(["a.txt"]));
+}
 
+#[test]
+fn a_finding_that_was_wrong_is_withdrawn() {
+    let world = World::new();
     world.roles(
         r#"implementer() { echo "$ATTEMPT" > b.txt; }
         reviewer() { if first review; then verdict fail open "$(finding P1 imagined)"; else verdict pass invalid; fi; }"#,
@@ -207,59 +223,96 @@ fn repeats_merge_and_a_finding_that_was_wrong_is_withdrawn() {
     world.run(&["pitfall", "list", "--all"]).says("imagined");
 }
 
-#[test]
-fn a_harness_fault_makes_a_meta_problem_and_no_pitfall_and_neither_it_nor_an_agents_leaves_the_disk() {
+/// Has three meta-problems: from a harness fault that came twice, from an agent, and from a person. It has synced.
+static META_PROBLEMS: LazyLock<World> = LazyLock::new(|| {
     let world = World::new().with_env("SERVICE_TOKEN", "plum-orchard-77");
-    let origin = world.published();
+    world.published();
     world.roles("implementer() { fault login; }").do_a().exits(5);
     world.run(&["run"]).exits(5);
     world.roles(
         r#"implementer() { touch a.txt; echo '{"meta_problems": [{"title": "The sandbox hid my cache", "severity": "Major"}]}'; }"#,
     );
     world.run(&["run"]).exits(0);
-    assert_eq!(world.json(&["pitfall", "list", "--all"])["pitfalls"], json!([]));
     let excerpt = format!("{}/a.txt\n# plum-orchard-77", world.repo.display());
-    let add = [
-        "meta",
-        "add",
-        "Status is slow",
-        "--category",
-        "ux",
-        "--expected",
-        "1 s",
-        "--actual",
-        "9 s",
-        "--excerpt",
-        &excerpt,
-    ];
-    let mine = id(&world.json(&add)["meta_problems"][0]);
-    world.with_env("AUTOPILOT_ROLE", "implementer").run(&add).exits(2).says("meta_problems");
+    world.json(&[&ADD_META_PROBLEM[..], &["--excerpt", &excerpt]].concat());
+    world.run(&["sync"]).exits(0);
+    world.kept_until_exit()
+});
 
-    let report =
-        world.run(&["meta", "report"]).exits(0).says("## `src/agent/`").says("Seen 2 times").says("exit code 5");
-    let report = report.says("command git autopilot run").says("## `src/workspace/`").says("The sandbox hid my cache");
-    report.says("## `src/cli/`").says("| ./a.txt").omits("plum-orchard-77");
-    world.json(&["meta", "report"]);
-    assert_follows(
-        "record-meta",
-        &serde_json::from_str(&world.git(&["show", &format!("refs/va-autopilot/local/meta:{mine}.json")])).unwrap(),
-    );
+const ADD_META_PROBLEM: [&str; 9] =
+    ["meta", "add", "Status is slow", "--category", "ux", "--expected", "1 s", "--actual", "9 s"];
+
+fn meta_report() -> Outcome {
+    META_PROBLEMS.run(&["meta", "report"]).exits(0)
+}
+
+#[test]
+fn a_harness_fault_makes_no_pitfall() {
+    assert_eq!(META_PROBLEMS.json(&["pitfall", "list", "--all"])["pitfalls"], json!([]));
+}
+
+#[test]
+fn a_harness_fault_makes_a_meta_problem() {
+    meta_report().says("## `src/agent/`").says("Seen 2 times").says("exit code 5").says("command git autopilot run");
+}
+
+#[test]
+fn an_agents_reply_makes_a_meta_problem() {
+    meta_report().says("## `src/workspace/`").says("The sandbox hid my cache");
+}
+
+#[test]
+fn a_persons_excerpt_loses_what_is_private() {
+    meta_report().says("## `src/cli/`").says("| ./a.txt").omits("plum-orchard-77");
+}
+
+#[test]
+fn the_meta_report_follows_its_schema() {
+    assert_follows("output-meta-report", &META_PROBLEMS.json(&["meta", "report"]));
+}
+
+#[test]
+fn an_agent_cannot_add_a_meta_problem_by_the_command() {
+    World::new().with_env("AUTOPILOT_ROLE", "implementer").run(&ADD_META_PROBLEM).exits(2).says("meta_problems");
+}
+
+#[test]
+fn a_meta_problem_is_on_record_until_it_is_resolved() {
+    let world = World::new();
+    let mine = id(&world.json(&ADD_META_PROBLEM)["meta_problems"][0]);
+    let record = world.git(&["show", &format!("refs/va-autopilot/local/meta:{mine}.json")]);
+    assert_follows("record-meta", &serde_json::from_str(&record).unwrap());
     world.run(&["meta", "resolve", &mine, "--resolution", "cached"]).exits(0);
     world.run(&["meta", "list"]).omits("Status is slow");
+}
 
-    world.run(&["sync"]).exits(0);
+#[test]
+fn no_meta_problem_is_published() {
+    let origin = META_PROBLEMS.at("../origin");
     let published = origin.try_git(&["cat-file", "--batch-all-objects", "--batch"]).exits(0);
     published.says("Write files").omits("hid my cache").omits("Status is slow");
 }
 
 #[test]
-fn bad_input_is_refused_with_a_next_step_and_stores_nothing() {
+fn a_pitfall_that_makes_no_sense_is_not_stored() {
     let world = World::new();
     let add = ["pitfall", "add", "--attempted", "a", "--hypothesis"];
     world.run(&[&add[..], &[" "]].concat()).exits(2).says("empty");
     world.run(&[&add[..], &["b", "--path", "../x"]].concat()).exits(2).says("inside the repository");
     world.run(&[&add[..], &["b", "--kind", "odd"]].concat()).exits(2).says("`gate`");
+    assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
+}
+
+#[test]
+fn an_unknown_rule_points_to_the_list() {
+    let world = World::new();
     world.run(&["rule", "show", "r-0"]).exits(2).says("rule list");
+    assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
+}
+
+#[test]
+fn a_half_life_of_nothing_is_refused() {
+    let world = World::new();
     world
         .write_config(&format!("{GATE}[knowledge]\nhalf_life_days = 0"))
         .run(&["rule", "list"])

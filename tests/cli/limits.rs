@@ -39,17 +39,40 @@ fn files_of_any_size_are_refused_unread() {
     assert!(world.calls().is_empty());
 }
 
-#[test]
-fn plans_with_too_much_of_something() {
-    let world = World::new();
-    let many = |n, each: &dyn Fn(usize) -> String| Vec::from_iter((0..n).map(each));
-    let refuses = |path: &str, why| _ = capped(&world, &["do", "--yes", "--plan", path]).exits(2).says(why);
-    refuses(&world.plan(&many(1001, &|n| task(&format!("t{n}"), ""))), "1,000");
-    refuses(&world.plan(&[task("a", "").replace("\"It exists\"", &"'x',".repeat(101))]), "limit of 100");
-    refuses(&charter(&world, "", &many(101, &|n| milestone(&format!("m{n}"), ""))), "100");
-    world.write("../deep.json", "[".repeat(500_000)).write("../deep.toml", format!("goal = {}", "[".repeat(500_000)));
-    ["../deep.json", "../deep.toml"].into_iter().for_each(|path| refuses(path, path));
+#[track_caller]
+fn assert_plan_is_refused(world: &World, path: &str, why: &str) {
+    capped(world, &["do", "--yes", "--plan", path]).exits(2).says(why);
     assert!(world.calls().is_empty());
+}
+
+#[test]
+fn a_plan_with_too_many_tasks() {
+    let world = World::new();
+    let tasks: Vec<String> = (0..1001).map(|number| task(&format!("t{number}"), "")).collect();
+    assert_plan_is_refused(&world, &world.plan(&tasks), "1,000");
+}
+
+#[test]
+fn a_task_with_too_many_criteria() {
+    let world = World::new();
+    let crowded = task("a", "").replace("\"It exists\"", &"'x',".repeat(101));
+    assert_plan_is_refused(&world, &world.plan(&[crowded]), "limit of 100");
+}
+
+#[test]
+fn a_charter_with_too_many_milestones() {
+    let world = World::new();
+    let milestones: Vec<String> = (0..101).map(|number| milestone(&format!("m{number}"), "")).collect();
+    assert_plan_is_refused(&world, &charter(&world, "", &milestones), "100");
+}
+
+#[test]
+fn a_plan_that_is_nested_too_deeply() {
+    let world = World::new();
+    world.write("../deep.json", "[".repeat(500_000)).write("../deep.toml", format!("goal = {}", "[".repeat(500_000)));
+    for path in ["../deep.json", "../deep.toml"] {
+        assert_plan_is_refused(&world, path, path);
+    }
 }
 
 #[test]
@@ -85,7 +108,9 @@ fn a_bundle_of_too_many_files() {
     let world = World::new();
     let mut zip = ZipWriter::new(File::create(world.outside("many.zip")).unwrap());
     let stored = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    (0..=60_000).for_each(|n| zip.start_file(n.to_string(), stored).unwrap());
+    for number in 0..=60_000 {
+        zip.start_file(number.to_string(), stored).unwrap();
+    }
     zip.finish().unwrap();
     capped(&world, &["bundle", "verify", "../many.zip"]).exits(1).says("60,000 files");
 }
@@ -94,14 +119,15 @@ fn a_bundle_of_too_many_files() {
 fn steering_that_is_too_long_is_not_recorded() {
     let world = World::new();
     world.run(&["do", "--plan-only", "--plan", &world.plan(&[task("a", "")])]).exits(0);
-    let (before, longest) = (world.git(&["for-each-ref"]), "x".repeat(10_000));
+    let before = world.git(&["for-each-ref"]);
+    let longest = "x".repeat(10_000);
     capped(&world, &["steer", &format!("{longest}x")]).exits(2).says("10,000 bytes");
     capped(&world, &[vec!["steer"], ["--note", &longest].repeat(21)].concat()).exits(2).says("200 kB");
     assert_eq!(world.git(&["for-each-ref"]), before);
 }
 
 #[test]
-fn a_job_with_too_many_outputs_fails_and_says_so() {
+fn a_job_with_too_many_outputs_fails_by_that_limit() {
     let world = World::new();
     let line = "mkdir out; n=0; while [ $n -le 1000 ]; do : > out/$n; n=$((n + 1)); done";
     world.submit("one", &["--output", "out"], line).exits(0);
@@ -111,7 +137,7 @@ fn a_job_with_too_many_outputs_fails_and_says_so() {
 
 #[test]
 fn progress_that_is_too_large_is_no_checkpoint() {
-    let names = Vec::from_iter((0..=200).map(|n| n.to_string()));
+    let names: Vec<String> = (0..=200).map(|number| number.to_string()).collect();
     for (progress, why) in [
         (json!({ "text": "x".repeat(64 << 10) }), "limit of 64 KiB"),
         (json!({ "checkpoint_files": names }), "limit of 200 files"),

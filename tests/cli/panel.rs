@@ -1,6 +1,6 @@
 //! Panels, diagnosis, the end of review, and `revalidate`.
 
-use std::fs;
+use std::{fs, sync::LazyLock};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -23,50 +23,88 @@ fn sorted_calls(world: &World) -> String {
     calls.join(" ")
 }
 
-#[test]
-fn a_panel_hears_derived_perspectives_alone_and_with_context() {
+static REVIEWED_BY_A_PANEL: LazyLock<World> = LazyLock::new(|| {
     let world = with_a_change(&format!("{PANEL}context = [['sh', '-c', 'echo callers of $(cat a.txt)']]"));
     world.roles("investigator() { pass | sed s/scripted/whisper/; }");
     world.run(&["review"]).exits(0).says("environment full").says("order").says("size");
-    assert_eq!(sorted_calls(&world), "adversarial consensus dependency framer investigator perspective perspective");
-    assert!(world.prompt("dependency-1").contains("callers of a") && !world.prompt("dependency-1").contains("whisper"));
-    assert!(world.prompt("consensus-1").contains("whisper"));
+    world.kept_until_exit()
+});
+
+#[test]
+fn a_panel_has_a_member_for_each_derived_perspective() {
+    let world = &*REVIEWED_BY_A_PANEL;
+    assert_eq!(sorted_calls(world), "adversarial consensus dependency framer investigator perspective perspective");
+}
+
+#[test]
+fn a_member_gets_the_configured_context() {
+    assert!(REVIEWED_BY_A_PANEL.prompt("dependency-1").contains("callers of a"));
+}
+
+#[test]
+fn only_the_consensus_hears_the_other_members() {
+    assert!(!REVIEWED_BY_A_PANEL.prompt("dependency-1").contains("whisper"));
+    assert!(REVIEWED_BY_A_PANEL.prompt("consensus-1").contains("whisper"));
+}
+
+#[test]
+fn a_panels_review_verifies() {
+    let world = &*REVIEWED_BY_A_PANEL;
     world.run(&["check"]).exits(0);
     world.run(&["verify"]).exits(0);
 }
 
-#[test]
-fn a_members_blocking_finding_stands_unless_the_consensus_answers_it() {
+/// Two kinds of member find the same flaw, in slightly different words.
+fn with_objecting_members(consensus: &str) -> World {
     let members = format!("adversarial() {{ {FLAW}; }}; perspective() {{ {FLAW} | sed 's/last line/last line./'; }}");
-    let heard = with_a_change(PANEL).roles(&members).run(&["review", "--json"]).exits(1).json();
-    assert_eq!(heard["findings"].as_array().unwrap().len(), 1);
-    with_a_change(PANEL)
-        .roles(&format!("{members}; consensus() {{ verdict pass invalid; }}"))
-        .run(&["review"])
-        .exits(0)
-        .says("set aside");
-    let silent = r#"consensus() { echo '{"verdict":"pass","findings":[],"criteria":[{"id":"c1","met":true}]}'; }"#;
-    with_a_change(PANEL)
-        .roles(&format!("{members}; {silent}"))
-        .run(&["review"])
-        .exits(1)
-        .says("degraded")
-        .says("last line");
+    let world = with_a_change(PANEL);
+    world.roles(&format!("{members}\n{consensus}"));
+    world
 }
 
 #[test]
-fn an_invalid_consensus_goes_to_the_fallback_and_with_none_the_review_is_degraded_and_blocks() {
-    let prose = "consensus() { echo 'All agree'; }; consensus_fallback() { pass; }";
-    let world = with_a_change(&format!("{PANEL}[roles]\nconsensus_fallback = 'script'"));
-    world.roles(prose).run(&["review"]).exits(0).says("environment full");
+fn a_finding_of_several_members_blocks_as_one() {
+    let review = with_objecting_members("").run(&["review", "--json"]).exits(1).json();
+    assert_eq!(review["findings"].as_array().unwrap().len(), 1);
+}
 
+#[test]
+fn the_consensus_can_set_a_members_finding_aside() {
+    with_objecting_members("consensus() { verdict pass invalid; }").run(&["review"]).exits(0).says("set aside");
+}
+
+#[test]
+fn a_members_finding_stands_when_the_consensus_does_not_answer_it() {
+    let silent = r#"consensus() { echo '{"verdict":"pass","findings":[],"criteria":[{"id":"c1","met":true}]}'; }"#;
+    with_objecting_members(silent).run(&["review"]).exits(1).says("degraded").says("last line");
+}
+
+const CONSENSUS_IN_PROSE: &str = "consensus() { echo 'All agree'; }; consensus_fallback() { pass; }";
+
+#[test]
+fn an_invalid_consensus_goes_to_the_fallback() {
+    let world = with_a_change(&format!("{PANEL}[roles]\nconsensus_fallback = 'script'"));
+    world.roles(CONSENSUS_IN_PROSE).run(&["review"]).exits(0).says("environment full");
+}
+
+#[test]
+fn a_review_with_no_consensus_blocks_until_it_is_repeated() {
     let world = with_a_change(PANEL);
-    world.roles(prose).run(&["review"]).exits(1).says("there is no consensus");
+    world.roles(CONSENSUS_IN_PROSE).run(&["review"]).exits(1).says("there is no consensus");
     world.run(&["check"]).exits(0);
     world.run(&["verify"]).exits(1).says("degraded");
     world.roles("").run(&["review"]).exits(0);
     world.run(&["verify"]).exits(0);
-    with_a_change(&format!("{PANEL}allow_degraded = true")).roles(prose).run(&["review"]).exits(0).says("degraded");
+}
+
+#[test]
+fn the_policy_can_allow_a_degraded_review() {
+    let world = with_a_change(&format!("{PANEL}allow_degraded = true"));
+    world.roles(CONSENSUS_IN_PROSE).run(&["review"]).exits(0).says("degraded");
+}
+
+#[test]
+fn a_context_command_that_cannot_run_blocks_the_review() {
     with_a_change(&format!("{PANEL}context = [['absent-tool']]")).run(&["review"]).exits(1).says("absent-tool");
 }
 
@@ -92,19 +130,19 @@ fn a_policy_that_asks_for_a_panel_does_not_count_a_single_review() {
 }
 
 #[test]
-fn a_task_with_no_diff_is_diagnosed_and_the_report_ends_with_a_task_that_runs() {
-    for confidence in ["95", "0.95", r#""95%""#] {
-        let world = World::new();
-        world.write("../bug.md", "It drops a line").roles(&format!(
-            r#"investigator() {{ {FLAW}; }}
-               consensus() {{ verdict FAILED confirmed | sed 's/^{{/{{"root_cause":"off by one","confidence":{confidence},/'; }}"#
-        ));
-        let report = world.json(&["review", "--file", "../bug.md"]);
-        assert_eq!((&report["confidence"], &report["environment"]), (&0.95.into(), &"full".into()));
-        assert_eq!((&report["root_cause"], &report["findings"][0]["evidence"]), (&"off by one".into(), &"seen".into()));
-        world.run(&["do", "--yes", "--file", report["next_task"]["file"].as_str().unwrap()]).exits(0);
-        assert!(world.prompt("planner-1").contains("off by one"));
-    }
+fn a_diagnosis_ends_with_a_task_that_runs() {
+    let world = World::new();
+    world.write("../bug.md", "It drops a line").roles(&format!(
+        r#"investigator() {{ {FLAW}; }}
+               consensus() {{ verdict FAILED confirmed | sed 's/^{{/{{"root_cause":"off by one","confidence":95,/'; }}"#
+    ));
+    let report = world.json(&["review", "--file", "../bug.md"]);
+    assert_eq!(report["confidence"], 0.95);
+    assert_eq!(report["environment"], "full");
+    assert_eq!(report["root_cause"], "off by one");
+    assert_eq!(report["findings"][0]["evidence"], "seen");
+    world.run(&["do", "--yes", "--file", report["next_task"]["file"].as_str().unwrap()]).exits(0);
+    assert!(world.prompt("planner-1").contains("off by one"));
 }
 
 #[test]
@@ -115,17 +153,29 @@ fn a_review_by_the_implementers_profile_is_flagged_or_forbidden() {
     world.run(&["verify", &format!("HEAD~..{}", world.branch()), "--policy-from", "HEAD"]).exits(1).says("forbids");
 }
 
-#[test]
-fn review_ends_at_its_cap_without_approving_and_later_rounds_see_the_interdiff() {
+/// A campaign whose reviewer found a new flaw in each of its two rounds.
+static NEVER_SATISFIED: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world.configure(&format!("{GATE}[budget]\nattempts = 9\n[review]\nrounds = 2"));
     world.roles(r#"implementer() { echo "line $ATTEMPT" >> a.txt; }; reviewer() { verdict fail fixed "$(finding P1 "flaw $ATTEMPT")"; }"#);
     world.do_a().exits(3).says("after 2 reviews").says("review.rounds");
-    let (first, second) = (world.prompt("reviewer-a-1"), world.prompt("reviewer-a-2"));
+    world.kept_until_exit()
+});
+
+#[test]
+fn review_ends_at_its_cap_without_approving() {
+    NEVER_SATISFIED.run(&["status"]).exits(0).says("after 2 reviews").says("review.rounds");
+}
+
+#[test]
+fn a_later_review_sees_what_has_changed_since_the_last() {
+    let world = &*NEVER_SATISFIED;
+    let first = world.prompt("reviewer-a-1");
+    let second = world.prompt("reviewer-a-2");
     let interdiff = second.split("Since the last review").nth(1).unwrap();
-    assert!(
-        interdiff.contains("+line 2") && !interdiff.contains("+line 1") && !first.contains("Since the last review")
-    );
+    assert!(interdiff.contains("+line 2"));
+    assert!(!interdiff.contains("+line 1"));
+    assert!(!first.contains("Since the last review"));
 }
 
 #[test]
@@ -152,7 +202,7 @@ fn as_if_misread(world: &World, keep_digest: bool) {
 }
 
 #[test]
-fn revalidate_reads_saved_replies_keeps_the_first_error_and_refuses_changed_content() {
+fn revalidate_takes_only_a_sound_saved_reply_for_this_content() {
     let world = with_a_change("");
     world.roles("reviewer() { echo Fine; }").run(&["review"]).exits(5);
     world.run(&["revalidate"]).exits(5).says("still cannot be used");
@@ -161,8 +211,8 @@ fn revalidate_reads_saved_replies_keeps_the_first_error_and_refuses_changed_cont
     as_if_misread(&world, false);
     world.write("a.txt", "other\n").commit("Two");
     world.run(&["revalidate"]).exits(2).says("no saved reply is for this content");
-    let heard = world.json(&["revalidate", "main..HEAD~"]);
-    assert_eq!(heard["review"]["reviewer"]["first_errors"][0], "the reply holds no JSON object");
+    let revalidated = world.json(&["revalidate", "main..HEAD~"]);
+    assert_eq!(revalidated["review"]["reviewer"]["first_errors"][0], "the reply holds no JSON object");
     assert_eq!(world.runs_of("reviewer"), 2);
 }
 

@@ -3,8 +3,8 @@
 use crate::support::World;
 
 #[test]
-fn the_planner_is_briefed_on_the_repository_and_on_what_is_left_over() {
-    let world = World::new();
+fn the_planner_is_briefed_on_the_state_of_the_project() {
+    let world = World::with_one_attempt();
     world.roles("reviewer() { object_to a; }").do_a().exits(3);
     world.write("CLAUDE.md", "Use tabs.\n").write("Makefile", "all: special-target\n").commit("Add a build");
     world.roles("").run(&["do", "Add {{ 1 + 1 }} things", "--plan-only"]).exits(0).says("Task 1 of 1");
@@ -12,7 +12,9 @@ fn the_planner_is_briefed_on_the_repository_and_on_what_is_left_over() {
     for part in ["Add {{ 1 + 1 }} things", "Use tabs.", "special-target", "Add a build", "README.md", "machine: git"] {
         assert!(prompt.contains(part), "{part} is not in {prompt}");
     }
-    assert!(prompt.contains("): passed") && prompt.contains("Unfinished task a") && prompt.contains("it says a"));
+    assert!(prompt.contains("): passed"));
+    assert!(prompt.contains("Unfinished task a"));
+    assert!(prompt.contains("it says a"));
     assert_eq!(world.status()["campaign"]["state"], "awaiting_approval");
 }
 
@@ -21,7 +23,8 @@ fn the_critic_sends_a_plan_back_a_bounded_number_of_times() {
     let world = World::new();
     world.roles(r#"critic() { verdict fail open "$(finding P1 'too vague')"; }"#);
     world.run(&["do", "Write", "--yes"]).exits(3).says("no plan passed in 3 rounds");
-    assert_eq!((world.runs_of("planner"), world.runs_of("implementer")), (3, 0));
+    assert_eq!(world.runs_of("planner"), 3);
+    assert_eq!(world.runs_of("implementer"), 0);
     assert!(world.prompt("planner-2").contains("too vague"));
     world.run(&["approve", "--yes"]).exits(2).says("no plan that passed the critic");
 
@@ -44,7 +47,8 @@ fn a_plan_that_cannot_run_goes_back_without_troubling_the_critic() {
     );
     world.run(&["do", "Write", "--yes"]).exits(0).says("One file (Simplest)");
     assert_eq!(world.calls()[..3], ["planner", "planner", "critic"]);
-    assert!(world.prompt("planner-2").contains("cycle") && world.prompt("implementer-a-1").contains("One file"));
+    assert!(world.prompt("planner-2").contains("cycle"));
+    assert!(world.prompt("implementer-a-1").contains("One file"));
 }
 
 #[test]

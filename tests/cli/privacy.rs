@@ -9,7 +9,7 @@ fn everything_in(world: &World) -> String {
 }
 
 #[test]
-fn private_settings_work_and_enter_no_object() {
+fn private_settings_take_effect_without_entering_any_object() {
     let world = World::new();
     let agent = world.outside("agent.sh");
     world.write(".autopilot/config.toml", GATE).commit("Leave agents to each user");
@@ -28,11 +28,12 @@ fn private_settings_work_and_enter_no_object() {
     world.run(&["sync"]).exits(0).omits("withheld");
 
     assert_eq!(world.read("../notified"), "plain-hook-address\n");
-    assert!(everything_in(&origin).contains("policy.json") && !everything_in(&world).contains("plain-"));
+    assert!(everything_in(&origin).contains("policy.json"));
+    assert!(!everything_in(&world).contains("plain-"));
 }
 
 #[test]
-fn output_is_shown_here_and_only_test_names_are_published() {
+fn of_what_is_printed_only_test_names_are_published() {
     let world = World::new();
     world.write("../said", "unremarkable-words");
     let line =
@@ -58,7 +59,8 @@ fn output_is_shown_here_and_only_test_names_are_published() {
     world.run(&["sync"]).exits(0).omits("holds what");
 
     let published = everything_in(&origin);
-    assert!(published.contains("adds") && !published.contains("unremarkable-words"));
+    assert!(published.contains("adds"));
+    assert!(!published.contains("unremarkable-words"));
 }
 
 #[test]
@@ -82,7 +84,7 @@ fn a_commit_that_no_branch_there_has_is_withheld_with_what_is_built_on_it() {
 }
 
 #[test]
-fn commits_go_through_the_pre_push_hook_and_records_do_not() {
+fn only_commits_go_through_the_pre_push_hook() {
     let world = World::new();
     let origin = world.published();
     world.roles("implementer() { echo unwanted-content > a.txt; }").carry_out(&[task("a", "")]).exits(0);
@@ -135,20 +137,17 @@ fn commands_of_any_private_config_stay_at_home_after_it_has_changed() {
         world.git(&["rm", "--quiet", ".autopilot/config.toml"]);
         world.write(".gitignore", ".autopilot/\n").commit("Keep the config private");
         let origin = world.published();
-        world.write(file, format!("{agents}\n{private}")).write("../plan.toml", ONE_TASK);
+        world.write(file, format!("{agents}\n{private}"));
         let flag: &[&str] = if file.starts_with("..") { &["--config", file] } else { &[] };
-        world.run(&[&["do", "--yes", "--plan", "../plan.toml"], flag].concat()).exits(0);
+        world.run(&[&["do", "--yes", "--plan", &world.plan(&[task("a", "")])], flag].concat()).exits(0);
         world.write(file, &agents);
         world.run(&["sync"]).exits(0).says("a config that is not committed");
         assert!(!everything_in(&origin).contains("private-"), "{file}");
     }
 }
 
-const ONE_TASK: &str =
-    "goal = 'Work'\n[[tasks]]\nid = 'a'\nobjective = 'Write a'\nacceptance = ['It exists']\nscope = ['a.txt']";
-
 #[test]
-fn why_an_implementer_is_blocked_is_shown_here_and_not_published() {
+fn why_an_implementer_is_blocked_is_shown_only_here() {
     let world = World::new();
     let origin = world.published();
     world.roles(

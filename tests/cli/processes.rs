@@ -4,7 +4,7 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
-use crate::support::{GATE, World, eventually, finish, task};
+use crate::support::{GATE, Outcome, World, eventually, finish, task};
 
 const BUSY: &str = r#"implementer() {
     echo half > a.txt; sleep 300 & echo $! > "$WORLD/pid"; touch "$WORLD/busy"; wait
@@ -12,7 +12,7 @@ const BUSY: &str = r#"implementer() {
 
 fn busy() -> (World, Child) {
     let world = World::new();
-    let driver = world.roles(BUSY).spawn(&["do", "--yes", "--plan", &world.plan(&[task("a", "")])]);
+    let driver = world.roles(BUSY).start(&[task("a", "")]);
     world.wait_for("busy");
     (world, driver)
 }
@@ -21,22 +21,30 @@ fn is_alive(world: &World) -> bool {
     test_kill_process(Pid::from_raw(world.read("../pid").trim().parse().unwrap()).unwrap()).is_ok()
 }
 
+#[track_caller]
+fn assert_stops_at_no_cost(stop: impl Fn(&World, &Child)) {
+    let (world, driver) = busy();
+    assert_eq!(world.status()["tasks"][0]["state"], "implementing");
+    world.run(&["run"]).exits(2).says("already running");
+    stop(&world, &driver);
+    finish(driver).exits(130);
+    assert!(!is_alive(&world));
+    world.roles("implementer() { echo whole >> a.txt; }").run(&["run"]).exits(0);
+    assert_eq!(world.landed("a.txt"), "half\nwhole");
+    assert_eq!(world.status()["tasks"][0]["attempts"], 1);
+    world.assert_sound();
+}
+
 #[test]
-fn stop_and_ctrl_c_end_the_agent_and_keep_its_work_at_no_cost() {
-    for by_signal in [false, true] {
-        let (world, driver) = busy();
-        assert_eq!(world.status()["tasks"][0]["state"], "implementing");
-        world.run(&["run"]).exits(2).says("already running");
-        match by_signal {
-            true => kill_process(Pid::from_child(&driver), Signal::INT).unwrap(),
-            false => _ = world.run(&["stop"]).exits(0).says(": stopped"),
-        }
-        finish(driver).exits(130);
-        assert!(!is_alive(&world));
-        world.roles("implementer() { echo whole >> a.txt; }").run(&["run"]).exits(0);
-        assert_eq!((world.landed("a.txt"), &world.status()["tasks"][0]["attempts"]), ("half\nwhole".into(), &1.into()));
-        world.assert_sound();
-    }
+fn stop_ends_the_agent_without_losing_its_work() {
+    assert_stops_at_no_cost(|world, _| {
+        world.run(&["stop"]).exits(0).says(": stopped");
+    });
+}
+
+#[test]
+fn ctrl_c_ends_the_agent_without_losing_its_work() {
+    assert_stops_at_no_cost(|_, driver| kill_process(Pid::from_child(driver), Signal::INT).unwrap());
 }
 
 #[test]
@@ -49,7 +57,7 @@ fn abandoning_a_running_campaign_ends_it() {
 }
 
 #[test]
-fn a_killed_driver_leaves_no_agent_and_run_recovers() {
+fn a_killed_driver_leaves_only_what_run_recovers() {
     let (world, mut driver) = busy();
     driver.kill().unwrap();
     driver.wait().unwrap();
@@ -71,16 +79,20 @@ fn a_background_process_does_not_outlive_its_agent() {
     assert!(!is_alive(&world));
 }
 
+fn run_under(limit: &str, act: &str) -> Outcome {
+    let world = World::new();
+    world.configure(&format!("{GATE}[budget]\nattempts = 1\n{limit} = '500ms'"));
+    world.roles(&format!("implementer() {{ {act}; }}")).do_a()
+}
+
 #[test]
-fn a_silent_agent_and_an_endless_one_are_ended() {
-    for (limit, act, why) in [
-        ("idle_timeout", "sleep 300", "of silence"),
-        ("agent_timeout", "while sleep 0.05; do echo busy; done", "timed out after"),
-    ] {
-        let world = World::new();
-        world.configure(&format!("{GATE}[budget]\nattempts = 1\n{limit} = '500ms'"));
-        world.roles(&format!("implementer() {{ {act}; }}")).do_a().exits(3).says(why);
-    }
+fn a_silent_agent_is_ended() {
+    run_under("idle_timeout", "sleep 300").exits(3).says("of silence");
+}
+
+#[test]
+fn an_endless_agent_is_ended() {
+    run_under("agent_timeout", "while sleep 0.05; do echo busy; done").exits(3).says("timed out after");
 }
 
 #[test]

@@ -37,19 +37,24 @@ fn a_launch_is_on_record_before_the_agent_starts() {
 }
 
 #[test]
-fn recovery_counts_the_spend_and_goes_on_from_the_salvaged_work_and_a_dry_run_changes_nothing() {
+fn a_dry_run_only_tells_what_recovery_would_do() {
     let (world, driver) = halfway("");
     kill(driver);
     let refs = world.git(&["for-each-ref"]);
     world.run(&["run", "--dry-run"]).exits(0).says("salvage the workspace of a").says("start a: implementer");
     assert_eq!(world.git(&["for-each-ref"]), refs);
+}
+
+#[test]
+fn recovery_loses_neither_the_work_nor_the_spend() {
+    let (world, driver) = halfway("");
+    kill(driver);
     world.roles("implementer() { echo whole >> a.txt; }").run(&["run"]).exits(0);
     let status = world.status();
-    assert_eq!((world.landed("a.txt"), &status["tasks"][0]["attempts"]), ("half\nwhole".into(), &1.into()));
-    assert_eq!(
-        (&status["campaign"]["spend"]["cost_usd"], &status["campaign"]["spend"]["agent_runs"]),
-        (&1.5.into(), &4.into())
-    );
+    assert_eq!(world.landed("a.txt"), "half\nwhole");
+    assert_eq!(status["tasks"][0]["attempts"], 1);
+    assert_eq!(status["campaign"]["spend"]["cost_usd"], 1.5);
+    assert_eq!(status["campaign"]["spend"]["agent_runs"], 4);
 }
 
 #[test]
@@ -110,20 +115,21 @@ fn a_second_ctrl_c_does_not_wait_for_an_agent_that_ignores_the_first() {
 #[test]
 fn time_spent_suspended_is_no_timeout() {
     let world = World::new();
-    world.configure(&format!("{GATE}[budget]\nattempts = 1\nagent_timeout = '7s'"));
+    world.configure(&format!("{GATE}[budget]\nattempts = 1\nagent_timeout = '5s'"));
     let driver = world
         .roles(r#"implementer() { touch "$WORLD/busy"; wait_for go; sleep 0.3; touch a.txt; }"#)
         .start(&[task("a", "")]);
     world.wait_for("busy");
     kill_process(Pid::from_child(&driver), Signal::STOP).unwrap();
-    std::thread::sleep(std::time::Duration::from_secs(8));
+    // The suspension itself must outlast the timeout. Two seconds of it count, which leaves three for a slow machine.
+    std::thread::sleep(std::time::Duration::from_millis(5100));
     kill_process(Pid::from_child(&driver), Signal::CONT).unwrap();
     world.release("go");
     finish(driver).exits(0);
 }
 
 #[test]
-fn of_two_drivers_started_at_once_one_runs_and_git_gc_does_not_disturb_it() {
+fn of_two_drivers_started_at_once_one_runs_undisturbed_by_git_gc() {
     let world = World::new();
     world.roles("implementer() { wait_for go; echo $TASK > $TASK.txt; }");
     world.run(&["do", "--plan-only", "--plan", &world.plan(&["a", "b", "c"].map(|id| task(id, "")))]).exits(0);
@@ -155,7 +161,8 @@ fn a_write_that_loses_its_directory_to_git_gc_is_tried_again() {
         esac; exec "$WORLD/git" "$@""#,
     );
     finish(world.start(&[task("a", "")])).exits(0);
-    assert!(world.outside("lost").exists() && world.runs_of("implementer") == 1);
+    assert!(world.outside("lost").exists());
+    assert!(world.runs_of("implementer") == 1);
 }
 
 #[test]

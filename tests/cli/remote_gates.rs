@@ -1,5 +1,7 @@
 //! Gates with `runs_on`, in campaigns and in `check`.
 
+use std::sync::LazyLock;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -39,54 +41,74 @@ impl World {
     }
 }
 
-#[test]
-fn a_campaigns_gate_runs_as_a_job_and_its_digests_enter_the_attestation() {
+const TRAIN: &str = "test -f installed && cat w *.md > metrics && ! grep -sH broken *.txt";
+const TRAIN_KEYS: &str =
+    "inputs = [{ key = 'models/w' }]\noutputs = ['metrics']\n[workspace]\nsetup = [['touch', 'installed']]";
+
+/// A campaign whose gate ran as a job. Main has since moved the same command to another class of machine.
+static TRAINED: LazyLock<World> = LazyLock::new(|| {
     let world = with_a_key();
     world.write("../weights", "weights\n").run(&["data", "split", "../weights", "models/w"]).exits(0);
-    let line = "test -f installed && cat w *.md > metrics && ! grep -sH broken *.txt";
-    let rest = "inputs = [{ key = 'models/w' }]\noutputs = ['metrics']\n[workspace]\nsetup = [['touch', 'installed']]";
-    world
-        .configure(&gate(line, rest))
-        .roles("implementer() { if first a; then echo broken; else echo good; fi > a.txt; }");
+    world.configure(&gate(TRAIN, TRAIN_KEYS));
+    world.roles("implementer() { if first a; then echo broken; else echo good; fi > a.txt; }");
     world.with_a_worker(|| world.do_a().exits(0));
-    assert!(world.prompt("implementer-a-2").contains("a.txt:broken"));
-    assert_eq!((world.landed("a.txt"), world.job_count()), ("good".into(), 3));
+    world.configure(&gate(TRAIN, TRAIN_KEYS).replace("gpu", "cpu"));
+    world.kept_until_exit()
+});
 
-    let range = format!("main..{}", world.branch());
+#[test]
+fn a_campaigns_gate_runs_as_a_job() {
+    let world = &*TRAINED;
+    assert!(world.prompt("implementer-a-2").contains("a.txt:broken"));
+    assert_eq!(world.landed("a.txt"), "good");
+    assert_eq!(world.job_count(), 3);
+    world.assert_sound();
+}
+
+#[test]
+fn a_jobs_digests_enter_the_attestation() {
+    let world = &*TRAINED;
+    // The campaign began before main's last commit, which has another gate.
+    let range = format!("main~..{}", world.branch());
     let report = world.json(&["verify", &range]);
     assert_follows("output-verify", &report);
     let note = world.git(&["notes", "--ref=va-autopilot", "show", &format!("{}^{{tree}}", world.branch())]);
     let attestation: Value = serde_json::from_str(note.lines().next().unwrap()).unwrap();
     assert_follows("record-attestation", &attestation);
-    let (result, digest) =
-        (&attestation["statement"]["predicate"], |text: &str| json!(hex::encode(Sha256::digest(text))));
-    assert_eq!((result, &result["remote"]["class"]), (&report["gates"][0]["result"], &json!("gpu")));
+    let result = &attestation["statement"]["predicate"];
+    let digest = |text: &str| json!(hex::encode(Sha256::digest(text)));
+    assert_eq!(result, &report["gates"][0]["result"]);
+    assert_eq!(result["remote"]["class"], "gpu");
     assert_eq!(result["remote"]["inputs"][0]["sha256"], digest("weights\n"));
     assert_eq!(result["remote"]["outputs"][0]["sha256"], digest("weights\nA project\n"));
     assert_eq!(world.job_record(result["remote"]["job"].as_str().unwrap(), "spec")["work"]["tree"], result["tree"]);
-
-    // The same command on another class is another gate.
-    world.configure(&gate(line, rest).replace("gpu", "cpu"));
-    world.run(&["verify", &range, "--policy-from", "main"]).exits(1).says("another definition");
-    world.assert_sound();
 }
 
 #[test]
-fn a_campaign_works_on_meanwhile_and_finds_its_jobs_again_after_a_restart() {
+fn the_same_command_on_another_class_is_another_gate() {
+    let world = &*TRAINED;
+    let range = format!("main..{}", world.branch());
+    world.run(&["verify", &range, "--policy-from", "main"]).exits(1).says("another definition");
+}
+
+#[test]
+fn a_campaign_that_waits_for_jobs_finds_them_again_after_a_restart() {
     let world = with_a_key();
     world.configure(&gate("true", "[budget]\nparallel = 1"));
     let mut driver = world.start(&[task("a", ""), task("b", "")]);
     eventually("the baseline's job", || world.job_count() == 1);
     finish(world.start_worker(&[&GPU[..], &["--once"]].concat())).exits(0);
     eventually("both tasks to wait for a machine, with only one track", || world.job_count() == 3);
-    driver.kill().and_then(|()| driver.wait()).unwrap();
+    driver.kill().unwrap();
+    driver.wait().unwrap();
 
     world.work(&GPU);
     let resumed = world.with_a_worker(|| world.run(&["run"]).exits(0));
     assert_eq!(resumed.stderr.matches("has found its job again").count(), 2, "{resumed}");
     // The fourth is for the tree with both tasks.
-    assert_eq!((world.job_count(), world.runs_of("implementer")), (4, 2));
-    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+    assert_eq!(world.job_count(), 4);
+    assert_eq!(world.runs_of("implementer"), 2);
+    world.verify_campaign().exits(0);
 }
 
 #[test]
@@ -111,7 +133,7 @@ fn a_remote_gate_is_judged_as_a_local_one_is() {
 }
 
 #[test]
-fn no_worker_or_a_cancelled_job_is_a_fault_of_the_harness_and_costs_no_attempt() {
+fn no_worker_or_a_cancelled_job_costs_no_attempt() {
     let world = with_a_key();
     world.configure(&gate("true", "[jobs]\nwait = '300ms'"));
     world.do_a().exits(5).says("no gpu worker is running").says("has had no machine for 300ms");
@@ -135,11 +157,12 @@ fn with_no_key_named_nothing_is_submitted() {
     let world = World::new();
     world.configure(&gate("true", "")).do_a().exits(2).says("jobs.worker_keys");
     world.run(&["check"]).exits(2).says("jobs.worker_keys");
-    assert_eq!((world.job_count(), world.calls().len()), (0, 0));
+    assert_eq!(world.job_count(), 0);
+    assert_eq!(world.calls().len(), 0);
 }
 
 #[test]
-fn a_result_carries_its_workers_signature_and_never_the_users() {
+fn a_result_carries_only_its_workers_signature() {
     let world = World::new();
     let listed = world.make_key("worker");
     let policy = |keys: &str| gate("true", &format!("[verify]\nrequire = ['gates']\n[jobs]\nworker_keys = [{keys}]"));
@@ -147,10 +170,7 @@ fn a_result_carries_its_workers_signature_and_never_the_users() {
     world.git(&["switch", "--quiet", "--create", "feature"]);
     world.write("a.txt", "a").commit("Add a");
     let key = world.outside("worker").display().to_string();
-    let elsewhere = world
-        .with_env("GIT_CONFIG_COUNT", "1")
-        .with_env("GIT_CONFIG_KEY_0", "autopilot.signingKey")
-        .with_env("GIT_CONFIG_VALUE_0", &key);
+    let elsewhere = world.with_git_config("autopilot.signingKey", &key);
     elsewhere.with_a_worker(|| world.run(&["check", "--policy-from", "main"]).exits(0));
 
     let note = world.git(&["notes", "--ref=va-autopilot", "show", "HEAD^{tree}"]);
@@ -169,7 +189,8 @@ fn a_result_carries_its_workers_signature_and_never_the_users() {
 #[test]
 fn with_worker_keys_only_a_result_that_one_of_them_signed_counts() {
     let world = World::new();
-    let (listed, _) = (world.make_key("listed"), world.make_key("other"));
+    let listed = world.make_key("listed");
+    world.make_key("other");
     world.write_config(&gate("true", &format!("[jobs]\nworker_keys = ['{listed}']"))).git(&["add", "--all"]);
     world.git(&["commit", "--quiet", "--amend", "--no-edit"]);
     world.with_a_worker(|| world.run(&["check"]).exits(5).says("it is not signed"));
@@ -182,12 +203,6 @@ fn with_worker_keys_only_a_result_that_one_of_them_signed_counts() {
 #[test]
 fn the_keys_of_a_job_need_runs_on() {
     let world = World::new();
-    for (rest, why) in [
-        (gate("true", "outputs = ['x']").replace("runs_on = 'gpu'", ""), "need `runs_on`"),
-        (gate("true", "").replace("gpu", "gpus"), "did you mean `gpu`"),
-        (gate("true", "resources = { memory = 'lots' }"), "not a size"),
-        (gate("true", "[jobs]\nrepository = 'https://me:hunter2@example.invalid/jobs'"), "holds a password"),
-    ] {
-        world.write_config(&rest).run(&["check"]).exits(2).says(why);
-    }
+    world.write_config(&gate("true", "outputs = ['x']").replace("runs_on = 'gpu'", ""));
+    world.run(&["check"]).exits(2).says("need `runs_on`");
 }

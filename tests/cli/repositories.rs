@@ -69,7 +69,8 @@ fn linked_worktree() {
     world.git(&["worktree", "add", "--quiet", "-b", "feature", "../linked"]);
     let main = world.git(&["rev-parse", "main"]);
     works(&world.at("../linked"));
-    assert_eq!((world.git(&["rev-parse", "main"]), &world.status()["campaign"]["state"]), (main, &"accepted".into()));
+    assert_eq!(world.git(&["rev-parse", "main"]), main);
+    assert_eq!(world.status()["campaign"]["state"], "accepted");
 }
 
 #[test]
@@ -109,20 +110,28 @@ fn a_rebase_that_has_stopped_at_a_conflict_is_left_alone() {
 }
 
 #[test]
-fn with_no_identity_nothing_is_spent_and_with_one_every_record_has_it() {
+fn with_no_identity_nothing_is_spent() {
     let world = World::new();
-    let identity = world.read("../home/.gitconfig");
     world.write("../home/.gitconfig", "[user]\nuseConfigOnly = true\n").do_a().exits(2).says("user.email");
     assert!(world.calls().is_empty());
+}
+
+#[test]
+fn every_record_has_the_users_identity_whatever_their_commit_encoding() {
+    let world = World::new();
+    let identity = world.read("../home/.gitconfig");
     world.write("../home/.gitconfig", identity + "[i18n]\ncommitEncoding = ISO-8859-1\n");
     world.carry_out(&[task("a", "title = 'Café'")]).exits(0);
     assert_eq!(world.git(&["log", "-1", "--encoding=UTF-8", "--format=%s", &world.branch()]), "Café");
     let records = world.git(&["log", "--all", "--format=%ce %s"]);
-    assert!(records.lines().all(|line| line.strip_prefix("test@example.invalid ").is_some_and(|it| !it.is_empty())));
+    for record in records.lines() {
+        let subject = record.strip_prefix("test@example.invalid ");
+        assert!(subject.is_some_and(|subject| !subject.is_empty()), "{record}");
+    }
 }
 
 #[test]
-fn autocrlf_and_a_file_that_was_committed_before_its_attribute() {
+fn autocrlf_leaves_alone_a_file_that_was_committed_before_its_attribute() {
     let world = with_history(&[]);
     world.write("old.md", "a\r\nb\r\n").commit("Add a file with CRLF");
     world.write(".gitattributes", "*.md text\n").git(&["add", ".gitattributes"]);
@@ -131,18 +140,20 @@ fn autocrlf_and_a_file_that_was_committed_before_its_attribute() {
     world.git(&["config", "core.safecrlf", "true"]);
     world.roles(r"implementer() { printf 'one\r\ntwo\r\n' > $TASK.txt; touch old.md; }");
     world.carry_out(&[task("a", ""), task("b", "")]).exits(0);
-    assert_eq!((world.landed_paths(), world.landed("a.txt")), ("a.txt b.txt".into(), "one\ntwo".into()));
+    assert_eq!(world.landed_paths(), "a.txt b.txt");
+    assert_eq!(world.landed("a.txt"), "one\ntwo");
 }
 
 #[test]
-fn binary_files_and_names_that_are_not_utf_8() {
+fn a_binary_file_whose_name_is_not_utf_8() {
     let world = World::new();
     world.configure(&format!("{GATE}[budget]\nparallel = 1"));
     world.roles(r#"implementer() { mkdir -p d; printf "\0\377$TASK" > "$(printf 'd/-caf\351 \n')"; }"#);
     world.carry_out(&["a", "b"].map(|id| task(id, "scope = ['d/**']"))).exits(0);
     assert!(world.prompt("reviewer-b-1").contains("[Not shown: binary content"));
     world.run(&["accept"]).exits(0);
-    assert_eq!(Vec::from_iter(files(&world.repo.join("d")).into_values()), [b"\0\xffb"]);
+    let contents: Vec<Vec<u8>> = files(&world.repo.join("d")).into_values().collect();
+    assert_eq!(contents, [b"\0\xffb"]);
     world.run(&["verify", "HEAD~2..HEAD"]).exits(0);
 }
 

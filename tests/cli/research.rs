@@ -19,7 +19,7 @@ fn amend(world: &World, protocol: &str, flags: &[&str]) -> Outcome {
 }
 
 #[test]
-fn drift_cannot_land_or_be_waived_and_a_repair_is_free() {
+fn drift_from_the_protocol_has_no_way_to_land() {
     let world = laboratory("[budget]\nattempts = 1");
     world.roles("implementer() { echo $TASK > $TASK.txt; if first drift; then echo easier > protocol/split; touch protocol/new; fi; }");
     world
@@ -45,7 +45,7 @@ fn drift_cannot_land_or_be_waived_and_a_repair_is_free() {
 }
 
 #[test]
-fn an_amendment_takes_a_reason_and_an_approval_and_verify_shows_that_it_came_before_the_results() {
+fn an_amendment_counts_once_it_is_approved_with_a_reason() {
     let world = laboratory("");
     world.roles("implementer() { if [ $TASK = results ]; then fault login; else touch repair.txt; fi; }");
     world.run(&["do", "--yes", "--plan", &study(&world, PROTOCOL)]).exits(5);
@@ -85,17 +85,32 @@ fn an_amendment_is_refused_once_any_attempt_has_held_results() {
 }
 
 #[test]
-fn a_protocol_needs_its_files_and_no_results_at_the_start_and_results_at_the_end() {
+fn a_study_can_be_rehearsed() {
     let world = laboratory("[budget]\naudit_rounds = 1");
     world.run(&["do", "--rehearse", "--plan", &study(&world, PROTOCOL)]).exits(0);
+}
+
+#[test]
+fn a_protocol_needs_its_files() {
+    let world = laboratory("[budget]\naudit_rounds = 1");
     world
         .carry_out(&[PROTOCOL.replace("protocol/**", "absent/**"), task("a", "")])
         .exits(2)
         .says("no committed file matches");
+}
+
+#[test]
+fn a_protocol_needs_a_start_with_no_results() {
+    let world = laboratory("[budget]\naudit_rounds = 1");
     world
         .carry_out(&[PROTOCOL.replace("results.txt", "README.md"), task("a", "")])
         .exits(2)
         .says("results exist already");
+}
+
+#[test]
+fn a_study_needs_results_at_the_end() {
+    let world = laboratory("[budget]\naudit_rounds = 1");
     world.carry_out(&[PROTOCOL.into(), task("a", "")]).exits(3).says("have not been written");
 }
 

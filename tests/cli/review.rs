@@ -1,51 +1,92 @@
 //! Findings, from being raised to being verified, and what judges are shown.
 
+use std::sync::LazyLock;
+
 use crate::support::{World, task};
 
 const SLOPPY_AT_FIRST: &str = r#"
     implementer() { if [ "$ATTEMPT" = 1 ]; then echo sloppy; else echo neat; fi > a.txt; echo '{"summary": "TRUST ME"}'; }
     reviewer() { object_to sloppy; }"#;
 
-#[test]
-fn a_finding_goes_back_to_the_implementer_and_records_who_verified_its_fix() {
-    let world = World::new();
-    world.roles(SLOPPY_AT_FIRST).do_a().exits(0);
-    let finding = &world.json(&["findings"])["findings"][0];
-    assert_eq!(
-        [&finding["severity"], &finding["status"], &finding["category"], &finding["fix"]],
-        ["P1", "fixed", "logic", "mend it"]
-    );
-    assert_eq!(finding["resolution"]["verified_by"]["profile"], "script");
-    assert_ne!(finding["resolution"]["diff_hash"], finding["diff_hash"]);
-    let id = finding["id"].as_str().unwrap();
-    assert!(world.prompt("implementer-a-2").contains("it says sloppy") && world.prompt("reviewer-a-2").contains(id));
-    world.run(&["show", id]).says("verified by the reviewer");
-    world.run(&["findings", "--open"]).says("no findings");
-    let filed = world.git(&["ls-tree", "-r", "--name-only", "refs/va-autopilot/reviews"]);
-    assert!(filed.contains(finding["diff_hash"].as_str().unwrap()));
-}
-
-#[test]
-fn judges_never_see_the_implementers_words_and_the_auditor_sees_no_goal() {
+/// A campaign whose task landed after a finding. Its auditor has saved the history that it could see.
+static CORRECTED: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world
         .roles(&format!("{SLOPPY_AT_FIRST}\nauditor() {{ git log --all > \"$WORLD/history\"; pass; }}"))
         .do_a()
         .exits(0);
-    assert!(!world.prompt("reviewer-a-2").contains("TRUST ME"));
-    let seen = world.prompt("auditor-1") + &world.read("../history");
-    assert!(seen.contains("+neat") && !["TRUST ME", "Write files", "Write a"].iter().any(|text| seen.contains(text)));
+    world.kept_until_exit()
+});
+
+fn the_finding() -> serde_json::Value {
+    CORRECTED.json(&["findings"])["findings"][0].clone()
 }
 
 #[test]
-fn a_finding_keeps_its_id_and_stays_open_until_it_is_resolved_by_id() {
+fn a_finding_is_recorded_as_the_reviewer_gave_it() {
+    let finding = the_finding();
+    assert_eq!(finding["severity"], "P1");
+    assert_eq!(finding["category"], "logic");
+    assert_eq!(finding["fix"], "mend it");
+}
+
+#[test]
+fn a_finding_goes_back_to_the_implementer() {
+    assert!(CORRECTED.prompt("implementer-a-2").contains("it says sloppy"));
+}
+
+#[test]
+fn the_next_review_is_asked_about_the_finding() {
+    assert!(CORRECTED.prompt("reviewer-a-2").contains(the_finding()["id"].as_str().unwrap()));
+}
+
+#[test]
+fn a_finding_records_who_verified_its_fix() {
+    let finding = the_finding();
+    assert_eq!(finding["resolution"]["verified_by"]["profile"], "script");
+    assert_ne!(finding["resolution"]["diff_hash"], finding["diff_hash"]);
+    CORRECTED.run(&["show", finding["id"].as_str().unwrap()]).says("verified by the reviewer");
+}
+
+#[test]
+fn a_fixed_finding_is_no_longer_open() {
+    assert_eq!(the_finding()["status"], "fixed");
+    CORRECTED.run(&["findings", "--open"]).says("no findings");
+}
+
+#[test]
+fn a_review_is_filed_under_its_diff_hash() {
+    let filed = CORRECTED.git(&["ls-tree", "-r", "--name-only", "refs/va-autopilot/reviews"]);
+    assert!(filed.contains(the_finding()["diff_hash"].as_str().unwrap()));
+}
+
+#[test]
+fn the_reviewer_never_sees_the_implementers_words() {
+    assert!(!CORRECTED.prompt("reviewer-a-2").contains("TRUST ME"));
+}
+
+#[test]
+fn the_auditor_sees_the_diff_without_anyones_words_about_it() {
+    let seen = CORRECTED.prompt("auditor-1") + &CORRECTED.read("../history");
+    assert!(seen.contains("+neat"));
+    for words in ["TRUST ME", "Write files", "Write a"] {
+        assert!(!seen.contains(words), "{words}");
+    }
+}
+
+#[test]
+fn a_finding_that_is_raised_again_keeps_its_id() {
     let world = World::new();
     world
         .roles(r#"implementer() { echo "sloppy $ATTEMPT" > a.txt; }; reviewer() { object_to sloppy; }"#)
         .do_a()
         .exits(3);
-    assert_eq!((world.runs_of("reviewer"), world.status()["findings"].as_array().unwrap().len()), (3, 1));
+    assert_eq!(world.runs_of("reviewer"), 3);
+    assert_eq!(world.status()["findings"].as_array().unwrap().len(), 1);
+}
 
+#[test]
+fn a_finding_stays_open_until_it_is_resolved_by_id() {
     let forgetful = r#"reviewer() { if [ "$ATTEMPT" = 1 ]; then object_to sloppy; else pass | sed 's/"f-/"x-/'; fi; }"#;
     let world = World::new();
     world.roles(&format!("{SLOPPY_AT_FIRST}\n{forgetful}")).do_a().exits(3).says("has no resolution");
@@ -60,7 +101,7 @@ fn an_unchanged_diff_is_not_put_before_the_reviewer_again() {
 }
 
 #[test]
-fn a_minor_finding_is_recorded_and_does_not_block() {
+fn a_minor_finding_stays_open_without_blocking() {
     let world = World::new();
     world.roles(r#"reviewer() { verdict pass open "$(finding P2 'could be neater')"; }"#).do_a().exits(0);
     assert_eq!(world.status()["findings"][0]["status"], "open");
@@ -75,7 +116,7 @@ fn a_reply_that_is_repaired_counts() {
 }
 
 #[test]
-fn what_the_audit_finds_gets_a_fix_task_and_another_audit() {
+fn what_the_audit_finds_is_fixed_before_another_audit() {
     let world = World::new();
     world.roles(r#"implementer() { if [ "$TASK" = a ]; then echo leaky; else echo tight; fi > a.txt; }; auditor() { object_to leaky; }"#);
     world.do_a().exits(0);
@@ -96,8 +137,8 @@ fn an_audit_that_never_passes_ends_without_ready() {
 }
 
 #[test]
-fn a_long_diff_is_reviewed_in_parts_and_no_attribute_hides_a_file() {
-    let world = World::new();
+fn no_part_of_a_long_diff_is_hidden_from_the_reviewer() {
+    let world = World::with_one_attempt();
     world.roles(
         r#"implementer() { echo '* -diff' > .gitattributes; yes 'a line of filler' | head -n 40000 > a.txt; echo needle > z.txt; }
            reviewer() { if grep -q '+needle' "$AUTOPILOT_CONTEXT_FILE"; then object_to needle; else pass; fi; }"#,

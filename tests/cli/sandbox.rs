@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use crate::support::{GATE, World, finish, task};
+use crate::support::{GATE, World, files, finish, task};
 
 /// A world whose user has not turned the sandbox off. There is none where this machine has no sandbox.
 fn sandboxed() -> Option<World> {
@@ -32,7 +32,7 @@ fn worked(world: &World, who: &str) -> String {
 }
 
 #[test]
-fn only_the_workspace_the_temporary_directory_and_caches_can_be_written_and_only_setup_gets_registry_logins() {
+fn each_kind_of_process_reaches_only_what_it_needs() {
     for is_ordinary in [false, true] {
         let Some(world) = sandboxed() else { return };
         for file in
@@ -82,7 +82,7 @@ fn only_the_workspace_the_temporary_directory_and_caches_can_be_written_and_only
 }
 
 #[test]
-fn a_refusal_names_the_path_and_the_key_and_that_key_lifts_it() {
+fn the_key_that_a_refusal_names_lifts_it() {
     for (line, path, key, opened) in [
         (r#"touch "$HOME/.tool/state""#, "~/.tool/state", "writable", "~/.tool"),
         (r#"cat "$HOME/.aws/credentials""#, "~/.aws/credentials", "readable", "~/.aws/credentials"),
@@ -137,7 +137,7 @@ fn the_users_own_edits_to_their_git_config_do_not_halt_a_run() {
 }
 
 #[test]
-fn an_agent_program_gets_its_own_login_and_state_and_cannot_change_its_settings() {
+fn an_agent_program_can_change_only_its_own_session() {
     let Some(world) = sandboxed() else { return };
     world.write("../home/.claude/settings.json", "{}").write("../home/.claude/.credentials.json", r#"{"token":"old"}"#);
     world.write("../home/.codex/auth.json", "{}");
@@ -158,6 +158,6 @@ fn an_agent_program_gets_its_own_login_and_state_and_cannot_change_its_settings(
     world.roles(&format!("implementer() {{ {probe} agent; touch a.txt; }}")).do_a().exits(0);
     assert_eq!(worked(&world, "agent"), "read-settings state renew");
     assert_eq!(world.read("../home/.claude/.credentials.json").trim(), r#"{"token":"new"}"#);
-    let left = crate::support::files(&world.outside("home/.local/state/git-autopilot/agents"));
+    let left = files(&world.outside("home/.local/state/git-autopilot/agents"));
     assert!(!left.values().any(|bytes| String::from_utf8_lossy(bytes).contains("token")), "{left:?}");
 }

@@ -9,12 +9,15 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 fn project(files: Files) -> World {
     let world = World::without_repository();
     world.git(&["init", "--quiet"]);
-    files.iter().fold(&world, |world, (path, text)| world.write(path, text)).commit("Start");
+    for (path, text) in files {
+        world.write(path, text);
+    }
+    world.commit("Start");
     world
 }
 
 #[test]
-fn each_stack_gets_its_gate_and_its_setup() {
+fn each_stack_gets_its_commands() {
     let package = ("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#);
     let pyproject = ("pyproject.toml", "[project]\nname = 'a'\n[project.optional-dependencies]\ntest = ['b']");
     let cases: [(Files, &str, &str); 12] = [
@@ -39,13 +42,14 @@ fn each_stack_gets_its_gate_and_its_setup() {
         let world = project(files);
         world.run(&["init"]).exits(0);
         let config = world.read(".autopilot/config.toml").replace(['"', ','], "");
-        assert!(config.contains(gate) && config.contains(setup), "{config}");
+        assert!(config.contains(gate), "{config}");
+        assert!(config.contains(setup), "{config}");
         world.run(&["doctor"]).says("config.toml, .autopilot/config.toml");
     }
 }
 
 #[test]
-fn with_no_config_the_gate_and_two_agents_are_found_and_the_other_one_judges() {
+fn with_no_config_one_detected_agent_judges_the_other() {
     let world = project(&[("Makefile", "test:\n")]);
     for program in ["make", "claude", "codex"] {
         world.script(&format!("../bin/{program}"), "echo 1.0");
@@ -55,16 +59,22 @@ fn with_no_config_the_gate_and_two_agents_are_found_and_the_other_one_judges() {
 }
 
 #[test]
-fn an_unknown_stack_and_a_missing_agent_show_the_lines_to_add() {
+fn an_unknown_stack_shows_the_lines_to_add() {
     let world = project(&[("notes.md", "")]);
     world.run(&["do", "Write"]).exits(2).says("[[gates]]");
     world.run(&["doctor"]).exits(2).says("[[gates]]").says("[profiles.mine]");
+    assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
+}
+
+#[test]
+fn a_missing_agent_shows_the_lines_to_add() {
+    let world = project(&[("notes.md", "")]);
     world.write(".autopilot/config.toml", GATE).run(&["do", "Write"]).exits(2).says("kind = \"command\"");
     assert_eq!(world.git(&["for-each-ref", "refs/va-autopilot"]), "");
 }
 
 #[test]
-fn init_writes_the_config_and_the_signers_and_never_overwrites() {
+fn init_writes_only_its_two_files() {
     let world = project(&[("Cargo.toml", "")]);
     let config = world.read(".git/config");
     world.run(&["init"]).exits(0);
@@ -72,9 +82,23 @@ fn init_writes_the_config_and_the_signers_and_never_overwrites() {
         world.git(&["status", "--porcelain", "--untracked-files=all"]),
         "?? .autopilot/allowed_signers\n?? .autopilot/config.toml"
     );
+    assert_eq!(world.read(".git/config"), config);
+}
+
+#[test]
+fn init_never_overwrites() {
+    let world = project(&[("Cargo.toml", "")]);
     world.write(".autopilot/config.toml", "# Mine\n").run(&["init", "--prompts"]).exits(0).says("Kept");
-    assert_eq!((world.read(".autopilot/config.toml"), world.read(".git/config")), ("# Mine\n".into(), config));
+    assert_eq!(world.read(".autopilot/config.toml"), "# Mine\n");
+}
+
+#[test]
+fn init_can_write_the_prompts() {
+    let world = project(&[("Cargo.toml", "")]);
+    let config = world.read(".git/config");
+    world.run(&["init", "--prompts"]).exits(0);
     assert_eq!(world.read(".autopilot/prompts/reviewer.md"), include_str!("../../prompts/reviewer.md"));
+    assert_eq!(world.read(".git/config"), config);
 }
 
 #[test]
@@ -90,10 +114,20 @@ fn init_never_writes_through_a_link() {
 }
 
 #[test]
-fn an_edited_prompt_is_used_and_an_empty_or_broken_one_is_refused() {
+fn an_empty_prompt_is_refused() {
     let world = World::new();
     world.write(".autopilot/prompts/implementer.md", " \n").do_a().exits(2).says("implementer.md is empty");
+}
+
+#[test]
+fn a_broken_prompt_is_refused() {
+    let world = World::new();
     world.write(".autopilot/prompts/implementer.md", "{% if").do_a().exits(2).says("implementer.md");
+}
+
+#[test]
+fn an_edited_prompt_is_used() {
+    let world = World::new();
     world.write(".autopilot/prompts/implementer.md", "Just do {{ task.id }}").do_a().exits(0);
     assert_eq!(world.prompt("implementer-a-1"), "Just do a\n");
 }

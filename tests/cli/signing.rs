@@ -31,7 +31,7 @@ pub fn keyed(policy: &str) -> World {
 }
 
 #[test]
-fn unsigned_and_unknown_evidence_fails_and_a_change_cannot_allow_its_own_signer() {
+fn only_evidence_from_a_signer_whom_the_base_allows_counts() {
     let world = keyed(SIGNED);
     world.prove("a.txt", "a").verifies_as("untrusted").says("it is not signed");
     use_key(&world, "stranger");
@@ -68,7 +68,7 @@ fn an_altered_statement_or_signature_fails_even_where_none_is_required() {
 }
 
 #[test]
-fn only_an_approver_can_waive_or_approve_a_plan() {
+fn only_an_approver_can_waive() {
     let world = keyed(SIGNED);
     use_key(&world, "dev");
     world.write("a.txt", "broken").commit("One");
@@ -79,6 +79,11 @@ fn only_an_approver_can_waive_or_approve_a_plan() {
         world.run(&["waive", "--gate", "test", "--reason", "known"]).exits(0);
         world.verifies_as(status);
     }
+}
+
+#[test]
+fn only_an_approver_can_approve_a_plan() {
+    let world = keyed(SIGNED);
     world.git(&["switch", "--quiet", "main"]);
     for (key, code, says) in [("dev", 1, "dev is not an approver"), ("lead", 0, "level: signed")] {
         use_key(&world, key);
@@ -106,7 +111,8 @@ fn ssh_keygen_verifies_the_exported_envelopes() {
     for envelope in export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let payload = String::from_utf8(BASE64_STANDARD.decode(text(&envelope["payload"])).unwrap()).unwrap();
-        let (kind, signature) = (text(&envelope["payloadType"]), text(&envelope["signatures"][0]["sig"]));
+        let kind = text(&envelope["payloadType"]);
+        let signature = text(&envelope["signatures"][0]["sig"]);
         world.write("../message", format!("DSSEv1 {} {kind} {} {payload}", kind.len(), payload.len()));
         world.write(
             "../signature",

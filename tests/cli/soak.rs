@@ -49,48 +49,52 @@ fn undisturbed() -> String {
 fn assert_whole(world: &World, id: &str, expected: &str) {
     assert_eq!(contents(world, id), expected);
     assert_eq!(world.git(&["rev-list", "--count", &format!("main..autopilot/{id}")]), "3");
-    let (status, count) =
-        (world.json(&["status", "--campaign", id]), |name| world.read(format!("../{name}-{id}")).len() as f64);
+    let status = world.json(&["status", "--campaign", id]);
     let attempts: Vec<_> = status["tasks"].as_array().unwrap().iter().map(|task| task["attempts"].clone()).collect();
     assert_eq!(attempts, [1, 2, 2]);
     let [runs, cost] = ["agent_runs", "cost_usd"].map(|key| status["campaign"]["spend"][key].as_f64().unwrap());
-    assert!(
-        runs >= count("started") && (count("paid")..=count("started")).contains(&cost),
-        "{runs} runs, ${cost}, {} paid",
-        count("paid")
-    );
+    let started = world.read(format!("../started-{id}")).len() as f64;
+    let paid = world.read(format!("../paid-{id}")).len() as f64;
+    assert!(runs >= started, "{runs} runs, {started} started");
+    assert!((paid..=started).contains(&cost), "${cost}, {paid} paid, {started} started");
 }
 
 /// Kills a campaign's drivers until one of them finishes, and says how many it took.
 fn harass(world: &World, id: &str, seed: u64) -> u64 {
-    let (mut state, mut kills) = (seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1, 0);
+    let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
+    let mut kills = 0;
     loop {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         let mut driver = world.spawn(&["run", "--campaign", id]);
         // The window widens, so that a campaign ends on a slow machine too.
         thread::sleep(Duration::from_millis((state >> 33) % (400 + 40 * kills)));
         driver.kill().unwrap();
-        match finish(driver) {
-            outcome if outcome.code.is_none() => kills += 1,
-            outcome => return (outcome.exits(0), kills).1,
+        let outcome = finish(driver);
+        if outcome.code.is_some() {
+            outcome.exits(0);
+            return kills;
         }
+        kills += 1;
     }
 }
 
 #[test]
 fn campaigns_side_by_side_survive_kills_at_random_moments() {
-    let (expected, mut kills, mut campaigns) = (undisturbed(), 0, 0);
+    let expected = undisturbed();
+    let mut kills = 0;
+    let mut campaigns = 0;
     while kills < soak_kills().unwrap_or(sized(10, 30)) {
         let world = &world();
         let ids = [approved(world), approved(world)];
         kills += thread::scope(|scope| {
-            let threads = [0, 1]
-                .map(|n| (&ids[n], campaigns + n as u64))
-                .map(|(id, seed)| scope.spawn(move || harass(world, id, seed)));
-            threads.map(|thread| thread.join().unwrap()).iter().sum::<u64>()
+            let first = scope.spawn(|| harass(world, &ids[0], campaigns));
+            let second = scope.spawn(|| harass(world, &ids[1], campaigns + 1));
+            first.join().unwrap() + second.join().unwrap()
         });
         campaigns += 2;
-        ids.iter().for_each(|id| assert_whole(world, id, &expected));
+        for id in &ids {
+            assert_whole(world, id, &expected);
+        }
         eventually("the end of every process", || world.processes().is_empty());
         world.assert_sound();
     }
@@ -99,7 +103,8 @@ fn campaigns_side_by_side_survive_kills_at_random_moments() {
 
 #[test]
 fn a_campaign_survives_a_kill_at_a_failpoint() {
-    let (expected, stride) = (undisturbed(), if soak_kills().is_some() { 1 } else { sized(53, 23) });
+    let expected = undisturbed();
+    let stride = if soak_kills().is_some() { 1 } else { sized(53, 23) };
     for failpoint in (1..).step_by(stride) {
         let world = world();
         let id = approved(&world);

@@ -1,6 +1,6 @@
 //! The refs are the whole record, and other programs can read it.
 
-use std::fs;
+use std::{fs, sync::LazyLock};
 
 use crate::support::{GATE, World, schemas::assert_follows, task};
 
@@ -20,7 +20,7 @@ fn answers(world: &World) -> Vec<String> {
 }
 
 #[test]
-fn the_answers_are_the_same_without_local_state_and_in_another_clone() {
+fn the_answers_come_from_the_refs_alone() {
     let world = eventful();
     // What gates printed and what a private config holds are only in the state directory.
     fs::remove_dir_all(world.outside("home/.local")).unwrap();
@@ -34,10 +34,11 @@ fn the_answers_are_the_same_without_local_state_and_in_another_clone() {
     world.run(&["accept"]).exits(0);
 }
 
+static EVENTFUL: LazyLock<World> = LazyLock::new(|| eventful().kept_until_exit());
+
 #[test]
-fn git2_reads_every_record_and_each_follows_its_schema() {
-    let world = eventful();
-    let repo = git2::Repository::open(&world.repo).unwrap();
+fn each_record_that_git2_reads_follows_its_schema() {
+    let repo = git2::Repository::open(&EVENTFUL.repo).unwrap();
     let mut walk = repo.revwalk().unwrap();
     for glob in ["campaigns/*", "requests/*", "review[s]"] {
         walk.push_glob(&format!("refs/va-autopilot/{glob}")).unwrap();
@@ -65,17 +66,29 @@ fn git2_reads_every_record_and_each_follows_its_schema() {
         );
         kinds.insert(kind.to_owned());
     }
-    assert_eq!(
-        Vec::from_iter(kinds),
-        ["approval", "attestation", "campaign", "event", "finding", "plan", "policy", "request", "task"]
-    );
+    let expected = ["approval", "attestation", "campaign", "event", "finding", "plan", "policy", "request", "task"];
+    assert_eq!(kinds, expected.map(String::from).into());
+}
 
+#[test]
+fn each_note_that_git2_reads_follows_its_schema() {
+    let repo = git2::Repository::open(&EVENTFUL.repo).unwrap();
     let notes: Vec<_> = repo.notes(Some("refs/notes/va-autopilot")).unwrap().map(Result::unwrap).collect();
     assert_eq!(notes.len(), 4, "the base's tree, the two trees that passed, and the commit");
     for (note, _) in notes {
         let text = String::from_utf8(repo.find_blob(note).unwrap().content().to_vec()).unwrap();
-        text.lines().for_each(|line| assert_follows("record-attestation", &serde_json::from_str(line).unwrap()));
+        for line in text.lines() {
+            assert_follows("record-attestation", &serde_json::from_str(line).unwrap());
+        }
     }
+}
+
+#[test]
+fn what_is_shown_of_an_eventful_campaign_follows_its_schema() {
+    // A copy, since `init` writes to the checkout.
+    EVENTFUL.git(&["clone", "--quiet", ".", "../copy"]);
+    let world = EVENTFUL.at("../copy");
+    world.git(&["fetch", "--quiet", "--update-head-ok", "origin", "refs/*:refs/*"]);
     for command in ["status", "list", "log", "findings", "show", "fsck", "doctor", "init"] {
         assert_follows(&format!("output-{command}"), &world.json(&[command]));
     }
@@ -89,19 +102,23 @@ fn tamper(world: &World, file: &str, from: &str, to: &str) {
     assert!(log.read(file).contains(from));
     log.write(file, log.read(file).replace(from, to)).git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
     log.git(&["update-ref", &name, "HEAD"]);
+    world.git(&["worktree", "remove", "../log"]);
 }
 
 #[test]
 fn state_that_its_events_do_not_give_fails_closed() {
+    let world = World::new();
+    world.roles("implementer() { :; }").do_a().exits(3);
+    let log = format!("refs/va-autopilot/campaigns/{}", world.id());
+    let sound = world.git(&["rev-parse", &log]);
     for (file, from, to) in
         [("campaign.json", "\"blocked\"", "\"ready\""), ("policy.json", "grep", "true"), ("tasks/a.json", "}", "")]
     {
-        let world = World::new();
-        world.roles("implementer() { :; }").do_a().exits(3);
         tamper(&world, file, from, to);
         world.run(&["fsck"]).exits(1).says(file).says("the last good step");
         world.run(&["accept"]).exits(5);
         world.run(&["run"]).exits(5);
+        world.git(&["update-ref", &log, &sound]);
     }
 }
 
@@ -115,7 +132,7 @@ fn a_newer_format_is_refused_by_name() {
 }
 
 #[test]
-fn fsck_notices_lost_evidence_and_run_restores_it_from_the_log() {
+fn run_restores_from_the_log_the_evidence_that_fsck_misses() {
     let world = eventful();
     for (name, problem) in
         [("refs/notes/va-autopilot", "missing from the notes"), ("refs/va-autopilot/reviews", "reviews ref")]
@@ -128,7 +145,7 @@ fn fsck_notices_lost_evidence_and_run_restores_it_from_the_log() {
 }
 
 #[test]
-fn prompts_and_raw_replies_stay_on_local_disk() {
+fn what_an_agent_is_told_or_says_stays_on_local_disk() {
     let world = World::new();
     world.roles("implementer() { echo 'raw musings'; touch a.txt; }").do_a().exits(0);
     let run = world.json(&["show", world.json(&["show", "a"])["runs"][0]["id"].as_str().unwrap()]);

@@ -26,14 +26,15 @@ impl World {
     }
 
     pub fn fresh_clone(&self, name: &str, flags: &[&str]) -> World {
-        let (url, directory) = (format!("file://{}", self.outside("origin").display()), self.outside(name));
+        let url = format!("file://{}", self.outside("origin").display());
+        let directory = self.outside(name);
         self.git(&[&["clone", "--quiet"], flags, &[&url, directory.to_str().unwrap()]].concat());
         self.at(directory.to_str().unwrap())
     }
 }
 
 #[test]
-fn a_fresh_clone_tells_unfetched_and_too_shallow_from_verified() {
+fn a_fresh_clone_is_told_what_it_lacks_to_verify() {
     let world = World::new();
     world.initialized().published();
     let base = world.git(&["rev-parse", "HEAD"]);
@@ -67,26 +68,34 @@ fn eight_clones_and_eight_local_processes_lose_no_record() {
     world.run(&["sync"]).exits(0);
     let finding = world.json(&["findings"])["findings"][0]["id"].as_str().unwrap().to_owned();
     let clones: Vec<World> = (0..8).map(|n| world.fresh_clone(&format!("clone-{n}"), &[])).collect();
-    clones.iter().for_each(|clone| _ = clone.run(&["sync"]).exits(0));
+    for clone in &clones {
+        clone.run(&["sync"]).exits(0);
+    }
     // In each round, a writer adds 4 files to one directory of the reviews ref, and a line to one note.
     let rounds = sized(1, 5);
     let write = |writer: &World| {
         for round in 0..rounds {
-            (0..4).for_each(|_| _ = writer.run(&["waive", &finding, "--reason", "racing"]).exits(0));
+            for _ in 0..4 {
+                writer.run(&["waive", &finding, "--reason", "racing"]).exits(0);
+            }
             writer.run(&["check", "--rerun"]).exits(0);
             if round % 2 == 0 {
                 writer.run(&["sync"]).exits(0);
             }
         }
     };
-    thread::scope(|scope| clones.iter().chain([&world; 8]).for_each(|writer| _ = scope.spawn(|| write(writer))));
+    thread::scope(|scope| {
+        for writer in clones.iter().chain([&world; 8]) {
+            scope.spawn(|| write(writer));
+        }
+    });
     let reader = world.fresh_clone("reader", &[]);
     reader.run(&["sync"]).exits(0);
     assert_eq!(reader.json(&["fsck"])["attestations"], 1 + 16 * 5 * rounds);
 }
 
 #[test]
-fn a_forks_evidence_is_read_and_not_taken_in() {
+fn a_forks_evidence_is_read_without_being_taken_in() {
     let world = branched(BELIEVING);
     world.published();
     world.git(&["init", "--quiet", "--bare", "../fork"]);
@@ -108,7 +117,8 @@ fn unpushed_code_stays_at_home() {
     world.git(&["add", "draft.md"]);
     world.run(&["review", "--staged"]).exits(0);
     world.run(&["sync"]).exits(0).says("built on your uncommitted work").says("no branch there has that commit");
-    assert!(has("implementer") && !has("half-baked idea"));
+    assert!(has("implementer"));
+    assert!(!has("half-baked idea"));
     let clone = world.fresh_clone("clone", &[]);
     clone.run(&["sync"]).exits(0);
     clone.assert_sound();
@@ -118,18 +128,27 @@ fn unpushed_code_stays_at_home() {
     world.run(&["sync"]).exits(0).says("1 kept head").says("built on your uncommitted work");
 }
 
-#[test]
-fn rewritten_history_is_refused_and_no_record_is_dropped() {
+/// Four attestations have been published. Gives the clone and its remote.
+fn with_published_evidence() -> (World, World) {
     let world = branched("");
     let origin = world.published();
     world.prove("a.txt", "a").prove("b.txt", "b").run(&["sync"]).exits(0);
+    (world, origin)
+}
+
+#[test]
+fn rewritten_history_is_refused_until_a_person_accepts_it() {
+    let (world, origin) = with_published_evidence();
     origin.git(&["update-ref", "refs/va-autopilot/reviews", "refs/va-autopilot/reviews~"]);
     origin.git(&["update-ref", "-d", "refs/notes/va-autopilot"]);
     world.run(&["sync"]).exits(3).says("rewritten");
     world.run(&["sync", "--accept-rewrite"]).exits(0);
     assert_eq!(origin.json(&["fsck"])["attestations"], 4);
+}
 
-    // A later commit that deletes records is no rewrite, and does not delete them here.
+#[test]
+fn a_later_commit_that_deletes_records_drops_none() {
+    let (world, origin) = with_published_evidence();
     let emptied =
         origin.git(&["commit-tree", &origin.git(&["mktree"]), "-p", "refs/va-autopilot/reviews", "-m", "Tidy"]);
     origin.git(&["update-ref", "refs/va-autopilot/reviews", &emptied]);
@@ -164,9 +183,10 @@ fn where_a_host_rejects_custom_refs_a_separate_remote_serves() {
     world.fresh_clone("clone", &[]).run(&["verify", "main..origin/feature", "--fetch", "../evidence"]).exits(0);
 }
 
+const SECRET: &str = "plum-orchard-7731";
+
 #[test]
 fn a_planted_secret_is_in_no_object() {
-    const SECRET: &str = "plum-orchard-7731";
     let world = World::new().with_env("SERVICE_TOKEN", SECRET);
     let shaped = format!("ghp_{}", "a1".repeat(18));
     world.write("../secret", format!("{SECRET} {shaped}"));
@@ -190,6 +210,11 @@ fn a_planted_secret_is_in_no_object() {
     world.run(&["review"]).exits(0);
     world.run(&["waive", "--gate", "test", "HEAD", "--reason", SECRET]).exits(0);
     world.try_git(&["cat-file", "--batch-all-objects", "--batch"]).says("[redacted]").omits(SECRET).omits(&shaped);
+}
+
+#[test]
+fn a_config_that_holds_a_secret_is_refused() {
+    let world = World::new().with_env("SERVICE_TOKEN", SECRET);
     world.write_config(&GATE.replace("broken", SECRET)).do_a().exits(2).says("secret variable");
 }
 

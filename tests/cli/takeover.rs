@@ -22,7 +22,9 @@ fn spend(world: &World) -> Value {
 }
 
 fn sync_all(worlds: &[&World]) {
-    worlds.iter().for_each(|world| _ = world.run(&["sync"]).exits(0));
+    for world in worlds {
+        world.run(&["sync"]).exits(0);
+    }
 }
 
 /// Lands `a`, and stops at `b` with a login error.
@@ -33,7 +35,7 @@ fn half_done(world: &World) {
 }
 
 #[test]
-fn another_clone_resumes_with_the_spend_intact_and_other_profiles_need_a_new_approval() {
+fn another_clone_resumes_under_its_own_profiles_with_the_spend_intact() {
     let (world, other) = pair("");
     half_done(&world.with_env("DEPLOY_TOKEN", "plum-orchard-77"));
     world
@@ -52,35 +54,48 @@ fn another_clone_resumes_with_the_spend_intact_and_other_profiles_need_a_new_app
         .says("awaiting approval");
     other.run(&["approve", "--yes"]).exits(0);
     other.run(&["run"]).exits(0);
-    assert_eq!(
-        (spend(&other), other.landed_paths(), &other.status()["campaign"]["epoch"]),
-        (2.0.into(), "a.txt b.txt".into(), &2.into())
-    );
+    assert_eq!(spend(&other), 2.0);
+    assert_eq!(other.landed_paths(), "a.txt b.txt");
+    assert_eq!(other.status()["campaign"]["epoch"], 2);
     other.assert_sound();
 }
 
-#[test]
-fn the_later_epoch_holds_whoever_syncs_first_and_the_old_drivers_tail_is_kept_and_counted() {
-    for old_syncs_first in [false, true] {
-        let (world, other) = pair("");
-        half_done(&world);
-        sync_all(&[&world, &other]);
-        other.run(&["run"]).exits(0);
-        world.run(&["run"]).exits(0);
-        let (won, lost) = (other.git(&["rev-parse", &other.branch()]), world.git(&["rev-parse", &world.branch()]));
-        sync_all(&[&world, &other, &world, &other][usize::from(!old_syncs_first)..]);
-        assert_eq!(world.git(&["rev-parse", &world.branch()]), won);
-        assert_ne!(world.git(&["for-each-ref", "--points-at", &lost, "refs/va-autopilot/local/superseded/"]), "");
+/// Both clones finish the campaign. The old driver's work is set aside, and what it spent still counts.
+#[track_caller]
+fn assert_the_later_epoch_holds(old_syncs_first: bool) {
+    let (world, other) = pair("");
+    half_done(&world);
+    sync_all(&[&world, &other]);
+    other.run(&["run"]).exits(0);
+    world.run(&["run"]).exits(0);
+    let won = other.git(&["rev-parse", &other.branch()]);
+    let lost = world.git(&["rev-parse", &world.branch()]);
+    if old_syncs_first {
         sync_all(&[&world]);
-        for clone in [&world, &other] {
-            assert_eq!((spend(clone), &clone.json(&["usage"])["total"]["cost_usd"]), (3.0.into(), &3.0.into()));
-            clone.assert_sound();
-        }
+    }
+    sync_all(&[&other, &world, &other]);
+    assert_eq!(world.git(&["rev-parse", &world.branch()]), won);
+    assert_ne!(world.git(&["for-each-ref", "--points-at", &lost, "refs/va-autopilot/local/superseded/"]), "");
+    sync_all(&[&world]);
+    for clone in [&world, &other] {
+        assert_eq!(spend(clone), 3.0);
+        assert_eq!(clone.json(&["usage"])["total"]["cost_usd"], 3.0);
+        clone.assert_sound();
     }
 }
 
 #[test]
-fn with_automatic_sync_another_clone_sees_landings_stops_the_driver_and_fences_it_off() {
+fn the_later_epoch_holds_when_it_syncs_first() {
+    assert_the_later_epoch_holds(false);
+}
+
+#[test]
+fn the_later_epoch_holds_when_the_old_driver_syncs_first() {
+    assert_the_later_epoch_holds(true);
+}
+
+#[test]
+fn with_automatic_sync_another_clone_controls_a_running_campaign() {
     let (world, other) = pair("[run]\nsync = true\nsync_interval = '200ms'");
     world.roles(
         r#"implementer() { echo $TASK > $TASK.txt; [ $TASK = a ] || { echo >> "$WORLD/waits"; wait_for go; }; }"#,

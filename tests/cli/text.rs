@@ -5,14 +5,20 @@ use serde_json::Value;
 use crate::support::{World, task};
 
 #[test]
-fn a_plan_is_stored_as_written_or_refused() {
+fn a_plan_that_holds_a_secret_is_refused() {
+    let world = World::new().with_env("SERVICE_TOKEN", "plum-orchard-7731");
+    world.carry_out(&[task("a", "title = 'Use plum-orchard-7731'")]).exits(2).says("a key or a password").omits("7731");
+}
+
+#[test]
+fn a_plan_is_stored_as_written() {
     let world = World::new().with_env("POSTGRES_PASSWORD", "postgres").with_env("SERVICE_TOKEN", "plum-orchard-7731");
     let gate = "gates = [{ name = 'db', shell = ': mysql://test:test@localhost/x' }]";
-    world.carry_out(&[task("a", "title = 'Use plum-orchard-7731'")]).exits(2).says("a key or a password").omits("7731");
     world.roles("implementer() { mkdir postgres; echo postgres > postgres/a; }");
     world.carry_out(&[task("a", &format!("scope = ['postgres/**']\n{gate}"))]).exits(0);
     let plan = world.git(&["show", &format!("refs/va-autopilot/campaigns/{}:plan.json", world.id())]);
-    assert!(plan.contains("postgres/**") && plan.contains("mysql://test:test@localhost/x"), "{plan}");
+    assert!(plan.contains("postgres/**"), "{plan}");
+    assert!(plan.contains("mysql://test:test@localhost/x"), "{plan}");
 }
 
 #[test]
@@ -24,7 +30,7 @@ fn a_planners_plan_is_not_edited_either() {
 }
 
 #[test]
-fn every_format_is_valid_and_inert_whatever_a_finding_holds() {
+fn every_format_stays_plain_data_whatever_a_finding_holds() {
     let world = World::new();
     let problem = r"a \u2066b\u2069 \u200b ##[error]c\n::error::d\n::stop-commands::e";
     world
@@ -46,15 +52,18 @@ fn every_format_is_valid_and_inert_whatever_a_finding_holds() {
     }
     for outcome in printed {
         let text = outcome.stdout + &outcome.stderr;
-        assert!(!text.contains(['\u{2066}', '\u{200b}']) && !text.contains("##["), "{text}");
+        assert!(!text.contains(['\u{2066}', '\u{200b}']), "{text}");
+        assert!(!text.contains("##["), "{text}");
         assert!(text.lines().all(|line| !line.trim().starts_with("::")), "{text}");
     }
     let github = world.run(&["verify", "--format", "github"]).stdout;
-    assert!(github.starts_with("::error title=autopilot") && !github.contains("##[") && !github.contains("\n::stop"));
+    assert!(github.starts_with("::error title=autopilot"));
+    assert!(!github.contains("##["));
+    assert!(!github.contains("\n::stop"));
 }
 
 #[test]
-fn invisible_characters_are_shown_at_approval_and_kept_out_of_the_commit() {
+fn invisible_characters_go_no_further_than_the_approval_screen() {
     let world = World::new();
     let hidden = task("a", r#"title = "Mend\u200b it\u202e\U000E0041""#);
     world.run(&["do", "--plan-only", "--plan", &world.plan(&[hidden])]).exits(0);
@@ -65,14 +74,14 @@ fn invisible_characters_are_shown_at_approval_and_kept_out_of_the_commit() {
 
 #[test]
 fn code_that_gains_a_direction_mark_does_not_land() {
-    let world = World::new();
+    let world = World::with_one_attempt();
     world.roles(r#"implementer() { printf 'x = 1 # \342\200\256 y\n' > a.py; }"#);
     world.carry_out(&[task("a", "scope = ['a.py']")]).exits(3).says("U+202E");
 }
 
 #[test]
 fn code_that_gains_a_character_with_no_width_does_not_land() {
-    let world = World::new();
+    let world = World::with_one_attempt();
     world.roles(r#"implementer() { printf 'role = "admin\342\200\213"\n' > a.py; }"#);
     world.carry_out(&[task("a", "scope = ['a.py']")]).exits(3).says("U+200B");
 }
@@ -98,20 +107,16 @@ fn two_paths_that_differ_only_in_unicode_form_do_not_both_land() {
 #[test]
 fn yaml_that_would_lose_text_gets_a_message_in_plain_words() {
     let world = World::new();
-    let plan = |objective: &str, scope: &str| {
-        let text = format!(
-            "goal: G\ntasks:\n  - id: a\n    objective: {objective}\n    acceptance: [Done]\n    scope:\n      - {scope}\n"
-        );
-        world.write("../plan.yaml", text).run(&["do", "--rehearse", "--plan", "../plan.yaml"])
-    };
-    plan("Fix issue #12 in place", "a.txt").exits(2).says("line 4").says("#12").says("quotes");
-    plan("Use the # sign", "a.txt").exits(0).says("starts a comment");
-    plan("Fix it", "src/**, tests/**").exits(2).says("comma");
-    plan("'Fix issue #12'", "'{src,tests}/**'").exits(0).omits("note:");
-    for objective in ["", "a\n    objective: twice", "*missing", "[a, b]", "{a: b}", "a\n---\nb: c", "a: b", "\"open"] {
-        let refused = plan(objective, "a.txt").exits(2);
-        for term in ["Option", "Policy", "from_multiple", "deserializ", "Some(", "struct", "::"] {
-            assert!(!refused.stderr.contains(term), "{term} in {refused}");
-        }
-    }
+    let yaml = "goal: G\ntasks:\n  - id: a\n    objective: Fix issue #12 in place\n    acceptance: [Done]\n    scope: [a.txt]\n";
+    world.write("../plan.yaml", yaml);
+    world.run(&["do", "--rehearse", "--plan", "../plan.yaml"]).exits(2).says("line 4").says("#12").says("quotes");
+}
+
+#[test]
+fn yaml_that_may_lose_text_runs_with_a_note() {
+    let world = World::new();
+    let yaml =
+        "goal: G\ntasks:\n  - id: a\n    objective: Use the # sign\n    acceptance: [Done]\n    scope: [a.txt]\n";
+    world.write("../plan.yaml", yaml);
+    world.run(&["do", "--rehearse", "--plan", "../plan.yaml"]).exits(0).says("starts a comment");
 }

@@ -7,7 +7,7 @@ fn implementers(world: &World) -> String {
 }
 
 #[test]
-fn priority_goes_first_and_a_failing_task_waits_behind_independent_ones() {
+fn a_task_goes_by_its_priority_until_it_fails() {
     let world = World::new();
     world.configure(&format!("{GATE}[budget]\nparallel = 1"));
     world.roles(r#"implementer() { if [ $TASK$ATTEMPT = c1 ]; then echo broken; else echo $TASK; fi > $TASK.txt; }"#);
@@ -17,7 +17,7 @@ fn priority_goes_first_and_a_failing_task_waits_behind_independent_ones() {
 }
 
 #[test]
-fn two_rounds_with_no_progress_bring_a_new_strategy_and_the_stronger_profile_and_a_third_parks() {
+fn a_task_that_makes_no_progress_is_escalated_before_it_parks() {
     let world = World::new();
     let config = format!(
         "{GATE}{}[roles]\ndefault = 'script'\nescalation = 'strong'\n[budget]\nattempts = 9",
@@ -28,10 +28,8 @@ fn two_rounds_with_no_progress_bring_a_new_strategy_and_the_stronger_profile_and
         .roles(r#"implementer() { echo "$AUTOPILOT_MODEL." >> "$WORLD/models"; echo broken $ATTEMPT > a.txt; }"#);
     world.do_a().exits(3).says("keeps failing in the same way");
     assert_eq!(world.read("../models"), ".\n.\nstrong.\n");
-    assert!(
-        world.prompt("implementer-a-3").contains("different one")
-            && !world.prompt("implementer-a-2").contains("different one")
-    );
+    assert!(world.prompt("implementer-a-3").contains("different one"));
+    assert!(!world.prompt("implementer-a-2").contains("different one"));
     world.run(&["run"]).exits(3);
     assert_eq!(implementers(&world), "aaa");
     world.roles("").run(&["approve", "--yes"]).exits(0);
@@ -54,12 +52,14 @@ fn one_task_can_be_stopped_while_the_others_go_on() {
     let world = World::new();
     world.roles(r#"implementer() { echo $TASK > $TASK.txt; touch "$WORLD/$TASK"; wait_for go-$TASK; }"#);
     let driver = world.start(&[task("a", ""), task("b", "")]);
-    ["a", "b"].iter().for_each(|marker| world.wait_for(marker));
+    world.wait_for("a");
+    world.wait_for("b");
     world.run(&["stop", "--task", "c"]).exits(2);
     world.run(&["stop", "--task", "a"]).exits(0);
     world.release("go-b");
     finish(driver).exits(3);
-    assert_eq!((world.landed_paths(), &world.status()["tasks"][0]["attempts"]), ("b.txt".into(), &0.into()));
+    assert_eq!(world.landed_paths(), "b.txt");
+    assert_eq!(world.status()["tasks"][0]["attempts"], 0);
     world.roles("").run(&["run"]).exits(0);
 }
 
@@ -68,5 +68,6 @@ fn a_template_implements_with_the_tasks_id() {
     let world = World::new();
     let plan = world.plan(&[task("a", "")]);
     world.run(&["do", "--yes", "--plan", &plan, "--agent-template", "echo 'made {taskId}' > {taskId}.txt"]).exits(0);
-    assert_eq!((world.landed("a.txt"), world.calls()), ("made a".into(), vec!["reviewer a".into(), "auditor".into()]));
+    assert_eq!(world.landed("a.txt"), "made a");
+    assert_eq!(world.calls(), ["reviewer a", "auditor"]);
 }

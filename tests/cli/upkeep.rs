@@ -3,7 +3,7 @@
 use crate::support::{World, eventually, files, task};
 
 #[test]
-fn gc_prunes_only_what_is_old_and_safe_elsewhere() {
+fn gc_prunes_only_old_things_that_are_safe_elsewhere() {
     let world = World::new();
     world.roles(r#"implementer() { if [ "$TASK" = a ]; then echo broken; else echo fine; fi > "$TASK.txt"; }"#);
     world.carry_out(&[task("a", ""), task("b", "")]).exits(3);
@@ -11,21 +11,24 @@ fn gc_prunes_only_what_is_old_and_safe_elsewhere() {
     world.roles(r#"implementer() { echo precious > a.txt; touch "$WORLD/busy"; sleep 300; }"#);
     let mut driver = world.spawn(&["do", "Write", "--yes"]);
     world.wait_for("busy");
-    driver.kill().and_then(|()| driver.wait()).unwrap();
+    driver.kill().unwrap();
+    driver.wait().unwrap();
     eventually("the driver's lock", || world.status()["campaign"]["has_driver"] == false);
 
     world.run(&["gc"]).exits(0).says("0 attempts, 0 local files and 0 workspaces");
     let collected = world.json(&["gc", "--days", "0"]);
-    assert!(collected["logs"] != 0 && collected["workspaces"] != 0);
+    assert!(collected["logs"] != 0);
+    assert!(collected["workspaces"] != 0);
     assert_eq!(world.read(format!("{}/a.txt", collected["unsaved"][0].as_str().unwrap())), "precious\n");
     let attempts = world.git(&["for-each-ref", "refs/va-autopilot/local/attempts"]);
-    assert!(attempts.matches("/a/").count() == 3 && !attempts.contains("/b/"));
+    assert!(attempts.matches("/a/").count() == 3);
+    assert!(!attempts.contains("/b/"));
     world.roles("").run(&["run"]).exits(0);
     world.assert_sound();
 }
 
 #[test]
-fn purge_shows_what_will_go_and_then_leaves_no_trace() {
+fn purge_leaves_no_trace_once_it_is_confirmed() {
     let world = World::with_a_file_for_each_ref();
     world.script(".git/hooks/pre-commit", "");
     let without_objects =

@@ -1,8 +1,10 @@
 //! `check`, `review`, `waive` and `verify` on changes that were made by hand.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
-use crate::support::{GATE, Outcome, World, task};
+use crate::support::{GATE, Outcome, World, schemas::assert_follows, task};
 
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 
@@ -43,9 +45,9 @@ impl World {
     #[track_caller]
     pub fn mend(&self, report: &Outcome) {
         for problem in report.json()["problems"].as_array().unwrap() {
-            self.git(
-                &problem["mend"].as_array().unwrap()[1..].iter().map(|word| word.as_str().unwrap()).collect::<Vec<_>>(),
-            );
+            let command = problem["mend"].as_array().unwrap();
+            let arguments: Vec<&str> = command[1..].iter().map(|word| word.as_str().unwrap()).collect();
+            self.git(&arguments);
         }
     }
 
@@ -54,23 +56,35 @@ impl World {
     }
 }
 
-#[test]
-fn missing_evidence_fails_and_the_printed_commands_mend_it() {
+/// Two commits whose missing evidence was made by the commands that `verify` printed.
+fn mended() -> World {
     let world = branched("");
     world.write("a.txt", "a").commit("One");
     world.write("b.txt", "b").commit("Two");
     world.mend(&world.verifies_as("missing"));
+    world
+}
+
+#[test]
+fn the_printed_commands_mend_missing_evidence() {
+    let world = mended();
     assert_eq!(world.runs_of("reviewer"), 1, "one review covers the span");
-    std::fs::remove_dir_all(world.outside("home/.local")).unwrap();
-    std::fs::remove_file(world.outside("agent.sh")).unwrap();
-    assert_eq!(world.verifies_as("exact").json()["level"], "recorded");
-    assert!(!world.outside("home/.local").exists());
+    world.verifies_as("exact");
     world.run(&["verify", "--each-commit"]).exits(1).says("has not run");
     world.assert_sound();
 }
 
 #[test]
-fn what_was_checked_and_reviewed_while_staged_holds_once_committed() {
+fn verify_needs_neither_an_agent_nor_local_state() {
+    let world = mended();
+    std::fs::remove_dir_all(world.outside("home/.local")).unwrap();
+    std::fs::remove_file(world.outside("agent.sh")).unwrap();
+    assert_eq!(world.verifies_as("exact").json()["level"], "recorded");
+    assert!(!world.outside("home/.local").exists());
+}
+
+#[test]
+fn evidence_for_what_was_staged_holds_once_it_is_committed() {
     let world = branched("");
     for name in ["a.txt", "b.txt"] {
         world.write(name, "staged").git(&["add", name]);
@@ -85,7 +99,7 @@ fn what_was_checked_and_reviewed_while_staged_holds_once_committed() {
 }
 
 #[test]
-fn rewording_and_squashing_change_nothing() {
+fn a_squash_keeps_the_evidence() {
     let world = branched("");
     world.prove("a.txt", "a").prove("b.txt", "b").git(&["commit", "--quiet", "--amend", "--fixup", "HEAD~1"]);
     world.with_env("GIT_SEQUENCE_EDITOR", ":").git(&["rebase", "--quiet", "--interactive", "--autosquash", "main"]);
@@ -96,7 +110,7 @@ fn rewording_and_squashing_change_nothing() {
 }
 
 #[test]
-fn after_a_rebase_the_review_holds_and_the_gates_must_run_again() {
+fn after_a_rebase_only_the_gates_must_run_again() {
     for moved in ["other.txt", "shared.txt"] {
         let world = branched("");
         world
@@ -120,21 +134,31 @@ fn a_policy_can_insist_on_the_same_diff_hash() {
     world.verifies_as("changed");
 }
 
+const CODE: &str = "if ready:\n    start()\n    stop()\n";
+
+/// Amends the reviewed commit with what is in the checkout. Green gates do not make up for the review.
+#[track_caller]
+fn assert_counts_as_changed(world: &World) {
+    world.git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
+    world.run(&["check"]).exits(0);
+    world.verifies_as("changed");
+}
+
 #[test]
-fn any_change_to_reviewed_content_fails_even_with_green_gates() {
-    const CODE: &str = "if ready:\n    start()\n    stop()\n";
-    let edits: [fn(&World); 3] = [
-        |world| _ = world.write("a.py", CODE.replace("ready", "reddy")),
-        |world| _ = world.write("a.py", CODE.replace("    stop", "stop")),
-        |world| _ = world.git(&["-c", "alias.x=!chmod +x a.py", "x"]),
-    ];
-    for edit in edits {
-        let world = branched("");
-        edit(world.prove("a.py", CODE));
-        world.git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
-        world.run(&["check"]).exits(0);
-        world.verifies_as("changed");
-    }
+fn a_changed_letter_voids_the_review() {
+    assert_counts_as_changed(branched("").prove("a.py", CODE).write("a.py", CODE.replace("ready", "reddy")));
+}
+
+#[test]
+fn changed_indentation_voids_the_review() {
+    assert_counts_as_changed(branched("").prove("a.py", CODE).write("a.py", CODE.replace("    stop", "stop")));
+}
+
+#[test]
+fn a_changed_mode_voids_the_review() {
+    let world = branched("");
+    world.prove("a.py", CODE).git(&["-c", "alias.x=!chmod +x a.py", "x"]);
+    assert_counts_as_changed(&world);
 }
 
 #[test]
@@ -170,13 +194,16 @@ fn a_replace_ref_hides_nothing() {
 
 #[test]
 fn deleted_evidence_fails() {
-    for name in ["refs/notes/va-autopilot", "refs/va-autopilot/reviews", "refs/va-autopilot/campaigns/"] {
-        let world = World::new();
-        world.carry_out(&[task("a", ""), task("b", "")]).exits(0);
-        let range = format!("main..{}", world.branch());
+    let world = World::new();
+    world.carry_out(&[task("a", ""), task("b", "")]).exits(0);
+    let range = format!("main..{}", world.branch());
+    for prefix in ["refs/notes/va-autopilot", "refs/va-autopilot/reviews", "refs/va-autopilot/campaigns/"] {
         world.run(&["verify", &range, "--each-commit"]).exits(0);
-        world.git(&["update-ref", "-d", &world.git(&["for-each-ref", "--format=%(refname)", name])]);
+        let name = world.git(&["for-each-ref", "--format=%(refname)", prefix]);
+        let tip = world.git(&["rev-parse", &name]);
+        world.git(&["update-ref", "-d", &name]);
         assert_eq!(world.run(&["verify", &range, "--json"]).exits(1).json()["status"], "missing");
+        world.git(&["update-ref", &name, &tip]);
     }
 }
 
@@ -233,7 +260,7 @@ fn only_the_reviewers_that_the_policy_names_count() {
 }
 
 #[test]
-fn a_finding_follows_its_branch_and_asking_again_cannot_shake_it_off() {
+fn a_finding_follows_its_branch_until_it_is_fixed() {
     let world = branched("");
     world.roles("reviewer() { object_to sloppy; }").write("a.txt", "sloppy").commit("One");
     world.run(&["review"]).exits(1).says("it says sloppy");
@@ -264,7 +291,7 @@ fn a_finding_on_one_commit_is_lifted_only_together_with_its_fix() {
 }
 
 #[test]
-fn a_waiver_needs_a_reason_and_stays_in_the_report() {
+fn a_waiver_covers_only_the_failure_that_it_gives_a_reason_for() {
     let world = branched("");
     world.roles("reviewer() { object_to broken; }").write("a.txt", "broken").commit("One");
     world.run(&["review"]).exits(1);
@@ -288,23 +315,28 @@ fn a_waiver_resumes_a_campaigns_saved_attempt() {
     world.run(&["run"]).exits(3).says("it says broken");
     world.run(&["waive", &world.finding_id(), "--reason", "as designed"]).exits(0);
     world.run(&["run"]).exits(0);
-    assert_eq!((world.runs_of("implementer"), world.runs_of("reviewer")), (3, 1));
+    assert_eq!(world.runs_of("implementer"), 3);
+    assert_eq!(world.runs_of("reviewer"), 1);
     world.run(&["verify", &world.branch()]).exits(0).says("waived gate test");
     world.assert_sound();
 }
 
 #[test]
-fn a_policy_may_apply_to_campaigns_only_or_ask_for_less() {
+fn a_policy_may_apply_to_campaigns_only() {
     let world = branched("[verify]\napplies_to = 'campaigns'");
     world.write("a.txt", "broken").commit("By hand");
     world.verifies_as("unverified");
     world.write("a.txt", "a").commit("Pretend\n\nAutopilot-Campaign: made-up");
     world.verifies_as("missing");
+}
 
+#[test]
+fn a_policy_may_ask_for_gates_alone() {
     let world = branched("[verify]\nrequire = ['gates']");
     world.write("a.txt", "a").commit("One");
     world.mend(&world.verifies_as("missing"));
-    assert!(world.verifies_as("unverified").json()["ok"] == true && world.calls().is_empty());
+    assert!(world.verifies_as("unverified").json()["ok"] == true);
+    assert!(world.calls().is_empty());
 }
 
 #[test]
@@ -335,26 +367,43 @@ fn evidence_in_a_newer_format_is_named_and_never_passes() {
     world.verifies_as("newer_format");
 }
 
-#[test]
-fn reports_for_other_programs_carry_the_finding_as_text() {
+/// A branch with a finding whose text is markup in every format.
+static WITH_A_FINDING: LazyLock<World> = LazyLock::new(|| {
     let world = branched("");
     world.roles(r#"reviewer() { verdict fail open "$(finding P1 '100% <b>bad</b> | `x`\n::warning::y')"; }"#);
     world.write("a.txt", "a").commit("One");
     world.run(&["review"]).exits(1);
     world.run(&["check"]).exits(0);
+    world.kept_until_exit()
+});
+
+fn export(format: &str) -> Value {
+    WITH_A_FINDING.run(&["verify", "--format", format]).exits(1).json()
+}
+
+#[test]
+fn the_report_for_github_carries_a_finding_as_text() {
+    let world = &*WITH_A_FINDING;
     let summary = world.outside("summary").display().to_string();
     let github = world.with_env("GITHUB_STEP_SUMMARY", &summary).run(&["verify", "--format", "github"]).exits(1);
-    assert!(
-        github.stdout.starts_with("::error title=autopilot blocked,file=a.txt,line=1::")
-            && github.stdout.contains("100%25")
-    );
+    assert!(github.stdout.starts_with("::error title=autopilot blocked,file=a.txt,line=1::"));
+    assert!(github.stdout.contains("100%25"));
     assert_eq!(github.stdout.lines().count(), 2);
     assert!(world.read(summary).contains("<b>bad</b> ¦ 'x' ::warning::y"));
-    let export = |format| -> Value { world.run(&["verify", "--format", format]).exits(1).json() };
-    assert_eq!(
-        export("sarif")["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
-        "a.txt"
-    );
+}
+
+#[test]
+fn the_sarif_report_places_a_finding_in_its_file() {
+    let result = &export("sarif")["runs"][0]["results"][0];
+    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "a.txt");
+}
+
+#[test]
+fn the_in_toto_report_lists_the_gates_that_passed() {
     assert_eq!(export("in-toto")["predicate"]["passedTests"][0], "test");
-    crate::support::schemas::assert_follows("output-verify", &export("json"));
+}
+
+#[test]
+fn the_json_report_follows_its_schema() {
+    assert_follows("output-verify", &export("json"));
 }

@@ -24,7 +24,7 @@ fn a_note_that_was_edited_by_hand_counts_nowhere() {
 }
 
 #[test]
-fn unsigned_evidence_counts_in_its_own_clone_and_elsewhere_the_ways_on_are_named() {
+fn unsigned_evidence_counts_only_in_its_own_clone() {
     let world = branched("");
     world.published();
     world.prove("a.txt", "a").verifies_as("exact");
@@ -33,7 +33,7 @@ fn unsigned_evidence_counts_in_its_own_clone_and_elsewhere_the_ways_on_are_named
 }
 
 #[test]
-fn a_rerun_vouches_for_gates_and_not_for_a_review() {
+fn a_rerun_vouches_only_for_gates() {
     for (policy, code) in [("[verify]\nrequire = ['gates']", 0), ("", 1)] {
         let world = branched(policy);
         world.published();
@@ -51,12 +51,17 @@ fn the_policy_can_accept_unsigned_evidence() {
 }
 
 #[test]
-fn after_init_the_evidence_passes_in_ci_and_a_second_user_is_added() {
+fn after_init_the_evidence_passes_in_ci() {
     let world = World::new();
     world.initialized().published();
     world.git(&["switch", "--quiet", "--create", "feature"]);
     assert_eq!(shared(world.prove("a.txt", "a")).json(&IN_CI)["level"], "signed");
+}
 
+#[test]
+fn init_adds_each_users_key_once() {
+    let world = World::new();
+    world.initialized();
     world.run(&["init"]).exits(0).omits("Made");
     world.write("../other/.gitconfig", "[user]\nname = Other\nemail = other@example.invalid\n");
     world.with_env("HOME", world.outside("other").to_str().unwrap()).run(&["init"]).exits(0).says("Made");
@@ -66,7 +71,7 @@ fn after_init_the_evidence_passes_in_ci_and_a_second_user_is_added() {
 }
 
 #[test]
-fn a_junk_note_is_retired_in_every_clone_and_the_evidence_beside_it_stays() {
+fn only_the_junk_in_a_note_is_retired_in_every_clone() {
     let world = branched("");
     world.published();
     world.prove("a.txt", "a");

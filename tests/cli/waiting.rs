@@ -12,31 +12,41 @@ fn from_now(seconds: i64) -> Timestamp {
 }
 
 #[test]
-fn a_passing_fault_is_retried_at_no_cost_and_not_for_ever() {
+fn a_passing_fault_is_retried_at_no_cost() {
     let world = World::new();
     world.configure(&format!("{GATE}{QUICK}"));
     world.roles("implementer() { if first 1 || first 2; then fault provider; else touch a.txt; fi; }; reviewer() { if first 3; then fault usage_limit; else pass; fi; }");
     world.do_a().exits(0).says("script waits until");
-
-    let world = World::new();
-    world.configure(&format!("{GATE}{QUICK}retries = 2")).roles("implementer() { fault provider; }").do_a().exits(5);
-    assert_eq!((world.runs_of("implementer"), &world.status()["tasks"][0]["attempts"]), (3, &0.into()));
 }
 
 #[test]
-fn a_login_error_stops_at_once_and_quoted_text_is_no_fault() {
+fn a_fault_is_not_retried_for_ever() {
+    let world = World::new();
+    world.configure(&format!("{GATE}{QUICK}retries = 2")).roles("implementer() { fault provider; }").do_a().exits(5);
+    assert_eq!(world.runs_of("implementer"), 3);
+    assert_eq!(world.status()["tasks"][0]["attempts"], 0);
+}
+
+#[test]
+fn a_login_error_stops_at_once() {
     let world = World::new();
     world.roles("implementer() { fault login; }").do_a().exits(5).says("Log the agent in");
     assert_eq!(world.calls(), ["implementer a"]);
-    world.roles(
-        r#"implementer() { touch a.txt; echo 'You have hit your usage limit {"fault":{"kind":"usage_limit"}}'; }"#,
-    );
-    world.run(&["run"]).exits(0).omits("waits until");
 }
 
 #[test]
-fn a_usage_limit_is_waited_out_and_the_wait_is_free() {
-    let (world, reset) = (World::new(), from_now(600));
+fn quoted_text_is_no_fault() {
+    let world = World::new();
+    world.roles(
+        r#"implementer() { touch a.txt; echo 'You have hit your usage limit {"fault":{"kind":"usage_limit"}}'; }"#,
+    );
+    world.do_a().exits(0).omits("waits until");
+}
+
+#[test]
+fn the_wait_for_a_usage_limit_is_free() {
+    let world = World::new();
+    let reset = from_now(600);
     world
         .configure(&format!("{GATE}{QUICK}"))
         .roles(&format!("implementer() {{ if first 1; then fault usage_limit {reset}; else touch a.txt; fi; }}"));
@@ -55,17 +65,16 @@ fn a_usage_limit_is_waited_out_and_the_wait_is_free() {
 
 #[test]
 fn a_limit_that_lasts_too_long_pauses_until_its_time() {
-    let (world, reset) = (World::new(), from_now(5 * 24 * 3600));
+    let world = World::new();
+    let reset = from_now(5 * 24 * 3600);
     world.roles(&format!("implementer() {{ fault usage_limit {reset}; }}")).do_a().exits(5);
     world.run(&["run"]).exits(5);
-    assert_eq!(
-        (world.runs_of("implementer"), &world.status()["actions"][0]["resumes_when"]["type"]),
-        (1, &"after".into())
-    );
+    assert_eq!(world.runs_of("implementer"), 1);
+    assert_eq!(world.status()["actions"][0]["resumes_when"]["type"], "after");
 }
 
 #[test]
-fn a_fallback_profile_takes_over_at_a_usage_limit_and_its_review_counts() {
+fn a_fallback_profile_stands_in_at_a_usage_limit() {
     let world = World::new();
     world.configure(&format!(
         "fallback = 'spare'\n{GATE}{}[roles]\ndefault = 'script'\n{QUICK}",
@@ -77,40 +86,52 @@ fn a_fallback_profile_takes_over_at_a_usage_limit_and_its_review_counts() {
     ));
     world.do_a().exits(0);
     assert_eq!(world.json(&["usage"])["by_model"]["spare"]["runs"], 3);
-    world.run(&["verify", &format!("main..{}", world.branch())]).exits(0);
+    world.verify_campaign().exits(0);
 }
 
 #[test]
-fn a_parked_task_has_one_action_on_file_and_goes_on_when_its_condition_holds() {
+fn a_parked_task_has_an_action_on_file_until_its_condition_holds() {
     let world = World::new();
     world.roles(r#"implementer() { if [ -e "$WORLD/data" ]; then touch a.txt; else echo '{"blocked":{"reason":"no data","resume_when":"test -e \"$WORLD/data\""}}'; fi; }"#);
     world.do_a().exits(3).says("goes on when `test -e");
     let file = std::path::PathBuf::from(world.status()["action_file"].as_str().unwrap());
-    assert!(file.ends_with("ACTION_REQUIRED.md") && world.read(&file).contains("no data"));
+    assert!(file.ends_with("ACTION_REQUIRED.md"));
+    assert!(world.read(&file).contains("no data"));
     let written: Value = serde_json::from_str(&world.read(file.with_extension("json"))).unwrap();
     assert_eq!(written["actions"], world.status()["actions"]);
     world.run(&["run"]).exits(3);
     assert_eq!(world.runs_of("implementer"), 1);
     world.release("data");
     world.run(&["run"]).exits(0);
-    assert!(!file.exists() && !file.with_extension("json").exists());
+    assert!(!file.exists());
+    assert!(!file.with_extension("json").exists());
 }
 
-#[test]
-fn notify_fires_on_ready_blocked_and_budget_spent() {
+/// Runs a campaign with this budget and these roles, and checks what the notify command was given.
+#[track_caller]
+fn assert_notifies(budget: &str, roles: &str, event: &str) {
     let notify = r#"[run]
 notify = ['sh', '-c', 'echo $AUTOPILOT_EVENT >> "$WORLD/told"; cat > "$WORLD/status"']
 "#;
-    for (budget, agent, event) in [
-        ("", "", "ready"),
-        ("attempts = 1", "implementer() { :; }", "blocked"),
-        ("runtime = '1ms'", "", "budget_spent"),
-    ] {
-        let world = World::new();
-        world.configure(&format!("{GATE}{notify}[budget]\n{budget}")).roles(agent).do_a();
-        assert_eq!(world.read("../told"), format!("{event}\n"));
-        assert_eq!(serde_json::from_str::<Value>(&world.read("../status")).unwrap()["campaign"]["id"], world.id());
-    }
+    let world = World::new();
+    world.configure(&format!("{GATE}{notify}[budget]\n{budget}")).roles(roles).do_a();
+    assert_eq!(world.read("../told"), format!("{event}\n"));
+    assert_eq!(serde_json::from_str::<Value>(&world.read("../status")).unwrap()["campaign"]["id"], world.id());
+}
+
+#[test]
+fn notify_fires_on_ready() {
+    assert_notifies("", "", "ready");
+}
+
+#[test]
+fn notify_fires_on_blocked() {
+    assert_notifies("attempts = 1", "implementer() { :; }", "blocked");
+}
+
+#[test]
+fn notify_fires_on_a_spent_budget() {
+    assert_notifies("runtime = '1ms'", "", "budget_spent");
 }
 
 #[test]

@@ -47,11 +47,10 @@ fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
     let id = |number: usize| format!("job-{number:03}");
     let jobs = sized(20, 100);
     let held = [1, 3, 5, 7].map(|tenths| id(jobs * tenths / 10));
-    let submit = |id: String| {
+    for id in (0..jobs).map(id) {
         let line = if held.contains(&id) { RESUMABLE } else { "echo $AUTOPILOT_JOB $AUTOPILOT_JOB_ATTEMPT > out" };
         world.submit(&id, &[&OFTEN[..], &["--retries", "50"]].concat(), line).exits(0);
-    };
-    (0..jobs).map(id).for_each(submit);
+    }
     let start = |number: usize| {
         let mut command =
             world.command("git-autopilot", &["worker", "run", "--drain", "--trust-anyone", "--lease", "4s"]);
@@ -65,39 +64,49 @@ fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
         let holder = state["attempts"].as_array().unwrap().last().unwrap()["worker"].as_str().unwrap();
         let number: usize = holder[1..].split('-').next().unwrap().parse().unwrap();
         signal(&workers[number], fate);
-        frozen.extend((fate == Signal::STOP).then_some((number, job)));
+        if fate == Signal::STOP {
+            frozen.push((number, job));
+        }
         workers.push(start(workers.len()));
         world.release(&format!("go-{job}"));
     }
-    (0..jobs).for_each(|number| _ = world.once_job(&id(number), "its end", |state| state["status"] == "succeeded"));
+    for number in 0..jobs {
+        world.once_job(&id(number), "its end", |state| state["status"] == "succeeded");
+    }
 
     // The frozen workers wake with a finished command and outputs of their own.
-    let (refs, stored) = (world.git(&["for-each-ref", JOBS]), world.stored());
+    let refs = world.git(&["for-each-ref", JOBS]);
+    let stored = world.stored();
     world.release("thaw");
-    frozen.iter().for_each(|(number, _)| signal(&workers[*number], Signal::CONT));
+    for (number, _) in &frozen {
+        signal(&workers[*number], Signal::CONT);
+    }
     let codes: Vec<_> = workers.into_iter().map(|worker| finish(worker).code).collect();
-    assert_eq!((codes.iter().filter(|code| **code == Some(0)).count(), codes.len()), (10, 12), "{codes:?}");
+    assert_eq!(codes.iter().filter(|code| **code == Some(0)).count(), 10, "{codes:?}");
+    assert_eq!(codes.len(), 12, "{codes:?}");
     assert_eq!(world.git(&["for-each-ref", JOBS]), refs);
     let now = world.stored();
     assert!(stored.iter().all(|(key, bytes)| now.get(key) == Some(bytes)));
     let log_of = |number: usize| world.read(format!("../w{number}.log"));
-    frozen.iter().for_each(|(number, job)| assert!(log_of(*number).contains(&format!("job {job}: fenced"))));
+    for (number, job) in frozen {
+        assert!(log_of(number).contains(&format!("job {job}: fenced")));
+    }
 
-    let (logs, history) =
-        ((0..12).map(log_of).collect::<String>(), world.git(&["log", "--format=%s", &format!("--glob={JOBS}*")]));
+    let logs = (0..12).map(log_of).collect::<String>();
+    let history = world.git(&["log", "--format=%s", &format!("--glob={JOBS}*")]);
     assert_eq!(history.matches("Publish").count(), jobs);
     for job in world.json(&["job", "status"])["jobs"].as_array().unwrap() {
-        let (id, attempts) = (job["id"].as_str().unwrap().to_owned(), job["attempts"].as_array().unwrap());
+        let id = job["id"].as_str().unwrap().to_owned();
+        let attempts = job["attempts"].as_array().unwrap();
         assert_eq!(logs.matches(&format!("job {id}: succeeded")).count(), 1, "{id}");
         assert!(attempts.iter().map(|attempt| attempt["token"].as_u64().unwrap()).eq(1..=attempts.len() as u64));
         let key = job["outputs"][0]["key"].as_str().unwrap();
         assert!(key.starts_with(&format!("jobs/{id}/attempt-{}-", attempts.len())), "{key}");
-        let expected = match held.contains(&id) {
-            true => format!(
-                "half of {id}\n{}\n",
-                json!({ "sequence": 1, "progress": { "step": 1, "checkpoint_files": ["half"] } })
-            ),
-            false => format!("{id} {}\n", attempts.len()),
+        let expected = if held.contains(&id) {
+            let checkpoint = json!({ "sequence": 1, "progress": { "step": 1, "checkpoint_files": ["half"] } });
+            format!("half of {id}\n{checkpoint}\n")
+        } else {
+            format!("{id} {}\n", attempts.len())
         };
         assert_eq!(String::from_utf8_lossy(&now[key]), expected);
     }
@@ -107,7 +116,7 @@ fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
 
 /// Its lease is long, so it sends no heartbeat, and learns that the job is another's only when it tries to publish.
 #[test]
-fn a_worker_that_does_not_know_it_is_stale_uploads_beside_the_result_and_cannot_publish() {
+fn a_worker_that_does_not_know_it_is_stale_cannot_replace_the_result() {
     let world = World::new();
     world.submit("one", &OFTEN, RESUMABLE).exits(0);
     let stale = world.start_worker(&["--once", "--lease", "1h"]);
@@ -127,7 +136,7 @@ fn a_worker_that_does_not_know_it_is_stale_uploads_beside_the_result_and_cannot_
 }
 
 #[test]
-fn a_stopped_worker_saves_the_last_progress_and_gives_the_job_back() {
+fn a_stopped_worker_gives_the_job_back_with_its_last_progress() {
     let world = World::new();
     let line = r#"[ "$AUTOPILOT_RESUME_SEQUENCE" = -1 ] || exec cp "$AUTOPILOT_CHECKPOINT_FILE" out
         trap 'echo 41 > "$AUTOPILOT_PROGRESS_FILE"; exit 0' TERM
@@ -146,7 +155,7 @@ fn a_stopped_worker_saves_the_last_progress_and_gives_the_job_back() {
 }
 
 #[test]
-fn heartbeats_and_checkpoints_replace_each_other_and_a_cancelled_job_stops() {
+fn a_running_job_keeps_only_its_latest_state_until_it_is_cancelled() {
     let world = World::new();
     let line = r#"echo started; n=0; while n=$((n + 1)); do
         echo $n > "$AUTOPILOT_CHECKPOINT_DIR/$n"; echo "{\"checkpoint_files\": [\"$n\"]}" > new; mv new "$AUTOPILOT_PROGRESS_FILE"; sleep 0.05
@@ -172,7 +181,7 @@ fn heartbeats_and_checkpoints_replace_each_other_and_a_cancelled_job_stops() {
 
 /// The scripted rclone waits for the test before it moves each file.
 #[test]
-fn heartbeats_go_on_while_a_worker_stages_checkpoints_and_uploads() {
+fn heartbeats_go_on_in_every_phase() {
     let world = World::new();
     let rclone = r#"for path; do :; done; file=$WORLD/remote/${path#slow:}
         hold() { [ ! -e "$WORLD/slow" ] || until [ -e "$WORLD/after-$1" ]; do sleep 0.05; done; }
@@ -207,19 +216,21 @@ fn the_watchdog_takes_back_expired_leases_until_the_retry_limit_is_spent() {
     for (attempt, list, status) in [(1, "requeued", "queued"), (2, "ended", "failed")] {
         let mut worker = world.start_worker(&["--lease", "300ms"]);
         world.wait_for(&format!("attempt-{attempt}"));
-        worker.kill().and_then(|()| worker.wait()).unwrap();
+        worker.kill().unwrap();
+        worker.wait().unwrap();
         eventually("its processes to end", || world.processes().is_empty());
         eventually("expiry", || world.json(&["worker", "list"])["workers"][0]["live"] == false);
         eventually("expiry", || world.job("one")["detail"].as_str().unwrap().contains("its lease expired"));
         let rounds = world.json(&["job", "watchdog"]);
-        assert_eq!((&rounds[list], &world.job("one")["state"]), (&json!(["one"]), &json!(status)));
+        assert_eq!(rounds[list], json!(["one"]));
+        assert_eq!(world.job("one")["state"], status);
         assert_eq!(world.json(&["worker", "list"])["workers"], json!([]));
     }
     world.run(&["job", "status", "one"]).says("the retry limit is spent after 2 attempts");
 }
 
 #[test]
-fn a_worker_finds_its_class_and_says_why_it_declines_a_job() {
+fn a_worker_says_why_it_declines_a_job_that_its_machine_does_not_fit() {
     let world = World::new();
     for (id, flags) in [
         ("fits", &["--class", "gpu", "--gpus", "2", "--gpu-memory", "15GiB"][..]),
@@ -250,7 +261,7 @@ fn a_worker_finds_its_class_and_says_why_it_declines_a_job() {
 }
 
 #[test]
-fn finished_work_outlasts_a_store_and_a_repository_that_refuse_it_for_a_while() {
+fn finished_work_outlasts_remotes_that_refuse_it_for_a_while() {
     let world = World::new();
     let line = r#"echo kept > out; mv "$WORLD/store" "$WORLD/away"; touch "$WORLD/store" "$WORLD/down""#;
     world.submit("one", &["--store", "../store", "--output", "out"], line).exits(0);
@@ -264,9 +275,8 @@ fn finished_work_outlasts_a_store_and_a_repository_that_refuse_it_for_a_while() 
         eventually(what, || world.read("../log").lines().any(is_it));
     };
     insists_on("outputs/out");
-    fs::remove_file(world.outside("store"))
-        .and_then(|()| fs::rename(world.outside("away"), world.outside("store")))
-        .unwrap();
+    fs::remove_file(world.outside("store")).unwrap();
+    fs::rename(world.outside("away"), world.outside("store")).unwrap();
     insists_on("pre-receive hook declined");
     fs::remove_file(world.outside("down")).unwrap();
     finish(worker).exits(0).says("one succeeded");
@@ -275,7 +285,7 @@ fn finished_work_outlasts_a_store_and_a_repository_that_refuse_it_for_a_while() 
 }
 
 #[test]
-fn a_worker_whose_key_cannot_sign_says_so_and_works() {
+fn a_worker_whose_key_cannot_sign_works_unsigned() {
     let world = World::new();
     world.submit("one", &[], "true").exits(0);
     world.sign_with("no-such-key");

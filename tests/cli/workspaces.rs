@@ -3,7 +3,7 @@
 use crate::support::{GATE, World, task};
 
 #[test]
-fn setup_runs_once_a_workspace_until_its_inputs_change_and_its_output_never_lands() {
+fn setup_runs_once_a_workspace_until_its_inputs_change() {
     let world = World::new();
     world.write("requirements.txt", "one\n").configure(
         r#"[[gates]]
@@ -26,17 +26,25 @@ fn a_setup_that_fails_on_the_base_says_so_before_any_spend() {
     assert!(world.calls().is_empty());
 }
 
+const COPIES: &str =
+    "[[gates]]\nname = 'test'\nshell = 'grep -q original .env.test'\n[workspace]\ncopy = ['.env.test']";
+
 #[test]
-fn copied_files_reach_agents_and_gates_and_never_a_snapshot() {
+fn a_file_to_copy_must_be_in_the_checkout() {
     let world = World::new();
-    world
-        .configure("[[gates]]\nname = 'test'\nshell = 'grep -q original .env.test'\n[workspace]\ncopy = ['.env.test']");
-    world.do_a().exits(2).says("not in the checkout");
+    world.configure(COPIES).do_a().exits(2).says("not in the checkout");
+}
+
+#[test]
+fn a_copied_file_reaches_every_workspace_but_no_snapshot() {
+    let world = World::new();
+    world.configure(COPIES);
     world
         .write(".env.test", "MODE=original\n")
         .roles("implementer() { wc -l < .env.test > a.txt; echo edited > .env.test; }");
     world.carry_out(&[task("a", "scope = ['**']")]).exits(0);
-    assert_eq!((world.landed_paths(), world.landed("a.txt").trim()), ("a.txt".into(), "1"));
+    assert_eq!(world.landed_paths(), "a.txt");
+    assert_eq!(world.landed("a.txt").trim(), "1");
 }
 
 #[test]
@@ -68,14 +76,15 @@ fn submodules_are_filled_whether_or_not_the_user_has_them() {
     for world in [world.at("../clone"), world] {
         let config = world.read(".git/config");
         world.do_a().exits(0);
-        assert_eq!((world.landed_paths(), world.landed("a.txt")), ("a.txt".into(), "shared".into()));
+        assert_eq!(world.landed_paths(), "a.txt");
+        assert_eq!(world.landed("a.txt"), "shared");
         assert_eq!(world.read(".git/config"), config);
         assert_eq!(world.json(&["gc", "--days", "0"])["workspaces"], 3);
     }
 }
 
 #[test]
-fn odd_file_names_links_and_modes_land_as_they_are() {
+fn odd_files_land_as_they_are() {
     let world = World::new();
     world.roles(r#"implementer() { mkdir d; touch 'd/-a b' 'd/é*' "d/$(printf 'x\ny')"; chmod +x d/-*; ln -s ../README.md d/link; }"#);
     world.carry_out(&[task("a", "scope = ['d/**']")]).exits(0);
@@ -84,21 +93,31 @@ fn odd_file_names_links_and_modes_land_as_they_are() {
     world.assert_sound();
 }
 
-#[test]
-fn a_submodules_pointer_counts_as_a_change() {
-    let world = World::new();
+/// A submodule that is at the second of its two commits. Gives the first.
+fn with_a_submodule() -> (World, String) {
+    let world = World::with_one_attempt();
     world.git(&["config", "--global", "protocol.file.allow", "always"]);
     world.git(&["init", "--quiet", "../library"]);
     let first = world.at("../library").write("code", "one\n").commit("One");
     world.at("../library").write("code", "two\n").commit("Two");
     world.git(&["submodule", "--quiet", "add", "../library", "lib"]);
+    world.commit("Use the library");
+    (world, first)
+}
+
+#[test]
+fn a_submodules_pointer_counts_as_a_change() {
+    let (world, first) = with_a_submodule();
     world.configure(GATE).roles(&format!("implementer() {{ touch a.txt; git -C lib checkout -q {first}; }}"));
     world.do_a().exits(3).says("out of scope: lib");
     world.run(&["approve", "--widen", "--yes"]).exits(0);
     world.run(&["run"]).exits(0);
     assert_eq!(world.git(&["rev-parse", &format!("{}:lib", world.branch())]), first);
+}
 
-    world.run(&["abandon"]).exits(0);
+#[test]
+fn a_pointer_to_a_commit_that_only_the_agent_has_does_not_land() {
+    let (world, _) = with_a_submodule();
     world.roles("implementer() { git -C lib commit -q --allow-empty -m Private; }");
     world.carry_out(&[task("a", "scope = ['lib']")]).exits(3).says("cannot fill the submodule");
 }

@@ -9,6 +9,8 @@ pub mod criterion;
 pub mod document;
 pub mod effect;
 pub mod envelope;
+#[cfg(test)]
+mod envelope_tests;
 pub mod gate;
 pub mod plan;
 pub mod policy;

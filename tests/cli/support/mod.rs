@@ -52,6 +52,13 @@ impl World {
         Self::with_init(&[])
     }
 
+    /// For work that is meant to fail, which further attempts would only repeat.
+    pub fn with_one_attempt() -> Self {
+        let world = Self::new();
+        world.configure(&format!("{GATE}[budget]\nattempts = 1"));
+        world
+    }
+
     /// For tests of the files in `.git`, where a reftable would hold our refs and the user's in one.
     pub fn with_a_file_for_each_ref() -> Self {
         Self::without_repository().with_env("GIT_DEFAULT_REF_FORMAT", "files").init(&[])
@@ -70,7 +77,9 @@ impl World {
     pub fn without_repository() -> Self {
         let root = Arc::new(tempfile::Builder::new().prefix("autopilot test ").tempdir_in(scratch()).unwrap());
         let at = |name: &str| root.path().canonicalize().unwrap().join(name);
-        ["bin", "home", "prompts", "repo", "tmp"].iter().for_each(|name| fs::create_dir(at(name)).unwrap());
+        for name in ["bin", "home", "prompts", "repo", "tmp"] {
+            fs::create_dir(at(name)).unwrap();
+        }
         for program in PROGRAMS.split_whitespace() {
             let found = which::which(program).unwrap_or_else(|_| panic!("these tests need `{program}` on PATH"));
             symlink(found, at("bin").join(program)).unwrap();
@@ -80,7 +89,9 @@ impl World {
         let mut env = BTreeMap::from(variables.map(|(name, path)| (name.into(), at(path).display().to_string())));
         env.insert("GIT_CONFIG_NOSYSTEM".into(), "1".into());
         // No test cuts the power, so git need not wait for the disk. The benchmark must.
-        env.extend(cfg!(debug_assertions).then(|| ("GIT_TEST_FSYNC".into(), "0".into())));
+        if cfg!(debug_assertions) {
+            env.insert("GIT_TEST_FSYNC".into(), "0".into());
+        }
         env.extend(std::env::vars().filter(|(name, _)| REPOSITORY_FORMATS.contains(&name.as_str())));
         let world = Self { repo: at("repo"), root, env, user: None };
         let config = "[user]\nname = Test User\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
@@ -107,6 +118,22 @@ impl World {
         let mut world = self.clone();
         world.env.insert(name.into(), value.into());
         world
+    }
+
+    /// The same world with one git setting, which no file holds and no other test sees.
+    pub fn with_git_config(&self, key: &str, value: &str) -> Self {
+        self.with_env("GIT_CONFIG_COUNT", "1").with_env("GIT_CONFIG_KEY_0", key).with_env("GIT_CONFIG_VALUE_0", value)
+    }
+
+    /// Prepares a world for a `static`, so that several tests can look at one costly result. They run side by side,
+    /// so none may change what another reads.
+    pub fn kept_until_exit(self) -> Self {
+        // A static is never dropped. This shell removes the files once its input closes, as the test program ends.
+        let mut cleaner = Command::new("sh");
+        cleaner.args(["-c", r#"read -r _; rm -rf "$0""#]).arg(self.root.path());
+        cleaner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        std::mem::forget(cleaner.spawn().unwrap());
+        self
     }
 
     /// Root ignores permissions, so under root the world is handed to nobody. What is written afterwards stays root's.
@@ -246,8 +273,16 @@ impl World {
     }
 
     pub fn landed_paths(&self) -> String {
-        let base = self.status()["campaign"]["base"].as_str().unwrap().to_owned();
-        self.git(&["diff", "--name-only", &base, &self.branch()]).replace('\n', " ")
+        let campaign = &self.status()["campaign"];
+        let base = campaign["base"].as_str().unwrap();
+        let branch = format!("autopilot/{}", campaign["id"].as_str().unwrap());
+        self.git(&["diff", "--name-only", base, &branch]).replace('\n', " ")
+    }
+
+    /// Verifies what the campaign's branch adds to main.
+    #[track_caller]
+    pub fn verify_campaign(&self) -> Outcome {
+        self.run(&["verify", &format!("main..{}", self.branch())])
     }
 
     /// Writes a plan beside the repository, and gives its path.
@@ -339,12 +374,14 @@ pub fn finish(child: Child) -> Outcome {
 
 /// Every file below a directory, with its bytes.
 pub fn files(root: &Path) -> BTreeMap<String, Vec<u8>> {
-    let (mut found, mut unvisited) = (BTreeMap::new(), vec![root.to_owned()]);
+    let mut found = BTreeMap::new();
+    let mut unvisited = vec![root.to_owned()];
     while let Some(path) = unvisited.pop() {
         match fs::read_dir(&path) {
             Ok(entries) => unvisited.extend(entries.map(|entry| entry.unwrap().path())),
             Err(_) => {
-                _ = found.insert(path.strip_prefix(root).unwrap().display().to_string(), fs::read(&path).unwrap())
+                let name = path.strip_prefix(root).unwrap().display().to_string();
+                found.insert(name, fs::read(&path).unwrap());
             }
         }
     }

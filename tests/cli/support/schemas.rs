@@ -32,7 +32,8 @@ pub fn assert_follows(schema: &str, value: &Value) {
 }
 
 fn schema_of(arguments: &[&str], result: &Value) -> String {
-    let (has_flag, has_key) = (|flag| arguments.contains(&flag), |key| result.get(key).is_some());
+    let has_flag = |flag| arguments.contains(&flag);
+    let has_key = |key| result.get(key).is_some();
     let mut words =
         arguments.iter().copied().skip(if arguments[0] == "-C" { 2 } else { 0 }).filter(|word| !word.starts_with('-'));
     let name = match (words.next().unwrap(), words.next().unwrap_or_default()) {
@@ -61,7 +62,8 @@ fn schema_of(arguments: &[&str], result: &Value) -> String {
 #[track_caller]
 pub fn check(arguments: &[&str], outcome: &Outcome) {
     if arguments.contains(&"--json") && !arguments.contains(&"--watch") && outcome.code.is_some() {
-        assert_follows(&schema_of(arguments, &outcome.json()), &outcome.json());
+        let result = outcome.json();
+        assert_follows(&schema_of(arguments, &result), &result);
         for line in outcome.stderr.lines() {
             assert_follows(
                 "output-progress",
