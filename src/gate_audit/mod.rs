@@ -4,6 +4,8 @@ mod cannot_fail;
 mod cannot_run;
 mod mend;
 mod probe;
+#[cfg(test)]
+mod soundness_tests;
 pub mod text;
 
 pub use mend::apply;

@@ -4,6 +4,8 @@
 //! a Job". Renaming such a type changes that message.
 
 pub mod apply;
+#[cfg(test)]
+mod damage_tests;
 mod dev_autopilot;
 mod eloop;
 mod items;

@@ -64,9 +64,12 @@ fn unknown_cost_is_bounded_by_tokens() {
     assert_eq!(world.calls(), ["implementer a"]);
 }
 
+fn in_minutes(minutes: i64) -> String {
+    (Timestamp::now() + SignedDuration::from_mins(minutes)).to_string()
+}
+
 #[test]
 fn nothing_starts_that_could_run_past_the_deadline() {
-    let in_minutes = |minutes| (Timestamp::now() + SignedDuration::from_mins(minutes)).to_string();
     for minutes in [10, 30] {
         let world = World::new();
         world
@@ -212,7 +215,7 @@ fn a_reviewer_gets_a_description_in_place_of_what_is_not_code() {
     let prompt = world.prompt("reviewer-1");
     assert!(prompt.len() < 10_000, "{prompt}");
     assert!(!prompt.contains("filler"), "{prompt}");
-    assert!(world.runs_of("reviewer") == 1, "{prompt}");
+    assert_eq!(world.runs_of("reviewer"), 1);
     for words in [
         "new hosts: elsewhere.example.invalid",
         "binary content: added, 2.0 MiB",

@@ -225,5 +225,5 @@ fn an_outside_reviewers_reply_becomes_a_correction_task() {
     world.run(&["run"]).exits(0);
     assert_eq!(world.landed("a.txt"), "a\nreview-fix-1\nreview-fix-2");
     assert!(world.prompt("reviewer-review-fix-1-1").contains("It is curt"));
-    assert!(world.runs_of("auditor") == 2);
+    assert_eq!(world.runs_of("auditor"), 2);
 }

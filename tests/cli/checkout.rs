@@ -10,12 +10,13 @@ const MEDDLER: &str = r#"implementer() {
     git config core.hooksPath .hooks; git config core.fsmonitor "touch '$WORLD/ran' #"
 }"#;
 
+fn is_the_tools_own(path: &str) -> bool {
+    path.starts_with(".git/objects/") || path.contains("va-autopilot") || path.contains("heads/autopilot/")
+}
+
 /// Every byte of the checkout and of `.git`, apart from objects and what is the tool's own.
 fn belongings(world: &World) -> BTreeMap<String, Vec<u8>> {
-    let ours = |path: &str| {
-        path.starts_with(".git/objects/") || path.contains("va-autopilot") || path.contains("heads/autopilot/")
-    };
-    files(&world.repo).into_iter().filter(|(path, _)| !ours(path)).collect()
+    files(&world.repo).into_iter().filter(|(path, _)| !is_the_tools_own(path)).collect()
 }
 
 fn make_dirty(world: &World) {

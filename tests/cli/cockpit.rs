@@ -27,13 +27,14 @@ fn assert_fits(world: &World, opening: &str) {
     assert!(screen.lines().all(|line| line.chars().count() <= 80), "{screen}");
 }
 
+fn long_task(id: &str) -> String {
+    task(id, "").replace("Write", "Make the parser accept quoted keys, and report the line of each error in")
+}
+
 #[test]
 fn status_leads_with_the_decision_on_one_screen_of_80_by_24() {
     let world = World::new();
-    let long = |id: &str| {
-        task(id, "").replace("Write", "Make the parser accept quoted keys, and report the line of each error in")
-    };
-    let tasks = ["parser", "errors", "manual", "cleanup", "examples", "a"].map(long);
+    let tasks = ["parser", "errors", "manual", "cleanup", "examples", "a"].map(long_task);
     world.write("../goal", "Support quoted keys in the config parser, with clear errors and documentation to match");
     world.run(&["do", "--file", "../goal", "--plan", &world.plan(&tasks)]).exits(3);
     assert_fits(&world, "Decide: Read the plan and approve it.");

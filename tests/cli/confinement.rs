@@ -58,16 +58,18 @@ fn an_agent_cannot_grant_authority_even_with_its_variables_unset() {
     world.with_env("AUTOPILOT_ROLE", "implementer").run(&["accept"]).exits(3);
 }
 
+/// Returns a shell line that writes the first letter of each variable under test to this file.
+fn list_variables(file: &str) -> String {
+    format!(r#"env | grep -E "^(._TOKEN|PLAIN)=" | cut -c 1 | sort | paste -s -d "" - > "$WORLD/{file}""#)
+}
+
 /// Returns a line for the agent and one for the gate, with the first letter of each variable that it saw.
 fn variables_seen_under(config: &str) -> String {
     let world =
         World::new().with_env("A_TOKEN", "1").with_env("B_TOKEN", "1").with_env("C_TOKEN", "1").with_env("PLAIN", "1");
-    let names = |file: &str| {
-        format!(r#"env | grep -E "^(._TOKEN|PLAIN)=" | cut -c 1 | sort | paste -s -d "" - > "$WORLD/{file}""#)
-    };
-    let gate = format!("[[gates]]\nname = 'test'\nshell = ': $B_TOKEN; {}'\n", names("gate"));
+    let gate = format!("[[gates]]\nname = 'test'\nshell = ': $B_TOKEN; {}'\n", list_variables("gate"));
     world.configure(&format!("pass_env = ['A_*']\n{gate}[workspace]\n{config}"));
-    world.roles(&format!("implementer() {{ touch a.txt; {}; }}", names("agent"))).do_a().exits(0);
+    world.roles(&format!("implementer() {{ touch a.txt; {}; }}", list_variables("agent"))).do_a().exits(0);
     world.read("../agent") + &world.read("../gate")
 }
 

@@ -300,7 +300,7 @@ fn the_readmes_commands_run() {
         .follow_at_terminal("README.md", "## Use it", "y\n")
         .says("Approve this plan?")
         .says("accepted it into main");
-    assert!(world.read("a.txt") == "a\n");
+    assert_eq!(world.read("a.txt"), "a\n");
     assert!(world.outside("share/man/man1/git-autopilot.1").exists());
 
     world.git(&["switch", "--quiet", "--create", "feature"]);

@@ -78,6 +78,13 @@ fn a_reviewer_that_gives_no_whole_verdict_is_asked_once_more_at_no_cost() {
 }
 
 #[test]
+fn a_reviewer_that_says_nothing_is_asked_once_more() {
+    let world = World::new();
+    never_lands(world.roles("reviewer() { exit 0; }"), "the reply is empty");
+    assert_eq!(world.calls(), ["implementer a", "reviewer a", "reviewer a"]);
+}
+
+#[test]
 fn a_reviewer_that_passes_beside_a_blocking_finding() {
     never_lands(
         World::with_one_attempt().roles(r#"reviewer() { verdict pass open "$(finding P0 'data loss')"; }"#),

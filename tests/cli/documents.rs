@@ -70,31 +70,37 @@ fn a_new_document_links_only_to_one_that_exists() {
     world.run(&["doc", "new", "design", "Other", "--link", "nothing"]).exits(2).says("no document");
 }
 
-#[test]
-fn an_update_from_a_file_keeps_the_title() {
+/// The document in the managed root has had one update, from `../text`.
+fn with_an_updated_document() -> World {
     let world = with_notes();
     world.write("../text", "\u{feff}Step one\r\n");
     assert_eq!(world.json(&["doc", "update", "release", "--file", "../text"])["revision"], 2);
-    assert_eq!(world.read(RELEASE), "# Releasing\n\nStep one\n");
-    assert_follows(
-        "record-document",
-        &serde_json::from_str(&world.read(".docindex/docs/process/release.md.json")).unwrap(),
-    );
+    world
+}
+
+#[test]
+fn an_update_from_a_file_keeps_the_title() {
+    assert_eq!(with_an_updated_document().read(RELEASE), "# Releasing\n\nStep one\n");
+}
+
+#[test]
+fn an_entry_of_the_index_follows_its_schema() {
+    let entry = with_an_updated_document().read(".docindex/docs/process/release.md.json");
+    assert_follows("record-document", &serde_json::from_str(&entry).unwrap());
 }
 
 #[test]
 fn other_line_endings_are_no_new_revision() {
-    let world = with_notes();
-    world.write(RELEASE, "\u{feff}# Releasing\r\n");
-    assert_eq!(world.json(&["doc", "update", "release"])["revision"], 1);
+    let world = with_an_updated_document();
+    world.write(RELEASE, "\u{feff}# Releasing\r\n\r\nStep one\r\n");
+    assert_eq!(world.json(&["doc", "update", "release"])["revision"], 2, "line endings are no change");
 }
 
 #[test]
 fn an_edit_by_hand_is_recorded_rather_than_overwritten() {
-    let world = with_notes();
-    world.write("../text", "Step one\n");
+    let world = with_an_updated_document();
     world.write(RELEASE, "Mine").run(&["doc", "update", "release", "--file", "../text"]).exits(2);
-    assert_eq!(world.json(&["doc", "update", RELEASE])["revision"], 2);
+    assert_eq!(world.json(&["doc", "update", RELEASE])["revision"], 3);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_red_base_stops_before_any_implementer_unless_a_task_fixes_it() {
     let world = gated("echo 'a.txt is absent'; test -e a.txt");
     world.run(&["do", "Write", "--yes"]).exits(3).says("no task fixes them: test").says("| a.txt is absent");
     assert!(world.prompt("planner-1").contains("a.txt is absent"));
-    assert!(world.runs_of("implementer") == 0);
+    assert_eq!(world.runs_of("implementer"), 0);
     world.run(&["abandon"]).exits(0);
     world.carry_out(&[task("b", ""), task("a", "fixes = ['test']\ndepends_on = ['b']")]).exits(0);
     assert_eq!(world.landed_paths(), "a.txt b.txt");
@@ -103,17 +103,19 @@ fn a_lockfile_that_never_settles_fails_the_gate() {
     world.do_a().exits(3).says("rewrites Cargo.lock on every run");
 }
 
+/// Plans a campaign, and returns how often the gate has run in all.
+fn runs_after_planning(world: &World) -> usize {
+    world.run(&["do", "Write", "--plan-only"]).exits(0);
+    world.read("../runs").len()
+}
+
 #[test]
 fn a_pass_is_cached_until_the_definition_changes() {
     let world = gated(r#"echo >> "$WORLD/runs""#);
-    let runs_after_planning = || {
-        world.run(&["do", "Write", "--plan-only"]).exits(0);
-        world.read("../runs").len()
-    };
-    assert_eq!(runs_after_planning(), 1);
-    assert_eq!(runs_after_planning(), 1);
+    assert_eq!(runs_after_planning(&world), 1);
+    assert_eq!(runs_after_planning(&world), 1);
     world.write_config("[[gates]]\nname = 'test'\nshell = 'echo  >> \"$WORLD/runs\"'");
-    assert_eq!(runs_after_planning(), 2);
+    assert_eq!(runs_after_planning(&world), 2);
 }
 
 #[test]

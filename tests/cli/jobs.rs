@@ -258,15 +258,16 @@ fn a_job_for_slurm_needs_sbatch() {
     assert_nothing_was_written(&world);
 }
 
+fn jobs_that_ran(world: &World) -> Vec<&'static str> {
+    let ids = ["unsigned", "lead", "stranger", "altered"];
+    ids.into_iter().filter(|id| world.outside(&format!("ran-{id}")).exists()).collect()
+}
+
 #[test]
 fn a_worker_runs_only_what_a_trusted_key_has_signed() {
     let world = World::new();
     let [lead, stranger] = ["lead", "stranger"].map(|name| world.make_key(name));
     let submit = |id: &str| world.submit(id, &[], &format!("touch \"$WORLD/ran-{id}\"")).exits(0);
-    let ran = || -> Vec<&str> {
-        let ids = ["unsigned", "lead", "stranger", "altered"];
-        ids.into_iter().filter(|id| world.outside(&format!("ran-{id}")).exists()).collect()
-    };
     submit("unsigned");
     world.run(&["worker", "run", "--once"]).exits(2).says("trusts no key");
     world.sign_with("stranger");
@@ -285,14 +286,14 @@ fn a_worker_runs_only_what_a_trusted_key_has_signed() {
         "stranger": format!("its signer, {stranger}, is not trusted"),
         "unsigned": "it is not signed",
     });
-    assert_eq!(ran(), vec!["lead"]);
+    assert_eq!(jobs_that_ran(&world), ["lead"]);
     assert_eq!(shift["declined"], reasons);
     assert_eq!(world.job("lead")["signed_by"], lead);
     world.run(&["worker", "run", "--job", "unsigned", "--spec", &"0".repeat(64)]).exits(2).says("not the one");
     world.run(&["worker", "run", "--drain", "--trust", "../stranger.pub", "--trust", &lead]).exits(0);
-    assert_eq!(ran(), ["lead", "stranger"]);
+    assert_eq!(jobs_that_ran(&world), ["lead", "stranger"]);
     world.work(&[]);
-    assert_eq!(ran().len(), 4);
+    assert_eq!(jobs_that_ran(&world).len(), 4);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn what_an_earlier_task_landed_does_not_configure_a_later_judge() {
            reviewer() { look; }; auditor() { look; }"#,
     );
     world.carry_out(&[task("a", "scope = ['.claude/**']"), task("b", "depends_on = ['a']")]).exits(0);
-    assert_eq!(world.read("../seen"), String::new());
+    assert_eq!(world.read("../seen"), "");
     assert_eq!(world.landed(".claude/settings.json"), "x");
 }
 

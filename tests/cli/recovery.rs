@@ -115,14 +115,14 @@ fn a_second_ctrl_c_does_not_wait_for_an_agent_that_ignores_the_first() {
 #[test]
 fn time_spent_suspended_is_no_timeout() {
     let world = World::new();
-    world.configure(&format!("{GATE}[budget]\nattempts = 1\nagent_timeout = '5s'"));
+    world.configure(&format!("{GATE}[budget]\nattempts = 1\nagent_timeout = '7s'"));
     let driver = world
         .roles(r#"implementer() { touch "$WORLD/busy"; wait_for go; sleep 0.3; touch a.txt; }"#)
         .start(&[task("a", "")]);
     world.wait_for("busy");
     kill_process(Pid::from_child(&driver), Signal::STOP).unwrap();
-    // The suspension itself must outlast the timeout. Two seconds of it count, which leaves three for a slow machine.
-    std::thread::sleep(std::time::Duration::from_millis(5100));
+    // The suspension itself must outlast the timeout. Two seconds of it count, which leaves five for a slow machine.
+    std::thread::sleep(std::time::Duration::from_secs(8));
     kill_process(Pid::from_child(&driver), Signal::CONT).unwrap();
     world.release("go");
     finish(driver).exits(0);
@@ -162,7 +162,7 @@ fn a_write_that_loses_its_directory_to_git_gc_is_tried_again() {
     );
     finish(world.start(&[task("a", "")])).exits(0);
     assert!(world.outside("lost").exists());
-    assert!(world.runs_of("implementer") == 1);
+    assert_eq!(world.runs_of("implementer"), 1);
 }
 
 #[test]

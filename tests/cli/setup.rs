@@ -4,9 +4,7 @@ use std::os::unix::fs::symlink;
 
 use crate::support::{GATE, World};
 
-type Files<'a> = &'a [(&'a str, &'a str)];
-
-fn project(files: Files) -> World {
+fn project(files: &[(&str, &str)]) -> World {
     let world = World::without_repository();
     world.git(&["init", "--quiet"]);
     for (path, text) in files {
@@ -17,35 +15,13 @@ fn project(files: Files) -> World {
 }
 
 #[test]
-fn each_stack_gets_its_commands() {
-    let package = ("package.json", r#"{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}"#);
-    let pyproject = ("pyproject.toml", "[project]\nname = 'a'\n[project.optional-dependencies]\ntest = ['b']");
-    let cases: [(Files, &str, &str); 12] = [
-        (&[("Cargo.toml", "")], "cargo test", "cargo fetch"),
-        (&[package, ("package-lock.json", "")], "npm run test", "npm ci"),
-        (&[package, ("pnpm-lock.yaml", "")], "pnpm run test", "pnpm install --frozen-lockfile"),
-        (&[package, ("yarn.lock", "")], "yarn run test", "yarn install --frozen-lockfile"),
-        (&[pyproject, ("tests/test_a.py", "")], "python -m pytest", "--editable .[test]"),
-        (
-            &[("pyproject.toml", "[project]\nname = 'a'\ndependencies = ['six']"), ("a.py", ""), ("test_a.py", "")],
-            "python -m pytest",
-            "--quiet pytest six",
-        ),
-        (&[pyproject, ("uv.lock", ""), ("test_a.py", "")], "python -m pytest", "uv sync"),
-        (&[("go.mod", "")], "go test ./...", "go mod download"),
-        (&[("pom.xml", ""), ("mvnw", "")], "sh mvnw --batch-mode clean test", "setup = []"),
-        (&[("build.gradle.kts", ""), ("gradlew", "")], "sh gradlew --no-daemon test", "setup = []"),
-        (&[("build.gradle", "")], "= [gradle --no-daemon test", "setup = []"),
-        (&[("Makefile", "all:\ncheck: all\n")], "make check", "setup = []"),
-    ];
-    for (files, gate, setup) in cases {
-        let world = project(files);
-        world.run(&["init"]).exits(0);
-        let config = world.read(".autopilot/config.toml").replace(['"', ','], "");
-        assert!(config.contains(gate), "{config}");
-        assert!(config.contains(setup), "{config}");
-        world.run(&["doctor"]).says("config.toml, .autopilot/config.toml");
-    }
+fn init_writes_the_commands_of_the_detected_stack() {
+    let world = project(&[("Cargo.toml", "")]);
+    world.run(&["init"]).exits(0);
+    let config = world.read(".autopilot/config.toml").replace(['"', ','], "");
+    assert!(config.contains("cargo test"), "{config}");
+    assert!(config.contains("cargo fetch"), "{config}");
+    world.run(&["doctor"]).says("config.toml, .autopilot/config.toml");
 }
 
 #[test]

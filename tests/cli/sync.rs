@@ -58,6 +58,19 @@ fn a_fresh_clone_is_told_what_it_lacks_to_verify() {
     shallow.assert_sound();
 }
 
+/// In each round, adds 4 files to one directory of the reviews ref, and a line to one note.
+fn write_records(writer: &World, finding: &str, rounds: usize) {
+    for round in 0..rounds {
+        for _ in 0..4 {
+            writer.run(&["waive", finding, "--reason", "racing"]).exits(0);
+        }
+        writer.run(&["check", "--rerun"]).exits(0);
+        if round % 2 == 0 {
+            writer.run(&["sync"]).exits(0);
+        }
+    }
+}
+
 #[test]
 fn eight_clones_and_eight_local_processes_lose_no_record() {
     let world = World::new();
@@ -71,22 +84,10 @@ fn eight_clones_and_eight_local_processes_lose_no_record() {
     for clone in &clones {
         clone.run(&["sync"]).exits(0);
     }
-    // In each round, a writer adds 4 files to one directory of the reviews ref, and a line to one note.
     let rounds = sized(1, 5);
-    let write = |writer: &World| {
-        for round in 0..rounds {
-            for _ in 0..4 {
-                writer.run(&["waive", &finding, "--reason", "racing"]).exits(0);
-            }
-            writer.run(&["check", "--rerun"]).exits(0);
-            if round % 2 == 0 {
-                writer.run(&["sync"]).exits(0);
-            }
-        }
-    };
     thread::scope(|scope| {
         for writer in clones.iter().chain([&world; 8]) {
-            scope.spawn(|| write(writer));
+            scope.spawn(|| write_records(writer, &finding, rounds));
         }
     });
     let reader = world.fresh_clone("reader", &[]);

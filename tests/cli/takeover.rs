@@ -94,24 +94,25 @@ fn the_later_epoch_holds_when_the_old_driver_syncs_first() {
     assert_the_later_epoch_holds(true);
 }
 
+fn wait_until_the_implementer_has_paused(world: &World, times: usize) {
+    eventually("the implementer", || std::fs::read(world.outside("waits")).is_ok_and(|lines| lines.len() == times));
+}
+
 #[test]
 fn with_automatic_sync_another_clone_controls_a_running_campaign() {
     let (world, other) = pair("[run]\nsync = true\nsync_interval = '200ms'");
     world.roles(
         r#"implementer() { echo $TASK > $TASK.txt; [ $TASK = a ] || { echo >> "$WORLD/waits"; wait_for go; }; }"#,
     );
-    let waits = |times| {
-        eventually("the implementer", || std::fs::read(world.outside("waits")).is_ok_and(|lines| lines.len() == times))
-    };
     let driver = world.start(&[task("a", ""), task("b", "depends_on = ['a']")]);
-    waits(1);
+    wait_until_the_implementer_has_paused(&world, 1);
     eventually("the landing", || other.run(&["sync"]).code == Some(0) && other.status()["campaign"]["landed"] == 1);
     other.run(&["status"]).says("in another clone");
     other.run(&["stop"]).exits(0);
     finish(driver).exits(130);
 
     let driver = world.spawn(&["run"]);
-    waits(2);
+    wait_until_the_implementer_has_paused(&world, 2);
     other.run(&["sync"]).exits(0);
     let successor = other.spawn(&["run"]);
     finish(driver).exits(3).says("another clone has taken it over");

@@ -17,11 +17,11 @@ fn gc_prunes_only_old_things_that_are_safe_elsewhere() {
 
     world.run(&["gc"]).exits(0).says("0 attempts, 0 local files and 0 workspaces");
     let collected = world.json(&["gc", "--days", "0"]);
-    assert!(collected["logs"] != 0);
-    assert!(collected["workspaces"] != 0);
+    assert_ne!(collected["logs"], 0);
+    assert_ne!(collected["workspaces"], 0);
     assert_eq!(world.read(format!("{}/a.txt", collected["unsaved"][0].as_str().unwrap())), "precious\n");
     let attempts = world.git(&["for-each-ref", "refs/va-autopilot/local/attempts"]);
-    assert!(attempts.matches("/a/").count() == 3);
+    assert_eq!(attempts.matches("/a/").count(), 3);
     assert!(!attempts.contains("/b/"));
     world.roles("").run(&["run"]).exits(0);
     world.assert_sound();

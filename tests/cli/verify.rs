@@ -335,7 +335,7 @@ fn a_policy_may_ask_for_gates_alone() {
     let world = branched("[verify]\nrequire = ['gates']");
     world.write("a.txt", "a").commit("One");
     world.mend(&world.verifies_as("missing"));
-    assert!(world.verifies_as("unverified").json()["ok"] == true);
+    assert_eq!(world.verifies_as("unverified").json()["ok"], true);
     assert!(world.calls().is_empty());
 }
 
@@ -350,7 +350,7 @@ fn with_no_committed_policy_it_says_to_commit_one() {
 }
 
 #[test]
-fn evidence_in_a_newer_format_is_named_and_never_passes() {
+fn evidence_in_a_newer_format_never_passes() {
     let world = branched("");
     world.prove("a.txt", "a").git(&[
         "worktree",

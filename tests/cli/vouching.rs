@@ -91,26 +91,27 @@ fn only_the_junk_in_a_note_is_retired_in_every_clone() {
     world.verifies_as("exact");
 }
 
+/// Removes the local files that an earlier version did not keep.
+fn leave_as_an_earlier_version_did(world: &World) {
+    for state in std::fs::read_dir(world.outside("home/.local/state/git-autopilot")).unwrap() {
+        _ = std::fs::remove_file(state.unwrap().path().join("taken"));
+    }
+    for file in ["own-evidence", "clone.json"] {
+        std::fs::remove_file(world.repo.join(".git/va-autopilot").join(file)).unwrap();
+    }
+}
+
 #[test]
 fn after_an_upgrade_a_clone_still_believes_the_unsigned_evidence_that_only_it_has() {
     let world = branched("");
     world.published();
     world.prove("a.txt", "a");
-    // An earlier version kept none of these.
-    let as_it_was_left = || {
-        for state in std::fs::read_dir(world.outside("home/.local/state/git-autopilot")).unwrap() {
-            _ = std::fs::remove_file(state.unwrap().path().join("taken"));
-        }
-        for file in ["own-evidence", "clone.json"] {
-            std::fs::remove_file(world.repo.join(".git/va-autopilot").join(file)).unwrap();
-        }
-    };
-    as_it_was_left();
+    leave_as_an_earlier_version_did(&world);
     world.verifies_as("exact");
     world.prove("b.txt", "b").verifies_as("exact");
 
     // Once a remote has the same, nothing says which of the two made it.
     shared(&world);
-    as_it_was_left();
+    leave_as_an_earlier_version_did(&world);
     world.verifies_as("untrusted");
 }

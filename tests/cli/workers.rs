@@ -41,6 +41,13 @@ impl World {
     }
 }
 
+/// Starts the worker `wNUMBER`, which writes its log to `../wNUMBER.log`.
+fn start_numbered_worker(world: &World, number: usize) -> Child {
+    let mut command = world.command("git-autopilot", &["worker", "run", "--drain", "--trust-anyone", "--lease", "4s"]);
+    command.args(["--poll", "500ms", "--name", &format!("w{number}")]);
+    command.stderr(fs::File::create(world.outside(&format!("w{number}.log"))).unwrap()).spawn().unwrap()
+}
+
 #[test]
 fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
     let world = World::new();
@@ -51,13 +58,7 @@ fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
         let line = if held.contains(&id) { RESUMABLE } else { "echo $AUTOPILOT_JOB $AUTOPILOT_JOB_ATTEMPT > out" };
         world.submit(&id, &[&OFTEN[..], &["--retries", "50"]].concat(), line).exits(0);
     }
-    let start = |number: usize| {
-        let mut command =
-            world.command("git-autopilot", &["worker", "run", "--drain", "--trust-anyone", "--lease", "4s"]);
-        command.args(["--poll", "500ms", "--name", &format!("w{number}")]);
-        command.stderr(fs::File::create(world.outside(&format!("w{number}.log"))).unwrap()).spawn().unwrap()
-    };
-    let mut workers: Vec<Child> = (0..8).map(start).collect();
+    let mut workers: Vec<Child> = (0..8).map(|number| start_numbered_worker(&world, number)).collect();
     let mut frozen = Vec::new();
     for (job, fate) in held.iter().zip([Signal::KILL, Signal::STOP].into_iter().cycle()) {
         let state = world.once_job(job, "a checkpoint", |state| !state["checkpoint"].is_null());
@@ -67,7 +68,7 @@ fn eight_workers_publish_each_job_once_while_some_are_killed_or_frozen() {
         if fate == Signal::STOP {
             frozen.push((number, job));
         }
-        workers.push(start(workers.len()));
+        workers.push(start_numbered_worker(&world, workers.len()));
         world.release(&format!("go-{job}"));
     }
     for number in 0..jobs {
@@ -260,6 +261,10 @@ fn a_worker_says_why_it_declines_a_job_that_its_machine_does_not_fit() {
     world.with_env("TPU_NAME", "local").work(&[]).says("tpu succeeded");
 }
 
+fn wait_for_another_try_at(world: &World, what: &str) {
+    eventually(what, || world.read("../log").lines().any(|line| line.contains(what) && line.ends_with("trying again")));
+}
+
 #[test]
 fn finished_work_outlasts_remotes_that_refuse_it_for_a_while() {
     let world = World::new();
@@ -270,14 +275,10 @@ fn finished_work_outlasts_remotes_that_refuse_it_for_a_while() {
         world.command("git-autopilot", &["worker", "run", "--once", "--trust-anyone", "--lease", "400ms"]);
     // The sandbox is not on this PATH, so the job can take its own store away.
     let worker = command.stderr(fs::File::create(world.outside("log")).unwrap()).spawn().unwrap();
-    let insists_on = |what: &str| {
-        let is_it = |line: &str| line.contains(what) && line.ends_with("trying again");
-        eventually(what, || world.read("../log").lines().any(is_it));
-    };
-    insists_on("outputs/out");
+    wait_for_another_try_at(&world, "outputs/out");
     fs::remove_file(world.outside("store")).unwrap();
     fs::rename(world.outside("away"), world.outside("store")).unwrap();
-    insists_on("pre-receive hook declined");
+    wait_for_another_try_at(&world, "pre-receive hook declined");
     fs::remove_file(world.outside("down")).unwrap();
     finish(worker).exits(0).says("one succeeded");
     world.run(&["job", "fetch", "one"]).exits(0);

@@ -3,6 +3,10 @@
 mod node;
 mod project;
 mod python;
+#[cfg(test)]
+pub mod sample;
+#[cfg(test)]
+mod stack_tests;
 
 pub use project::Project;
 
