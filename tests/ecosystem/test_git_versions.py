@@ -27,6 +27,7 @@ def test_the_demo(machine, version):
     )
 
 
+@pytest.mark.xdist_group("cargo")
 @pytest.mark.parametrize(("version", "parts"), [("2.39", CLOSE_TO_GIT), ("2.47", ["repositories::"])])
 def test_the_parts_of_the_cargo_suite_that_are_close_to_git(tmp_path, version, parts):
     # That suite seals its own environment, and takes only git from this PATH.

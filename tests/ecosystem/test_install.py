@@ -9,10 +9,17 @@ import tarfile
 import pytest
 from harness import CHECKOUT, install, tools
 
-QUICK_BUILD = ["--debug", "--config=profile.dev.debug=false", '--config=profile.dev.package."*".opt-level=0']
+# Other tests run cargo in the same target directory, and this one replaces the program there.
+pytestmark = pytest.mark.xdist_group("cargo")
+
+# The libraries keep the tests' profile, so they are not compiled again. The program's own profile differs, so cargo
+# cannot take the checkout's build for that of the package.
+QUICK_BUILD = ["--debug", "--config=profile.dev.debug=false"]
+
+MADE_BY_CARGO = {".cargo_vcs_info.json", "Cargo.toml.orig"}
 
 
-def from_package(source, scratch):
+def unpack_the_package(source, scratch):
     install.call("cargo", "package", "--locked", "--no-verify", "--allow-dirty", "--target-dir", scratch, cwd=CHECKOUT)
     with tarfile.open(next(scratch.glob("package/*.crate"))) as crate:
         files = {source / member.name.partition("/")[2]: crate.extractfile(member).read() for member in crate}
@@ -23,23 +30,19 @@ def from_package(source, scratch):
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(contents)
-    return ["--path", source]
 
 
-def from_git_url(source, scratch):
-    install.call("git", "init", "--quiet", "--bare", "--initial-branch=main", source)
-    install.call("git", "-C", source, "fetch", "--update-shallow", CHECKOUT, "+HEAD:refs/heads/main")
-    return ["--git", source.as_uri(), "git-autopilot"]
+def read_metadata(directory):
+    return json.loads(install.call("cargo", "metadata", "--locked", "--no-deps", "--format-version=1", cwd=directory))
 
 
-@pytest.mark.parametrize("provide", [from_package, from_git_url])
-def test_the_demo_runs_after_cargo_install(machine, provide):
-    kept, prefix = install.cache() / "install", machine.root / "prefix"
-    source = kept / provide.__name__
-    options = [*QUICK_BUILD, "--locked", "--root", prefix, "--target-dir", kept / "target"]
+def test_the_demo_runs_after_cargo_install(machine):
+    source, prefix = install.cache() / "install/package", machine.root / "prefix"
+    target = read_metadata(CHECKOUT)["target_directory"]
+    options = [*QUICK_BUILD, "--locked", "--root", prefix, "--target-dir", target, "--path", source]
     with install.lock("install"):
         source.mkdir(parents=True, exist_ok=True)
-        options += provide(source, machine.root / "scratch")
+        unpack_the_package(source, machine.root / "scratch")
         install.call("cargo", "install", *options, cwd=machine.root)
         machine.add(tools.Tool([prefix / "bin/git-autopilot"]))
         # An empty directory is mounted over the sources, for this run alone.
@@ -49,3 +52,13 @@ def test_the_demo_runs_after_cargo_install(machine, provide):
     status = json.loads(machine.run(["git", "autopilot", "-C", "demo", "status", "--json"]).stdout)
     assert status["campaign"]["state"] == "ready"
     assert {task["state"] for task in status["tasks"]} == {"landed"}
+
+
+def test_a_clone_has_every_file_that_the_package_has():
+    """The package is enough to install from, so `cargo install --git` works if git tracks all of it."""
+    listing = install.call("cargo", "package", "--locked", "--allow-dirty", "--list", cwd=CHECKOUT)
+    packaged = set(listing.splitlines()) - MADE_BY_CARGO
+    tracked = set(install.call("git", "ls-files", cwd=CHECKOUT).splitlines())
+
+    assert {"Cargo.lock", "src/main.rs"} <= packaged
+    assert packaged - tracked == set()
