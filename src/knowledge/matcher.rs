@@ -67,7 +67,8 @@ pub struct Match {
     pub paths: Vec<String>,
     /// The stems, or the topics, that it shares with the work.
     pub words: Vec<String>,
-    /// The entry, worded for a prompt.
+    // This is the entry, worded for a prompt.
+    /// As a prompt has it.
     pub text: String,
 }
 
