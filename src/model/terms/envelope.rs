@@ -9,6 +9,7 @@ use super::{
 };
 use crate::model::base::{
     files,
+    paths::Language,
     scope::Scope,
     text::{display_as_json, join},
     time::Period,
@@ -56,6 +57,12 @@ impl ChangeClass {
             Self::Tests => files::is_test(path),
             Self::SmallRefactor => true,
         }
+    }
+
+    /// A pattern or a directory in a scope is never refused here. The files in it are judged when they change.
+    fn refuses_the_source_file(self, scope_entry: &str) -> bool {
+        let is_pattern = scope_entry.contains(['*', '?', '[', '{']);
+        !is_pattern && Language::of(scope_entry).is_some() && !self.admits(scope_entry)
     }
 
     pub fn max_files(self) -> usize {
@@ -133,6 +140,12 @@ impl Envelope {
         }
         if !ChangeClass::of(task).is_some_and(|class| self.classes.contains(&class)) {
             excess.push(format!("its `kind` is not of the classes {}", join(&self.classes)));
+        }
+        if let Some(class) = ChangeClass::of(task)
+            && !task.scope.is_empty()
+            && task.scope.iter().all(|entry| class.refuses_the_source_file(entry))
+        {
+            excess.push(format!("the class {class} does not admit {}", join(&task.scope)));
         }
         if !task.touches.is_empty() {
             excess.push(format!("it touches {}", join(&task.touches)));

@@ -43,6 +43,18 @@ fn another_class_of_change_is_not_covered() {
 }
 
 #[test]
+fn a_task_that_names_only_code_outside_its_class_is_not_covered() {
+    assert_exceeds(&["kind = 'docs'\nscope = ['docs/conf.py']"], "the class docs does not admit docs/conf.py");
+}
+
+#[test]
+fn a_scope_that_may_hold_a_file_of_the_class_is_covered() {
+    for scope in ["'docs/conf.py', 'docs/index.rst'", "'docs/guide'", "'docs/*.py'"] {
+        assert_eq!(excess(&[&format!("kind = 'docs'\nscope = [{scope}]")]), Vec::<String>::new(), "{scope}");
+    }
+}
+
+#[test]
 fn a_task_that_asks_for_more_than_its_files_is_not_covered() {
     for (key, why) in [
         ("touches = ['security']", "it touches security"),
