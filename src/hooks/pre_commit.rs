@@ -13,7 +13,7 @@ use crate::{
         base::{
             diff::{Diff, RawChange},
             ids::{CampaignId, CommitId, TreeId},
-            refs::{CAMPAIGNS, REVIEWS},
+            refs::{REVIEWS, campaign_log},
             scope::Scope,
         },
         evidence::{
@@ -167,7 +167,7 @@ fn refusals_of_diff(repo: &Repo, ledger_tip: &CommitId, diff: &Diff) -> Result<V
 /// On a campaign's branch, a commit by hand is held to the approved scope too.
 fn beyond_campaign(repo: &Repo, branch: Option<&str>, diff: &Diff) -> Result<Vec<String>> {
     let Some(id) = branch.and_then(campaign_of_branch) else { return Ok(Vec::new()) };
-    let Some(tip) = repo.resolve(&format!("{CAMPAIGNS}{id}"))? else { return Ok(Vec::new()) };
+    let Some(tip) = repo.resolve(&campaign_log(&id))? else { return Ok(Vec::new()) };
     let campaign = campaigns::read(&repo.objects(), &id, &tip)?;
     let scope = Scope::new(campaign.approved_scope(None).scope);
     let path_limits = PathLimits::new(scope, campaign.policy.budget.changed_files);

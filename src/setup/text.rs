@@ -7,7 +7,7 @@ use crate::{
     config::FILE,
     model::{
         base::{
-            refs::CAMPAIGNS,
+            refs::campaign_log,
             text::{count, join},
         },
         campaign::state::Campaign,
@@ -88,7 +88,7 @@ pub fn fsck(report: &Fsck) -> String {
 }
 
 pub fn demo_tour(directory: &Path, campaign: &Campaign) -> String {
-    let log_ref = format!("{CAMPAIGNS}{}", campaign.id());
+    let log_ref = campaign_log(campaign.id());
     let mut page = Page::default();
     page.line("The agent was scripted; the gates, commits and records are real. To look at them:").gap();
     page.line(format!("  {}", command_line(&["cd".into(), directory.display().to_string()])));

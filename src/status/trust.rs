@@ -12,7 +12,7 @@ use crate::{
     model::{
         base::{
             ids::{GateName, short},
-            refs::{CAMPAIGNS, NOTES, REVIEWS},
+            refs::{NOTES, REVIEWS, campaign_log},
             text::{count, display_as_json, join},
         },
         campaign::{event::Event, state::Campaign, task::Task},
@@ -58,7 +58,7 @@ pub struct Trust {
 
 /// Returns the campaign's trust. The result is cached until one of the refs that it rests on moves.
 pub fn of(repo: &Repo, campaign: &Campaign) -> Trust {
-    let log_ref = format!("{CAMPAIGNS}{}", campaign.id());
+    let log_ref = campaign_log(campaign.id());
     let branch_ref = format!("refs/heads/{}", campaign.branch());
     let tips = [&log_ref, &branch_ref, NOTES, REVIEWS].map(|name| repo.resolve(name).ok());
     let cache = DiskCache::new(repo, &format!("trust-{}", campaign.id()), tips);

@@ -11,7 +11,7 @@ use crate::{
         base::{
             ids::{CampaignId, CommitId, TreeId, short},
             record::{self, Unreadable},
-            refs::CAMPAIGNS,
+            refs::{CAMPAIGNS, campaign_log},
             text::{join, some_of},
         },
         campaign::{
@@ -48,7 +48,7 @@ pub fn tips(repo: &Repo) -> Result<BTreeMap<CampaignId, CommitId>> {
 
 /// Returns the latest commit of one campaign's log.
 pub fn tip(repo: &Repo, id: &CampaignId) -> Result<CommitId> {
-    repo.resolve(&format!("{CAMPAIGNS}{id}"))?.ok_or_else(|| Error::usage(format!("there is no campaign {id}")))
+    repo.resolve(&campaign_log(id))?.ok_or_else(|| Error::usage(format!("there is no campaign {id}")))
 }
 
 /// Reads the state at a tip from its files alone, without replaying the log.

@@ -10,7 +10,7 @@ use crate::{
             digest::Sealed,
             ids::{CampaignId, CommitId},
             record,
-            refs::CAMPAIGNS,
+            refs::campaign_log,
             text::clip,
         },
         campaign::{
@@ -167,7 +167,7 @@ impl<'r> Log<'r> {
         };
         let tree = objects.edit_tree(parent_tree.as_ref(), &edits)?;
         let commit = objects.write_commit(&tree, parent.as_slice(), self.repo.person()?, &commit_message(step))?;
-        self.repo.move_ref(&format!("{CAMPAIGNS}{}", self.campaign.id()), parent, &commit)?;
+        self.repo.move_ref(&campaign_log(self.campaign.id()), parent, &commit)?;
         Ok(commit)
     }
 

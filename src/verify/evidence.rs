@@ -18,7 +18,7 @@ use crate::{
             diff::Footprint,
             ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TreeId},
             record::Unreadable,
-            refs::{CAMPAIGNS, NOTES, REVIEWS},
+            refs::{NOTES, REVIEWS, campaign_log},
         },
         campaign::state::Campaign,
         evidence::{
@@ -198,7 +198,7 @@ impl<'r> StoredEvidence<'r> {
             versions.iter().flatten().filter(|campaign| holds_review_and_approval(campaign, review, link));
         let Some(campaign) = holding_both.max_by_key(|campaign| campaign.step) else {
             let unreadable = versions.iter().find_map(|version| version.as_ref().err().cloned());
-            let problem = unreadable.or_else(|| self.not_fetched(&campaign_ref(&link.id)));
+            let problem = unreadable.or_else(|| self.not_fetched(&campaign_log(&link.id)));
             return Err(problem.unwrap_or_else(|| approval_is_missing(link, "is not in its record")));
         };
 
@@ -233,14 +233,14 @@ impl<'r> StoredEvidence<'r> {
             return Ok(None);
         }
         let mut histories = Vec::new();
-        for tip in self.tips_of(&campaign_ref(id)) {
+        for tip in self.tips_of(&campaign_log(id)) {
             histories.push(campaigns::replay(&self.repo.objects(), id, tip, Depth::Tip)?);
         }
         Ok(histories.into_iter().max_by_key(|history| history.campaign.step))
     }
 
     fn read_campaign(&self, id: &CampaignId) -> Vec<Result<Campaign, Problem>> {
-        self.tips_of(&campaign_ref(id)).into_iter().map(|tip| self.read_campaign_at(id, tip)).collect()
+        self.tips_of(&campaign_log(id)).into_iter().map(|tip| self.read_campaign_at(id, tip)).collect()
     }
 
     fn read_campaign_at(&self, id: &CampaignId, tip: &CommitId) -> Result<Campaign, Problem> {
@@ -269,10 +269,6 @@ fn unasked_remote(repo: &Repo, tip: &CommitId) -> Result<Option<String>> {
 fn some_ref_contains(repo: &Repo, ref_prefix: &str, commit: &CommitId) -> Result<bool> {
     let found = repo.git(["for-each-ref", "--count=1", "--contains", commit, ref_prefix]).text()?;
     Ok(!found.is_empty())
-}
-
-fn campaign_ref(id: &CampaignId) -> String {
-    format!("{CAMPAIGNS}{id}")
 }
 
 fn holds_review_and_approval(campaign: &Campaign, review: &Review, link: &CampaignLink) -> bool {

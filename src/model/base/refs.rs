@@ -34,3 +34,8 @@ pub const GUARDED: [&str; 12] = [
     SUPERSEDED,
     QUARANTINE,
 ];
+
+/// Returns the name of the ref that holds a campaign's log.
+pub fn campaign_log(id: &str) -> String {
+    format!("{CAMPAIGNS}{id}")
+}

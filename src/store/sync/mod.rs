@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Result},
     model::base::{
         ids::{CampaignId, CommitId, RecordId},
-        refs::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REMOTES, REQUESTS, REVIEWS},
+        refs::{CAMPAIGNS, HEADS, KNOWLEDGE, NOTES, REMOTES, REQUESTS, REVIEWS, campaign_log},
         text::some_of,
     },
     sys::{
@@ -159,7 +159,7 @@ pub fn has_fetched(repo: &Repo) -> Result<bool> {
 
 /// Reports whether the remote was last seen to have the campaign's latest step.
 pub fn has_published(repo: &Repo, remote: &Remote, id: &CampaignId) -> Result<bool> {
-    let log_ref = format!("{CAMPAIGNS}{id}");
+    let log_ref = campaign_log(id);
     let tracking_ref = format!("{}{}", tracking_prefix(remote), log_ref.trim_start_matches("refs/"));
     Ok(repo.resolve(&tracking_ref)? == repo.resolve(&log_ref)?)
 }

@@ -11,7 +11,7 @@ use crate::{
     model::{
         base::{
             ids::{CampaignId, CommitId, RecordId, short},
-            refs::{CAMPAIGNS, HEADS, REMOTES, SUPERSEDED},
+            refs::{CAMPAIGNS, HEADS, REMOTES, SUPERSEDED, campaign_log},
         },
         campaign::{event::runs_in, state::Campaign},
         evidence::{
@@ -80,7 +80,7 @@ pub(super) fn settle_divergence(repo: &Repo, id: &CampaignId, ours: &CommitId, t
     let stale_head = repo.resolve(&head_ref)?;
     let new_head = tip_if_present(repo, &winner.campaign);
     repo.move_refs([
-        (format!("{CAMPAIGNS}{id}"), Some(ours), Some(theirs)),
+        (campaign_log(id), Some(ours), Some(theirs)),
         (head_ref, stale_head.as_ref(), new_head),
         (branch_ref, stale_branch.as_ref(), None),
     ])?;
@@ -122,7 +122,7 @@ fn count_lost_spend(repo: &Repo, winner: &History, loser: &History) -> Result<()
 /// It may if the ref is a campaign's log or head, and the new log is of a later epoch.
 pub(super) fn supersedes(repo: &Repo, name: &str, old: &Refs, new: &Refs) -> bool {
     let Some(id) = name.strip_prefix(CAMPAIGNS).or(name.strip_prefix(HEADS)) else { return false };
-    let log_ref = format!("{CAMPAIGNS}{id}");
+    let log_ref = campaign_log(id);
     let Some(old_tip) = old.get(&log_ref) else { return false };
     let Some(new_tip) = new.get(&log_ref) else { return false };
     let old_epoch = epoch_at(repo, old_tip);

@@ -105,7 +105,7 @@ impl<'a> Coverage<'a> {
         }
 
         let judgements: Vec<Judgement> = trusted_reviews.iter().map(|stored| stored.review.judgement()).collect();
-        for reason in self.reasons_from_reviews(span, &reviewed_hashes, &judgements, resolved_at) {
+        for reason in self.reasons_against_span(span, &reviewed_hashes, &judgements, resolved_at) {
             if let Reason::ReviewDegraded { .. } = reason {
                 let problem = self.review_again(VerifyStatus::Untrusted, reason.to_string(), chain, span.from, span.to);
                 verdict.problems.push(problem);
@@ -141,7 +141,7 @@ impl<'a> Coverage<'a> {
         Some(self.review_again(VerifyStatus::Untrusted, message, chain, span.from, span.to))
     }
 
-    fn reasons_from_reviews(
+    fn reasons_against_span(
         &self,
         span: &Span,
         reviewed_hashes: &[DiffHash],
