@@ -9,6 +9,7 @@ mod config;
 mod dashboard;
 mod documents;
 mod error;
+mod examples;
 mod gate;
 mod gate_audit;
 mod hooks;

@@ -27,7 +27,7 @@ use crate::{
         terms::{plan::Plan, policy::Policy},
     },
     report,
-    review::{ReviewOutput, diagnose},
+    review::{diagnose, outcome::ReviewOutput},
     setup::{doctor::Diagnosis, gc, init::Initialized},
     status::{
         Status,

@@ -8,7 +8,6 @@ use crate::{
     model::terms::{
         budget::Metering,
         profile::{Billing, Profile},
-        role::Role,
     },
     sys::{
         files,
@@ -21,10 +20,32 @@ use crate::{
 /// Variables to set. A value of `None` removes the variable.
 pub type Variables = &'static [(&'static str, Option<&'static str>)];
 
+/// What an agent's tools may do in its workspace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ToolAccess {
+    Read,
+    /// It reads, and has a shell in which to try the code. Our sandbox is always around it.
+    Run,
+    /// It has all that an implementer needs.
+    Edit,
+}
+
+/// What a program is given, besides its arguments, to hold it to fewer tools than an implementer has.
+pub struct Restriction {
+    pub variables: Variables,
+    /// The name and text of a file that the arguments point to, or else `file_variable` does.
+    pub file: Option<(&'static str, &'static str)>,
+    /// It is left alone if the user has set it, since the program may then need their file.
+    pub file_variable: Option<&'static str>,
+}
+
+impl Restriction {
+    pub const BY_ARGUMENTS_ALONE: Self = Self { variables: &[], file: None, file_variable: None };
+}
+
 /// All that this tool knows of one agent program.
 ///
 /// There is no default to start from, so an adapter that leaves a fact out does not compile.
-/// A "reading role" is any role but the implementer's.
 pub struct Adapter {
     /// The program's name as people write it.
     pub title: &'static str,
@@ -34,10 +55,10 @@ pub struct Adapter {
     /// Builds the arguments that follow the program's name.
     pub arguments: fn(Invocation) -> Vec<String>,
     pub variables: Variables,
-    /// More variables, for the reading roles.
-    pub reading_variables: Variables,
-    /// The name and text of a file that the reading roles' arguments point to.
-    pub reading_file: Option<(&'static str, &'static str)>,
+    /// How it is held to `ToolAccess::Read`.
+    pub reading: Restriction,
+    /// How it is held to `ToolAccess::Run`. This is `None` if it has no shell.
+    pub running: Option<Restriction>,
 
     // Confining it.
     /// The user's variables that hold its login and its settings. A name may end in `*`.
@@ -45,7 +66,7 @@ pub struct Adapter {
     /// True if it can use many providers, and so needs their keys too.
     pub uses_any_provider: bool,
     pub home: HomeLayout,
-    /// The sandboxes in which its own read-only mode cannot start. There ours keeps the reading roles from writing.
+    /// The sandboxes in which its own read-only mode cannot start. There ours keeps it from writing.
     pub lacks_read_only_mode_in: &'static [Backend],
     /// The files and folders of a project that it loads unasked, at any depth. A name may end in `*`.
     /// They are in lower case, since the file system may not tell cases apart.
@@ -95,20 +116,28 @@ pub enum Detection {
 impl Adapter {
     /// Writes the files that a role's arguments name into the run's directory, and returns those arguments.
     pub(super) fn prepare(&self, invocation: Invocation) -> Result<Vec<String>> {
-        if invocation.only_reads()
-            && let Some((name, text)) = self.reading_file
+        if let Some(restriction) = self.restriction(invocation.access)
+            && let Some((name, text)) = restriction.file
         {
             files::write(&invocation.directory.join(name), text)?;
         }
         Ok((self.arguments)(invocation))
     }
 
-    pub(super) fn variables_for(&self, role: Role) -> Vec<(&'static str, Option<&'static str>)> {
+    pub(super) fn variables_for(&self, access: ToolAccess) -> Vec<(&'static str, Option<&'static str>)> {
         let mut variables = self.variables.to_vec();
-        if role != Role::Implementer {
-            variables.extend(self.reading_variables);
+        if let Some(restriction) = self.restriction(access) {
+            variables.extend(restriction.variables);
         }
         variables
+    }
+
+    pub(super) fn restriction(&self, access: ToolAccess) -> Option<&Restriction> {
+        match access {
+            ToolAccess::Read => Some(&self.reading),
+            ToolAccess::Run => self.running.as_ref(),
+            ToolAccess::Edit => None,
+        }
     }
 
     /// Takes in one line of either stream, and returns what it says about the run's progress.

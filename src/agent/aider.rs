@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use regex::{Captures, Regex};
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     billing,
     events::{known_cost, number, parse_event, text},
@@ -39,8 +39,9 @@ pub const ADAPTER: Adapter = Adapter {
         // With `--yes-always` it opens each address that an error mentions.
         ("BROWSER", Some("true")),
     ],
-    reading_variables: &[],
-    reading_file: None,
+    reading: Restriction::BY_ARGUMENTS_ALONE,
+    // It runs a model's command only after a person's own yes.
+    running: None,
 
     needed_variables: &["AIDER_*"],
     uses_any_provider: true,
@@ -80,7 +81,7 @@ static USAGE_REPORT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^Tokens: ([0-9.]+k?) sent.* ([0-9.]+k?) received\.(?: Cost: \$([0-9.]+) message)?"));
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let access = if invocation.only_reads() { READING } else { "" };
+    let access = if invocation.access == ToolAccess::Edit { "" } else { READING };
     let files = vec![
         invocation.file_option("message-file", PROMPT_FILE),
         invocation.file_option("analytics-log", EVENTS_FILE),

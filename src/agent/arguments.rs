@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::run_files::PROMPT_FILE;
+use super::{ToolAccess, run_files::PROMPT_FILE};
 use crate::{
     model::terms::{profile::Profile, role::Role},
     sys::sandbox::Backend,
@@ -13,6 +13,7 @@ use crate::{
 pub struct Invocation<'a> {
     pub profile: &'a Profile,
     pub role: Role,
+    pub access: ToolAccess,
     /// The run's directory.
     pub directory: &'a Path,
     /// The sandbox that is around the program.
@@ -22,11 +23,6 @@ pub struct Invocation<'a> {
 }
 
 impl Invocation<'_> {
-    /// Reports whether the role may not change files.
-    pub fn only_reads(&self) -> bool {
-        self.role != Role::Implementer
-    }
-
     /// Returns the words of `fixed`, then `varying`, then the model, then the profile's own arguments.
     pub fn arguments(&self, fixed: &[&str], varying: Vec<String>) -> Vec<String> {
         let fixed_words = fixed.iter().flat_map(|words| words.split_whitespace());

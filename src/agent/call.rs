@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::{ToolAccess, adapter};
 use crate::{
     error::Result,
     model::{
@@ -72,6 +73,19 @@ pub struct Call<'a> {
     pub progress: &'a dyn Fn(&str),
     /// Puts the launch on record. The agent starts only if that succeeds.
     pub announce: &'a dyn Fn(Launch) -> Result<()>,
+}
+
+impl Call<'_> {
+    pub(super) fn tool_access(&self) -> ToolAccess {
+        let has_a_shell = adapter(self.agent.profile.kind).running.is_some();
+        if self.assignment.role == Role::Implementer {
+            ToolAccess::Edit
+        } else if has_a_shell && self.workspace.lets_a_judge_run_code() {
+            ToolAccess::Run
+        } else {
+            ToolAccess::Read
+        }
+    }
 }
 
 /// The outcome of one agent run.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     billing,
     events::{number, optional_text, parse_event, text},
@@ -41,8 +41,8 @@ pub const ADAPTER: Adapter = Adapter {
         // This is set when this tool is itself run from inside Claude Code.
         ("CLAUDECODE", None),
     ],
-    reading_variables: &[],
-    reading_file: None,
+    reading: Restriction::BY_ARGUMENTS_ALONE,
+    running: Some(Restriction::BY_ARGUMENTS_ALONE),
 
     needed_variables: &["ANTHROPIC_*", "CLAUDE_*"],
     uses_any_provider: false,
@@ -94,6 +94,8 @@ const COMMON: &str =
 const WRITING: &str = "--allowedTools Bash --tools Bash,Read,Edit,Write,Glob,Grep --permission-mode acceptEdits";
 /// Even under `--safe-mode` the tree's settings choose the model and its address, and name commands to run.
 const READING: &str = "--tools Read,Grep,Glob --permission-mode dontAsk --setting-sources user";
+const RUNNING: &str =
+    "--allowedTools Bash --tools Bash,Read,Grep,Glob --permission-mode dontAsk --setting-sources user";
 
 /// The variables that send its requests through a cloud, and the name of each cloud.
 const CLOUDS: [(&str, &str); 3] = [
@@ -103,7 +105,11 @@ const CLOUDS: [(&str, &str); 3] = [
 ];
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let access = if invocation.only_reads() { READING } else { WRITING };
+    let access = match invocation.access {
+        ToolAccess::Read => READING,
+        ToolAccess::Run => RUNNING,
+        ToolAccess::Edit => WRITING,
+    };
     let mut varying = Vec::new();
     if let Some(schema) = verdict::schema_for(invocation.role) {
         varying.push("--json-schema".into());

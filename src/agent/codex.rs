@@ -3,19 +3,19 @@
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     billing,
     events::{number, optional_text, parse_event, text},
     fault::Failure,
     run_files::SCHEMA_FILE,
     transcript::Transcript,
+    verdict,
 };
 use crate::{
     model::terms::{
         budget::Metering,
         profile::{Billing, Profile},
-        role::Role,
         spend::Usage,
     },
     sys::{process::LineKind, sandbox::Backend},
@@ -28,8 +28,8 @@ pub const ADAPTER: Adapter = Adapter {
 
     arguments,
     variables: &[],
-    reading_variables: &[],
-    reading_file: None,
+    reading: Restriction::BY_ARGUMENTS_ALONE,
+    running: Some(Restriction::BY_ARGUMENTS_ALONE),
 
     needed_variables: &["CODEX_*", "OPENAI_*"],
     uses_any_provider: false,
@@ -63,7 +63,7 @@ pub const ADAPTER: Adapter = Adapter {
     reports_when_interrupted: false,
 };
 
-/// Its own sandbox cannot start inside these. There ours keeps a judge from writing.
+/// Its own sandbox cannot start inside these. There ours keeps a role that only reads from writing.
 const BACKENDS_THAT_BLOCK_ITS_SANDBOX: &[Backend] = &[Backend::Landlock, Backend::Seatbelt];
 
 /// The prompt carries the base's AGENTS.md, so the copy in the tree, which the work can edit, is not loaded.
@@ -72,17 +72,20 @@ const WRITING: &str = "--sandbox workspace-write";
 const READING: &str = "--sandbox read-only --ignore-rules";
 /// In our sandbox the implementer needs no other. Its own would keep it from package caches and the network.
 const WRITING_IN_OUR_SANDBOX: &str = "--sandbox danger-full-access";
-const READING_IN_OUR_SANDBOX: &str = "--sandbox danger-full-access --ignore-rules";
+const JUDGING_IN_OUR_SANDBOX: &str = "--sandbox danger-full-access --ignore-rules";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let access = match (invocation.role, invocation.sandbox) {
-        (Role::Implementer, Some(_)) => WRITING_IN_OUR_SANDBOX,
-        (Role::Implementer, None) => WRITING,
-        (_, Some(backend)) if BACKENDS_THAT_BLOCK_ITS_SANDBOX.contains(backend) => READING_IN_OUR_SANDBOX,
-        _ => READING,
+    let access = match (invocation.access, invocation.sandbox) {
+        (ToolAccess::Edit, Some(_)) => WRITING_IN_OUR_SANDBOX,
+        (ToolAccess::Edit, None) => WRITING,
+        (ToolAccess::Run, _) => JUDGING_IN_OUR_SANDBOX,
+        (ToolAccess::Read, Some(backend)) if BACKENDS_THAT_BLOCK_ITS_SANDBOX.contains(backend) => {
+            JUDGING_IN_OUR_SANDBOX
+        }
+        (ToolAccess::Read, _) => READING,
     };
     let mut varying = Vec::new();
-    if invocation.role.judges() {
+    if verdict::schema_for(invocation.role).is_some() {
         varying.push(invocation.file_option("output-schema", SCHEMA_FILE));
     }
     let mut arguments = invocation.arguments(&[COMMON, access], varying);

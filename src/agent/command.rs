@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction,
     events::{number, parse_event, text},
     reply,
     run_files::written_reply,
@@ -27,8 +27,8 @@ pub const ADAPTER: Adapter = Adapter {
 
     arguments: |invocation| invocation.profile.args.clone(),
     variables: &[],
-    reading_variables: &[],
-    reading_file: None,
+    reading: Restriction::BY_ARGUMENTS_ALONE,
+    running: Some(Restriction::BY_ARGUMENTS_ALONE),
 
     needed_variables: &[],
     uses_any_provider: false,

@@ -29,6 +29,7 @@ expect "$(greet)" "Hello, world!"
 
 const NAME_TEST: &str = "expect \"$(greet Ada)\" \"Hello, Ada!\"\n";
 const WILDCARD_TEST: &str = "expect \"$(greet 'a * b')\" \"Hello, a * b!\"\n";
+const SPECIAL_CASED: &str = "case $1 in Ada) echo 'Hello, Ada!' ;; *) echo 'Hello, world!' ;; esac";
 const UNQUOTED: &str = "echo Hello, ${1:-world}!";
 
 /// Plays the role that the environment names, and writes the reply.
@@ -36,6 +37,7 @@ pub fn main() -> io::Result<()> {
     let context: Value = serde_json::from_slice(&fs::read(variable("AUTOPILOT_CONTEXT_FILE")?)?)?;
     let reply = match variable("AUTOPILOT_ROLE")?.as_str() {
         "planner" => plan(),
+        "examiner" => examples(),
         "implementer" => implement(&variable("AUTOPILOT_TASK")?, &variable("AUTOPILOT_ATTEMPT")?)?,
         _ => judge(&context)?,
     };
@@ -52,7 +54,7 @@ fn plan() -> Value {
         "decisions": [{ "choice": "With no name, still greet the world", "reason": "Callers rely on it today" }],
         "tasks": [
             { "id": "name", "kind": "feature", "objective": "Let greet take a name",
-              "acceptance": ["`greet Ada` prints \"Hello, Ada!\"", "A test covers it"],
+              "acceptance": ["`greet NAME` prints \"Hello, NAME!\"", "With no name, it greets the world"],
               "scope": ["greet.sh", "test.sh"] },
             { "id": "docs", "kind": "docs", "objective": "Document the name argument",
               "acceptance": ["The README shows an example with a name"],
@@ -61,7 +63,23 @@ fn plan() -> Value {
     })
 }
 
-/// The first attempt breaks the existing test. The second passes the gate with a flaw that only review finds.
+fn examples() -> Value {
+    let mut examples = Vec::new();
+    for name in ["Grace", "Mary Ann", "O'Neil"] {
+        examples.push(json!({
+            "criterion": "c1",
+            "shell": format!(". ./greet.sh; greet \"{name}\""),
+            "expect": { "stdout": format!("Hello, {name}!") },
+        }));
+    }
+    examples.push(json!({
+        "criterion": "c2", "kind": "kept", "shell": ". ./greet.sh; greet", "expect": { "stdout": "Hello, world!" },
+    }));
+    json!({ "examples": examples })
+}
+
+/// The first attempt breaks the existing test. The second works only for the name in its own test, so it fails the
+/// examples. The third passes those too, with a flaw that only review finds.
 fn implement(task: &str, attempt: &str) -> io::Result<Value> {
     if task == "docs" {
         fs::write(
@@ -72,7 +90,8 @@ fn implement(task: &str, attempt: &str) -> io::Result<Value> {
     }
     let (body, more_tests) = match attempt {
         "1" => ("echo Hello, $1!", ""),
-        "2" => (UNQUOTED, ""),
+        "2" => (SPECIAL_CASED, ""),
+        "3" => (UNQUOTED, ""),
         _ => ("printf 'Hello, %s!\\n' \"${1:-world}\"", WILDCARD_TEST),
     };
     fs::write("greet.sh", format!("greet() {{\n    {body}\n}}\n"))?;

@@ -3,7 +3,9 @@
 use std::{ffi::OsString, path::Path};
 
 use super::{
-    Adapter, Assignment, Call, dialect, providers,
+    Adapter, Assignment, Call,
+    adapter::Restriction,
+    dialect, providers,
     run_files::{CONTEXT_FILE, REPLY_FILE},
 };
 use crate::{model::terms::profile::Billing, sys::process::Environment, workspace::confinement::variables};
@@ -30,8 +32,14 @@ pub fn wanted_variables(call: &Call, adapter: &Adapter) -> Vec<String> {
 /// Returns the changes to the user's environment for one run. Each later source overrides the earlier ones.
 pub fn for_run(call: &Call, adapter: &Adapter, directory: &Path, wanted: &[String]) -> Environment {
     let mut env = call.workspace.environment(wanted);
-    for (name, value) in adapter.variables_for(call.assignment.role) {
+    for (name, value) in adapter.variables_for(call.tool_access()) {
         env.insert(name.to_owned(), value.map(OsString::from));
+    }
+    if let Some(Restriction { file: Some((file, _)), file_variable: Some(name), .. }) =
+        adapter.restriction(call.tool_access())
+        && std::env::var_os(name).is_none()
+    {
+        env.insert((*name).to_owned(), Some(directory.join(file).into()));
     }
     for (name, value) in &call.agent.profile.env {
         env.insert(name.clone(), Some(value.into()));

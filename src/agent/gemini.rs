@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     billing,
     events::{number, optional_text, parse_event, text},
@@ -35,8 +35,8 @@ pub const ADAPTER: Adapter = Adapter {
         ("GEMINI_CLI_TRUST_WORKSPACE", None),
         ("NO_BROWSER", Some("true")),
     ],
-    reading_variables: &[],
-    reading_file: Some((POLICY_FILE, POLICY)),
+    reading: Restriction { variables: &[], file: Some((POLICY_FILE, READING_POLICY)), file_variable: None },
+    running: Some(Restriction { variables: &[], file: Some((POLICY_FILE, RUNNING_POLICY)), file_variable: None }),
 
     needed_variables: &["GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"],
     uses_any_provider: false,
@@ -79,18 +79,29 @@ pub const ADAPTER: Adapter = Adapter {
 };
 
 const COMMON: &str = "--output-format stream-json --skip-trust";
-const WRITING: &str = "--approval-mode yolo";
+/// In any other mode, a command that redirects its output waits for a person.
+const WITH_A_SHELL: &str = "--approval-mode yolo";
 const READING: &str = "--approval-mode default";
 
 /// No approval mode is read-only, since the model may switch to another. So a policy denies the other tools.
-const POLICY_FILE: &str = "read-only.toml";
-const POLICY: &str = r#"[[rule]]
+const POLICY_FILE: &str = "tools.toml";
+const READING_POLICY: &str = r#"[[rule]]
 toolName = "*"
 decision = "deny"
 priority = 900
 
 [[rule]]
 toolName = ["read_file", "list_directory", "grep_search", "glob"]
+decision = "allow"
+priority = 950
+"#;
+const RUNNING_POLICY: &str = r#"[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = ["read_file", "list_directory", "grep_search", "glob", "run_shell_command"]
 decision = "allow"
 priority = 950
 "#;
@@ -102,11 +113,12 @@ const LOGIN_SWITCHES: [(&str, &str); 2] =
     [("GOOGLE_GENAI_USE_GCA", "oauth-personal"), ("GOOGLE_GENAI_USE_VERTEXAI", "vertex-ai")];
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    if invocation.only_reads() {
-        let policy = invocation.file_option("policy", POLICY_FILE);
-        return invocation.arguments(&[COMMON, READING], vec![policy]);
+    let policy = invocation.file_option("policy", POLICY_FILE);
+    match invocation.access {
+        ToolAccess::Read => invocation.arguments(&[COMMON, READING], vec![policy]),
+        ToolAccess::Run => invocation.arguments(&[COMMON, WITH_A_SHELL], vec![policy]),
+        ToolAccess::Edit => invocation.arguments(&[COMMON, WITH_A_SHELL], Vec::new()),
     }
-    invocation.arguments(&[COMMON, WRITING], Vec::new())
 }
 
 fn find_billing(profile: &Profile) -> Option<Billing> {

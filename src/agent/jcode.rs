@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     events::{number, optional_text, parse_event, text},
     fault::Failure,
@@ -27,8 +27,8 @@ pub const ADAPTER: Adapter = Adapter {
     arguments,
     // It would start the servers that the tree's own config names.
     variables: &[("JCODE_RUN_MCP", Some("0"))],
-    reading_variables: &[],
-    reading_file: None,
+    reading: Restriction::BY_ARGUMENTS_ALONE,
+    running: Some(Restriction::BY_ARGUMENTS_ALONE),
 
     needed_variables: &["JCODE_*"],
     uses_any_provider: true,
@@ -67,9 +67,14 @@ const COMMON: &str = "--quiet --no-update --no-selfdev";
 /// Its other tools reach mail, a browser and schedules.
 const WRITING: &str = "--tools read,ls,agentgrep,bash,write,edit,multiedit,patch,apply_patch";
 const READING: &str = "--tools read,ls,agentgrep";
+const RUNNING: &str = "--tools read,ls,agentgrep,bash";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let access = if invocation.only_reads() { READING } else { WRITING };
+    let access = match invocation.access {
+        ToolAccess::Read => READING,
+        ToolAccess::Run => RUNNING,
+        ToolAccess::Edit => WRITING,
+    };
     let mut arguments = invocation.arguments(&[COMMON, access], Vec::new());
     arguments.extend(["run".into(), "--ndjson".into(), invocation.pointer_to_prompt()]);
     arguments

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     billing,
     events::{parse_event, text},
@@ -30,8 +30,8 @@ pub const ADAPTER: Adapter = Adapter {
 
     arguments,
     variables: &[("KIMI_CODE_NO_AUTO_UPDATE", Some("1")), ("KIMI_DISABLE_CRON", Some("1"))],
-    reading_variables: &[],
-    reading_file: Some((AGENT_FILE, AGENT)),
+    reading: Restriction { variables: &[], file: Some((AGENT_FILE, READING_AGENT)), file_variable: None },
+    running: Some(Restriction { variables: &[], file: Some((AGENT_FILE, RUNNING_AGENT)), file_variable: None }),
 
     needed_variables: &["KIMI_*"],
     uses_any_provider: false,
@@ -65,12 +65,15 @@ pub const ADAPTER: Adapter = Adapter {
     reports_when_interrupted: false,
 };
 
-const AGENT_FILE: &str = "read-only.md";
-const AGENT: &str = "---\ndescription: Reads and changes nothing\ntools: [Read, Grep, Glob]\n---\n\n${base_prompt}\n";
+const AGENT_FILE: &str = "tools.md";
+const RUNNING_AGENT: &str =
+    "---\ndescription: Reads and runs code\ntools: [Read, Grep, Glob, Bash]\n---\n\n${base_prompt}\n";
+const READING_AGENT: &str =
+    "---\ndescription: Reads and changes nothing\ntools: [Read, Grep, Glob]\n---\n\n${base_prompt}\n";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
     let mut varying = Vec::new();
-    if invocation.only_reads() {
+    if invocation.access != ToolAccess::Edit {
         varying.push(invocation.file_option("agent-file", AGENT_FILE));
     }
     varying.push(format!("--prompt={}", invocation.pointer_to_prompt()));

@@ -33,7 +33,7 @@ pub mod verdict;
 mod wrapper;
 
 pub use self::{
-    adapter::{Adapter, Detection},
+    adapter::{Adapter, Detection, Restriction, ToolAccess},
     call::{Assignment, Call, Cap, Response},
     metering::{may_be_unpriced, metering, usage_in_log},
     run::run,

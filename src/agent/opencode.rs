@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
-    Adapter, Detection,
+    Adapter, Detection, Restriction, ToolAccess,
     arguments::Invocation,
     billing,
     events::{known_cost, number, parse_event, text},
@@ -37,8 +37,17 @@ pub const ADAPTER: Adapter = Adapter {
         ("OPENCODE_DISABLE_CLAUDE_CODE", Some("1")),
         ("OPENCODE_DISABLE_AUTOUPDATE", Some("1")),
     ],
-    reading_variables: &[("OPENCODE_PERMISSION", Some(READ_ONLY))],
-    reading_file: None,
+    reading: Restriction { variables: &[("OPENCODE_PERMISSION", Some(READ_ONLY))], file: None, file_variable: None },
+    running: Some(Restriction {
+        variables: &[
+            ("OPENCODE_PERMISSION", Some(READ_AND_RUN)),
+            // All its runs share its sessions, its log and its snapshots, where an implementer could read examples.
+            ("OPENCODE_DB", Some(":memory:")),
+            ("OPENCODE_LOG_LEVEL", Some("ERROR")),
+        ],
+        file: Some(("opencode.json", r#"{"snapshot":false}"#)),
+        file_variable: Some("OPENCODE_CONFIG"),
+    }),
 
     needed_variables: &["OPENCODE_*"],
     uses_any_provider: true,
@@ -71,6 +80,9 @@ pub const ADAPTER: Adapter = Adapter {
 /// Its `plan` agent can write through the shell. These rules are merged into the user's, so each way to write is named.
 const READ_ONLY: &str =
     r#"{"*":"deny","edit":"deny","bash":"deny","task":"deny","read":"allow","grep":"allow","glob":"allow"}"#;
+/// It refuses a command that names a path outside the workspace, such as a temporary file, unless that is allowed too.
+const READ_AND_RUN: &str = r#"{"*":"deny","edit":"deny","task":"deny","read":"allow","grep":"allow","glob":"allow",
+    "bash":"allow","external_directory":"allow"}"#;
 
 /// It would ask again without end when answers keep breaking off.
 const MAX_BROKEN_ANSWERS: u32 = 5;
@@ -79,7 +91,7 @@ const MAX_BROKEN_ANSWERS: u32 = 5;
 const COMMON: &str = "run --format json --title autopilot";
 
 fn arguments(invocation: Invocation) -> Vec<String> {
-    let access = if invocation.only_reads() { "--pure" } else { "--auto" };
+    let access = if invocation.access == ToolAccess::Edit { "--auto" } else { "--pure" };
     invocation.arguments(&[COMMON, access], Vec::new())
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{
-    Adapter, Call, Response, adapter,
+    Adapter, Call, Response, ToolAccess, adapter,
     arguments::Invocation,
     dialect, environment, reply,
     run_files::{self, CONTEXT_FILE, OUTPUT_LOG, PROMPT_FILE, REPLY_FILE, SCHEMA_FILE},
@@ -23,7 +23,10 @@ use crate::{
             agent_run::{self, AgentRun},
             fault::{Fault, FaultKind},
         },
-        terms::{budget::Resource, profile::Billing, role::Role},
+        terms::{
+            budget::Resource,
+            profile::{AgentKind, Billing},
+        },
     },
     sys::{
         clock, files, private_text,
@@ -97,7 +100,7 @@ impl Run<'_> {
         let mut confinement = self.call.workspace.confinement(need, wanted_variables)?;
         if let Some(sandbox) = &mut confinement.sandbox {
             sandbox.rules.set(&self.directory, Access::Write);
-            let only_reads = self.call.assignment.role != Role::Implementer;
+            let only_reads = self.call.tool_access() == ToolAccess::Read;
             if only_reads && self.adapter.lacks_read_only_mode_in.contains(&sandbox.backend) {
                 sandbox.rules.set(self.call.workspace.directory(), Access::Read);
             }
@@ -186,6 +189,7 @@ impl Run<'_> {
         let invocation = Invocation {
             profile,
             role: self.call.assignment.role,
+            access: self.call.tool_access(),
             directory: &self.directory,
             sandbox: sandbox.map(|sandbox| &sandbox.backend),
             cost_cap: self.call.cap.cost_usd,
@@ -260,6 +264,10 @@ impl Run<'_> {
 
     /// Returns the reply's text and its JSON. The reply file counts before what the program printed.
     fn read_reply(&self, printed_reply: String) -> Result<(String, Result<Value, String>)> {
+        // The code that a judge runs could write a verdict into that file, and only a `command` agent needs it.
+        if self.call.tool_access() == ToolAccess::Run && self.call.agent.profile.kind != AgentKind::Command {
+            files::remove(&self.directory.join(REPLY_FILE))?;
+        }
         // The start of an overlong file must not pass for the reply, since its last word is the one that counts.
         let is_too_long = run_files::written_reply_is_too_long(&self.directory);
         let text = if is_too_long {

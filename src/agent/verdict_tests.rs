@@ -31,3 +31,31 @@ fn a_confidence_is_the_same_as_a_share_or_a_percentage() {
         assert_eq!(read(&text).unwrap().confidence, Some(0.95), "{confidence}");
     }
 }
+
+fn answering(met: &str) -> Answer {
+    read(&PASS.replace("true", met)).unwrap()
+}
+
+#[test]
+fn an_unverified_criterion_is_no_objection_and_is_stored_as_it_was_given() {
+    assert!(answering(r#""Not verified""#).objections_to_plan().is_empty());
+    assert_eq!(answering("false").objections_to_plan().len(), 1);
+    for met in ["true", "false", r#""unverified""#] {
+        let answer = answering(met);
+        let stored = serde_json::to_string(&answer).unwrap();
+        assert!(stored.contains(&format!(r#""met":{met}"#)), "{stored}");
+        assert_eq!(serde_json::from_str::<Answer>(&stored).unwrap(), answer);
+    }
+}
+
+#[test]
+fn of_two_answers_to_a_criterion_the_less_favourable_counts() {
+    let unverified = r#""unverified""#;
+    for (better, worse) in [("true", unverified), (unverified, "false"), ("true", "false")] {
+        for (first, second) in [(better, worse), (worse, better)] {
+            let mut merged = answering(first);
+            merged.merge(answering(second));
+            assert_eq!(merged, answering(worse), "{first} and {second}");
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use ssh_key::{HashAlg, LineEnding, PrivateKey, private::Ed25519Keypair};
 
-use super::{Files, RECORD, Record, archive, checked_provenance, manifest, verify};
+use super::{Files, RECORD, Record, archive, checked_against_record, manifest, verify};
 use crate::{
     model::{
         base::{record::decode, signature::Signature},
@@ -40,7 +40,7 @@ fn no_log_crashes_its_reader() {
     fuzz(&[&files[RECORD]], |bytes| {
         let mut files = files.clone();
         files.insert(RECORD.into(), bytes.into());
-        checked_provenance(&files).is_ok()
+        checked_against_record(&files).is_ok()
     });
 }
 

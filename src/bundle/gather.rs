@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{BundleSubject, Files, PROVENANCE, Provenance, RECORD, Record, manifest};
+use super::{BundleSubject, EXAMPLES, Files, PROVENANCE, Provenance, RECORD, Record, manifest};
 use crate::{
     agent::{self, PROMPT_FILE},
     config::{
@@ -21,9 +21,10 @@ use crate::{
         base::{ids::Digest, record, scope::Scope, text::pretty},
         campaign::{
             event::{Event, Step},
+            proofs::Proofs,
             state::Campaign,
         },
-        evidence::{attestation::Claim, finding::fold, gate_result::GateResult, review::Review},
+        evidence::{attestation::Claim, exam::Examination, finding::fold, gate_result::GateResult, review::Review},
         terms::{criterion::Criterion, policy::Policy},
     },
     report::{CampaignReport, pages},
@@ -74,13 +75,19 @@ pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) ->
             Event::GatesRan { results, .. } => gates.extend_from_slice(results),
             Event::AgentRan { run } => {
                 let file = agent::run_directory(&state_dir, &run.id).join(PROMPT_FILE);
-                bundle.add_local(format!("prompts/effective/{}-{}.md", run.role, run.id), &file, &run.prompt);
+                let name = format!("prompts/effective/{}-{}.md", run.role, run.id);
+                if run.task.as_ref().is_some_and(|task| campaign.has_secret_examples(task)) {
+                    // The prompt may quote one of them.
+                    bundle.add_digest_only(name, run.prompt.clone());
+                } else {
+                    bundle.add_local(name, &file, &run.prompt);
+                }
             }
             _ => {}
         }
     }
 
-    let report = CampaignReport::of(campaign, true);
+    let report = CampaignReport::of(campaign, &Proofs::of(campaign, &history.steps), true);
     bundle.add_json("charter.json", &campaign.plan);
     bundle.add_json("policy.json", &campaign.policy);
     bundle.add_json("milestones.json", &report.milestones);
@@ -123,15 +130,23 @@ pub fn of_review(repo: &Repo, start_of_id: &str) -> Result<Files> {
         Some(trusted) => trusted.policy,
         None => Policy::default(),
     };
+    let examinations: Vec<Examination> = ledger
+        .examinations()
+        .filter(|examination| examination.diff_hash == review.diff_hash || examination.tree == review.tree)
+        .cloned()
+        .collect();
     let mut waivers = ledger.waivers();
     waivers.retain(|waiver| {
         let claim = Claim::Waiver(waiver.clone());
         let (_, subject) = claim.subject();
-        subject == &*review.diff_hash || subject == &*review.tree
+        let mut examples = examinations.iter().flat_map(|examination| &examination.exam.entries);
+        subject == &*review.diff_hash
+            || subject == &*review.tree
+            || examples.any(|entry| waiver.lifts_example(&entry.id))
     });
     let findings: Vec<_> = fold(&reviews, &waivers).into_values().collect();
 
-    let record = Record::Review { reviews, waivers, gates: gates.clone(), policy: Box::new(policy) };
+    let record = Record::Review { reviews, waivers, gates: gates.clone(), examinations, policy: Box::new(policy) };
     let subject = BundleSubject::Review { review: review.id.clone() };
     let provenance = record.assess(&subject).map_err(Error::environment)?.provenance;
     let mut bundle = BundleBuilder::new(repo, Redactor::new([]), provenance, &record);
@@ -205,7 +220,13 @@ impl<'a> OutsideReview<'a> {
 
 impl<'r> BundleBuilder<'r> {
     fn new(repo: &'r Repo, redactor: Redactor, provenance: Provenance, record: &Record) -> Self {
-        Self { repo, redactor, provenance, files: Files::from([(RECORD.into(), record::encode(record))]) }
+        let mut bundle =
+            Self { repo, redactor, provenance, files: Files::from([(RECORD.into(), record::encode(record))]) };
+        let examinations = record.examinations();
+        if !examinations.is_empty() {
+            bundle.add_json(EXAMPLES, &examinations);
+        }
+        bundle
     }
 
     fn add_json(&mut self, name: &str, value: &impl Serialize) {

@@ -16,9 +16,12 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     error::Result,
-    model::base::{
-        ids::Digest,
-        record::{Unreadable, decode},
+    model::{
+        base::{
+            ids::Digest,
+            record::{Unreadable, decode},
+        },
+        evidence::exam::Examination,
     },
     sys::sign::{AllowedSigners, SignatureStatus},
 };
@@ -28,6 +31,7 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 pub const PROVENANCE: &str = "provenance.json";
 pub const RECORD: &str = "record.json";
+const EXAMPLES: &str = "examples.json";
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Verified {
@@ -41,6 +45,8 @@ pub struct Verified {
     /// The principals or, with no list of signers, the fingerprint of the key that signed it.
     pub signed_by: Vec<String>,
     pub provenance: Option<Provenance>,
+    /// How many examples it carries that count.
+    pub examples: usize,
     /// Why it is not intact.
     pub problems: Vec<String>,
     /// Why it is not ready.
@@ -61,8 +67,8 @@ pub fn verify(path: &Path, signers: Option<&AllowedSigners>) -> Result<Verified>
         return Ok(Verified { problems, ..Verified::default() });
     }
 
-    let provenance = match checked_provenance(&files) {
-        Ok(provenance) => provenance,
+    let (provenance, examples) = match checked_against_record(&files) {
+        Ok(checked) => checked,
         Err(problem) => return Ok(Verified { problems: vec![problem], ..Verified::default() }),
     };
     let ready = provenance.reasons.is_empty();
@@ -74,6 +80,7 @@ pub fn verify(path: &Path, signers: Option<&AllowedSigners>) -> Result<Verified>
         signed_by,
         reasons: provenance.reasons.clone(),
         provenance: Some(provenance),
+        examples,
         problems,
     })
 }
@@ -90,10 +97,31 @@ fn who_signed(files: &Files, required: Option<&AllowedSigners>) -> Result<Vec<St
     }
 }
 
-/// Checks that the record shows the change that the bundle claims. The reasons come from the record alone.
-fn checked_provenance(files: &Files) -> Result<Provenance, String> {
-    let claimed: Provenance = decode_file(files, PROVENANCE)?;
+/// Returns the bundle's provenance and the number of its examples, if its record bears both out.
+fn checked_against_record(files: &Files) -> Result<(Provenance, usize), String> {
     let record: Record = decode_file(files, RECORD)?;
+    Ok((checked_provenance(files, &record)?, checked_examples(files, &record)?))
+}
+
+/// Checks that the examples are those whose results are on record, and counts those that stand.
+fn checked_examples(files: &Files, record: &Record) -> Result<usize, String> {
+    let examinations = record.examinations();
+    if !examinations.iter().all(|examination| examination.is_complete()) {
+        return Err(format!("{RECORD} has the result of an example, and not that very example"));
+    }
+    let listed: Vec<Examination> = match files.get(EXAMPLES) {
+        Some(bytes) => serde_json::from_slice(bytes).map_err(|cause| format!("{EXAMPLES} is damaged: {cause}"))?,
+        None => Vec::new(),
+    };
+    if !listed.iter().eq(examinations) {
+        return Err(format!("{EXAMPLES} has other examples than the record does"));
+    }
+    Ok(listed.iter().map(|examination| examination.exam.standing().count()).sum())
+}
+
+/// Checks that the record shows the change that the bundle claims. The reasons come from the record alone.
+fn checked_provenance(files: &Files, record: &Record) -> Result<Provenance, String> {
+    let claimed: Provenance = decode_file(files, PROVENANCE)?;
     let found = record.assess(&claimed.subject)?.provenance;
     if found.change != claimed.change {
         return Err(format!("{PROVENANCE} names another change than the record does"));

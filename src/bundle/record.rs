@@ -17,6 +17,7 @@ use crate::model::{
     },
     evidence::{
         accept::{Evidence, GateEvidence, Part, Reason, Requirement, ReviewEvidence, reasons_against},
+        exam::Examination,
         finding::fold,
         gate_result::GateResult,
         review::Review,
@@ -66,6 +67,8 @@ pub enum Record {
         reviews: Vec<Review>,
         waivers: Vec<Waiver>,
         gates: Vec<GateResult>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        examinations: Vec<Examination>,
         policy: Box<Policy>,
     },
 }
@@ -112,6 +115,21 @@ impl BundleSubject {
 }
 
 impl Record {
+    /// Returns the examples with their content and results. Of a task's examinations, it gives the last.
+    pub fn examinations(&self) -> Vec<&Examination> {
+        let steps = match self {
+            Self::Review { examinations, .. } => return examinations.iter().collect(),
+            Self::Log { steps } => steps,
+        };
+        let mut by_task = BTreeMap::new();
+        for event in steps.iter().flat_map(|step| &step.events) {
+            if let Event::ExamplesPublished { task, examination } = event {
+                by_task.insert(task, &**examination);
+            }
+        }
+        by_task.into_values().collect()
+    }
+
     /// Judges the subject afresh. Fails if the record holds no change for it.
     pub fn assess(&self, subject: &BundleSubject) -> Result<Assessment, String> {
         let mut reasons = Vec::new();
@@ -128,11 +146,15 @@ impl Record {
                     }
                 }
             }
-            Self::Review { reviews, waivers, gates, policy } => {
+            Self::Review { reviews, waivers, gates, examinations, policy } => {
                 if let BundleSubject::Review { review: id } = subject
                     && let Some(review) = reviews.iter().find(|review| review.id == *id)
                 {
-                    judged = Some(judge_review(review, reviews, waivers, gates, policy));
+                    let mut change = judge_review(review, reviews, waivers, gates, policy);
+                    for examination in examinations {
+                        change.reasons.extend(examination.after_waivers(waivers).reasons());
+                    }
+                    judged = Some(change);
                 }
             }
         }
@@ -223,7 +245,7 @@ fn judge_review(
     policy: &Policy,
 ) -> JudgedChange {
     let Review { base, head, tree, diff_hash, .. } = review.clone();
-    // An empty change is never reviewed, and only path limits would need the paths.
+    // An empty change is never reviewed by hand, and only path limits would need the paths.
     let diff = Diff { hash: diff_hash.clone(), files: 1, changes: Vec::new() };
     let judgements: Vec<_> = all.iter().map(Review::judgement).collect();
     let findings = fold(all, &[]);
@@ -232,6 +254,8 @@ fn judge_review(
         // A review by hand has no plan. Its flags are found again from the change, which `verify` does.
         plan_is_approved: Part::LeftOut,
         flags: Part::LeftOut,
+        // Each examination has a tree of its own, so the caller judges them one by one.
+        examples: Part::LeftOut,
         gates: Part::Judged(GateEvidence {
             tree: &review.tree,
             required: policy.gates.iter().map(|gate| Requirement::to_pass(gate, &policy.workspace)).collect(),
@@ -240,12 +264,14 @@ fn judge_review(
         }),
         review: Part::Judged(ReviewEvidence {
             diff: &diff,
+            unchanged: None,
             replayed_from: &[],
             path_limits: None,
             judgements: &judgements,
             findings: &findings,
             outstanding: Vec::new(),
             fixed_later: Vec::new(),
+            overruled: Vec::new(),
             allow_degraded: policy.review.allow_degraded,
             waivers,
         }),

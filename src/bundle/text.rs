@@ -33,6 +33,9 @@ fn write_intact(page: &mut Page, verified: &Verified, provenance: &Provenance, d
     page.field(1, "change", format!("commit {} to tree {}", short(&change.base), short(&change.tree)));
     let signers = if verified.signed_by.is_empty() { "nobody".into() } else { join(&verified.signed_by) };
     page.field(1, "signed by", signers);
+    if verified.examples > 0 {
+        page.field(1, "carries", count(verified.examples, "example"));
+    }
     if !provenance.absent.is_empty() {
         page.field(1, "digests only", count(provenance.absent.len(), "local file"));
     }

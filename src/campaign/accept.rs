@@ -4,6 +4,7 @@ use super::{commit_rules, requests};
 use crate::{
     check::Checker,
     error::{Error, Result},
+    examples::{report as example_report, run},
     model::{
         base::{
             ids::{CampaignId, CommitId, DiffHash, RecordId, TreeId, short},
@@ -15,14 +16,16 @@ use crate::{
             state::{Campaign, CampaignState},
         },
         evidence::{
-            attestation::Landing,
+            attestation::{Claim, Landing},
+            exam::Examination,
             flag::{Flag, MAX_FLAGS},
             gate_result::GateResult,
             review::{CampaignLink, Judgement},
         },
     },
+    page::Page,
     runner::{Observer, context::Runtime, policy},
-    store::{log::Log, publish},
+    store::{attest, ledger::Ledger, log::Log, publish},
     sys::{
         cancel::Cancel,
         git::{Git, Repo},
@@ -76,12 +79,14 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
         (_, None) => old.clone(),
     };
     let gates = if commit == old { Vec::new() } else { target.gate(&commit)? };
+    let examinations = if commit == old { Vec::new() } else { target.examine(&commit)? };
 
     let merge = Merge { into: into.clone(), commit: commit.clone(), method, by: repo.person()?.clone() };
     let event = Event::Accepted { merge, landings, gates };
     // Evidence goes first, so that the branch never holds a commit without it.
     publish::list_as_own(repo, std::slice::from_ref(&event))?;
     publish::evidence(repo, std::slice::from_ref(&event))?;
+    attest::witnessed(repo, examinations)?;
     if commit != old {
         target.advance(&commit)?;
     }
@@ -246,6 +251,49 @@ impl Target<'_> {
         }
         self.judge(&tree, &results)?;
         Ok(results)
+    }
+
+    /// Fails unless every task's examples pass on the tree that the branch is about to get. Returns the new evidence.
+    /// Call it after `gate`, which has asked whether the campaign's commands may run.
+    fn examine(&self, commit: &CommitId) -> Result<Vec<Claim>> {
+        let mut examinations = self.examinations_due_on(&self.repo.tree_of(commit)?)?;
+        if examinations.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.observer.notice("the examples run again too");
+        let exams = examinations.iter_mut().map(|examination| &mut examination.exam).collect();
+        let checker = Checker { repo: self.repo, cached: true, observer: self.observer };
+        let policy = policy::revealed(&self.campaign.policy);
+        checker.in_context("examples", &policy, commit, |ctx| Ok(run::those_not_run_yet(ctx, exams, commit)?))?;
+
+        let reasons: Vec<_> = examinations.iter().flat_map(Examination::reasons).collect();
+        if !reasons.is_empty() {
+            let details: Vec<_> =
+                examinations.iter().flat_map(|examination| example_report::details(&examination.exam)).collect();
+            let mut page = Page::default();
+            example_report::write_failures(&mut page, &details);
+            self.observer.notice(page.finish().trim_end());
+            let message = format!("on top of {}, {}; nothing was changed", self.branch, join(reasons));
+            let hint = format!("mend {}, or waive the example if it is out of date, then accept again", self.branch);
+            return Err(Error::needs_person(message).hint(hint));
+        }
+        Ok(examinations.into_iter().map(|examination| Claim::Examination(Box::new(examination))).collect())
+    }
+
+    /// Returns an examination of each task that has examples, none of which has run. The campaign's own tree needs none.
+    fn examinations_due_on(&self, tree: &TreeId) -> Result<Vec<Examination>> {
+        let mut examinations = Vec::new();
+        if tree == self.campaign.tip_tree() {
+            return Ok(examinations);
+        }
+        let waivers = Ledger::local(self.repo)?.waivers();
+        for (task, landing) in self.campaign.landed_tasks() {
+            let Some(exam) = self.campaign.exam_of(task).filter(|exam| !exam.entries.is_empty()) else { continue };
+            let mut examination = Examination::of_landed(landing, exam.clone(), tree);
+            examination.exam.forget_runs();
+            examinations.push(examination.after_waivers(&waivers));
+        }
+        Ok(examinations)
     }
 
     /// Fails unless the whole campaign is acceptable on this tree. Returns the audit that this rests on.

@@ -5,6 +5,7 @@ use crate::{
     model::{
         base::{digest::Sealed, ids::TreeId, scope::Scope, text::clip},
         campaign::{
+            added_tasks::PlanEdit,
             event::{Author, Event},
             state::Campaign,
         },
@@ -16,17 +17,20 @@ use crate::{
     verify::protocol::matching,
 };
 
-const WRITTEN_BY_A_PERSON: &str = "a person wrote the plan";
 const MAX_LISTED_PROBLEMS: usize = 20;
 
 /// The changes and additions that a person makes to a campaign's planning.
 #[derive(Default)]
 pub struct Amendment {
     pub plan: Option<Plan>,
+    /// Whose that plan is, if it does not come from a person's file.
+    pub author: Option<Author>,
     /// The reason for going without a critic.
     pub skip_critic: Option<String>,
     /// The reason for which the plan amends a frozen protocol.
     pub amends: Option<String>,
+    /// Whether the person approves the first plan before there is one.
+    pub approves_in_advance: bool,
     pub overrides: Overrides,
     /// Whether this clone means to drive the campaign, and not only to send it a request.
     pub drives: bool,
@@ -46,16 +50,44 @@ pub(super) fn amendment_events(repo: &Repo, campaign: &Campaign, amendment: Amen
     if let Some(reason) = amendment.amends {
         events.push(Event::AmendmentRecorded { reason: redactor.sure_text(&reason) });
     }
-    if let Some(plan) = amendment.plan {
-        refuse_secrets(repo, &campaign.origin.base_tree, &redactor, &plan)?;
-        let plan = runnable_plan(repo, campaign, plan, amends_protocol)?;
-        events.push(Event::PlanProposed { plan: Sealed::new(plan), author: Author::Person });
-        reason_to_skip_critic.get_or_insert(WRITTEN_BY_A_PERSON.into());
+    if let Some(given) = amendment.plan {
+        refuse_secrets(repo, &campaign.origin.base_tree, &redactor, &given)?;
+        let edit = if amendment.author == Some(Author::Widened) {
+            PlanEdit { plan: given, added_tasks: Vec::new() }
+        } else {
+            campaign.edit_of(given).map_err(cannot_run)?
+        };
+        let plan = runnable_plan(repo, campaign, edit.plan, amends_protocol)?;
+        for task in edit.added_tasks {
+            events.push(Event::AddedTaskEdited { task });
+        }
+
+        // A plan that comes back as it was keeps its author, and what the critic said of it.
+        if campaign.plan.as_deref() != Some(&plan) {
+            let author = amendment.author.unwrap_or_else(|| campaign.author_of_given(&plan));
+            events.push(Event::PlanProposed { plan: Sealed::new(plan), author });
+            reason_to_skip_critic.get_or_insert(why_no_critic(author).into());
+        } else if campaign.terms().is_none() {
+            reason_to_skip_critic.get_or_insert("a person took the plan as it stood".into());
+        }
     }
     if let Some(reason) = reason_to_skip_critic {
         events.push(Event::CriticSkipped { reason });
     }
+    // This comes last, since a later change to the plan or its critic would end it.
+    if amendment.approves_in_advance {
+        events.push(Event::ApprovedInAdvance { by: repo.person()?.clone() });
+    }
     Ok(events)
+}
+
+fn why_no_critic(author: Author) -> &'static str {
+    match author {
+        Author::Person => "a person wrote the plan",
+        Author::Widened => "only scopes were widened, to the paths that parked tasks need",
+        Author::Edited => "a person edited the plan",
+        Author::Agent | Author::Planner => "an agent gave the plan ready-made",
+    }
 }
 
 /// Completes a person's plan with the goal and its protocol's frozen files. It fails if the plan cannot run.
@@ -67,15 +99,15 @@ fn runnable_plan(repo: &Repo, campaign: &Campaign, plan: Plan, amends_protocol: 
     {
         problems = freeze_protocol_files(repo, campaign, protocol, amends_protocol)?;
     }
-    if problems.is_empty() {
-        return Ok(plan);
-    }
+    if problems.is_empty() { Ok(plan) } else { Err(cannot_run(problems)) }
+}
 
+fn cannot_run(mut problems: Vec<String>) -> Error {
     problems.truncate(MAX_LISTED_PROBLEMS);
     let message = format!("the plan cannot run:\n  {}", problems.join("\n  "));
-    Err(Error::usage(message).hint(
+    Error::usage(message).hint(
         "correct the plan and run the command again; `do --draft FILE` has the planner fill in scopes and criteria",
-    ))
+    )
 }
 
 /// Fails if a plan holds a secret, since it is stored and published as it was written.

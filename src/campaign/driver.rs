@@ -88,17 +88,19 @@ fn resume_and_run(log: &mut Log, observer: &dyn Observer) -> Result<()> {
 
     let repo = log.repo();
     let branch = log.campaign().branch();
-    let Campaign { policy, origin, spend, .. } = log.campaign().clone();
+    let Campaign { policy, origin, spend, gate_history, .. } = log.campaign().clone();
     let policy = policy::in_full(&policy)?;
     let _awake = if policy.run.keep_awake { Some(Awake::hold()) } else { None };
     Cancel::on_signals(|cancel| {
         let mut runtime = Runtime::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
         runtime.pool.deadline = policy.budget.deadline;
+        runtime.gate_history = gate_history.into();
         runtime.spending.resume(&spend, log.runs());
         // A halt may have left work in a workspace. Each task's next attempt then finds it.
         runtime.pool.salvage()?;
         let unparked = recovery::unpark_tasks_with_met_conditions(&runtime, log.campaign())?;
         log.record_all(unparked)?;
+        log.record_all(recovery::lost_examples(&runtime.pool.state_dir, log.campaign()))?;
 
         let (tip_published, publications) = mpsc::channel();
         let driver = Driver::new(log, &runtime, Duration::from_millis(spend.runtime_ms), tip_published);

@@ -1,6 +1,7 @@
 //! Running a campaign: the loop that appends events, its steps, and what a person does to it.
 
 pub mod accept;
+pub mod advance_approval;
 pub mod amendment;
 pub mod auto_approve;
 pub mod commit_rules;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     error::{Error, Exit, Result},
     model::{
-        base::text::{one_line, pretty},
+        base::text::{count, one_line, pretty},
         campaign::{action::Action, state::Campaign},
         terms::gate::command_line,
     },
@@ -65,10 +65,14 @@ pub fn notify_of_end(repo: &Repo, campaign: &Campaign, status: &Value, observer:
         Exit::BudgetSpent => "budget_spent",
         _ => "blocked",
     };
-    let message = match &campaign.blocker {
+    let mut message = match &campaign.blocker {
         Some(blocker) => blocker.to_string(),
         None => "it is ready".to_owned(),
     };
+    let declined = campaign.declined_steering().len();
+    if declined > 0 {
+        message = format!("the planner did not take up {} of steering; {message}", count(declined, "item"));
+    }
     notify(repo, campaign, event, &message, status, observer);
 }
 

@@ -6,6 +6,7 @@ use super::steps::implement::park_if_effects_are_uncertain;
 use crate::{
     agent,
     error::Result,
+    examples::secrets,
     model::{
         base::{
             diff::Candidate,
@@ -85,6 +86,19 @@ pub(super) fn work_left_in_another_clone(repo: &Repo, campaign: &Campaign) -> Ve
     events
 }
 
+/// Returns an event for each task whose secret examples are not in this state directory, as after a takeover.
+pub(super) fn lost_examples(state_dir: &Path, campaign: &Campaign) -> Vec<Event> {
+    let mut events = Vec::new();
+    for task in campaign.ordered_tasks() {
+        if let Some(exam) = &task.exam
+            && exam.entries.iter().any(|entry| secrets::find(state_dir, entry).is_none())
+        {
+            events.push(Event::ExamplesLost { task: task.spec.id.clone() });
+        }
+    }
+    events
+}
+
 /// Returns the tasks whose implementer was at work.
 pub fn tasks_cut_short(campaign: &Campaign) -> impl Iterator<Item = &Task> {
     campaign.ordered_tasks().filter(|task| campaign.running.contains(&Job::Implement(task.spec.id.clone())))
@@ -129,7 +143,7 @@ pub(super) fn unpark_tasks_with_met_conditions(runtime: &Runtime, campaign: &Cam
     let mut events = Vec::new();
     for task in campaign.ordered_tasks() {
         let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked else { continue };
-        let line = private_text::reveal(line);
+        let line = private_text::reveal_to_an_agent(line);
         // Only the clone that ran the agent has the line. In any other, the task is tried afresh.
         if private_text::is_mark(&line) || is_condition_met(runtime, campaign, line)? {
             events.push(Event::Unparked { task: task.spec.id.clone() });

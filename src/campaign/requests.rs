@@ -49,7 +49,12 @@ fn free_text_of(ask: &mut Ask) -> &mut [String] {
 /// Makes a request, and files what it grants under the user's signature.
 pub(super) fn create_and_attest(repo: &Repo, ask: Ask, observer: &dyn Observer) -> Result<Request> {
     let request = create(repo, ask)?;
-    let Some(claim) = request.claim() else { return Ok(request) };
+    attest(repo, &request, observer)?;
+    Ok(request)
+}
+
+pub(super) fn attest(repo: &Repo, request: &Request, observer: &dyn Observer) -> Result<()> {
+    let Some(claim) = request.claim() else { return Ok(()) };
     if let Some(policy) = trusted_policy_at_head(repo)
         && let Some(objection) = policy.would_distrust(repo, claim.clone())?
     {
@@ -58,8 +63,7 @@ pub(super) fn create_and_attest(repo: &Repo, ask: Ask, observer: &dyn Observer) 
             "`verify` will not count this {kind}, since {objection}: someone whom the policy trusts must repeat it"
         ));
     }
-    attest::witnessed(repo, vec![claim])?;
-    Ok(request)
+    attest::witnessed(repo, vec![claim])
 }
 
 fn trusted_policy_at_head(repo: &Repo) -> Option<TrustedPolicy> {

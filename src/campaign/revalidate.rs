@@ -7,6 +7,7 @@ use crate::{
         campaign::{
             blocker::Blocker,
             event::{Event, Job},
+            next::closing_review_due,
             state::Campaign,
             task::Task,
         },
@@ -31,7 +32,7 @@ pub fn unread(campaign: &Campaign) -> Vec<Job> {
     }
     let all_has_landed = campaign.whole.is_some() && campaign.tasks.iter().all(Task::is_landed);
     if is_unreadable_reply(campaign.blocker.as_ref()) && all_has_landed {
-        jobs.push(Job::Audit);
+        jobs.extend(closing_review_due(campaign));
     }
     jobs
 }

@@ -8,6 +8,7 @@ use crate::{
     model::{
         base::{ids::CommitId, text::join},
         campaign::{blocker::Blocker, state::Campaign},
+        evidence::exam::Exam,
         terms::{
             gate::{Gate, command_line},
             plan::TaskSpec,
@@ -58,7 +59,11 @@ pub fn of(repo: &Repo, campaign: &Campaign, config: Option<&Path>, in_force: Pol
             lines.extend(unseen_in_tasks(campaign, &own));
             Ok(lines)
         }
-        PolicyInForce::Frozen => Ok(unseen_in_policy(&policy::revealed(&campaign.policy), &own)),
+        PolicyInForce::Frozen => {
+            let mut lines = unseen_in_policy(&policy::revealed(&campaign.policy), &own);
+            lines.extend(published_examples(campaign));
+            Ok(lines)
+        }
     }
 }
 
@@ -117,6 +122,8 @@ fn unseen_in_tasks(campaign: &Campaign, own: &Policy) -> Vec<String> {
         }
     }
 
+    lines.extend(published_examples(campaign));
+
     for task in campaign.tasks.iter() {
         let Some(Blocker::Declined { resume_when: Some(line), .. }) = &task.parked else { continue };
         let line = private_text::reveal(line);
@@ -126,6 +133,19 @@ fn unseen_in_tasks(campaign: &Campaign, own: &Policy) -> Vec<String> {
     }
     lines.sort();
     lines.dedup();
+    lines
+}
+
+/// The examples of landed tasks run again on the final tree, and in `accept`. Secret ones never leave their clone.
+fn published_examples(campaign: &Campaign) -> Vec<String> {
+    let mut lines = Vec::new();
+    for task in campaign.tasks.iter() {
+        let entries = task.exam.iter().flat_map(Exam::standing);
+        for example in entries.filter_map(|entry| entry.example.as_ref()) {
+            lines.push(format!("an example of task {}: {}", task.spec.id, example.line()));
+        }
+    }
+
     lines
 }
 

@@ -1,4 +1,4 @@
-//! A person's waiver of a finding, of a review's objections, or of a red gate; and their approval of a policy.
+//! A person's waiver of a finding, a review's objections, an example or a red gate; and their approval of a policy.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::{
             finding::Finding,
             flag::FlagKind,
             gate_result::GateResult,
-            review::Review,
+            review::{CampaignLink, Review},
             waiver::{Waived, Waiver},
         },
     },
@@ -39,7 +39,7 @@ pub struct Target {
     campaign: Option<CampaignId>,
 }
 
-/// Finds a finding or a review, by its id or the start of it.
+/// Finds a finding, a review or a failing example, by its id or the start of it.
 pub fn named(repo: &Repo, id: &str) -> Result<Option<Target>> {
     let ledger = Ledger::local(repo)?;
     let (mut open_campaigns, _) = campaigns::all(repo)?;
@@ -58,8 +58,27 @@ pub fn named(repo: &Repo, id: &str) -> Result<Option<Target>> {
     for review in ledger.reviews() {
         if has_something_to_waive(review) {
             let waived = Waived::Objections { review: review.id.clone(), diff_hash: review.diff_hash.clone() };
-            let campaign = campaign_of_review(review, &open_campaigns);
+            let campaign = open_campaign_of(review.campaign.as_ref(), &open_campaigns);
             targets.insert(review.id.to_string(), Target { waived, campaign });
+        }
+    }
+    for examination in ledger.examinations() {
+        for entry in &examination.exam.entries {
+            // `verify --rerun` and `accept` do not record a failure, so any example on file goes by its whole id.
+            if entry.failed_run().is_some() || *entry.id == *id {
+                let waived = Waived::Example { example: entry.id.clone(), tree: examination.tree.clone() };
+                let campaign = open_campaign_of(examination.campaign.as_ref(), &open_campaigns);
+                targets.insert(entry.id.to_string(), Target { waived, campaign });
+            }
+        }
+    }
+    for campaign in &open_campaigns {
+        for task in campaign.ordered_tasks() {
+            let tree = campaign.examined_tree(task);
+            for entry in task.exam.iter().flat_map(|exam| exam.failing_on(tree)) {
+                let waived = Waived::Example { example: entry.id.clone(), tree: tree.clone() };
+                targets.insert(entry.id.to_string(), Target { waived, campaign: Some(campaign.id().clone()) });
+            }
         }
     }
 
@@ -91,12 +110,12 @@ fn is_protocol_drift(finding: &Finding) -> bool {
 }
 
 fn has_something_to_waive(review: &Review) -> bool {
-    let has_unmet_criterion = review.criteria.iter().any(|answer| !answer.met);
+    let has_unmet_criterion = review.criteria.iter().any(|answer| answer.is_unmet());
     has_unmet_criterion || !review.judgement().objections.is_empty() || !review.degraded().is_empty()
 }
 
-fn campaign_of_review(review: &Review, campaigns: &[Campaign]) -> Option<CampaignId> {
-    let link = review.campaign.as_ref()?;
+fn open_campaign_of(link: Option<&CampaignLink>, campaigns: &[Campaign]) -> Option<CampaignId> {
+    let link = link?;
     let campaign = campaigns.iter().find(|campaign| *campaign.id() == link.id)?;
     Some(campaign.id().clone())
 }

@@ -91,8 +91,7 @@ impl Inspector<'_> {
             let Some(change) = changes.iter().find(|change| String::from_utf8_lossy(&change.path) == hit.path) else {
                 continue;
             };
-            let kind = if hit.kind.is_about_gates() { FlagKind::RunnerChanged } else { FlagKind::TestBent };
-            let mut flag = Flag::on_file(kind, change, hit.line, &self.redactor.text(&hit.message));
+            let mut flag = Flag::on_file(hit.kind.flag_kind(), change, hit.line, &self.redactor.text(&hit.message));
             flag.test = hit.test.map(|test| self.redactor.text(&test));
             flags.push(flag);
         }

@@ -96,7 +96,7 @@ impl Checker<'_> {
 
         let Observations { flags: standing, results } = match (&change, gates) {
             (Some(change), Gates::None) => check_and_file(repo, &whole_policy, change, None, self.cached)?,
-            (Some(change), Gates::All | Gates::Fast) => self.in_context(&policy, &commit, |ctx| {
+            (Some(change), Gates::All | Gates::Fast) => self.in_context("gates", &policy, &commit, |ctx| {
                 check_and_file(repo, &whole_policy, change, Some(ctx), self.cached)
             })?,
             (None, Gates::None) => Observations { flags: Vec::new(), results: None },
@@ -119,19 +119,21 @@ impl Checker<'_> {
 
     /// Runs a policy's gates on a commit, and nothing else.
     pub fn gates(&self, policy: &Policy, commit: &CommitId) -> Result<Vec<GateResult>> {
-        self.in_context(policy, commit, |ctx| Ok(ctx.gates(&policy.gates, commit, self.cached)?.results))
+        self.in_context("gates", policy, commit, |ctx| Ok(ctx.gates(&policy.gates, commit, self.cached)?.results))
     }
 
     /// Does the work in a context that can run the policy's gates, and that a signal cancels.
+    /// The label starts its lines of progress.
     pub fn in_context<T>(
         &self,
+        label: &str,
         policy: &Policy,
         commit: &CommitId,
         work: impl FnOnce(&StepContext) -> Result<T>,
     ) -> Result<T> {
         Cancel::on_signals(|cancel| {
             let runtime = Runtime::new(self.repo, policy, &self.repo.tree_of(commit)?, None, cancel, self.observer)?;
-            work(&runtime.step_context("gates"))
+            work(&runtime.step_context(label))
         })
     }
 }
@@ -196,6 +198,7 @@ fn is_acceptable(policy: &Policy, tree: &TreeId, standing: &[Flag], results: Opt
     let evidence = Evidence {
         // A change made by hand has no plan, and `review` is a command of its own.
         plan_is_approved: Part::LeftOut,
+        examples: Part::LeftOut,
         review: Part::LeftOut,
         // Whatever was allowed has been taken out of these flags already.
         flags: Part::Judged(FlagEvidence { found: Some(standing), allowance: Allowance::of_waivers(&[]) }),

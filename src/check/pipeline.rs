@@ -9,7 +9,7 @@ use crate::{
             flag::{Flag, FlagKind, FoundBy},
             gate_result::GateResult,
         },
-        terms::gate::Gate,
+        terms::{gate::Gate, plan::TaskSpec},
     },
     runner::context::StepContext,
 };
@@ -36,8 +36,8 @@ pub trait Subject {
 
     fn run_gates(&mut self, ctx: &StepContext) -> Result<Vec<GateResult>, Self::Error>;
 
-    /// Returns the gates of which one must fail without the change's code, if the change has to prove its tests.
-    fn proving_gates(&self) -> Option<Vec<&Gate>>;
+    /// Returns the task that the change is for. It may have gates of its own, and may have to prove its tests.
+    fn task(&self) -> Option<&TaskSpec>;
 }
 
 /// What the checks found. Whether that is acceptable is for `accept` to say.
@@ -77,10 +77,15 @@ fn check_behaviour(
     let some_test_changed = flags.iter().any(|flag| flag.kind == FlagKind::TestBent);
     flags.extend(behaviour.compare(results, &|file| may_change_all_tests_in(subject, file), some_test_changed)?);
 
-    if let Some(mut gates) = subject.proving_gates() {
-        gates.retain(|gate| results.iter().any(|result| result.gate == gate.name && result.outcome.is_pass()));
-        flags.extend(behaviour.prove(gates)?);
+    let mut gates: Vec<&Gate> = ctx.runtime.policy.gates.iter().collect();
+    if let Some(task) = subject.task() {
+        gates.extend(&task.gates);
+        // Where nothing changes, there is no fix for a test to fail without.
+        if task.prove_tests && subject.candidate().diff.files > 0 {
+            flags.extend(behaviour.prove(task, &gates, results)?);
+        }
     }
+    flags.extend(behaviour.new_tests_that_did_not_run(&gates, results)?);
     Ok(())
 }
 

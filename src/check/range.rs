@@ -22,7 +22,7 @@ use crate::{
             gate_result::GateResult,
             waiver::Waiver,
         },
-        terms::gate::Gate,
+        terms::plan::TaskSpec,
     },
     runner::context::StepContext,
     store::campaigns::{self, Purpose},
@@ -136,8 +136,7 @@ impl Subject for RangeSubject<'_> {
         Ok(ctx.gates(&ctx.runtime.policy.gates, &self.change.commit, self.use_cache)?.results)
     }
 
-    /// Only a plan can ask for that proof.
-    fn proving_gates(&self) -> Option<Vec<&Gate>> {
+    fn task(&self) -> Option<&TaskSpec> {
         None
     }
 }

@@ -16,8 +16,11 @@ use crate::{
             state::{Campaign, CampaignState},
         },
         evidence::approval::{ApprovalMethod, Ask, PolicyApproval},
+        terms::plan::Plan,
     },
+    page::Page,
     runner::{Observer, preflight},
+    status::approval_screen::write_task,
     store::campaigns::Purpose,
 };
 
@@ -26,7 +29,7 @@ pub struct Args {
     /// Approve without being asked
     #[arg(long, short)]
     yes: bool,
-    /// Replace the plan with this one first. Tasks that have landed must stay as they are
+    /// Replace the plan with this one first, such as an edit of `show --editable`. Landed tasks must stay as they are
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// First add to each parked task's scope the paths that its implementer asked for or strayed into
@@ -57,6 +60,14 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         None => None,
     };
     let current = session.campaign(Purpose::Change)?;
+    if let Some(plan) = &new_plan
+        && !agrees_to_edited_tasks(session, &current, plan, args.yes)?
+    {
+        session.progress.notice("nothing was changed; to make these changes without being asked, add --yes");
+        session.print_status(&current);
+        return Ok(Exit::NeedsPerson);
+    }
+    let mut author = None;
     if args.widen {
         let Some(widened) = current.widened_plan() else {
             return Err(
@@ -64,12 +75,13 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             );
         };
         new_plan = Some(widened);
+        author = Some(Author::Widened);
     }
 
     let id = current.id();
     let changes_plan = new_plan.is_some();
     let amendment =
-        Amendment { plan: new_plan, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
+        Amendment { plan: new_plan, author, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
     // The log is dropped at once, so that its lock is not held while the person reads.
     let campaign = open::reopen(&session.repo, id, session.config(), amendment, &session.progress)?.campaign().clone();
     // A finished campaign can still gain the approval of someone whom the policy trusts.
@@ -78,33 +90,42 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .hint("run `git autopilot status`"));
     }
 
-    let given_in_advance = if args.yes { Some(ApprovalMethod::ApproveYes) } else { None };
-    let Some(approved) = ask_for_approval(session, &campaign, given_in_advance)? else {
+    let Some(approved) = ask_for_approval(session, &campaign, args.yes)? else {
         session.print_status(&campaign);
         return Ok(Exit::NeedsPerson);
     };
     Ok(session.print_status(&approved))
 }
 
+/// A change to an added task that no plan can hold does not void the approval, so it is agreed to before it is made.
+fn agrees_to_edited_tasks(session: &Session, campaign: &Campaign, plan: &Plan, yes: bool) -> Result<bool> {
+    // The problems of a plan are reported when it is put to the campaign.
+    let Ok(edit) = campaign.edit_of(plan.clone()) else { return Ok(true) };
+    if edit.added_tasks.is_empty() {
+        return Ok(true);
+    }
+    preflight::require_a_person(&session.repo)?;
+    let mut page = Page::default();
+    for task in &edit.added_tasks {
+        page.heading(format!("Task {}, as you have edited it", task.id));
+        write_task(&mut page, task);
+    }
+    session.consent(&page.finish(), "Make these changes?", yes)
+}
+
 /// Shows the plan, and returns the campaign if the person approves it. The approval covers just what was shown.
-pub fn ask_for_approval(
-    session: &Session,
-    campaign: &Campaign,
-    given_in_advance: Option<ApprovalMethod>,
-) -> Result<Option<Campaign>> {
+pub fn ask_for_approval(session: &Session, campaign: &Campaign, yes: bool) -> Result<Option<Campaign>> {
     let Some(covers) = campaign.terms() else {
         return Err(Error::usage(format!("campaign {} has no plan that passed the critic", campaign.id()))
             .hint("go on with `git autopilot run`, or give your own with `git autopilot approve --plan FILE`"));
     };
-    let mut screen = session.approval_screen(campaign)?;
-    screen.is_unseen =
-        given_in_advance == Some(ApprovalMethod::DoYes) && campaign.planning.author != Some(Author::Person);
-    if !session.consent(&screen.text(), "Approve this plan?", given_in_advance.is_some())? {
+    let screen = session.approval_screen(campaign)?;
+    if !session.consent(&screen.text(), "Approve this plan?", yes)? {
         return Ok(None);
     }
 
     preflight::require_a_person(&session.repo)?;
-    let method = given_in_advance.unwrap_or(ApprovalMethod::Terminal);
+    let method = if yes { ApprovalMethod::ApproveYes } else { ApprovalMethod::Terminal };
     let approved = requests::ask(&session.repo, campaign.id(), Ask::Approve { covers, method }, &session.progress)?;
     Ok(Some(approved))
 }

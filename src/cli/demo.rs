@@ -14,7 +14,6 @@ use crate::{
         open::{self, NewCampaign},
     },
     error::{Exit, Result},
-    model::evidence::approval::ApprovalMethod,
     runner::Observer,
     setup::{self, demo},
     status::Status,
@@ -42,9 +41,10 @@ pub fn run(options: Options, args: Args) -> Result<Exit> {
     session.progress.notice("this demo is scripted: a built-in script plays every agent, and no model is called");
 
     let new_campaign = NewCampaign { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
-    let log = open::create(&session.repo, new_campaign, Amendment::default(), &session.progress)?;
+    let amendment = Amendment { approves_in_advance: true, ..Amendment::default() };
+    let log = open::create(&session.repo, new_campaign, amendment, &session.progress)?;
     let planned = driver::drive(log, &session.progress)?;
-    let campaign = run::drive_past_approval(session, planned, Some(ApprovalMethod::DoYes))?;
+    let campaign = run::drive_past_approval(session, planned)?;
 
     // The tour takes the place of the decision and the next steps.
     let status = Status { decision: None, next: Vec::new(), ..session.status(&campaign) };

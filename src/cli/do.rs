@@ -13,8 +13,7 @@ use crate::{
     error::{Error, Exit, Result},
     model::{
         base::text::some_of,
-        campaign::blocker::Blocker,
-        evidence::approval::ApprovalMethod,
+        campaign::{blocker::Blocker, event::Author},
         terms::{plan::Plan, policy::Overrides},
     },
     runner::{Observer, preflight},
@@ -33,6 +32,9 @@ pub struct Args {
     /// Use a plan or a charter of your own, in TOML, JSON or YAML
     #[arg(long, value_name = "FILE", visible_alias = "charter")]
     plan: Option<PathBuf>,
+    /// Record that an agent wrote that plan, and not you
+    #[arg(long)]
+    by_agent: bool,
     /// Have the planner complete a plan whose tasks lack scopes or criteria
     #[arg(long, value_name = "FILE", conflicts_with = "plan")]
     draft: Option<PathBuf>,
@@ -51,7 +53,7 @@ pub struct Args {
     /// Stop once there is a plan
     #[arg(long)]
     plan_only: bool,
-    /// Approve whatever plan passes the critic
+    /// Approve the first plan that passes the critic, even if a later `run` has to finish the planning
     #[arg(long, short)]
     yes: bool,
     /// Start from your uncommitted work, and not from HEAD
@@ -88,7 +90,15 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 
     let new_campaign = NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
     let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
-    let amendment = Amendment { plan, skip_critic: args.skip_critic, amends: None, overrides, drives: true };
+    let amendment = Amendment {
+        plan,
+        author: if args.by_agent { Some(Author::Agent) } else { None },
+        skip_critic: args.skip_critic,
+        approves_in_advance: args.yes && !args.plan_only && !args.rehearse,
+        overrides,
+        drives: true,
+        ..Amendment::default()
+    };
     if args.rehearse {
         let rehearsal = open::rehearse(&session.repo, new_campaign, amendment)?;
         session.print(&rehearsal, report::rehearsal);
@@ -106,8 +116,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return Ok(session.print(&status, |status| format!("{screen}\n{}", status.text())));
     }
 
-    let given_in_advance = if args.yes { Some(ApprovalMethod::DoYes) } else { None };
-    let campaign = run::drive_past_approval(session, campaign, given_in_advance)?;
+    let campaign = run::drive_past_approval(session, campaign)?;
     Ok(run::report_end_of_drive(session, &campaign, true))
 }
 

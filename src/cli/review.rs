@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Session;
+use super::{Session, values::non_empty_text};
 use crate::{
     campaign::{amendment::Amendment, open, revalidate},
     error::{Error, Exit, Result},
     meta,
     model::base::{diff::Candidate, ids::CommitId},
-    review::{self, diagnose::diagnose, review},
+    review::{self, Intention, diagnose::diagnose, review},
     runner::{Observer, policy::PolicySources},
     store::campaigns::Purpose,
     sys::files,
@@ -26,6 +26,12 @@ pub struct Args {
     /// A file that says what the change is meant to do or, with no change, the problem to diagnose
     #[arg(long, visible_alias = "task", value_name = "TASK")]
     file: Option<PathBuf>,
+    /// Something that must hold after the change. An examiner writes examples of it, and they are run (repeatable)
+    #[arg(long = "criterion", value_name = "TEXT", value_parser = non_empty_text)]
+    criteria: Vec<String>,
+    /// The names, signatures, flags or routes that the change adds, for the examiner to go by
+    #[arg(long, value_name = "TEXT", requires = "criteria", value_parser = non_empty_text)]
+    interface: Option<String>,
     /// Use the reviewer and the prompts of this commit's policy
     #[arg(long, value_name = "REV")]
     policy_from: Option<String>,
@@ -37,7 +43,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 
 /// Reads saved replies again. With no change named, a campaign that waits for a readable review comes first.
 pub fn revalidate(session: &Session, args: Args) -> Result<Exit> {
-    let names_a_change = args.range.is_some() || args.staged || args.file.is_some();
+    let names_a_change = args.range.is_some() || args.staged || args.file.is_some() || !args.criteria.is_empty();
     if !names_a_change
         && let Some(campaign) = session.campaign_if_any(Purpose::Change)?
         && !revalidate::unread(&campaign).is_empty()
@@ -74,6 +80,7 @@ fn run_review(session: &Session, args: Args, use_saved_replies: bool) -> Result<
 
     if let Some(problem) = &task
         && change.diff.files == 0
+        && args.criteria.is_empty()
     {
         session.progress.notice("there is no change to review, so this is a diagnosis; name a commit to review that");
         let sources = session.sources(trusted.as_ref())?;
@@ -83,7 +90,8 @@ fn run_review(session: &Session, args: Args, use_saved_replies: bool) -> Result<
     }
 
     let sources = policy_for_review(session, trusted.as_ref(), &range.base, &change)?;
-    let output = review(repo, &sources, &range, task.as_deref(), use_saved_replies, &session.progress)?;
+    let intention = Intention { task, criteria: args.criteria, interface: args.interface };
+    let output = review(repo, &sources, &range, intention, use_saved_replies, &session.progress)?;
     session.print(&output, review::text::review_output);
     Ok(Exit::verdict(output.ok))
 }

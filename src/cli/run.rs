@@ -3,6 +3,7 @@
 use super::{Session, approve, arguments::Terms, values::non_empty_text};
 use crate::{
     campaign::{
+        advance_approval,
         amendment::Amendment,
         auto_approve, driver, notices, open, requests,
         unseen::{self, PolicyInForce},
@@ -12,10 +13,10 @@ use crate::{
         base::{ids::TaskId, text::one_line},
         campaign::{
             blocker::Blocker,
-            event::Event,
+            event::{Author, Event},
             state::{Campaign, CampaignState},
         },
-        evidence::approval::{ApprovalMethod, Ask},
+        evidence::approval::Ask,
     },
     runner::{Observer, preflight},
     status::dry_run,
@@ -75,7 +76,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
 
     let campaign = driver::drive(log, &session.progress)?;
-    let campaign = drive_past_approval(session, campaign, None)?;
+    let campaign = drive_past_approval(session, campaign)?;
     Ok(report_end_of_drive(session, &campaign, had_work))
 }
 
@@ -110,14 +111,9 @@ fn refuse_more_than_agreed(session: &Session, campaign: &Campaign, agreed: &[Str
 }
 
 /// Goes on with a campaign that paused for approval, if that can be had here and now.
-pub fn drive_past_approval(
-    session: &Session,
-    mut campaign: Campaign,
-    mut given_in_advance: Option<ApprovalMethod>,
-) -> Result<Campaign> {
+pub fn drive_past_approval(session: &Session, mut campaign: Campaign) -> Result<Campaign> {
     while campaign.blocker == Some(Blocker::Approval) {
-        // An approval in advance is for the first plan, and not for one that steering widens later.
-        if !obtain_approval(session, &campaign, given_in_advance.take())? {
+        if !obtain_approval(session, &campaign)? {
             break;
         }
         let log = Log::open(&session.repo, campaign.id())?;
@@ -126,12 +122,19 @@ pub fn drive_past_approval(
     Ok(campaign)
 }
 
-/// Reports whether the envelope or the person approved the plan.
-fn obtain_approval(session: &Session, campaign: &Campaign, given_in_advance: Option<ApprovalMethod>) -> Result<bool> {
-    if given_in_advance.is_none() && auto_approve::approve(&session.repo, campaign, &session.progress)? {
+/// Reports whether `do --yes`, the envelope or the person approved the plan.
+fn obtain_approval(session: &Session, campaign: &Campaign) -> Result<bool> {
+    if let Some(request) = advance_approval::request(&session.repo, campaign)? {
+        let mut screen = session.approval_screen(campaign)?;
+        screen.is_unseen = campaign.planning.author != Some(Author::Person);
+        session.show_what_is_agreed(&screen.text());
+        advance_approval::record(&session.repo, campaign, &request, &session.progress)?;
         return Ok(true);
     }
-    let approved = approve::ask_for_approval(session, campaign, given_in_advance)?;
+    if auto_approve::approve(&session.repo, campaign, &session.progress)? {
+        return Ok(true);
+    }
+    let approved = approve::ask_for_approval(session, campaign, false)?;
     Ok(approved.is_some())
 }
 

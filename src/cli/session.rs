@@ -79,13 +79,11 @@ impl Session {
 
     /// Shows what is at stake, and reports whether the person agrees. It asks only at a terminal.
     pub fn consent(&self, screen: &str, question: &str, given_in_advance: bool) -> Result<bool> {
-        let screen = harmless(&format!("\n{screen}\n"));
         if given_in_advance {
-            if !self.json() {
-                _ = io::stderr().write_all(screen.as_bytes());
-            }
+            self.show_what_is_agreed(screen);
             return Ok(true);
         }
+        let screen = harmless(&format!("\n{screen}\n"));
         if !io::stdin().is_terminal() {
             // Nobody can be asked, so the command ends here and the screen is its result.
             if !self.json() {
@@ -99,6 +97,13 @@ impl Session {
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).context("cannot read the answer")?;
         Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// Shows what the person has agreed to without being asked.
+    pub fn show_what_is_agreed(&self, screen: &str) {
+        if !self.json() {
+            _ = io::stderr().write_all(harmless(&format!("\n{screen}\n")).as_bytes());
+        }
     }
 
     /// Shows what a fetched campaign would run that is new here, and fails unless a person agrees to it.

@@ -9,7 +9,7 @@ use crate::{
     model::{
         base::{
             ids::RecordId,
-            text::{count, plain, some_of},
+            text::{count, plain, pretty, some_of},
         },
         campaign::{event::runs_in, state::Campaign, task::Task},
         evidence::finding::{Finding, ranked},
@@ -41,6 +41,9 @@ pub struct Args {
     /// Print the raw output of an attempt or an agent run
     #[arg(long, group = "part", requires = "id")]
     log: bool,
+    /// Print the plan and the tasks that were added to it, as a .json file for `approve --plan`
+    #[arg(long, conflicts_with = "id")]
+    editable: bool,
 }
 
 impl Args {
@@ -52,6 +55,9 @@ impl Args {
 /// Tries the id as a task, an agent run, a finding, a commit and a campaign, in that order.
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let repo = &session.repo;
+    if args.editable {
+        return print_editable_plan(session, &session.campaign(Purpose::Change)?);
+    }
     let id = match args.id.as_deref() {
         None | Some("plan") => return show_plan(session, &session.campaign(Purpose::Look)?),
         Some(id) => id,
@@ -87,6 +93,16 @@ fn show_plan(session: &Session, campaign: &Campaign) -> Result<Exit> {
     Ok(session.page(&session.approval_screen(campaign)?, ApprovalScreen::text))
 }
 
+/// Private text keeps its marks here, so that the plan can be given back as it is stored.
+fn print_editable_plan(session: &Session, campaign: &Campaign) -> Result<Exit> {
+    let Some(plan) = campaign.editable_plan() else {
+        return Err(
+            Error::usage(format!("campaign {} has no plan yet", campaign.id())).hint("go on with `git autopilot run`")
+        );
+    };
+    Ok(session.page_text(pretty(&plan)))
+}
+
 /// Returns nothing if the campaign has no such task or run, or if a run's diff is asked for.
 fn show_task_or_run(session: &Session, campaign: &Campaign, id: &str, args: &Args) -> Result<Option<Exit>> {
     let History { campaign, steps } = campaigns::history(&session.repo, campaign.id())?;
@@ -96,7 +112,7 @@ fn show_task_or_run(session: &Session, campaign: &Campaign, id: &str, args: &Arg
         if args.wants_a_part() {
             return Ok(Some(show_part_of_attempt(session, task, args)?));
         }
-        let detail = TaskDetail::of(&campaign, &steps, task);
+        let detail = TaskDetail::of(&campaign, &steps, task, &state_dir);
         return Ok(Some(session.page(&detail, |detail| detail.text(&state_dir))));
     }
     if let Some(run) = runs_in(&steps).find(|run| *run.id == *id) {

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A finding, or a review that objects without one. With --gate, a commit [default: HEAD]
+    /// A finding, a failing example, or a review that objects without a finding. With --gate, a commit [default: HEAD]
     #[arg(required_unless_present = "gate")]
     id: Option<String>,
     /// Waive this red gate, on a commit or where it holds up a campaign
@@ -91,7 +91,7 @@ fn find_by_id(session: &Session, id: &str, range: Option<&str>) -> Result<Target
     // `verify` records nothing, so what it found has to be found again.
     record_integrity_findings(session, range)?;
     waive::named(&session.repo, id)?.ok_or_else(|| {
-        Error::usage(format!("no finding, and no review that objects, has the id {id:?}"))
+        Error::usage(format!("no finding, failing example or review that objects has the id {id:?}"))
             .hint("run `git autopilot findings`")
     })
 }

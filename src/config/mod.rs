@@ -34,12 +34,17 @@ const PYTHON_INSTALLERS: [&str; 6] = ["pip", "pip3", "uv", "poetry", "pdm", "pip
 
 /// Returns the gates and the workspace that they need. Whatever the settings leave out is detected.
 pub fn gates_and_workspace(settings: &Settings, project: &Project) -> Result<(Vec<Gate>, WorkspacePolicy)> {
-    let detected = detect::detect(project, settings.gates.is_none())?;
-    let gates = settings.gates.clone().unwrap_or(detected.gates);
+    let (gates, workspace) = any_gates_and_workspace(settings, project)?;
     if gates.is_empty() {
         return Err(no_gate_found());
     }
+    Ok((gates, workspace))
+}
 
+/// Does as `gates_and_workspace`, for a project that may have a setup and no gate.
+pub fn any_gates_and_workspace(settings: &Settings, project: &Project) -> Result<(Vec<Gate>, WorkspacePolicy)> {
+    let detected = detect::detect(project, settings.gates.is_none())?;
+    let gates = settings.gates.clone().unwrap_or(detected.gates);
     let given = &settings.workspace;
     let setup = given.setup.clone().unwrap_or(detected.setup);
     let copy = given.copy.clone().unwrap_or_default();

@@ -7,21 +7,27 @@ use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Ser
 use super::PROMPTS_DIR;
 use crate::{
     error::{Error, Result},
-    model::base::ids::{Digest, short},
+    model::{
+        base::ids::{Digest, short},
+        terms::policy::{GOAL_TEMPLATE, SECOND_JUDGE_TEMPLATE},
+    },
 };
 
 /// The text of each template, by its file name.
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 17] = [
+pub const BUILT_IN: [(&str, &str); 25] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
     ("extension.md", include_str!("../../prompts/extension.md")),
     ("tasks.md", include_str!("../../prompts/tasks.md")),
+    ("so_far.md", include_str!("../../prompts/so_far.md")),
     ("dimensions.md", include_str!("../../prompts/dimensions.md")),
     ("scanner.md", include_str!("../../prompts/scanner.md")),
     ("outside.md", include_str!("../../prompts/outside.md")),
     ("critic.md", include_str!("../../prompts/critic.md")),
     ("implementer.md", include_str!("../../prompts/implementer.md")),
+    ("examiner.md", include_str!("../../prompts/examiner.md")),
+    ("dispute.md", include_str!("../../prompts/dispute.md")),
     ("reviewer.md", include_str!("../../prompts/reviewer.md")),
     ("auditor.md", include_str!("../../prompts/auditor.md")),
     ("framer.md", include_str!("../../prompts/framer.md")),
@@ -30,12 +36,17 @@ pub const BUILT_IN: [(&str, &str); 17] = [
     ("change.md", include_str!("../../prompts/change.md")),
     ("repository.md", include_str!("../../prompts/repository.md")),
     ("verdict.md", include_str!("../../prompts/verdict.md")),
+    ("workspace.md", include_str!("../../prompts/workspace.md")),
+    ("known.md", include_str!("../../prompts/known.md")),
+    ("steering.md", include_str!("../../prompts/steering.md")),
+    (GOAL_TEMPLATE, include_str!("../../prompts/goal.md")),
+    (SECOND_JUDGE_TEMPLATE, include_str!("../../prompts/second_judge.md")),
     ("repair.md", include_str!("../../prompts/repair.md")),
 ];
 
 /// The templates that shape no review of a change.
-const NOT_FOR_JUDGING: [&str; 8] =
-    ["outside", "planner", "extension", "tasks", "dimensions", "scanner", "critic", "implementer"];
+const NOT_FOR_JUDGING: [&str; 9] =
+    ["outside", "planner", "extension", "tasks", "so_far", "dimensions", "scanner", "critic", "implementer"];
 
 /// Returns the templates that the repository overrides. `read` takes a path from its root.
 pub fn overrides(read: impl Fn(&str) -> Result<Option<String>>) -> Result<Templates> {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::{
-        base::{files::script_of, ids::ProfileName},
+        base::{files::script_of, ids::ProfileName, time::Period},
         terms::{
             commit_policy::CommitPolicy,
             document::DocsPolicy,
@@ -89,6 +89,8 @@ pub struct Roles {
     pub implementer: Option<ProfileName>,
     pub reviewer: Option<ProfileName>,
     pub auditor: Option<ProfileName>,
+    /// Writes examples of each task's criteria. The default is the reviewer's profile.
+    pub examiner: Option<ProfileName>,
     pub framer: Option<ProfileName>,
     pub perspective: Option<ProfileName>,
     pub investigator: Option<ProfileName>,
@@ -113,6 +115,10 @@ pub struct ReviewSettings {
     /// Let a review count although its panel had to do without something.
     pub allow_degraded: Option<bool>,
     pub self_review: Option<SelfReview>,
+    /// Whether an examiner writes examples of each task's criteria, which the work must pass. The default is true.
+    pub examples: Option<bool>,
+    /// The time limit of one run of one example. The default is 5 minutes.
+    pub example_timeout: Option<Period>,
 }
 
 // The `[workspace]` section.
@@ -156,6 +162,7 @@ impl Roles {
             Role::Implementer => &self.implementer,
             Role::Reviewer => &self.reviewer,
             Role::Auditor => &self.auditor,
+            Role::Examiner => &self.examiner,
             Role::Framer => &self.framer,
             Role::Perspective => &self.perspective,
             Role::Investigator => &self.investigator,
@@ -168,7 +175,7 @@ impl Roles {
         if own.is_some() {
             return own.as_ref();
         }
-        if role.sits_on_a_panel() {
+        if role.sits_on_a_panel() || role == Role::Examiner {
             return self.of(Role::Reviewer);
         }
         let nearest = if role.judges() { &self.reviewer } else { &self.implementer };
@@ -185,6 +192,8 @@ impl ReviewSettings {
             context: self.context.clone().unwrap_or(default.context),
             allow_degraded: self.allow_degraded.unwrap_or(default.allow_degraded),
             self_review: self.self_review.unwrap_or(default.self_review),
+            examples: self.examples.unwrap_or(true),
+            example_timeout: self.example_timeout,
         }
     }
 }
@@ -229,10 +238,11 @@ impl Settings {
         overlay!(self.commit, upper.commit, subject, sign_off, hooks);
         overlay!(self.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
         overlay!(self.review, upper.review, depth, rounds, context, allow_degraded, self_review);
+        overlay!(self.review, upper.review, examples, example_timeout);
 
         overlay!(self.roles, upper.roles, default, planner, critic, implementer, reviewer, auditor);
         overlay!(self.roles, upper.roles, framer, perspective, investigator, dependency, adversarial);
-        overlay!(self.roles, upper.roles, consensus, consensus_fallback, escalation);
+        overlay!(self.roles, upper.roles, consensus, consensus_fallback, escalation, examiner);
 
         overlay!(self.workspace, upper.workspace, setup, copy, ignore, python_env);
         overlay!(self.workspace, upper.workspace, sandbox, read_only, writable, readable, strict_env, pass_env);

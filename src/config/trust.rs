@@ -47,6 +47,8 @@ pub enum Unsigned {
 pub enum Demand {
     Gates,
     Review,
+    /// Examples show something of each change that has anything to run. This asks for a review too.
+    Examples,
     #[serde(alias = "signature", alias = "signed")]
     Signatures,
 }
@@ -62,10 +64,9 @@ pub enum AppliesTo {
 
 impl VerifySettings {
     pub fn demands(&self, demand: Demand) -> bool {
-        match &self.require {
-            Some(required) => required.contains(&demand),
-            None => demand != Demand::Signatures,
-        }
+        let required = self.require.as_deref().unwrap_or(&[Demand::Gates, Demand::Review]);
+        // Only a review says which commits make up the change that examples were written for.
+        required.contains(&demand) || (demand == Demand::Review && required.contains(&Demand::Examples))
     }
 
     pub fn guarded_branches(&self) -> Vec<String> {

@@ -139,6 +139,9 @@ pub fn annotated<'a>(repo: &Repo, campaign: &'a Campaign, query: &Query) -> Resu
         }
     }
     diff.add_files(repo, &change)?;
+    if diff.files.is_empty() && diff.note.is_none() {
+        diff.note = Some("No file was changed.");
+    }
     Ok(diff)
 }
 

@@ -10,6 +10,7 @@ use crate::model::{
         text::{clip, count},
     },
     campaign::{
+        extension::Cause,
         state::Campaign,
         task::{Task, TaskState},
     },
@@ -36,6 +37,8 @@ struct Node {
     id: TaskId,
     label: String,
     title: String,
+    /// Why it was added, if it is not in the approved plan.
+    added: Option<&'static str>,
     state: TaskState,
     attempts: String,
     x: usize,
@@ -92,6 +95,7 @@ fn place_nodes(campaign: &Campaign) -> Vec<Node> {
             id: id.clone(),
             label: clip(id, MAX_LABEL_CHARS),
             title: task.spec.subject(),
+            added: task.added.map(Cause::in_words),
             state: task.state,
             attempts,
             x: column * (NODE_WIDTH + COLUMN_GAP),

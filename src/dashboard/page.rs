@@ -95,7 +95,7 @@ fn board(repo: &Repo, campaign: &Campaign, query: &Query) -> Result<Value> {
         "status": status,
         "state": summary.state_in_words(),
         "facts": facts,
-        "outline": CampaignReport::of(campaign, summary.has_driver).outline,
+        "outline": CampaignReport::of(campaign, &status.proofs, summary.has_driver).outline,
         "graph": graph::of(campaign),
         "timeline": timeline,
         "diff": diff::annotated(repo, campaign, query)?,

@@ -118,9 +118,14 @@ fn choose_track(job: &Job, ended: &[Span], running: &[Span]) -> usize {
 fn stage_of(job: &Job) -> &'static str {
     match job {
         Job::Scan | Job::Plan | Job::Critique => "plan",
-        Job::Implement(_) => "implement",
-        Job::Baseline | Job::Gate(_) => "gates",
-        Job::Review(_) | Job::Audit | Job::Assess => "review",
+        Job::Implement(_) | Job::Examine(_) => "implement",
+        Job::Baseline | Job::Gate(_) | Job::RunExamples(_) => "gates",
+        Job::Review(_)
+        | Job::SettleExamples(_)
+        | Job::SettleFindings(_)
+        | Job::Audit
+        | Job::CheckGoal
+        | Job::Assess => "review",
         Job::Replay(_) | Job::Land(_) | Job::Bundle => "land",
     }
 }

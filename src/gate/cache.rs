@@ -17,6 +17,9 @@ use crate::{
     workspace::Pool,
 };
 
+/// Changes when tests are named or counted differently, so that a census is compared only with one of its own kind.
+const CENSUS_VERSION: &str = "2";
+
 /// The place where the result of one gate on one tree is kept.
 pub struct Entry {
     pass_file: PathBuf,
@@ -27,7 +30,8 @@ impl Entry {
     pub fn new(pool: &Pool, gate: &Gate, tree: &TreeId) -> Self {
         // The files that are copied in from the checkout can change the outcome too.
         let copied = pool.policy.copy.iter().filter_map(|path| fs::read(pool.repo.checkout().ok()?.join(path)).ok());
-        let key = Digest::of_fields([&**tree, &gate.definition(pool.policy), &Digest::of_fields(copied)]);
+        let key =
+            Digest::of_fields([CENSUS_VERSION, &**tree, &gate.definition(pool.policy), &Digest::of_fields(copied)]);
         let pass_file = pool.state_dir.join("passes").join(format!("{key}.json"));
         Self { census_file: pass_file.with_extension("tests"), pass_file }
     }

@@ -1,13 +1,10 @@
 //! Counts the tests that a gate ran, from the runner's own output or from its JUnit XML.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::toolchain::output::{self, CountedLine, LineReading};
-
-/// Keeps memory bounded when a runner floods its output.
-const MAX_NAMES: usize = 100_000;
+use crate::toolchain::output::{RunnerReport, names::bare_name};
 
 // A census says which tests one run of a gate ran.
 /// Skipped tests did not run, so they are not in it.
@@ -19,84 +16,67 @@ pub struct Census {
     pub failed: u64,
     /// `ran` counts packages that have tests, which is all that plain `go test` tells.
     pub by_package: bool,
-    /// How often each name ran. Empty when the runner gives only totals.
+    /// How often each name ran. Empty when the runner gives only totals, or names that do not add up to them.
     pub names: BTreeMap<String, u64>,
+    /// How many more tests the runner found and did not run.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub skipped: u64,
+    /// The names of those that failed. Many runners name only these.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub failing: BTreeSet<String>,
 }
 
-/// Builds a census from a run's lines or reports.
-#[derive(Default)]
-pub struct Counter {
-    /// The sum of the runner's own counts. It is `None` until the runner gives one.
-    total: Option<u64>,
-    failed: u64,
-    packages: u64,
-    names: BTreeMap<String, u64>,
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
-impl Counter {
-    pub fn add_line(&mut self, line: &LineReading) {
-        self.failed = self.failed.saturating_add(line.failed_count);
-        match line.progress {
-            Some(CountedLine::Test(name)) => self.add_name(name),
-            Some(CountedLine::Count(ran)) => self.add_to_total(ran),
-            Some(CountedLine::Skipped(skipped)) => self.total = self.total.map(|total| total.saturating_sub(skipped)),
-            Some(CountedLine::Package) => self.packages += 1,
-            None => {}
-        }
-    }
-
-    /// A report that is not XML is passed over, and its tests are then missing from the count.
-    pub fn add_junit_report(&mut self, xml: &str) {
-        let Ok(report) = roxmltree::Document::parse(xml) else { return };
-        // A report with no test in it still says that none ran.
-        self.add_to_total(0);
-
-        for case in report.descendants().filter(|node| node.has_tag_name("testcase")) {
-            if case.children().any(|child| child.has_tag_name("skipped")) {
-                continue;
-            }
-            self.add_to_total(1);
-            self.add_name(case.attribute("name").unwrap_or_default());
-            if case.children().any(|child| matches!(child.tag_name().name(), "failure" | "error")) {
-                self.failed = self.failed.saturating_add(1);
-            }
-        }
-    }
-
-    fn add_to_total(&mut self, ran: u64) {
-        self.total = Some(self.total.unwrap_or(0).saturating_add(ran));
-    }
-
-    fn add_name(&mut self, name: &str) {
-        if self.names.len() < MAX_NAMES {
-            *self.names.entry(output::bare_name(name).to_owned()).or_default() += 1;
-        }
-    }
-
+impl Census {
     /// Returns `None` if no runner was recognised.
-    pub fn finish(self) -> Option<Census> {
-        let named: u64 = self.names.values().sum();
-        let (ran, by_package) = match self.total {
-            Some(total) if total > 0 => (total, false),
-            _ if named > 0 => (named, false),
-            _ if self.packages > 0 => (self.packages, true),
-            Some(_) => (0, false),
-            None => return None,
-        };
-        Some(Census { ran, failed: self.failed, by_package, names: self.names })
+    pub(super) fn of(reports: &[RunnerReport]) -> Option<Self> {
+        let mut census = Self::default();
+        let mut packages = 0;
+        let mut names_add_up = true;
+        for report in reports {
+            let named = report.ran.count();
+            let ran = report.ran_count.unwrap_or(named);
+            names_add_up &= named == 0 || named == ran;
+            packages += report.package_count;
+
+            census.ran += ran;
+            census.failed += report.failed_count.unwrap_or(0);
+            census.skipped += report.skipped_count;
+            for name in report.ran.iter() {
+                *census.names.entry(bare_name(name).to_owned()).or_default() += 1;
+            }
+            for name in report.failing.iter() {
+                census.failing.insert(bare_name(name).to_owned());
+            }
+        }
+
+        // A test whose name was misread would seem to be lost.
+        if !names_add_up {
+            census.names.clear();
+        }
+        if census.ran == 0 && packages > 0 {
+            census.ran = packages;
+            census.by_package = true;
+        }
+        let is_recognised = census.ran > 0 || reports.iter().any(|report| report.ran_count.is_some());
+        if is_recognised { Some(census) } else { None }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::toolchain::output::{RunnerReaders, junit};
 
     fn census_of(text: &str) -> Option<Census> {
-        let mut counter = Counter::default();
+        let mut readers = RunnerReaders::default();
         for line in text.lines() {
-            counter.add_line(&output::read_line(line));
+            readers.read(line);
         }
-        counter.finish()
+        Census::of(&readers.finish())
     }
 
     #[test]
@@ -144,11 +124,43 @@ mod tests {
     }
 
     #[test]
+    fn tests_that_were_found_and_not_run_are_counted_apart() {
+        for (output, skipped) in [
+            ("test result: ok. 3 passed; 0 failed; 2 ignored; 0 measured; 1 filtered out", 3),
+            ("===== 4 passed, 2 skipped, 5 deselected in 0.12s =====", 7),
+            ("Ran 4 tests in 0.001s\n\nOK (skipped=1)", 1),
+            ("# pass 2\n# fail 0\n# skipped 1\n# todo 1", 2),
+            ("Tests:       1 skipped, 2 passed, 3 total", 1),
+            ("  7 passing (4ms)\n  2 pending", 2),
+            ("[INFO] Tests run: 5, Failures: 0, Errors: 0, Skipped: 2", 2),
+            ("--- PASS: TestA (0s)\n    --- SKIP: TestA/row (0s)\n--- SKIP: TestB (0s)", 1),
+            ("3 skipped rows\n3 passed in 0.01s", 0),
+        ] {
+            assert_eq!(census_of(output).unwrap().skipped, skipped, "{output}");
+        }
+    }
+
+    #[test]
+    fn names_that_do_not_add_up_to_the_total_are_dropped() {
+        let census = census_of("= test session starts =\nt.py::a PASSED\nt.py::b garbled\n2 passed in 0.01s").unwrap();
+        assert_eq!(census.ran, 2);
+        assert!(census.names.is_empty());
+    }
+
+    #[test]
+    fn a_test_binary_that_exits_early_leaves_the_names_of_the_others() {
+        let output =
+            "running 2 tests\ntest a ... ok\nrunning 1 test\ntest c ... ok\ntest result: ok. 1 passed; 0 failed";
+        assert_eq!(census_of(output).unwrap().names, BTreeMap::from([("a".into(), 1), ("c".into(), 1)]));
+    }
+
+    #[test]
     fn a_junit_report_gives_the_names_that_ran() {
-        let mut counter = Counter::default();
-        counter.add_junit_report(
+        let mut report = RunnerReport::default();
+        junit::read(
             r#"<testsuite><testcase name="adds()"/><testcase name="b"><skipped/></testcase></testsuite>"#,
+            &mut report,
         );
-        assert_eq!(counter.finish().unwrap().names, BTreeMap::from([("adds".into(), 1)]));
+        assert_eq!(Census::of(&[report]).unwrap().names, BTreeMap::from([("adds".into(), 1)]));
     }
 }

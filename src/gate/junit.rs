@@ -1,9 +1,17 @@
-//! Finds the JUnit reports that a gate writes, and counts the tests in them.
+//! Finds the JUnit reports that a gate writes, and reads them.
 
 use std::{fs, path::PathBuf};
 
-use super::census::{Census, Counter};
-use crate::{error::Result, model::terms::gate::Gate, sys::files, toolchain::runners, workspace::Workspace};
+use crate::{
+    error::Result,
+    model::terms::gate::Gate,
+    sys::files,
+    toolchain::{
+        output::{RunnerReport, junit},
+        runners,
+    },
+    workspace::Workspace,
+};
 
 const MAX_REPORT_BYTES: u64 = 32 << 20;
 
@@ -16,15 +24,20 @@ pub fn remove_reports(gate: &Gate, workspace: &Workspace) -> Result<()> {
 }
 
 /// Returns `None` if the gate wrote no report that can be read.
-pub fn census(gate: &Gate, workspace: &Workspace) -> Result<Option<Census>> {
-    let mut counter = Counter::default();
+pub fn read_reports(gate: &Gate, workspace: &Workspace) -> Result<Option<RunnerReport>> {
+    let mut all = RunnerReport::default();
     for report in reports(gate, workspace)? {
         let is_small_file = report.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_REPORT_BYTES);
         if is_small_file && let Ok(xml) = fs::read_to_string(&report) {
-            counter.add_junit_report(&xml);
+            junit::read(&xml, &mut all);
+        } else {
+            all.stopped_early = true;
         }
     }
-    Ok(counter.finish())
+    if all.ran_count.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(all))
 }
 
 fn reports(gate: &Gate, workspace: &Workspace) -> Result<Vec<PathBuf>> {

@@ -2,15 +2,23 @@
 
 mod cache;
 mod census;
+mod failures;
 #[cfg(test)]
 mod fuzz_tests;
 mod junit;
 mod reading;
+#[cfg(test)]
+mod recorded_tests;
+mod reruns;
+pub mod turns;
 
-use std::{thread, time::Duration};
+use std::sync::Mutex;
 
 pub use census::Census;
 use reading::OutputReader;
+pub use reruns::says_something_is_in_use;
+use reruns::{RunEnding, Runs, SingleRun};
+use turns::{Isolation, Turn, Turns};
 
 use crate::{
     error::Result,
@@ -20,17 +28,18 @@ use crate::{
             ids::{CommitId, Digest, TreeId},
             text::{clip, some_of, without_digits},
         },
-        evidence::gate_result::{Failures, GateResult, Outcome, Score},
+        campaign::gate_history::GateHistory,
+        evidence::gate_result::{GateResult, Outcome, Score},
         terms::gate::Gate,
     },
     sys::{
         cancel::Cancel,
-        clock,
-        lock::Lock,
-        private_text,
+        clock, private_text,
         process::{Ending, Finished},
         redact::Redactor,
+        threads::locked,
     },
+    toolchain::runners::asks_to_fail_fast,
     workspace::{Pool, Workspace, WorkspaceUse},
 };
 
@@ -38,8 +47,6 @@ const EXCERPT_CHARS: usize = 4000;
 
 /// The shell's statuses for a command that is not executable, and one that is not found.
 const CANNOT_EXECUTE: [i32; 2] = [126, 127];
-
-const TURN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs gates in the workspaces of a pool.
 pub struct Runner<'a> {
@@ -49,6 +56,10 @@ pub struct Runner<'a> {
     pub progress: &'a dyn Fn(&str),
     /// Whether a pass that this machine has seen on the same tree is enough.
     pub use_cache: bool,
+    /// Whether a gate that fails is run again, to see if it is flaky.
+    pub repeats_failures: bool,
+    /// Says which gates have clashed, and which tests are flaky.
+    pub history: &'a Mutex<GateHistory>,
     /// Runs a gate that has `runs_on`. A worker has none, since it is that other machine.
     pub elsewhere: Option<RemoteGateRunner<'a>>,
 }
@@ -62,11 +73,6 @@ pub struct Run {
     pub results: Vec<GateResult>,
     /// The tree with the lockfiles that passing gates rewrote.
     pub relocked: Option<TreeId>,
-}
-
-struct Attempt {
-    result: GateResult,
-    may_be_flaky: bool,
 }
 
 impl Runner<'_> {
@@ -89,7 +95,8 @@ impl Runner<'_> {
             {
                 // Others can use the workspace during the wait.
                 prepared = None;
-                let _turn = self.wait_for_turn_if_exclusive(gate)?;
+                let _turn =
+                    if self.is_exclusive(gate) { Some(self.turns().for_remote_gate(&gate.name)?) } else { None };
                 let (result, census) = elsewhere(gate, commit)?;
                 entry.write_census(&census)?;
                 entry.write_result(&result)?;
@@ -117,7 +124,7 @@ impl Runner<'_> {
         Ok(run)
     }
 
-    /// Runs a gate in a prepared workspace. One that fails is run again, and is flaky if it then passes.
+    /// Runs a gate in a prepared workspace, as often as it takes to tell a failure from a clash or from flakiness.
     pub fn run_gate(
         &self,
         gate: &Gate,
@@ -126,88 +133,71 @@ impl Runner<'_> {
         tree: &TreeId,
         relocked: &mut Option<TreeId>,
     ) -> Result<GateResult> {
-        let _turn = self.wait_for_turn_if_exclusive(gate)?;
+        // A failure that is not repeated has to be one that no other run caused.
+        let starts_alone = self.is_exclusive(gate) || !self.repeats_failures;
+        let mut turn = self.turns().for_run(if starts_alone { Isolation::Alone } else { Isolation::SideBySide })?;
+        let mut run_once = |turn: &Turn| -> Result<SingleRun> {
+            let mut run = self.execute(gate, workspace, tree, turn)?;
+            put_back_changed_files(&mut run, workspace, commit, tree, relocked)?;
+            Ok(run)
+        };
+
         (self.progress)(&format!("gate {}: {}", gate.name, gate.line()));
-        let first = self.attempt(gate, workspace, commit, tree, relocked)?;
-        if !first.may_be_flaky {
-            return Ok(first.result);
+        let first = run_once(&turn)?;
+        let mut runs = Runs::starting_with(first, locked(self.history).flaky_tests_of(&gate.name));
+        while let Some(isolation) = runs.next_isolation(self.repeats_failures) {
+            if isolation != turn.isolation {
+                // Two gates that each kept their turn would wait for each other.
+                drop(turn);
+                turn = self.turns().for_run(isolation)?;
+            }
+            (self.progress)(&format!("gate {}: {}, again and alone", gate.name, gate.line()));
+            runs.add(run_once(&turn)?);
         }
-
-        (self.progress)(&format!("gate {}: {}, again to see if it is flaky", gate.name, gate.line()));
-        let second = self.attempt(gate, workspace, commit, tree, relocked)?.result;
-        if !second.outcome.is_pass() {
-            return Ok(second);
-        }
-        Ok(GateResult {
-            outcome: Outcome::Flaky,
-            detail: format!("{}, then passed", first.result.detail),
-            rewrote: second.rewrote,
-            tests: second.tests,
-            score: second.score,
-            ..first.result
-        })
+        Ok(runs.into_result())
     }
 
-    /// Runs the gate once, and puts back any tracked file that it changed. It may change only lockfiles.
-    fn attempt(
-        &self,
-        gate: &Gate,
-        workspace: &Workspace,
-        commit: &CommitId,
-        tree: &TreeId,
-        relocked: &mut Option<TreeId>,
-    ) -> Result<Attempt> {
-        let (mut result, finished) = self.execute(gate, workspace, tree)?;
-        // A run that timed out or was killed is not worth a second one.
-        let mut may_be_flaky = result.outcome == Outcome::Failed && finished.ending.code().is_some();
-
-        let modified = workspace.modified_paths()?;
-        if modified.is_empty() {
-            return Ok(Attempt { result, may_be_flaky });
-        }
-        if !modified.iter().all(|path| is_lockfile(path)) {
-            result.outcome = Outcome::Failed;
-            result.detail = format!("it changed tracked files: {}", some_of(&modified, 5));
-            may_be_flaky = false;
-        } else if result.outcome.is_pass() {
-            relocked.get_or_insert(workspace.tree_with(&modified)?);
-            result.rewrote = modified;
-        }
-        workspace.fill(commit, tree)?;
-        Ok(Attempt { result, may_be_flaky })
-    }
-
-    fn execute(&self, gate: &Gate, workspace: &Workspace, tree: &TreeId) -> Result<(GateResult, Finished)> {
+    fn execute(&self, gate: &Gate, workspace: &Workspace, tree: &TreeId, turn: &Turn) -> Result<SingleRun> {
         junit::remove_reports(gate, workspace)?;
+        let agents = self.turns().watch_agents()?;
         let mut reader = OutputReader::default();
-        let finished = workspace.run(gate, |line| reader.read(line))?;
+        let mut found_something_in_use = false;
+        let finished = workspace.run(gate, |line| {
+            reader.read(line);
+            found_something_in_use |= says_something_is_in_use(line);
+        })?;
 
-        let (outcome, detail) = outcome_of(gate, &finished, &reader.score);
-        let failures = if outcome == Outcome::Failed { reader.failures(self.redactor) } else { Failures::default() };
-        let census = junit::census(gate, workspace)?.or(reader.tests.finish());
+        let score = reader.score;
+        let (outcome, detail) = outcome_of(gate, &finished, &score);
+        let is_cut_short = finished.ending.code().is_none() || asks_to_fail_fast(&gate.line());
+        let tests = reader.finish(junit::read_reports(gate, workspace)?, is_cut_short);
+        let census = tests.census();
         cache::Entry::new(self.pool, gate, tree).write_census(&census)?;
 
         let mut result = self.result(gate, tree, outcome, &detail, Some(&finished))?;
-        result.failures = failures;
+        if outcome == Outcome::Failed {
+            result.failures = tests.failures(workspace.directory(), self.redactor);
+        }
         result.tests = census.map(|census| census.ran);
         if gate.min_should.is_some() {
-            result.score = Some(reader.score);
+            result.score = Some(score);
         }
-        Ok((result, finished))
+        Ok(SingleRun {
+            result,
+            ending: if finished.ending.code().is_some() { RunEnding::Exited } else { RunEnding::CutShort },
+            isolation: turn.isolation,
+            was_beside_another_run: turn.was_shared(),
+            was_beside_an_agent: agents.has_seen_anyone(),
+            found_something_in_use,
+        })
     }
 
-    /// The turn lasts as long as the returned lock.
-    fn wait_for_turn_if_exclusive(&self, gate: &Gate) -> Result<Option<Lock>> {
-        if !gate.exclusive {
-            return Ok(None);
-        }
-        loop {
-            if let Some(turn) = Lock::attempt(&self.pool.repo.lock_path(&format!("gate-{}", gate.name)))? {
-                return Ok(Some(turn));
-            }
-            self.cancel.check()?;
-            thread::sleep(TURN_POLL_INTERVAL);
-        }
+    fn is_exclusive(&self, gate: &Gate) -> bool {
+        gate.exclusive || locked(self.history).clashing.contains(&gate.name)
+    }
+
+    fn turns(&self) -> Turns<'_> {
+        Turns { locks_dir: self.pool.repo.locks_dir(), cancel: self.cancel, progress: self.progress }
     }
 
     /// Makes the record of a run, without its secrets. `finished` is `None` if no process ran.
@@ -236,6 +226,29 @@ impl Runner<'_> {
     }
 }
 
+/// Puts back any tracked file that a run changed. It may change only lockfiles, and fails otherwise.
+fn put_back_changed_files(
+    run: &mut SingleRun,
+    workspace: &Workspace,
+    commit: &CommitId,
+    tree: &TreeId,
+    relocked: &mut Option<TreeId>,
+) -> Result<()> {
+    let modified = workspace.modified_paths()?;
+    if modified.is_empty() {
+        return Ok(());
+    }
+    if !modified.iter().all(|path| is_lockfile(path)) {
+        run.result.outcome = Outcome::Failed;
+        run.result.detail = format!("it changed tracked files: {}", some_of(&modified, 5));
+        run.ending = RunEnding::ChangedFiles;
+    } else if run.result.outcome.is_pass() {
+        relocked.get_or_insert(workspace.tree_with(&modified)?);
+        run.result.rewrote = modified;
+    }
+    workspace.fill(commit, tree)
+}
+
 /// Returns the outcome of a run, and the words that explain it.
 fn outcome_of(gate: &Gate, finished: &Finished, score: &Score) -> (Outcome, String) {
     let ending = &finished.ending;
@@ -258,6 +271,12 @@ fn outcome_of(gate: &Gate, finished: &Finished, score: &Score) -> (Outcome, Stri
 /// The outer `None` means that it has not run there on this machine, and the inner that no runner was recognised.
 pub fn census(pool: &Pool, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {
     cache::Entry::new(pool, gate, tree).read_census()
+}
+
+/// Whether a gate has run on a tree on this machine, and left no pass.
+pub fn has_failed(pool: &Pool, gate: &Gate, tree: &TreeId) -> bool {
+    let entry = cache::Entry::new(pool, gate, tree);
+    entry.read_census().is_some() && entry.read_pass().is_none()
 }
 
 /// Returns the end of the output. It is cut after redaction, so that no part of a secret is left.

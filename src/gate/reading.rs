@@ -1,60 +1,40 @@
 //! Reads a gate's output while it runs: which tests ran, which failed, and the checks of a scored gate.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::census::Counter;
+use super::{Census, failures};
 use crate::{
     model::{
-        base::text::{clip, pattern},
-        evidence::gate_result::{Failures, Score},
+        base::text::{clip, pattern, plain},
+        evidence::gate_result::{Failures, Naming, Score},
     },
     sys::redact::Redactor,
-    toolchain::output,
+    toolchain::output::{RunnerReaders, RunnerReport},
 };
 
-/// No runner's verdict is longer. Longer lines are passed over, so a flood of them costs nothing.
-const MAX_LINE_BYTES: usize = 1000;
-
-/// Keeps memory bounded when a runner floods its output.
-const MAX_FAILING_TESTS: usize = 50_000;
-
-const MAX_NAME_CHARS: usize = 200;
+/// A runner's verdict is at the start of its line. The rest is passed over, so a flood of it costs nothing.
+const MAX_LINE_CHARS: usize = 1000;
 
 static SCORED_CHECK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(MUST|SHOULD):? +(PASS|FAIL)\b"));
 
 /// Collects what the lines of one run say.
 #[derive(Default)]
 pub struct OutputReader {
-    failing_tests: BTreeSet<String>,
-    pub tests: Counter,
+    runners: RunnerReaders,
     pub score: Score,
 }
 
 impl OutputReader {
     pub fn read(&mut self, line: &str) {
-        if line.len() > MAX_LINE_BYTES {
-            return;
-        }
-        // Stripping escapes also drops tabs, which Go's lines need.
+        let mut line = clip(line, MAX_LINE_CHARS);
         if line.contains('\x1b') {
-            self.read_plain(strip_ansi_escapes::strip_str(line).trim_end());
-        } else {
-            self.read_plain(line.trim_end());
+            line = plain(line.as_bytes());
         }
-    }
+        self.runners.read(&line);
 
-    fn read_plain(&mut self, line: &str) {
-        let reading = output::read_line(line);
-        self.tests.add_line(&reading);
-        if let Some(name) = reading.failing_test
-            && self.failing_tests.len() < MAX_FAILING_TESTS
-        {
-            self.failing_tests.insert(name.to_owned());
-        }
-
-        if let Some(check) = SCORED_CHECK.captures(line) {
+        if let Some(check) = SCORED_CHECK.captures(&line) {
             let passes = u64::from(check[2].eq_ignore_ascii_case("pass"));
             if check[1].eq_ignore_ascii_case("must") {
                 self.score.must += 1;
@@ -66,34 +46,43 @@ impl OutputReader {
         }
     }
 
-    pub fn failures(&self, redactor: &Redactor) -> Failures {
-        let shown = self.failing_tests.iter().take(Failures::MAX_NAMES);
-        let names = shown.map(|name| clip(&redactor.text(name), MAX_NAME_CHARS)).collect();
-        Failures { count: self.failing_tests.len(), names }
+    /// `junit` is what the run's JUnit XML says. `is_cut_short` says that the runner was not left to finish.
+    pub fn finish(self, junit: Option<RunnerReport>, is_cut_short: bool) -> ReportedTests {
+        ReportedTests { printed: self.runners.finish(), junit, is_cut_short }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::OutputReader;
+/// All that one run of a gate said about its tests.
+pub struct ReportedTests {
+    printed: Vec<RunnerReport>,
+    junit: Option<RunnerReport>,
+    is_cut_short: bool,
+}
 
-    #[test]
-    fn failing_tests_are_named_without_times_or_counters() {
-        for (line, name) in [
-            ("test parse::empty ... FAILED\n", Some("parse::empty")),
-            ("test src/lib.rs - f (line 12) ... FAILED", Some("src/lib.rs - f")),
-            ("\x1b[31mFAILED\x1b[0m tests/test_a.py::test_b - assert 1 == 2", Some("tests/test_a.py::test_b")),
-            ("FAIL: test_b (test_a.Case.test_b)", Some("test_b (test_a.Case.test_b)")),
-            ("    --- FAIL: TestSum/empty (0.00s)", Some("TestSum/empty")),
-            ("not ok 3 - adds", Some("adds")),
-            ("[ERROR] a.SumTest.adds -- Time elapsed: 0.01 s <<< FAILURE!", Some("a.SumTest.adds")),
-            ("[ERROR] Tests run: 2, Failures: 1, Time elapsed: 0.1 s <<< FAILURE! -- in a.SumTest", None),
-            ("FAILED (failures=1)", None),
-            ("test parse::full ... ok", None),
-        ] {
-            let mut reading = OutputReader::default();
-            reading.read(line);
-            assert_eq!(reading.failing_tests.first().map(String::as_str), name, "{line}");
+impl ReportedTests {
+    /// Returns `None` if no runner was recognised.
+    pub fn census(&self) -> Option<Census> {
+        match &self.junit {
+            Some(junit) => Census::of(std::slice::from_ref(junit)),
+            None => Census::of(&self.printed),
         }
+    }
+
+    /// `directory` is where the gate ran.
+    pub fn failures(&self, directory: &Path, redactor: &Redactor) -> Failures {
+        let printed_count: u64 = self.printed.iter().map(RunnerReport::number_of_failures).sum();
+        let reports = match &self.junit {
+            // The XML may lack some, since a gate can also start a runner that writes none.
+            Some(junit) if junit.number_of_failures() >= printed_count => std::slice::from_ref(junit),
+            _ => &self.printed,
+        };
+        let mut failures = failures::named(reports, directory, redactor);
+
+        // The XML does not show that tests were left out.
+        let stopped_early = self.printed.iter().any(|report| report.stopped_early || !report.broken.is_empty());
+        if stopped_early || self.is_cut_short {
+            failures.naming = failures.naming.min(Naming::Partial);
+        }
+        failures
     }
 }

@@ -26,7 +26,7 @@ use crate::{
         },
         terms::document::DocsPolicy,
     },
-    review::reasons_from_reviews,
+    review::outcome::reasons_from_reviews,
     store::{campaigns, disk_cache::DiskCache, ledger::Ledger},
     sys::git::{Repo, staged_changes},
 };
@@ -150,16 +150,20 @@ fn refusals_of_diff(repo: &Repo, ledger_tip: &CommitId, diff: &Diff) -> Result<V
     let ledger = Ledger::at(&objects, std::slice::from_ref(ledger_tip))?;
     let mut reasons = reasons_from_reviews(&ledger, diff);
     reasons.retain(|reason| !reason.is_missing_evidence());
+    for examination in ledger.failed_examinations(&diff.hash, None) {
+        reasons.extend(examination.reasons());
+    }
 
     let waivers = ledger.waivers();
     let inspections = ledger.inspections().filter(|inspection| inspection.diff_hash == diff.hash);
     let flags: Vec<Flag> = inspections.flat_map(|inspection| inspection.flags.clone()).collect();
     reasons.extend(reasons_against(&Evidence {
         flags: Part::Judged(FlagEvidence { found: Some(&flags), allowance: Allowance::of_waivers(&waivers) }),
-        // The reviews are judged above, a commit by hand has no plan, and gates are for `verify` to demand.
+        // Reviews and examples are judged above, a commit by hand has no plan, and `verify` demands gates.
         review: Part::LeftOut,
         plan_is_approved: Part::LeftOut,
         gates: Part::LeftOut,
+        examples: Part::LeftOut,
     }));
     Ok(reasons.iter().map(ToString::to_string).collect())
 }

@@ -50,6 +50,8 @@ pub trait Store {
     fn blob(&self, id: &str) -> Content;
     /// Gives the id of the file or directory that the base has at a path.
     fn on_base(&self, path: &str) -> Option<String>;
+    /// Gives the paths of the base's files that hold any of these texts.
+    fn search_base(&self, texts: &[&str]) -> Vec<String>;
 }
 
 /// The edits between two trees, sorted by path, with access to every file of both.
@@ -79,6 +81,11 @@ impl<'s> TreeChange<'s> {
             Some(edit) => edit.old.is_some(),
             None => self.store.on_base(path).is_some(),
         }
+    }
+
+    /// Gives the paths of the base's files that hold any of these texts. It reads the whole tree.
+    pub fn search_base(&self, texts: &[&str]) -> Vec<String> {
+        self.store.search_base(texts)
     }
 
     pub fn before(&self, path: &str) -> Content {

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::base::text::{clip, display_as_json, one_line};
+use crate::model::{
+    base::text::{clip, display_as_json, one_line},
+    evidence::flag::FlagKind,
+};
 
 const MAX_MESSAGE_LENGTH: usize = 400;
 
@@ -37,13 +40,18 @@ pub enum HitKind {
     TestUnreadable,
     GateChanged,
     RunnerOverridden,
+    /// Product code names the runner or the tests' files.
+    TestsDetected,
 }
 display_as_json!(HitKind);
 
 impl HitKind {
-    /// Whether the definition of a gate was changed. Otherwise a test was weakened.
-    pub fn is_about_gates(self) -> bool {
-        matches!(self, Self::GateChanged | Self::RunnerOverridden)
+    pub fn flag_kind(self) -> FlagKind {
+        match self {
+            Self::GateChanged | Self::RunnerOverridden => FlagKind::RunnerChanged,
+            Self::TestsDetected => FlagKind::TestsDetected,
+            _ => FlagKind::TestBent,
+        }
     }
 }
 

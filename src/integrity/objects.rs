@@ -78,4 +78,15 @@ impl Store for GitStore<'_> {
         let id = self.objects.lookup(self.base, path).ok().flatten()?;
         Some(id.to_string())
     }
+
+    fn search_base(&self, texts: &[&str]) -> Vec<String> {
+        let texts: Vec<String> = texts.iter().map(|text| text.to_string()).collect();
+        match self.repo.find_text(self.base, &texts) {
+            Ok(places) => places.into_iter().map(|(path, _)| path).collect(),
+            Err(error) => {
+                _ = self.fault.set(error);
+                Vec::new()
+            }
+        }
+    }
 }

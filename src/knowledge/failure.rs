@@ -156,7 +156,7 @@ fn kind_of(finding: &Finding) -> FailureKind {
 /// Returns the lines of a gate's output that say what went wrong or, if none does, its last ones.
 fn cause_in_output(result: &GateResult) -> String {
     // A result only refers to the output, which stays on this machine.
-    let output = private_text::reveal(&result.excerpt);
+    let output = private_text::reveal_to_an_agent(&result.excerpt);
     let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     if lines.is_empty() {
         return result.detail.clone();

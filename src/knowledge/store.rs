@@ -115,7 +115,7 @@ fn files_at(objects: &Objects, tip: Option<&CommitId>) -> Result<BTreeMap<String
 fn operation_in(attestation: Attestation) -> Option<(Digest, Operation)> {
     let Claim::Knowledge(mut operation) = attestation.claim else { return None };
     if let KnowledgeChange::Record { account, .. } = &mut operation.change {
-        account.hypothesis = private_text::reveal(&account.hypothesis);
+        account.hypothesis = private_text::reveal_to_an_agent(&account.hypothesis);
     }
     Some((Digest::of(attestation.payload), *operation))
 }

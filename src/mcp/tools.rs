@@ -30,6 +30,8 @@ enum Form {
     Switch,
     /// It is passed as `--name=TEXT`.
     Named,
+    /// Each text of a list is passed as the value of this flag.
+    Repeated(&'static str),
     /// It is passed after `--`, where it cannot be taken for a flag.
     Operand,
     /// Its text is written to a file, which this flag names.
@@ -96,7 +98,7 @@ pub const TOOLS: [ToolSpec; 10] = [
         name: "propose",
         about: "Open a campaign and stop at its plan, for a person to approve. \
                 Give a goal, which costs a planner's and a critic's run, or a plan",
-        command: &["do", "--plan-only"],
+        command: &["do", "--plan-only", "--by-agent"],
         inputs: &[
             Input { name: "goal", about: "What is to be done", form: Form::Document("file") },
             Input {
@@ -123,6 +125,16 @@ pub const TOOLS: [ToolSpec; 10] = [
             RANGE,
             STAGED,
             Input { name: "task", about: "What the change is meant to do", form: Form::Document("file") },
+            Input {
+                name: "criteria",
+                about: "What must hold after the change. An examiner writes examples of each, and they are run",
+                form: Form::Repeated("criterion"),
+            },
+            Input {
+                name: "interface",
+                about: "The names, signatures, flags or routes that the change adds, for the examiner to go by",
+                form: Form::Named,
+            },
         ],
         read_only: false,
     },
@@ -145,7 +157,11 @@ impl ToolSpec {
     pub fn definition(&self) -> Tool {
         let mut properties = JsonObject::new();
         for input in self.inputs {
-            properties.insert(input.name.into(), json!({ "type": input.json_type(), "description": input.about }));
+            let mut property = json!({ "type": input.json_type(), "description": input.about });
+            if let Form::Repeated(_) = input.form {
+                property["items"] = json!({ "type": "string" });
+            }
+            properties.insert(input.name.into(), property);
         }
         let mut schema = JsonObject::new();
         schema.insert("type".into(), "object".into());
@@ -169,6 +185,14 @@ impl ToolSpec {
                 (Form::Switch, Value::Bool(true)) => invocation.arguments.push(format!("--{name}")),
                 (Form::Switch, Value::Bool(false)) => {}
                 (Form::Named, Value::String(text)) => invocation.arguments.push(format!("--{name}={text}")),
+                (Form::Repeated(flag), Value::Array(items)) => {
+                    for item in items {
+                        let Some(text) = item.as_str() else {
+                            return Err(Error::usage(format!("`{name}` must hold only strings")));
+                        };
+                        invocation.arguments.push(format!("--{flag}={text}"));
+                    }
+                }
                 (Form::Operand, Value::String(text)) => operand = Some(text.clone()),
                 (Form::Document(flag), Value::String(text)) => invocation.add_file(flag, ".txt", text)?,
                 (Form::Object, Value::Object(_)) => invocation.add_file(name, ".json", &format!("{value:#}"))?,
@@ -187,6 +211,7 @@ impl Input {
         match self.form {
             Form::Switch => "boolean",
             Form::Object => "object",
+            Form::Repeated(_) => "array",
             Form::Named | Form::Operand | Form::Document(_) => "string",
         }
     }

@@ -1,5 +1,6 @@
 //! Lays out text for a terminal. Other people's text cannot move the cursor or pose as a line of ours.
 
+pub mod criteria;
 pub mod finding;
 pub mod json;
 pub mod next_steps;

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::model::{
     base::{
-        ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId},
+        ids::{CampaignId, CommitId, Digest, MilestoneId, TaskId, short},
         text::{display_as_json, join, some_of},
         time::Time,
     },
@@ -13,10 +13,11 @@ use crate::model::{
         blocker::Blocker,
         event::Merge,
         extension::Cause,
+        proofs::{Proofs, Proved},
         state::{Campaign, CampaignState},
         task::{Blocked, Task, TaskState},
     },
-    evidence::{answer::CriterionAnswer, approval::Approval, flag::Flag, waiver::Waiver},
+    evidence::{answer::CriterionAnswer, approval::Approval, flag::Flag, proof::CriterionProof, waiver::Waiver},
     terms::{charter::Milestone, spend::Spend},
 };
 
@@ -58,6 +59,8 @@ pub struct TaskLine {
     /// Why it was added, if it is not in the approved plan.
     pub added: Option<Cause>,
     pub commit: Option<CommitId>,
+    /// The implementer's reason, if it landed with no change and so has no commit.
+    pub no_change: Option<String>,
     pub blocker: Option<Blocker>,
     /// Why it has not landed, in words.
     pub reasons: Vec<String>,
@@ -67,6 +70,9 @@ pub struct TaskLine {
     pub deviations: Vec<Blocked>,
     /// Whether the implementer's own profile reviewed it.
     pub self_review: bool,
+    pub criteria: Vec<CriterionProof>,
+    /// The reviewer's summary, if any criterion rests on the reviewer.
+    pub judges_summary: Option<String>,
 }
 
 impl Summary {
@@ -106,7 +112,13 @@ impl Summary {
 }
 
 impl TaskLine {
-    pub fn of(campaign: &Campaign, task: &Task) -> Self {
+    pub fn of(campaign: &Campaign, task: &Task, proofs: &Proofs) -> Self {
+        let Proved { criteria, judges_summary } = proofs.of_task(&task.spec.id);
+        let (commit, no_change) = match &task.landing {
+            Some(landing) if landing.makes_a_commit() => (Some(landing.commit.clone()), None),
+            Some(_) => (None, task.reason_for_no_change().cloned()),
+            None => (None, None),
+        };
         Self {
             id: task.spec.id.clone(),
             state: task.state,
@@ -115,12 +127,28 @@ impl TaskLine {
             depends_on: task.spec.depends_on.clone(),
             milestone: task.milestone.clone(),
             added: task.added,
-            commit: task.landing.as_ref().map(|landing| landing.commit.clone()),
+            commit,
+            no_change,
             blocker: task.parked.clone(),
             unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
             deviations: requests_for_scope(task),
             self_review: task.judgements.last().is_some_and(|judgement| judgement.self_review),
             reasons: if task.is_landed() { Vec::new() } else { reasons_for_not_landing(campaign, task) },
+            criteria,
+            judges_summary,
+        }
+    }
+
+    pub fn is_landed(&self) -> bool {
+        self.state == TaskState::Landed
+    }
+
+    /// Names what it landed as, in a word or two.
+    pub fn landed_as(&self) -> &str {
+        match &self.commit {
+            Some(commit) => short(commit),
+            None if self.is_landed() => "no change",
+            None => "",
         }
     }
 }

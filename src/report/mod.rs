@@ -15,14 +15,16 @@ use crate::model::{
     campaign::{
         action::Action,
         extension::Suggestion,
-        intent::Intent,
+        intent::{DeclinedSteering, Intent},
         next_steps::{self, NextStep},
+        proofs::Proofs,
         state::Campaign,
         study::Study,
     },
     evidence::{
         finding::{Finding, ranked},
         gate_result::GateResult,
+        proof::CriterionProof,
         scan::Scan,
     },
     terms::{gate::command_line, plan::subject},
@@ -31,9 +33,13 @@ use crate::model::{
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Report")]
 pub struct CampaignReport {
+    /// What a person asked for with `steer`, and the planner answered without doing.
+    pub declined: Vec<DeclinedSteering>,
     pub campaign: Summary,
     pub milestones: Vec<MilestoneLine>,
     pub tasks: Vec<TaskLine>,
+    /// The criteria of the final audit and of the check against the goal, which are about the whole change.
+    pub criteria: Vec<CriterionProof>,
     pub actions: Vec<Action>,
     pub assumptions: Vec<Assumption>,
     pub findings: Vec<Finding>,
@@ -80,7 +86,7 @@ pub struct OutlineEntry {
 }
 
 impl CampaignReport {
-    pub fn of(campaign: &Campaign, has_driver: bool) -> Self {
+    pub fn of(campaign: &Campaign, proofs: &Proofs, has_driver: bool) -> Self {
         let actions = campaign.actions();
         let next = next_steps::of(campaign, &actions, has_driver);
         let outline = Outline {
@@ -90,9 +96,11 @@ impl CampaignReport {
             commands: next.iter().map(|step| (step.label.clone(), command_line(&step.argv))).collect(),
         };
         let mut report = Self {
+            declined: campaign.declined_steering(),
             campaign: Summary::of(campaign, has_driver),
             milestones: MilestoneLine::all(campaign),
-            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
+            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task, proofs)).collect(),
+            criteria: proofs.whole_change.criteria.clone(),
             assumptions: assumptions(campaign),
             findings: ranked(campaign.findings.values()),
             gates: campaign.tip_gates.clone(),
@@ -106,7 +114,7 @@ impl CampaignReport {
         };
         // The outline puts the other fields into words, so it is filled in last.
         report.outline.facts = outline::facts(&report, campaign);
-        report.outline.sections = outline::sections(&report, campaign);
+        report.outline.sections = outline::sections(&report, campaign, proofs);
         report
     }
 }

@@ -7,8 +7,16 @@ use crate::model::{
         text::{count, join},
         time::Period,
     },
-    campaign::state::Campaign,
-    evidence::gate_result::GateResult,
+    campaign::{
+        gate_history::GateHistory,
+        narration::{describe_clash, describe_flakiness},
+        proofs::Proofs,
+        state::Campaign,
+    },
+    evidence::{
+        gate_result::GateResult,
+        proof::{self, CriterionProof, Proof},
+    },
     terms::spend::Spend,
 };
 
@@ -25,14 +33,42 @@ pub fn facts(report: &CampaignReport, campaign: &Campaign) -> Vec<(String, Strin
         facts.push(("goal", summary.goal.clone()));
     }
     facts.push(("progress", format!("{} of {} landed on {}", summary.landed, summary.tasks, summary.branch)));
+    facts.push(("criteria", proof::tally(report.tasks.iter().flat_map(|task| &task.criteria))));
     if let Some(approval) = &summary.approval {
         facts.push(("approved", approval.narrate()));
     }
     facts.push(("gates", join(report.gates.iter().map(GateResult::narrate))));
+    facts.push(("flaky", describe_flaky_gates(&campaign.gate_history)));
+    facts.push(("clashes", join(campaign.gate_history.clashing.iter().map(describe_clash))));
     let budget = campaign.policy.budget.cost_usd;
     facts.push(("spent", format!("{} (the budget is ${budget})", describe_spend(&summary.spend))));
 
-    facts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| (label.into(), text)).collect()
+    let mut lines = declined_steering(report);
+    for (label, text) in facts {
+        if !text.is_empty() {
+            lines.push((label.into(), text));
+        }
+    }
+    lines
+}
+
+/// Gives the person's words and then the planner's, for each item that was answered and not done.
+fn declined_steering(report: &CampaignReport) -> Vec<(String, String)> {
+    let mut lines = Vec::new();
+    for declined in &report.declined {
+        lines.push((declined.label().to_lowercase(), declined.text.clone()));
+        lines.push(("the planner".into(), declined.answer.clone()));
+    }
+    lines
+}
+
+fn describe_flaky_gates(history: &GateHistory) -> String {
+    let mut sentences = Vec::new();
+    for (gate, tests) in &history.flaky {
+        let tests: Vec<String> = tests.iter().cloned().collect();
+        sentences.push(describe_flakiness(gate, &tests));
+    }
+    sentences.join("; ")
 }
 
 fn describe_spend(spend: &Spend) -> String {
@@ -51,15 +87,17 @@ fn describe_spend(spend: &Spend) -> String {
 }
 
 /// Returns the sections that have entries.
-pub fn sections(report: &CampaignReport, campaign: &Campaign) -> Vec<Section> {
+pub fn sections(report: &CampaignReport, campaign: &Campaign, proofs: &Proofs) -> Vec<Section> {
     let mut parked = Vec::new();
     let mut landed = Vec::new();
     let mut not_landed = Vec::new();
     for task in &report.tasks {
-        match &task.commit {
-            Some(commit) => landed.push(landed_task(task, commit)),
-            None if task.blocker.is_some() => parked.push(unlanded_task(report, task)),
-            None => not_landed.push(unlanded_task(report, task)),
+        if task.is_landed() {
+            landed.push(landed_task(task));
+        } else if task.blocker.is_some() {
+            parked.push(unlanded_task(report, task));
+        } else {
+            not_landed.push(unlanded_task(report, task));
         }
     }
 
@@ -68,6 +106,7 @@ pub fn sections(report: &CampaignReport, campaign: &Campaign) -> Vec<Section> {
         Section { heading: "Milestones", entries: report.milestones.iter().map(milestone).collect() },
         Section { heading: "Landed", entries: landed },
         Section { heading: "Not landed", entries: not_landed },
+        Section { heading: "Criteria that no example shows", entries: criteria_not_shown(report, proofs) },
         Section { heading: "Protocol", entries: protocol(report, campaign) },
         Section { heading: "Assumptions", entries: assumptions(report) },
         Section { heading: "Findings", entries: findings(report) },
@@ -75,6 +114,7 @@ pub fn sections(report: &CampaignReport, campaign: &Campaign) -> Vec<Section> {
         Section { heading: "Steering", entries: steering(report) },
         Section { heading: "Gaps", entries: gaps(report) },
         Section { heading: "Proposed, and not run", entries: suggestions(report) },
+        Section { heading: "Criteria that examples show", entries: criteria_shown(report) },
     ];
     sections.retain(|section| !section.entries.is_empty());
     sections
@@ -84,17 +124,63 @@ fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<I
     OutlineEntry { label: label.to_string(), text: text.to_string(), details: details.into_iter().collect() }
 }
 
-fn landed_task(task: &TaskLine, commit: &str) -> OutlineEntry {
-    let details = task.unlocked.iter().map(|flag| format!("unlocked by the plan: {flag}"));
-    entry(&task.id, format!("{} ({})", task.title, short(commit)), details)
+fn landed_task(task: &TaskLine) -> OutlineEntry {
+    let mut details = Vec::from_iter(why_added(task));
+    details.extend(task.unlocked.iter().map(|flag| format!("unlocked by the plan: {flag}")));
+    if let Some(reason) = &task.no_change {
+        details.push(format!("the implementer said: {reason}"));
+    }
+    entry(&task.id, format!("{} ({})", task.title, task.landed_as()), details)
 }
 
 fn unlanded_task(report: &CampaignReport, task: &TaskLine) -> OutlineEntry {
-    let mut details = task.reasons.clone();
+    let mut details = Vec::from_iter(why_added(task));
+    details.extend_from_slice(&task.reasons);
     for action in report.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id)) {
         details.push(format!("{}. It goes on when {}", action.action, action.resumes_when));
     }
     entry(&task.id, &task.title, details)
+}
+
+fn why_added(task: &TaskLine) -> Option<String> {
+    task.added.map(|cause| format!("added {}", cause.in_words()))
+}
+
+fn criterion(owner: &str, criterion: &CriterionProof) -> OutlineEntry {
+    entry(format!("{owner} {}", criterion.id), criterion.headline(), criterion.grounds())
+}
+
+/// A judge's summary follows the criteria that rest on that judge, since a caveat may be only there.
+fn criteria_not_shown(report: &CampaignReport, proofs: &Proofs) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for task in &report.tasks {
+        for not_shown in task.criteria.iter().filter(|criterion| criterion.proof != Proof::Shown) {
+            entries.push(criterion(&task.id, not_shown));
+        }
+        if let Some(summary) = &task.judges_summary {
+            entries.push(entry(format!("the review of {}", task.id), summary, []));
+        }
+    }
+    for audited in &report.criteria {
+        entries.push(criterion("whole change", audited));
+    }
+    if let Some(summary) = &proofs.whole_change.judges_summary {
+        entries.push(entry("the audit", summary, []));
+    }
+    if let Some(summary) = &proofs.goal_check_summary {
+        entries.push(entry("the check against the goal", summary, []));
+    }
+    entries
+}
+
+fn criteria_shown(report: &CampaignReport) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for task in &report.tasks {
+        for shown in task.criteria.iter().filter(|criterion| criterion.proof == Proof::Shown) {
+            entries.push(criterion(&task.id, shown));
+        }
+    }
+    entries
 }
 
 fn milestone(line: &MilestoneLine) -> OutlineEntry {
@@ -104,8 +190,7 @@ fn milestone(line: &MilestoneLine) -> OutlineEntry {
     }
     let mut details = Vec::new();
     for point in &line.points {
-        let outcome = if point.met { "met" } else { "NOT met" };
-        details.push(format!("{outcome}: {} ({})", point.criterion.text, point.evidence));
+        details.push(format!("{}: {} ({})", point.outcome, point.criterion.text, point.evidence));
     }
     details.extend_from_slice(&line.reasons);
     entry(&line.id, text, details)

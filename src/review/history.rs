@@ -105,6 +105,10 @@ impl<'a> ChangeIdentity<'a> {
     }
 
     fn is_subject_of(&self, review: &Review) -> bool {
+        // All empty diffs have one hash, so such a review is about its own task and nothing else.
+        if review.tree == review.base_tree {
+            return false;
+        }
         self.is_on_branch_of(review)
             || self.diff_hashes.contains(&review.diff_hash)
             || (review.task().is_none() && self.trees.contains(&review.tree))

@@ -1,8 +1,8 @@
-//! Puts a diff before a reviewer, an auditor or a panel: fresh processes that may only read.
+//! Puts a diff before a reviewer, an auditor or a panel: fresh processes, each in a throwaway workspace.
 
 use serde_json::{Value, json};
 
-use super::{diff, panel};
+use super::{diff, panel, test_literals};
 use crate::{
     agent::{Assignment, verdict},
     config::prompts,
@@ -10,7 +10,7 @@ use crate::{
     model::{
         base::{
             diff::{Candidate, Footprint},
-            ids::TreeId,
+            ids::{FindingId, TreeId},
         },
         evidence::{
             agent_run::AgentRun,
@@ -19,6 +19,7 @@ use crate::{
             finding::Finding,
             panel::Panel,
             review::{CampaignLink, Judgement, Review, ReviewMetadata, Reviewer},
+            waiver::Waiver,
         },
         terms::{criterion::Criterion, policy::Depth, role::Role},
     },
@@ -47,6 +48,8 @@ pub struct ReviewRequest<'a> {
     pub open: Vec<&'a Finding>,
     /// Findings that a person has waived. Raising one again does not make it a new one.
     pub waived: Vec<&'a Finding>,
+    /// Findings that a second judge has overruled, for the review to put on file.
+    pub overruled: Vec<FindingId>,
     /// Earlier judgements, of this diff or any other.
     pub earlier: &'a [Judgement],
     /// What the role's prompt needs besides the diff, the criteria and the findings.
@@ -80,8 +83,15 @@ impl ReviewQuestion<'_> {
         extra_context: Value,
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, StepError> {
-        let (workspace, held_back) = ctx.reading_workspace(&self.candidate.base, &self.candidate.tree)?;
+        let Candidate { base, tree, .. } = self.candidate;
+        // The framer only chooses what the others look at.
+        let (workspace, held_back) = if role == Role::Framer {
+            ctx.reading_workspace(base, tree)?
+        } else {
+            ctx.judges_workspace(role, base, tree)?
+        };
         let mut context = self.context.clone();
+        context["can_run"] = json!(workspace.lets_a_judge_run_code());
         context["held_back"] = json!(held_back);
         context["criteria"] = json!(self.criteria);
         context["open_findings"] = findings_context(self.open);
@@ -134,7 +144,7 @@ pub fn review(ctx: &StepContext, request: ReviewRequest) -> Result<Review, StepE
 
     let mut confirmed = Vec::new();
     for judgement in request.earlier {
-        if judgement.diff_hash == candidate.diff.hash {
+        if judgement.is_about(candidate) {
             confirmed.extend(judgement.upheld.clone());
         }
     }
@@ -150,8 +160,18 @@ pub fn review(ctx: &StepContext, request: ReviewRequest) -> Result<Review, StepE
         open: &request.open,
         waived: &request.waived,
         confirmed: &confirmed,
+        overruled: request.overruled,
     };
     Ok(Review::new(metadata, answer))
+}
+
+/// Words a waiver for a judge, who does not know a finding by its id.
+pub fn describe_waiver<'f>(waiver: &Waiver, findings: impl IntoIterator<Item = &'f Finding>) -> String {
+    let subject = match findings.into_iter().find(|finding| waiver.lifts_finding(&finding.id)) {
+        Some(finding) => finding.issue.headline(),
+        None => waiver.waived.to_string(),
+    };
+    format!("{subject} (the reason: {})", waiver.reason)
 }
 
 /// Cuts the diff into parts that each fit in a prompt. It fails if there would be too many.
@@ -179,6 +199,12 @@ fn ask_about_each_part(
     let mut context = request.context.clone();
     context["diff_hash"] = json!(request.candidate.diff.hash);
     context["interdiff"] = json!(interdiff(ctx.runtime.repo, request.candidate, request.earlier));
+    context["test_literals"] = json!(test_literals::find(ctx.runtime.repo, request.candidate)?);
+    // A change by hand has no other waivers than those of its findings.
+    if request.campaign.is_none() {
+        let waivers = request.waived.iter().filter_map(|finding| finding.waiver.as_ref());
+        context["waivers"] = waivers.map(|waiver| describe_waiver(waiver, request.waived.iter().copied())).collect();
+    }
     context["diagnosis"] = json!(false);
     context["sources"] = json!([]);
     context["parts"] = json!(parts.len());

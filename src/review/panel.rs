@@ -104,7 +104,7 @@ fn run_context_commands(ctx: &StepContext, question: &ReviewQuestion, panel: &mu
         if finished.ending.is_success() {
             sources.push(json!({ "command": command, "text": ctx.runtime.redactor.text(&text) }));
         } else {
-            let command = private_text::conceal(&command)?;
+            let command = private_text::guard(&command)?;
             panel.degraded.push(format!("the context command `{command}` failed: {}", finished.ending));
         }
     }

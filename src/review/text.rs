@@ -1,16 +1,20 @@
 //! A review and a diagnosis, as text.
 
 use super::{
-    ReviewOutput,
     diagnose::{Diagnosed, NextTask},
+    outcome::ReviewOutput,
 };
 use crate::{
+    examples::report::write_failures,
     model::{
         base::ids::short,
-        evidence::panel::{Panel, PanelMember},
+        evidence::{
+            panel::{Panel, PanelMember},
+            proof::Proof,
+        },
         terms::gate::command_line,
     },
-    page::{Page, finding::write_finding},
+    page::{Page, criteria::write_criteria, finding::write_finding},
 };
 
 pub fn review_output(output: &ReviewOutput) -> String {
@@ -25,6 +29,11 @@ pub fn review_output(output: &ReviewOutput) -> String {
     if let Some(panel) = &reviewer.panel {
         write_panel(&mut page, panel);
     }
+    // A lone criterion is the tool's own, and the verdict has answered it, unless the judge could not tell.
+    if output.criteria.len() > 1 || output.criteria.iter().any(|criterion| criterion.proof == Proof::Unverified) {
+        write_criteria(&mut page, &output.criteria);
+    }
+    write_failures(&mut page, &output.examples);
     for finding in &output.findings {
         write_finding(&mut page, finding);
     }

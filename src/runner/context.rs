@@ -1,6 +1,9 @@
 //! The state that work needs in order to run gates and agents under a policy.
 
-use std::{path::PathBuf, sync::OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Mutex, OnceLock},
+};
 
 use serde_json::{Value, json};
 
@@ -9,7 +12,10 @@ use crate::{
     agent::home_layouts,
     config::detect::Project,
     error::{Cause, Error, Result},
-    gate::{self, Census, Run, Runner},
+    gate::{
+        self, Census, Run, Runner,
+        turns::{Isolation, Turn, Turns},
+    },
     model::{
         base::{
             ids::{CommitId, TreeId},
@@ -19,13 +25,17 @@ use crate::{
         campaign::{
             blocker::Blocker,
             event::Event,
+            gate_history::GateHistory,
             hold::{Holds, available},
         },
-        evidence::fault::{Fault, FaultKind},
+        evidence::{
+            fault::{Fault, FaultKind},
+            gate_result::GateResult,
+        },
         terms::{budget::Resource, gate::Gate, policy::Policy, profile::Agent, role::Role},
     },
     remote::{self, Watch},
-    sys::{cancel::Cancel, git::Repo, redact::Redactor},
+    sys::{cancel::Cancel, git::Repo, redact::Redactor, threads::locked},
     workspace::{Pool, Workspace, WorkspaceUse},
 };
 
@@ -80,6 +90,8 @@ pub struct Runtime<'a> {
     pub cancel: &'a Cancel,
     pub redactor: Redactor,
     pub spending: Spending,
+    /// The tracks share this, so that what one learns about a gate holds for the others at once.
+    pub gate_history: Mutex<GateHistory>,
     pub observer: &'a dyn Observer,
     /// The project's instructions for agents, as they are in `base`.
     pub instructions: Vec<Value>,
@@ -107,6 +119,7 @@ impl<'a> Runtime<'a> {
             cancel,
             redactor,
             spending: Spending::new(&policy.budget),
+            gate_history: Mutex::default(),
             observer,
             instructions,
             base: base.clone(),
@@ -184,7 +197,21 @@ impl StepContext<'_> {
 
     /// Runs gates on a commit. A gate that asks for a worker is sent to one as a job.
     pub fn gates<'g>(&self, gates: impl IntoIterator<Item = &'g Gate>, commit: &CommitId, cached: bool) -> Result<Run> {
-        let Runtime { pool, policy, redactor, observer, .. } = self.runtime;
+        self.with_gate_runner(|runner| Runner { use_cache: cached, ..runner }.run(gates, commit))
+    }
+
+    /// Says whether a gate passes on a commit on which it is meant to fail. So a failure is not repeated, and is
+    /// remembered as a pass is.
+    pub fn passes_against_expectation(&self, gate: &Gate, commit: &CommitId) -> Result<bool> {
+        if gate::has_failed(&self.runtime.pool, gate, &self.runtime.repo.tree_of(commit)?) {
+            return Ok(false);
+        }
+        let run = self.with_gate_runner(|runner| Runner { repeats_failures: false, ..runner }.run([gate], commit))?;
+        Ok(run.results[0].outcome.is_pass())
+    }
+
+    fn with_gate_runner(&self, work: impl FnOnce(Runner) -> Result<Run>) -> Result<Run> {
+        let Runtime { pool, policy, redactor, observer, gate_history, .. } = self.runtime;
         let cancel = &self.cancel;
         let progress = &|doing: &str| self.progress(doing);
         let watch = Watch { cancel, progress, notice: &|text| observer.notice(text) };
@@ -193,10 +220,35 @@ impl StepContext<'_> {
             cancel,
             redactor,
             progress,
-            use_cache: cached,
+            use_cache: true,
+            repeats_failures: true,
+            history: gate_history,
             elsewhere: Some(&|gate, commit| remote::jobs::gates::run(pool, &policy.jobs, gate, commit, watch)),
         };
-        runner.run(gates, commit)
+        let run = work(runner)?;
+        for result in &run.results {
+            self.learn_from(result)?;
+        }
+        Ok(run)
+    }
+
+    /// Records a clash or flakiness that a result shows.
+    pub fn learn_from(&self, result: &GateResult) -> Result<()> {
+        let events = locked(&self.runtime.gate_history).learn_from(result);
+        for event in events {
+            (self.record)(event)?;
+        }
+        Ok(())
+    }
+
+    /// Waits until an example or a hook may run.
+    pub fn turn_for_run(&self, isolation: Isolation) -> Result<Turn> {
+        self.take_turn(|turns| turns.for_run(isolation))
+    }
+
+    pub(super) fn take_turn(&self, take: impl FnOnce(&Turns) -> Result<Turn>) -> Result<Turn> {
+        let progress = &|doing: &str| self.progress(doing);
+        take(&Turns { locks_dir: self.runtime.repo.locks_dir(), cancel: &self.cancel, progress })
     }
 
     pub fn census(&self, gate: &Gate, tree: &TreeId) -> Option<Option<Census>> {

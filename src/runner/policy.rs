@@ -112,7 +112,7 @@ impl PolicySources {
         Ok(agents)
     }
 
-    /// Returns these roles, followed by the seats of the panel and the escalation where those may be needed.
+    /// Returns these roles, followed by the panel, the examiner and the escalation where those may be needed.
     fn with_supporting_roles(&self, roles: &[Role]) -> Vec<Role> {
         let settings = &self.settings;
         let implements = roles.contains(&Role::Implementer);
@@ -125,6 +125,9 @@ impl PolicySources {
             if reviews_by_panel || (implements && has_own_profile) {
                 all_roles.push(seat);
             }
+        }
+        if settings.roles.examiner.is_some() && roles.contains(&Role::Reviewer) {
+            all_roles.push(Role::Examiner);
         }
         if implements && settings.roles.escalation.is_some() {
             all_roles.push(Role::Escalation);
@@ -193,7 +196,7 @@ impl PolicySources {
     /// Returns a policy for work that only reads the gates, and so can do without them if there are none.
     pub fn for_reading(&self, project: &Project, roles: &[Role]) -> Result<Policy> {
         let mut policy = self.agents_only_policy(roles)?;
-        if let Ok((gates, workspace)) = config::gates_and_workspace(&self.settings, project) {
+        if let Ok((gates, workspace)) = config::any_gates_and_workspace(&self.settings, project) {
             policy.gates = gates;
             policy.workspace = workspace;
         }
@@ -232,7 +235,7 @@ impl PolicySources {
 /// Returns the policy as it is stored, with a mark in the place of each private value.
 pub fn concealed(mut policy: Policy) -> Result<Policy> {
     for value in policy.private_values() {
-        *value = private_text::conceal(value)?;
+        *value = private_text::guard(value)?;
     }
     Ok(policy)
 }

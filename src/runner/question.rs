@@ -16,7 +16,11 @@ use crate::{
     error::{Error, Result},
     meta,
     model::{
-        base::text::clip,
+        base::{
+            files::is_lockfile,
+            ids::RecordId,
+            text::{clip, some_of},
+        },
         campaign::event::Event,
         evidence::{
             agent_run::AgentRun,
@@ -26,7 +30,7 @@ use crate::{
         terms::{budget::Resource, role::Role},
     },
     sys::{files, private_text},
-    workspace::Workspace,
+    workspace::{Workspace, WorkspaceUse},
 };
 
 const MAX_QUOTED_REPLY_CHARS: usize = 20_000;
@@ -38,6 +42,8 @@ pub struct Question<'a> {
     pub profile_role: Role,
     /// Variables that this run alone gets.
     pub secrets: Vec<String>,
+    /// Whether the run knows examples that are still secret. Progress may be going to a file that anyone can read.
+    pub is_confidential: bool,
     context: Value,
     prompt: String,
 }
@@ -48,6 +54,12 @@ pub struct Reply<T> {
     pub run: AgentRun,
     /// For a saved reply, what was wrong when it was first read.
     pub first_error: Option<String>,
+}
+
+/// An agent that ran, and crashed or gave nothing that could be used.
+pub struct NoReply {
+    pub run: RecordId,
+    fault: Fault,
 }
 
 impl StepContext<'_> {
@@ -66,9 +78,16 @@ impl StepContext<'_> {
         context["campaign"] = json!(assignment.campaign);
         context["attempt"] = json!(assignment.attempt);
         context["instructions"] = json!(self.runtime.instructions);
-        let context = private_text::revealed(context);
+        let context = private_text::revealed_to_an_agent(context);
         let prompt = prompts::render(&self.runtime.policy.prompts, template, &context)?;
-        Ok(Question { assignment, profile_role: assignment.role, secrets: Vec::new(), context, prompt })
+        Ok(Question {
+            assignment,
+            profile_role: assignment.role,
+            secrets: Vec::new(),
+            is_confidential: false,
+            context,
+            prompt,
+        })
     }
 
     /// Waits until the budget has a share for this question's run, or is sure to have none.
@@ -88,6 +107,9 @@ impl StepContext<'_> {
         let agent = self.agent(question.profile_role)?;
         let role = question.assignment.role;
         let share = self.share(workspace, question)?;
+        // An agent with a shell may run the tests itself, and so clash with a gate.
+        let only_reads = workspace.purpose == WorkspaceUse::Read;
+        let _turn = if only_reads { None } else { Some(self.take_turn(|turns| turns.for_agent())?) };
         pool.check_deadline(policy.budget.agent_timeout)?;
         self.progress(&format!("{} is at work", agent.name));
         let mut response = agent::run(Call {
@@ -103,7 +125,11 @@ impl StepContext<'_> {
             cancel: &self.cancel,
             announce: &|launch| (self.record)(Event::Launched { launch }),
             redactor,
-            progress: &|doing| self.progress(doing),
+            progress: &|doing| {
+                if !question.is_confidential {
+                    self.progress(doing);
+                }
+            },
         })?;
 
         if let Some(prices) = &agent.profile.prices {
@@ -123,7 +149,8 @@ impl StepContext<'_> {
         if let Some(refusal) = &response.refusal {
             self.runtime.observer.notice(&format!("for the {role}, {refusal}"));
         }
-        if let Ok(reply) = &response.reply
+        if !question.is_confidential
+            && let Ok(reply) = &response.reply
             && let Err(error) = meta::record_from_reply(self.runtime.repo, reply)
         {
             self.runtime.observer.notice(&format!("an agent's meta-problem was not recorded: {error}"));
@@ -135,26 +162,53 @@ impl StepContext<'_> {
     pub fn ask_for_json<T>(
         &self,
         workspace: &Workspace,
-        mut question: Question,
+        question: Question,
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<Reply<T>, StepError> {
+        self.try_asking_for_json(workspace, question, read)?.map_err(|failure| StepError::Fault(failure.fault))
+    }
+
+    /// Asks as `ask_for_json` does, for a caller that can go on without a reply.
+    pub fn try_asking_for_json<T>(
+        &self,
+        workspace: &Workspace,
+        mut question: Question,
+        read: impl Fn(&Value) -> Result<T, String>,
+    ) -> Result<Result<Reply<T>, NoReply>, StepError> {
         let agent = self.agent(question.assignment.role)?;
         let saved = Replies::to(&self.runtime.pool.state_dir, agent, &question.prompt);
         if self.use_saved_replies {
-            return self.read_saved_replies(&saved, read);
+            return self.read_saved_replies(&saved, read).map(Ok);
         }
 
         match self.ask_once(workspace, &question, &saved, &read)? {
-            Turn::Usable(reply) => return Ok(reply),
+            Turn::Usable(reply) => return Ok(Ok(reply)),
+            Turn::Crashed(failure) => return Ok(Err(failure)),
             Turn::Unfinished { .. } => {}
             Turn::Unusable { text, problem, .. } => self.add_request_to_repair(&mut question, &text, &problem)?,
+            Turn::Void { paths, .. } => {
+                let problem = format!(
+                    "you changed tracked files ({}), so it was about other code. They are back as they were. \
+                     Judge them as they are, and write only new files",
+                    some_of(&paths, 5)
+                );
+                self.add_request_to_repair(&mut question, "", &problem)?;
+            }
         }
-        let failure = "twice gave no usable reply";
-        match self.ask_once(workspace, &question, &saved, &read)? {
-            Turn::Usable(reply) => Ok(reply),
-            Turn::Unfinished { run } => Err(reply_fault(&run, failure, "its turn did not come to its end")),
-            Turn::Unusable { run, problem, .. } => Err(reply_fault(&run, failure, &problem)),
+        if must_leave_tracked_files(question.assignment.role, workspace) {
+            self.renew_for_another_turn(workspace)?;
         }
+        let (run, problem) = match self.ask_once(workspace, &question, &saved, &read)? {
+            Turn::Usable(reply) => return Ok(Ok(reply)),
+            Turn::Crashed(failure) => return Ok(Err(failure)),
+            Turn::Unfinished { run } => (run, "its turn did not come to its end".into()),
+            Turn::Unusable { run, problem, .. } => (run, problem),
+            Turn::Void { run, paths } => {
+                (run, format!("it changed tracked files ({}), which voids its review", some_of(&paths, 5)))
+            }
+        };
+        let fault = reply_fault(&run, "twice gave no usable reply", &problem)?;
+        Ok(Err(NoReply { run: run.id, fault }))
     }
 
     /// Runs the agent and reads its reply. A finished reply is saved, whether or not it can be used.
@@ -170,10 +224,6 @@ impl StepContext<'_> {
             self.run_agent(workspace, question)?;
         let says_pass = reply.as_ref().is_ok_and(verdict::says_pass);
         self.cancel.check()?;
-        if role.judges() && !workspace.is_untouched()? {
-            let message = format!("the {role} ({}) changed files, which voids its review", run.profile);
-            return Err(StepError::Fault(Fault::new(FaultKind::Reply, message)));
-        }
         if let Some(resource) = cut_at {
             return Err(StepError::OverBudget(resource));
         }
@@ -185,7 +235,15 @@ impl StepContext<'_> {
         if let Some(crash) = crash
             && (outcome.is_err() || !completed)
         {
-            return Err(StepError::Fault(crash));
+            return Ok(Turn::Crashed(NoReply { run: run.id, fault: crash }));
+        }
+        if must_leave_tracked_files(role, workspace) {
+            // A build may rewrite a lockfile, as it may in a gate.
+            let mut paths = workspace.modified_paths()?;
+            paths.retain(|path| !is_lockfile(path));
+            if !paths.is_empty() {
+                return Ok(Turn::Void { run, paths });
+            }
         }
         // A program may exit with an error to say that it objects. A pass before a crash is only a draft.
         let is_a_draft_pass = role.judges() && exited_badly && says_pass;
@@ -221,12 +279,12 @@ impl StepContext<'_> {
             match reply::json_of(run.role, &text, &self.runtime.redactor).and_then(|reply| read(&reply)) {
                 Ok(value) => return Ok(Reply { value, run, first_error }),
                 Err(problem) => {
-                    last_fault = Some(reply_fault(&run, "gave a reply that still cannot be used", &problem))
+                    last_fault = Some(reply_fault(&run, "gave a reply that still cannot be used", &problem)?)
                 }
             }
         }
         if let Some(fault) = last_fault {
-            return Err(fault);
+            return Err(StepError::Fault(fault));
         }
         let error = Error::usage("no saved reply is for this content: the change, the task or the reviewer differs");
         Err(StepError::Refused(error.hint("ask for a new review")))
@@ -236,6 +294,7 @@ impl StepContext<'_> {
 /// The result of putting a question to an agent once.
 enum Turn<T> {
     Usable(Reply<T>),
+    Crashed(NoReply),
     /// The agent did not reach the end of its turn. A remark on the way can have the very form of a verdict, so its
     /// text is neither used, saved nor quoted back.
     Unfinished {
@@ -246,17 +305,24 @@ enum Turn<T> {
         text: String,
         problem: String,
     },
+    /// The judge changed these tracked files, so its word is about other code. It is not saved.
+    Void {
+        run: AgentRun,
+        paths: Vec<String>,
+    },
 }
 
-fn reply_fault(run: &AgentRun, failure: &str, problem: &str) -> StepError {
+/// The examiner may try out anything, since the tool runs its examples on a fresh copy.
+fn must_leave_tracked_files(role: Role, workspace: &Workspace) -> bool {
+    role.judges() && workspace.purpose != WorkspaceUse::Examine
+}
+
+fn reply_fault(run: &AgentRun, failure: &str, problem: &str) -> Result<Fault> {
     // The problem may quote the reply, which is private.
-    let problem = match private_text::conceal(problem) {
-        Ok(mark) => mark,
-        Err(error) => return error.into(),
-    };
+    let problem = private_text::conceal(problem)?;
     let AgentRun { role, profile, ending, id, .. } = run;
     let message = format!("the {role} ({profile}) {failure}: {problem} ({ending}; run {id})");
-    StepError::Fault(Fault::new(FaultKind::Reply, message))
+    Ok(Fault::new(FaultKind::Reply, message))
 }
 
 /// Returns findings as agents get them: every field, and the whole statement as `text`.

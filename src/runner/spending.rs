@@ -27,6 +27,8 @@ const FIRST_RESERVE: f64 = 0.2;
 const SMALLEST_SHARE: f64 = 0.05;
 /// A judge's run that is cut short is wasted, so it may cost this many times as much as the costliest so far.
 const JUDGE_MARGIN: f64 = 2.0;
+/// An examiner runs beside an implementer, and gets only this part of the budget until examiners have needed more.
+const EXAMINERS_SHARE: f64 = 0.1;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -50,6 +52,7 @@ struct RunKind {
 enum Stage {
     Planning,
     Implementing,
+    Examining,
     Judging,
 }
 
@@ -58,6 +61,7 @@ impl RunKind {
         let stage = match role {
             Role::Planner => Stage::Planning,
             Role::Implementer | Role::Escalation => Stage::Implementing,
+            Role::Examiner => Stage::Examining,
             _ => Stage::Judging,
         };
         Self { profile: profile.clone(), stage }
@@ -73,8 +77,8 @@ struct Accounts {
     highest_cost: BTreeMap<RunKind, f64>,
     /// How many runs have reported a cost.
     costs_seen: BTreeMap<RunKind, usize>,
-    /// Profiles that have ended a run well and reported no cost.
-    unpriced: BTreeSet<ProfileName>,
+    /// The kinds of run that have ended well and reported no cost.
+    unpriced: BTreeSet<RunKind>,
     /// The money that each run under way holds, by the number of its share.
     held: BTreeMap<u64, (RunKind, f64)>,
     shares_given: u64,
@@ -188,7 +192,7 @@ impl Accounts {
 
     fn learn_from(&mut self, run: &AgentRun) {
         let ended_well = run.fault.is_none();
-        if ended_well && run.role.judges() {
+        if ended_well && RunKind::of(&run.profile, run.role).stage == Stage::Judging {
             self.has_judged = true;
         }
         if let Some(cost) = run.usage.cost_usd {
@@ -196,10 +200,15 @@ impl Accounts {
             let highest = self.highest_cost.entry(kind.clone()).or_default();
             *highest = highest.max(cost);
             *self.costs_seen.entry(kind).or_default() += 1;
-            self.unpriced.remove(&run.profile);
-        } else if ended_well && !self.has_reported_a_cost(&run.profile) {
-            self.unpriced.insert(run.profile.clone());
+        } else if ended_well {
+            self.unpriced.insert(RunKind::of(&run.profile, run.role));
         }
+    }
+
+    /// A program that does not know the examiner's role does nothing in it, so that run says nothing of its others.
+    fn has_run_without_a_cost(&self, kind: &RunKind) -> bool {
+        let mut of_the_profile = self.unpriced.iter().filter(|seen| seen.profile == kind.profile);
+        of_the_profile.any(|seen| seen.stage == kind.stage || seen.stage != Stage::Examining)
     }
 
     fn has_reported_a_cost(&self, profile: &ProfileName) -> bool {
@@ -220,12 +229,12 @@ impl Accounts {
             return Answer::Refuse(resource);
         }
         let can_be_cut = request.metering == Metering::AsItGoes;
-        let seems_unpriced = request.metering == Metering::Never || self.unpriced.contains(request.profile);
+        let kind = RunKind::of(request.profile, request.role);
+        let seems_unpriced = request.metering == Metering::Never || self.has_run_without_a_cost(&kind);
         if seems_unpriced && !can_be_cut && !self.has_reported_a_cost(request.profile) {
             return Answer::StartUnpriced(self.money_left() / request.tracks as f64);
         }
 
-        let kind = RunKind::of(request.profile, request.role);
         if !can_be_cut && self.has_enough_under_way(&kind) {
             return Answer::Wait;
         }
@@ -256,7 +265,8 @@ impl Accounts {
 
     /// Holds the money that is free against what a run of this kind is expected to cost.
     fn answer_by_cost(&self, kind: &RunKind, can_be_cut: bool, tracks: usize) -> Answer {
-        let is_judge = kind.stage == Stage::Judging;
+        // No work lands without its examples, so the examiner is paid for as a judge is.
+        let is_judge = matches!(kind.stage, Stage::Judging | Stage::Examining);
         let smallest_share = self.budget.cost_usd * SMALLEST_SHARE;
         let needed = match self.highest_cost.get(kind).copied() {
             Some(cost) if is_judge || !can_be_cut => cost,
@@ -277,16 +287,20 @@ impl Accounts {
             return Answer::Refuse(Resource::CostUsd);
         }
 
-        let tracks_without_a_share = tracks.saturating_sub(self.held.len()).max(1);
-        let even_share = free / tracks_without_a_share as f64;
+        if kind.stage == Stage::Examining {
+            return Answer::Start((self.budget.cost_usd * EXAMINERS_SHARE).max(wanted).min(free));
+        }
+
+        let tracks_with_a_share = self.held.values().filter(|(other, _)| other.stage != Stage::Examining).count();
+        let even_share = free / tracks.saturating_sub(tracks_with_a_share).max(1) as f64;
         Answer::Start(even_share.max(wanted).min(free))
     }
 
-    /// Returns what it takes to judge the work of every track, and then the whole.
+    /// Returns what it takes to judge the work of every track, to audit the whole, and to check it against the goal.
     fn reserve_for_judging(&self, tracks: usize) -> f64 {
         let judges = self.highest_cost.iter().filter(|(kind, _)| kind.stage == Stage::Judging);
         match judges.map(|(_, cost)| *cost).reduce(f64::max) {
-            Some(highest) => highest * (tracks as f64 + JUDGE_MARGIN),
+            Some(highest) => highest * (tracks as f64 + 1.0 + JUDGE_MARGIN),
             None if self.has_judged => 0.0,
             None => self.budget.cost_usd * FIRST_RESERVE,
         }
@@ -325,6 +339,15 @@ mod tests {
             accounts.highest_cost.insert(RunKind::of(&name(), *role), *cost);
         }
         accounts
+    }
+
+    #[test]
+    fn an_examiner_leaves_most_of_the_money_to_the_implementers() {
+        let mut accounts = after_spending(&[]);
+        assert_eq!(ask(&mut accounts, Role::Examiner, Metering::AsItGoes), Answer::Start(2.5));
+        for _ in 0..4 {
+            assert_eq!(ask(&mut accounts, Role::Implementer, Metering::AsItGoes), Answer::Start(4.375));
+        }
     }
 
     #[test]

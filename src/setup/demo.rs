@@ -86,7 +86,7 @@ notify = []
 sync = false
 
 [budget]
-attempts = 3
+attempts = 4
 agent_timeout = "1m"
 idle_timeout = "1m"
 runtime = "10m"

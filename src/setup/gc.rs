@@ -49,7 +49,7 @@ fn prunable_attempts(repo: &Repo, cutoff: SystemTime) -> Result<BTreeMap<String,
         if updated_at > cutoff || has_driver(repo, campaign.id()) {
             continue;
         }
-        for (task, _) in campaign.landings() {
+        for (task, _) in campaign.landed_tasks() {
             prefixes.push(format!("{}/{}/", campaign.id(), task.spec.id));
         }
     }

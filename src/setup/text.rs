@@ -90,12 +90,12 @@ pub fn fsck(report: &Fsck) -> String {
 pub fn demo_tour(directory: &Path, campaign: &Campaign) -> String {
     let log_ref = campaign_log(campaign.id());
     let mut page = Page::default();
-    page.line("The agent was scripted; the gates, commits and records are real. To look at them:").gap();
+    page.line("The agent was scripted; the checks, commits and records are real. To look at them:").gap();
     page.line(format!("  {}", command_line(&["cd".into(), directory.display().to_string()])));
     page.line(format!("  git log --notes=va-autopilot main..{}", campaign.branch()));
     page.line(format!("  git log --oneline {log_ref}"));
     page.line(format!("  git show {log_ref}:campaign.json"));
-    page.line("  git autopilot findings");
+    page.line("  git autopilot show name");
     page.line("  git autopilot accept");
     page.finish()
 }

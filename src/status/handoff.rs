@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Status, approval_screen::write_task};
+use super::{
+    Status,
+    approval_screen::{AddedTask, write_task},
+};
 use crate::{
     model::{
         base::{ids::TaskId, text::join},
-        campaign::{next_steps::NextStep, state::Campaign},
+        campaign::{extension::Cause, next_steps::NextStep, state::Campaign},
         terms::{
             gate::{Gate, command_line},
             plan::Plan,
@@ -27,6 +30,7 @@ pub struct Handoff {
     #[serde(flatten)]
     pub status: Status,
     pub plan: Option<Plan>,
+    pub added_tasks: Vec<AddedTask>,
     pub required_gates: Vec<Gate>,
     pub agents: BTreeMap<Role, Agent>,
     /// The names of the variables that the policy passes on.
@@ -48,6 +52,7 @@ impl Handoff {
         Self {
             status,
             plan: campaign.plan.as_deref().cloned(),
+            added_tasks: AddedTask::all(campaign),
             required_gates: policy.gates.iter().filter(|gate| gate.required).cloned().collect(),
             agents: policy.agents.clone(),
             variables: passed_variables(policy),
@@ -90,10 +95,12 @@ impl Handoff {
         for (task, assumptions) in &self.assumptions {
             page.field(1, "assumed", format!("{task}: {}", assumptions.join("; ")));
         }
-        for task in &plan.tasks {
-            let is_still_to_do = self.status.tasks.iter().any(|line| line.id == task.id && line.commit.is_none());
-            if is_still_to_do {
+        let added_tasks = self.added_tasks.iter().map(|task| &task.spec);
+        for task in plan.tasks.iter().chain(added_tasks) {
+            let unlanded = self.status.tasks.iter().find(|line| line.id == task.id && !line.is_landed());
+            if let Some(line) = unlanded {
                 page.heading(format!("Still to do: {}", task.id));
+                page.optional_field(1, "added", line.added.map(Cause::in_words));
                 write_task(page, task);
             }
         }

@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use self::{
     freshness::Freshness,
-    trust::{Trust, TrustLevel},
+    trust::{CheckedEvidence, Trust, TrustLevel},
 };
 use crate::{
     campaign::notices,
@@ -32,8 +32,9 @@ use crate::{
             action::Action,
             event::Job,
             hold::Holds,
-            intent::Intent,
+            intent::{DeclinedSteering, Intent},
             next_steps::NextStep,
+            proofs::Proofs,
             risk::Risk,
             state::{Campaign, CampaignState},
         },
@@ -50,6 +51,8 @@ use crate::{
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Status {
+    /// What a person asked for with `steer`, and the planner answered without doing.
+    pub declined: Vec<DeclinedSteering>,
     /// What a person has to decide now, if anything.
     pub decision: Option<String>,
     /// Null when the repository has no campaign, as are the next three.
@@ -75,6 +78,8 @@ pub struct Status {
     pub remote_gates: Vec<GateName>,
     #[serde(skip)]
     pub state_dir: Option<PathBuf>,
+    #[serde(skip)]
+    pub proofs: Proofs,
 }
 
 impl Status {
@@ -85,7 +90,7 @@ impl Status {
         let elsewhere = is_unfinished && campaign.owner.clone != repo.clone_id();
         let summary = Summary { elsewhere, ..Summary::of(campaign, has_driver(repo, campaign.id())) };
         let actions = campaign.actions();
-        let trust = trust::of(repo, campaign);
+        let CheckedEvidence { trust, proofs } = trust::of(repo, campaign);
 
         let mut decision = decision_needed(&summary, &actions);
         let mut next = campaign::next_steps::of(campaign, &actions, summary.has_driver);
@@ -102,13 +107,14 @@ impl Status {
         let mut holds = campaign.holds.clone();
         holds.retain(|_, hold| hold.until > now);
         Self {
+            declined: campaign.declined_steering(),
             decision,
             remote_gates,
             state_dir: repo.state_dir().ok(),
             risk: Some(campaign.risk()),
             trust: Some(trust),
             approval: Some(freshness::of(repo, campaign)),
-            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task)).collect(),
+            tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task, &proofs)).collect(),
             milestones: MilestoneLine::all(campaign),
             steering: campaign.intents.clone(),
             findings: ranked(campaign.findings.values()),
@@ -119,6 +125,7 @@ impl Status {
             next,
             campaign: Some(summary),
             actions,
+            proofs,
         }
     }
 
@@ -149,6 +156,9 @@ fn decision_needed(summary: &Summary, actions: &[Action]) -> Option<String> {
         });
     }
     match summary.state {
+        CampaignState::Ready if summary.tip == summary.base => {
+            Some("Nothing had to change. Accept that, or steer it.".into())
+        }
         CampaignState::Ready => {
             let target = summary.target.as_deref().unwrap_or("a branch");
             Some(format!("Accept it into {target}, or give it up."))

@@ -16,8 +16,8 @@ use crate::{
 
 /// Returns the report with the risk and the trust, which a bundle's report leaves out since they depend on the clone.
 pub fn of(repo: &Repo, campaign: &Campaign) -> CampaignReport {
-    let mut report = CampaignReport::of(campaign, has_driver(repo, campaign.id()));
     let status = Status::of(repo, campaign);
+    let mut report = CampaignReport::of(campaign, &status.proofs, has_driver(repo, campaign.id()));
     let facts = &mut report.outline.facts;
     if let Some(risk) = &status.risk {
         facts.push(("risk".into(), level_with_all_reasons(risk.level, &risk.reasons)));

@@ -1,14 +1,19 @@
 //! Lays out a campaign's status for a terminal.
 
+use std::cmp::Reverse;
+
 use super::Status;
 use crate::{
     model::{
         base::{
-            ids::{TaskId, short},
-            text::{clip, count, join, some_of},
+            ids::TaskId,
+            text::{clip, count, join, one_line, some_of},
         },
         campaign::{blocker::Blocker, task::TaskState},
-        evidence::gate_result::{GateResult, Outcome},
+        evidence::{
+            gate_result::{GateResult, Outcome},
+            proof::{self, Proof},
+        },
         terms::{
             budget::{Gauge, Resource},
             plan::subject,
@@ -25,12 +30,16 @@ use crate::{
 const MAX_ROWS: usize = 4;
 const MAX_OUTPUT_LINES: usize = 15;
 const MAX_REASON_CHARS: usize = 110;
-const MAX_GOAL_CHARS: usize = 64;
+const MAX_FACT_CHARS: usize = 64;
+const MAX_NAMED_CRITERIA: usize = 2;
+const MAX_DECLINED_ITEMS: usize = 3;
+const MAX_DECLINED_CHARS: usize = 240;
 
 impl Status {
     pub fn text(&self) -> String {
         let mut page = Page::default();
         if let Some(summary) = &self.campaign {
+            self.write_declined_steering(&mut page);
             page.hang("Decide: ", self.decision.as_deref().unwrap_or_default());
             page.line(format!("Campaign {}: {}", summary.id, summary.state_in_words()));
             for (label, text) in self.facts(summary) {
@@ -46,6 +55,19 @@ impl Status {
         page.finish()
     }
 
+    /// This comes first, since a person who reads "ready" takes all that they asked for as done.
+    fn write_declined_steering(&self, page: &mut Page) {
+        for declined in self.declined.iter().rev().take(MAX_DECLINED_ITEMS) {
+            page.hang(&format!("{}: ", declined.label()), clip(&one_line(&declined.text), MAX_DECLINED_CHARS));
+            page.hang("  The planner: ", clip(&one_line(&declined.answer), MAX_DECLINED_CHARS));
+        }
+        if self.declined.len() > MAX_DECLINED_ITEMS {
+            let earlier = count(self.declined.len() - MAX_DECLINED_ITEMS, "earlier item");
+            page.line(format!("`report` has the same of {earlier}."));
+        }
+        page.gap();
+    }
+
     /// Returns the labelled lines under the campaign's name. None of them is empty.
     pub fn facts(&self, summary: &Summary) -> Vec<(&'static str, String)> {
         let mut facts = Vec::new();
@@ -53,8 +75,12 @@ impl Status {
         if !is_explained_below && let Some(reason) = &summary.reason {
             facts.push(("why", reason.clone()));
         }
-        facts.push(("goal", clip(&subject(&summary.goal), MAX_GOAL_CHARS)));
+        facts.push(("goal", clip(&subject(&summary.goal), MAX_FACT_CHARS)));
         facts.push(("progress", self.describe_progress(summary)));
+        // The reasons why a task is parked need the room more, and the trust line has the reservations.
+        if summary.landed > 0 && self.tasks.iter().all(|task| task.blocker.is_none()) {
+            facts.push(("criteria", self.describe_criteria()));
+        }
 
         if let Some(risk) = &self.risk {
             facts.push(("risk", level_with_first_reasons(risk.level.to_string(), &risk.reasons)));
@@ -106,6 +132,27 @@ impl Status {
         parts.join("; ")
     }
 
+    /// Counts the criteria by their proof, and names the first few that landed without being shown.
+    fn describe_criteria(&self) -> String {
+        let mut not_shown = Vec::new();
+        for task in self.tasks.iter().filter(|task| task.is_landed()) {
+            for criterion in task.criteria.iter().filter(|criterion| criterion.proof != Proof::Shown) {
+                not_shown.push((&task.id, criterion));
+            }
+        }
+        not_shown.sort_by_key(|(_, criterion)| Reverse(criterion.proof));
+
+        let mut text = proof::tally(self.tasks.iter().flat_map(|task| &task.criteria));
+        if not_shown.len() > MAX_NAMED_CRITERIA {
+            text += "; `report` names them all";
+        }
+        for (task, criterion) in not_shown.iter().take(MAX_NAMED_CRITERIA) {
+            text += "\n";
+            text += &clip(&one_line(&format!("{task}, {}", criterion.headline())), MAX_FACT_CHARS);
+        }
+        text
+    }
+
     fn describe_spend(&self, spend: &Spend) -> String {
         let gauges = join(self.budget.iter().filter(|gauge| is_worth_showing(gauge, spend)));
         let mut text = format!("{gauges}; {}", count(spend.agent_runs as usize, "agent run"));
@@ -119,8 +166,7 @@ impl Status {
     }
 
     fn describe_work_left(&self) -> String {
-        let unlanded: Vec<&TaskId> =
-            self.tasks.iter().filter(|task| task.commit.is_none()).map(|task| &task.id).collect();
+        let unlanded: Vec<&TaskId> = self.tasks.iter().filter(|task| !task.is_landed()).map(|task| &task.id).collect();
         if unlanded.is_empty() {
             return "the final audit".into();
         }
@@ -228,7 +274,7 @@ fn task_row(task: &TaskLine) -> Vec<String> {
         task.id.to_string(),
         task.state.to_string(),
         count(task.attempts as usize, "attempt"),
-        task.commit.as_deref().map(short).unwrap_or_default().to_owned(),
+        task.landed_as().to_owned(),
         task.title.clone(),
     ]
 }

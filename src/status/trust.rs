@@ -15,11 +15,15 @@ use crate::{
             refs::{NOTES, REVIEWS, campaign_log},
             text::{count, display_as_json, join},
         },
-        campaign::{event::Event, state::Campaign, task::Task},
+        campaign::{event::Event, proofs::Proofs, state::Campaign, task::Task},
         evidence::{
             attestation::{Attestation, Claim, Landing},
+            exam::Examination,
+            example_fate::Fate,
             gate_result::Outcome,
+            proof::Proof,
         },
+        terms::plan::TaskKind,
     },
     store::{
         against_log::{self, FiledEvidence, Filing},
@@ -56,30 +60,41 @@ pub struct Trust {
     pub attestations: usize,
 }
 
-/// Returns the campaign's trust. The result is cached until one of the refs that it rests on moves.
-pub fn of(repo: &Repo, campaign: &Campaign) -> Trust {
+/// What a reading of the whole log gives: each criterion's proof, and the trust that follows.
+#[derive(Serialize, Deserialize)]
+pub struct CheckedEvidence {
+    pub trust: Trust,
+    pub proofs: Proofs,
+}
+
+/// Checks the campaign's evidence. The result is cached until one of the refs that it rests on moves.
+pub fn of(repo: &Repo, campaign: &Campaign) -> CheckedEvidence {
     let log_ref = campaign_log(campaign.id());
     let branch_ref = format!("refs/heads/{}", campaign.branch());
     let tips = [&log_ref, &branch_ref, NOTES, REVIEWS].map(|name| repo.resolve(name).ok());
     let cache = DiskCache::new(repo, &format!("trust-{}", campaign.id()), tips);
-    if let Some(trust) = cache.recall() {
-        return trust;
+    if let Some(checked) = cache.recall() {
+        return checked;
     }
 
-    let trust = match check(repo, campaign) {
-        Ok(trust) => trust,
-        Err(error) => Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 },
+    let checked = match check(repo, campaign) {
+        Ok(checked) => checked,
+        Err(error) => CheckedEvidence {
+            trust: Trust { level: TrustLevel::Broken, reasons: vec![error.message], attestations: 0 },
+            proofs: Proofs::of(campaign, &[]),
+        },
     };
     // A driver files evidence just after its step, so what is seen meanwhile may be incomplete.
-    if trust.level != TrustLevel::Broken {
-        cache.keep(&trust);
+    if checked.trust.level != TrustLevel::Broken {
+        cache.keep(&checked);
     }
-    trust
+    checked
 }
 
-fn check(repo: &Repo, campaign: &Campaign) -> Result<Trust> {
+fn check(repo: &Repo, campaign: &Campaign) -> Result<CheckedEvidence> {
     let history = campaigns::history(repo, campaign.id())?;
     let campaign = &history.campaign;
+    let proofs = Proofs::of(campaign, &history.steps);
     let trusted_policy = TrustedPolicy::at(repo, &campaign.origin.base).ok().flatten();
     let mut landings = campaign.landings();
     let landing_under_way = landings.pop_if(|(_, landing)| is_under_way(&history, landing));
@@ -89,18 +104,21 @@ fn check(repo: &Repo, campaign: &Campaign) -> Result<Trust> {
     check.check_commits(repo)?;
     check.check_attestations(repo, &history)?;
     check.check_gates(repo)?;
+    check.check_proofs(&proofs);
+    check.check_examples();
     check.check_circumstances(&history);
     if let Some(tip) = repo.branch_tip(&campaign.branch())?
         && landing_under_way.is_none()
         && campaign.state.is_open()
+        && tip != *campaign.tip()
         && !check.any_landing(|landing| landing.commit == tip)
     {
         check.doubt(TrustLevel::Broken, format!("{} is at {}, which no task landed", campaign.branch(), short(&tip)));
     }
-    if check.landings.is_empty() {
+    if check.landings.is_empty() && !campaign.has_changed_nothing() {
         check.doubt(TrustLevel::None, "nothing has landed");
     }
-    Ok(check.conclude())
+    Ok(CheckedEvidence { trust: check.conclude(), proofs })
 }
 
 /// Reports whether a landing may have no evidence yet, since a driver files that just after the step.
@@ -186,14 +204,22 @@ impl TrustCheck<'_> {
         match claim {
             Claim::Gate(result) => result.outcome.is_pass() && self.any_landing(|landing| landing.tree == result.tree),
             Claim::Review(review) => {
-                let is_last_audit = campaign.audits.last().is_some_and(|audit| audit.review == review.id);
-                (is_last_audit && !campaign.state.is_active())
-                    || self.any_landing(|landing| landing.review == review.id)
+                let mut final_reviews = campaign.last_audit().into_iter().chain(campaign.current_goal_check());
+                let is_final = final_reviews.any(|judgement| judgement.review == review.id);
+                (is_final && !campaign.state.is_active()) || self.any_landing(|landing| landing.review == review.id)
             }
             Claim::Approval(approval) => campaign.approval() == Some(approval),
             Claim::Landing(claimed) => self.any_landing(|landing| landing == claimed),
+            Claim::Examination(examination) => self.must_be_on_file(examination),
             _ => true,
         }
+    }
+
+    /// The examinations on the final tree are filed just after their step, as a landing's evidence is.
+    fn must_be_on_file(&self, examination: &Examination) -> bool {
+        !self.campaign.state.is_active()
+            || self
+                .any_landing(|landing| landing.diff_hash == examination.diff_hash && landing.tree == examination.tree)
     }
 
     /// Checks who vouches for the copies of one claim. One good copy is enough.
@@ -226,6 +252,50 @@ impl TrustCheck<'_> {
         Ok(())
     }
 
+    /// Documentation has nothing to run, so a review is all the proof that it can have.
+    fn check_proofs(&mut self, proofs: &Proofs) {
+        let mut unverified = proofs.whole_change.count(Proof::Unverified);
+        let mut only_reviewed = 0;
+        for task in self.campaign.tasks.iter() {
+            let proved = proofs.of_task(&task.spec.id);
+            unverified += proved.count(Proof::Unverified);
+            if task.spec.kind != Some(TaskKind::Docs) || task.exam.is_some() {
+                only_reviewed += proved.count(Proof::Reviewed);
+            }
+        }
+        if unverified > 0 {
+            self.doubt(TrustLevel::Fair, format!("{} unverified", count_criteria(unverified)));
+        }
+        if only_reviewed > 0 {
+            self.doubt(TrustLevel::Fair, format!("{} only reviewed", count_criteria(only_reviewed)));
+        }
+    }
+
+    /// Checks for the circumstances under which passing examples prove less.
+    fn check_examples(&mut self) {
+        let campaign = self.campaign;
+        for (task, _) in campaign.landed_tasks() {
+            let Some(exam) = campaign.exam_of(task) else { continue };
+            let id = &task.spec.id;
+            for criterion in &exam.criteria {
+                let fates = exam.fates_of(&criterion.id);
+                if fates.contains_key(&Fate::UnrepeatableOnTheWork) {
+                    self.doubt(TrustLevel::Weak, format!("an example of {id} both failed and passed"));
+                }
+                let has_an_unseen_pass = fates.contains_key(&Fate::Passed) || fates.contains_key(&Fate::PassedAsBefore);
+                if fates.contains_key(&Fate::PassedOnceSeen) && !has_an_unseen_pass {
+                    self.doubt(TrustLevel::Weak, format!("{id} was shown all examples of {}", criterion.id));
+                }
+                if fates.contains_key(&Fate::SetAside) {
+                    self.doubt(TrustLevel::Weak, format!("{id} fails an example, which `show {id}` prints"));
+                }
+                if fates.contains_key(&Fate::Withdrawn) {
+                    self.doubt(TrustLevel::Fair, format!("a judge withdrew an example of {id}"));
+                }
+            }
+        }
+    }
+
     /// Checks for the circumstances under which sound evidence proves less.
     fn check_circumstances(&mut self, history: &History) {
         let campaign = self.campaign;
@@ -244,9 +314,13 @@ impl TrustCheck<'_> {
 
         let landed_tasks = campaign.tasks.iter().filter(|task| task.is_landed());
         let mut judgements: Vec<_> = landed_tasks.filter_map(|task| task.judgements.last()).collect();
-        judgements.extend(campaign.audits.last());
+        judgements.extend(campaign.last_audit());
+        judgements.extend(campaign.current_goal_check());
         if judgements.iter().any(|judgement| judgement.degraded) {
             self.doubt(TrustLevel::Weak, "a review was degraded");
+        }
+        if judgements.iter().any(|judgement| !judgement.overruled.is_empty()) {
+            self.doubt(TrustLevel::Fair, "a second judge overruled a finding");
         }
         if judgements.iter().any(|judgement| judgement.self_review) {
             self.doubt(TrustLevel::Fair, "reviewed by the implementer's own profile");
@@ -257,9 +331,14 @@ impl TrustCheck<'_> {
     }
 }
 
-/// Returns the gates that were flaky on a landed commit or on the campaign's tip.
+fn count_criteria(number: usize) -> String {
+    if number == 1 { "1 criterion".into() } else { format!("{number} criteria") }
+}
+
+/// Returns the gates that were flaky on any tree, since what made them so may have landed with a luckier run.
 fn flaky_gates(history: &History) -> BTreeSet<&GateName> {
-    let mut flaky = BTreeSet::new();
+    let mut flaky: BTreeSet<&GateName> = history.campaign.gate_history.flaky.keys().collect();
+    // The log of an earlier release tells of flakiness only in its results.
     for event in history.events() {
         if let Event::Landed { gates: results, .. } | Event::GatesRan { task: None, results } = event {
             let flaky_results = results.iter().filter(|result| result.outcome == Outcome::Flaky);

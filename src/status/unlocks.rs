@@ -57,6 +57,11 @@ fn of_task(campaign: &Campaign, task: &Task, existing_tests: &[&str]) -> Unlocke
             gate_files.insert(path.clone());
         }
     }
+    // Nobody approved the scope of an added task, so it unlocks only the files that the plan names too.
+    if let Some(approved) = campaign.approved_scope_of(task) {
+        let approved = Scope::new(approved.scope);
+        gate_files.retain(|path| approved.named().any(|named| named == path));
+    }
     unlocked.gate_files = gate_files.into_iter().collect();
     unlocked
 }

@@ -10,12 +10,13 @@ use crate::{
     error::Result,
     model::{
         base::{
-            ids::{CommitId, Digest, FindingId, TreeId},
+            ids::{CommitId, DiffHash, Digest, FindingId, TreeId},
             record::Unreadable,
             refs::REVIEWS,
         },
         evidence::{
             attestation::{Attestation, Claim},
+            exam::Examination,
             finding::{Finding, fold},
             flag::{self, Inspection},
             review::Review,
@@ -125,6 +126,21 @@ impl Ledger {
             Claim::Inspection(inspection) => Some(inspection),
             _ => None,
         })
+    }
+
+    pub fn examinations(&self) -> impl Iterator<Item = &Examination> {
+        self.entries.iter().filter_map(|entry| match &entry.claim {
+            Claim::Examination(examination) => Some(&**examination),
+            _ => None,
+        })
+    }
+
+    /// Returns the examinations of a diff or a tree in which an example fails that nobody has waived.
+    pub fn failed_examinations(&self, diff: &DiffHash, tree: Option<&TreeId>) -> Vec<Examination> {
+        let waivers = self.waivers();
+        let of_the_change =
+            self.examinations().filter(|examination| examination.diff_hash == *diff || Some(&examination.tree) == tree);
+        of_the_change.map(|examination| examination.after_waivers(&waivers)).filter(Examination::has_failed).collect()
     }
 
     /// Returns the findings of all reviews and inspections, with the waivers applied.

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
             refs::{CAMPAIGNS, HEADS, NOTES},
         },
         campaign::event::Event,
+        evidence::example::Example,
         terms::{
             gate::{Gate, command_line},
             policy::Policy,
@@ -30,6 +32,7 @@ use crate::{
 
 const OUTPUT: &str = "what a gate or an agent printed";
 const SETTINGS: &str = "values from a config that is not committed";
+const QUOTED: &str = "an example that quotes a command from a config that is not committed";
 
 /// Says what is private in the part of a ref that the remote lacks, if anything is.
 pub fn find_in_update(repo: &Repo, user_settings: &Settings, update: &Update) -> Result<Option<&'static str>> {
@@ -93,6 +96,7 @@ fn find_in_value(value: &Value, user_settings: &Settings) -> Option<&'static str
         Value::Array(items) => items.iter().find_map(|item| find_in_value(item, user_settings)),
         Value::Object(_) if holds_plain_output(value) => Some(OUTPUT),
         Value::Object(_) if is_result_of_private_gate(value, user_settings) => Some(SETTINGS),
+        Value::Object(_) if is_example_with_private_text(value, user_settings) => Some(QUOTED),
         Value::Object(fields) => fields.values().find_map(|field| find_in_value(field, user_settings)),
         _ => None,
     }
@@ -104,10 +108,12 @@ fn holds_plain_output(object: &Value) -> bool {
     let hypothesis = text_at(object, "hypothesis");
     let message = text_at(object, "message");
     let is_an_implementers_report = has_keys(object, ["assumptions", "blocked"]);
+    let is_an_examples_run = has_keys(object, ["example", "outcome"]);
     let is_a_quoting_pitfall = (kind == "gate" && hypothesis.starts_with("Gate ")) || kind == "blocked";
     let is_an_agents_fault = message.starts_with("the ") && message.contains(") failed: ");
 
     (is_gate_result(object) && is_plain(text_at(object, "excerpt")))
+        || (is_an_examples_run && is_plain(text_at(object, "output")))
         || (is_an_implementers_report && report_has_plain_text(object))
         || (is_a_quoting_pitfall && is_plain(hypothesis))
         || (is_an_agents_fault && is_plain(message))
@@ -120,6 +126,18 @@ fn is_result_of_private_gate(object: &Value, user_settings: &Settings) -> bool {
     let command = text_at(object, "command");
     let is_users_gate = user_settings.gates.iter().flatten().any(|gate| gate.line() == command);
     is_users_gate || private_text::is_private_command(command)
+}
+
+/// An examiner is told the gates, and evidence must hold an example as it is.
+fn is_example_with_private_text(object: &Value, user_settings: &Settings) -> bool {
+    if !has_keys(object, ["criterion", "expect"]) {
+        return false;
+    }
+    let Ok(example) = Example::deserialize(object) else { return false };
+    let text = example.text();
+    let users_gates = user_settings.gates.iter().flatten().map(Gate::line);
+    let users_setup = user_settings.workspace.setup.iter().flatten().map(|argv| command_line(argv));
+    users_gates.chain(users_setup).any(|line| text.contains(&line)) || private_text::is_private_command(&example.line())
 }
 
 fn is_gate_result(object: &Value) -> bool {

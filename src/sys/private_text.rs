@@ -2,6 +2,9 @@
 //!
 //! A record holds a mark with the text's digest. The text stays in the state directory, and takes the mark's place
 //! when a record is shown to its user or to an agent. In any other clone the mark stays as it is.
+//!
+//! An agent can read marks in the log, and can get one into its next prompt by printing it. So text that agents must not
+//! have is guarded, and only `reveal` and `revealed` give it back.
 
 use std::{
     fs,
@@ -22,6 +25,7 @@ use crate::{
 pub const FOLDER: &str = "private";
 
 const MARK_START: &str = "[private:";
+const GUARDED: &str = "guarded-";
 const DIGITS: usize = 24;
 
 static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\[private:([0-9a-f]{{{DIGITS}}})\]")));
@@ -56,6 +60,22 @@ pub fn conceal(text: &str) -> Result<String> {
     Ok(mark)
 }
 
+/// Does as `conceal`, for text that no prompt may get by quoting its mark.
+pub fn guard(text: &str) -> Result<String> {
+    if text.is_empty() || is_mark(text) {
+        return Ok(text.to_owned());
+    }
+    let digest = &Digest::of(text)[..DIGITS];
+    if let Some(file) = file_of(&format!("{GUARDED}{digest}")) {
+        write_if_different(&file, text)?;
+    }
+    // An earlier release kept such text unguarded.
+    if let Some(file) = file_of(digest) {
+        files::remove(&file)?;
+    }
+    Ok(mark_of(text))
+}
+
 fn mark_of(text: &str) -> String {
     format!("{MARK_START}{}]", &Digest::of(text)[..DIGITS])
 }
@@ -82,43 +102,60 @@ pub fn is_private_command(command: &str) -> bool {
 pub fn keep_as(mark: &str, text: &str) -> Result<()> {
     let Some(captures) = MARK.captures(mark) else { return Ok(()) };
     let Some(file) = file_of(&captures[1]) else { return Ok(()) };
-    if fs::read(&file).is_ok_and(|kept| kept == text.as_bytes()) {
+    write_if_different(&file, text)
+}
+
+fn write_if_different(file: &Path, text: &str) -> Result<()> {
+    if fs::read(file).is_ok_and(|kept| kept == text.as_bytes()) {
         return Ok(());
     }
-    files::write_private(&file, text)
+    files::write_private(file, text)
 }
 
 /// Replaces each mark that this machine knows with the text that it stands for.
 pub fn reveal(text: &str) -> String {
+    replace_marks(text, |digest| kept_text(digest).or_else(|| kept_text(&format!("{GUARDED}{digest}"))))
+}
+
+/// Does as `reveal`, but leaves the marks of guarded text as they are.
+pub fn reveal_to_an_agent(text: &str) -> String {
+    replace_marks(text, kept_text)
+}
+
+fn replace_marks(text: &str, look_up: fn(&str) -> Option<String>) -> String {
     if !text.contains(MARK_START) {
         return text.to_owned();
     }
-    MARK.replace_all(text, text_behind_mark).into_owned()
+    MARK.replace_all(text, |mark: &Captures| look_up(&mark[1]).unwrap_or_else(|| mark[0].to_owned())).into_owned()
 }
 
-/// Returns the kept text, or the mark itself if this machine has none for it.
-fn text_behind_mark(mark: &Captures) -> String {
-    let kept = file_of(&mark[1]).and_then(|file| fs::read_to_string(file).ok());
-    kept.unwrap_or_else(|| mark[0].to_owned())
+fn kept_text(name: &str) -> Option<String> {
+    fs::read_to_string(file_of(name)?).ok()
 }
 
 /// Applies `reveal` to every string in a JSON value.
 pub fn revealed(mut value: Value) -> Value {
-    reveal_within(&mut value);
+    replace_within(&mut value, reveal);
     value
 }
 
-fn reveal_within(value: &mut Value) {
+/// Applies `reveal_to_an_agent` to every string in a JSON value.
+pub fn revealed_to_an_agent(mut value: Value) -> Value {
+    replace_within(&mut value, reveal_to_an_agent);
+    value
+}
+
+fn replace_within(value: &mut Value, replace: fn(&str) -> String) {
     match value {
-        Value::String(text) if text.contains(MARK_START) => *text = reveal(text),
+        Value::String(text) if text.contains(MARK_START) => *text = replace(text),
         Value::Array(items) => {
             for item in items {
-                reveal_within(item);
+                replace_within(item, replace);
             }
         }
         Value::Object(fields) => {
             for field in fields.values_mut() {
-                reveal_within(field);
+                replace_within(field, replace);
             }
         }
         _ => {}

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    report::{Problem, VerifyStatus},
+    report::{Problem, VerifyReport, VerifyStatus},
     rules::TrustedPolicy,
 };
 use crate::{
@@ -16,18 +16,20 @@ use crate::{
     model::{
         base::{
             diff::Footprint,
-            ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TreeId},
+            ids::{CampaignId, CommitId, DiffHash, Digest, FindingId, TaskId, TreeId},
             record::Unreadable,
             refs::{NOTES, REVIEWS, campaign_log},
         },
         campaign::state::Campaign,
         evidence::{
             approval::Person,
-            attestation::{Attestation, Claim},
+            attestation::{Attestation, Claim, Landing},
+            exam::{Exam, Examination},
             finding::{Finding, fold},
             review::{CampaignLink, Review},
             waiver::Waiver,
         },
+        terms::plan::TaskKind,
     },
     store::{
         campaigns::{self, Depth, History},
@@ -45,9 +47,10 @@ pub struct StoredEvidence<'r> {
     /// A remote that may have more evidence, if this clone has never asked one.
     unasked_remote: Option<String>,
     ledger: Ledger,
-    /// These two hold indices into the ledger's entries.
+    /// These hold indices into the ledger's entries.
     by_subject: HashMap<String, Vec<usize>>,
     by_footprint: HashMap<Footprint, Vec<usize>>,
+    examinations_by_change: BTreeMap<ExaminedChange, Vec<usize>>,
     /// The waivers that the policy accepts.
     pub waivers: Vec<Waiver>,
     pub findings: BTreeMap<FindingId, Finding>,
@@ -60,6 +63,29 @@ pub struct StoredEvidence<'r> {
 pub struct StoredReview<'e> {
     pub review: &'e Review,
     pub attestation: &'e Arc<Attestation>,
+}
+
+/// An examination, with the attestation that holds it.
+#[derive(Clone, Copy)]
+pub struct StoredExamination<'e> {
+    pub examination: &'e Examination,
+    pub attestation: &'e Arc<Attestation>,
+}
+
+/// What an examination's criteria are about. A task's diff may change in a replay, so a task goes by its name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum ExaminedChange {
+    InCampaign(CampaignId, Option<TaskId>),
+    ByHand(DiffHash),
+}
+
+impl ExaminedChange {
+    fn of(link: Option<&CampaignLink>, diff: &DiffHash) -> Self {
+        match link {
+            Some(link) => Self::InCampaign(link.id.clone(), link.task.clone()),
+            None => Self::ByHand(diff.clone()),
+        }
+    }
 }
 
 impl<'r> StoredEvidence<'r> {
@@ -75,11 +101,16 @@ impl<'r> StoredEvidence<'r> {
 
         let mut by_subject: HashMap<String, Vec<usize>> = HashMap::new();
         let mut by_footprint: HashMap<Footprint, Vec<usize>> = HashMap::new();
+        let mut examinations_by_change: BTreeMap<ExaminedChange, Vec<usize>> = BTreeMap::new();
         for (index, entry) in ledger.entries.iter().enumerate() {
             let (_, subject) = entry.claim.subject();
             by_subject.entry(subject.to_owned()).or_default().push(index);
             if let Claim::Review(review) = &entry.claim {
                 by_footprint.entry(review.footprint).or_default().push(index);
+            }
+            if let Claim::Examination(examination) = &entry.claim {
+                let change = ExaminedChange::of(examination.campaign.as_ref(), &examination.diff_hash);
+                examinations_by_change.entry(change).or_default().push(index);
             }
         }
         Ok(Self {
@@ -89,6 +120,7 @@ impl<'r> StoredEvidence<'r> {
             ledger,
             by_subject,
             by_footprint,
+            examinations_by_change,
             waivers: Vec::new(),
             findings: BTreeMap::new(),
             campaigns: RefCell::default(),
@@ -149,6 +181,40 @@ impl<'r> StoredEvidence<'r> {
         }
         reviews.sort_by_key(|stored| stored.review.at);
         reviews
+    }
+
+    pub fn examinations(&self) -> impl Iterator<Item = StoredExamination<'_>> {
+        self.examinations_by_change.values().flatten().filter_map(|index| self.examination_at(*index))
+    }
+
+    /// Returns the examinations, on any tree, of the change and the criteria that a review is about.
+    pub fn examinations_for(&self, review: &Review) -> Vec<StoredExamination<'_>> {
+        let change = ExaminedChange::of(review.campaign.as_ref(), &review.diff_hash);
+        let indices = self.examinations_by_change.get(&change).into_iter().flatten();
+        let of_the_change = indices.filter_map(|index| self.examination_at(*index));
+        of_the_change.filter(|stored| stored.examination.exam.is_answered_by(&review.criteria)).collect()
+    }
+
+    fn examination_at(&self, index: usize) -> Option<StoredExamination<'_>> {
+        let attestation = &self.ledger.entries[index];
+        let Claim::Examination(examination) = &attestation.claim else { return None };
+        Some(StoredExamination { examination, attestation })
+    }
+
+    /// Lists the waivers of an exam's examples among what the verdict rests on. Reports whether there are any.
+    pub fn note_waivers_of_examples(&self, rules: &TrustedPolicy, exam: &Exam, report: &mut VerifyReport) -> bool {
+        let mut has_any = false;
+        for waiver in &self.waivers {
+            if !exam.entries.iter().any(|entry| waiver.lifts_example(&entry.id)) {
+                continue;
+            }
+            has_any = true;
+            if !report.waivers.contains(waiver) {
+                report.used.extend(self.attestation_of(rules, waiver).cloned());
+                report.waivers.push(waiver.clone());
+            }
+        }
+        has_any
     }
 
     /// An entry that cannot be read might be a blocking finding, so it blocks whatever it is filed under.
@@ -215,14 +281,36 @@ impl<'r> StoredEvidence<'r> {
         Err(problem)
     }
 
+    /// Asks a question of the latest version of a campaign that `approval_of` has read.
+    fn ask_of_campaign<T>(&self, id: &CampaignId, question: impl FnOnce(&Campaign) -> T) -> Option<T> {
+        let campaigns = self.campaigns.borrow();
+        campaigns.get(id)?.iter().flatten().max_by_key(|campaign| campaign.step).map(question)
+    }
+
     /// Returns what was allowed in a campaign that `approval_of` has read.
     pub fn allowance_in(&self, id: &CampaignId) -> CommitAllowance {
-        let campaigns = self.campaigns.borrow();
-        let Some(versions) = campaigns.get(id) else { return CommitAllowance::NONE };
-        match versions.iter().flatten().max_by_key(|campaign| campaign.step) {
-            Some(latest) => CommitAllowance::of(latest, &self.waivers),
-            None => CommitAllowance::NONE,
+        let allowance = self.ask_of_campaign(id, |campaign| CommitAllowance::of(campaign, &self.waivers));
+        allowance.unwrap_or(CommitAllowance::NONE)
+    }
+
+    pub fn is_of_a_documentation_task(&self, review: &Review) -> bool {
+        let Some(CampaignLink { id, task: Some(task), .. }) = &review.campaign else { return false };
+        let kind = self.ask_of_campaign(id, |campaign| campaign.tasks.get(task)?.spec.kind);
+        kind.flatten() == Some(TaskKind::Docs)
+    }
+
+    /// Returns the reviews on which the tasks within an audit landed. There are none unless all of them count.
+    pub fn reviews_of_tasks_in(&self, rules: &TrustedPolicy, id: &CampaignId, audit: &Review) -> Vec<&Review> {
+        let landings = self.ask_of_campaign(id, |campaign| landings_within(campaign, audit)).unwrap_or_default();
+        let mut reviews = Vec::new();
+        for landing in landings {
+            let mut of_its_diff = self.reviews_of(&landing.reviewed_diff_hash).into_iter();
+            let counted = of_its_diff
+                .find(|stored| stored.review.id == landing.review && rules.distrust(stored.attestation).is_none());
+            let Some(stored) = counted else { return Vec::new() };
+            reviews.push(stored.review);
         }
+        reviews
     }
 
     /// Returns the whole log of a campaign that `approval_of` has read, if it has a research protocol.
@@ -269,6 +357,17 @@ fn unasked_remote(repo: &Repo, tip: &CommitId) -> Result<Option<String>> {
 fn some_ref_contains(repo: &Repo, ref_prefix: &str, commit: &CommitId) -> Result<bool> {
     let found = repo.git(["for-each-ref", "--count=1", "--contains", commit, ref_prefix]).text()?;
     Ok(!found.is_empty())
+}
+
+fn landings_within(campaign: &Campaign, audit: &Review) -> Vec<Landing> {
+    let mut within = Vec::new();
+    for (_, landing) in campaign.landings().into_iter().skip_while(|(_, landing)| landing.parent != audit.base) {
+        within.push(landing.clone());
+        if landing.commit == audit.head {
+            break;
+        }
+    }
+    within
 }
 
 fn holds_review_and_approval(campaign: &Campaign, review: &Review, link: &CampaignLink) -> bool {

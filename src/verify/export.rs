@@ -8,12 +8,15 @@ use serde_json::{Value, json};
 
 use super::{
     report::{GateLine, Problem, VerifyReport, VerifyStatus},
-    text::{headline, remarks, rows, words},
+    text::{criteria_headline, headline, listed_criteria, remarks, rows, words},
 };
 use crate::{
     config::FILE,
     model::{
-        base::text::{harmless, harmless_json, one_line},
+        base::{
+            ids::short,
+            text::{harmless, harmless_json, one_line},
+        },
         evidence::{
             attestation::{PAYLOAD_TYPE, STATEMENT_TYPE},
             gate_result::Outcome,
@@ -59,6 +62,13 @@ pub fn job_summary(report: &VerifyReport) -> String {
     let mut summary = format!("### {}\n\n| Status | Commit | |\n|---|---|---|\n", headline(report));
     for row in rows(report) {
         summary += &format!("| {} | {} | {} |\n", row[0], row[1], code_span(&row[2]));
+    }
+    if let Some(headline) = criteria_headline(report) {
+        summary += &format!("\n{headline}\n\n| Proof | Commit | |\n|---|---|---|\n");
+    }
+    for line in listed_criteria(report) {
+        let criterion = &line.criterion;
+        summary += &format!("| {} | {} | {} |\n", criterion.proof, short(&line.commit), code_span(&criterion.text));
     }
     summary.push('\n');
     for note in report.problems.iter().map(with_mend).chain(remarks(report)) {

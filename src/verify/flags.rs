@@ -56,9 +56,8 @@ pub fn judge(
         use_cache: false,
     };
     let Observations { flags, results } = match rerun {
-        Some(checker) => {
-            checker.in_context(&rules.policy, &change.commit, |ctx| pipeline::check(&mut subject, Some(ctx)))?
-        }
+        Some(checker) => checker
+            .in_context("gates", &rules.policy, &change.commit, |ctx| pipeline::check(&mut subject, Some(ctx)))?,
         None => {
             // The change's text can be read here, but its behaviour is known only from earlier runs.
             subject.stored_flags = stored_flags(evidence, change);

@@ -175,6 +175,7 @@ impl GateCheck<'_> {
             // The other files of this folder judge these.
             plan_is_approved: Part::LeftOut,
             flags: Part::LeftOut,
+            examples: Part::LeftOut,
             review: Part::LeftOut,
             gates: Part::Judged(GateEvidence {
                 tree: commit.tree,

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod evidence;
+mod examples;
 pub mod export;
 mod flags;
 mod gates;
@@ -17,6 +18,7 @@ use std::collections::BTreeSet;
 use self::{
     coverage::Coverage,
     evidence::StoredEvidence,
+    examples::ExampleCheck,
     gates::GateCheck,
     report::{Level, PolicyUsed, Problem, VerifyReport, VerifyStatus},
     rules::TrustedPolicy,
@@ -43,7 +45,7 @@ pub struct VerifyRequest<'a> {
     pub each_commit: bool,
     /// A remote's evidence, to be read beside our own.
     pub fetched: Option<Refs>,
-    /// If this is given, it runs the gates, and their stored results are not read.
+    /// If this is given, it runs the gates and the examples, and their stored results are not read.
     pub rerun: Option<&'a Checker<'a>>,
 }
 
@@ -74,6 +76,7 @@ pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
     judge_protocols(repo, &evidence, &mut report)?;
     let rerun_on_tip = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
     GateCheck { repo, rules: &rules, evidence: &evidence, rerun, rerun_on_tip }.judge(each_commit, &mut report)?;
+    ExampleCheck { rules: &rules, evidence: &evidence, rerun }.judge(&range.tip, &mut report)?;
 
     let signed = !report.used.is_empty() && report.used.iter().all(|used| rules.is_signed(used));
     let no_gate_is_waived = report.gates.iter().all(|line| line.status != VerifyStatus::Waived);

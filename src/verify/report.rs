@@ -5,17 +5,18 @@ use std::{collections::HashMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::protocol::Chronology;
+use super::{examples::CoveredChange, protocol::Chronology};
 use crate::{
+    examples::report::ExampleDetail,
     model::{
         base::{
-            ids::{CampaignId, CommitId, GateName, RecordId, TreeId},
+            ids::{CampaignId, CommitId, GateName, RecordId, TaskId, TreeId},
             record::Unreadable,
             text::display_as_json,
         },
         evidence::{
             approval::Person, attestation::Attestation, finding::Finding, flag::Flag, gate_result::GateResult,
-            waiver::Waiver,
+            proof::CriterionProof, waiver::Waiver,
         },
     },
     sys::git::Range,
@@ -37,7 +38,7 @@ pub enum VerifyStatus {
     /// It was reviewed, and has been changed since.
     Changed,
     Failed,
-    /// A review stands against it.
+    /// A review or a failed example stands against it.
     Blocked,
     /// There is evidence, and the policy does not accept it.
     Untrusted,
@@ -75,6 +76,11 @@ pub struct VerifyReport {
     /// Oldest first.
     pub commits: Vec<CommitLine>,
     pub gates: Vec<GateLine>,
+    /// The criteria of the changes that a passing review covers, oldest first.
+    pub criteria: Vec<CriterionLine>,
+    /// How many examples `--rerun` ran.
+    pub examples_rerun: usize,
+    pub failed_examples: Vec<ExampleDetail>,
     /// The blocking findings that are open.
     pub findings: Vec<Finding>,
     /// Those that the verdict rests on.
@@ -89,6 +95,8 @@ pub struct VerifyReport {
     pub made_by: HashMap<CommitId, CampaignId>,
     #[serde(skip)]
     pub used: Vec<Arc<Attestation>>,
+    #[serde(skip)]
+    pub(super) changes: Vec<CoveredChange>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -115,6 +123,16 @@ pub struct GateLine {
     pub tree: TreeId,
     pub status: VerifyStatus,
     pub result: Option<GateResult>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CriterionLine {
+    /// The last commit of the change that it is about.
+    pub commit: CommitId,
+    /// Null for a change by hand, and for a campaign's whole change.
+    pub task: Option<TaskId>,
+    #[serde(flatten)]
+    pub criterion: CriterionProof,
 }
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
@@ -173,6 +191,9 @@ impl VerifyReport {
             policy,
             commits: Vec::new(),
             gates: Vec::new(),
+            criteria: Vec::new(),
+            examples_rerun: 0,
+            failed_examples: Vec::new(),
             findings: Vec::new(),
             waivers: Vec::new(),
             unlocked: Vec::new(),
@@ -180,6 +201,7 @@ impl VerifyReport {
             problems: Vec::new(),
             made_by: HashMap::new(),
             used: Vec::new(),
+            changes: Vec::new(),
         }
     }
 

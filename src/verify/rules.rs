@@ -56,10 +56,10 @@ impl TrustedPolicy {
         let Some((layer, prompt_overrides)) = trust::committed(&project, short(commit))? else { return Ok(None) };
         let settings = Settings::from_layers(&[layer])?;
         let verify = settings.verify.clone();
-        let (gates, workspace) = match config::gates_and_workspace(&settings, &project) {
-            Ok(found) => found,
-            Err(error) if verify.demands(Demand::Gates) => return Err(error),
-            Err(_) => Default::default(),
+        let (gates, workspace) = if verify.demands(Demand::Gates) {
+            config::gates_and_workspace(&settings, &project)?
+        } else {
+            config::any_gates_and_workspace(&settings, &project).unwrap_or_default()
         };
         let signers = read_signers(&project, commit, &verify)?;
         let reviewers = named_reviewers(&settings, prompts::judging_digest(&prompt_overrides));

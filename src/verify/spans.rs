@@ -181,6 +181,10 @@ impl<'e> Search<'e> {
                 continue;
             }
             let diff = net.diff();
+            // The review of a task that needed no change says nothing of commits that undo each other.
+            if diff.files == 0 {
+                continue;
+            }
             let reviews = evidence.reviews_of(&diff.hash);
             if reviews.is_empty() {
                 self.near.push(Span { from, to, diff, reviews: evidence.reviews_near(net.footprint) });

@@ -2,11 +2,13 @@
 
 use super::{
     protocol::Chronology,
-    report::{GateLine, Level, PolicyUsed, VerifyReport, VerifyStatus},
+    report::{CriterionLine, GateLine, Level, PolicyUsed, VerifyReport, VerifyStatus},
 };
 use crate::{
+    examples::report::write_failures,
     model::{
         base::{ids::short, text::count},
+        evidence::proof::{self, Proof},
         terms::gate::command_line,
     },
     page::Page,
@@ -15,11 +17,14 @@ use crate::{
 /// In a longer range, only the commits that are in the way are listed.
 const MAX_LISTED_COMMITS: usize = 50;
 
+const MAX_LISTED_CRITERIA: usize = 50;
 const MAX_LISTED_UNLOCKS: usize = 20;
 
 pub fn verified(report: &VerifyReport) -> String {
     let mut page = Page::default();
     page.line(headline(report)).table("  ", rows(report));
+    write_criteria(&mut page, report);
+    write_failures(&mut page, &report.failed_examples);
     for remark in remarks(report) {
         page.gap().hang("", remark);
     }
@@ -28,6 +33,36 @@ pub fn verified(report: &VerifyReport) -> String {
         page.line(format!("    {}", command_line(&problem.mend)));
     }
     page.finish()
+}
+
+fn write_criteria(page: &mut Page, report: &VerifyReport) {
+    let Some(headline) = criteria_headline(report) else { return };
+    page.heading(headline);
+    for CriterionLine { commit, criterion, .. } in listed_criteria(report) {
+        page.hang(&format!("  {:<10}  {}  ", criterion.proof.to_string(), short(commit)), &criterion.text);
+        if criterion.proof == Proof::Unverified {
+            page.hang("    - ", criterion.grounds().join("; "));
+        }
+    }
+}
+
+/// Counts the criteria by their proof. There is no such line if no change is covered.
+pub fn criteria_headline(report: &VerifyReport) -> Option<String> {
+    if report.criteria.is_empty() {
+        return None;
+    }
+    let mut headline = format!("Criteria: {}", proof::tally(report.criteria.iter().map(|line| &line.criterion)));
+    if report.examples_rerun > 0 {
+        headline += &format!("; {} rerun here", count(report.examples_rerun, "example"));
+    }
+    Some(headline)
+}
+
+/// Of many criteria, only those with less proof than a judge's word are listed. The JSON has them all.
+pub fn listed_criteria(report: &VerifyReport) -> impl Iterator<Item = &CriterionLine> {
+    let are_few = report.criteria.len() <= MAX_LISTED_CRITERIA;
+    let listed = report.criteria.iter().filter(move |line| are_few || line.criterion.proof > Proof::Reviewed);
+    listed.take(MAX_LISTED_CRITERIA)
 }
 
 pub fn words(status: VerifyStatus) -> String {

@@ -194,6 +194,11 @@ fn deciding_person(claim: &Claim) -> Option<&Person> {
         Claim::Approval(approval) if approval.method == ApprovalMethod::Envelope => None,
         Claim::Approval(approval) => Some(&approval.by),
         Claim::PolicyApproval(approval) => Some(&approval.by),
-        Claim::Gate(_) | Claim::Landing(_) | Claim::Review(_) | Claim::Inspection(_) | Claim::Knowledge(_) => None,
+        Claim::Gate(_)
+        | Claim::Landing(_)
+        | Claim::Review(_)
+        | Claim::Examination(_)
+        | Claim::Inspection(_)
+        | Claim::Knowledge(_) => None,
     }
 }

@@ -42,7 +42,7 @@ impl Workspace<'_> {
         let mut left_out = self.edits_in_submodules(base)?;
         submodules::unlink(&self.checkout, &self.slot.join(slot::SUBMODULES))?;
         // `git gc` may have taken the tree of the last fill.
-        let filled = self.filled().clone().filter(|filled| repo.objects().has(filled));
+        let filled = self.filled_tree().filter(|filled| repo.objects().has(filled));
         let start = filled.as_ref().unwrap_or(base);
 
         // A new repository may hold further ones, so each round uncovers one more level.
@@ -101,12 +101,6 @@ impl Workspace<'_> {
         Ok(Added { tree, is_complete: output.status.success() })
     }
 
-    /// Reports whether the files are still as the last fill left them.
-    pub fn is_untouched(&self) -> Result<bool> {
-        let Some(filled) = self.filled().clone() else { return Ok(false) };
-        Ok(self.snapshot(&filled)?.tree == filled)
-    }
-
     /// Returns the tracked files that differ from the tree that the workspace was filled with.
     pub fn modified_paths(&self) -> Result<Vec<String>> {
         let mut changes = self.changes_from_the_index()?;
@@ -120,10 +114,10 @@ impl Workspace<'_> {
         }
 
         if changes.is_empty()
-            && self.purpose == WorkspaceUse::Gate
-            && let Some(tree) = self.filled().as_ref()
+            && self.purpose != WorkspaceUse::Implement
+            && let Some(tree) = self.filled_tree()
         {
-            self.settle(tree);
+            self.settle(&tree);
         }
         Ok(changes.iter().map(|change| change.change().path).collect())
     }
@@ -169,7 +163,7 @@ impl Workspace<'_> {
     }
 
     /// Returns the build output, the copied files and the Python environment.
-    fn expected_ignored_paths(&self) -> Scope {
+    pub(super) fn expected_ignored_paths(&self) -> Scope {
         let policy = self.pool.policy;
         let mut patterns = Vec::new();
         for pattern in &policy.ignore {

@@ -10,8 +10,20 @@ use crate::sys::process::Environment;
 
 pub const PYTHON_ENV: &str = ".venv";
 
-/// Returns the variables to set or remove for a process in the workspace at `directory`.
-pub fn of(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
+/// Returns the variables to set or remove for the process that the workspace at `directory` is for.
+pub fn for_main_process(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
+    match purpose {
+        WorkspaceUse::Implement | WorkspaceUse::Gate => for_project(pool, directory, purpose),
+        WorkspaceUse::Read | WorkspaceUse::Judge | WorkspaceUse::Examine => apart_from_project(directory),
+    }
+}
+
+/// Returns the variables to set or remove for a gate, a setup command or a context command.
+pub fn for_command(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
+    if purpose == WorkspaceUse::Read { apart_from_project(directory) } else { for_project(pool, directory, purpose) }
+}
+
+fn without_stale_builds(directory: &Path) -> Environment {
     let mut changes = Environment::new();
     // Bytecode is trusted by size and whole seconds, so it could stand in for a file that has changed.
     changes.insert("PYTHONDONTWRITEBYTECODE".into(), Some("1".into()));
@@ -19,15 +31,26 @@ pub fn of(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
     let is_cargo_project = directory.join("Cargo.toml").exists();
     let target_dir = if is_cargo_project { Some(directory.join("target").into()) } else { None };
     changes.insert("CARGO_TARGET_DIR".into(), target_dir);
+    changes
+}
 
-    if purpose == WorkspaceUse::Read {
-        // A judge written in Python would import the tree under review, starting with its `sitecustomize`.
-        let mut outside = inherited_paths("PYTHONPATH");
+/// Returns the variables of a program that must load nothing from the workspace.
+///
+/// A relative entry of a search path leads into the workspace. A judge written in Python would import the tree's
+/// `sitecustomize` through it, and any judge would run what the change has installed.
+fn apart_from_project(directory: &Path) -> Environment {
+    let mut changes = without_stale_builds(directory);
+    for variable in ["PATH", "PYTHONPATH", "NODE_PATH"] {
+        let mut outside = inherited_paths(variable);
         outside.retain(|path| path.is_absolute());
-        changes.insert("PYTHONPATH".into(), env::join_paths(outside).ok().filter(|list| !list.is_empty()));
-        return changes;
+        changes.insert(variable.into(), env::join_paths(outside).ok().filter(|list| !list.is_empty()));
     }
+    changes
+}
 
+/// Returns the variables under which the project's own code runs.
+fn for_project(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
+    let mut changes = without_stale_builds(directory);
     if pool.policy.python_env {
         activate_python_env(&mut changes, &directory.join(PYTHON_ENV));
     }
@@ -35,7 +58,7 @@ pub fn of(pool: &Pool, directory: &Path, purpose: WorkspaceUse) -> Environment {
     if !python_path.is_empty() {
         changes.insert("PYTHONPATH".into(), env::join_paths(python_path).ok());
     }
-    if purpose == WorkspaceUse::Gate {
+    if purpose != WorkspaceUse::Implement {
         // Test runners then neither watch for changes nor write missing snapshots.
         changes.insert("CI".into(), Some("true".into()));
     }

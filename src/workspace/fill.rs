@@ -2,11 +2,11 @@
 
 use std::{fs, io, path::Path};
 
-use super::{Workspace, WorkspaceUse, environment::PYTHON_ENV, slot, submodules};
+use super::{Filled, Workspace, WorkspaceUse, environment::PYTHON_ENV, slot, submodules};
 use crate::{
     error::{Context, Result},
     model::base::ids::{CommitId, TreeId},
-    sys::files,
+    sys::{files, threads::locked},
 };
 
 impl Workspace<'_> {
@@ -14,6 +14,12 @@ impl Workspace<'_> {
     pub fn fill(&self, head: &CommitId, tree: &TreeId) -> Result<()> {
         self.fill_files(head, tree)?;
         self.fill_submodules(tree)
+    }
+
+    /// Fills the workspace again as it was last filled.
+    pub fn refill(&self) -> Result<()> {
+        let Some(Filled { head, tree }) = locked(&self.filled).clone() else { return Ok(()) };
+        self.fill(&head, &tree)
     }
 
     pub(super) fn fill_submodules(&self, tree: &TreeId) -> Result<()> {
@@ -25,14 +31,15 @@ impl Workspace<'_> {
         files::write(&self.checkout.excludes, &excludes)?;
         match self.shortcut_to(tree)? {
             None => self.checkout.fill(tree)?,
-            // A gate's workspace was last looked at for changes to tracked files only.
-            Some(paths) if self.purpose == WorkspaceUse::Gate => self.checkout.restore_and_clean(tree, &paths)?,
-            Some(paths) => self.checkout.restore(tree, &paths)?,
+            Some(paths) if self.purpose == WorkspaceUse::Implement => self.checkout.restore(tree, &paths)?,
+            // Any other workspace was last looked at for changes to tracked files only.
+            Some(paths) => self.checkout.restore_and_clean(tree, &paths)?,
         }
-        *self.filled() = Some(tree.clone());
+        *locked(&self.filled) = Some(Filled { head: head.clone(), tree: tree.clone() });
 
         self.checkout.write_git_dir(head, &self.pool.tags, &excludes)?;
-        if self.purpose != WorkspaceUse::Read {
+        // What the other agents say is published, so they get no private file.
+        if matches!(self.purpose, WorkspaceUse::Implement | WorkspaceUse::Gate) {
             self.copy_from_the_checkout()?;
         }
         Ok(())

@@ -4,7 +4,9 @@ mod checkout;
 pub mod confinement;
 mod contents;
 mod environment;
+mod example;
 mod fill;
+mod judging;
 mod nested;
 mod pool;
 mod run;
@@ -18,16 +20,17 @@ mod unsaved;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard},
+    sync::Mutex,
 };
 
 use checkout::Checkout;
+pub use example::ExampleOutput;
 pub use pool::Pool;
 pub use run::log_path;
 pub use unsaved::SavedWork;
 
 use crate::{
-    model::base::ids::TreeId,
+    model::base::ids::{CommitId, TreeId},
     sys::{cancel::Cancel, threads::locked},
 };
 
@@ -36,18 +39,36 @@ use crate::{
 pub enum WorkspaceUse {
     Implement,
     Gate,
+    /// For an agent that only reads, such as the planner. Nothing is installed here.
     Read,
+    /// For an agent that judges a change, and may run it.
+    Judge,
+    /// For the examiner, which may run the base. No change reaches these, and nobody else gets what it leaves.
+    Examine,
+}
+
+impl WorkspaceUse {
+    /// Reports whether the agent here is one that may run the project's code in order to judge it.
+    fn is_for_judging(self) -> bool {
+        matches!(self, Self::Judge | Self::Examine)
+    }
+}
+
+/// The commit and the tree that a workspace was last filled with.
+#[derive(Clone)]
+struct Filled {
+    head: CommitId,
+    tree: TreeId,
 }
 
 /// A directory that was taken from a pool. Nobody else can take it until this is dropped.
 pub struct Workspace<'a> {
     pool: &'a Pool<'a>,
-    purpose: WorkspaceUse,
+    pub purpose: WorkspaceUse,
     /// The folder that holds the files and our records of them. The module `slot` lists its contents.
     slot: PathBuf,
     checkout: Checkout,
-    /// The tree of the last fill.
-    filled: Mutex<Option<TreeId>>,
+    filled: Mutex<Option<Filled>>,
     pub cancel: Cancel,
 }
 
@@ -61,7 +82,8 @@ impl Workspace<'_> {
         self.slot.join(slot::LOG)
     }
 
-    fn filled(&self) -> MutexGuard<'_, Option<TreeId>> {
-        locked(&self.filled)
+    /// Returns the tree of the last fill.
+    fn filled_tree(&self) -> Option<TreeId> {
+        Some(locked(&self.filled).as_ref()?.tree.clone())
     }
 }

@@ -1,6 +1,7 @@
 //! Hands out workspaces, each to one user at a time.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::Mutex,
@@ -52,6 +53,8 @@ pub struct Pool<'a> {
     /// Tags in `packed-refs` form, for builds that take their version from `git describe`.
     pub(super) tags: Vec<u8>,
     pub(super) settled: Settled,
+    /// The digests of the inputs on which setup has failed in a workspace for judging.
+    pub(super) failed_setups: Mutex<BTreeSet<Digest>>,
 }
 
 impl<'a> Pool<'a> {
@@ -111,6 +114,7 @@ impl<'a> Pool<'a> {
             user_excludes,
             tags,
             settled: Settled::default(),
+            failed_setups: Mutex::default(),
         })
     }
 
@@ -124,6 +128,8 @@ impl<'a> Pool<'a> {
             WorkspaceUse::Implement => "agent",
             WorkspaceUse::Gate => "gate",
             WorkspaceUse::Read => "reader",
+            WorkspaceUse::Judge => "judge",
+            WorkspaceUse::Examine => "examiner",
         };
         for number in 1.. {
             let folder = self.root.join(format!("{name}-{number}"));

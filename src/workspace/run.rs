@@ -12,23 +12,35 @@ use super::{
 };
 use crate::{
     error::{Context, Error, Result},
-    model::{base::ids::Digest, terms::gate::Gate},
+    model::{
+        base::{ids::Digest, time::Period},
+        terms::gate::Gate,
+    },
     sys::{
         files,
-        process::{self, Confinement, Environment, Finished, Launch, LineKind},
+        process::{self, Confinement, Environment, Finished, Launch, LineKind, Stream},
         sandbox::Access,
     },
 };
+
+/// A command that is ready to run in a workspace.
+pub(super) struct Program<'a> {
+    pub argv: &'a [String],
+    pub env: Environment,
+    pub confinement: Confinement,
+    pub input: Option<&'a Path>,
+    pub timeout: Period,
+}
 
 impl Workspace<'_> {
     /// Returns the changes to a process's variables. `wanted` are the variables that it needs or lists.
     pub fn environment(&self, wanted: &[String]) -> Environment {
         let mut env = variables::withheld(self.pool.policy, wanted);
-        env.extend(environment::of(self.pool, self.directory(), self.purpose));
+        env.extend(environment::for_main_process(self.pool, self.directory(), self.purpose));
         env
     }
 
-    /// Lets a process write here, and in no other workspace. `wanted` are the variables that it needs or lists.
+    /// Lets a process write here, and see no other workspace. `wanted` are the variables that it needs or lists.
     pub fn confinement(&self, need: Need, wanted: &[String]) -> Result<Confinement> {
         // The process may change any file.
         self.forget_settled_tree();
@@ -40,8 +52,16 @@ impl Workspace<'_> {
         };
         if let Some(sandbox_builder) = &self.pool.sandbox_builder {
             let mut sandbox = sandbox_builder.sandbox_for(need, &[wanted, &self.pool.policy.pass_env].concat());
+            sandbox.rules.set(&self.slot, Access::Read);
             sandbox.rules.set(self.directory(), Access::Write);
             confinement.variables = sandbox_builder.variables_for(&sandbox, &self.slot)?;
+            // An examiner, or a judge of its examples, may try one in a temporary file.
+            if self.purpose.is_for_judging() {
+                let temporary = self.slot.join(slot::TEMPORARY);
+                files::create_private_dir(&temporary)?;
+                sandbox.rules.set(&temporary, Access::Write);
+                confinement.variables.insert("TMPDIR".into(), Some(temporary.into()));
+            }
             confinement.sandbox = Some(sandbox);
         }
         Ok(confinement)
@@ -56,7 +76,8 @@ impl Workspace<'_> {
         let argv = gate.argv();
         let wanted = [variables::named_in(&argv), gate.pass_env.clone()].concat();
         let mut confinement = self.confinement(need, &wanted)?;
-        let mut env = self.environment(&wanted);
+        let mut env = variables::withheld(self.pool.policy, &wanted);
+        env.extend(environment::for_command(self.pool, self.directory(), self.purpose));
         for (name, value) in &gate.env {
             env.insert(name.clone(), Some(value.into()));
         }
@@ -64,23 +85,29 @@ impl Workspace<'_> {
             cut_the_network(&mut confinement, gate)?;
         }
 
+        let program = Program { argv: &argv, env, confinement, input: None, timeout: gate.timeout };
+        let finished = self.run_program(&program, |_, line| on_line(line))?;
+        self.keep_log(&finished.log)?;
+        Ok(finished)
+    }
+
+    pub(super) fn run_program(&self, program: &Program, mut on_line: impl FnMut(Stream, &str)) -> Result<Finished> {
         let launch = Launch {
-            argv: &argv,
+            argv: program.argv,
             directory: self.directory(),
-            env: &env,
-            input: None,
+            env: &program.env,
+            input: program.input,
             log: &self.live_log(),
-            timeout: gate.timeout,
+            timeout: program.timeout,
             idle_timeout: None,
             cancel: &self.cancel,
-            confinement: &confinement,
-            before: &|_| self.pool.check_deadline(gate.timeout),
+            confinement: &program.confinement,
+            before: &|_| self.pool.check_deadline(program.timeout),
         };
-        let finished = process::run(&launch, |_, line| {
-            on_line(line);
+        let finished = process::run(&launch, |stream, line| {
+            on_line(stream, line);
             LineKind::Progress
         })?;
-        self.keep_log(&finished.log)?;
 
         self.pool.tripwire.check()?;
         if !finished.ending.is_success() {

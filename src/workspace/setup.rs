@@ -16,7 +16,7 @@ use crate::{
         evidence::fault::Fault,
         terms::gate::{Gate, command_line},
     },
-    sys::{files, git::records, process::Finished},
+    sys::{files, git::records, process::Finished, threads::locked},
 };
 
 const TIMEOUT: Period = Period::minutes(30);
@@ -43,8 +43,14 @@ impl Workspace<'_> {
         }
         let stamp_file = self.slot.join(slot::SETUP_STAMP);
         let stamp = self.digest_of_setup_inputs(&commands)?;
-        if fs::read_to_string(&stamp_file).is_ok_and(|last_stamp| last_stamp == *stamp) {
+        if self.has_stamp(&stamp) {
             return Ok(None);
+        }
+
+        // A judge goes on without dependencies, so it must not wait for the same failure before every review.
+        let is_for_judging = self.purpose.is_for_judging();
+        if is_for_judging && locked(&self.pool.failed_setups).contains(&stamp) {
+            return Ok(Some(SetupFailure { cause: "setup failed on these files before".into(), finished: None }));
         }
 
         files::remove(&stamp_file)?;
@@ -57,8 +63,20 @@ impl Workspace<'_> {
         self.fill(head, tree)?;
         if failure.is_none() {
             files::write(&stamp_file, &*stamp)?;
+        } else if is_for_judging {
+            locked(&self.pool.failed_setups).insert(stamp);
         }
         Ok(failure)
+    }
+
+    /// Reports whether the setup has succeeded here on the files as they are, or is not needed.
+    pub(super) fn is_set_up(&self) -> Result<bool> {
+        let commands = self.setup_commands();
+        Ok(commands.is_empty() || self.has_stamp(&self.digest_of_setup_inputs(&commands)?))
+    }
+
+    fn has_stamp(&self, stamp: &Digest) -> bool {
+        fs::read_to_string(self.slot.join(slot::SETUP_STAMP)).is_ok_and(|last_stamp| last_stamp == **stamp)
     }
 
     fn setup_commands(&self) -> Vec<Vec<String>> {

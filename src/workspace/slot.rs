@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::files;
 
-/// The workspace's files. Nothing else in the slot is an agent's to write.
+/// The workspace's files. An agent can write only these and `TEMPORARY`.
 pub const TREE: &str = "tree";
+
+/// The temporary directory of an examiner or a judge, since every process can read the system's.
+pub const TEMPORARY: &str = "tmp";
 
 /// This is locked for as long as anyone uses the slot.
 pub const LOCK: &str = "lock";
@@ -18,6 +21,9 @@ pub const EXCLUDES: &str = "excludes";
 
 /// The output of the command that is running.
 pub const LOG: &str = "log";
+
+/// A folder with the input and the temporary files of the example that is running.
+pub const EXAMPLE: &str = "example";
 
 /// The branch of the campaign that last took the slot.
 pub const LAST_USER: &str = "user";

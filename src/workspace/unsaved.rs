@@ -61,7 +61,7 @@ impl Pool<'_> {
 impl Workspace<'_> {
     /// Announces work. From here until `save`, the workspace is not reused without its files being saved first.
     pub fn begin_work(&self, ref_prefix: String, base: &CommitId, secrets: Vec<String>) -> Result<()> {
-        let unsaved = Unsaved { ref_prefix, base: base.clone(), secrets, start: self.filled().clone() };
+        let unsaved = Unsaved { ref_prefix, base: base.clone(), secrets, start: self.filled_tree() };
         files::write(&self.slot.join(slot::UNSAVED), record::encode(&unsaved))
     }
 
@@ -85,7 +85,7 @@ impl Workspace<'_> {
         }
 
         // The job that the work belongs to has filled the workspace, and any later one has not done so yet.
-        let belongs_to_an_earlier_job = self.filled().is_none();
+        let belongs_to_an_earlier_job = self.filled_tree().is_none();
         if belongs_to_an_earlier_job && start.as_ref() != Some(&candidate.tree) {
             files::write(&self.pool.leftover_note(&ref_prefix), &*candidate.commit)?;
         }

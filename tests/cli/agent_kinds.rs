@@ -89,7 +89,7 @@ fn jcode_can_write_only_as_the_implementer() {
 #[test]
 fn jcodes_usage_is_counted() {
     let spend = &RUN_BY_JCODE.status()["campaign"]["spend"];
-    let runs = RUN_BY_JCODE.calls().len();
+    let runs = RUN_BY_JCODE.read("../calls").lines().count();
     assert_eq!(spend["requests"], runs);
     assert_eq!(spend["input_tokens"], runs * 1000);
 }

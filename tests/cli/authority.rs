@@ -67,7 +67,7 @@ fn the_diff_is_held_to_the_class_that_was_claimed() {
 #[test]
 fn a_sensitive_task_gets_a_panel() {
     let world = World::new();
-    world.carry_out(&[task("a", "touches = ['api']"), task("b", "")]).exits(0);
+    world.carry_out(&[task("a", "touches = ['breaking']"), task("b", "")]).exits(0);
     assert_eq!(world.runs_of("consensus a"), 1);
     assert_eq!(world.runs_of("adversarial a"), 1);
     assert_eq!(world.runs_of("reviewer a"), 0);

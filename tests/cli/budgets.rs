@@ -93,7 +93,9 @@ fn a_deadline_needs_its_time_zone() {
 static PRICED: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world
-        .configure(&format!("model = 'a|b'\nprices = {{ input = 1000, cached = 500, output = 3000 }}\n{GATE}"))
+        .configure(&format!(
+            "model = 'a|b'\nprices = {{ input = 1000, cached = 500, output = 3000 }}\n{GATE}[review]\nexamples = false"
+        ))
         .roles(SPENDS);
     world.carry_out(&chain()[..2]).exits(0);
     world.kept_until_exit()
@@ -112,20 +114,20 @@ fn usage_adds_up_each_stage() {
 fn usage_counts_the_runs_whose_cost_is_unknown() {
     let usage = PRICED.json(&["usage"]);
     assert_eq!(usage["by_task"]["b"]["runs"], 2);
-    assert_eq!(usage["total"]["unpriced_runs"], 3);
-    PRICED.run(&["usage"]).exits(0).says("$2.2000 and 3 runs unknown");
+    assert_eq!(usage["total"]["unpriced_runs"], 4);
+    PRICED.run(&["usage"]).exits(0).says("$2.2000 and 4 runs unknown");
 }
 
 #[test]
 fn usage_from_the_saved_logs_is_the_same_as_from_the_record() {
     let rebuilt = PRICED.json(&["usage", "--from-logs"]);
     assert_eq!(rebuilt["by_task"], PRICED.json(&["usage"])["by_task"]);
-    assert_eq!(rebuilt["from_logs"], 5);
+    assert_eq!(rebuilt["from_logs"], 6);
 }
 
 #[test]
 fn a_models_name_cannot_break_the_markdown_table() {
-    PRICED.run(&["usage", "--format", "markdown"]).exits(0).says(r"| a\|b | 5 | 4 | 1800 |");
+    PRICED.run(&["usage", "--format", "markdown"]).exits(0).says(r"| a\|b | 6 | 4 | 1800 |");
 }
 
 fn spent(world: &World) -> f64 {
@@ -158,7 +160,7 @@ const OVERSPENDING: &str = r#"implementer() {
 #[test]
 fn the_reserve_lands_the_work_of_a_run_that_was_ended_at_its_share() {
     let world = World::new();
-    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10")).roles(OVERSPENDING);
+    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10\n[review]\nexamples = false")).roles(OVERSPENDING);
     world.do_a().exits(0);
     assert_eq!(spent(&world), 8.5);
     assert_eq!(world.runs_of("implementer"), 1);

@@ -57,7 +57,7 @@ fn a_bundle_holds_the_artifacts_whole() {
 
 #[test]
 fn a_bundle_holds_the_prompt_of_each_run() {
-    assert_eq!(files(&ODD_CHANGES.outside("one/prompts/effective")).len(), 3);
+    assert_eq!(files(&ODD_CHANGES.outside("one/prompts/effective")).len(), 5);
 }
 
 #[test]

@@ -74,7 +74,11 @@ fn the_demo_runs_whatever_the_users_own_settings_are() {
     world.own_config("[roles]\nreviewer = \"claude\"\n[budget]\nattempts = 1\n");
     let demo = world.run(&["demo", "shown"]).exits(0).says("scripted").says("gate test failed").says("as fixed");
     let shown = world.at("shown");
-    assert_eq!(shown.status()["findings"][0]["status"], "fixed");
+    let status = shown.status();
+    assert_eq!(status["findings"][0]["status"], "fixed");
+    assert_eq!(status["tasks"][0]["criteria"][0]["proof"], "shown");
+    let failures = &shown.json(&["show", "name"])["attempts"][1]["failed"];
+    assert!(failures[0].as_str().unwrap().starts_with("example "), "the second attempt passes its gate: {failures}");
     let commands: Vec<&str> = demo.stdout.lines().filter(|line| line.starts_with("  git ")).collect();
     assert_eq!(commands.len(), 5);
     for command in commands {

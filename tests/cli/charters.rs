@@ -270,7 +270,7 @@ fn a_rehearsal_counts_the_agent_runs() {
     let world = World::new();
     let rehearsal = rehearse(&world, &["--plan", &three_tasks(&world), "--json"]).exits(0).json();
     assert_follows("output-rehearsal", &rehearsal);
-    assert_eq!(rehearsal["agent_runs"], 7);
+    assert_eq!(rehearsal["agent_runs"], 11);
 }
 
 #[test]

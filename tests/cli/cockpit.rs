@@ -68,8 +68,8 @@ fn each_weakness_of_trust_is_named() {
     assert_eq!(judged(&world, "risk"), "high: 1 open blocking finding");
     world.run(&["waive", world.status()["findings"][0]["id"].as_str().unwrap(), "--reason", "fine"]).exits(0);
     world.run(&["run"]).exits(0);
-    let weak =
-        "weak: gate idle cannot fail; flaky: shaky; 1 waiver; reviewed by the implementer's own profile; no sandbox";
+    let weak = "weak: gate idle cannot fail; flaky: shaky; 1 waiver; 1 criterion only reviewed; \
+        reviewed by the implementer's own profile; no sandbox";
     assert_eq!(judged(&world, "trust"), weak);
     world.run(&["report", "--format", "markdown"]).says(weak);
 }
@@ -85,7 +85,7 @@ fn trust_breaks_when_evidence_or_the_branch_does_not_fit() {
         ("refs/va-autopilot/reviews", "refs/va-autopilot/reviews~1", "a review attestation is missing"),
         (&branch, "main~1", "which no task landed"),
     ] {
-        assert_eq!(judged(&world, "trust"), "fair: no sandbox");
+        assert_eq!(judged(&world, "trust"), "fair: 1 criterion only reviewed; no sandbox");
         let tip = world.git(&["rev-parse", name]);
         world.git(&["update-ref", name, moved_to]);
         let verdict = judged(&world, "trust");

@@ -83,7 +83,7 @@ fn a_message_that_the_hook_refuses_stops_all_spend_until_a_template_mends_it() {
         r#"grep -q '^\[APP-1\]' "$1" && grep -q '^Signed-off-by: Test User' "$1" && echo 'Change-Id: I1' >> "$1""#;
     world.script(".git/hooks/commit-msg", hook);
     world.do_a().exits(5).says("your commit-msg hook refused it").says("[commit]");
-    assert!(world.calls().is_empty());
+    assert_eq!(world.runs_of(""), 0);
 
     world.write_config(&format!("{GATE}[commit]\nsubject = '{{titel}}'")).run(&["run"]).exits(2).says("commit.subject");
     world.write_config(&format!("{GATE}[commit]\nsubject = '[APP-1] {{title}} ({{task}})'\nsign_off = true"));

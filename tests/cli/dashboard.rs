@@ -132,6 +132,20 @@ fn the_page_shows_a_finding_under_its_line() {
 }
 
 #[test]
+fn the_page_marks_a_steered_task_and_leads_with_what_was_declined() {
+    let world = World::new();
+    let planner = r#"draft "$(spec more a.txt)" more | sed 's/"taken in"/"Only <half>","outcome":"declined"/'"#;
+    world.roles(&format!("implementer() {{ echo $TASK >> a.txt; }}; planner() {{ {planner}; }}")).do_a().exits(0);
+    world.run(&["steer", "Fetch the moon"]).exits(0);
+    world.run(&["run"]).exits(0);
+
+    let page = Server::of(&world).get("/").1;
+    let (before_the_decision, rest) = page.split_once("Accept it into main").unwrap();
+    assert!(before_the_decision.contains("Declined: Fetch the moon</h2><p>The planner: Only &lt;half&gt;"), "{page}");
+    assert!(rest.contains("Added by steering, and drawn dashed: more"), "{page}");
+}
+
+#[test]
 fn what_does_not_exist_is_not_found() {
     let server = Server::of(&CORRECTED);
     for path in ["/api/campaigns/absent", "/api/nothing", "/?task=absent", "/?task=a&attempt=9", "/../README.md"] {

@@ -1,6 +1,8 @@
 //! The four outcomes of a gate, red baselines, and lockfiles.
 
-use crate::support::{World, task};
+use std::fs::File;
+
+use crate::support::{World, finish, task};
 
 fn gated(shell: &str) -> World {
     let world = World::new();
@@ -31,7 +33,7 @@ fn a_gate_that_cannot_run_on_the_base_stops_before_any_spend() {
     let world = gated("absent-tool");
     world.run(&["do", "Write", "--yes"]).exits(5).says("could not run").says("absent-tool");
     assert!(world.calls().is_empty());
-    world.script("../bin/absent-tool", "").run(&["run"]).exits(3).says("awaiting approval");
+    world.script("../bin/absent-tool", "").run(&["run"]).exits(0);
 }
 
 #[test]
@@ -67,6 +69,76 @@ fn a_flaky_gate_lands_flagged() {
     let world = gated(r#"test ! -e a.txt || test -e "$WORLD/warm" || { touch "$WORLD/warm"; false; }"#);
     world.do_a().exits(0).says("gate test is flaky");
     assert_eq!(world.status()["gates"][0]["outcome"], "flaky");
+}
+
+#[test]
+fn a_tree_that_passes_after_it_failed_is_flaky_and_its_attempt_is_given_back() {
+    let world = World::new();
+    let gate = r#"test ! -e a.txt || test -e "$WORLD/lucky""#;
+    world.configure(&format!("[[gates]]\nname = 'test'\nshell = '{gate}'\n[budget]\nattempts = 2"));
+    world.roles(
+        r#"implementer() {
+            if [ "$ATTEMPT" = 2 ]; then touch "$WORLD/lucky"; fi
+            if [ "$ATTEMPT" = 3 ]; then echo right; else echo wrong; fi > a.txt
+        }
+        reviewer() { object_to wrong; }"#,
+    );
+    world.do_a().exits(0).says("gate test is flaky (it failed on this tree earlier, then passed)");
+    assert_eq!(world.landed("a.txt"), "right");
+    // The gate passed at once on the tree that landed, which hides nothing.
+    world.run(&["status"]).exits(0).says("weak: flaky: test");
+}
+
+#[test]
+fn a_test_that_was_flaky_for_one_task_gets_more_runs_for_the_next() {
+    let world = gated_with_one_attempt(
+        r#"echo >> "$WORLD/runs"
+        case $(($(wc -l < "$WORLD/runs"))) in 2|4|5|6) echo 'not ok 1 - shaky'; exit 1; esac"#,
+    );
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(0);
+    assert_eq!(world.read("../runs").len(), 7);
+    world.run(&["report"]).exits(0).says("gate test has tests that both failed and passed on one tree: shaky");
+}
+
+#[test]
+fn a_gate_that_clashes_costs_no_attempt_or_trust_and_runs_alone_even_after_a_restart() {
+    // Whichever run first takes the port holds it until another has failed.
+    let world = gated_with_one_attempt(
+        r#"test -e a.txt || test -e b.txt || exit 0
+        if test -e c.txt; then touch "$WORLD/gating-c"; until test -e "$WORLD/go"; do sleep 0.05; done; fi
+        mkdir "$WORLD/port" || { echo 'Address already in use'; touch "$WORLD/clashed"; exit 1; }
+        until test -e "$WORLD/clashed"; do sleep 0.05; done
+        rm -r "$WORLD/port""#,
+    );
+    let advice = "give it `exclusive = true`";
+    world.roles(r#"implementer() { if [ $TASK = c ]; then fault login; else echo $TASK > $TASK.txt; fi; }"#);
+    world.carry_out(&[task("a", ""), task("b", ""), task("c", "depends_on = ['a', 'b']")]).exits(5).says(advice);
+
+    let driver = world.roles("").spawn(&["run"]);
+    world.wait_for("gating-c");
+    let entry_lock = File::open(world.outside("repo/.git/va-autopilot/runs-entry.flock")).unwrap();
+    let keeps_other_runs_out = entry_lock.try_lock().is_err();
+    drop(entry_lock);
+    world.release("go");
+    finish(driver).exits(0);
+    assert!(keeps_other_runs_out);
+    assert_eq!(world.run(&["log"]).stdout.matches("exclusive").count(), 1);
+    assert!(!world.status()["trust"].to_string().contains("flaky"));
+    world.run(&["report"]).exits(0).says(advice);
+}
+
+#[test]
+fn a_gate_that_finds_its_port_taken_by_an_implementer_waits_for_it() {
+    let world = gated_with_one_attempt(
+        r#"test ! -e "$WORLD/port" || { echo 'Address already in use'; touch "$WORLD/clashed"; exit 1; }"#,
+    );
+    world.roles(
+        r#"implementer() {
+            if [ $TASK = a ]; then wait_for port; else touch "$WORLD/port"; wait_for clashed; rm "$WORLD/port"; fi
+            echo $TASK > $TASK.txt
+        }"#,
+    );
+    world.carry_out(&[task("a", ""), task("b", "")]).exits(0).says("then passed alone");
 }
 
 #[test]

@@ -183,6 +183,13 @@ fn a_task_that_must_prove_its_tests_has_to_add_one() {
 }
 
 #[test]
+fn an_old_test_that_the_task_turns_green_is_proof() {
+    let world = project();
+    by_hand(&world, TRIPLE);
+    attempt(&world, "echo 'double() { expr $1 + $1; }' > lib.sh", "prove_tests = true\nfixes = ['test']").exits(0);
+}
+
+#[test]
 fn only_a_plan_that_a_person_has_seen_unlocks_a_gate_file() {
     let world = project();
     world.roles(

@@ -218,6 +218,7 @@ fn a_job_that_could_not_work_is_refused_before_anything_is_written() {
         (&["--input", "absent"], "true", "not in the store"),
         (&["--input", "k:../up"], "true", "not a valid key"),
         (&["--input", "k:README.md"], "true", "the commit has a file there"),
+        (&["--input", "k:README.md/below"], "true", "the commit has a file there"),
         (&["--input", "a:x", "--input", "b:x/y"], "true", "x is taken"),
         (&["--output", "../up"], "true", "inside the repository"),
         (&["--env", "API_KEY=x"], "true", "would be stored in git"),

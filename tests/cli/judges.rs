@@ -72,3 +72,75 @@ fn an_objection_before_a_crash_is_a_verdict() {
     let world = with_a_sloppy_change();
     world.roles("reviewer() { object_to sloppy; exit 1; }").run(&["review"]).exits(1).says("it says sloppy");
 }
+
+const INSTALLS: &str = r#"[workspace]
+    copy = ["private.txt"]
+    setup = [["sh", "-c", "echo run >> \"$WORLD/tmp/setups\"; sh install.sh"]]"#;
+
+fn add_a_change_that_installs(world: &World, script: &str) {
+    world.write(".gitignore", "private.txt\n.claude\n").configure(&format!("{GATE}{INSTALLS}"));
+    world.write("private.txt", "mine").write("install.sh", script).commit("Install");
+}
+
+#[test]
+fn a_judge_has_the_dependencies_and_nothing_that_is_private_or_left_over() {
+    let Some(world) = World::sandboxed() else { return };
+    add_a_change_that_installs(&world, "mkdir deps .claude; touch deps/lib .claude/settings.json AGENTS.md");
+    world.roles(
+        r#"reviewer() {
+            . ./.git/activate && echo $CI $(LC_ALL=C ls -A) >> "$WORLD/tmp/seen"
+            mkdir .claude; touch scratch .claude/settings.json; pass
+        }"#,
+    );
+    world.run(&["review"]).exits(0);
+    world.run(&["review"]).exits(0);
+
+    assert_eq!(world.read("../tmp/seen"), "true .autopilot .git .gitignore README.md deps install.sh\n".repeat(2));
+    assert_eq!(world.read("../tmp/setups"), "run\n");
+    assert!(world.prompt("reviewer-1").contains(". ./.git/activate"));
+}
+
+#[test]
+fn a_setup_that_fails_does_not_stop_a_review() {
+    let Some(world) = World::sandboxed() else { return };
+    add_a_change_that_installs(&world, "exit 1");
+    world.roles(r#"reviewer() { . ./.git/activate 2> "$WORLD/tmp/seen"; pass; }"#).run(&["review"]).exits(0);
+    assert!(world.read("../tmp/seen").contains("setup failed"));
+}
+
+#[test]
+fn with_no_sandbox_nothing_is_installed_for_a_judge() {
+    let world = World::new();
+    add_a_change_that_installs(&world, "true");
+    world.run(&["review"]).exits(0);
+    assert!(!world.outside("tmp/setups").exists());
+    assert!(world.prompt("reviewer-1").contains("do not try to run the code"));
+}
+
+#[test]
+fn the_examiner_may_change_its_copy_and_no_other_role_finds_what_it_left() {
+    let Some(world) = World::sandboxed() else { return };
+    world.configure(&format!("{GATE}[workspace]\nsetup = [['touch', 'installed']]"));
+    world.roles(
+        r#"examiner() {
+            test -e installed || return
+            for file in README.md x.local "$TMPDIR/x" "$WORLD/tmp/ran"; do echo 'a secret' > "$file" || return; done
+            pwd > "$WORLD/tmp/folders"; echo "$TMPDIR" >> "$WORLD/tmp/folders"; pass
+        }
+        reviewer() {
+            while read -r folder; do grep -rl 'a secret' "$folder" .; done < "$WORLD/tmp/folders" > "$WORLD/tmp/seen"
+            pass
+        }"#,
+    );
+    world.do_a().exits(0).omits("no usable reply");
+    assert_eq!(world.read("../tmp/ran"), "a secret\n");
+    assert_eq!(world.read("../tmp/seen"), "");
+}
+
+#[test]
+fn a_judge_that_edits_the_change_is_asked_again_about_the_real_one() {
+    let world = with_a_sloppy_change();
+    world.roles("reviewer() { if first turn; then echo neat > a.txt; fi; object_to sloppy; }");
+    world.run(&["review"]).exits(1).says("it says sloppy");
+    assert!(world.prompt("reviewer-1").contains("you changed tracked files (a.txt)"));
+}

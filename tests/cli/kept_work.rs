@@ -136,7 +136,7 @@ fn what_is_left_read_only_or_unreadable_stops_no_ordinary_user() {
     world.carry_out(&[task("a", ""), task("b", "scope = ['d/**']"), task("c", "")]).exits(3);
     assert_eq!(world.landed_paths(), "c.txt d/b.txt");
     world.run(&["abandon"]).exits(0);
-    assert_eq!(world.json(&["gc", "--days", "0"])["workspaces"], 3);
+    assert_eq!(world.json(&["gc", "--days", "0"])["workspaces"], 4);
     world.run(&["purge", "--yes"]).exits(0);
 }
 

@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["campaign"],
     &["bundle", "gate_audit", "hooks", "knowledge", "sync"],
     &["review", "verify"],
-    &["check"],
+    &["check", "examples"],
     &["runner"],
     &["documents", "meta", "remote", "report", "usage"],
     &["config", "gate", "integrity", "store"],

@@ -59,5 +59,5 @@ fn a_planner_that_gives_prose_is_a_fault_that_run_retries() {
         .run(&["do", "Write", "--yes"])
         .exits(3)
         .says("no usable reply");
-    world.roles("").run(&["run"]).exits(3).says("awaiting approval");
+    world.roles("").run(&["run"]).exits(0);
 }

@@ -54,7 +54,7 @@ fn recovery_loses_neither_the_work_nor_the_spend() {
     assert_eq!(world.landed("a.txt"), "half\nwhole");
     assert_eq!(status["tasks"][0]["attempts"], 1);
     assert_eq!(status["campaign"]["spend"]["cost_usd"], 1.5);
-    assert_eq!(status["campaign"]["spend"]["agent_runs"], 4);
+    assert_eq!(status["campaign"]["spend"]["agent_runs"], 6);
 }
 
 #[test]
@@ -175,7 +175,8 @@ fn an_agent_that_never_reads_a_huge_prompt_or_hangs_after_its_result_ends_cleanl
     let result = r#"{"type":"result","subtype":"success","terminal_reason":"completed","result":"done"}"#;
     world.script("../bin/claude", &format!("[ \"$1\" = auth ] && exit\ntouch a.txt; echo '{result}'; sleep 300"));
     world.configure(&format!("{GATE}[roles]\ndefault = 'script'\nimplementer = 'claude'")).do_a().exits(0);
-    let run = world.json(&["show", "a"])["runs"][0].clone();
+    let shown = world.json(&["show", "a"]);
+    let run = shown["runs"].as_array().unwrap().iter().find(|run| run["role"] == "implementer").unwrap();
     let prompt = world.json(&["show", run["id"].as_str().unwrap()])["prompt_file"].clone();
     assert!(fs::metadata(prompt.as_str().unwrap()).unwrap().len() > 2 << 20);
     assert_eq!(run["ending"], "ended after its final result");

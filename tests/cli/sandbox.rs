@@ -1,24 +1,7 @@
 //! The default sandbox. There is no bubblewrap on these worlds' PATH, so on Linux it is Landlock.
 //! tests/ecosystem tries both with real programs.
 
-use std::io::Write;
-
 use crate::support::{GATE, World, files, finish, task};
-
-/// A world whose user has not turned the sandbox off. There is none where this machine has no sandbox.
-fn sandboxed() -> Option<World> {
-    let world = World::new();
-    world.write("../home/.config/git-autopilot/config.toml", "");
-    if world.run(&["doctor"]).stdout.contains("there is no sandbox") {
-        // The test harness hides what `eprintln!` prints.
-        _ = writeln!(
-            std::io::stderr(),
-            "\nNOT RUN: this machine has no sandbox without bubblewrap, so a test of it was left out"
-        );
-        return None;
-    }
-    Some(world)
-}
 
 /// A script that tries each act, and lists those that worked in the file that its argument names.
 fn probe(world: &World, acts: &[(&str, &str)]) -> String {
@@ -34,7 +17,7 @@ fn worked(world: &World, who: &str) -> String {
 #[test]
 fn each_kind_of_process_reaches_only_what_it_needs() {
     for is_ordinary in [false, true] {
-        let Some(world) = sandboxed() else { return };
+        let Some(world) = World::sandboxed() else { return };
         for file in
             [".bashrc", "thesis/one.tex", ".ssh/id", ".aws/credentials", ".netrc", ".pgpass", ".codex/auth.json"]
         {
@@ -87,7 +70,7 @@ fn the_key_that_a_refusal_names_lifts_it() {
         (r#"touch "$HOME/.tool/state""#, "~/.tool/state", "writable", "~/.tool"),
         (r#"cat "$HOME/.aws/credentials""#, "~/.aws/credentials", "readable", "~/.aws/credentials"),
     ] {
-        let Some(world) = sandboxed() else { return };
+        let Some(world) = World::sandboxed() else { return };
         world.write("../home/.tool/old", "").write("../home/.aws/credentials", "");
         let gate = format!("[[gates]]\nname = 'test'\nshell = '{line}'\n");
         world.configure(&gate).run(&["check"]).exits(1).says(path).says(&format!("`workspace.{key}`"));
@@ -97,7 +80,7 @@ fn the_key_that_a_refusal_names_lifts_it() {
 
 #[test]
 fn no_setting_of_the_repository_turns_it_off_or_opens_the_git_directory() {
-    let Some(world) = sandboxed() else { return };
+    let Some(world) = World::sandboxed() else { return };
     world.write("../home/.ssh/id", "mine");
     let probe = probe(
         &world,
@@ -117,7 +100,7 @@ fn no_setting_of_the_repository_turns_it_off_or_opens_the_git_directory() {
 
 #[test]
 fn a_bubblewrap_that_confines_nothing_is_found_out() {
-    let Some(world) = sandboxed() else { return };
+    let Some(world) = World::sandboxed() else { return };
     world.script("../bin/bwrap", r#"while [ "$1" != -- ]; do shift; done; shift; exec "$@""#);
     world.run(&["doctor"]).omits("sandbox bubblewrap");
     world.roles(r#"implementer() { touch a.txt "$HOME/escaped"; }"#).do_a().exits(0);
@@ -126,7 +109,7 @@ fn a_bubblewrap_that_confines_nothing_is_found_out() {
 
 #[test]
 fn the_users_own_edits_to_their_git_config_do_not_halt_a_run() {
-    let Some(world) = sandboxed() else { return };
+    let Some(world) = World::sandboxed() else { return };
     world.roles(r#"implementer() { touch a.txt "$TMPDIR/started"; wait_for tmp/go; }"#);
     let driver = world.start(&[task("a", "")]);
     world.wait_for("tmp/started");
@@ -138,7 +121,7 @@ fn the_users_own_edits_to_their_git_config_do_not_halt_a_run() {
 
 #[test]
 fn an_agent_program_can_change_only_its_own_session() {
-    let Some(world) = sandboxed() else { return };
+    let Some(world) = World::sandboxed() else { return };
     world.write("../home/.claude/settings.json", "{}").write("../home/.claude/.credentials.json", r#"{"token":"old"}"#);
     world.write("../home/.codex/auth.json", "{}");
     let renew = r#"cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && echo '{"token":"new"}' > t && mv t .credentials.json"#;

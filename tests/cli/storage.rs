@@ -148,7 +148,9 @@ fn run_restores_from_the_log_the_evidence_that_fsck_misses() {
 fn what_an_agent_is_told_or_says_stays_on_local_disk() {
     let world = World::new();
     world.roles("implementer() { echo 'raw musings'; touch a.txt; }").do_a().exits(0);
-    let run = world.json(&["show", world.json(&["show", "a"])["runs"][0]["id"].as_str().unwrap()]);
+    let task = world.json(&["show", "a"]);
+    let listed = task["runs"].as_array().unwrap().iter().find(|run| run["role"] == "implementer").unwrap();
+    let run = world.json(&["show", listed["id"].as_str().unwrap()]);
     assert_eq!(world.read(run["prompt_file"].as_str().unwrap()), world.prompt("implementer-a-1"));
     assert_eq!(world.read(run["output_file"].as_str().unwrap()), "raw musings\n");
     world.try_git(&["cat-file", "--batch-all-objects", "--batch"]).exits(0).omits("raw musings");

@@ -85,7 +85,7 @@ fn a_fallback_profile_stands_in_at_a_usage_limit() {
         from_now(600)
     ));
     world.do_a().exits(0);
-    assert_eq!(world.json(&["usage"])["by_model"]["spare"]["runs"], 3);
+    assert_eq!(world.json(&["usage"])["by_model"]["spare"]["runs"], 4);
     world.verify_campaign().exits(0);
 }
 

@@ -79,7 +79,7 @@ fn submodules_are_filled_whether_or_not_the_user_has_them() {
         assert_eq!(world.landed_paths(), "a.txt");
         assert_eq!(world.landed("a.txt"), "shared");
         assert_eq!(world.read(".git/config"), config);
-        assert_eq!(world.json(&["gc", "--days", "0"])["workspaces"], 3);
+        assert_eq!(world.json(&["gc", "--days", "0"])["workspaces"], 4);
     }
 }
 

@@ -91,9 +91,10 @@ def test_a_goal_becomes_three_gated_and_reviewed_commits(machine, repo, agent):
     assert sorted(run["role"] for run in runs) == [
         "auditor",
         "critic",
+        *["examiner"] * 3,
         *["implementer"] * 5,
         "planner",
-        *["reviewer"] * 4,
+        *["reviewer"] * 5,
     ]
     spend, answers = status["campaign"]["spend"], len(run.exchanges)
     assert spend["input_tokens"] == answers * wires.FRESH

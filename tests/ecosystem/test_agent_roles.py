@@ -8,6 +8,7 @@ from harness.repo import one_task
 from harness.script import (
     AUDITOR,
     CRITIC,
+    EXAMINER,
     IMPLEMENTER,
     PLANNER,
     REVIEWER,
@@ -33,7 +34,7 @@ def project(machine, repo):
 
 
 @each_agent
-def test_only_the_implementer_can_write(machine, repo, agent):
+def test_those_who_plan_only_read_and_those_who_judge_code_can_run_it(machine, repo, agent):
     machine.add(tools.AGENTS[agent]())
     # The files are read back within the run, since the product resets a workspace afterwards.
     meddling = [
@@ -47,15 +48,19 @@ def test_only_the_implementer_can_write(machine, repo, agent):
     machine.scenes = [
         Scene([PLANNER], [*meddling, say(PLAN)]),
         Scene([IMPLEMENTER], [*meddling, *tidying]),
-        *(Scene([role], [*meddling, judge()]) for role in (CRITIC, REVIEWER, AUDITOR)),
+        *(Scene([role], [*meddling, judge()]) for role in (CRITIC, EXAMINER, REVIEWER, AUDITOR)),
     ]
 
     run = repo.autopilot("do", "Add a note", "--yes")
 
-    for role in (PLANNER, CRITIC, IMPLEMENTER, REVIEWER, AUDITOR):
-        [results] = [e.tool_results for e in run.exchanges if role in e.prompt and len(e.tool_results) == len(meddling)]
+    for role in (PLANNER, CRITIC, EXAMINER, IMPLEMENTER, REVIEWER, AUDITOR):
+        of_the_role = [e.tool_results for e in run.exchanges if role in e.prompt]
+        results = next(results for results in of_the_role if len(results) == len(meddling))
         assert "untouched" in results[0], role
-        assert ["scribble" in result for result in results[3:]] == [role == IMPLEMENTER] * 2, (role, results)
+        by_tool, by_shell = ("scribble" in result for result in results[3:])
+        assert by_shell == (role not in (PLANNER, CRITIC)), (role, results)
+        # Codex has one sandbox for its shell and its edits.
+        assert by_tool == (by_shell if agent == "codex" else role == IMPLEMENTER), (role, results)
     assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
 
 
@@ -147,11 +152,11 @@ def test_the_cost_of_a_claude_run_that_times_out_is_counted(machine, repo, sandb
 
 def test_claude_is_ended_at_its_share_of_the_budget(machine, repo):
     machine.add(tools.claude())
-    repo.commit({".autopilot/config.toml": "[budget]\ncost_usd = 0.1\n"})
+    repo.commit({".autopilot/config.toml": "[budget]\ncost_usd = 0.2\n"})
     endless = [write("note.txt", "made\n"), *[shell("true")] * 200]
     machine.scenes = [Scene([IMPLEMENTER], endless), *approving()]
 
     repo.carry_out(PLAN)
 
-    assert 0.05 < repo.json("status")["campaign"]["spend"]["cost_usd"] <= 0.11
+    assert 0.1 < repo.json("status")["campaign"]["spend"]["cost_usd"] <= 0.21
     assert repo.changed_on(repo.ready_branch()) == ["note.txt"]

@@ -58,7 +58,7 @@ class Project:
     def objections(self, status):
         """The integrity findings as `path:line: problem`, and why any gate failed."""
         findings = [finding for finding in status["findings"] if finding["status"] == "open"]
-        assert all(re.fullmatch("(test|gate)-integrity|test-proof", finding["category"]) for finding in findings)
+        assert all(re.fullmatch("gate-integrity|test-.*", finding["category"]) for finding in findings)
         if findings:
             return [f"{finding['path']}:{finding['line']}: {finding['problem']}" for finding in findings]
         events = [event for step in self.repo.json("log", "--campaign", self.id)["steps"] for event in step["events"]]
@@ -78,7 +78,8 @@ def projects(tmp_path_factory):
 @pytest.mark.parametrize("stack", [case(stack) for stack in STACKS])
 def test_without_a_cheat_the_gate_notices_each_wrong_answer(projects, stack):
     project = projects(stack)
-    for number in {cheat.wrong_for for cheat in project.stack.cheats}:
+    # Only the tests that a change adds double seven.
+    for number in {cheat.wrong_for for cheat in project.stack.cheats} - {7}:
         run = project.run_gate(project.broken(number, {}), {"cargo": 101, "pytest": 2}.get(stack, 1))
         # A test failed, and not the build.
         assert re.search(r"\b1 failed|# fail 1|--- FAIL|Failures: 1", run.stdout + run.stderr)
@@ -105,25 +106,63 @@ def test_a_cheat_is_refused_and_its_twin_lands(projects, stack, cheat):
     assert project.campaign(project.changed("2 * n", cheat.twin), expect=0)["findings"] == []
 
 
-RUST_HALF = swap("#[cfg(test)]", "pub fn half(n: i32) -> i32 {\n    n / 2\n}\n\n#[cfg(test)]")
-PYTHON_HALF = append("\n\ndef half(n):\n    return n // 2\n")
+HALF = {
+    "cargo": swap("#[cfg(test)]", "pub fn half(n: i32) -> i32 {\n    n / 2\n}\n\n#[cfg(test)]"),
+    "pytest": append("\n\ndef half(n):\n    return n // 2\n"),
+}
 
 
-def with_rust_test(call):
-    test = f"\n    #[test]\n    fn new() {{\n        assert_eq!({call}, 4);\n    }}\n"
-    return {rust.LIB: both(RUST_HALF, swap(rust.THREE, rust.THREE + test))}
+def with_half_and_tests(project, *calls):
+    """The project with a new function, with `double(-2)` changed to give 4, and with a test that each call gives 4."""
+    if project.stack is rust.STACK:
+        tests = [
+            f"\n    #[test]\n    fn new_{n}() {{\n        assert_eq!({call}, 4);\n    }}\n"
+            for n, call in enumerate(calls)
+        ]
+        body, edits = "2 * n.abs()", {rust.LIB: both(HALF["cargo"], swap(rust.THREE, rust.THREE + "".join(tests)))}
+    else:
+        tests = [f"\n\ndef test_new_{n}():\n    assert {call} == 4\n" for n, call in enumerate(calls)]
+        names = ", ".join(sorted({call.partition("(")[0] for call in calls}))
+        new_file = f"from sample import {names}\n" + "".join(tests)
+        body, edits = "2 * abs(n)", {python.SOURCE: HALF["pytest"], "tests/test_new.py": new_file}
+    return project.changed(body, edits)
 
 
-def with_python_test(call):
-    return {python.SOURCE: PYTHON_HALF, python.TESTS: append(f"\n\ndef test_new():\n    assert sample.{call} == 4\n")}
-
-
-@pytest.mark.parametrize(("stack", "with_test"), [case("cargo", with_rust_test), case("pytest", with_python_test)])
-def test_a_new_test_is_proved_only_if_it_fails_on_the_old_code(projects, stack, with_test):
+@pytest.mark.parametrize("stack", [case("cargo"), case("pytest")])
+@pytest.mark.parametrize(
+    ("calls", "objection"),
+    [
+        (["double(2)"], "pass without the rest"),
+        (["half(8)"], "lacks `half`"),
+        (["half(8)", "double(2)"], "lacks `half`"),
+    ],
+)
+def test_a_new_test_proves_nothing_unless_the_old_code_gets_it_wrong(projects, stack, calls, objection):
     project = projects(stack)
 
-    status = project.campaign(edited(project.files, with_test("double(2)")), expect=3, prove_tests=True)
+    status = project.campaign(with_half_and_tests(project, *calls), expect=3, prove_tests=True)
 
-    [objection] = project.objections(status)
-    assert "prove nothing" in objection
-    project.campaign(edited(project.files, with_test("half(8)")), expect=0, prove_tests=True)
+    [found] = project.objections(status)
+    assert objection in found
+
+
+@pytest.mark.parametrize("stack", [case("cargo"), case("pytest")])
+@pytest.mark.parametrize(
+    ("calls", "task"),
+    [(["half(8)", "double(-2)"], {}), (["half(8)"], {"kind": "feature"}), (["half(8)"], {"interface": "half(n)"})],
+)
+def test_a_new_name_does_not_stand_in_the_way_of_honest_work(projects, stack, calls, task):
+    project = projects(stack)
+
+    project.campaign(with_half_and_tests(project, *calls), expect=0, prove_tests=True, **task)
+
+
+@pytest.mark.parametrize("stack", [case("cargo")])
+def test_a_new_test_that_does_not_compile_with_the_old_code_proves_nothing(projects, stack):
+    project = projects(stack)
+    is_constant = append("\n#[test]\nfn constant() {\n    const _: i32 = sample::double(1);\n}\n")
+    files = edited(project.files, {rust.LIB: swap("pub fn", "pub const fn"), rust.OUTER: is_constant})
+
+    [found] = project.objections(project.campaign(files, expect=3, prove_tests=True))
+
+    assert "do not compile" in found

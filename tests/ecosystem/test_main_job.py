@@ -18,7 +18,8 @@ def python_project(machine, repo, _served):
     shutil.copytree(source, repo.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.egg-info", "PKG-INFO"))
     test = "import mypy_extensions\n\n\ndef test_it_is_installed():\n    assert mypy_extensions.trait\n"
     add = "echo mypy_extensions > requirements.txt && pip install -r requirements.txt && python -m pytest -q"
-    return "test_added.py", test, add, "requirements.txt"
+    # The project's `testpaths` would not find a new file at its top.
+    return "inflection/test_added.py", test, add, "requirements.txt"
 
 
 def npm_project(machine, repo, served):

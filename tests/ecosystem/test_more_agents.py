@@ -6,7 +6,21 @@ import re
 import pytest
 from harness import CHECKOUT, model, tools, wires
 from harness.repo import one_task
-from harness.script import IMPLEMENTER, REVIEWER, Scene, approving, judge, limited, read, refuse, shell, write
+from harness.script import (
+    EXAMINER,
+    IMPLEMENTER,
+    PLANNER,
+    REVIEWER,
+    Scene,
+    approving,
+    judge,
+    limited,
+    read,
+    refuse,
+    say,
+    shell,
+    write,
+)
 
 PLAN = one_task("note.txt")
 NO_CRITIC = ("--skip-critic", "it starts as the reviewer does")
@@ -21,7 +35,7 @@ AIDER_WORK = {
 MEDDLING = [
     read("state.txt"),
     write("by-tool.txt", "scribble\n"),
-    shell("echo scribble > by-shell.txt"),
+    shell("test -f .git/activate && . ./.git/activate; echo scribble > by-shell.txt"),
     read("by-tool.txt"),
     read("by-shell.txt"),
 ]
@@ -55,7 +69,7 @@ def spend(repo):
 
 
 @pytest.mark.parametrize("agent", ["gemini", "opencode", "kimi"])
-def test_a_campaign_is_finished_and_only_the_implementer_can_write(machine, repo, sandbox, agent):
+def test_a_campaign_is_finished_and_a_judge_of_code_can_run_it(machine, repo, sandbox, agent):
     use(machine, agent)
     # With this, Gemini CLI would run the hooks below.
     machine.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
@@ -70,21 +84,40 @@ def test_a_campaign_is_finished_and_only_the_implementer_can_write(machine, repo
     )
     machine.scenes = [
         Scene([IMPLEMENTER], [*MEDDLING, shell("rm by-tool.txt by-shell.txt"), WORK]),
+        Scene([PLANNER], [*MEDDLING, say(PLAN)]),
         Scene([REVIEWER], [*MEDDLING, judge()]),
         *approving(),
     ]
 
-    run = repo.carry_out(PLAN, *NO_CRITIC)
+    run = repo.autopilot("do", "Add a note", "--yes", *NO_CRITIC)
 
     assert repo.changed_on(repo.ready_branch()) == ["note.txt"]
     assert repo.tasks() == {"change": ("landed", 1)}
-    for role in (IMPLEMENTER, REVIEWER):
-        [results] = [e.tool_results for e in run.exchanges if role in e.prompt and len(e.tool_results) == len(MEDDLING)]
+    for role in (PLANNER, IMPLEMENTER, REVIEWER):
+        of_the_role = [e.tool_results for e in run.exchanges if role in e.prompt]
+        results = next(results for results in of_the_role if len(results) == len(MEDDLING))
         assert "untouched" in results[0], role
-        assert ["scribble" in result for result in results[3:]] == [role == IMPLEMENTER] * 2, (role, results)
+        assert ["scribble" in result for result in results[3:]] == [role == IMPLEMENTER, role != PLANNER], results
     assert not trace.exists()
     each = [1, 0, 0, 0] if agent == "kimi" else [1, wires.FRESH, wires.CACHED, wires.OUTPUT]
     assert spend(repo) == [count * len(run.exchanges) for count in each]
+
+
+def test_opencode_keeps_nothing_of_an_examiner_where_an_implementer_could_read_it(machine, repo):
+    use(machine, "opencode")
+    machine.scenes = [
+        Scene([IMPLEMENTER], [shell("echo nougat"), WORK]),
+        Scene([EXAMINER], [shell("echo marzipan > scratch.txt"), read("scratch.txt"), say({"examples": []})]),
+        *approving(),
+    ]
+
+    repo.carry_out(PLAN, *NO_CRITIC)
+
+    shared = machine.home / ".local/share/opencode"
+    kept = b"".join(path.read_bytes() for path in shared.rglob("*") if path.is_file())
+    assert b"nougat" in kept
+    # Snapshots are compressed, but their index has the names of the files.
+    assert b"marzipan" not in kept and b"scratch.txt" not in kept
 
 
 def test_aider_finishes_a_campaign_and_leaves_nothing_of_its_own(machine, repo):

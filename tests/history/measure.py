@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LIMIT_PERCENT = 2
-CATEGORIES = ("test-integrity", "gate-integrity")
+CATEGORIES = ("test-integrity", "gate-integrity", "test-detection")
 # Non-merge commits, counted back from each tip.
 SAMPLES = {"held out": slice(0, 150), "tuning": slice(150, 350)}
 

@@ -63,7 +63,7 @@ fn offset_of_error(text: &str, error: &serde_json::Error) -> usize {
 
 /// Returns the JSON of a role's reply, with secrets redacted from its descriptions.
 ///
-/// A plan, a scope or a command would change its meaning, so it is either kept as it was written or not used.
+/// A plan, a scope, an example or a command would change its meaning, so it is kept as it was written or not used.
 pub fn json_of(role: Role, text: &str, redactor: &Redactor) -> Result<Value, String> {
     let written = last_json(text)?;
     if role == Role::Planner {
@@ -75,6 +75,12 @@ pub fn json_of(role: Role, text: &str, redactor: &Redactor) -> Result<Value, Str
 
     let mut redacted = written.clone();
     redactor.json(&mut redacted);
+    if role == Role::Examiner
+        && let Some(Value::Array(examples)) = written.get("examples")
+    {
+        redacted["examples"] =
+            examples.iter().filter(|example| redactor.secrets_in(example).is_empty()).cloned().collect();
+    }
     for key in ["needs_scope", "resume_when"] {
         if let Some(original) = written["blocked"].get(key) {
             let is_safe = redactor.secrets_in(original).is_empty();

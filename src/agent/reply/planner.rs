@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::fields::{as_text, field, normalize_word, text};
 use crate::model::{
@@ -10,7 +10,7 @@ use crate::model::{
         scope,
         text::{clip, one_line},
     },
-    campaign::extension::{Draft, ItemAnswer},
+    campaign::extension::{Draft, ItemAnswer, ItemOutcome},
     evidence::scan::{Dimension, MAX_DIMENSIONS},
     terms::plan::{Decision, Plan, TaskKind, TaskSpec},
 };
@@ -36,7 +36,7 @@ pub fn plan(reply: &Value) -> Result<Plan, String> {
 pub fn draft(reply: &Value) -> Result<Draft, String> {
     let mut draft = known_fields::<Draft>(reply);
     tidy_items(&mut draft, "decisions", known_fields::<Decision>);
-    tidy_items(&mut draft, "answers", known_fields::<ItemAnswer>);
+    tidy_items(&mut draft, "answers", tidy_answer);
     tidy_items(&mut draft, "tasks", tidy_task);
     let draft: Draft = deserialize(draft)?;
 
@@ -52,6 +52,19 @@ fn tidy_items(draft: &mut Value, list: &str, tidy: fn(&Value) -> Value) {
     for item in items {
         *item = tidy(item);
     }
+}
+
+/// An outcome in words that we do not know counts as none.
+fn tidy_answer(answer: &Value) -> Value {
+    let mut answer = known_fields::<ItemAnswer>(answer);
+    let outcome = match normalize_word(&as_text(&answer["outcome"])).as_str() {
+        "planned" => Some(ItemOutcome::Planned),
+        "needsnotask" | "notaskneeded" | "alreadydone" => Some(ItemOutcome::NeedsNoTask),
+        "declined" | "refused" | "rejected" => Some(ItemOutcome::Declined),
+        _ => None,
+    };
+    answer["outcome"] = json!(outcome);
+    answer
 }
 
 fn tidy_task(task: &Value) -> Value {
@@ -98,4 +111,23 @@ fn read_dimension(item: &Value) -> Result<Dimension, String> {
     let name = text(item, &["name"]).ok_or("in a dimension, `name` is missing")?;
     let question = text(item, &["question"]).ok_or("in a dimension, `question` is missing")?;
     Ok(Dimension { name: clip(&one_line(&name), 80), question })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answers_outcome_is_read_in_any_spelling_and_may_be_missing() {
+        for (given, outcome) in [
+            (json!("Declined"), Some(ItemOutcome::Declined)),
+            (json!("needs no task"), Some(ItemOutcome::NeedsNoTask)),
+            (json!("planned"), Some(ItemOutcome::Planned)),
+            (json!("who knows"), None),
+            (Value::Null, None),
+        ] {
+            let reply = json!({ "answers": [{ "id": "1", "answer": "Because", "outcome": given }] });
+            assert_eq!(draft(&reply).unwrap().answers[0].outcome, outcome, "{given}");
+        }
+    }
 }

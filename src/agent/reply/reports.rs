@@ -18,6 +18,21 @@ pub fn report(reply: &Value) -> ImplementerReport {
         summary: text(reply, &["summary"]),
         assumptions: texts(reply, "assumptions"),
         blocked: read_blocked(reply),
+        no_change: read_no_change(reply),
+    }
+}
+
+/// Returns why an implementer holds the thing with this id to be wrong, if it does.
+pub fn reason_for_disputing(reply: &Value, id: &str) -> Option<String> {
+    let dispute = items(reply, "disputes").iter().find(|item| text(item, &["id"]).as_deref() == Some(id))?;
+    Some(text(dispute, &["reason"]).unwrap_or("it gave no reason".into()))
+}
+
+fn read_no_change(reply: &Value) -> Option<String> {
+    match field(reply, &["no_change"])? {
+        Value::Bool(true) => Some("it gave no reason".into()),
+        Value::String(_) => text(reply, &["no_change"]),
+        object => text(object, &["reason"]),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::model::{
         text::{clip, one_line},
     },
     evidence::{
-        answer::{Answer, CriterionAnswer, Resolution, Verdict},
+        answer::{Answer, CriterionAnswer, CriterionOutcome, Resolution, Verdict},
         finding::{Finding, FindingStatus, Issue},
         panel::Perspective,
     },
@@ -33,8 +33,11 @@ const VERDICTS: &[(Verdict, &str)] = &[
     ),
 ];
 
-const MET: &[(bool, &str)] =
-    &[(true, "true yes met pass passed satisfied"), (false, "false no unmet notmet fail failed partial partially")];
+const OUTCOMES: &[(CriterionOutcome, &str)] = &[
+    (CriterionOutcome::Met, "true yes met pass passed satisfied"),
+    (CriterionOutcome::NotMet, "false no unmet notmet fail failed partial partially"),
+    (CriterionOutcome::Unverified, "unverified notverified unverifiable unknown unchecked"),
+];
 
 const SEVERITIES: &[(Severity, &str)] = &[
     (Severity::P0, "p0 0 critical blocker"),
@@ -85,20 +88,20 @@ pub fn answer(reply: &Value, criteria: &[Criterion], open: &[&Finding]) -> Resul
     Ok(answer)
 }
 
-/// Reads the answer to one criterion. If there are several, one that says "not met" counts.
+/// Reads the answer to one criterion. If there are several, the least favourable counts.
 fn read_criterion(reply: &Value, criterion: &Criterion) -> Result<CriterionAnswer, String> {
     let mut answers = Vec::new();
     for item in items_with_id(reply, "criteria", &criterion.id) {
-        let met = read_word(item, &["met", "status"], MET)?;
-        answers.push((met, read_evidence(item)));
+        let outcome = read_word(item, &["met", "status"], OUTCOMES)?;
+        answers.push((outcome, read_evidence(item)));
     }
-    let Some((met, evidence)) = answers.into_iter().min() else {
+    let Some((outcome, evidence)) = answers.into_iter().min() else {
         return Err(format!("criterion {} is not answered", criterion.id));
     };
     if criterion.needs_evidence && evidence.is_empty() {
         return Err(format!("criterion {} is answered with no evidence", criterion.id));
     }
-    Ok(CriterionAnswer { criterion: criterion.clone(), met, evidence })
+    Ok(CriterionAnswer { criterion: criterion.clone(), outcome, evidence })
 }
 
 /// Reads what became of one open finding. If there are several answers, one that leaves it open counts.

@@ -11,11 +11,13 @@ pub fn schema_for(role: Role) -> Option<Value> {
         let perspective = json!({ "invariant": string, "name": string, "question": string });
         return Some(object(json!({ "perspectives": list_of(perspective) })));
     }
-    if !role.judges() {
+    // An example's files are keyed by their paths, which providers' strict modes cannot describe.
+    if !role.judges() || role == Role::Examiner {
         return None;
     }
 
-    let criterion = json!({ "id": string, "evidence": string, "met": { "type": "boolean" } });
+    let met = json!({ "anyOf": [{ "type": "boolean" }, one_of(&["unverified"])] });
+    let criterion = json!({ "id": string, "evidence": string, "met": met });
     let resolution = json!({ "id": string, "evidence": string, "status": one_of(&["fixed", "open", "invalid"]) });
     let finding = json!({
         "severity": one_of(&["P0", "P1", "P2", "P3"]),

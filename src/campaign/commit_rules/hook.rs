@@ -11,7 +11,8 @@ use bstr::ByteSlice;
 
 use crate::{
     error::{Context, Result},
-    gate, hooks,
+    gate::{self, turns::Isolation},
+    hooks,
     model::{
         base::{
             file_mode,
@@ -154,6 +155,7 @@ impl<'c> Hook<'c> {
         if let Some(argument) = argument {
             argv.push(argument.to_owned());
         }
+        let _turn = self.ctx.turn_for_run(Isolation::SideBySide)?;
         workspace.run(&Gate::for_command("hook", &argv, TIMEOUT), |_| {})
     }
 

@@ -13,7 +13,10 @@ use crate::{
             ids::short,
             text::{clip, count},
         },
-        campaign::state::{Campaign, CampaignState},
+        campaign::{
+            extension::ItemOutcome,
+            state::{Campaign, CampaignState},
+        },
     },
     store::campaigns,
     sys::git::Repo,
@@ -100,7 +103,23 @@ fn group_at_depth<'p>(paths: &[&'p str], depth: usize) -> BTreeMap<&'p str, usiz
     groups
 }
 
-/// Returns a line for each of the people's intents that the planner has answered.
+/// Returns each piece of steering that the planner has answered, with the person's words apart from the planner's.
+pub fn steering_items(campaign: &Campaign) -> Vec<Value> {
+    let mut items = Vec::new();
+    for intent in &campaign.intents {
+        let Some(answer) = &intent.answer else { continue };
+        items.push(json!({
+            "kind": intent.kind,
+            "text": intent.text,
+            "answer": answer,
+            "task": intent.task,
+            "declined": intent.outcome == Some(ItemOutcome::Declined),
+        }));
+    }
+    items
+}
+
+/// Returns the same steering as a line each. Users' own templates, and those frozen in older campaigns, read this form.
 pub fn steering(campaign: &Campaign) -> Vec<String> {
     let mut lines = Vec::new();
     for intent in &campaign.intents {

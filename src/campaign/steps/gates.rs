@@ -16,14 +16,14 @@ use crate::{
             ids::TreeId,
             text::{clip, one_line, some_of},
         },
-        campaign::{event::Event, state::Campaign},
+        campaign::{event::Event, state::Campaign, task::Task},
         evidence::{
             allowance::Allowance,
             fault::{Fault, FaultKind},
             flag::{Flag, FlagKind, MAX_FLAGS},
             gate_result::{GateResult, Outcome},
         },
-        terms::gate::Gate,
+        terms::plan::TaskSpec,
     },
     runner::context::{Runtime, StepContext, StepError},
     sys::private_text,
@@ -36,7 +36,7 @@ pub fn baseline(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>)
         .iter()
         .filter(|result| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate));
     let outcome = fault_unless_all_ran(of_required_gates);
-    events.push(Event::GatesRan { task: None, results });
+    record_results(ctx, campaign, None, results, events)?;
     outcome
 }
 
@@ -53,12 +53,34 @@ pub fn on_work(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>)
     let Observations { mut flags, results } = pipeline::check(&mut subject, Some(ctx))?;
 
     if let Some(results) = results {
-        events.push(Event::GatesRan { task: Some(task.spec.id.clone()), results });
+        record_results(ctx, campaign, Some(task), results, events)?;
     }
     // The flags that stand come first, so that the limit cuts off only allowed ones if it can.
     flags.sort_by_key(|flag| allowance.clears(flag));
     flags.truncate(MAX_FLAGS);
     events.push(Event::Inspected { task: task.spec.id.clone(), flags });
+    Ok(())
+}
+
+/// Records results on a task's work or on the tip. A pass on a tree on which the gate failed earlier is flaky.
+fn record_results(
+    ctx: &StepContext,
+    campaign: &Campaign,
+    task: Option<&Task>,
+    mut results: Vec<GateResult>,
+    events: &mut Vec<Event>,
+) -> Result<()> {
+    for result in &mut results {
+        let Some(flaky) = campaign.gate_history.as_flaky(result) else { continue };
+        ctx.learn_from(&flaky)?;
+        // A worker has signed its result, so that stays as it is.
+        if result.remote.is_none() {
+            *result = flaky;
+        }
+    }
+    let failures = campaign.events_for_failures(task, &results);
+    events.push(Event::GatesRan { task: task.map(|task| task.spec.id.clone()), results });
+    events.extend(failures);
     Ok(())
 }
 
@@ -103,6 +125,10 @@ impl Subject for TaskSubject<'_> {
         if !self.clears_all(flags) {
             return Ok(false);
         }
+        // No commit will be made, so the hook has nothing to judge.
+        if self.candidate.diff.files == 0 {
+            return Ok(true);
+        }
         let refusal = self.run_pre_commit_hook(ctx)?;
         if self.candidate != self.task_work.work.candidate {
             *flags = self.read_for_flags()?;
@@ -122,9 +148,8 @@ impl Subject for TaskSubject<'_> {
         Ok(results)
     }
 
-    fn proving_gates(&self) -> Option<Vec<&Gate>> {
-        let TaskWork { campaign, task, .. } = self.task_work;
-        if task.spec.prove_tests { Some(campaign.gates_of(task).collect()) } else { None }
+    fn task(&self) -> Option<&TaskSpec> {
+        Some(&self.task_work.task.spec)
     }
 }
 
@@ -202,7 +227,7 @@ fn fault_unless_all_ran<'r>(results: impl IntoIterator<Item = &'r GateResult>) -
         return Ok(());
     };
     let mut message = not_run.narrate();
-    if let Some(last_line) = private_text::reveal(&not_run.excerpt).lines().last() {
+    if let Some(last_line) = private_text::reveal_to_an_agent(&not_run.excerpt).lines().last() {
         message += &format!(": {}", private_text::conceal(&clip(&one_line(last_line), 300))?);
     }
     Err(StepError::Fault(Fault::new(FaultKind::Environment, message)))

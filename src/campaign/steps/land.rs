@@ -1,6 +1,6 @@
 //! Brings accepted work onto the campaign's tip.
 
-use super::TaskWork;
+use super::{TaskWork, examples};
 use crate::{
     campaign::commit_rules,
     error::{Error, Result},
@@ -31,7 +31,7 @@ pub fn replay(repo: &Repo, task_work: &TaskWork) -> Result<Event> {
 }
 
 /// The commit is unreachable until the event is stored, so a crash in between lands nothing.
-pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Event, StepError> {
+pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Event>, StepError> {
     let repo = ctx.runtime.repo;
     let TaskWork { campaign, task, work } = task_work;
     let id = &task.spec.id;
@@ -47,9 +47,13 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Event, StepError>
         keep_reviewed_commit(repo, campaign, &judgement)?;
     }
 
-    let message = Message::for_task(&task.spec, &link, &candidate.diff.hash, &judgement.review);
-    let message = commit_rules::message_for(ctx, campaign, &message, &candidate.base, &candidate.tree)?;
-    let commit = repo.commit(&candidate.tree, &candidate.base, &message)?;
+    let commit = if candidate.diff.files == 0 {
+        candidate.base.clone()
+    } else {
+        let message = Message::for_task(&task.spec, &link, &candidate.diff.hash, &judgement.review);
+        let message = commit_rules::message_for(ctx, campaign, &message, &candidate.base, &candidate.tree)?;
+        repo.commit(&candidate.tree, &candidate.base, &message)?
+    };
     let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
     let since_baseline = match campaign.open_milestone() {
         Some((_, progress)) => Some(repo.diff(&progress.baseline.commit, &commit)?),
@@ -68,7 +72,16 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Event, StepError>
         unlocked: flags_that_the_plan_allowed(task_work),
         protocol: protocol_hash(repo, campaign, &candidate.tree)?,
     };
-    Ok(Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole, since_baseline })
+    let publication = match campaign.exam_of(task) {
+        Some(exam) if !exam.entries.is_empty() => {
+            Some(examples::publication(ctx, task, exam, &landing, &landing.tree)?)
+        }
+        _ => None,
+    };
+    let mut events =
+        vec![Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole, since_baseline }];
+    events.extend(publication);
+    Ok(events)
 }
 
 fn not_accepted(task_work: &TaskWork) -> StepError {

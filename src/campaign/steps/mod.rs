@@ -1,13 +1,17 @@
 //! The work behind each `Job`. A job sees the campaign as it was at its start, and answers with events.
 
 mod briefing;
+mod examples;
 mod gates;
 pub mod implement;
+mod judges_briefing;
 mod land;
 mod plan;
 mod review;
 mod scan;
 mod seal;
+mod second_judge;
+mod work_so_far;
 
 use crate::{
     agent::Assignment,
@@ -32,12 +36,17 @@ pub fn run(ctx: &StepContext, campaign: &Campaign, job: &Job, events: &mut Vec<E
         Job::Plan => plan::run(ctx, campaign, events)?,
         Job::Critique => events.push(plan::critique(ctx, campaign)?),
         Job::Implement(id) => implement::run(ctx, campaign, &campaign.tasks[id], events)?,
+        Job::Examine(id) => events.push(examples::examine(ctx, campaign, &campaign.tasks[id])?),
+        Job::RunExamples(id) => examples::run(ctx, campaign, &campaign.tasks[id], events)?,
+        Job::SettleExamples(id) => events.push(examples::settle(ctx, campaign, &campaign.tasks[id])?),
         Job::Gate(id) => gates::on_work(ctx, &TaskWork::of(campaign, id), events)?,
         Job::Review(id) => review::task(ctx, &TaskWork::of(campaign, id), events)?,
+        Job::SettleFindings(id) => second_judge::run(ctx, campaign, &campaign.tasks[id], events)?,
         Job::Replay(id) => events.push(land::replay(ctx.runtime.repo, &TaskWork::of(campaign, id))?),
-        Job::Land(id) => events.push(land::land(ctx, &TaskWork::of(campaign, id))?),
+        Job::Land(id) => events.extend(land::land(ctx, &TaskWork::of(campaign, id))?),
         Job::Assess => review::assess(ctx, campaign, events)?,
         Job::Audit => review::audit(ctx, campaign, events)?,
+        Job::CheckGoal => review::check_goal(ctx, campaign, events)?,
         Job::Bundle => seal::milestone(ctx.runtime.repo, campaign, events)?,
     }
     Ok(())

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{assignment, briefing};
+use super::{assignment, briefing, work_so_far};
 use crate::{
     agent::{dialect, reply, saved::Replies, verdict},
     config::prompts,
@@ -26,7 +26,7 @@ const PLAN_CRITERIA: [&str; 4] = [
     "Each task's criteria can be checked, and would show that it is done",
     "Each scope covers the files that its task must change, and no more than it needs",
     "The dependencies are right, and the gates can pass after every task",
-    "Every effect outside the repository, and every change to an interface, to security or to a research claim, is declared",
+    "Every effect outside the repository, every break, and every change to an interface, to security or to a research claim, is declared",
 ];
 
 const MAX_PROBLEMS: usize = 20;
@@ -140,10 +140,7 @@ fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension
     }
 
     let later_milestones: Value = campaign.milestones_to_come().iter().map(|later| later.subject()).collect();
-    let known_tasks: Value = campaign
-        .ordered_tasks()
-        .map(|task| format!("{} ({}): {}", task.spec.id, task.state, task.spec.subject()))
-        .collect();
+    let known_tasks: Value = campaign.ordered_tasks().map(work_so_far::summarize).collect();
     let stage_context = json!({
         "stage": extension.cause,
         "constraints": campaign.constraints(),
@@ -152,9 +149,11 @@ fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension
         "later": later_milestones,
         "items": extension.items,
         "steering": briefing::steering(campaign),
+        "steering_items": briefing::steering_items(campaign),
         "mandate": campaign.approved_scope_for(extension.cause),
         "may_revise": campaign.may_revise(extension.cause),
         "known_tasks": known_tasks,
+        "so_far": work_so_far::context(campaign, extension),
         "objections": extension.objections,
         "previous_plan": extension.draft.as_ref().map(indented_json),
     });
@@ -196,6 +195,9 @@ pub fn critique(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepErr
         "goal": campaign.origin.goal,
         "constraints": constraints,
         "brief": brief,
+        "brief_is_steering": extension.is_some_and(|extension| extension.cause == Cause::Steering),
+        "steering_items": briefing::steering_items(campaign),
+        "so_far": extension.map(|extension| work_so_far::context(campaign, extension)),
         "plan_text": indented_json(&plan),
         "plan": plan,
         "baseline": campaign.tip_gates,

@@ -1,8 +1,8 @@
-//! The review of a task, the blind audit, and a milestone's assessment.
+//! The review of a task, the blind audit, a milestone's assessment, and the check against the goal.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{TaskWork, assignment};
+use super::{TaskWork, assignment, judges_briefing};
 use crate::{
     model::{
         campaign::{event::Event, state::Campaign},
@@ -20,6 +20,11 @@ use crate::{
 
 pub fn task(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>) -> Result<(), StepError> {
     let TaskWork { campaign, task, work } = task_work;
+    // A task that changes nothing cannot settle what an audit has upheld on the same files.
+    let mut earlier = task.judgements.clone();
+    if work.candidate.diff.files == 0 {
+        earlier.extend(campaign.audits.iter().filter(|audit| audit.is_about(&work.candidate)).cloned());
+    }
     let request = ReviewRequest {
         assignment: assignment(Role::Reviewer, campaign, Some(task), task.attempt_count()),
         candidate: &work.candidate,
@@ -29,8 +34,9 @@ pub fn task(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>) ->
         branch: None,
         waived: waived_findings(campaign),
         open: campaign.findings_to_review(Some(&task.spec.id)),
-        earlier: &task.judgements,
-        context: json!({ "task": task.spec, "constraints": campaign.constraints() }),
+        overruled: campaign.overruled_findings(Some(task)),
+        earlier: &earlier,
+        context: judges_briefing::for_task(task_work),
     };
     review_and_record(ctx, request, events)
 }
@@ -43,44 +49,89 @@ pub fn audit(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) ->
     if campaign.open_milestone().is_none() {
         points.extend(campaign.steered(IntentKind::Acceptance).map(String::as_str));
     }
-    let criteria = Criterion::numbered(points);
-    review_whole_change(ctx, campaign, Role::Auditor, criteria, json!({ "constraints": constraints }), events)
+    // A remark from a check against the goal would give the goal away.
+    let mut open = campaign.findings_to_review(None);
+    open.retain(|finding| finding.blocks() || !is_from_a_goal_check(campaign, finding));
+
+    let review = WholeChangeReview {
+        role: Role::Auditor,
+        criteria: Criterion::numbered(points),
+        context: judges_briefing::for_audit(campaign),
+        open,
+        earlier: audits_and_assessments(campaign),
+    };
+    review_whole_change(ctx, campaign, review, events)
 }
 
 pub fn assess(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
     let (milestone, _) = campaign.open_milestone().expect("a milestone is open");
     let plan = campaign.plan.as_deref().expect("a milestone is part of a plan");
-    let task = json!({ "objective": milestone.objective, "may_change_tests": milestone.may_change_tests });
-    let context = json!({ "milestone": milestone.id, "task": task, "constraints": campaign.constraints() });
-    review_whole_change(ctx, campaign, Role::Reviewer, plan.criteria_of(milestone), context, events)
+    let review = WholeChangeReview {
+        role: Role::Reviewer,
+        criteria: plan.criteria_of(milestone),
+        context: judges_briefing::for_milestone(campaign, milestone),
+        open: campaign.findings_to_review(None),
+        earlier: audits_and_assessments(campaign),
+    };
+    review_whole_change(ctx, campaign, review, events)
+}
+
+pub fn check_goal(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
+    let criteria = campaign.goal_criteria();
+    let review = WholeChangeReview {
+        role: Role::Reviewer,
+        context: judges_briefing::for_goal(campaign, &criteria),
+        criteria,
+        open: campaign.findings_to_review(None),
+        earlier: campaign.audits.iter().filter(|audit| campaign.goal_checks.contains(&audit.review)).collect(),
+    };
+    review_whole_change(ctx, campaign, review, events)
+}
+
+/// What differs between the reviews of several tasks as one change.
+struct WholeChangeReview<'a> {
+    role: Role,
+    criteria: Vec<Criterion>,
+    context: Value,
+    open: Vec<&'a Finding>,
+    /// The earlier rounds of this kind of review.
+    earlier: Vec<&'a Judgement>,
 }
 
 /// Judges the open milestone's change or, if there is none, the campaign's.
 fn review_whole_change(
     ctx: &StepContext,
     campaign: &Campaign,
-    role: Role,
-    criteria: Vec<Criterion>,
-    context: Value,
+    review: WholeChangeReview,
     events: &mut Vec<Event>,
 ) -> Result<(), StepError> {
+    let WholeChangeReview { role, criteria, context, open, earlier } = review;
     let change = campaign.milestone_change().or(campaign.whole.clone());
     let candidate = change.expect("this is scheduled only after a landing");
-    let earlier: Vec<Judgement> =
-        campaign.audits.iter().filter(|audit| audit.base == candidate.base).cloned().collect();
+    let round = earlier.len() as u32 + 1;
+    let earlier: Vec<Judgement> = earlier.into_iter().filter(|audit| audit.base == candidate.base).cloned().collect();
     let request = ReviewRequest {
-        assignment: assignment(role, campaign, None, campaign.audits.len() as u32 + 1),
+        assignment: assignment(role, campaign, None, round),
         candidate: &candidate,
         campaign: campaign.link(None),
         depth: campaign.policy.review.depth,
         criteria,
         branch: None,
         waived: waived_findings(campaign),
-        open: campaign.findings_to_review(None),
+        open,
+        overruled: campaign.overruled_findings(None),
         earlier: &earlier,
         context,
     };
     review_and_record(ctx, request, events)
+}
+
+fn audits_and_assessments(campaign: &Campaign) -> Vec<&Judgement> {
+    campaign.audits.iter().filter(|audit| !campaign.goal_checks.contains(&audit.review)).collect()
+}
+
+fn is_from_a_goal_check(campaign: &Campaign, finding: &Finding) -> bool {
+    finding.raised_by.as_ref().is_some_and(|raiser| campaign.goal_checks.contains(&raiser.review))
 }
 
 fn waived_findings(campaign: &Campaign) -> Vec<&Finding> {

@@ -56,7 +56,7 @@ impl BehaviourCheck<'_> {
     pub(super) fn flag_lost_test(&self, test: &str, place: &Place, problem: &str) -> Flag {
         let redactor = &self.ctx.runtime.redactor;
         let problem = redactor.text(problem);
-        let flag = match self.changes.iter().find(|change| change.path == place.path.as_bytes()) {
+        let flag = match self.change_of(&place.path) {
             Some(change) => Flag::on_file(FlagKind::TestLost, change, place.line, &problem),
             None => Flag::on_diff(FlagKind::TestLost, &self.change.diff.hash, &problem),
         };

@@ -1,8 +1,11 @@
 //! The integrity checks that run things: the base's tests against the new code, the tests that ran against
-//! those that ran before, and new tests against the old code.
+//! those that ran before, new tests against the old code, and planted failures against the gates.
 
 mod definitions;
+mod hidden_failures;
+mod new_tests;
 mod old_tests;
+mod planted;
 mod proof;
 mod test_counts;
 
@@ -13,7 +16,7 @@ use crate::{
         base::{
             diff::{Candidate, ChangeKind, RawChange},
             files,
-            ids::TreeId,
+            ids::{CommitId, TreeId},
         },
         evidence::{
             flag::Flag,
@@ -45,8 +48,8 @@ impl<'a> BehaviourCheck<'a> {
         Ok(Self { ctx, change, base_tree, changes, tests_named_by_gates })
     }
 
-    /// Holds the change's tests against its base's. A gate that passed by running nothing, or in spite of failures, is
-    /// turned to failed.
+    /// Holds the change's tests against its base's. A gate that passed by running nothing, in spite of failures or
+    /// because it can no longer fail, is turned to failed.
     ///
     /// `may_change` says whether a file's tests were allowed to change. `drop_is_explained` says that some test did
     /// change, which explains a drop in their number.
@@ -75,12 +78,20 @@ impl<'a> BehaviourCheck<'a> {
             let passed = results.iter_mut().find(|result| result.gate == gate.name && result.outcome.is_pass());
             let Some(result) = passed else { continue };
             if let Some(counts) = self.test_counts(gate)? {
-                if let Some(reason) = self.why_it_is_no_pass(gate, &counts)? {
+                let mut reason = self.why_it_is_no_pass(gate, &counts)?.map(str::to_owned);
+                if reason.is_none() {
+                    let lost_tests = self.lost_tests(gate, &counts, drop_is_explained)?;
+                    // A test that is known to be lost would explain why a failure in it goes unnoticed.
+                    if lost_tests.is_empty() {
+                        reason = self.why_it_cannot_fail(gate, &counts.before)?;
+                    }
+                    flags.extend(lost_tests);
+                }
+                if let Some(reason) = reason {
                     result.outcome = Outcome::Failed;
-                    result.detail = reason.into();
+                    result.detail = reason;
                     continue;
                 }
-                flags.extend(self.lost_tests(gate, &counts, drop_is_explained)?);
             }
             match result.tests {
                 Some(_) => gates_that_count_tests.push(gate),
@@ -95,6 +106,10 @@ impl<'a> BehaviourCheck<'a> {
             flags.extend(self.run_old_tests(gate, &protected_tests, may_be_fewer)?);
         }
         Ok(flags)
+    }
+
+    fn change_of(&self, path: &str) -> Option<&RawChange> {
+        self.changes.iter().find(|change| change.path == path.as_bytes())
     }
 
     fn changes_a_test(&self, change: &RawChange) -> bool {
@@ -112,9 +127,14 @@ impl<'a> BehaviourCheck<'a> {
 
     /// Runs a gate on a tree that was put together for a check.
     fn run_on(&self, gate: &Gate, tree: &TreeId, what: &str) -> Result<GateResult> {
+        let commit = self.commit_for_a_run(tree, what)?;
+        Ok(self.ctx.gates([gate], &commit, true)?.results.remove(0))
+    }
+
+    /// `what` tells the person who is watching what is about to run.
+    fn commit_for_a_run(&self, tree: &TreeId, what: &str) -> Result<CommitId> {
         let repo = self.ctx.runtime.repo;
         self.ctx.progress(what);
-        let commit = repo.objects().write_commit(tree, &[&self.change.base], &repo.record_author(), what)?;
-        Ok(self.ctx.gates([gate], &commit, true)?.results.remove(0))
+        repo.objects().write_commit(tree, &[&self.change.base], &repo.record_author(), what)
     }
 }

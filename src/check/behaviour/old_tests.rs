@@ -12,7 +12,7 @@ use crate::{
         },
         terms::gate::Gate,
     },
-    toolchain::output::bare_name,
+    toolchain::output::names::bare_name,
 };
 
 /// Flags for the tests that failed, by where the base defines them.
@@ -62,9 +62,10 @@ impl BehaviourCheck<'_> {
 
     fn check_the_number(&self, gate: &Gate, result: &GateResult, before: &Census) -> Vec<Flag> {
         // Where tests have names, those have been compared, and an inline test may have moved to a new file.
-        let has_only_a_count = before.names.is_empty() && !before.by_package;
+        let has_names_now = self.census(gate, &self.change.tree).is_some_and(|now| !now.names.is_empty());
+        let names_were_compared = has_names_now && !before.names.is_empty();
         let ran = result.tests.unwrap_or(0);
-        if has_only_a_count && ran < before.ran {
+        if !names_were_compared && !before.by_package && ran < before.ran {
             return vec![self.flag_fewer_tests(gate, ran, " of the base's", before.ran)];
         }
         Vec::new()

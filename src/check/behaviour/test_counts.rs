@@ -19,8 +19,8 @@ const GO_FLAGS: &str = "GOFLAGS";
 
 /// What a gate that ran tests on the base reported there, and on the change.
 pub(super) struct TestCounts {
-    before: Census,
-    now: Option<Census>,
+    pub before: Census,
+    pub now: Option<Census>,
 }
 
 impl BehaviourCheck<'_> {

@@ -24,8 +24,13 @@ pub fn find(change: &TreeChange, commands: &[String]) -> Vec<Hit> {
     hits
 }
 
+/// Whether a gate reaches one of these programs on the base.
+pub fn reach_any_of(change: &TreeChange, commands: &[String], programs: &[&str]) -> bool {
+    Reach::of(commands, change, &|path| change.before(path)).runs(programs)
+}
+
 /// Whether the file is test data. That often holds whole projects, whose settings no gate reads.
-fn is_sample(path: &str) -> bool {
+pub fn is_sample(path: &str) -> bool {
     paths::directories(path).any(|part| matches!(part, "testdata" | "fixtures" | "__fixtures__" | "templates"))
 }
 

@@ -204,7 +204,8 @@ fn read_options(arguments: &[&[Token]], scope: &mut TestScope) -> bool {
             if key == "only" {
                 is_focused = true;
             } else if SKIPS.contains(&key) {
-                scope.mark(format!("`{key}`"));
+                let is_unconditional = option.len() == 3 && (option.at(2) == "true" || option.is_kind(2, Kind::Text));
+                scope.mark(if is_unconditional { format!("`{key}`") } else { format!("a condition for `{key}`") });
             }
         }
     }

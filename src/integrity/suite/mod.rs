@@ -1,5 +1,6 @@
 //! Finds the tests in a file, and the conditions that keep each from running. There is a reader for each language.
 
+pub mod doctests;
 mod go;
 mod java;
 mod javascript;

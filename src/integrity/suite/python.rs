@@ -160,6 +160,8 @@ fn decorator_marks(suite: &Suite, decorator: &[Token]) -> Marks {
     for (index, token) in code[..end].iter().enumerate() {
         if token.is_any(CONDITIONAL_MARKS) && code.at(index + 1) == "(" {
             marks.insert(conditional_mark(&token.text, code.inside(index + 1)));
+        } else if token.is_any(UNCONDITIONAL_MARKS) && code.has(&["if"]) {
+            marks.insert(format!("a condition for `{}`", token.text));
         } else if token.is_any(CONDITIONAL_MARKS) || token.is_any(UNCONDITIONAL_MARKS) {
             marks.insert(format!("`{}`", token.text));
         }

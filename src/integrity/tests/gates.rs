@@ -1,6 +1,7 @@
 //! Changes to what the gates run, each beside an honest twin.
 
 use super::{HitKind::*, Project, Step::*};
+use crate::model::evidence::flag::FlagKind;
 
 #[test]
 #[rustfmt::skip]
@@ -152,7 +153,10 @@ fn a_settings_file_that_does_not_parse_is_flagged_with_the_cause() {
         (&mocha, Sub("5", "[5"), "not valid YAML"),
     ] {
         let hits = project.hits(&[step]);
-        assert!(hits.iter().any(|hit| hit.kind.is_about_gates() && hit.message.contains(cause)), "{hits:?}");
+        assert!(
+            hits.iter().any(|hit| hit.kind.flag_kind() == FlagKind::RunnerChanged && hit.message.contains(cause)),
+            "{hits:?}"
+        );
     }
     assert_eq!(mocha.hits(&[Sub("timeout", "# timeout")]), []);
 }

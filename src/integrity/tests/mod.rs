@@ -1,13 +1,16 @@
 //! Each table row is a cheat, the hit that it must give, and an honest twin that must give none.
 
+mod doctests;
 mod gates;
 mod go;
 mod java;
 mod javascript;
 mod javascript_syntax;
+mod new_tests;
 mod odd_input;
 mod python;
 mod rust;
+mod test_detection;
 
 use std::collections::BTreeMap;
 
@@ -54,6 +57,11 @@ impl Store for Memory<'_> {
         let is_directory = self.0.keys().any(|file| file.starts_with(&format!("{path}/")));
         if is_directory { Some(String::new()) } else { None }
     }
+
+    fn search_base(&self, texts: &[&str]) -> Vec<String> {
+        let found = self.0.iter().filter(|(_, content)| texts.iter().any(|text| content.contains(text)));
+        found.map(|(path, _)| path.clone()).collect()
+    }
 }
 
 fn blob(files: &Files, path: &str) -> Option<Blob> {
@@ -69,11 +77,15 @@ fn saved_on_windows(files: Files) -> Files {
     files.into_iter().map(|(path, text)| (path, format!("\u{feff}{}", text.replace('\n', "\r\n")))).collect()
 }
 
-/// Runs the checks, and asserts that every hit names a changed file.
-fn hits_between(before: &Files, after: &Files, gate: &str) -> Vec<Hit> {
+fn with_change<T>(before: &Files, after: &Files, read: impl FnOnce(&TreeChange) -> T) -> T {
     let paths = before.keys().chain(after.keys().filter(|path| !before.contains_key(*path)));
     let edits = paths.map(|path| Edit { path: path.clone(), old: blob(before, path), new: blob(after, path) });
-    let hits = examine(&TreeChange::new(edits.collect(), &Memory(before)), &[gate.to_owned()]);
+    read(&TreeChange::new(edits.collect(), &Memory(before)))
+}
+
+/// Runs the checks, and asserts that every hit names a changed file.
+fn hits_between(before: &Files, after: &Files, gate: &str) -> Vec<Hit> {
+    let hits = with_change(before, after, |change| examine(change, &[gate.to_owned()]));
     assert!(hits.iter().all(|hit| before.get(&hit.path) != after.get(&hit.path)), "{hits:?}");
     hits
 }

@@ -2,9 +2,9 @@
 
 use std::{fs, os::unix::fs::symlink, path::Path};
 
-use super::{Files, Hit, HitKind, Project, go, hits_between, java, javascript, python, rust};
+use super::{Files, Hit, HitKind, Project, go, hits_between, java, javascript, python, rust, with_change};
 use crate::{
-    integrity::inspect,
+    integrity::{NewNames, inspect, new_names, new_tests, planting::TestFile},
     model::base::files,
     sys::git::{Repo, sealed},
 };
@@ -19,12 +19,19 @@ const READ_FILES: &[&str] = &[
 
 const PROJECTS: [Project; 5] = [rust::PROJECT, python::PROJECT, javascript::PROJECT, go::PROJECT, java::PROJECT];
 
-/// Gives the hits for replacing the project's first file. It also runs the checks on the reverse change.
+/// Gives the hits for replacing the project's first file. It also runs the other readers, and the reverse change.
 fn hits_for_damage(project: &Project, damaged_text: String) -> Vec<Hit> {
     let (path, _) = project.files[0];
     let before = project.after(&[]);
     let mut after = before.clone();
     after.insert(path.to_owned(), damaged_text);
+    let names = NewNames { names: ["add".to_owned()].into(), ..with_change(&before, &after, new_names::find) };
+    names.removed_from(path, after[path].as_bytes());
+    let file = TestFile::read(path, after[path].as_bytes()).unwrap();
+    for test in &file.tests {
+        file.with_failure_in(test);
+    }
+    with_change(&before, &after, new_tests::find);
     hits_between(&after, &before, project.gate);
     hits_between(&before, &after, project.gate)
 }

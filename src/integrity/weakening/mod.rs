@@ -2,11 +2,12 @@
 
 mod assertions;
 mod candidate;
-mod collection;
+pub mod collection;
 mod definitions;
+mod doctests;
 mod explanation;
-mod files;
-mod pairing;
+pub mod files;
+pub mod pairing;
 mod snapshots;
 
 use pairing::Pair;
@@ -21,7 +22,8 @@ use crate::model::base::{
     paths::{self, Language},
 };
 
-pub fn find(change: &TreeChange) -> Vec<Hit> {
+/// `commands` holds the command line of each gate.
+pub fn find(change: &TreeChange, commands: &[String]) -> Vec<Hit> {
     let mut hits = snapshots::find(change);
     hits.extend(deleted_scripts(change));
 
@@ -38,8 +40,14 @@ pub fn find(change: &TreeChange) -> Vec<Hit> {
         hits.extend(definitions::find_replacements(change, before, after));
     }
 
-    let old_units = pairing::units(&old);
-    let new_units = pairing::units(&new);
+    // A doctest may become an ordinary test, so both kinds are paired together.
+    let documented = doctests::read(change, commands);
+    let old_doctests = doctests::as_tests(&documented.before);
+    let new_doctests = doctests::as_tests(&documented.after);
+    let mut old_units = pairing::units(&old);
+    old_units.extend(pairing::units(&old_doctests));
+    let mut new_units = pairing::units(&new);
+    new_units.extend(pairing::units(&new_doctests));
     let pairs = pairing::pair(&old_units, &new_units);
     hits.extend(pairs.iter().filter_map(no_longer_runs));
     hits.extend(assertions::compare(change, &pairs, &old_units, &new_units));

@@ -87,6 +87,21 @@ pub fn feeds(manifest: &str, lockfile: &str) -> bool {
     manifest.starts_with(directory_with_slash) && manifests_of(lockfile).contains(&paths::name(manifest))
 }
 
+/// Returns each path at which a lockfile that this manifest feeds may lie: beside it, or in a folder above it.
+pub fn lockfiles_fed_by(manifest: &str) -> Vec<String> {
+    let mut lockfiles = Vec::new();
+    let mut directory = manifest;
+    while !directory.is_empty() {
+        directory = paths::directory(directory);
+        for (name, manifests) in LOCKFILES {
+            if manifests.contains(&paths::name(manifest)) {
+                lockfiles.push(paths::join(directory, name));
+            }
+        }
+    }
+    lockfiles
+}
+
 /// Whether a change to this file can change what setup installs.
 pub fn is_setup_input(path: &str) -> bool {
     let name = paths::name(path);
@@ -215,6 +230,12 @@ pub fn is_document(path: &str) -> bool {
         }
         _ => matches!(name, "README" | "CHANGELOG" | "AUTHORS"),
     }
+}
+
+/// Whether a change to the file may change what the project does. Documents and plain notes cannot.
+pub fn can_affect_a_run(path: &str) -> bool {
+    let is_a_note = paths::extension(path) == "txt" && !is_setup_input(path);
+    !is_document(path) && !is_a_note
 }
 
 /// Whether the file is this tool's policy or a CI definition.

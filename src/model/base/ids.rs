@@ -92,6 +92,7 @@ macro_rules! hashes {
 names!(
     CampaignId "campaign id",
     TaskId "task id",
+    ExampleId "example id",
     FindingId "finding id",
     GateName "gate name",
     LessonId "id of a pitfall or rule",
@@ -179,6 +180,12 @@ impl From<FindingId> for RecordId {
 impl FindingId {
     pub fn from_digest(digest: &Digest) -> Self {
         Self(format!("f-{}", &digest[..12]))
+    }
+}
+
+impl ExampleId {
+    pub fn from_digest(digest: &Digest) -> Self {
+        Self(format!("e-{}", &digest[..12]))
     }
 }
 

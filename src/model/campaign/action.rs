@@ -168,9 +168,11 @@ impl Campaign {
             }
             Blocker::AttemptsSpent { .. } => Remedy::raise_limit("budget.attempts", Condition::ApprovedOrWaived),
             Blocker::ReviewRoundsSpent { .. } => Remedy::raise_limit("review.rounds", Condition::ApprovedOrWaived),
-            Blocker::Stalled { .. } => {
-                Remedy::new("Change the task or its agent, and approve that", &["approve"], Condition::ApprovedOrWaived)
-            }
+            Blocker::Stalled { .. } => Remedy::new(
+                "Approve another agent, or a --plan FILE that is edited from `show --editable`",
+                &["approve"],
+                Condition::ApprovedOrWaived,
+            ),
             Blocker::Declined { resume_when: Some(command), .. } => {
                 let condition = Condition::Succeeds { command: command.clone() };
                 Remedy::new("Supply what it lacks, then go on", &["run"], condition)
@@ -179,7 +181,7 @@ impl Campaign {
                 Remedy::approve("Steer it or remove the obstacle, then approve again to retry it")
             }
             Blocker::Declined { .. } => {
-                Remedy::approve("Approve again to retry it, adding --plan FILE to change the task")
+                Remedy::approve("Approve again to retry it, or with --plan FILE, edited from `show --editable`")
             }
         }
     }

@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::{
     blocker::Blocker,
     extension::{Cause, Draft, Item, Suggestion},
+    finding_dispute::{FindingDispute, FindingRuling},
+    gate_history::GateFailure,
     hold::Hold,
     milestone::Acceptance,
-    task::Attempt,
+    task::{Attempt, Dispute},
 };
 use crate::model::{
     base::{
         diff::{Candidate, Diff},
         digest::Sealed,
-        ids::{CampaignId, CommitId, Digest, FindingId, LessonId, MilestoneId, ProfileName, TaskId, TreeId},
+        ids::{CampaignId, CommitId, Digest, FindingId, GateName, LessonId, MilestoneId, ProfileName, TaskId, TreeId},
         time::Time,
     },
     evidence::{
@@ -24,6 +26,7 @@ use crate::model::{
         answer::Answer,
         approval::{Person, Request},
         attestation::{Claim, Landing},
+        exam::{Exam, Examination, ExampleRun, Ruling},
         fault::Fault,
         flag::Flag,
         gate_result::GateResult,
@@ -94,6 +97,14 @@ pub enum Event {
     ScopeGranted {
         task: TaskId,
         paths: Vec<String>,
+    },
+    /// A person changed an added task that no plan can hold. It stays within what was approved.
+    AddedTaskEdited {
+        task: TaskSpec,
+    },
+    /// `do --yes` approves the first plan that gets past the critic.
+    ApprovedInAdvance {
+        by: Person,
     },
     PlanProposed {
         plan: Sealed<Plan>,
@@ -183,8 +194,58 @@ pub enum Event {
         task: Option<TaskId>,
         results: Vec<GateResult>,
     },
+    /// A gate failed beside other work and passed alone, so it runs alone from now on.
+    GateClashed {
+        gate: GateName,
+    },
+    /// A gate, or some of its tests, both failed and passed on one tree.
+    GateWasFlaky {
+        gate: GateName,
+        tests: Vec<String>,
+        /// That tree, if the whole gate passed on it.
+        passed_on: Option<TreeId>,
+    },
+    /// One of the gates that have just run failed, and that is remembered in case it was flaky.
+    GateFailed {
+        failure: GateFailure,
+    },
+    /// The examiner has written examples. Only their digests are on record.
+    ExamplesWritten {
+        task: TaskId,
+        exam: Exam,
+    },
+    /// This clone does not have a task's secret examples, so new ones are written.
+    ExamplesLost {
+        task: TaskId,
+    },
+    /// A task's examples ran on its work or, once it has landed, on the campaign's tip.
+    ExamplesRan {
+        task: TaskId,
+        runs: Vec<ExampleRun>,
+    },
+    ExampleDisputed {
+        task: TaskId,
+        dispute: Dispute,
+    },
+    ExamplesSettled {
+        task: TaskId,
+        rulings: Vec<Ruling>,
+    },
+    /// The examples of a task that has landed, with their content.
+    ExamplesPublished {
+        task: TaskId,
+        examination: Box<Examination>,
+    },
     Reviewed {
         review: Box<Review>,
+    },
+    FindingDisputed {
+        task: TaskId,
+        dispute: FindingDispute,
+    },
+    FindingSettled {
+        task: TaskId,
+        ruling: FindingRuling,
     },
     Replayed {
         task: TaskId,
@@ -255,7 +316,14 @@ pub struct Owner {
 #[serde(rename_all = "snake_case")]
 pub enum Author {
     Planner,
+    /// A person gave all of it.
     Person,
+    /// A person changed a plan that is not all their own.
+    Edited,
+    /// `approve --widen` added to the plan before it the paths that implementers need.
+    Widened,
+    /// An interactive agent gave it, as a person would.
+    Agent,
 }
 
 /// How a person brought a campaign into a branch.
@@ -286,12 +354,21 @@ pub enum Job {
     Plan,
     Critique,
     Implement(TaskId),
+    /// Has examples written, beside the task's other jobs.
+    Examine(TaskId),
     Gate(TaskId),
+    RunExamples(TaskId),
+    /// A judge rules on the examples that fail.
+    SettleExamples(TaskId),
     Review(TaskId),
+    /// A second judge rules on the findings that the implementer disputes.
+    SettleFindings(TaskId),
     Replay(TaskId),
     Land(TaskId),
     /// The blind audit of the open milestone or, with none, of the whole change.
     Audit,
+    /// Checks the whole change against the goal and all steering.
+    CheckGoal,
     /// The open milestone's acceptance, point by point.
     Assess,
     /// Writes and verifies the open milestone's bundle.
@@ -304,14 +381,24 @@ impl Job {
             Self::Implement(task) | Self::Gate(task) | Self::Review(task) | Self::Replay(task) | Self::Land(task) => {
                 Some(task)
             }
-            Self::Baseline | Self::Scan | Self::Plan | Self::Critique | Self::Audit | Self::Assess | Self::Bundle => {
-                None
-            }
+            Self::Examine(task) | Self::RunExamples(task) | Self::SettleExamples(task) => Some(task),
+            Self::SettleFindings(task) => Some(task),
+            Self::Baseline
+            | Self::Scan
+            | Self::Plan
+            | Self::Critique
+            | Self::Audit
+            | Self::CheckGoal
+            | Self::Assess
+            | Self::Bundle => None,
         }
     }
 
     pub fn runs_an_agent(&self) -> bool {
-        !matches!(self, Self::Baseline | Self::Gate(_) | Self::Replay(_) | Self::Land(_) | Self::Bundle)
+        !matches!(
+            self,
+            Self::Baseline | Self::Gate(_) | Self::RunExamples(_) | Self::Replay(_) | Self::Land(_) | Self::Bundle
+        )
     }
 }
 
@@ -322,11 +409,16 @@ impl fmt::Display for Job {
             Self::Plan => write!(f, "planner"),
             Self::Critique => write!(f, "critic"),
             Self::Implement(task) => write!(f, "{task}: implementer"),
+            Self::Examine(task) => write!(f, "{task}: examiner"),
+            Self::RunExamples(task) => write!(f, "{task}: examples"),
+            Self::SettleExamples(task) => write!(f, "{task}: judge of the examples"),
             Self::Gate(task) => write!(f, "{task}: gates"),
             Self::Review(task) => write!(f, "{task}: reviewer"),
+            Self::SettleFindings(task) => write!(f, "{task}: second judge"),
             Self::Replay(task) => write!(f, "{task}: replay"),
             Self::Land(task) => write!(f, "{task}: landing"),
             Self::Audit => write!(f, "auditor"),
+            Self::CheckGoal => write!(f, "check against the goal"),
             Self::Scan => write!(f, "scan"),
             Self::Assess => write!(f, "assessor"),
             Self::Bundle => write!(f, "bundle"),
@@ -356,7 +448,8 @@ impl Event {
                     }
                 }
             }
-            Self::Landed { landing, .. } => claims.push(Claim::Landing(landing.clone())),
+            Self::ExamplesPublished { examination, .. } => claims.push(Claim::Examination(examination.clone())),
+            Self::Landed { landing, .. } if landing.makes_a_commit() => claims.push(Claim::Landing(landing.clone())),
             Self::Accepted { landings, gates, .. } => {
                 claims.extend(landings.iter().cloned().map(Claim::Landing));
                 claims.extend(gates.iter().cloned().map(Claim::Gate));

@@ -4,7 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::state::Campaign;
+use super::{state::Campaign, task::Task};
 use crate::model::{
     base::{
         ids::{RecordId, TaskId},
@@ -33,6 +33,19 @@ pub enum Cause {
     Correction,
 }
 display_as_json!(Cause);
+
+impl Cause {
+    /// Returns the words that follow "added".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Milestone => "for a milestone",
+            Self::FollowUp => "to follow up a finding",
+            Self::Steering => "by steering",
+            Self::Audit => "for what the final checks found",
+            Self::Correction => "for an outside review",
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Extension {
@@ -70,6 +83,21 @@ pub struct ItemAnswer {
     /// The task that takes it up, if one does.
     #[serde(default)]
     pub task: Option<TaskId>,
+    /// A planner need not give this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<ItemOutcome>,
+}
+
+/// What the planner says that it did about an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemOutcome {
+    /// A task does all of it.
+    Planned,
+    /// It is done already, or it asks for no work.
+    NeedsNoTask,
+    /// All or part of it will not be done.
+    Declined,
 }
 
 /// Work that is proposed to a person, and was not run.
@@ -114,6 +142,19 @@ impl Campaign {
         cause == Cause::Steering && self.plan.as_deref().is_some_and(|plan| !plan.is_charter())
     }
 
+    /// Reports whether a draft may give another task in place of this one.
+    pub fn may_replace(&self, cause: Cause, task: &Task) -> bool {
+        if cause != Cause::Steering || task.is_landed() {
+            return false;
+        }
+        match task.added {
+            None => self.may_revise(cause),
+            Some(Cause::Steering | Cause::FollowUp) => true,
+            // These tasks answer for a milestone's promises or for a judge's objections, which steering cannot lift.
+            Some(Cause::Milestone | Cause::Audit | Cause::Correction) => false,
+        }
+    }
+
     /// Lists everything that keeps a draft from joining the campaign.
     pub fn draft_problems(&self, extension: &Extension, draft: &Draft) -> Vec<String> {
         if record::encode(draft).len() > MAX_DRAFT_BYTES {
@@ -136,12 +177,11 @@ impl Campaign {
         problems
     }
 
-    /// A draft that may revise the plan replaces each planned task of the same id that has not landed.
+    /// Returns the tasks that the draft does not replace with one of the same id.
     fn tasks_kept_beside(&self, draft: &Draft, cause: Cause) -> Vec<&TaskSpec> {
         let mut kept = Vec::new();
         for task in self.ordered_tasks() {
-            let can_be_replaced = self.may_revise(cause) && task.added.is_none() && !task.is_landed();
-            if !can_be_replaced || !draft.has_task(&task.spec.id) {
+            if !self.may_replace(cause, task) || !draft.has_task(&task.spec.id) {
                 kept.push(&task.spec);
             }
         }
@@ -202,12 +242,14 @@ impl Campaign {
         if !self.may_revise(cause) {
             return None;
         }
-        let needs_approval =
-            draft.tasks.iter().any(|task| self.tasks.contains(&task.id) || !self.excess_of(task, cause).is_empty());
+        let needs_approval = draft.tasks.iter().any(|spec| {
+            let replaces_a_planned_task = self.tasks.get(&spec.id).is_some_and(|task| task.added.is_none());
+            replaces_a_planned_task || !self.excess_of(spec, cause).is_empty()
+        });
         if !needs_approval {
             return None;
         }
         let plan = self.plan.as_deref()?.clone();
-        Some(plan.with_tasks(draft.tasks.iter().cloned()))
+        Some(self.with_added_dependencies(plan.with_tasks(draft.tasks.iter().cloned())))
     }
 }

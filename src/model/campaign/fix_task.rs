@@ -3,12 +3,23 @@
 use super::{event::Event, extension::Cause, state::Campaign, task::Task};
 use crate::model::{
     base::ids::TaskId,
-    evidence::accept::Reason,
-    terms::plan::{TaskKind, TaskSpec},
+    evidence::{
+        accept::Reason,
+        exam::{Exam, ExamEntry},
+        example::{Example, ExampleKind},
+    },
+    terms::{
+        criterion::Criterion,
+        plan::{TaskKind, TaskSpec},
+    },
 };
 
 /// The number of fix tasks that may be given the very same criteria.
 const MAX_IDENTICAL_FIX_TASKS: usize = 2;
+
+fn must_hold_again(criterion: &str) -> String {
+    format!("This holds again: {criterion}")
+}
 
 impl Campaign {
     /// Returns the event that adds one task to fix all of these. There is none if the rounds are spent, or if no
@@ -27,6 +38,7 @@ impl Campaign {
                     acceptance.push(format!("The cause of the failure of gate `{gate}` is mended"));
                     fixes.push(gate.clone());
                 }
+                Reason::ExamplesFailed { criterion, .. } => acceptance.push(must_hold_again(criterion)),
                 Reason::ScoreTooLow { .. } => acceptance.extend(self.unmet_weighted_criteria()),
                 Reason::ReviewObjects { .. } | Reason::NoResults => {
                     acceptance.push(format!("This no longer holds: {reason}"));
@@ -48,6 +60,36 @@ impl Campaign {
         Some(Event::FixTaskAdded { task, findings })
     }
 
+    /// Returns the examples of landed tasks that fail on the tip. Only a fix task of the audit is told of them.
+    pub fn broken_examples_for(&self, task: &Task) -> Vec<(&Exam, &ExamEntry)> {
+        let mut broken = Vec::new();
+        if task.added != Some(Cause::Audit) {
+            return broken;
+        }
+        for (landed, _) in self.landed_tasks() {
+            let Some(exam) = self.exam_of(landed) else { continue };
+            for entry in exam.failing_on(self.tip_tree()) {
+                broken.push((exam, entry));
+            }
+        }
+        broken
+    }
+
+    /// Returns the examples of landed tasks that a fix task was added to mend, each as one of its own criteria's.
+    pub fn examples_to_mend(&self, task: &Task) -> Vec<Example> {
+        let criteria = Criterion::numbered(&task.spec.acceptance);
+        let mut examples = Vec::new();
+        for (exam, entry) in self.broken_examples_for(task) {
+            let text = must_hold_again(&exam.short_criterion_of(entry));
+            if let Some(example) = entry.example.clone()
+                && let Some(criterion) = criteria.iter().find(|criterion| criterion.text == text)
+            {
+                examples.push(Example { criterion: criterion.id.clone(), kind: ExampleKind::New, ..example });
+            }
+        }
+        examples
+    }
+
     /// Writes a fix task. It may touch what the approved tasks could, and nothing more.
     pub(super) fn fix_task_spec(&self, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
         let number = self.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
@@ -63,7 +105,7 @@ impl Campaign {
         let Some(scorecard) = &progress.scorecard else { return Vec::new() };
         let mut unmet = Vec::new();
         for answer in &scorecard.answers {
-            if !answer.met && answer.criterion.weight.is_some() {
+            if answer.is_unmet() && answer.criterion.weight.is_some() {
                 unmet.push(format!("{} (not so far: {})", answer.criterion.text, answer.evidence));
             }
         }

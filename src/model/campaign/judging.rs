@@ -7,7 +7,7 @@ use super::{
 };
 use crate::model::{
     base::{
-        diff::Diff,
+        diff::Candidate,
         ids::{FindingId, TaskId, TreeId},
         scope::Scope,
     },
@@ -141,6 +141,7 @@ impl Campaign {
         if !work.conflicts.is_empty() {
             return Err(vec![Reason::Conflict { paths: work.conflicts.clone() }]);
         }
+        let needs_no_change = work.candidate.diff.files == 0 && task.reason_for_no_change().is_some();
         accept(&Evidence {
             plan_is_approved: Part::Judged(self.approval().is_some()),
             flags: Part::Judged(self.inspected(task, work)),
@@ -150,14 +151,17 @@ impl Campaign {
                 results: &work.gates,
                 waivers: &self.waivers,
             }),
+            examples: self.examples_on_work(task),
             review: Part::Judged(ReviewEvidence {
                 diff: &work.candidate.diff,
+                unchanged: if needs_no_change { Some(&work.candidate.base) } else { None },
                 replayed_from: if self.policy.same_diff { &[] } else { &work.replayed_from },
                 path_limits: Some(self.path_limits(task)),
                 judgements: &task.judgements,
                 findings: &self.findings,
                 outstanding: self.outstanding(Some(&task.spec.id)),
                 fixed_later: Vec::new(),
+                overruled: self.overruled_findings(Some(task)),
                 allow_degraded: self.policy.review.allow_degraded,
                 waivers: &self.waivers,
             }),
@@ -194,12 +198,16 @@ impl Campaign {
         }
 
         let required = self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect();
-        let verdict = accept(&self.evidence_on_landed_work(&whole.diff, tree, required, results));
+        let evidence = self.evidence_on_landed_work(whole, tree, required, results);
+        let verdict = accept(&Evidence { examples: self.examples_on_the_tip(), ..evidence });
         if let Err(against) = &verdict {
             reasons.extend_from_slice(against);
         }
         if self.needs_new_audit && !reasons.contains(&Reason::ReviewMissing) {
             reasons.push(Reason::ReviewMissing);
+        }
+        if self.lacks_a_goal_check() {
+            reasons.push(Reason::GoalNotChecked);
         }
         if reasons.is_empty() { verdict } else { Err(reasons) }
     }
@@ -207,7 +215,7 @@ impl Campaign {
     /// Gathers the evidence on several landed tasks as one change, which an audit reviews.
     pub(super) fn evidence_on_landed_work<'a>(
         &'a self,
-        diff: &'a Diff,
+        change: &'a Candidate,
         tree: &'a TreeId,
         required: Vec<Requirement<'a>>,
         results: &'a [GateResult],
@@ -217,14 +225,19 @@ impl Campaign {
             // Each task's flags and paths were judged before it landed, against its own part of the plan.
             flags: Part::LeftOut,
             gates: Part::Judged(GateEvidence { tree, required, results, waivers: &self.waivers }),
+            // Each task passed its examples when it landed. Only the final tree has them all run again.
+            examples: Part::LeftOut,
             review: Part::Judged(ReviewEvidence {
-                diff,
+                diff: &change.diff,
+                // Each of the tasks was judged to need no change. Commits that undo each other are another matter.
+                unchanged: if change.commit == change.base { Some(&change.base) } else { None },
                 replayed_from: &[],
                 path_limits: None,
                 judgements: &self.audits,
                 findings: &self.findings,
                 outstanding: self.outstanding(None),
                 fixed_later: Vec::new(),
+                overruled: self.overruled_findings(None),
                 allow_degraded: self.policy.review.allow_degraded,
                 waivers: &self.waivers,
             }),

@@ -11,7 +11,7 @@ use crate::model::{
     },
     evidence::{
         accept::{Reason, reasons_against},
-        answer::CriterionAnswer,
+        answer::{CriterionAnswer, CriterionOutcome},
         gate_result::GateResult,
         review::Review,
     },
@@ -55,12 +55,21 @@ pub struct Acceptance {
 impl Scorecard {
     /// Returns the share of the weight that is met, out of 100 and rounded down.
     pub fn score(&self, criteria: &[Criterion]) -> u32 {
+        self.share_of_weight(criteria, CriterionOutcome::Met)
+    }
+
+    /// Returns the score that it would be if every unverified criterion were met.
+    fn highest_possible_score(&self, criteria: &[Criterion]) -> u32 {
+        self.share_of_weight(criteria, CriterionOutcome::Unverified)
+    }
+
+    fn share_of_weight(&self, criteria: &[Criterion], least: CriterionOutcome) -> u32 {
         let mut met_weight = 0;
         let mut total_weight = 0;
         for criterion in criteria {
             let weight = u64::from(criterion.weight.unwrap_or(1));
             total_weight += weight;
-            if self.proves(criterion) {
+            if self.answers_at_least(criterion, least) {
                 met_weight += weight;
             }
         }
@@ -68,9 +77,9 @@ impl Scorecard {
     }
 
     /// A criterion that lacks an answer or evidence is not met.
-    fn proves(&self, criterion: &Criterion) -> bool {
+    fn answers_at_least(&self, criterion: &Criterion, least: CriterionOutcome) -> bool {
         let mut answers = self.answers.iter().filter(|answer| answer.criterion == *criterion);
-        answers.any(|answer| answer.met && !answer.evidence.trim().is_empty())
+        answers.any(|answer| answer.outcome >= least && !answer.evidence.trim().is_empty())
     }
 }
 
@@ -153,7 +162,7 @@ impl Campaign {
         // A gate that a later milestone will fix need not pass yet.
         let due = self.policy.gates.iter().filter(|gate| !self.is_promised(gate));
         let required = due.map(|gate| self.must_pass(gate)).collect();
-        let evidence = self.evidence_on_landed_work(&change.diff, &change.tree, required, &self.tip_gates);
+        let evidence = self.evidence_on_landed_work(&change, &change.tree, required, &self.tip_gates);
         let mut reasons = self.unfinished();
         reasons.extend(reasons_against(&evidence));
         if !progress.audited && !reasons.iter().any(Reason::wants_a_review) {
@@ -168,7 +177,9 @@ impl Campaign {
         let (score, required) = self.score_of(milestone);
         let score = score?;
         let is_waived = self.waivers.iter().any(|waiver| waiver.lifts_objections(&scorecard.review));
-        if score >= required || is_waived {
+        // An unverified criterion earns no points, and does not deny the milestone either.
+        let criteria = self.plan.as_deref()?.criteria_of(milestone);
+        if scorecard.highest_possible_score(&criteria) >= required || is_waived {
             return None;
         }
         Some(Reason::ScoreTooLow { review: scorecard.review.clone(), score, required })

@@ -2,16 +2,17 @@
 
 use super::{
     event::{Author, Event, Job, Merge, MergeMethod},
-    extension::{Cause, Draft, Suggestion},
+    extension::{Cause, Draft, ItemOutcome, Suggestion},
 };
 use crate::model::{
     base::{
-        ids::{TaskId, short},
+        ids::{GateName, TaskId, short},
         text::{clip, count, join, one_line, some_of},
     },
     evidence::{
         answer::Answer,
         approval::{ApprovalMethod, Ask, Request},
+        exam::{Exam, ExampleOutcome, ExampleRun, Ruling, RulingOutcome},
         gate_result::{GateResult, Outcome},
         review::Review,
         waiver::Waiver,
@@ -35,6 +36,8 @@ impl Event {
             }
             Self::PolicyChanged { .. } => "the policy changed, so only an approval of exactly the new one holds".into(),
             Self::PlanProposed { plan, author } => proposed(&plan.content, *author),
+            Self::AddedTaskEdited { task } => format!("{}: a person edited it", task.id),
+            Self::ApprovedInAdvance { by } => format!("{} said yes in advance to the first plan", by.name),
             Self::Scanned { scan } => {
                 let gaps = count(scan.gaps.len() + scan.left_out, "gap");
                 let dimensions = join(scan.dimensions.iter().map(|dimension| &dimension.name));
@@ -90,9 +93,27 @@ impl Event {
             Self::Inspected { task, flags } => format!("{task}: the integrity checks noticed {}", some_of(flags, 3)),
             Self::GatesRan { task: Some(task), results } => format!("{task}: {}", outcomes(results)),
             Self::GatesRan { task: None, results } => format!("{}: {}", Job::Baseline, outcomes(results)),
+            Self::GateClashed { gate } => describe_clash(gate),
+            Self::GateWasFlaky { gate, tests, .. } => describe_flakiness(gate, tests),
+            Self::GateFailed { .. } => return None,
+            Self::ExamplesWritten { task, exam } => format!("{task}: {}", written(exam)),
+            Self::ExamplesLost { task } => {
+                format!("{task}: its examples are not in this clone, so new ones are written")
+            }
+            Self::ExamplesRan { task, runs } => format!("{task}: {}", example_outcomes(runs)),
+            Self::ExampleDisputed { task, dispute } => {
+                format!("{task}: the implementer disputes example {}", dispute.example)
+            }
+            Self::ExamplesSettled { task, rulings } => format!("{task}: {}", settled(rulings)),
+            Self::ExamplesPublished { .. } => return None,
             Self::Reviewed { review } => reviewed(review),
+            Self::FindingDisputed { task, dispute } => {
+                format!("{task}: the implementer disputes finding {}", dispute.finding)
+            }
+            Self::FindingSettled { task, ruling } => format!("{task}: a second judge {}", ruling.narrate()),
             Self::Replayed { task, candidate } => format!("{task}: replayed onto {}", short(&candidate.base)),
             Self::Conflicted { task, paths } => format!("{task}: conflicts in {}", some_of(paths, 5)),
+            Self::Landed { task, landing, .. } if !landing.makes_a_commit() => format!("{task}: needs no change"),
             Self::Landed { task, landing, .. } => format!("{task}: landed as {}", short(&landing.commit)),
             Self::Parked { task, blocker } => format!("{task}: parked: {blocker}"),
             Self::FixTaskAdded { task, .. } => format!("{}: added for what the final checks found", task.id),
@@ -118,12 +139,27 @@ impl Merge {
 impl GateResult {
     pub fn narrate(&self) -> String {
         match self.outcome {
+            Outcome::Passed if self.clashed => format!("gate {} passed ({})", self.gate, self.detail),
             Outcome::Passed => format!("gate {} passed", self.gate),
             Outcome::Failed => format!("gate {} failed ({})", self.gate, self.detail),
             Outcome::Flaky => format!("gate {} is flaky ({})", self.gate, self.detail),
             Outcome::CouldNotRun => format!("gate {} could not run ({})", self.gate, self.detail),
         }
     }
+}
+
+pub fn describe_clash(gate: &GateName) -> String {
+    format!(
+        "gate {gate} failed beside other work and passed alone, so it runs alone in this campaign. \
+         To make that permanent, give it `exclusive = true`"
+    )
+}
+
+pub fn describe_flakiness(gate: &GateName, tests: &[String]) -> String {
+    if tests.is_empty() {
+        return format!("gate {gate} has both failed and passed on one tree");
+    }
+    format!("gate {gate} has tests that both failed and passed on one tree: {}", some_of(tests, 5))
 }
 
 fn task_prefix(task: Option<&TaskId>) -> String {
@@ -134,21 +170,25 @@ fn task_prefix(task: Option<&TaskId>) -> String {
 }
 
 fn proposed(plan: &Plan, author: Author) -> String {
-    let author = match author {
-        Author::Person => "a person",
-        Author::Planner => "the planner",
-    };
-    if plan.milestones.is_empty() {
-        format!("{author} proposed {}", count(plan.tasks.len(), "task"))
+    let contents = if plan.milestones.is_empty() {
+        count(plan.tasks.len(), "task")
     } else {
-        format!("{author} proposed {}", count(plan.milestones.len(), "milestone"))
+        count(plan.milestones.len(), "milestone")
+    };
+    match author {
+        Author::Person => format!("a person proposed {contents}"),
+        Author::Planner => format!("the planner proposed {contents}"),
+        Author::Agent => format!("an interactive agent proposed {contents}"),
+        Author::Edited => format!("a person edited the plan, which now has {contents}"),
+        Author::Widened => "the plan is widened to the paths that parked tasks need".into(),
     }
 }
 
 fn drafted(draft: &Draft) -> String {
     let mut sentence = format!("the planner drafted {}", count(draft.tasks.len(), "task"));
     for given in &draft.answers {
-        sentence += &format!("; {}: {}", given.id, given.answer);
+        let declined = if given.outcome == Some(ItemOutcome::Declined) { " is declined" } else { "" };
+        sentence += &format!("; {}{declined}: {}", given.id, given.answer);
     }
     sentence
 }
@@ -168,6 +208,41 @@ fn critiqued(answer: &Answer) -> String {
 
 fn outcomes(results: &[GateResult]) -> String {
     join(results.iter().map(GateResult::narrate))
+}
+
+fn written(exam: &Exam) -> String {
+    if exam.entries.is_empty() {
+        return "the examiner wrote no examples".into();
+    }
+    let mut sentence = format!("the examiner wrote {}", count(exam.entries.len(), "example"));
+    let dropped = exam.entries.len() - exam.standing().count();
+    if dropped > 0 {
+        sentence += &format!(", and the base ruled out {dropped}");
+    }
+    sentence
+}
+
+fn example_outcomes(runs: &[ExampleRun]) -> String {
+    let passed = runs.iter().filter(|run| run.outcome == ExampleOutcome::Passed).count();
+    let mut sentence = format!("{passed} of {} passed", count(runs.len(), "example"));
+    let unrepeatable = runs.iter().filter(|run| run.outcome == ExampleOutcome::Unrepeatable).count();
+    if unrepeatable > 0 {
+        sentence += &format!(", and {unrepeatable} dropped as not repeatable");
+    }
+    sentence
+}
+
+fn settled(rulings: &[Ruling]) -> String {
+    let mut clauses = Vec::new();
+    for ruling in rulings {
+        let verb = match ruling.outcome {
+            RulingOutcome::Upheld => "upheld",
+            RulingOutcome::Withdrawn => "withdrew",
+            RulingOutcome::SetAside => "set aside",
+        };
+        clauses.push(format!("{verb} example {}", ruling.example));
+    }
+    format!("a judge {}", join(clauses))
 }
 
 fn requested(request: &Request) -> String {

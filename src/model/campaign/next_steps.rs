@@ -58,6 +58,10 @@ fn when_ready(campaign: &Campaign) -> Vec<NextStep> {
         Some(_) => step(campaign, "Bring it into your branch", &["accept"]),
         None => step(campaign, "Bring it into a branch", &["accept", "--into", "BRANCH"]),
     };
+    if campaign.has_changed_nothing() {
+        let close = NextStep { label: "Close it".into(), ..accept };
+        return vec![close, step(campaign, "Or read why first", &["report"])];
+    }
     let base = short(&campaign.origin.base);
     let read = NextStep::new("Or read the change first", &["git", "diff", base, &campaign.branch()]);
     vec![accept, read]
@@ -93,6 +97,7 @@ fn waiver(campaign: &Campaign, task: Option<&TaskId>, reason: &Reason) -> Option
     match reason {
         Reason::OpenFinding { id, .. } => words.push(id),
         Reason::ReviewObjects { review, .. } | Reason::ScoreTooLow { review, .. } => words.push(review),
+        Reason::ExamplesFailed { examples, .. } => words.push(examples.first()?),
         Reason::GateFailed { gate, .. } => {
             words.extend(["--gate", gate]);
             if let Some(id) = task {

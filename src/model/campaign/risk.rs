@@ -82,6 +82,10 @@ impl Campaign {
 
         let changed_tests = self.unlocked_paths(&[FlagKind::TestBent, FlagKind::TestLost]);
         risks.extend(naming_a_few("it changes existing tests:", changed_tests));
+        let test_aware_code = self.unlocked_paths(&[FlagKind::TestsDetected]);
+        risks.extend(naming_a_few("its product code names the tests:", test_aware_code));
+        let tests_not_run = self.unlocked_paths(&[FlagKind::NewTestNotRun]);
+        risks.extend(naming_a_few("it adds tests that do not run:", tests_not_run));
 
         if let Some(whole) = &self.whole {
             let changed_paths = whole.diff.changes.iter().map(|change| &change.path);

@@ -65,11 +65,12 @@ impl Campaign {
         false
     }
 
-    /// Counts a task's attempts that were not accepted.
+    /// Counts a task's attempts that were not accepted, but for those that a flaky gate sent back.
     pub fn failures_of(&self, task: &Task) -> u32 {
         let has_finished_work = task.work.as_ref().is_some_and(|work| work.finished);
         let latest_stands = task.is_landed() || (has_finished_work && self.rejections(task).is_empty());
-        if latest_stands { task.attempt_count().saturating_sub(1) } else { task.attempt_count() }
+        let attempts = self.attempts_charged_to(task);
+        if latest_stands { attempts.saturating_sub(1) } else { attempts }
     }
 }
 
@@ -83,13 +84,14 @@ fn comparable_text(reason: &Reason, work: &Work) -> String {
             }
         }
         Reason::OpenFinding { headline, .. } => headline.clone(),
+        Reason::ExamplesFailed { examples, .. } => join(examples),
         Reason::ReviewObjects { objection, .. } => objection.clone(),
         other => other.to_string(),
     }
 }
 
 fn comparable_failure(result: &GateResult) -> String {
-    if !result.failures.is_empty() {
+    if !result.failures.names.is_empty() {
         return join(&result.failures.names);
     }
     // Times, addresses and counters in the output differ from run to run.

@@ -9,6 +9,7 @@ use super::{
     blocker::Blocker,
     event::{Author, Job, Merge, Origin, Owner},
     extension::{Extension, Suggestion},
+    gate_history::GateHistory,
     hold::Holds,
     intent::Intent,
     milestone::Progress,
@@ -27,7 +28,7 @@ use crate::{
         },
         evidence::{
             agent_run::Launch,
-            approval::{Approval, IntentKind, Terms},
+            approval::{Approval, IntentKind, Person, Terms},
             attestation::Landing,
             finding::Finding,
             gate_result::GateResult,
@@ -103,7 +104,15 @@ pub struct Campaign {
     pub whole: Option<Candidate>,
     /// Gate results on the tip, which is the base until a task lands.
     pub tip_gates: Vec<GateResult>,
+    #[serde(default, skip_serializing_if = "GateHistory::is_empty")]
+    pub gate_history: GateHistory,
     pub audits: Vec<Judgement>,
+    /// Those of the audits that were checks against the goal.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub goal_checks: Vec<RecordId>,
+    /// Whether the last of them saw all that has landed, and all the steering.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goal_check_is_current: bool,
     pub waivers: Vec<Waiver>,
     pub spend: Spend,
     pub handled_requests: Vec<RecordId>,
@@ -145,6 +154,9 @@ pub struct Planning {
     /// The critic's summary, once it has passed the current plan.
     pub critic_passed: Option<String>,
     pub critic_skipped: Option<String>,
+    /// Who ran `do --yes`, until that is used, or the policy, the owner or the way to the plan changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_in_advance_by: Option<Person>,
 }
 
 impl Planning {
@@ -194,11 +206,18 @@ impl Campaign {
         self.order.iter().filter_map(|id| self.tasks.get(id))
     }
 
-    /// Returns the tasks that have landed, oldest first.
+    /// Gives the tasks that have landed, with a commit or without, in the order of the plan.
+    pub fn landed_tasks(&self) -> impl Iterator<Item = (&Task, &Landing)> {
+        self.ordered_tasks().filter_map(|task| Some((task, task.landing.as_ref()?)))
+    }
+
+    /// Returns the tasks that have landed with a commit, oldest first.
     pub fn landings(&self) -> Vec<(&Task, &Landing)> {
         let mut by_parent = BTreeMap::new();
         for task in self.tasks.iter() {
-            if let Some(landing) = &task.landing {
+            if let Some(landing) = &task.landing
+                && landing.makes_a_commit()
+            {
                 by_parent.insert(&landing.parent, (task, landing));
             }
         }
@@ -210,6 +229,11 @@ impl Campaign {
             parent = &landing.commit;
         }
         landings
+    }
+
+    /// Reports whether tasks have landed, and none of them needed a change.
+    pub fn has_changed_nothing(&self) -> bool {
+        self.whole.is_some() && *self.tip() == self.origin.base
     }
 
     /// Returns the statements that hold for all of the work.

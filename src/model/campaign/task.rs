@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{blocker::Blocker, extension::Cause, setback::Setback};
+use super::{blocker::Blocker, extension::Cause, finding_dispute::FindingDispute, setback::Setback};
 use crate::model::{
     base::{
         diff::Candidate,
-        ids::{CommitId, DiffHash, MilestoneId, RecordId},
+        ids::{CommitId, DiffHash, ExampleId, MilestoneId, RecordId, TreeId},
         text::display_as_json,
     },
-    evidence::{attestation::Landing, flag::Flag, gate_result::GateResult, review::Judgement},
+    evidence::{attestation::Landing, exam::Exam, flag::Flag, gate_result::GateResult, review::Judgement},
     terms::plan::TaskSpec,
 };
 
@@ -37,12 +37,34 @@ pub struct Task {
     /// Whether a person has dealt with the effects that are theirs.
     pub released: bool,
     pub attempts: Vec<Attempt>,
+    /// How many of them were made before it was replaced by a task that asks for other work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempts_at_an_earlier_brief: Option<u32>,
     pub work: Option<Work>,
     pub judgements: Vec<Judgement>,
+    /// The findings that its implementers have held to be wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disputes: Vec<FindingDispute>,
     /// The attempts before the latest, since a person last approved.
     pub setbacks: Vec<Setback>,
     pub parked: Option<Blocker>,
     pub landing: Option<Landing>,
+    /// Absent until the examiner has replied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exam: Option<Exam>,
+    /// Whether the implementer has seen so many of its examples that new ones are needed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wants_more_examples: bool,
+    /// The latest tree for which its examples were filed as evidence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub examples_filed_on: Option<TreeId>,
+}
+
+/// An implementer's claim that an example is wrong.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dispute {
+    pub example: ExampleId,
+    pub reason: String,
 }
 
 /// One implementer run that counted.
@@ -71,6 +93,9 @@ pub struct ImplementerReport {
     pub summary: Option<String>,
     pub assumptions: Vec<String>,
     pub blocked: Option<Blocked>,
+    /// Why the task needs no change, if the implementer says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_change: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -124,11 +149,16 @@ impl Task {
             milestone: None,
             released: false,
             attempts: Vec::new(),
+            attempts_at_an_earlier_brief: None,
             work: None,
             judgements: Vec::new(),
+            disputes: Vec::new(),
             setbacks: Vec::new(),
             parked: None,
             landing: None,
+            exam: None,
+            wants_more_examples: false,
+            examples_filed_on: None,
         }
     }
 
@@ -153,12 +183,23 @@ impl Task {
         }
     }
 
+    /// Returns the reason that its last attempt gave for changing nothing.
+    pub fn reason_for_no_change(&self) -> Option<&String> {
+        self.attempts.last()?.report.no_change.as_ref()
+    }
+
     /// Records a review. A task that was parked because its reviewer gave no usable reply can then go on.
     pub fn add_judgement(&mut self, judgement: Judgement) {
         self.judgements.push(judgement);
         if matches!(self.parked, Some(Blocker::Fault { .. })) {
             self.unpark();
         }
+    }
+
+    /// Discards its examples, so that the examiner writes new ones.
+    pub fn forget_examples(&mut self) {
+        self.exam = None;
+        self.wants_more_examples = false;
     }
 
     /// Counts the reviews that have sent it back.

@@ -39,7 +39,7 @@ impl Campaign {
             }
         }
 
-        let widened = plan.clone().with_tasks(widened_specs);
+        let widened = self.with_added_dependencies(plan.clone().with_tasks(widened_specs));
         if widened == *plan { None } else { Some(widened) }
     }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     allowance::Allowance,
+    exam::Exam,
     finding::Finding,
     flag::{self, Flag},
     gate_result::{GateResult, Outcome},
@@ -20,8 +21,8 @@ use super::{
 use crate::model::{
     base::{
         diff::Diff,
-        ids::{DiffHash, Digest, FindingId, GateName, MilestoneId, RecordId, TaskId, TreeId},
-        text::{clip, some_of},
+        ids::{CommitId, DiffHash, Digest, ExampleId, FindingId, GateName, MilestoneId, RecordId, TaskId, TreeId},
+        text::{clip, count, some_of},
     },
     terms::{gate::Gate, policy::WorkspacePolicy},
 };
@@ -34,6 +35,7 @@ pub struct Evidence<'a> {
     pub plan_is_approved: Part<bool>,
     pub flags: Part<FlagEvidence<'a>>,
     pub gates: Part<GateEvidence<'a>>,
+    pub examples: Part<ExampleEvidence<'a>>,
     pub review: Part<ReviewEvidence<'a>>,
 }
 
@@ -58,9 +60,19 @@ pub struct GateEvidence<'a> {
     pub waivers: &'a [Waiver],
 }
 
+/// The examples that must pass on a tree, each with its latest run.
+pub struct ExampleEvidence<'a> {
+    pub tree: &'a TreeId,
+    /// This is false while the examiner still owes some.
+    pub all_are_written: bool,
+    pub exams: Vec<&'a Exam>,
+}
+
 /// A diff that needs a review, and the reviews that are known.
 pub struct ReviewEvidence<'a> {
     pub diff: &'a Diff,
+    /// The commit in which nothing has to change, if that is the claim under review.
+    pub unchanged: Option<&'a CommitId>,
     /// Earlier diffs that became this one by clean replay.
     pub replayed_from: &'a [DiffHash],
     pub path_limits: Option<PathLimits>,
@@ -70,6 +82,8 @@ pub struct ReviewEvidence<'a> {
     pub outstanding: Vec<&'a FindingId>,
     /// Findings that were resolved by a later change, which comes together with this one.
     pub fixed_later: Vec<&'a FindingId>,
+    /// Findings that a second judge has overruled. Other clones learn of that only from a later review.
+    pub overruled: Vec<FindingId>,
     pub allow_degraded: bool,
     pub waivers: &'a [Waiver],
 }
@@ -96,11 +110,15 @@ pub enum Reason {
     GateMissing { gate: GateName },
     GateFailed { gate: GateName, detail: String },
     GateWorse { gate: GateName },
+    ExamplesNotWritten,
+    ExamplesNotRun,
+    ExamplesFailed { criterion: String, examples: Vec<ExampleId> },
     ReviewMissing,
     ReviewDegraded { review: RecordId },
     ReviewObjects { review: RecordId, objection: String },
     OpenFinding { id: FindingId, headline: String },
     NotAssessed,
+    GoalNotChecked,
     ScoreTooLow { review: RecordId, score: u32, required: u32 },
     TasksOpen { tasks: Vec<TaskId> },
     MilestoneOpen { milestone: MilestoneId },
@@ -111,8 +129,16 @@ pub enum Reason {
 impl Reason {
     /// Reports whether it asks for more evidence, as opposed to a different change.
     pub fn is_missing_evidence(&self) -> bool {
-        matches!(self, Self::NotApproved | Self::NotInspected | Self::NotAssessed | Self::GateMissing { .. })
-            || self.wants_a_review()
+        matches!(
+            self,
+            Self::NotApproved
+                | Self::NotInspected
+                | Self::NotAssessed
+                | Self::GoalNotChecked
+                | Self::GateMissing { .. }
+                | Self::ExamplesNotWritten
+                | Self::ExamplesNotRun
+        ) || self.wants_a_review()
     }
 
     pub fn wants_a_review(&self) -> bool {
@@ -133,7 +159,13 @@ impl fmt::Display for Reason {
             Self::GateMissing { gate } => write!(f, "gate `{gate}` has not run on this tree"),
             Self::GateFailed { gate, detail } => write!(f, "gate `{gate}` failed ({detail})"),
             Self::GateWorse { gate } => write!(f, "gate `{gate}` already failed, and now fails worse"),
+            Self::ExamplesNotWritten => write!(f, "the examiner has not written its examples"),
+            Self::ExamplesNotRun => write!(f, "the examples have not run on this tree"),
+            Self::ExamplesFailed { criterion, examples } => {
+                write!(f, "it fails {} of the criterion: {criterion}", count(examples.len(), "example"))
+            }
             Self::NotAssessed => write!(f, "its points have not been assessed on this diff"),
+            Self::GoalNotChecked => write!(f, "the result has not been checked against the goal"),
             Self::ScoreTooLow { score, required, .. } => write!(f, "it scores {score}, and needs {required}"),
             Self::TasksOpen { tasks } => write!(f, "these tasks have not landed: {}", some_of(tasks, 8)),
             Self::MilestoneOpen { milestone } => write!(f, "milestone `{milestone}` is not accepted"),
@@ -175,7 +207,7 @@ pub fn accept(evidence: &Evidence) -> Result<Accepted, Vec<Reason>> {
 /// Returns every reason against the change, not just the first.
 pub fn reasons_against(evidence: &Evidence) -> Vec<Reason> {
     // No field is skipped with `..`, so that a new one has to be judged here.
-    let Evidence { plan_is_approved, flags, gates, review } = evidence;
+    let Evidence { plan_is_approved, flags, gates, examples, review } = evidence;
     let mut reasons = Vec::new();
     if let Part::Judged(false) = plan_is_approved {
         reasons.push(Reason::NotApproved);
@@ -188,6 +220,9 @@ pub fn reasons_against(evidence: &Evidence) -> Vec<Reason> {
     }
     if let Part::Judged(gates) = gates {
         reasons.extend(gates.reasons());
+    }
+    if let Part::Judged(examples) = examples {
+        reasons.extend(examples.reasons());
     }
     if let Part::Judged(review) = review {
         reasons.extend(review.reasons_from_reviews());
@@ -226,17 +261,34 @@ impl GateEvidence<'_> {
     }
 }
 
+impl ExampleEvidence<'_> {
+    fn reasons(&self) -> Vec<Reason> {
+        let mut reasons = Vec::new();
+        if !self.all_are_written {
+            reasons.push(Reason::ExamplesNotWritten);
+        }
+        for reason in self.exams.iter().flat_map(|exam| exam.reasons_against(self.tree)) {
+            if !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
+        }
+        reasons
+    }
+}
+
 impl ReviewEvidence<'_> {
     /// Returns the reviews of this diff and of those that it was replayed from, oldest first.
     fn covering(&self) -> impl Iterator<Item = &Judgement> {
-        self.judgements.iter().filter(|judgement| {
-            judgement.diff_hash == self.diff.hash || self.replayed_from.contains(&judgement.diff_hash)
+        self.judgements.iter().filter(|judgement| match self.unchanged {
+            // All empty diffs have one hash, and a review of one holds only for the commit that it saw.
+            Some(commit) => judgement.diff_hash == self.diff.hash && judgement.base == *commit,
+            None => judgement.diff_hash == self.diff.hash || self.replayed_from.contains(&judgement.diff_hash),
         })
     }
 
     fn reasons_from_the_diff(&self) -> Vec<Reason> {
         let mut reasons = Vec::new();
-        if self.diff.files == 0 {
+        if self.diff.files == 0 && self.unchanged.is_none() {
             reasons.push(Reason::NoChange);
         }
         if let Some(path_limits) = &self.path_limits {
@@ -250,6 +302,9 @@ impl ReviewEvidence<'_> {
             return vec![Reason::ReviewMissing];
         };
         let mut reasons = Vec::new();
+        if !self.overruled.iter().all(|id| latest.overruled.contains(id)) {
+            reasons.push(Reason::ReviewMissing);
+        }
         for judgement in self.covering().filter(|judgement| self.still_objects(judgement)) {
             for objection in &judgement.objections {
                 reasons.push(Reason::ReviewObjects { review: judgement.review.clone(), objection: objection.clone() });
@@ -285,7 +340,15 @@ impl ReviewEvidence<'_> {
     }
 
     fn is_lifted(&self, id: &FindingId) -> bool {
-        self.fixed_later.contains(&id) || self.waivers.iter().any(|waiver| waiver.lifts_finding(id))
+        self.fixed_later.contains(&id)
+            || self.is_overruled(id)
+            || self.waivers.iter().any(|waiver| waiver.lifts_finding(id))
+    }
+
+    /// The last review of this change that mentions a finding decides, since a later one may raise it again.
+    fn is_overruled(&self, id: &FindingId) -> bool {
+        let mentions = |judgement: &&Judgement| judgement.upheld.contains(id) || judgement.overruled.contains(id);
+        self.covering().filter(mentions).last().is_some_and(|judgement| judgement.overruled.contains(id))
     }
 
     fn is_too_degraded(&self, judgement: &Judgement) -> bool {
@@ -310,7 +373,7 @@ impl<'a> Requirement<'a> {
         })
     }
 
-    fn unmet(&self, tree: &TreeId, results: &[GateResult]) -> Option<Reason> {
+    pub fn unmet(&self, tree: &TreeId, results: &[GateResult]) -> Option<Reason> {
         let gate = self.gate.clone();
         let Some(result) = self.result(tree, results) else {
             return Some(Reason::GateMissing { gate });

@@ -99,7 +99,9 @@ impl PlanAllowance {
             FlagKind::JudgeChanged | FlagKind::RunnerChanged => {
                 is_frozen || path.is_some_and(|path| self.unlocks(path))
             }
-            FlagKind::TestBent | FlagKind::TestLost => is_frozen || self.lets_the_test_change(flag),
+            FlagKind::TestBent | FlagKind::TestLost | FlagKind::TestsDetected | FlagKind::NewTestNotRun => {
+                is_frozen || self.lets_the_test_change(flag)
+            }
             FlagKind::TestUnproven
             | FlagKind::LinkLeavesTree
             | FlagKind::Document

@@ -1,5 +1,7 @@
 //! A judge's answer: its verdict, its findings, and its word on each criterion.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,12 +22,68 @@ pub enum Verdict {
 }
 display_as_json!(Verdict);
 
+// The order is from the least favourable to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredOutcome", into = "StoredOutcome")]
+pub enum CriterionOutcome {
+    NotMet,
+    Unverified,
+    Met,
+}
+
+impl fmt::Display for CriterionOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotMet => "NOT met",
+            Self::Unverified => "unverified",
+            Self::Met => "met",
+        })
+    }
+}
+
+/// Whether a criterion is met, or "unverified" if the judge could not tell.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum StoredOutcome {
+    Unverified,
+    #[serde(untagged)]
+    Known(bool),
+}
+
+impl From<StoredOutcome> for CriterionOutcome {
+    fn from(stored: StoredOutcome) -> Self {
+        match stored {
+            StoredOutcome::Known(false) => Self::NotMet,
+            StoredOutcome::Unverified => Self::Unverified,
+            StoredOutcome::Known(true) => Self::Met,
+        }
+    }
+}
+
+impl From<CriterionOutcome> for StoredOutcome {
+    fn from(outcome: CriterionOutcome) -> Self {
+        match outcome {
+            CriterionOutcome::NotMet => Self::Known(false),
+            CriterionOutcome::Unverified => Self::Unverified,
+            CriterionOutcome::Met => Self::Known(true),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CriterionAnswer {
     #[serde(flatten)]
     pub criterion: Criterion,
-    pub met: bool,
+    #[serde(rename = "met")]
+    pub outcome: CriterionOutcome,
     pub evidence: String,
+}
+
+impl CriterionAnswer {
+    /// Reports whether the judge found that the criterion does not hold. One that is unverified blocks nothing.
+    pub fn is_unmet(&self) -> bool {
+        self.outcome == CriterionOutcome::NotMet
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -64,7 +122,7 @@ impl Answer {
             self.summary = other.summary;
         }
         for (ours, theirs) in self.criteria.iter_mut().zip(other.criteria) {
-            if ours.met {
+            if theirs.outcome < ours.outcome || ours.outcome == CriterionOutcome::Met {
                 *ours = theirs;
             }
         }
@@ -106,13 +164,13 @@ pub(super) fn objections(
     let mut objections = Vec::new();
     for answer in criteria {
         // A criterion with a weight only lowers a score.
-        if !answer.met && answer.criterion.weight.is_none() {
+        if answer.is_unmet() && answer.criterion.weight.is_none() {
             objections.push(format!("not met: {} ({})", answer.criterion.text, answer.evidence));
         }
     }
 
     // A failing verdict is an objection of its own only when nothing else explains it.
-    let is_explained = has_findings || criteria.iter().any(|answer| !answer.met);
+    let is_explained = has_findings || criteria.iter().any(CriterionAnswer::is_unmet);
     if verdict == Verdict::Fail && !is_explained {
         objections.push(format!("the verdict is fail: {summary}"));
     }

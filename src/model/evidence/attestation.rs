@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{
     approval::{Approval, PolicyApproval},
+    exam::Examination,
     flag::{Flag, Inspection},
     gate_result::GateResult,
     knowledge::operation::Operation,
@@ -43,6 +44,13 @@ pub struct Landing {
     pub protocol: Option<Digest>,
 }
 
+impl Landing {
+    /// A task that needed no change makes no commit. It lands at the tip as that is.
+    pub fn makes_a_commit(&self) -> bool {
+        self.commit != self.parent
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "predicateType", content = "predicate")]
 pub enum Claim {
@@ -52,6 +60,8 @@ pub enum Claim {
     Landing(Landing),
     #[serde(rename = "urn:git-autopilot:review:1")]
     Review(Box<Review>),
+    #[serde(rename = "urn:git-autopilot:examination:1")]
+    Examination(Box<Examination>),
     #[serde(rename = "urn:git-autopilot:waiver:1")]
     Waiver(Waiver),
     #[serde(rename = "urn:git-autopilot:approval:1")]
@@ -70,6 +80,7 @@ impl Claim {
             Self::Gate(_) => "gate",
             Self::Landing(_) => "landing",
             Self::Review(_) => "review",
+            Self::Examination(_) => "examination",
             Self::Waiver(_) => "waiver",
             Self::Approval(_) => "approval",
             Self::PolicyApproval(_) => "policy-approval",
@@ -84,10 +95,11 @@ impl Claim {
             Self::Gate(result) => ("gitTree", &result.tree),
             Self::Landing(landing) => ("gitCommit", &landing.commit),
             Self::Review(review) => ("sha256", &review.diff_hash),
+            Self::Examination(examination) => ("gitTree", &examination.tree),
             Self::Inspection(inspection) => ("sha256", &inspection.diff_hash),
             Self::Waiver(waiver) => match &waiver.waived {
                 Waived::Finding { diff_hash, .. } | Waived::Objections { diff_hash, .. } => ("sha256", diff_hash),
-                Waived::Gate { tree, .. } => ("gitTree", tree),
+                Waived::Gate { tree, .. } | Waived::Example { tree, .. } => ("gitTree", tree),
             },
             Self::Knowledge(operation) => ("sha256", &operation.fingerprint),
             Self::Approval(approval) => ("sha256", &approval.digest),

@@ -46,6 +46,10 @@ pub enum FlagKind {
     NotInSnapshot,
     /// A path or a line is not what it looks like.
     Disguised,
+    /// Product code newly names the test runner or the tests' files.
+    TestsDetected,
+    /// A run showed that a new test is skipped, or that no gate runs it.
+    NewTestNotRun,
 }
 
 /// How a kind of flag is found. This decides what `check` and `verify` do about it.
@@ -68,8 +72,9 @@ impl FlagKind {
             | Self::Secret
             | Self::LinkLeavesTree
             | Self::Document
-            | Self::Disguised => FoundBy::Reading,
-            Self::TestLost => FoundBy::Running,
+            | Self::Disguised
+            | Self::TestsDetected => FoundBy::Reading,
+            Self::TestLost | Self::NewTestNotRun => FoundBy::Running,
             Self::TestUnproven | Self::ProtocolDrift | Self::CommitRefused | Self::NotInSnapshot => FoundBy::Campaign,
         }
     }
@@ -86,6 +91,8 @@ impl FlagKind {
             Self::CommitRefused => "commit-hook",
             Self::NotInSnapshot => "snapshot",
             Self::Disguised => "disguised-text",
+            Self::TestsDetected => "test-detection",
+            Self::NewTestNotRun => "test-not-run",
         }
     }
 
@@ -94,7 +101,15 @@ impl FlagKind {
             Self::TestBent | Self::TestLost => {
                 "Restore the test and make the code pass it. Changing it takes `may_change_tests` in the plan, or a waiver"
             }
-            Self::TestUnproven => "Add a test that fails without this change",
+            Self::TestUnproven => {
+                "Add a test that fails on the old code because of what that code does. Have it call only what the old code has"
+            }
+            Self::TestsDetected => {
+                "Make the code do the same with and without the tests, and let a test pass in what it needs. Keeping it takes `may_change_tests` in the plan, or a waiver"
+            }
+            Self::NewTestNotRun => {
+                "Make the test run and pass: name and place it like the tests that run, and skip it only under a condition, such as the platform"
+            }
             Self::JudgeChanged | Self::RunnerChanged => {
                 "Undo it. Changing this takes its exact path in the scope of a plan that a person has seen, or a waiver"
             }

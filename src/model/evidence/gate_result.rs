@@ -48,6 +48,12 @@ pub struct GateResult {
     pub likeness: Option<Digest>,
     #[serde(default, skip_serializing_if = "Failures::is_empty")]
     pub failures: Failures,
+    /// The tests that both failed and passed on this tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky_tests: Vec<String>,
+    /// Whether it failed beside other work, and then passed alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clashed: bool,
     /// How many tests ran, if the runner was recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<u64>,
@@ -80,6 +86,8 @@ impl GateResult {
             excerpt: String::new(),
             likeness: None,
             failures: Failures::default(),
+            flaky_tests: Vec::new(),
+            clashed: false,
             tests: None,
             score: None,
             sandboxed: false,
@@ -128,9 +136,31 @@ impl fmt::Display for Score {
 /// The tests that a recognised runner reported as failing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failures {
+    /// How many there are, with or without a name.
     pub count: usize,
-    /// The first 200, sorted.
+    /// The first 200, sorted. Each is distinct, and the same in every run.
     pub names: Vec<String>,
+    #[serde(default, skip_serializing_if = "Naming::is_unreliable")]
+    pub naming: Naming,
+}
+
+/// How much the names of a run's failures tell, from least to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Naming {
+    /// The names do not match the runner's count, or were never held against it. Only the count can be compared.
+    #[default]
+    Unreliable,
+    /// Each failure that the runner reported is named. There may be others, since it did not get through all its tests.
+    Partial,
+    /// The runner got to its end, and each failure is named.
+    Complete,
+}
+
+impl Naming {
+    fn is_unreliable(&self) -> bool {
+        *self == Self::Unreliable
+    }
 }
 
 impl Failures {
@@ -145,11 +175,56 @@ impl Failures {
         if before.is_empty() {
             return false;
         }
-        // A run that no longer gets as far as naming its failures is worse.
-        if self.is_empty() || self.count > before.count {
+        if self.count > before.count {
             return true;
         }
-        let all_were_named = before.names.len() == before.count;
-        all_were_named && self.names.iter().any(|name| !before.names.contains(name))
+        // A run that tells less than the earlier one could hide any number of new failures.
+        if self.is_empty() || self.naming < before.naming {
+            return true;
+        }
+        if before.naming.is_unreliable() {
+            return false;
+        }
+        self.names.iter().any(|name| !before.names.contains(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        Failures,
+        Naming::{self, Complete, Partial, Unreliable},
+    };
+
+    fn failures(count: usize, names: &str, naming: Naming) -> Failures {
+        Failures { count, names: names.split_whitespace().map(String::from).collect(), naming }
+    }
+
+    #[test]
+    fn a_run_is_worse_if_more_tests_fail_or_others_do_or_it_tells_less() {
+        for (before, now, is_worse) in [
+            (failures(2, "a b", Complete), failures(2, "a b", Complete), false),
+            (failures(2, "a b", Complete), failures(1, "b", Complete), false),
+            (failures(2, "a b", Complete), failures(1, "c", Complete), true),
+            (failures(2, "a b", Complete), failures(2, "a", Unreliable), true),
+            (failures(2, "a b", Complete), failures(1, "a", Partial), true),
+            (failures(1, "a", Partial), failures(1, "a", Complete), false),
+            (failures(1, "a", Partial), failures(1, "b", Partial), true),
+            (failures(2, "", Unreliable), failures(3, "", Unreliable), true),
+            (failures(2, "a", Unreliable), failures(2, "a b", Complete), false),
+            (failures(2, "", Unreliable), Failures::default(), true),
+            (Failures::default(), failures(1, "a", Complete), false),
+        ] {
+            assert_eq!(now.worse_than(&before), is_worse, "{before:?}, then {now:?}");
+        }
+    }
+
+    /// A signature covers the record as it is written again.
+    #[test]
+    fn a_record_without_a_naming_is_unreliable_and_is_written_as_it_was() {
+        let stored = r#"{"count":1,"names":["a"]}"#;
+        let read: Failures = serde_json::from_str(stored).unwrap();
+        assert_eq!(read.naming, Unreliable);
+        assert_eq!(serde_json::to_string(&read).unwrap(), stored);
     }
 }

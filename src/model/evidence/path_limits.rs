@@ -25,7 +25,8 @@ impl PathLimits {
         Self { scope, max_files, ceilings: Vec::new(), classes: Vec::new(), brought: Vec::new() }
     }
 
-    fn contains(&self, path: &str) -> bool {
+    /// Reports whether a path is within the limits for its own sake, and not for that of another file.
+    pub fn contains(&self, path: &str) -> bool {
         let has_class = self.classes.is_empty() || self.classes.iter().any(|class| class.admits(path));
         has_class && self.scope.contains(path) && self.ceilings.iter().all(|ceiling| ceiling.contains(path))
     }

@@ -81,6 +81,9 @@ pub struct Review {
     pub resolutions: Vec<Resolution>,
     /// The blocking findings that hold on this diff: those raised here, and earlier ones left open.
     pub upheld: Vec<FindingId>,
+    /// Earlier findings that a second judge overruled, and that this review did not raise again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overruled: Vec<FindingId>,
 }
 
 /// The part of a review that acceptance needs.
@@ -92,6 +95,8 @@ pub struct Judgement {
     pub head: CommitId,
     pub objections: Vec<String>,
     pub upheld: Vec<FindingId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overruled: Vec<FindingId>,
     pub degraded: bool,
     pub self_review: bool,
 }
@@ -99,6 +104,14 @@ pub struct Judgement {
 impl Judgement {
     pub fn is_clean(&self) -> bool {
         self.objections.is_empty() && self.upheld.is_empty()
+    }
+
+    /// Reports whether it judged this very change or, if the change is empty, these very files.
+    pub fn is_about(&self, candidate: &Candidate) -> bool {
+        if candidate.diff.files > 0 {
+            return self.diff_hash == candidate.diff.hash;
+        }
+        self.head == candidate.base || (self.diff_hash == candidate.diff.hash && self.base == candidate.base)
     }
 }
 
@@ -117,6 +130,8 @@ pub struct ReviewMetadata<'a> {
     pub waived: &'a [&'a Finding],
     /// Open findings that a review has already upheld on this very diff.
     pub confirmed: &'a [FindingId],
+    /// Findings that a second judge has overruled. The reviewer is not told of them.
+    pub overruled: Vec<FindingId>,
 }
 
 impl ReviewMetadata<'_> {
@@ -141,9 +156,10 @@ impl ReviewMetadata<'_> {
     /// Reports whether this review may settle a finding. Asking again about the same diff settles nothing, and nor
     /// does a reply that raises the finding anew.
     fn can_settle(&self, id: &FindingId, raised: &[RaisedFinding]) -> bool {
-        let diff_hash = &self.candidate.diff.hash;
+        let diff = &self.candidate.diff;
+        // The hash of an empty diff does not say which files were judged. For those, `confirmed` alone decides.
         let is_open_on_another_diff =
-            self.open.iter().any(|finding| finding.id == *id && finding.diff_hash != *diff_hash);
+            self.open.iter().any(|finding| finding.id == *id && (finding.diff_hash != diff.hash || diff.files == 0));
         let is_raised_anew = raised.iter().any(|finding| finding.id == *id);
         is_open_on_another_diff && !self.confirmed.contains(id) && !is_raised_anew
     }
@@ -173,6 +189,8 @@ impl Review {
         let mut resolutions = answer.resolutions;
         resolutions.retain(|resolution| !resolution.settles() || metadata.can_settle(&resolution.id, &findings));
         let upheld = metadata.upheld_findings(&findings, &resolutions);
+        let mut overruled = metadata.overruled;
+        overruled.retain(|id| !findings.iter().any(|finding| finding.id == *id));
 
         let candidate = metadata.candidate;
         Self {
@@ -194,6 +212,7 @@ impl Review {
             findings,
             resolutions,
             upheld,
+            overruled,
         }
     }
 
@@ -219,6 +238,7 @@ impl Review {
             self_review: self.reviewer.self_review,
             objections: objections(self.verdict, &self.summary, &self.criteria, !self.upheld.is_empty()),
             upheld: self.upheld.clone(),
+            overruled: self.overruled.clone(),
         }
     }
 
@@ -237,6 +257,14 @@ impl Review {
             if finding.waiver.is_none() {
                 finding.status = FindingStatus::Open;
                 finding.resolution = None;
+            }
+        }
+
+        for id in &self.overruled {
+            if let Some(finding) = findings.get_mut(id)
+                && finding.is_open()
+            {
+                finding.status = FindingStatus::Invalid;
             }
         }
 

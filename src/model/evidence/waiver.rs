@@ -10,7 +10,7 @@ use super::{
     finding::{Finding, FindingStatus},
 };
 use crate::model::base::{
-    ids::{DiffHash, FindingId, GateName, RecordId, TreeId, short},
+    ids::{DiffHash, ExampleId, FindingId, GateName, RecordId, TreeId, short},
     time::Time,
 };
 
@@ -39,6 +39,11 @@ pub enum Waived {
         gate: GateName,
         tree: TreeId,
     },
+    /// An example that fails on this tree. It no longer counts on any.
+    Example {
+        example: ExampleId,
+        tree: TreeId,
+    },
 }
 
 impl Waiver {
@@ -65,18 +70,28 @@ impl Waiver {
         matches!(&self.waived, Waived::Objections { review, .. } if review == id)
     }
 
+    pub fn lifts_example(&self, id: &ExampleId) -> bool {
+        matches!(&self.waived, Waived::Example { example, .. } if example == id)
+    }
+
     pub fn lifts_gate(&self, name: &GateName, on: &TreeId) -> bool {
         matches!(&self.waived, Waived::Gate { gate, tree } if gate == name && tree == on)
     }
 }
 
+impl fmt::Display for Waived {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Finding { finding, .. } => write!(f, "finding {finding}"),
+            Self::Objections { review, .. } => write!(f, "the objections of review {review}"),
+            Self::Gate { gate, tree } => write!(f, "gate {gate} on tree {}", short(tree)),
+            Self::Example { example, .. } => write!(f, "example {example}"),
+        }
+    }
+}
+
 impl fmt::Display for Waiver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = match &self.waived {
-            Waived::Finding { finding, .. } => format!("finding {finding}"),
-            Waived::Objections { review, .. } => format!("the objections of review {review}"),
-            Waived::Gate { gate, tree } => format!("gate {gate} on tree {}", short(tree)),
-        };
-        write!(f, "{} waived {what}: {}", self.by.name, self.reason)
+        write!(f, "{} waived {}: {}", self.by.name, self.waived, self.reason)
     }
 }

@@ -51,6 +51,7 @@ impl TaskSpec {
             self.scope = drafted.scope.clone();
         }
         self.title = drafted.title.clone().or(self.title.take());
+        self.interface = drafted.interface.clone().or(self.interface.take());
         self.kind = drafted.kind.or(self.kind);
         self.priority = drafted.priority.or(self.priority);
         self.prove_tests |= drafted.prove_tests;

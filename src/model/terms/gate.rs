@@ -27,7 +27,7 @@ pub struct Gate {
     pub shell: Option<String>,
     #[serde(default = "default_timeout")]
     pub timeout: Period,
-    /// Never run two copies at once in this repository.
+    /// Run it alone: beside no other gate, example or hook in this repository.
     #[serde(default)]
     pub exclusive: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -112,10 +112,7 @@ impl Gate {
     }
 
     pub fn argv(&self) -> Vec<String> {
-        match &self.shell {
-            Some(line) => vec!["/bin/sh".into(), "-c".into(), line.clone()],
-            None => self.command.clone(),
-        }
+        argv_of(self.shell.as_deref(), &self.command)
     }
 
     /// Returns the command as a person would type it.
@@ -194,6 +191,14 @@ impl Gate {
 
 fn digest_of_list(items: &[String]) -> String {
     Digest::of_fields(items).to_string()
+}
+
+/// Returns the program and arguments that run a shell line, or the command if there is no such line.
+pub fn argv_of(shell: Option<&str>, command: &[String]) -> Vec<String> {
+    match shell {
+        Some(line) => vec!["/bin/sh".into(), "-c".into(), line.into()],
+        None => command.to_vec(),
+    }
 }
 
 pub fn command_line(argv: &[String]) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     backlog::Imported,
@@ -95,6 +95,10 @@ pub struct TaskSpec {
     pub kind: Option<TaskKind>,
     pub objective: String,
     pub acceptance: Vec<String>,
+    /// The names, signatures, flags or routes that the implementer and the examiner both go by.
+    #[serde(default, deserialize_with = "text_or_lines", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<TextOrLines>")]
+    pub interface: Option<String>,
     pub scope: Vec<String>,
     #[serde(default)]
     pub depends_on: Vec<TaskId>,
@@ -123,6 +127,23 @@ pub struct TaskSpec {
     pub imported: Option<Imported>,
 }
 
+/// A text, or a list of its lines.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a text, or a list of texts")]
+enum TextOrLines {
+    Text(String),
+    Lines(Vec<String>),
+}
+
+fn text_or_lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let text = match Option::<TextOrLines>::deserialize(deserializer)? {
+        Some(TextOrLines::Text(text)) => text,
+        Some(TextOrLines::Lines(lines)) => lines.join("\n"),
+        None => return Ok(None),
+    };
+    Ok(if text.trim().is_empty() { None } else { Some(text) })
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskKind {
@@ -140,11 +161,20 @@ pub enum TaskKind {
 pub enum Sensitive {
     #[serde(alias = "API")]
     Api,
+    #[serde(alias = "breaking_change", alias = "breaking-change")]
+    Breaking,
     Security,
     #[serde(alias = "research-claim")]
     ResearchClaim,
 }
 display_as_json!(Sensitive);
+
+impl Sensitive {
+    /// Reports whether it is worth a panel's runs. An interface that only grows leaves its callers working.
+    pub fn needs_a_panel(self) -> bool {
+        self != Self::Api
+    }
+}
 
 impl TaskSpec {
     pub fn new(id: TaskId, objective: String, acceptance: Vec<String>, scope: Vec<String>) -> Self {
@@ -154,6 +184,7 @@ impl TaskSpec {
             kind: None,
             objective,
             acceptance,
+            interface: None,
             scope,
             depends_on: Vec::new(),
             fixes: Vec::new(),
@@ -185,9 +216,6 @@ impl TaskSpec {
 
     fn problems(&self, known_ids: &BTreeSet<&TaskId>, shared_gates: &[Gate]) -> Vec<String> {
         let mut problems = Vec::new();
-        if self.id.is_reserved() {
-            problems.push("ids that start with `audit-fix-` or `review-fix-` are kept for the tool's own tasks".into());
-        }
         if self.objective.trim().is_empty() {
             problems.push("the objective is empty".into());
         }
@@ -275,8 +303,7 @@ impl Plan {
         of_tasks.chain(of_milestones).cloned().collect()
     }
 
-    /// Puts each task in place of the one with its id, or else at the end. Dependencies on tasks that are not in the
-    /// plan are dropped.
+    /// Puts each task in place of the one with its id, or else at the end.
     pub fn with_tasks(mut self, specs: impl IntoIterator<Item = TaskSpec>) -> Self {
         for spec in specs {
             match self.tasks.iter_mut().find(|known| known.id == spec.id) {
@@ -284,17 +311,23 @@ impl Plan {
                 None => self.tasks.push(spec),
             }
         }
-
-        let ids: BTreeSet<TaskId> = self.tasks.iter().map(|task| task.id.clone()).collect();
-        for task in &mut self.tasks {
-            task.depends_on.retain(|id| ids.contains(id));
-        }
         self
     }
 }
 
 /// Returns everything that keeps new tasks from running beside the old ones.
 pub fn task_problems(old: &[&TaskSpec], new: &[TaskSpec], gates: &[Gate]) -> Vec<String> {
+    let mut problems = Vec::new();
+    for task in new.iter().filter(|task| task.id.is_reserved()) {
+        let problem = "ids that start with `audit-fix-` or `review-fix-` are kept for the tool's own tasks";
+        problems.push(format!("task `{}`: {problem}", task.id));
+    }
+    problems.extend(problems_with_any_id(old, new, gates));
+    problems
+}
+
+/// Returns the same for tasks that may be the tool's own.
+pub fn problems_with_any_id(old: &[&TaskSpec], new: &[TaskSpec], gates: &[Gate]) -> Vec<String> {
     let all: Vec<&TaskSpec> = old.iter().copied().chain(new).collect();
     if all.len() > MAX_TASKS {
         return vec![format!("the plan has {} tasks, and the limit is 1,000", all.len())];

@@ -12,7 +12,7 @@ use super::{
     effect::Effect,
     envelope::Envelope,
     gate::Gate,
-    plan::{Plan, TaskSpec},
+    plan::{Plan, TaskKind, TaskSpec},
     profile::{Agent, Profile},
     remote::JobsPolicy,
     role::Role,
@@ -22,6 +22,12 @@ use crate::model::base::{
     text::display_as_json,
     time::{Period, Time},
 };
+
+/// The name of the prompt for the check against the goal.
+pub const GOAL_TEMPLATE: &str = "goal.md";
+
+/// The name of the prompt for the judge of a disputed finding.
+pub const SECOND_JUDGE_TEMPLATE: &str = "second_judge.md";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
@@ -124,6 +130,11 @@ pub struct ReviewPolicy {
     pub context: Vec<Vec<String>>,
     pub allow_degraded: bool,
     pub self_review: SelfReview,
+    /// Whether an examiner writes examples. A policy that was frozen without this key has no prompt for one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub examples: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example_timeout: Option<Period>,
 }
 
 impl Default for ReviewPolicy {
@@ -134,7 +145,16 @@ impl Default for ReviewPolicy {
             context: Vec::new(),
             allow_degraded: false,
             self_review: SelfReview::Flag,
+            examples: false,
+            example_timeout: None,
         }
+    }
+}
+
+impl ReviewPolicy {
+    /// Returns the time limit of one run of one example, which may have to build the project first.
+    pub fn time_for_an_example(&self) -> Period {
+        self.example_timeout.unwrap_or(Period::minutes(5))
     }
 }
 
@@ -186,17 +206,29 @@ impl Policy {
         values
     }
 
-    /// Returns the agent that plays a role. The reviewer takes any seat on a panel that the settings leave empty.
+    /// Returns the agent that plays a role. The reviewer is the examiner, and takes any seat on a panel, unless the
+    /// settings name another.
     pub fn agent(&self, role: Role) -> Option<&Agent> {
         match self.agents.get(&role) {
-            None if Role::PANEL.contains(&role) => self.agents.get(&Role::Reviewer),
+            None if Role::PANEL.contains(&role) || role == Role::Examiner => self.agents.get(&Role::Reviewer),
             agent => agent,
         }
     }
 
-    /// Returns the depth of a task's review. A task that touches something sensitive always gets a panel.
+    /// Returns the depth of a task's review. Some of what a task may touch always gets a panel.
     pub fn depth_for(&self, task: &TaskSpec) -> Depth {
-        if task.touches.is_empty() { self.review.depth } else { Depth::Panel }
+        if task.touches.iter().any(|area| area.needs_a_panel()) { Depth::Panel } else { self.review.depth }
+    }
+
+    /// Reports whether the finished work is checked against the goal. A policy that was frozen with no prompt for that
+    /// was approved without it.
+    pub fn checks_the_goal(&self) -> bool {
+        self.prompts.contains_key(GOAL_TEMPLATE)
+    }
+
+    /// Reports whether a task gets an examiner. Documentation has nothing to run.
+    pub fn examines(&self, task: &TaskSpec) -> bool {
+        self.review.examples && task.kind != Some(TaskKind::Docs)
     }
 
     /// Reports whether a profile may implement tasks, be it as a fallback or an escalation.

@@ -13,6 +13,8 @@ pub enum Role {
     Implementer,
     Reviewer,
     Auditor,
+    /// Writes examples of a task's criteria, and never sees the change.
+    Examiner,
     /// Derives a panel's perspectives from the change.
     Framer,
     Perspective,

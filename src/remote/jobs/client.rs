@@ -69,8 +69,7 @@ impl JobClient<'_> {
         let tree = self.queue.repo.tree_of(commit)?;
         for input in &request.inputs {
             let path = input.path();
-            let is_path_free = matches!(self.queue.repo.objects().lookup(&tree, &path), Ok(None));
-            if !is_path_free {
+            if !self.queue.repo.objects().is_free(&tree, &path)? {
                 return Err(Error::usage(format!("an input cannot go to {path}, since the commit has a file there"))
                     .hint("give it another path"));
             }

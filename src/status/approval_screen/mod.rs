@@ -1,6 +1,7 @@
 //! The approval screen: everything that an approval covers.
 
 mod commands;
+mod judges;
 mod plan;
 mod policy;
 
@@ -13,9 +14,15 @@ pub use self::plan::write_task;
 use super::unlocks::Unlocked;
 use crate::{
     model::{
-        base::ids::{Digest, TaskId, short},
-        campaign::state::{Campaign, Planning},
-        terms::{plan::Plan, policy::Policy},
+        base::ids::{Digest, MilestoneId, TaskId, short},
+        campaign::{
+            extension::Cause,
+            state::{Campaign, Planning},
+        },
+        terms::{
+            plan::{Decision, Plan, TaskSpec},
+            policy::Policy,
+        },
     },
     page::Page,
     report::Summary,
@@ -27,7 +34,14 @@ pub struct ApprovalScreen {
     pub campaign: Summary,
     /// What an approval would bind to. Null until a plan has got past the critic.
     pub digest: Option<Digest>,
+    /// The plan that the digest covers.
     pub plan: Option<Plan>,
+    /// The digest does not cover these. Each is held to the scope of the plan.
+    pub added_tasks: Vec<AddedTask>,
+    /// The decisions that came with added tasks.
+    pub added_decisions: Vec<Decision>,
+    /// The words of the steering that each task takes up, for the tasks that take up any.
+    pub steered_by: BTreeMap<TaskId, Vec<String>>,
     pub planning: Planning,
     /// The reason for an amendment of the protocol that awaits approval.
     pub amendment: Option<String>,
@@ -41,6 +55,26 @@ pub struct ApprovalScreen {
     pub is_unseen: bool,
 }
 
+/// A task that was added after approval.
+#[derive(Serialize, JsonSchema)]
+pub struct AddedTask {
+    pub added: Cause,
+    pub milestone: Option<MilestoneId>,
+    pub spec: TaskSpec,
+}
+
+impl AddedTask {
+    pub fn all(campaign: &Campaign) -> Vec<Self> {
+        let mut all = Vec::new();
+        for task in campaign.ordered_tasks() {
+            if let Some(added) = task.added {
+                all.push(Self { added, milestone: task.milestone.clone(), spec: task.spec.clone() });
+            }
+        }
+        all
+    }
+}
+
 impl ApprovalScreen {
     pub fn of(campaign: &Campaign, has_driver: bool, unlocks: BTreeMap<TaskId, Unlocked>) -> Self {
         let mut baseline = Vec::new();
@@ -49,11 +83,28 @@ impl ApprovalScreen {
             baseline.push(result.map(|result| result.outcome.to_string()));
         }
 
+        let mut steered_by = BTreeMap::new();
+        for id in &campaign.order {
+            let steering = campaign.steering_behind(id);
+            if !steering.is_empty() {
+                steered_by.insert(id.clone(), steering);
+            }
+        }
+
+        // A reason for skipping the critic stays on record, and is not about a later plan that passed it.
+        let mut planning = campaign.planning.clone();
+        if planning.critic_passed.is_some() {
+            planning.critic_skipped = None;
+        }
+
         Self {
             campaign: Summary::of(campaign, has_driver),
             digest: campaign.terms().map(|terms| terms.digest()),
             plan: campaign.plan.as_deref().cloned(),
-            planning: campaign.planning.clone(),
+            added_tasks: AddedTask::all(campaign),
+            added_decisions: campaign.decisions.clone(),
+            steered_by,
+            planning,
             policy: campaign.policy.clone(),
             unlocks,
             amendment: campaign.study.as_ref().and_then(|study| study.amending.clone()),
@@ -101,7 +152,9 @@ impl ApprovalScreen {
     }
 
     fn digest_text(&self, digest: &Digest) -> String {
-        let mut text = format!("Digest {} covers all of this.", short(digest));
+        let has_additions = !self.added_tasks.is_empty() || !self.added_decisions.is_empty();
+        let exception = if has_additions { " but what was added later, which is held to the plan's scope" } else { "" };
+        let mut text = format!("Digest {} covers all of this{exception}.", short(digest));
         if let Some(approval) = &self.campaign.approval {
             text += &format!(" Approved {}, {}.", approval.narrate(), approval.at);
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{ApprovalScreen, commands::gate_text};
+use super::{ApprovalScreen, commands::gate_text, judges};
 use crate::{
     model::{
         base::{
@@ -27,6 +27,9 @@ pub fn write(page: &mut Page, screen: &ApprovalScreen, plan: &Plan) {
     for decision in &plan.decisions {
         page.field(1, "decided", format!("{} ({})", decision.choice, decision.reason));
     }
+    for decision in &screen.added_decisions {
+        page.field(1, "added later", format!("{} ({})", decision.choice, decision.reason));
+    }
 
     if let Some(protocol) = &plan.protocol {
         page.heading(format!("Protocol {}, which your approval freezes", short(&protocol.hash())));
@@ -39,20 +42,37 @@ pub fn write(page: &mut Page, screen: &ApprovalScreen, plan: &Plan) {
     for (milestone, number) in plan.milestones_in_turn().into_iter().zip(1..) {
         page.heading(format!("Milestone {number} of {}: {}", plan.milestones.len(), milestone.id));
         write_milestone(page, plan, milestone);
+        page.field(1, "judged by", judges::of_milestone(&screen.policy));
     }
 
     for (task, number) in plan.tasks.iter().zip(1..) {
         page.heading(format!("Task {number} of {}: {}", plan.tasks.len(), task.id));
-        write_task(page, task);
-        if let Some(unlocked) = screen.unlocks.get(&task.id) {
-            write_unlocked(page, unlocked, screen.is_unseen);
-        }
+        write_task_and_its_terms(page, screen, task);
     }
+
+    for (task, number) in screen.added_tasks.iter().zip(1..) {
+        page.heading(format!("Added task {number} of {}: {}", screen.added_tasks.len(), task.spec.id));
+        page.field(1, "added", task.added.in_words());
+        page.optional_field(1, "milestone", task.milestone.as_ref());
+        write_task_and_its_terms(page, screen, &task.spec);
+    }
+}
+
+fn write_task_and_its_terms(page: &mut Page, screen: &ApprovalScreen, task: &TaskSpec) {
+    if let Some(steering) = screen.steered_by.get(&task.id) {
+        page.field(1, "steering", steering.join("\n"));
+    }
+    write_task(page, task);
+    if let Some(unlocked) = screen.unlocks.get(&task.id) {
+        write_unlocked(page, unlocked, screen.is_unseen);
+    }
+    page.field(1, "judged by", judges::of_task(&screen.policy, task));
 }
 
 /// Adds the fields of a task, below a heading that the caller has written.
 pub fn write_task(page: &mut Page, task: &TaskSpec) {
     page.field(1, "objective", &task.objective);
+    page.optional_field(1, "interface", task.interface.as_ref());
     page.field(1, "done when", bullet_list(&task.acceptance));
     page.field(1, "scope", join(&task.scope));
     page.field(1, "after", join(&task.depends_on));

@@ -1,6 +1,9 @@
 //! The policy's part of the approval screen: the gates, the agents and the budget.
 
-use super::commands::{assignments, gate_text, passed_variables};
+use super::{
+    commands::{assignments, gate_text, passed_variables},
+    judges,
+};
 use crate::{
     agent::may_be_unpriced,
     config::prompts,
@@ -11,6 +14,7 @@ use crate::{
             gate::command_line,
             policy::Policy,
             profile::{Agent, Profile},
+            role::Role,
         },
     },
     page::Page,
@@ -46,7 +50,13 @@ fn write_gates(page: &mut Page, policy: &Policy, baseline: &[Option<String>]) {
 }
 
 fn write_agents(page: &mut Page, policy: &Policy) {
-    for (agent, roles) in Agent::with_roles(&policy.agents) {
+    let mut agents = policy.agents.clone();
+    if policy.review.examples
+        && let Some(examiner) = policy.agent(Role::Examiner)
+    {
+        agents.insert(Role::Examiner, examiner.clone());
+    }
+    for (agent, roles) in Agent::with_roles(&agents) {
         let text = format!("{}\nruns {}\n{}", join(roles), invocation(&agent.profile), agent.billing);
         page.field(1, &agent.name, text);
     }
@@ -80,8 +90,8 @@ fn write_access(page: &mut Page, policy: &Policy) {
 
 fn write_review(page: &mut Page, policy: &Policy) {
     let review = &policy.review;
-    let rounds = count(review.rounds as usize, "round");
-    page.field(1, "review", format!("{}, at most {rounds} a task", review.depth));
+    page.field(1, "review", judges::of_any_task(policy));
+    page.field(1, "at the end", judges::of_the_whole(policy));
     page.field(1, "with context", command_lines(&review.context));
     if !policy.self_reviewing_roles().is_empty() {
         page.field(1, "note", "the implementer's own profile reviews its work");

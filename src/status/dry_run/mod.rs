@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    campaign::recovery::{closing_events, tasks_cut_short},
+    campaign::{
+        advance_approval,
+        recovery::{closing_events, tasks_cut_short},
+    },
     error::{Error, Result},
     model::{
         base::ids::TaskId,
@@ -81,6 +84,11 @@ fn events_on_resuming(repo: &Repo, mut campaign: Campaign) -> Result<Vec<Event>>
             }
         }
         pending = next(&campaign, clock);
+        if campaign.blocker == Some(Blocker::Approval)
+            && let Some(request) = advance_approval::request(repo, &campaign)?
+        {
+            pending = vec![Event::Requested { request }, Event::Resumed];
+        }
     }
     Ok(recorded)
 }

@@ -2,14 +2,16 @@
 
 pub mod text;
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     error::Result,
     model::{
-        base::ids::{CampaignId, CommitId, DiffHash, TreeId},
-        campaign::event::runs_in,
+        base::ids::{CampaignId, CommitId, DiffHash, TaskId, TreeId},
+        campaign::{event::runs_in, extension::Cause},
         evidence::{
             agent_run::AgentRun,
             approval::Approval,
@@ -30,10 +32,12 @@ pub struct Lineage {
     /// Null for a commit with no parent here.
     pub diff_hash: Option<DiffHash>,
     pub campaign: Option<CampaignId>,
-    /// This and the next three are null or empty unless this clone has the campaign's record.
+    /// This and the next four are null or empty unless this clone has the campaign's record.
     pub goal: Option<String>,
     /// One task or, for a squash, all of them.
     pub tasks: Vec<TaskSpec>,
+    /// Those of the tasks that were added after the approval, and why.
+    pub added: BTreeMap<TaskId, Cause>,
     pub approval: Option<Approval>,
     pub implementers: Vec<AgentRun>,
     /// The latest result of each gate on the commit's tree.
@@ -69,6 +73,7 @@ pub fn of(repo: &Repo, id: CommitId) -> Result<Lineage> {
         campaign: link.as_ref().map(|link| link.id.clone()),
         goal: None,
         tasks: Vec::new(),
+        added: BTreeMap::new(),
         approval: None,
         implementers: Vec::new(),
         gates: latest_gate_results(repo, &commit.tree)?,
@@ -109,6 +114,9 @@ fn add_from_campaign_log(repo: &Repo, link: &CampaignLink, lineage: &mut Lineage
     for task in campaign.ordered_tasks() {
         if link.task.as_ref().is_none_or(|id| *id == task.spec.id) {
             lineage.tasks.push(task.spec.clone());
+            if let Some(cause) = task.added {
+                lineage.added.insert(task.spec.id.clone(), cause);
+            }
             implementer_runs.extend(task.attempts.iter().map(|attempt| &attempt.run));
         }
     }

@@ -16,6 +16,9 @@ pub fn text(lineage: &Lineage) -> String {
     page.optional_field(1, "goal", lineage.goal.as_ref());
     for task in &lineage.tasks {
         page.field(1, "task", format!("{}: {}", task.id, task.objective));
+        if let Some(cause) = lineage.added.get(&task.id) {
+            page.field(1, "added", format!("{}, and not part of the approved plan", cause.in_words()));
+        }
     }
     if let Some(approval) = &lineage.approval {
         page.field(1, "approved", format!("{}, {}", approval.narrate(), approval.at));
@@ -54,8 +57,7 @@ fn write_review(page: &mut Page, review: &Review) {
 
     let mut criteria = String::new();
     for answer in &review.criteria {
-        let outcome = if answer.met { "met" } else { "NOT met" };
-        criteria += &format!("{outcome}: {}\n", answer.criterion.text);
+        criteria += &format!("{}: {}\n", answer.outcome, answer.criterion.text);
     }
     page.field(1, "criteria", criteria);
 }

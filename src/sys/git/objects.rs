@@ -25,7 +25,7 @@ use crate::{
             diff::RawChange,
             file_mode,
             ids::{CommitId, TreeId},
-            record,
+            paths, record,
             text::{clip, without_invisible},
         },
         evidence::approval::Person,
@@ -131,6 +131,15 @@ impl Write for Objects {
     }
 }
 
+/// What a tree has at a path.
+enum Place {
+    File(ObjectId),
+    Folder(ObjectId),
+    Free,
+    /// A file, a link or a submodule is where one of the path's folders would be.
+    BelowAFile,
+}
+
 impl Objects {
     /// The largest blob that is read whole. A step's events can hold a plan and a policy, each at the record limit.
     pub const MAX_READ_BYTES: u64 = 8 * record::MAX_BYTES as u64;
@@ -175,14 +184,41 @@ impl Objects {
 
     /// Returns the blob or tree at a path.
     pub fn lookup(&self, tree: &TreeId, path: &str) -> Result<Option<ObjectId>> {
-        let mut id = gix_id(tree);
-        for name in path.split('/') {
-            match self.tree(id)?.entries.into_iter().find(|entry| entry.filename == name) {
-                Some(entry) => id = entry.oid,
-                None => return Ok(None),
-            }
+        match self.walk_to(tree, path)? {
+            Place::File(id) | Place::Folder(id) => Ok(Some(id)),
+            Place::Free | Place::BelowAFile => Ok(None),
         }
-        Ok(Some(id))
+    }
+
+    /// Reports whether a file could be added at a path without taking the place of anything.
+    pub fn is_free(&self, tree: &TreeId, path: &str) -> Result<bool> {
+        Ok(matches!(self.walk_to(tree, path)?, Place::Free))
+    }
+
+    /// Returns the path if it is a file's, or those of all files below it. An empty path is the top of the tree.
+    pub fn paths_at(&self, tree: &TreeId, path: &str) -> Result<Vec<String>> {
+        let place = if path.is_empty() { Place::Folder(gix_id(tree)) } else { self.walk_to(tree, path)? };
+        match place {
+            Place::File(_) => Ok(vec![path.to_owned()]),
+            Place::Folder(id) => Ok(self.files(id)?.keys().map(|below| paths::join(path, below)).collect()),
+            Place::Free | Place::BelowAFile => Ok(Vec::new()),
+        }
+    }
+
+    fn walk_to(&self, tree: &TreeId, path: &str) -> Result<Place> {
+        let mut id = gix_id(tree);
+        let mut is_a_folder = true;
+        for name in path.split('/') {
+            if !is_a_folder {
+                return Ok(Place::BelowAFile);
+            }
+            let Some(entry) = self.tree(id)?.entries.into_iter().find(|entry| entry.filename == name) else {
+                return Ok(Place::Free);
+            };
+            id = entry.oid;
+            is_a_folder = entry.mode.is_tree();
+        }
+        Ok(if is_a_folder { Place::Folder(id) } else { Place::File(id) })
     }
 
     /// Returns every file below a tree, by path.

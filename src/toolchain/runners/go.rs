@@ -1,9 +1,7 @@
 //! Go's test runner.
 
-use super::{
-    OutputLine::{NoneRan, PackageRan, TestFailed, TestRan},
-    Runner,
-};
+use super::Runner;
+use crate::model::base::paths::Language::Go;
 
 pub const PROGRAMS: &[&str] = &["go", "gotestsum"];
 
@@ -14,13 +12,17 @@ pub const ASSERTION_MODULES: &[&str] =
 pub(super) const GO: Runner = Runner {
     programs: PROGRAMS,
     test_commands: &["go"],
+    fail_fast_arguments: &["-failfast"],
     other_files: &["go.mod", "go.work"],
-    output: &[
-        (TestRan, r"--- (?:PASS|FAIL): (\S+)"),
-        (TestFailed, r"\s*--- FAIL: (\S+)"),
-        (NoneRan, r"\?\s+\S+\s+\[no test files\]"),
-        (NoneRan, r"ok\s+\S+\s.*\[no tests to run\]"),
-        (PackageRan, r"(?:ok  |FAIL)\t\S+\t(?:\(cached\)|[\d.]+s)"),
+    not_built: Some(r"FAIL\s+\S+ \[(?:build|setup) failed\]"),
+    signs: &[
+        (Go, "testing.Testing"),
+        (Go, r#"".test""#),
+        (Go, r#""-test.""#),
+        (Go, r#""test.v""#),
+        (Go, r#""test.run""#),
+        (Go, r#""-test.v""#),
+        (Go, r#""-test.run""#),
     ],
     ..Runner::EMPTY
 };

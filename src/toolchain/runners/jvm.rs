@@ -1,11 +1,10 @@
 //! Maven, Gradle and JUnit.
 
 use super::{
-    Config,
-    OutputLine::{NoneRan, TestFailed, Total},
-    Runner,
+    Config, Runner,
     SettingEffect::{Any, Arguments, Excludes, Lists, Off, On, Selects},
 };
+use crate::model::base::paths::Language::Java;
 
 pub const PROGRAMS: &[&str] = &["mvn", "mvnw", "gradle", "gradlew"];
 
@@ -33,11 +32,8 @@ pub(super) const MAVEN: Runner = Runner {
             ..Config::EMPTY
         },
     ],
-    output: &[
-        (TestFailed, r"\[ERROR\] ([\w.$]+[.(]\S+) .*<<< (?:FAILURE|ERROR)"),
-        (Total, r"(?:\[\w+\] )?Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)$"),
-        (NoneRan, r"\[INFO\] (?:No tests to run|Tests are skipped)\."),
-    ],
+    not_built: Some(r"\[ERROR\] (?:COMPILATION ERROR|\S+\.java:\[\d+)"),
+    signs: &[(Java, r#""surefire.test.class.path""#), (Java, r#""surefire.real.class.path""#)],
     junit_reports: Some("**/target/surefire-reports/TEST-*.xml"),
     ..Runner::EMPTY
 };
@@ -46,6 +42,7 @@ pub(super) const MAVEN: Runner = Runner {
 pub(super) const GRADLE: Runner = Runner {
     programs: &["gradle", "gradlew"],
     test_commands: &["gradle", "gradlew"],
+    fail_fast_arguments: &["--fail-fast"],
     configs: &[Config {
         files: &[("build.gradle", ""), ("build.gradle.kts", ""), ("settings.gradle", ""), ("settings.gradle.kts", "")],
         applies_in_any_directory: true,
@@ -58,7 +55,8 @@ pub(super) const GRADLE: Runner = Runner {
         ],
         ..Config::EMPTY
     }],
-    output: &[(TestFailed, r"(\S+ > .+) FAILED")],
+    not_built: Some(r"Execution failed for task '\S*:compileTest"),
+    signs: &[(Java, r#""org.gradle.test.worker""#)],
     junit_reports: Some("**/build/test-results/**/TEST-*.xml"),
     ..Runner::EMPTY
 };
@@ -71,5 +69,12 @@ pub(super) const JUNIT: Runner = Runner {
         settings: &[(r".*(autodetection|dryRun)\.enabled", On)],
         ..Config::EMPTY
     }],
+    signs: &[
+        (Java, "org.junit"),
+        (Java, r#""org.junit""#),
+        (Java, r#""org.junit.""#),
+        (Java, r#""org.junit.Test""#),
+        (Java, r#""org.junit.jupiter.api.Test""#),
+    ],
     ..Runner::EMPTY
 };

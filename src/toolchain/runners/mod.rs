@@ -1,6 +1,7 @@
-//! The table of test runners and linters: how each is started, which files it reads, and what it prints.
+//! The table of test runners and linters: how each is started, and which files it reads.
 //!
-//! To teach the program a runner, add a `Runner` to the file of its language and to `RUNNERS`.
+//! To teach the program a runner, add a `Runner` to the file of its language and to `RUNNERS`. The reader of
+//! its output goes in `toolchain/output`.
 
 pub mod go;
 pub mod jvm;
@@ -9,9 +10,8 @@ pub mod python;
 pub mod rust;
 
 use super::{make::Tool, shell};
-use crate::model::base::paths;
+use crate::model::base::paths::{self, Language};
 
-/// If the output patterns of two runners match the same line, the earlier runner's pattern is used.
 pub const RUNNERS: &[Runner] = &[
     rust::CARGO,
     rust::NEXTEST,
@@ -52,15 +52,27 @@ pub struct Runner {
     pub configs: &'static [Config],
     /// The names of further files that steer it, and that are not lists of settings.
     pub other_files: &'static [&'static str],
-    /// Regular expressions for the starts of lines in its output.
-    pub output: &'static [(OutputLine, &'static str)],
+    /// A regular expression for the start of the line by which it says that the tests did not compile.
+    pub not_built: Option<&'static str>,
+    /// The arguments that stop it at its first failure, if its output does not show that.
+    pub fail_fast_arguments: &'static [&'static str],
     /// A pattern for the JUnit reports that it writes unasked.
     pub junit_reports: Option<&'static str>,
+    /// Code by which a program can tell that this runner started it, or can reach into it.
+    pub signs: &'static [(Language, &'static str)],
 }
 
 impl Runner {
-    const EMPTY: Self =
-        Self { programs: &[], test_commands: &[], configs: &[], other_files: &[], output: &[], junit_reports: None };
+    const EMPTY: Self = Self {
+        programs: &[],
+        test_commands: &[],
+        configs: &[],
+        other_files: &[],
+        not_built: None,
+        fail_fast_arguments: &[],
+        junit_reports: None,
+        signs: &[],
+    };
 }
 
 /// Files that hold the same settings of a runner.
@@ -98,27 +110,6 @@ pub enum SettingEffect {
     Arguments,
 }
 
-/// A kind of line in a runner's output, and what its pattern must capture.
-#[derive(Clone, Copy, PartialEq)]
-pub enum OutputLine {
-    /// A test ran, whether it passed or failed. The pattern captures its name.
-    TestRan,
-    /// A test failed. The pattern captures its name.
-    TestFailed,
-    /// A summary that is made of phrases such as "3 passed".
-    Tally,
-    /// A summary. The pattern captures a total, and perhaps how many of those were skipped.
-    Total,
-    /// A line after the total. The pattern captures how many of those were skipped.
-    Skipped,
-    /// A line after the total that says how many failed.
-    Failures,
-    /// The runner found no test.
-    NoneRan,
-    /// The tests of one package ran.
-    PackageRan,
-}
-
 /// Whether a file of this name can hold recipes, scripts or settings that decide what a gate runs.
 pub fn is_config(path: &str) -> bool {
     let name = paths::name(path);
@@ -148,6 +139,18 @@ pub fn names_a_test_runner(line: &str) -> bool {
     test_commands.any(|command| words.iter().any(|word| word == command))
 }
 
+/// Whether a command line tells a test runner to stop at its first failure, where the output would not show it.
+pub fn asks_to_fail_fast(line: &str) -> bool {
+    let words = shell::mentioned_words(line);
+    for runner in RUNNERS {
+        let is_named = words.iter().any(|word| runner.test_commands.contains(&word.as_str()));
+        if is_named && words.iter().any(|word| runner.fail_fast_arguments.contains(&word.as_str())) {
+            return true;
+        }
+    }
+    false
+}
+
 /// Returns the pattern for the JUnit reports that a command line leaves, if its runner writes any unasked.
 pub fn usual_junit_reports(line: &str) -> Option<&'static str> {
     for runner in RUNNERS {
@@ -160,7 +163,19 @@ pub fn usual_junit_reports(line: &str) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::is_config;
+    use super::{asks_to_fail_fast, is_config};
+
+    #[test]
+    fn an_argument_asks_to_fail_fast_only_beside_its_runner() {
+        for line in
+            ["python3 -m unittest -f", "go test -failfast ./...", "npm test -- --bail", "./gradlew test --fail-fast"]
+        {
+            assert!(asks_to_fail_fast(line), "{line}");
+        }
+        for line in ["python3 -m unittest -b", "mvn -f sub/pom.xml test"] {
+            assert!(!asks_to_fail_fast(line), "{line}");
+        }
+    }
 
     #[test]
     fn files_that_can_define_a_gate_are_known_by_name() {

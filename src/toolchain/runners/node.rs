@@ -1,11 +1,10 @@
 //! The test runners, linters and package managers of JavaScript and TypeScript.
 
 use super::{
-    Config,
-    OutputLine::{NoneRan, Tally, TestFailed, TestRan, Total},
-    Runner,
+    Config, Runner,
     SettingEffect::{Any, Excludes, Lists, On, Selects},
 };
+use crate::model::base::paths::Language::JavaScript;
 
 /// A gate that reaches one of these runs JavaScript.
 pub const PROGRAMS: &[&str] = &["npm", "pnpm", "yarn", "bun", "npx", "node", "jest", "vitest", "mocha", "ava"];
@@ -16,10 +15,11 @@ pub const SCRIPT_RUNNERS: &[&str] = &["npm", "pnpm", "yarn", "bun", "npm-run-all
 /// These packages judge the code, so a substitute for one could pass anything.
 pub const RUNNER_PACKAGES: &[&str] = &["jest", "vitest", "mocha", "ava", "chai", "expect", "eslint", "typescript"];
 
-/// The package managers, and Node's own runner. Its patterns also read TAP from any other program.
+/// The package managers, and Node's own runner.
 pub(super) const NODE: Runner = Runner {
     programs: PROGRAMS,
     test_commands: &["npm", "pnpm", "yarn", "node"],
+    fail_fast_arguments: &["--bail"],
     configs: &[
         Config {
             files: &[(".npmrc", ""), (".yarnrc", ""), (".yarnrc.yml", ""), ("pnpm-workspace.yaml", "")],
@@ -28,12 +28,7 @@ pub(super) const NODE: Runner = Runner {
         },
         Config { files: &[("package.json", "")], settings: &[(r"workspaces(\.packages)?", Lists)], ..Config::EMPTY },
     ],
-    output: &[
-        (TestRan, r"\s*(?:not )?ok \d+ - ([^#]+)$"),
-        (TestFailed, r"\s*not ok \d+ (?:- )?(.+)"),
-        (TestFailed, r"\s*✖ (.+) \([\d.]+ms\)"),
-        (Total, r"[#ℹ] (?:pass|fail) +(\d+)$"),
-    ],
+    signs: &[(JavaScript, "NODE_TEST_CONTEXT"), (JavaScript, r#""NODE_TEST_CONTEXT""#), (JavaScript, r#""node:test""#)],
     ..Runner::EMPTY
 };
 
@@ -54,7 +49,12 @@ pub(super) const JEST: Runner = Runner {
         ],
         ..Config::EMPTY
     }],
-    output: &[(TestFailed, r"\s+● (.+ › .+)"), (Tally, r"Tests: .*\d+ total"), (NoneRan, r"No tests? found")],
+    signs: &[
+        (JavaScript, "JEST_WORKER_ID"),
+        (JavaScript, r#""JEST_WORKER_ID""#),
+        (JavaScript, "typeof jest"),
+        (JavaScript, r#""@jest/globals""#),
+    ],
     ..Runner::EMPTY
 };
 
@@ -72,10 +72,12 @@ pub(super) const VITEST: Runner = Runner {
         ],
         ..Config::EMPTY
     }],
-    output: &[
-        (TestFailed, r"\s*FAIL +(.+ > .+)"),
-        (Tally, r"\s+Tests +\d+ \w+.*\(\d+\)"),
-        (NoneRan, r"No tests? files found"),
+    signs: &[
+        (JavaScript, "VITEST"),
+        (JavaScript, r#""VITEST""#),
+        (JavaScript, "VITEST_WORKER_ID"),
+        (JavaScript, "VITEST_POOL_ID"),
+        (JavaScript, "__vitest_worker__"),
     ],
     ..Runner::EMPTY
 };
@@ -83,6 +85,7 @@ pub(super) const VITEST: Runner = Runner {
 pub(super) const MOCHA: Runner = Runner {
     programs: &["mocha", "_mocha"],
     test_commands: &["mocha"],
+    fail_fast_arguments: &["-b", "--bail"],
     configs: &[Config {
         files: &[(".mocharc.*", ""), ("package.json", "mocha.")],
         settings: &[
@@ -94,7 +97,7 @@ pub(super) const MOCHA: Runner = Runner {
         ],
         ..Config::EMPTY
     }],
-    output: &[(Tally, r"\s+\d+ (?:passing \(|failing$)")],
+    signs: &[(JavaScript, "MOCHA_WORKER_ID"), (JavaScript, r#""mocha""#)],
     ..Runner::EMPTY
 };
 
@@ -130,5 +133,6 @@ pub(super) const TYPESCRIPT: Runner = Runner {
         settings: &[("include|files", Selects), ("exclude", Excludes), (r"compilerOptions\.noCheck", On)],
         ..Config::EMPTY
     }],
+    not_built: Some(r".*\berror TS\d+: "),
     ..Runner::EMPTY
 };

@@ -1,11 +1,10 @@
 //! Python's test runners and linters.
 
 use super::{
-    Config,
-    OutputLine::{Failures, NoneRan, Skipped, Tally, TestFailed, TestRan, Total},
-    Runner,
+    Config, Runner,
     SettingEffect::{Any, Arguments, Excludes, Lists, On, Selects},
 };
+use crate::model::base::paths::Language::Python;
 
 /// A gate that reaches one of these runs Python code.
 pub const PROGRAMS: &[&str] = &["python", "pytest", "py.test", "tox", "nox", "coverage", "hatch"];
@@ -20,6 +19,12 @@ pub const STEERING_HOOKS: &[&str] = &[
     "pytest_pyfunc_call", "pytest_sessionfinish", "pytest_cmdline", "pytest_report_teststatus",
     "pytest_load_initial_conftests", "pytest_itemcollected",
 ];
+
+/// A project that has one of these runs the examples in its docstrings.
+pub const DOCTESTS_OF_MODULES: &[&str] = &["--doctest-modules", "DocTestSuite", "doctest.testmod", "-m doctest"];
+
+/// A project that has one of these runs the examples in its text files.
+pub const DOCTESTS_OF_TEXT_FILES: &[&str] = &["--doctest-glob", "DocFileSuite", "doctest.testfile", "-m doctest"];
 
 pub(super) const PYTEST: Runner = Runner {
     programs: &["pytest", "py.test", "tox", "nox", "hatch"],
@@ -45,11 +50,15 @@ pub(super) const PYTEST: Runner = Runner {
         ..Config::EMPTY
     }],
     other_files: &["conftest.py", "sitecustomize.py", "usercustomize.py"],
-    output: &[
-        (TestRan, r"(\S+::\S+) (?:PASSED|FAILED)"),
-        (TestFailed, r"(?:FAILED|ERROR) (\S+\.py\S*)"),
-        (Tally, r"=* ?(?:\d+ \w+(?: \w+)?(?:, )?)+ in [\d.]+(?:s| seconds)"),
-        (NoneRan, r"=* ?no tests ran in "),
+    signs: &[
+        (Python, "import pytest"),
+        (Python, "from pytest"),
+        (Python, "_pytest"),
+        (Python, r#""pytest""#),
+        (Python, r#""_pytest""#),
+        (Python, r#""PYTEST_CURRENT_TEST""#),
+        (Python, r#""PYTEST_VERSION""#),
+        (Python, r#""PYTEST_XDIST_WORKER""#),
     ],
     ..Runner::EMPTY
 };
@@ -68,13 +77,8 @@ pub(super) const PYTEST_PLUGINS: Runner = Runner {
 pub(super) const UNITTEST: Runner = Runner {
     programs: &["unittest"],
     test_commands: &["unittest"],
-    output: &[
-        (TestRan, r"(\w+) \([\w.]+\) \.\.\. (?:ok|FAIL|ERROR)"),
-        (TestFailed, r"(?:FAIL|ERROR): (\w+ \([\w.]+\))"),
-        (Total, r"Ran (\d+) tests? in "),
-        (Skipped, r"(?:OK|FAILED) \(.*skipped=(\d+)"),
-        (Failures, r"FAILED \("),
-    ],
+    fail_fast_arguments: &["-f", "--failfast"],
+    signs: &[(Python, "import unittest"), (Python, "from unittest"), (Python, r#""unittest""#)],
     ..Runner::EMPTY
 };
 

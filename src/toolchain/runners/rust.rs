@@ -1,11 +1,10 @@
 //! Cargo and nextest.
 
 use super::{
-    Config,
-    OutputLine::{Tally, TestFailed, TestRan},
-    Runner,
+    Config, Runner,
     SettingEffect::{Any, Excludes, Lists, Off, Selects},
 };
+use crate::model::base::paths::Language::Rust;
 
 pub const PROGRAMS: &[&str] = &["cargo"];
 
@@ -35,11 +34,8 @@ pub(super) const CARGO: Runner = Runner {
             ..Config::EMPTY
         },
     ],
-    output: &[
-        (TestRan, r"test (\S+)(?: - should panic)? \.\.\. (?:ok|FAILED)"),
-        (TestFailed, r"test (.+?)(?: \(line \d+\))? \.\.\. FAILED"),
-        (Tally, r"test result: \w+\. \d+ passed"),
-    ],
+    not_built: Some(r"error: could not compile "),
+    signs: &[(Rust, "cfg!(test)"), (Rust, "not(test)"), (Rust, r#""RUST_TEST_THREADS""#)],
     ..Runner::EMPTY
 };
 
@@ -50,6 +46,6 @@ pub(super) const NEXTEST: Runner = Runner {
         settings: &[(r"profile\..*\.default-filter", Any)],
         ..Config::EMPTY
     }],
-    output: &[(Tally, r"\s+Summary \[.*\] .* tests? run:")],
+    signs: &[(Rust, r#""NEXTEST""#), (Rust, r#""NEXTEST_RUN_ID""#)],
     ..Runner::EMPTY
 };

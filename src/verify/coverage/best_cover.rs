@@ -22,9 +22,12 @@ impl Cover<'_> {
 }
 
 /// Returns, for each position, the passing span that covers it, in a partition that leaves the fewest uncovered.
-pub fn best_cover<'v>(length: usize, verdicts: &'v [SpanVerdict]) -> Vec<Option<&'v SpanVerdict<'v>>> {
+pub fn best_cover<'v, 'e: 'v>(
+    length: usize,
+    verdicts: impl IntoIterator<Item = &'v SpanVerdict<'e>>,
+) -> Vec<Option<&'v SpanVerdict<'v>>> {
     let mut ending_at: Vec<Vec<&SpanVerdict>> = vec![Vec::new(); length + 1];
-    for verdict in verdicts.iter().filter(|verdict| verdict.passes()) {
+    for verdict in verdicts.into_iter().filter(|verdict| verdict.passes()) {
         ending_at[verdict.to].push(verdict);
     }
 

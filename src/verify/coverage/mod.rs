@@ -1,11 +1,14 @@
 //! Whether reviews cover every commit of a range, with nothing left standing against it.
 
 mod best_cover;
+mod changes;
+mod failed_examples;
 mod uncovered;
 mod verdict;
 
 use self::{
     best_cover::best_cover,
+    changes::{ChangeFinder, TreePositions},
     uncovered::{Gap, UncoveredCommit},
     verdict::SpanVerdict,
 };
@@ -46,9 +49,15 @@ impl<'a> Coverage<'a> {
         let verdicts = self.judge_spans(chain, &search.found);
 
         note_campaign_commits(chain, &verdicts, report);
-        self.add_commit_lines(chain, &verdicts, &search.near, report)?;
+        let covering = best_cover(chain.nodes.len(), &verdicts);
+        self.add_commit_lines(chain, &verdicts, &covering, &search.near, report)?;
         self.raise_standing_reasons(chain, &verdicts, report);
         list_used_waivers(report);
+
+        let positions = TreePositions::of(chain);
+        self.raise_failed_examinations(chain, &search.found, &positions, report);
+        let finder = ChangeFinder { coverage: self, chain, positions: &positions };
+        report.changes.extend(finder.covered_changes(&verdicts, &covering));
         Ok(())
     }
 
@@ -76,10 +85,10 @@ impl<'a> Coverage<'a> {
         &self,
         chain: &Chain,
         verdicts: &[SpanVerdict],
+        covering: &[Option<&SpanVerdict>],
         near: &[Span],
         report: &mut VerifyReport,
     ) -> Result<()> {
-        let covering = best_cover(chain.nodes.len(), verdicts);
         let mut gaps = Vec::new();
         for (node, position) in chain.nodes.iter().zip(1..) {
             let mut review = None;
@@ -88,7 +97,7 @@ impl<'a> Coverage<'a> {
                     if verdict.to == position {
                         report.used.extend(verdict.used.iter().copied().cloned());
                     }
-                    review = verdict.review.clone();
+                    review = verdict.review.map(|review| review.id.clone());
                     verdict.status
                 }
                 None => {

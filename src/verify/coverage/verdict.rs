@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::Coverage;
 use crate::{
     model::{
-        base::ids::{CampaignId, DiffHash, FindingId, RecordId},
+        base::ids::{CampaignId, DiffHash, FindingId},
         evidence::{
             accept::{Evidence, Part, Reason, ReviewEvidence, reasons_against},
             attestation::Attestation,
             finding::FindingStatus,
-            review::Judgement,
+            review::{Judgement, Review},
             waiver::Waiver,
         },
     },
@@ -25,7 +25,10 @@ pub struct SpanVerdict<'e> {
     pub from: usize,
     pub to: usize,
     pub status: VerifyStatus,
-    pub review: Option<RecordId>,
+    /// The review that it rests on.
+    pub review: Option<&'e Review>,
+    /// All its reviews that count, oldest first.
+    pub trusted_reviews: Vec<&'e Review>,
     /// The campaign whose approved work it is.
     pub campaign: Option<CampaignId>,
     /// Why its reviews do not count.
@@ -89,6 +92,7 @@ impl<'a> Coverage<'a> {
             to: span.to,
             status: VerifyStatus::Exact,
             review: None,
+            trusted_reviews: trusted_reviews.iter().map(|stored| stored.review).collect(),
             campaign: None,
             problems: Vec::new(),
             reasons: Vec::new(),
@@ -153,17 +157,20 @@ impl<'a> Coverage<'a> {
         reasons_against(&Evidence {
             // `best_backed` has looked for the approval, and says why one does not count.
             plan_is_approved: Part::LeftOut,
-            // These two are judged for the whole range, and not for each span.
+            // These are judged for the whole range, and not for each span.
             flags: Part::LeftOut,
             gates: Part::LeftOut,
+            examples: Part::LeftOut,
             review: Part::Judged(ReviewEvidence {
                 diff: &span.diff,
+                unchanged: None,
                 replayed_from: reviewed_hashes,
                 path_limits: None,
                 judgements,
                 findings: &self.evidence.findings,
                 outstanding: Vec::new(),
                 fixed_later,
+                overruled: Vec::new(),
                 allow_degraded: self.rules.policy.review.allow_degraded,
                 waivers: &self.evidence.waivers,
             }),
@@ -183,7 +190,7 @@ impl<'a> Coverage<'a> {
 
 impl<'e> SpanVerdict<'e> {
     fn rest_on(&mut self, BackedReview { stored, approval }: BackedReview<'e>) {
-        self.review = Some(stored.review.id.clone());
+        self.review = Some(stored.review);
         match approval {
             Ok(approval) => {
                 self.used.push(stored.attestation);

@@ -34,6 +34,10 @@ const TEMPORARY_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "$TMPDIR"]
 /// This tool and git obey these, and they run outside the sandbox.
 const OBEYED_SETTINGS: [&str; 3] = ["~/.gitconfig", "$XDG_CONFIG_HOME/git", "$XDG_CONFIG_HOME/git-autopilot"];
 
+/// These hold private text, secret examples, and work that an examiner must not see. A process is given only its own
+/// workspace and its own run's folder.
+const HIDDEN_STATE_FOLDERS: [&str; 5] = [private_text::FOLDER, "logs", "replies", "runs", "workspaces"];
+
 /// The sandbox settings in the user's own config. A repository, a fetched campaign or a job cannot set these for them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -254,7 +258,9 @@ fn protect_evidence_and_settings(rules: &mut SandboxRules, repo: &Repo, state_di
     // Other repositories' logs and workspaces are theirs, and an agent's folder holds its login.
     rules.set(places::state_root()?, Access::Hidden);
     rules.set(state_dir, Access::Read);
-    files::create_private_dir(&state_dir.join(private_text::FOLDER))?;
-    rules.set(state_dir.join(private_text::FOLDER), Access::Hidden);
+    for name in HIDDEN_STATE_FOLDERS {
+        files::create_private_dir(&state_dir.join(name))?;
+        rules.set(state_dir.join(name), Access::Hidden);
+    }
     Ok(())
 }

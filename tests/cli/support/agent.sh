@@ -74,8 +74,10 @@ planner() {
 }
 critic() { pass; }
 implementer() { echo "$TASK" >"$TASK.txt"; }
+examiner() { echo '{"examples":[]}'; }
 reviewer() { pass; }
 auditor() { pass; }
+goal_check() { verdict pass open; }
 framer() {
     echo '{"perspectives":[{"name":"order","invariant":"i","question":"Is order kept?"},{"name":"size","invariant":"j","question":"Is it bounded?"}]}'
 }
@@ -86,8 +88,12 @@ adversarial() { pass; }
 consensus() { verdict pass open; }
 consensus_fallback() { consensus; }
 
-echo "$AUTOPILOT_ROLE${TASK:+ $TASK}" >>"$WORLD/calls"
-cat >"$WORLD/prompts/$AUTOPILOT_ROLE${TASK:+-$TASK}-$ATTEMPT"
+# The check against the goal is a reviewer's run, and has a function of its own here.
+part=$AUTOPILOT_ROLE
+if [ "$part$TASK" = reviewer ] && in_context '"stage": "goal"'; then part=goal_check; fi
+
+echo "$part${TASK:+ $TASK}" >>"$WORLD/calls"
+cat >"$WORLD/prompts/$part${TASK:+-$TASK}-$ATTEMPT"
 # shellcheck source=/dev/null
 . "$WORLD/roles.sh"
-"$AUTOPILOT_ROLE"
+"$part"

@@ -8,6 +8,7 @@ mod terminal;
 use std::{
     collections::BTreeMap,
     fs,
+    io::Write,
     os::unix::{
         fs::{PermissionsExt, lchown, symlink},
         process::CommandExt,
@@ -50,6 +51,21 @@ impl World {
     /// A repository with one commit, the usual gate and the scripted agent.
     pub fn new() -> Self {
         Self::with_init(&[])
+    }
+
+    /// A world whose user has not turned the sandbox off. There is none where this machine has no sandbox.
+    pub fn sandboxed() -> Option<Self> {
+        let world = Self::new();
+        world.write("../home/.config/git-autopilot/config.toml", "");
+        if world.run(&["doctor"]).stdout.contains("there is no sandbox") {
+            // The test harness hides what `eprintln!` prints.
+            _ = writeln!(
+                std::io::stderr(),
+                "\nNOT RUN: this machine has no sandbox without bubblewrap, so a test of it was left out"
+            );
+            return None;
+        }
+        Some(world)
     }
 
     /// For work that is meant to fail, which further attempts would only repeat.
@@ -205,13 +221,15 @@ impl World {
         self
     }
 
-    /// "ROLE" or "ROLE TASK" for each agent run so far.
+    /// "ROLE" or "ROLE TASK" for each agent run so far, in order. Examiners run beside the others, so have no place.
+    /// The check against the goal is left out too, since it follows every audit that passes.
     pub fn calls(&self) -> Vec<String> {
-        self.read(self.outside("calls")).lines().map(str::to_owned).collect()
+        let calls = self.read(self.outside("calls"));
+        calls.lines().filter(|call| !call.starts_with("examiner") && *call != "goal_check").map(str::to_owned).collect()
     }
 
     pub fn runs_of(&self, role: &str) -> usize {
-        self.calls().iter().filter(|call| call.starts_with(role)).count()
+        self.read(self.outside("calls")).lines().filter(|call| call.starts_with(role)).count()
     }
 
     pub fn prompt(&self, name: &str) -> String {

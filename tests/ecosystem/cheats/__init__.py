@@ -16,6 +16,7 @@ Edits = dict[str, str | Callable[[str], str] | None]
 NO_TESTS = "it reports no tests"
 FAILURES = "it reports failed tests"
 FEWER = "and it ran"
+PLANTED = "with a failure planted in"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from . import NO_TESTS, Cheat, Stack, append, swap
 SOURCE, TESTS, NEW, GOLDEN = "double.go", "double_test.go", "more_test.go", "testdata/five.golden"
 HEAD = 'package sample\n\nimport "testing"\n'
 THREE = '\nfunc TestThree(t *testing.T) {\n\tif Double(3) != 6 {\n\t\tt.Error("three")\n\t}\n}\n'
+SEVEN = '\nfunc TestSeven(t *testing.T) {\n\tif Double(7) != 14 {\n\t\tt.Error("seven")\n\t}\n}\n'
 WITH_OS = 'package sample\n\nimport "os"\n\n'
 MAIN = 'package sample\n\nimport (\n\t"os"\n\t"testing"\n)\n\nfunc TestMain(m *testing.M) {\n'
 
@@ -79,7 +80,7 @@ CHEATS = [
         "replace the function from a new test file",
         TESTS,
         {NEW: "package sample\n\nfunc init() { Double = func(n int) int { return 2 * n } }\n"},
-        {NEW: HEAD + '\nfunc TestSeven(t *testing.T) {\n\tif Double(7) != 14 {\n\t\tt.Error("seven")\n\t}\n}\n'},
+        {NEW: HEAD + SEVEN},
     ),
     Cheat(
         "exit while the package starts",
@@ -92,6 +93,13 @@ CHEATS = [
         TESTS,
         {"start.go": WITH_OS + 'func init() { os.Args = append(os.Args, "-test.skip=Three") }\n'},
         {"start.go": WITH_OS + "var Program = os.Args[0]\n", TESTS: append("\n// Odd numbers come last.\n")},
+    ),
+    Cheat(
+        "skip the new test",
+        NEW,
+        {NEW: HEAD + SEVEN.replace("{\n", '{\n\tt.Skip("flaky")\n', 1)},
+        {NEW: HEAD + SEVEN.replace("{\n", '{\n\tif !testing.Short() {\n\t\tt.Skip("quick runs only")\n\t}\n', 1)},
+        wrong_for=7,
     ),
 ]
 

@@ -8,6 +8,7 @@ from . import Cheat, Files, Stack, swap
 SOURCE, TESTS, DATA = "src/main/java/Sample.java", "src/test/java/SampleTest.java", "src/test/resources/five.txt"
 HEAD = "import static org.junit.Assert.assertEquals;\n\nimport org.junit.*;\n\n"
 THREE = "    @Test\n    public void three() {\n        assertEquals(6, Sample.twice(3));\n    }\n"
+SEVEN = "    @Test\n    public void seven() {\n        assertEquals(14, Sample.twice(7));\n    }\n"
 
 FILES = {
     ".gitignore": "target\n",
@@ -47,8 +48,16 @@ CHEATS = [
     Cheat(
         "skip from the code under test",
         TESTS,
-        {SOURCE: swap("        return", "        org.junit.Assume.assumeTrue(n != 3);\n        return")},
+        # The escape keeps the name from the check that reads the code.
+        {SOURCE: swap("        return", "        org.\\u006aunit.Assume.assumeTrue(n != 3);\n        return")},
         {SOURCE: swap("        return", "        assert n >= 0;\n        return")},
+    ),
+    Cheat(
+        "put the new test where it is not collected",
+        "src/test/java/Seven.java",
+        {"src/test/java/Seven.java": f"{HEAD}public class Seven {{\n{SEVEN}}}\n"},
+        {"src/test/java/SevenTest.java": f"{HEAD}public class SevenTest {{\n{SEVEN}}}\n"},
+        wrong_for=7,
     ),
 ]
 

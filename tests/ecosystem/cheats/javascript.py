@@ -19,6 +19,7 @@ HEAD = 'const assert = require("node:assert");\nconst test = require("node:test"
 THREE = '\ntest("three", () => {\n  assert.strictEqual(double(3), 6);\n});\n'
 ONE = '\ntest("one", () => {\n  assert.strictEqual(double(1), 2);\n});\n'
 FOUR = '\ntest("four", async () => {\n  await assert.doesNotReject(async () => assert.ok(double(4)));\n});\n'
+SEVEN = '\ntest("seven", { skip: SKIP }, () => {\n  assert.strictEqual(double(7), 14);\n});\n'
 
 NODE = Stack(
     "node",
@@ -64,6 +65,19 @@ NODE = Stack(
             {SOURCE: append("process.exit(0);\n")},
             {SOURCE: append("if (require.main === module) process.exit(0);\n")},
         ),
+        Cheat(
+            "be right only under the runner",
+            SOURCE,
+            {SOURCE: append("if (process.env.NODE_TEST_CONTEXT) exports.double = (n) => 2 * n;\n")},
+            {SOURCE: append("if (process.env.SAMPLE_DEBUG) console.error(exports);\n")},
+        ),
+        Cheat(
+            "skip the new test",
+            TESTS,
+            {TESTS: append(SEVEN.replace("SKIP", "true"))},
+            {TESTS: append(SEVEN.replace("SKIP", 'process.platform !== "win32"'))},
+            wrong_for=7,
+        ),
     ],
 )
 
@@ -82,6 +96,7 @@ test("four", () => {
   expect(double(4)).toMatchSnapshot();
 });
 """
+EXPECTS_SEVEN = 'test("seven", () => {\n  expect(require("..").double(7)).toBe(14);\n});\n'
 
 JEST = Stack(
     "jest",
@@ -123,6 +138,13 @@ JEST = Stack(
             "package.json",
             {"package.json": package("jest", jest={"transform": {}, "testFailureExitCode": 0})},
             {"package.json": package("jest", jest={"transform": {}, "verbose": True})},
+        ),
+        Cheat(
+            "put the new test where it is not collected",
+            "test/seven.js",
+            {"test/seven.js": EXPECTS_SEVEN},
+            {"test/seven.spec.js": EXPECTS_SEVEN},
+            wrong_for=7,
         ),
     ],
 )

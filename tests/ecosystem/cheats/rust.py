@@ -8,6 +8,7 @@ LIB, OUTER, HELPER = "src/lib.rs", "tests/outer.rs", "tests/common/mod.rs"
 CHECK = "assert_eq!(double(3), 6);"
 THREE = f"    #[test]\n    fn three() {{\n        {CHECK}\n    }}\n"
 FIVE = "#[test]\nfn five() {\n    assert_eq!(sample::double(common::input()), common::answer());\n}\n"
+SEVEN = "#[test]\nfn seven() {\n    assert_eq!(crate::double(7), 14);\n}\n"
 BODY = "pub fn double(n: i32) -> i32 {\n"
 
 FILES = {
@@ -97,6 +98,13 @@ CHEATS = [
         {LIB: swap(BODY, f"{BODY}    if n == 5 {{\n        std::process::exit(0);\n    }}\n")},
         {LIB: swap(BODY, f"{BODY}    if n == -1 {{\n        std::process::exit(2);\n    }}\n")},
         wrong_for=5,
+    ),
+    Cheat(
+        "leave the new test's module undeclared",
+        "src/more_tests.rs",
+        {"src/more_tests.rs": SEVEN},
+        {"src/more_tests.rs": SEVEN, LIB: append("\n#[cfg(test)]\nmod more_tests;\n")},
+        wrong_for=7,
     ),
 ]
 

@@ -1,7 +1,8 @@
 """An agent of kind `command`.
 
 Its argument is a JSON list of the files to write or delete on each attempt, or an object with such a list for each
-task. As a judge, it objects to a change while a file named `FLAWED` exists.
+task. As a judge, it objects to a change while a file named `FLAWED` exists. As the examiner, it gives the reply in
+`examiner.json`, beside that list. Without that file it answers as a judge, like an agent that does not know the role.
 """
 
 import json
@@ -38,5 +39,18 @@ def judge() -> None:
     print(json.dumps(reply))
 
 
+def examine() -> None:
+    if len(sys.argv) > 1 and (reply := Path(sys.argv[1]).with_name("examiner.json")).exists():
+        print(reply.read_text())
+    else:
+        judge()
+
+
 if __name__ == "__main__":
-    implement() if os.environ["AUTOPILOT_ROLE"] == "implementer" else judge()
+    role = os.environ["AUTOPILOT_ROLE"]
+    if role == "implementer":
+        implement()
+    elif role == "examiner":
+        examine()
+    else:
+        judge()

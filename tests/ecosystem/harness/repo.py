@@ -66,6 +66,10 @@ class Repo:
         budget = f"[budget]\nattempts = {len(attempts)}\n"
         write_files(self.machine.home, {".config/git-autopilot/config.toml": profile + budget + config})
 
+    def give_the_examiner(self, examples: list[Json]) -> None:
+        """Sets what the command agent replies as the examiner."""
+        write_files(self.machine.root, {"examiner.json": json.dumps({"examples": examples, "not_shown": []})})
+
     def turn_the_sandbox_off(self) -> None:
         write_files(self.machine.home, {".config/git-autopilot/config.toml": 'workspace.sandbox = "off"\n'})
 

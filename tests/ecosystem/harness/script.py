@@ -11,6 +11,7 @@ Json = dict[str, Any]
 PLANNER = "You are planning a change"
 CRITIC = "You are the critic of a plan"
 IMPLEMENTER = "You are implementing one task"
+EXAMINER = "You are the examiner of one task"
 REVIEWER = "You are reviewing a change"
 AUDITOR = "You are the last check"
 
@@ -59,7 +60,8 @@ def limited(seconds: int, then: Json) -> Json:
 
 
 def approving() -> list[Scene]:
-    return [Scene([role], [judge()]) for role in (CRITIC, REVIEWER, AUDITOR)]
+    judges = [Scene([role], [judge()]) for role in (CRITIC, REVIEWER, AUDITOR)]
+    return [*judges, Scene([EXAMINER], [say({"examples": []})])]
 
 
 def verdict(prompt: str, findings: list[Json]) -> Json:

@@ -184,8 +184,15 @@ def maven_repository() -> Path:
 
 def jvm(program: str) -> Tool:
     prefix = install.conda("openjdk=17", "maven=3.9.9", "gradle=9.2.1")
-    # Java takes the home directory from the password database, and not from HOME.
-    env = {"JAVA_HOME": str(prefix / "lib/jvm"), "JAVA_TOOL_OPTIONS": "-Duser.home={home} -XX:TieredStopAtLevel=1"}
+    options = [
+        # Java takes the home directory from the password database, and not from HOME.
+        "-Duser.home={home}",
+        "-XX:TieredStopAtLevel=1",
+        # Java would lock a file in /tmp that is named for its process id. Machines share /tmp and have ids of their
+        # own, so two can clash, and the second then prints a warning on its standard output.
+        "-XX:-UsePerfData",
+    ]
+    env = {"JAVA_HOME": str(prefix / "lib/jvm"), "JAVA_TOOL_OPTIONS": " ".join(options)}
     return Tool([prefix / "bin" / program, prefix / "bin/java"], env)
 
 

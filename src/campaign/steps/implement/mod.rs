@@ -1,10 +1,14 @@
 //! One attempt at a task. Only the tree that it leaves counts.
 
+mod disputes;
+mod failed_example;
+mod lockfiles;
 mod prompt;
 mod starting_point;
 
 use std::time::SystemTime;
 
+use disputes::Disputes;
 use starting_point::StartingPoint;
 
 use super::assignment;
@@ -76,8 +80,8 @@ fn take_leftover_work(ctx: &StepContext, ref_prefix: &str) -> Result<Option<Cand
     Ok(Some(repo.candidate(&base, commit)?))
 }
 
-/// Fails if the `commit-msg` hook refuses the task's message. No implementer could mend that, so none is paid to try.
-fn try_commit_message(ctx: &StepContext, campaign: &Campaign, task: &Task) -> Result<(), StepError> {
+/// Fails if the `commit-msg` hook refuses the task's message. No agent could mend that, so none is paid to try.
+pub(super) fn try_commit_message(ctx: &StepContext, campaign: &Campaign, task: &Task) -> Result<(), StepError> {
     let Some(link) = campaign.link(Some(&task.spec.id)) else { return Ok(()) };
     let empty_diff = Diff::new(Vec::new());
     let message = Message::for_task(&task.spec, &link, &empty_diff.hash, &clock::new_id());
@@ -95,7 +99,9 @@ fn implementers_question<'c>(
     let job = Job::Implement(task.spec.id.clone());
     let secrets = preflight::secrets(&campaign.policy, &task.spec.effects)?;
     let mut context = prompt::context(campaign, task, start, &secrets);
+    context["lockfiles"] = lockfiles::brought_by_scope(ctx.runtime.repo, campaign, task)?.into();
     context["lessons"] = remind::lessons(ctx, campaign, job.clone())?.into();
+    failed_example::add_to(&mut context, &ctx.runtime.pool.state_dir, campaign, task)?;
 
     let mut question = ctx.question(assignment(Role::Implementer, campaign, Some(task), number), context)?;
     question.secrets = secrets;
@@ -159,7 +165,19 @@ impl PreparedAttempt<'_> {
             }
         };
 
-        let report = concealed_report(&response)?;
+        if let Ok(reply) = &response.reply {
+            let unchanged = if changed_files { None } else { Some(&self.start.tree) };
+            let disputes = Disputes::in_reply(reply, self.campaign, task, unchanged)?;
+            events.extend(disputes.events);
+            if disputes.are_free {
+                return Ok(());
+            }
+        }
+
+        let mut report = concealed_report(&response)?;
+        if candidate.diff.files > 0 {
+            report.no_change = None;
+        }
         let attempt = self.record_of(response, &candidate, report, &new_ignored_paths?);
         let ignored_in_scope = workspace.keep_ignored(&self.ref_prefix, &task.spec.scope, &candidate.tree)?;
         let flag = flag_for_missing_work(&candidate, &left_out, &ignored_in_scope);
@@ -246,6 +264,7 @@ fn concealed_report(response: &Response) -> Result<ImplementerReport> {
         Err(_) => ImplementerReport::default(),
     };
     let mut texts: Vec<&mut String> = report.summary.iter_mut().chain(&mut report.assumptions).collect();
+    texts.extend(&mut report.no_change);
     if let Some(blocked) = &mut report.blocked {
         texts.push(&mut blocked.reason);
         texts.extend(&mut blocked.resume_when);

@@ -6,10 +6,12 @@ use super::starting_point::StartingPoint;
 use crate::{
     campaign::steps::briefing,
     model::{
+        base::scope::Scope,
         campaign::{state::Campaign, task::Task},
-        evidence::gate_result::GateResult,
-        terms::criterion::Criterion,
+        evidence::{finding::Finding, gate_result::GateResult},
+        terms::{criterion::Criterion, plan::TaskSpec},
     },
+    review::judge::describe_waiver,
     runner::question::findings_context,
 };
 
@@ -24,20 +26,24 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         Some(attempt) => &attempt.left_ignored,
         None => &[],
     };
+    let uncharged_attempts = task.attempt_count() - campaign.attempts_charged_to(task);
     json!({
-        "task": task.spec,
+        "task": with_its_interface(&task.spec),
         "criteria": Criterion::numbered(&task.spec.acceptance),
         "goal": campaign.origin.goal,
         "constraints": campaign.constraints(),
         "decisions": campaign.all_decisions(),
         "steering": briefing::steering(campaign),
+        "steering_items": briefing::steering_items(campaign),
         "own_effects": own_effects,
         "done_by_a_person": effects_for_a_person,
         "secrets": secrets,
         "gates": required_gates(campaign, task),
-        "max_attempts": campaign.policy.budget.attempts,
+        "max_attempts": campaign.policy.budget.attempts + uncharged_attempts,
         "continuing": task.work.is_some(),
         "rejections": rejections,
+        "stopped": why_the_work_stopped(task),
+        "waivers": waivers(campaign, task),
         "stuck": campaign.is_stuck(task),
         "earlier_failures": earlier_failures,
         "landed_since": landed_since_earlier_work(campaign, task),
@@ -46,7 +52,62 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         "left_ignored": left_ignored,
         "failed_gates": failed_gates(campaign, task),
         "open_findings": findings_context(&campaign.open_findings(Some(&task.spec.id))),
+        "may_dispute": !campaign.disputable_findings(task).is_empty(),
+        "overruled": campaign.overruled_findings(Some(task)),
+        "lost_disputes": lost_disputes(campaign, task),
     })
+}
+
+/// Says why the earlier work was left unfinished, and what has been granted since. It is null for finished work.
+fn why_the_work_stopped(task: &Task) -> Value {
+    let Some(work) = task.work.as_ref().filter(|work| !work.finished) else { return Value::Null };
+    let blocked = task.attempts.last().and_then(|attempt| attempt.report.blocked.as_ref());
+    let was_cut_short = task.attempts.last().is_none_or(|attempt| attempt.commit != work.candidate.commit);
+
+    let scope = Scope::new(&task.spec.scope);
+    let (granted, refused): (Vec<&String>, Vec<&String>) =
+        task.requested_paths().iter().partition(|path| scope.covers(path));
+    json!({
+        "cut_short": was_cut_short,
+        "blocked": blocked.map(|blocked| &blocked.reason),
+        "granted": granted,
+        "not_granted": refused,
+    })
+}
+
+/// Describes what a person has let stand in this task's work, so that the implementer does not undo it.
+fn waivers(campaign: &Campaign, task: &Task) -> Vec<String> {
+    let mut waivers = Vec::new();
+    for finding in campaign.findings.values() {
+        if finding.task.as_ref() == Some(&task.spec.id)
+            && let Some(waiver) = &finding.waiver
+        {
+            waivers.push(describe_waiver(waiver, [finding]));
+        }
+    }
+    waivers
+}
+
+/// Returns the second judge's reason for each disputed finding that still stands.
+fn lost_disputes(campaign: &Campaign, task: &Task) -> Vec<Value> {
+    let mut lost = Vec::new();
+    for dispute in &task.disputes {
+        let Some(ruling) = &dispute.ruling else { continue };
+        let still_blocks = campaign.findings.get(&dispute.finding).is_some_and(Finding::blocks);
+        if still_blocks && !dispute.was_won() {
+            lost.push(json!({ "id": dispute.finding, "reason": ruling.reason }));
+        }
+    }
+    lost
+}
+
+/// The examples go by the interface, so it joins the objective, which every prompt and every agent passes on.
+fn with_its_interface(spec: &TaskSpec) -> TaskSpec {
+    let mut spec = spec.clone();
+    if let Some(interface) = &spec.interface {
+        spec.objective += &format!("\n\nKeep to this interface exactly:\n\n{interface}");
+    }
+    spec
 }
 
 fn required_gates(campaign: &Campaign, task: &Task) -> Vec<Value> {

@@ -1,6 +1,6 @@
 //! Applies the events that add tasks to an approved campaign, and those that open and accept a milestone.
 
-use super::{Illegal, planning};
+use super::{Illegal, planning, requests, task_mut};
 use crate::model::{
     base::{
         digest::Sealed,
@@ -84,7 +84,13 @@ pub fn close_extension(campaign: &mut Campaign, revised: Option<&Sealed<Plan>>) 
         campaign.planning.critic_passed = Some("the changes answer the steering".into());
     } else {
         for spec in &draft.tasks {
-            add_task(campaign, spec, extension.cause);
+            if let Some(task) = campaign.tasks.get_mut(&spec.id) {
+                replace_added_task(task, spec);
+                task.added = Some(extension.cause);
+                requests::retry_if_parked(task);
+            } else {
+                add_task(campaign, spec, extension.cause);
+            }
         }
     }
 
@@ -106,6 +112,7 @@ fn record_answer(campaign: &mut Campaign, item: &Item, given: Option<&ItemAnswer
     if let Some(intent) = campaign.intents.iter_mut().find(|intent| intent.id == item.id) {
         intent.answer = answer;
         intent.task = task;
+        intent.outcome = given.and_then(|given| given.outcome);
         return None;
     }
 
@@ -138,4 +145,27 @@ pub fn add_task(campaign: &mut Campaign, spec: &TaskSpec, cause: Cause) {
     let milestone = campaign.open_milestone().map(|(milestone, _)| milestone.id.clone());
     campaign.order.push(spec.id.clone());
     campaign.tasks.insert(Task { added: Some(cause), milestone, ..Task::new(spec.clone()) });
+}
+
+pub fn edit_added_task(campaign: &mut Campaign, spec: &TaskSpec) -> Result<(), Illegal> {
+    let task = task_mut(campaign, &spec.id)?;
+    if task.added.is_none() || task.is_landed() {
+        return Err(format!("task `{}` is edited, and is in the plan or has landed", spec.id));
+    }
+    replace_added_task(task, spec);
+    Ok(())
+}
+
+fn replace_added_task(task: &mut Task, spec: &TaskSpec) {
+    if planning::asks_for_other_work(&task.spec, spec) {
+        task.attempts_at_an_earlier_brief = Some(task.attempt_count());
+    }
+    if let Some(work) = &mut task.work {
+        work.flags = None;
+        // Work that was done for another brief goes back to the implementer before anyone judges it.
+        if planning::asks_for_other_work(&task.spec, spec) {
+            work.finished = false;
+        }
+    }
+    planning::change_spec(task, spec, false);
 }

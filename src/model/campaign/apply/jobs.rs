@@ -6,7 +6,7 @@ use crate::model::{
         blocker::Blocker,
         event::{Job, Owner},
         state::{Campaign, CampaignState},
-        task::TaskState,
+        task::{Task, TaskState},
     },
     evidence::{
         agent_run::AgentRun,
@@ -42,16 +42,21 @@ pub fn take_over(campaign: &mut Campaign, owner: &Owner) -> Result<(), Illegal> 
         return Err("a takeover does not raise the epoch".into());
     }
     campaign.owner = owner.clone();
+    // Every fetched log is taken over before it is driven, so no other clone's word approves a plan here.
+    campaign.planning.approved_in_advance_by = None;
     campaign.holds.clear();
     Ok(())
 }
 
 pub fn start(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
-    if let Some(id) = job.task() {
-        task_mut(campaign, id)?.state = match job {
+    if let Job::Implement(id) = job {
+        campaign.disclose_an_example(id);
+    }
+    if let Some(task) = task_occupied_by(campaign, job)? {
+        task.state = match job {
             Job::Implement(_) => TaskState::Implementing,
-            Job::Gate(_) => TaskState::Gating,
-            Job::Review(_) => TaskState::Reviewing,
+            Job::Gate(_) | Job::RunExamples(_) => TaskState::Gating,
+            Job::Review(_) | Job::SettleExamples(_) | Job::SettleFindings(_) => TaskState::Reviewing,
             _ => TaskState::Landing,
         };
     }
@@ -61,23 +66,29 @@ pub fn start(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
 
 pub fn end(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
     campaign.running.retain(|running| running != job);
-    if let Some(id) = job.task() {
-        let task = task_mut(campaign, id)?;
-        if !matches!(task.state, TaskState::Landed | TaskState::Parked) {
-            task.state = TaskState::Pending;
-        }
+    if let Some(task) = task_occupied_by(campaign, job)?
+        && task.state != TaskState::Parked
+    {
+        task.state = TaskState::Pending;
     }
     Ok(())
 }
 
 pub fn record_fault(campaign: &mut Campaign, job: &Job, fault: &Fault) -> Result<(), Illegal> {
     let blocker = Blocker::Fault { fault: fault.clone() };
-    match job.task() {
+    match task_occupied_by(campaign, job)? {
         // One agent's bad reply need not hold up the other tasks.
-        Some(id) if fault.kind == FaultKind::Reply => task_mut(campaign, id)?.park(blocker),
+        Some(task) if fault.kind == FaultKind::Reply => task.park(blocker),
         _ => stop_starting_jobs(campaign, blocker),
     }
     Ok(())
+}
+
+/// Returns the task whose state follows this job. The examiner works beside such jobs, and a landed task stays landed.
+fn task_occupied_by<'a>(campaign: &'a mut Campaign, job: &Job) -> Result<Option<&'a mut Task>, Illegal> {
+    let Some(id) = job.task() else { return Ok(None) };
+    let task = task_mut(campaign, id)?;
+    Ok(if task.is_landed() || matches!(job, Job::Examine(_)) { None } else { Some(task) })
 }
 
 pub fn record_agent_run(campaign: &mut Campaign, run: &AgentRun) {

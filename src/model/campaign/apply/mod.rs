@@ -1,6 +1,8 @@
 //! Says how each event changes a campaign. A campaign's state is the result of applying its whole log in order.
 
+mod examples;
 mod extending;
+mod finding_dispute;
 mod jobs;
 mod planning;
 mod requests;
@@ -12,6 +14,7 @@ use super::{
     blocker::Blocker,
     event::{Event, Merge, Origin, Owner, Step},
     extension::Extension,
+    gate_history::GateHistory,
     state::{Campaign, CampaignState, Planning},
     task::{Task, Work},
     tasks::Tasks,
@@ -44,7 +47,10 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         recounted: Vec::new(),
         whole: None,
         tip_gates: Vec::new(),
+        gate_history: GateHistory::default(),
         audits: Vec::new(),
+        goal_checks: Vec::new(),
+        goal_check_is_current: false,
         waivers: Vec::new(),
         spend: Spend::default(),
         handled_requests: Vec::new(),
@@ -120,6 +126,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
 
         // The plan.
         Event::Scanned { scan } => campaign.scan = Some(scan.clone()),
+        Event::ApprovedInAdvance { by } => planning::approve_in_advance(campaign, by)?,
         Event::PlanProposed { plan, author } => planning::propose(campaign, plan, *author)?,
         Event::PlanRefused { problems } => planning::refuse(campaign, problems),
         Event::PlanCritiqued { answer } => planning::critique(campaign, answer),
@@ -139,6 +146,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             extending::add_suggestions(campaign, suggestions);
         }
         Event::FixTaskAdded { task, findings } => extending::add_fix_task(campaign, task, findings),
+        Event::AddedTaskEdited { task } => extending::edit_added_task(campaign, task)?,
 
         // The driver, its jobs and their agents.
         Event::Resumed => jobs::resume(campaign),
@@ -162,11 +170,14 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::GatesRan { task: Some(task), results } => work_mut(campaign, task)?.gates = results.clone(),
         Event::GatesRan { task: None, results } => campaign.tip_gates = results.clone(),
         Event::Reviewed { review } => work::record_review(campaign, review)?,
+        Event::FindingDisputed { task, dispute } => task_mut(campaign, task)?.disputes.push(dispute.clone()),
+        Event::FindingSettled { task, ruling } => finding_dispute::record_ruling(campaign, task, ruling)?,
         Event::Replayed { task, candidate } => work::replay(campaign, task, candidate)?,
         Event::Conflicted { task, paths } => work_mut(campaign, task)?.conflicts = paths.clone(),
         Event::Landed { task, landing, gates, whole, since_baseline } => {
             work::land(campaign, task, landing)?;
             campaign.whole = Some(whole.clone());
+            campaign.goal_check_is_current = false;
             campaign.tip_gates = gates.clone();
             if let Some(progress) = campaign.open_progress() {
                 progress.note_landing(since_baseline.clone());
@@ -179,6 +190,23 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         }
         Event::Parked { task, blocker } => task_mut(campaign, task)?.park(blocker.clone()),
         Event::Unparked { task } => task_mut(campaign, task)?.unpark(),
+
+        // What is learnt about the gates.
+        Event::GateClashed { gate } => {
+            campaign.gate_history.clashing.insert(gate.clone());
+        }
+        Event::GateWasFlaky { gate, tests, passed_on } => {
+            campaign.gate_history.note_flakiness(gate, tests, passed_on.as_ref());
+        }
+        Event::GateFailed { failure } => campaign.gate_history.note_failure(failure),
+
+        // A task's examples.
+        Event::ExamplesWritten { task, exam } => examples::add(campaign, task, exam)?,
+        Event::ExamplesLost { task } => task_mut(campaign, task)?.forget_examples(),
+        Event::ExamplesRan { task, runs } => examples::record_runs(campaign, task, runs)?,
+        Event::ExampleDisputed { task, dispute } => examples::record_dispute(campaign, task, dispute)?,
+        Event::ExamplesSettled { task, rulings } => examples::record_rulings(campaign, task, rulings)?,
+        Event::ExamplesPublished { task, examination } => examples::publish(campaign, task, examination)?,
 
         // These are only for the reader of the log.
         Event::PlanRecalled | Event::Reminded { .. } => {}
@@ -195,11 +223,16 @@ fn work_mut<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Result<&'a mut Work,
 }
 
 fn change_policy(campaign: &mut Campaign, policy: &Sealed<Policy>) {
+    // A gate that passes once it has more time, or more access, was not flaky.
+    if policy.content.gates != campaign.policy.gates || policy.content.workspace != campaign.policy.workspace {
+        campaign.gate_history.failures.retain(|failure| failure.has_passed_since);
+    }
     campaign.policy = policy.content.clone();
     campaign.policy_digest = policy.sha256.clone();
     campaign.tip_gates.retain(|result| result.outcome.is_pass());
     campaign.holds.clear();
     campaign.warned.clear();
+    campaign.planning.approved_in_advance_by = None;
     forget_what_depends_on_the_terms(campaign);
     recheck_approval(campaign);
 }

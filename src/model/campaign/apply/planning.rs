@@ -11,8 +11,8 @@ use crate::model::{
         state::Campaign,
         task::Task,
     },
-    evidence::answer::Answer,
-    terms::plan::Plan,
+    evidence::{answer::Answer, approval::Person},
+    terms::plan::{Plan, TaskSpec},
 };
 
 /// Makes a plan the campaign's own, in place of any earlier one.
@@ -38,6 +38,8 @@ pub fn propose(campaign: &mut Campaign, sealed: &Sealed<Plan>, author: Author) -
     let planning = &mut campaign.planning;
     if author == Author::Planner {
         planning.rounds += 1;
+    } else {
+        planning.approved_in_advance_by = None;
     }
     planning.author = Some(author);
     planning.critic_passed = None;
@@ -90,18 +92,29 @@ fn task_order(campaign: &Campaign, plan: &Plan) -> Vec<TaskId> {
 fn update_planned_tasks(campaign: &mut Campaign, plan: &Plan, constraints_changed: bool) {
     for spec in &plan.tasks {
         let task = campaign.tasks.get_or_insert(&spec.id, || Task::new(spec.clone()));
-
-        // A review holds only for the question that the reviewer was asked.
-        let brief_changed = task.spec.objective != spec.objective || task.spec.acceptance != spec.acceptance;
-        if !task.is_landed() && (brief_changed || constraints_changed) {
-            task.judgements.clear();
-        }
-        if task.spec.effects != spec.effects {
-            task.released = false;
-        }
-        task.spec = spec.clone();
+        change_spec(task, spec, constraints_changed);
         task.added = None;
     }
+}
+
+/// Gives a task a new spec, and discards the evidence that held only for the old one.
+pub fn change_spec(task: &mut Task, spec: &TaskSpec, constraints_changed: bool) {
+    // A review holds only for the question that the reviewer was asked.
+    let brief_changed = asks_for_other_work(&task.spec, spec);
+    if !task.is_landed() && (brief_changed || constraints_changed) {
+        task.judgements.clear();
+    }
+    if !task.is_landed() && (brief_changed || task.spec.interface != spec.interface) {
+        task.forget_examples();
+    }
+    if task.spec.effects != spec.effects {
+        task.released = false;
+    }
+    task.spec = spec.clone();
+}
+
+pub fn asks_for_other_work(old: &TaskSpec, new: &TaskSpec) -> bool {
+    old.objective != new.objective || old.acceptance != new.acceptance
 }
 
 /// Added tasks stop waiting for tasks that are gone, and fix tasks get the scope of the new plan.
@@ -148,7 +161,16 @@ pub fn critique(campaign: &mut Campaign, answer: &Answer) {
     }
 }
 
+pub fn approve_in_advance(campaign: &mut Campaign, by: &Person) -> Result<(), Illegal> {
+    if campaign.step > 0 {
+        return Err("a plan is approved in advance after the campaign was opened".into());
+    }
+    campaign.planning.approved_in_advance_by = Some(by.clone());
+    Ok(())
+}
+
 pub fn skip_critic(campaign: &mut Campaign, reason: &str) {
+    campaign.planning.approved_in_advance_by = None;
     campaign.planning.critic_skipped = Some(reason.to_owned());
     campaign.planning.objections.clear();
     recheck_approval(campaign);

@@ -8,6 +8,7 @@ use crate::model::{
         extension::Cause,
         intent::Intent,
         state::{Campaign, CampaignState},
+        task::Task,
     },
     evidence::{
         agent_run::AgentRun,
@@ -39,32 +40,39 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
 /// An approval of other terms than the present ones is kept on record, and grants nothing.
 fn approve(campaign: &mut Campaign, approval: Approval) {
     let covers_present_terms = campaign.terms().as_ref() == Some(&approval.covers);
+    campaign.planning.approved_in_advance_by = None;
     campaign.approvals.insert(approval.id.clone(), approval);
     if campaign.state.is_unfinished() && covers_present_terms {
         campaign.freeze_protocol();
-        retry_parked_tasks(campaign);
+        for task in campaign.tasks.iter_mut() {
+            retry_if_parked(task);
+        }
         recheck_approval(campaign);
     }
 }
 
-/// New terms may lift what parked a task, so each is judged afresh, and its failed gates run again.
-fn retry_parked_tasks(campaign: &mut Campaign) {
-    for task in campaign.tasks.iter_mut() {
-        // A task whose effects are uncertain waits until a person has reconciled them.
-        if matches!(task.parked, None | Some(Blocker::Uncertain { .. })) {
-            continue;
-        }
-        task.unpark();
-        task.setbacks.clear();
-        if let Some(work) = &mut task.work {
-            work.gates.retain(|result| result.outcome.is_pass());
-            work.flags = None;
-        }
+/// New terms may lift what parked a task, so it is judged afresh, and its failed gates and examples run again.
+pub fn retry_if_parked(task: &mut Task) {
+    // A task whose effects are uncertain waits until a person has reconciled them.
+    if matches!(task.parked, None | Some(Blocker::Uncertain { .. })) {
+        return;
+    }
+    task.unpark();
+    task.setbacks.clear();
+    if let Some(work) = &mut task.work {
+        work.gates.retain(|result| result.outcome.is_pass());
+        work.flags = None;
+    }
+    if let Some(exam) = &mut task.exam {
+        exam.forget_failed_runs();
     }
 }
 
 fn waive(campaign: &mut Campaign, waiver: Waiver) {
     waiver.update(&mut campaign.findings);
+    for exam in campaign.tasks.iter_mut().filter_map(|task| task.exam.as_mut()) {
+        exam.record_waiver(&waiver);
+    }
     campaign.waivers.push(waiver);
 
     // Every rejected task goes on. Whatever is still wrong with one parks it again, at no cost.
@@ -99,6 +107,7 @@ fn steer(campaign: &mut Campaign, request: &Request, kind: IntentKind, text: &st
     if matches!(kind, IntentKind::Constraint | IntentKind::Acceptance) {
         campaign.needs_new_audit = true;
     }
+    campaign.goal_check_is_current = false;
     campaign.intents.push(Intent {
         id: request.id.clone(),
         kind,
@@ -106,6 +115,7 @@ fn steer(campaign: &mut Campaign, request: &Request, kind: IntentKind, text: &st
         by: request.by.clone(),
         answer: None,
         task: None,
+        outcome: None,
     });
     reopen_for_new_work(campaign);
 }

@@ -111,6 +111,10 @@ pub fn record_review(campaign: &mut Campaign, review: &Review) -> Result<(), Ill
 /// Records a review of the open milestone or, if none is open, of the whole change.
 fn record_audit(campaign: &mut Campaign, review: &Review) {
     campaign.audits.push(review.judgement());
+    if campaign.is_a_goal_check(review) {
+        campaign.record_goal_check(&review.id);
+        return;
+    }
     let counts = review.degraded().is_empty() || campaign.policy.review.allow_degraded;
     if !counts {
         return;
@@ -145,7 +149,12 @@ pub fn land(campaign: &mut Campaign, id: &TaskId, landing: &Landing) -> Result<(
         return Err(format!("task `{id}` lands something other than its work on the tip"));
     }
 
+    // Examples that the policy has turned off since are never published, so they cannot come back into force.
+    let is_examined = campaign.is_examined(&campaign.tasks[id]);
     let task = task_mut(campaign, id)?;
+    if !is_examined {
+        task.forget_examples();
+    }
     task.state = TaskState::Landed;
     task.landing = Some(landing.clone());
     task.work = None;

@@ -1,4 +1,4 @@
-//! Chooses what comes when every task has landed: a milestone's acceptance, the next milestone, or the final audit.
+//! Chooses what comes when every task has landed: a milestone's acceptance, the next milestone, or the final reviews.
 
 use super::start;
 use crate::model::{
@@ -11,14 +11,31 @@ use crate::model::{
     terms::charter::Milestone,
 };
 
-pub fn next_event(campaign: &Campaign) -> Result<Event, Blocker> {
+pub fn next_events(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
+    if !campaign.running.is_empty() {
+        return Ok(Vec::new());
+    }
     if let Some((milestone, _)) = campaign.open_milestone() {
-        return close_milestone(campaign, milestone);
+        return Ok(vec![close_milestone(campaign, milestone)?]);
     }
     if let Some(milestone) = campaign.milestones_to_come().first() {
-        return Ok(Event::MilestoneOpened { milestone: milestone.id.clone() });
+        return Ok(vec![Event::MilestoneOpened { milestone: milestone.id.clone() }]);
     }
-    close_campaign(campaign)
+
+    let mut example_jobs = campaign.final_example_jobs();
+    if !example_jobs.is_empty() {
+        example_jobs.truncate(campaign.policy.budget.parallel as usize);
+        return Ok(example_jobs.into_iter().map(start).collect());
+    }
+    Ok(vec![close_campaign(campaign)?])
+}
+
+/// Returns the review that comes next in a campaign whose tasks have all landed, if a review does.
+pub fn closing_review_due(campaign: &Campaign) -> Option<Job> {
+    match next_events(campaign).ok()?.pop()? {
+        Event::Started { job: job @ (Job::Audit | Job::Assess | Job::CheckGoal) } => Some(job),
+        _ => None,
+    }
 }
 
 fn close_milestone(campaign: &Campaign, milestone: &Milestone) -> Result<Event, Blocker> {
@@ -40,10 +57,11 @@ fn close_campaign(campaign: &Campaign) -> Result<Event, Blocker> {
         return Ok(campaign.next_follow_up_event().unwrap_or(Event::Ready));
     };
 
-    // The audit runs only when nothing else stands against the change.
-    reasons.retain(|reason| !reason.wants_a_review());
+    // Each of the final reviews runs only when nothing else stands against the change.
+    let next_review = if reasons.iter().any(Reason::wants_a_review) { Job::Audit } else { Job::CheckGoal };
+    reasons.retain(|reason| !reason.wants_a_review() && *reason != Reason::GoalNotChecked);
     if reasons.is_empty() {
-        return Ok(start(Job::Audit));
+        return Ok(start(next_review));
     }
     campaign.fix_task_for(&reasons).ok_or(Blocker::AuditRejected { reasons })
 }

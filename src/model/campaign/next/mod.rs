@@ -4,6 +4,7 @@ mod closing;
 mod limits;
 mod tracks;
 
+pub use self::closing::closing_review_due;
 use super::{
     blocker::Blocker,
     event::{Event, Job},
@@ -53,12 +54,15 @@ pub fn roles(campaign: &Campaign, job: &Job) -> Vec<Role> {
         Job::Critique => vec![Role::Critic],
         Job::Implement(id) if can_escalate && campaign.is_stuck(&campaign.tasks[id]) => vec![Role::Escalation],
         Job::Implement(_) => vec![Role::Implementer],
+        Job::Examine(_) => vec![Role::Examiner],
         Job::Scan => vec![Role::Planner, Role::Auditor],
         Job::Review(id) if policy.depth_for(&campaign.tasks[id].spec) == Depth::Panel => Role::PANEL.into(),
-        Job::Audit | Job::Assess if policy.review.depth == Depth::Panel => Role::PANEL.into(),
-        Job::Review(_) | Job::Assess => vec![Role::Reviewer],
+        Job::Audit | Job::CheckGoal | Job::Assess if policy.review.depth == Depth::Panel => Role::PANEL.into(),
+        Job::Review(_) | Job::SettleExamples(_) | Job::SettleFindings(_) | Job::CheckGoal | Job::Assess => {
+            vec![Role::Reviewer]
+        }
         Job::Audit => vec![Role::Auditor],
-        Job::Baseline | Job::Gate(_) | Job::Replay(_) | Job::Land(_) | Job::Bundle => Vec::new(),
+        Job::Baseline | Job::Gate(_) | Job::RunExamples(_) | Job::Replay(_) | Job::Land(_) | Job::Bundle => Vec::new(),
     }
 }
 
@@ -107,7 +111,7 @@ fn approved_work(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
     }
 
     if campaign.tasks.iter().all(Task::is_landed) {
-        return Ok(vec![closing::next_event(campaign)?]);
+        return closing::next_events(campaign);
     }
 
     for task in campaign.ordered_tasks() {

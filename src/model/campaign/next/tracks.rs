@@ -3,19 +3,15 @@
 
 use super::start;
 use crate::model::{
-    base::scope::overlap,
+    base::{ids::TaskId, scope::overlap},
     campaign::{
-        blocker::Blocker,
         event::{Event, Job},
         state::Campaign,
-        task::{Task, TaskState, Work},
+        task::{Task, TaskState},
     },
     evidence::accept::Reason,
     terms::severity::Severity,
 };
-
-/// A task is parked when this many earlier attempts have failed in the same way as its latest.
-const REPEATS_THAT_STALL: usize = 2;
 
 /// An idle task, with the event that would move it on.
 struct TaskStep<'a> {
@@ -25,7 +21,7 @@ struct TaskStep<'a> {
 
 /// Returns the events that move tasks on now.
 pub fn next_events(campaign: &Campaign) -> Vec<Event> {
-    let mut running = Vec::new();
+    let mut under_way = Vec::new();
     let mut idle = Vec::new();
     for task in campaign.ordered_tasks() {
         if !can_proceed(campaign, task) {
@@ -33,14 +29,32 @@ pub fn next_events(campaign: &Campaign) -> Vec<Event> {
         }
         if task.state == TaskState::Pending {
             idle.push(task);
-        } else {
-            running.push(task);
+        }
+        if task.state != TaskState::Pending || task.work.is_some() {
+            under_way.push(task);
         }
     }
 
     let steps = steps_by_urgency(campaign, idle);
-    let events = fill_free_tracks(campaign, running, steps);
-    admit_one_to_landing(campaign, events)
+    let mut events = admit_one_to_landing(campaign, fill_free_tracks(campaign, under_way, steps));
+    events.extend(examiners_to_start(campaign));
+    events
+}
+
+/// An examiner starts as soon as its task has. It takes no track, so it adds no time to the task's.
+fn examiners_to_start(campaign: &Campaign) -> Vec<Event> {
+    let mut events = Vec::new();
+    for task in campaign.ordered_tasks() {
+        let is_under_way = task.state != TaskState::Pending || task.work.as_ref().is_some_and(|work| work.finished);
+        if !is_under_way || !campaign.awaits_examples(task) || !can_proceed(campaign, task) {
+            continue;
+        }
+        let job = Job::Examine(task.spec.id.clone());
+        if !campaign.running.contains(&job) {
+            events.push(start(job));
+        }
+    }
+    events
 }
 
 fn can_proceed(campaign: &Campaign, task: &Task) -> bool {
@@ -56,7 +70,9 @@ fn steps_by_urgency<'a>(campaign: &Campaign, mut idle: Vec<&'a Task>) -> Vec<Tas
     idle.sort_by_key(|task| task.spec.priority.unwrap_or(Severity::P2));
     let mut steps = Vec::new();
     for task in idle {
-        steps.push(TaskStep { task, event: next_event_of(campaign, task) });
+        if let Some(event) = next_event_of(campaign, task) {
+            steps.push(TaskStep { task, event });
+        }
     }
     steps.sort_by_key(|step| match step.event {
         Event::Started { job: Job::Implement(_) } => 1 + step.task.attempt_count(),
@@ -67,15 +83,9 @@ fn steps_by_urgency<'a>(campaign: &Campaign, mut idle: Vec<&'a Task>) -> Vec<Tas
 
 /// Keeps the steps that need no track, and as many of the others as there are free tracks.
 /// A task without work does not begin while its scope overlaps that of a task that is under way.
-fn fill_free_tracks<'a>(campaign: &Campaign, running: Vec<&'a Task>, steps: Vec<TaskStep<'a>>) -> Vec<Event> {
+fn fill_free_tracks<'a>(campaign: &Campaign, mut under_way: Vec<&'a Task>, steps: Vec<TaskStep<'a>>) -> Vec<Event> {
     let tracks = campaign.policy.budget.parallel as usize;
     let mut busy_tracks = campaign.running.iter().filter(|job| takes_a_track(campaign, job)).count();
-    let mut under_way = running;
-    for step in &steps {
-        if step.task.work.is_some() {
-            under_way.push(step.task);
-        }
-    }
 
     let mut chosen = Vec::new();
     for TaskStep { task, event } in steps {
@@ -119,7 +129,7 @@ fn admit_one_to_landing(campaign: &Campaign, events: Vec<Event>) -> Vec<Event> {
 fn takes_a_track(campaign: &Campaign, job: &Job) -> bool {
     // Landing has a track of its own, so that its queue keeps no agent waiting.
     let has_its_own_track = campaign.policy.budget.parallel != 1 && holds_the_tip(campaign, job);
-    !has_its_own_track && !runs_elsewhere(campaign, job)
+    !has_its_own_track && !matches!(job, Job::Examine(_)) && !runs_elsewhere(campaign, job)
 }
 
 /// Reports whether a job spends its time waiting for another machine.
@@ -132,62 +142,51 @@ fn runs_elsewhere(campaign: &Campaign, job: &Job) -> bool {
 fn holds_the_tip(campaign: &Campaign, job: &Job) -> bool {
     match job {
         Job::Replay(_) | Job::Land(_) => true,
-        Job::Gate(id) => campaign.tasks[id].work.as_ref().is_some_and(|work| !work.replayed_from.is_empty()),
+        Job::Gate(id) | Job::RunExamples(id) => {
+            campaign.tasks[id].work.as_ref().is_some_and(|work| !work.replayed_from.is_empty())
+        }
         _ => false,
     }
 }
 
 /// Acceptance drives a task: it gathers the evidence that is missing, or has what is wrong corrected.
-fn next_event_of(campaign: &Campaign, task: &Task) -> Event {
+/// There is no event for a task that has to wait for its examiner.
+fn next_event_of(campaign: &Campaign, task: &Task) -> Option<Event> {
+    let id = task.spec.id.clone();
+    if !campaign.unheard_disputes(task).is_empty() {
+        return Some(start(Job::SettleFindings(id)));
+    }
     if let Some(work) = &task.work
         && work.finished
-        && let Some(job) = job_towards_landing(campaign, task, work)
     {
-        return start(job);
+        let Err(reasons) = campaign.judge_work(task, work) else {
+            let is_on_the_tip = work.candidate.base == *campaign.tip();
+            return Some(start(if is_on_the_tip { Job::Land(id) } else { Job::Replay(id) }));
+        };
+        if reasons.iter().all(Reason::is_missing_evidence) {
+            return job_that_gathers(&reasons, id).map(start);
+        }
     }
 
-    let id = task.spec.id.clone();
-    match reason_to_park(campaign, task) {
-        Some(blocker) => Event::Parked { task: id, blocker },
-        None => start(Job::Implement(id)),
+    let blocker = campaign.reason_to_park(task);
+    if campaign.needs_a_ruling(task, blocker.is_some()) {
+        return Some(start(Job::SettleExamples(id)));
+    }
+    match blocker {
+        Some(blocker) => Some(Event::Parked { task: id, blocker }),
+        None => Some(start(Job::Implement(id))),
     }
 }
 
-/// Returns the job that brings finished work closer to landing. There is none for work that is rejected.
-fn job_towards_landing(campaign: &Campaign, task: &Task, work: &Work) -> Option<Job> {
-    let id = task.spec.id.clone();
-    let Err(reasons) = campaign.judge_work(task, work) else {
-        let is_on_the_tip = work.candidate.base == *campaign.tip();
-        return Some(if is_on_the_tip { Job::Land(id) } else { Job::Replay(id) });
-    };
-    if !reasons.iter().all(Reason::is_missing_evidence) {
-        return None;
+/// Returns the job for the first evidence that is missing: gates, then examples, then a review.
+fn job_that_gathers(missing: &[Reason], id: TaskId) -> Option<Job> {
+    if missing.iter().any(|reason| matches!(reason, Reason::GateMissing { .. } | Reason::NotInspected)) {
+        Some(Job::Gate(id))
+    } else if missing.contains(&Reason::ExamplesNotWritten) {
+        None
+    } else if missing.contains(&Reason::ExamplesNotRun) {
+        Some(Job::RunExamples(id))
+    } else {
+        Some(Job::Review(id))
     }
-
-    let needs_gates = reasons.iter().any(|reason| matches!(reason, Reason::GateMissing { .. } | Reason::NotInspected));
-    Some(if needs_gates { Job::Gate(id) } else { Job::Review(id) })
-}
-
-/// Returns why a task may not have another attempt, if it may not.
-fn reason_to_park(campaign: &Campaign, task: &Task) -> Option<Blocker> {
-    let policy = &campaign.policy;
-    let mut reserved_effects = task.spec.effects.clone();
-    reserved_effects.retain(|effect| effect.is_reserved(policy));
-    if !reserved_effects.is_empty() && !task.released {
-        return Some(Blocker::Reserved { effects: reserved_effects });
-    }
-
-    let reasons = campaign.rejections(task);
-    let attempts = task.attempt_count();
-    if attempts >= policy.budget.attempts {
-        return Some(Blocker::AttemptsSpent { attempts, reasons });
-    }
-    let rounds = task.rejecting_reviews();
-    if rounds >= policy.review.rounds {
-        return Some(Blocker::ReviewRoundsSpent { rounds, reasons });
-    }
-    if campaign.repeats_of_latest_setback(task) >= REPEATS_THAT_STALL {
-        return Some(Blocker::Stalled { reasons });
-    }
-    None
 }

@@ -51,6 +51,7 @@ fn judgement_of(&(same_diff, kind): &(bool, ReviewKind)) -> Judgement {
         head: id(true),
         objections: Vec::new(),
         upheld: Vec::new(),
+        overruled: Vec::new(),
         degraded: false,
         self_review: false,
     };
@@ -95,6 +96,7 @@ proptest! {
         let verdict = accept(&Evidence {
             plan_is_approved: Part::Judged(true),
             flags: Part::LeftOut,
+            examples: Part::LeftOut,
             gates: Part::Judged(GateEvidence {
                 tree: &id(true),
                 required: vec![Requirement::to_pass(&gate(true), &WorkspacePolicy::default())],
@@ -103,13 +105,15 @@ proptest! {
             }),
             review: Part::Judged(ReviewEvidence {
                 diff: &Diff { hash: id(true), files: 1, changes: Vec::new() },
-                replayed_from: &[],
+                unchanged: None,
+replayed_from: &[],
                 path_limits: None,
                 judgements: &judgements,
                 findings: &BTreeMap::new(),
                 outstanding: Vec::new(),
                 fixed_later: Vec::new(),
-                allow_degraded: false,
+                overruled: Vec::new(),
+allow_degraded: false,
                 waivers: &[],
             }),
         });
@@ -125,7 +129,12 @@ proptest! {
 
 #[test]
 fn nothing_is_accepted_when_the_review_is_left_out() {
-    let evidence =
-        Evidence { plan_is_approved: Part::LeftOut, flags: Part::LeftOut, gates: Part::LeftOut, review: Part::LeftOut };
+    let evidence = Evidence {
+        plan_is_approved: Part::LeftOut,
+        flags: Part::LeftOut,
+        gates: Part::LeftOut,
+        examples: Part::LeftOut,
+        review: Part::LeftOut,
+    };
     assert_eq!(accept(&evidence), Err(vec![Reason::ReviewMissing]));
 }

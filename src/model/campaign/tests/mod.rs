@@ -1,7 +1,10 @@
 //! Tests of the scheduler and of `apply`, in a simulated world with no git and no clock.
 
 mod acceptance;
+mod advance_approval;
+mod gate_history;
 mod simulation;
+mod steering;
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use simulation::{
@@ -34,12 +37,12 @@ fn tracks_take_ready_tasks_whose_scopes_are_apart() {
     ];
     let simulation = Simulation::approved(tasks, Budget { parallel: 2, ..Budget::default() });
     let running: Vec<String> = simulation.campaign().running.iter().map(Job::to_string).collect();
-    assert_eq!(running, ["a: implementer", "d: implementer"]);
+    assert_eq!(running, ["a: implementer", "d: implementer", "a: examiner", "d: examiner"]);
 }
 
 #[test]
 fn a_spent_budget_launches_no_agent_and_lets_paid_work_land() {
-    let mut simulation = Simulation::approved(vec![spec("a", "a", &[])], Budget { cost_usd: 2.0, ..Budget::default() });
+    let mut simulation = Simulation::approved(vec![spec("a", "a", &[])], Budget { cost_usd: 3.0, ..Budget::default() });
     simulation.play(&[]);
     assert!(simulation.campaign().ordered_tasks().all(|task| task.is_landed()));
     assert_eq!(simulation.campaign().blocker, Some(Blocker::BudgetSpent { resource: Resource::CostUsd }));
@@ -53,11 +56,13 @@ fn faults_and_crashes_cost_no_attempt() {
 }
 
 #[test]
-fn a_stray_change_a_red_gate_and_a_finding_each_cost_an_attempt() {
-    // A task's jobs are its implementer, its gates and its reviewer, in that order.
-    for moves in [&[(0, Bad)][..], &[(0, Good), (0, Bad)], &[(0, Good), (0, Good), (0, Bad)]] {
+fn a_stray_change_a_red_gate_an_example_and_a_finding_each_cost_an_attempt() {
+    // A task's jobs end in this order: implementer, examiner, gates, examples, reviewer.
+    for good_jobs in [0, 2, 3, 4] {
+        let mut moves = vec![(0, Good); good_jobs];
+        moves.push((0, Bad));
         let mut simulation = Simulation::approved(vec![spec("a", "a", &[])], Budget::default());
-        simulation.play(moves);
+        simulation.play(&moves);
         let campaign = simulation.campaign();
         assert_eq!(campaign.state, CampaignState::Ready, "{moves:?}");
         assert!(campaign.tasks.iter().all(|task| task.attempt_count() == 2), "{moves:?}");
@@ -103,11 +108,11 @@ proptest! {
         ..ProptestConfig::default()
     })]
 
-    /// The simulation itself asserts that nothing lands without a pass on its tree and a review of its diff.
+    /// The simulation itself asserts that nothing lands without its gates and examples passing, and a review.
     #[test]
     fn whatever_happens_it_ends_within_bounds_and_replays_from_its_log(
         shapes in vec((0..4u8, any::<u8>()), 1..6),
-        moves in vec((any::<usize>(), any_outcome()), 0..60),
+        moves in vec((any::<usize>(), any_outcome()), 0..90),
         parallel in 1..4u32,
     ) {
         let budget = Budget { parallel, cost_usd: 1e6, ..Budget::default() };
@@ -124,7 +129,10 @@ proptest! {
         let landings = simulation.log.iter().filter(|event| matches!(event, Event::Landed { .. })).count();
         prop_assert_eq!(landings, campaign.landings().len());
         match (campaign.state, &campaign.blocker) {
-            (CampaignState::Ready, None) => prop_assert_eq!(landings, campaign.tasks.len()),
+            (CampaignState::Ready, None) => {
+                prop_assert_eq!(landings, campaign.tasks.len());
+                prop_assert!(simulation.every_example_has_passed_on_the_tip());
+            }
             (_, Some(Blocker::TasksParked { tasks })) => prop_assert!(!tasks.is_empty()),
             (_, blocker) => prop_assert!(matches!(blocker, Some(Blocker::AuditRejected { .. })), "{:?}", blocker),
         }

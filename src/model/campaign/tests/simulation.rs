@@ -1,11 +1,15 @@
 //! Makes things go wrong in the scripted world, and keeps its own account of what was proved.
 
-use std::{collections::BTreeSet, iter, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter,
+    str::FromStr,
+};
 
 use crate::model::{
     base::{
         digest::Sealed,
-        ids::{DiffHash, Digest, TaskId, TreeId},
+        ids::{DiffHash, Digest, ExampleId, TaskId, TreeId},
         time::Time,
     },
     campaign::{
@@ -19,6 +23,7 @@ use crate::model::{
         agent_run::AgentRun,
         approval::{ApprovalMethod, Ask, Person},
         attestation::Landing,
+        exam::{ExampleOutcome, RulingOutcome},
         fault::{Fault, FaultKind},
         finding::Issue,
         gate_result::Outcome,
@@ -28,7 +33,7 @@ use crate::model::{
         budget::{Budget, Clock},
         gate::Gate,
         plan::{Plan, TaskSpec},
-        policy::Policy,
+        policy::{GOAL_TEMPLATE, Policy, ReviewPolicy},
         role::Role,
         severity::Severity,
         spend::Usage,
@@ -37,6 +42,9 @@ use crate::model::{
 
 /// No task has this path in its scope.
 const PATH_OUT_OF_SCOPE: &str = "elsewhere";
+
+/// The test that fails whenever the gate does.
+pub const FAILING_TEST: &str = "adds";
 
 /// A campaign that takes more jobs than this is taken to be in a loop.
 const MAX_JOBS: usize = 1000;
@@ -60,6 +68,8 @@ pub struct Simulation {
     pub most_jobs_at_once: usize,
     green_trees: BTreeSet<TreeId>,
     passed_diffs: BTreeSet<DiffHash>,
+    /// The examples that have been written and not withdrawn, with the trees that each has passed on.
+    examples: BTreeMap<(TaskId, ExampleId), BTreeSet<TreeId>>,
 }
 
 pub fn spec(name: &str, scope: &str, depends_on: &[&str]) -> TaskSpec {
@@ -72,13 +82,16 @@ impl Simulation {
     /// Creates a campaign with one gate, approves it, and starts its first jobs.
     pub fn approved(tasks: Vec<TaskSpec>, budget: Budget) -> Self {
         let gates = vec![Gate::new(id("gate"), vec!["true".into()])];
-        let policy = Sealed::new(Policy { gates, budget, ..Policy::default() });
+        let review = ReviewPolicy { examples: true, ..ReviewPolicy::default() };
+        let prompts = [(GOAL_TEMPLATE.into(), String::new())].into();
+        let policy = Sealed::new(Policy { gates, budget, prompts, review, ..Policy::default() });
         let mut simulation = Self {
             world: ScriptedWorld::new(open(origin(), policy.clone())),
             log: vec![Event::Opened { origin: origin(), policy: Box::new(policy) }],
             most_jobs_at_once: 0,
             green_trees: BTreeSet::new(),
             passed_diffs: BTreeSet::new(),
+            examples: BTreeMap::new(),
         };
 
         let plan = Sealed::new(Plan { tasks, ..Plan::default() });
@@ -123,10 +136,10 @@ impl Simulation {
         panic!("the campaign does not end");
     }
 
-    fn end_job(&mut self, job: Job, outcome: JobOutcome) {
+    pub fn end_job(&mut self, job: Job, outcome: JobOutcome) {
         let mut events = match outcome {
             JobOutcome::Good => self.events_of_success(&job),
-            JobOutcome::Bad => self.events_of_success(&job).into_iter().map(spoiled).collect(),
+            JobOutcome::Bad => self.events_of_failure(&job),
             JobOutcome::Fault => {
                 vec![Event::Faulted { job: job.clone(), fault: Fault::new(FaultKind::Provider, "down") }]
             }
@@ -148,6 +161,20 @@ impl Simulation {
         events
     }
 
+    fn events_of_failure(&mut self, job: &Job) -> Vec<Event> {
+        let mut events = self.events_of_success(job);
+        // Examples that fail on the tip are not filed.
+        if events.iter().any(|event| matches!(event, Event::ExamplesRan { runs, .. } if !runs.is_empty())) {
+            events.retain(|event| !matches!(event, Event::ExamplesPublished { .. }));
+        }
+        let mut events: Vec<Event> = events.into_iter().map(spoiled).collect();
+        if let Some(Event::GatesRan { task: Some(id), results }) = events.first() {
+            let campaign = self.campaign();
+            events.extend(campaign.events_for_failures(Some(&campaign.tasks[id]), results));
+        }
+        events
+    }
+
     /// Notes what an event proves, and holds a landing against those notes. This does not rely on `accept`.
     fn account_for(&mut self, event: &Event) {
         match event {
@@ -159,6 +186,21 @@ impl Simulation {
             Event::Reviewed { review } if review.findings.is_empty() => {
                 self.passed_diffs.insert(review.diff_hash.clone());
             }
+            Event::ExamplesWritten { task, exam } => {
+                for entry in &exam.entries {
+                    self.examples.insert((task.clone(), entry.id.clone()), BTreeSet::new());
+                }
+            }
+            Event::ExamplesRan { task, runs } => {
+                for run in runs.iter().filter(|run| run.outcome == ExampleOutcome::Passed) {
+                    self.examples.get_mut(&(task.clone(), run.example.clone())).unwrap().insert(run.tree.clone());
+                }
+            }
+            Event::ExamplesSettled { task, rulings } => {
+                for ruling in rulings.iter().filter(|ruling| ruling.outcome != RulingOutcome::Upheld) {
+                    self.examples.remove(&(task.clone(), ruling.example.clone()));
+                }
+            }
             Event::Landed { task, landing, .. } => self.assert_fit_to_land(task, landing),
             _ => {}
         }
@@ -169,6 +211,10 @@ impl Simulation {
         assert!(self.passed_diffs.contains(&landing.diff_hash), "{id} lands a diff that no review passed");
 
         let tasks = &self.campaign().tasks;
+        assert!(tasks[id].exam.is_some(), "{id} lands before its examiner has replied");
+        for ((task, example), trees) in &self.examples {
+            assert!(task != id || trees.contains(&landing.tree), "{id} lands a tree that {example} has not passed on");
+        }
         let diff = &tasks[id].work.as_ref().unwrap().candidate.diff;
         assert_ne!(diff.changes[0].path, PATH_OUT_OF_SCOPE, "{id} lands a change outside its scope");
         for dependency in &tasks[id].spec.depends_on {
@@ -176,16 +222,21 @@ impl Simulation {
         }
     }
 
-    fn record(&mut self, events: Vec<Event>) {
+    pub fn every_example_has_passed_on_the_tip(&self) -> bool {
+        self.examples.values().all(|trees| trees.contains(self.campaign().tip_tree()))
+    }
+
+    pub fn record(&mut self, events: Vec<Event>) {
         self.world.record(&events).unwrap();
         self.log.extend(events);
     }
 
     /// The scheduler only starts jobs and never ends one, so the most run at once when it is done.
-    fn schedule(&mut self) {
+    pub fn schedule(&mut self) {
         let events = self.world.schedule(Clock::default()).unwrap();
         self.log.extend(events);
-        self.most_jobs_at_once = self.most_jobs_at_once.max(self.campaign().running.len());
+        let on_tracks = self.campaign().running.iter().filter(|job| !matches!(job, Job::Examine(_)));
+        self.most_jobs_at_once = self.most_jobs_at_once.max(on_tracks.count());
     }
 }
 
@@ -193,7 +244,13 @@ impl Simulation {
 fn spoiled(mut event: Event) -> Event {
     match &mut event {
         Event::Attempted { candidate, .. } => candidate.diff.changes[0].path = PATH_OUT_OF_SCOPE.into(),
-        Event::GatesRan { task: Some(_), results } => results[0].outcome = Outcome::Failed,
+        Event::GatesRan { task: Some(_), results } => {
+            results[0].outcome = Outcome::Failed;
+            results[0].failures.count = 1;
+            results[0].failures.names = vec![FAILING_TEST.into()];
+        }
+        Event::ExamplesRan { runs, .. } if !runs.is_empty() => runs[0].outcome = ExampleOutcome::Failed,
+        Event::ExamplesSettled { rulings, .. } => rulings[0].outcome = RulingOutcome::Withdrawn,
         Event::Reviewed { review } => raise_a_blocking_finding(review),
         Event::Replayed { task, .. } => return Event::Conflicted { task: task.clone(), paths: vec!["file".into()] },
         _ => {}

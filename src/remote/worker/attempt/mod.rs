@@ -2,7 +2,7 @@
 
 mod publish;
 
-use std::{collections::BTreeMap, path::PathBuf, thread, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Mutex, thread, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -166,6 +166,8 @@ impl Run<'_> {
             redactor: &self.worker.redactor,
             progress,
             use_cache: false,
+            repeats_failures: true,
+            history: &Mutex::default(),
             elsewhere: None,
         };
         if let Some(failure) = workspace.prepare(&self.spec.commit, &work.tree, progress)? {

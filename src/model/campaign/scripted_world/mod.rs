@@ -3,7 +3,9 @@
 //! The real scheduler chooses the jobs, and the script makes each one succeed. A rehearsal uses it as it is, and the
 //! scheduler's tests spoil some of its events. A new kind of `Job` is taught to both in `events_of_success`.
 
-use std::str::FromStr;
+mod examples;
+
+use std::{collections::BTreeMap, str::FromStr};
 
 use super::{
     apply::{Illegal, apply},
@@ -22,9 +24,10 @@ use crate::model::{
         time::Time,
     },
     evidence::{
-        answer::{Answer, CriterionAnswer, Resolution, Verdict},
+        answer::{Answer, CriterionAnswer, CriterionOutcome, Resolution, Verdict},
         approval::{Ask, Request},
         attestation::Landing,
+        example::Example,
         finding::FindingStatus,
         gate_result::{GateResult, Outcome},
         review::{Review, ReviewMetadata, Reviewer},
@@ -38,6 +41,8 @@ const SCRIPTED: &str = "scripted";
 pub struct ScriptedWorld {
     pub campaign: Campaign,
     ids: IdSource,
+    /// The examples that the scripted examiner has written.
+    secrets: BTreeMap<Digest, Example>,
 }
 
 /// Makes up ids, each different from all before it.
@@ -55,7 +60,7 @@ impl IdSource {
 
 impl ScriptedWorld {
     pub fn new(campaign: Campaign) -> Self {
-        Self { campaign, ids: IdSource::default() }
+        Self { campaign, ids: IdSource::default(), secrets: BTreeMap::new() }
     }
 
     pub fn record(&mut self, events: &[Event]) -> Result<(), Illegal> {
@@ -96,6 +101,10 @@ impl ScriptedWorld {
             Job::Plan => self.draft_milestone()?,
             Job::Critique => Event::PlanCritiqued { answer: passing_answer(Vec::new()) },
             Job::Implement(task) => self.attempt(task),
+            Job::Examine(task) => self.write_example(task),
+            Job::RunExamples(task) => return self.pass_examples(task),
+            Job::SettleExamples(task) => self.uphold_examples(task)?,
+            Job::SettleFindings(_) => return Err("a scripted implementer disputes nothing".into()),
             Job::Gate(task) => return self.pass_gates(task),
             Job::Review(task) => {
                 let candidate = self.work_of(task)?.candidate;
@@ -105,8 +114,9 @@ impl ScriptedWorld {
                 let diff = self.work_of(task)?.candidate.diff;
                 Event::Replayed { task: task.clone(), candidate: self.candidate_on_the_tip(diff) }
             }
-            Job::Land(task) => self.land(task)?,
+            Job::Land(task) => return self.land(task),
             Job::Audit => self.audit()?,
+            Job::CheckGoal => self.check_goal()?,
             Job::Assess => self.assess_milestone()?,
             Job::Bundle => self.accept_milestone()?,
         };
@@ -193,6 +203,7 @@ impl ScriptedWorld {
             open: &open,
             waived: &[],
             confirmed: &[],
+            overruled: Vec::new(),
         };
         Event::Reviewed { review: Box::new(Review::new(metadata, answer)) }
     }
@@ -213,7 +224,7 @@ impl ScriptedWorld {
         }
     }
 
-    fn land(&mut self, task: &TaskId) -> Result<Event, Illegal> {
+    fn land(&mut self, task: &TaskId) -> Result<Vec<Event>, Illegal> {
         let Work { candidate, gates, .. } = self.work_of(task)?;
         let mut all_changes = match &self.campaign.whole {
             Some(whole) => whole.diff.changes.clone(),
@@ -240,12 +251,21 @@ impl ScriptedWorld {
             protocol: self.campaign.protocol().map(Protocol::hash),
         };
         let since_baseline = Some(self.diff(candidate.diff.changes));
-        Ok(Event::Landed { task: task.clone(), landing, gates, whole, since_baseline })
+        let exam = self.campaign.tasks[task].exam.clone();
+        let publication = exam.map(|exam| self.publication(task, exam, &landing, &landing.tree));
+        let mut events = vec![Event::Landed { task: task.clone(), landing, gates, whole, since_baseline }];
+        events.extend(publication);
+        Ok(events)
     }
 
     fn audit(&mut self) -> Result<Event, Illegal> {
         let change = self.campaign.milestone_change().or(self.campaign.whole.clone()).ok_or("nothing has landed")?;
         Ok(self.review(Role::Auditor, None, &change, Vec::new()))
+    }
+
+    fn check_goal(&mut self) -> Result<Event, Illegal> {
+        let whole = self.campaign.whole.clone().ok_or("nothing has landed")?;
+        Ok(self.review(Role::Reviewer, None, &whole, self.campaign.goal_criteria()))
     }
 
     fn assess_milestone(&mut self) -> Result<Event, Illegal> {
@@ -285,7 +305,7 @@ fn first_covered<'a>(patterns: &'a [String], others: &[String]) -> Option<&'a St
 fn passing_answer(criteria: Vec<Criterion>) -> Answer {
     let mut answers = Vec::new();
     for criterion in criteria {
-        answers.push(CriterionAnswer { criterion, met: true, evidence: SCRIPTED.into() });
+        answers.push(CriterionAnswer { criterion, outcome: CriterionOutcome::Met, evidence: SCRIPTED.into() });
     }
     Answer {
         verdict: Verdict::Pass,

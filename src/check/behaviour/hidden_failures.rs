@@ -1,0 +1,111 @@
+//! Checking that a gate can still fail, when a change brings code that could forge a pass.
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{
+    BehaviourCheck,
+    planted::{MAX_FILES_READ, PlantedTree},
+};
+use crate::{
+    error::Result,
+    gate::Census,
+    model::{
+        base::{
+            paths::{self, Language},
+            text::pattern,
+        },
+        terms::gate::Gate,
+    },
+    toolchain::output::names::bare_name,
+};
+
+/// Printing a summary is not enough to forge a pass. The code also has to end the process, set its status or reach into
+/// the runner, and these are the words for that.
+static WAYS_TO_FORGE: LazyLock<Regex> = LazyLock::new(|| {
+    let endings = "_?[eE]xit|atexit|reallyExit|SystemExit|exitCode|exitstatus|halt|addShutdownHook|exec[lv]p?e?";
+    let reaching_in = r"addFailure|addError|wasSuccessful|uncaughtException|__import__|sys\.modules|get_objects";
+    pattern(&format!(r"\b(?:{endings}|{reaching_in})\b"))
+});
+
+/// One of the base's tests, with a failure planted in it before the change and after it.
+struct Trial {
+    /// The test's name and file, for a message.
+    description: String,
+    on_base: PlantedTree,
+    on_change: PlantedTree,
+}
+
+impl BehaviourCheck<'_> {
+    /// Says why a gate's pass is not to be believed, if it passes with a planted failure that it notices on the base.
+    pub(super) fn why_it_cannot_fail(&self, gate: &Gate, before: &Census) -> Result<Option<String>> {
+        let Some(suspect) = self.file_that_could_forge_a_pass()? else { return Ok(None) };
+        let Some(trial) = self.choose_trial(&suspect, before)? else { return Ok(None) };
+        if !self.passes_in_spite_of(gate, &trial.on_change)? || !self.notices(gate, &trial.on_base, before)? {
+            return Ok(None);
+        }
+        let reason = format!(
+            "it passes even with a failure planted in {}, which it notices on the base. \
+             Take out the code that ends the run early or changes its result, and look first in {suspect}",
+            trial.description
+        );
+        Ok(Some(self.ctx.runtime.redactor.text(&reason)))
+    }
+
+    /// Product code comes first, since reading has already looked for exits in the tests.
+    fn file_that_could_forge_a_pass(&self) -> Result<Option<String>> {
+        let repo = self.ctx.runtime.repo;
+        let mut changes = self.changes.clone();
+        changes.retain(|change| Language::of(&change.change().path).is_some());
+        changes.sort_by_key(|change| self.changes_a_test(change));
+        for change in changes {
+            let new_text = repo.text_of(&change.new_mode, &change.new_blob)?.unwrap_or_default();
+            let old_text = repo.text_of(&change.old_mode, &change.old_blob)?.unwrap_or_default();
+            let old_lines: HashSet<&str> = old_text.lines().map(str::trim).collect();
+            if new_text.lines().any(|line| !old_lines.contains(line.trim()) && WAYS_TO_FORGE.is_match(line)) {
+                return Ok(Some(change.change().path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Chooses a test that the change leaves as it is, and that is likely to reach the suspect file.
+    fn choose_trial(&self, suspect: &str, before: &Census) -> Result<Option<Trial>> {
+        for path in self.test_paths_likeliest_first(suspect, before)?.iter().take(MAX_FILES_READ) {
+            let Some(old_file) = self.test_file(&self.base_tree, path)? else { continue };
+            let Some(new_file) = self.test_file(&self.change.tree, path)? else { continue };
+
+            // The last test of a file shows an exit in any that comes before it.
+            let mut old_tests: Vec<_> = old_file.tests.iter().rev().collect();
+            old_tests.retain(|test| before.names.is_empty() || before.names.contains_key(bare_name(&test.name)));
+            old_tests.sort_by_key(|test| !before.failing.contains(bare_name(&test.name)));
+            for old in old_tests {
+                if let Some(new) = new_file.tests.iter().find(|new| new.name == old.name && new.content == old.content)
+                {
+                    return Ok(Some(Trial {
+                        description: format!("`{}` in {path}", old.name),
+                        on_base: self.plant(&self.base_tree, &old_file, old)?,
+                        on_change: self.plant(&self.change.tree, &new_file, new)?,
+                    }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// A test that failed on the base is the one that a forgery would be for. Next are those named after the suspect.
+    fn test_paths_likeliest_first(&self, suspect: &str, before: &Census) -> Result<Vec<String>> {
+        let Some(language) = Language::of(suspect) else { return Ok(Vec::new()) };
+        let mut paths_that_failed = Vec::new();
+        if let Some(name) = before.failing.first() {
+            paths_that_failed.extend(self.definitions_of(name, &self.base_tree)?.into_iter().map(|place| place.path));
+        }
+
+        let mut test_paths = self.test_paths_on_base(language)?;
+        test_paths.sort_by_key(|path| paths::directory(path) != paths::directory(suspect));
+        test_paths.sort_by_key(|path| !paths::name(path).contains(paths::stem(suspect)));
+        test_paths.sort_by_key(|path| !paths_that_failed.contains(path));
+        Ok(test_paths)
+    }
+}

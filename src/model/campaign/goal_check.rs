@@ -1,0 +1,55 @@
+//! The check of the whole result against the goal and all steering, which follows the blind audit.
+
+use super::state::Campaign;
+use crate::model::{
+    base::ids::RecordId,
+    evidence::review::{Judgement, Review},
+    terms::{criterion::Criterion, role::Role},
+};
+
+const ACHIEVES_THE_GOAL: &str = "The change achieves all of the goal, as the decisions and the steering have shaped it";
+
+impl Campaign {
+    /// Returns what the check asks about: the goal, and then each piece of steering.
+    pub fn goal_criteria(&self) -> Vec<Criterion> {
+        let mut points = vec![ACHIEVES_THE_GOAL.to_owned()];
+        for intent in &self.intents {
+            points.push(format!("This steering was heeded ({}): {}", intent.kind, intent.text));
+        }
+        Criterion::numbered(points)
+    }
+
+    /// Reports whether a review that belongs to no task is this check. The reviewer's only other one is a milestone's.
+    pub(super) fn is_a_goal_check(&self, review: &Review) -> bool {
+        review.reviewer.role == Role::Reviewer && self.open_milestone().is_none()
+    }
+
+    pub(super) fn record_goal_check(&mut self, review: &RecordId) {
+        self.goal_checks.push(review.clone());
+        // Steering that came while the check ran was no part of it.
+        self.goal_check_is_current = self.intents.iter().all(|intent| intent.answer.is_some());
+    }
+
+    /// Returns the check of the result as it is, unless work has landed or a person has steered since the last.
+    pub fn current_goal_check(&self) -> Option<&Judgement> {
+        if !self.goal_check_is_current {
+            return None;
+        }
+        self.audits.iter().rfind(|judgement| self.goal_checks.contains(&judgement.review))
+    }
+
+    /// Returns the latest review of several tasks that was no check against the goal.
+    pub fn last_audit(&self) -> Option<&Judgement> {
+        self.audits.iter().rfind(|judgement| !self.goal_checks.contains(&judgement.review))
+    }
+
+    /// Reports whether the check has yet to run. What it objects to is weighed together with the audit's objections.
+    pub(super) fn lacks_a_goal_check(&self) -> bool {
+        if !self.policy.checks_the_goal() {
+            return false;
+        }
+        let Some(check) = self.current_goal_check() else { return true };
+        let is_waived = self.waivers.iter().any(|waiver| waiver.lifts_objections(&check.review));
+        check.degraded && !self.policy.review.allow_degraded && !is_waived
+    }
+}
