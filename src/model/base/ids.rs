@@ -101,6 +101,7 @@ names!(
     JobId "job id",
     WorkerId "worker name",
     ProfileName "profile name",
+    QuestionId "question id",
     RecordId "record id"
 );
 
@@ -186,6 +187,12 @@ impl FindingId {
 impl ExampleId {
     pub fn from_digest(digest: &Digest) -> Self {
         Self(format!("e-{}", &digest[..12]))
+    }
+}
+
+impl QuestionId {
+    pub fn from_digest(digest: &Digest) -> Self {
+        Self(format!("q-{}", &digest[..8]))
     }
 }
 

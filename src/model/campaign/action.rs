@@ -158,6 +158,7 @@ impl Campaign {
                 Remedy::raise_limit(&format!("budget.{resource}"), Condition::Approved)
             }
             Blocker::PlanRejected { .. } => Remedy::retry("Raise budget.plan_rounds in the config, then go on"),
+            Blocker::QuestionsOpen { .. } => Remedy::new("Answer the questions", &["decide"], Condition::Retried),
             Blocker::NoGaps => Remedy::new("Close the campaign", &["abandon"], Condition::Never),
             Blocker::Reserved { .. } => Remedy::reconcile("Do that yourself, then let the task do the rest", task),
             Blocker::Uncertain { .. } => {

@@ -82,6 +82,10 @@ pub enum Blocker {
     BudgetSpent {
         resource: Resource,
     },
+    /// The work is finished and judged, and only a person's answers are missing.
+    QuestionsOpen {
+        count: usize,
+    },
 }
 
 impl Blocker {
@@ -157,6 +161,9 @@ impl fmt::Display for Blocker {
                 write!(f, "the cost budget is spent, or has too little left for the next run")
             }
             Self::BudgetSpent { resource } => write!(f, "the {resource} budget is spent"),
+            Self::QuestionsOpen { count: open } => {
+                write!(f, "the work is finished, and only questions are left ({open})")
+            }
         }
     }
 }

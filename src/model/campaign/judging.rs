@@ -209,6 +209,10 @@ impl Campaign {
         if self.lacks_a_goal_check() {
             reasons.push(Reason::GoalNotChecked);
         }
+        let count = self.questions().len();
+        if count > 0 {
+            reasons.push(Reason::QuestionsOpen { count });
+        }
         if reasons.is_empty() { verdict } else { Err(reasons) }
     }
 

@@ -24,6 +24,7 @@ pub mod next;
 pub mod next_steps;
 mod parking;
 pub mod proofs;
+pub mod questions;
 pub mod rehearsal;
 pub mod risk;
 mod scripted_world;

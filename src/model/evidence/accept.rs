@@ -124,6 +124,7 @@ pub enum Reason {
     MilestoneOpen { milestone: MilestoneId },
     UnhandledIntent,
     NoResults,
+    QuestionsOpen { count: usize },
 }
 
 impl Reason {
@@ -171,6 +172,7 @@ impl fmt::Display for Reason {
             Self::MilestoneOpen { milestone } => write!(f, "milestone `{milestone}` is not accepted"),
             Self::UnhandledIntent => write!(f, "the planner has not answered all the steering"),
             Self::NoResults => write!(f, "the results that the protocol names have not been written"),
+            Self::QuestionsOpen { count: open } => write!(f, "it waits for the answer to {}", count(*open, "question")),
             Self::ReviewMissing => write!(f, "no review covers this diff"),
             Self::ReviewObjects { review, objection } => write!(f, "review {review} objects: {objection}"),
             Self::OpenFinding { id, headline } => write!(f, "finding {id} is open: {headline}"),

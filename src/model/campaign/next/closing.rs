@@ -57,6 +57,12 @@ fn close_campaign(campaign: &Campaign) -> Result<Event, Blocker> {
         return Ok(campaign.next_follow_up_event().unwrap_or(Event::Ready));
     };
 
+    // Questions come last, so that a yes needs no further run.
+    reasons.retain(|reason| !matches!(reason, Reason::QuestionsOpen { .. }));
+    if reasons.is_empty() {
+        return campaign.next_follow_up_event().ok_or(Blocker::QuestionsOpen { count: campaign.questions().len() });
+    }
+
     // Each of the final reviews runs only when nothing else stands against the change.
     let next_review = if reasons.iter().any(Reason::wants_a_review) { Job::Audit } else { Job::CheckGoal };
     reasons.retain(|reason| !reason.wants_a_review() && *reason != Reason::GoalNotChecked);
