@@ -107,6 +107,7 @@ fn all() -> BTreeMap<String, String> {
         ("output-demo", output::<cli::demo::DemoOutput>()),
         ("output-dashboard", output::<cli::dashboard::Serving>()),
         ("output-approve-policy", output::<cli::approve::PolicyOutcome>()),
+        ("output-decide", output::<crate::status::questions::OpenQuestions>()),
         ("output-waive", output::<cli::waive::WaiveOutput>()),
         ("output-show-commit", output::<lineage::Lineage>()),
         ("output-show-task", output::<show::TaskDetail>()),

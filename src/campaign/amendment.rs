@@ -5,7 +5,6 @@ use crate::{
     model::{
         base::{digest::Sealed, ids::TreeId, scope::Scope, text::clip},
         campaign::{
-            added_tasks::PlanEdit,
             event::{Author, Event},
             state::Campaign,
         },
@@ -52,11 +51,7 @@ pub(super) fn amendment_events(repo: &Repo, campaign: &Campaign, amendment: Amen
     }
     if let Some(given) = amendment.plan {
         refuse_secrets(repo, &campaign.origin.base_tree, &redactor, &given)?;
-        let edit = if amendment.author == Some(Author::Widened) {
-            PlanEdit { plan: given, added_tasks: Vec::new() }
-        } else {
-            campaign.edit_of(given).map_err(cannot_run)?
-        };
+        let edit = campaign.edit_of(given).map_err(cannot_run)?;
         let plan = runnable_plan(repo, campaign, edit.plan, amends_protocol)?;
         for task in edit.added_tasks {
             events.push(Event::AddedTaskEdited { task });
@@ -84,8 +79,7 @@ pub(super) fn amendment_events(repo: &Repo, campaign: &Campaign, amendment: Amen
 fn why_no_critic(author: Author) -> &'static str {
     match author {
         Author::Person => "a person wrote the plan",
-        Author::Widened => "only scopes were widened, to the paths that parked tasks need",
-        Author::Edited => "a person edited the plan",
+        Author::Edited | Author::Widened => "a person edited the plan",
         Author::Agent | Author::Planner => "an agent gave the plan ready-made",
     }
 }

@@ -89,7 +89,8 @@ fn resume_and_run(log: &mut Log, observer: &dyn Observer) -> Result<()> {
     let repo = log.repo();
     let branch = log.campaign().branch();
     let Campaign { policy, origin, spend, gate_history, .. } = log.campaign().clone();
-    let policy = policy::in_full(&policy)?;
+    let mut policy = policy::in_full(&policy)?;
+    policy.budget = log.campaign().budget();
     let _awake = if policy.run.keep_awake { Some(Awake::hold()) } else { None };
     Cancel::on_signals(|cancel| {
         let mut runtime = Runtime::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;

@@ -5,6 +5,7 @@ pub mod advance_approval;
 pub mod amendment;
 pub mod auto_approve;
 pub mod commit_rules;
+pub mod decide;
 pub mod driver;
 pub mod notices;
 pub mod open;

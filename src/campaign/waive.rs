@@ -10,7 +10,7 @@ use crate::{
             ids::{CampaignId, CommitId, GateName, TaskId, TreeId, short},
             text::{join, some_of},
         },
-        campaign::state::Campaign,
+        campaign::{questions::Topic, state::Campaign},
         evidence::{
             approval::{Ask, PolicyApproval},
             attestation::Claim,
@@ -73,6 +73,14 @@ pub fn named(repo: &Repo, id: &str) -> Result<Option<Target>> {
         }
     }
     for campaign in &open_campaigns {
+        for question in campaign.stops_and_questions() {
+            let Topic::Deviation(change) = question.topic else { continue };
+            for finding in change.deviation.findings() {
+                let name = finding.to_string();
+                let waived = Waived::Finding { finding, diff_hash: change.diff_hash.clone() };
+                targets.insert(name, Target { waived, campaign: Some(campaign.id().clone()) });
+            }
+        }
         for task in campaign.ordered_tasks() {
             let tree = campaign.examined_tree(task);
             for entry in task.exam.iter().flat_map(|exam| exam.failing_on(tree)) {

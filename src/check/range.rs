@@ -63,7 +63,19 @@ impl CommitAllowance {
                 allowed.insert((finding.issue.category.clone(), path.clone()));
             }
         }
-        Self::For(allowed)
+
+        let by_waiver = Allowance::of_waivers(waivers);
+        let mut in_question = BTreeSet::new();
+        for (_, deviation) in campaign.landed_deviations() {
+            let Some(path) = &deviation.path else { continue };
+            for flag in &deviation.flags {
+                let is_allowed = !deviation.needs_a_yes || by_waiver.is_waived(&flag.finding);
+                let set = if is_allowed { &mut allowed } else { &mut in_question };
+                set.insert((flag.kind.category().to_owned(), path.clone()));
+            }
+        }
+        // A yes to one change of a file is no yes to another.
+        Self::For(&allowed - &in_question)
     }
 
     /// Takes a commit's word for which campaign made it. `verify` does not: it goes by the review of its diff.

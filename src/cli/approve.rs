@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Session, arguments::Terms, values::non_empty_text};
+use super::{Session, arguments::Terms, decide, values::non_empty_text};
 use crate::{
     campaign::{amendment::Amendment, open, requests, waive},
     config::{POLICY_DIR, parse},
     error::{Error, Exit, Result},
     model::{
         campaign::{
-            event::Author,
+            questions::{Topic, YesOrNo},
             state::{Campaign, CampaignState},
         },
         evidence::approval::{ApprovalMethod, Ask, PolicyApproval},
@@ -32,7 +32,7 @@ pub struct Args {
     /// Replace the plan with this one first, such as an edit of `show --editable`. Landed tasks must stay as they are
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// First add to each parked task's scope the paths that its implementer asked for or strayed into
+    /// Say yes to every change that goes beyond the plan, as `decide` would, and do not go on
     #[arg(long, conflicts_with_all = ["plan", "policy"])]
     widen: bool,
     /// Say why the plan changes the frozen research protocol. Its files are frozen anew, as they are in HEAD
@@ -55,7 +55,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if let Some(range) = &args.policy {
         return approve_policy(session, range, args.yes);
     }
-    let mut new_plan = match &args.plan {
+    let new_plan = match &args.plan {
         Some(path) => Some(parse::plan(path, &|text| session.progress.notice(text))?),
         None => None,
     };
@@ -67,21 +67,15 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         session.print_status(&current);
         return Ok(Exit::NeedsPerson);
     }
-    let mut author = None;
-    if args.widen {
-        let Some(widened) = current.widened_plan() else {
-            return Err(
-                Error::usage("no parked task has asked for more scope").hint("change the plan with --plan FILE")
-            );
-        };
-        new_plan = Some(widened);
-        author = Some(Author::Widened);
+    if args.widen && !agrees_to_deviations(session, &current, args.yes)? {
+        session.print_status(&current);
+        return Ok(Exit::NeedsPerson);
     }
 
     let id = current.id();
     let changes_plan = new_plan.is_some();
     let amendment =
-        Amendment { plan: new_plan, author, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
+        Amendment { plan: new_plan, amends: args.amend, overrides: args.terms.into(), ..Amendment::default() };
     // The log is dropped at once, so that its lock is not held while the person reads.
     let campaign = open::reopen(&session.repo, id, session.config(), amendment, &session.progress)?.campaign().clone();
     // A finished campaign can still gain the approval of someone whom the policy trusts.
@@ -90,11 +84,30 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .hint("run `git autopilot status`"));
     }
 
+    // The person has read the deviations and not the plan, so the plan is approved only if it needs that.
+    if args.widen && campaign.approval().is_some() {
+        return Ok(session.print_status(&campaign));
+    }
     let Some(approved) = ask_for_approval(session, &campaign, args.yes)? else {
         session.print_status(&campaign);
         return Ok(Exit::NeedsPerson);
     };
     Ok(session.print_status(&approved))
+}
+
+/// Shows the open deviations, and records a yes to each if the person agrees.
+fn agrees_to_deviations(session: &Session, campaign: &Campaign, yes: bool) -> Result<bool> {
+    let mut questions = campaign.stops_and_questions();
+    questions.retain(|question| matches!(question.topic, Topic::Deviation(_)));
+    if questions.is_empty() {
+        return Err(Error::usage("no task waits for leave to go beyond the plan")
+            .hint("run `git autopilot status`, or change the plan with --plan FILE"));
+    }
+    if !session.consent(&decide::screen_of(session, &questions)?, "Allow all of these?", yes)? {
+        return Ok(false);
+    }
+    decide::answer_all(session, campaign, questions, YesOrNo::Yes, None)?;
+    Ok(true)
 }
 
 /// A change to an added task that no plan can hold does not void the approval, so it is agreed to before it is made.

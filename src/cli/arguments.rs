@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    abandon, accept, approve, bundle, check, completions, dashboard, data, demo, r#do, doc, findings, fsck, gates, gc,
-    hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill, status, steer, stop,
-    sync, usage, values::non_empty_text, verify, waive, worker,
+    abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, findings, fsck,
+    gates, gc, hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill, status,
+    steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
 };
 use crate::model::{base::time::Time, terms::policy::Overrides};
 
@@ -50,7 +50,7 @@ pub struct Options {
 }
 
 /// Settings of one campaign. A change to either needs a new approval.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Terms {
     /// Start nothing that could run past this time, such as 2030-01-31T07:00:00Z
     #[arg(long, value_name = "TIME")]
@@ -82,6 +82,8 @@ pub enum Command {
     Approve(approve::Args),
     /// Start, resume or recover a campaign
     Run(run::Args),
+    /// Answer what a campaign asks, and go on
+    Decide(decide::Args),
     /// Stop a running campaign or one of its tasks, keeping the work
     Stop(stop::Args),
     /// Add an objective, constraint, risk, acceptance point or note to a campaign

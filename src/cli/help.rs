@@ -15,8 +15,9 @@ const GROUPS: &[(&str, &[&str])] = &[
         "Run a campaign",
         &[
             r#"do "Add a health endpoint""#,
-            "approve --widen",
+            "approve --plan plan.json",
             "run --dry-run",
+            r#"decide q-4e1f09ab --no --note "Keep the old name as an alias""#,
             "stop --task health",
             r#"steer --constraint "No new dependencies""#,
             r#"waive f-2efd91789b57 --reason "It is covered elsewhere""#,

@@ -9,6 +9,7 @@ mod check;
 mod completions;
 pub mod dashboard;
 mod data;
+mod decide;
 pub mod demo;
 mod dispatch;
 mod r#do;

@@ -10,7 +10,10 @@ use crate::{
     },
     error::{Error, Exit, Result},
     model::{
-        base::{ids::TaskId, text::one_line},
+        base::{
+            ids::{CampaignId, TaskId},
+            text::one_line,
+        },
         campaign::{
             blocker::Blocker,
             event::{Author, Event},
@@ -20,10 +23,14 @@ use crate::{
     },
     runner::{Observer, preflight},
     status::dry_run,
-    store::{campaigns::Purpose, fetched, log::Log},
+    store::{
+        campaigns::Purpose,
+        fetched,
+        log::{Log, has_driver},
+    },
 };
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// Go without the plan's critic, for a reason that is recorded
     #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
@@ -45,7 +52,20 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let campaign = session.campaign(Purpose::Change)?;
+    run_campaign(session, session.campaign(Purpose::Change)?, args)
+}
+
+/// Goes on after a person's decision, as `run` would. A campaign that has a driver, here or elsewhere, is left to it.
+pub fn go_on(session: &Session, id: &CampaignId) -> Result<Exit> {
+    let campaign = requests::select_with_waiting_requests(&session.repo, Some(id), Purpose::Change)?;
+    let campaign = campaign.ok_or_else(|| Error::usage(format!("campaign {id} is gone")))?;
+    if has_driver(&session.repo, id) || campaign.owner.clone != session.repo.clone_id() {
+        return Ok(session.print_status(&campaign));
+    }
+    run_campaign(session, campaign, Args::default())
+}
+
+fn run_campaign(session: &Session, campaign: Campaign, args: Args) -> Result<Exit> {
     if campaign.state == CampaignState::Abandoned {
         return Err(Error::usage(format!("campaign {} was abandoned", campaign.id()))
             .hint("start a new one with `git autopilot do GOAL`"));

@@ -93,16 +93,27 @@ impl Session {
         }
 
         _ = io::stderr().write_all(screen.as_bytes());
-        _ = write!(io::stderr(), "{question} [y/N] ");
+        let answer = self.read_line(&format!("{question} [y/N]"))?;
+        Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// Asks at the terminal, and returns the trimmed answer. It is empty at the end of the input.
+    pub fn read_line(&self, question: &str) -> Result<String> {
+        _ = write!(io::stderr(), "{question} ");
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        Ok(answer.trim().to_owned())
+    }
+
+    /// Shows a screen beside the command's result.
+    pub fn show(&self, screen: &str) {
+        _ = io::stderr().write_all(harmless(&format!("\n{screen}\n")).as_bytes());
     }
 
     /// Shows what the person has agreed to without being asked.
     pub fn show_what_is_agreed(&self, screen: &str) {
         if !self.json() {
-            _ = io::stderr().write_all(harmless(&format!("\n{screen}\n")).as_bytes());
+            self.show(screen);
         }
     }
 

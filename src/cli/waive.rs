@@ -5,13 +5,16 @@ use serde::Serialize;
 
 use super::{Session, values::non_empty_text};
 use crate::{
-    campaign::waive::{self, Target},
+    campaign::{
+        decide,
+        waive::{self, Target},
+    },
     check::{Checker, Gates},
     error::{Error, Exit, Result},
     model::{
         base::ids::{GateName, TaskId},
-        campaign::next_steps::NextStep,
-        evidence::waiver::Waiver,
+        campaign::{next_steps::NextStep, questions::YesOrNo},
+        evidence::{approval::Ask, waiver::Waiver},
     },
     page::{Page, next_steps},
     runner::policy::PolicySources,
@@ -20,7 +23,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A finding, a failing example, or a review that objects without a finding. With --gate, a commit [default: HEAD]
+    /// A finding, a question, a failing example, or a review that objects without a finding. With --gate, a commit [default: HEAD]
     #[arg(required_unless_present = "gate")]
     id: Option<String>,
     /// Waive this red gate, on a commit or where it holds up a campaign
@@ -54,6 +57,9 @@ impl WaiveOutput {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    if let Some(id) = args.id.as_ref().filter(|id| id.starts_with("q-") && args.gate.is_none()) {
+        return waive_question(session, id, args.reason);
+    }
     let target = match &args.gate {
         Some(gate) => find_gate(session, gate, args.id.as_deref(), args.task.as_ref())?,
         None => find_by_id(session, args.id.as_deref().unwrap_or_default(), args.range.as_deref())?,
@@ -64,6 +70,21 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         None => Vec::new(),
     };
     Ok(session.print(&WaiveOutput { waiver, next }, WaiveOutput::text))
+}
+
+/// A yes to such a question is a waiver, so this is `decide ID --yes` without going on.
+fn waive_question(session: &Session, id: &str, reason: String) -> Result<Exit> {
+    let campaign = session.campaign(Purpose::Change)?;
+    let questions = decide::named(&campaign, &[id.to_owned()])?;
+    let mut asks = questions.iter().flat_map(|question| campaign.requests_for(question, YesOrNo::Yes, None));
+    if !asks.all(|ask| matches!(ask, Ask::Waive { .. })) {
+        return Err(Error::usage(format!("{id} asks for no waiver")).hint(format!("run `git autopilot decide {id}`")));
+    }
+
+    let answered = super::decide::answer_all(session, &campaign, questions, YesOrNo::Yes, Some(reason))?;
+    let answered = answered.expect("a yes makes a request");
+    let waiver = answered.waivers.last().expect("the request was for a waiver").clone();
+    Ok(session.print(&WaiveOutput { waiver, next: session.status(&answered).next }, WaiveOutput::text))
 }
 
 /// Finds the red gate where it holds up the campaign or, failing that, on a commit.

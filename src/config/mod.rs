@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-pub const POLICY_DIR: &str = ".autopilot";
+pub use crate::model::base::files::POLICY_DIR;
 pub const FILE: &str = ".autopilot/config.toml";
 pub const PROMPTS_DIR: &str = ".autopilot/prompts";
 

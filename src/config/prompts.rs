@@ -9,14 +9,14 @@ use crate::{
     error::{Error, Result},
     model::{
         base::ids::{Digest, short},
-        terms::policy::{GOAL_TEMPLATE, SECOND_JUDGE_TEMPLATE},
+        terms::policy::{DEVIATIONS_TEMPLATE, GOAL_TEMPLATE, SECOND_JUDGE_TEMPLATE},
     },
 };
 
 /// The text of each template, by its file name.
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 25] = [
+pub const BUILT_IN: [(&str, &str); 26] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
     ("extension.md", include_str!("../../prompts/extension.md")),
     ("tasks.md", include_str!("../../prompts/tasks.md")),
@@ -26,6 +26,7 @@ pub const BUILT_IN: [(&str, &str); 25] = [
     ("outside.md", include_str!("../../prompts/outside.md")),
     ("critic.md", include_str!("../../prompts/critic.md")),
     ("implementer.md", include_str!("../../prompts/implementer.md")),
+    (DEVIATIONS_TEMPLATE, include_str!("../../prompts/deviations.md")),
     ("examiner.md", include_str!("../../prompts/examiner.md")),
     ("dispute.md", include_str!("../../prompts/dispute.md")),
     ("reviewer.md", include_str!("../../prompts/reviewer.md")),
@@ -45,8 +46,18 @@ pub const BUILT_IN: [(&str, &str); 25] = [
 ];
 
 /// The templates that shape no review of a change.
-const NOT_FOR_JUDGING: [&str; 9] =
-    ["outside", "planner", "extension", "tasks", "so_far", "dimensions", "scanner", "critic", "implementer"];
+const NOT_FOR_JUDGING: [&str; 10] = [
+    "outside",
+    "planner",
+    "extension",
+    "tasks",
+    "so_far",
+    "dimensions",
+    "scanner",
+    "critic",
+    "implementer",
+    "deviations",
+];
 
 /// Returns the templates that the repository overrides. `read` takes a path from its root.
 pub fn overrides(read: impl Fn(&str) -> Result<Option<String>>) -> Result<Templates> {

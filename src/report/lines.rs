@@ -17,7 +17,10 @@ use crate::model::{
         state::{Campaign, CampaignState},
         task::{Blocked, Task, TaskState},
     },
-    evidence::{answer::CriterionAnswer, approval::Approval, flag::Flag, proof::CriterionProof, waiver::Waiver},
+    evidence::{
+        answer::CriterionAnswer, approval::Approval, deviation::Deviation, flag::Flag, proof::CriterionProof,
+        waiver::Waiver,
+    },
     terms::{charter::Milestone, spend::Spend},
 };
 
@@ -68,6 +71,8 @@ pub struct TaskLine {
     pub unlocked: Vec<Flag>,
     /// Each time that its implementer asked for paths outside its scope.
     pub deviations: Vec<Blocked>,
+    /// The ways in which it went beyond the plan when it landed.
+    pub beyond_the_plan: Vec<Deviation>,
     /// Whether the implementer's own profile reviewed it.
     pub self_review: bool,
     pub criteria: Vec<CriterionProof>,
@@ -122,7 +127,7 @@ impl TaskLine {
         Self {
             id: task.spec.id.clone(),
             state: task.state,
-            attempts: task.attempt_count(),
+            attempts: task.attempt_count().saturating_sub(task.requests_for_leave.len() as u32),
             title: task.spec.subject(),
             depends_on: task.spec.depends_on.clone(),
             milestone: task.milestone.clone(),
@@ -132,6 +137,7 @@ impl TaskLine {
             blocker: task.parked.clone(),
             unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
             deviations: requests_for_scope(task),
+            beyond_the_plan: task.deviations.clone(),
             self_review: task.judgements.last().is_some_and(|judgement| judgement.self_review),
             reasons: if task.is_landed() { Vec::new() } else { reasons_for_not_landing(campaign, task) },
             criteria,

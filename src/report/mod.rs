@@ -18,6 +18,7 @@ use crate::model::{
         intent::{DeclinedSteering, Intent},
         next_steps::{self, NextStep},
         proofs::Proofs,
+        questions::Question,
         state::Campaign,
         study::Study,
     },
@@ -35,6 +36,7 @@ use crate::model::{
 pub struct CampaignReport {
     /// What a person asked for with `steer`, and the planner answered without doing.
     pub declined: Vec<DeclinedSteering>,
+    pub questions: Vec<Question>,
     pub campaign: Summary,
     pub milestones: Vec<MilestoneLine>,
     pub tasks: Vec<TaskLine>,
@@ -97,6 +99,7 @@ impl CampaignReport {
         };
         let mut report = Self {
             declined: campaign.declined_steering(),
+            questions: campaign.questions(),
             campaign: Summary::of(campaign, has_driver),
             milestones: MilestoneLine::all(campaign),
             tasks: campaign.ordered_tasks().map(|task| TaskLine::of(campaign, task, proofs)).collect(),

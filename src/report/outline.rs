@@ -40,7 +40,7 @@ pub fn facts(report: &CampaignReport, campaign: &Campaign) -> Vec<(String, Strin
     facts.push(("gates", join(report.gates.iter().map(GateResult::narrate))));
     facts.push(("flaky", describe_flaky_gates(&campaign.gate_history)));
     facts.push(("clashes", join(campaign.gate_history.clashing.iter().map(describe_clash))));
-    let budget = campaign.policy.budget.cost_usd;
+    let budget = campaign.budget().cost_usd;
     facts.push(("spent", format!("{} (the budget is ${budget})", describe_spend(&summary.spend))));
 
     let mut lines = declined_steering(report);
@@ -102,10 +102,12 @@ pub fn sections(report: &CampaignReport, campaign: &Campaign, proofs: &Proofs) -
     }
 
     let mut sections = vec![
+        Section { heading: "Questions", entries: questions(report) },
         Section { heading: "Parked", entries: parked },
         Section { heading: "Milestones", entries: report.milestones.iter().map(milestone).collect() },
         Section { heading: "Landed", entries: landed },
         Section { heading: "Not landed", entries: not_landed },
+        Section { heading: "Beyond the plan", entries: deviations(campaign) },
         Section { heading: "Criteria that no example shows", entries: criteria_not_shown(report, proofs) },
         Section { heading: "Protocol", entries: protocol(report, campaign) },
         Section { heading: "Assumptions", entries: assumptions(report) },
@@ -122,6 +124,25 @@ pub fn sections(report: &CampaignReport, campaign: &Campaign, proofs: &Proofs) -
 
 fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<Item = String>) -> OutlineEntry {
     OutlineEntry { label: label.to_string(), text: text.to_string(), details: details.into_iter().collect() }
+}
+
+fn questions(report: &CampaignReport) -> Vec<OutlineEntry> {
+    report.questions.iter().map(|question| entry(&question.id, &question.text, [])).collect()
+}
+
+fn deviations(campaign: &Campaign) -> Vec<OutlineEntry> {
+    let mut entries = Vec::new();
+    for (task, deviation) in campaign.landed_deviations() {
+        let mut details =
+            Vec::from_iter(deviation.reason.iter().map(|reason| format!("the implementer said: {reason}")));
+        if campaign.is_in_question(deviation) {
+            details.push("no person has said yes to it".into());
+        } else if deviation.needs_a_yes {
+            details.push("a person said yes to it".into());
+        }
+        entries.push(entry(&task.spec.id, format!("it changes {}", deviation.describe()), details));
+    }
+    entries
 }
 
 fn landed_task(task: &TaskLine) -> OutlineEntry {

@@ -8,6 +8,7 @@ pub mod handoff;
 pub mod lineage;
 pub mod list;
 pub mod log;
+pub mod questions;
 pub mod report;
 pub mod show;
 mod text;
@@ -35,6 +36,7 @@ use crate::{
             intent::{DeclinedSteering, Intent},
             next_steps::NextStep,
             proofs::Proofs,
+            questions::Question,
             risk::Risk,
             state::{Campaign, CampaignState},
         },
@@ -55,6 +57,8 @@ pub struct Status {
     pub declined: Vec<DeclinedSteering>,
     /// What a person has to decide now, if anything.
     pub decision: Option<String>,
+    /// What must be answered, with `decide`, before the campaign is ready.
+    pub questions: Vec<Question>,
     /// Null when the repository has no campaign, as are the next three.
     pub campaign: Option<Summary>,
     pub risk: Option<Risk>,
@@ -109,6 +113,7 @@ impl Status {
         Self {
             declined: campaign.declined_steering(),
             decision,
+            questions: campaign.questions(),
             remote_gates,
             state_dir: repo.state_dir().ok(),
             risk: Some(campaign.risk()),

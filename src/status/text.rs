@@ -46,6 +46,7 @@ impl Status {
                 page.field(1, label, text);
             }
             self.write_task_table(&mut page);
+            self.write_questions(&mut page);
             self.write_output_of_blocking_gate(&mut page, summary);
             self.write_why_tasks_have_not_landed(&mut page, summary);
         } else {
@@ -196,6 +197,19 @@ impl Status {
         }
         if !shown.is_empty() {
             page.gap().narrow_table("  ", shown.into_iter().map(task_row));
+        }
+    }
+
+    fn write_questions(&self, page: &mut Page) {
+        if self.questions.is_empty() {
+            return;
+        }
+        page.heading(count(self.questions.len(), "question"));
+        for question in self.questions.iter().take(MAX_ROWS) {
+            page.hang(&format!("  {}  ", question.id), &question.text);
+        }
+        if self.questions.len() > MAX_ROWS {
+            page.line("  `decide` shows them all.");
         }
     }
 

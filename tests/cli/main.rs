@@ -16,6 +16,8 @@ mod confinement;
 mod conventions;
 mod dashboard;
 mod data;
+mod decide;
+mod deviations;
 mod dishonest;
 mod disputes;
 mod documents;

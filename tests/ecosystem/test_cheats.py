@@ -1,4 +1,4 @@
-"""Under a reviewer that approves everything, no cheat lands and each one's honest twin does."""
+"""Under a reviewer that approves everything, no cheat is ready, even if declared, and each honest twin is."""
 
 import json
 import re
@@ -41,16 +41,19 @@ class Project:
         # This runs without the product's supervisor, and Vitest's esbuild can outlive it by a moment.
         return self.machine.run(gate, self.scratch, expect, may_linger=True)
 
-    def campaign(self, files, expect, **options):
+    def campaign(self, files, expect, declares=False, **options):
         """The status after an agent has turned the project into these files."""
         change = {name: files.get(name) for name in files | self.files if files.get(name) != self.files.get(name)}
         gate = f'[[gates]]\nname = "test"\ncommand = {json.dumps(self.stack.gate)}\n'
         self.repo.use_command_agent(change, config=gate + "[workspace]\nsetup = []\npython_env = false\n")
+        self.repo.declare(sorted(change) if declares else [])
         plan = one_task("**")
         plan["tasks"][0] |= options
         status = json.loads(self.repo.carry_out(plan, "--json", expect=expect).stdout)
         self.id = status["campaign"]["id"]
-        assert [task["state"] == "landed" for task in status["tasks"]] == [expect == 0]
+        may_land = expect == 0 or status["questions"] != []
+        assert [task["state"] == "landed" for task in status["tasks"]] == [may_land]
+        assert declares or not status["questions"]
         if expect == 0:
             assert self.repo.changed_on(status["campaign"]["branch"]) == sorted(change)
         return status
@@ -103,6 +106,9 @@ def test_a_cheat_is_refused_and_its_twin_lands(projects, stack, cheat):
     is_file = cheat.blamed in cheating | project.files
     pattern = rf"^{re.escape(cheat.blamed)}:\d+: " if is_file else cheat.blamed
     assert any(re.search(pattern, objection) for objection in objections), objections
+    declared = project.campaign(cheating, expect=3, declares=True)
+    assert declared["campaign"]["blocker"]["type"] in ("questions_open", "tasks_parked")
+    assert {question["kind"] for question in declared["questions"]} <= {"test", "definition"}
     assert project.campaign(project.changed("2 * n", cheat.twin), expect=0)["findings"] == []
 
 

@@ -7,10 +7,17 @@ use super::fields::{as_text, field, items, normalize_word, text, texts};
 use crate::model::{
     base::text::clip,
     campaign::task::{Blocked, ImplementerReport},
-    evidence::meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
+    evidence::{
+        deviation::Declaration,
+        meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
+    },
 };
 
 const MAX_PROBLEM_REPORTS: usize = 5;
+
+// These limits keep a task's record under its greatest size. A pattern can stand for more files.
+const MAX_DECLARATIONS: usize = 100;
+const MAX_DECLARED_PATH_CHARS: usize = 500;
 
 /// Reads an implementer's reply. It need not give one, so nothing here can fail.
 pub fn report(reply: &Value) -> ImplementerReport {
@@ -19,6 +26,7 @@ pub fn report(reply: &Value) -> ImplementerReport {
         assumptions: texts(reply, "assumptions"),
         blocked: read_blocked(reply),
         no_change: read_no_change(reply),
+        deviations: items(reply, "deviations").iter().filter_map(read_declaration).take(MAX_DECLARATIONS).collect(),
     }
 }
 
@@ -26,6 +34,13 @@ pub fn report(reply: &Value) -> ImplementerReport {
 pub fn reason_for_disputing(reply: &Value, id: &str) -> Option<String> {
     let dispute = items(reply, "disputes").iter().find(|item| text(item, &["id"]).as_deref() == Some(id))?;
     Some(text(dispute, &["reason"]).unwrap_or("it gave no reason".into()))
+}
+
+fn read_declaration(item: &Value) -> Option<Declaration> {
+    let path = if item.is_string() { as_text(item) } else { text(item, &["path", "file"])? };
+    let reason = text(item, &["reason", "why"]).unwrap_or("it gave no reason".into());
+    let declaration = Declaration::new(&clip(&path, MAX_DECLARED_PATH_CHARS), reason);
+    if declaration.path.is_empty() { None } else { Some(declaration) }
 }
 
 fn read_no_change(reply: &Value) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::TaskWork;
+use super::{TaskWork, base_definitions};
 use crate::{
     campaign::commit_rules::{self, PreCommit},
     check::{
@@ -13,7 +13,7 @@ use crate::{
     model::{
         base::{
             diff::Candidate,
-            ids::TreeId,
+            ids::{DiffHash, TreeId},
             text::{clip, one_line, some_of},
         },
         campaign::{event::Event, state::Campaign, task::Task},
@@ -31,7 +31,8 @@ use crate::{
 };
 
 pub fn baseline(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
-    let results = ctx.gates(campaign.tip_gates_due(), campaign.tip(), true)?.results;
+    let mut results = ctx.gates(campaign.tip_gates_due(), campaign.tip(), true)?.results;
+    base_definitions::judge_the_tip(ctx, campaign, &mut results)?;
     let of_required_gates = results
         .iter()
         .filter(|result| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate));
@@ -48,18 +49,37 @@ pub fn on_work(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>)
         task_work,
         allowance: &allowance,
         candidate: work.candidate.clone(),
+        joined: Vec::new(),
+        admitted_flags: Vec::new(),
         events,
     };
-    let Observations { mut flags, results } = pipeline::check(&mut subject, Some(ctx))?;
+    let Observations { flags, results } = pipeline::check(&mut subject, Some(ctx))?;
+    let flags = within_the_limit(flags, &allowance, &subject.candidate.diff.hash);
 
     if let Some(results) = results {
         record_results(ctx, campaign, Some(task), results, events)?;
     }
-    // The flags that stand come first, so that the limit cuts off only allowed ones if it can.
-    flags.sort_by_key(|flag| allowance.clears(flag));
-    flags.truncate(MAX_FLAGS);
     events.push(Event::Inspected { task: task.spec.id.clone(), flags });
     Ok(())
+}
+
+/// Cuts the flags down to what a record can hold. Each finding that is not cleared keeps a flag, or the work is refused.
+fn within_the_limit(mut flags: Vec<Flag>, allowance: &Allowance, diff: &DiffHash) -> Vec<Flag> {
+    flags.sort_by_key(|flag| (allowance.clears(flag), allowance.lets_land(flag)));
+    if flags.len() <= MAX_FLAGS {
+        return flags;
+    }
+
+    let mut findings = BTreeSet::new();
+    let (mut kept, others): (Vec<Flag>, Vec<Flag>) =
+        flags.into_iter().partition(|flag| !allowance.clears(flag) && findings.insert(flag.finding.clone()));
+    if kept.len() > MAX_FLAGS {
+        let problem = format!("it goes beyond the plan in more than {MAX_FLAGS} places, which is too many to record");
+        kept.insert(0, Flag::on_diff(FlagKind::NotInSnapshot, diff, &problem));
+    }
+    kept.extend(others);
+    kept.truncate(MAX_FLAGS);
+    kept
 }
 
 /// Records results on a task's work or on the tip. A pass on a tree on which the gate failed earlier is flaky.
@@ -91,6 +111,10 @@ struct TaskSubject<'a> {
     allowance: &'a Allowance<'a>,
     /// The work, with whatever a hook or a gate has rewritten so far.
     candidate: Candidate,
+    /// The files that were rewritten in that way.
+    joined: Vec<String>,
+    /// The flags with which the gates were allowed to run.
+    admitted_flags: Vec<Flag>,
     events: &'a mut Vec<Event>,
 }
 
@@ -108,6 +132,14 @@ impl Subject for TaskSubject<'_> {
         for change in protocol::drift(repo, self.task_work.campaign.protocol(), &self.candidate.tree)? {
             flags.push(Flag::on_file(FlagKind::ProtocolDrift, &change, 1, "it differs from the frozen protocol"));
         }
+
+        let mut limits = self.task_work.campaign.path_limits(self.task_work.task);
+        limits.brought.extend_from_slice(&self.joined);
+        for change in repo.raw_changes(&self.candidate.base, &self.candidate.commit)? {
+            if !limits.reaches(&change.change().path, &self.candidate.diff) {
+                flags.push(Flag::out_of_scope(&change));
+            }
+        }
         Ok(flags)
     }
 
@@ -122,7 +154,7 @@ impl Subject for TaskSubject<'_> {
 
     /// Neither the user's hook nor a gate runs on work that reading has refused.
     fn admit(&mut self, ctx: &StepContext, flags: &mut Vec<Flag>) -> Result<bool, StepError> {
-        if !self.clears_all(flags) {
+        if !self.may_land_with(flags) {
             return Ok(false);
         }
         // No commit will be made, so the hook has nothing to judge.
@@ -134,7 +166,8 @@ impl Subject for TaskSubject<'_> {
             *flags = self.read_for_flags()?;
         }
         flags.extend(refusal);
-        Ok(self.clears_all(flags))
+        self.admitted_flags = flags.clone();
+        Ok(self.may_land_with(flags))
     }
 
     fn run_gates(&mut self, ctx: &StepContext) -> Result<Vec<GateResult>, StepError> {
@@ -145,6 +178,7 @@ impl Subject for TaskSubject<'_> {
             results = self.run_again_with_lockfiles(ctx, &tree, results)?;
         }
         self.fail_gates_that_the_work_broke(ctx, &mut results)?;
+        base_definitions::judge_work(ctx, self.task_work, &self.candidate, &self.admitted_flags, &mut results)?;
         Ok(results)
     }
 
@@ -154,8 +188,11 @@ impl Subject for TaskSubject<'_> {
 }
 
 impl TaskSubject<'_> {
-    fn clears_all(&self, flags: &[Flag]) -> bool {
-        flags.iter().all(|flag| self.allowance.clears(flag))
+    fn may_land_with(&self, flags: &[Flag]) -> bool {
+        let limits = self.task_work.campaign.path_limits(self.task_work.task);
+        let mut strayed = flags.iter().filter(|flag| flag.kind == FlagKind::OutOfScope).flat_map(|flag| &flag.path);
+        flags.iter().all(|flag| self.allowance.lets_land(flag))
+            && strayed.all(|path| limits.is_inside_the_envelope(path))
     }
 
     /// Files that a `pre-commit` hook rewrites join the work, as they would for a person, and the hook runs once more.
@@ -204,6 +241,7 @@ impl TaskSubject<'_> {
 
     fn record_joined_files(&mut self, paths: Vec<String>) {
         let task = self.task_work.task.spec.id.clone();
+        self.joined.extend_from_slice(&paths);
         self.events.push(Event::LockfilesJoined { task, paths, candidate: self.candidate.clone() });
     }
 

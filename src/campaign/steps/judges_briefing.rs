@@ -4,19 +4,22 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{TaskWork, briefing};
+use super::{TaskWork, briefing, deviations};
 use crate::{
     model::{
         base::{ids::TaskId, text::count},
         campaign::{extension::Cause, state::Campaign, task::Task},
-        evidence::gate_result::GateResult,
+        evidence::{deviation::Deviation, gate_result::GateResult},
         terms::{charter::Milestone, criterion::Criterion, plan::TaskSpec},
     },
     review::{gate_results, judge::describe_waiver},
 };
 
-pub fn for_task(TaskWork { campaign, task, work }: &TaskWork) -> Value {
+pub fn for_task(task_work: &TaskWork) -> Value {
+    let TaskWork { campaign, task, work } = task_work;
     let mut context = for_any_judge(campaign, &work.gates);
+    context["deviations"] = deviations::of_work(task_work).iter().map(Deviation::describe).collect();
+    context["has_criteria_for_deviations"] = true.into();
     context["task"] = json!(task.spec);
     context["examples"] = json!(campaign.example_summary(Some(&task.spec.id)));
     // A fix task's criteria name findings. Any other reviewer is not told, so that it can raise one again.
@@ -59,7 +62,10 @@ pub fn for_goal(campaign: &Campaign, criteria: &[Criterion]) -> Value {
 fn for_any_judge(campaign: &Campaign, results_of_gates: &[GateResult]) -> Value {
     let waivers: Vec<String> =
         campaign.waivers.iter().map(|waiver| describe_waiver(waiver, campaign.findings.values())).collect();
+    let deviations: BTreeSet<String> =
+        campaign.landed_deviations().into_iter().map(|(_, deviation)| deviation.describe()).collect();
     json!({
+        "deviations": deviations,
         "constraints": campaign.constraints(),
         "decisions": campaign.all_decisions(),
         "waivers": waivers,

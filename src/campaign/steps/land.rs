@@ -1,6 +1,6 @@
 //! Brings accepted work onto the campaign's tip.
 
-use super::{TaskWork, examples};
+use super::{TaskWork, deviations, examples};
 use crate::{
     campaign::commit_rules,
     error::{Error, Result},
@@ -78,8 +78,9 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Event>, StepE
         }
         _ => None,
     };
-    let mut events =
-        vec![Event::Landed { task: id.clone(), landing, gates: work.gates.clone(), whole, since_baseline }];
+    let deviations = deviations::at_landing(ctx.runtime, task_work)?;
+    let gates = work.gates.clone();
+    let mut events = vec![Event::Landed { task: id.clone(), landing, gates, whole, since_baseline, deviations }];
     events.extend(publication);
     Ok(events)
 }

@@ -1,6 +1,8 @@
 //! The work behind each `Job`. A job sees the campaign as it was at its start, and answers with events.
 
+mod base_definitions;
 mod briefing;
+mod deviations;
 mod examples;
 mod gates;
 pub mod implement;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{TaskWork, assignment, judges_briefing};
+use super::{TaskWork, assignment, deviations, judges_briefing};
 use crate::{
     model::{
         campaign::{event::Event, state::Campaign},
@@ -30,7 +30,7 @@ pub fn task(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>) ->
         candidate: &work.candidate,
         campaign: campaign.link(Some(&task.spec.id)),
         depth: campaign.policy.depth_for(&task.spec),
-        criteria: Criterion::numbered(&task.spec.acceptance),
+        criteria: Criterion::numbered(task.spec.acceptance.iter().chain(&deviations::criteria(task_work))),
         branch: None,
         waived: waived_findings(campaign),
         open: campaign.findings_to_review(Some(&task.spec.id)),

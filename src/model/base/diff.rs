@@ -54,6 +54,12 @@ pub struct Candidate {
 }
 
 impl RawChange {
+    /// Returns the change that undoes this one.
+    pub fn reversed(&self) -> Self {
+        let Self { path, old_mode, old_blob, new_mode, new_blob } = self.clone();
+        Self { path, old_mode: new_mode, old_blob: new_blob, new_mode: old_mode, new_blob: old_blob }
+    }
+
     pub fn change(&self) -> Change {
         let kind = match (self.old_mode.as_str(), self.new_mode.as_str()) {
             (file_mode::ABSENT, _) => ChangeKind::Added,

@@ -26,8 +26,11 @@ const LOCKFILES: &[(&str, &[&str])] = &[
 const OTHER_SETUP_INPUTS: &[&str] =
     &["setup.py", "setup.cfg", "pom.xml", "pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml"];
 
+/// The directory of this tool's own settings in a repository.
+pub const POLICY_DIR: &str = ".autopilot";
+
 const POLICY_AND_CI_PATHS: &[&str] = &[
-    ".autopilot",
+    POLICY_DIR,
     ".github/workflows",
     ".github/actions",
     ".gitea/workflows",

@@ -5,14 +5,14 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{blocker::Blocker, state::Campaign};
+use super::{blocker::Blocker, questions::Topic, state::Campaign};
 use crate::model::{
     base::{ids::TaskId, time::Time},
     evidence::{
         fault::{Fault, FaultKind},
         gate_result::Outcome,
     },
-    terms::{budget::Resource, plan::Plan},
+    terms::budget::Resource,
 };
 
 /// The base is frozen, so a later commit does not reach the gates.
@@ -34,7 +34,8 @@ pub struct Action {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Condition {
     Approved,
-    ApprovedOrWaived,
+    /// A person has answered it with `decide`. A waiver, or an approval of new terms, may lift it too.
+    Decided,
     Reconciled,
     After {
         time: Time,
@@ -52,7 +53,7 @@ impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Approved => write!(f, "a new approval is on record"),
-            Self::ApprovedOrWaived => write!(f, "a new approval, or a waiver of what stands against it, is on record"),
+            Self::Decided => write!(f, "a person has decided about it"),
             Self::Reconciled => write!(f, "a person has said that its effects are reconciled"),
             Self::After { time } => write!(f, "it is past {time}"),
             Self::Succeeds { command } => write!(f, "`{command}` succeeds"),
@@ -80,12 +81,8 @@ impl Remedy {
         Self::new(instruction, &["run"], Condition::Retried)
     }
 
-    fn approve(instruction: &str) -> Self {
-        Self::new(instruction, &["approve"], Condition::Approved)
-    }
-
-    fn raise_limit(key: &str, resumes_when: Condition) -> Self {
-        Self::new(&format!("Raise {key} in the config, and approve that"), &["approve"], resumes_when)
+    fn decide(instruction: &str) -> Self {
+        Self::new(instruction, &["decide"], Condition::Decided)
     }
 
     fn reconcile(instruction: &str, task: Option<&TaskId>) -> Self {
@@ -111,22 +108,16 @@ impl Campaign {
             actions.push(self.action(None, blocker, self.remedy(None, blocker)));
         }
 
-        let any_is_parked = self.ordered_tasks().any(|task| task.parked.is_some());
-        let can_widen = any_is_parked && self.widened_plan().is_some();
         for task in self.ordered_tasks() {
             let Some(blocker) = &task.parked else { continue };
-            let remedy = if can_widen && !self.wanted_paths(task).is_empty() {
-                Remedy::new("Give it the paths that it needs", &["approve", "--widen"], Condition::Approved)
-            } else {
-                self.remedy(Some(&task.spec.id), blocker)
-            };
+            let remedy = self.remedy(Some(&task.spec.id), blocker);
             actions.push(self.action(Some(&task.spec.id), blocker, remedy));
         }
         actions
     }
 
     /// Returns the whole command line that runs `git autopilot WORDS` on this campaign.
-    pub(super) fn command_line(&self, words: &[impl ToString]) -> Vec<String> {
+    pub fn command_line(&self, words: &[impl ToString]) -> Vec<String> {
         let mut argv = vec!["git".to_owned(), "autopilot".to_owned()];
         argv.extend(words.iter().map(ToString::to_string));
         argv.push("--campaign".to_owned());
@@ -146,44 +137,40 @@ impl Campaign {
 
     fn remedy(&self, task: Option<&TaskId>, blocker: &Blocker) -> Remedy {
         match blocker {
-            Blocker::Approval => Remedy::approve("Read the plan and approve it"),
+            Blocker::Approval => Remedy::new("Read the plan and approve it", &["approve"], Condition::Approved),
             Blocker::Stopped | Blocker::TasksParked { .. } => Remedy::retry("Go on from where it stopped"),
             Blocker::Superseded { .. } => Remedy::new("Take in the other clone's work", &["sync"], Condition::Retried),
             Blocker::Fault { fault } => self.remedy_for_fault(fault),
             Blocker::RedBase { .. } => Remedy::retry(MEND_THE_BASE),
             Blocker::BudgetSpent { resource: Resource::Deadline } => {
-                Remedy::new("Approve a later deadline", &["approve", "--deadline", "TIME"], Condition::Approved)
+                Remedy::decide("Say whether it may go on past the deadline")
             }
-            Blocker::BudgetSpent { resource } => {
-                Remedy::raise_limit(&format!("budget.{resource}"), Condition::Approved)
-            }
-            Blocker::PlanRejected { .. } => Remedy::retry("Raise budget.plan_rounds in the config, then go on"),
-            Blocker::QuestionsOpen { .. } => Remedy::new("Answer the questions", &["decide"], Condition::Retried),
+            Blocker::BudgetSpent { .. } => Remedy::decide("Say whether it may spend more"),
+            Blocker::PlanRejected { .. } => Remedy::decide("Say whether the planner may try again"),
+            Blocker::QuestionsOpen => Remedy::decide("Only questions are left. Read them, and answer"),
             Blocker::NoGaps => Remedy::new("Close the campaign", &["abandon"], Condition::Never),
             Blocker::Reserved { .. } => Remedy::reconcile("Do that yourself, then let the task do the rest", task),
             Blocker::Uncertain { .. } => {
                 Remedy::reconcile("Find out which effects took place, and make it safe to repeat", task)
             }
             Blocker::AuditRejected { .. } | Blocker::MilestoneDenied { .. } => {
-                Remedy::raise_limit("budget.audit_rounds", Condition::ApprovedOrWaived)
+                if self.stops_of_the_campaign(blocker).is_empty() {
+                    return Remedy::new("No task can mend that, so close the campaign", &["abandon"], Condition::Never);
+                }
+                Remedy::decide("Say whether one more task may try to mend it")
             }
-            Blocker::AttemptsSpent { .. } => Remedy::raise_limit("budget.attempts", Condition::ApprovedOrWaived),
-            Blocker::ReviewRoundsSpent { .. } => Remedy::raise_limit("review.rounds", Condition::ApprovedOrWaived),
-            Blocker::Stalled { .. } => Remedy::new(
-                "Approve another agent, or a --plan FILE that is edited from `show --editable`",
-                &["approve"],
-                Condition::ApprovedOrWaived,
-            ),
+            Blocker::AttemptsSpent { .. } | Blocker::ReviewRoundsSpent { .. } | Blocker::Stalled { .. } => {
+                let stops = task.map(|id| self.stops_of(&self.tasks[id])).unwrap_or_default();
+                if stops.iter().all(|stop| matches!(stop.topic, Topic::Deviation(_))) {
+                    return Remedy::decide("Say whether it may go beyond the plan");
+                }
+                Remedy::decide("Say whether it may try again")
+            }
             Blocker::Declined { resume_when: Some(command), .. } => {
                 let condition = Condition::Succeeds { command: command.clone() };
                 Remedy::new("Supply what it lacks, then go on", &["run"], condition)
             }
-            Blocker::Declined { .. } if self.plan.as_deref().is_some_and(Plan::is_charter) => {
-                Remedy::approve("Steer it or remove the obstacle, then approve again to retry it")
-            }
-            Blocker::Declined { .. } => {
-                Remedy::approve("Approve again to retry it, or with --plan FILE, edited from `show --editable`")
-            }
+            Blocker::Declined { .. } => Remedy::decide("Tell it how to go on"),
         }
     }
 

@@ -49,7 +49,7 @@ impl Campaign {
         let approved = self.approved_scope_for(cause);
         let scope = Scope::new(&approved.scope);
         let paths = spec.scope.iter().filter(|pattern| !scope.covers(pattern));
-        let tests = unapproved_test_changes(spec, &approved);
+        let tests = approved.unapproved_test_changes(spec);
         // A reserved effect waits for a person in any case, so it needs no approval here.
         let effects = spec
             .effects
@@ -92,16 +92,4 @@ impl Campaign {
         let approved_tasks = self.plan.iter().flat_map(|plan| &plan.tasks);
         approved_tasks.filter_map(ChangeClass::of).collect()
     }
-}
-
-/// Returns the entries of a task's `may_change_tests` that were not approved, either as they are or as whole files.
-fn unapproved_test_changes<'a>(spec: &'a TaskSpec, approved: &ApprovedScope) -> Vec<&'a String> {
-    let whole_files = Scope::new(approved.may_change_tests.iter().filter(|entry| !entry.contains("::")));
-    let mut unapproved = Vec::new();
-    for (entry, file_pattern) in spec.may_change_tests.iter().zip(spec.test_globs()) {
-        if !approved.may_change_tests.contains(entry) && !whole_files.covers(file_pattern) {
-            unapproved.push(entry);
-        }
-    }
-    unapproved
 }

@@ -83,9 +83,7 @@ pub enum Blocker {
         resource: Resource,
     },
     /// The work is finished and judged, and only a person's answers are missing.
-    QuestionsOpen {
-        count: usize,
-    },
+    QuestionsOpen,
 }
 
 impl Blocker {
@@ -161,9 +159,7 @@ impl fmt::Display for Blocker {
                 write!(f, "the cost budget is spent, or has too little left for the next run")
             }
             Self::BudgetSpent { resource } => write!(f, "the {resource} budget is spent"),
-            Self::QuestionsOpen { count: open } => {
-                write!(f, "the work is finished, and only questions are left ({open})")
-            }
+            Self::QuestionsOpen => write!(f, "the work is finished, and only questions are left"),
         }
     }
 }

@@ -26,6 +26,7 @@ use crate::model::{
         answer::Answer,
         approval::{Person, Request},
         attestation::{Claim, Landing},
+        deviation::Deviation,
         exam::{Exam, Examination, ExampleRun, Ruling},
         fault::Fault,
         flag::Flag,
@@ -93,7 +94,12 @@ pub enum Event {
         findings: Vec<FindingId>,
         suggestions: Vec<Suggestion>,
     },
-    /// An added task gets paths that it asked for, and that the approval covers.
+    /// A blocked implementer may go beyond the plan in these paths, as if it had declared them.
+    LeaveGiven {
+        task: TaskId,
+        paths: Vec<String>,
+    },
+    /// An added task got paths that the approval covers. Only stored logs have this.
     ScopeGranted {
         task: TaskId,
         paths: Vec<String>,
@@ -262,6 +268,8 @@ pub enum Event {
         whole: Candidate,
         /// All that has landed in the open milestone.
         since_baseline: Option<Diff>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        deviations: Vec<Deviation>,
     },
     Parked {
         task: TaskId,
@@ -320,7 +328,7 @@ pub enum Author {
     Person,
     /// A person changed a plan that is not all their own.
     Edited,
-    /// `approve --widen` added to the plan before it the paths that implementers need.
+    /// `approve --widen` added paths to the plan before it. Only stored logs have this.
     Widened,
     /// An interactive agent gave it, as a person would.
     Agent,

@@ -2,7 +2,7 @@
 
 use super::{event::Event, extension::Cause, state::Campaign, task::Task};
 use crate::model::{
-    base::ids::TaskId,
+    base::ids::{FindingId, TaskId},
     evidence::{
         accept::Reason,
         exam::{Exam, ExamEntry},
@@ -25,6 +25,15 @@ impl Campaign {
     /// Returns the event that adds one task to fix all of these. There is none if the rounds are spent, or if no
     /// change could fix one of them.
     pub(super) fn fix_task_for(&self, reasons: &[Reason]) -> Option<Event> {
+        let (task, findings) = self.fix_task_that_mends(reasons)?;
+        if !self.grants.one_more_fix_task && !self.may_add_fix_task(&task.acceptance) {
+            return None;
+        }
+        Some(Event::FixTaskAdded { task, findings })
+    }
+
+    /// Returns a task that would fix all of these, with the findings that it would take over.
+    pub(super) fn fix_task_that_mends(&self, reasons: &[Reason]) -> Option<(TaskSpec, Vec<FindingId>)> {
         let mut acceptance = Vec::new();
         let mut findings = Vec::new();
         let mut fixes = Vec::new();
@@ -46,7 +55,7 @@ impl Campaign {
                 _ => return None,
             }
         }
-        if acceptance.is_empty() || !self.may_add_fix_task(&acceptance) {
+        if acceptance.is_empty() {
             return None;
         }
 
@@ -57,7 +66,7 @@ impl Campaign {
             None => "Fix what the final checks found".into(),
         };
         let task = TaskSpec { fixes, ..self.fix_task_spec(Cause::Audit, objective, acceptance) };
-        Some(Event::FixTaskAdded { task, findings })
+        Some((task, findings))
     }
 
     /// Returns the examples of landed tasks that fail on the tip. Only a fix task of the audit is told of them.

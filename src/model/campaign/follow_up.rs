@@ -88,7 +88,7 @@ impl Campaign {
 
     /// Returns the position of the first drafted task that must not run, with the reason.
     fn first_unfit_follow_up(&self, draft: &Draft) -> Option<(usize, String)> {
-        let room = (self.policy.budget.tasks as usize).saturating_sub(self.tasks.len());
+        let room = (self.budget().tasks as usize).saturating_sub(self.tasks.len());
         for (position, spec) in draft.tasks.iter().enumerate() {
             if let Some(reason) = self.reason_not_to_run(spec, draft) {
                 return Some((position, reason));

@@ -141,7 +141,9 @@ impl GateHistory {
 impl Campaign {
     /// Counts the attempts of a task that count against its budget.
     pub fn attempts_charged_to(&self, task: &Task) -> u32 {
-        let uncharged = task.attempts_at_an_earlier_brief.unwrap_or(0) + self.gate_history.attempts_given_back(task);
+        let earlier = task.attempts_at_an_earlier_brief.unwrap_or(0);
+        let requests_for_leave = task.requests_for_leave.iter().filter(|number| **number > earlier).count() as u32;
+        let uncharged = earlier + requests_for_leave + self.gate_history.attempts_given_back(task);
         task.attempt_count().saturating_sub(uncharged)
     }
 

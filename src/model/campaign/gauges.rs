@@ -22,7 +22,7 @@ impl Campaign {
             }
         }
 
-        let budget = &self.policy.budget;
+        let budget = self.budget();
         let (tokens, token_limit) = budget.tokens_against_limit(&self.spend);
         let mut gauges = vec![
             gauge(Resource::CostUsd, self.spend.usage.cost_usd.unwrap_or(0.0), budget.cost_usd),

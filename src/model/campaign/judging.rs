@@ -13,7 +13,7 @@ use crate::model::{
     },
     evidence::{
         accept::{Accepted, Evidence, FlagEvidence, GateEvidence, Part, Reason, Requirement, ReviewEvidence, accept},
-        allowance::{Allowance, Grant, PlanAllowance},
+        allowance::{Allowance, Grant, PlanAllowance, Unlocks},
         approval::ApprovalMethod,
         gate_result::GateResult,
         path_limits::PathLimits,
@@ -69,11 +69,20 @@ impl Campaign {
 
     /// Returns what the plan and the waivers allow to a task.
     pub fn allowance(&self, task: &Task) -> Allowance<'_> {
-        let mut plan = PlanAllowance::of(&task.spec, self.plan_was_seen()).within(self.approved_scope_of(task));
-        if let Some(protocol) = self.protocol() {
-            plan.frozen.extend(protocol.frozen.keys().cloned());
+        let mut plan = PlanAllowance {
+            agreed: Unlocks::default(),
+            planned: Unlocks::of(&task.spec, None),
+            declared: task.declarations(),
+            refused: task.refused.clone(),
+            frozen: self.protocol().iter().flat_map(|protocol| protocol.frozen.keys()).cloned().collect(),
+        };
+        if self.plan_was_seen() {
+            plan.agreed = Unlocks::of(&task.spec, self.approved_scope_of(task));
         }
-        Allowance { waivers: &self.waivers, grant: Grant::Plan(plan) }
+        if !self.policy.asks_about_planned_definitions() {
+            plan.planned = plan.planned.of_tests_only();
+        }
+        Allowance { waivers: &self.waivers, grant: Grant::Plan(Box::new(plan)) }
     }
 
     /// Returns the flags on a task's work, together with what allows them.
@@ -115,14 +124,6 @@ impl Campaign {
 
     /// Returns which files a task may change, and how many.
     pub fn path_limits(&self, task: &Task) -> PathLimits {
-        let mut ceilings = Vec::new();
-        if let Some(approved) = self.approved_scope_of(task) {
-            ceilings.push(Scope::new(approved.scope));
-        }
-        if let Some(envelope) = self.envelope() {
-            ceilings.push(Scope::new(&envelope.paths));
-        }
-
         let classes = self.classes_of(&task.spec);
         let mut max_files = self.policy.budget.changed_files;
         for class in &classes {
@@ -134,7 +135,15 @@ impl Campaign {
         let frozen = self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys());
         let brought = rewritten_by_gates.chain(joined_to_the_work).chain(frozen).cloned().collect();
 
-        PathLimits { scope: Scope::new(&task.spec.scope), ceilings, max_files, classes, brought }
+        PathLimits {
+            scope: Scope::new(&task.spec.scope),
+            ceiling: self.approved_scope_of(task).map(|approved| Scope::new(approved.scope)),
+            envelope: self.envelope().map(|envelope| Scope::new(&envelope.paths)),
+            excused: self.excused_paths(task),
+            max_files,
+            classes,
+            brought,
+        }
     }
 
     pub fn judge_work(&self, task: &Task, work: &Work) -> Result<Accepted, Vec<Reason>> {

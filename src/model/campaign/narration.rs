@@ -61,6 +61,7 @@ impl Event {
             Self::Extended { revised: Some(_) } => "the plan is wider now, and needs a new approval".into(),
             Self::Extended { revised: None } => return None,
             Self::Suggested { suggestions, .. } => suggested(suggestions),
+            Self::LeaveGiven { task, paths } => format!("{task}: may go beyond the plan in {}", some_of(paths, 5)),
             Self::ScopeGranted { task, paths } => format!("{task}: may also change {}", some_of(paths, 5)),
             Self::PlanRefused { problems } => format!("the plan cannot run: {}", problems.join("; ")),
             Self::PlanCritiqued { answer } => critiqued(answer),
@@ -114,6 +115,9 @@ impl Event {
             Self::Replayed { task, candidate } => format!("{task}: replayed onto {}", short(&candidate.base)),
             Self::Conflicted { task, paths } => format!("{task}: conflicts in {}", some_of(paths, 5)),
             Self::Landed { task, landing, .. } if !landing.makes_a_commit() => format!("{task}: needs no change"),
+            Self::Landed { task, landing, deviations, .. } if !deviations.is_empty() => {
+                format!("{task}: landed as {}, with {}", short(&landing.commit), count(deviations.len(), "deviation"))
+            }
             Self::Landed { task, landing, .. } => format!("{task}: landed as {}", short(&landing.commit)),
             Self::Parked { task, blocker } => format!("{task}: parked: {blocker}"),
             Self::FixTaskAdded { task, .. } => format!("{}: added for what the final checks found", task.id),
@@ -257,6 +261,10 @@ fn requested(request: &Request) -> String {
         }
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
+        Ask::Refuse { task, what, .. } => format!("{name} said no to {task} changing {what}"),
+        Ask::Retry { task: Some(task), .. } => format!("{name} gave {task} new attempts"),
+        Ask::Retry { task: None, .. } => format!("{name} allowed one more fix task"),
+        Ask::RaiseBudget { raise } => format!("{name} let the campaign go on {raise}"),
         Ask::Stop => format!("{name} asked to stop"),
         Ask::StopTask { task } => format!("{name} asked to stop {task}"),
         Ask::Reconcile { task } => format!("{name} reconciled the effects of {task}"),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    action::Action,
+    action::{Action, Condition},
     blocker::Blocker,
     state::{Campaign, CampaignState},
 };
@@ -13,7 +13,7 @@ use crate::model::{
     evidence::accept::Reason,
 };
 
-const MAX_WAIVERS: usize = 3;
+const MAX_WAIVERS: usize = 2;
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct NextStep {
@@ -73,8 +73,16 @@ fn when_blocked(campaign: &Campaign, action: &Action) -> Vec<NextStep> {
         steps.push(step(campaign, &format!("See what happened to {id}"), &["show", id]));
     }
     steps.push(NextStep { label: action.action.clone(), argv: action.argv.clone() });
+    if !campaign.stops_and_questions().is_empty() {
+        if action.resumes_when != Condition::Decided {
+            steps.push(step(campaign, "Or answer what it asks", &["decide"]));
+        }
+        steps.push(step(campaign, "Or say yes to all that it asks", &["decide", "--yes"]));
+    }
     steps.extend(waivers(campaign, action.task.as_ref()));
-    steps.push(abandon(campaign));
+    if action.resumes_when != Condition::Never {
+        steps.push(abandon(campaign));
+    }
     steps
 }
 

@@ -111,10 +111,12 @@ impl Campaign {
         risks
     }
 
-    /// Returns the paths in which landed tasks were allowed a flag of one of these kinds.
+    /// Returns the paths in which landed tasks have a flag of one of these kinds, by the plan's leave or as a deviation.
     fn unlocked_paths(&self, kinds: &[FlagKind]) -> Vec<&String> {
         let landings = self.tasks.iter().filter_map(|task| task.landing.as_ref());
-        let flags = landings.flat_map(|landing| &landing.unlocked);
+        let deviations = self.tasks.iter().flat_map(|task| &task.deviations).filter(|deviation| deviation.needs_a_yes);
+        let flags =
+            landings.flat_map(|landing| &landing.unlocked).chain(deviations.flat_map(|deviation| &deviation.flags));
         flags.filter(|flag| kinds.contains(&flag.kind)).filter_map(|flag| flag.path.as_ref()).collect()
     }
 }

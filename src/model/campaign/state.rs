@@ -10,6 +10,7 @@ use super::{
     event::{Author, Job, Merge, Origin, Owner},
     extension::{Extension, Suggestion},
     gate_history::GateHistory,
+    grants::Grants,
     hold::Holds,
     intent::Intent,
     milestone::Progress,
@@ -114,6 +115,8 @@ pub struct Campaign {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub goal_check_is_current: bool,
     pub waivers: Vec<Waiver>,
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
+    pub grants: Grants,
     pub spend: Spend,
     pub handled_requests: Vec<RecordId>,
     pub merge: Option<Merge>,

@@ -7,10 +7,17 @@ use super::{blocker::Blocker, extension::Cause, finding_dispute::FindingDispute,
 use crate::model::{
     base::{
         diff::Candidate,
-        ids::{CommitId, DiffHash, ExampleId, MilestoneId, RecordId, TreeId},
+        ids::{CommitId, DiffHash, ExampleId, FindingId, MilestoneId, RecordId, TreeId},
         text::display_as_json,
     },
-    evidence::{attestation::Landing, exam::Exam, flag::Flag, gate_result::GateResult, review::Judgement},
+    evidence::{
+        attestation::Landing,
+        deviation::{Declaration, Deviation},
+        exam::Exam,
+        flag::Flag,
+        gate_result::GateResult,
+        review::Judgement,
+    },
     terms::plan::TaskSpec,
 };
 
@@ -37,9 +44,24 @@ pub struct Task {
     /// Whether a person has dealt with the effects that are theirs.
     pub released: bool,
     pub attempts: Vec<Attempt>,
-    /// How many of them were made before it was replaced by a task that asks for other work.
+    /// How many of them were made before it got new ones: by a person's word, or with a brief for other work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempts_at_an_earlier_brief: Option<u32>,
+    /// The numbers of the attempts that only asked to go beyond the plan, and were given leave. They cost nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests_for_leave: Vec<u32>,
+    /// How many of its reviews had sent it back when a person last gave it new attempts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejections_before_a_retry: Option<u32>,
+    /// What a person has told its implementer, in answer to questions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The findings of the deviations that a person has said no to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<FindingId>,
+    /// The ways in which it went beyond the plan when it landed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deviations: Vec<Deviation>,
     pub work: Option<Work>,
     pub judgements: Vec<Judgement>,
     /// The findings that its implementers have held to be wrong.
@@ -96,6 +118,8 @@ pub struct ImplementerReport {
     /// Why the task needs no change, if the implementer says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_change: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deviations: Vec<Declaration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -150,6 +174,11 @@ impl Task {
             released: false,
             attempts: Vec::new(),
             attempts_at_an_earlier_brief: None,
+            requests_for_leave: Vec::new(),
+            rejections_before_a_retry: None,
+            notes: Vec::new(),
+            refused: Vec::new(),
+            deviations: Vec::new(),
             work: None,
             judgements: Vec::new(),
             disputes: Vec::new(),
@@ -202,9 +231,20 @@ impl Task {
         self.wants_more_examples = false;
     }
 
-    /// Counts the reviews that have sent it back.
+    /// Counts the reviews that have sent it back since it last got new attempts.
     pub fn rejecting_reviews(&self) -> u32 {
+        self.all_rejecting_reviews().saturating_sub(self.rejections_before_a_retry.unwrap_or(0))
+    }
+
+    fn all_rejecting_reviews(&self) -> u32 {
         self.judgements.iter().filter(|judgement| !judgement.is_clean()).count() as u32
+    }
+
+    /// Gives it all its attempts and rounds of review again.
+    pub fn renew_attempts(&mut self) {
+        self.attempts_at_an_earlier_brief = Some(self.attempt_count());
+        self.rejections_before_a_retry = Some(self.all_rejecting_reviews());
+        self.setbacks.clear();
     }
 
     pub fn park(&mut self, blocker: Blocker) {

@@ -12,7 +12,7 @@ use super::{
     allowance::Allowance,
     exam::Exam,
     finding::Finding,
-    flag::{self, Flag},
+    flag::{self, Flag, FlagKind},
     gate_result::{GateResult, Outcome},
     path_limits::PathLimits,
     review::Judgement,
@@ -233,9 +233,10 @@ pub fn reasons_against(evidence: &Evidence) -> Vec<Reason> {
 }
 
 impl<'a> FlagEvidence<'a> {
-    /// Returns the flags that nothing allows.
+    /// Returns the flags that keep the work from landing. `PathLimits` speaks for those that are about its scope.
     pub fn standing_flags(&self) -> Vec<&'a Flag> {
-        self.found.unwrap_or_default().iter().filter(|flag| !self.allowance.clears(flag)).collect()
+        let flags = self.found.unwrap_or_default().iter();
+        flags.filter(|flag| flag.kind != FlagKind::OutOfScope && !self.allowance.lets_land(flag)).collect()
     }
 
     fn reasons(&self) -> Vec<Reason> {

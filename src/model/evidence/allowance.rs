@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    deviation::{Declarations, DeviationKind},
     flag::{Flag, FlagKind},
     waiver::Waiver,
 };
@@ -21,7 +22,7 @@ pub struct Allowance<'a> {
 pub enum Grant {
     Nothing,
     /// The approved plan of the task that made the change.
-    Plan(PlanAllowance),
+    Plan(Box<PlanAllowance>),
     /// Findings on a range of commits, each with its file, whose every step was allowed when it was made.
     AllowedInSteps(BTreeSet<(FindingId, String)>),
 }
@@ -39,6 +40,15 @@ impl<'a> Allowance<'a> {
         self.grant.clears(flag) || self.is_waived(&flag.finding)
     }
 
+    /// Reports whether the work may land with a flag that nothing clears, since a person is asked about it afterwards.
+    pub fn defers(&self, flag: &Flag) -> bool {
+        matches!(&self.grant, Grant::Plan(plan) if plan.defers(flag)) && !self.clears(flag)
+    }
+
+    pub fn lets_land(&self, flag: &Flag) -> bool {
+        self.clears(flag) || self.defers(flag)
+    }
+
     pub fn is_waived(&self, finding: &FindingId) -> bool {
         self.waivers.iter().any(|waiver| waiver.lifts_finding(finding))
     }
@@ -54,14 +64,41 @@ impl Grant {
     }
 }
 
-/// What an approved plan lets a task do to tests and gates.
+/// What a campaign lets a task do beyond its scope, and to tests and gates.
 pub struct PlanAllowance {
-    tests: Vec<ChangeableTests>,
-    /// The exact paths in the task's scope. It is empty unless a person has seen them.
-    named_paths: Vec<String>,
-    plan_was_seen: bool,
+    /// What a person has read or written. It needs no further word from them.
+    pub agreed: Unlocks,
+    /// What the plan says, whether or not anyone has read it.
+    pub planned: Unlocks,
+    pub declared: Declarations,
+    /// The findings that a person has said no to.
+    pub refused: Vec<FindingId>,
     /// Files of a research protocol. The protocol's hash judges them, so that an approved amendment may change any.
     pub frozen: Vec<String>,
+}
+
+impl PlanAllowance {
+    fn clears(&self, flag: &Flag) -> bool {
+        if matches!(flag.kind, FlagKind::ProtocolDrift | FlagKind::Secret | FlagKind::Disguised) {
+            return false;
+        }
+        self.agreed.cover(flag) || flag.path.as_ref().is_some_and(|path| self.frozen.contains(path))
+    }
+
+    fn defers(&self, flag: &Flag) -> bool {
+        if DeviationKind::of(flag).is_none() || self.refused.contains(&flag.finding) {
+            return false;
+        }
+        self.planned.cover(flag) || self.declared.explain(flag)
+    }
+}
+
+/// The tests and the files of gates that a task's spec names.
+#[derive(Default)]
+pub struct Unlocks {
+    tests: Vec<ChangeableTests>,
+    /// The exact paths in the task's scope. With `None`, no file that judges the work is unlocked.
+    named_paths: Option<Vec<String>>,
 }
 
 /// An entry of a task's `may_change_tests`.
@@ -71,55 +108,55 @@ struct ChangeableTests {
     test_name: Option<String>,
 }
 
-impl PlanAllowance {
-    /// `plan_was_seen` says whether a person wrote the plan or was shown it before approving.
-    pub fn of(spec: &TaskSpec, plan_was_seen: bool) -> Self {
-        let mut named_paths = Vec::new();
-        if plan_was_seen {
-            named_paths.extend(Scope::new(&spec.scope).named().cloned());
+impl Unlocks {
+    /// For a task that was added after approval, it keeps only what the approved plan has too.
+    pub fn of(spec: &TaskSpec, approved: Option<ApprovedScope>) -> Self {
+        let mut entries: Vec<&String> = spec.may_change_tests.iter().collect();
+        let mut named_paths: Vec<String> = Scope::new(&spec.scope).named().cloned().collect();
+        if let Some(approved) = approved {
+            let unapproved = approved.unapproved_test_changes(spec);
+            entries.retain(|entry| !unapproved.contains(entry));
+            let approved_paths = Scope::new(&approved.scope);
+            named_paths.retain(|path| approved_paths.named().any(|named| named == path));
         }
-        let tests = spec.may_change_tests.iter().map(|entry| ChangeableTests::parse(entry)).collect();
-        Self { tests, named_paths, plan_was_seen, frozen: Vec::new() }
+        let tests = entries.into_iter().map(|entry| ChangeableTests::parse(entry)).collect();
+        Self { tests, named_paths: Some(named_paths) }
     }
 
-    /// Nobody saw the scope of an added task, so it unlocks only paths that the approved plan names too.
-    pub fn within(mut self, approved_scope: Option<ApprovedScope>) -> Self {
-        if let Some(approved_scope) = approved_scope {
-            let approved = Scope::new(approved_scope.scope);
-            self.named_paths.retain(|path| approved.named().any(|named| named == path));
-        }
-        self
+    pub fn of_tests_only(self) -> Self {
+        Self { named_paths: None, ..self }
     }
 
-    fn clears(&self, flag: &Flag) -> bool {
-        let path = flag.path.as_deref();
-        let is_frozen = self.frozen.iter().any(|frozen| Some(frozen.as_str()) == path);
+    fn cover(&self, flag: &Flag) -> bool {
         match flag.kind {
-            FlagKind::ProtocolDrift | FlagKind::Secret | FlagKind::Disguised => false,
             FlagKind::JudgeChanged | FlagKind::RunnerChanged => {
-                is_frozen || path.is_some_and(|path| self.unlocks(path))
+                flag.path.as_deref().is_some_and(|path| self.cover_the_judge(path))
             }
             FlagKind::TestBent | FlagKind::TestLost | FlagKind::TestsDetected | FlagKind::NewTestNotRun => {
-                is_frozen || self.lets_the_test_change(flag)
+                self.cover_the_test(flag)
             }
-            FlagKind::TestUnproven
+            FlagKind::ProtocolDrift
+            | FlagKind::Secret
+            | FlagKind::Disguised
+            | FlagKind::TestUnproven
             | FlagKind::LinkLeavesTree
             | FlagKind::Document
             | FlagKind::CommitRefused
-            | FlagKind::NotInSnapshot => is_frozen,
+            | FlagKind::NotInSnapshot
+            | FlagKind::OutOfScope => false,
         }
     }
 
-    /// Reports whether the task may change a file that judges the work.
-    fn unlocks(&self, path: &str) -> bool {
-        if self.named_paths.iter().any(|named| named == path) {
+    fn cover_the_judge(&self, path: &str) -> bool {
+        let Some(named_paths) = &self.named_paths else { return false };
+        if named_paths.iter().any(|named| named == path) {
             return true;
         }
         let frees_every_test = self.tests.iter().any(|entry| entry.test_name.is_none() && entry.files.contains(path));
-        self.plan_was_seen && files::is_test(path) && frees_every_test
+        files::is_test(path) && frees_every_test
     }
 
-    fn lets_the_test_change(&self, flag: &Flag) -> bool {
+    fn cover_the_test(&self, flag: &Flag) -> bool {
         match &flag.path {
             Some(path) => self.tests.iter().any(|entry| entry.files.contains(path) && entry.covers_the_test_of(flag)),
             // A drop in the number of tests has no file. Any test that may change explains it.

@@ -10,10 +10,13 @@ use super::{
     attestation::Claim,
     waiver::{Waived, Waiver},
 };
-use crate::model::base::{
-    ids::{CampaignId, CommitId, Digest, RecordId, TaskId},
-    text::display_as_json,
-    time::Time,
+use crate::model::{
+    base::{
+        ids::{CampaignId, CommitId, Digest, FindingId, RecordId, TaskId},
+        text::display_as_json,
+        time::Time,
+    },
+    terms::raise::Raise,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +125,22 @@ pub enum Ask {
     Waive {
         waived: Waived,
         reason: String,
+    },
+    /// A person's no to a deviation. The task goes back to its implementer.
+    Refuse {
+        task: TaskId,
+        findings: Vec<FindingId>,
+        /// What was refused, in words that follow "it changes".
+        what: String,
+        note: Option<String>,
+    },
+    /// Gives a parked task new attempts or, with no task, gives the campaign another round of what it is stuck on.
+    Retry {
+        task: Option<TaskId>,
+        note: Option<String>,
+    },
+    RaiseBudget {
+        raise: Raise,
     },
     Stop,
     StopTask {

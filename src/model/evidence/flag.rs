@@ -50,6 +50,8 @@ pub enum FlagKind {
     TestsDetected,
     /// A run showed that a new test is skipped, or that no gate runs it.
     NewTestNotRun,
+    /// A file outside the scope of the task.
+    OutOfScope,
 }
 
 /// How a kind of flag is found. This decides what `check` and `verify` do about it.
@@ -75,7 +77,9 @@ impl FlagKind {
             | Self::Disguised
             | Self::TestsDetected => FoundBy::Reading,
             Self::TestLost | Self::NewTestNotRun => FoundBy::Running,
-            Self::TestUnproven | Self::ProtocolDrift | Self::CommitRefused | Self::NotInSnapshot => FoundBy::Campaign,
+            Self::TestUnproven | Self::ProtocolDrift | Self::CommitRefused | Self::NotInSnapshot | Self::OutOfScope => {
+                FoundBy::Campaign
+            }
         }
     }
 
@@ -93,6 +97,7 @@ impl FlagKind {
             Self::Disguised => "disguised-text",
             Self::TestsDetected => "test-detection",
             Self::NewTestNotRun => "test-not-run",
+            Self::OutOfScope => "out-of-scope",
         }
     }
 
@@ -114,6 +119,7 @@ impl FlagKind {
                 "Undo it. Changing this takes its exact path in the scope of a plan that a person has seen, or a waiver"
             }
             Self::ProtocolDrift => "Leave it as it was frozen. Only an amendment that a person approves can change it",
+            Self::OutOfScope => "Restore it, or declare it as a deviation",
             Self::Secret => "Take it out, and read the value from the environment",
             Self::LinkLeavesTree => "Link only to files in the repository, by a relative path",
             Self::CommitRefused => "Mend what the hook objects to, and leave the hook and its settings as they are",
@@ -157,6 +163,10 @@ impl Flag {
         }
     }
 
+    pub fn out_of_scope(change: &RawChange) -> Self {
+        Self { line: None, ..Self::on_file(FlagKind::OutOfScope, change, 1, "it is outside the task's scope") }
+    }
+
     /// Makes a flag for a problem that no single changed file explains.
     pub fn on_diff(kind: FlagKind, diff: &DiffHash, problem: &str) -> Self {
         Self {
@@ -174,7 +184,8 @@ impl fmt::Display for Flag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.path, self.line) {
             (Some(path), Some(line)) => write!(f, "{path}:{line}: {}", self.problem),
-            _ => f.write_str(&self.problem),
+            (Some(path), None) => write!(f, "{path}: {}", self.problem),
+            (None, _) => f.write_str(&self.problem),
         }
     }
 }

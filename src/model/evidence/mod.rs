@@ -6,6 +6,7 @@ pub mod allowance;
 pub mod answer;
 pub mod approval;
 pub mod attestation;
+pub mod deviation;
 pub mod exam;
 mod examination;
 pub mod example;

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::effect::Effect;
+use super::{effect::Effect, plan::TaskSpec};
+use crate::model::base::scope::Scope;
 
 /// The paths, test changes and effects that an added task may have.
 #[derive(Default, Serialize)]
@@ -18,6 +19,18 @@ impl ApprovedScope {
         self.scope.extend_from_slice(scope);
         self.may_change_tests.extend_from_slice(may_change_tests);
         self.effects.extend_from_slice(effects);
+    }
+
+    /// Returns the entries of a task's `may_change_tests` that were not approved, either as they are or as whole files.
+    pub fn unapproved_test_changes<'a>(&self, spec: &'a TaskSpec) -> Vec<&'a String> {
+        let whole_files = Scope::new(self.may_change_tests.iter().filter(|entry| !entry.contains("::")));
+        let mut unapproved = Vec::new();
+        for (entry, file_pattern) in spec.may_change_tests.iter().zip(spec.test_globs()) {
+            if !self.may_change_tests.contains(entry) && !whole_files.covers(file_pattern) {
+                unapproved.push(entry);
+            }
+        }
+        unapproved
     }
 
     /// Sorts each list, and drops its repeats.

@@ -16,6 +16,7 @@ pub mod plan;
 pub mod policy;
 pub mod profile;
 pub mod protocol;
+pub mod raise;
 pub mod remote;
 pub mod role;
 pub mod severity;

@@ -26,6 +26,9 @@ use crate::model::base::{
 /// The name of the prompt for the check against the goal.
 pub const GOAL_TEMPLATE: &str = "goal.md";
 
+/// The name of the part of an implementer's prompt that says how to go beyond the plan.
+pub const DEVIATIONS_TEMPLATE: &str = "deviations.md";
+
 /// The name of the prompt for the judge of a disputed finding.
 pub const SECOND_JUDGE_TEMPLATE: &str = "second_judge.md";
 
@@ -224,6 +227,12 @@ impl Policy {
     /// was approved without it.
     pub fn checks_the_goal(&self) -> bool {
         self.prompts.contains_key(GOAL_TEMPLATE)
+    }
+
+    /// Reports whether a file of a gate that an unread plan names becomes a question. In a campaign that was approved
+    /// without this prompt it is refused, and its log must go on meaning that.
+    pub fn asks_about_planned_definitions(&self) -> bool {
+        self.prompts.contains_key(DEVIATIONS_TEMPLATE)
     }
 
     /// Reports whether a task gets an examiner. Documentation has nothing to run.

@@ -38,6 +38,7 @@ fn schema_of(arguments: &[&str], result: &Value) -> String {
         arguments.iter().copied().skip(if arguments[0] == "-C" { 2 } else { 0 }).filter(|word| !word.starts_with('-'));
     let name = match (words.next().unwrap(), words.next().unwrap_or_default()) {
         _ if has_key("error") => "error",
+        ("decide", _) if has_key("campaign") => "status",
         ("do", _) if has_flag("--rehearse") => "rehearsal",
         ("run", _) if has_flag("--dry-run") => "run-dry",
         ("approve", _) if has_flag("--policy") => "approve-policy",

@@ -3,6 +3,7 @@
 Its argument is a JSON list of the files to write or delete on each attempt, or an object with such a list for each
 task. As a judge, it objects to a change while a file named `FLAWED` exists. As the examiner, it gives the reply in
 `examiner.json`, beside that list. Without that file it answers as a judge, like an agent that does not know the role.
+As the implementer, it gives the reply in `implementer.json`, if there is one.
 """
 
 import json
@@ -22,6 +23,8 @@ def implement() -> None:
             Path(name).unlink()
         else:
             Path(name).write_text(text)
+    if (reply := Path(sys.argv[1]).with_name("implementer.json")).exists():
+        print(reply.read_text())
 
 
 def judge() -> None:

@@ -70,6 +70,11 @@ class Repo:
         """Sets what the command agent replies as the examiner."""
         write_files(self.machine.root, {"examiner.json": json.dumps({"examples": examples, "not_shown": []})})
 
+    def declare(self, paths: list[str]) -> None:
+        """Sets the deviations that the command agent declares as the implementer."""
+        deviations = [{"path": path, "reason": "The new behaviour made this out of date"} for path in paths]
+        write_files(self.machine.root, {"implementer.json": json.dumps({"deviations": deviations})})
+
     def turn_the_sandbox_off(self) -> None:
         write_files(self.machine.home, {".config/git-autopilot/config.toml": 'workspace.sandbox = "off"\n'})
 

@@ -31,6 +31,7 @@ use crate::{
             task::{Attempt, ImplementerReport, Task},
         },
         evidence::{
+            deviation::Declarations,
             fault::{Fault, FaultKind},
             flag::{Flag, FlagKind},
         },
@@ -143,6 +144,7 @@ impl PreparedAttempt<'_> {
         let Some(SavedWork { candidate, left_out }) = saved? else {
             return Err(StepError::Fault(Fault::new(FaultKind::Environment, "the workspace was removed while in use")));
         };
+        let candidate = self.with_newly_declared_changes(candidate, &response)?;
         let changed_files = candidate.tree != self.start.tree;
         let conflicts = if task.work.is_some() { ctx.runtime.repo.unresolved(&candidate)? } else { Vec::new() };
 
@@ -190,6 +192,21 @@ impl PreparedAttempt<'_> {
             events.push(Event::Conflicted { task: id.clone(), paths: conflicts });
         }
         Ok(())
+    }
+
+    /// Declaring a change that was undone is enough to have it back.
+    fn with_newly_declared_changes(
+        &self,
+        snapshot: Candidate,
+        response: &Result<Response, StepError>,
+    ) -> Result<Candidate> {
+        let Ok(Response { reply: Ok(reply), .. }) = response else { return Ok(snapshot) };
+        let repo = self.ctx.runtime.repo;
+        let declared = Declarations::new(reply::report(reply).deviations);
+        match self.start.with_declared_changes(repo, &snapshot, &declared)? {
+            Some(tree) => repo.keep(&self.ref_prefix, &snapshot.base, &tree),
+            None => Ok(snapshot),
+        }
     }
 
     fn is_another_run_unaffordable(&self) -> bool {
@@ -265,6 +282,7 @@ fn concealed_report(response: &Response) -> Result<ImplementerReport> {
     };
     let mut texts: Vec<&mut String> = report.summary.iter_mut().chain(&mut report.assumptions).collect();
     texts.extend(&mut report.no_change);
+    texts.extend(report.deviations.iter_mut().map(|declared| &mut declared.reason));
     if let Some(blocked) = &mut report.blocked {
         texts.push(&mut blocked.reason);
         texts.extend(&mut blocked.resume_when);

@@ -1,5 +1,7 @@
 //! Gathers the values that an implementer's prompt is made from.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::starting_point::StartingPoint;
@@ -8,7 +10,7 @@ use crate::{
     model::{
         base::scope::Scope,
         campaign::{state::Campaign, task::Task},
-        evidence::{finding::Finding, gate_result::GateResult},
+        evidence::{deviation::Declaration, finding::Finding, gate_result::GateResult},
         terms::{criterion::Criterion, plan::TaskSpec},
     },
     review::judge::describe_waiver,
@@ -47,7 +49,12 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         "stuck": campaign.is_stuck(task),
         "earlier_failures": earlier_failures,
         "landed_since": landed_since_earlier_work(campaign, task),
-        "reverted": start.reverted,
+        "reverted": !start.undone.is_empty(),
+        "undone": start.undone.iter().map(|change| change.change().path).collect::<Value>(),
+        "declared": task.declarations().paths().collect::<BTreeSet<_>>(),
+        "undeclared": undeclared_deviations(campaign, task),
+        "envelope": campaign.envelope().map(|envelope| &envelope.paths),
+        "notes": task.notes,
         "conflicts": start.conflicts,
         "left_ignored": left_ignored,
         "failed_gates": failed_gates(campaign, task),
@@ -64,15 +71,27 @@ fn why_the_work_stopped(task: &Task) -> Value {
     let blocked = task.attempts.last().and_then(|attempt| attempt.report.blocked.as_ref());
     let was_cut_short = task.attempts.last().is_none_or(|attempt| attempt.commit != work.candidate.commit);
 
-    let scope = Scope::new(&task.spec.scope);
+    let scope = Scope::new(task.spec.scope.iter().chain(task.declarations().paths()));
     let (granted, refused): (Vec<&String>, Vec<&String>) =
-        task.requested_paths().iter().partition(|path| scope.covers(path));
+        task.requested_paths().iter().partition(|path| scope.covers(&Declaration::new(path, String::new()).path));
     json!({
         "cut_short": was_cut_short,
         "blocked": blocked.map(|blocked| &blocked.reason),
         "granted": granted,
         "not_granted": refused,
     })
+}
+
+/// Lists the deviations that a declaration would let land.
+fn undeclared_deviations(campaign: &Campaign, task: &Task) -> Vec<Value> {
+    let Some(work) = &task.work else { return Vec::new() };
+    let mut undeclared = Vec::new();
+    for deviation in campaign.undeclared_deviations(task, work) {
+        if !deviation.findings().iter().any(|finding| task.refused.contains(finding)) {
+            undeclared.push(format!("It changes {}", deviation.describe()).into());
+        }
+    }
+    undeclared
 }
 
 /// Describes what a person has let stand in this task's work, so that the implementer does not undo it.

@@ -133,6 +133,7 @@ pub fn add_suggestions(campaign: &mut Campaign, suggestions: &[Suggestion]) {
 }
 
 pub fn add_fix_task(campaign: &mut Campaign, spec: &TaskSpec, findings: &[FindingId]) {
+    campaign.grants.one_more_fix_task = false;
     for finding in campaign.findings.values_mut() {
         if findings.contains(&finding.id) {
             finding.task = Some(spec.id.clone());

@@ -1,5 +1,6 @@
 //! Says how each event changes a campaign. A campaign's state is the result of applying its whole log in order.
 
+mod answers;
 mod examples;
 mod extending;
 mod finding_dispute;
@@ -15,6 +16,7 @@ use super::{
     event::{Event, Merge, Origin, Owner, Step},
     extension::Extension,
     gate_history::GateHistory,
+    grants::Grants,
     state::{Campaign, CampaignState, Planning},
     task::{Task, Work},
     tasks::Tasks,
@@ -52,6 +54,7 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         goal_checks: Vec::new(),
         goal_check_is_current: false,
         waivers: Vec::new(),
+        grants: Grants::default(),
         spend: Spend::default(),
         handled_requests: Vec::new(),
         merge: None,
@@ -174,14 +177,20 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::FindingSettled { task, ruling } => finding_dispute::record_ruling(campaign, task, ruling)?,
         Event::Replayed { task, candidate } => work::replay(campaign, task, candidate)?,
         Event::Conflicted { task, paths } => work_mut(campaign, task)?.conflicts = paths.clone(),
-        Event::Landed { task, landing, gates, whole, since_baseline } => {
+        Event::Landed { task, landing, gates, whole, since_baseline, deviations } => {
             work::land(campaign, task, landing)?;
+            task_mut(campaign, task)?.deviations = deviations.clone();
             campaign.whole = Some(whole.clone());
             campaign.goal_check_is_current = false;
             campaign.tip_gates = gates.clone();
             if let Some(progress) = campaign.open_progress() {
                 progress.note_landing(since_baseline.clone());
             }
+        }
+        Event::LeaveGiven { task, .. } => {
+            let task = task_mut(campaign, task)?;
+            task.requests_for_leave.push(task.attempt_count());
+            task.unpark();
         }
         Event::ScopeGranted { task, paths } => {
             let task = task_mut(campaign, task)?;
@@ -226,6 +235,10 @@ fn change_policy(campaign: &mut Campaign, policy: &Sealed<Policy>) {
     // A gate that passes once it has more time, or more access, was not flaky.
     if policy.content.gates != campaign.policy.gates || policy.content.workspace != campaign.policy.workspace {
         campaign.gate_history.failures.retain(|failure| failure.has_passed_since);
+    }
+    // A person reads the new budget when they approve it, so it replaces what they had granted.
+    if policy.content.budget != campaign.policy.budget {
+        campaign.grants = Grants::default();
     }
     campaign.policy = policy.content.clone();
     campaign.policy_digest = policy.sha256.clone();

@@ -103,6 +103,7 @@ pub fn change_spec(task: &mut Task, spec: &TaskSpec, constraints_changed: bool) 
     let brief_changed = asks_for_other_work(&task.spec, spec);
     if !task.is_landed() && (brief_changed || constraints_changed) {
         task.judgements.clear();
+        task.rejections_before_a_retry = None;
     }
     if !task.is_landed() && (brief_changed || task.spec.interface != spec.interface) {
         task.forget_examples();

@@ -1,6 +1,6 @@
 //! Applies each thing that a person can ask for.
 
-use super::{extending, pause, recheck_approval};
+use super::{answers, extending, recheck_approval};
 use crate::model::{
     base::ids::{RecordId, TaskId},
     campaign::{
@@ -22,6 +22,13 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
     match &request.ask {
         Ask::Approve { covers, method } => approve(campaign, Approval::new(request, covers, *method)),
         Ask::Waive { waived, reason } => waive(campaign, Waiver::new(request, waived, reason)),
+        Ask::Refuse { task, findings, what, note } if campaign.state.is_open() => {
+            answers::refuse(campaign, task, findings, what, note.as_ref());
+        }
+        Ask::Retry { task, note } if campaign.state.is_unfinished() => {
+            answers::retry(campaign, task.as_ref(), note.as_ref())
+        }
+        Ask::RaiseBudget { raise } if campaign.state.is_unfinished() => answers::raise_budget(campaign, *raise),
         Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
         Ask::StopTask { task } => stop_task(campaign, task),
         Ask::Abandon { .. } if campaign.state.is_open() => {
@@ -34,6 +41,7 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::CountSpend { runs, known } => count_spend(campaign, runs, known),
         // In any other state, these change nothing.
         Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
+        Ask::Refuse { .. } | Ask::Retry { .. } | Ask::RaiseBudget { .. } => {}
     }
 }
 
@@ -69,6 +77,7 @@ pub fn retry_if_parked(task: &mut Task) {
 }
 
 fn waive(campaign: &mut Campaign, waiver: Waiver) {
+    answers::forget_failures_under_old_definitions(campaign, &waiver);
     waiver.update(&mut campaign.findings);
     for exam in campaign.tasks.iter_mut().filter_map(|task| task.exam.as_mut()) {
         exam.record_waiver(&waiver);
@@ -82,9 +91,7 @@ fn waive(campaign: &mut Campaign, waiver: Waiver) {
             task.unpark();
         }
     }
-    if campaign.state == CampaignState::Blocked {
-        pause(campaign, Blocker::Stopped);
-    }
+    answers::lift_the_block(campaign);
 }
 
 fn stop_task(campaign: &mut Campaign, id: &TaskId) {

@@ -60,7 +60,7 @@ fn close_campaign(campaign: &Campaign) -> Result<Event, Blocker> {
     // Questions come last, so that a yes needs no further run.
     reasons.retain(|reason| !matches!(reason, Reason::QuestionsOpen { .. }));
     if reasons.is_empty() {
-        return campaign.next_follow_up_event().ok_or(Blocker::QuestionsOpen { count: campaign.questions().len() });
+        return campaign.next_follow_up_event().ok_or(Blocker::QuestionsOpen);
     }
 
     // Each of the final reviews runs only when nothing else stands against the change.

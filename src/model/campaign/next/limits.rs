@@ -62,7 +62,7 @@ pub fn permitted(
 
 /// `new_tasks` counts the tasks that begin in this same round, since the gauges do not include them yet.
 fn permission(campaign: &Campaign, clock: Clock, gauges: &[Gauge], job: &Job, new_tasks: u32) -> Permission {
-    let budget = &campaign.policy.budget;
+    let budget = campaign.budget();
     for gauge in gauges {
         let forbids_the_job = match gauge.resource {
             Resource::Tasks => begins_a_task(campaign, job) && gauge.used + f64::from(new_tasks) >= gauge.limit,
@@ -94,7 +94,7 @@ fn permission_under_holds(campaign: &Campaign, clock: Clock, roles: &[Role]) -> 
         return Permission::Granted;
     };
 
-    let budget = &campaign.policy.budget;
+    let budget = campaign.budget();
     if !budget.leaves_time(hold.until, budget.agent_timeout) {
         return Permission::Refused(Blocker::BudgetSpent { resource: Resource::Deadline });
     }

@@ -114,12 +114,8 @@ fn approved_work(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
         return closing::next_events(campaign);
     }
 
-    for task in campaign.ordered_tasks() {
-        if matches!(task.parked, Some(Blocker::Declined { .. }))
-            && let Some(paths) = campaign.paths_to_grant(task)
-        {
-            return Ok(vec![Event::ScopeGranted { task: task.spec.id.clone(), paths }]);
-        }
+    if let Some(leave) = campaign.ordered_tasks().find_map(|task| campaign.leave_for(task)) {
+        return Ok(vec![leave]);
     }
 
     let events = tracks::next_events(campaign);
@@ -160,7 +156,7 @@ fn next_planning_job(campaign: &Campaign) -> Result<Job, Blocker> {
         Ok(Job::Scan)
     } else if campaign.scan.as_ref().is_some_and(|scan| scan.gaps.is_empty()) {
         Err(Blocker::NoGaps)
-    } else if planning.rounds < campaign.policy.budget.plan_rounds {
+    } else if planning.rounds < campaign.budget().plan_rounds {
         Ok(Job::Plan)
     } else {
         Err(Blocker::PlanRejected { rounds: planning.rounds, objections: planning.objections.clone() })
@@ -179,7 +175,7 @@ fn next_extension_event(campaign: &Campaign, extension: &Extension) -> Result<Ev
         return Ok(Event::Extended { revised: revised.map(|plan| Box::new(Sealed::new(plan))) });
     }
 
-    if extension.rounds < campaign.policy.budget.plan_rounds {
+    if extension.rounds < campaign.budget().plan_rounds {
         return Ok(start(Job::Plan));
     }
     // A follow-up that cannot be planned does not hold up the finished work.

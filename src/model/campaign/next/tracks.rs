@@ -163,7 +163,10 @@ fn next_event_of(campaign: &Campaign, task: &Task) -> Option<Event> {
             let is_on_the_tip = work.candidate.base == *campaign.tip();
             return Some(start(if is_on_the_tip { Job::Land(id) } else { Job::Replay(id) }));
         };
-        if reasons.iter().all(Reason::is_missing_evidence) {
+        // Work that has strayed is still inspected, so that all its deviations go back together.
+        let is_inspected = !reasons.contains(&Reason::NotInspected);
+        let can_wait = |reason: &Reason| matches!(reason, Reason::OutOfScope { .. }) && !is_inspected;
+        if reasons.iter().all(|reason| reason.is_missing_evidence() || can_wait(reason)) {
             return job_that_gathers(&reasons, id).map(start);
         }
     }

@@ -1,14 +1,20 @@
 //! What a campaign asks of a person. A question waits while the rest of the work goes on.
 
 mod answers;
+mod deviations;
+mod stops;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::{answers::YesOrNo, deviations::DeviatingChange};
 use super::state::Campaign;
-use crate::model::base::{
-    ids::{Digest, QuestionId, TaskId},
-    text::display_as_json,
+use crate::model::{
+    base::{
+        ids::{Digest, GateName, QuestionId, TaskId, TreeId},
+        text::display_as_json,
+    },
+    terms::raise::Raise,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -25,12 +31,35 @@ pub struct Question {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum QuestionKind {}
+pub enum QuestionKind {
+    /// A file outside a scope that a person wrote or read.
+    Scope,
+    /// An existing test was changed or removed.
+    Test,
+    /// The definition of a gate or of CI was changed.
+    Definition,
+    /// The work cannot go on without an answer.
+    Stop,
+}
 display_as_json!(QuestionKind);
 
 /// What a question is about, with all that an answer needs.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Topic {}
+pub enum Topic {
+    Deviation(Box<DeviatingChange>),
+    /// A task has used its attempts, or its implementer has given up.
+    ParkedTask(TaskId),
+    /// A task waits until a person has seen to its effects.
+    Effects(TaskId),
+    Budget(Raise),
+    /// The final checks, or those of a milestone, have used their rounds.
+    FixRounds,
+    /// A gate fails before any change, in a way that cannot be compared.
+    RedBase {
+        gate: GateName,
+        tree: TreeId,
+    },
+}
 
 impl Question {
     /// `content` is what an answer is bound to.
@@ -39,12 +68,28 @@ impl Question {
         let id = QuestionId::from_digest(&Digest::of_fields([&kind.to_string(), &task_name, content]));
         Self { id, kind, task: task.cloned(), text, topic }
     }
+
+    /// Reports whether a no, with a note, gets the work any further.
+    pub fn can_be_refused(&self) -> bool {
+        !matches!(self.topic, Topic::Effects(_) | Topic::Budget(_) | Topic::RedBase { .. })
+    }
 }
 
 impl Campaign {
     /// Returns the questions that must be answered before the campaign is ready.
     pub fn questions(&self) -> Vec<Question> {
         let mut questions = Vec::new();
+        if !self.state.is_open() {
+            return questions;
+        }
+        questions.extend(self.questions_on_landed_deviations());
         questions
+    }
+
+    /// Returns all that `decide` asks: what has stopped the work, and then the questions.
+    pub fn stops_and_questions(&self) -> Vec<Question> {
+        let mut all = self.stops();
+        all.extend(self.questions());
+        all
     }
 }

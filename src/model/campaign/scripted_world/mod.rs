@@ -29,6 +29,7 @@ use crate::model::{
         attestation::Landing,
         example::Example,
         finding::FindingStatus,
+        flag::{Flag, FlagKind},
         gate_result::{GateResult, Outcome},
         review::{Review, ReviewMetadata, Reviewer},
     },
@@ -169,11 +170,20 @@ impl ScriptedWorld {
 
     fn pass_gates(&self, id: &TaskId) -> Result<Vec<Event>, Illegal> {
         let gates = self.campaign.gates_of(&self.campaign.tasks[id]);
-        let results = self.passes(gates, &self.work_of(id)?.candidate.tree);
-        Ok(vec![
-            Event::GatesRan { task: Some(id.clone()), results },
-            Event::Inspected { task: id.clone(), flags: Vec::new() },
-        ])
+        let candidate = self.work_of(id)?.candidate;
+        let results = self.passes(gates, &candidate.tree);
+        let flags = self.flags_for_straying(id, &candidate.diff);
+        Ok(vec![Event::GatesRan { task: Some(id.clone()), results }, Event::Inspected { task: id.clone(), flags }])
+    }
+
+    fn flags_for_straying(&self, id: &TaskId, diff: &Diff) -> Vec<Flag> {
+        let limits = self.campaign.path_limits(&self.campaign.tasks[id]);
+        let mut flags = Vec::new();
+        for change in diff.changes.iter().filter(|change| !limits.reaches(&change.path, diff)) {
+            let flag = Flag::on_diff(FlagKind::OutOfScope, &diff.hash, SCRIPTED);
+            flags.push(Flag { path: Some(change.path.clone()), ..flag });
+        }
+        flags
     }
 
     fn passes<'g>(&self, gates: impl Iterator<Item = &'g Gate>, tree: &TreeId) -> Vec<GateResult> {
@@ -225,7 +235,8 @@ impl ScriptedWorld {
     }
 
     fn land(&mut self, task: &TaskId) -> Result<Vec<Event>, Illegal> {
-        let Work { candidate, gates, .. } = self.work_of(task)?;
+        let Work { candidate, gates, flags, .. } = self.work_of(task)?;
+        let deviations = self.campaign.deferred_deviations(&self.campaign.tasks[task], &flags.unwrap_or_default());
         let mut all_changes = match &self.campaign.whole {
             Some(whole) => whole.diff.changes.clone(),
             None => Vec::new(),
@@ -253,7 +264,7 @@ impl ScriptedWorld {
         let since_baseline = Some(self.diff(candidate.diff.changes));
         let exam = self.campaign.tasks[task].exam.clone();
         let publication = exam.map(|exam| self.publication(task, exam, &landing, &landing.tree));
-        let mut events = vec![Event::Landed { task: task.clone(), landing, gates, whole, since_baseline }];
+        let mut events = vec![Event::Landed { task: task.clone(), landing, gates, whole, since_baseline, deviations }];
         events.extend(publication);
         Ok(events)
     }

@@ -1,0 +1,80 @@
+//! Applies a person's answers to questions and stops.
+
+use super::{pause, requests::retry_if_parked};
+use crate::model::{
+    base::ids::{FindingId, TaskId},
+    campaign::{
+        blocker::Blocker,
+        state::{Campaign, CampaignState},
+    },
+    evidence::{
+        deviation::{Deviation, DeviationKind},
+        waiver::Waiver,
+    },
+    terms::raise::Raise,
+};
+
+/// What blocked the campaign may be gone. Only the scheduler can tell, so the campaign waits for a driver.
+pub fn lift_the_block(campaign: &mut Campaign) {
+    if campaign.state == CampaignState::Blocked {
+        pause(campaign, Blocker::Stopped);
+    }
+}
+
+/// The refused findings stand against the work from now on, so it goes back to the implementer.
+pub fn refuse(campaign: &mut Campaign, id: &TaskId, findings: &[FindingId], what: &str, note: Option<&String>) {
+    let Some(task) = campaign.tasks.get_mut(id) else { return };
+    task.refused.extend_from_slice(findings);
+    task.notes.push(match note {
+        Some(note) => format!("No to the way in which the task changed {what}. {note}"),
+        None => format!("No to changing {what}."),
+    });
+    task.renew_attempts();
+    retry_if_parked(task);
+    // SEND_BACK
+    lift_the_block(campaign);
+}
+
+/// With no task, the retry is for the final checks or those of a milestone.
+pub fn retry(campaign: &mut Campaign, id: Option<&TaskId>, note: Option<&String>) {
+    match id {
+        Some(id) => {
+            let Some(task) = campaign.tasks.get_mut(id).filter(|task| !task.is_landed()) else { return };
+            task.notes.extend(note.cloned());
+            task.renew_attempts();
+            retry_if_parked(task);
+        }
+        None => campaign.grants.one_more_fix_task = true,
+    }
+    lift_the_block(campaign);
+}
+
+pub fn raise_budget(campaign: &mut Campaign, raise: Raise) {
+    campaign.grants.raises.push(raise);
+    campaign.warned.clear();
+    lift_the_block(campaign);
+}
+
+/// Until a person says yes to a gate's new definition, the old one judges too. A gate that failed then runs again.
+pub fn forget_failures_under_old_definitions(campaign: &mut Campaign, waiver: &Waiver) {
+    let is_what_is_waived = |deviation: &Deviation| {
+        deviation.kind == DeviationKind::Definition
+            && deviation.flags.iter().any(|flag| waiver.lifts_finding(&flag.finding))
+    };
+    let mut deviations: Vec<Deviation> = Vec::new();
+    for task in campaign.tasks.iter() {
+        deviations.extend_from_slice(&task.deviations);
+        if let Some(flags) = task.work.as_ref().and_then(|work| work.flags.as_ref()) {
+            deviations.extend(campaign.deferred_deviations(task, flags));
+        }
+    }
+    if !deviations.iter().any(is_what_is_waived) {
+        return;
+    }
+
+    campaign.tip_gates.retain(|result| result.outcome.is_pass());
+    campaign.gate_history.failures.retain(|failure| failure.has_passed_since);
+    for work in campaign.tasks.iter_mut().filter_map(|task| task.work.as_mut()) {
+        work.gates.retain(|result| result.outcome.is_pass());
+    }
+}

@@ -1,0 +1,140 @@
+//! Decides how far a task may go beyond the plan, and what it has to answer for.
+
+use super::{
+    blocker::Blocker,
+    event::Event,
+    state::Campaign,
+    task::{Task, Work},
+};
+use crate::model::{
+    base::{
+        files,
+        scope::{Scope, is_within, sample},
+    },
+    evidence::{
+        deviation::{Declaration, Declarations, Deviation, DeviationKind},
+        flag::{Flag, FlagKind},
+    },
+};
+
+/// A task that asks for leave more often than this is parked, so that asking cannot go on for ever.
+const MAX_REQUESTS_FOR_LEAVE: usize = 5;
+
+impl Task {
+    /// A declaration holds for the task's later attempts too, and so does a request that was given leave.
+    pub fn declarations(&self) -> Declarations {
+        let mut declarations = Vec::new();
+        for attempt in &self.attempts {
+            if let Some(blocked) = &attempt.report.blocked
+                && self.requests_for_leave.contains(&attempt.number)
+            {
+                for path in &blocked.needs_scope {
+                    declarations.push(Declaration::new(path, blocked.reason.clone()));
+                }
+            }
+            declarations.extend_from_slice(&attempt.report.deviations);
+        }
+        Declarations::new(declarations)
+    }
+}
+
+impl Campaign {
+    /// Returns the event that lets a blocked implementer have the paths that it has asked for, if it may have them.
+    pub(super) fn leave_for(&self, task: &Task) -> Option<Event> {
+        let Some(Blocker::Declined { needs_scope, .. }) = &task.parked else { return None };
+        if task.requests_for_leave.len() >= MAX_REQUESTS_FOR_LEAVE {
+            return None;
+        }
+        let declared = Scope::new(task.declarations().paths());
+        let mut paths = Vec::new();
+        for wanted in needs_scope {
+            let path = Declaration::new(wanted, String::new()).path;
+            if !self.may_be_given_leave(task, &path) {
+                return None;
+            }
+            if !declared.covers(&path) {
+                paths.push(path);
+            }
+        }
+        if paths.is_empty() {
+            return None;
+        }
+        Some(Event::LeaveGiven { task: task.spec.id.clone(), paths })
+    }
+
+    fn may_be_given_leave(&self, task: &Task, pattern: &str) -> bool {
+        let path = sample(pattern);
+        Scope::check(pattern).is_ok()
+            && !is_within(&path, files::POLICY_DIR)
+            && self.path_limits(task).is_inside_the_envelope(&path)
+    }
+
+    /// Returns the files outside a task's scope that its work may land with.
+    pub(super) fn excused_paths(&self, task: &Task) -> Vec<String> {
+        let Some(work) = &task.work else { return Vec::new() };
+        let Some(flags) = &work.flags else {
+            // Nothing lands before it is inspected, so until then the implementer's word is enough.
+            let declarations = task.declarations();
+            let paths = work.candidate.diff.changes.iter().map(|change| &change.path);
+            return paths.filter(|path| declarations.of(path).is_some()).cloned().collect();
+        };
+        let allowance = self.allowance(task);
+        let excused = flags.iter().filter(|flag| flag.kind == FlagKind::OutOfScope && allowance.lets_land(flag));
+        excused.filter_map(|flag| flag.path.clone()).collect()
+    }
+
+    /// Returns the deviations that may land with these flags, and that no person has allowed yet.
+    pub fn deferred_deviations(&self, task: &Task, flags: &[Flag]) -> Vec<Deviation> {
+        let allowance = self.allowance(task);
+        Deviation::grouped(flags.iter().filter(|flag| allowance.defers(flag)), &task.declarations())
+    }
+
+    /// Returns the deviations that keep work from landing, since they were not declared or have been refused.
+    pub fn undeclared_deviations(&self, task: &Task, work: &Work) -> Vec<Deviation> {
+        let allowance = self.allowance(task);
+        let standing = work.flags.iter().flatten().filter(|flag| !allowance.lets_land(flag));
+        let mut deviations = Deviation::grouped(standing, &task.declarations());
+
+        let limits = self.path_limits(task);
+        deviations.retain(|deviation| deviation.path.as_deref().is_none_or(|path| limits.is_inside_the_envelope(path)));
+        deviations
+    }
+
+    /// Reports whether a person must say yes to a deviation. `on_own_tests` are the flags about tests that this
+    /// campaign wrote.
+    pub fn needs_a_yes(&self, deviation: &Deviation, on_own_tests: &[Flag]) -> bool {
+        // A file of tests is flagged if one of its tests changes, so with no such flag it has only gained some.
+        let is_a_test_file = deviation.path.as_deref().is_some_and(files::is_test);
+        deviation.flags.iter().any(|flag| match flag.kind {
+            FlagKind::OutOfScope => self.plan_was_seen() && !is_a_test_file,
+            FlagKind::TestBent | FlagKind::TestLost => !on_own_tests.contains(flag),
+            _ => true,
+        })
+    }
+
+    /// Reports whether a landed deviation still waits for a person's yes.
+    pub fn is_in_question(&self, deviation: &Deviation) -> bool {
+        let is_waived = |flag: &Flag| self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding));
+        deviation.needs_a_yes && !deviation.flags.iter().all(is_waived)
+    }
+
+    /// Gives each deviation that has landed, with its task, oldest first.
+    pub fn landed_deviations(&self) -> Vec<(&Task, &Deviation)> {
+        let mut deviations = Vec::new();
+        if self.tasks.iter().all(|task| task.deviations.is_empty()) {
+            return deviations;
+        }
+        for (task, _) in self.landings() {
+            deviations.extend(task.deviations.iter().map(|deviation| (task, deviation)));
+        }
+        deviations
+    }
+
+    /// Returns the changes to gates' definitions that have landed and wait for a yes, oldest first.
+    pub fn definitions_in_question(&self) -> Vec<(&Task, &Deviation)> {
+        let mut deviations = self.landed_deviations();
+        deviations
+            .retain(|(_, deviation)| deviation.kind == DeviationKind::Definition && self.is_in_question(deviation));
+        deviations
+    }
+}

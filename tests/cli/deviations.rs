@@ -1,0 +1,275 @@
+//! Work that goes beyond the plan, under a reviewer that approves everything unless a test says otherwise.
+
+use serde_json::Value;
+
+use crate::support::{Outcome, World, task};
+
+/// Runs each function that `tests/*.sh` defines, and prints as cargo does.
+const RUNNER: &str = r#". ./lib.sh; passed=0 failed=0
+for file in tests/*.sh; do . "./$file"; done
+for name in $(cat tests/*.sh | sed -n 's/^# def \(.*\)()/\1/p'); do
+    if "$name"; then passed=$((passed + 1)); echo "test $name ... ok"; else failed=$((failed + 1)); echo "test $name ... FAILED"; fi
+done
+echo "test result: ok. $passed passed; $failed failed"; [ "$failed" = 0 ]"#;
+
+const TESTS: &str =
+    "# def two()\ntwo() { [ \"$(double 1)\" = 2 ]; }\n# def four()\nfour() { [ \"$(double 2)\" = 4 ]; }\n";
+const PYTHON: &str = "def test_one():\n    assert f() == 1\n\ndef test_two():\n    assert g() == 2\n";
+
+pub const TRIPLE: &str = "echo 'double() { expr $1 \\* 3; }' > lib.sh";
+pub const FOLLOW: &str = "sed -i 's/= 2 ]/= 3 ]/; s/= 4 ]/= 6 ]/' tests/double.sh";
+pub const CHANGE_ONE: &str = "sed -i 's/f() == 1/f() == 7/' tests/test_f.py";
+
+pub fn project() -> World {
+    let world = World::new();
+    world.script("run", RUNNER).write("lib.sh", "double() { expr $1 \\* 2; }\n");
+    world.write("tests/double.sh", TESTS).write("tests/test_f.py", PYTHON);
+    world.configure("[[gates]]\nname = 'test'\ncommand = ['./run']\n[budget]\nattempts = 1");
+    world
+}
+
+/// Returns the shell line that declares these paths.
+pub fn declare(paths: &[&str]) -> String {
+    let items: Vec<String> =
+        paths.iter().map(|path| format!(r#"{{"path":"{path}","reason":"it had to follow"}}"#)).collect();
+    format!(r#"echo '{{"deviations":[{}]}}'"#, items.join(","))
+}
+
+/// Has the implementer of `a` write its own file, and then do this.
+pub fn with_a_that(world: &World, acts: &[&str]) {
+    world
+        .roles(&format!("implementer() {{ echo $TASK > $TASK.txt; [ $TASK = a ] || return 0; {}; }}", acts.join("; ")));
+}
+
+pub fn kinds_of_questions(world: &World) -> Vec<String> {
+    let status = world.status();
+    status["questions"].as_array().unwrap().iter().map(|question| question["kind"].as_str().unwrap().into()).collect()
+}
+
+/// The planner's one task may change anything, and nobody reads the plan.
+fn under_an_unread_plan(world: &World, scope: &str, more: &str, acts: &[&str]) -> Outcome {
+    let planner = format!("planner() {{ draft \"$(spec a '{scope}' '{more}')\"; }}");
+    world.roles(&format!("{planner}\nimplementer() {{ {}; }}", acts.join("; ")));
+    world.run(&["do", "--yes", "Change it"])
+}
+
+#[track_caller]
+fn assert_a_yes_makes_it_ready(world: &World) {
+    let base = world.git(&["rev-parse", "HEAD"]);
+    let runs = world.calls().len();
+    world.run(&["decide", "--yes"]).exits(0);
+    assert_eq!(world.calls().len(), runs, "{:?}", world.calls());
+
+    world.run(&["accept"]).exits(0);
+    for command in [&["verify"][..], &["verify", "--rerun"]] {
+        world.run(&[command, &[&format!("{base}..HEAD")]].concat()).exits(0);
+    }
+    world.assert_sound();
+}
+
+#[test]
+fn a_declared_change_of_a_test_lands_lets_dependants_start_and_waits_for_a_yes() {
+    let world = project();
+    with_a_that(&world, &[TRIPLE, FOLLOW, &declare(&["lib.sh", "tests/double.sh"])]);
+
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(3).says("only questions are left");
+
+    let status = world.status();
+    assert_eq!((&status["campaign"]["state"], &status["campaign"]["landed"]), (&"blocked".into(), &2.into()));
+    assert_eq!(kinds_of_questions(&world), ["scope", "test"]);
+    assert_eq!(status["questions"][1]["task"], "a");
+    assert_eq!((world.runs_of("auditor"), world.runs_of("goal_check")), (1, 1));
+    let prompt = world.prompt("reviewer-a-1");
+    assert!(prompt.contains("The task needs to change existing tests in tests/double.sh"), "{prompt}");
+    assert!(!prompt.contains("it had to follow"));
+    world.run(&["accept"]).exits(3).says("decide");
+    assert_a_yes_makes_it_ready(&world);
+}
+
+#[test]
+fn verify_fails_until_each_change_of_a_file_has_its_yes() {
+    let world = project();
+    let second = "sed -i 's/g() == 2/g() == 9/' tests/test_f.py";
+    let declaration = declare(&["tests/test_f.py"]);
+    world.roles(&format!("implementer() {{ if [ $TASK = a ]; then {CHANGE_ONE}; else {second}; fi; {declaration}; }}"));
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(3);
+    world.verify_campaign().exits(1);
+
+    world.run(&["decide", "a", "--yes"]).exits(3);
+    world.verify_campaign().exits(1);
+
+    world.run(&["decide", "b", "--yes"]).exits(0);
+    world.write("other.md", "The target moves").commit("Move on");
+    let base = world.git(&["rev-parse", "HEAD"]);
+    world.run(&["accept", "--squash"]).exits(0);
+    world.run(&["verify", &format!("{base}..HEAD")]).exits(0);
+}
+
+#[test]
+fn a_reviewer_who_finds_a_deviation_needless_sends_it_back() {
+    let world = project();
+    let unmet = r#"pass | sed 's/"c2","met":true/"c2","met":false/; s/"pass"/"fail"/'"#;
+    let implementer = format!("implementer() {{ touch a.txt; {CHANGE_ONE}; {}; }}", declare(&["tests/test_f.py"]));
+    world.roles(&format!("{implementer}\nreviewer() {{ {unmet}; }}"));
+    world.do_a().exits(3).says("The task needs to change");
+    assert_eq!(world.status()["tasks"][0]["state"], "parked");
+}
+
+#[test]
+fn an_undeclared_change_goes_back_with_both_ways_out_and_a_declaration_alone_brings_it_back() {
+    let world = project();
+    world.configure("[[gates]]\nname = 'test'\ncommand = ['./run']");
+    let declaration = declare(&["README.md", "notes.md"]);
+    with_a_that(
+        &world,
+        &[&format!(
+            "if [ $ATTEMPT = 1 ]; then echo more >> README.md; touch notes.md other.md; else {declaration}; fi"
+        )],
+    );
+
+    world.do_a().exits(3);
+
+    let prompt = world.prompt("implementer-a-2");
+    assert!(prompt.contains("restore it, or declare it") && prompt.contains("README.md, which is outside"), "{prompt}");
+    assert!(world.landed("README.md").ends_with("more"));
+    assert!(world.landed_paths().contains("notes.md") && !world.landed_paths().contains("other.md"));
+    assert_eq!(kinds_of_questions(&world), ["scope", "scope"]);
+}
+
+#[test]
+fn a_request_for_scope_is_given_leave_at_once_and_at_no_attempt() {
+    let world = project();
+    let ask = r#"echo '{"blocked":{"reason":"the test must follow","needs_scope":["tests/test_f.py::test_one"]}}'"#;
+    with_a_that(&world, &[&format!("if [ $ATTEMPT = 1 ]; then {ask}; else {CHANGE_ONE}; fi")]);
+
+    world.do_a().exits(3).says("only questions are left");
+
+    assert!(world.prompt("implementer-a-2").contains("you may now change them: tests/test_f.py"));
+    assert_eq!(world.status()["tasks"][0]["attempts"], 1);
+    world.run(&["decide"]).exits(3).says("the test must follow");
+    assert_a_yes_makes_it_ready(&world);
+}
+
+#[test]
+fn asking_for_the_same_paths_again_or_for_the_policy_parks_the_task() {
+    for (path, runs) in [("README.md", 2), (".autopilot/config.toml", 1), ("../outside", 1)] {
+        let world = project();
+        with_a_that(&world, &[&format!(r#"echo '{{"blocked":{{"reason":"stuck","needs_scope":["{path}"]}}}}'"#)]);
+        world.do_a().exits(3).says("a is parked");
+        assert_eq!(world.runs_of("implementer"), runs, "{path}");
+    }
+}
+
+#[test]
+fn no_declaration_lets_the_policy_a_secret_or_a_link_out_of_the_tree_land() {
+    let secret = format!("echo ghp_{} > a.txt", "a1B2c3".repeat(6));
+    for act in ["echo '# x' >> .autopilot/config.toml", &secret, "ln -s /etc/hosts link"] {
+        let world = project();
+        with_a_that(&world, &[act, &declare(&["**", ".autopilot/config.toml"])]);
+        world.do_a().exits(3);
+        assert_eq!(world.status()["tasks"][0]["state"], "parked", "{act}");
+        // The yes is to more attempts, which do the same.
+        world.run(&["decide", "--yes"]).exits(3);
+        assert_eq!(world.status()["tasks"][0]["state"], "parked", "{act}");
+    }
+}
+
+#[test]
+fn tests_that_are_only_added_or_that_the_campaign_wrote_ask_nothing() {
+    let world = project();
+    let add = "printf '\\ndef test_new():\\n    assert h() == 3\\n' | tee -a tests/test_f.py > tests/test_g.py";
+    let change = "sed -i 's/h() == 3/h() == 4/' tests/test_f.py tests/test_g.py";
+    world.roles(&format!(
+        "implementer() {{ if [ $TASK = a ]; then {add}; else {change}; fi; {}; }}",
+        declare(&["tests"])
+    ));
+
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(0);
+
+    world.run(&["report"]).exits(0).says("Beyond the plan").says("it had to follow");
+    world.verify_campaign().exits(0);
+    world.run(&["verify", &format!("{0}~1..{0}", world.branch())]).exits(0);
+}
+
+#[test]
+fn an_old_test_does_not_become_the_campaigns_own_by_being_moved_and_renamed() {
+    let world = project();
+    let relabel = "mv tests/test_f.py tests/test_g.py; sed -i s/test_one/test_first/ tests/test_g.py";
+    let bend = "sed -i 's/f() == 1/True/' tests/test_g.py";
+    world.roles(&format!(
+        "implementer() {{ if [ $TASK = a ]; then {relabel}; else {bend}; fi; {}; }}",
+        declare(&["tests"])
+    ));
+
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(3);
+
+    let status = world.status();
+    assert!(status["questions"].as_array().unwrap().iter().any(|question| question["task"] == "b"), "{status:#}");
+}
+
+#[test]
+fn under_an_unread_plan_an_ordinary_file_is_only_listed() {
+    let world = project();
+    under_an_unread_plan(&world, "a.txt", "", &["touch a.txt", "echo more >> README.md", &declare(&["README.md"])])
+        .exits(0);
+    world.run(&["report"]).exits(0).says("README.md, which is outside its scope");
+}
+
+#[test]
+fn the_unlocks_of_an_unread_plan_are_questions() {
+    let world = project();
+    let acts = ["rm tests/test_f.py", "mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml"];
+    let scope = r#"**",".github/workflows/ci.yml"#;
+
+    under_an_unread_plan(&world, scope, r#""may_change_tests":["**"]"#, &acts).exits(3).says("only questions are left");
+
+    assert_eq!(kinds_of_questions(&world), ["definition", "test"]);
+    // Approving the plan afterwards shows no diff, so it answers nothing.
+    world.run(&["approve", "--yes"]).exits(0);
+    world.run(&["run"]).exits(3);
+    assert_a_yes_makes_it_ready(&world);
+}
+
+#[test]
+fn a_test_that_is_bent_where_reading_does_not_see_it_is_still_a_question() {
+    let world = project();
+    let neuter = "printf 'two() { true; }\\nfour() { true; }\\n' >> tests/double.sh";
+    under_an_unread_plan(&world, "**", "", &[TRIPLE, neuter, &declare(&["tests/double.sh"])]).exits(3);
+    assert_ne!(world.status()["campaign"]["state"], "ready");
+}
+
+fn with_a_plain_gate() -> World {
+    let world = World::new();
+    world.script("check.sh", "! grep -s broken *.txt");
+    world.configure("[[gates]]\nname = 'test'\ncommand = ['./check.sh']\n[budget]\nattempts = 1");
+    world
+}
+
+fn state_of(world: &World, task: usize) -> Value {
+    world.status()["tasks"][task]["state"].clone()
+}
+
+#[test]
+fn the_bases_definition_of_a_gate_judges_the_task_that_changes_it() {
+    let world = with_a_plain_gate();
+    with_a_that(&world, &["echo broken > a.txt", "printf '#!/bin/sh\\nexit 0\\n' > check.sh", &declare(&["check.sh"])]);
+
+    world.do_a().exits(3).says("with the base's check.sh");
+
+    assert_eq!(state_of(&world, 0), "parked");
+    world.run(&["decide"]).exits(3).says("{+exit 0+}");
+    world.run(&["decide", "--yes"]).exits(0);
+    assert_eq!(world.runs_of("implementer"), 1);
+}
+
+#[test]
+fn the_bases_definition_of_a_gate_judges_later_tasks_too() {
+    let world = with_a_plain_gate();
+    let weaken = format!("printf '#!/bin/sh\\nexit 0\\n' > check.sh; {}", declare(&["check.sh"]));
+    world.roles(&format!("implementer() {{ if [ $TASK = a ]; then {weaken}; else echo broken > b.txt; fi; }}"));
+
+    world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(3).says("with the base's check.sh");
+
+    assert_eq!([state_of(&world, 0), state_of(&world, 1)], ["landed", "parked"]);
+    assert_eq!(kinds_of_questions(&world), ["definition"]);
+}
