@@ -97,8 +97,10 @@ pub fn of_campaign(repo: &Repo, subject: BundleSubject, mut steps: Vec<Step>) ->
     bundle.finish(&gates, OutsideReview::of_campaign(campaign, &subject), json!({ "report": report }))
 }
 
-/// A milestone's bundle ends where it was accepted, and a task's where it landed. Any other holds every step.
+/// A milestone's bundle ends where it was accepted, and a landed task's where it last landed.
+/// Any other holds every step.
 fn steps_that_belong(subject: &BundleSubject, steps: &[Step]) -> Option<usize> {
+    let mut landed_in = None;
     for step in steps {
         for event in &step.events {
             if let BundleSubject::Milestone { milestone: wanted, .. } = subject
@@ -111,11 +113,17 @@ fn steps_that_belong(subject: &BundleSubject, steps: &[Step]) -> Option<usize> {
                 && let Event::Landed { task, .. } = event
                 && task == wanted
             {
-                return Some(step.step as usize);
+                landed_in = Some(step.step as usize);
+            }
+            if let BundleSubject::Task { task: wanted, .. } = subject
+                && let Event::Rewound { rewind } = event
+                && rewind.takes_back(wanted)
+            {
+                landed_in = None;
             }
         }
     }
-    None
+    landed_in
 }
 
 /// Gathers the bundle of one review, which is named by its id or the start of it.

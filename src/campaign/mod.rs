@@ -6,6 +6,7 @@ pub mod amendment;
 pub mod auto_approve;
 pub mod commit_rules;
 pub mod driver;
+pub mod drop;
 pub mod notices;
 pub mod open;
 pub mod recovery;

@@ -16,6 +16,9 @@ pub struct Args {
     /// Make one commit of the whole campaign
     #[arg(long)]
     squash: bool,
+    /// If it is not ready, take the tasks that have landed and are fully judged, and close it
+    #[arg(long)]
+    partial: bool,
     /// The branch to bring it into [default: the one that it started on]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
@@ -24,9 +27,9 @@ pub struct Args {
     yes: bool,
 }
 
-pub fn run(session: &Session, Args { squash, into, yes }: Args) -> Result<Exit> {
+pub fn run(session: &Session, Args { squash, partial, into, yes }: Args) -> Result<Exit> {
     let id = session.campaign(Purpose::Change)?.origin.id;
-    let choice = Choice { into, squash, before_running: &|campaign| agree_to_gates(session, campaign, yes) };
+    let choice = Choice { into, squash, partial, before_running: &|campaign| agree_to_gates(session, campaign, yes) };
     let accepted = accept(&session.repo, &id, choice, &session.progress)?;
     Ok(session.print_status(&accepted))
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    abandon, accept, approve, bundle, check, completions, dashboard, data, demo, r#do, doc, findings, fsck, gates, gc,
-    hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill, status, steer, stop,
-    sync, usage, values::non_empty_text, verify, waive, worker,
+    abandon, accept, approve, bundle, check, completions, dashboard, data, demo, r#do, doc, drop, findings, fsck,
+    gates, gc, hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill, status,
+    steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
 };
 use crate::model::{base::time::Time, terms::policy::Overrides};
 
@@ -50,7 +50,7 @@ pub struct Options {
 }
 
 /// Settings of one campaign. A change to either needs a new approval.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Terms {
     /// Start nothing that could run past this time, such as 2030-01-31T07:00:00Z
     #[arg(long, value_name = "TIME")]
@@ -86,6 +86,8 @@ pub enum Command {
     Stop(stop::Args),
     /// Add an objective, constraint, risk, acceptance point or note to a campaign
     Steer(steer::Args),
+    /// Take a task out, with what depends on it, and go on with the rest
+    Drop(drop::Args),
     /// Bring a ready campaign into your branch
     Accept(accept::Args),
     /// Close a campaign for good, keeping its branch and record

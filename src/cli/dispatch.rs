@@ -5,8 +5,8 @@ use std::env;
 use super::{
     Session, abandon, accept, approve,
     arguments::{Cli, Command},
-    bundle, check, completions, dashboard, data, demo, r#do, doc, doctor, findings, fsck, gates, gc, handoff, hooks,
-    import, init, job, list, log, man, mcp, meta, pitfall, purge,
+    bundle, check, completions, dashboard, data, demo, r#do, doc, doctor, drop, findings, fsck, gates, gc, handoff,
+    hooks, import, init, job, list, log, man, mcp, meta, pitfall, purge,
     remote_session::RemoteSession,
     report, review, rule, run, show, skill, status, steer, stop, sync, usage, verify, waive, worker,
 };
@@ -35,6 +35,7 @@ pub fn run(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Abandon(args) => abandon::run(&Session::open_for_person(options)?, args),
         Command::Accept(args) => accept::run(&Session::open_for_person(options)?, args),
         Command::Approve(args) => approve::run(&Session::open_for_person(options)?, args),
+        Command::Drop(args) => drop::run(&Session::open_for_person(options)?, args),
         Command::Purge(args) => purge::run(&Session::open_for_person(options)?, args),
         Command::Steer(args) => steer::run(&Session::open_for_person(options)?, args),
         Command::Waive(args) => waive::run(&Session::open_for_person(options)?, args),

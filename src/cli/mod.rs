@@ -14,6 +14,7 @@ mod dispatch;
 mod r#do;
 mod doc;
 mod doctor;
+mod drop;
 mod findings;
 mod fsck;
 mod gates;

@@ -23,7 +23,7 @@ use crate::{
     store::{campaigns::Purpose, fetched, log::Log},
 };
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// Go without the plan's critic, for a reason that is recorded
     #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
@@ -45,7 +45,15 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let campaign = session.campaign(Purpose::Change)?;
+    run_campaign(session, session.campaign(Purpose::Change)?, args)
+}
+
+/// Goes on with a campaign as a plain `run` does.
+pub fn drive_on(session: &Session, campaign: Campaign) -> Result<Exit> {
+    run_campaign(session, campaign, Args::default())
+}
+
+fn run_campaign(session: &Session, campaign: Campaign, args: Args) -> Result<Exit> {
     if campaign.state == CampaignState::Abandoned {
         return Err(Error::usage(format!("campaign {} was abandoned", campaign.id()))
             .hint("start a new one with `git autopilot do GOAL`"));

@@ -126,7 +126,7 @@ fn stage_of(job: &Job) -> &'static str {
         | Job::Audit
         | Job::CheckGoal
         | Job::Assess => "review",
-        Job::Replay(_) | Job::Land(_) | Job::Bundle => "land",
+        Job::Replay(_) | Job::Land(_) | Job::Rewind | Job::Bundle => "land",
     }
 }
 

@@ -11,6 +11,7 @@ use crate::model::{
     },
     campaign::{
         blocker::Blocker,
+        dropping::DroppedTask,
         event::Merge,
         extension::Cause,
         proofs::{Proofs, Proved},
@@ -42,6 +43,10 @@ pub struct Summary {
     pub waivers: Vec<Waiver>,
     pub tasks: usize,
     pub landed: usize,
+    /// The tasks that a person took out. They are not counted in `tasks`.
+    pub dropped: Vec<DroppedTask>,
+    /// The tasks that go as soon as a driver has no job running.
+    pub dropping: Vec<TaskId>,
     pub spend: Spend,
     pub merge: Option<Merge>,
     pub opened_at: Time,
@@ -95,6 +100,8 @@ impl Summary {
             waivers: campaign.waivers.clone(),
             tasks: campaign.tasks.len(),
             landed: campaign.tasks.iter().filter(|task| task.is_landed()).count(),
+            dropped: campaign.dropped.clone(),
+            dropping: campaign.tasks_about_to_be_dropped(),
             spend: campaign.spend.clone(),
             merge: campaign.merge.clone(),
             opened_at: origin.opened_at,

@@ -33,6 +33,11 @@ pub fn facts(report: &CampaignReport, campaign: &Campaign) -> Vec<(String, Strin
         facts.push(("goal", summary.goal.clone()));
     }
     facts.push(("progress", format!("{} of {} landed on {}", summary.landed, summary.tasks, summary.branch)));
+    if let Some(merge) = &summary.merge
+        && merge.partial.is_some()
+    {
+        facts.push(("accepted", merge.narrate()));
+    }
     facts.push(("criteria", proof::tally(report.tasks.iter().flat_map(|task| &task.criteria))));
     if let Some(approval) = &summary.approval {
         facts.push(("approved", approval.narrate()));
@@ -102,6 +107,8 @@ pub fn sections(report: &CampaignReport, campaign: &Campaign, proofs: &Proofs) -
     }
 
     let mut sections = vec![
+        Section { heading: "Left out of what was accepted", entries: left_out_tasks(campaign) },
+        Section { heading: "Dropped", entries: dropped_tasks(campaign) },
         Section { heading: "Parked", entries: parked },
         Section { heading: "Milestones", entries: report.milestones.iter().map(milestone).collect() },
         Section { heading: "Landed", entries: landed },
@@ -140,6 +147,15 @@ fn unlanded_task(report: &CampaignReport, task: &TaskLine) -> OutlineEntry {
         details.push(format!("{}. It goes on when {}", action.action, action.resumes_when));
     }
     entry(&task.id, &task.title, details)
+}
+
+fn left_out_tasks(campaign: &Campaign) -> Vec<OutlineEntry> {
+    let Some(partial) = campaign.accepted_part() else { return Vec::new() };
+    partial.left_out.iter().map(|left_out| entry(&left_out.task, left_out.why, [])).collect()
+}
+
+fn dropped_tasks(campaign: &Campaign) -> Vec<OutlineEntry> {
+    campaign.dropped.iter().map(|task| entry(&task.id, &task.title, [task.cause_in_words()])).collect()
 }
 
 fn why_added(task: &TaskLine) -> Option<String> {

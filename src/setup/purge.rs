@@ -43,7 +43,8 @@ pub fn traces(repo: &Repo) -> Result<Traces> {
         }
         refs.insert(format!("refs/heads/{branch}"), tip.clone());
         let branches_with_tip = repo.git(["for-each-ref", "--contains", tip, "refs/heads/"]).text()?.lines().count();
-        if branches_with_tip == 1 && campaign.merge.is_none() {
+        let is_all_accepted = campaign.merge.is_some() && campaign.accepted_part().is_none();
+        if branches_with_tip == 1 && !is_all_accepted {
             unmerged.push(branch);
         }
     }

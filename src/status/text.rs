@@ -77,6 +77,9 @@ impl Status {
         }
         facts.push(("goal", clip(&subject(&summary.goal), MAX_FACT_CHARS)));
         facts.push(("progress", self.describe_progress(summary)));
+        let dropped: Vec<&TaskId> = summary.dropped.iter().map(|task| &task.id).collect();
+        facts.push(("dropped", some_of(&dropped, 8)));
+        facts.push(("dropping", some_of(&summary.dropping, 8)));
         // The reasons why a task is parked need the room more, and the trust line has the reservations.
         if summary.landed > 0 && self.tasks.iter().all(|task| task.blocker.is_none()) {
             facts.push(("criteria", self.describe_criteria()));

@@ -29,6 +29,7 @@ use crate::{
         against_log::{self, FiledEvidence, Filing},
         campaigns::{self, History},
         disk_cache::DiskCache,
+        publish,
     },
     sys::git::Repo,
     verify::rules::TrustedPolicy,
@@ -112,6 +113,7 @@ fn check(repo: &Repo, campaign: &Campaign) -> Result<CheckedEvidence> {
         && campaign.state.is_open()
         && tip != *campaign.tip()
         && !check.any_landing(|landing| landing.commit == tip)
+        && !publish::was_taken_back(repo, campaign, &tip)?
     {
         check.doubt(TrustLevel::Broken, format!("{} is at {}, which no task landed", campaign.branch(), short(&tip)));
     }
@@ -307,6 +309,9 @@ impl TrustCheck<'_> {
             if result.tests == Some(0) && campaign.whole.is_some() {
                 self.doubt(TrustLevel::Weak, format!("gate {} ran no test", result.gate));
             }
+        }
+        if campaign.accepted_part().is_some() {
+            self.doubt(TrustLevel::Weak, "no final audit covers what was accepted");
         }
         if !campaign.waivers.is_empty() {
             self.doubt(TrustLevel::Weak, count(campaign.waivers.len(), "waiver"));

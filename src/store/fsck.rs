@@ -16,7 +16,7 @@ use crate::{
         base::{
             ids::{CampaignId, CommitId, short},
             record::Unreadable,
-            refs::{HEADS, KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
+            refs::{KNOWLEDGE, NOTES, REQUESTS, REVIEWS},
         },
         campaign::event::Event,
         evidence::attestation::{Claim, Landing},
@@ -120,7 +120,7 @@ fn unreadable_note_error(cause: Unreadable) -> Error {
 /// Describes each commit or attestation that a log implies, and that is missing or says something else.
 fn departures_from_log(repo: &Repo, history: &History, filed: &mut FiledEvidence) -> Result<Vec<String>> {
     let campaign = &history.campaign;
-    let head = repo.resolve(&format!("{HEADS}{}", campaign.id()))?;
+    let head = repo.resolve(&campaign.head_ref())?;
     // Commits that are built on unpushed work stay on the machine that made them.
     let has_commits = head.is_some() || campaign.owner.clone == repo.clone_id();
     let mut mismatched = Vec::new();
@@ -144,7 +144,7 @@ fn departures_from_log(repo: &Repo, history: &History, filed: &mut FiledEvidence
         }
     }
     if has_commits && campaign.whole.is_some() && head.as_ref() != Some(campaign.tip()) {
-        problems.push(format!("{HEADS}{} is not at the last landed commit", campaign.id()));
+        problems.push(format!("{} is not at the last landed commit", campaign.head_ref()));
     }
     Ok(problems)
 }

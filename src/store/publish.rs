@@ -10,7 +10,7 @@ use crate::{
             refs::HEADS,
         },
         campaign::{event::Event, state::Campaign},
-        evidence::attestation::Claim,
+        evidence::{attestation::Claim, review::Judgement},
     },
     sys::git::Repo,
 };
@@ -36,23 +36,31 @@ pub fn evidence(repo: &Repo, events: &[Event]) -> Result<()> {
     attest::already_listed(repo, witnessed_claims(events))
 }
 
-/// Brings the campaign's branch, and the ref that keeps its commits, up to what has landed.
+/// Keeps the commit that a review was of, for work that was replayed since. Other clones replay it for themselves.
+pub fn keep_reviewed_commit(repo: &Repo, campaign: &Campaign, judgement: &Judgement) -> Result<()> {
+    let name = format!("{HEADS}{}.{}", campaign.id(), judgement.review);
+    if repo.resolve(&name)?.is_none() {
+        repo.move_ref(&name, None, &judgement.head)?;
+    }
+    Ok(())
+}
+
+/// Brings the campaign's branch, and the refs that keep its commits, into line with what has landed.
 pub fn tip(repo: &Repo, campaign: &Campaign) -> Result<()> {
     let tip = campaign.tip();
-    let head_ref = format!("{HEADS}{}", campaign.id());
-    let head = repo.resolve(&head_ref)?;
-    if head.as_ref() != Some(tip) {
-        repo.move_ref(&head_ref, head.as_ref(), tip)?;
-    }
+    former_heads(repo, campaign)?;
+    set_head(repo, &campaign.head_ref(), tip)?;
 
     let branch = campaign.branch();
     let branch_ref = format!("refs/heads/{branch}");
     let current = repo.resolve(&branch_ref)?;
-    if campaign.whole.is_none() || current.as_ref() == Some(tip) {
+    let has_a_branch = campaign.whole.is_some() || !campaign.rewinds.former_tips.is_empty();
+    if !has_a_branch || current.as_ref() == Some(tip) {
         return Ok(());
     }
     if let Some(current) = &current
         && !is_earlier_tip(campaign, current)
+        && !was_taken_back(repo, campaign, current)?
     {
         return Err(moved_by_hand(&branch, current));
     }
@@ -62,6 +70,34 @@ pub fn tip(repo: &Repo, campaign: &Campaign) -> Result<()> {
             .hint("switch to another branch there, then run `git autopilot run`"));
     }
     repo.move_ref(&branch_ref, current.as_ref(), tip)
+}
+
+/// Puts each ref that a rewind left behind at the tip of that time, if this clone has the commit.
+pub(super) fn former_heads(repo: &Repo, campaign: &Campaign) -> Result<()> {
+    for (name, commit) in campaign.former_heads() {
+        if repo.objects().has(commit) {
+            set_head(repo, &name, commit)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_head(repo: &Repo, name: &str, commit: &CommitId) -> Result<()> {
+    let present = repo.resolve(name)?;
+    if present.as_ref() == Some(commit) {
+        return Ok(());
+    }
+    repo.move_ref(name, present.as_ref(), commit)
+}
+
+/// Reports whether the campaign had this commit before a rewind. A branch that is there has merely not caught up.
+pub fn was_taken_back(repo: &Repo, campaign: &Campaign, commit: &CommitId) -> Result<bool> {
+    for former in &campaign.rewinds.former_tips {
+        if repo.objects().has(&former.commit) && repo.is_ancestor(commit, &former.commit)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn is_earlier_tip(campaign: &Campaign, commit: &CommitId) -> bool {

@@ -5,29 +5,37 @@ use crate::{
     campaign::commit_rules,
     error::{Error, Result},
     model::{
-        base::{
-            ids::{Digest, TreeId},
-            refs::HEADS,
-        },
+        base::ids::{Digest, TreeId},
         campaign::{event::Event, message::Message, state::Campaign},
-        evidence::{attestation::Landing, flag::Flag, review::Judgement},
+        evidence::{attestation::Landing, flag::Flag},
     },
     runner::context::{StepContext, StepError},
+    store::publish,
     sys::git::Repo,
     verify::protocol,
 };
 
 /// Makes the work's change again on the present tip, which has moved since the work began.
-pub fn replay(repo: &Repo, task_work: &TaskWork) -> Result<Event> {
+pub fn replay(repo: &Repo, task_work: &TaskWork) -> Result<Vec<Event>> {
     let TaskWork { campaign, task, work } = task_work;
-    let task = task.spec.id.clone();
+    let id = task.spec.id.clone();
     let _hold = repo.hold_off_gc()?;
     let replay = repo.replay(&repo.tree_of(&work.candidate.base)?, &work.candidate.tree, campaign.tip_tree())?;
     if let Some(paths) = replay.conflicts {
-        return Ok(Event::Conflicted { task, paths });
+        return Ok(vec![Event::Conflicted { task: id, paths }]);
     }
     let candidate = repo.keep(&task_work.ref_prefix(), campaign.tip(), &replay.tree)?;
-    Ok(Event::Replayed { task, candidate })
+
+    // A task that lands again may have been reviewed in another clone, or before `gc` pruned its attempts.
+    let loses_its_review = task
+        .judgements
+        .last()
+        .is_some_and(|judgement| judgement.diff_hash != candidate.diff.hash && !repo.objects().has(&judgement.head));
+    let mut events = vec![Event::Replayed { task: id.clone(), candidate }];
+    if loses_its_review {
+        events.push(Event::ReviewedCommitLost { task: id });
+    }
+    Ok(events)
 }
 
 /// The commit is unreachable until the event is stored, so a crash in between lands nothing.
@@ -44,7 +52,7 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Event>, StepE
     };
     let judgement = accepted.into_judgement();
     if judgement.diff_hash != candidate.diff.hash {
-        keep_reviewed_commit(repo, campaign, &judgement)?;
+        publish::keep_reviewed_commit(repo, campaign, &judgement)?;
     }
 
     let commit = if candidate.diff.files == 0 {
@@ -87,15 +95,6 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Event>, StepE
 fn not_accepted(task_work: &TaskWork) -> StepError {
     let id = &task_work.task.spec.id;
     Error::environment(format!("task `{id}` was scheduled to land without being accepted")).into()
-}
-
-/// The work was replayed after its review. Other clones need the reviewed commit to replay it for themselves.
-fn keep_reviewed_commit(repo: &Repo, campaign: &Campaign, judgement: &Judgement) -> Result<()> {
-    let name = format!("{HEADS}{}.{}", campaign.id(), judgement.review);
-    if repo.resolve(&name)?.is_none() {
-        repo.move_ref(&name, None, &judgement.head)?;
-    }
-    Ok(())
 }
 
 fn flags_that_the_plan_allowed(task_work: &TaskWork) -> Vec<Flag> {

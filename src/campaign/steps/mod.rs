@@ -8,6 +8,7 @@ mod judges_briefing;
 mod land;
 mod plan;
 mod review;
+mod rewind;
 mod scan;
 mod seal;
 mod second_judge;
@@ -42,8 +43,9 @@ pub fn run(ctx: &StepContext, campaign: &Campaign, job: &Job, events: &mut Vec<E
         Job::Gate(id) => gates::on_work(ctx, &TaskWork::of(campaign, id), events)?,
         Job::Review(id) => review::task(ctx, &TaskWork::of(campaign, id), events)?,
         Job::SettleFindings(id) => second_judge::run(ctx, campaign, &campaign.tasks[id], events)?,
-        Job::Replay(id) => events.push(land::replay(ctx.runtime.repo, &TaskWork::of(campaign, id))?),
+        Job::Replay(id) => events.extend(land::replay(ctx.runtime.repo, &TaskWork::of(campaign, id))?),
         Job::Land(id) => events.extend(land::land(ctx, &TaskWork::of(campaign, id))?),
+        Job::Rewind => events.push(rewind::run(ctx.runtime.repo, campaign)?),
         Job::Assess => review::assess(ctx, campaign, events)?,
         Job::Audit => review::audit(ctx, campaign, events)?,
         Job::CheckGoal => review::check_goal(ctx, campaign, events)?,

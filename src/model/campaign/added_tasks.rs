@@ -33,12 +33,20 @@ impl Campaign {
     /// Returns the plan with the added tasks in it, for a person to change and give back.
     pub fn editable_plan(&self) -> Option<Plan> {
         let mut plan = self.plan.as_deref()?.clone();
+        plan.tasks.retain(|spec| !self.is_dropped(&spec.id));
         plan.tasks.extend(self.added_tasks().map(|task| task.spec.clone()));
         Some(plan)
     }
 
     /// Works out what a person's plan changes. It fails with the problems of the added tasks that it edits.
     pub fn edit_of(&self, mut given: Plan) -> Result<PlanEdit, Vec<String>> {
+        let mut wanted = given.tasks.clone();
+        wanted.retain(|spec| !self.is_left_over_from_a_drop(spec));
+        let problems = self.problems_with_dropped_tasks(&wanted);
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+
         let mut unchanged = Vec::new();
         let mut added_tasks = Vec::new();
         for spec in std::mem::take(&mut given.tasks) {

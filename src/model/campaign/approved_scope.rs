@@ -41,7 +41,15 @@ impl Campaign {
 
     /// Returns the limits on an added task. A task that is in the approved plan itself has none.
     pub fn approved_scope_of(&self, task: &Task) -> Option<ApprovedScope> {
-        task.added.map(|cause| self.approved_scope_for(cause))
+        let cause = task.added?;
+        // A task that was sent back may land again after its milestone has been accepted.
+        if matches!(cause, Cause::Milestone | Cause::Audit)
+            && let Some(id) = &task.milestone
+            && let Some(plan) = &self.plan
+        {
+            return Some(self.approved_scope(plan.milestone(id)));
+        }
+        Some(self.approved_scope_for(cause))
     }
 
     /// Lists every way in which a new task would go beyond what was approved.

@@ -12,6 +12,8 @@ use super::{
     gate_history::GateFailure,
     hold::Hold,
     milestone::Acceptance,
+    partial::Partial,
+    rewind::Rewind,
     task::{Attempt, Dispute},
 };
 use crate::model::{
@@ -251,6 +253,10 @@ pub enum Event {
         task: TaskId,
         candidate: Candidate,
     },
+    /// This clone lacks the commit that a task's review was of, so nobody could follow that review over a replay.
+    ReviewedCommitLost {
+        task: TaskId,
+    },
     Conflicted {
         task: TaskId,
         paths: Vec<String>,
@@ -262,6 +268,10 @@ pub enum Event {
         whole: Candidate,
         /// All that has landed in the open milestone.
         since_baseline: Option<Diff>,
+    },
+    /// The oldest request to take a task back is carried out.
+    Rewound {
+        rewind: Box<Rewind>,
     },
     Parked {
         task: TaskId,
@@ -333,6 +343,9 @@ pub struct Merge {
     pub commit: CommitId,
     pub method: MergeMethod,
     pub by: Person,
+    /// Absent if the campaign was ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<Partial>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -365,6 +378,8 @@ pub enum Job {
     SettleFindings(TaskId),
     Replay(TaskId),
     Land(TaskId),
+    /// Takes back the landings from that of a task which a person has dropped or sent back.
+    Rewind,
     /// The blind audit of the open milestone or, with none, of the whole change.
     Audit,
     /// Checks the whole change against the goal and all steering.
@@ -387,6 +402,7 @@ impl Job {
             | Self::Scan
             | Self::Plan
             | Self::Critique
+            | Self::Rewind
             | Self::Audit
             | Self::CheckGoal
             | Self::Assess
@@ -397,7 +413,13 @@ impl Job {
     pub fn runs_an_agent(&self) -> bool {
         !matches!(
             self,
-            Self::Baseline | Self::Gate(_) | Self::RunExamples(_) | Self::Replay(_) | Self::Land(_) | Self::Bundle
+            Self::Baseline
+                | Self::Gate(_)
+                | Self::RunExamples(_)
+                | Self::Replay(_)
+                | Self::Land(_)
+                | Self::Rewind
+                | Self::Bundle
         )
     }
 }
@@ -417,6 +439,7 @@ impl fmt::Display for Job {
             Self::SettleFindings(task) => write!(f, "{task}: second judge"),
             Self::Replay(task) => write!(f, "{task}: replay"),
             Self::Land(task) => write!(f, "{task}: landing"),
+            Self::Rewind => write!(f, "rewind"),
             Self::Audit => write!(f, "auditor"),
             Self::CheckGoal => write!(f, "check against the goal"),
             Self::Scan => write!(f, "scan"),

@@ -162,7 +162,8 @@ impl Campaign {
         }
 
         let kept_tasks = self.tasks_kept_beside(draft, extension.cause);
-        let mut problems = task_problems(&kept_tasks, &draft.tasks, &self.policy.gates);
+        let mut problems = self.problems_with_dropped_tasks(&draft.tasks);
+        problems.extend(task_problems(&kept_tasks, &draft.tasks, &self.policy.gates));
         problems.extend(self.answer_problems(extension, draft));
         for task in &draft.tasks {
             for problem in self.drafted_task_problems(task, extension, draft) {

@@ -92,7 +92,9 @@ impl Campaign {
 
     /// Writes a fix task. It may touch what the approved tasks could, and nothing more.
     pub(super) fn fix_task_spec(&self, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
-        let number = self.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
+        let present = self.tasks.iter().filter(|task| task.added == Some(cause)).count();
+        let dropped = self.dropped.iter().filter(|task| task.added == Some(cause)).count();
+        let number = present + dropped + 1;
         let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
         let approved = self.approved_scope_for(cause);
         let spec = TaskSpec::new(id, objective, acceptance, approved.scope);
@@ -120,7 +122,9 @@ impl Campaign {
             .iter()
             .filter(|task| task.added == Some(Cause::Audit) && task.milestone.as_ref() == milestone)
             .collect();
-        let rounds_so_far = earlier_fix_tasks.len() + 1;
+        let dropped_fix_tasks =
+            self.dropped.iter().filter(|task| task.added == Some(Cause::Audit) && task.milestone.as_ref() == milestone);
+        let rounds_so_far = earlier_fix_tasks.len() + dropped_fix_tasks.count() + 1;
         let identical_tasks = earlier_fix_tasks.iter().filter(|task| task.spec.acceptance == acceptance).count();
         rounds_so_far < self.policy.budget.audit_rounds as usize && identical_tasks < MAX_IDENTICAL_FIX_TASKS
     }

@@ -13,7 +13,7 @@ impl Campaign {
     /// Returns what the check asks about: the goal, and then each piece of steering.
     pub fn goal_criteria(&self) -> Vec<Criterion> {
         let mut points = vec![ACHIEVES_THE_GOAL.to_owned()];
-        for intent in &self.intents {
+        for intent in self.intents.iter().filter(|intent| !self.is_given_up(intent)) {
             points.push(format!("This steering was heeded ({}): {}", intent.kind, intent.text));
         }
         Criterion::numbered(points)

@@ -61,9 +61,10 @@ impl Intent {
 }
 
 impl Campaign {
-    /// Gives the text of all steering of one kind.
+    /// Gives the text of all steering of one kind that still holds.
     pub fn steered(&self, kind: IntentKind) -> impl Iterator<Item = &String> {
-        self.intents.iter().filter(move |intent| intent.kind == kind).map(|intent| &intent.text)
+        let of_the_kind = self.intents.iter().filter(move |intent| intent.kind == kind);
+        of_the_kind.filter(|intent| !self.is_given_up(intent)).map(|intent| &intent.text)
     }
 
     pub fn declined_steering(&self) -> Vec<DeclinedSteering> {

@@ -251,8 +251,8 @@ impl Campaign {
     /// Returns a reason for each kind of work that is known and not done.
     pub(super) fn unfinished(&self) -> Vec<Reason> {
         let mut reasons = Vec::new();
-        let tasks: Vec<TaskId> =
-            self.ordered_tasks().filter(|task| !task.is_landed()).map(|task| task.spec.id.clone()).collect();
+        let mut tasks = self.order.clone();
+        tasks.retain(|id| !self.tasks[id].is_landed() || self.is_being_taken_back(id));
         if !tasks.is_empty() {
             reasons.push(Reason::TasksOpen { tasks });
         }

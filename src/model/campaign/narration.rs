@@ -3,6 +3,7 @@
 use super::{
     event::{Author, Event, Job, Merge, MergeMethod},
     extension::{Cause, Draft, ItemOutcome, Suggestion},
+    rewind::Rewind,
 };
 use crate::model::{
     base::{
@@ -112,9 +113,13 @@ impl Event {
             }
             Self::FindingSettled { task, ruling } => format!("{task}: a second judge {}", ruling.narrate()),
             Self::Replayed { task, candidate } => format!("{task}: replayed onto {}", short(&candidate.base)),
+            Self::ReviewedCommitLost { task } => {
+                format!("{task}: the commit that was reviewed is not in this clone, so it is reviewed again")
+            }
             Self::Conflicted { task, paths } => format!("{task}: conflicts in {}", some_of(paths, 5)),
             Self::Landed { task, landing, .. } if !landing.makes_a_commit() => format!("{task}: needs no change"),
             Self::Landed { task, landing, .. } => format!("{task}: landed as {}", short(&landing.commit)),
+            Self::Rewound { rewind } => rewound(rewind),
             Self::Parked { task, blocker } => format!("{task}: parked: {blocker}"),
             Self::FixTaskAdded { task, .. } => format!("{}: added for what the final checks found", task.id),
             Self::Paused { blocker } => format!("paused: {blocker}"),
@@ -132,7 +137,11 @@ impl Merge {
             MergeMethod::Squash => "as one commit",
             MergeMethod::AlreadyThere => "where it was already",
         };
-        format!("{} accepted it into {} {how}, at {}", self.by.name, self.into, short(&self.commit))
+        let place = format!("into {} {how}, at {}", self.into, short(&self.commit));
+        match &self.partial {
+            Some(partial) => format!("{} accepted a part {place}; {}", self.by.name, partial.narrate()),
+            None => format!("{} accepted it {place}", self.by.name),
+        }
     }
 }
 
@@ -198,6 +207,20 @@ fn suggested(suggestions: &[Suggestion]) -> String {
     format!("proposed, and not run: {}", join(with_reasons))
 }
 
+fn rewound(rewind: &Rewind) -> String {
+    let mut clauses = Vec::new();
+    if !rewind.dropped.is_empty() {
+        clauses.push(format!("dropped {}", some_of(&rewind.dropped, 10)));
+    }
+    let returned: Vec<&TaskId> = rewind.returned.iter().map(|work| &work.task).collect();
+    if returned.is_empty() {
+        clauses.push("nothing has to land again".into());
+    } else {
+        clauses.push(format!("to land again: {}", some_of(&returned, 10)));
+    }
+    clauses.join("; ")
+}
+
 fn critiqued(answer: &Answer) -> String {
     let objections = answer.objections_to_plan();
     if objections.is_empty() {
@@ -259,6 +282,8 @@ fn requested(request: &Request) -> String {
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
         Ask::Stop => format!("{name} asked to stop"),
         Ask::StopTask { task } => format!("{name} asked to stop {task}"),
+        Ask::Drop { task, reason: None } => format!("{name} asked to drop {task}"),
+        Ask::Drop { task, reason: Some(reason) } => format!("{name} asked to drop {task}: {reason}"),
         Ask::Reconcile { task } => format!("{name} reconciled the effects of {task}"),
         Ask::CountSpend { runs, .. } => format!("counted {} of a superseded driver", count(runs.len(), "agent run")),
         Ask::Abandon { reason: None } => format!("{name} abandoned the campaign"),

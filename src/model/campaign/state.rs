@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     blocker::Blocker,
+    dropping::DroppedTask,
     event::{Author, Job, Merge, Origin, Owner},
     extension::{Extension, Suggestion},
     gate_history::GateHistory,
     hold::Holds,
     intent::Intent,
     milestone::Progress,
+    rewind::Rewinds,
     study::Study,
     task::Task,
     tasks::Tasks,
@@ -91,6 +93,11 @@ pub struct Campaign {
     pub planning: Planning,
     /// Task ids in the order of the plan, then those that were added.
     pub order: Vec<TaskId>,
+    /// The tasks that a person took out. They are no longer in `order`, though the plan may still list them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<DroppedTask>,
+    #[serde(default, skip_serializing_if = "Rewinds::is_empty")]
+    pub rewinds: Rewinds,
     pub owner: Owner,
     pub running: Vec<Job>,
     /// Agents that have started, and whose end is not on record.
@@ -245,6 +252,7 @@ impl Campaign {
         for non_goal in &plan.non_goals {
             constraints.push(format!("This is not a goal, and is left alone: {non_goal}"));
         }
+        constraints.extend(self.constraints_of_dropped_tasks());
         if let Some(protocol) = &plan.protocol {
             constraints.extend(protocol.as_constraints());
         }

@@ -127,6 +127,11 @@ pub enum Ask {
     StopTask {
         task: TaskId,
     },
+    /// Takes a task out, landed or not, with all that depends on it.
+    Drop {
+        task: TaskId,
+        reason: Option<String>,
+    },
     Steer {
         kind: IntentKind,
         text: String,

@@ -47,7 +47,10 @@ pub fn write(page: &mut Page, screen: &ApprovalScreen, plan: &Plan) {
 
     for (task, number) in plan.tasks.iter().zip(1..) {
         page.heading(format!("Task {number} of {}: {}", plan.tasks.len(), task.id));
-        write_task_and_its_terms(page, screen, task);
+        match screen.campaign.dropped.iter().find(|dropped| dropped.id == task.id) {
+            Some(dropped) => _ = page.field(1, "will not run", dropped.cause_in_words()),
+            None => write_task_and_its_terms(page, screen, task),
+        }
     }
 
     for (task, number) in screen.added_tasks.iter().zip(1..) {

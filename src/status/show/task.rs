@@ -146,8 +146,13 @@ fn with_failing_examples(exam: &Exam, state_dir: &Path) -> Exam {
 fn failures_of_each_attempt(steps: &[Step], id: &TaskId) -> BTreeMap<u32, Vec<String>> {
     let mut failures: BTreeMap<u32, Vec<String>> = BTreeMap::new();
     let mut number = 0;
+    let mut is_landed = false;
     for event in steps.iter().flat_map(|step| &step.events) {
         match event {
+            Event::Landed { task, .. } if task == id => is_landed = true,
+            Event::Rewound { rewind } if rewind.takes_back(id) => is_landed = false,
+            // The runs of a landed task are on the campaign's tip, and not on an attempt.
+            _ if is_landed => {}
             Event::Attempted { task, attempt, .. } if task == id => {
                 number = attempt.number;
                 failures.remove(&number);
@@ -165,8 +170,6 @@ fn failures_of_each_attempt(steps: &[Step], id: &TaskId) -> BTreeMap<u32, Vec<St
                     note_outcome(failed, format!("example {}", run.example), holds);
                 }
             }
-            // Later runs are on the campaign's tip, and not on an attempt.
-            Event::Landed { task, .. } if task == id => break,
             _ => {}
         }
     }

@@ -73,7 +73,7 @@ pub(super) fn settle_divergence(repo: &Repo, id: &CampaignId, ours: &CommitId, t
         return Ok(());
     }
 
-    let head_ref = format!("{HEADS}{id}");
+    let head_ref = winner.campaign.head_ref();
     let branch_ref = format!("refs/heads/{}", winner.campaign.branch());
     let is_checked_out = repo.worktree_of(&winner.campaign.branch())?.is_some();
     let stale_branch = repo.resolve(&branch_ref)?.filter(|tip| !is_checked_out && tip == loser.campaign.tip());
@@ -84,6 +84,7 @@ pub(super) fn settle_divergence(repo: &Repo, id: &CampaignId, ours: &CommitId, t
         (head_ref, stale_head.as_ref(), new_head),
         (branch_ref, stale_branch.as_ref(), None),
     ])?;
+    publish::former_heads(repo, &winner.campaign)?;
     if stale_branch.is_some() && new_head.is_some() {
         publish::tip(repo, &winner.campaign)?;
     }
@@ -122,7 +123,8 @@ fn count_lost_spend(repo: &Repo, winner: &History, loser: &History) -> Result<()
 /// It may if the ref is a campaign's log or head, and the new log is of a later epoch.
 pub(super) fn supersedes(repo: &Repo, name: &str, old: &Refs, new: &Refs) -> bool {
     let Some(id) = name.strip_prefix(CAMPAIGNS).or(name.strip_prefix(HEADS)) else { return false };
-    let log_ref = campaign_log(id);
+    // The name of a head may go on after the campaign's id.
+    let log_ref = campaign_log(id.split('.').next().unwrap_or(id));
     let Some(old_tip) = old.get(&log_ref) else { return false };
     let Some(new_tip) = new.get(&log_ref) else { return false };
     let old_epoch = epoch_at(repo, old_tip);

@@ -6,6 +6,7 @@ mod finding_dispute;
 mod jobs;
 mod planning;
 mod requests;
+pub(super) mod rewind;
 mod work;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use super::{
     event::{Event, Merge, Origin, Owner, Step},
     extension::Extension,
     gate_history::GateHistory,
+    rewind::Rewinds,
     state::{Campaign, CampaignState, Planning},
     task::{Task, Work},
     tasks::Tasks,
@@ -40,6 +42,8 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         plan_digest: None,
         planning: Planning::default(),
         order: Vec::new(),
+        dropped: Vec::new(),
+        rewinds: Rewinds::default(),
         running: Vec::new(),
         launches: Vec::new(),
         holds: BTreeMap::new(),
@@ -173,6 +177,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::FindingDisputed { task, dispute } => task_mut(campaign, task)?.disputes.push(dispute.clone()),
         Event::FindingSettled { task, ruling } => finding_dispute::record_ruling(campaign, task, ruling)?,
         Event::Replayed { task, candidate } => work::replay(campaign, task, candidate)?,
+        Event::ReviewedCommitLost { task } => work_mut(campaign, task)?.replayed_from.clear(),
         Event::Conflicted { task, paths } => work_mut(campaign, task)?.conflicts = paths.clone(),
         Event::Landed { task, landing, gates, whole, since_baseline } => {
             work::land(campaign, task, landing)?;
@@ -183,6 +188,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
                 progress.note_landing(since_baseline.clone());
             }
         }
+        Event::Rewound { rewind } => rewind::rewind(campaign, rewind)?,
         Event::ScopeGranted { task, paths } => {
             let task = task_mut(campaign, task)?;
             task.spec.scope.extend_from_slice(paths);
@@ -279,8 +285,12 @@ fn pause(campaign: &mut Campaign, blocker: Blocker) {
 }
 
 fn accept(campaign: &mut Campaign, merge: &Merge) -> Result<(), Illegal> {
-    if campaign.state != CampaignState::Ready {
+    let is_a_part = merge.partial.is_some() && campaign.state.is_unfinished() && campaign.running.is_empty();
+    if campaign.state != CampaignState::Ready && !is_a_part {
         return Err("the campaign is accepted before it is ready".into());
+    }
+    if is_a_part {
+        campaign.blocker = None;
     }
     campaign.state = CampaignState::Accepted;
     campaign.merge = Some(merge.clone());

@@ -81,6 +81,7 @@ fn stays_an_added_task(task: &Task, plan: &Plan) -> bool {
 /// Lists the plan's tasks, and then the added ones.
 fn task_order(campaign: &Campaign, plan: &Plan) -> Vec<TaskId> {
     let mut order: Vec<TaskId> = plan.tasks.iter().map(|spec| spec.id.clone()).collect();
+    order.retain(|id| !campaign.is_dropped(id));
     for task in campaign.ordered_tasks() {
         if stays_an_added_task(task, plan) {
             order.push(task.spec.id.clone());
@@ -91,6 +92,9 @@ fn task_order(campaign: &Campaign, plan: &Plan) -> Vec<TaskId> {
 
 fn update_planned_tasks(campaign: &mut Campaign, plan: &Plan, constraints_changed: bool) {
     for spec in &plan.tasks {
+        if campaign.is_dropped(&spec.id) {
+            continue;
+        }
         let task = campaign.tasks.get_or_insert(&spec.id, || Task::new(spec.clone()));
         change_spec(task, spec, constraints_changed);
         task.added = None;

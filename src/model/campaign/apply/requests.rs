@@ -1,6 +1,6 @@
 //! Applies each thing that a person can ask for.
 
-use super::{extending, pause, recheck_approval};
+use super::{extending, pause, recheck_approval, rewind};
 use crate::model::{
     base::ids::{RecordId, TaskId},
     campaign::{
@@ -24,6 +24,7 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Waive { waived, reason } => waive(campaign, Waiver::new(request, waived, reason)),
         Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
         Ask::StopTask { task } => stop_task(campaign, task),
+        Ask::Drop { task, reason } => rewind::mark_to_drop(campaign, task, &request.by, reason.as_ref()),
         Ask::Abandon { .. } if campaign.state.is_open() => {
             campaign.state = CampaignState::Abandoned;
             campaign.blocker = None;
@@ -87,7 +88,7 @@ fn waive(campaign: &mut Campaign, waiver: Waiver) {
     }
 }
 
-fn stop_task(campaign: &mut Campaign, id: &TaskId) {
+pub fn stop_task(campaign: &mut Campaign, id: &TaskId) {
     let Some(task) = campaign.tasks.get_mut(id) else { return };
     if !task.is_landed() && task.parked.is_none() {
         task.park(Blocker::Stopped);
@@ -127,7 +128,7 @@ fn correct(campaign: &mut Campaign, points: &[String]) {
     reopen_for_new_work(campaign);
 }
 
-fn reopen_for_new_work(campaign: &mut Campaign) {
+pub fn reopen_for_new_work(campaign: &mut Campaign) {
     if matches!(campaign.state, CampaignState::Ready | CampaignState::Blocked) {
         recheck_approval(campaign);
     }

@@ -160,5 +160,6 @@ pub fn land(campaign: &mut Campaign, id: &TaskId, landing: &Landing) -> Result<(
     task.work = None;
     task.parked = None;
     task.setbacks.clear();
+    campaign.rewinds.queue.retain(|queued| queued != id);
     Ok(())
 }

@@ -62,7 +62,8 @@ pub fn roles(campaign: &Campaign, job: &Job) -> Vec<Role> {
             vec![Role::Reviewer]
         }
         Job::Audit => vec![Role::Auditor],
-        Job::Baseline | Job::Gate(_) | Job::RunExamples(_) | Job::Replay(_) | Job::Land(_) | Job::Bundle => Vec::new(),
+        Job::Baseline | Job::Gate(_) | Job::RunExamples(_) | Job::Replay(_) | Job::Land(_) => Vec::new(),
+        Job::Rewind | Job::Bundle => Vec::new(),
     }
 }
 
@@ -78,6 +79,10 @@ fn wanted_events(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
     // A job that belongs to no task is about the whole campaign, so nothing starts beside it.
     if campaign.running.iter().any(|job| job.task().is_none()) {
         return Ok(Vec::new());
+    }
+    // A rewind moves the tip from under every job, so it waits for them to end.
+    if !campaign.rewinds.wanted.is_empty() {
+        return Ok(if campaign.running.is_empty() { vec![start(Job::Rewind)] } else { Vec::new() });
     }
     if campaign.tip_gates_due().any(|gate| campaign.tip_result(gate).is_none()) {
         return Ok(vec![start(Job::Baseline)]);

@@ -57,7 +57,15 @@ fn examiners_to_start(campaign: &Campaign) -> Vec<Event> {
     events
 }
 
+/// After a rewind the tasks land again one at a time, before any other, so that they meet no new conflicts.
 fn can_proceed(campaign: &Campaign, task: &Task) -> bool {
+    match campaign.tasks_to_land_again().find(|queued| is_unblocked(campaign, queued)) {
+        Some(first) => first.spec.id == task.spec.id,
+        None => is_unblocked(campaign, task),
+    }
+}
+
+fn is_unblocked(campaign: &Campaign, task: &Task) -> bool {
     if task.is_landed() || task.parked.is_some() {
         return false;
     }
@@ -159,6 +167,10 @@ fn next_event_of(campaign: &Campaign, task: &Task) -> Option<Event> {
     if let Some(work) = &task.work
         && work.finished
     {
+        // Its tree still holds what was taken back, so no evidence on that tree would count.
+        if work.conflicts.is_empty() && campaign.has_lost_its_base(work) {
+            return Some(start(Job::Replay(id)));
+        }
         let Err(reasons) = campaign.judge_work(task, work) else {
             let is_on_the_tip = work.candidate.base == *campaign.tip();
             return Some(start(if is_on_the_tip { Job::Land(id) } else { Job::Replay(id) }));

@@ -4,6 +4,7 @@
 //! scheduler's tests spoil some of its events. A new kind of `Job` is taught to both in `events_of_success`.
 
 mod examples;
+mod rewind;
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -19,7 +20,7 @@ use super::{
 use crate::model::{
     base::{
         diff::{Candidate, Change, ChangeKind, Diff, Footprint},
-        ids::{Digest, TaskId, TreeId},
+        ids::{CommitId, Digest, TaskId, TreeId},
         scope::{Scope, sample},
         time::Time,
     },
@@ -43,6 +44,8 @@ pub struct ScriptedWorld {
     ids: IdSource,
     /// The examples that the scripted examiner has written.
     secrets: BTreeMap<Digest, Example>,
+    /// Each commit that has landed, which stands in for the repository.
+    commits: BTreeMap<CommitId, rewind::LandedCommit>,
 }
 
 /// Makes up ids, each different from all before it.
@@ -60,7 +63,7 @@ impl IdSource {
 
 impl ScriptedWorld {
     pub fn new(campaign: Campaign) -> Self {
-        Self { campaign, ids: IdSource::default(), secrets: BTreeMap::new() }
+        Self { campaign, ids: IdSource::default(), secrets: BTreeMap::new(), commits: BTreeMap::new() }
     }
 
     pub fn record(&mut self, events: &[Event]) -> Result<(), Illegal> {
@@ -115,6 +118,7 @@ impl ScriptedWorld {
                 Event::Replayed { task: task.clone(), candidate: self.candidate_on_the_tip(diff) }
             }
             Job::Land(task) => return self.land(task),
+            Job::Rewind => self.rewind()?,
             Job::Audit => self.audit()?,
             Job::CheckGoal => self.check_goal()?,
             Job::Assess => self.assess_milestone()?,
@@ -237,6 +241,9 @@ impl ScriptedWorld {
             tree: candidate.tree.clone(),
             diff: self.diff(all_changes),
         };
+
+        let commit = rewind::LandedCommit { change: candidate.clone(), whole: whole.clone() };
+        self.commits.insert(candidate.commit.clone(), commit);
 
         let landing = Landing {
             campaign: self.campaign.link(Some(task)).ok_or("the plan is not approved")?,

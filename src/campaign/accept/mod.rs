@@ -1,0 +1,141 @@
+//! The person's step: bringing a ready campaign, or the finished part of another, into a branch.
+
+mod checks;
+mod commits;
+mod readiness;
+
+use self::commits::Route;
+use super::{notices, requests};
+use crate::{
+    error::{Error, Result},
+    model::{
+        base::ids::{CampaignId, CommitId},
+        campaign::{
+            event::{Event, Merge},
+            partial::Partial,
+            state::{Campaign, CampaignState},
+            task::Task,
+        },
+    },
+    runner::Observer,
+    store::{attest, log::Log, publish},
+    sys::git::{Git, Repo},
+};
+
+/// How the person wants the campaign brought in.
+pub struct Choice<'a> {
+    pub into: Option<String>,
+    pub squash: bool,
+    /// Whether a part will do, if the campaign is not ready.
+    pub partial: bool,
+    /// This is called before any of the campaign's commands runs, and may refuse that.
+    pub before_running: &'a dyn Fn(&Campaign) -> Result<()>,
+}
+
+pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
+    let mut log = Log::open(repo, id)?;
+    requests::take_waiting(&mut log)?;
+    let partial = match log.campaign().state {
+        CampaignState::Ready => None,
+        CampaignState::Accepted => return Ok(log.campaign().clone()),
+        _ => Some(readiness::part_to_accept(&mut log, &choice)?),
+    };
+    let campaign = log.campaign().clone();
+    let Some(into) = choice.into.or(campaign.origin.target.clone()) else {
+        return Err(Error::usage("the campaign started on a detached HEAD").hint("name the branch with --into BRANCH"));
+    };
+    let Some(old) = repo.branch_tip(&into)? else {
+        return Err(Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"));
+    };
+    // Commits added to the campaign's branch by hand would be left behind, and its reader would expect all of it.
+    if let Some(moved) = repo.branch_tip(&campaign.branch())?
+        && !repo.is_ancestor(&moved, campaign.tip())?
+        && !repo.is_ancestor(&moved, &old)?
+        && !publish::was_taken_back(repo, &campaign, &moved)?
+    {
+        return Err(publish::moved_by_hand(&campaign.branch(), &moved));
+    }
+
+    let target = Target {
+        repo,
+        campaign: &campaign,
+        partial: partial.as_ref(),
+        branch: &into,
+        old: &old,
+        before_running: choice.before_running,
+        observer,
+    };
+    // New commits are under no ref until the gates have passed on them.
+    let _hold = repo.hold_off_gc()?;
+    let Route { method, commit, landings } = target.prepare(choice.squash)?;
+    let gates = if commit == old { Vec::new() } else { target.gate(&commit)? };
+    let examinations = if commit == old { Vec::new() } else { target.examine(&commit)? };
+
+    // Evidence goes first, so that the branch never holds a commit without it.
+    target.keep_reviewed_commits(&landings)?;
+    let by = repo.person()?.clone();
+    let merge = Merge { into: into.clone(), commit: commit.clone(), method, by, partial: partial.clone() };
+    let event = Event::Accepted { merge, landings, gates };
+    publish::list_as_own(repo, std::slice::from_ref(&event))?;
+    publish::evidence(repo, std::slice::from_ref(&event))?;
+    attest::witnessed(repo, examinations)?;
+    if commit != old {
+        target.advance(&commit)?;
+    }
+    log.record(event)?;
+    log.flush()?;
+    if partial.is_some() {
+        notices::write_actions(repo, log.campaign())?;
+    }
+    Ok(log.campaign().clone())
+}
+
+/// The branch that the campaign goes into.
+struct Target<'a> {
+    repo: &'a Repo,
+    campaign: &'a Campaign,
+    /// What is left out, if the campaign is not ready.
+    partial: Option<&'a Partial>,
+    branch: &'a str,
+    /// The branch's tip before the campaign comes in.
+    old: &'a CommitId,
+    before_running: &'a dyn Fn(&Campaign) -> Result<()>,
+    observer: &'a dyn Observer,
+}
+
+impl Target<'_> {
+    fn takes(&self, task: &Task) -> bool {
+        self.partial.is_none_or(|partial| !partial.leaves_out(&task.spec.id))
+    }
+
+    fn refusal(&self, problem: String) -> Error {
+        let hint = if self.campaign.origin.dirty_base {
+            "the campaign was built on your uncommitted work: commit that, then accept again".into()
+        } else if self.partial.is_some() {
+            "`git autopilot status` says how to finish the campaign, and `drop` takes a task out of it".into()
+        } else {
+            format!("merge {} by hand, then accept again to record it", self.campaign.branch())
+        };
+        Error::needs_person(format!("{problem}; nothing was changed")).hint(hint)
+    }
+
+    /// Moves the branch, and the checkout that has it.
+    fn advance(&self, commit: &CommitId) -> Result<()> {
+        let Self { repo, branch, old, .. } = *self;
+        if repo.is_rebasing(branch) {
+            return Err(
+                Error::needs_person(format!("{branch} is being rebased")).hint("finish that, then accept again")
+            );
+        }
+        let Some(worktree) = repo.worktree_of(branch)? else {
+            return repo.move_ref(&format!("refs/heads/{branch}"), Some(old), commit);
+        };
+        // Git refuses before it would overwrite a changed, untracked or ignored file.
+        let flags = ["--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
+        let merged = Git::outside(&worktree).attended().args(["merge"]).args(flags).args([&**commit]).run();
+        merged.map_err(|error| {
+            Error::needs_person(format!("{branch} was left as it is: {}", error.message))
+                .hint("commit or move your own changes, then accept again")
+        })
+    }
+}
