@@ -166,6 +166,12 @@ fn show_file_of_run(session: &Session, run: &RecordId, args: &Args) -> Result<Ex
 }
 
 fn unknown_id(kinds: &str, id: &str, campaign: Option<&Campaign>) -> Error {
+    if let Some(campaign) = campaign
+        && let Some(dropped) = campaign.dropped.iter().find(|dropped| *dropped.id == *id)
+    {
+        return Error::usage(format!("task `{id}` is no longer in the campaign: {}", dropped.cause_in_words()))
+            .hint("`git autopilot log` has all that happened to it");
+    }
     let hint = match campaign {
         Some(campaign) => format!("the tasks of {} are: {}", campaign.id(), some_of(&campaign.order, 20)),
         None => "run `git autopilot list`".to_owned(),

@@ -39,7 +39,7 @@ fn share_a_file(world: &World, script_of_a: &str, script_of_b: &str) {
 
 fn with_a_shared_file() -> World {
     let world = World::new();
-    world.write("shared.txt", LINES).configure(&format!("{GATE}{ONE_TRACK}"));
+    world.write("shared.txt", LINES).configure(&format!("{GATE}{ONE_TRACK}[verify]\nunsigned = 'accept'"));
     world
 }
 
@@ -57,6 +57,7 @@ fn a_parked_task_goes_and_the_rest_becomes_ready() {
     world.run(&["status"]).exits(0).says("dropped b, c");
     world.run(&["report"]).exits(0).says("Test User dropped it: It can wait").says("it depends on b");
     world.run(&["show", "--editable"]).exits(0).says("Write d").omits("Write b");
+    world.run(&["show", "b"]).exits(2).says("Test User dropped it");
     world.run(&["show"]).exits(0).says("will not run");
     assert!(world.prompt("goal_check-1").contains("The owner dropped task `b`"));
     world.run(&["accept"]).exits(0);
@@ -67,7 +68,7 @@ fn a_landed_task_goes_and_the_rest_lands_again_on_its_old_review() {
     let world = with_one_track();
     world.roles(
         r#"examiner() {
-            echo '{"examples":[{"criterion":"c1","shell":"cat '$TASK'.txt","expect":{"stdout":"'$TASK'\n"}}]}'
+            printf %s '{"examples":[{"criterion":"c1","shell":"cat '$TASK'.txt","expect":{"stdout":"'$TASK'\n"}}]}'
         }"#,
     );
     world.carry_out(&four_tasks()).exits(0);

@@ -6,7 +6,10 @@ use crate::support::{GATE, World, finish, task};
 
 const B_FAILS: &str = r#"
 implementer() { if [ $TASK = b ]; then echo broken; else echo $TASK; fi > $TASK.txt; }
-examiner() { echo '{"examples":[{"criterion":"c1","shell":"cat '$TASK'.txt extra 2>&-; true","expect":{"stdout":"'$TASK'\n"}}]}'; }
+examiner() {
+    example='{"criterion":"c1","shell":"cat '$TASK'.txt extra 2>&-; true","expect":{"stdout":"'$TASK'\n"}}'
+    printf '{"examples":[%s]}' "$example"
+}
 "#;
 
 /// Lands `a`, and parks `b`, on which `c` depends.
@@ -42,6 +45,7 @@ fn it_takes_what_has_landed_with_no_agent_and_says_what_it_left_out() {
     assert_eq!((&campaign["state"], &campaign["blocker"]), (&json!("accepted"), &json!(null)));
     assert_eq!(campaign["merge"]["partial"]["left_out"][0], json!({ "task": "b", "why": "not_landed" }));
     world.run(&["report"]).exits(0).says("Left out of what was accepted").says("no final audit covers");
+    assert_eq!(world.status()["tasks"][0]["criteria"][0]["proof"], "shown");
     world.run(&["verify", "start..main"]).exits(0);
     world.assert_sound();
 }
