@@ -7,6 +7,7 @@ pub mod auto_approve;
 pub mod commit_rules;
 pub mod decide;
 pub mod driver;
+pub mod drop;
 pub mod notices;
 pub mod open;
 pub mod recovery;

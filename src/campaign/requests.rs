@@ -42,6 +42,7 @@ fn free_text_of(ask: &mut Ask) -> &mut [String] {
             std::slice::from_mut(text)
         }
         Ask::Refuse { note, .. } | Ask::Retry { note, .. } => note.as_mut_slice(),
+        Ask::Drop { reason, .. } => reason.as_mut_slice(),
         Ask::Correct { points } => points,
         _ => &mut [],
     }

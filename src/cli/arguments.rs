@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, findings, fsck,
+    abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, drop, findings, fsck,
     gates, gc, hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill, status,
     steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
 };
@@ -88,6 +88,8 @@ pub enum Command {
     Stop(stop::Args),
     /// Add an objective, constraint, risk, acceptance point or note to a campaign
     Steer(steer::Args),
+    /// Take a task out, with what depends on it, and go on with the rest
+    Drop(drop::Args),
     /// Bring a ready campaign into your branch
     Accept(accept::Args),
     /// Close a campaign for good, keeping its branch and record

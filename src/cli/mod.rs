@@ -15,6 +15,7 @@ mod dispatch;
 mod r#do;
 mod doc;
 mod doctor;
+mod drop;
 mod findings;
 mod fsck;
 mod gates;
