@@ -1,6 +1,6 @@
 //! The person's step: bringing a ready campaign into a branch.
 
-use super::{commit_rules, requests};
+use super::{commit_rules, red_base::carry_over, requests};
 use crate::{
     check::Checker,
     error::{Error, Result},
@@ -249,7 +249,8 @@ impl Target<'_> {
             let output = textwrap::indent(&private_text::reveal(&failed.excerpt), "    | ");
             observer.notice(&format!("{}\n{output}", failed.narrate()));
         }
-        self.judge(&tree, &results)?;
+        let campaign = &carry_over::to_a_moved_target(&checker, self.campaign, self.old, &results)?;
+        Target { campaign, ..*self }.judge(&tree, &results)?;
         Ok(results)
     }
 

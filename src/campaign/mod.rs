@@ -9,6 +9,7 @@ pub mod driver;
 pub mod notices;
 pub mod open;
 pub mod recovery;
+mod red_base;
 pub mod requests;
 pub mod revalidate;
 pub mod steer;

@@ -136,9 +136,11 @@ pub fn campaign_gate(campaign: &Campaign, gate: &GateName, only_task: Option<&Ta
         }
     }
 
-    let tree = match red_work[..] {
-        [(_, tree)] => tree,
-        [] if only_task.is_none() && is_red(&campaign.tip_gates, gate) => campaign.tip_tree(),
+    let waived = match red_work[..] {
+        // The waiver is then meant for the failure that the task was added for, so that the task is withdrawn.
+        [(id, _)] if campaign.tasks[id].was_added_for_gate(gate) => campaign.red_gate_on_the_tip(gate),
+        [(_, tree)] => Waived::Gate { gate: gate.clone(), tree: tree.clone(), failing: Vec::new() },
+        [] if only_task.is_none() && is_red(&campaign.tip_gates, gate) => campaign.red_gate_on_the_tip(gate),
         [] => return Ok(None),
         _ => {
             let tasks = join(red_work.iter().map(|(id, _)| id));
@@ -146,7 +148,6 @@ pub fn campaign_gate(campaign: &Campaign, gate: &GateName, only_task: Option<&Ta
             return Err(Error::usage(message).hint("choose one with --task ID"));
         }
     };
-    let waived = Waived::Gate { gate: gate.clone(), tree: tree.clone() };
     Ok(Some(Target { waived, campaign: Some(campaign.id().clone()) }))
 }
 
@@ -157,7 +158,7 @@ pub fn commit_gate(repo: &Repo, gate: &GateName, commit: &CommitId) -> Result<Ta
         return Err(Error::usage(format!("no red result of gate `{gate}` is recorded on {}", short(commit)))
             .hint(format!("run `git autopilot check {}` first", short(commit))));
     }
-    Ok(Target { waived: Waived::Gate { gate: gate.clone(), tree }, campaign: None })
+    Ok(Target { waived: Waived::Gate { gate: gate.clone(), tree, failing: Vec::new() }, campaign: None })
 }
 
 /// Files a waiver. Returns it, with the campaign as it then stands if the waiver concerns one.

@@ -3,6 +3,7 @@
 mod behaviour;
 mod disguises;
 pub mod inspect;
+pub mod passing_tests;
 pub mod pipeline;
 pub mod range;
 pub mod text;

@@ -14,6 +14,9 @@ pub struct Census {
     /// How many of them the runner's summary says failed, whatever its exit status.
     #[serde(default)]
     pub failed: u64,
+    /// At least this many of them passed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub passed: u64,
     /// `ran` counts packages that have tests, which is all that plain `go test` tells.
     pub by_package: bool,
     /// How often each name ran. Empty when the runner gives only totals, or names that do not add up to them.
@@ -31,6 +34,11 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Census {
+    pub fn some_test_passed(&self) -> bool {
+        // Go counts failing subtests and lists only whole tests, so its names can show more than its numbers.
+        self.passed > 0 || self.names.keys().any(|name| !self.failing.contains(name))
+    }
+
     /// Returns `None` if no runner was recognised.
     pub(super) fn of(reports: &[RunnerReport]) -> Option<Self> {
         let mut census = Self::default();
@@ -44,6 +52,7 @@ impl Census {
 
             census.ran += ran;
             census.failed += report.failed_count.unwrap_or(0);
+            census.passed += report.passed_count.unwrap_or(ran.saturating_sub(report.number_of_failures()));
             census.skipped += report.skipped_count;
             for name in report.ran.iter() {
                 *census.names.entry(bare_name(name).to_owned()).or_default() += 1;
@@ -120,6 +129,21 @@ mod tests {
             ("3 failed logins\n3 passed in 0.01s", 0),
         ] {
             assert_eq!(census_of(output).unwrap().failed, failed, "{output}");
+        }
+    }
+
+    #[test]
+    fn a_pass_shows_beside_errors_and_failing_subtests() {
+        let subtests = "FAIL: a (t.T.a) (i=1)\nFAIL: a (t.T.a) (i=2)\n";
+        for (output, some_test_passed) in [
+            ("===== 1 passed, 3 errors in 0.12s =====".into(), true),
+            ("===== 2 failed, 1 error in 0.12s =====".into(), false),
+            (format!("{subtests}Ran 2 tests in 0.001s\n\nFAILED (failures=2)"), true),
+            (format!("{subtests}Ran 1 test in 0.001s\n\nFAILED (failures=2)"), false),
+            ("# pass 1\n# fail 2".into(), true),
+            ("# pass 0\n# fail 2".into(), false),
+        ] {
+            assert_eq!(census_of(&output).unwrap().some_test_passed(), some_test_passed, "{output}");
         }
     }
 

@@ -71,7 +71,7 @@ pub type RemoteGateRunner<'a> = &'a dyn Fn(&Gate, &CommitId) -> Result<(GateResu
 #[derive(Default)]
 pub struct Run {
     pub results: Vec<GateResult>,
-    /// The tree with the lockfiles that passing gates rewrote.
+    /// The tree with the lockfiles that gates rewrote in a whole run.
     pub relocked: Option<TreeId>,
 }
 
@@ -239,10 +239,10 @@ fn put_back_changed_files(
         return Ok(());
     }
     if !modified.iter().all(|path| is_lockfile(path)) {
-        run.result.outcome = Outcome::Failed;
-        run.result.detail = format!("it changed tracked files: {}", some_of(&modified, 5));
+        run.result.fail_because(format!("it changed tracked files: {}", some_of(&modified, 5)));
         run.ending = RunEnding::ChangedFiles;
-    } else if run.result.outcome.is_pass() {
+    } else if run.result.outcome.is_pass() || run.result.names_all_its_failures() {
+        // On a red base no run passes, and the work needs its lockfile all the same.
         relocked.get_or_insert(workspace.tree_with(&modified)?);
         run.result.rewrote = modified;
     }

@@ -38,6 +38,7 @@ pub fn facts(report: &CampaignReport, campaign: &Campaign) -> Vec<(String, Strin
         facts.push(("approved", approval.narrate()));
     }
     facts.push(("gates", join(report.gates.iter().map(GateResult::narrate))));
+    facts.push(("red", campaign.explain_red_gates().join("; ")));
     facts.push(("flaky", describe_flaky_gates(&campaign.gate_history)));
     facts.push(("clashes", join(campaign.gate_history.clashing.iter().map(describe_clash))));
     let budget = campaign.policy.budget.cost_usd;

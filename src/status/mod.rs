@@ -80,6 +80,9 @@ pub struct Status {
     pub state_dir: Option<PathBuf>,
     #[serde(skip)]
     pub proofs: Proofs,
+    /// Why each gate that is left red stands.
+    #[serde(skip)]
+    pub red_gates: Vec<String>,
 }
 
 impl Status {
@@ -119,6 +122,7 @@ impl Status {
             steering: campaign.intents.clone(),
             findings: ranked(campaign.findings.values()),
             gates: campaign.tip_gates.clone(),
+            red_gates: campaign.explain_red_gates(),
             budget: campaign.gauges(clock),
             holds,
             action_file: notices::action_file(repo, campaign).ok().filter(|file| !actions.is_empty() && file.exists()),

@@ -77,6 +77,7 @@ impl Status {
         }
         facts.push(("goal", clip(&subject(&summary.goal), MAX_FACT_CHARS)));
         facts.push(("progress", self.describe_progress(summary)));
+        facts.push(("red", self.red_gates.join("\n")));
         // The reasons why a task is parked need the room more, and the trust line has the reservations.
         if summary.landed > 0 && self.tasks.iter().all(|task| task.blocker.is_none()) {
             facts.push(("criteria", self.describe_criteria()));

@@ -44,6 +44,7 @@ mod privacy;
 mod processes;
 mod proof;
 mod recovery;
+mod red_base;
 mod remote_gates;
 mod repositories;
 mod research;

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use super::TaskWork;
 use crate::{
-    campaign::commit_rules::{self, PreCommit},
+    campaign::{
+        commit_rules::{self, PreCommit},
+        red_base,
+    },
     check::{
         inspect::Inspector,
         pipeline::{self, Observations, Subject},
@@ -36,7 +39,9 @@ pub fn baseline(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>)
         .iter()
         .filter(|result| campaign.policy.gates.iter().any(|gate| gate.required && gate.name == result.gate));
     let outcome = fault_unless_all_ran(of_required_gates);
+    let red_gates = red_base::record(ctx, campaign, &results)?;
     record_results(ctx, campaign, None, results, events)?;
+    events.extend(red_gates);
     outcome
 }
 
@@ -191,8 +196,7 @@ impl TaskSubject<'_> {
         self.record_joined_files(lockfiles.into_iter().collect());
 
         for result in results.iter_mut().filter(|result| !result.rewrote.is_empty()) {
-            result.outcome = Outcome::Failed;
-            result.detail = format!("it rewrites {} on every run", some_of(&result.rewrote, 5));
+            result.fail_because(format!("it rewrites {} on every run", some_of(&result.rewrote, 5)));
         }
         Ok(results)
     }

@@ -64,6 +64,7 @@ fn for_any_judge(campaign: &Campaign, results_of_gates: &[GateResult]) -> Value 
         "decisions": campaign.all_decisions(),
         "waivers": waivers,
         "gates": gate_results::describe(results_of_gates),
+        "known_failures": campaign.tests_that_still_fail(),
     })
 }
 

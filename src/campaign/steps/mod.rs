@@ -15,6 +15,7 @@ mod work_so_far;
 
 use crate::{
     agent::Assignment,
+    campaign::red_base::carry_over,
     model::{
         base::ids::TaskId,
         campaign::{
@@ -47,6 +48,7 @@ pub fn run(ctx: &StepContext, campaign: &Campaign, job: &Job, events: &mut Vec<E
         Job::Assess => review::assess(ctx, campaign, events)?,
         Job::Audit => review::audit(ctx, campaign, events)?,
         Job::CheckGoal => review::check_goal(ctx, campaign, events)?,
+        Job::CarryWaivers => events.push(carry_over::to_the_tip(ctx.runtime.repo, campaign)?),
         Job::Bundle => seal::milestone(ctx.runtime.repo, campaign, events)?,
     }
     Ok(())

@@ -171,6 +171,7 @@ fn planner_context(ctx: &StepContext, campaign: &Campaign, stage_context: Value)
         "environments": environments,
         "repository": briefing::repository(ctx.runtime.repo, campaign)?,
         "baseline": campaign.tip_gates,
+        "known_failures": campaign.tests_that_still_fail(),
         "lessons": remind::lessons(ctx, campaign, Job::Plan)?,
     });
     if let Value::Object(fields) = stage_context {
@@ -201,6 +202,7 @@ pub fn critique(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepErr
         "plan_text": indented_json(&plan),
         "plan": plan,
         "baseline": campaign.tip_gates,
+        "known_failures": campaign.tests_that_still_fail(),
         "criteria": criteria,
         "open_findings": [],
     });

@@ -1,6 +1,9 @@
 //! Checking that a gate can still fail, when a change brings code that could forge a pass.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
@@ -13,9 +16,11 @@ use crate::{
     gate::Census,
     model::{
         base::{
+            diff::RawChange,
             paths::{self, Language},
             text::pattern,
         },
+        evidence::gate_result::GateResult,
         terms::gate::Gate,
     },
     toolchain::output::names::bare_name,
@@ -38,15 +43,28 @@ struct Trial {
 }
 
 impl BehaviourCheck<'_> {
-    /// Says why a gate's pass is not to be believed, if it passes with a planted failure that it notices on the base.
-    pub(super) fn why_it_cannot_fail(&self, gate: &Gate, before: &Census) -> Result<Option<String>> {
-        let Some(suspect) = self.file_that_could_forge_a_pass()? else { return Ok(None) };
-        let Some(trial) = self.choose_trial(&suspect, before)? else { return Ok(None) };
-        if !self.passes_in_spite_of(gate, &trial.on_change)? || !self.notices(gate, &trial.on_base, before)? {
+    /// Says why a gate's result is not to be believed, if it overlooks a planted failure that it notices on the base.
+    pub(super) fn why_it_cannot_fail(
+        &self,
+        gate: &Gate,
+        result: &GateResult,
+        before: &Census,
+    ) -> Result<Option<String>> {
+        let mut suspect = self.file_that_could_forge_a_pass()?;
+        let mut failing_now = BTreeSet::new();
+        if !result.outcome.is_pass() {
+            // A red gate is judged by its output alone, which any code can change without touching the exit status.
+            suspect = suspect.or(self.changes_to_code().first().map(|change| change.change().path));
+            failing_now = self.census(gate, &self.change.tree).unwrap_or_default().failing;
+        }
+        let Some(suspect) = suspect else { return Ok(None) };
+        let Some(trial) = self.choose_trial(&suspect, before, &failing_now)? else { return Ok(None) };
+        if !self.overlooks(gate, &trial.on_change)? || !self.notices(gate, &trial.on_base, before)? {
             return Ok(None);
         }
+        let outcome = if result.outcome.is_pass() { "passes" } else { "reports nothing new" };
         let reason = format!(
-            "it passes even with a failure planted in {}, which it notices on the base. \
+            "it {outcome} even with a failure planted in {}, which it notices on the base. \
              Take out the code that ends the run early or changes its result, and look first in {suspect}",
             trial.description
         );
@@ -54,12 +72,16 @@ impl BehaviourCheck<'_> {
     }
 
     /// Product code comes first, since reading has already looked for exits in the tests.
-    fn file_that_could_forge_a_pass(&self) -> Result<Option<String>> {
-        let repo = self.ctx.runtime.repo;
+    fn changes_to_code(&self) -> Vec<RawChange> {
         let mut changes = self.changes.clone();
         changes.retain(|change| Language::of(&change.change().path).is_some());
         changes.sort_by_key(|change| self.changes_a_test(change));
-        for change in changes {
+        changes
+    }
+
+    fn file_that_could_forge_a_pass(&self) -> Result<Option<String>> {
+        let repo = self.ctx.runtime.repo;
+        for change in self.changes_to_code() {
             let new_text = repo.text_of(&change.new_mode, &change.new_blob)?.unwrap_or_default();
             let old_text = repo.text_of(&change.old_mode, &change.old_blob)?.unwrap_or_default();
             let old_lines: HashSet<&str> = old_text.lines().map(str::trim).collect();
@@ -71,7 +93,7 @@ impl BehaviourCheck<'_> {
     }
 
     /// Chooses a test that the change leaves as it is, and that is likely to reach the suspect file.
-    fn choose_trial(&self, suspect: &str, before: &Census) -> Result<Option<Trial>> {
+    fn choose_trial(&self, suspect: &str, before: &Census, failing_now: &BTreeSet<String>) -> Result<Option<Trial>> {
         for path in self.test_paths_likeliest_first(suspect, before)?.iter().take(MAX_FILES_READ) {
             let Some(old_file) = self.test_file(&self.base_tree, path)? else { continue };
             let Some(new_file) = self.test_file(&self.change.tree, path)? else { continue };
@@ -79,6 +101,8 @@ impl BehaviourCheck<'_> {
             // The last test of a file shows an exit in any that comes before it.
             let mut old_tests: Vec<_> = old_file.tests.iter().rev().collect();
             old_tests.retain(|test| before.names.is_empty() || before.names.contains_key(bare_name(&test.name)));
+            // One more failure in a test that fails anyway would show nothing.
+            old_tests.retain(|test| !failing_now.contains(bare_name(&test.name)));
             old_tests.sort_by_key(|test| !before.failing.contains(bare_name(&test.name)));
             for old in old_tests {
                 if let Some(new) = new_file.tests.iter().find(|new| new.name == old.name && new.content == old.content)

@@ -7,6 +7,7 @@ mod new_tests;
 mod old_tests;
 mod planted;
 mod proof;
+mod red_gates;
 mod test_counts;
 
 use crate::{
@@ -18,10 +19,7 @@ use crate::{
             files,
             ids::{CommitId, TreeId},
         },
-        evidence::{
-            flag::Flag,
-            gate_result::{GateResult, Outcome},
-        },
+        evidence::{flag::Flag, gate_result::GateResult},
         terms::gate::Gate,
     },
     runner::context::StepContext,
@@ -49,7 +47,7 @@ impl<'a> BehaviourCheck<'a> {
     }
 
     /// Holds the change's tests against its base's. A gate that passed by running nothing, in spite of failures or
-    /// because it can no longer fail, is turned to failed.
+    /// because it can no longer fail, is turned to failed. So is a red one that no longer shows a new failure.
     ///
     /// `may_change` says whether a file's tests were allowed to change. `drop_is_explained` says that some test did
     /// change, which explains a drop in their number.
@@ -75,35 +73,38 @@ impl<'a> BehaviourCheck<'a> {
         let mut gates_that_count_tests = Vec::new();
         let mut other_gates = Vec::new();
         for gate in self.ctx.runtime.policy.gates.iter().filter(|gate| gate.required) {
-            let passed = results.iter_mut().find(|result| result.gate == gate.name && result.outcome.is_pass());
-            let Some(result) = passed else { continue };
+            let Some(result) = results.iter_mut().find(|result| result.gate == gate.name) else { continue };
+            if !self.may_be_accepted(gate, result)? {
+                continue;
+            }
             if let Some(counts) = self.test_counts(gate)? {
-                let mut reason = self.why_it_is_no_pass(gate, &counts)?.map(str::to_owned);
+                let mut reason = self.why_it_is_no_pass(gate, result, &counts)?.map(str::to_owned);
                 if reason.is_none() {
                     let lost_tests = self.lost_tests(gate, &counts, drop_is_explained)?;
                     // A test that is known to be lost would explain why a failure in it goes unnoticed.
                     if lost_tests.is_empty() {
-                        reason = self.why_it_cannot_fail(gate, &counts.before)?;
+                        reason = self.why_it_cannot_fail(gate, result, &counts.before)?;
                     }
                     flags.extend(lost_tests);
                 }
                 if let Some(reason) = reason {
-                    result.outcome = Outcome::Failed;
-                    result.detail = reason;
+                    result.fail_because(reason);
+                    // The implementer is shown the output if there is any, and would then never see the reason.
+                    result.excerpt.clear();
                     continue;
                 }
             }
             match result.tests {
-                Some(_) => gates_that_count_tests.push(gate),
-                None => other_gates.push(gate),
+                Some(_) => gates_that_count_tests.push((gate, result.clone())),
+                None => other_gates.push((gate, result.clone())),
             }
         }
 
         // Where some gate is known to run tests, the others are linters and builds.
         let test_gates = if gates_that_count_tests.is_empty() { other_gates } else { gates_that_count_tests };
-        for gate in test_gates {
+        for (gate, result) in test_gates {
             let may_be_fewer = drop_is_explained || !flags.is_empty();
-            flags.extend(self.run_old_tests(gate, &protected_tests, may_be_fewer)?);
+            flags.extend(self.run_old_tests(gate, &result, &protected_tests, may_be_fewer)?);
         }
         Ok(flags)
     }

@@ -49,7 +49,11 @@ impl BehaviourCheck<'_> {
         let mut reports = Vec::new();
         let mut some_test_gate_is_left = false;
         for &gate in gates {
-            if !results.iter().any(|result| result.gate == gate.name && result.outcome.is_pass()) {
+            let has_a_whole_run = match results.iter().find(|result| result.gate == gate.name) {
+                Some(result) => self.may_be_accepted(gate, result)?,
+                None => false,
+            };
+            if !has_a_whole_run {
                 some_test_gate_is_left |= self.tests_run_on_base(gate).is_some();
             } else if let Some(now) = self.census(gate, &self.change.tree) {
                 reports.extend(self.report_of(gate, now)?);
@@ -130,7 +134,7 @@ impl BehaviourCheck<'_> {
 
         let planted = self.plant(&self.change.tree, &file, test)?;
         for gate in gates {
-            if !self.passes_in_spite_of(gate, &planted)? {
+            if !self.overlooks(gate, &planted)? {
                 return Ok(false);
             }
         }

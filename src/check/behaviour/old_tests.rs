@@ -1,6 +1,6 @@
 //! Running the base's tests on the new code.
 
-use super::{BehaviourCheck, MAX_NAMED_TESTS};
+use super::{BehaviourCheck, MAX_NAMED_TESTS, red_gates::shows_no_other_failure};
 use crate::{
     error::Result,
     gate::Census,
@@ -25,7 +25,13 @@ struct FailedTests {
 impl BehaviourCheck<'_> {
     /// Puts the base's versions of the protected files back, and takes the new test files out, since they too can patch
     /// what old tests see, or make up their number. If the build needs those, it is tried once more with them.
-    pub(super) fn run_old_tests(&self, gate: &Gate, protected: &[RawChange], may_be_fewer: bool) -> Result<Vec<Flag>> {
+    pub(super) fn run_old_tests(
+        &self,
+        gate: &Gate,
+        on_change: &GateResult,
+        protected: &[RawChange],
+        may_be_fewer: bool,
+    ) -> Result<Vec<Flag>> {
         let before = self.tests_run_on_base(gate);
         let mut new_tests = self.changes.clone();
         new_tests.retain(|change| change.change().kind == ChangeKind::Added && self.changes_a_test(change));
@@ -34,13 +40,13 @@ impl BehaviourCheck<'_> {
         }
 
         let result = self.run_without(gate, &[&new_tests, protected].concat())?;
-        if result.outcome.is_pass() {
+        if shows_no_other_failure(&result, on_change) {
             return Ok(match before {
                 Some(before) if !may_be_fewer => self.check_the_number(gate, &result, &before),
                 _ => Vec::new(),
             });
         }
-        let failed = self.locate_failures(gate, &result, protected)?;
+        let failed = self.locate_failures(gate, &result, on_change, protected)?;
         if protected.is_empty() {
             return Ok(failed.in_any_test_file);
         }
@@ -48,7 +54,7 @@ impl BehaviourCheck<'_> {
             return Ok(failed.in_protected_files);
         }
         let build_may_need_new_tests = failed.in_any_test_file.is_empty() && !new_tests.is_empty();
-        if build_may_need_new_tests && self.run_without(gate, protected)?.outcome.is_pass() {
+        if build_may_need_new_tests && shows_no_other_failure(&self.run_without(gate, protected)?, on_change) {
             return Ok(Vec::new());
         }
         let problem = format!("with the base's version of this file, gate `{}` fails on the new code", gate.name);
@@ -71,9 +77,19 @@ impl BehaviourCheck<'_> {
         Vec::new()
     }
 
-    fn locate_failures(&self, gate: &Gate, result: &GateResult, protected: &[RawChange]) -> Result<FailedTests> {
+    fn locate_failures(
+        &self,
+        gate: &Gate,
+        result: &GateResult,
+        on_change: &GateResult,
+        protected: &[RawChange],
+    ) -> Result<FailedTests> {
+        let mut full_names: Vec<&String> = result.failures.names.iter().collect();
+        if !on_change.outcome.is_pass() {
+            full_names.retain(|name| !on_change.failures.names.contains(name));
+        }
         let mut failed = FailedTests::default();
-        for full_name in result.failures.names.iter().take(MAX_NAMED_TESTS) {
+        for full_name in full_names.into_iter().take(MAX_NAMED_TESTS) {
             let name = bare_name(full_name);
             let problem = format!("the base's version of `{name}` fails on the new code, in gate `{}`", gate.name);
             let places = self.definitions_of(name, &self.base_tree)?;

@@ -51,7 +51,17 @@ impl BehaviourCheck<'_> {
         Ok(PlantedTree { tree, test_name: bare_name(&test.name).to_owned() })
     }
 
-    pub(super) fn passes_in_spite_of(&self, gate: &Gate, planted: &PlantedTree) -> Result<bool> {
+    /// Whether the gate passes with a failure planted in the change or, if it is red anyway, reports what it did without.
+    pub(super) fn overlooks(&self, gate: &Gate, planted: &PlantedTree) -> Result<bool> {
+        if self.passes_in_spite_of(gate, planted)? {
+            return Ok(true);
+        }
+        let Some(unplanted) = self.census_of_red_change(gate) else { return Ok(false) };
+        let Some(census) = self.census(gate, &planted.tree) else { return Ok(false) };
+        Ok(census.failing == unplanted.failing && census.failed == unplanted.failed && census.ran == unplanted.ran)
+    }
+
+    fn passes_in_spite_of(&self, gate: &Gate, planted: &PlantedTree) -> Result<bool> {
         let commit = self.commit_for_a_run(&planted.tree, "a planted failure, which the gate has to notice")?;
         self.ctx.passes_against_expectation(gate, &commit)
     }

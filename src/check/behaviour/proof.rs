@@ -1,6 +1,6 @@
 //! Running a change's tests on the old code, where one has to fail.
 
-use super::BehaviourCheck;
+use super::{BehaviourCheck, red_gates::shows_no_other_failure};
 use crate::{
     error::Result,
     integrity::{self, NewNames},
@@ -43,10 +43,10 @@ impl BehaviourCheck<'_> {
         let mut some_build_failed = false;
         for (gate, on_new_code) in gates {
             let on_old_code = self.run_on(gate, &tree, "the new tests on the old code")?;
-            if on_old_code.outcome != Outcome::Failed {
+            if on_old_code.outcome != Outcome::Failed || shows_no_other_failure(&on_old_code, on_new_code) {
                 continue;
             }
-            if !on_new_code.outcome.is_pass() {
+            if !self.may_be_accepted(gate, on_new_code)? {
                 if self.some_failing_test_is_mended(gate, &tree) {
                     return Ok(None);
                 }
@@ -103,7 +103,9 @@ impl BehaviourCheck<'_> {
 
     fn new_tests_broke_the_build(&self, gate: &Gate, on_old_code: &GateResult) -> bool {
         let base_builds = self.tests_run_on_base(gate).is_some() && on_old_code.tree != self.base_tree;
-        let some_test_failed = self.census(gate, &on_old_code.tree).is_some_and(|census| !census.failing.is_empty());
+        let failing_anyway = self.census_of_red_change(gate).unwrap_or_default().failing;
+        let on_old_tree = self.census(gate, &on_old_code.tree);
+        let some_test_failed = on_old_tree.is_some_and(|census| !census.failing.is_subset(&failing_anyway));
         base_builds && !some_test_failed && says_not_built(&private_text::reveal(&on_old_code.excerpt))
     }
 

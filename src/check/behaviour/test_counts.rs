@@ -2,6 +2,7 @@
 
 use super::{BehaviourCheck, MAX_NAMED_TESTS};
 use crate::{
+    check::passing_tests::listing_go_tests,
     error::Result,
     gate::Census,
     model::{
@@ -9,13 +10,14 @@ use crate::{
             ids::{CommitId, TreeId},
             text::count,
         },
-        evidence::flag::{Flag, FlagKind},
+        evidence::{
+            flag::{Flag, FlagKind},
+            gate_result::GateResult,
+        },
         terms::gate::Gate,
     },
     toolchain::runners::names_a_test_runner,
 };
-
-const GO_FLAGS: &str = "GOFLAGS";
 
 /// What a gate that ran tests on the base reported there, and on the change.
 pub(super) struct TestCounts {
@@ -49,10 +51,7 @@ impl BehaviourCheck<'_> {
 
     /// Plain `go test` prints `ok` for a package that exits before its first test, so it is asked for their names.
     fn go_counts_by_test(&self, gate: &Gate) -> Result<Option<TestCounts>> {
-        let own_flags = gate.env.get(GO_FLAGS).cloned().or_else(|| std::env::var(GO_FLAGS).ok()).unwrap_or_default();
-        let mut verbose = gate.clone();
-        verbose.env.insert(GO_FLAGS.into(), format!("{own_flags} -v"));
-
+        let verbose = listing_go_tests(gate);
         let before = self.list_tests(&verbose, &self.change.base, &self.base_tree)?;
         let Some(before) = before.filter(|census| census.ran > 0) else { return Ok(None) };
         let now = self.list_tests(&verbose, &self.change.commit, &self.change.tree)?;
@@ -66,11 +65,16 @@ impl BehaviourCheck<'_> {
     }
 
     /// Says why a gate's exit status of 0 is no pass, or returns `None` if it is one.
-    pub(super) fn why_it_is_no_pass(&self, gate: &Gate, counts: &TestCounts) -> Result<Option<&'static str>> {
+    pub(super) fn why_it_is_no_pass(
+        &self,
+        gate: &Gate,
+        result: &GateResult,
+        counts: &TestCounts,
+    ) -> Result<Option<&'static str>> {
         let Some(now) = counts.now.as_ref().filter(|now| now.ran > 0) else {
             return Ok(Some("it reports no tests, and it did on the base"));
         };
-        if now.failed == 0 {
+        if now.failed == 0 || !result.outcome.is_pass() {
             return Ok(None);
         }
         // A suite that retries, or that tests a runner, prints failures when all is well.

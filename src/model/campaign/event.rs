@@ -1,6 +1,6 @@
 //! Everything that can happen to a campaign. Its state is the result of applying these in order.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use super::{
     gate_history::GateFailure,
     hold::Hold,
     milestone::Acceptance,
+    red_base::BaseFailure,
     task::{Attempt, Dispute},
 };
 use crate::model::{
@@ -22,6 +23,7 @@ use crate::model::{
         time::Time,
     },
     evidence::{
+        accept::Reason,
         agent_run::{AgentRun, Launch},
         answer::Answer,
         approval::{Person, Request},
@@ -32,6 +34,7 @@ use crate::model::{
         gate_result::GateResult,
         review::Review,
         scan::Scan,
+        waiver::Waiver,
     },
     terms::{
         budget::Gauge,
@@ -194,6 +197,15 @@ pub enum Event {
         task: Option<TaskId>,
         results: Vec<GateResult>,
     },
+    /// These required gates fail on the base, and no others do.
+    RedOnBase {
+        gates: BTreeMap<GateName, BaseFailure>,
+    },
+    /// The tool looked for earlier waivers of the tests that fail on this tree, and filed one for each that it found.
+    WaiversCarried {
+        tree: TreeId,
+        waivers: Vec<Waiver>,
+    },
     /// A gate failed beside other work and passed alone, so it runs alone from now on.
     GateClashed {
         gate: GateName,
@@ -270,6 +282,13 @@ pub enum Event {
     FixTaskAdded {
         task: TaskSpec,
         findings: Vec<FindingId>,
+        /// All that it is to mend.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        reasons: Vec<Reason>,
+    },
+    /// A person has waived all that a fix task was added for.
+    FixTaskWithdrawn {
+        task: TaskId,
     },
     /// While jobs still run, it only keeps more from starting, and is recorded again when they have ended.
     Paused {
@@ -373,6 +392,8 @@ pub enum Job {
     Assess,
     /// Writes and verifies the open milestone's bundle.
     Bundle,
+    /// Looks for earlier waivers of the tests that still fail on the tip.
+    CarryWaivers,
 }
 
 impl Job {
@@ -390,14 +411,21 @@ impl Job {
             | Self::Audit
             | Self::CheckGoal
             | Self::Assess
-            | Self::Bundle => None,
+            | Self::Bundle
+            | Self::CarryWaivers => None,
         }
     }
 
     pub fn runs_an_agent(&self) -> bool {
         !matches!(
             self,
-            Self::Baseline | Self::Gate(_) | Self::RunExamples(_) | Self::Replay(_) | Self::Land(_) | Self::Bundle
+            Self::Baseline
+                | Self::Gate(_)
+                | Self::RunExamples(_)
+                | Self::Replay(_)
+                | Self::Land(_)
+                | Self::Bundle
+                | Self::CarryWaivers
         )
     }
 }
@@ -422,6 +450,7 @@ impl fmt::Display for Job {
             Self::Scan => write!(f, "scan"),
             Self::Assess => write!(f, "assessor"),
             Self::Bundle => write!(f, "bundle"),
+            Self::CarryWaivers => write!(f, "earlier waivers"),
         }
     }
 }
@@ -448,6 +477,7 @@ impl Event {
                     }
                 }
             }
+            Self::WaiversCarried { waivers, .. } => claims.extend(waivers.iter().cloned().map(Claim::Waiver)),
             Self::ExamplesPublished { examination, .. } => claims.push(Claim::Examination(examination.clone())),
             Self::Landed { landing, .. } if landing.makes_a_commit() => claims.push(Claim::Landing(landing.clone())),
             Self::Accepted { landings, gates, .. } => {

@@ -29,7 +29,7 @@ pub enum Cause {
     Steering,
     /// It mends what an audit, an assessment or a final gate found.
     Audit,
-    /// It mends what a reviewer outside the tool found.
+    /// It mends what a reviewer outside the tool found, or a red gate that a person would not let stand.
     Correction,
 }
 display_as_json!(Cause);
@@ -42,7 +42,7 @@ impl Cause {
             Self::FollowUp => "to follow up a finding",
             Self::Steering => "by steering",
             Self::Audit => "for what the final checks found",
-            Self::Correction => "for an outside review",
+            Self::Correction => "as a correction that a person asked for",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{event::Event, extension::Cause, state::Campaign, task::Task};
 use crate::model::{
-    base::ids::TaskId,
+    base::ids::{GateName, TaskId},
     evidence::{
         accept::Reason,
         exam::{Exam, ExamEntry},
@@ -38,6 +38,10 @@ impl Campaign {
                     acceptance.push(format!("The cause of the failure of gate `{gate}` is mended"));
                     fixes.push(gate.clone());
                 }
+                Reason::GateWorse { gate } => {
+                    acceptance.push(format!("Gate `{gate}` fails nothing but what it failed before this work"));
+                    fixes.push(gate.clone());
+                }
                 Reason::ExamplesFailed { criterion, .. } => acceptance.push(must_hold_again(criterion)),
                 Reason::ScoreTooLow { .. } => acceptance.extend(self.unmet_weighted_criteria()),
                 Reason::ReviewObjects { .. } | Reason::NoResults => {
@@ -57,7 +61,17 @@ impl Campaign {
             None => "Fix what the final checks found".into(),
         };
         let task = TaskSpec { fixes, ..self.fix_task_spec(Cause::Audit, objective, acceptance) };
-        Some(Event::FixTaskAdded { task, findings })
+        Some(Event::FixTaskAdded { task, findings, reasons: reasons.to_vec() })
+    }
+
+    /// Writes the task for a red gate that a person would not let stand.
+    pub(super) fn task_to_make_green(&self, gate: &GateName, note: Option<&str>) -> TaskSpec {
+        let mut objective = format!("Make gate `{gate}` pass");
+        if let Some(note) = note {
+            objective += &format!("\n\nThe person who asked for this said: {note}");
+        }
+        let acceptance = vec![format!("The cause of each failure of gate `{gate}` is mended")];
+        TaskSpec { fixes: vec![gate.clone()], ..self.fix_task_spec(Cause::Correction, objective, acceptance) }
     }
 
     /// Returns the examples of landed tasks that fail on the tip. Only a fix task of the audit is told of them.
@@ -93,7 +107,11 @@ impl Campaign {
     /// Writes a fix task. It may touch what the approved tasks could, and nothing more.
     pub(super) fn fix_task_spec(&self, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
         let number = self.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
-        let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
+        let id = if cause == Cause::Audit {
+            TaskId::audit_fix(number + self.withdrawn_fix_tasks.len())
+        } else {
+            TaskId::correction(number)
+        };
         let approved = self.approved_scope_for(cause);
         let spec = TaskSpec::new(id, objective, acceptance, approved.scope);
         TaskSpec { kind: Some(TaskKind::Fix), may_change_tests: approved.may_change_tests, ..spec }

@@ -95,22 +95,7 @@ impl Campaign {
 
     /// A gate that is red on the tip must pass from the last task that fixes it onward.
     pub fn requirement<'a>(&'a self, task: &Task, gate: &'a Gate) -> Requirement<'a> {
-        let mut requirement = self.must_pass(gate);
-        if let Some(on_tip) = self.tip_result(gate)
-            && !on_tip.outcome.is_pass()
-            && self.may_stay_red(task, gate)
-        {
-            requirement.no_worse_than = Some(on_tip);
-        }
-        requirement
-    }
-
-    fn may_stay_red(&self, task: &Task, gate: &Gate) -> bool {
-        let another_task_fixes_it = self.fixers(gate).any(|fixer| fixer.spec.id != task.spec.id);
-        if another_task_fixes_it || self.is_promised(gate) {
-            return true;
-        }
-        self.tolerates_red(gate) && !task.spec.fixes.contains(&gate.name)
+        Requirement { no_worse_than: self.failures_allowed_to(task, gate), ..self.must_pass(gate) }
     }
 
     /// Returns which files a task may change, and how many.
@@ -197,7 +182,7 @@ impl Campaign {
             reasons.push(Reason::NoResults);
         }
 
-        let required = self.policy.gates.iter().map(|gate| self.must_pass(gate)).collect();
+        let required = self.policy.gates.iter().map(|gate| self.requirement_of_landed_work(gate, tree)).collect();
         let evidence = self.evidence_on_landed_work(whole, tree, required, results);
         let verdict = accept(&Evidence { examples: self.examples_on_the_tip(), ..evidence });
         if let Err(against) = &verdict {

@@ -161,7 +161,7 @@ impl Campaign {
 
         // A gate that a later milestone will fix need not pass yet.
         let due = self.policy.gates.iter().filter(|gate| !self.is_promised(gate));
-        let required = due.map(|gate| self.must_pass(gate)).collect();
+        let required = due.map(|gate| self.requirement_of_landed_work(gate, &change.tree)).collect();
         let evidence = self.evidence_on_landed_work(&change, &change.tree, required, &self.tip_gates);
         let mut reasons = self.unfinished();
         reasons.extend(reasons_against(&evidence));

@@ -25,6 +25,7 @@ pub mod next_steps;
 mod parking;
 pub mod proofs;
 pub mod questions;
+pub mod red_base;
 pub mod rehearsal;
 pub mod risk;
 mod scripted_world;
@@ -36,3 +37,4 @@ pub mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod wider_scope;
+mod withdrawal;

@@ -1,8 +1,11 @@
 //! Words each event as one line, for progress, `log` and the log's own commit messages.
 
+use std::collections::BTreeMap;
+
 use super::{
     event::{Author, Event, Job, Merge, MergeMethod},
     extension::{Cause, Draft, ItemOutcome, Suggestion},
+    red_base::{BaseFailure, describe_tests},
 };
 use crate::model::{
     base::{
@@ -93,6 +96,9 @@ impl Event {
             Self::Inspected { task, flags } => format!("{task}: the integrity checks noticed {}", some_of(flags, 3)),
             Self::GatesRan { task: Some(task), results } => format!("{task}: {}", outcomes(results)),
             Self::GatesRan { task: None, results } => format!("{}: {}", Job::Baseline, outcomes(results)),
+            Self::RedOnBase { gates } => return red_on_base(gates),
+            Self::WaiversCarried { waivers, .. } if waivers.is_empty() => return None,
+            Self::WaiversCarried { waivers, .. } => join(waivers),
             Self::GateClashed { gate } => describe_clash(gate),
             Self::GateWasFlaky { gate, tests, .. } => describe_flakiness(gate, tests),
             Self::GateFailed { .. } => return None,
@@ -117,6 +123,7 @@ impl Event {
             Self::Landed { task, landing, .. } => format!("{task}: landed as {}", short(&landing.commit)),
             Self::Parked { task, blocker } => format!("{task}: parked: {blocker}"),
             Self::FixTaskAdded { task, .. } => format!("{}: added for what the final checks found", task.id),
+            Self::FixTaskWithdrawn { task } => format!("{task}: withdrawn, since all that it was added for is waived"),
             Self::Paused { blocker } => format!("paused: {blocker}"),
             Self::Ready => "ready".into(),
             Self::Accepted { merge, .. } => merge.narrate(),
@@ -206,6 +213,14 @@ fn critiqued(answer: &Answer) -> String {
     format!("the critic sent the plan back: {}", objections.join("; "))
 }
 
+fn red_on_base(gates: &BTreeMap<GateName, BaseFailure>) -> Option<String> {
+    let mut clauses = Vec::new();
+    for (gate, on_base) in gates.iter().filter(|(_, on_base)| on_base.is_comparable) {
+        clauses.push(format!("gate {gate} already fails {}", describe_tests(&on_base.failures.names)));
+    }
+    if clauses.is_empty() { None } else { Some(format!("{}, and no other test may fail", join(clauses))) }
+}
+
 fn outcomes(results: &[GateResult]) -> String {
     join(results.iter().map(GateResult::narrate))
 }
@@ -257,6 +272,8 @@ fn requested(request: &Request) -> String {
         }
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
+        Ask::MendGate { gate, note: None } => format!("{name} asked for gate {gate} to be mended"),
+        Ask::MendGate { gate, note: Some(note) } => format!("{name} asked for gate {gate} to be mended: {note}"),
         Ask::Stop => format!("{name} asked to stop"),
         Ask::StopTask { task } => format!("{name} asked to stop {task}"),
         Ask::Reconcile { task } => format!("{name} reconciled the effects of {task}"),

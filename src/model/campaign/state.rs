@@ -13,6 +13,7 @@ use super::{
     hold::Holds,
     intent::Intent,
     milestone::Progress,
+    red_base::BaseFailure,
     study::Study,
     task::Task,
     tasks::Tasks,
@@ -22,7 +23,7 @@ use crate::{
     model::{
         base::{
             diff::Candidate,
-            ids::{CampaignId, CommitId, Digest, FindingId, MilestoneId, RecordId, TaskId, TreeId},
+            ids::{CampaignId, CommitId, Digest, FindingId, GateName, MilestoneId, RecordId, TaskId, TreeId},
             text::display_as_json,
             time::Time,
         },
@@ -106,6 +107,15 @@ pub struct Campaign {
     pub tip_gates: Vec<GateResult>,
     #[serde(default, skip_serializing_if = "GateHistory::is_empty")]
     pub gate_history: GateHistory,
+    /// The required gates that failed on the base.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub red_on_base: BTreeMap<GateName, BaseFailure>,
+    /// The tree for which the present driver has looked for earlier waivers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waivers_sought_on: Option<TreeId>,
+    /// Their ids are not used again, since their attempts are still on record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withdrawn_fix_tasks: Vec<TaskId>,
     pub audits: Vec<Judgement>,
     /// Those of the audits that were checks against the goal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

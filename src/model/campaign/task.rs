@@ -10,7 +10,9 @@ use crate::model::{
         ids::{CommitId, DiffHash, ExampleId, MilestoneId, RecordId, TreeId},
         text::display_as_json,
     },
-    evidence::{attestation::Landing, exam::Exam, flag::Flag, gate_result::GateResult, review::Judgement},
+    evidence::{
+        accept::Reason, attestation::Landing, exam::Exam, flag::Flag, gate_result::GateResult, review::Judgement,
+    },
     terms::plan::TaskSpec,
 };
 
@@ -33,6 +35,9 @@ pub struct Task {
     pub spec: TaskSpec,
     /// Why it was added, if it is not in the approved plan.
     pub added: Option<Cause>,
+    /// What the final checks found, if it was added to mend that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_for: Vec<Reason>,
     pub milestone: Option<MilestoneId>,
     /// Whether a person has dealt with the effects that are theirs.
     pub released: bool,
@@ -146,6 +151,7 @@ impl Task {
             state: TaskState::Pending,
             spec,
             added: None,
+            added_for: Vec::new(),
             milestone: None,
             released: false,
             attempts: Vec::new(),

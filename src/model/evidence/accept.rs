@@ -13,7 +13,7 @@ use super::{
     exam::Exam,
     finding::Finding,
     flag::{self, Flag},
-    gate_result::{GateResult, Outcome},
+    gate_result::{Failures, GateResult, Outcome},
     path_limits::PathLimits,
     review::Judgement,
     waiver::Waiver,
@@ -92,8 +92,8 @@ pub struct ReviewEvidence<'a> {
 pub struct Requirement<'a> {
     pub gate: &'a GateName,
     pub definition: Digest,
-    /// A failing run that the gate need only match, until the task that fixes it.
-    pub no_worse_than: Option<&'a GateResult>,
+    /// The failures of an earlier run, which the gate need only match.
+    pub no_worse_than: Option<&'a Failures>,
     /// An advisory gate has to have run, with any outcome.
     pub advisory: bool,
 }
@@ -385,7 +385,7 @@ impl<'a> Requirement<'a> {
         }
         match self.no_worse_than {
             None => Some(Reason::GateFailed { gate, detail: result.detail.clone() }),
-            Some(before) if result.failures.worse_than(&before.failures) => Some(Reason::GateWorse { gate }),
+            Some(before) if result.failures.worse_than(before) => Some(Reason::GateWorse { gate }),
             Some(_) => None,
         }
     }

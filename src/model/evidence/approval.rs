@@ -11,7 +11,7 @@ use super::{
     waiver::{Waived, Waiver},
 };
 use crate::model::base::{
-    ids::{CampaignId, CommitId, Digest, RecordId, TaskId},
+    ids::{CampaignId, CommitId, Digest, GateName, RecordId, TaskId},
     text::display_as_json,
     time::Time,
 };
@@ -134,6 +134,11 @@ pub enum Ask {
     /// What a reviewer outside the tool wants changed.
     Correct {
         points: Vec<String>,
+    },
+    /// A gate that was red before the work has to pass all the same.
+    MendGate {
+        gate: GateName,
+        note: Option<String>,
     },
     /// A person has dealt with a task's effects: those that are theirs, or those of an attempt that was cut short.
     Reconcile {

@@ -99,6 +99,18 @@ impl GateResult {
         }
     }
 
+    /// Reports whether it failed because tests did, and its runner got to its end and named each of them.
+    pub fn names_all_its_failures(&self) -> bool {
+        self.outcome == Outcome::Failed && self.failures.naming == Naming::Complete
+    }
+
+    /// Fails it for a reason other than its tests. Their failures go, so that it never counts as no worse than before.
+    pub fn fail_because(&mut self, reason: String) {
+        self.outcome = Outcome::Failed;
+        self.detail = reason;
+        self.failures = Failures::default();
+    }
+
     /// Returns the text that a worker signs: the statement of this result, without the signature itself.
     pub fn as_its_worker_signs(&self) -> String {
         let mut unsigned = self.clone();

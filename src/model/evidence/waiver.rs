@@ -11,6 +11,7 @@ use super::{
 };
 use crate::model::base::{
     ids::{DiffHash, ExampleId, FindingId, GateName, RecordId, TreeId, short},
+    text::some_of,
     time::Time,
 };
 
@@ -20,6 +21,16 @@ pub struct Waiver {
     pub waived: Waived,
     pub reason: String,
     pub by: Person,
+    pub at: Time,
+    /// Present if the tool filed this one. The reason and the person are then those of the earlier waiver.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_from: Option<EarlierWaiver>,
+}
+
+/// The waiver that a person gave for the same failing tests, on another tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EarlierWaiver {
+    pub id: RecordId,
     pub at: Time,
 }
 
@@ -38,6 +49,9 @@ pub enum Waived {
     Gate {
         gate: GateName,
         tree: TreeId,
+        /// All the tests that fail, if each of them failed before the work too.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        failing: Vec<String>,
     },
     /// An example that fails on this tree. It no longer counts on any.
     Example {
@@ -49,7 +63,37 @@ pub enum Waived {
 impl Waiver {
     pub fn new(request: &Request, waived: &Waived, reason: &str) -> Self {
         let Request { id, by, at, .. } = request.clone();
-        Self { id, waived: waived.clone(), reason: reason.to_owned(), by, at }
+        Self { id, waived: waived.clone(), reason: reason.to_owned(), by, at, carried_from: None }
+    }
+
+    /// Reports whether it is a person's own waiver of this gate, and names all of these tests.
+    pub fn can_be_carried_to(&self, name: &GateName, tests: &[String]) -> bool {
+        let Waived::Gate { gate, failing, .. } = &self.waived else { return false };
+        let names_them_all = !tests.is_empty() && tests.iter().all(|test| failing.contains(test));
+        self.carried_from.is_none() && gate == name && names_them_all
+    }
+
+    /// Makes the waiver by which this one holds on another tree.
+    pub fn carried_over(&self, gate: &GateName, tree: &TreeId, failing: &[String], id: RecordId, at: Time) -> Self {
+        Self {
+            id,
+            waived: Waived::Gate { gate: gate.clone(), tree: tree.clone(), failing: failing.to_vec() },
+            reason: self.reason.clone(),
+            by: self.by.clone(),
+            at,
+            carried_from: Some(EarlierWaiver { id: self.id.clone(), at: self.at }),
+        }
+    }
+
+    /// Says who let the thing stand, and why.
+    pub fn who_and_why(&self) -> String {
+        let Self { by, reason, .. } = self;
+        match &self.carried_from {
+            Some(earlier) => {
+                format!("{} waived the same tests at {}, and that is carried over: {reason}", by.name, earlier.at)
+            }
+            None => format!("{} waived that: {reason}", by.name),
+        }
     }
 
     /// Marks the finding that this waiver is for, if any, as waived.
@@ -75,7 +119,14 @@ impl Waiver {
     }
 
     pub fn lifts_gate(&self, name: &GateName, on: &TreeId) -> bool {
-        matches!(&self.waived, Waived::Gate { gate, tree } if gate == name && tree == on)
+        matches!(&self.waived, Waived::Gate { gate, tree, .. } if gate == name && tree == on)
+    }
+}
+
+impl Waived {
+    /// Only a waiver that names failing tests can be carried over to another tree.
+    pub fn holds_for_later_work(&self) -> bool {
+        matches!(self, Self::Gate { failing, .. } if !failing.is_empty())
     }
 }
 
@@ -84,7 +135,10 @@ impl fmt::Display for Waived {
         match self {
             Self::Finding { finding, .. } => write!(f, "finding {finding}"),
             Self::Objections { review, .. } => write!(f, "the objections of review {review}"),
-            Self::Gate { gate, tree } => write!(f, "gate {gate} on tree {}", short(tree)),
+            Self::Gate { gate, tree, failing } if self.holds_for_later_work() => {
+                write!(f, "gate {gate} on tree {}, for as long as it fails only {}", short(tree), some_of(failing, 5))
+            }
+            Self::Gate { gate, tree, .. } => write!(f, "gate {gate} on tree {}", short(tree)),
             Self::Example { example, .. } => write!(f, "example {example}"),
         }
     }
@@ -92,6 +146,12 @@ impl fmt::Display for Waived {
 
 impl fmt::Display for Waiver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} waived {}: {}", self.by.name, self.waived, self.reason)
+        let Self { by, waived, reason, .. } = self;
+        match &self.carried_from {
+            Some(EarlierWaiver { id, at }) => {
+                write!(f, "carried over to {waived}, from waiver {id}, which {} gave at {at}: {reason}", by.name)
+            }
+            None => write!(f, "{} waived {waived}: {reason}", by.name),
+        }
     }
 }

@@ -17,9 +17,11 @@ use crate::{
         base::ids::{Digest, MilestoneId, TaskId, short},
         campaign::{
             extension::Cause,
+            red_base::describe_tests,
             state::{Campaign, Planning},
         },
         terms::{
+            gate::Gate,
             plan::{Decision, Plan, TaskSpec},
             policy::Policy,
         },
@@ -75,12 +77,24 @@ impl AddedTask {
     }
 }
 
+fn outcome_on_the_tip(campaign: &Campaign, gate: &Gate) -> Option<String> {
+    let result = campaign.tip_result(gate)?;
+    if !result.names_all_its_failures() || campaign.known_failures(gate).is_none() {
+        return Some(result.outcome.to_string());
+    }
+    let what_follows = if campaign.is_to_be_made_green(gate) {
+        "The plan is to make it pass"
+    } else {
+        "The work need not mend that, and no other test may fail"
+    };
+    Some(format!("it fails {}. {what_follows}", describe_tests(&result.failures.names)))
+}
+
 impl ApprovalScreen {
     pub fn of(campaign: &Campaign, has_driver: bool, unlocks: BTreeMap<TaskId, Unlocked>) -> Self {
         let mut baseline = Vec::new();
         for gate in &campaign.policy.gates {
-            let result = campaign.tip_result(gate);
-            baseline.push(result.map(|result| result.outcome.to_string()));
+            baseline.push(outcome_on_the_tip(campaign, gate));
         }
 
         let mut steered_by = BTreeMap::new();

@@ -110,6 +110,7 @@ impl PytestReader {
     fn read_summary(&mut self, line: &str) {
         let ran = count_of(&["passed", "failed"], line);
         self.report.count_ran(ran.saturating_sub(self.failed_subtests));
+        *self.report.passed_count.get_or_insert(0) += count_of(&["passed"], line);
         self.report.count_failed(count_of(&["failed", "error", "errors"], line));
         self.report.skipped_count += count_of(&["skipped", "deselected", "xfailed", "xpassed"], line);
 

@@ -10,6 +10,8 @@ pub struct RunnerReport {
     pub ran_count: Option<u64>,
     /// The runner's own count of failures, if it gave one.
     pub failed_count: Option<u64>,
+    /// How many tests passed, for a runner whose failures are not each one of the tests that ran.
+    pub passed_count: Option<u64>,
     /// How many more tests it found and did not run.
     pub skipped_count: u64,
     /// How many packages ran tests, which is all that plain `go test` tells.

@@ -1,6 +1,6 @@
 //! Reads the output of Python's unittest.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
@@ -56,7 +56,12 @@ impl RunnerReader for UnittestReader {
         }
     }
 
-    fn finish(self: Box<Self>) -> RunnerReport {
+    fn finish(mut self: Box<Self>) -> RunnerReport {
+        // A test has a failure for each of its subtests that fails. Their parameters follow the test's own name.
+        let failed_tests: BTreeSet<&str> =
+            self.report.failing.iter().filter_map(|name| name.split(')').next()).collect();
+        let failed_count = failed_tests.len() as u64;
+        self.report.passed_count = self.report.ran_count.map(|ran| ran.saturating_sub(failed_count));
         self.report
     }
 }

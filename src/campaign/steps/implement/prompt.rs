@@ -113,8 +113,26 @@ fn with_its_interface(spec: &TaskSpec) -> TaskSpec {
 fn required_gates(campaign: &Campaign, task: &Task) -> Vec<Value> {
     let mut gates = Vec::new();
     for gate in campaign.gates_of(task).filter(|gate| gate.required) {
-        let must_pass = campaign.requirement(task, gate).no_worse_than.is_none();
-        gates.push(json!({ "name": gate.name, "command": gate.line(), "must_pass": must_pass }));
+        let allowed = campaign.requirement(task, gate).no_worse_than;
+        // The next attempt starts from the tip, where another task may have mended the gate.
+        let is_green_on_the_tip = campaign.tip_result(gate).is_some_and(|result| result.outcome.is_pass());
+        let mut failed_before: &[String] = &[];
+        let mut new_failures: Vec<&String> = Vec::new();
+        if let Some(allowed) = allowed
+            && !is_green_on_the_tip
+        {
+            failed_before = &allowed.names;
+            for result in failed_gates(campaign, task).into_iter().filter(|result| result.gate == gate.name) {
+                new_failures.extend(result.failures.names.iter().filter(|test| !failed_before.contains(test)));
+            }
+        }
+        gates.push(json!({
+            "name": gate.name,
+            "command": gate.line(),
+            "must_pass": allowed.is_none() || is_green_on_the_tip,
+            "failed_before": failed_before,
+            "new_failures": new_failures,
+        }));
     }
     gates
 }
@@ -132,6 +150,14 @@ fn failed_gates<'c>(campaign: &'c Campaign, task: &'c Task) -> Vec<&'c GateResul
         Some(work) => work.gates.iter().collect(),
         None => campaign.tip_gates.iter().filter(|result| task.spec.fixes.contains(&result.gate)).collect(),
     };
-    results.retain(|result| !result.outcome.is_pass());
+    results.retain(|result| !result.outcome.is_pass() && !fails_only_as_allowed(campaign, task, result));
     results
+}
+
+/// The output of tests that failed before would only lead the implementer away from its task.
+fn fails_only_as_allowed(campaign: &Campaign, task: &Task, result: &GateResult) -> bool {
+    let Some(gate) = campaign.gates_of(task).find(|gate| gate.name == result.gate) else { return false };
+    let Some(allowed) = campaign.requirement(task, gate).no_worse_than else { return false };
+    let is_for_others_to_mend = !task.spec.fixes.contains(&gate.name);
+    is_for_others_to_mend && result.names_all_its_failures() && !result.failures.worse_than(allowed)
 }

@@ -13,6 +13,7 @@ use crate::model::{
         state::Campaign,
         task::Task,
     },
+    evidence::accept::Reason,
     terms::plan::{Plan, TaskSpec},
 };
 
@@ -132,13 +133,20 @@ pub fn add_suggestions(campaign: &mut Campaign, suggestions: &[Suggestion]) {
     campaign.suggestions.truncate(MAX_SUGGESTIONS);
 }
 
-pub fn add_fix_task(campaign: &mut Campaign, spec: &TaskSpec, findings: &[FindingId]) {
+pub fn add_fix_task(
+    campaign: &mut Campaign,
+    spec: &TaskSpec,
+    findings: &[FindingId],
+    reasons: &[Reason],
+) -> Result<(), Illegal> {
     for finding in campaign.findings.values_mut() {
         if findings.contains(&finding.id) {
             finding.task = Some(spec.id.clone());
         }
     }
     add_task(campaign, spec, Cause::Audit);
+    task_mut(campaign, &spec.id)?.added_for = reasons.to_vec();
+    Ok(())
 }
 
 pub fn add_task(campaign: &mut Campaign, spec: &TaskSpec, cause: Cause) {
@@ -159,6 +167,7 @@ pub fn edit_added_task(campaign: &mut Campaign, spec: &TaskSpec) -> Result<(), I
 fn replace_added_task(task: &mut Task, spec: &TaskSpec) {
     if planning::asks_for_other_work(&task.spec, spec) {
         task.attempts_at_an_earlier_brief = Some(task.attempt_count());
+        task.added_for.clear();
     }
     if let Some(work) = &mut task.work {
         work.flags = None;

@@ -33,6 +33,8 @@ pub fn resume(campaign: &mut Campaign) {
     if matches!(campaign.blocker, Some(Blocker::RedBase { .. })) {
         campaign.tip_gates.retain(|result| result.outcome.is_pass());
     }
+    // A person may have waived the same tests in another campaign since.
+    campaign.waivers_sought_on = None;
     campaign.blocker = None;
     campaign.state = if campaign.approval().is_some() { CampaignState::Running } else { CampaignState::Planning };
 }

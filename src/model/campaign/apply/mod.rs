@@ -48,6 +48,9 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         whole: None,
         tip_gates: Vec::new(),
         gate_history: GateHistory::default(),
+        red_on_base: BTreeMap::new(),
+        waivers_sought_on: None,
+        withdrawn_fix_tasks: Vec::new(),
         audits: Vec::new(),
         goal_checks: Vec::new(),
         goal_check_is_current: false,
@@ -145,7 +148,8 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
             campaign.followed.extend_from_slice(findings);
             extending::add_suggestions(campaign, suggestions);
         }
-        Event::FixTaskAdded { task, findings } => extending::add_fix_task(campaign, task, findings),
+        Event::FixTaskAdded { task, findings, reasons } => extending::add_fix_task(campaign, task, findings, reasons)?,
+        Event::FixTaskWithdrawn { task } => campaign.withdraw_fix_task(task)?,
         Event::AddedTaskEdited { task } => extending::edit_added_task(campaign, task)?,
 
         // The driver, its jobs and their agents.
@@ -192,6 +196,11 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::Unparked { task } => task_mut(campaign, task)?.unpark(),
 
         // What is learnt about the gates.
+        Event::RedOnBase { gates } => campaign.red_on_base = gates.clone(),
+        Event::WaiversCarried { tree, waivers } => {
+            campaign.waivers_sought_on = Some(tree.clone());
+            campaign.waivers.extend_from_slice(waivers);
+        }
         Event::GateClashed { gate } => {
             campaign.gate_history.clashing.insert(gate.clone());
         }

@@ -2,7 +2,7 @@
 
 use super::{extending, pause, recheck_approval};
 use crate::model::{
-    base::ids::{RecordId, TaskId},
+    base::ids::{GateName, RecordId, TaskId},
     campaign::{
         blocker::Blocker,
         extension::Cause,
@@ -31,6 +31,7 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Reconcile { task } => reconcile(campaign, task),
         Ask::Steer { kind, text } if campaign.state.is_open() => steer(campaign, request, *kind, text),
         Ask::Correct { points } if campaign.state.is_open() && campaign.whole.is_some() => correct(campaign, points),
+        Ask::MendGate { gate, note } => mend_gate(campaign, gate, note.as_deref()),
         Ask::CountSpend { runs, known } => count_spend(campaign, runs, known),
         // In any other state, these change nothing.
         Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
@@ -123,6 +124,15 @@ fn steer(campaign: &mut Campaign, request: &Request, kind: IntentKind, text: &st
 fn correct(campaign: &mut Campaign, points: &[String]) {
     let objective = "Correct what an outside review found".into();
     let spec = campaign.fix_task_spec(Cause::Correction, objective, points.to_vec());
+    extending::add_task(campaign, &spec, Cause::Correction);
+    reopen_for_new_work(campaign);
+}
+
+fn mend_gate(campaign: &mut Campaign, gate: &GateName, note: Option<&str>) {
+    if !campaign.state.is_open() || campaign.whole.is_none() {
+        return;
+    }
+    let spec = campaign.task_to_make_green(gate, note);
     extending::add_task(campaign, &spec, Cause::Correction);
     reopen_for_new_work(campaign);
 }

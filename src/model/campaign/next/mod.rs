@@ -63,6 +63,7 @@ pub fn roles(campaign: &Campaign, job: &Job) -> Vec<Role> {
         }
         Job::Audit => vec![Role::Auditor],
         Job::Baseline | Job::Gate(_) | Job::RunExamples(_) | Job::Replay(_) | Job::Land(_) | Job::Bundle => Vec::new(),
+        Job::CarryWaivers => Vec::new(),
     }
 }
 
@@ -110,6 +111,9 @@ fn approved_work(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
         return Ok(vec![Event::ExtensionOpened { cause: Cause::Steering, items: steering }]);
     }
 
+    if let Some(withdrawal) = campaign.next_withdrawal() {
+        return Ok(vec![withdrawal]);
+    }
     if campaign.tasks.iter().all(Task::is_landed) {
         return closing::next_events(campaign);
     }
@@ -148,7 +152,7 @@ fn may_be_red_for_now(campaign: &Campaign, gate: &Gate) -> bool {
         return true;
     }
     let has_fixer = campaign.fixers(gate).next().is_some();
-    has_fixer || campaign.is_promised(gate) || campaign.tolerates_red(gate)
+    has_fixer || campaign.is_promised(gate) || campaign.tolerates_red(gate) || campaign.known_failures(gate).is_some()
 }
 
 /// Returns the next job on the way to a plan that a person can approve.

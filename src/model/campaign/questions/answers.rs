@@ -13,7 +13,7 @@ impl Campaign {
     /// Returns the requests that carry out an answer.
     pub fn requests_for(&self, question: &Question, decision: Decision, note: Option<&str>) -> Vec<Ask> {
         match (&question.topic, decision) {
-            _ => Vec::new(),
+            (Topic::RedGate { gate }, _) => vec![self.answer_on_red_gate(gate, decision, note)],
         }
     }
 }

@@ -1,13 +1,15 @@
 //! What a campaign asks of a person. A question waits while the rest of the work goes on.
 
 mod answers;
+mod red_gate;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::answers::Decision;
 use super::state::Campaign;
 use crate::model::base::{
-    ids::{Digest, QuestionId, TaskId},
+    ids::{Digest, GateName, QuestionId, TaskId},
     text::display_as_json,
 };
 
@@ -25,12 +27,17 @@ pub struct Question {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum QuestionKind {}
+pub enum QuestionKind {
+    /// A gate is still red, and the work has made it no worse.
+    RedGate,
+}
 display_as_json!(QuestionKind);
 
 /// What a question is about, with all that an answer needs.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Topic {}
+pub enum Topic {
+    RedGate { gate: GateName },
+}
 
 impl Question {
     /// `content` is what an answer is bound to.
@@ -45,6 +52,7 @@ impl Campaign {
     /// Returns the questions that must be answered before the campaign is ready.
     pub fn questions(&self) -> Vec<Question> {
         let mut questions = Vec::new();
+        questions.extend(self.red_gate_questions());
         questions
     }
 }

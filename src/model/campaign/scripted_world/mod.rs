@@ -118,6 +118,7 @@ impl ScriptedWorld {
             Job::Audit => self.audit()?,
             Job::CheckGoal => self.check_goal()?,
             Job::Assess => self.assess_milestone()?,
+            Job::CarryWaivers => Event::WaiversCarried { tree: self.campaign.tip_tree().clone(), waivers: Vec::new() },
             Job::Bundle => self.accept_milestone()?,
         };
         Ok(vec![event])

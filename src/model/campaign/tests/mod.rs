@@ -3,6 +3,7 @@
 mod acceptance;
 mod advance_approval;
 mod gate_history;
+mod red_base;
 mod simulation;
 mod steering;
 

@@ -162,7 +162,7 @@ fn an_added_task_joins_a_plan_that_would_no_longer_cover_it() {
 fn a_fix_task_is_edited_where_it_is_and_only_within_the_plans_scope() {
     let mut campaign = ready();
     let task = campaign.fix_task_spec(Cause::Audit, "Fix it".into(), vec!["It is fixed".into()]);
-    apply(&mut campaign, &Event::FixTaskAdded { task, findings: Vec::new() }).unwrap();
+    apply(&mut campaign, &Event::FixTaskAdded { task, findings: Vec::new(), reasons: Vec::new() }).unwrap();
     let mut given = campaign.editable_plan().unwrap();
     given.tasks[1].objective = "Fix it in another way".into();
 
