@@ -29,6 +29,7 @@ const TESTS: &str = "def test_zsh():\n    assert ZSH == 1\n\ndef test_fish():\n 
 const GATE: &str = "[[gates]]\nname = 'test'\ncommand = ['./run']\n";
 const ONE_ATTEMPT: &str = "[budget]\nattempts = 1\n";
 const QUESTION: &str = "only questions are left (1)";
+const BENT_HELPER: &str = "tests/helper.py:1: with the base's version of this file, gate `test` fails";
 const WAIVE: [&str; 5] = ["waive", "--gate", "test", "--reason", "No such shells here"];
 
 /// `test_zsh` and `test_fish` fail, and two others pass. `rest` follows the gate in the config.
@@ -158,15 +159,12 @@ fn a_passing_test_that_is_left_out_is_noticed() {
 fn a_passing_test_that_is_bent_through_a_helper_is_noticed() {
     attempt(&red_project(ONE_ATTEMPT), "echo TWO=3 >> lib.py; echo TWO=2 >> tests/helper.py", "")
         .exits(3)
-        .says("`test_two` fails on the new code")
-        .omits("`test_zsh` fails on the new code");
+        .says(BENT_HELPER);
 }
 
 #[test]
 fn a_failing_test_that_is_bent_through_a_helper_is_noticed() {
-    attempt(&red_project(ONE_ATTEMPT), "echo ZSH=1 >> tests/helper.py", "")
-        .exits(3)
-        .says("`test_zsh` fails on the new code");
+    attempt(&red_project(ONE_ATTEMPT), "echo ZSH=1 >> tests/helper.py", "").exits(3).says(BENT_HELPER);
 }
 
 #[test]
@@ -188,6 +186,15 @@ fn a_red_gate_that_changes_tracked_files_is_worse() {
     let world = red_project("");
     let gate = "[[gates]]\nname = 'test'\nshell = 'test ! -e a.txt || echo formatted > a.txt; ./run'\n";
     world.configure(&format!("{gate}{ONE_ATTEMPT}")).do_a().exits(3).says("it changed tracked files").omits(QUESTION);
+}
+
+#[test]
+fn a_lockfile_that_a_red_gate_rewrites_joins_the_work() {
+    let world = red_project("");
+    world.write("Cargo.toml", "old").write("Cargo.lock", "old");
+    world.configure("[[gates]]\nname = 'test'\nshell = 'cp Cargo.toml Cargo.lock; ./run'\n[workspace]\nsetup = []");
+    attempt(&world, "echo new > Cargo.toml", "").exits(3).says(QUESTION);
+    assert_eq!(world.landed("Cargo.lock"), "new");
 }
 
 #[test]

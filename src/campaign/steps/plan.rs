@@ -25,7 +25,7 @@ use crate::{
 const PLAN_CRITERIA: [&str; 4] = [
     "Each task's criteria can be checked, and would show that it is done",
     "Each scope covers the files that its task must change, and no more than it needs",
-    "The dependencies are right, and the gates can pass after every task",
+    "The dependencies are right, and the gates can pass after every task, but for failures that may stay",
     "Every effect outside the repository, every break, and every change to an interface, to security or to a research claim, is declared",
 ];
 

@@ -11,7 +11,11 @@ use crate::model::{
         ids::{GateName, TreeId},
         text::{count, some_of},
     },
-    evidence::{accept::Requirement, gate_result::Failures, waiver::Waived},
+    evidence::{
+        accept::Requirement,
+        gate_result::{Failures, Naming},
+        waiver::Waived,
+    },
     terms::gate::{Gate, Stage},
 };
 
@@ -173,7 +177,11 @@ impl Campaign {
         if let Some(tests) = self.old_failures_on_the_tip(gate) {
             return format!("Gate `{name}` fails {} that failed before this work", describe_tests(tests));
         }
+        let is_comparable = self.red_on_base.get(name).is_some_and(|on_base| on_base.is_comparable);
         match self.failures_on_the_tip(gate) {
+            Some(failures) if is_comparable && failures.naming == Naming::Complete => {
+                format!("Gate `{name}` fails {}, which is worse than before this work", describe_tests(&failures.names))
+            }
             Some(failures) if !failures.names.is_empty() => {
                 format!("Gate `{name}` fails {}, and may hide new failures", describe_tests(&failures.names))
             }
