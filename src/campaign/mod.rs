@@ -11,6 +11,7 @@ pub mod drop;
 pub mod notices;
 pub mod open;
 pub mod recovery;
+mod red_base;
 pub mod requests;
 pub mod revalidate;
 pub mod steer;

@@ -43,6 +43,7 @@ fn free_text_of(ask: &mut Ask) -> &mut [String] {
         }
         Ask::Refuse { note, .. } | Ask::Retry { note, .. } => note.as_mut_slice(),
         Ask::Drop { reason, .. } => reason.as_mut_slice(),
+        Ask::MendGate { note, .. } => note.as_mut_slice(),
         Ask::Correct { points } => points,
         _ => &mut [],
     }

@@ -81,6 +81,7 @@ impl Status {
         let dropped: Vec<&TaskId> = summary.dropped.iter().map(|task| &task.id).collect();
         facts.push(("dropped", some_of(&dropped, 8)));
         facts.push(("dropping", some_of(&summary.dropping, 8)));
+        facts.push(("red", self.red_gates.join("\n")));
         // The reasons why a task is parked need the room more, and the trust line has the reservations.
         if summary.landed > 0 && self.tasks.iter().all(|task| task.blocker.is_none()) {
             facts.push(("criteria", self.describe_criteria()));

@@ -2,6 +2,7 @@
 
 use super::Target;
 use crate::{
+    campaign::red_base::carry_over,
     check::Checker,
     error::{Error, Result},
     examples::{report as example_report, run},
@@ -49,10 +50,11 @@ impl Target<'_> {
             let output = textwrap::indent(&private_text::reveal(&failed.excerpt), "    | ");
             observer.notice(&format!("{}\n{output}", failed.narrate()));
         }
+        let campaign = &carry_over::to_a_moved_target(&checker, self.campaign, self.old, &results)?;
         if self.partial.is_some() {
             self.judge_gates_of_part(commit, &tree, &results)?;
         } else {
-            self.judge_whole(&tree, &results)?;
+            Target { campaign, ..*self }.judge_whole(&tree, &results)?;
         }
         Ok(results)
     }

@@ -25,7 +25,7 @@ use crate::{
 const PLAN_CRITERIA: [&str; 4] = [
     "Each task's criteria can be checked, and would show that it is done",
     "Each scope covers the files that its task must change, and no more than it needs",
-    "The dependencies are right, and the gates can pass after every task",
+    "The dependencies are right, and the gates can pass after every task, but for failures that may stay",
     "Every effect outside the repository, every break, and every change to an interface, to security or to a research claim, is declared",
 ];
 
@@ -171,6 +171,7 @@ fn planner_context(ctx: &StepContext, campaign: &Campaign, stage_context: Value)
         "environments": environments,
         "repository": briefing::repository(ctx.runtime.repo, campaign)?,
         "baseline": campaign.tip_gates,
+        "known_failures": campaign.tests_that_still_fail(),
         "lessons": remind::lessons(ctx, campaign, Job::Plan)?,
     });
     if let Value::Object(fields) = stage_context {
@@ -201,6 +202,7 @@ pub fn critique(ctx: &StepContext, campaign: &Campaign) -> Result<Event, StepErr
         "plan_text": indented_json(&plan),
         "plan": plan,
         "baseline": campaign.tip_gates,
+        "known_failures": campaign.tests_that_still_fail(),
         "criteria": criteria,
         "open_findings": [],
     });

@@ -2,7 +2,7 @@
 
 use super::{event::Event, extension::Cause, state::Campaign, task::Task};
 use crate::model::{
-    base::ids::{FindingId, TaskId},
+    base::ids::{FindingId, GateName, TaskId},
     evidence::{
         accept::Reason,
         exam::{Exam, ExamEntry},
@@ -29,7 +29,7 @@ impl Campaign {
         if !self.grants.one_more_fix_task && !self.may_add_fix_task(&task.acceptance) {
             return None;
         }
-        Some(Event::FixTaskAdded { task, findings })
+        Some(Event::FixTaskAdded { task, findings, reasons: reasons.to_vec() })
     }
 
     /// Returns a task that would fix all of these, with the findings that it would take over.
@@ -45,6 +45,10 @@ impl Campaign {
                 }
                 Reason::GateFailed { gate, .. } => {
                     acceptance.push(format!("The cause of the failure of gate `{gate}` is mended"));
+                    fixes.push(gate.clone());
+                }
+                Reason::GateWorse { gate } => {
+                    acceptance.push(format!("Gate `{gate}` fails nothing but what it failed before this work"));
                     fixes.push(gate.clone());
                 }
                 Reason::ExamplesFailed { criterion, .. } => acceptance.push(must_hold_again(criterion)),
@@ -67,6 +71,16 @@ impl Campaign {
         };
         let task = TaskSpec { fixes, ..self.fix_task_spec(Cause::Audit, objective, acceptance) };
         Some((task, findings))
+    }
+
+    /// Writes the task for a red gate that a person would not let stand.
+    pub(super) fn task_to_make_green(&self, gate: &GateName, note: Option<&str>) -> TaskSpec {
+        let mut objective = format!("Make gate `{gate}` pass");
+        if let Some(note) = note {
+            objective += &format!("\n\nThe person who asked for this said: {note}");
+        }
+        let acceptance = vec![format!("The cause of each failure of gate `{gate}` is mended")];
+        TaskSpec { fixes: vec![gate.clone()], ..self.fix_task_spec(Cause::Correction, objective, acceptance) }
     }
 
     /// Returns the examples of landed tasks that fail on the tip. Only a fix task of the audit is told of them.
@@ -104,7 +118,7 @@ impl Campaign {
         let present = self.tasks.iter().filter(|task| task.added == Some(cause)).count();
         let dropped = self.dropped.iter().filter(|task| task.added == Some(cause)).count();
         let number = present + dropped + 1;
-        let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
+        let id = if cause == Cause::Audit { TaskId::audit_fix(number + self.withdrawn_fix_tasks.len()) } else { TaskId::correction(number) };
         let approved = self.approved_scope_for(cause);
         let spec = TaskSpec::new(id, objective, acceptance, approved.scope);
         TaskSpec { kind: Some(TaskKind::Fix), may_change_tests: approved.may_change_tests, ..spec }

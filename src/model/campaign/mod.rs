@@ -29,6 +29,7 @@ mod parking;
 pub mod partial;
 pub mod proofs;
 pub mod questions;
+pub mod red_base;
 pub mod rehearsal;
 pub mod rewind;
 pub mod risk;
@@ -40,3 +41,4 @@ pub mod task;
 pub mod tasks;
 #[cfg(test)]
 mod tests;
+mod withdrawal;

@@ -11,6 +11,7 @@ use crate::model::{
         text::display_as_json,
     },
     evidence::{
+        accept::Reason,
         attestation::Landing,
         deviation::{Declaration, Deviation},
         exam::Exam,
@@ -40,6 +41,9 @@ pub struct Task {
     pub spec: TaskSpec,
     /// Why it was added, if it is not in the approved plan.
     pub added: Option<Cause>,
+    /// What the final checks found, if it was added to mend that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_for: Vec<Reason>,
     pub milestone: Option<MilestoneId>,
     /// Whether a person has dealt with the effects that are theirs.
     pub released: bool,
@@ -170,6 +174,7 @@ impl Task {
             state: TaskState::Pending,
             spec,
             added: None,
+            added_for: Vec::new(),
             milestone: None,
             released: false,
             attempts: Vec::new(),

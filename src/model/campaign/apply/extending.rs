@@ -13,6 +13,7 @@ use crate::model::{
         state::Campaign,
         task::Task,
     },
+    evidence::accept::Reason,
     terms::plan::{Plan, TaskSpec},
 };
 
@@ -132,7 +133,12 @@ pub fn add_suggestions(campaign: &mut Campaign, suggestions: &[Suggestion]) {
     campaign.suggestions.truncate(MAX_SUGGESTIONS);
 }
 
-pub fn add_fix_task(campaign: &mut Campaign, spec: &TaskSpec, findings: &[FindingId]) {
+pub fn add_fix_task(
+    campaign: &mut Campaign,
+    spec: &TaskSpec,
+    findings: &[FindingId],
+    reasons: &[Reason],
+) -> Result<(), Illegal> {
     campaign.grants.one_more_fix_task = false;
     for finding in campaign.findings.values_mut() {
         if findings.contains(&finding.id) {
@@ -140,6 +146,8 @@ pub fn add_fix_task(campaign: &mut Campaign, spec: &TaskSpec, findings: &[Findin
         }
     }
     add_task(campaign, spec, Cause::Audit);
+    task_mut(campaign, &spec.id)?.added_for = reasons.to_vec();
+    Ok(())
 }
 
 pub fn add_task(campaign: &mut Campaign, spec: &TaskSpec, cause: Cause) {
@@ -160,6 +168,7 @@ pub fn edit_added_task(campaign: &mut Campaign, spec: &TaskSpec) -> Result<(), I
 fn replace_added_task(task: &mut Task, spec: &TaskSpec) {
     if planning::asks_for_other_work(&task.spec, spec) {
         task.attempts_at_an_earlier_brief = Some(task.attempt_count());
+        task.added_for.clear();
     }
     if let Some(work) = &mut task.work {
         work.flags = None;

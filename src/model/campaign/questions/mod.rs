@@ -3,6 +3,7 @@
 mod answers;
 mod deviations;
 mod stops;
+mod red_gate;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +12,7 @@ pub use self::{answers::YesOrNo, deviations::DeviatingChange};
 use super::state::Campaign;
 use crate::model::{
     base::{
-        ids::{Digest, GateName, QuestionId, TaskId, TreeId},
+        ids::{Digest, GateName, QuestionId, TaskId},
         text::display_as_json,
     },
     terms::raise::Raise,
@@ -40,6 +41,8 @@ pub enum QuestionKind {
     Definition,
     /// The work cannot go on without an answer.
     Stop,
+    /// A gate is still red, and the work has made it no worse.
+    RedGate,
 }
 display_as_json!(QuestionKind);
 
@@ -57,8 +60,9 @@ pub enum Topic {
     /// A gate fails before any change, in a way that cannot be compared.
     RedBase {
         gate: GateName,
-        tree: TreeId,
     },
+    /// A gate is still red when the work is finished.
+    RedGate { gate: GateName },
 }
 
 impl Question {
@@ -83,6 +87,7 @@ impl Campaign {
             return questions;
         }
         questions.extend(self.questions_on_landed_deviations());
+        questions.extend(self.red_gate_questions());
         questions
     }
 

@@ -49,7 +49,7 @@ impl Campaign {
             }
             Blocker::RedBase { gates } => {
                 for gate in gates {
-                    let topic = Topic::RedBase { gate: gate.clone(), tree: self.tip_tree().clone() };
+                    let topic = Topic::RedBase { gate: gate.clone() };
                     asked.push((format!("Go on while gate `{gate}` is red?"), topic));
                 }
             }

@@ -4,6 +4,7 @@ mod acceptance;
 mod advance_approval;
 mod gate_history;
 mod rewind;
+mod red_base;
 mod simulation;
 mod steering;
 
