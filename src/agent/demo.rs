@@ -36,6 +36,7 @@ const UNQUOTED: &str = "echo Hello, ${1:-world}!";
 pub fn main() -> io::Result<()> {
     let context: Value = serde_json::from_slice(&fs::read(variable("AUTOPILOT_CONTEXT_FILE")?)?)?;
     let reply = match variable("AUTOPILOT_ROLE")?.as_str() {
+        "planner" if context["stage"] == "replanning" => keep_the_plan(&context),
         "planner" => plan(),
         "examiner" => examples(),
         "implementer" => implement(&variable("AUTOPILOT_TASK")?, &variable("AUTOPILOT_ATTEMPT")?)?,
@@ -61,6 +62,11 @@ fn plan() -> Value {
               "scope": ["README.md"], "depends_on": ["name"] },
         ],
     })
+}
+
+fn keep_the_plan(context: &Value) -> Value {
+    let id = &context["parked"]["task"]["id"];
+    json!({ "answers": [{ "id": id, "answer": "The task is sound, and only the work is not" }], "tasks": [] })
 }
 
 fn examples() -> Value {

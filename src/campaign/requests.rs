@@ -42,6 +42,7 @@ fn free_text_of(ask: &mut Ask) -> &mut [String] {
             std::slice::from_mut(text)
         }
         Ask::Correct { points } => points,
+        Ask::RefuseRestatement { note, .. } => note.as_mut_slice(),
         _ => &mut [],
     }
 }

@@ -9,16 +9,17 @@ use crate::{
     error::{Error, Result},
     model::{
         base::ids::{Digest, short},
-        terms::policy::{GOAL_TEMPLATE, SECOND_JUDGE_TEMPLATE},
+        terms::policy::{GOAL_TEMPLATE, REPLANNING_TEMPLATE, SECOND_JUDGE_TEMPLATE},
     },
 };
 
 /// The text of each template, by its file name.
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 25] = [
+pub const BUILT_IN: [(&str, &str); 26] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
     ("extension.md", include_str!("../../prompts/extension.md")),
+    (REPLANNING_TEMPLATE, include_str!("../../prompts/replanning.md")),
     ("tasks.md", include_str!("../../prompts/tasks.md")),
     ("so_far.md", include_str!("../../prompts/so_far.md")),
     ("dimensions.md", include_str!("../../prompts/dimensions.md")),
@@ -45,8 +46,18 @@ pub const BUILT_IN: [(&str, &str); 25] = [
 ];
 
 /// The templates that shape no review of a change.
-const NOT_FOR_JUDGING: [&str; 9] =
-    ["outside", "planner", "extension", "tasks", "so_far", "dimensions", "scanner", "critic", "implementer"];
+const NOT_FOR_JUDGING: [&str; 10] = [
+    "outside",
+    "planner",
+    "extension",
+    "replanning",
+    "tasks",
+    "so_far",
+    "dimensions",
+    "scanner",
+    "critic",
+    "implementer",
+];
 
 /// Returns the templates that the repository overrides. `read` takes a path from its root.
 pub fn overrides(read: impl Fn(&str) -> Result<Option<String>>) -> Result<Templates> {

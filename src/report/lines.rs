@@ -14,6 +14,7 @@ use crate::model::{
         event::Merge,
         extension::Cause,
         proofs::{Proofs, Proved},
+        replanning::Replanning,
         state::{Campaign, CampaignState},
         task::{Blocked, Task, TaskState},
     },
@@ -58,6 +59,10 @@ pub struct TaskLine {
     pub milestone: Option<MilestoneId>,
     /// Why it was added, if it is not in the approved plan.
     pub added: Option<Cause>,
+    /// How it came out of a replanning, and why, if it did.
+    pub replanned: Option<String>,
+    /// Why it stayed as it was, if the planner was asked to mend its plan.
+    pub not_replanned: Option<String>,
     pub commit: Option<CommitId>,
     /// The implementer's reason, if it landed with no change and so has no commit.
     pub no_change: Option<String>,
@@ -127,6 +132,11 @@ impl TaskLine {
             depends_on: task.spec.depends_on.clone(),
             milestone: task.milestone.clone(),
             added: task.added,
+            replanned: describe_replanning(campaign, task),
+            not_replanned: match &task.replanning {
+                Some(Replanning::NotDone { reason }) => Some(reason.clone()),
+                Some(Replanning::Done(_)) | None => None,
+            },
             commit,
             no_change,
             blocker: task.parked.clone(),
@@ -151,6 +161,27 @@ impl TaskLine {
             None => "",
         }
     }
+}
+
+/// The task that kept its id has the whole story, and the other parts point to it.
+fn describe_replanning(campaign: &Campaign, task: &Task) -> Option<String> {
+    let replanned = campaign.replanning_behind(&task.spec.id)?;
+    if replanned.original.id != task.spec.id {
+        return Some(format!("split from {}", replanned.original.id));
+    }
+
+    let mut lines = vec![replanned.explanation.clone(), format!("It was parked: {}", replanned.parked_with)];
+    if replanned.parts.len() > 1 {
+        lines.push(format!("Its parts: {}", join(&replanned.parts)));
+    }
+    for criterion in &replanned.dropped_criteria {
+        lines.push(format!("Dropped: {criterion}"));
+    }
+    if let Some(answer) = &replanned.answer {
+        let verb = if answer.is_accepted { "accepted" } else { "refused" };
+        lines.push(format!("{} {verb} that", answer.by.name));
+    }
+    Some(lines.join("\n"))
 }
 
 fn requests_for_scope(task: &Task) -> Vec<Blocked> {

@@ -125,7 +125,7 @@ fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<I
 }
 
 fn landed_task(task: &TaskLine) -> OutlineEntry {
-    let mut details = Vec::from_iter(why_added(task));
+    let mut details = how_it_was_planned(task);
     details.extend(task.unlocked.iter().map(|flag| format!("unlocked by the plan: {flag}")));
     if let Some(reason) = &task.no_change {
         details.push(format!("the implementer said: {reason}"));
@@ -134,16 +134,26 @@ fn landed_task(task: &TaskLine) -> OutlineEntry {
 }
 
 fn unlanded_task(report: &CampaignReport, task: &TaskLine) -> OutlineEntry {
-    let mut details = Vec::from_iter(why_added(task));
+    let mut details = how_it_was_planned(task);
     details.extend_from_slice(&task.reasons);
+    if let Some(reason) = &task.not_replanned {
+        details.push(format!("not replanned: {reason}"));
+    }
     for action in report.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id)) {
         details.push(format!("{}. It goes on when {}", action.action, action.resumes_when));
     }
     entry(&task.id, &task.title, details)
 }
 
-fn why_added(task: &TaskLine) -> Option<String> {
-    task.added.map(|cause| format!("added {}", cause.in_words()))
+fn how_it_was_planned(task: &TaskLine) -> Vec<String> {
+    let mut details = Vec::new();
+    if let Some(cause) = task.added {
+        details.push(format!("added {}", cause.in_words()));
+    }
+    if let Some(story) = &task.replanned {
+        details.extend(format!("replanned: {story}").lines().map(str::to_owned));
+    }
+    details
 }
 
 fn criterion(owner: &str, criterion: &CriterionProof) -> OutlineEntry {

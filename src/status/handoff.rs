@@ -95,8 +95,8 @@ impl Handoff {
         for (task, assumptions) in &self.assumptions {
             page.field(1, "assumed", format!("{task}: {}", assumptions.join("; ")));
         }
-        let added_tasks = self.added_tasks.iter().map(|task| &task.spec);
-        for task in plan.tasks.iter().chain(added_tasks) {
+        let added_tasks = self.added_tasks.iter().map(|task| task.spec.clone());
+        for task in &plan.clone().with_tasks(added_tasks).tasks {
             let unlanded = self.status.tasks.iter().find(|line| line.id == task.id && !line.is_landed());
             if let Some(line) = unlanded {
                 page.heading(format!("Still to do: {}", task.id));

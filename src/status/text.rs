@@ -82,6 +82,8 @@ impl Status {
             facts.push(("criteria", self.describe_criteria()));
         }
 
+        facts.push(("replanned", self.describe_replannings()));
+
         if let Some(risk) = &self.risk {
             facts.push(("risk", level_with_first_reasons(risk.level.to_string(), &risk.reasons)));
         }
@@ -151,6 +153,22 @@ impl Status {
             text += &clip(&one_line(&format!("{task}, {}", criterion.headline())), MAX_FACT_CHARS);
         }
         text
+    }
+
+    /// Gives a line for each of the first few tasks that came out of a replanning.
+    fn describe_replannings(&self) -> String {
+        let mut lines = Vec::new();
+        for task in &self.tasks {
+            if let Some(story) = &task.replanned {
+                let first_line = story.lines().next().unwrap_or_default();
+                lines.push(clip(&format!("{}: {first_line}", task.id), MAX_REASON_CHARS));
+            }
+        }
+        if lines.len() > MAX_ROWS {
+            lines.truncate(MAX_ROWS - 1);
+            lines.push("`report` names them all".into());
+        }
+        lines.join("\n")
     }
 
     fn describe_spend(&self, spend: &Spend) -> String {

@@ -115,6 +115,8 @@ fn a_running_campaign_can_be_followed_to_its_end_as_json() {
     let world = World::new();
     world.roles("implementer() { wait_for go; touch a.txt; }");
     let driver = world.spawn(&["do", "--json", "--yes", "--plan", &world.plan(&[task("a", "")])]);
+    // The events hold every prompt, which is more than a pipe that nobody reads can take.
+    let driver = std::thread::spawn(move || finish(driver));
     eventually("the implementer", || world.runs_of("implementer") == 1);
     let mut watcher = world.spawn(&["status", "--watch", "--json"]);
     let mut frames = BufReader::new(watcher.stdout.take().unwrap())
@@ -127,7 +129,9 @@ fn a_running_campaign_can_be_followed_to_its_end_as_json() {
     assert_eq!(last["campaign"]["state"], "ready");
     assert_eq!(finish(watcher).code, Some(0));
 
-    let streamed: Vec<Value> = finish(driver)
+    let streamed: Vec<Value> = driver
+        .join()
+        .unwrap()
         .exits(0)
         .stderr
         .lines()

@@ -129,9 +129,12 @@ fn steering_holds_new_work_until_the_planner_has_answered_each_item() {
 }
 
 #[test]
-fn steering_that_widens_the_plan_needs_a_new_approval_even_after_yes() {
+fn steering_that_brings_a_command_needs_a_new_approval_even_after_yes() {
     let world = World::new();
-    world.roles(r#"implementer() { wait_for go; echo $TASK > $TASK.txt; }; planner() { draft "$(spec wide)" wide; }"#);
+    world.roles(
+        r#"implementer() { wait_for go; echo $TASK > $TASK.txt; }
+        planner() { draft "$(spec wide wide.txt '"gates":[{"name":"own","shell":"ls"}]')" wide; }"#,
+    );
     let driver = world.start(&[task("a", "")]);
     eventually("the implementer", || world.runs_of("implementer") == 1);
     world.run(&["steer", "Go further"]).exits(0);

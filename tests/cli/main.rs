@@ -45,6 +45,7 @@ mod processes;
 mod proof;
 mod recovery;
 mod remote_gates;
+mod replanning;
 mod repositories;
 mod research;
 mod retries;

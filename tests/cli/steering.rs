@@ -105,6 +105,42 @@ fn a_replaced_task_has_its_attempts_again() {
     assert!(world.prompt("implementer-more-2").contains("The task has been changed since"));
 }
 
+#[test]
+fn steering_beyond_the_approved_scope_needs_no_approval_and_its_work_can_be_fixed() {
+    let world = World::new();
+    world.do_a().exits(0);
+    let approval = world.status()["campaign"]["approval"].clone();
+    world.roles(
+        r#"planner() { draft "$(spec wide)" wide; }
+        implementer() { if [ $TASK = wide ]; then echo sloppy; else echo neat; fi > wide.txt; }
+        auditor() { object_to sloppy; }"#,
+    );
+    world.run(&["steer", "Go further"]).exits(0);
+    world.run(&["run"]).exits(0);
+
+    assert_eq!(world.landed("wide.txt"), "neat");
+    assert_eq!(world.status()["campaign"]["approval"], approval);
+    world.verify_campaign().exits(0);
+    world.assert_sound();
+}
+
+#[test]
+fn steering_replaces_a_planned_task_with_no_approval_and_gives_it_its_attempts_again() {
+    let world = World::with_one_attempt();
+    world.roles(
+        r#"implementer() { if in_context '"objective": "Try a'; then echo fine; else echo broken; fi > a.txt; }
+        planner() { draft "$(spec a)" a | sed s/Write/Try/; }"#,
+    );
+    world.do_a().exits(3);
+    world.run(&["steer", "Try another way"]).exits(0);
+    world.run(&["run"]).exits(0);
+
+    assert_eq!(world.landed("a.txt"), "fine");
+    world.run(&["show"]).says("Task 1 of 1: a REPLACED").says("Added task 1 of 1: a added by steering");
+    world.verify_campaign().exits(0);
+    world.assert_sound();
+}
+
 /// Gives back what `show --editable` prints, after a change to it.
 fn approve_edited(world: &World, change: impl Fn(&mut Value)) {
     let mut plan = world.run(&["show", "--editable"]).exits(0).json();

@@ -11,6 +11,6 @@ pub use self::{
     examples::{WrittenExamples, examples},
     fields::{field, items, normalize_word, text},
     json::{MAX_BYTES, TOO_LONG, json_of, last_json},
-    planner::{dimensions, draft, plan},
+    planner::{dimensions, draft, plan, replanning},
     reports::{problem_reports, reason_for_disputing, report},
 };

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::fields::{as_text, field, normalize_word, text};
+use super::fields::{as_text, field, items, normalize_word, text};
 use crate::model::{
     base::{
         scope,
@@ -45,6 +45,15 @@ pub fn draft(reply: &Value) -> Result<Draft, String> {
         return Err(format!("the scope `{list}` has a comma: give each path as an item, or write [,]"));
     }
     Ok(draft)
+}
+
+/// Reads a planner's reply about a parked task. A planner that does not know this stage gives a plan and no answer.
+/// That is read as an empty draft, and not as an error, so that it is not asked again.
+pub fn replanning(reply: &Value) -> Result<Draft, String> {
+    if items(reply, "answers").is_empty() {
+        return Ok(Draft::default());
+    }
+    draft(reply)
 }
 
 fn tidy_items(draft: &mut Value, list: &str, tidy: fn(&Value) -> Value) {

@@ -6,6 +6,7 @@ mod gates;
 pub mod implement;
 mod judges_briefing;
 mod land;
+mod parked_task;
 mod plan;
 mod review;
 mod scan;

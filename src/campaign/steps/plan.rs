@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{assignment, briefing, work_so_far};
+use super::{assignment, briefing, parked_task, work_so_far};
 use crate::{
     agent::{dialect, reply, saved::Replies, verdict},
     config::prompts,
@@ -16,7 +16,7 @@ use crate::{
             extension::{Cause, Draft, Extension},
             state::Campaign,
         },
-        terms::{charter::Milestone, criterion::Criterion, plan::Plan, role::Role},
+        terms::{charter::Milestone, criterion::Criterion, plan::Plan, policy::REPLANNING_TEMPLATE, role::Role},
     },
     runner::context::{StepContext, StepError},
     workspace::Workspace,
@@ -139,6 +139,11 @@ fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension
         points = Some(plan.criteria_of(milestone));
     }
 
+    let parked = campaign.task_being_replanned();
+    let cause_of_the_tasks = match parked {
+        Some(task) => task.cause_of_its_parts(),
+        None => extension.cause,
+    };
     let later_milestones: Value = campaign.milestones_to_come().iter().map(|later| later.subject()).collect();
     let known_tasks: Value = campaign.ordered_tasks().map(work_so_far::summarize).collect();
     let stage_context = json!({
@@ -148,9 +153,10 @@ fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension
         "points": points,
         "later": later_milestones,
         "items": extension.items,
+        "parked": parked.map(|task| parked_task::context(campaign, task)),
         "steering": briefing::steering(campaign),
         "steering_items": briefing::steering_items(campaign),
-        "mandate": campaign.approved_scope_for(extension.cause),
+        "mandate": campaign.mandate_for(cause_of_the_tasks),
         "may_revise": campaign.may_revise(extension.cause),
         "known_tasks": known_tasks,
         "so_far": work_so_far::context(campaign, extension),
@@ -158,8 +164,10 @@ fn draft_extension(ctx: &StepContext, campaign: &Campaign, extension: &Extension
         "previous_plan": extension.draft.as_ref().map(indented_json),
     });
     let assignment = assignment(Role::Planner, campaign, None, extension.rounds + 1);
-    let question = ctx.question_from("extension.md", assignment, planner_context(ctx, campaign, stage_context)?)?;
-    Ok(ctx.ask_for_json(&workspace_at_tip(ctx, campaign)?, question, reply::draft)?.value)
+    let template = if parked.is_some() { REPLANNING_TEMPLATE } else { "extension.md" };
+    let question = ctx.question_from(template, assignment, planner_context(ctx, campaign, stage_context)?)?;
+    let read = if parked.is_some() { reply::replanning } else { reply::draft };
+    Ok(ctx.ask_for_json(&workspace_at_tip(ctx, campaign)?, question, read)?.value)
 }
 
 /// Returns what every planner is told, followed by the fields of `stage_context`.
@@ -234,6 +242,13 @@ fn aim_of(campaign: &Campaign, extension: Option<&Extension>) -> Aim {
         return Aim {
             criterion: "The tasks together achieve the milestone in the brief, and nothing beyond it",
             brief,
+        };
+    }
+    if let Some(parked) = campaign.task_being_replanned() {
+        return Aim {
+            criterion: "The tasks mend what made the parked task in the brief fail, do nothing beyond the goal, and \
+                        drop or weaken no criterion of it that could be met",
+            brief: parked_task::brief(campaign, parked),
         };
     }
     Aim {

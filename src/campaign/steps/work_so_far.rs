@@ -88,6 +88,7 @@ fn describe(campaign: &Campaign, extension: &Extension, task: &Task) -> String {
         ("scope", join(&spec.scope)),
         ("depends on", join(&spec.depends_on)),
         ("fixes", join(&spec.fixes)),
+        ("gates", if spec.gates.is_empty() { String::new() } else { json!(spec.gates).to_string() }),
         ("may change tests", join(&spec.may_change_tests)),
         ("effects", join(&spec.effects)),
         ("touches", join(&spec.touches)),

@@ -172,6 +172,12 @@ impl TaskId {
     }
 }
 
+impl From<TaskId> for RecordId {
+    fn from(id: TaskId) -> Self {
+        Self(id.0)
+    }
+}
+
 impl From<FindingId> for RecordId {
     fn from(id: FindingId) -> Self {
         Self(id.0)

@@ -1,6 +1,7 @@
 //! The tasks that were added after approval, and how a person changes one.
 //!
 //! They are not in `plan.json`, so adding one leaves the approval as it is. A person edits them together with the plan.
+//! An added task may have the id of a planned one, which it has then replaced.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -32,9 +33,8 @@ impl Campaign {
 
     /// Returns the plan with the added tasks in it, for a person to change and give back.
     pub fn editable_plan(&self) -> Option<Plan> {
-        let mut plan = self.plan.as_deref()?.clone();
-        plan.tasks.extend(self.added_tasks().map(|task| task.spec.clone()));
-        Some(plan)
+        let plan = self.plan.as_deref()?.clone();
+        Some(plan.with_tasks(self.added_tasks().map(|task| task.spec.clone())))
     }
 
     /// Works out what a person's plan changes. It fails with the problems of the added tasks that it edits.
@@ -43,7 +43,11 @@ impl Campaign {
         let mut added_tasks = Vec::new();
         for spec in std::mem::take(&mut given.tasks) {
             match self.added_task(&spec.id) {
-                Some(task) if task.spec == spec => unchanged.push(task),
+                Some(task) if task.spec == spec || self.entry_in_the_plan(&spec.id) == Some(&spec) => {
+                    // The plan keeps the entry of a task that was replaced, so that the approval still holds.
+                    given.tasks.extend(self.entry_in_the_plan(&spec.id).cloned());
+                    unchanged.push(task);
+                }
                 Some(task) if task.is_landed() => {
                     return Err(vec![format!("task `{}` has landed, so the plan must keep it as it is", spec.id)]);
                 }
@@ -52,17 +56,34 @@ impl Campaign {
             }
         }
 
-        // A task that the new plan no longer covers could not land, unless it is in that plan.
-        let afterwards = self.as_if_a_person_approved(&given);
-        for task in unchanged {
-            if self.can_join_the_plan(task) && !afterwards.excess_of_added_task(&task.spec).is_empty() {
-                given.tasks.push(task.spec.clone());
-            }
+        if self.plan.as_deref().is_some_and(|plan| plan.tasks != given.tasks) {
+            let joining = self.tasks_that_must_join(&given, unchanged);
+            given = given.with_tasks(joining);
         }
 
         let edit = PlanEdit { plan: self.with_added_dependencies(given), added_tasks };
         let problems = self.problems_of_edited_tasks(&edit);
         if problems.is_empty() { Ok(edit) } else { Err(problems) }
+    }
+
+    /// Returns those of the unchanged added tasks that a changed plan has to hold. A person should approve the task
+    /// that will run, and not the one that it replaced. And a task that the plan no longer covers could not land.
+    fn tasks_that_must_join(&self, plan: &Plan, unchanged: Vec<&Task>) -> Vec<TaskSpec> {
+        let afterwards = self.as_if_a_person_approved(plan);
+        let mut joining = Vec::new();
+        for task in unchanged {
+            let replaced_a_planned_task = plan.task(&task.spec.id).is_some();
+            let is_uncovered = !afterwards.excess_of_added_task(&task.spec).is_empty();
+            if self.can_join_the_plan(task) && (replaced_a_planned_task || is_uncovered) {
+                joining.push(task.spec.clone());
+            }
+        }
+        joining
+    }
+
+    /// Returns a task as the plan has it. Steering or a replanning may have replaced it since.
+    pub fn entry_in_the_plan(&self, id: &TaskId) -> Option<&TaskSpec> {
+        self.plan.as_deref()?.task(id)
     }
 
     /// Says whose a plan is that a person gives. It is theirs only if nothing in it can have come from elsewhere.

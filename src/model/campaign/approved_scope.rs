@@ -1,5 +1,7 @@
 //! Works out what an approval allows to tasks that are added after it.
 
+use std::fmt::Display;
+
 use super::{extension::Cause, state::Campaign, task::Task};
 use crate::model::{
     base::{scope::Scope, text::join},
@@ -39,35 +41,45 @@ impl Campaign {
         }
     }
 
-    /// Returns the limits on an added task. A task that is in the approved plan itself has none.
+    /// Returns what the approved plan allows to an added task. A task that is in that plan itself has no such limits.
     pub fn approved_scope_of(&self, task: &Task) -> Option<ApprovedScope> {
         task.added.map(|cause| self.approved_scope_for(cause))
     }
 
-    /// Lists every way in which a new task would go beyond what was approved.
+    /// Returns what an added task may do: all that was approved, in the paths that steering has brought as well.
+    pub fn mandate_for(&self, cause: Cause) -> ApprovedScope {
+        let mut mandate = self.approved_scope_for(cause);
+        mandate.scope.extend_from_slice(&self.steered_scope);
+        mandate.without_repeats()
+    }
+
+    /// Returns the patterns in a new task's scope that its mandate does not cover.
+    pub(super) fn scope_beyond_the_mandate(&self, spec: &TaskSpec, cause: Cause) -> Vec<String> {
+        let mandated = Scope::new(self.mandate_for(cause).scope);
+        spec.scope.iter().filter(|pattern| !mandated.covers(pattern)).cloned().collect()
+    }
+
+    /// Lists every way in which a new task would go beyond its mandate.
     pub fn excess_of(&self, spec: &TaskSpec, cause: Cause) -> Vec<String> {
+        let mut excess = Vec::new();
+        excess.extend(describe_excess("reaches", self.scope_beyond_the_mandate(spec, cause)));
+        excess.extend(describe_excess("may weaken", unapproved_test_changes(spec, &self.approved_scope_for(cause))));
+        excess.extend(self.unsafe_excess_of(spec, cause));
+        excess
+    }
+
+    /// Lists the part of that excess which not even steering brings without an approval.
+    pub(super) fn unsafe_excess_of(&self, spec: &TaskSpec, cause: Cause) -> Vec<String> {
         let approved = self.approved_scope_for(cause);
-        let scope = Scope::new(&approved.scope);
-        let paths = spec.scope.iter().filter(|pattern| !scope.covers(pattern));
-        let tests = unapproved_test_changes(spec, &approved);
         // A reserved effect waits for a person in any case, so it needs no approval here.
         let effects = spec
             .effects
             .iter()
             .filter(|effect| !approved.effects.contains(effect) && !effect.is_reserved(&self.policy));
-        let gates = spec.gates.iter().map(|gate| &gate.name);
 
         let mut excess = Vec::new();
-        for (verb, list) in [
-            ("reaches", join(paths)),
-            ("may weaken", join(tests)),
-            ("has the effects", join(effects)),
-            ("brings the gates", join(gates)),
-        ] {
-            if !list.is_empty() {
-                excess.push(format!("it {verb} {list}, beyond what was approved"));
-            }
-        }
+        excess.extend(describe_excess("has the effects", effects));
+        excess.extend(describe_excess("brings the gates", spec.gates.iter().map(|gate| &gate.name)));
         if let Some(envelope) = self.envelope() {
             excess.extend(envelope.excess_of(spec));
         }
@@ -92,6 +104,11 @@ impl Campaign {
         let approved_tasks = self.plan.iter().flat_map(|plan| &plan.tasks);
         approved_tasks.filter_map(ChangeClass::of).collect()
     }
+}
+
+fn describe_excess(verb: &str, items: impl IntoIterator<Item = impl Display>) -> Option<String> {
+    let list = join(items);
+    if list.is_empty() { None } else { Some(format!("it {verb} {list}, beyond what was approved")) }
 }
 
 /// Returns the entries of a task's `may_change_tests` that were not approved, either as they are or as whole files.

@@ -88,6 +88,11 @@ pub enum Event {
     Extended {
         revised: Option<Box<Sealed<Plan>>>,
     },
+    /// The planner was to mend the plan of this parked task, and the task stays as it is.
+    NotReplanned {
+        task: TaskId,
+        reason: String,
+    },
     /// These findings are not followed up.
     Suggested {
         findings: Vec<FindingId>,

@@ -1,4 +1,4 @@
-//! Adds tasks to an approved campaign. A milestone, a follow-up and a person's steering all take this one path:
+//! Adds tasks to an approved campaign. A milestone, a follow-up, steering and a replanning all take this one path:
 //! the planner drafts from fresh context, the critic checks, and the draft joins if the approval covers it.
 
 use schemars::JsonSchema;
@@ -29,8 +29,10 @@ pub enum Cause {
     Steering,
     /// It mends what an audit, an assessment or a final gate found.
     Audit,
-    /// It mends what a reviewer outside the tool found.
+    /// A person wants it mended: what a reviewer outside the tool found, or criteria that the planner dropped.
     Correction,
+    /// It takes the place of a planned task that was parked.
+    Replanning,
 }
 display_as_json!(Cause);
 
@@ -42,7 +44,8 @@ impl Cause {
             Self::FollowUp => "to follow up a finding",
             Self::Steering => "by steering",
             Self::Audit => "for what the final checks found",
-            Self::Correction => "for an outside review",
+            Self::Correction => "for a correction",
+            Self::Replanning => "by replanning",
         }
     }
 }
@@ -144,12 +147,15 @@ impl Campaign {
 
     /// Reports whether a draft may give another task in place of this one.
     pub fn may_replace(&self, cause: Cause, task: &Task) -> bool {
+        if cause == Cause::Replanning {
+            return self.task_being_replanned().is_some_and(|parked| parked.spec.id == task.spec.id);
+        }
         if cause != Cause::Steering || task.is_landed() {
             return false;
         }
         match task.added {
             None => self.may_revise(cause),
-            Some(Cause::Steering | Cause::FollowUp) => true,
+            Some(Cause::Steering | Cause::FollowUp | Cause::Replanning) => true,
             // These tasks answer for a milestone's promises or for a judge's objections, which steering cannot lift.
             Some(Cause::Milestone | Cause::Audit | Cause::Correction) => false,
         }
@@ -159,6 +165,11 @@ impl Campaign {
     pub fn draft_problems(&self, extension: &Extension, draft: &Draft) -> Vec<String> {
         if record::encode(draft).len() > MAX_DRAFT_BYTES {
             return vec!["the reply is over the limit of 256 KiB: plan fewer tasks".into()];
+        }
+
+        // A planner that sees no better plan for a parked task is not asked again.
+        if extension.cause == Cause::Replanning && draft.tasks.is_empty() {
+            return Vec::new();
         }
 
         let kept_tasks = self.tasks_kept_beside(draft, extension.cause);
@@ -173,6 +184,9 @@ impl Campaign {
             && let Some((milestone, _)) = self.open_milestone()
         {
             problems.extend(self.milestone_problems(milestone, draft));
+        }
+        if let Some(parked) = self.task_being_replanned() {
+            problems.extend(self.replanning_problems(parked, draft));
         }
         problems
     }
@@ -212,7 +226,9 @@ impl Campaign {
             // A follow-up that goes beyond the approval is dropped later, and does not send the draft back.
             Cause::FollowUp if draft.gives_an_item_to(&task.id, &extension.items) => Vec::new(),
             Cause::FollowUp => vec!["no answer names it, so it follows nothing up".into()],
-            // A person is asked to approve whatever goes further.
+            // Its limits depend on the task that it replaces, so `replanning_problems` has them.
+            Cause::Replanning => Vec::new(),
+            // Steering may go further, and a person is asked to approve whatever is unsafe.
             cause if self.may_revise(cause) => Vec::new(),
             cause => self.excess_of(task, cause),
         }
@@ -237,19 +253,21 @@ impl Campaign {
         problems
     }
 
-    /// Returns the plan that a person has to approve, if the draft changes an approved task or goes beyond them all.
+    /// Returns the plan that a person has to approve, if the draft does something that is unsafe unless it is read.
     pub(super) fn revised_plan(&self, cause: Cause, draft: &Draft) -> Option<Plan> {
-        if !self.may_revise(cause) {
-            return None;
-        }
-        let needs_approval = draft.tasks.iter().any(|spec| {
-            let replaces_a_planned_task = self.tasks.get(&spec.id).is_some_and(|task| task.added.is_none());
-            replaces_a_planned_task || !self.excess_of(spec, cause).is_empty()
-        });
-        if !needs_approval {
+        if !self.may_revise(cause) || !draft.tasks.iter().any(|spec| self.steered_task_needs_approval(spec)) {
             return None;
         }
         let plan = self.plan.as_deref()?.clone();
         Some(self.with_added_dependencies(plan.with_tasks(draft.tasks.iter().cloned())))
+    }
+
+    /// The owner has asked for this work, but has not seen the commands or the effects that the planner chose for it.
+    fn steered_task_needs_approval(&self, spec: &TaskSpec) -> bool {
+        let Some(replaced) = self.tasks.get(&spec.id) else {
+            return !self.unsafe_excess_of(spec, Cause::Steering).is_empty();
+        };
+        let drops_a_gate = replaced.spec.gates.iter().any(|gate| !spec.gates.contains(gate));
+        drops_a_gate || !self.unsafe_excess_of(&spec.without_the_leave_of(&replaced.spec), Cause::Steering).is_empty()
     }
 }

@@ -50,12 +50,15 @@ impl Campaign {
             return None;
         }
 
-        let objective = match self.open_milestone() {
+        let mut objective = match self.open_milestone() {
             Some((milestone, _)) => {
                 format!("Fix what denied milestone {}. Its objective: {}", milestone.id, milestone.objective)
             }
             None => "Fix what the final checks found".into(),
         };
+        if let Some(sentence) = self.sentence_on_criteria_left_out() {
+            objective += &format!("\n\n{sentence}");
+        }
         let task = TaskSpec { fixes, ..self.fix_task_spec(Cause::Audit, objective, acceptance) };
         Some(Event::FixTaskAdded { task, findings })
     }
@@ -90,11 +93,11 @@ impl Campaign {
         examples
     }
 
-    /// Writes a fix task. It may touch what the approved tasks could, and nothing more.
+    /// Writes a fix task. It may touch what the approved and the steered tasks could, and nothing more.
     pub(super) fn fix_task_spec(&self, cause: Cause, objective: String, acceptance: Vec<String>) -> TaskSpec {
         let number = self.tasks.iter().filter(|task| task.added == Some(cause)).count() + 1;
         let id = if cause == Cause::Audit { TaskId::audit_fix(number) } else { TaskId::correction(number) };
-        let approved = self.approved_scope_for(cause);
+        let approved = self.mandate_for(cause);
         let spec = TaskSpec::new(id, objective, acceptance, approved.scope);
         TaskSpec { kind: Some(TaskKind::Fix), may_change_tests: approved.may_change_tests, ..spec }
     }

@@ -62,7 +62,7 @@ impl Campaign {
             return Some("it is a matter of taste");
         }
         if let Some(path) = &issue.path
-            && !Scope::new(self.approved_scope(None).scope).contains(path)
+            && !Scope::new(self.mandate_for(Cause::FollowUp).scope).contains(path)
         {
             return Some("it is outside the approved scope");
         }
@@ -88,7 +88,7 @@ impl Campaign {
 
     /// Returns the position of the first drafted task that must not run, with the reason.
     fn first_unfit_follow_up(&self, draft: &Draft) -> Option<(usize, String)> {
-        let room = (self.policy.budget.tasks as usize).saturating_sub(self.tasks.len());
+        let room = self.room_for_tasks();
         for (position, spec) in draft.tasks.iter().enumerate() {
             if let Some(reason) = self.reason_not_to_run(spec, draft) {
                 return Some((position, reason));

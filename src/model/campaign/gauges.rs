@@ -9,16 +9,13 @@ use crate::model::{
 impl Campaign {
     pub fn gauges(&self, clock: Clock) -> Vec<Gauge> {
         let mut started_tasks = 0;
-        let mut all_failures = 0;
         let mut most_failures_of_an_open_task = 0;
         for task in self.tasks.iter() {
             if task.has_started() {
                 started_tasks += 1;
             }
-            let failures = self.failures_of(task);
-            all_failures += failures;
             if !task.is_landed() {
-                most_failures_of_an_open_task = failures.max(most_failures_of_an_open_task);
+                most_failures_of_an_open_task = self.failures_of(task).max(most_failures_of_an_open_task);
             }
         }
 
@@ -28,7 +25,7 @@ impl Campaign {
             gauge(Resource::CostUsd, self.spend.usage.cost_usd.unwrap_or(0.0), budget.cost_usd),
             gauge(Resource::Tokens, tokens as f64, token_limit as f64),
             gauge(Resource::Runtime, clock.runtime.as_secs_f64(), budget.runtime.0.as_secs_f64()),
-            gauge(Resource::Failures, all_failures, budget.failures),
+            gauge(Resource::Failures, self.failures(), budget.failures),
             gauge(Resource::Tasks, started_tasks, budget.tasks),
             gauge(Resource::Attempts, most_failures_of_an_open_task, budget.attempts),
         ];
@@ -37,6 +34,23 @@ impl Campaign {
             gauges.push(gauge(Resource::Deadline, elapsed, self.seconds_since_opening(deadline)));
         }
         gauges
+    }
+
+    /// Counts the failed attempts of all tasks. A replanned task has its attempts again, and the campaign does not.
+    pub(super) fn failures(&self) -> u32 {
+        let mut failures = 0;
+        for task in self.tasks.iter() {
+            failures += self.failures_of(task);
+            if let Some(replanned) = task.replanned() {
+                failures += replanned.failures;
+            }
+        }
+        failures
+    }
+
+    /// Counts the tasks that the budget allows besides those that exist.
+    pub fn room_for_tasks(&self) -> usize {
+        (self.policy.budget.tasks as usize).saturating_sub(self.tasks.len())
     }
 
     fn seconds_since_opening(&self, time: Time) -> f64 {

@@ -8,6 +8,8 @@ use crate::model::{
 };
 
 const ACHIEVES_THE_GOAL: &str = "The change achieves all of the goal, as the decisions and the steering have shaped it";
+const LEFT_OUT: &str =
+    "These points are left out for the owner to decide on, so do not count them as missing or add them";
 
 impl Campaign {
     /// Returns what the check asks about: the goal, and then each piece of steering.
@@ -16,7 +18,22 @@ impl Campaign {
         for intent in &self.intents {
             points.push(format!("This steering was heeded ({}): {}", intent.kind, intent.text));
         }
+        // A piece of steering may be what a restated task was for, so every point has the exception.
+        if let Some(sentence) = self.sentence_on_criteria_left_out() {
+            for point in &mut points {
+                *point += &format!(". {sentence}");
+            }
+        }
         Criterion::numbered(points)
+    }
+
+    /// Tells an agent of the criteria that a replanning has left out, so that it does not bring them back.
+    pub(super) fn sentence_on_criteria_left_out(&self) -> Option<String> {
+        let left_out = self.criteria_left_out();
+        if left_out.is_empty() {
+            return None;
+        }
+        Some(format!("{LEFT_OUT}: {}", left_out.join("; ")))
     }
 
     /// Reports whether a review that belongs to no task is this check. The reviewer's only other one is a milestone's.

@@ -116,8 +116,8 @@ impl Campaign {
     /// Returns which files a task may change, and how many.
     pub fn path_limits(&self, task: &Task) -> PathLimits {
         let mut ceilings = Vec::new();
-        if let Some(approved) = self.approved_scope_of(task) {
-            ceilings.push(Scope::new(approved.scope));
+        if let Some(cause) = task.added {
+            ceilings.push(Scope::new(self.mandate_for(cause).scope));
         }
         if let Some(envelope) = self.envelope() {
             ceilings.push(Scope::new(&envelope.paths));

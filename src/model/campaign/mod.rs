@@ -26,6 +26,7 @@ mod parking;
 pub mod proofs;
 pub mod questions;
 pub mod rehearsal;
+pub mod replanning;
 pub mod risk;
 mod scripted_world;
 pub mod setback;

@@ -54,11 +54,17 @@ impl Event {
             Self::ExtensionOpened { cause: Cause::FollowUp, items } => {
                 format!("following up {}", count(items.len(), "finding"))
             }
+            Self::ExtensionOpened { cause: Cause::Replanning, items } => {
+                format!("{}: goes back to the planner", join(items.iter().map(|item| &item.id)))
+            }
+            Self::NotReplanned { task, reason } => format!("{task}: not replanned: {reason}"),
             Self::ExtensionOpened { items, .. } => {
                 format!("the planner takes up {} of steering", count(items.len(), "item"))
             }
             Self::Drafted { draft } => drafted(draft),
-            Self::Extended { revised: Some(_) } => "the plan is wider now, and needs a new approval".into(),
+            Self::Extended { revised: Some(_) } => {
+                "the steering changes the plan in a way that needs a new approval".into()
+            }
             Self::Extended { revised: None } => return None,
             Self::Suggested { suggestions, .. } => suggested(suggestions),
             Self::ScopeGranted { task, paths } => format!("{task}: may also change {}", some_of(paths, 5)),
@@ -255,6 +261,8 @@ fn requested(request: &Request) -> String {
         Ask::Correct { points } => {
             format!("{name} brought {} from an outside review", count(points.len(), "correction"))
         }
+        Ask::AcceptRestatement { task } => format!("{name} accepted {task} as the planner restated it"),
+        Ask::RefuseRestatement { task, .. } => format!("{name} wants the criteria that were dropped from {task}"),
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
         Ask::Stop => format!("{name} asked to stop"),

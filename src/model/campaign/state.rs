@@ -121,6 +121,9 @@ pub struct Campaign {
     /// The tasks that are being planned now, after approval.
     pub extension: Option<Extension>,
     pub intents: Vec<Intent>,
+    /// The patterns beyond the approved plan's scope that steered tasks have brought.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steered_scope: Vec<String>,
     /// Whether steering has added something that no final audit was asked about.
     pub needs_new_audit: bool,
     /// Those that came with added tasks.

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{blocker::Blocker, extension::Cause, finding_dispute::FindingDispute, setback::Setback};
+use super::{
+    blocker::Blocker, extension::Cause, finding_dispute::FindingDispute, replanning::Replanning, setback::Setback,
+};
 use crate::model::{
     base::{
         diff::Candidate,
@@ -48,6 +50,9 @@ pub struct Task {
     /// The attempts before the latest, since a person last approved.
     pub setbacks: Vec<Setback>,
     pub parked: Option<Blocker>,
+    /// Absent until the planner has been asked to mend its plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replanning: Option<Replanning>,
     pub landing: Option<Landing>,
     /// Absent until the examiner has replied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -155,6 +160,7 @@ impl Task {
             disputes: Vec::new(),
             setbacks: Vec::new(),
             parked: None,
+            replanning: None,
             landing: None,
             exam: None,
             wants_more_examples: false,

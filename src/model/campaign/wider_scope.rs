@@ -45,7 +45,7 @@ impl Campaign {
 
     /// Returns the paths that an added task has asked for, if the approval covers them all. Nobody need be asked then.
     pub(super) fn paths_to_grant(&self, task: &Task) -> Option<Vec<String>> {
-        let approved = Scope::new(self.approved_scope_of(task)?.scope);
+        let approved = Scope::new(self.mandate_for(task.added?).scope);
         let own = Scope::new(&task.spec.scope);
         let mut wanted = task.requested_paths().to_vec();
         wanted.retain(|path| !own.covers(path));

@@ -135,6 +135,15 @@ pub enum Ask {
     Correct {
         points: Vec<String>,
     },
+    /// A task that the planner restated is enough without the criteria that it dropped.
+    AcceptRestatement {
+        task: TaskId,
+    },
+    /// The criteria that the planner dropped from a task are to be met after all.
+    RefuseRestatement {
+        task: TaskId,
+        note: Option<String>,
+    },
     /// A person has dealt with a task's effects: those that are theirs, or those of an attempt that was cut short.
     Reconcile {
         task: TaskId,

@@ -214,6 +214,14 @@ impl TaskSpec {
         })
     }
 
+    /// Returns the task without the gates and the test changes that the task which it replaces had already.
+    pub fn without_the_leave_of(&self, replaced: &Self) -> Self {
+        let mut spec = self.clone();
+        spec.gates.retain(|gate| !replaced.gates.contains(gate));
+        spec.may_change_tests.retain(|entry| !replaced.may_change_tests.contains(entry));
+        spec
+    }
+
     fn problems(&self, known_ids: &BTreeSet<&TaskId>, shared_gates: &[Gate]) -> Vec<String> {
         let mut problems = Vec::new();
         if self.objective.trim().is_empty() {
@@ -301,6 +309,10 @@ impl Plan {
         let of_tasks = self.tasks.iter().flat_map(|task| &task.effects);
         let of_milestones = self.milestones.iter().flat_map(|milestone| &milestone.effects);
         of_tasks.chain(of_milestones).cloned().collect()
+    }
+
+    pub fn task(&self, id: &TaskId) -> Option<&TaskSpec> {
+        self.tasks.iter().find(|spec| spec.id == *id)
     }
 
     /// Puts each task in place of the one with its id, or else at the end.

@@ -26,6 +26,9 @@ use crate::model::base::{
 /// The name of the prompt for the check against the goal.
 pub const GOAL_TEMPLATE: &str = "goal.md";
 
+/// The name of the prompt for the planner of a parked task.
+pub const REPLANNING_TEMPLATE: &str = "replanning.md";
+
 /// The name of the prompt for the judge of a disputed finding.
 pub const SECOND_JUDGE_TEMPLATE: &str = "second_judge.md";
 

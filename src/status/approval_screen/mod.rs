@@ -36,7 +36,7 @@ pub struct ApprovalScreen {
     pub digest: Option<Digest>,
     /// The plan that the digest covers.
     pub plan: Option<Plan>,
-    /// The digest does not cover these. Each is held to the scope of the plan.
+    /// The digest does not cover these. One that has the id of a task in the plan has replaced it.
     pub added_tasks: Vec<AddedTask>,
     /// The decisions that came with added tasks.
     pub added_decisions: Vec<Decision>,
@@ -60,6 +60,8 @@ pub struct ApprovalScreen {
 pub struct AddedTask {
     pub added: Cause,
     pub milestone: Option<MilestoneId>,
+    /// The planner's explanation, if it came out of a replanning.
+    pub replanned: Option<String>,
     pub spec: TaskSpec,
 }
 
@@ -68,7 +70,9 @@ impl AddedTask {
         let mut all = Vec::new();
         for task in campaign.ordered_tasks() {
             if let Some(added) = task.added {
-                all.push(Self { added, milestone: task.milestone.clone(), spec: task.spec.clone() });
+                let replanning = campaign.replanning_behind(&task.spec.id);
+                let replanned = replanning.map(|replanned| replanned.explanation.clone());
+                all.push(Self { added, milestone: task.milestone.clone(), replanned, spec: task.spec.clone() });
             }
         }
         all
@@ -153,7 +157,7 @@ impl ApprovalScreen {
 
     fn digest_text(&self, digest: &Digest) -> String {
         let has_additions = !self.added_tasks.is_empty() || !self.added_decisions.is_empty();
-        let exception = if has_additions { " but what was added later, which is held to the plan's scope" } else { "" };
+        let exception = if has_additions { " but what was added later" } else { "" };
         let mut text = format!("Digest {} covers all of this{exception}.", short(digest));
         if let Some(approval) = &self.campaign.approval {
             text += &format!(" Approved {}, {}.", approval.narrate(), approval.at);

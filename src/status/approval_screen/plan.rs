@@ -47,12 +47,18 @@ pub fn write(page: &mut Page, screen: &ApprovalScreen, plan: &Plan) {
 
     for (task, number) in plan.tasks.iter().zip(1..) {
         page.heading(format!("Task {number} of {}: {}", plan.tasks.len(), task.id));
-        write_task_and_its_terms(page, screen, task);
+        if screen.added_tasks.iter().any(|added| added.spec.id == task.id) {
+            page.field(1, "REPLACED", "by the added task with this id");
+            write_task(page, task);
+        } else {
+            write_task_and_its_terms(page, screen, task);
+        }
     }
 
     for (task, number) in screen.added_tasks.iter().zip(1..) {
         page.heading(format!("Added task {number} of {}: {}", screen.added_tasks.len(), task.spec.id));
         page.field(1, "added", task.added.in_words());
+        page.optional_field(1, "replanned", task.replanned.as_ref());
         page.optional_field(1, "milestone", task.milestone.as_ref());
         write_task_and_its_terms(page, screen, &task.spec);
     }

@@ -95,6 +95,8 @@ impl TaskDetail {
         page.field(1, "why", self.task.reasons.join("\n"));
         page.optional_field(1, "commit", self.task.commit.as_ref());
         page.optional_field(1, "added", self.task.added.map(Cause::in_words));
+        page.optional_field(1, "replanned", self.task.replanned.as_ref());
+        page.optional_field(1, "plan kept", self.task.not_replanned.as_ref());
         write_task(&mut page, &self.spec);
         write_criteria(&mut page, &self.task.criteria);
 

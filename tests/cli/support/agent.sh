@@ -72,6 +72,8 @@ planner() {
     milestone=$(ids_in milestone)
     draft "$(spec "${milestone:-a}")"
 }
+# It sees no better plan for a parked task.
+replanner() { draft; }
 critic() { pass; }
 implementer() { echo "$TASK" >"$TASK.txt"; }
 examiner() { echo '{"examples":[]}'; }
@@ -88,9 +90,10 @@ adversarial() { pass; }
 consensus() { verdict pass open; }
 consensus_fallback() { consensus; }
 
-# The check against the goal is a reviewer's run, and has a function of its own here.
+# The check against the goal is a reviewer's run, and a replanning is a planner's. Each has a function of its own here.
 part=$AUTOPILOT_ROLE
 if [ "$part$TASK" = reviewer ] && in_context '"stage": "goal"'; then part=goal_check; fi
+if [ "$part" = planner ] && in_context '"stage": "replanning"'; then part=replanner; fi
 
 echo "$part${TASK:+ $TASK}" >>"$WORLD/calls"
 cat >"$WORLD/prompts/$part${TASK:+-$TASK}-$ATTEMPT"

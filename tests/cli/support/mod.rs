@@ -222,10 +222,11 @@ impl World {
     }
 
     /// "ROLE" or "ROLE TASK" for each agent run so far, in order. Examiners run beside the others, so have no place.
-    /// The check against the goal is left out too, since it follows every audit that passes.
+    /// The check against the goal and replanning are left out too, since they follow every passed audit and most parks.
     pub fn calls(&self) -> Vec<String> {
         let calls = self.read(self.outside("calls"));
-        calls.lines().filter(|call| !call.starts_with("examiner") && *call != "goal_check").map(str::to_owned).collect()
+        let is_left_out = |call: &str| call.starts_with("examiner") || ["goal_check", "replanner"].contains(&call);
+        calls.lines().filter(|call| !is_left_out(call)).map(str::to_owned).collect()
     }
 
     pub fn runs_of(&self, role: &str) -> usize {

@@ -35,6 +35,7 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         "decisions": campaign.all_decisions(),
         "steering": briefing::steering(campaign),
         "steering_items": briefing::steering_items(campaign),
+        "replanned": campaign.replanning_behind(&task.spec.id).map(|replanned| &replanned.explanation),
         "own_effects": own_effects,
         "done_by_a_person": effects_for_a_person,
         "secrets": secrets,

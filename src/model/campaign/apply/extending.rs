@@ -1,6 +1,6 @@
 //! Applies the events that add tasks to an approved campaign, and those that open and accept a milestone.
 
-use super::{Illegal, planning, requests, task_mut};
+use super::{Illegal, planning, replanning, requests, task_mut};
 use crate::model::{
     base::{
         digest::Sealed,
@@ -70,10 +70,15 @@ pub fn record_draft(campaign: &mut Campaign, draft: &Draft) -> Result<(), Illega
 /// Brings the draft into the campaign. If no draft passed, the findings behind it are only suggested.
 pub fn close_extension(campaign: &mut Campaign, revised: Option<&Sealed<Plan>>) -> Result<(), Illegal> {
     let extension = campaign.extension.take().ok_or("nothing was drafted")?;
+    let replanned_task = extension.replanned_task();
     let mut draft = match extension.draft {
         Some(draft) if extension.objections.is_empty() => draft,
         _ => Draft::default(),
     };
+    if let Some(id) = replanned_task {
+        return replanning::replace(campaign, &id, draft);
+    }
+
     let mut suggestions = Vec::new();
     if extension.cause == Cause::FollowUp {
         suggestions = campaign.remove_unfit_follow_ups(&mut draft);
@@ -84,6 +89,10 @@ pub fn close_extension(campaign: &mut Campaign, revised: Option<&Sealed<Plan>>) 
         campaign.planning.critic_passed = Some("the changes answer the steering".into());
     } else {
         for spec in &draft.tasks {
+            if extension.cause == Cause::Steering {
+                let patterns = campaign.scope_beyond_the_mandate(spec, Cause::Steering);
+                campaign.steered_scope.extend(patterns);
+            }
             if let Some(task) = campaign.tasks.get_mut(&spec.id) {
                 replace_added_task(task, spec);
                 task.added = Some(extension.cause);

@@ -1,6 +1,6 @@
 //! Applies the events of the driver, its jobs and their agents.
 
-use super::{Illegal, stop_starting_jobs, task_mut};
+use super::{Illegal, planning, replanning, stop_starting_jobs, task_mut};
 use crate::model::{
     campaign::{
         blocker::Blocker,
@@ -75,6 +75,16 @@ pub fn end(campaign: &mut Campaign, job: &Job) -> Result<(), Illegal> {
 }
 
 pub fn record_fault(campaign: &mut Campaign, job: &Job, fault: &Fault) -> Result<(), Illegal> {
+    // The parked task is what a person has to see to, and not the planner that could not help it.
+    if matches!(job, Job::Plan | Job::Critique)
+        && fault.kind != FaultKind::Tampering
+        && let Some(extension) = planning::extension_being_planned(campaign)
+        && let Some(id) = extension.replanned_task()
+    {
+        replanning::give_up(campaign, &id, &fault.message);
+        return Ok(());
+    }
+
     let blocker = Blocker::Fault { fault: fault.clone() };
     match task_occupied_by(campaign, job)? {
         // One agent's bad reply need not hold up the other tasks.

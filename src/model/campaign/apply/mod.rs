@@ -5,6 +5,7 @@ mod extending;
 mod finding_dispute;
 mod jobs;
 mod planning;
+mod replanning;
 mod requests;
 mod work;
 
@@ -58,6 +59,7 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         scan: None,
         extension: None,
         intents: Vec::new(),
+        steered_scope: Vec::new(),
         needs_new_audit: false,
         decisions: Vec::new(),
         followed: Vec::new(),
@@ -141,6 +143,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::ExtensionOpened { cause, items } => extending::open_extension(campaign, *cause, items),
         Event::Drafted { draft } => extending::record_draft(campaign, draft)?,
         Event::Extended { revised } => extending::close_extension(campaign, revised.as_deref())?,
+        Event::NotReplanned { task, reason } => replanning::give_up(campaign, task, reason),
         Event::Suggested { findings, suggestions } => {
             campaign.followed.extend_from_slice(findings);
             extending::add_suggestions(campaign, suggestions);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Illegal, forget_what_depends_on_the_terms, recheck_approval};
+use super::{Illegal, forget_what_depends_on_the_terms, recheck_approval, replanning};
 use crate::model::{
     base::{digest::Sealed, ids::TaskId},
     campaign::{
@@ -27,13 +27,16 @@ pub fn propose(campaign: &mut Campaign, sealed: &Sealed<Plan>, author: Author) -
         _ => true,
     });
 
+    let mut specs: Vec<&TaskSpec> = plan.tasks.iter().collect();
+    specs.retain(|spec| !stays_as_it_is(campaign, spec));
     let old_constraints = campaign.constraints();
     campaign.order = order;
     campaign.plan = Some(Arc::new(plan.clone()));
     campaign.plan_digest = Some(sealed.sha256.clone());
     let constraints_changed = campaign.constraints() != old_constraints;
-    update_planned_tasks(campaign, plan, constraints_changed);
+    update_planned_tasks(campaign, &specs, constraints_changed);
     update_added_tasks(campaign);
+    replanning::make_dependants_wait_for_all_parts(campaign);
 
     let planning = &mut campaign.planning;
     if author == Author::Planner {
@@ -65,12 +68,22 @@ fn check_replacement(campaign: &Campaign, plan: &Plan) -> Result<(), Illegal> {
     campaign.check_new_protocol(plan.protocol.as_ref())?;
 
     for task in campaign.tasks.iter().filter(|task| task.is_landed()) {
-        let is_kept = plan.tasks.contains(&task.spec) || stays_an_added_task(task, plan);
+        let is_kept = match plan.task(&task.spec.id) {
+            Some(spec) => *spec == task.spec || stays_as_it_is(campaign, spec),
+            None => task.added.is_some(),
+        };
         if !is_kept {
             return Err(format!("task `{}` has landed, so the plan must keep it as it is", task.spec.id));
         }
     }
     Ok(())
+}
+
+/// A task that was replaced, or that has landed, can differ from its entry in the plan. A new plan that only repeats
+/// that entry does not take the task back to it.
+fn stays_as_it_is(campaign: &Campaign, spec: &TaskSpec) -> bool {
+    let Some(task) = campaign.tasks.get(&spec.id) else { return false };
+    (task.added.is_some() || task.is_landed()) && campaign.entry_in_the_plan(&spec.id) == Some(spec)
 }
 
 /// A task that was added after approval outlives a plan that does not list it.
@@ -89,8 +102,8 @@ fn task_order(campaign: &Campaign, plan: &Plan) -> Vec<TaskId> {
     order
 }
 
-fn update_planned_tasks(campaign: &mut Campaign, plan: &Plan, constraints_changed: bool) {
-    for spec in &plan.tasks {
+fn update_planned_tasks(campaign: &mut Campaign, specs: &[&TaskSpec], constraints_changed: bool) {
+    for &spec in specs {
         let task = campaign.tasks.get_or_insert(&spec.id, || Task::new(spec.clone()));
         change_spec(task, spec, constraints_changed);
         task.added = None;
@@ -119,7 +132,7 @@ pub fn asks_for_other_work(old: &TaskSpec, new: &TaskSpec) -> bool {
 
 /// Added tasks stop waiting for tasks that are gone, and fix tasks get the scope of the new plan.
 fn update_added_tasks(campaign: &mut Campaign) {
-    let approved = campaign.approved_scope_for(Cause::Audit);
+    let approved = campaign.mandate_for(Cause::Audit);
     for task in campaign.tasks.iter_mut() {
         if task.added.is_none() || task.is_landed() {
             continue;

@@ -1,6 +1,6 @@
 //! Applies each thing that a person can ask for.
 
-use super::{extending, pause, recheck_approval};
+use super::{extending, pause, recheck_approval, replanning};
 use crate::model::{
     base::ids::{RecordId, TaskId},
     campaign::{
@@ -31,9 +31,18 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Reconcile { task } => reconcile(campaign, task),
         Ask::Steer { kind, text } if campaign.state.is_open() => steer(campaign, request, *kind, text),
         Ask::Correct { points } if campaign.state.is_open() && campaign.whole.is_some() => correct(campaign, points),
+        Ask::AcceptRestatement { task } if campaign.state.is_open() => {
+            replanning::accept_restatement(campaign, task, &request.by);
+            reopen_for_new_work(campaign);
+        }
+        Ask::RefuseRestatement { task, note } if campaign.state.is_open() => {
+            replanning::refuse_restatement(campaign, task, &request.by, note.as_deref());
+            reopen_for_new_work(campaign);
+        }
         Ask::CountSpend { runs, known } => count_spend(campaign, runs, known),
         // In any other state, these change nothing.
         Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
+        Ask::AcceptRestatement { .. } | Ask::RefuseRestatement { .. } => {}
     }
 }
 

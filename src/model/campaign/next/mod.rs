@@ -2,6 +2,7 @@
 
 mod closing;
 mod limits;
+mod replanning;
 mod tracks;
 
 pub use self::closing::closing_review_due;
@@ -39,9 +40,12 @@ pub fn next(campaign: &Campaign, clock: Clock) -> Vec<Event> {
     let permitted = wanted_events(campaign).and_then(|wanted| limits::permitted(campaign, clock, &gauges, wanted));
     match permitted {
         Ok(events) => events,
-        Err(blocker) if campaign.running.is_empty() => vec![Event::Paused { blocker }],
         // The campaign pauses only when its running jobs have ended.
-        Err(_) => Vec::new(),
+        Err(_) if !campaign.running.is_empty() => Vec::new(),
+        Err(blocker) if replanning::is_held_up_by(campaign, &blocker) => {
+            vec![Event::Paused { blocker: tasks_parked(campaign) }]
+        }
+        Err(blocker) => vec![Event::Paused { blocker }],
     }
 }
 
@@ -123,11 +127,18 @@ fn approved_work(campaign: &Campaign) -> Result<Vec<Event>, Blocker> {
     }
 
     let events = tracks::next_events(campaign);
-    if events.is_empty() {
-        let parked = campaign.ordered_tasks().filter(|task| task.parked.is_some());
-        return Err(Blocker::TasksParked { tasks: parked.map(|task| task.spec.id.clone()).collect() });
+    if !events.is_empty() || !campaign.running.is_empty() {
+        return Ok(events);
     }
-    Ok(events)
+    match replanning::opening_event(campaign) {
+        Some(event) => Ok(vec![event]),
+        None => Err(tasks_parked(campaign)),
+    }
+}
+
+fn tasks_parked(campaign: &Campaign) -> Blocker {
+    let parked = campaign.ordered_tasks().filter(|task| task.parked.is_some());
+    Blocker::TasksParked { tasks: parked.map(|task| task.spec.id.clone()).collect() }
 }
 
 fn red_gates_that_nothing_fixes(campaign: &Campaign) -> Vec<GateName> {
@@ -169,6 +180,9 @@ fn next_planning_job(campaign: &Campaign) -> Result<Job, Blocker> {
 
 /// Returns the next event on the way to adding tasks to an approved campaign.
 fn next_extension_event(campaign: &Campaign, extension: &Extension) -> Result<Event, Blocker> {
+    if let Some(task) = extension.replanned_task() {
+        return Ok(replanning::next_event(campaign, extension, task));
+    }
     if let Some(draft) = &extension.draft
         && extension.objections.is_empty()
     {

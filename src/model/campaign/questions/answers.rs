@@ -13,7 +13,10 @@ impl Campaign {
     /// Returns the requests that carry out an answer.
     pub fn requests_for(&self, question: &Question, decision: Decision, note: Option<&str>) -> Vec<Ask> {
         match (&question.topic, decision) {
-            _ => Vec::new(),
+            (Topic::Restated { task }, Decision::Yes) => vec![Ask::AcceptRestatement { task: task.clone() }],
+            (Topic::Restated { task }, Decision::No) => {
+                vec![Ask::RefuseRestatement { task: task.clone(), note: note.map(str::to_owned) }]
+            }
         }
     }
 }

@@ -1,10 +1,12 @@
 //! What a campaign asks of a person. A question waits while the rest of the work goes on.
 
 mod answers;
+mod restated;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::answers::Decision;
 use super::state::Campaign;
 use crate::model::base::{
     ids::{Digest, QuestionId, TaskId},
@@ -25,12 +27,17 @@ pub struct Question {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum QuestionKind {}
+pub enum QuestionKind {
+    /// The planner restated a task without some of its criteria.
+    Restated,
+}
 display_as_json!(QuestionKind);
 
 /// What a question is about, with all that an answer needs.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Topic {}
+pub enum Topic {
+    Restated { task: TaskId },
+}
 
 impl Question {
     /// `content` is what an answer is bound to.
@@ -45,6 +52,7 @@ impl Campaign {
     /// Returns the questions that must be answered before the campaign is ready.
     pub fn questions(&self) -> Vec<Question> {
         let mut questions = Vec::new();
+        questions.extend(restated::questions(self));
         questions
     }
 }

@@ -4,6 +4,7 @@
 //! scheduler's tests spoil some of its events. A new kind of `Job` is taught to both in `events_of_success`.
 
 mod examples;
+mod replanning;
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -98,7 +99,10 @@ impl ScriptedWorld {
                 Event::GatesRan { task: None, results }
             }
             Job::Scan => return Err("a scan cannot be rehearsed".into()),
-            Job::Plan => self.draft_milestone()?,
+            Job::Plan => match self.campaign.task_being_replanned() {
+                Some(parked) => replanning::split(parked)?,
+                None => self.draft_milestone()?,
+            },
             Job::Critique => Event::PlanCritiqued { answer: passing_answer(Vec::new()) },
             Job::Implement(task) => self.attempt(task),
             Job::Examine(task) => self.write_example(task),

@@ -3,6 +3,7 @@
 mod acceptance;
 mod advance_approval;
 mod gate_history;
+mod replanning;
 mod simulation;
 mod steering;
 

@@ -16,6 +16,7 @@ use crate::model::{
     evidence::approval::{Ask, IntentKind, Request},
     terms::{
         budget::Budget,
+        gate::Gate,
         plan::{Plan, TaskSpec},
     },
 };
@@ -93,11 +94,45 @@ fn steering_does_not_replace_a_task_that_has_landed() {
 }
 
 #[test]
-fn a_wider_task_waits_for_approval_and_still_for_the_added_task_that_it_depends_on() {
+fn a_wider_task_joins_at_once_and_its_paths_do_not_count_as_approved() {
+    let campaign = steered_with(vec![spec("wide", "docs/**", &[])]);
+    let task = &campaign.tasks[&id("wide")];
+    assert_eq!(campaign.approval(), ready().approval());
+    assert!(campaign.path_limits(task).contains("docs/page.md"));
+    assert_eq!(campaign.approved_scope_of(task).unwrap().scope, ["src/**"]);
+}
+
+fn with_a_gate(spec: TaskSpec) -> TaskSpec {
+    TaskSpec { gates: vec![Gate::new("own".parse().unwrap(), vec!["true".into()])], ..spec }
+}
+
+#[test]
+fn a_task_with_a_new_gate_waits_for_approval_and_still_for_the_added_task_that_it_depends_on() {
     let mut campaign = steered_with(vec![spec("b", "src/b", &[])]);
-    steer(&mut campaign, IntentKind::Objective, vec![spec("wide", "docs/**", &["b"])], None).unwrap();
+    steer(&mut campaign, IntentKind::Objective, vec![with_a_gate(spec("c", "src/c", &["b"]))], None).unwrap();
     assert!(campaign.approval().is_none());
-    assert_eq!(campaign.tasks[&id("wide")].spec.depends_on, [id("b")]);
+    assert_eq!(campaign.tasks[&id("c")].spec.depends_on, [id("b")]);
+}
+
+#[test]
+fn a_planned_task_is_replaced_under_the_same_approval_unless_it_loses_a_gate() {
+    let other = TaskSpec { objective: "Do the opposite".into(), ..spec("a", "docs/**", &[]) };
+    for (replacement, stays_approved) in [(with_a_gate(other.clone()), true), (other, false)] {
+        let simulation = Simulation::approved(vec![with_a_gate(spec("a", "src/**", &[]))], Budget::default());
+        let mut campaign = simulation.campaign().clone();
+        steer(&mut campaign, IntentKind::Objective, vec![replacement.clone()], None).unwrap();
+        assert_eq!(campaign.tasks[&id("a")].spec, replacement);
+        assert_eq!(campaign.approval().is_some(), stays_approved);
+    }
+}
+
+#[test]
+fn later_steering_that_needs_approval_leaves_a_replaced_task_as_it_is() {
+    let mut campaign = Simulation::approved(vec![spec("a", "src/**", &[])], Budget::default()).campaign().clone();
+    let other = TaskSpec { objective: "Do the opposite".into(), ..spec("a", "src/**", &[]) };
+    steer(&mut campaign, IntentKind::Objective, vec![other.clone()], None).unwrap();
+    steer(&mut campaign, IntentKind::Objective, vec![with_a_gate(spec("b", "src/b", &[]))], None).unwrap();
+    assert_eq!(campaign.tasks[&id("a")].spec, other);
 }
 
 #[test]
