@@ -45,6 +45,7 @@ fn free_text_of(ask: &mut Ask) -> &mut [String] {
         Ask::Drop { reason, .. } => reason.as_mut_slice(),
         Ask::MendGate { note, .. } => note.as_mut_slice(),
         Ask::Correct { points } => points,
+        Ask::RefuseRestatement { note, .. } => note.as_mut_slice(),
         _ => &mut [],
     }
 }

@@ -1,13 +1,15 @@
 //! `accept` brings a ready campaign into the user's branch.
 
-use super::Session;
+use std::io::{self, IsTerminal};
+
+use super::{Session, decide, run};
 use crate::{
     campaign::{
         accept::{Choice, accept},
         unseen::{self, PolicyInForce},
     },
-    error::{Exit, Result},
-    model::campaign::state::Campaign,
+    error::{Error, Exit, Result},
+    model::campaign::{blocker::Blocker, state::Campaign},
     store::campaigns::Purpose,
 };
 
@@ -28,10 +30,28 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, Args { squash, partial, into, yes }: Args) -> Result<Exit> {
-    let id = session.campaign(Purpose::Change)?.origin.id;
+    let campaign = session.campaign(Purpose::Change)?;
+    let id = campaign.id().clone();
+    if !partial && campaign.blocker == Some(Blocker::QuestionsOpen) && io::stdin().is_terminal() {
+        answer_open_questions(session, &campaign)?;
+    }
     let choice = Choice { into, squash, partial, before_running: &|campaign| agree_to_gates(session, campaign, yes) };
     let accepted = accept(&session.repo, &id, choice, &session.progress)?;
     Ok(session.print_status(&accepted))
+}
+
+/// Only a yes to each question leaves the work as the person has seen it. After any other answer nothing runs here.
+fn answer_open_questions(session: &Session, campaign: &Campaign) -> Result<()> {
+    let Some(answered) = decide::ask_each(session, campaign, campaign.questions())? else { return Ok(()) };
+    let is_unchanged = answered.order == campaign.order && answered.rewinds.wanted.is_empty();
+    if !is_unchanged {
+        return Err(Error::needs_person("your answers change the work, so nothing was accepted")
+            .hint("go on with `git autopilot run`"));
+    }
+    if answered.owner.clone == session.repo.clone_id() {
+        run::drive(session, answered, run::Args::default())?;
+    }
+    Ok(())
 }
 
 /// Fails unless the person agrees to whatever the campaign would run that is new on this machine.

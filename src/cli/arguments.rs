@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, drop, findings, fsck,
-    gates, gc, hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill, status,
-    steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
+    abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, drop, findings,
+    fsck, gates, gc, hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill,
+    status, steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
 };
 use crate::model::{base::time::Time, terms::policy::Overrides};
 

@@ -4,12 +4,18 @@ use std::io::{self, IsTerminal};
 
 use super::{Session, approve, run, values::non_empty_text};
 use crate::{
-    campaign::decide::{self, Answer},
+    campaign::{
+        decide::{self, Answer},
+        drop,
+    },
     error::{Error, Exit, Result},
-    model::campaign::{
-        blocker::Blocker,
-        questions::{Question, YesOrNo},
-        state::Campaign,
+    model::{
+        base::ids::TaskId,
+        campaign::{
+            blocker::Blocker,
+            questions::{Question, YesOrNo},
+            state::Campaign,
+        },
     },
     runner::Observer,
     status::questions::{OpenQuestions, ShownQuestion},
@@ -110,14 +116,21 @@ pub fn ask_each(session: &Session, campaign: &Campaign, questions: Vec<Question>
     for question in questions {
         // An earlier answer may have dropped this question's task.
         if let (Some(latest), Some(task)) = (&latest, &question.task)
-            && !latest.tasks.contains(task)
+            && (latest.is_dropped(task) || latest.tasks_about_to_be_dropped().contains(task))
         {
             continue;
         }
         session.show(&ShownQuestion::of(&session.repo, &question)?.text());
-        let answer = match read_choice(session)? {
+        let droppable =
+            question.task.clone().filter(|task| latest.as_ref().unwrap_or(campaign).tasks_dropped_with(task).is_ok());
+        let answer = match read_choice(session, droppable)? {
             Choice::Yes => Answer { question, decision: YesOrNo::Yes, note: None },
             Choice::No => Answer { note: read_note(session, &question)?, question, decision: YesOrNo::No },
+            Choice::Drop(task) => {
+                let present = latest.as_ref().unwrap_or(campaign);
+                latest = Some(drop::request(&session.repo, present, task, None, &session.progress)?);
+                continue;
+            }
             Choice::Skip => continue,
         };
         if let Some(changed) = decide::record(&session.repo, campaign, &[answer], &session.progress)? {
@@ -130,16 +143,22 @@ pub fn ask_each(session: &Session, campaign: &Campaign, questions: Vec<Question>
 enum Choice {
     Yes,
     No,
+    Drop(TaskId),
     Skip,
 }
 
 /// Asks until the answer is one of those on offer. The end of the input skips the question.
-fn read_choice(session: &Session) -> Result<Choice> {
+fn read_choice(session: &Session, droppable: Option<TaskId>) -> Result<Choice> {
+    let offer = match &droppable {
+        Some(task) => format!("[y]es, [n]o, [d]rop task {task} or [S]kip?"),
+        None => "[y]es, [n]o or [S]kip?".to_owned(),
+    };
     loop {
-        match session.read_line("[y]es, [n]o or [S]kip?")?.to_lowercase().as_str() {
-            "y" | "yes" => return Ok(Choice::Yes),
-            "n" | "no" => return Ok(Choice::No),
-            "" | "s" | "skip" => return Ok(Choice::Skip),
+        match (session.read_line(&offer)?.to_lowercase().as_str(), &droppable) {
+            ("y" | "yes", _) => return Ok(Choice::Yes),
+            ("n" | "no", _) => return Ok(Choice::No),
+            ("d" | "drop", Some(task)) => return Ok(Choice::Drop(task.clone())),
+            ("" | "s" | "skip", _) => return Ok(Choice::Skip),
             _ => {}
         }
     }

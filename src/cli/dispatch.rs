@@ -5,8 +5,8 @@ use std::env;
 use super::{
     Session, abandon, accept, approve,
     arguments::{Cli, Command},
-    bundle, check, completions, dashboard, data, decide, demo, r#do, doc, doctor, drop, findings, fsck, gates, gc, handoff,
-    hooks, import, init, job, list, log, man, mcp, meta, pitfall, purge,
+    bundle, check, completions, dashboard, data, decide, demo, r#do, doc, doctor, drop, findings, fsck, gates, gc,
+    handoff, hooks, import, init, job, list, log, man, mcp, meta, pitfall, purge,
     remote_session::RemoteSession,
     report, review, rule, run, show, skill, status, steer, stop, sync, usage, verify, waive, worker,
 };

@@ -5,7 +5,7 @@ use crate::{
     campaign,
     error::{Exit, Result},
     model::base::ids::TaskId,
-    store::{campaigns::Purpose, log::has_driver},
+    store::campaigns::Purpose,
 };
 
 #[derive(clap::Args)]
@@ -20,11 +20,6 @@ pub struct Args {
 pub fn run(session: &Session, Args { task, reason }: Args) -> Result<Exit> {
     let repo = &session.repo;
     let campaign = session.campaign(Purpose::Change)?;
-    let marked = campaign::drop::request(repo, &campaign, task, reason, &session.progress)?;
-
-    let is_driven_elsewhere = has_driver(repo, marked.id()) || marked.owner.clone != repo.clone_id();
-    if is_driven_elsewhere {
-        return Ok(session.print_status(&marked));
-    }
-    run::drive_on(session, marked)
+    campaign::drop::request(repo, &campaign, task, reason, &session.progress)?;
+    run::go_on(session, campaign.id())
 }

@@ -70,13 +70,30 @@ fn run_campaign(session: &Session, campaign: Campaign, args: Args) -> Result<Exi
         return Err(Error::usage(format!("campaign {} was abandoned", campaign.id()))
             .hint("start a new one with `git autopilot do GOAL`"));
     }
-    let mut unseen = Vec::new();
-    if campaign.state.is_unfinished() {
-        unseen = unseen::of(&session.repo, &campaign, session.config(), PolicyInForce::Resolved)?;
-    }
     if args.dry_run {
+        let unseen = unseen_commands(session, &campaign)?;
         return print_dry_run(session, campaign, &unseen);
     }
+    let Drive { campaign, had_work } = drive(session, campaign, args)?;
+    Ok(report_end_of_drive(session, &campaign, had_work))
+}
+
+fn unseen_commands(session: &Session, campaign: &Campaign) -> Result<Vec<String>> {
+    if !campaign.state.is_unfinished() {
+        return Ok(Vec::new());
+    }
+    unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Resolved)
+}
+
+/// Where a drive ended.
+pub struct Drive {
+    campaign: Campaign,
+    had_work: bool,
+}
+
+/// Drives a campaign as far as it goes, and prints only its progress.
+pub fn drive(session: &Session, campaign: Campaign, args: Args) -> Result<Drive> {
+    let unseen = unseen_commands(session, &campaign)?;
     session.agree_to(&unseen, "run", args.yes)?;
     for task in args.reconciled {
         reconcile(session, &campaign, task)?;
@@ -96,8 +113,7 @@ fn run_campaign(session: &Session, campaign: Campaign, args: Args) -> Result<Exi
     }
 
     let campaign = driver::drive(log, &session.progress)?;
-    let campaign = drive_past_approval(session, campaign)?;
-    Ok(report_end_of_drive(session, &campaign, had_work))
+    Ok(Drive { campaign: drive_past_approval(session, campaign)?, had_work })
 }
 
 fn print_dry_run(session: &Session, campaign: Campaign, unseen: &[String]) -> Result<Exit> {

@@ -9,16 +9,17 @@ use crate::{
     error::{Error, Result},
     model::{
         base::ids::{Digest, short},
-        terms::policy::{DEVIATIONS_TEMPLATE, GOAL_TEMPLATE, SECOND_JUDGE_TEMPLATE},
+        terms::policy::{DEVIATIONS_TEMPLATE, GOAL_TEMPLATE, REPLANNING_TEMPLATE, SECOND_JUDGE_TEMPLATE},
     },
 };
 
 /// The text of each template, by its file name.
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 26] = [
+pub const BUILT_IN: [(&str, &str); 27] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
     ("extension.md", include_str!("../../prompts/extension.md")),
+    (REPLANNING_TEMPLATE, include_str!("../../prompts/replanning.md")),
     ("tasks.md", include_str!("../../prompts/tasks.md")),
     ("so_far.md", include_str!("../../prompts/so_far.md")),
     ("dimensions.md", include_str!("../../prompts/dimensions.md")),
@@ -46,10 +47,11 @@ pub const BUILT_IN: [(&str, &str); 26] = [
 ];
 
 /// The templates that shape no review of a change.
-const NOT_FOR_JUDGING: [&str; 10] = [
+const NOT_FOR_JUDGING: [&str; 11] = [
     "outside",
     "planner",
     "extension",
+    "replanning",
     "tasks",
     "so_far",
     "dimensions",

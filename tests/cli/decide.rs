@@ -116,7 +116,7 @@ fn a_yes_to_undeclared_changes_judges_the_saved_work_with_no_new_attempt() {
     with_a_that(&world, &[CHANGE_ONE, "echo more >> README.md"]);
     world.do_a().exits(3).says("may go beyond the plan");
 
-    world.run(&["decide", "--yes"]).exits(0).says("May a change README.md");
+    world.run(&["decide", "--yes"]).exits(0).says("May task a change README.md");
 
     assert_eq!(world.runs_of("implementer"), 1);
     world.verify_campaign().exits(0);

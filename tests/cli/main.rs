@@ -50,6 +50,7 @@ mod proof;
 mod recovery;
 mod red_base;
 mod remote_gates;
+mod replanning;
 mod repositories;
 mod research;
 mod retries;

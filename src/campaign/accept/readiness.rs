@@ -4,10 +4,13 @@ use super::Choice;
 use crate::{
     campaign::recovery,
     error::{Cause, Error, Result},
-    model::campaign::{
-        blocker::Blocker,
-        partial::{Partial, PartialRefusal},
-        state::Campaign,
+    model::{
+        base::text::count,
+        campaign::{
+            blocker::Blocker,
+            partial::{Partial, PartialRefusal},
+            state::Campaign,
+        },
     },
     store::{log::Log, publish, sync::takeover},
 };
@@ -45,6 +48,14 @@ pub(super) fn part_to_accept(log: &mut Log, choice: &Choice) -> Result<Partial> 
 }
 
 fn not_ready(campaign: &Campaign) -> Error {
+    if campaign.blocker == Some(Blocker::QuestionsOpen) {
+        let message = format!(
+            "campaign {} waits for the answer to {}",
+            campaign.id(),
+            count(campaign.questions().len(), "question")
+        );
+        return Error::needs_person(message).hint("run `git autopilot decide`, then accept again");
+    }
     let message = format!("campaign {} is {}, and only a ready one can be accepted", campaign.id(), campaign.state);
     let mut hint = "run `git autopilot status` to see what it needs".to_owned();
     if campaign.partial_acceptance().is_ok() {

@@ -108,7 +108,8 @@ impl Campaign {
             actions.push(self.action(None, blocker, self.remedy(None, blocker)));
         }
 
-        for task in self.ordered_tasks() {
+        let about_to_be_dropped = self.tasks_about_to_be_dropped();
+        for task in self.ordered_tasks().filter(|task| !about_to_be_dropped.contains(&task.spec.id)) {
             let Some(blocker) = &task.parked else { continue };
             let remedy = self.remedy(Some(&task.spec.id), blocker);
             actions.push(self.action(Some(&task.spec.id), blocker, remedy));

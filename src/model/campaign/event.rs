@@ -13,8 +13,8 @@ use super::{
     hold::Hold,
     milestone::Acceptance,
     partial::Partial,
-    rewind::Rewind,
     red_base::BaseFailure,
+    rewind::Rewind,
     task::{Attempt, Dispute},
 };
 use crate::model::{
@@ -93,6 +93,11 @@ pub enum Event {
     /// The draft joins the campaign: as it is or, if the approval does not cover it, in a plan that needs a new one.
     Extended {
         revised: Option<Box<Sealed<Plan>>>,
+    },
+    /// The planner was to mend the plan of this parked task, and the task stays as it is.
+    NotReplanned {
+        task: TaskId,
+        reason: String,
     },
     /// These findings are not followed up.
     Suggested {

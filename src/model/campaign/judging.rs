@@ -122,7 +122,7 @@ impl Campaign {
 
         PathLimits {
             scope: Scope::new(&task.spec.scope),
-            ceiling: self.approved_scope_of(task).map(|approved| Scope::new(approved.scope)),
+            ceiling: task.added.map(|cause| Scope::new(self.mandate_for(cause).scope)),
             envelope: self.envelope().map(|envelope| Scope::new(&envelope.paths)),
             excused: self.excused_paths(task),
             max_files,

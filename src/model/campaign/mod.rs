@@ -31,6 +31,7 @@ pub mod proofs;
 pub mod questions;
 pub mod red_base;
 pub mod rehearsal;
+pub mod replanning;
 pub mod rewind;
 pub mod risk;
 mod scripted_world;

@@ -80,10 +80,33 @@ fn when_blocked(campaign: &Campaign, action: &Action) -> Vec<NextStep> {
         steps.push(step(campaign, "Or say yes to all that it asks", &["decide", "--yes"]));
     }
     steps.extend(waivers(campaign, action.task.as_ref()));
+    steps.extend(ways_to_keep_the_rest(campaign, action));
     if action.resumes_when != Condition::Never {
         steps.push(abandon(campaign));
     }
     steps
+}
+
+fn ways_to_keep_the_rest(campaign: &Campaign, action: &Action) -> Option<NextStep> {
+    // Dropping a fix task leaves what it was to mend.
+    if let Some(id) = action.task.as_ref().filter(|id| !id.is_reserved())
+        && campaign.tasks_dropped_with(id).is_ok()
+    {
+        return Some(step(campaign, "Or go on without it", &["drop", id]));
+    }
+
+    let has_a_red_gate = campaign
+        .policy
+        .gates
+        .iter()
+        .any(|gate| gate.required && campaign.tip_result(gate).is_some_and(|result| !result.outcome.is_pass()));
+    let partial = campaign.partial_acceptance().ok()?;
+    let leaves_out_a_commit = campaign.landings().iter().any(|(task, _)| partial.leaves_out(&task.spec.id));
+    // The gates have never run on a part that lacks one of the commits, so that may not work.
+    if has_a_red_gate || leaves_out_a_commit || campaign.origin.target.is_none() {
+        return None;
+    }
+    Some(step(campaign, "Or accept just what has landed", &["accept", "--partial"]))
 }
 
 /// Offers to waive the first few things that stand against a task or, with none, against the campaign.
@@ -106,7 +129,7 @@ fn waiver(campaign: &Campaign, task: Option<&TaskId>, reason: &Reason) -> Option
         Reason::OpenFinding { id, .. } => words.push(id),
         Reason::ReviewObjects { review, .. } | Reason::ScoreTooLow { review, .. } => words.push(review),
         Reason::ExamplesFailed { examples, .. } => words.push(examples.first()?),
-        Reason::GateFailed { gate, .. } => {
+        Reason::GateFailed { gate, .. } | Reason::GateWorse { gate } => {
             words.extend(["--gate", gate]);
             if let Some(id) = task {
                 words.extend(["--task", id]);

@@ -15,8 +15,8 @@ use super::{
     hold::Holds,
     intent::Intent,
     milestone::Progress,
-    rewind::Rewinds,
     red_base::BaseFailure,
+    rewind::Rewinds,
     study::Study,
     task::Task,
     tasks::Tasks,
@@ -141,6 +141,9 @@ pub struct Campaign {
     /// The tasks that are being planned now, after approval.
     pub extension: Option<Extension>,
     pub intents: Vec<Intent>,
+    /// The patterns beyond the approved plan's scope that steered tasks have brought.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steered_scope: Vec<String>,
     /// Whether steering has added something that no final audit was asked about.
     pub needs_new_audit: bool,
     /// Those that came with added tasks.

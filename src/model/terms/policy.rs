@@ -29,6 +29,9 @@ pub const GOAL_TEMPLATE: &str = "goal.md";
 /// The name of the part of an implementer's prompt that says how to go beyond the plan.
 pub const DEVIATIONS_TEMPLATE: &str = "deviations.md";
 
+/// The name of the prompt for the planner of a parked task.
+pub const REPLANNING_TEMPLATE: &str = "replanning.md";
+
 /// The name of the prompt for the judge of a disputed finding.
 pub const SECOND_JUDGE_TEMPLATE: &str = "second_judge.md";
 

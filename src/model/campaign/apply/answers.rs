@@ -1,6 +1,6 @@
 //! Applies a person's answers to questions and stops.
 
-use super::{pause, requests::retry_if_parked};
+use super::{pause, requests::retry_if_parked, rewind};
 use crate::model::{
     base::ids::{FindingId, TaskId},
     campaign::{
@@ -31,7 +31,7 @@ pub fn refuse(campaign: &mut Campaign, id: &TaskId, findings: &[FindingId], what
     });
     task.renew_attempts();
     retry_if_parked(task);
-    // SEND_BACK
+    rewind::send_back(campaign, id);
     lift_the_block(campaign);
 }
 

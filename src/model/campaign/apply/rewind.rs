@@ -112,6 +112,7 @@ fn unland(campaign: &mut Campaign, returned: &ReturnedWork) -> Result<(), Illega
     task.state = TaskState::Pending;
     task.work = Some(work);
     task.examples_filed_on = None;
+    task.deviations.clear();
     Ok(())
 }
 

@@ -45,7 +45,11 @@ impl Campaign {
 
             (Topic::Effects(task), YesOrNo::Yes) => vec![Ask::Reconcile { task: task.clone() }],
             (Topic::Budget(raise), YesOrNo::Yes) => vec![Ask::RaiseBudget { raise: *raise }],
-            (Topic::RedBase { gate } | Topic::RedGate { gate }, YesOrNo::Yes) => vec![waive(self.red_gate_on_the_tip(gate))],
+            (Topic::RedBase { gate } | Topic::RedGate { gate }, YesOrNo::Yes) => {
+                vec![waive(self.red_gate_on_the_tip(gate))]
+            }
+            (Topic::Restated { task }, YesOrNo::Yes) => vec![Ask::AcceptRestatement { task: task.clone() }],
+            (Topic::Restated { task }, YesOrNo::No) => vec![Ask::RefuseRestatement { task: task.clone(), note }],
             (Topic::RedGate { gate }, YesOrNo::No) => vec![Ask::MendGate { gate: gate.clone(), note }],
             (Topic::FixRounds | Topic::Effects(_) | Topic::Budget(_) | Topic::RedBase { .. }, YesOrNo::No) => {
                 Vec::new()

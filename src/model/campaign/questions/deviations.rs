@@ -34,7 +34,7 @@ impl DeviatingChange {
         tests.sort();
         tests.dedup();
 
-        let mut text = format!("May {task} change {}", deviation.describe());
+        let mut text = format!("May task {task} change {}", deviation.describe());
         if !tests.is_empty() {
             text += &format!(" ({})", some_of(&tests, MAX_NAMED_TESTS));
         }

@@ -2,8 +2,9 @@
 
 mod answers;
 mod deviations;
-mod stops;
 mod red_gate;
+mod restated;
+mod stops;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -43,6 +44,8 @@ pub enum QuestionKind {
     Stop,
     /// A gate is still red, and the work has made it no worse.
     RedGate,
+    /// The planner restated a task without some of its criteria.
+    Restated,
 }
 display_as_json!(QuestionKind);
 
@@ -62,7 +65,13 @@ pub enum Topic {
         gate: GateName,
     },
     /// A gate is still red when the work is finished.
-    RedGate { gate: GateName },
+    RedGate {
+        gate: GateName,
+    },
+    /// The planner has dropped criteria of this task.
+    Restated {
+        task: TaskId,
+    },
 }
 
 impl Question {
@@ -87,7 +96,9 @@ impl Campaign {
             return questions;
         }
         questions.extend(self.questions_on_landed_deviations());
+        questions.extend(restated::questions(self));
         questions.extend(self.red_gate_questions());
+        questions.retain(|question| !self.is_about_to_be_taken_back(question));
         questions
     }
 
@@ -96,5 +107,11 @@ impl Campaign {
         let mut all = self.stops();
         all.extend(self.questions());
         all
+    }
+
+    /// The scheduler rewinds before it does anything else, so such a question cannot be skipped on the way to `ready`.
+    fn is_about_to_be_taken_back(&self, question: &Question) -> bool {
+        let Some(task) = &question.task else { return false };
+        self.tasks_about_to_be_dropped().contains(task)
     }
 }

@@ -1,11 +1,7 @@
 //! Asks whether a gate may stay red, once the work is finished and has made it no worse.
 
 use super::{Question, QuestionKind, Topic};
-use crate::model::{
-    campaign::state::Campaign,
-    evidence::accept::reasons_against,
-    terms::gate::Gate,
-};
+use crate::model::{campaign::state::Campaign, evidence::accept::reasons_against, terms::gate::Gate};
 
 impl Campaign {
     pub(super) fn red_gate_questions(&self) -> Vec<Question> {

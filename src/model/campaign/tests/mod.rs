@@ -3,8 +3,9 @@
 mod acceptance;
 mod advance_approval;
 mod gate_history;
-mod rewind;
 mod red_base;
+mod replanning;
+mod rewind;
 mod simulation;
 mod steering;
 

@@ -8,7 +8,7 @@ use crate::model::{
         blocker::Blocker,
         event::{Event, Job},
         next::next,
-        questions::{YesOrNo, QuestionKind},
+        questions::{QuestionKind, YesOrNo},
         red_base::BaseFailure,
         state::Campaign,
     },
