@@ -41,7 +41,7 @@ fn free_text_of(ask: &mut Ask) -> &mut [String] {
         Ask::Waive { reason: text, .. } | Ask::Abandon { reason: Some(text) } | Ask::Steer { text, .. } => {
             std::slice::from_mut(text)
         }
-        Ask::Refuse { note, .. } | Ask::Retry { note, .. } => note.as_mut_slice(),
+        Ask::Refuse { note, .. } | Ask::Retry { note, .. } | Ask::UpholdExample { note, .. } => note.as_mut_slice(),
         Ask::Drop { reason, .. } => reason.as_mut_slice(),
         Ask::MendGate { note, .. } => note.as_mut_slice(),
         Ask::Correct { points } => points,

@@ -103,7 +103,7 @@ fn agrees_to_deviations(session: &Session, campaign: &Campaign, yes: bool) -> Re
         return Err(Error::usage("no task waits for leave to go beyond the plan")
             .hint("run `git autopilot status`, or change the plan with --plan FILE"));
     }
-    if !session.consent(&decide::screen_of(session, &questions)?, "Allow all of these?", yes)? {
+    if !session.consent(&decide::screen_of(session, campaign, &questions)?, "Allow all of these?", yes)? {
         return Ok(false);
     }
     decide::answer_all(session, campaign, questions, YesOrNo::Yes, None)?;

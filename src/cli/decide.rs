@@ -64,7 +64,7 @@ pub fn run(session: &Session, Args { ids, yes, no, note }: Args) -> Result<Exit>
 
     let answered = if yes || no {
         let decision = if yes { YesOrNo::Yes } else { YesOrNo::No };
-        session.show_what_is_agreed(&screen_of(session, &questions)?);
+        session.show_what_is_agreed(&screen_of(session, &campaign, &questions)?);
         answer_all(session, &campaign, questions, decision, note)?
     } else if io::stdin().is_terminal() {
         ask_each(session, &campaign, questions)?
@@ -89,10 +89,10 @@ fn refuse_a_long_note(note: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-pub fn screen_of(session: &Session, questions: &[Question]) -> Result<String> {
+pub fn screen_of(session: &Session, campaign: &Campaign, questions: &[Question]) -> Result<String> {
     let mut screens = Vec::new();
     for question in questions {
-        screens.push(ShownQuestion::of(&session.repo, question)?.text());
+        screens.push(ShownQuestion::of(&session.repo, campaign, question)?.text());
     }
     Ok(screens.join("\n"))
 }
@@ -120,7 +120,7 @@ pub fn ask_each(session: &Session, campaign: &Campaign, questions: Vec<Question>
         {
             continue;
         }
-        session.show(&ShownQuestion::of(&session.repo, &question)?.text());
+        session.show(&ShownQuestion::of(&session.repo, campaign, &question)?.text());
         let droppable =
             question.task.clone().filter(|task| latest.as_ref().unwrap_or(campaign).tasks_dropped_with(task).is_ok());
         let answer = match read_choice(session, droppable)? {

@@ -9,7 +9,7 @@ use crate::{
             ids::TaskId,
             text::{clip, count, join, one_line, some_of},
         },
-        campaign::{blocker::Blocker, task::TaskState},
+        campaign::{action::Condition, blocker::Blocker, task::TaskState},
         evidence::{
             gate_result::{GateResult, Outcome},
             proof::{self, Proof},
@@ -268,7 +268,9 @@ impl Status {
             for reason in &task.reasons {
                 page.hang("  - ", reason);
             }
-            for action in self.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id)) {
+            let its_actions = self.actions.iter().filter(|action| action.task.as_ref() == Some(&task.id));
+            // The first line of the screen says so already.
+            for action in its_actions.filter(|action| action.resumes_when != Condition::Decided) {
                 page.item("  ", format!("It goes on when {}.", action.resumes_when));
             }
         }

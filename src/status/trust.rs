@@ -11,7 +11,7 @@ use crate::{
     gate_audit::{self, Soundness},
     model::{
         base::{
-            ids::{GateName, short},
+            ids::{FindingId, GateName, short},
             refs::{NOTES, REVIEWS, campaign_log},
             text::{count, display_as_json, join},
         },
@@ -313,8 +313,15 @@ impl TrustCheck<'_> {
         if campaign.accepted_part().is_some() {
             self.doubt(TrustLevel::Weak, "no final audit covers what was accepted");
         }
-        if !campaign.waivers.is_empty() {
-            self.doubt(TrustLevel::Weak, count(campaign.waivers.len(), "waiver"));
+        // A yes to a deviation that a reviewer found needed is as good as a plan that a person has read.
+        let deviations = campaign.landed_deviations();
+        let declared: Vec<FindingId> = deviations.iter().flat_map(|(_, deviation)| deviation.findings()).collect();
+        let other_waivers =
+            campaign.waivers.iter().filter(|waiver| !declared.iter().any(|id| waiver.lifts_finding(id)));
+        for (number, what) in [(campaign.questions().len(), "open question"), (other_waivers.count(), "waiver")] {
+            if number > 0 {
+                self.doubt(TrustLevel::Weak, count(number, what));
+            }
         }
 
         let landed_tasks = campaign.tasks.iter().filter(|task| task.is_landed());

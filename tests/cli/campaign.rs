@@ -138,11 +138,11 @@ fn a_parked_task_holds_up_only_those_that_depend_on_it() {
 }
 
 #[test]
-fn a_blocked_implementer_parks_its_task_until_the_plan_is_widened() {
+fn an_implementer_that_stays_blocked_goes_on_under_a_wider_plan() {
     let world = World::new();
     world.roles(r#"implementer() { echo '{"blocked": {"reason": "b too", "needs_scope": ["b.txt"]}}'; }"#);
     world.do_a().exits(3).says("needs more scope (b.txt): b too");
-    assert_eq!(world.runs_of("implementer"), 1);
+    assert_eq!(world.runs_of("implementer"), 2);
     world.roles("implementer() { touch a.txt b.txt; }");
     world.run(&["approve", "--yes", "--plan", &world.plan(&[task("a", "scope = ['*.txt']")])]).exits(0);
     world.run(&["run"]).exits(0);

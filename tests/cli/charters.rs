@@ -169,7 +169,7 @@ fn a_milestones_tasks_can_reach_all_of_its_scope_but_no_more() {
         .run(&["do", "--yes", "--plan", &file])
         .exits(0)
         .says("it reaches **, beyond what was approved")
-        .says("may also change src/b");
+        .says("may go beyond the plan in src/b");
     assert_eq!(world.landed_paths(), "src/a src/b");
 }
 
@@ -184,7 +184,7 @@ fn plan_a_gate_file_within(scope: &str) -> Outcome {
 
 #[test]
 fn a_planned_task_unlocks_no_gate_file_that_the_charter_does_not_name() {
-    plan_a_gate_file_within("'**'").exits(3).says("P1 .gitlab-ci.yml:1: it changes policy or CI");
+    plan_a_gate_file_within("'**'").exits(3).says("May task one change .gitlab-ci.yml");
 }
 
 #[test]

@@ -279,7 +279,8 @@ fn every_command_gives_json_that_follows_its_schema() {
     run("data split b.txt b; data verify b; data ls; data join b ../joined; job submit ../job.toml; job status");
     run("worker run --once --trust-anyone; worker list; job status j; job logs j; job watchdog");
     run(&format!("import --dry-run {}/tests/imports/eloop.yaml", env!("CARGO_MANIFEST_DIR")));
-    run("do Other; abandon; purge --yes");
+    world.plan(&[task("x", ""), task("y", "")]);
+    run("do --plan ../plan.toml; decide --yes; drop y; abandon; purge --yes");
     // These two serve, and have tests of their own.
     used.extend(["dashboard".into(), "mcp".into()]);
     assert_eq!(used, commands(&world));

@@ -177,7 +177,7 @@ fn no_declaration_lets_the_policy_a_secret_or_a_link_out_of_the_tree_land() {
 #[test]
 fn tests_that_are_only_added_or_that_the_campaign_wrote_ask_nothing() {
     let world = project();
-    let add = "printf '\\ndef test_new():\\n    assert h() == 3\\n' | tee -a tests/test_f.py > tests/test_g.py";
+    let add = "for file in f g; do printf '\\ndef test_new():\\n    assert h() == 3\\n' >> tests/test_$file.py; done";
     let change = "sed -i 's/h() == 3/h() == 4/' tests/test_f.py tests/test_g.py";
     world.roles(&format!(
         "implementer() {{ if [ $TASK = a ]; then {add}; else {change}; fi; {}; }}",
@@ -236,6 +236,23 @@ fn a_test_that_is_bent_where_reading_does_not_see_it_is_still_a_question() {
     let neuter = "printf 'two() { true; }\\nfour() { true; }\\n' >> tests/double.sh";
     under_an_unread_plan(&world, "**", "", &[TRIPLE, neuter, &declare(&["tests/double.sh"])]).exits(3);
     assert_ne!(world.status()["campaign"]["state"], "ready");
+}
+
+#[test]
+fn where_the_runner_names_no_test_only_the_file_that_fails_is_asked_about() {
+    let world = World::new();
+    world.write("tests/one.sh", "grep -q demo value").write("tests/two.sh", "true\n").write("value", "demo");
+    world.configure("[[gates]]\nname = 'test'\nshell = 'for file in tests/*; do sh $file || exit 1; done'");
+    let acts = [
+        "echo new > value",
+        "echo 'grep -q new value' > tests/one.sh",
+        "echo true >> tests/two.sh",
+        &declare(&["tests"]),
+    ];
+
+    under_an_unread_plan(&world, "**", "", &acts).exits(3).says("tests/one.sh?");
+
+    assert_eq!(kinds_of_questions(&world), ["test"]);
 }
 
 fn with_a_plain_gate() -> World {

@@ -277,22 +277,36 @@ fn denies(points: &str) -> String {
 
 const WRONG_FOR_ZERO: &str = "echo 'echo $(($1 ? $1 * 2 : 1))' > double.sh";
 
-#[test]
-fn a_side_issue_goes_back_while_attempts_are_left_and_is_then_told_to_whoever_merges() {
+fn with_a_side_issue() -> World {
     let world = World::new();
     world.configure(&format!("{GATE}[budget]\nattempts = 2"));
-    let implementer = format!("implementer() {{ {WRONG_FOR_ZERO}; echo \"# $ATTEMPT\" >> double.sh; }}");
+    let implementer = format!(
+        "implementer() {{ if [ $TASK = a ]; then {WRONG_FOR_ZERO}; else {RIGHT}; fi; echo \"# $ATTEMPT\" >> double.sh; }}"
+    );
     examine(&world, json!([doubles(0, 0), doubles(2, 4), doubles(3, 6)]), &format!("{implementer}{}", denies("c2")));
+    world.carry_out(&doubling()).exits(3).says("a judge set aside example").says("only questions are left");
+    world
+}
 
-    world.carry_out(&doubling()).exits(0).says("a judge set aside example");
+#[test]
+fn a_side_issue_goes_back_while_attempts_are_left_and_is_then_a_question() {
+    let world = with_a_side_issue();
 
     assert!(world.prompt("implementer-a-2").contains("sh double.sh 0"));
     assert_eq!(world.status()["tasks"][0]["criteria"][0]["proof"], "unverified");
-    world.run(&["status"]).exits(0).says("weak: a fails an example, which `show a` prints");
-    world.run(&["show", "a"]).exits(0).says("sh double.sh 0").says("What the work did");
     world.run(&["report"]).exits(0).says("1 example FAILED");
+    world.run(&["decide"]).exits(3).says("sh double.sh 0").says("What the work did");
+    world.run(&["decide", "--yes"]).exits(0);
     world.run(&["accept"]).exits(0);
-    world.run(&["verify", "HEAD~1..HEAD", "--rerun"]).exits(0).says("1 example FAILED");
+    world.run(&["verify", "HEAD~1..HEAD", "--rerun"]).exits(0);
+}
+
+#[test]
+fn a_no_to_a_side_issue_has_it_mended() {
+    let world = with_a_side_issue();
+    world.run(&["decide", "--no"]).exits(0);
+    assert!(world.prompt("implementer-audit-fix-1-1").contains("sh double.sh 0"));
+    world.assert_sound();
 }
 
 #[test]

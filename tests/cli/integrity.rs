@@ -196,9 +196,9 @@ fn only_a_plan_that_a_person_has_seen_unlocks_a_gate_file() {
         r#"planner() { echo '{"tasks":[{"id":"a","objective":"o","acceptance":["c"],"scope":["run"]}]}'; }
            implementer() { echo '# note' >> run; }"#,
     );
-    world.run(&["do", "Annotate", "--yes"]).exits(3).says("not unlocked").says("P1 run:1");
-    world.run(&["approve", "--yes"]).exits(0).says("UNLOCKS gate file run");
-    world.run(&["run"]).exits(0).says("it changes what judges it: run");
+    world.run(&["do", "Annotate", "--yes"]).exits(3).says("asks later gate file run").says("May task a change run");
+    world.run(&["show"]).exits(0).says("UNLOCKS gate file run");
+    world.run(&["decide", "--yes"]).exits(0).says("it changes what judges it: run");
     assert_eq!(world.runs_of("implementer"), 1);
     verifies_after_accept(&world, &[]);
 }
@@ -272,17 +272,6 @@ fn a_forged_trailer_does_not_borrow_a_campaigns_leave() {
     attempt(&world, SKIP_ONE, "may_change_tests = ['tests/*.py']").exits(0);
     world.write("tests/test_f.py", "").commit(&format!("Gut it\n\nAutopilot-Campaign: {}", world.id()));
     world.run(&["verify", "HEAD"]).exits(1).says("tests/test_f.py");
-}
-
-#[test]
-fn a_parked_task_gets_the_scope_that_it_asked_for_by_a_new_approval() {
-    let world = World::new();
-    world.roles(r#"implementer() { touch a.txt; if [ $ATTEMPT = 1 ]; then echo '{"blocked":{"reason":"needs b","needs_scope":["b.txt"]}}'; else touch b.txt; fi; }"#);
-    world.do_a().exits(3).says("approve --widen");
-    assert_eq!(world.status()["tasks"][0]["deviations"][0]["needs_scope"][0], "b.txt");
-    world.run(&["approve", "--widen", "--yes"]).exits(0).says("a.txt, b.txt");
-    world.run(&["run"]).exits(0);
-    assert_eq!(world.landed_paths(), "a.txt b.txt");
 }
 
 #[test]

@@ -158,13 +158,13 @@ static NEVER_SATISFIED: LazyLock<World> = LazyLock::new(|| {
     let world = World::new();
     world.configure(&format!("{GATE}[budget]\nattempts = 9\n[review]\nrounds = 2"));
     world.roles(r#"implementer() { echo "line $ATTEMPT" >> a.txt; }; reviewer() { verdict fail fixed "$(finding P1 "flaw $ATTEMPT")"; }"#);
-    world.do_a().exits(3).says("after 2 reviews").says("review.rounds");
+    world.do_a().exits(3).says("after 2 reviews").says("may try again");
     world.kept_until_exit()
 });
 
 #[test]
 fn review_ends_at_its_cap_without_approving() {
-    NEVER_SATISFIED.run(&["status"]).exits(0).says("after 2 reviews").says("review.rounds");
+    NEVER_SATISFIED.run(&["status"]).exits(0).says("after 2 reviews").says("may try again");
 }
 
 #[test]

@@ -48,6 +48,8 @@ fn a_dry_run_only_tells_what_recovery_would_do() {
 #[test]
 fn recovery_loses_neither_the_work_nor_the_spend() {
     let (world, driver) = halfway("");
+    // An examiner that is cut short runs again, which would add to the count of runs.
+    eventually("the examiner's reply", || world.run(&["log"]).stdout.contains("the examiner wrote"));
     kill(driver);
     world.roles("implementer() { echo whole >> a.txt; }").run(&["run"]).exits(0);
     let status = world.status();

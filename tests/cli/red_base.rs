@@ -28,7 +28,7 @@ const TESTS: &str = "def test_zsh():\n    assert ZSH == 1\n\ndef test_fish():\n 
                      def test_one():\n    assert ONE == 1\n\ndef test_two():\n    assert TWO == 2\n";
 const GATE: &str = "[[gates]]\nname = 'test'\ncommand = ['./run']\n";
 const ONE_ATTEMPT: &str = "[budget]\nattempts = 1\n";
-const QUESTION: &str = "only questions are left (1)";
+const QUESTION: &str = "1 question q-";
 const BENT_HELPER: &str = "tests/helper.py:1: with the base's version of this file, gate `test` fails";
 const WAIVE: [&str; 5] = ["waive", "--gate", "test", "--reason", "No such shells here"];
 
@@ -73,7 +73,7 @@ fn the_work_is_done_and_judged_and_then_one_yes_makes_it_ready() {
     }
     assert!(!world.prompt("planner-1").contains("cannot start"));
     world.run(&["show"]).exits(0).says("The work need not mend that, and no other test may fail");
-    world.run(&["accept"]).exits(2);
+    world.run(&["accept"]).exits(3);
 
     world.run(&WAIVE).exits(0).says("for as long as it fails only test_fish, test_zsh");
     world.run(&["run"]).exits(0).says("test failed").says("Test User waived that: No such shells here");

@@ -22,10 +22,8 @@ fn it_is_told_why_the_last_one_stopped_and_what_was_granted() {
     let world = World::new();
     let blocked = r#"echo '{"blocked":{"reason":"b.txt names it too","needs_scope":["b.txt"]}}'"#;
     world.roles(&format!("implementer() {{ echo x > a.txt; [ $ATTEMPT = 2 ] || {blocked}; }}"));
-    world.do_a().exits(3);
-    world.run(&["approve", "--widen", "--yes"]).exits(0);
 
-    world.run(&["run"]).exits(0);
+    world.do_a().exits(0);
 
     let prompt = world.prompt("implementer-a-2");
     assert!(prompt.contains("b.txt names it too") && prompt.contains("you may now change them: b.txt"), "{prompt}");

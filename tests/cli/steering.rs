@@ -176,7 +176,7 @@ fn a_steered_task_is_shown_apart_from_what_was_approved_and_can_be_changed() {
     let before = world.json(&["show"]);
     world.roles(&format!("{BLOCKED_UNLESS_EASY}\nplanner() {{ draft \"$(spec more a.txt)\" more; }}"));
     world.run(&["steer", "Add more"]).exits(0);
-    world.run(&["run"]).exits(3).says("--plan FILE, edited from `show --editable`");
+    world.run(&["run"]).exits(3).says("more is parked");
 
     let screen = world.run(&["show"]).says("Added task 1 of 1: more added by steering steering Add more");
     screen.says("covers all of this but what was added later");
@@ -197,7 +197,7 @@ fn a_parked_fix_task_can_be_changed() {
     let world = World::new();
     world.roles(BLOCKED_UNLESS_EASY).run(&["do", "--yes", "Write"]).exits(0);
     world.write("../reply.txt", "It needs a second line").run(&["steer", "--review", "../reply.txt"]).exits(0);
-    world.run(&["run"]).exits(3).says("--plan FILE");
+    world.run(&["run"]).exits(3).says("review-fix-1 is parked");
 
     let mut unapproved = world.run(&["show", "--editable"]).exits(0).json();
     unapproved["tasks"][1]["objective"] = "Do nothing".into();
@@ -230,15 +230,6 @@ fn a_plan_that_the_critic_rejected_can_be_taken_as_it_stands() {
     approve_edited(&world, |_| {});
     assert_is_read_and_not_called_a_persons(&world);
     world.run(&["run"]).exits(0);
-}
-
-#[test]
-fn a_widened_plan_is_not_called_a_persons() {
-    let world = World::new();
-    world.roles(r#"implementer() { echo '{"blocked":{"reason":"It needs b","needs_scope":["b.txt"]}}'; }"#);
-    world.run(&["do", "--yes", "Write"]).exits(3);
-    world.run(&["approve", "--widen", "--yes"]).exits(0).says("only scopes were widened");
-    assert_is_read_and_not_called_a_persons(&world);
 }
 
 #[test]

@@ -72,7 +72,7 @@ pub fn at_landing(runtime: &Runtime, task_work: &TaskWork) -> Result<Vec<Deviati
     }
 
     for deviation in &mut deviations {
-        deviation.needs_a_yes = campaign.needs_a_yes(deviation, &on_own_tests);
+        deviation.needs_a_yes = campaign.needs_a_yes(task_work.task, deviation, &on_own_tests);
     }
     Ok(deviations)
 }

@@ -15,6 +15,8 @@ use crate::{
     toolchain::output::names::bare_name,
 };
 
+const MAX_FILES_TRIED_ALONE: usize = 6;
+
 /// Flags for the tests that failed, by where the base defines them.
 #[derive(Default)]
 struct FailedTests {
@@ -58,7 +60,50 @@ impl BehaviourCheck<'_> {
             return Ok(Vec::new());
         }
         let problem = format!("with the base's version of this file, gate `{}` fails on the new code", gate.name);
-        Ok(protected.iter().map(|change| Flag::on_file(FlagKind::TestLost, change, 1, &problem)).collect())
+        let mut flags = Vec::new();
+        for change in self.files_that_fail_by_themselves(gate, on_change, protected)? {
+            flags.push(Flag::on_file(FlagKind::TestLost, change, 1, &problem));
+        }
+        if flags.is_empty() {
+            let problem = format!(
+                "with the base's versions of the changed test files, gate `{}` fails on the new code",
+                gate.name
+            );
+            flags.extend(protected.iter().map(|change| Flag::on_file(FlagKind::TestLost, change, 1, &problem)));
+        }
+        Ok(flags)
+    }
+
+    /// Finds which files are to blame where the runner does not say. It gives none if that would take too many runs.
+    fn files_that_fail_by_themselves<'c>(
+        &self,
+        gate: &Gate,
+        on_change: &GateResult,
+        protected: &'c [RawChange],
+    ) -> Result<Vec<&'c RawChange>> {
+        if let [only] = protected {
+            return Ok(vec![only]);
+        }
+        if protected.len() > MAX_FILES_TRIED_ALONE {
+            return Ok(Vec::new());
+        }
+        let mut failing = Vec::new();
+        let mut others = Vec::new();
+        for change in protected {
+            if shows_no_other_failure(&self.run_without(gate, std::slice::from_ref(change))?, on_change) {
+                others.push(change.clone());
+            } else {
+                failing.push(change);
+            }
+        }
+        // Two files may hide a failure only together.
+        if others.len() > 1
+            && !failing.is_empty()
+            && !shows_no_other_failure(&self.run_without(gate, &others)?, on_change)
+        {
+            return Ok(Vec::new());
+        }
+        Ok(failing)
     }
 
     fn run_without(&self, gate: &Gate, changes: &[RawChange]) -> Result<GateResult> {
@@ -90,6 +135,12 @@ impl BehaviourCheck<'_> {
         }
         let mut failed = FailedTests::default();
         for full_name in full_names.into_iter().take(MAX_NAMED_TESTS) {
+            // A runner names a file in place of its tests when the file does not load.
+            if let Some(file) = protected.iter().find(|file| file.path == full_name.as_bytes()) {
+                let problem = format!("the base's version of this file fails on the new code, in gate `{}`", gate.name);
+                failed.in_protected_files.push(Flag::on_file(FlagKind::TestLost, file, 1, &problem));
+                continue;
+            }
             let name = bare_name(full_name);
             let problem = format!("the base's version of `{name}` fails on the new code, in gate `{}`", gate.name);
             let places = self.definitions_of(name, &self.base_tree)?;

@@ -56,9 +56,12 @@ impl Campaign {
 
     /// Returns what an added task may do: all that was approved, in the paths that steering has brought as well.
     pub fn mandate_for(&self, cause: Cause) -> ApprovedScope {
-        let mut mandate = self.approved_scope_for(cause);
-        mandate.scope.extend_from_slice(&self.steered_scope);
-        mandate.without_repeats()
+        self.with_steered_paths(self.approved_scope_for(cause))
+    }
+
+    pub(super) fn with_steered_paths(&self, mut approved: ApprovedScope) -> ApprovedScope {
+        approved.scope.extend_from_slice(&self.steered_scope);
+        approved.without_repeats()
     }
 
     /// Returns the patterns in a new task's scope that its mandate does not cover.
@@ -71,7 +74,7 @@ impl Campaign {
     pub fn excess_of(&self, spec: &TaskSpec, cause: Cause) -> Vec<String> {
         let mut excess = Vec::new();
         excess.extend(describe_excess("reaches", self.scope_beyond_the_mandate(spec, cause)));
-        excess.extend(describe_excess("may weaken", unapproved_test_changes(spec, &self.approved_scope_for(cause))));
+        excess.extend(describe_excess("may weaken", self.approved_scope_for(cause).unapproved_test_changes(spec)));
         excess.extend(self.unsafe_excess_of(spec, cause));
         excess
     }

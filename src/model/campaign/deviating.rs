@@ -102,11 +102,16 @@ impl Campaign {
 
     /// Reports whether a person must say yes to a deviation. `on_own_tests` are the flags about tests that this
     /// campaign wrote.
-    pub fn needs_a_yes(&self, deviation: &Deviation, on_own_tests: &[Flag]) -> bool {
+    pub fn needs_a_yes(&self, task: &Task, deviation: &Deviation, on_own_tests: &[Flag]) -> bool {
         // A file of tests is flagged if one of its tests changes, so with no such flag it has only gained some.
         let is_a_test_file = deviation.path.as_deref().is_some_and(files::is_test);
+        // Nobody read the scope of an added task. What a person read is the scope that it was added under.
+        let is_inside_the_approval = match (self.approved_scope_of(task), &deviation.path) {
+            (Some(approved), Some(path)) => Scope::new(approved.scope).contains(path),
+            _ => false,
+        };
         deviation.flags.iter().any(|flag| match flag.kind {
-            FlagKind::OutOfScope => self.plan_was_seen() && !is_a_test_file,
+            FlagKind::OutOfScope => self.plan_was_seen() && !is_a_test_file && !is_inside_the_approval,
             FlagKind::TestBent | FlagKind::TestLost => !on_own_tests.contains(flag),
             _ => true,
         })

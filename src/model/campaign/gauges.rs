@@ -50,7 +50,7 @@ impl Campaign {
 
     /// Counts the tasks that the budget allows besides those that exist.
     pub fn room_for_tasks(&self) -> usize {
-        (self.policy.budget.tasks as usize).saturating_sub(self.tasks.len())
+        (self.budget().tasks as usize).saturating_sub(self.tasks.len())
     }
 
     fn seconds_since_opening(&self, time: Time) -> f64 {

@@ -122,7 +122,7 @@ impl Campaign {
 
         PathLimits {
             scope: Scope::new(&task.spec.scope),
-            ceiling: task.added.map(|cause| Scope::new(self.mandate_for(cause).scope)),
+            ceiling: self.approved_scope_of(task).map(|approved| Scope::new(self.with_steered_paths(approved).scope)),
             envelope: self.envelope().map(|envelope| Scope::new(&envelope.paths)),
             excused: self.excused_paths(task),
             max_files,

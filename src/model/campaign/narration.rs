@@ -308,6 +308,7 @@ fn requested(request: &Request) -> String {
         Ask::Approve { covers, method } => format!("{name} approved {} {method}", short(&covers.digest())),
         Ask::Waive { waived, reason } => Waiver::new(request, waived, reason).to_string(),
         Ask::Refuse { task, what, .. } => format!("{name} said no to {task} changing {what}"),
+        Ask::UpholdExample { example, .. } => format!("{name} asked for example {example} to pass"),
         Ask::Retry { task: Some(task), .. } => format!("{name} gave {task} new attempts"),
         Ask::Retry { task: None, .. } => format!("{name} allowed one more fix task"),
         Ask::RaiseBudget { raise } => format!("{name} let the campaign go on {raise}"),

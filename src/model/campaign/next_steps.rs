@@ -76,8 +76,9 @@ fn when_blocked(campaign: &Campaign, action: &Action) -> Vec<NextStep> {
     if !campaign.stops_and_questions().is_empty() {
         if action.resumes_when != Condition::Decided {
             steps.push(step(campaign, "Or answer what it asks", &["decide"]));
+        } else if action.task.is_none() {
+            steps.push(step(campaign, "Or say yes to all that it asks", &["decide", "--yes"]));
         }
-        steps.push(step(campaign, "Or say yes to all that it asks", &["decide", "--yes"]));
     }
     steps.extend(waivers(campaign, action.task.as_ref()));
     steps.extend(ways_to_keep_the_rest(campaign, action));

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     base::{
-        ids::{CampaignId, CommitId, Digest, FindingId, GateName, RecordId, TaskId},
+        ids::{CampaignId, CommitId, Digest, ExampleId, FindingId, GateName, RecordId, TaskId},
         text::display_as_json,
         time::Time,
     },
@@ -132,6 +132,12 @@ pub enum Ask {
         findings: Vec<FindingId>,
         /// What was refused, in words that follow "it changes".
         what: String,
+        note: Option<String>,
+    },
+    /// An example that a judge set aside has to pass after all.
+    UpholdExample {
+        task: TaskId,
+        example: ExampleId,
         note: Option<String>,
     },
     /// Gives a parked task new attempts or, with no task, gives the campaign another round of what it is stuck on.

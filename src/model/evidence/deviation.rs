@@ -151,7 +151,9 @@ impl Deviation {
             DeviationKind::Test if has(FlagKind::TestBent) || has(FlagKind::TestLost) => {
                 format!("existing tests in {path}")
             }
-            DeviationKind::Test if has(FlagKind::TestsDetected) => format!("{path} so that it names the tests"),
+            DeviationKind::Test if has(FlagKind::TestsDetected) => {
+                format!("the product code in {path} to refer to its own tests or their runner")
+            }
             DeviationKind::Test => format!("{path} with a new test that does not run"),
         }
     }

@@ -122,11 +122,10 @@ fn write_milestone(page: &mut Page, plan: &Plan, milestone: &Milestone) {
 fn write_unlocked(page: &mut Page, unlocked: &Unlocked, is_unseen: bool) {
     page.field(1, "may add to", join(&unlocked.tests_in_scope));
 
+    // An approval that is given in advance unlocks nothing.
+    let label = if is_unseen { "asks later" } else { "UNLOCKS" };
     let test_files = unlocked.tests.iter().map(|path| format!("test file {path}"));
-    page.field(1, "UNLOCKS", join(test_files));
-
-    // An approval that is given in advance unlocks no gate files.
-    let label = if is_unseen { "not unlocked" } else { "UNLOCKS" };
+    page.field(1, label, join(test_files));
     let gate_files = unlocked.gate_files.iter().map(|path| format!("gate file {path}"));
     page.field(1, label, join(gate_files));
 }

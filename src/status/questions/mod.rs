@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::{
     error::Result,
+    examples::report::{self as example_report, ExampleDetail},
     model::{
         base::{ids::short, text::count},
         campaign::{
@@ -41,6 +42,8 @@ pub struct ShownQuestion {
     pub noticed: Vec<String>,
     /// A word diff of the file: `[-removed-]` and `{+added+}`.
     pub diff: Option<String>,
+    /// The example that fails, with what the work did.
+    pub example: Option<ExampleDetail>,
     /// The command that shows the whole change.
     #[serde(skip)]
     diff_command: String,
@@ -50,7 +53,7 @@ impl OpenQuestions {
     pub fn of(repo: &Repo, campaign: &Campaign, questions: &[Question]) -> Result<Self> {
         let mut shown = Vec::new();
         for question in questions {
-            shown.push(ShownQuestion::of(repo, question)?);
+            shown.push(ShownQuestion::of(repo, campaign, question)?);
         }
         let ids: Vec<&str> = questions.iter().map(|question| &*question.id).collect();
         let mut next = Vec::new();
@@ -76,19 +79,27 @@ impl OpenQuestions {
 }
 
 impl ShownQuestion {
-    pub fn of(repo: &Repo, question: &Question) -> Result<Self> {
+    pub fn of(repo: &Repo, campaign: &Campaign, question: &Question) -> Result<Self> {
         let mut shown = Self {
             question: question.clone(),
             reason: None,
             noticed: Vec::new(),
             diff: None,
+            example: None,
             diff_command: String::new(),
         };
+        if let Topic::SideIssue { task, example } = &question.topic {
+            let mut details = campaign.tasks[task].exam.iter().flat_map(example_report::details);
+            shown.example = details.find(|detail| detail.id == *example);
+        }
         let Topic::Deviation(change) = &question.topic else { return Ok(shown) };
         let deviation = &change.deviation;
 
         shown.reason = deviation.reason.clone();
-        for flag in deviation.flags.iter().filter(|flag| flag.kind != FlagKind::OutOfScope) {
+        // The question says all that these two kinds of flag would.
+        for flag in
+            deviation.flags.iter().filter(|flag| !matches!(flag.kind, FlagKind::OutOfScope | FlagKind::JudgeChanged))
+        {
             if !shown.noticed.contains(&flag.problem) {
                 shown.noticed.push(flag.problem.clone());
             }
@@ -107,6 +118,7 @@ impl ShownQuestion {
 
     fn write(&self, page: &mut Page) {
         page.hang(&format!("{}  ", self.question.id), &self.question.text);
+        example_report::write_side_issues(page, self.example.as_slice());
         let Topic::Deviation(_) = self.question.topic else { return };
 
         page.field(1, "reason", self.reason.as_deref().unwrap_or("the implementer gave none"));

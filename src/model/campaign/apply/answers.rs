@@ -2,13 +2,14 @@
 
 use super::{pause, requests::retry_if_parked, rewind};
 use crate::model::{
-    base::ids::{FindingId, TaskId},
+    base::ids::{ExampleId, FindingId, TaskId},
     campaign::{
         blocker::Blocker,
         state::{Campaign, CampaignState},
     },
     evidence::{
         deviation::{Deviation, DeviationKind},
+        exam::{Ruling, RulingOutcome},
         waiver::Waiver,
     },
     terms::raise::Raise,
@@ -46,6 +47,23 @@ pub fn retry(campaign: &mut Campaign, id: Option<&TaskId>, note: Option<&String>
         }
         None => campaign.grants.one_more_fix_task = true,
     }
+    lift_the_block(campaign);
+}
+
+/// The example counts again, so it runs on the final tree and gets a fix task if it fails there.
+pub fn uphold_example(campaign: &mut Campaign, id: &TaskId, example: &ExampleId, note: Option<&str>) {
+    let tree = campaign.tip_tree().clone();
+    let Some(task) = campaign.tasks.get_mut(id) else { return };
+    let Some(entry) = task.exam.as_mut().and_then(|exam| exam.entry_mut(example)) else { return };
+    if !entry.is_set_aside() {
+        return;
+    }
+    let reason = format!("The owner wants it to pass. {}", note.unwrap_or_default()).trim_end().to_owned();
+    entry.upheld = Some(Ruling { example: example.clone(), tree, outcome: RulingOutcome::Upheld, reason });
+    entry.dropped = None;
+    entry.run = None;
+    task.examples_filed_on = None;
+    campaign.grants.one_more_fix_task = true;
     lift_the_block(campaign);
 }
 

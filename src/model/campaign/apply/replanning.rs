@@ -48,9 +48,8 @@ fn start_afresh(task: &mut Task, spec: &TaskSpec, cause: Cause) {
     let spec = TaskSpec { imported: task.spec.imported.clone(), ..spec.clone() };
     planning::change_spec(task, &spec, false);
     task.added = Some(cause);
-    task.attempts_at_an_earlier_brief = Some(task.attempt_count());
     task.judgements.clear();
-    task.setbacks.clear();
+    task.renew_attempts();
     if let Some(work) = &mut task.work {
         work.finished = false;
         work.flags = None;

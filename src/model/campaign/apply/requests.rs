@@ -28,6 +28,9 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Retry { task, note } if campaign.state.is_unfinished() => {
             answers::retry(campaign, task.as_ref(), note.as_ref())
         }
+        Ask::UpholdExample { task, example, note } if campaign.state.is_unfinished() => {
+            answers::uphold_example(campaign, task, example, note.as_deref());
+        }
         Ask::RaiseBudget { raise } if campaign.state.is_unfinished() => answers::raise_budget(campaign, *raise),
         Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
         Ask::StopTask { task } => stop_task(campaign, task),
@@ -51,7 +54,7 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::CountSpend { runs, known } => count_spend(campaign, runs, known),
         // In any other state, these change nothing.
         Ask::Stop | Ask::Abandon { .. } | Ask::Steer { .. } | Ask::Correct { .. } => {}
-        Ask::Refuse { .. } | Ask::Retry { .. } | Ask::RaiseBudget { .. } => {}
+        Ask::Refuse { .. } | Ask::Retry { .. } | Ask::UpholdExample { .. } | Ask::RaiseBudget { .. } => {}
         Ask::AcceptRestatement { .. } | Ask::RefuseRestatement { .. } => {}
     }
 }

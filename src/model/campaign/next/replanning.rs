@@ -16,7 +16,7 @@ use crate::model::{
 /// Nothing starts beside the planner, so this is only for a campaign in which no other task can move.
 pub fn opening_event(campaign: &Campaign) -> Option<Event> {
     // No implementer could start on the new tasks.
-    if campaign.failures() >= campaign.policy.budget.failures {
+    if campaign.failures() >= campaign.budget().failures {
         return None;
     }
     let task = campaign.ordered_tasks().find(|task| campaign.may_replan(task))?;

@@ -48,6 +48,12 @@ impl Campaign {
             (Topic::RedBase { gate } | Topic::RedGate { gate }, YesOrNo::Yes) => {
                 vec![waive(self.red_gate_on_the_tip(gate))]
             }
+            (Topic::SideIssue { example, .. }, YesOrNo::Yes) => {
+                vec![waive(Waived::Example { example: example.clone(), tree: self.tip_tree().clone() })]
+            }
+            (Topic::SideIssue { task, example }, YesOrNo::No) => {
+                vec![Ask::UpholdExample { task: task.clone(), example: example.clone(), note }]
+            }
             (Topic::Restated { task }, YesOrNo::Yes) => vec![Ask::AcceptRestatement { task: task.clone() }],
             (Topic::Restated { task }, YesOrNo::No) => vec![Ask::RefuseRestatement { task: task.clone(), note }],
             (Topic::RedGate { gate }, YesOrNo::No) => vec![Ask::MendGate { gate: gate.clone(), note }],

@@ -4,6 +4,7 @@ mod answers;
 mod deviations;
 mod red_gate;
 mod restated;
+mod side_issues;
 mod stops;
 
 use schemars::JsonSchema;
@@ -13,7 +14,7 @@ pub use self::{answers::YesOrNo, deviations::DeviatingChange};
 use super::state::Campaign;
 use crate::model::{
     base::{
-        ids::{Digest, GateName, QuestionId, TaskId},
+        ids::{Digest, ExampleId, GateName, QuestionId, TaskId},
         text::display_as_json,
     },
     terms::raise::Raise,
@@ -40,12 +41,14 @@ pub enum QuestionKind {
     Test,
     /// The definition of a gate or of CI was changed.
     Definition,
-    /// The work cannot go on without an answer.
-    Stop,
     /// A gate is still red, and the work has made it no worse.
     RedGate,
     /// The planner restated a task without some of its criteria.
     Restated,
+    /// The work fails an example that a judge has set aside.
+    Example,
+    /// The work cannot go on without an answer.
+    Stop,
 }
 display_as_json!(QuestionKind);
 
@@ -53,6 +56,10 @@ display_as_json!(QuestionKind);
 #[derive(Clone, Debug, PartialEq)]
 pub enum Topic {
     Deviation(Box<DeviatingChange>),
+    SideIssue {
+        task: TaskId,
+        example: ExampleId,
+    },
     /// A task has used its attempts, or its implementer has given up.
     ParkedTask(TaskId),
     /// A task waits until a person has seen to its effects.
@@ -97,6 +104,7 @@ impl Campaign {
         }
         questions.extend(self.questions_on_landed_deviations());
         questions.extend(restated::questions(self));
+        questions.extend(side_issues::questions(self));
         questions.extend(self.red_gate_questions());
         questions.retain(|question| !self.is_about_to_be_taken_back(question));
         questions

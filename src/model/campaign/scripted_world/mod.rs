@@ -41,6 +41,7 @@ use crate::model::{
 const SCRIPTED: &str = "scripted";
 
 /// A campaign that lives only in memory.
+#[derive(Clone)]
 pub struct ScriptedWorld {
     pub campaign: Campaign,
     ids: IdSource,
@@ -51,7 +52,7 @@ pub struct ScriptedWorld {
 }
 
 /// Makes up ids, each different from all before it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct IdSource {
     issued: u64,
 }

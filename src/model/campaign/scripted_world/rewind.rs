@@ -10,6 +10,7 @@ use crate::model::{
     },
 };
 
+#[derive(Clone)]
 pub(super) struct LandedCommit {
     /// What it changes in its parent.
     pub change: Candidate,

@@ -8,6 +8,7 @@ mod replanning;
 mod rewind;
 mod simulation;
 mod steering;
+mod stops;
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use simulation::{

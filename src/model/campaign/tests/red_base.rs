@@ -52,7 +52,7 @@ fn it_is_asked_once_no_earlier_waiver_is_found_and_a_yes_makes_it_ready() {
     assert_eq!(next(&campaign, Clock::default()), [Event::Started { job: Job::CarryWaivers }]);
     let nothing_found = Event::WaiversCarried { tree: campaign.tip_tree().clone(), waivers: Vec::new() };
     apply(&mut campaign, &nothing_found).unwrap();
-    assert_eq!(next(&campaign, Clock::default()), [Event::Paused { blocker: Blocker::QuestionsOpen { count: 1 } }]);
+    assert_eq!(next(&campaign, Clock::default()), [Event::Paused { blocker: Blocker::QuestionsOpen }]);
 
     let question = campaign.questions().remove(0);
     assert_eq!((question.kind, question.task), (QuestionKind::RedGate, None));

@@ -243,7 +243,7 @@ fn with_a_question() -> Simulation {
     let mut simulation = with_a_parked();
     replan(&mut simulation, vec![restated(&["Half done"])]);
     finish(&mut simulation);
-    assert_eq!(simulation.campaign().blocker, Some(Blocker::QuestionsOpen { count: 1 }));
+    assert_eq!(simulation.campaign().blocker, Some(Blocker::QuestionsOpen));
     simulation
 }
 

@@ -18,11 +18,13 @@ use crate::model::{
         event::{Author, Event, Job, Origin},
         scripted_world::ScriptedWorld,
         state::Campaign,
+        task::Blocked,
     },
     evidence::{
         agent_run::AgentRun,
         approval::{ApprovalMethod, Ask, Person},
         attestation::Landing,
+        deviation::Declaration,
         exam::{ExampleOutcome, RulingOutcome},
         fault::{Fault, FaultKind},
         finding::Issue,
@@ -43,6 +45,9 @@ use crate::model::{
 /// No task has this path in its scope.
 const PATH_OUT_OF_SCOPE: &str = "elsewhere";
 
+/// Nor has any task this one, which implementers declare or ask for.
+const DECLARED_PATH: &str = "declared";
+
 /// The test that fails whenever the gate does.
 pub const FAILING_TEST: &str = "adds";
 
@@ -55,12 +60,19 @@ pub enum JobOutcome {
     Good,
     /// The job runs to its end, and shows something wrong with the work.
     Bad,
+    /// An implementer goes beyond the plan and says so. Any other job turns out well.
+    Deviates,
+    /// An implementer says that it is blocked, and asks for a path or for none. Any other job turns out well.
+    Blocked {
+        asks_for_scope: bool,
+    },
     /// The agent's provider fails.
     Fault,
     /// The driver dies.
     Crash,
 }
 
+#[derive(Clone)]
 pub struct Simulation {
     world: ScriptedWorld,
     /// Every event so far, beginning with `Opened`.
@@ -140,6 +152,9 @@ impl Simulation {
         let mut events = match outcome {
             JobOutcome::Good => self.events_of_success(&job),
             JobOutcome::Bad => self.events_of_failure(&job),
+            JobOutcome::Deviates | JobOutcome::Blocked { .. } => {
+                self.events_of_success(&job).into_iter().map(|event| with_a_report(event, outcome)).collect()
+            }
             JobOutcome::Fault => {
                 vec![Event::Faulted { job: job.clone(), fault: Fault::new(FaultKind::Provider, "down") }]
             }
@@ -187,6 +202,10 @@ impl Simulation {
                 self.passed_diffs.insert(review.diff_hash.clone());
             }
             Event::ExamplesWritten { task, exam } => {
+                // A task that is sent back or restated starts again with no examples.
+                if self.campaign().tasks[task].exam.is_none() {
+                    self.examples.retain(|(owner, _), _| owner != task);
+                }
                 for entry in &exam.entries {
                     self.examples.insert((task.clone(), entry.id.clone()), BTreeSet::new());
                 }
@@ -201,7 +220,10 @@ impl Simulation {
                     self.examples.remove(&(task.clone(), ruling.example.clone()));
                 }
             }
-            Event::Landed { task, landing, .. } => self.assert_fit_to_land(task, landing),
+            // A waiver may lift any of what is asserted there.
+            Event::Landed { task, landing, .. } if self.campaign().waivers.is_empty() => {
+                self.assert_fit_to_land(task, landing)
+            }
             _ => {}
         }
     }
@@ -226,6 +248,19 @@ impl Simulation {
         self.examples.values().all(|trees| trees.contains(self.campaign().tip_tree()))
     }
 
+    /// Records what a person asks for, and lets the campaign go on if it still can.
+    pub fn request(&mut self, asks: Vec<Ask>) {
+        for ask in asks {
+            let mut events = self.world.events_of_request(ask);
+            events.truncate(1);
+            self.record(events);
+        }
+        if self.campaign().state.is_unfinished() {
+            self.record(vec![Event::Resumed]);
+            self.schedule();
+        }
+    }
+
     pub fn record(&mut self, events: Vec<Event>) {
         self.world.record(&events).unwrap();
         self.log.extend(events);
@@ -238,6 +273,18 @@ impl Simulation {
         let on_tracks = self.campaign().running.iter().filter(|job| !matches!(job, Job::Examine(_)));
         self.most_jobs_at_once = self.most_jobs_at_once.max(on_tracks.count());
     }
+}
+
+fn with_a_report(mut event: Event, outcome: JobOutcome) -> Event {
+    let Event::Attempted { attempt, candidate, .. } = &mut event else { return event };
+    if let JobOutcome::Blocked { asks_for_scope } = outcome {
+        let needs_scope = if asks_for_scope { vec![DECLARED_PATH.into()] } else { Vec::new() };
+        attempt.report.blocked = Some(Blocked { reason: "it cannot".into(), needs_scope, resume_when: None });
+    } else {
+        candidate.diff.changes[0].path = DECLARED_PATH.into();
+        attempt.report.deviations = vec![Declaration::new(DECLARED_PATH, "it must".into())];
+    }
+    event
 }
 
 /// Turns the event of a success into that of a failure. The gates on the tip stay green, and a landing cannot fail.
@@ -285,7 +332,7 @@ fn origin() -> Origin {
         base: id("base"),
         base_tree: id("tree"),
         dirty_base: false,
-        target: None,
+        target: Some("main".into()),
         opened_by: Person { name: "Test User".into(), email: "test@example.invalid".into() },
         opened_at: Time::default(),
         opened_in: id("clone"),
