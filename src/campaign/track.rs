@@ -39,6 +39,9 @@ pub fn run(runtime: &Runtime, campaign: &Campaign, job: Job, cancel: Cancel, to_
     let now = clock::now();
     ctx.holds = campaign.holds.clone();
     ctx.holds.retain(|_, hold| hold.until > now);
+    for (gate, tests) in campaign.tests_that_still_fail() {
+        ctx.known_failures.insert(gate.clone(), tests);
+    }
     ctx.tracks = most_tracks_at_once(campaign);
     ctx.cancel = cancel;
     ctx.record = Box::new(move |event| send_event(event, to_driver));

@@ -12,7 +12,7 @@ mod recorded_tests;
 mod reruns;
 pub mod turns;
 
-use std::sync::Mutex;
+use std::{collections::BTreeMap, sync::Mutex};
 
 pub use census::Census;
 use reading::OutputReader;
@@ -25,7 +25,7 @@ use crate::{
     model::{
         base::{
             files::is_lockfile,
-            ids::{CommitId, Digest, TreeId},
+            ids::{CommitId, Digest, GateName, TreeId},
             text::{clip, some_of, without_digits},
         },
         campaign::gate_history::GateHistory,
@@ -58,6 +58,8 @@ pub struct Runner<'a> {
     pub use_cache: bool,
     /// Whether a gate that fails is run again, to see if it is flaky.
     pub repeats_failures: bool,
+    /// The tests of each gate that are known to fail. A run in which no other fails is not repeated.
+    pub known_failures: &'a BTreeMap<GateName, Vec<String>>,
     /// Says which gates have clashed, and which tests are flaky.
     pub history: &'a Mutex<GateHistory>,
     /// Runs a gate that has `runs_on`. A worker has none, since it is that other machine.
@@ -144,8 +146,9 @@ impl Runner<'_> {
 
         (self.progress)(&format!("gate {}: {}", gate.name, gate.line()));
         let first = run_once(&turn)?;
+        let is_as_expected = self.fails_only_known_tests(&first.result);
         let mut runs = Runs::starting_with(first, locked(self.history).flaky_tests_of(&gate.name));
-        while let Some(isolation) = runs.next_isolation(self.repeats_failures) {
+        while !is_as_expected && let Some(isolation) = runs.next_isolation(self.repeats_failures) {
             if isolation != turn.isolation {
                 // Two gates that each kept their turn would wait for each other.
                 drop(turn);
@@ -190,6 +193,11 @@ impl Runner<'_> {
             was_beside_an_agent: agents.has_seen_anyone(),
             found_something_in_use,
         })
+    }
+
+    fn fails_only_known_tests(&self, result: &GateResult) -> bool {
+        let Some(known) = self.known_failures.get(&result.gate) else { return false };
+        result.names_all_its_failures() && result.failures.names.iter().all(|name| known.contains(name))
     }
 
     fn is_exclusive(&self, gate: &Gate) -> bool {

@@ -1,6 +1,7 @@
 //! The state that work needs in order to run gates and agents under a policy.
 
 use std::{
+    collections::BTreeMap,
     path::PathBuf,
     sync::{Mutex, OnceLock},
 };
@@ -18,7 +19,7 @@ use crate::{
     },
     model::{
         base::{
-            ids::{CommitId, TreeId},
+            ids::{CommitId, GateName, TreeId},
             text::clip,
             time::Time,
         },
@@ -136,6 +137,7 @@ impl<'a> Runtime<'a> {
             cancel: self.cancel.part(),
             record: Box::new(|_| Ok(())),
             holds: Holds::new(),
+            known_failures: BTreeMap::new(),
             use_saved_replies: false,
             tracks: 1,
         }
@@ -165,6 +167,8 @@ pub struct StepContext<'a> {
     pub record: Box<dyn Fn(Event) -> Result<()> + Sync + 'a>,
     /// The holds that were in force when the work began.
     pub holds: Holds,
+    /// The tests of each gate that failed on the campaign's base, and still did when the work began.
+    pub known_failures: BTreeMap<GateName, Vec<String>>,
     /// Whether to read saved replies, and start no agent.
     pub use_saved_replies: bool,
     /// How many tracks may be spending at once.
@@ -222,6 +226,7 @@ impl StepContext<'_> {
             progress,
             use_cache: true,
             repeats_failures: true,
+            known_failures: &self.known_failures,
             history: gate_history,
             elsewhere: Some(&|gate, commit| remote::jobs::gates::run(pool, &policy.jobs, gate, commit, watch)),
         };

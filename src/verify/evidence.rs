@@ -26,6 +26,7 @@ use crate::{
             attestation::{Attestation, Claim, Landing},
             exam::{Exam, Examination},
             finding::{Finding, fold},
+            flag::Flag,
             review::{CampaignLink, Review},
             waiver::Waiver,
         },
@@ -291,6 +292,21 @@ impl<'r> StoredEvidence<'r> {
     pub fn allowance_in(&self, id: &CampaignId) -> CommitAllowance {
         let allowance = self.ask_of_campaign(id, |campaign| CommitAllowance::of(campaign, &self.waivers));
         allowance.unwrap_or(CommitAllowance::NONE)
+    }
+
+    /// Returns each flag that a task of such a campaign landed with, and that needs a yes which no trusted waiver gives.
+    pub fn flags_in_question(&self, id: &CampaignId) -> Vec<(TaskId, Flag)> {
+        let mut flags = Vec::new();
+        self.ask_of_campaign(id, |campaign| {
+            for (task, deviation) in campaign.landed_deviations() {
+                for flag in deviation.flags.iter().filter(|_| deviation.needs_a_yes) {
+                    if !self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding)) {
+                        flags.push((task.spec.id.clone(), flag.clone()));
+                    }
+                }
+            }
+        });
+        flags
     }
 
     pub fn is_of_a_documentation_task(&self, review: &Review) -> bool {

@@ -1,6 +1,6 @@
 //! Whether a range bends a test or a gate, or adds a secret, with nobody having allowed it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{
     evidence::StoredEvidence,
@@ -71,10 +71,37 @@ pub fn judge(
             report.waivers.push(waiver.clone());
         }
     }
-    let standing = subject.standing(flags.clone())?;
+    let mut standing = subject.standing(flags.clone())?;
     report.unlocked = flags.into_iter().filter(|flag| !standing.contains(flag)).take(MAX_FLAGS).collect();
+    for flag in flags_in_question(repo, evidence, &made_by)? {
+        if !standing.iter().any(|known| known.path == flag.path) {
+            standing.push(flag);
+        }
+    }
     raise_findings(&standing, change, report);
     Ok(results)
+}
+
+/// Returns the flags with which these commits landed, and that still lack a yes. Reading cannot find all of them again.
+fn flags_in_question(
+    repo: &Repo,
+    evidence: &StoredEvidence,
+    made_by: &HashMap<CommitId, CampaignId>,
+) -> Result<Vec<Flag>> {
+    let mut flags = Vec::new();
+    let campaigns: BTreeSet<&CampaignId> = made_by.values().collect();
+    for campaign in campaigns {
+        let in_question = evidence.flags_in_question(campaign);
+        if in_question.is_empty() {
+            continue;
+        }
+        let mut tasks = BTreeSet::new();
+        for commit in made_by.keys().filter(|commit| made_by[*commit] == *campaign) {
+            tasks.extend(repo.objects().commit(commit)?.trailers("Autopilot-Task").map(str::to_owned));
+        }
+        flags.extend(in_question.into_iter().filter(|(task, _)| tasks.contains(&**task)).map(|(_, flag)| flag));
+    }
+    Ok(flags)
 }
 
 fn allowance_of(

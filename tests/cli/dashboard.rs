@@ -146,6 +146,16 @@ fn the_page_marks_a_steered_task_and_leads_with_what_was_declined() {
 }
 
 #[test]
+fn the_page_lists_the_open_questions() {
+    let world = World::new();
+    world.roles(r#"implementer() { touch a.txt '<b>.md'; echo '{"deviations":[{"path":"*.md","reason":"r"}]}'; }"#);
+    world.do_a().exits(3);
+
+    let page = Server::of(&world).get("/").1;
+    assert!(page.contains("May task a change &lt;b&gt;.md"), "{page}");
+}
+
+#[test]
 fn what_does_not_exist_is_not_found() {
     let server = Server::of(&CORRECTED);
     for path in ["/api/campaigns/absent", "/api/nothing", "/?task=absent", "/?task=a&attempt=9", "/../README.md"] {

@@ -231,11 +231,38 @@ fn the_unlocks_of_an_unread_plan_are_questions() {
 }
 
 #[test]
+fn approving_the_plan_afterwards_does_not_undo_a_no() {
+    let world = project();
+    under_an_unread_plan(&world, "**", r#""may_change_tests":["**"]"#, &[CHANGE_ONE]).exits(3);
+    world.run(&["decide", "--no"]).exits(3).says("a is parked");
+
+    world.run(&["approve", "--yes"]).exits(0);
+
+    world.run(&["run"]).exits(3).says("a is parked");
+}
+
+#[test]
 fn a_test_that_is_bent_where_reading_does_not_see_it_is_still_a_question() {
     let world = project();
     let neuter = "printf 'two() { true; }\\nfour() { true; }\\n' >> tests/double.sh";
     under_an_unread_plan(&world, "**", "", &[TRIPLE, neuter, &declare(&["tests/double.sh"])]).exits(3);
-    assert_ne!(world.status()["campaign"]["state"], "ready");
+    assert_eq!(kinds_of_questions(&world), ["test"]);
+    world.verify_campaign().exits(1).says("tests/double.sh");
+}
+
+#[test]
+fn a_file_among_the_tests_that_the_checks_cannot_read_is_asked_about_like_any_other() {
+    let world = project();
+    world.write("tests/e2e/start", "run it all").write("tests/data.json", "{}").commit("Add more");
+    let acts =
+        ["echo 'exit 0' > tests/e2e/start", "rm tests/data.json", "touch 'a::b.md'", &declare(&["tests", "a::b.md"])];
+    with_a_that(&world, &acts);
+
+    world.do_a().exits(3);
+
+    assert_eq!(kinds_of_questions(&world).len(), 3);
+    world.verify_campaign().exits(1);
+    assert_a_yes_makes_it_ready(&world);
 }
 
 #[test]

@@ -49,6 +49,18 @@ fn add_test(assertion: &str) -> String {
     format!("printf '\\ndef test_new():\\n    assert {assertion}\\n' >> tests/test_lib.py")
 }
 
+#[test]
+fn a_run_that_fails_only_known_tests_is_not_repeated() {
+    let world = red_project("");
+    world
+        .script("run", &format!("[ ! -e a.txt ] || echo run >> {:?}\n{RUNNER}", world.outside("runs")))
+        .commit("Count the runs");
+
+    attempt(&world, "touch a.txt", "").exits(3).says(QUESTION);
+
+    assert_eq!(world.read(world.outside("runs")), "run\n");
+}
+
 /// Finishes a campaign of one task, and answers its question with yes.
 fn waived(world: &World) -> &World {
     world.do_a().exits(3).says(QUESTION);

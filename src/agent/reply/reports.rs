@@ -8,7 +8,7 @@ use crate::model::{
     base::text::clip,
     campaign::task::{Blocked, ImplementerReport},
     evidence::{
-        deviation::Declaration,
+        deviation::{Declaration, without_a_tests_name},
         meta_problem::{Category, ProblemReport, ProblemSeverity, Reporter},
     },
 };
@@ -39,8 +39,10 @@ pub fn reason_for_disputing(reply: &Value, id: &str) -> Option<String> {
 fn read_declaration(item: &Value) -> Option<Declaration> {
     let path = if item.is_string() { as_text(item) } else { text(item, &["path", "file"])? };
     let reason = text(item, &["reason", "why"]).unwrap_or("it gave no reason".into());
-    let declaration = Declaration::new(&clip(&path, MAX_DECLARED_PATH_CHARS), reason);
-    if declaration.path.is_empty() { None } else { Some(declaration) }
+    if without_a_tests_name(&path).is_empty() {
+        return None;
+    }
+    Some(Declaration { path: clip(&path, MAX_DECLARED_PATH_CHARS), reason })
 }
 
 fn read_no_change(reply: &Value) -> Option<String> {

@@ -8,11 +8,13 @@ use super::{
 };
 use crate::model::{
     base::{
+        diff::{ChangeKind, Diff},
         files,
+        paths::Language,
         scope::{Scope, is_within, sample},
     },
     evidence::{
-        deviation::{Declaration, Declarations, Deviation, DeviationKind},
+        deviation::{Declaration, Declarations, Deviation, DeviationKind, without_a_tests_name},
         flag::{Flag, FlagKind},
     },
 };
@@ -29,7 +31,7 @@ impl Task {
                 && self.requests_for_leave.contains(&attempt.number)
             {
                 for path in &blocked.needs_scope {
-                    declarations.push(Declaration::new(path, blocked.reason.clone()));
+                    declarations.push(Declaration { path: path.clone(), reason: blocked.reason.clone() });
                 }
             }
             declarations.extend_from_slice(&attempt.report.deviations);
@@ -45,17 +47,12 @@ impl Campaign {
         if task.requests_for_leave.len() >= MAX_REQUESTS_FOR_LEAVE {
             return None;
         }
-        let declared = Scope::new(task.declarations().paths());
-        let mut paths = Vec::new();
-        for wanted in needs_scope {
-            let path = Declaration::new(wanted, String::new()).path;
-            if !self.may_be_given_leave(task, &path) {
-                return None;
-            }
-            if !declared.covers(&path) {
-                paths.push(path);
-            }
+        if !needs_scope.iter().all(|wanted| self.may_be_given_leave(task, without_a_tests_name(wanted))) {
+            return None;
         }
+        let declarations = task.declarations();
+        let mut paths = needs_scope.clone();
+        paths.retain(|wanted| !declarations.cover(wanted));
         if paths.is_empty() {
             return None;
         }
@@ -103,18 +100,29 @@ impl Campaign {
     /// Reports whether a person must say yes to a deviation. `on_own_tests` are the flags about tests that this
     /// campaign wrote.
     pub fn needs_a_yes(&self, task: &Task, deviation: &Deviation, on_own_tests: &[Flag]) -> bool {
-        // A file of tests is flagged if one of its tests changes, so with no such flag it has only gained some.
-        let is_a_test_file = deviation.path.as_deref().is_some_and(files::is_test);
+        let is_watched_test_file =
+            deviation.path.as_deref().is_some_and(|path| self.is_a_test_file_that_hides_nothing(task, path));
         // Nobody read the scope of an added task. What a person read is the scope that it was added under.
         let is_inside_the_approval = match (self.approved_scope_of(task), &deviation.path) {
             (Some(approved), Some(path)) => Scope::new(approved.scope).contains(path),
             _ => false,
         };
         deviation.flags.iter().any(|flag| match flag.kind {
-            FlagKind::OutOfScope => self.plan_was_seen() && !is_a_test_file && !is_inside_the_approval,
+            FlagKind::OutOfScope => self.plan_was_seen() && !is_watched_test_file && !is_inside_the_approval,
             FlagKind::TestBent | FlagKind::TestLost => !on_own_tests.contains(flag),
             _ => true,
         })
+    }
+
+    /// Reports whether a file of tests is new in this campaign, or is one in which a changed test would be flagged.
+    fn is_a_test_file_that_hides_nothing(&self, task: &Task, path: &str) -> bool {
+        let kind_in = |diff: &Diff| diff.changes.iter().find(|change| change.path == path).map(|change| change.kind);
+        let in_the_work = task.work.as_ref().and_then(|work| kind_in(&work.candidate.diff));
+        let in_earlier_tasks = self.whole.as_ref().and_then(|whole| kind_in(&whole.diff));
+
+        let is_new = [in_the_work, in_earlier_tasks].contains(&Some(ChangeKind::Added));
+        let is_read_by_the_checks = in_the_work == Some(ChangeKind::Modified) && Language::of(path).is_some();
+        files::is_test(path) && (is_new || is_read_by_the_checks)
     }
 
     /// Reports whether a landed deviation still waits for a person's yes.

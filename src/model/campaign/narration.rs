@@ -101,7 +101,7 @@ impl Event {
                 format!("{task}: a gate or a hook rewrote {}", some_of(paths, 5))
             }
             Self::Inspected { flags, .. } if flags.is_empty() => return None,
-            Self::Inspected { task, flags } => format!("{task}: the integrity checks noticed {}", some_of(flags, 3)),
+            Self::Inspected { task, flags } => format!("{task}: the integrity checks noticed {}", some_of(flags, 1)),
             Self::GatesRan { task: Some(task), results } => format!("{task}: {}", outcomes(results)),
             Self::GatesRan { task: None, results } => format!("{}: {}", Job::Baseline, outcomes(results)),
             Self::RedOnBase { gates } => return red_on_base(gates),

@@ -82,6 +82,10 @@ impl PlanAllowance {
         if matches!(flag.kind, FlagKind::ProtocolDrift | FlagKind::Secret | FlagKind::Disguised) {
             return false;
         }
+        // A no to this very change counts for more than the approval of a plan.
+        if self.refused.contains(&flag.finding) {
+            return false;
+        }
         self.agreed.cover(flag) || flag.path.as_ref().is_some_and(|path| self.frozen.contains(path))
     }
 

@@ -21,11 +21,11 @@ pub struct Declaration {
     pub reason: String,
 }
 
-impl Declaration {
-    /// A path may come with the name of a test, as in `may_change_tests`. The whole file is then declared.
-    pub fn new(path: &str, reason: String) -> Self {
-        let file = path.split_once("::").map_or(path, |(file, _)| file);
-        Self { path: file.to_owned(), reason }
+/// A path may come with the name of a test, as in `may_change_tests`. The whole file is then declared.
+pub fn without_a_tests_name(path: &str) -> &str {
+    match path.split_once("::") {
+        Some((file, _)) => file,
+        None => path,
     }
 }
 
@@ -36,7 +36,11 @@ pub struct Declarations(Vec<(Scope, Declaration)>);
 impl Declarations {
     /// The declarations must come oldest first.
     pub fn new(declarations: Vec<Declaration>) -> Self {
-        Self(declarations.into_iter().map(|declared| (Scope::new([&declared.path]), declared)).collect())
+        let mut with_scopes = Vec::new();
+        for declared in declarations {
+            with_scopes.push((Scope::new([&declared.path, without_a_tests_name(&declared.path)]), declared));
+        }
+        Self(with_scopes)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -45,6 +49,11 @@ impl Declarations {
 
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.0.iter().map(|(_, declared)| &declared.path)
+    }
+
+    /// Reports whether all that a pattern stands for is declared.
+    pub fn cover(&self, pattern: &str) -> bool {
+        self.0.iter().any(|(scope, _)| scope.covers(without_a_tests_name(pattern)))
     }
 
     /// Returns the latest declaration that covers a file. A manifest brings its lockfile.

@@ -36,9 +36,11 @@ pub struct OpenQuestions {
 pub struct ShownQuestion {
     #[serde(flatten)]
     pub question: Question,
+    /// What the task is for.
+    pub purpose: Option<String>,
     /// The implementer's reason, if it gave one.
     pub reason: Option<String>,
-    /// What the tool's own checks saw.
+    /// What the tool's own checks saw, beyond what the question and its diff show.
     pub noticed: Vec<String>,
     /// A word diff of the file: `[-removed-]` and `{+added+}`.
     pub diff: Option<String>,
@@ -82,6 +84,7 @@ impl ShownQuestion {
     pub fn of(repo: &Repo, campaign: &Campaign, question: &Question) -> Result<Self> {
         let mut shown = Self {
             question: question.clone(),
+            purpose: question.task.as_ref().map(|id| campaign.tasks[id].spec.subject()),
             reason: None,
             noticed: Vec::new(),
             diff: None,
@@ -96,15 +99,18 @@ impl ShownQuestion {
         let deviation = &change.deviation;
 
         shown.reason = deviation.reason.clone();
-        // The question says all that these two kinds of flag would.
-        for flag in
-            deviation.flags.iter().filter(|flag| !matches!(flag.kind, FlagKind::OutOfScope | FlagKind::JudgeChanged))
-        {
-            if !shown.noticed.contains(&flag.problem) {
+        shown.diff = diff_of(repo, change)?;
+        let is_all_shown = shown.diff.as_ref().is_some_and(|diff| diff.lines().count() <= MAX_DIFF_LINES);
+        for flag in &deviation.flags {
+            let is_plain_to_see = match flag.kind {
+                FlagKind::OutOfScope | FlagKind::JudgeChanged => true,
+                FlagKind::TestBent => is_all_shown,
+                _ => false,
+            };
+            if !is_plain_to_see && !shown.noticed.contains(&flag.problem) {
                 shown.noticed.push(flag.problem.clone());
             }
         }
-        shown.diff = diff_of(repo, change)?;
         let words = ["git", "diff", short(&change.base), short(&change.commit)].map(String::from);
         shown.diff_command = command_line(&words);
         Ok(shown)
@@ -121,6 +127,7 @@ impl ShownQuestion {
         example_report::write_side_issues(page, self.example.as_slice());
         let Topic::Deviation(_) = self.question.topic else { return };
 
+        page.optional_field(1, "task", self.purpose.as_ref());
         page.field(1, "reason", self.reason.as_deref().unwrap_or("the implementer gave none"));
         let mut noticed: Vec<String> = self.noticed.iter().take(MAX_NOTICED).cloned().collect();
         if self.noticed.len() > MAX_NOTICED {

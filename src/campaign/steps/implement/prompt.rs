@@ -10,7 +10,7 @@ use crate::{
     model::{
         base::scope::Scope,
         campaign::{state::Campaign, task::Task},
-        evidence::{deviation::Declaration, finding::Finding, gate_result::GateResult},
+        evidence::{finding::Finding, gate_result::GateResult},
         terms::{criterion::Criterion, plan::TaskSpec},
     },
     review::judge::describe_waiver,
@@ -56,6 +56,7 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         "undeclared": undeclared_deviations(campaign, task),
         "envelope": campaign.envelope().map(|envelope| &envelope.paths),
         "notes": task.notes,
+        "plan_was_read": campaign.plan_was_seen() && task.added.is_none(),
         "conflicts": start.conflicts,
         "left_ignored": left_ignored,
         "failed_gates": failed_gates(campaign, task),
@@ -72,9 +73,10 @@ fn why_the_work_stopped(task: &Task) -> Value {
     let blocked = task.attempts.last().and_then(|attempt| attempt.report.blocked.as_ref());
     let was_cut_short = task.attempts.last().is_none_or(|attempt| attempt.commit != work.candidate.commit);
 
-    let scope = Scope::new(task.spec.scope.iter().chain(task.declarations().paths()));
+    let scope = Scope::new(&task.spec.scope);
+    let declarations = task.declarations();
     let (granted, refused): (Vec<&String>, Vec<&String>) =
-        task.requested_paths().iter().partition(|path| scope.covers(&Declaration::new(path, String::new()).path));
+        task.requested_paths().iter().partition(|path| scope.covers(path) || declarations.cover(path));
     json!({
         "cut_short": was_cut_short,
         "blocked": blocked.map(|blocked| &blocked.reason),

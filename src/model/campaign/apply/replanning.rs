@@ -139,6 +139,23 @@ pub fn refuse_restatement(campaign: &mut Campaign, id: &TaskId, by: &Person, not
     extending::add_task(campaign, &spec, Cause::Correction);
 }
 
+/// A no is carried out by the task that it added. If that is dropped, the criteria are in question once more.
+pub fn ask_again_without(campaign: &mut Campaign, dropped: &TaskId) {
+    let correction = &campaign.tasks[dropped];
+    if correction.added != Some(Cause::Correction) {
+        return;
+    }
+    let criteria = correction.spec.acceptance.clone();
+    for task in campaign.tasks.iter_mut() {
+        if let Some(Replanning::Done(replanned)) = &mut task.replanning
+            && replanned.answer.as_ref().is_some_and(|answer| !answer.is_accepted)
+            && replanned.dropped_criteria.iter().any(|criterion| criteria.contains(criterion))
+        {
+            replanned.answer = None;
+        }
+    }
+}
+
 fn unanswered_restatement<'a>(campaign: &'a mut Campaign, id: &TaskId) -> Option<&'a mut Replanned> {
     match &mut campaign.tasks.get_mut(id)?.replanning {
         Some(Replanning::Done(replanned)) if replanned.answer.is_none() => Some(replanned),

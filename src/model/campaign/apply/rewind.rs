@@ -1,6 +1,6 @@
 //! Applies a person's request to take a task back, and the rewind that carries it out.
 
-use super::{Illegal, requests, task_mut};
+use super::{Illegal, replanning, requests, task_mut};
 use crate::model::{
     base::ids::{FindingId, TaskId},
     campaign::{
@@ -55,6 +55,7 @@ pub fn rewind(campaign: &mut Campaign, rewind: &Rewind) -> Result<(), Illegal> {
             for id in &rewind.dropped {
                 list_as_dropped(campaign, id, &named, &by, reason.as_ref());
                 settle_findings_of_dropped_task(campaign, id);
+                replanning::ask_again_without(campaign, id);
             }
             remove_tasks(campaign, &rewind.dropped);
         }

@@ -42,10 +42,10 @@ impl Campaign {
                 let raise = Raise::PlanRounds(rounds + self.policy.budget.plan_rounds);
                 asked.push((format!("Go on {raise}?"), Topic::Budget(raise)));
             }
-            Blocker::AuditRejected { reasons } | Blocker::MilestoneDenied { reasons, .. } => {
-                if self.fix_task_that_mends(reasons).is_some() {
-                    asked.push(("Add one more task to mend that?".into(), Topic::FixRounds));
-                }
+            Blocker::AuditRejected { reasons } | Blocker::MilestoneDenied { reasons, .. }
+                if self.fix_task_that_mends(reasons).is_some() =>
+            {
+                asked.push(("Add one more task to mend that?".into(), Topic::FixRounds));
             }
             Blocker::RedBase { gates } => {
                 for gate in gates {

@@ -293,6 +293,17 @@ fn a_no_adds_a_task_for_the_missing_criteria_which_is_never_replanned() {
 }
 
 #[test]
+fn dropping_the_task_that_a_no_added_brings_the_question_back() {
+    let mut simulation = with_a_question();
+    answer(&mut simulation, YesOrNo::No, None);
+
+    simulation.request(vec![Ask::Drop { task: id("review-fix-1"), reason: None }]);
+    simulation.play(&[]);
+
+    assert_eq!(simulation.campaign().blocker, Some(Blocker::QuestionsOpen));
+}
+
+#[test]
 fn a_criterion_that_moves_to_another_part_is_no_question() {
     let mut simulation = with_a_parked();
     replan(&mut simulation, vec![restated(&["Prepared"]), spec("rest", "src/rest", &["a"])]);

@@ -282,7 +282,7 @@ fn with_a_report(mut event: Event, outcome: JobOutcome) -> Event {
         attempt.report.blocked = Some(Blocked { reason: "it cannot".into(), needs_scope, resume_when: None });
     } else {
         candidate.diff.changes[0].path = DECLARED_PATH.into();
-        attempt.report.deviations = vec![Declaration::new(DECLARED_PATH, "it must".into())];
+        attempt.report.deviations = vec![Declaration { path: DECLARED_PATH.into(), reason: "it must".into() }];
     }
     event
 }

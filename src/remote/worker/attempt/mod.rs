@@ -167,6 +167,7 @@ impl Run<'_> {
             progress,
             use_cache: false,
             repeats_failures: true,
+            known_failures: &Default::default(),
             history: &Mutex::default(),
             elsewhere: None,
         };
