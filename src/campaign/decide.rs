@@ -76,10 +76,5 @@ pub fn record(
             }
         }
     }
-
-    let mut latest = None;
-    for ask in asks {
-        latest = Some(requests::ask(repo, campaign.id(), ask, observer)?);
-    }
-    Ok(latest)
+    requests::answer(repo, campaign.id(), asks, observer)
 }

@@ -11,7 +11,10 @@ use crate::{
     model::{
         base::ids::CampaignId,
         campaign::{apply::apply, event::Event, state::Campaign},
-        evidence::approval::{Ask, Request},
+        evidence::{
+            approval::{Ask, Request},
+            attestation::Claim,
+        },
     },
     runner::Observer,
     store::{
@@ -58,7 +61,13 @@ pub(super) fn create_and_attest(repo: &Repo, ask: Ask, observer: &dyn Observer) 
 }
 
 pub(super) fn attest(repo: &Repo, request: &Request, observer: &dyn Observer) -> Result<()> {
-    let Some(claim) = request.claim() else { return Ok(()) };
+    attest_all(repo, std::slice::from_ref(request), observer)
+}
+
+/// The requests are one person's, and of one kind of claim, so what holds of the first claim holds of all.
+fn attest_all(repo: &Repo, requests: &[Request], observer: &dyn Observer) -> Result<()> {
+    let claims: Vec<Claim> = requests.iter().filter_map(Request::claim).collect();
+    let Some(claim) = claims.first() else { return Ok(()) };
     if let Some(policy) = trusted_policy_at_head(repo)
         && let Some(objection) = policy.would_distrust(repo, claim.clone())?
     {
@@ -67,7 +76,7 @@ pub(super) fn attest(repo: &Repo, request: &Request, observer: &dyn Observer) ->
             "`verify` will not count this {kind}, since {objection}: someone whom the policy trusts must repeat it"
         ));
     }
-    attest::witnessed(repo, vec![claim])
+    attest::witnessed(repo, claims)
 }
 
 fn trusted_policy_at_head(repo: &Repo) -> Option<TrustedPolicy> {
@@ -123,6 +132,25 @@ pub fn select_with_waiting_requests(repo: &Repo, wanted: Option<&str>, purpose: 
 pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> Result<Campaign> {
     let request = create_and_attest(repo, ask, observer)?;
     deliver(repo, id, &request, observer)
+}
+
+/// Sends a person's answers together, and returns the campaign once all have taken effect. With no answers there is none.
+pub(super) fn answer(
+    repo: &Repo,
+    id: &CampaignId,
+    asks: Vec<Ask>,
+    observer: &dyn Observer,
+) -> Result<Option<Campaign>> {
+    let mut answers = Vec::new();
+    for ask in asks {
+        answers.push(create(repo, ask)?);
+    }
+    let Some((last, earlier)) = answers.split_last() else { return Ok(None) };
+    attest_all(repo, &answers, observer)?;
+    for request in earlier {
+        requests::send(repo, id, request)?;
+    }
+    deliver(repo, id, last, observer).map(Some)
 }
 
 pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer: &dyn Observer) -> Result<Campaign> {

@@ -1,6 +1,6 @@
 //! The checks on a change, and the `check` command, which records their results on its tree and its diff.
 
-mod behaviour;
+pub mod behaviour;
 mod disguises;
 pub mod inspect;
 pub mod passing_tests;

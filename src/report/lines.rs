@@ -288,6 +288,12 @@ impl MilestoneLine {
             if let Some(scorecard) = &progress.scorecard {
                 line.points = scorecard.answers.clone();
             }
+            if progress.is_reworked {
+                line.score = None;
+                line.points.clear();
+                line.reasons = vec!["its work was taken back after that, so the final audit judges its points".into()];
+                return line;
+            }
         }
         if score.is_some() && line.bundle.is_none() {
             line.reasons = campaign.judge_milestone().iter().map(ToString::to_string).collect();

@@ -116,6 +116,7 @@ pub fn sections(report: &CampaignReport, campaign: &Campaign, proofs: &Proofs) -
         Section { heading: "Landed", entries: landed },
         Section { heading: "Not landed", entries: not_landed },
         Section { heading: "Beyond the plan", entries: deviations(campaign) },
+        Section { heading: "Criteria that steering took out", entries: criteria_taken_out(campaign) },
         Section { heading: "Criteria that no example shows", entries: criteria_not_shown(report, proofs) },
         Section { heading: "Protocol", entries: protocol(report, campaign) },
         Section { heading: "Assumptions", entries: assumptions(report) },
@@ -136,6 +137,10 @@ fn entry(label: impl ToString, text: impl ToString, details: impl IntoIterator<I
 
 fn questions(report: &CampaignReport) -> Vec<OutlineEntry> {
     report.questions.iter().map(|question| entry(&question.id, &question.text, [])).collect()
+}
+
+fn criteria_taken_out(campaign: &Campaign) -> Vec<OutlineEntry> {
+    campaign.criteria_that_steering_took_out().into_iter().map(|(task, criterion)| entry(task, criterion, [])).collect()
 }
 
 fn deviations(campaign: &Campaign) -> Vec<OutlineEntry> {

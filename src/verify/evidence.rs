@@ -294,19 +294,21 @@ impl<'r> StoredEvidence<'r> {
         allowance.unwrap_or(CommitAllowance::NONE)
     }
 
-    /// Returns each flag that a task of such a campaign landed with, and that needs a yes which no trusted waiver gives.
-    pub fn flags_in_question(&self, id: &CampaignId) -> Vec<(TaskId, Flag)> {
-        let mut flags = Vec::new();
-        self.ask_of_campaign(id, |campaign| {
-            for (task, deviation) in campaign.landed_deviations() {
-                for flag in deviation.flags.iter().filter(|_| deviation.needs_a_yes) {
-                    if !self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding)) {
-                        flags.push((task.spec.id.clone(), flag.clone()));
-                    }
-                }
+    /// Returns the flags that need a yes which no trusted waiver gives, by the change of such a campaign that has them.
+    pub fn flags_in_question(&self, id: &CampaignId) -> BTreeMap<DiffHash, Vec<Flag>> {
+        let gather = |campaign: &Campaign| {
+            let mut by_change = campaign.rewinds.flags_taken_back.clone();
+            for (task, landing) in campaign.landed_tasks() {
+                by_change.insert(landing.diff_hash.clone(), task.flags_that_need_a_yes());
             }
+            by_change
+        };
+        let mut by_change = self.ask_of_campaign(id, gather).unwrap_or_default();
+        by_change.retain(|_, flags| {
+            flags.retain(|flag| !self.waivers.iter().any(|waiver| waiver.lifts_finding(&flag.finding)));
+            !flags.is_empty()
         });
-        flags
+        by_change
     }
 
     pub fn is_of_a_documentation_task(&self, review: &Review) -> bool {

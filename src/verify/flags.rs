@@ -91,15 +91,16 @@ fn flags_in_question(
     let mut flags = Vec::new();
     let campaigns: BTreeSet<&CampaignId> = made_by.values().collect();
     for campaign in campaigns {
-        let in_question = evidence.flags_in_question(campaign);
+        let mut in_question = evidence.flags_in_question(campaign);
         if in_question.is_empty() {
             continue;
         }
-        let mut tasks = BTreeSet::new();
+        let mut changes = BTreeSet::new();
         for commit in made_by.keys().filter(|commit| made_by[*commit] == *campaign) {
-            tasks.extend(repo.objects().commit(commit)?.trailers("Autopilot-Task").map(str::to_owned));
+            changes.extend(repo.objects().commit(commit)?.trailers("Autopilot-Diff").map(str::to_owned));
         }
-        flags.extend(in_question.into_iter().filter(|(task, _)| tasks.contains(&**task)).map(|(_, flag)| flag));
+        in_question.retain(|diff, _| changes.contains(&**diff));
+        flags.extend(in_question.into_values().flatten());
     }
     Ok(flags)
 }

@@ -1,6 +1,7 @@
 //! `decide`, the one step out of any stop.
 
 use crate::{
+    charters::{charter, milestone},
     deviations::{CHANGE_ONE, declare, kinds_of_questions, project, with_a_that},
     support::{GATE, World, task},
 };
@@ -68,6 +69,64 @@ fn a_no_sends_the_task_back_with_the_note_and_the_same_change_never_lands() {
 }
 
 #[test]
+fn a_yes_after_a_no_withdraws_the_no() {
+    let world = with_one_question();
+    world.run(&["decide", "--no", "--note", "Keep the old value"]).exits(3);
+    world.run(&["decide", "--yes"]).exits(0);
+    assert_eq!(world.runs_of("implementer"), 2);
+    assert_eq!(world.runs_of("reviewer"), 1);
+}
+
+#[test]
+fn a_no_holds_for_the_other_tasks_too() {
+    let world = project();
+    let change = format!("{CHANGE_ONE}; {}", declare(&["tests/test_f.py"]));
+    world.roles(&format!("implementer() {{ touch $TASK.txt; if [ $TASK = a ]; then {change}; fi; }}"));
+    world.do_a().exits(3);
+    world.roles(&format!(
+        "implementer() {{ if [ $TASK = a ]; then git checkout -q HEAD -- tests; else {change}; fi; }}
+         planner() {{ if in_context '\"stage\": \"steering'; then draft \"$(spec b)\" b; else draft; fi; }}"
+    ));
+    world.run(&["decide", "--no", "--note", "Keep the old value"]).exits(0);
+
+    world.run(&["steer", "Add b"]).exits(0);
+    world.run(&["run"]).exits(3).says("b is parked");
+
+    assert!(world.prompt("implementer-b-1").contains("Keep the old value"));
+}
+
+#[test]
+fn a_no_in_an_accepted_milestone_has_its_points_judged_again() {
+    let world = project();
+    let change = format!("{CHANGE_ONE}; {}", declare(&["tests/test_f.py"]));
+    world.roles(&format!("implementer() {{ touch $TASK.txt; if [ $ATTEMPT = 1 ]; then {change}; else git checkout -q HEAD -- tests; fi; }}"));
+    world.run(&["do", "--yes", "--plan", &charter(&world, "", &[milestone("one", "")])]).exits(3);
+    let point = world.json(&["show"])["plan"]["milestones"][0]["acceptance"][0].as_str().unwrap().to_owned();
+    assert!(!world.prompt("auditor-1").contains(&point));
+
+    world.run(&["decide", "--no"]).exits(0);
+
+    assert_eq!(world.json(&["report"])["criteria"][1]["text"], point);
+    world.run(&["report"]).exits(0).says("the final audit judges its points");
+}
+
+#[test]
+fn a_part_leaves_out_a_change_whose_yes_rests_on_an_open_question() {
+    let world = project();
+    let second = "sed -i 's/g() == 2/g() == 9/' tests/test_f.py";
+    let declaration = declare(&["tests/test_f.py"]);
+    world.roles(&format!(
+        "implementer() {{ touch $TASK.txt; case $TASK in a) {CHANGE_ONE};; b) {second};; esac; {declaration}; }}"
+    ));
+    world.carry_out(&[task("a", "scope = ['*.txt']"), task("b", "scope = ['*.txt']"), task("c", "")]).exits(3);
+    world.run(&["decide", "b", "--yes"]).exits(3);
+
+    world.run(&["accept", "--partial"]).exits(0).says("it leaves out a, b");
+
+    world.run(&["verify", "HEAD~1..HEAD"]).exits(0);
+}
+
+#[test]
 fn at_a_terminal_a_task_can_be_dropped() {
     let world = project();
     with_a_that(&world, &[CHANGE_ONE, "touch notes.md", &declare(&["tests/test_f.py", "notes.md"])]);
@@ -113,7 +172,7 @@ fn bad_input_answers_nothing() {
 #[test]
 fn a_yes_to_undeclared_changes_judges_the_saved_work_with_no_new_attempt() {
     let world = project();
-    with_a_that(&world, &[CHANGE_ONE, "echo more >> README.md"]);
+    with_a_that(&world, &[CHANGE_ONE, "echo more >> README.md", "touch notes.md", &declare(&["notes.md"])]);
     world.do_a().exits(3).says("may go beyond the plan");
 
     world.run(&["decide", "--yes"]).exits(0).says("May task a change README.md");
@@ -170,7 +229,7 @@ fn a_yes_gives_the_final_checks_one_more_fix_task() {
     world.configure(&format!("{GATE}[budget]\naudit_rounds = 1"));
     world.roles("implementer() { if [ $TASK = a ]; then echo ugly; else echo fine; fi > a.txt; }\nauditor() { object_to ugly; }");
     world.do_a().exits(3).says("one more task");
-    world.run(&["decide", "--yes"]).exits(0);
+    world.run(&["decide", "--yes", "--note", "Go ahead"]).exits(0).says("audit-fix-1");
     assert_eq!(world.landed("a.txt"), "fine");
 }
 

@@ -137,6 +137,22 @@ fn an_undeclared_change_goes_back_with_both_ways_out_and_a_declaration_alone_bri
 }
 
 #[test]
+fn very_many_declared_files_make_one_question() {
+    let world = project();
+    let write = "mkdir data; n=0; while [ $n -lt 400 ]; do n=$((n + 1)); echo $n > data/$n.md; done";
+    let declare_each =
+        r#"printf '{"deviations":[%s]}' "$(ls data | sed 's|.*|{"path":"data/&","reason":"r"}|' | paste -s -d, -)""#;
+    with_a_that(&world, &[write, declare_each]);
+
+    world.do_a().exits(3).says("only questions are left");
+
+    assert_eq!(world.landed("data/400.md"), "400");
+    assert_eq!(kinds_of_questions(&world), ["scope"]);
+    world.run(&["decide"]).exits(3).says("It adds data/1.md").says("280 more lines");
+    assert_a_yes_makes_it_ready(&world);
+}
+
+#[test]
 fn a_request_for_scope_is_given_leave_at_once_and_at_no_attempt() {
     let world = project();
     let ask = r#"echo '{"blocked":{"reason":"the test must follow","needs_scope":["tests/test_f.py::test_one"]}}'"#;
@@ -208,6 +224,19 @@ fn an_old_test_does_not_become_the_campaigns_own_by_being_moved_and_renamed() {
 }
 
 #[test]
+fn a_file_that_the_campaign_wrote_cannot_hide_a_failure_of_the_bases_tests() {
+    let world = project();
+    let add = "printf '# def own()\\nown() { true; }\\n' > tests/own.sh";
+    let patch =
+        format!("{TRIPLE}; echo 'double() {{ expr $1 + $1; }}' >> tests/own.sh; {}", declare(&["tests/own.sh"]));
+    world.roles(&format!("implementer() {{ if [ $TASK = a ]; then {add}; else {patch}; fi; }}"));
+
+    world.carry_out(&[task("a", "scope = ['**']"), task("b", "scope = ['**']\ndepends_on = ['a']")]).exits(3);
+
+    assert_eq!(kinds_of_questions(&world), ["test"]);
+}
+
+#[test]
 fn under_an_unread_plan_an_ordinary_file_is_only_listed() {
     let world = project();
     under_an_unread_plan(&world, "a.txt", "", &["touch a.txt", "echo more >> README.md", &declare(&["README.md"])])
@@ -248,6 +277,10 @@ fn a_test_that_is_bent_where_reading_does_not_see_it_is_still_a_question() {
     under_an_unread_plan(&world, "**", "", &[TRIPLE, neuter, &declare(&["tests/double.sh"])]).exits(3);
     assert_eq!(kinds_of_questions(&world), ["test"]);
     world.verify_campaign().exits(1).says("tests/double.sh");
+
+    let refused = world.git(&["rev-parse", &world.branch()]);
+    world.run(&["decide", "--no"]).exits(3);
+    world.run(&["verify", &format!("main..{refused}")]).exits(1);
 }
 
 #[test]
@@ -263,6 +296,34 @@ fn a_file_among_the_tests_that_the_checks_cannot_read_is_asked_about_like_any_ot
     assert_eq!(kinds_of_questions(&world).len(), 3);
     world.verify_campaign().exits(1);
     assert_a_yes_makes_it_ready(&world);
+}
+
+#[test]
+fn a_runner_that_stops_at_the_first_failure_hides_no_other_changed_file() {
+    let world = project();
+    world.script("run", &RUNNER.replace("... FAILED\"; fi", "... FAILED\"; break; fi"));
+    world.write("tests/more.sh", "# def six()\nsix() { [ \"$(double 3)\" = 6 ]; }\n").commit("Add a test");
+    let neuter = "echo 'six() { true; }' >> tests/more.sh";
+
+    under_an_unread_plan(&world, "**", "", &[TRIPLE, FOLLOW, neuter, &declare(&["tests"])])
+        .exits(3)
+        .says("tests/more.sh");
+
+    assert_eq!(kinds_of_questions(&world), ["test", "test"]);
+}
+
+#[test]
+fn where_the_runner_names_no_test_taking_out_the_campaigns_own_asks_nothing() {
+    let world = World::new();
+    world.write("tests/one.sh", "set -e\ngrep -q demo value\n").write("value", "demo\n");
+    world.configure("[[gates]]\nname = 'test'\nshell = 'for file in tests/*; do sh $file || exit 1; done'");
+    let add = "echo more >> value; echo 'grep -q more value' >> tests/one.sh";
+    let take_out = format!("touch b.txt; sed -i /more/d value tests/one.sh; {}", declare(&["tests"]));
+    world.roles(&format!("implementer() {{ if [ $TASK = a ]; then {add}; else {take_out}; fi; }}"));
+
+    world.carry_out(&[task("a", "scope = ['**']"), task("b", "scope = ['**']\ndepends_on = ['a']")]).exits(0);
+
+    world.run(&["report"]).exits(0).says("b: it changes existing tests in tests/one.sh");
 }
 
 #[test]
@@ -298,7 +359,7 @@ fn the_bases_definition_of_a_gate_judges_the_task_that_changes_it() {
     let world = with_a_plain_gate();
     with_a_that(&world, &["echo broken > a.txt", "printf '#!/bin/sh\\nexit 0\\n' > check.sh", &declare(&["check.sh"])]);
 
-    world.do_a().exits(3).says("with the base's check.sh");
+    world.do_a().exits(3).says("with the base's check.sh").says("may go beyond the plan");
 
     assert_eq!(state_of(&world, 0), "parked");
     world.run(&["decide"]).exits(3).says("{+exit 0+}");

@@ -136,6 +136,8 @@ fn steering_replaces_a_planned_task_with_no_approval_and_gives_it_its_attempts_a
     world.run(&["run"]).exits(0);
 
     assert_eq!(world.landed("a.txt"), "fine");
+    assert!(world.prompt("goal_check-1").contains("or the steering made it wrong or needless: It exists"));
+    world.run(&["report"]).says("Criteria that steering took out");
     world.run(&["show"]).says("Task 1 of 1: a REPLACED").says("Added task 1 of 1: a added by steering");
     world.verify_campaign().exits(0);
     world.assert_sound();

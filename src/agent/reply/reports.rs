@@ -1,11 +1,13 @@
 //! Reads what an implementer says of its work, and what any role says of this tool.
 
+use std::collections::BTreeSet;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::fields::{as_text, field, items, normalize_word, text, texts};
 use crate::model::{
-    base::text::clip,
+    base::{paths, text::clip},
     campaign::task::{Blocked, ImplementerReport},
     evidence::{
         deviation::{Declaration, without_a_tests_name},
@@ -15,7 +17,7 @@ use crate::model::{
 
 const MAX_PROBLEM_REPORTS: usize = 5;
 
-// These limits keep a task's record under its greatest size. A pattern can stand for more files.
+// These limits keep a task's record under its greatest size.
 const MAX_DECLARATIONS: usize = 100;
 const MAX_DECLARED_PATH_CHARS: usize = 500;
 
@@ -26,7 +28,7 @@ pub fn report(reply: &Value) -> ImplementerReport {
         assumptions: texts(reply, "assumptions"),
         blocked: read_blocked(reply),
         no_change: read_no_change(reply),
-        deviations: items(reply, "deviations").iter().filter_map(read_declaration).take(MAX_DECLARATIONS).collect(),
+        deviations: within_the_limit(items(reply, "deviations").iter().filter_map(read_declaration).collect()),
     }
 }
 
@@ -43,6 +45,20 @@ fn read_declaration(item: &Value) -> Option<Declaration> {
         return None;
     }
     Some(Declaration { path: clip(&path, MAX_DECLARED_PATH_CHARS), reason })
+}
+
+/// Replaces the deepest paths by their directories until few enough are left, so that nothing declared is lost.
+fn within_the_limit(mut declarations: Vec<Declaration>) -> Vec<Declaration> {
+    let depth_of = |declared: &Declaration| declared.path.matches('/').count();
+    while declarations.len() > MAX_DECLARATIONS {
+        let deepest = declarations.iter().map(depth_of).max().unwrap_or(0);
+        for declared in declarations.iter_mut().filter(|declared| depth_of(declared) == deepest) {
+            declared.path = if deepest == 0 { "**".into() } else { paths::directory(&declared.path).into() };
+        }
+        let mut seen = BTreeSet::new();
+        declarations.retain(|declared| seen.insert(declared.path.clone()));
+    }
+    declarations
 }
 
 fn read_no_change(reply: &Value) -> Option<String> {

@@ -79,7 +79,14 @@ fn judge<'g>(
         if is_worse(&as_before, &on_the_base) {
             let detail = format!("with the base's {}: {}", some_of(&paths, 3), as_before.detail);
             let tree = result.tree.clone();
-            *result = GateResult { tree, detail, outcome: Outcome::Failed, remote: None, ..as_before };
+            *result = GateResult {
+                tree,
+                detail,
+                outcome: Outcome::Failed,
+                by_earlier_definition: true,
+                remote: None,
+                ..as_before
+            };
         }
     }
     Ok(())

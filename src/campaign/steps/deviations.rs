@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::TaskWork;
 use crate::{
-    check::inspect::Inspector,
+    check::{behaviour::BehaviourCheck, inspect::Inspector},
     error::Result,
     model::{
         base::{
-            diff::ChangeKind,
+            diff::{ChangeKind, RawChange},
             ids::CommitId,
             text::{clip, one_line, some_of},
         },
@@ -18,7 +18,7 @@ use crate::{
             flag::{Flag, FlagKind},
         },
     },
-    runner::context::Runtime,
+    runner::context::{Runtime, StepContext},
     sys::git::Repo,
 };
 
@@ -49,25 +49,27 @@ pub fn criteria(task_work: &TaskWork) -> Vec<String> {
         let paths: Vec<&String> = others.iter().flat_map(|deviation| &deviation.path).collect();
         texts.push(format!("The task needs its other changes beyond the plan: {}", some_of(&paths, 50)));
     }
-    for note in task_work.task.notes.iter().rev().take(MAX_CRITERIA) {
+    for note in task_work.campaign.notes_on(&task_work.task.spec.id).iter().rev().take(MAX_CRITERIA) {
         texts.push(format!("The work heeds what its owner said of an earlier form of it: {note}"));
     }
 
     texts.iter().map(|text| clip(&one_line(text), MAX_CRITERION_CHARS)).collect()
 }
 
-pub fn at_landing(runtime: &Runtime, task_work: &TaskWork) -> Result<Vec<Deviation>> {
+pub fn at_landing(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Deviation>> {
     let campaign = task_work.campaign;
     let mut deviations = of_work(task_work);
     let mut on_own_tests = Vec::new();
     for deviation in deviations.iter().filter(|deviation| deviation.kind == DeviationKind::Test) {
         for flag in &deviation.flags {
-            if is_on_own_test(runtime.repo, campaign, flag)? {
+            if is_on_own_test(ctx.runtime.repo, campaign, flag)? {
                 on_own_tests.push(flag.clone());
             }
         }
     }
-    if !on_own_tests.is_empty() && changes_more_of_the_bases_tests(runtime, task_work)? {
+    if !on_own_tests.is_empty()
+        && (changes_more_of_the_bases_tests(ctx.runtime, task_work)? || loses_tests_of_the_base(ctx, task_work)?)
+    {
         on_own_tests.clear();
     }
 
@@ -77,12 +79,15 @@ pub fn at_landing(runtime: &Runtime, task_work: &TaskWork) -> Result<Vec<Deviati
     Ok(deviations)
 }
 
-/// Reports whether a flag is about a test that an earlier task of the campaign wrote. In doubt it is not.
+/// Reports whether a flag seems to be about a test that an earlier task of the campaign wrote.
 fn is_on_own_test(repo: &Repo, campaign: &Campaign, flag: &Flag) -> Result<bool> {
     let Some(landed) = &campaign.whole else { return Ok(false) };
     let changes = &landed.diff.changes;
     let Some(file) = changes.iter().find(|change| Some(&change.path) == flag.path.as_ref()) else { return Ok(false) };
-    let Some(test) = &flag.test else { return Ok(file.kind == ChangeKind::Added) };
+    let Some(test) = &flag.test else {
+        // Whose tests fail where the runner does not say is settled by running the base's.
+        return Ok(file.kind == ChangeKind::Added || flag.kind == FlagKind::TestLost);
+    };
     if test.trim().is_empty() || test.contains('\n') {
         return Ok(false);
     }
@@ -104,4 +109,24 @@ fn changes_more_of_the_bases_tests(runtime: &Runtime, TaskWork { campaign, work,
         Ok(flags.into_iter().map(|flag| (flag.path, flag.test)).collect())
     };
     Ok(!changed_tests(&work.candidate.commit)?.is_subset(&changed_tests(&work.candidate.base)?))
+}
+
+/// A file that the campaign wrote can also patch what the base's tests see, so those are run without it.
+fn loses_tests_of_the_base(ctx: &StepContext, TaskWork { campaign, work, .. }: &TaskWork) -> Result<bool> {
+    let mut flagged_before = BTreeSet::new();
+    for (task, landing) in campaign.landed_tasks() {
+        let asked_about = task.deviations.iter().filter(|deviation| deviation.needs_a_yes);
+        let flags = landing.unlocked.iter().chain(asked_about.flat_map(|deviation| &deviation.flags));
+        let of_tests = flags.filter(|flag| matches!(flag.kind, FlagKind::TestBent | FlagKind::TestLost));
+        flagged_before.extend(of_tests.filter_map(|flag| flag.path.clone()));
+    }
+    let is_answered_for_already = |file: &RawChange| {
+        let path = file.change().path;
+        Ok(flagged_before.contains(&path) && work.candidate.diff.changes.iter().all(|change| change.path != path))
+    };
+
+    let whole = ctx.runtime.repo.candidate(&campaign.origin.base, work.candidate.commit.clone())?;
+    let mut results = work.gates.clone();
+    let flags = BehaviourCheck::new(ctx, &whole)?.compare(&mut results, &is_answered_for_already, false)?;
+    Ok(!flags.is_empty() || results != work.gates)
 }

@@ -79,7 +79,8 @@ fn within_the_limit(mut flags: Vec<Flag>, allowance: &Allowance, diff: &DiffHash
     let (mut kept, others): (Vec<Flag>, Vec<Flag>) =
         flags.into_iter().partition(|flag| !allowance.clears(flag) && findings.insert(flag.finding.clone()));
     if kept.len() > MAX_FLAGS {
-        let problem = format!("it goes beyond the plan in more than {MAX_FLAGS} places, which is too many to record");
+        let problem =
+            format!("it changes tests or gates, or strays undeclared, in over {MAX_FLAGS} files, which is the limit");
         kept.insert(0, Flag::on_diff(FlagKind::NotInSnapshot, diff, &problem));
     }
     kept.extend(others);
@@ -140,11 +141,9 @@ impl Subject for TaskSubject<'_> {
 
         let mut limits = self.task_work.campaign.path_limits(self.task_work.task);
         limits.brought.extend_from_slice(&self.joined);
-        for change in repo.raw_changes(&self.candidate.base, &self.candidate.commit)? {
-            if !limits.reaches(&change.change().path, &self.candidate.diff) {
-                flags.push(Flag::out_of_scope(&change));
-            }
-        }
+        let mut strayed = repo.raw_changes(&self.candidate.base, &self.candidate.commit)?;
+        strayed.retain(|change| !limits.reaches(&change.change().path, &self.candidate.diff));
+        flags.extend(self.task_work.task.declarations().flags_for(&strayed));
         Ok(flags)
     }
 
@@ -195,9 +194,13 @@ impl Subject for TaskSubject<'_> {
 impl TaskSubject<'_> {
     fn may_land_with(&self, flags: &[Flag]) -> bool {
         let limits = self.task_work.campaign.path_limits(self.task_work.task);
-        let mut strayed = flags.iter().filter(|flag| flag.kind == FlagKind::OutOfScope).flat_map(|flag| &flag.path);
+        let mut paths = self.candidate.diff.changes.iter().map(|change| &change.path);
         flags.iter().all(|flag| self.allowance.lets_land(flag))
-            && strayed.all(|path| limits.is_inside_the_envelope(path))
+            && paths.all(|path| {
+                limits.is_inside_the_envelope(path)
+                    || limits.reaches(path, &self.candidate.diff)
+                    || self.joined.contains(path)
+            })
     }
 
     /// Files that a `pre-commit` hook rewrites join the work, as they would for a person, and the hook runs once more.

@@ -9,7 +9,10 @@ use crate::{
     model::{
         base::{ids::TaskId, text::count},
         campaign::{extension::Cause, state::Campaign, task::Task},
-        evidence::{deviation::Deviation, gate_result::GateResult},
+        evidence::{
+            deviation::{Deviation, DeviationKind},
+            gate_result::GateResult,
+        },
         terms::{charter::Milestone, criterion::Criterion, plan::TaskSpec},
     },
     review::{gate_results, judge::describe_waiver},
@@ -62,8 +65,13 @@ pub fn for_goal(campaign: &Campaign, criteria: &[Criterion]) -> Value {
 fn for_any_judge(campaign: &Campaign, results_of_gates: &[GateResult]) -> Value {
     let waivers: Vec<String> =
         campaign.waivers.iter().map(|waiver| describe_waiver(waiver, campaign.findings.values())).collect();
-    let deviations: BTreeSet<String> =
-        campaign.landed_deviations().into_iter().map(|(_, deviation)| deviation.describe()).collect();
+    let mut deviations = BTreeSet::new();
+    for (_, deviation) in campaign.landed_deviations() {
+        // A change to the campaign's own tests leaves no trace in the whole change.
+        if deviation.needs_a_yes || deviation.kind == DeviationKind::Scope {
+            deviations.insert(deviation.describe());
+        }
+    }
     json!({
         "deviations": deviations,
         "constraints": campaign.constraints(),

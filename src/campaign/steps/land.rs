@@ -86,7 +86,7 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Event>, StepE
         }
         _ => None,
     };
-    let deviations = deviations::at_landing(ctx.runtime, task_work)?;
+    let deviations = deviations::at_landing(ctx, task_work)?;
     let gates = work.gates.clone();
     let mut events = vec![Event::Landed { task: id.clone(), landing, gates, whole, since_baseline, deviations }];
     events.extend(publication);

@@ -43,11 +43,13 @@ pub fn task(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>) ->
 
 pub fn audit(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>) -> Result<(), StepError> {
     let constraints = campaign.constraints();
+    let reworked = campaign.points_of_reworked_milestones();
     let mut points = vec![COHERENT];
     points.extend(constraints.iter().map(String::as_str));
     // The acceptance points that a person added are for the finished campaign, not for a milestone.
     if campaign.open_milestone().is_none() {
         points.extend(campaign.steered(IntentKind::Acceptance).map(String::as_str));
+        points.extend(reworked.iter().map(String::as_str));
     }
     // A remark from a check against the goal would give the goal away.
     let mut open = campaign.findings_to_review(None);

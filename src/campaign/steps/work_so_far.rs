@@ -92,6 +92,7 @@ fn describe(campaign: &Campaign, extension: &Extension, task: &Task) -> String {
         ("may change tests", join(&spec.may_change_tests)),
         ("effects", join(&spec.effects)),
         ("touches", join(&spec.touches)),
+        ("its owner said", campaign.notes_on(&spec.id).join(" ")),
     ];
 
     let mut text = format!("Task {}", spec.id);

@@ -53,12 +53,45 @@ impl BehaviourCheck<'_> {
             return Ok(failed.in_any_test_file);
         }
         if !failed.in_protected_files.is_empty() {
-            return Ok(failed.in_protected_files);
+            return self.with_failures_of_other_files(gate, on_change, protected, failed.in_protected_files);
         }
         let build_may_need_new_tests = failed.in_any_test_file.is_empty() && !new_tests.is_empty();
         if build_may_need_new_tests && shows_no_other_failure(&self.run_without(gate, protected)?, on_change) {
             return Ok(Vec::new());
         }
+        self.blame_without_names(gate, on_change, protected)
+    }
+
+    /// A runner may stop at its first failure, or at a file that does not load. So the files that have no flag yet are
+    /// put back once more, without those that have.
+    fn with_failures_of_other_files(
+        &self,
+        gate: &Gate,
+        on_change: &GateResult,
+        protected: &[RawChange],
+        mut flags: Vec<Flag>,
+    ) -> Result<Vec<Flag>> {
+        let mut others = protected.to_vec();
+        loop {
+            others.retain(|file| !flags.iter().any(|flag| flag.finding == FlagKind::TestLost.finding_on(file)));
+            if others.is_empty() {
+                return Ok(flags);
+            }
+            let result = self.run_without(gate, &others)?;
+            if shows_no_other_failure(&result, on_change) {
+                return Ok(flags);
+            }
+            let located = self.locate_failures(gate, &result, on_change, &others)?.in_protected_files;
+            if located.is_empty() {
+                flags.extend(self.blame_without_names(gate, on_change, &others)?);
+                return Ok(flags);
+            }
+            flags.extend(located);
+        }
+    }
+
+    /// Flags files that are known to fail together, where no failing test is written in one of them.
+    fn blame_without_names(&self, gate: &Gate, on_change: &GateResult, protected: &[RawChange]) -> Result<Vec<Flag>> {
         let problem = format!("with the base's version of this file, gate `{}` fails on the new code", gate.name);
         let mut flags = Vec::new();
         for change in self.files_that_fail_by_themselves(gate, on_change, protected)? {

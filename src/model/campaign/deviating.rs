@@ -38,6 +38,11 @@ impl Task {
         }
         Declarations::new(declarations)
     }
+
+    pub fn flags_that_need_a_yes(&self) -> Vec<Flag> {
+        let deviations = self.deviations.iter().filter(|deviation| deviation.needs_a_yes);
+        deviations.flat_map(|deviation| deviation.flags.clone()).collect()
+    }
 }
 
 impl Campaign {
@@ -75,9 +80,28 @@ impl Campaign {
             let paths = work.candidate.diff.changes.iter().map(|change| &change.path);
             return paths.filter(|path| declarations.of(path).is_some()).cloned().collect();
         };
+        if flags.iter().all(|flag| flag.kind != FlagKind::OutOfScope) {
+            return Vec::new();
+        }
         let allowance = self.allowance(task);
-        let excused = flags.iter().filter(|flag| flag.kind == FlagKind::OutOfScope && allowance.lets_land(flag));
-        excused.filter_map(|flag| flag.path.clone()).collect()
+        let mut allowed = Vec::new();
+        let mut standing = Vec::new();
+        for flag in flags.iter().filter(|flag| flag.kind == FlagKind::OutOfScope) {
+            let list = if allowance.lets_land(flag) { &mut allowed } else { &mut standing };
+            list.extend(&flag.path);
+        }
+
+        // A flag may stand for all that was declared by one pattern.
+        let declarations = task.declarations();
+        let mut excused = Vec::new();
+        for path in work.candidate.diff.changes.iter().map(|change| &change.path) {
+            let is_under_an_allowed_pattern =
+                declarations.of(path).is_some_and(|declared| allowed.contains(&&declared.path));
+            if allowed.contains(&path) || (is_under_an_allowed_pattern && !standing.contains(&path)) {
+                excused.push(path.clone());
+            }
+        }
+        excused
     }
 
     /// Returns the deviations that may land with these flags, and that no person has allowed yet.
@@ -100,18 +124,27 @@ impl Campaign {
     /// Reports whether a person must say yes to a deviation. `on_own_tests` are the flags about tests that this
     /// campaign wrote.
     pub fn needs_a_yes(&self, task: &Task, deviation: &Deviation, on_own_tests: &[Flag]) -> bool {
-        let is_watched_test_file =
-            deviation.path.as_deref().is_some_and(|path| self.is_a_test_file_that_hides_nothing(task, path));
-        // Nobody read the scope of an added task. What a person read is the scope that it was added under.
-        let is_inside_the_approval = match (self.approved_scope_of(task), &deviation.path) {
-            (Some(approved), Some(path)) => Scope::new(approved.scope).contains(path),
-            _ => false,
-        };
         deviation.flags.iter().any(|flag| match flag.kind {
-            FlagKind::OutOfScope => self.plan_was_seen() && !is_watched_test_file && !is_inside_the_approval,
+            FlagKind::OutOfScope => self.plan_was_seen() && self.leaves_a_scope_that_was_read(task, flag),
             FlagKind::TestBent | FlagKind::TestLost => !on_own_tests.contains(flag),
             _ => true,
         })
+    }
+
+    fn leaves_a_scope_that_was_read(&self, task: &Task, flag: &Flag) -> bool {
+        // Nobody read the scope of an added task. What a person read is the scope that it was added under.
+        let read = match self.approved_scope_of(task) {
+            Some(approved) => Scope::new(approved.scope),
+            None => Scope::new(&task.spec.scope),
+        };
+        let declarations = task.declarations();
+        let is_flagged = |path: &String| {
+            flag.path.as_ref() == Some(path)
+                || declarations.of(path).map(|declared| &declared.path) == flag.path.as_ref()
+        };
+        let changed_paths = task.work.iter().flat_map(|work| &work.candidate.diff.changes).map(|change| &change.path);
+        let mut flagged = changed_paths.filter(|path| is_flagged(path));
+        flagged.any(|path| !read.contains(path) && !self.is_a_test_file_that_hides_nothing(task, path))
     }
 
     /// Reports whether a file of tests is new in this campaign, or is one in which a changed test would be flagged.

@@ -1,8 +1,8 @@
 //! The check of the whole result against the goal and all steering, which follows the blind audit.
 
-use super::state::Campaign;
+use super::{extension::Cause, replanning::criteria_not_among, state::Campaign};
 use crate::model::{
-    base::ids::RecordId,
+    base::ids::{RecordId, TaskId},
     evidence::review::{Judgement, Review},
     terms::{criterion::Criterion, role::Role},
 };
@@ -24,6 +24,11 @@ impl Campaign {
                 *point += &format!(". {sentence}");
             }
         }
+        for (task, criterion) in self.criteria_that_steering_took_out() {
+            points.push(format!(
+                "This criterion of task {task} holds, or the steering made it wrong or needless: {criterion}"
+            ));
+        }
         Criterion::numbered(points)
     }
 
@@ -34,6 +39,20 @@ impl Campaign {
             return None;
         }
         Some(format!("{LEFT_OUT}: {}", left_out.join("; ")))
+    }
+
+    /// Returns the approved criteria that the planner left out when it replaced a task for steering.
+    pub fn criteria_that_steering_took_out(&self) -> Vec<(&TaskId, String)> {
+        let mut criteria = Vec::new();
+        for task in self.ordered_tasks().filter(|task| task.added == Some(Cause::Steering)) {
+            let Some(approved) = self.entry_in_the_plan(&task.spec.id) else { continue };
+            // A later replanning asks about what it has dropped itself.
+            let steered = task.replanned().map_or(&task.spec, |replanned| &replanned.original);
+            for criterion in criteria_not_among(&approved.acceptance, &steered.acceptance) {
+                criteria.push((&task.spec.id, criterion));
+            }
+        }
+        criteria
     }
 
     /// Reports whether a review that belongs to no task is this check. The reviewer's only other one is a milestone's.

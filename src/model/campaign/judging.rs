@@ -73,7 +73,7 @@ impl Campaign {
             agreed: Unlocks::default(),
             planned: Unlocks::of(&task.spec, None),
             declared: task.declarations(),
-            refused: task.refused.clone(),
+            refused: self.refusals.iter().flat_map(|refusal| refusal.findings.clone()).collect(),
             frozen: self.protocol().iter().flat_map(|protocol| protocol.frozen.keys()).cloned().collect(),
         };
         if self.plan_was_seen() {

@@ -29,6 +29,9 @@ pub struct Progress {
     /// The point-by-point acceptance of that diff.
     pub scorecard: Option<Scorecard>,
     pub accepted: Option<Acceptance>,
+    /// Whether its work was taken back after that, so that the acceptance is of other code than has landed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reworked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +109,17 @@ impl Progress {
 }
 
 impl Campaign {
+    /// Returns the acceptance points of the milestones whose work has changed since they were accepted.
+    pub fn points_of_reworked_milestones(&self) -> Vec<String> {
+        let mut points = Vec::new();
+        for milestone in self.plan.iter().flat_map(|plan| &plan.milestones) {
+            if self.milestones.get(&milestone.id).is_some_and(|progress| progress.is_reworked) {
+                points.extend_from_slice(&milestone.acceptance);
+            }
+        }
+        points
+    }
+
     /// Returns the milestone that is being worked on. Milestones take turns, so that each has a diff of its own.
     pub fn open_milestone(&self) -> Option<(&Milestone, &Progress)> {
         let progress = self.milestones.values().find(|progress| progress.accepted.is_none())?;

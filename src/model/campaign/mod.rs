@@ -30,6 +30,7 @@ pub mod partial;
 pub mod proofs;
 pub mod questions;
 pub mod red_base;
+pub mod refusal;
 pub mod rehearsal;
 pub mod replanning;
 pub mod rewind;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{
     action::{Action, Condition},
     blocker::Blocker,
+    extension::Cause,
     state::{Campaign, CampaignState},
 };
 use crate::model::{
@@ -89,8 +90,8 @@ fn when_blocked(campaign: &Campaign, action: &Action) -> Vec<NextStep> {
 }
 
 fn ways_to_keep_the_rest(campaign: &Campaign, action: &Action) -> Option<NextStep> {
-    // Dropping a fix task leaves what it was to mend.
-    if let Some(id) = action.task.as_ref().filter(|id| !id.is_reserved())
+    // Dropping a fix task of the final checks leaves what it was to mend.
+    if let Some(id) = action.task.as_ref().filter(|id| campaign.tasks[*id].added != Some(Cause::Audit))
         && campaign.tasks_dropped_with(id).is_ok()
     {
         return Some(step(campaign, "Or go on without it", &["drop", id]));

@@ -17,6 +17,7 @@ use crate::model::{
     },
     evidence::{
         accept::{Evidence, GateEvidence, Part, Reason, reasons_against},
+        attestation::Landing,
         finding::{Finding, FindingStatus},
         gate_result::GateResult,
         review::Judgement,
@@ -150,12 +151,35 @@ impl Campaign {
             left_out.push(LeftOutTask { task: id.clone(), why });
         }
 
+        for (task, landing) in self.landings() {
+            let mut earlier = left_out.iter().map(|known| &self.tasks[&known.task]);
+            let is_known = left_out.iter().any(|known| known.task == task.spec.id);
+            if !is_known && earlier.any(|other| self.rests_on(task, landing, other)) {
+                left_out.push(LeftOutTask { task: task.spec.id.clone(), why: WhyLeftOut::Dependant });
+            }
+        }
         for task in self.with_dependants(left_out.iter().map(|known| &known.task)) {
             if !left_out.iter().any(|known| known.task == task) {
                 left_out.push(LeftOutTask { task, why: WhyLeftOut::Dependant });
             }
         }
         left_out
+    }
+
+    /// Reports whether a landed task cannot be taken without another, though it does not list it.
+    fn rests_on(&self, task: &Task, landing: &Landing, other: &Task) -> bool {
+        let turn_of = |task: &Task| {
+            let in_turn = self.plan.as_deref()?.milestones_in_turn();
+            in_turn.iter().position(|milestone| Some(&milestone.id) == task.milestone.as_ref())
+        };
+        if let (Some(its_turn), Some(others_turn)) = (turn_of(task), turn_of(other))
+            && others_turn < its_turn
+        {
+            return true;
+        }
+        // What was allowed is bound to a file's content, which would be another without the other task's change.
+        let allowed_flags = [landing.unlocked.clone(), task.flags_that_need_a_yes()].concat();
+        other.flags_that_need_a_yes().iter().any(|open| allowed_flags.iter().any(|allowed| allowed.path == open.path))
     }
 
     fn findings_against_part(&self, partial: &Partial) -> Vec<Reason> {

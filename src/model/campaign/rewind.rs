@@ -3,6 +3,8 @@
 //! A person's request only leaves a mark. Once no job runs, a rewind takes out every landing from that task on.
 //! The tasks that stay get their commits back as finished work, and land again in the usual way.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +15,10 @@ use super::{
 use crate::model::{
     base::{
         diff::{Candidate, Diff},
-        ids::{CommitId, TaskId},
+        ids::{CommitId, DiffHash, TaskId},
         refs::HEADS,
     },
-    evidence::{approval::Person, attestation::Landing},
+    evidence::{approval::Person, attestation::Landing, flag::Flag},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +29,9 @@ pub struct Rewinds {
     pub queue: Vec<TaskId>,
     /// The tips that the campaign has moved back from, oldest first.
     pub former_tips: Vec<FormerTip>,
+    /// The flags that needed a yes on each change that was taken back, so that `verify` goes on asking for one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub flags_taken_back: BTreeMap<DiffHash, Vec<Flag>>,
 }
 
 /// What a person wants done with a task.

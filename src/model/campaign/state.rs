@@ -16,6 +16,7 @@ use super::{
     intent::Intent,
     milestone::Progress,
     red_base::BaseFailure,
+    refusal::RefusedDeviation,
     rewind::Rewinds,
     study::Study,
     task::Task,
@@ -134,6 +135,8 @@ pub struct Campaign {
     pub waivers: Vec<Waiver>,
     #[serde(default, skip_serializing_if = "Grants::is_empty")]
     pub grants: Grants,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<RefusedDeviation>,
     pub spend: Spend,
     pub handled_requests: Vec<RecordId>,
     pub merge: Option<Merge>,

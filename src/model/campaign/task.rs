@@ -9,7 +9,7 @@ use super::{
 use crate::model::{
     base::{
         diff::Candidate,
-        ids::{CommitId, DiffHash, ExampleId, FindingId, MilestoneId, RecordId, TreeId},
+        ids::{CommitId, DiffHash, ExampleId, MilestoneId, RecordId, TreeId},
         text::display_as_json,
     },
     evidence::{
@@ -59,12 +59,9 @@ pub struct Task {
     /// How many of its reviews had sent it back when a person last gave it new attempts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejections_before_a_retry: Option<u32>,
-    /// What a person has told its implementer, in answer to questions.
+    /// What a person has told its implementer when giving it new attempts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// The findings of the deviations that a person has said no to.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub refused: Vec<FindingId>,
     /// The ways in which it went beyond the plan when it landed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deviations: Vec<Deviation>,
@@ -187,7 +184,6 @@ impl Task {
             requests_for_leave: Vec::new(),
             rejections_before_a_retry: None,
             notes: Vec::new(),
-            refused: Vec::new(),
             deviations: Vec::new(),
             work: None,
             judgements: Vec::new(),

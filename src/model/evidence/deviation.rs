@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::flag::{Flag, FlagKind};
 use crate::model::base::{
+    diff::RawChange,
     files,
     ids::FindingId,
     scope::{Scope, is_within},
 };
+
+const MAX_FILES_FLAGGED_SINGLY: usize = 10;
 
 /// An implementer's word that it changes a path beyond the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +69,26 @@ impl Declarations {
         None
     }
 
+    /// Flags the files that are outside a task's scope. Many under one declaration share a flag, which has its pattern.
+    pub fn flags_for(&self, strayed: &[RawChange]) -> Vec<Flag> {
+        let mut by_declaration: BTreeMap<Option<&String>, Vec<&RawChange>> = BTreeMap::new();
+        for change in strayed {
+            let declared = self.of(&change.change().path).map(|declared| &declared.path);
+            by_declaration.entry(declared).or_default().push(change);
+        }
+
+        let mut flags = Vec::new();
+        for (declared, changes) in by_declaration {
+            match declared {
+                Some(pattern) if changes.len() > MAX_FILES_FLAGGED_SINGLY => {
+                    flags.push(Flag::on_many_out_of_scope(pattern, &changes))
+                }
+                _ => flags.extend(changes.into_iter().map(Flag::out_of_scope)),
+            }
+        }
+        flags
+    }
+
     /// Reports whether a flag follows from what was declared.
     pub fn explain(&self, flag: &Flag) -> bool {
         if flag.path.as_deref().is_some_and(|path| self.of(path).is_some()) {
@@ -116,7 +139,7 @@ impl DeviationKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Deviation {
     pub kind: DeviationKind,
-    /// Null when no single file explains it.
+    /// A file, or the declared pattern of many. Null when no file explains it.
     pub path: Option<String>,
     /// The implementer's reason. Null if it gave none, as when a plan that nobody read allowed the change.
     pub reason: Option<String>,

@@ -167,6 +167,19 @@ impl Flag {
         Self { line: None, ..Self::on_file(FlagKind::OutOfScope, change, 1, "it is outside the task's scope") }
     }
 
+    /// Makes one flag for the files that a pattern stands for. A waiver of it survives no edit to any of them.
+    pub fn on_many_out_of_scope(pattern: &str, changes: &[&RawChange]) -> Self {
+        let findings = changes.iter().map(|change| FlagKind::OutOfScope.finding_on(change).to_string());
+        Self {
+            finding: FindingId::from_digest(&Digest::of_fields(findings)),
+            kind: FlagKind::OutOfScope,
+            path: Some(pattern.to_owned()),
+            line: None,
+            test: None,
+            problem: format!("{} files there are outside the task's scope", changes.len()),
+        }
+    }
+
     /// Makes a flag for a problem that no single changed file explains.
     pub fn on_diff(kind: FlagKind, diff: &DiffHash, problem: &str) -> Self {
         Self {

@@ -54,6 +54,9 @@ pub struct GateResult {
     /// Whether it failed beside other work, and then passed alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub clashed: bool,
+    /// Whether it failed only with a definition from before the change, which judges until a person says yes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_earlier_definition: bool,
     /// How many tests ran, if the runner was recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<u64>,
@@ -88,6 +91,7 @@ impl GateResult {
             failures: Failures::default(),
             flaky_tests: Vec::new(),
             clashed: false,
+            by_earlier_definition: false,
             tests: None,
             score: None,
             sandboxed: false,

@@ -9,7 +9,12 @@ use crate::{
     error::Result,
     examples::report::{self as example_report, ExampleDetail},
     model::{
-        base::{ids::short, text::count},
+        base::{
+            diff::{Change, ChangeKind, RawChange},
+            ids::short,
+            scope::Scope,
+            text::{count, one_line},
+        },
         campaign::{
             next_steps::NextStep,
             questions::{DeviatingChange, Question, Topic},
@@ -42,7 +47,7 @@ pub struct ShownQuestion {
     pub reason: Option<String>,
     /// What the tool's own checks saw, beyond what the question and its diff show.
     pub noticed: Vec<String>,
-    /// A word diff of the file: `[-removed-]` and `{+added+}`.
+    /// A word diff of the file, with `[-removed-]` and `{+added+}`. For many files, a list of them.
     pub diff: Option<String>,
     /// The example that fails, with what the work did.
     pub example: Option<ExampleDetail>,
@@ -140,19 +145,33 @@ impl ShownQuestion {
         if lines.len() > MAX_DIFF_LINES {
             let rest = count(lines.len() - MAX_DIFF_LINES, "more line");
             page.item("  ", format!("{rest} are not shown. `{}` has them.", self.diff_command));
-        } else if lines.is_empty() {
-            page.item("  ", format!("No one file shows it here. `{}` has the whole change.", self.diff_command));
+        } else if !lines.iter().any(|line| line.starts_with("@@")) {
+            page.item("  ", format!("`{}` has the whole change.", self.diff_command));
         }
     }
 }
 
-/// Returns the word diff of the deviation's file. Work that has not landed is only in the clone that made it.
+/// Returns the word diff of the deviation's file or, for a pattern, a list of its files.
+/// Work that has not landed is only in the clone that made it.
 fn diff_of(repo: &Repo, DeviatingChange { deviation, base, commit, .. }: &DeviatingChange) -> Result<Option<String>> {
     let Some(path) = &deviation.path else { return Ok(None) };
     if !repo.objects().has(commit) {
         return Ok(None);
     }
     let changes = repo.raw_changes(base, commit)?;
-    let Some(change) = changes.iter().find(|change| change.change().path == *path) else { return Ok(None) };
-    Ok(Some(word_diff::of_change(repo, change)?))
+    if let Some(change) = changes.iter().find(|change| change.change().path == *path) {
+        return Ok(Some(word_diff::of_change(repo, change)?));
+    }
+
+    let pattern = Scope::new([path]);
+    let mut listing = String::new();
+    for Change { path, kind } in changes.iter().map(RawChange::change).filter(|change| pattern.contains(&change.path)) {
+        let verb = match kind {
+            ChangeKind::Added => "adds",
+            ChangeKind::Modified => "edits",
+            ChangeKind::Deleted => "deletes",
+        };
+        listing += &format!("It {verb} {}\n", one_line(&path));
+    }
+    Ok(if listing.is_empty() { None } else { Some(listing) })
 }

@@ -9,7 +9,7 @@ use crate::{
     campaign::steps::briefing,
     model::{
         base::scope::Scope,
-        campaign::{state::Campaign, task::Task},
+        campaign::{refusal::RefusedDeviation, state::Campaign, task::Task},
         evidence::{finding::Finding, gate_result::GateResult},
         terms::{criterion::Criterion, plan::TaskSpec},
     },
@@ -55,7 +55,8 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         "declared": task.declarations().paths().collect::<BTreeSet<_>>(),
         "undeclared": undeclared_deviations(campaign, task),
         "envelope": campaign.envelope().map(|envelope| &envelope.paths),
-        "notes": task.notes,
+        "notes": campaign.notes_on(&task.spec.id),
+        "refused_to_others": refused_to_other_tasks(campaign, task),
         "plan_was_read": campaign.plan_was_seen() && task.added.is_none(),
         "conflicts": start.conflicts,
         "left_ignored": left_ignored,
@@ -85,12 +86,16 @@ fn why_the_work_stopped(task: &Task) -> Value {
     })
 }
 
+fn refused_to_other_tasks(campaign: &Campaign, task: &Task) -> Vec<String> {
+    campaign.standing_refusals().filter(|refusal| refusal.task != task.spec.id).map(RefusedDeviation::text).collect()
+}
+
 /// Lists the deviations that a declaration would let land.
 fn undeclared_deviations(campaign: &Campaign, task: &Task) -> Vec<Value> {
     let Some(work) = &task.work else { return Vec::new() };
     let mut undeclared = Vec::new();
     for deviation in campaign.undeclared_deviations(task, work) {
-        if !deviation.findings().iter().any(|finding| task.refused.contains(finding)) {
+        if !deviation.findings().iter().any(|finding| campaign.is_refused(finding)) {
             undeclared.push(format!("It changes {}", deviation.describe()).into());
         }
     }

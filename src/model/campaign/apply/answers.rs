@@ -5,6 +5,7 @@ use crate::model::{
     base::ids::{ExampleId, FindingId, TaskId},
     campaign::{
         blocker::Blocker,
+        refusal::RefusedDeviation,
         state::{Campaign, CampaignState},
     },
     evidence::{
@@ -25,14 +26,15 @@ pub fn lift_the_block(campaign: &mut Campaign) {
 /// The refused findings stand against the work from now on, so it goes back to the implementer.
 pub fn refuse(campaign: &mut Campaign, id: &TaskId, findings: &[FindingId], what: &str, note: Option<&String>) {
     let Some(task) = campaign.tasks.get_mut(id) else { return };
-    task.refused.extend_from_slice(findings);
-    task.notes.push(match note {
-        Some(note) => format!("No to the way in which the task changed {what}. {note}"),
-        None => format!("No to changing {what}."),
-    });
     task.renew_attempts();
     retry_if_parked(task);
     rewind::send_back(campaign, id);
+    campaign.refusals.push(RefusedDeviation {
+        task: id.clone(),
+        findings: findings.to_vec(),
+        what: what.to_owned(),
+        note: note.cloned(),
+    });
     lift_the_block(campaign);
 }
 

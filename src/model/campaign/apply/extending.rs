@@ -31,7 +31,15 @@ pub fn open_milestone(campaign: &mut Campaign, id: &MilestoneId) -> Result<(), I
         tree: campaign.tip_tree().clone(),
         gates: campaign.tip_gates.clone(),
     };
-    let progress = Progress { id: id.clone(), baseline, diff: None, audited: false, scorecard: None, accepted: None };
+    let progress = Progress {
+        id: id.clone(),
+        baseline,
+        diff: None,
+        audited: false,
+        scorecard: None,
+        accepted: None,
+        is_reworked: false,
+    };
     campaign.milestones.insert(id.clone(), progress);
     open_extension(campaign, Cause::Milestone, &[]);
     Ok(())

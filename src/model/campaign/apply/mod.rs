@@ -63,6 +63,7 @@ pub fn open(origin: Origin, policy: Sealed<Policy>) -> Campaign {
         goal_check_is_current: false,
         waivers: Vec::new(),
         grants: Grants::default(),
+        refusals: Vec::new(),
         spend: Spend::default(),
         handled_requests: Vec::new(),
         merge: None,
@@ -192,6 +193,7 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::Landed { task, landing, gates, whole, since_baseline, deviations } => {
             work::land(campaign, task, landing)?;
             task_mut(campaign, task)?.deviations = deviations.clone();
+            campaign.rewinds.flags_taken_back.remove(&landing.diff_hash);
             campaign.whole = Some(whole.clone());
             campaign.goal_check_is_current = false;
             campaign.tip_gates = gates.clone();

@@ -42,6 +42,9 @@ pub fn send_back(campaign: &mut Campaign, id: &TaskId) {
 pub fn rewind(campaign: &mut Campaign, rewind: &Rewind) -> Result<(), Illegal> {
     check_against_the_request(campaign, rewind)?;
     move_tip_back(campaign, rewind);
+    for id in rewind.dropped.iter().chain(rewind.returned.iter().map(|work| &work.task)) {
+        note_what_is_undone(campaign, id);
+    }
 
     for work in &rewind.returned {
         unland(campaign, work)?;
@@ -97,6 +100,19 @@ fn move_tip_back(campaign: &mut Campaign, rewind: &Rewind) {
             progress.baseline = tip;
         }
         progress.note_landing(rewind.since_baseline.clone());
+    }
+}
+
+/// Keeps what has to outlast a landing that is about to be undone.
+fn note_what_is_undone(campaign: &mut Campaign, id: &TaskId) {
+    let Some(task) = campaign.tasks.get(id) else { return };
+    let Some(landing) = &task.landing else { return };
+    let flags = task.flags_that_need_a_yes();
+    if !flags.is_empty() {
+        campaign.rewinds.flags_taken_back.insert(landing.diff_hash.clone(), flags);
+    }
+    if let Some(progress) = task.milestone.as_ref().and_then(|milestone| campaign.milestones.get_mut(milestone)) {
+        progress.is_reworked = progress.accepted.is_some();
     }
 }
 

@@ -40,8 +40,8 @@ impl Campaign {
             // A no with a note is a no to the work so far, and says how to go on.
             (Topic::ParkedTask(_), YesOrNo::No) if note.is_none() => Vec::new(),
             (Topic::ParkedTask(task), _) => vec![Ask::Retry { task: Some(task.clone()), note }],
-            (Topic::FixRounds, _) if note.is_some() => vec![Ask::Correct { points: Vec::from_iter(note) }],
-            (Topic::FixRounds, YesOrNo::Yes) => vec![Ask::Retry { task: None, note: None }],
+            (Topic::FixRounds, YesOrNo::No) if note.is_some() => vec![Ask::Correct { points: Vec::from_iter(note) }],
+            (Topic::FixRounds, YesOrNo::Yes) => vec![Ask::Retry { task: None, note }],
 
             (Topic::Effects(task), YesOrNo::Yes) => vec![Ask::Reconcile { task: task.clone() }],
             (Topic::Budget(raise), YesOrNo::Yes) => vec![Ask::RaiseBudget { raise: *raise }],

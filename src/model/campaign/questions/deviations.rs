@@ -50,7 +50,8 @@ impl Campaign {
         let mut questions = Vec::new();
         for (task, deviation) in self.landed_deviations() {
             let Some(landing) = &task.landing else { continue };
-            let is_refused = deviation.flags.iter().any(|flag| task.refused.contains(&flag.finding));
+            let is_refused = self.is_being_taken_back(&task.spec.id)
+                && deviation.flags.iter().any(|flag| self.is_refused(&flag.finding));
             if is_refused || !self.is_in_question(deviation) {
                 continue;
             }

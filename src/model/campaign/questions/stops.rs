@@ -3,11 +3,7 @@
 use super::{DeviatingChange, Question, QuestionKind, Topic};
 use crate::model::{
     base::{ids::TaskId, text::count},
-    campaign::{
-        blocker::Blocker,
-        state::Campaign,
-        task::{Task, Work},
-    },
+    campaign::{blocker::Blocker, state::Campaign, task::Task},
     evidence::{
         accept::Reason,
         deviation::{Deviation, DeviationKind},
@@ -82,12 +78,26 @@ impl Campaign {
         let Some(work) = task.work.as_ref().filter(|work| work.finished) else {
             return vec![self.offer_of_attempts(id, blocker)];
         };
+        let mut deviations = self.undeclared_deviations(task, work);
+        let mut declared = self.deferred_deviations(task, work.flags.as_deref().unwrap_or_default());
+        let changes_a_definition = declared.iter().any(|deviation| deviation.kind == DeviationKind::Definition);
+        let is_lifted_by_a_yes = |reason: &Reason| match reason {
+            Reason::GateFailed { gate, .. } | Reason::GateWorse { gate } => {
+                changes_a_definition
+                    && work.gates.iter().any(|result| result.gate == *gate && result.by_earlier_definition)
+            }
+            _ => is_lifted_by(reason, &deviations),
+        };
         let reasons = self.rejections(task);
-        let undeclared = self.undeclared_deviations(task, work);
-        let needs_attempts = reasons.is_empty() || !reasons.iter().all(|reason| is_lifted_by(reason, &undeclared));
+        let needs_attempts = reasons.is_empty() || !reasons.iter().all(is_lifted_by_a_yes);
 
+        // Work that is about to land has its declared deviations asked now too, so that one answer is enough.
+        if !needs_attempts {
+            declared.retain(|deviation| self.needs_a_yes(task, deviation, &[]));
+            deviations.extend(declared);
+        }
         let mut stops = Vec::new();
-        for deviation in undeclared.into_iter().chain(self.definitions_that_may_fail_a_gate(task, work)) {
+        for deviation in deviations {
             let change = DeviatingChange {
                 task: id.clone(),
                 deviation,
@@ -101,16 +111,6 @@ impl Campaign {
             stops.push(self.offer_of_attempts(id, blocker));
         }
         stops
-    }
-
-    /// A gate may fail only because the base's definition of it still judges.
-    fn definitions_that_may_fail_a_gate(&self, task: &Task, work: &Work) -> Vec<Deviation> {
-        if work.gates.iter().all(|result| result.outcome.is_pass()) {
-            return Vec::new();
-        }
-        let mut deviations = self.deferred_deviations(task, work.flags.as_deref().unwrap_or_default());
-        deviations.retain(|deviation| deviation.kind == DeviationKind::Definition);
-        deviations
     }
 
     fn offer_of_attempts(&self, id: &TaskId, blocker: &Blocker) -> Question {
