@@ -234,15 +234,21 @@ class Replay:
         campaign = status.get("campaign") or {}
         blocker = campaign.get("blocker") or {}
         implementer_runs = self.agent_runs().count("implementer")
-        if campaign.get("state") == "ready":
-            return Outcome(Ending.READY, implementer_runs, problem=self.accept_and_verify())
-        if blocker.get("type") == "questions_open":
-            kinds = [question["kind"] for question in status["questions"]]
-            return Outcome(Ending.QUESTIONS, implementer_runs, kinds, self.answer_yes() or self.accept_and_verify())
+        is_ready = campaign.get("state") == "ready"
+        if not is_ready and blocker.get("type") != "questions_open":
+            return self.stopped(json.dumps(blocker) if blocker else done.stderr.strip())
+        # A scripted judge passes a part of the work too, so the files are compared.
+        if differing := self.paths("diff", "--no-renames", self.commit, campaign["branch"], "--", ":!.autopilot"):
+            return self.stopped(f"{len(differing)} files differ from the real commit's, such as {differing[0]}")
 
-        cause = json.dumps(blocker) if blocker else done.stderr.strip()
+        if is_ready:
+            return Outcome(Ending.READY, implementer_runs, problem=self.accept_and_verify())
+        kinds = [question["kind"] for question in status["questions"]]
+        return Outcome(Ending.QUESTIONS, implementer_runs, kinds, self.answer_yes() or self.accept_and_verify())
+
+    def stopped(self, cause: str) -> Outcome:
         ending = Ending.STOPPED if self.is_sound() else Ending.STOPPED_UNSOUND
-        return Outcome(ending, implementer_runs, problem=cause)
+        return Outcome(ending, self.agent_runs().count("implementer"), problem=cause)
 
     def answer_yes(self) -> str | None:
         """Returns what went wrong, if anything did."""
@@ -260,8 +266,6 @@ class Replay:
         base = self.git("rev-parse", "main").strip()
         if code := self.autopilot("accept").returncode:
             return f"accept exits {code}"
-        if differing := self.paths("diff", self.commit, "main", "--", ":(exclude).autopilot"):
-            return f"the accepted files differ from the real commit's: {', '.join(differing)}"
         if code := self.autopilot("verify", f"{base}..main").returncode:
             return f"verify exits {code}"
         return None

@@ -15,6 +15,17 @@ from typing import Any
 
 Json = dict[str, Any]
 
+# The program reads no more declarations than this from one reply.
+MAX_DECLARATIONS = 100
+
+
+def plan(script: Json, context: Json) -> Json:
+    task = script["task"]
+    # A message such as "Merge stable into main" is refused, because it reads as an order that only a person may give.
+    if context.get("objections"):
+        task["objective"] = "Change the files as the goal describes."
+    return {"tasks": [task]}
+
 
 def implement(script: Json, context: Json) -> Json:
     if not script["changed"]:
@@ -27,6 +38,8 @@ def implement(script: Json, context: Json) -> Json:
     complaints = json.dumps([context.get(key) for key in ("undeclared", "undone", "open_findings")])
     named = [path for path in script["changed"] if path in complaints]
     paths = sorted({*script["deviations"], *named})
+    if len(paths) > MAX_DECLARATIONS:
+        paths = sorted({Path(path).parts[0] for path in paths})
     deviations = [{"path": path, "reason": "The real commit changes it."} for path in paths]
     return {"summary": "Applied the real commit.", "deviations": deviations}
 
@@ -41,7 +54,7 @@ def approve(context: Json) -> Json:
 def reply(role: str, script: Json, context: Json) -> Json:
     match role:
         case "planner":
-            return {"tasks": [script["task"]]}
+            return plan(script, context)
         case "implementer":
             return implement(script, context)
         case "examiner":
