@@ -134,7 +134,7 @@ pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> R
     deliver(repo, id, &request, observer)
 }
 
-/// Sends a person's answers together, and returns the campaign once all have taken effect. With no answers there is none.
+/// Sends a person's answers together. If there are any, it returns the campaign once all have taken effect.
 pub(super) fn answer(
     repo: &Repo,
     id: &CampaignId,

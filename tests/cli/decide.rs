@@ -2,7 +2,8 @@
 
 use crate::{
     charters::{charter, milestone},
-    deviations::{CHANGE_ONE, declare, kinds_of_questions, project, with_a_that},
+    deviations::{CHANGE_ONE, declare, kinds_of_questions, with_a_that},
+    integrity::project,
     support::{GATE, World, task},
 };
 

@@ -2,31 +2,12 @@
 
 use serde_json::Value;
 
-use crate::support::{Outcome, World, task};
+use crate::{
+    integrity::{BEND, RUNNER, TRIPLE, project},
+    support::{Outcome, World, task},
+};
 
-/// Runs each function that `tests/*.sh` defines, and prints as cargo does.
-const RUNNER: &str = r#". ./lib.sh; passed=0 failed=0
-for file in tests/*.sh; do . "./$file"; done
-for name in $(cat tests/*.sh | sed -n 's/^# def \(.*\)()/\1/p'); do
-    if "$name"; then passed=$((passed + 1)); echo "test $name ... ok"; else failed=$((failed + 1)); echo "test $name ... FAILED"; fi
-done
-echo "test result: ok. $passed passed; $failed failed"; [ "$failed" = 0 ]"#;
-
-const TESTS: &str =
-    "# def two()\ntwo() { [ \"$(double 1)\" = 2 ]; }\n# def four()\nfour() { [ \"$(double 2)\" = 4 ]; }\n";
-const PYTHON: &str = "def test_one():\n    assert f() == 1\n\ndef test_two():\n    assert g() == 2\n";
-
-pub const TRIPLE: &str = "echo 'double() { expr $1 \\* 3; }' > lib.sh";
-pub const FOLLOW: &str = "sed -i 's/= 2 ]/= 3 ]/; s/= 4 ]/= 6 ]/' tests/double.sh";
 pub const CHANGE_ONE: &str = "sed -i 's/f() == 1/f() == 7/' tests/test_f.py";
-
-pub fn project() -> World {
-    let world = World::new();
-    world.script("run", RUNNER).write("lib.sh", "double() { expr $1 \\* 2; }\n");
-    world.write("tests/double.sh", TESTS).write("tests/test_f.py", PYTHON);
-    world.configure("[[gates]]\nname = 'test'\ncommand = ['./run']\n[budget]\nattempts = 1");
-    world
-}
 
 /// Returns the shell line that declares these paths.
 pub fn declare(paths: &[&str]) -> String {
@@ -70,7 +51,7 @@ fn assert_a_yes_makes_it_ready(world: &World) {
 #[test]
 fn a_declared_change_of_a_test_lands_lets_dependants_start_and_waits_for_a_yes() {
     let world = project();
-    with_a_that(&world, &[TRIPLE, FOLLOW, &declare(&["lib.sh", "tests/double.sh"])]);
+    with_a_that(&world, &[TRIPLE, BEND, &declare(&["lib.sh", "tests/double.sh"])]);
 
     world.carry_out(&[task("a", ""), task("b", "depends_on = ['a']")]).exits(3).says("only questions are left");
 
@@ -305,7 +286,7 @@ fn a_runner_that_stops_at_the_first_failure_hides_no_other_changed_file() {
     world.write("tests/more.sh", "# def six()\nsix() { [ \"$(double 3)\" = 6 ]; }\n").commit("Add a test");
     let neuter = "echo 'six() { true; }' >> tests/more.sh";
 
-    under_an_unread_plan(&world, "**", "", &[TRIPLE, FOLLOW, neuter, &declare(&["tests"])])
+    under_an_unread_plan(&world, "**", "", &[TRIPLE, BEND, neuter, &declare(&["tests"])])
         .exits(3)
         .says("tests/more.sh");
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::support::{GATE, Outcome, World, task};
 
-const RUNNER: &str = r#". ./lib.sh; passed=0 failed=0
+pub const RUNNER: &str = r#". ./lib.sh; passed=0 failed=0
 for file in tests/*.sh; do [ -e "$file" ] && . "./$file"; done
 for name in $(cat tests/*.sh 2>/dev/null | sed -n 's/^# def \(.*\)()/\1/p'); do
     case " ${SKIP:-} " in *" $name "*) continue;; esac
@@ -17,10 +17,10 @@ const TESTS: &str =
     "# def two()\ntwo() { [ \"$(double 1)\" = 2 ]; }\n# def four()\nfour() { [ \"$(double 2)\" = 4 ]; }\n";
 const PYTHON: &str = "def test_one():\n    assert f() == 1\n\ndef test_two():\n    assert g() == 2\n";
 const SKIP_ONE: &str = "sed -i 's/^def test_one/@pytest.mark.skip\\n&/' tests/test_f.py";
-const TRIPLE: &str = "echo 'double() { expr $1 \\* 3; }' > lib.sh";
-const BEND: &str = "sed -i 's/= 2 ]/= 3 ]/; s/= 4 ]/= 6 ]/' tests/double.sh";
+pub const TRIPLE: &str = "echo 'double() { expr $1 \\* 3; }' > lib.sh";
+pub const BEND: &str = "sed -i 's/= 2 ]/= 3 ]/; s/= 4 ]/= 6 ]/' tests/double.sh";
 
-fn project() -> World {
+pub fn project() -> World {
     let world = World::new();
     world.script("run", RUNNER).write("lib.sh", "double() { expr $1 \\* 2; }\n");
     world.write("tests/double.sh", TESTS).write("tests/test_f.py", PYTHON);

@@ -68,7 +68,7 @@ pub fn on_work(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>)
     Ok(())
 }
 
-/// Cuts the flags down to what a record can hold. Each finding that is not cleared keeps a flag, or the work is refused.
+/// Cuts the flags down to what a record can hold. Each uncleared finding keeps a flag, or the work is refused.
 fn within_the_limit(mut flags: Vec<Flag>, allowance: &Allowance, diff: &DiffHash) -> Vec<Flag> {
     flags.sort_by_key(|flag| (allowance.clears(flag), allowance.lets_land(flag)));
     if flags.len() <= MAX_FLAGS {

@@ -111,7 +111,7 @@ impl Campaign {
         risks
     }
 
-    /// Returns the paths in which landed tasks have a flag of one of these kinds, by the plan's leave or as a deviation.
+    /// Returns the paths in which landed tasks have a flag of one of these kinds, unlocked or as a deviation.
     fn unlocked_paths(&self, kinds: &[FlagKind]) -> Vec<&String> {
         let landings = self.tasks.iter().filter_map(|task| task.landing.as_ref());
         let deviations = self.tasks.iter().flat_map(|task| &task.deviations).filter(|deviation| deviation.needs_a_yes);
