@@ -218,6 +218,49 @@ fn a_file_that_the_campaign_wrote_cannot_hide_a_failure_of_the_bases_tests() {
 }
 
 #[test]
+fn an_unlocked_file_is_no_cover_for_what_a_later_task_hides_from_its_tests() {
+    let world = project();
+    let add = "printf '# def own()\\nown() { true; }\\n' > tests/own.sh; echo '. tests/own.sh' >> tests/double.sh";
+    let patch =
+        format!("{TRIPLE}; echo 'double() {{ expr $1 + $1; }}' >> tests/own.sh; {}", declare(&["tests/own.sh"]));
+    world.roles(&format!("implementer() {{ if [ $TASK = a ]; then {CHANGE_ONE}; {add}; else {patch}; fi; }}"));
+    let first = task("a", "scope = ['**']\nmay_change_tests = ['tests/**']");
+
+    world.carry_out(&[first, task("b", "scope = ['**']\ndepends_on = ['a']")]).exits(3).says("May task b change");
+}
+
+#[test]
+fn a_declaration_does_not_bring_back_what_was_refused_or_can_never_land() {
+    let world = project();
+    let write = "mkdir -p conf; echo b > conf/b.md; [ $ATTEMPT != 1 ] || echo a > conf/a.md";
+    with_a_that(&world, &[write, &declare(&["conf"])]);
+    world.do_a().exits(3);
+    let first_question = world.status()["questions"][0]["id"].as_str().unwrap().to_owned();
+    world.run(&["decide", &first_question, "--no"]).exits(3).says("only questions are left");
+    assert!(world.landed_paths().contains("conf/b.md") && !world.landed_paths().contains("conf/a.md"));
+
+    let world = project();
+    world.configure("[[gates]]\nname = 'test'\ncommand = ['./run']");
+    let first_only = "[ $ATTEMPT != 1 ] || { mkdir -p .autopilot; echo x > .autopilot/notes.md; }";
+    with_a_that(&world, &[first_only, &format!("[ $ATTEMPT = 1 ] || {}", declare(&["**"]))]);
+    world.do_a().exits(0);
+}
+
+#[test]
+fn many_files_are_one_question_however_their_directory_is_written_and_after_a_no() {
+    let world = project();
+    let write = "mkdir -p data; for n in 1 2 3 4 5 6 7 8 9 10 11; do echo $n > data/$n.md; done; echo $ATTEMPT > a.txt";
+    with_a_that(&world, &[write, &declare(&["./data/"])]);
+    world.do_a().exits(3).says("May task a change data, which");
+    world.verify_campaign().exits(1);
+
+    world.run(&["decide", "--no"]).exits(3).says("a is parked");
+
+    let asked = world.run(&["decide"]).exits(3).says("May task a change data, which");
+    assert!(!asked.stdout.contains("more attempt"), "{}", asked.stdout);
+}
+
+#[test]
 fn under_an_unread_plan_an_ordinary_file_is_only_listed() {
     let world = project();
     under_an_unread_plan(&world, "a.txt", "", &["touch a.txt", "echo more >> README.md", &declare(&["README.md"])])

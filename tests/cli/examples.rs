@@ -296,6 +296,7 @@ fn a_side_issue_goes_back_while_attempts_are_left_and_is_then_a_question() {
     assert_eq!(world.status()["tasks"][0]["criteria"][0]["proof"], "unverified");
     world.run(&["report"]).exits(0).says("1 example FAILED");
     world.run(&["decide"]).exits(3).says("sh double.sh 0").says("What the work did");
+    world.verify_campaign().exits(1).says("fails example");
     world.run(&["decide", "--yes"]).exits(0);
     world.run(&["accept"]).exits(0);
     world.run(&["verify", "HEAD~1..HEAD", "--rerun"]).exits(0);
@@ -306,7 +307,19 @@ fn a_no_to_a_side_issue_has_it_mended() {
     let world = with_a_side_issue();
     world.run(&["decide", "--no"]).exits(0);
     assert!(world.prompt("implementer-audit-fix-1-1").contains("sh double.sh 0"));
+    world.verify_campaign().exits(0);
     world.assert_sound();
+}
+
+#[test]
+fn a_part_that_fails_an_example_is_not_offered_for_acceptance() {
+    let world = with_a_side_issue();
+    world.roles("implementer() { :; }");
+
+    let stopped = world.run(&["decide", "--no"]);
+
+    stopped.exits(3).says("is parked");
+    assert!(!world.status()["next"].to_string().contains("--partial"));
 }
 
 #[test]

@@ -1,17 +1,11 @@
 //! Puts a task's deviations to its reviewer, and settles at its landing which of them need a person's yes.
 
-use std::collections::BTreeSet;
-
 use super::TaskWork;
 use crate::{
     check::{behaviour::BehaviourCheck, inspect::Inspector},
     error::Result,
     model::{
-        base::{
-            diff::{ChangeKind, RawChange},
-            ids::CommitId,
-            text::{clip, one_line, some_of},
-        },
+        base::text::{clip, one_line, some_of},
         campaign::state::Campaign,
         evidence::{
             deviation::{Deviation, DeviationKind},
@@ -19,7 +13,6 @@ use crate::{
         },
     },
     runner::context::{Runtime, StepContext},
-    sys::git::Repo,
 };
 
 /// Any further deviations share one criterion.
@@ -61,15 +54,9 @@ pub fn at_landing(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Deviati
     let mut deviations = of_work(task_work);
     let mut on_own_tests = Vec::new();
     for deviation in deviations.iter().filter(|deviation| deviation.kind == DeviationKind::Test) {
-        for flag in &deviation.flags {
-            if is_on_own_test(ctx.runtime.repo, campaign, flag)? {
-                on_own_tests.push(flag.clone());
-            }
-        }
+        on_own_tests.extend(deviation.flags.iter().filter(|flag| may_be_on_own_test(campaign, flag)).cloned());
     }
-    if !on_own_tests.is_empty()
-        && (changes_more_of_the_bases_tests(ctx.runtime, task_work)? || loses_tests_of_the_base(ctx, task_work)?)
-    {
+    if !on_own_tests.is_empty() && !leaves_the_bases_tests_intact(ctx, task_work)? {
         on_own_tests.clear();
     }
 
@@ -79,54 +66,28 @@ pub fn at_landing(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Deviati
     Ok(deviations)
 }
 
-/// Reports whether a flag seems to be about a test that an earlier task of the campaign wrote.
-fn is_on_own_test(repo: &Repo, campaign: &Campaign, flag: &Flag) -> Result<bool> {
-    let Some(landed) = &campaign.whole else { return Ok(false) };
-    let changes = &landed.diff.changes;
-    let Some(file) = changes.iter().find(|change| Some(&change.path) == flag.path.as_ref()) else { return Ok(false) };
-    let Some(test) = &flag.test else {
-        // Whose tests fail where the runner does not say is settled by running the base's.
-        return Ok(file.kind == ChangeKind::Added || flag.kind == FlagKind::TestLost);
-    };
-    if test.trim().is_empty() || test.contains('\n') {
+/// Reports whether a flag is about a changed test in a file that an earlier task of the campaign wrote to.
+fn may_be_on_own_test(campaign: &Campaign, flag: &Flag) -> bool {
+    let Some(landed) = &campaign.whole else { return false };
+    let is_about_a_changed_test = matches!(flag.kind, FlagKind::TestBent | FlagKind::TestLost);
+    is_about_a_changed_test && landed.diff.changes.iter().any(|change| Some(&change.path) == flag.path.as_ref())
+}
+
+/// A test that looks new may be one of the base's that was moved, and a new file may patch what the base's tests see.
+/// Neither is so if all of the campaign's work, taken together, leaves those tests as they were, and passes them.
+fn leaves_the_bases_tests_intact(ctx: &StepContext, TaskWork { campaign, work, .. }: &TaskWork) -> Result<bool> {
+    let Runtime { repo, policy, redactor, .. } = ctx.runtime;
+    let whole = repo.candidate(&campaign.origin.base, work.candidate.commit.clone())?;
+    let inspector = Inspector { repo, policy, extra_gates: &[], redactor };
+    if inspector.flags_on(&whole)?.iter().any(|flag| flag.kind == FlagKind::TestBent) {
         return Ok(false);
     }
 
-    let name = std::slice::from_ref(test);
-    let is_written_so = repo.find_text(&landed.tree, name)?.iter().any(|(path, _)| *path == file.path);
-    let on_the_base = repo.find_text(&campaign.origin.base_tree, name)?;
-    let may_be_older = on_the_base.iter().any(|(path, _)| changes.iter().any(|change| change.path == *path));
-    Ok(is_written_so && !may_be_older)
-}
-
-/// A test that looks new may be one of the base's, which an earlier task has moved or renamed.
-fn changes_more_of_the_bases_tests(runtime: &Runtime, TaskWork { campaign, work, .. }: &TaskWork) -> Result<bool> {
-    let Runtime { repo, policy, redactor, .. } = runtime;
-    let inspector = Inspector { repo, policy, extra_gates: &[], redactor };
-    let changed_tests = |commit: &CommitId| -> Result<BTreeSet<(Option<String>, Option<String>)>> {
-        let mut flags = inspector.flags_on(&repo.candidate(&campaign.origin.base, commit.clone())?)?;
-        flags.retain(|flag| flag.kind == FlagKind::TestBent);
-        Ok(flags.into_iter().map(|flag| (flag.path, flag.test)).collect())
-    };
-    Ok(!changed_tests(&work.candidate.commit)?.is_subset(&changed_tests(&work.candidate.base)?))
-}
-
-/// A file that the campaign wrote can also patch what the base's tests see, so those are run without it.
-fn loses_tests_of_the_base(ctx: &StepContext, TaskWork { campaign, work, .. }: &TaskWork) -> Result<bool> {
-    let mut flagged_before = BTreeSet::new();
-    for (task, landing) in campaign.landed_tasks() {
-        let asked_about = task.deviations.iter().filter(|deviation| deviation.needs_a_yes);
-        let flags = landing.unlocked.iter().chain(asked_about.flat_map(|deviation| &deviation.flags));
-        let of_tests = flags.filter(|flag| matches!(flag.kind, FlagKind::TestBent | FlagKind::TestLost));
-        flagged_before.extend(of_tests.filter_map(|flag| flag.path.clone()));
+    let check = BehaviourCheck::new(ctx, &whole)?;
+    if !check.passes_with_only_the_bases_tests(&work.gates)? {
+        return Ok(false);
     }
-    let is_answered_for_already = |file: &RawChange| {
-        let path = file.change().path;
-        Ok(flagged_before.contains(&path) && work.candidate.diff.changes.iter().all(|change| change.path != path))
-    };
-
-    let whole = ctx.runtime.repo.candidate(&campaign.origin.base, work.candidate.commit.clone())?;
     let mut results = work.gates.clone();
-    let flags = BehaviourCheck::new(ctx, &whole)?.compare(&mut results, &is_answered_for_already, false)?;
-    Ok(!flags.is_empty() || results != work.gates)
+    let flags = check.compare(&mut results, &|_| Ok(false), false)?;
+    Ok(flags.is_empty() && results == work.gates)
 }

@@ -25,6 +25,24 @@ struct FailedTests {
 }
 
 impl BehaviourCheck<'_> {
+    /// Reports whether the gates that run tests show no new failure once every change to a file of tests is taken out.
+    pub fn passes_with_only_the_bases_tests(&self, results: &[GateResult]) -> Result<bool> {
+        let mut changes_to_tests = self.changes.clone();
+        changes_to_tests.retain(|change| self.changes_a_test(change));
+        let some_gate_counts_tests = results.iter().any(|result| result.tests.is_some());
+
+        for gate in self.ctx.runtime.policy.gates.iter().filter(|gate| gate.required) {
+            let Some(on_change) = results.iter().find(|result| result.gate == gate.name) else { continue };
+            if some_gate_counts_tests && on_change.tests.is_none() {
+                continue;
+            }
+            if !shows_no_other_failure(&self.run_without(gate, &changes_to_tests)?, on_change) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Puts the base's versions of the protected files back, and takes the new test files out, since they too can patch
     /// what old tests see, or make up their number. If the build needs those, it is tried once more with them.
     pub(super) fn run_old_tests(

@@ -18,7 +18,7 @@ pub struct Scope {
 }
 
 /// Drops a leading `./` and a trailing `/`. The root itself becomes `**`.
-fn normalize(pattern: &str) -> &str {
+pub fn normalize(pattern: &str) -> &str {
     match pattern.trim().trim_start_matches("./").trim_end_matches('/') {
         "." => "**",
         "" if pattern.trim() == "./" => "**",

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::{
     base::{
-        diff::{ChangeKind, Diff},
+        diff::{ChangeKind, Diff, RawChange},
         files,
         paths::Language,
         scope::{Scope, is_within, sample},
@@ -65,10 +65,19 @@ impl Campaign {
     }
 
     fn may_be_given_leave(&self, task: &Task, pattern: &str) -> bool {
-        let path = sample(pattern);
-        Scope::check(pattern).is_ok()
-            && !is_within(&path, files::POLICY_DIR)
-            && self.path_limits(task).is_inside_the_envelope(&path)
+        Scope::check(pattern).is_ok() && self.is_open_to_deviations(task, &sample(pattern))
+    }
+
+    fn is_open_to_deviations(&self, task: &Task, path: &str) -> bool {
+        !is_within(path, files::POLICY_DIR) && self.path_limits(task).is_inside_the_envelope(path)
+    }
+
+    /// Reports whether a change that kept a task's work from landing would be let through if it were declared.
+    pub fn lacks_only_a_declaration(&self, task: &Task, change: &RawChange) -> bool {
+        let path = change.change().path;
+        let findings = [FlagKind::OutOfScope, FlagKind::JudgeChanged].map(|kind| kind.finding_on(change));
+        let is_refused = findings.iter().any(|finding| self.is_refused(finding));
+        !is_refused && task.declarations().of(&path).is_none() && self.is_open_to_deviations(task, &path)
     }
 
     /// Returns the files outside a task's scope that its work may land with.

@@ -102,10 +102,12 @@ fn ways_to_keep_the_rest(campaign: &Campaign, action: &Action) -> Option<NextSte
         .gates
         .iter()
         .any(|gate| gate.required && campaign.tip_result(gate).is_some_and(|result| !result.outcome.is_pass()));
+    let mut landed_exams = campaign.landed_tasks().filter_map(|(task, _)| campaign.exam_of(task));
+    let fails_an_example = landed_exams.any(|exam| !exam.failing_on(campaign.tip_tree()).is_empty());
     let partial = campaign.partial_acceptance().ok()?;
     let leaves_out_a_commit = campaign.landings().iter().any(|(task, _)| partial.leaves_out(&task.spec.id));
     // The gates have never run on a part that lacks one of the commits, so that may not work.
-    if has_a_red_gate || leaves_out_a_commit || campaign.origin.target.is_none() {
+    if has_a_red_gate || fails_an_example || leaves_out_a_commit || campaign.origin.target.is_none() {
         return None;
     }
     Some(step(campaign, "Or accept just what has landed", &["accept", "--partial"]))

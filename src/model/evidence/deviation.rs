@@ -11,7 +11,7 @@ use crate::model::base::{
     diff::RawChange,
     files,
     ids::FindingId,
-    scope::{Scope, is_within},
+    scope::{Scope, is_within, normalize},
 };
 
 const MAX_FILES_FLAGGED_SINGLY: usize = 10;
@@ -40,7 +40,8 @@ impl Declarations {
     /// The declarations must come oldest first.
     pub fn new(declarations: Vec<Declaration>) -> Self {
         let mut with_scopes = Vec::new();
-        for declared in declarations {
+        for mut declared in declarations {
+            declared.path = normalize(&declared.path).to_owned();
             with_scopes.push((Scope::new([&declared.path, without_a_tests_name(&declared.path)]), declared));
         }
         Self(with_scopes)

@@ -25,6 +25,19 @@ impl Examination {
         examination
     }
 
+    /// Returns it as if no judge had set an example aside, since only a person can accept such a failure.
+    pub fn with_side_issues_standing(&self) -> Self {
+        let mut examination = self.clone();
+        for entry in examination.exam.entries.iter_mut().filter(|entry| entry.is_set_aside()) {
+            entry.dropped = None;
+            // It is not run again once it is set aside, so its last failure holds for later trees too.
+            if let Some(run) = &mut entry.run {
+                run.tree = self.tree.clone();
+            }
+        }
+        examination
+    }
+
     /// Returns what its examples hold against its tree.
     pub fn reasons(&self) -> Vec<Reason> {
         reasons_against(&Evidence {
@@ -61,7 +74,7 @@ impl Exam {
         self.criteria.iter().any(|criterion| self.shows(&criterion.id))
     }
 
-    /// Orders the versions of one exam, oldest first. Examples are added and dropped, and neither is ever undone.
+    /// Orders the versions of one exam, oldest first. Each adds or drops an example.
     pub fn version(&self) -> usize {
         self.entries.len() + self.entries.iter().filter(|entry| entry.dropped.is_some()).count()
     }

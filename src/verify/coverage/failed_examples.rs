@@ -29,8 +29,9 @@ impl Coverage<'_> {
     ) {
         let mut failed = Vec::new();
         for stored in self.evidence.examinations() {
-            if stored.examination.has_failed() && self.rules.distrust(stored.attestation).is_none() {
-                failed.push(stored.examination);
+            let examination = stored.examination.with_side_issues_standing();
+            if examination.has_failed() && self.rules.distrust(stored.attestation).is_none() {
+                failed.push(examination);
             }
         }
         if failed.is_empty() {
@@ -75,7 +76,7 @@ impl Coverage<'_> {
 /// A waiver is not taken from an examination's word, since the policy may not count it.
 fn is_settled(entry: &ExamEntry, examination: &Examination) -> bool {
     match &entry.dropped {
-        Some(dropped) => !matches!(dropped, Dropped::Waived { .. }),
+        Some(dropped) => !matches!(dropped, Dropped::Waived { .. } | Dropped::SetAside { .. }),
         None => entry.run_on(&examination.tree).is_some() && entry.failed_run().is_none(),
     }
 }

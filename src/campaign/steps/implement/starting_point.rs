@@ -25,6 +25,8 @@ pub(super) struct StartingPoint {
     pub tree: TreeId,
     /// The changes of the earlier work that were taken out, because nothing allowed them.
     pub undone: Vec<RawChange>,
+    /// Those of them that lacked only a declaration.
+    undeclared: Vec<RawChange>,
     /// The paths that hold conflict markers.
     pub conflicts: Vec<String>,
 }
@@ -39,7 +41,7 @@ impl StartingPoint {
         declared: &Declarations,
     ) -> Result<Option<TreeId>> {
         let mut to_redo = Vec::new();
-        for change in &self.undone {
+        for change in &self.undeclared {
             let path = change.change().path;
             let blob_now = repo.objects().lookup(&snapshot.tree, &path)?.map(|blob| blob.to_string());
             let is_as_before = match blob_now {
@@ -61,7 +63,12 @@ impl StartingPoint {
 pub(super) fn of_task(repo: &Repo, campaign: &Campaign, task: &Task) -> Result<StartingPoint> {
     let mut start = match &task.work {
         Some(work) => carry_onto_tip(repo, campaign, task, work)?,
-        None => StartingPoint { tree: campaign.tip_tree().clone(), undone: Vec::new(), conflicts: Vec::new() },
+        None => StartingPoint {
+            tree: campaign.tip_tree().clone(),
+            undone: Vec::new(),
+            undeclared: Vec::new(),
+            conflicts: Vec::new(),
+        },
     };
     let drift = protocol::drift(repo, campaign.protocol(), &start.tree)?;
     start.tree = repo.objects().revert(&start.tree, &drift)?;
@@ -78,7 +85,9 @@ fn carry_onto_tip(repo: &Repo, campaign: &Campaign, task: &Task, work: &Work) ->
         Some(paths) => paths,
         None => repo.unresolved(candidate)?,
     };
-    Ok(StartingPoint { tree: replay.tree, undone, conflicts })
+    let mut undeclared = undone.clone();
+    undeclared.retain(|change| campaign.lacks_only_a_declaration(task, change));
+    Ok(StartingPoint { tree: replay.tree, undone, undeclared, conflicts })
 }
 
 /// Returns the work's changes to paths outside its limits, and to the files that judge it, that it cannot land with.

@@ -2,7 +2,7 @@
 
 use super::{DeviatingChange, Question, QuestionKind, Topic};
 use crate::model::{
-    base::{ids::TaskId, text::count},
+    base::{ids::TaskId, scope::Scope, text::count},
     campaign::{blocker::Blocker, state::Campaign, task::Task},
     evidence::{
         accept::Reason,
@@ -64,6 +64,7 @@ impl Campaign {
             Blocker::Uncertain { .. } => {
                 vec![stop(Some(id), blocker, "Is it safe to repeat?", Topic::Effects(id.clone()))]
             }
+            Blocker::Declined { .. } if self.leave_for(task).is_some() => Vec::new(),
             Blocker::Declined { .. } => vec![self.offer_of_attempts(id, blocker)],
             Blocker::AttemptsSpent { .. } | Blocker::ReviewRoundsSpent { .. } | Blocker::Stalled { .. } => {
                 self.stops_of_rejected_work(task, blocker)
@@ -132,7 +133,8 @@ fn stop(task: Option<&TaskId>, blocker: &Blocker, question: &str, topic: Topic) 
 fn is_lifted_by(reason: &Reason, deviations: &[Deviation]) -> bool {
     match reason {
         Reason::OutOfScope { paths } => {
-            paths.iter().all(|path| deviations.iter().any(|deviation| deviation.path.as_ref() == Some(path)))
+            let deviating = Scope::new(deviations.iter().flat_map(|deviation| &deviation.path));
+            paths.iter().all(|path| deviating.contains(path))
         }
         Reason::OpenFinding { id, .. } => deviations.iter().any(|deviation| deviation.findings().contains(id)),
         _ => false,
