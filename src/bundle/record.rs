@@ -263,17 +263,8 @@ fn judge_review(
             waivers,
         }),
         review: Part::Judged(ReviewEvidence {
-            diff: &diff,
-            unchanged: None,
-            replayed_from: &[],
-            path_limits: None,
-            judgements: &judgements,
-            findings: &findings,
-            outstanding: Vec::new(),
-            fixed_later: Vec::new(),
-            overruled: Vec::new(),
             allow_degraded: policy.review.allow_degraded,
-            waivers,
+            ..ReviewEvidence::on_its_own(&diff, &judgements, &findings, waivers)
         }),
     });
     JudgedChange { change: Attested { base, commit: head, tree, diff_hash }, reasons }

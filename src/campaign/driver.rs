@@ -18,8 +18,9 @@ use crate::{
         base::ids::CommitId,
         campaign::{
             blocker::Blocker,
-            event::{Event, Job, Step},
+            event::{Event, Step},
             hold::Hold,
+            job::Job,
             next::next,
             state::Campaign,
         },

@@ -13,12 +13,7 @@ use crate::{
             ids::{CommitId, RecordId},
             time::Period,
         },
-        campaign::{
-            blocker::Blocker,
-            event::{Event, Job},
-            state::Campaign,
-            task::Task,
-        },
+        campaign::{blocker::Blocker, event::Event, job::Job, state::Campaign, task::Task},
         terms::gate::Gate,
     },
     runner::context::Runtime,

@@ -4,13 +4,7 @@ use super::steps;
 use crate::{
     error::{Error, Result},
     model::{
-        campaign::{
-            blocker::Blocker,
-            event::{Event, Job},
-            next::closing_review_due,
-            state::Campaign,
-            task::Task,
-        },
+        campaign::{blocker::Blocker, event::Event, job::Job, next::closing_review_due, state::Campaign, task::Task},
         evidence::fault::FaultKind,
     },
     runner::{

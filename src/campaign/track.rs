@@ -10,11 +10,7 @@ use super::steps;
 use crate::{
     error::{Error, Result},
     model::{
-        campaign::{
-            blocker::Blocker,
-            event::{Event, Job},
-            state::Campaign,
-        },
+        campaign::{blocker::Blocker, event::Event, job::Job, state::Campaign},
         evidence::fault::{Fault, FaultKind},
         terms::budget::Resource,
     },

@@ -115,9 +115,7 @@ pub fn ask_each(session: &Session, campaign: &Campaign, questions: Vec<Question>
     let mut latest: Option<Campaign> = None;
     for question in questions {
         // An earlier answer may have dropped this question's task.
-        if let (Some(latest), Some(task)) = (&latest, &question.task)
-            && (latest.is_dropped(task) || latest.tasks_about_to_be_dropped().contains(task))
-        {
+        if latest.as_ref().is_some_and(|latest| latest.is_about_a_dropped_task(&question)) {
             continue;
         }
         session.show(&ShownQuestion::of(&session.repo, campaign, &question)?.text());

@@ -6,7 +6,10 @@ use serde::Serialize;
 
 use crate::model::{
     base::time::Period,
-    campaign::event::{Event, Job, Step},
+    campaign::{
+        event::{Event, Step},
+        job::Job,
+    },
 };
 
 /// Only the latest bars are drawn, because more would be too thin to see.

@@ -13,10 +13,7 @@ use crate::{
     error::Result,
     model::{
         base::{ids::LessonId, text::count},
-        campaign::{
-            event::{Event, Job},
-            state::Campaign,
-        },
+        campaign::{event::Event, job::Job, state::Campaign},
         evidence::knowledge::rule::Ageing,
     },
     runner::context::StepContext,

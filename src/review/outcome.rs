@@ -154,18 +154,6 @@ pub fn reasons_from_reviews(ledger: &Ledger, diff: &Diff) -> Vec<Reason> {
         flags: Part::LeftOut,
         gates: Part::LeftOut,
         examples: Part::LeftOut,
-        review: Part::Judged(ReviewEvidence {
-            diff,
-            unchanged: None,
-            replayed_from: &[],
-            path_limits: None,
-            judgements: &judgements,
-            findings: &findings,
-            outstanding: Vec::new(),
-            fixed_later: Vec::new(),
-            overruled: Vec::new(),
-            allow_degraded: false,
-            waivers: &waivers,
-        }),
+        review: Part::Judged(ReviewEvidence::on_its_own(diff, &judgements, &findings, &waivers)),
     })
 }

@@ -31,9 +31,9 @@ use crate::{
         campaign::{
             self,
             action::Action,
-            event::Job,
             hold::Holds,
             intent::{DeclinedSteering, Intent},
+            job::Job,
             next_steps::NextStep,
             proofs::Proofs,
             questions::Question,

@@ -23,7 +23,8 @@ use crate::{
     model::{
         base::ids::TaskId,
         campaign::{
-            event::{Event, Job},
+            event::Event,
+            job::Job,
             state::Campaign,
             task::{Task, Work},
         },

@@ -12,8 +12,9 @@ use crate::{
     model::{
         base::{digest::Sealed, ids::Digest, refs::KNOWLEDGE},
         campaign::{
-            event::{Author, Event, Job},
+            event::{Author, Event},
             extension::{Cause, Draft, Extension},
+            job::Job,
             state::Campaign,
         },
         terms::{charter::Milestone, criterion::Criterion, plan::Plan, policy::REPLANNING_TEMPLATE, role::Role},

@@ -1,6 +1,6 @@
 //! Decides when a task needs examples, which one its implementer is shown, and when a judge must rule on them.
 
-use super::{event::Job, state::Campaign, task::Task};
+use super::{job::Job, state::Campaign, task::Task};
 use crate::model::{
     base::{
         files::can_affect_a_run,

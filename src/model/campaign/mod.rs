@@ -19,6 +19,7 @@ mod goal_check;
 pub mod grants;
 pub mod hold;
 pub mod intent;
+pub mod job;
 pub mod judging;
 pub mod message;
 pub mod milestone;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    event::{Author, Event, Job, Merge, MergeMethod},
+    event::{Author, Event, Merge, MergeMethod},
     extension::{Cause, Draft, ItemOutcome, Suggestion},
+    job::Job,
     red_base::{BaseFailure, describe_tests},
     rewind::Rewind,
 };

@@ -97,11 +97,8 @@ fn ways_to_keep_the_rest(campaign: &Campaign, action: &Action) -> Option<NextSte
         return Some(step(campaign, "Or go on without it", &["drop", id]));
     }
 
-    let has_a_red_gate = campaign
-        .policy
-        .gates
-        .iter()
-        .any(|gate| gate.required && campaign.tip_result(gate).is_some_and(|result| !result.outcome.is_pass()));
+    let has_a_red_gate =
+        campaign.policy.gates.iter().any(|gate| gate.required && campaign.failures_on_the_tip(gate).is_some());
     let mut landed_exams = campaign.landed_tasks().filter_map(|(task, _)| campaign.exam_of(task));
     let fails_an_example = landed_exams.any(|exam| !exam.failing_on(campaign.tip_tree()).is_empty());
     let partial = campaign.partial_acceptance().ok()?;

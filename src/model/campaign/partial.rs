@@ -168,18 +168,21 @@ impl Campaign {
 
     /// Reports whether a landed task cannot be taken without another, though it does not list it.
     fn rests_on(&self, task: &Task, landing: &Landing, other: &Task) -> bool {
-        let turn_of = |task: &Task| {
-            let in_turn = self.plan.as_deref()?.milestones_in_turn();
-            in_turn.iter().position(|milestone| Some(&milestone.id) == task.milestone.as_ref())
-        };
-        if let (Some(its_turn), Some(others_turn)) = (turn_of(task), turn_of(other))
-            && others_turn < its_turn
-        {
+        if self.is_in_a_later_milestone(task, other) {
             return true;
         }
         // What was allowed is bound to a file's content, which would be another without the other task's change.
         let allowed_flags = [landing.unlocked.clone(), task.flags_that_need_a_yes()].concat();
         other.flags_that_need_a_yes().iter().any(|open| allowed_flags.iter().any(|allowed| allowed.path == open.path))
+    }
+
+    fn is_in_a_later_milestone(&self, task: &Task, other: &Task) -> bool {
+        let Some(plan) = &self.plan else { return false };
+        let in_turn = plan.milestones_in_turn();
+        let turn_of = |task: &Task| in_turn.iter().position(|milestone| Some(&milestone.id) == task.milestone.as_ref());
+        let Some(its_turn) = turn_of(task) else { return false };
+        let Some(others_turn) = turn_of(other) else { return false };
+        others_turn < its_turn
     }
 
     fn findings_against_part(&self, partial: &Partial) -> Vec<Reason> {

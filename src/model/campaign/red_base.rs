@@ -99,7 +99,7 @@ impl Campaign {
         is_tolerated && !task.spec.fixes.contains(&gate.name)
     }
 
-    fn failures_on_the_tip(&self, gate: &Gate) -> Option<&Failures> {
+    pub(super) fn failures_on_the_tip(&self, gate: &Gate) -> Option<&Failures> {
         let result = self.tip_result(gate)?;
         if result.outcome.is_pass() { None } else { Some(&result.failures) }
     }

@@ -279,7 +279,29 @@ impl ExampleEvidence<'_> {
     }
 }
 
-impl ReviewEvidence<'_> {
+impl<'a> ReviewEvidence<'a> {
+    /// Gathers the evidence on a diff that is judged by itself, with no task and no earlier or later change.
+    pub fn on_its_own(
+        diff: &'a Diff,
+        judgements: &'a [Judgement],
+        findings: &'a BTreeMap<FindingId, Finding>,
+        waivers: &'a [Waiver],
+    ) -> Self {
+        Self {
+            diff,
+            unchanged: None,
+            replayed_from: &[],
+            path_limits: None,
+            judgements,
+            findings,
+            outstanding: Vec::new(),
+            fixed_later: Vec::new(),
+            overruled: Vec::new(),
+            allow_degraded: false,
+            waivers,
+        }
+    }
+
     /// Returns the reviews of this diff and of those that it was replayed from, oldest first.
     fn covering(&self) -> impl Iterator<Item = &Judgement> {
         self.judgements.iter().filter(|judgement| match self.unchanged {

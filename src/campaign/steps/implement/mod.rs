@@ -24,7 +24,8 @@ use crate::{
         },
         campaign::{
             blocker::Blocker,
-            event::{Event, Job},
+            event::Event,
+            job::Job,
             message::Message,
             next::roles,
             state::Campaign,

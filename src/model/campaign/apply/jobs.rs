@@ -4,7 +4,8 @@ use super::{Illegal, planning, replanning, stop_starting_jobs, task_mut};
 use crate::model::{
     campaign::{
         blocker::Blocker,
-        event::{Job, Owner},
+        event::Owner,
+        job::Job,
         state::{Campaign, CampaignState},
         task::{Task, TaskState},
     },

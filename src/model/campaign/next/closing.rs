@@ -2,11 +2,7 @@
 
 use super::start;
 use crate::model::{
-    campaign::{
-        blocker::Blocker,
-        event::{Event, Job},
-        state::Campaign,
-    },
+    campaign::{blocker::Blocker, event::Event, job::Job, state::Campaign},
     evidence::accept::Reason,
     terms::charter::Milestone,
 };

@@ -2,12 +2,7 @@
 
 use super::roles;
 use crate::model::{
-    campaign::{
-        blocker::Blocker,
-        event::{Event, Job},
-        hold::available,
-        state::Campaign,
-    },
+    campaign::{blocker::Blocker, event::Event, hold::available, job::Job, state::Campaign},
     terms::{
         budget::{Clock, Gauge, Resource},
         role::Role,

@@ -8,8 +8,9 @@ mod tracks;
 pub use self::closing::closing_review_due;
 use super::{
     blocker::Blocker,
-    event::{Event, Job},
+    event::Event,
     extension::{Cause, Extension},
+    job::Job,
     state::Campaign,
     task::Task,
 };

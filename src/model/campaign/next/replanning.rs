@@ -5,8 +5,9 @@ use crate::model::{
     base::ids::TaskId,
     campaign::{
         blocker::Blocker,
-        event::{Event, Job},
+        event::Event,
         extension::{Cause, Extension, Item},
+        job::Job,
         state::Campaign,
     },
     evidence::fault::FaultKind,

@@ -5,7 +5,8 @@ use super::start;
 use crate::model::{
     base::{ids::TaskId, scope::overlap},
     campaign::{
-        event::{Event, Job},
+        event::Event,
+        job::Job,
         state::Campaign,
         task::{Task, TaskState},
     },

@@ -117,6 +117,12 @@ impl Campaign {
         all
     }
 
+    /// Reports whether a question's task has been dropped, or will be by the next rewinds.
+    pub fn is_about_a_dropped_task(&self, question: &Question) -> bool {
+        let Some(task) = &question.task else { return false };
+        self.is_dropped(task) || self.is_about_to_be_taken_back(question)
+    }
+
     /// The scheduler rewinds before it does anything else, so such a question cannot be skipped on the way to `ready`.
     fn is_about_to_be_taken_back(&self, question: &Question) -> bool {
         let Some(task) = &question.task else { return false };

@@ -24,7 +24,7 @@ impl Campaign {
         let tree = self.tip_tree();
         let mut gates = Vec::new();
         for gate in self.policy.gates.iter().filter(|gate| gate.required) {
-            let is_red = self.tip_result(gate).is_some_and(|result| !result.outcome.is_pass());
+            let is_red = self.failures_on_the_tip(gate).is_some();
             let is_waived = self.waivers.iter().any(|waiver| waiver.lifts_gate(&gate.name, tree));
             if !is_red || is_waived {
                 continue;

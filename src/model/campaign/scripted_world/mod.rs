@@ -11,8 +11,9 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use super::{
     apply::{Illegal, apply},
-    event::{Event, Job},
+    event::Event,
     extension::Draft,
+    job::Job,
     milestone::Acceptance,
     next::next,
     state::Campaign,

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*, sample::select};
 
+use super::seeded_cases;
 use crate::model::{
     base::{diff::Diff, ids::Digest},
     evidence::{
@@ -80,11 +81,7 @@ fn any_review_kind() -> impl Strategy<Value = ReviewKind> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::with_cases(2000)
-    })]
+    #![proptest_config(seeded_cases(2000))]
 
     #[test]
     fn only_evidence_about_this_content_decides(

@@ -5,12 +5,7 @@ use super::{
     simulation::{FAILING_TEST, JobOutcome, Simulation, spec},
 };
 use crate::model::{
-    campaign::{
-        blocker::Blocker,
-        event::{Event, Job},
-        state::Campaign,
-        task::Task,
-    },
+    campaign::{blocker::Blocker, event::Event, job::Job, state::Campaign, task::Task},
     evidence::gate_result::{GateResult, Outcome},
     terms::budget::Budget,
 };

@@ -19,7 +19,8 @@ use simulation::{
 use super::{
     apply::apply_step,
     blocker::Blocker,
-    event::{Event, Job, Step},
+    event::{Event, Step},
+    job::Job,
     state::{Campaign, CampaignState},
 };
 use crate::model::{
@@ -104,13 +105,12 @@ fn replayed_from(log: &[Event]) -> Campaign {
     campaign
 }
 
+fn seeded_cases(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded_cases(200))]
 
     /// The simulation itself asserts that nothing lands without its gates and examples passing, and a review.
     #[test]

@@ -6,7 +6,8 @@ use crate::model::{
     campaign::{
         apply::apply,
         blocker::Blocker,
-        event::{Event, Job},
+        event::Event,
+        job::Job,
         next::next,
         questions::{QuestionKind, YesOrNo},
         red_base::BaseFailure,

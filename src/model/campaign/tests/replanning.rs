@@ -1,9 +1,9 @@
 //! When a parked task goes back to the planner, what may take its place, and the question that a smaller task raises.
 
-use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*};
 
 use super::{
-    any_outcome, replayed_from,
+    any_outcome, replayed_from, seeded_cases,
     simulation::{JobOutcome, Simulation, spec},
     tasks_of,
 };
@@ -14,8 +14,9 @@ use crate::model::{
     },
     campaign::{
         blocker::Blocker,
-        event::{Author, Event, Job},
+        event::{Author, Event},
         extension::{Cause, Draft, ItemAnswer},
+        job::Job,
         questions::YesOrNo,
         state::CampaignState,
         task::Task,
@@ -347,12 +348,7 @@ fn a_later_plan_neither_undoes_a_replanning_nor_trips_over_it() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 100,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded_cases(100))]
 
     #[test]
     fn whatever_happens_each_planned_task_is_replanned_at_most_once(

@@ -1,10 +1,10 @@
 //! Dropping a task, and sending one back.
 
-use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*};
 use serde_json::json;
 
 use super::{
-    any_outcome, replayed_from,
+    any_outcome, replayed_from, seeded_cases,
     simulation::{Simulation, spec},
     tasks_of,
 };
@@ -17,8 +17,9 @@ use crate::model::{
         apply::{open, rewind::send_back},
         blocker::Blocker,
         dropping::DropRefusal,
-        event::{Author, Event, Job},
+        event::{Author, Event},
         extension::{Cause, Draft, Extension},
+        job::Job,
         partial::{PartialRefusal, WhyLeftOut},
         scripted_world::ScriptedWorld,
         state::{Campaign, CampaignState},
@@ -238,12 +239,7 @@ fn a_part_leaves_out_what_is_being_taken_back_and_its_dependants() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded_cases(200))]
 
     /// The simulation itself asserts that nothing lands again without its gates and examples passing on the new tree.
     #[test]

@@ -15,7 +15,8 @@ use crate::model::{
     campaign::{
         apply::open,
         blocker::Blocker,
-        event::{Author, Event, Job, Origin},
+        event::{Author, Event, Origin},
+        job::Job,
         scripted_world::ScriptedWorld,
         state::Campaign,
         task::Blocked,

@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use proptest::{
-    collection::vec,
-    prelude::*,
-    test_runner::{RngSeed, TestRunner},
-};
+use proptest::{collection::vec, prelude::*, test_runner::TestRunner};
 
 use super::{
+    seeded_cases,
     simulation::{
         JobOutcome::{self, Bad, Blocked, Crash, Deviates, Fault, Good},
         Simulation,
@@ -195,13 +192,7 @@ fn assert_every_way_out_works(simulation: &Simulation) -> Vec<String> {
 
 #[test]
 fn from_any_stop_each_offered_command_makes_progress_and_two_yeses_make_it_ready() {
-    let config = ProptestConfig {
-        cases: 300,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..ProptestConfig::default()
-    };
+    let config = ProptestConfig { max_shrink_iters: 0, ..seeded_cases(300) };
     let shapes = vec((0..4u8, any::<u8>()), 1..6);
     let moves = vec((any::<usize>(), any_outcome()), 0..90);
     let met = std::cell::RefCell::new(BTreeSet::new());
