@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gix::ObjectId;
+use gix_hash::ObjectId;
 
 use crate::{
     error::Result,

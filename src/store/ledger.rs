@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use gix::ObjectId;
+use gix_hash::ObjectId;
 
 use crate::{
     error::Result,

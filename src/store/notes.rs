@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use gix::{ObjectId, note::plumbing::State};
+use gix_hash::ObjectId;
+use gix_note::State;
 
 use super::{against_log::has_broken_signature, tree_at_ref};
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Display, str::FromStr};
 
-use gix::ObjectId;
+use gix_hash::ObjectId;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{

@@ -48,7 +48,7 @@ pub struct Repo {
     pub common_dir: PathBuf,
     pub objects_dir: PathBuf,
     work_tree: Option<PathBuf>,
-    store: Arc<gix::odb::Store>,
+    store: Arc<gix_odb::Store>,
     person: OnceLock<Result<Person>>,
     signer: OnceLock<Result<Option<Signer>>>,
     supervised: OnceLock<bool>,

@@ -12,11 +12,8 @@ use std::{
 };
 
 use bstr::{BStr, ByteSlice};
-use gix::{
-    ObjectId,
-    objs::{self, Find, FindExt, Kind, Write, tree::EntryKind},
-    odb,
-};
+use gix_hash::ObjectId;
+use gix_object::{Find, FindExt, Kind, Write, tree::EntryKind};
 
 use super::TreeEntry;
 use crate::{
@@ -42,9 +39,9 @@ type TreeEdit<'p> = (&'p [u8], Option<(EntryKind, ObjectId)>);
 
 const PACK_CACHE_BYTES: usize = 8 << 20;
 
-pub fn open(objects_dir: &Path, format: &str) -> Result<Arc<odb::Store>> {
-    let kind = gix::hash::Kind::from_str(format).map_err(anyhow::Error::msg).context("unknown object format")?;
-    Ok(odb::at(objects_dir, kind).context("cannot open the object database")?.store())
+pub fn open(objects_dir: &Path, format: &str) -> Result<Arc<gix_odb::Store>> {
+    let kind = gix_hash::Kind::from_str(format).map_err(anyhow::Error::msg).context("unknown object format")?;
+    Ok(gix_odb::at(objects_dir, kind).context("cannot open the object database")?.store())
 }
 
 pub fn gix_id(hex: &str) -> ObjectId {
@@ -85,25 +82,29 @@ impl Commit {
 
 /// One thread's view of the database.
 pub struct Objects {
-    handle: odb::Handle,
+    handle: gix_odb::Handle,
     directory: PathBuf,
     unsynced: RefCell<Vec<ObjectId>>,
 }
 
 impl Find for Objects {
-    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<objs::Data<'a>>> {
+    fn try_find<'a>(
+        &self,
+        id: &gix_hash::oid,
+        buffer: &'a mut Vec<u8>,
+    ) -> gix_error::Result<Option<gix_object::Data<'a>>> {
         self.handle.try_find(id, buffer)
     }
 }
 
 /// Remembers what it writes, since gix never syncs to disk.
 impl Write for Objects {
-    fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix::Result<ObjectId> {
+    fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix_error::Result<ObjectId> {
         self.write_buf(kind, from)
     }
 
     /// Tries up to three times, since `git gc` may remove an emptied directory just as we put an object there.
-    fn write_stream(&self, kind: Kind, size: u64, from: &mut dyn io::Read) -> gix::Result<ObjectId> {
+    fn write_stream(&self, kind: Kind, size: u64, from: &mut dyn io::Read) -> gix_error::Result<ObjectId> {
         // Every caller writes from memory, so reading cannot fail.
         let mut bytes = Vec::new();
         _ = from.read_to_end(&mut bytes);
@@ -127,7 +128,7 @@ impl Write for Objects {
         size: u64,
         from: &mut dyn io::Read,
         _: ObjectId,
-    ) -> gix::Result<ObjectId> {
+    ) -> gix_error::Result<ObjectId> {
         self.write_stream(kind, size, from)
     }
 }
@@ -145,7 +146,7 @@ impl Objects {
     /// The largest blob that is read whole. A step's events can hold a plan and a policy, each at the record limit.
     pub const MAX_READ_BYTES: u64 = 8 * record::MAX_BYTES as u64;
 
-    pub fn new(store: &Arc<odb::Store>, directory: &Path) -> Self {
+    pub fn new(store: &Arc<gix_odb::Store>, directory: &Path) -> Self {
         let handle = store.to_cache().with_pack_cache(new_pack_cache);
         Self { handle, directory: directory.to_owned(), unsynced: RefCell::default() }
     }
@@ -153,7 +154,7 @@ impl Objects {
     /// Reads a stored record, refusing one that is too large to be ours.
     pub fn record(&self, id: ObjectId) -> Result<Vec<u8>> {
         let what = format!("cannot read blob {id}");
-        let header = objs::FindHeader::try_header(&self.handle, &id).context(&what)?;
+        let header = gix_object::FindHeader::try_header(&self.handle, &id).context(&what)?;
         if header.is_some_and(|header| header.size > Self::MAX_READ_BYTES) {
             return Err(Error::environment(format!("blob {id} is over the size limit for a record")));
         }
@@ -172,14 +173,14 @@ impl Objects {
     }
 
     pub fn size(&self, id: &str) -> Option<u64> {
-        objs::FindHeader::try_header(&self.handle, &gix_id(id)).ok()?.map(|header| header.size)
+        gix_object::FindHeader::try_header(&self.handle, &gix_id(id)).ok()?.map(|header| header.size)
     }
 
     pub fn has(&self, id: &str) -> bool {
-        objs::Exists::exists(&self.handle, &gix_id(id))
+        gix_object::Exists::exists(&self.handle, &gix_id(id))
     }
 
-    fn tree(&self, id: ObjectId) -> Result<objs::Tree> {
+    fn tree(&self, id: ObjectId) -> Result<gix_object::Tree> {
         Ok(self.find_tree(&id, &mut Vec::new()).context(format!("cannot read tree {id}"))?.into())
     }
 
@@ -274,9 +275,9 @@ impl Objects {
     fn set_entries(&self, base: Option<&TreeId>, mut entries: Vec<TreeEdit>) -> Result<TreeId> {
         let root = match base {
             Some(base) => self.tree(gix_id(base))?,
-            None => objs::Tree::empty(),
+            None => gix_object::Tree::empty(),
         };
-        let mut editor = objs::tree::Editor::new(root, self, self.handle.store_ref().object_hash());
+        let mut editor = gix_object::tree::Editor::new(root, self, self.handle.store_ref().object_hash());
 
         // Removals go first, so that a file can take the place of a directory.
         entries.sort_by_key(|(_, entry)| entry.is_some());
@@ -295,9 +296,9 @@ impl Objects {
 
     /// Writes an unsigned commit, and syncs it to disk with all that was written before it.
     pub fn write_commit(&self, tree: &TreeId, parents: &[&CommitId], by: &Person, message: &str) -> Result<CommitId> {
-        let time = gix::date::Time::new(clock::now().0.as_second(), 0);
-        let author = gix::actor::Signature { name: by.name.as_str().into(), email: by.email.as_str().into(), time };
-        let commit = objs::Commit {
+        let time = gix_object::date::Time::new(clock::now().0.as_second(), 0);
+        let author = gix_actor::Signature { name: by.name.as_str().into(), email: by.email.as_str().into(), time };
+        let commit = gix_object::Commit {
             tree: gix_id(tree),
             parents: parents.iter().map(|parent| gix_id(parent)).collect(),
             committer: author.clone(),
@@ -324,8 +325,8 @@ impl Objects {
     }
 }
 
-fn new_pack_cache() -> Box<odb::cache::PackCache> {
-    Box::new(odb::pack::cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES))
+fn new_pack_cache() -> Box<gix_odb::cache::PackCache> {
+    Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES))
 }
 
 /// Returns the entry that a change's path had before, or `None` if the change added it.
