@@ -74,6 +74,8 @@ pub struct Command {
     pub redirections: Vec<String>,
     /// The commands of its body, and those of each `$( )` in its words.
     pub nested: Vec<Command>,
+    /// Whether it defines a function. Its one word is then the name.
+    pub defines_a_function: bool,
 }
 
 impl Script {
@@ -154,6 +156,7 @@ impl Command {
             words: Vec::new(),
             redirections: Vec::new(),
             nested: Vec::new(),
+            defines_a_function: node.kind() == "function_definition",
         }
     }
 

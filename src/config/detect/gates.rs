@@ -138,6 +138,9 @@ fn line_before(later: &Step, earlier: &Step) -> String {
         let assignments: Vec<String> = own_variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
         line = format!("env {} {line}", command_line(&assignments));
     }
+    if earlier.is_advisory && earlier.kind().is_none() {
+        line = format!("({line} || true)");
+    }
     if earlier.dir == later.dir {
         return line;
     }

@@ -28,7 +28,7 @@ const SIDE_FOLDERS: &[&str] = &[
 #[rustfmt::skip]
 const HELPER_FOLDERS: &[&str] = &[
     "scripts", "script", "tools", "hack", "ci", "contrib", "e2e", "cypress", "static", "public", "requirements",
-    "android", "ios", "support",
+    "android", "ios", "support", "locust", "loadtest", "loadtests",
 ];
 
 /// One stack in one folder.
@@ -168,7 +168,7 @@ pub fn is_side_folder(dir: &str) -> bool {
 }
 
 pub fn is_helper_folder(dir: &str) -> bool {
-    dir.split('/').any(|name| is_one_of(name, HELPER_FOLDERS) || name.ends_with("-docs"))
+    dir.split('/').any(|name| is_one_of(name, HELPER_FOLDERS) || name.ends_with("-docs") || name.starts_with("docs-"))
 }
 
 fn can_hold_a_subproject(dir: &str, stack: StackId) -> bool {

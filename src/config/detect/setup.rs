@@ -78,11 +78,8 @@ pub fn add_for_gates(tree: &Tree, layout: &Layout, choice: &Choice, detected: &m
     }
 }
 
-/// Returns the Node installs that CI runs beside tests. A Rake task or the like may call those packages unseen.
+/// Returns the Node installs that CI runs before a check. A Rake task or the like may call those packages unseen.
 fn front_end_installs(candidate: &CheckCandidate) -> Vec<&Step> {
-    if candidate.kind != CheckKind::Test {
-        return Vec::new();
-    }
     let mut installs: Vec<&Step> = candidate.context.earlier_steps.iter().collect();
     installs.retain(|step| step.role == Role::Install && step.stack == Some(StackId::Node));
     installs.retain(|step| step.dir == candidate.step.dir);

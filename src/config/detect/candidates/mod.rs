@@ -28,8 +28,10 @@ pub struct Context {
     /// Its installs, and the steps that prepare, generate or build.
     pub earlier_steps: Vec<Step>,
     pub services: Vec<String>,
-    /// Its builds that no gate can repeat.
-    pub builds_left_out: Vec<Step>,
+    /// Its steps that may prepare a later one, and that no gate repeats.
+    pub steps_left_out: Vec<Step>,
+    /// The image that it runs in, if that may have more than a toolchain.
+    pub own_image: Option<String>,
 }
 
 /// A step that no gate will run.
@@ -61,15 +63,17 @@ impl CheckCandidate {
     /// Returns the earlier steps that have to run in the gate, since they make files from source that a task may edit.
     pub fn prerequisites(&self) -> Vec<&Step> {
         let mut prerequisites: Vec<&Step> = Vec::new();
-        if self.kind == CheckKind::Lint {
+        // A script of the project's own may look at what was built.
+        let is_a_script_of_its_own = self.step.checks().iter().any(|check| check.is_known_by_script_name);
+        if self.kind == CheckKind::Lint && !is_a_script_of_its_own {
             return prerequisites;
         }
         for earlier in &self.context.earlier_steps {
             let is_related = is_inside(&earlier.dir, &self.step.dir) || is_inside(&self.step.dir, &earlier.dir);
             let is_needed = match earlier.kind() {
-                Some(_) => {
-                    self.kind == CheckKind::Test || self.kind == CheckKind::Types && calls_several_packages(earlier)
-                }
+                Some(_) if self.repeats_build(earlier) => false,
+                Some(_) if self.kind == CheckKind::Types => calls_several_packages(earlier),
+                Some(_) => self.kind != CheckKind::Build,
                 None => earlier.does(Role::Generate) && self.may_use_files_of(earlier),
             };
             let is_repeated =
@@ -79,6 +83,17 @@ impl CheckCandidate {
             }
         }
         prerequisites
+    }
+
+    /// Whether its own tools compile all that an earlier step of its job builds.
+    pub fn repeats_build(&self, earlier: &Step) -> bool {
+        let own_checks = self.step.checks();
+        let is_repeated = |build: &&Step| {
+            let language = |step: &Step| step.stack.map(|stack| stack.entry().language);
+            let is_for_its_language = own_checks.iter().any(|check| language(check) == language(build));
+            build.is_compiled_by_tests() && (is_for_its_language || self.kind != CheckKind::Test)
+        };
+        earlier.kind().is_some() && earlier.checks().iter().all(is_repeated)
     }
 
     /// The tests of any stack may use a web front end's files. Those of other stacks serve only their own.

@@ -8,7 +8,7 @@ use crate::{
         layout::is_side_folder,
         stacks::{Nesting, StackId},
         steps::{
-            BUILD, Reader, Refusal, Role, ShellState, Step, TEST, UNKNOWN,
+            Reader, Refusal, Role, ShellState, Step, TEST, UNKNOWN,
             arguments::{matches_pattern, name_has_word},
         },
     },
@@ -43,12 +43,13 @@ pub fn of_job(reader: &Reader, job: &CiJob) -> Sorted {
 /// Sorts a line that this program proposes for a folder.
 pub fn of_line(reader: &Reader, line: &str, dir: &str) -> Sorted {
     let step = JobStep { script: line.to_owned(), dir: dir.to_owned(), ..JobStep::default() };
-    sort_job(reader, &CiJob { file: String::new(), steps: vec![step], services: Vec::new() })
+    sort_job(reader, &CiJob { steps: vec![step], ..CiJob::default() })
 }
 
 fn sort_job(reader: &Reader, job: &CiJob) -> Sorted {
     let mut sorted = Sorted::default();
-    let mut context = Context { services: job.services.clone(), ..Context::default() };
+    let own_image = job.image.clone().filter(|image| !has_only_a_toolchain(image));
+    let mut context = Context { services: job.services.clone(), own_image, ..Context::default() };
     let mut installs_an_archive = false;
     for job_step in &job.steps {
         let mut place = ShellState::at(&job_step.dir);
@@ -92,7 +93,7 @@ impl Sorter<'_> {
                 self.context.services.push("containers".to_owned());
             }
             Role::Service => self.context.services.push("a database".to_owned()),
-            Role::Refused(Refusal::Root) if !step.has_word(&["install", "add"]) => {}
+            Role::Refused(Refusal::Root) if !step.has_word(&["install", "add"]) && !is_tests_as_root(step) => {}
             Role::Refused(refusal) => self.leave_out(step, file, refusal.reason()),
             Role::Unknown => self.leave_out(step, file, "is no known check"),
             Role::Environment => {
@@ -154,10 +155,13 @@ impl Sorter<'_> {
             declared_in,
         });
 
-        let is_beyond_the_tests = |check: &&Step| check.role == BUILD && !check.is_compiled_by_tests();
-        if kind == CheckKind::Build && step.checks().iter().any(is_beyond_the_tests) {
-            self.context.earlier_steps.push(step.clone());
+        if kind != CheckKind::Build {
+            return;
         }
+        // A gate builds C in a folder of its own, where the tests of another stack would not look.
+        let is_native = step.checks().iter().any(|check| check.stack.is_some_and(StackId::is_native));
+        let builds = if is_native { &mut self.context.steps_left_out } else { &mut self.context.earlier_steps };
+        builds.push(step.clone());
     }
 
     fn obstacle(&self, step: &Step) -> Option<String> {
@@ -196,7 +200,8 @@ impl Sorter<'_> {
 
     fn leave_out(&mut self, step: &Step, file: Option<&str>, reason: &str) {
         let needs_another_toolchain = step.role == Role::Refused(Refusal::OtherToolchain);
-        let is_never_a_test = matches!(step.role, Role::Refused(Refusal::Root | Refusal::Browser))
+        let is_never_a_test = step.role == Role::Refused(Refusal::Browser)
+            || step.role == Role::Refused(Refusal::Root) && !is_tests_as_root(step)
             || needs_another_toolchain && !step.has_word(&["test"])
             || step.kind().is_some_and(|kind| kind != CheckKind::Test)
             || is_side_folder(&step.dir)
@@ -211,10 +216,39 @@ impl Sorter<'_> {
             may_run_tests: step.does(TEST) || is_named_as_tests && !is_never_a_test,
             context: self.context.clone(),
         });
-        if step.kind() == Some(CheckKind::Build) && !step.is_compiled_by_tests() {
-            self.context.builds_left_out.push(step.clone());
+        if may_prepare_tests(step) {
+            self.context.steps_left_out.push(step.clone());
         }
     }
+}
+
+/// Docker's official images have no owner in their names.
+fn has_only_a_toolchain(image: &str) -> bool {
+    let publishers = ["docker.io/library/", "cimg/", "circleci/", "ghcr.io/astral-sh/", "mcr.microsoft.com/dotnet/"];
+    !image.contains('/') || publishers.iter().any(|publisher| image.starts_with(publisher))
+}
+
+fn may_prepare_tests(step: &Step) -> bool {
+    match step.kind() {
+        Some(kind) => kind == CheckKind::Build,
+        // These only report, and so does code that is written on the command line, as a rule.
+        None if step.has_word(&["audit", "ls", "diff", "-e", "-p", "-pe", "-c", "-r"])
+            && step.role == Role::Unknown =>
+        {
+            false
+        }
+        None if step.has_word(&["tidy"]) => false,
+        None => {
+            step.does(Role::Unknown)
+                || matches!(step.role, Role::Refused(Refusal::Root | Refusal::Rewrites | Refusal::Container))
+        }
+    }
+}
+
+fn is_tests_as_root(step: &Step) -> bool {
+    let mut first_words = step.words.iter().take(3);
+    !step.has_word(&["install", "add"])
+        && first_words.any(|word| name_has_word(word, &["test", "tests", "pytest", "ctest"]))
 }
 
 /// Whether every step of a script may run in a gate just as the script has it.

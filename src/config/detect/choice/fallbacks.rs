@@ -45,6 +45,10 @@ impl Chooser<'_> {
         if is_a_helper {
             return;
         }
+        // A linter's config alone does not show that the project keeps to it, if CI does not run it.
+        if self.choice.has_gates_from_ci || self.reader.tree.has("", PRE_COMMIT_CONFIG) {
+            usual.candidates.retain(|candidate| candidate.kind != CheckKind::Lint || candidate.declared_in.is_some());
+        }
         for candidate in usual.candidates {
             let is_open = open_kinds.contains(&candidate.kind);
             self.add_usual_check(index, candidate, is_open);

@@ -10,13 +10,15 @@ use super::{
     ci::Pipeline,
     layout::Layout,
     stacks::{StackId, cargo},
-    steps::{BUILD, Reader, Step, TEST},
+    steps::{BUILD, Reader, Step, TEST, arguments::name_has_word},
     tree::is_inside,
 };
 
 const MAX_GATES: usize = 40;
-const MAX_GATES_OF_A_KIND_PER_SUBPROJECT: usize = 5;
+const MAX_GATES_OF_A_KIND_PER_SUBPROJECT: usize = 8;
 const MAX_SPARE_CHECKS: usize = 8;
+
+const MEMORY_CHECKERS: &[&str] = &["valgrind", "memcheck", "sanitizer", "sanitizers", "asan", "ubsan", "tsan"];
 
 #[derive(Default)]
 pub struct Choice {
@@ -71,10 +73,11 @@ fn position_of(kind: CheckKind) -> usize {
     }
 }
 
-/// Whether the gates run each of the candidate's checks word for word.
-fn run_each_check(gates: &[&CheckCandidate], candidate: &CheckCandidate) -> bool {
+/// A script's arguments may choose other tests in ways that its body does not show, so for tests they count too.
+fn is_run_word_for_word(candidate: &CheckCandidate, gates: &[&CheckCandidate]) -> bool {
     let steps: Vec<&Step> = gates.iter().flat_map(|gate| gate.all_steps()).collect();
-    candidate.step.checks().iter().all(|check| steps.iter().any(|step| step.words == check.words))
+    let commands = if candidate.kind == CheckKind::Test { vec![&candidate.step] } else { candidate.step.checks() };
+    commands.iter().all(|command| steps.iter().any(|step| step.words == command.words))
 }
 
 /// Orders the candidates by these fields, one after the other. The least comes first.
@@ -85,6 +88,7 @@ struct Rank {
     is_tests_by_name_alone: bool,
     needs_a_service: bool,
     is_narrow: bool,
+    needs_a_memory_checker: bool,
     /// This puts Maven before Gradle, and CMake before Meson.
     compiled_stack: Option<StackId>,
     breadth: Reverse<Option<usize>>,
@@ -98,6 +102,7 @@ impl Rank {
             is_advisory: candidate.step.is_advisory,
             is_tests_by_name_alone: candidate.is_tests_by_name_alone(),
             is_narrow: checks.iter().all(|check| !check.selection.is_empty() || !check.filters.is_empty()),
+            needs_a_memory_checker: name_has_word(&candidate.step.name, MEMORY_CHECKERS),
             needs_a_service: !candidate.context.services.is_empty(),
             compiled_stack: candidate.step.stack.filter(|stack| stack.entry().tests_compile),
             breadth: Reverse(checks.into_iter().map(cargo::breadth).max()),
@@ -125,16 +130,15 @@ impl Chooser<'_> {
     fn consider(&mut self, mut candidate: CheckCandidate) {
         let taken: Vec<&CheckCandidate> = self.choice.taken.iter().collect();
         if self.is_covered(&candidate, &taken) {
-            let is_run_as_it_is =
-                taken.iter().flat_map(|other| other.all_steps()).any(|step| step.words == candidate.step.words);
-            if candidate.kind == CheckKind::Test && !is_run_as_it_is {
+            if is_run_word_for_word(&candidate, &taken) {
+                return;
+            }
+            if candidate.kind == CheckKind::Test {
                 for gate in &mut self.choice.taken {
                     cargo::take_in_features(&mut gate.step, &candidate.step);
                 }
                 self.leave_out(candidate, "runs tests that a gate runs with other options");
-            } else if matches!(candidate.kind, CheckKind::Lint | CheckKind::Types)
-                && !run_each_check(&taken, &candidate)
-            {
+            } else if candidate.kind != CheckKind::Build {
                 self.leave_out(candidate, "is a check that a gate runs with other options");
             }
             return;

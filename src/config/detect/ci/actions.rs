@@ -16,9 +16,19 @@ const PLUMBING_WORDS: &[&str] = &[
     "checkout", "cache", "setup", "install", "toolchain", "upload", "download", "artifact", "codecov", "coveralls",
     "coverallsapp", "harden", "filter", "changed", "labeler", "comment", "green", "script", "report", "reporter",
     "sccache", "ccache", "metadata", "cancel", "skip", "validation", "login", "lite", "results", "tmate", "mise",
+    "composer",
 ];
 
 const SERVICE_WORDS: &[&str] = &["postgres", "postgresql", "mysql", "mariadb", "mongodb", "redis", "elasticsearch"];
+
+/// An action that is named after one of these tools runs it, with its `args`.
+#[rustfmt::skip]
+const TOOLS: &[(&str, &str)] = &[
+    ("clippy", "cargo clippy"), ("rustfmt", "cargo fmt --all --check"), ("isort", "isort --check-only ."),
+    ("pyright", "pyright"), ("flake8", "flake8"), ("golangci", "golangci-lint run"), ("staticcheck", "staticcheck ./..."),
+    ("phpunit", "phpunit"), ("phpstan", "phpstan analyse"), ("psalm", "psalm"), ("pint", "pint --test"),
+    ("rubocop", "rubocop"), ("standardrb", "standardrb"),
+];
 
 /// `name` has no version. `inputs` are the step's `with`.
 pub fn identify(name: &str, inputs: &Variables) -> Action {
@@ -31,13 +41,7 @@ pub fn identify(name: &str, inputs: &Variables) -> Action {
             format!("ruff {} {}", input("args", "check"), input("src", "."))
         }
         "psf/black" => format!("black {} {}", input("options", "--check"), input("src", ".")),
-        "isort/isort-action" => "isort --check-only .".to_owned(),
-        "jakebailey/pyright-action" => "pyright".to_owned(),
-        "golangci/golangci-lint-action" => "golangci-lint run".to_owned(),
-        "dominikh/staticcheck-action" => "staticcheck ./...".to_owned(),
         "actions-rs/cargo" => format!("cargo {} {}", input("command", ""), input("args", "")),
-        "actions-rs/clippy-check" => format!("cargo clippy {}", input("args", "")),
-        "actions-rust-lang/rustfmt" => "cargo fmt --all --check".to_owned(),
         "gradle/gradle-build-action" if inputs.contains_key("arguments") => {
             format!("gradle {}", input("arguments", ""))
         }
@@ -46,7 +50,10 @@ pub fn identify(name: &str, inputs: &Variables) -> Action {
         "paambaati/codeclimate-action" => input("coverageCommand", ""),
         _ if name_has_word(name, SERVICE_WORDS) => return Action::StartsService,
         _ if name_has_word(name, PLUMBING_WORDS) => return Action::Plumbing,
-        _ => return Action::Unknown,
+        _ => match TOOLS.iter().find(|(word, _)| name_has_word(name, &[word])) {
+            Some((_, line)) => format!("{line} {}", input("args", "")),
+            None => return Action::Unknown,
+        },
     };
     Action::Runs(line)
 }

@@ -27,7 +27,8 @@ pub fn read(tree: &Tree, pipeline: &mut Pipeline) {
             // The steps run in the first image. Any other is a service.
             let services = items(&job["docker"]).iter().skip(1).filter_map(|image| scalar(&image["image"])).collect();
             let steps = items(&job["steps"]).iter().filter_map(|step| job_step(job, &step["run"])).collect();
-            pipeline.add(CiJob { file: FILE.to_owned(), steps, services });
+            let image = scalar(&job["docker"][0]["image"]);
+            pipeline.add(CiJob { file: FILE.to_owned(), steps, services, image });
         }
     }
 }

@@ -150,8 +150,10 @@ impl Workflows<'_> {
         let default_dir =
             [job, workflow].iter().find_map(|level| scalar(&level["defaults"]["run"]["working-directory"]));
         let services = members(&job["services"]).map(|(name, _)| name.clone()).collect();
+        let image = scalar(&job["container"]).or(scalar(&job["container"]["image"]));
+        let image = image.map(|name| expression::fill(&name, contexts));
         let mut state = JobState {
-            job: CiJob { file: file.to_owned(), steps: Vec::new(), services },
+            job: CiJob { file: file.to_owned(), steps: Vec::new(), services, image },
             default_dir: expression::fill(&default_dir.unwrap_or_default(), contexts),
             checkout_path: None,
             is_advisory: expression::holds(&job["continue-on-error"], contexts) == Some(true),
@@ -220,7 +222,8 @@ impl Workflows<'_> {
                 self.pipeline.add_unread(format!("the action {name}"));
             }
             Action::Unknown => {
-                self.pipeline.leave_out(&state.job.file, &format!("The action `{name}`"), "is not known")
+                self.pipeline.leave_out(&state.job.file, &format!("The action `{name}`"), "is not known");
+                self.pipeline.unknown_actions.push(name.to_owned());
             }
         }
     }

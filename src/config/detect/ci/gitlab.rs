@@ -58,7 +58,9 @@ pub fn read(tree: &Tree, pipeline: &mut Pipeline) {
         };
         let services = items(job.get_or_default("services")).iter();
         let services = services.filter_map(|service| scalar(service).or_else(|| scalar(&service["name"]))).collect();
-        pipeline.add(CiJob { file: FILE.to_owned(), steps: vec![step], services });
+        let image = job.get_or_default("image");
+        let image = scalar(image).or(scalar(&image["name"]));
+        pipeline.add(CiJob { file: FILE.to_owned(), steps: vec![step], services, image });
     }
 }
 

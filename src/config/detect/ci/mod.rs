@@ -32,6 +32,7 @@ pub struct Pipeline {
     pub not_run: Vec<String>,
     /// Definitions that may run tests, and that cannot be read from this tree.
     pub unread: Vec<String>,
+    pub unknown_actions: Vec<String>,
     pub has_jobs_for_other_systems: bool,
 }
 
@@ -40,6 +41,8 @@ pub struct CiJob {
     pub file: String,
     pub steps: Vec<JobStep>,
     pub services: Vec<String>,
+    /// The image of the container that its steps run in.
+    pub image: Option<String>,
 }
 
 /// Text that one shell runs.

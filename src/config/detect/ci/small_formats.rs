@@ -30,6 +30,6 @@ pub fn read_heroku(tree: &Tree, pipeline: &mut Pipeline) {
 fn add_job(pipeline: &mut Pipeline, file: &str, lines: &[String], services: Vec<String>) {
     if !lines.is_empty() {
         let step = JobStep { script: lines.join("\n"), ..JobStep::default() };
-        pipeline.add(CiJob { file: file.to_owned(), steps: vec![step], services });
+        pipeline.add(CiJob { file: file.to_owned(), steps: vec![step], services, image: None });
     }
 }

@@ -36,7 +36,7 @@ pub fn follow(reader: &Reader, step: &mut Step) -> bool {
         "npm-run-all" | "npm-run-all2" | "run-s" | "run-p" | "concurrently" => package::follow_several(reader, step),
         "turbo" | "lerna" | "nx" => workspaces::follow_task_runner(reader, step),
         "task" => task_files::follow_task(reader, step),
-        "poe" | "pdm" | "pipenv" => task_files::follow_python_task(reader, step),
+        "poe" | "pdm" | "pipenv" | "pixi" => task_files::follow_python_task(reader, step),
         "composer" => composer::follow(reader, step),
         "tox" => dissolve(reader, tox::environments(reader.tree, step), step),
         "nox" => dissolve(reader, nox::sessions(reader.tree, step), step),
@@ -117,7 +117,7 @@ fn follow_shell(reader: &Reader, step: &mut Step) -> bool {
     let path = paths::join(&step.dir, &script);
     let first_argument = step.words.iter().position(|word| word.ends_with(&script)).unwrap_or_default() + 1;
     let mut place = step.place();
-    place.locals.insert("@".to_owned(), step.words[first_argument..].join(" "));
+    place.set_arguments(&step.words[first_argument..]);
     if matches!(step.words[0].as_str(), "source" | ".") {
         step.words[0] = "bash".to_owned();
     } else if !is_started_by_a_shell && (!has_shebang || !reader.tree.project.is_executable(&path)) {
@@ -178,7 +178,7 @@ fn kind_by_name(name: &str) -> Option<CheckKind> {
     #[rustfmt::skip]
     let is_something_else = name_has_word(name, &[
         "e2e", "browser", "bench", "watch", "fix", "docs", "doc", "setup", "install", "update", "deploy", "publish",
-        "release", "docker", "storybook", "clean", "fuzz", "deps",
+        "release", "docker", "storybook", "clean", "fuzz", "deps", "generate", "gen",
     ]);
     if is_something_else {
         None
@@ -190,9 +190,21 @@ fn kind_by_name(name: &str) -> Option<CheckKind> {
         Some(CheckKind::Build)
     } else if name_has_word(name, &["test", "tests", "unittest", "unittests", "runtests", "spec"]) {
         Some(CheckKind::Test)
+    } else if is_named_as_a_check_of_the_files(name) {
+        Some(CheckKind::Lint)
     } else {
         None
     }
+}
+
+/// Other checks ask a server, or look at a pull request and not at its files.
+fn is_named_as_a_check_of_the_files(name: &str) -> bool {
+    #[rustfmt::skip]
+    let looks_elsewhere = name_has_word(name, &[
+        "audit", "security", "vuln", "link", "links", "outdated", "updates", "changelog", "changeset", "commit",
+        "commits", "pr", "branch", "tag", "version", "versions", "health", "coverage", "size", "dirty", "git", "db",
+    ]);
+    name_has_word(name, &["check", "checks"]) && !looks_elsewhere
 }
 
 /// Reads the lines of a script that each start afresh in the same place. Arguments go to the last one.

@@ -1,4 +1,6 @@
-//! Reads what the sessions of `noxfile.py` install and run, as far as their calls have literal arguments.
+//! Reads what the sessions of `noxfile.py` install and run, as far as their arguments are strings and lists.
+
+use std::collections::BTreeMap;
 
 use super::Environment;
 use crate::{
@@ -12,6 +14,10 @@ use crate::{
 
 const FILE: &str = "noxfile.py";
 
+// These bound lists that are made of each other.
+const MAX_WORDS: usize = 200;
+const MAX_DEPTH: usize = 8;
+
 /// Returns the sessions that a `nox` command runs.
 pub fn sessions(tree: &Tree, step: &Step) -> Vec<Environment> {
     let tokens = lex(&tree.text(&step.dir, FILE), Language::Python);
@@ -21,6 +27,9 @@ pub fn sessions(tree: &Tree, step: &Step) -> Vec<Environment> {
     if wanted.is_empty() {
         wanted = default_sessions(&tokens);
     }
+
+    let mut values = Values::default();
+    values.add_assignments(&tokens);
 
     let mut sessions = Vec::new();
     let mut decorator: &[Token] = &[];
@@ -40,7 +49,7 @@ pub fn sessions(tree: &Tree, step: &Step) -> Vec<Environment> {
             wanted.iter().any(|given| given == name || given.split(['-', '(']).next() == Some(name))
         };
         if is_wanted && let Some(brace) = tokens[index..].find(&["{"]) {
-            sessions.push(read_session(tokens.inside(index + brace)));
+            sessions.push(read_session(tokens.inside(index + brace), &values));
         }
     }
     sessions
@@ -61,13 +70,16 @@ fn keyword_argument<'t>(arguments: &'t [Token], keyword: &str) -> Option<&'t str
     argument.get(2).map(|value| value.text.as_str())
 }
 
-fn read_session(body: &[Token]) -> Environment {
+fn read_session(body: &[Token], of_the_file: &Values) -> Environment {
+    let mut values = of_the_file.clone();
+    values.add_assignments(body);
+
     let mut session = Environment { source: FILE, ..Environment::default() };
     for (index, token) in body.iter().enumerate() {
         if body.receiver(index) != "session" || body.at(index + 1) != "(" {
             continue;
         }
-        let words = literal_arguments(body.inside(index + 1));
+        let words = values.of_items(body.inside(index + 1), 0);
         match token.text.as_str() {
             "install" => session.add_command("pip install", &words),
             "run" | "run_install" | "run_always" => session.add_command("", &words),
@@ -78,14 +90,42 @@ fn read_session(body: &[Token]) -> Environment {
     session
 }
 
-fn literal_arguments(arguments: &[Token]) -> Vec<String> {
-    let mut words = Vec::new();
-    for argument in arguments.items() {
-        match argument {
-            [only] if only.kind == Kind::Text && !only.text.contains('{') => words.push(only.text.clone()),
-            _ if argument.at(1) == "=" || argument.mentions(&["posargs"]) => {}
-            _ => words.push(UNKNOWN.to_owned()),
+/// The words that each variable stands for, if it is a string or a list of them.
+#[derive(Clone, Default)]
+struct Values(BTreeMap<String, Vec<String>>);
+
+impl Values {
+    fn add_assignments(&mut self, block: &[Token]) {
+        for statement in block.statements() {
+            if statement.is_kind(0, Kind::Word) && statement.at(1) == "=" {
+                let mut words = self.of_items(&statement[2..], 0);
+                words.truncate(MAX_WORDS);
+                self.0.insert(statement[0].text.clone(), words);
+            }
         }
     }
-    words
+
+    /// Returns the words of a list or of a call's arguments, without those that are passed by name.
+    fn of_items(&self, tokens: &[Token], depth: usize) -> Vec<String> {
+        let positional = tokens.items().into_iter().filter(|item| item.at(1) != "=");
+        positional.flat_map(|item| self.of_expression(item, depth + 1)).collect()
+    }
+
+    fn of_expression(&self, expression: &[Token], depth: usize) -> Vec<String> {
+        let unknown = vec![UNKNOWN.to_owned()];
+        // A gate passes no arguments on, so what stands in for them counts.
+        let default = expression.find(&["or", "else"]).filter(|index| expression[..*index].mentions(&["posargs"]));
+        match expression {
+            _ if depth > MAX_DEPTH => unknown,
+            _ if let Some(index) = default => self.of_expression(&expression[index + 1..], depth + 1),
+            [star, rest @ ..] if star.is("*") => self.of_expression(rest, depth + 1),
+            [open, ..] if open.is_any(&["(", "["]) && expression.after(0).is_empty() => {
+                self.of_items(expression.inside(0), depth)
+            }
+            [only] if only.kind == Kind::Text && !only.text.contains('{') => vec![only.text.clone()],
+            [only] if only.is_word() => self.0.get(&only.text).cloned().unwrap_or(unknown),
+            _ if expression.mentions(&["posargs"]) => Vec::new(),
+            _ => unknown,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Follows the tasks of a Taskfile, and those that Poe, PDM, taskipy or Pipenv define for a Python project.
+//! Follows the tasks of a Taskfile, and those that Poe, PDM, Pixi, taskipy or Pipenv define for a Python project.
 
 use serde_json::Value;
 
@@ -75,12 +75,14 @@ pub fn follow_python_task(reader: &Reader, step: &mut Step) -> bool {
     let (file, pointer) = match step.words[0].as_str() {
         "poe" => ("pyproject.toml", "/tool/poe/tasks"),
         "pdm" => ("pyproject.toml", "/tool/pdm/scripts"),
+        "pixi" if reader.tree.has(&step.dir, "pixi.toml") => ("pixi.toml", "/tasks"),
+        "pixi" => ("pyproject.toml", "/tool/pixi/tasks"),
         "pipenv" => ("Pipfile", "/scripts"),
         _ => ("pyproject.toml", "/tool/taskipy/tasks"),
     };
     let says_run = step.words.get(1).is_some_and(|word| word == "run");
     let rest = &step.words[1 + usize::from(says_run)..];
-    let command = rest[arguments::count_leading_options(rest, &[])..].to_vec();
+    let command = rest[arguments::count_leading_options(rest, &["-e", "--environment"])..].to_vec();
     let Some((name, passed_on)) = command.split_first() else { return false };
 
     let document = reader.tree.document(&step.dir, file);
@@ -101,7 +103,7 @@ pub fn follow_python_task(reader: &Reader, step: &mut Step) -> bool {
     if !task["cmd"].is_null() {
         lines.push(strings(&task["cmd"]).join(" "));
     }
-    for part in [task, &task["sequence"], &task["composite"]].into_iter().flat_map(items) {
+    for part in [task, &task["sequence"], &task["composite"], &task["depends-on"]].into_iter().flat_map(items) {
         let runner = step.words[..=usize::from(says_run)].join(" ");
         lines.extend(part.as_str().map(|other| format!("{runner} {other}")).or(scalar(&part["cmd"])));
     }

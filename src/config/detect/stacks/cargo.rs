@@ -46,7 +46,7 @@ const FLAGS_TO_KEEP: &[&str] =
 fn nesting(tree: &Tree, outer: &str, inner: &str) -> Nesting {
     let workspace = &tree.document(outer, MANIFEST)["workspace"];
     let is_excluded = lists_member(&strings(&workspace["exclude"]), outer, inner);
-    let has_own_workspace = tree.text(inner, MANIFEST).contains("[workspace");
+    let has_own_workspace = tree.document(inner, MANIFEST)["workspace"].is_object();
     if workspace.is_object() && !is_excluded && !has_own_workspace { Nesting::Included } else { Nesting::Separate }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Stack, StackId};
 use crate::config::detect::{
+    layout::Subproject,
     steps::{
         BUILD, LINT, Refusal, Role, Step, TEST,
         arguments::{self, remove_flags, take_values, words},
@@ -19,16 +20,24 @@ pub const GO: Stack = Stack {
     tools: &[
         (TEST, &["go test", "gotestsum"]),
         (BUILD, &["go build"]),
-        (LINT, &["go vet", "golangci-lint run", "staticcheck"]),
+        (LINT, &["go vet", "golangci-lint run", "staticcheck", "revive", "errcheck"]),
         (Role::Refused(Refusal::Rewrites), &["go mod tidy", "go fmt", "go generate"]),
         (Role::Plumbing, &["go mod", "go get", "go env", "go clean", "go list", "go tool cover"]),
     ],
     adapt,
-    usual_checks: |_, _| vec!["go test ./...".to_owned()],
+    usual_checks,
     install: |_, _, _| vec![words("go mod download")],
     tests_compile: true,
     ..Stack::EMPTY
 };
+
+fn usual_checks(tree: &Tree, subproject: &Subproject) -> Vec<String> {
+    let mut lines = vec!["go test ./...".to_owned()];
+    if tree.has_any(&subproject.dir, &[".golangci.yml", ".golangci.yaml", ".golangci.toml"]) {
+        lines.push("golangci-lint run".to_owned());
+    }
+    lines
+}
 
 fn adapt(_: &Tree, step: &mut Step) {
     if step.name == "gotestsum" {
@@ -49,7 +58,7 @@ fn adapt(_: &Tree, step: &mut Step) {
         || step.env.get("GOARCH").is_some_and(|processor| processor != "amd64");
     if is_for_another_machine {
         step.role = Role::Refused(Refusal::OtherToolchain);
-    } else if step.has_word(&["-bench", "-fuzz"]) && step.has_word(&["-run"]) {
+    } else if step.has_word(&["-fuzz"]) || step.has_word(&["-bench"]) && step.has_word(&["-run"]) {
         step.role = Role::Unknown;
     } else {
         // Benchmarks take long, and judge nothing.

@@ -130,6 +130,10 @@ impl StackId {
     pub fn entry(self) -> &'static Stack {
         &TABLE[self as usize]
     }
+
+    pub fn is_native(self) -> bool {
+        matches!(self, Self::CMake | Self::Meson | Self::Autotools)
+    }
 }
 
 pub fn of_manifest(path: &str) -> Option<StackId> {

@@ -148,7 +148,8 @@ fn switches(installs: &[&Step]) -> Vec<String> {
     let mut switches = Vec::new();
     for definition in definitions {
         let Some((name, value)) = definition.split_once('=') else { continue };
-        let is_switch = ["on", "off", "true", "false", "enabled", "disabled"].contains(&value.to_lowercase().as_str());
+        let is_switch =
+            ["on", "off", "true", "false", "1", "0", "enabled", "disabled"].contains(&value.to_lowercase().as_str());
         let name = name.to_lowercase();
         let needs_more_tools =
             ["sanitiz", "asan", "valgrind", "cover", "tidy", "werror"].iter().any(|word| name.contains(word));

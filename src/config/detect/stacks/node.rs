@@ -32,7 +32,7 @@ const LOCKFILES: &[(&str, &str)] = &[
 /// The usual names of the script for each kind of check. The first that a package has counts.
 const USUAL_SCRIPTS: &[&[&str]] = &[
     &["test", "test:unit", "test:ci", "test:run"],
-    &["lint:check", "lint:ci", "lint"],
+    &["lint:check", "lint:ci", "lint", "check"],
     &["typecheck", "type-check", "check-types", "check:types", "test:types"],
     &["build"],
 ];
@@ -76,7 +76,8 @@ pub const NODE: Stack = Stack {
         (LINT, &[
             "eslint", "oxlint", "oxfmt", "prettier", "biome", "standard", "semistandard", "xo", "stylelint", "jshint",
             "tslint", "next lint", "ng lint", "vue-cli-service lint", "expo lint", "dprint check", "knip", "vp check",
-            "vp lint",
+            "vp lint", "markdownlint", "markdownlint-cli2", "cspell", "ts-standard", "ultracite check", "depcruise",
+            "sherif", "htmlhint",
         ]),
         (BUILD, &[
             "vite build", "next build", "nuxt build", "nuxi build", "astro build", "ng build", "nest build", "tsup",
@@ -131,7 +132,7 @@ fn adapt(tree: &Tree, step: &mut Step) {
         "yarn" if arguments::operands(&step.words, &["--cwd", "--network-timeout"]).len() == 1 => {
             step.role = Role::Install;
         }
-        "ng test" if tree.text(&step.dir, MANIFEST).contains("karma") => step.role = Role::Refused(Refusal::Browser),
+        "ng test" if angular_tests_in_a_browser(tree, &step.dir) => step.role = Role::Refused(Refusal::Browser),
         "node" | "tsx" if step.has_word(&["--test"]) => step.role = TEST,
         "tsc" if !step.has_word(&["--noEmit"]) && writes_output(tree, step) => step.role = BUILD,
         _ => {}
@@ -153,6 +154,12 @@ fn adapt(tree: &Tree, step: &mut Step) {
     if !matches!(step.words[0].as_str(), "node" | "bun" | "npm" | "pnpm" | "yarn") && !step.words[0].contains('/') {
         add_launcher(tree, step);
     }
+}
+
+fn angular_tests_in_a_browser(tree: &Tree, dir: &str) -> bool {
+    let manifests: String = and_those_above(dir).into_iter().map(|folder| tree.text(folder, MANIFEST)).collect();
+    let has_another_runner = manifests.contains("jest") || manifests.contains("vitest");
+    !has_another_runner || manifests.contains("karma") || manifests.contains("@vitest/browser")
 }
 
 fn runs_in_a_browser(step: &Step) -> bool {
@@ -192,11 +199,15 @@ fn usual_checks(tree: &Tree, subproject: &Subproject) -> Vec<String> {
     let has_test_script = USUAL_SCRIPTS[0].iter().any(|name| script(&package, name).is_some());
     if !has_test_script && !subproject.test_files.is_empty() && !tree.has_any(&subproject.dir, deno::CONFIGS) {
         let depends_on = |name: &str| !package["devDependencies"][name].is_null();
+        let is_for_bun = manager == "bun" && !depends_on("@playwright/test");
+        let first_test = tree.text(&subproject.dir, &subproject.test_files[0]);
         if depends_on("vitest") {
             lines.push("vitest run".to_owned());
         } else if depends_on("jest") {
             lines.push("jest".to_owned());
-        } else if manager == "bun" && !depends_on("@playwright/test") && !subproject.is_member() {
+        } else if first_test.contains("node:test") {
+            lines.push("node --test".to_owned());
+        } else if (is_for_bun || first_test.contains("bun:test")) && !subproject.is_member() {
             lines.push("bun test".to_owned());
         }
     }

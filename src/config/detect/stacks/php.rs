@@ -5,12 +5,14 @@ use crate::config::detect::{
     layout::Subproject,
     steps::{
         LINT, Refusal, Role, Step, TEST, TYPES,
-        arguments::{remove_flags, take_values, values, words},
+        arguments::{operands, remove_flags, take_values, values, words},
     },
     tree::Tree,
 };
+use crate::model::base::paths;
 
 const MANIFEST: &str = "composer.json";
+const PHPUNIT_CONFIGS: &[&str] = &["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"];
 
 pub const PHP: Stack = Stack {
     id: StackId::Php,
@@ -20,12 +22,15 @@ pub const PHP: Stack = Stack {
     extensions: &["php"],
     manifests: &[MANIFEST],
     tools: &[
-        (Role::Plumbing, &["composer install", "composer update", "composer config", "composer require"]),
+        (Role::Install, &["composer install", "composer update"]),
+        (Role::Plumbing, &["composer config", "composer require"]),
         (LINT, &["composer validate"]),
         (Role::Plumbing, &["composer self-update", "artisan config:clear"]),
         (TEST, &["phpunit", "simple-phpunit", "pest", "paratest", "artisan test", "phpspec run", "codecept run"]),
         (TYPES, &["phpstan", "psalm"]),
         (LINT, &["phpcs", "pint", "php-cs-fixer fix", "php-cs-fixer check", "parallel-lint"]),
+        (LINT, &["phpmd", "phplint", "ecs", "rector", "deptrac", "composer normalize", "composer-require-checker"]),
+        (Role::Unknown, &["console"]),
         (Role::Prepare, &["artisan key:generate"]),
         (Role::Refused(Refusal::Browser), &["artisan dusk"]),
         (Role::Refused(Refusal::Rewrites), &["phpcbf"]),
@@ -45,14 +50,26 @@ fn adapt(tree: &Tree, step: &mut Step) {
         step.words.remove(1);
     }
     step.filters = values(&step.words, &["--group", "--filter"]);
-    step.variant.extend(values(&step.words, &["--testsuite"]));
+    // With no default in its config, PHPUnit runs every suite.
+    let config = tree.first_of(&step.dir, PHPUNIT_CONFIGS).map(|file| tree.text(&step.dir, file));
+    let suites = values(&step.words, &["--testsuite"]);
+    if config.is_some_and(|config| config.contains("defaultTestSuite")) {
+        step.variant.extend(suites);
+    } else {
+        step.selection.retain(|path| !PHPUNIT_CONFIGS.contains(&paths::name(path)));
+        step.selection.extend(suites);
+    }
     let program = &mut step.words[0];
-    if step.name.starts_with("artisan") {
+    if step.name == "console" {
+        step.launcher = words("php");
+        return adapt_symfony_command(step);
+    } else if step.name.starts_with("artisan") {
         *program = "artisan".to_owned();
         step.launcher = words("php");
     } else if !program.contains('/') && program != "composer" {
         // CI may install a tool that the project does not require, and setup will not.
-        let package = program.trim_start_matches("simple-").replace("phpcs", "codesniffer");
+        let package =
+            program.trim_start_matches("simple-").replace("phpcs", "codesniffer").replace("ecs", "coding-standard");
         step.may_be_missing = step.role != TEST && !tree.text(&step.dir, MANIFEST).contains(&package);
         let manifest = tree.document(&step.dir, MANIFEST);
         let folder = manifest["config"]["bin-dir"].as_str().unwrap_or("vendor/bin");
@@ -60,6 +77,21 @@ fn adapt(tree: &Tree, step: &mut Step) {
     }
     if step.role == TEST && matches!(step.name.as_str(), "pest" | "paratest" | "artisan test") {
         step.name = "phpunit".to_owned();
+    }
+}
+
+fn adapt_symfony_command(step: &mut Step) {
+    let command = operands(&step.words[1..], &["--env", "-e"]).into_iter().next().unwrap_or_default();
+    // In any other environment, such a command could change the developer's own database.
+    let is_for_tests =
+        values(&step.words, &["--env", "-e"]).last().or(step.env.get("APP_ENV")).is_some_and(|name| name == "test");
+    let prepares_tests =
+        ["doctrine:", "cache:", "assets:", "importmap:install"].iter().any(|start| command.starts_with(start));
+    if command.starts_with("lint:") {
+        step.role = LINT;
+        step.name = command;
+    } else if is_for_tests && prepares_tests {
+        step.role = Role::Generate;
     }
 }
 
@@ -74,7 +106,7 @@ fn usual_checks(tree: &Tree, subproject: &Subproject) -> Vec<String> {
         "pest"
     } else if tree.has(dir, "bin/phpunit") {
         "php bin/phpunit"
-    } else if tree.has_any(dir, &["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"]) {
+    } else if tree.has_any(dir, PHPUNIT_CONFIGS) {
         "phpunit"
     } else {
         "phpunit tests"

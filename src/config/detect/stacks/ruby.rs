@@ -4,7 +4,7 @@ use super::{Stack, StackId};
 use crate::config::detect::{
     layout::Subproject,
     steps::{
-        LINT, Refusal, Role, Step, TEST,
+        LINT, Refusal, Role, Step, TEST, TYPES,
         arguments::{self, name_has_word, words},
     },
     tree::Tree,
@@ -18,9 +18,11 @@ pub const RUBY: Stack = Stack {
     extensions: &["rb"],
     manifests: &["Gemfile"],
     tools: &[
-        (Role::Plumbing, &["bundle install", "bundle config", "bundle update", "bundle check", "bundle clean"]),
+        (Role::Install, &["bundle install"]),
+        (Role::Plumbing, &["bundle config", "bundle update", "bundle check", "bundle clean"]),
         (TEST, &["rspec", "cucumber"]),
-        (LINT, &["rubocop", "standardrb"]),
+        (LINT, &["rubocop", "standardrb", "brakeman", "erb_lint", "erblint", "haml-lint", "slim-lint", "reek"]),
+        (TYPES, &["srb tc", "steep check"]),
         (TEST, &["rake", "rails"]),
     ],
     adapt,

@@ -1,15 +1,18 @@
 //! Turns a command that would rewrite, watch, upload or check only a share of the files into one that checks all once.
 
 use super::{
-    LINT, Step, TEST,
-    arguments::{add_flag, remove_flags, take_values},
+    LINT, Refusal, Role, Step, TEST, TYPES,
+    arguments::{self, add_flag, remove_flags, take_values, words},
+    variables::is_unresolved,
 };
+use crate::model::terms::gate::command_line;
 
 /// Any linter that is given one of these writes its corrections.
 #[rustfmt::skip]
 const FIXING_FLAGS: &[&str] = &[
     "--fix", "--fix-only", "--unsafe-fixes", "--exit-non-zero-on-fix", "--exit-non-zero-on-format", "--write",
     "--apply", "--apply-unsafe", "--unsafe", "--autocorrect", "--autocorrect-all", "--auto-correct", "--allow-dirty",
+    "--in-place",
 ];
 
 /// Each formatter, and the flags that make it only check. The first is added if it has none.
@@ -24,6 +27,28 @@ const CHECKING_FLAGS: &[(&str, &[&str])] = &[
     ("pint", &["--test"]),
     ("php-cs-fixer fix", &["--dry-run"]),
     ("dotnet format", &["--verify-no-changes"]),
+    ("autoflake", &["--check", "-c", "--check-diff"]),
+    ("rector", &["--dry-run", "-n"]),
+    ("composer normalize", &["--dry-run"]),
+    ("mix format", &["--check-formatted"]),
+];
+
+/// These list the files that they would change, and succeed all the same.
+pub const LISTING_FORMATTERS: &[&str] = &["gofmt", "gofumpt", "goimports"];
+
+/// These take the whole tree as `.`, in place of a list of files.
+const LINTERS_OF_FOLDERS: &[&str] = &[
+    "ruff",
+    "ruff check",
+    "ruff format",
+    "flake8",
+    "black",
+    "isort",
+    "pylint",
+    "mypy",
+    "eslint",
+    "prettier",
+    "rubocop",
 ];
 
 /// With one of these, a runner takes only its share of the tests, and other machines take the rest.
@@ -36,10 +61,19 @@ pub fn tame(step: &mut Step) {
     if step.has_word(&["--splits"]) {
         take_values(&mut step.words, &["--group"]);
     }
-    step.runs_only_in_parts |= !take_values(&mut step.words, SHARDING_OPTIONS).is_empty();
+    if !take_values(&mut step.words, SHARDING_OPTIONS).is_empty() {
+        // A shard writes its results for another job to read.
+        step.words.retain(|word| word != "--reporter=blob");
+        step.runs_only_in_parts = true;
+    }
     step.runs_only_in_parts |= remove_flags(&mut step.words, UPLOADING_FLAGS);
 
-    if step.role == LINT && stop_rewriting(step) {
+    if matches!(step.role, LINT | TYPES) {
+        check_the_whole_tree(step);
+    }
+    if LISTING_FORMATTERS.contains(&step.name.as_str()) {
+        fail_on_listed_files(step);
+    } else if step.role == LINT && stop_rewriting(step) {
         // The project corrects what this finds, so its files may not pass as they are.
         step.is_advisory = true;
         step.runs_only_in_parts = true;
@@ -48,6 +82,37 @@ pub fn tame(step: &mut Step) {
         step.runs_only_in_parts |=
             remove_flags(&mut step.words, &["--watch", "--watchAll", "--ui", "--updateSnapshot"]);
     }
+}
+
+/// A list of files that only CI can work out, such as the changed ones, gives way to the whole tree.
+fn check_the_whole_tree(step: &mut Step) {
+    let [.., before, last] = step.words.as_mut_slice() else { return };
+    let is_an_options_value = ["--config", "-c", "--format", "--python-version"].contains(&before.as_str());
+    let is_a_computed_list = last.starts_with(['$', '`']) && is_unresolved(last) && !is_an_options_value;
+    if is_a_computed_list && LINTERS_OF_FOLDERS.contains(&step.name.as_str()) {
+        *last = ".".to_owned();
+        step.selection.clear();
+    }
+}
+
+pub fn tells_by_its_output(step: &Step) -> bool {
+    step.role == LINT && LISTING_FORMATTERS.contains(&step.name.as_str())
+}
+
+fn fail_on_listed_files(step: &mut Step) {
+    if step.has_word(&["-w"]) {
+        step.role = Role::Refused(Refusal::Rewrites);
+        return;
+    }
+    remove_flags(&mut step.words, &["-d", "-l"]);
+    step.words.retain(|word| !is_unresolved(word));
+    if arguments::operands(&step.words[1..], &["-local"]).is_empty() {
+        step.words.push(".".to_owned());
+    }
+    step.words.insert(1, "-l".to_owned());
+    // A formatter that is missing lists nothing, which must not pass.
+    let line = format!("command -v {} >/dev/null || exit 127; ! {} | grep .", step.name, command_line(&step.words));
+    step.words = [words("sh -c"), vec![line]].concat();
 }
 
 /// Returns whether the command would have rewritten files.

@@ -23,10 +23,13 @@ const UV_OPTIONS_WITH_VALUES: &[&str] = &[
 #[rustfmt::skip]
 const DROPPED: &[(&str, &[&str])] = &[
     ("env", &["-u"]), ("exec", &[]), ("time", &[]), ("cross-env", &[]), ("travis_retry", &[]), ("poetry run", &[]),
-    ("rye run", &[]), ("bundle exec", &[]), ("composer exec", &[]),
+    ("rye run", &[]), ("bundle exec", &[]), ("composer exec", &[]), ("devbox run", &[]), ("mise exec", &[]),
+    ("mise x", &[]), ("conda run", &["-n", "--name"]), ("micromamba run", &["-n", "--name"]),
     ("nyc", &["--reporter", "-r", "--exclude", "-x", "--include", "--require", "--lines", "--branches", "--functions"]),
     ("c8", &["--reporter", "-r", "--exclude", "-x", "--include", "--lines", "--branches", "--functions"]),
 ];
+
+const TOOL_MANAGERS: &[&str] = &["nix", "devbox", "mise", "conda", "micromamba"];
 
 /// These find or download a Node program, so they stay.
 #[rustfmt::skip]
@@ -40,6 +43,8 @@ const PROGRAM_FOLDERS: &[&str] = &["node_modules/.bin", "venv/bin", "env/bin", "
 pub fn strip(tree: &Tree, step: &mut Step) -> Vec<Step> {
     let mut installs = Vec::new();
     while !step.words.is_empty() {
+        // A developer need not have the program that gives CI its tools.
+        step.runs_only_in_parts |= TOOL_MANAGERS.contains(&step.words[0].as_str());
         // The workspace's environment is `.venv`, so a script that names another cannot run.
         step.runs_only_in_parts |= step.words[0].contains("env/bin/") && !step.words[0].contains(".venv/");
         simplify_program(&mut step.words[0]);
@@ -78,7 +83,14 @@ fn strip_assignment(step: &mut Step) -> bool {
 
 fn strip_listed(step: &mut Step) -> bool {
     if step.words[0] == "timeout" && step.words.len() > 2 {
-        step.words.drain(..2);
+        let options = count_leading_options(&step.words[1..], &["-k", "-s"]);
+        step.words.drain(..step.words.len().min(options + 2));
+        return true;
+    }
+    if after(&step.words, "nix develop").or(after(&step.words, "nix shell")).is_some()
+        && let Some(option) = step.words.iter().position(|word| word == "--command" || word == "-c")
+    {
+        step.words.drain(..=option);
         return true;
     }
     if matches!(step.words[0].as_str(), "dotenv" | "dotenvx")

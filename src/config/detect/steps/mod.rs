@@ -1,6 +1,7 @@
 //! A step is one command that a project declares, with what it does and whatever it calls.
 
 pub mod arguments;
+mod containers;
 mod formatters;
 mod launchers;
 mod reader;
@@ -25,11 +26,24 @@ pub struct ShellState {
     pub env: Variables,
     /// Variables that are not exported.
     pub locals: Variables,
+    /// The body of each function that it has defined.
+    pub functions: BTreeMap<String, String>,
 }
 
 impl ShellState {
     pub fn at(dir: &str) -> Self {
         Self { dir: dir.to_owned(), ..Self::default() }
+    }
+
+    /// Sets `$@` and `$1` to `$9`, for the script or the function that it is about to run.
+    pub fn set_arguments(&mut self, arguments: &[String]) {
+        self.locals.insert("@".to_owned(), arguments.join(" "));
+        for position in 1..=9 {
+            match arguments.get(position - 1) {
+                Some(argument) => self.locals.insert(position.to_string(), argument.clone()),
+                None => self.locals.remove(&position.to_string()),
+            };
+        }
     }
 }
 
@@ -138,7 +152,7 @@ impl Step {
     }
 
     pub fn place(&self) -> ShellState {
-        ShellState { dir: self.dir.clone(), env: self.env.clone(), locals: Variables::new() }
+        ShellState { dir: self.dir.clone(), env: self.env.clone(), ..ShellState::default() }
     }
 
     pub fn command(&self) -> Vec<String> {

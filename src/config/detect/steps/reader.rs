@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use super::{Refusal, Role, ShellState, Step, UNKNOWN, launchers, recognise, variables};
+use super::{Refusal, Role, ShellState, Step, UNKNOWN, containers, formatters, launchers, recognise, variables};
 use crate::{
-    config::detect::{layout::Layout, scripts, tree::Tree},
+    config::detect::{CheckKind, layout::Layout, scripts, tree::Tree},
     model::base::paths,
     toolchain::shell::{Command, CommandKind, Operator, Script},
 };
@@ -63,15 +63,14 @@ impl<'a> Reader<'a> {
             let mut new_steps = self.read_command(command, text, place);
             // What runs after a failure, or on another command's output, matters only if it may not run at all.
             if matches!(command.operator, Operator::Or | Operator::Pipe) {
-                new_steps.retain(has_refusal);
+                new_steps.retain(matters_without_its_status);
             }
             if commands.get(index + 1).is_some_and(passes_over_failure) {
                 new_steps.iter_mut().for_each(|step| step.is_advisory = true);
             }
             // Whatever its name says, what nobody waits for gives no verdict. It is usually a server.
-            if is_in_the_background(command, text)
-                && !commands.iter().any(|other| other.argv().first() == Some(&"wait"))
-            {
+            let is_awaited = || commands.iter().any(|other| other.argv().first() == Some(&"wait"));
+            if is_in_the_background(command, text) && !is_awaited() && !new_steps.iter().all(is_a_known_lint) {
                 new_steps.iter_mut().for_each(|step| step.is_in_the_background = true);
                 for step in new_steps.iter_mut().filter(|step| step.kind().is_some() && !has_refusal(step)) {
                     step.role = Role::Refused(Refusal::KeepsRunning);
@@ -88,12 +87,15 @@ impl<'a> Reader<'a> {
         if command.kind == CommandKind::Group {
             return self.read_commands(&command.nested, text, &mut place.clone());
         }
-        if command.kind == CommandKind::Other && !assign(source, place) {
+        if command.defines_a_function {
+            define_function(command, text, place);
+        } else if command.kind == CommandKind::Other && !assign(source, place) {
             return self.read_commands(&command.nested, text, place);
         }
 
         let mut steps = self.read_commands(&command.nested, text, &mut place.clone());
-        steps.retain(has_refusal);
+        // A function may also be called in ways that are not read, such as by `trap`.
+        steps.retain(if command.defines_a_function { has_refusal } else { matters_without_its_status });
         if command.kind == CommandKind::Simple {
             steps.extend(self.read_simple_command(command, source, place));
         }
@@ -106,7 +108,8 @@ impl<'a> Reader<'a> {
         for word in &command.words {
             let is_unquoted = source.split_whitespace().any(|written| written == word);
             let expanded = variables::expand(word, place);
-            if is_unquoted && expanded != *word && variables::assignment(word).is_none() {
+            let is_a_list = is_unquoted || word == "$@" || word == "${@}";
+            if is_a_list && expanded != *word && variables::assignment(word).is_none() {
                 step.words.extend(expanded.split_whitespace().map(str::to_owned));
             } else if !expanded.is_empty() || word.is_empty() {
                 step.words.push(expanded);
@@ -119,10 +122,19 @@ impl<'a> Reader<'a> {
         match step.words.first().map(String::as_str) {
             Some("cd" | "pushd") => change_folder(step.words.get(1).map_or(UNKNOWN, String::as_str), place),
             Some("popd") => change_folder("-", place),
+            Some(name) if place.functions.contains_key(name) => return self.read_call(name, &step.words[1..], place),
             Some(_) => return self.identify(step),
             None => {}
         }
         Vec::new()
+    }
+
+    fn read_call(&self, function: &str, arguments: &[String], caller: &ShellState) -> Vec<Step> {
+        let mut place = caller.clone();
+        place.set_arguments(arguments);
+        // Taking it out keeps a function that calls itself from being read for ever.
+        let body = place.functions.remove(function).unwrap_or_default();
+        self.read(&body, &mut place)
     }
 
     /// Works out what a command does. A launcher that installs packages gives a step of its own.
@@ -134,7 +146,8 @@ impl<'a> Reader<'a> {
 
         if let Some(role) = recognise::refusal(&step) {
             step.role = role;
-        } else if recognise::is_version_query(&step) {
+            containers::take_out_checks(self, &mut step);
+        } else if recognise::decides_nothing(&step) {
             step.role = Role::Plumbing;
         } else if !scripts::follow(self, &mut step) {
             recognise::as_tool(self.tree, &mut step);
@@ -157,8 +170,24 @@ fn is_in_the_background(command: &Command, text: &str) -> bool {
     rest.starts_with('&') && !rest.starts_with("&&")
 }
 
+fn is_a_known_lint(step: &Step) -> bool {
+    let is_known = step.checks().iter().all(|check| !check.is_known_by_script_name);
+    matches!(step.kind(), Some(CheckKind::Lint | CheckKind::Types)) && is_known
+}
+
 fn has_refusal(step: &Step) -> bool {
     step.with_nested().iter().any(|nested| matches!(nested.role, Role::Refused(_)))
+}
+
+/// Some formatters tell by their output alone, so CI runs them inside `$( )` or a pipe.
+fn matters_without_its_status(step: &Step) -> bool {
+    has_refusal(step) || formatters::tells_by_its_output(step)
+}
+
+fn define_function(definition: &Command, text: &str, place: &mut ShellState) {
+    let Some(name) = definition.words.first() else { return };
+    let body = definition.nested.first().and_then(|body| text.get(body.range.clone()));
+    place.functions.insert(name.clone(), body.unwrap_or_default().to_owned());
 }
 
 fn passes_over_failure(next: &Command) -> bool {
@@ -187,7 +216,8 @@ fn change_folder(target: &str, place: &mut ShellState) {
 /// Carries out `NAME=value` or `export NAME=value`. Returns false for any other command.
 fn assign(source: &str, place: &mut ShellState) -> bool {
     let exported = source.strip_prefix("export ");
-    let assignments = exported.unwrap_or(source).trim_start();
+    let declared = source.strip_prefix("local ").or(source.strip_prefix("readonly "));
+    let assignments = exported.or(declared).unwrap_or(source).trim_start();
     if variables::assignment(assignments).is_none() {
         return false;
     }

@@ -32,10 +32,10 @@ const NEVER_TAKEN: Tools = &[
     ]),
     (Role::Service, &[
         "redis-server", "mongod", "pg_ctl", "mysqld", "psql", "mysql", "createdb", "systemctl", "service",
+        "supabase start",
     ]),
     (Role::Refused(Refusal::Root), &["sudo", "doas", "su", "apt", "apt-get", "apk", "yum", "dnf", "brew", "choco"]),
     (Role::Refused(Refusal::Container), &["docker", "docker-compose", "podman", "podman-compose", "vagrant", "kind"]),
-    (Role::Refused(Refusal::Rewrites), &["git clean"]),
     (Role::Refused(Refusal::Browser), &["xvfb-run", "xcodebuild", "wasm-pack test"]),
     (Role::Refused(Refusal::Rewrites), &[
         "git checkout", "git restore", "git reset", "git clean", "git stash", "sed -i",
@@ -43,14 +43,24 @@ const NEVER_TAKEN: Tools = &[
     (Role::Refused(Refusal::Packages), &[
         "python -m build", "uv build", "poetry build", "hatch build", "pdm build", "twine", "mkdocs build",
         "sphinx-build", "nfpm", "fpm", "dpkg-buildpackage", "debuild", "rpmbuild", "snapcraft", "flatpak-builder",
-        "appimagetool", "pyinstaller", "electron-builder",
+        "appimagetool", "pyinstaller", "electron-builder", "cargo doc", "cargo package", "npm pack",
     ]),
     (Role::Refused(Refusal::Housekeeping), &[
         "codecov", "coveralls", "goveralls", "codacy-coverage", "rustup", "nvm", "corepack", "go install",
         "cargo install", "cargo binstall", "gem install", "gem update", "pipx install", "uv tool", "uv python",
-        "dotnet tool install",
+        "dotnet tool install", "pipx inject",
     ]),
 ];
+
+/// These name what a tool is to pass over.
+#[rustfmt::skip]
+const EXCLUDING_OPTIONS: &[&str] = &[
+    "--exclude", "--ignore", "--ignore-glob", "--deselect", "--testPathIgnorePatterns", "--exclude-pattern",
+    "--exclude-group", "--exclude-testsuite", "--ignore-pattern",
+];
+
+/// No manifest installs these.
+const SEPARATELY_INSTALLED_LINTERS: &[&str] = &["shellcheck", "gofumpt", "goimports", "actionlint", "typos"];
 
 #[rustfmt::skip]
 const TOOLS_OF_NO_STACK: Tools = &[
@@ -58,7 +68,8 @@ const TOOLS_OF_NO_STACK: Tools = &[
         "bats", "prove", "busted", "mix test", "swift test", "dart test", "flutter test", "sbt test", "zig build test",
         "cabal test", "stack test", "lein test", "dune runtest", "dune test", "crystal spec",
     ]),
-    (LINT, &["shellcheck", "dart analyze", "flutter analyze", "mix credo"]),
+    (LINT, &["dart analyze", "flutter analyze", "mix credo", "mix format", "gofmt"]),
+    (LINT, SEPARATELY_INSTALLED_LINTERS),
     (Role::Prepare, &["mix deps.get", "dart pub get", "flutter pub get"]),
     (Role::Generate, &["msgfmt"]),
     (Role::Plumbing, &[
@@ -67,7 +78,9 @@ const TOOLS_OF_NO_STACK: Tools = &[
         "head", "tail", "cp", "mv", "ln", "touch", "basename", "dirname", "rimraf", "del", "shx", "tar", "unzip", "zip",
         "df", "du", "jq", "find", "source", ".", "venv", "virtualenv", "git config", "git fetch", "git submodule",
         "grep", "sed", "awk", "cut", "tr", "sort", "wc", "wget", "curl", "read", "lsb_release", "git add",
-        "git status", "git log", "git lfs", "git rev-parse",
+        "git status", "git log", "git lfs", "git rev-parse", "break", "continue", "wait", "kill", "free", "nproc",
+        "lscpu", "whoami", "id", "ulimit", "tree", "stat", "lcov", "genhtml", "gcovr", "seq", "comm", "git diff", "git show",
+        "git branch", "git describe", "git ls-files", "sha256sum", "realpath", "mktemp", "php -m",
     ]),
 ];
 
@@ -103,8 +116,11 @@ fn sends_data(step: &Step) -> bool {
     }
 }
 
-pub fn is_version_query(step: &Step) -> bool {
-    matches!(step.words.as_slice(), [_, only] if ["--version", "-version", "version", "-V"].contains(&only.as_str()))
+/// Whether it only prints a version, or only parses a script.
+pub fn decides_nothing(step: &Step) -> bool {
+    let only_parses = ["sh -n", "bash -n", "node --check"].iter().any(|start| after(&step.words, start).is_some());
+    only_parses
+        || matches!(step.words.as_slice(), [_, only] if ["--version", "-version", "version", "-V"].contains(&only.as_str()))
 }
 
 /// Sets the role of a command that calls no script of the project, and makes it fit to be a gate.
@@ -114,12 +130,16 @@ pub fn as_tool(tree: &Tree, step: &mut Step) {
         step.role = role;
         step.name = name.to_owned();
         step.stack = Some(stack.id);
-        step.selection = tracked_paths_among_arguments(tree, step);
+        step.selection = paths_among_arguments(tree, step);
         if matches!(role, LINT | TYPES) {
             step.variant = configs_in_subfolders(tree, step);
         }
         formatters::tame(step);
         (stack.adapt)(tree, step);
+        if step.role == TEST {
+            let excluded = arguments::values(&step.words, EXCLUDING_OPTIONS);
+            step.filters.extend(excluded.iter().map(|part| format!("not {part}")));
+        }
         if step.role == Role::Unknown {
             refuse_by_name(step);
         }
@@ -131,7 +151,13 @@ pub fn as_tool(tree: &Tree, step: &mut Step) {
     } else if let Some((role, name)) = find(TOOLS_OF_NO_STACK, &step.words) {
         step.role = role;
         step.name = name.to_owned();
-        step.may_be_missing = name == "shellcheck";
+        step.may_be_missing = SEPARATELY_INSTALLED_LINTERS.contains(&name);
+        if role == LINT {
+            formatters::tame(step);
+        } else if step.has_word(&["--exit-code"]) {
+            // This is how CI checks that generated files are up to date.
+            step.role = Role::Unknown;
+        }
     } else if !refuse_by_name(step) {
         recognise_test_script(tree, step);
     }
@@ -156,12 +182,16 @@ fn find(tools: Tools, words: &[String]) -> Option<(Role, &'static str)> {
     None
 }
 
-fn tracked_paths_among_arguments(tree: &Tree, step: &Step) -> Vec<String> {
+fn paths_among_arguments(tree: &Tree, step: &Step) -> Vec<String> {
     let mut selection = Vec::new();
     let arguments = step.words.get(step.name.split(' ').count()..).unwrap_or_default();
-    for word in arguments::operands(arguments, &["--cov", "--require", "--config", "-c", "--ignore-path"]) {
+    let options_with_paths = [EXCLUDING_OPTIONS, &["--cov", "--require", "--config", "-c", "--ignore-path"]].concat();
+    for word in arguments::operands(arguments, &options_with_paths) {
         let path = paths::join(&step.dir, word.trim_end_matches("..."));
-        if path != step.dir && (word.contains('*') || tree.project.tracks(&path)) {
+        // A runner also takes the start of a path, or one that is gone. After an option, that may be where it writes.
+        let follows_an_option = arguments.windows(2).any(|pair| pair[0].starts_with('-') && pair[1] == word);
+        let picks_tests = step.role == TEST && word.contains('/') && !word.contains('$') && !follows_an_option;
+        if path != step.dir && (word.contains('*') || picks_tests || tree.project.tracks(&path)) {
             selection.push(path);
         }
     }

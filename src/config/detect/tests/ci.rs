@@ -266,7 +266,7 @@ fn a_script_that_installs_the_program_gives_only_its_tests() {
 fn a_build_that_the_gate_lacks_and_ci_that_runs_no_tests_are_doubts() {
     let package = package(&[("build", "bundler && prettier --write ."), ("test", "vitest run")]);
     let with_a_build = detected(&[("package.json", &package), (WORKFLOW, &workflow(&["npm run build", "npm test"]))]);
-    assert_says(&with_a_build.doubts, "and the gate does not");
+    assert_says(&with_a_build.doubts, "and no gate does");
     assert_says(&with_go(WORKFLOW, &workflow(&["go vet ./..."])).doubts, "The tests are a guess");
 }
 

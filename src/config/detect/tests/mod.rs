@@ -1,6 +1,8 @@
 //! What detection finds in small trees.
 
 mod ci;
+mod commands;
+mod doubts;
 mod refusals;
 mod saved_files;
 mod scripts;

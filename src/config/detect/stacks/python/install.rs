@@ -78,7 +78,8 @@ pub fn commands(tree: &Tree, subproject: &Subproject, needs: &Needs) -> Vec<Comm
 fn with_tools(wanted: &Requirements, needs: &Needs, lockfile: &str) -> Vec<String> {
     let mut tools = words("pytest");
     for check in needs.checks.iter().filter(|check| !check.is_known_by_script_name && !check.name.ends_with(".py")) {
-        add_new(&mut tools, check.name.split(' ').take(1).map(str::to_owned));
+        let program = check.name.split(' ').next().unwrap_or_default();
+        add_new(&mut tools, [program.replace("lint-imports", "import-linter")]);
     }
     tools.retain(|tool| !BUILT_IN_PROGRAMS.contains(&tool.as_str()) && !wanted.has_package(tool));
     tools.retain(|tool| !lockfile.contains(&format!("name = \"{tool}\"")));

@@ -37,7 +37,8 @@ pub const PYTHON: Stack = Stack {
         (TYPES, &["mypy", "pyright", "basedpyright", "ty check", "pyrefly check"]),
         (LINT, &[
             "ruff format", "ruff check", "ruff", "flake8", "black", "isort", "pylint", "pycodestyle", "pyflakes",
-            "pydocstyle", "codespell", "manage.py check",
+            "pydocstyle", "codespell", "manage.py check", "lint-imports", "bandit", "vulture", "deptry", "autoflake",
+            "tach check", "yamllint", "djlint", "interrogate",
         ]),
         (Role::Generate, &[
             "manage.py compilemessages", "manage.py collectstatic", "pybabel compile", "maturin develop",
@@ -100,6 +101,17 @@ fn adapt(_: &Tree, step: &mut Step) {
 }
 
 fn usual_checks(tree: &Tree, subproject: &Subproject) -> Vec<String> {
+    let dir = &subproject.dir;
+    let mut lines = usual_tests(tree, subproject);
+    let configures_ruff = tree.has_any(dir, &["ruff.toml", ".ruff.toml"])
+        || tree.document(dir, "pyproject.toml")["tool"]["ruff"].is_object();
+    if configures_ruff && !lines.is_empty() {
+        lines.push("ruff check .".to_owned());
+    }
+    lines
+}
+
+fn usual_tests(tree: &Tree, subproject: &Subproject) -> Vec<String> {
     let dir = &subproject.dir;
     if subproject.test_files.is_empty() {
         return Vec::new();

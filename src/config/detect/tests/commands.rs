@@ -1,0 +1,194 @@
+//! How single commands of CI are understood, and what wraps them.
+
+use super::*;
+
+const COMPOSER: File = ("composer.json", "{}");
+
+fn gates(files: &[File], lines: &[&str]) -> Vec<String> {
+    detected(&[files, &[(WORKFLOW, &workflow(lines))]].concat()).gate_lines()
+}
+
+#[test]
+fn a_run_that_excludes_some_tests_is_not_a_run_of_only_those() {
+    let manifest = package(&[("test", "vitest run --exclude 'tests/slow/**'"), ("test:slow", "vitest run tests/slow")]);
+    let files = [("package.json", manifest.as_str()), ("tests/slow/a.test.js", "")];
+    assert_eq!(gates(&files, &["npm run test:slow", "npm test"]), ["test: npm run test:slow", "test-2: npm run test"]);
+
+    let files = [PYPROJECT, PYTHON_TEST, ("tests/slow/test_b.py", "")];
+    let lines = ["pytest tests/slow", "pytest --ignore tests/slow"];
+    assert_eq!(
+        gates(&files, &lines),
+        ["test: python -m pytest tests/slow", "test-2: python -m pytest --ignore tests/slow"]
+    );
+}
+
+#[test]
+fn a_run_of_a_path_that_is_gone_is_not_the_whole_suite() {
+    let files = [("package.json", "{}")];
+    assert_eq!(gates(&files, &["npx jest tests/gone", "npx jest"]), ["test: npx jest"]);
+}
+
+#[test]
+fn a_run_of_every_suite_covers_a_named_one_unless_the_config_has_a_default() {
+    let lines = ["phpunit --testsuite unit", "phpunit"];
+    assert_eq!(gates(&[COMPOSER, ("phpunit.xml", "")], &lines), ["test: vendor/bin/phpunit"]);
+    assert_eq!(gates(&[COMPOSER, ("phpunit.xml", "<phpunit defaultTestSuite='other'>")], &lines).len(), 2);
+}
+
+#[test]
+fn a_plain_run_goes_before_one_under_a_memory_checker() {
+    let files = [GO, ("Makefile", "valgrind:\n\tgo test ./...\n")];
+    assert_eq!(gates(&files, &["make valgrind", "go test ./..."]), ["test: go test ./..."]);
+}
+
+#[test]
+fn what_only_provides_the_tools_is_dropped() {
+    for wrapper in ["nix develop .#ci --command", "mise exec --", "conda run -n ci", "timeout -k 5 60"] {
+        assert_eq!(gates(&[GO], &[&format!("{wrapper} go test -race ./...")]), ["test: go test -race ./..."]);
+    }
+    let files = [GO, ("Makefile", "test:\n\tnix develop -c go test -race ./...\n")];
+    assert_eq!(gates(&files, &["make test"]), ["test: go test -race ./..."]);
+}
+
+#[test]
+fn a_check_in_a_container_runs_without_it_in_the_project_that_fits() {
+    let ci = workflow(&["bin/in-api black --check .", "bin/in-api pytest -m fast"]);
+    let helper = ("bin/in-api", "#!/bin/sh\ndocker compose run --rm -e A=1 api \"$@\"\n");
+    let files = [("api/pyproject.toml", ""), ("web/package.json", "{}"), helper, (WORKFLOW, &ci)];
+    let detected = detected(&files);
+    assert_eq!(
+        detected.gate_lines(),
+        ["api-test: python -m pytest -m fast [in api]", "api-lint-black: black --check . [in api]"]
+    );
+    assert_says(&detected.doubts, "is declared with containers");
+}
+
+#[test]
+fn nothing_but_a_known_check_is_taken_from_a_container() {
+    for command in ["app ./migrate", "app go build ./...", "--entrypoint go app go vet ./...", "app git push"] {
+        let ci = workflow(&["go test ./...", &format!("docker run --rm {command}")]);
+        let detected = detected(&[GO, GO_TEST, (WORKFLOW, &ci)]);
+        assert_eq!(detected.gate_lines(), ["test: go test ./..."], "{command}");
+        assert_says(&detected.not_run, "`docker run --rm");
+    }
+}
+
+#[test]
+fn a_function_is_read_where_it_is_called() {
+    let script =
+        "run() {\n  local folder=$1\n  (cd $folder && go test -race ./...)\n}\nunused() { go vet ./...; }\nrun b";
+    let ci = workflow(&[script]);
+    let detected = detected(&[("b/go.mod", ""), (WORKFLOW, &ci)]);
+    assert_eq!(detected.gate_lines(), ["b-test: go test -race ./... [in b]"]);
+    assert_eq!(detected.not_run, [""; 0]);
+}
+
+#[test]
+fn a_function_that_deploys_bars_its_script_even_if_no_call_is_seen() {
+    let script = ("test.sh", "#!/bin/sh\nship() { git push; ship; }\ntrap ship EXIT\ngo test -race ./...\n");
+    assert_eq!(gates(&[GO, GO_TEST, script], &["./test.sh"]), ["test: go test ./..."]);
+}
+
+#[test]
+fn gofmt_fails_when_it_lists_a_file() {
+    let gate = "lint-gofmt: sh -c 'command -v gofmt >/dev/null || exit 127; ! gofmt -l -s . | grep .'";
+    for line in ["test -z \"$(gofmt -s -l .)\"", "files=$(gofmt -s -d $SOURCES)", "gofmt -s -l . | tee log"] {
+        assert_eq!(gates(&[GO], &["go test ./...", line]), [gate, "test: go test ./..."], "{line}");
+    }
+    assert_eq!(gates(&[GO], &["go test ./...", "gofmt -w ."]), ["test: go test ./..."]);
+}
+
+#[test]
+fn a_lint_of_the_changed_files_checks_the_whole_tree() {
+    let lines = ["pytest", "ruff check ${{ steps.changed.outputs.files }}", "black --check --config $SETTINGS"];
+    assert_eq!(gates(&[PYPROJECT], &lines), ["test: python -m pytest", "lint-ruff: ruff check ."]);
+}
+
+#[test]
+fn a_script_that_is_named_as_a_check_is_a_lint_and_gets_the_build_before_it() {
+    let manifest = package(&[
+        ("test", "jest"),
+        ("build", "tsup"),
+        ("check:exports", "node exports.js"),
+        ("check:links", "node links.js"),
+    ]);
+    let lines = ["npm test", "npm run build", "npm run check:exports", "npm run check:links"];
+    assert_eq!(
+        gates(&[("package.json", &manifest)], &lines),
+        ["test: npm run test", "lint-check-exports: npm run build && npm run check:exports"]
+    );
+}
+
+#[test]
+fn a_lint_in_the_background_is_no_server() {
+    let detected = detected(&[GO, (WORKFLOW, &workflow(&["go vet ./... & go test ./..."]))]);
+    assert_eq!(detected.gate_lines(), ["test: go test ./...", "lint-go-vet: go vet ./..."]);
+    assert_eq!(detected.doubts, [""; 0]);
+}
+
+#[test]
+fn a_program_is_built_before_the_tests_of_another_stack() {
+    let gates = gates(&[GO, PYPROJECT], &["go build -o tool .", "go test ./...", "pytest"]);
+    assert_eq!(gates, ["python-test: go build -o tool . && python -m pytest", "go-test: go test ./..."]);
+}
+
+#[test]
+fn an_action_that_is_named_after_a_tool_runs_it_with_its_arguments() {
+    let ci = "on: push\njobs:\n  a: {steps: [{run: cargo test}, {uses: shop/clippy-action@v1, with: {args: --tests}}]}";
+    assert_eq!(detected(&[CARGO, (WORKFLOW, ci)]).gate_lines()[1], "lint-clippy: cargo clippy --tests");
+}
+
+#[test]
+fn symfony_prepares_only_the_database_for_tests() {
+    let lines = [
+        "php bin/console doctrine:database:drop --force",
+        "php bin/console doctrine:database:create --env=test || true",
+        "phpunit",
+        "php bin/console lint:twig",
+    ];
+    assert_eq!(
+        gates(&[COMPOSER, ("bin/console", "")], &lines),
+        [
+            "test: (php bin/console doctrine:database:create '--env=test' || true) && vendor/bin/phpunit",
+            "lint-twig: php bin/console lint:twig",
+        ]
+    );
+}
+
+#[test]
+fn the_variables_of_nox_and_the_tasks_of_pixi_are_filled_in() {
+    let noxfile = "
+SOURCES = ('a', 'tests')
+
+@nox.session
+def check(session):
+    args = session.posargs or ['--strict', *SOURCES]
+    extra = session.posargs
+    session.run('mypy', *args)
+    session.run('pytest', '-v', *extra)
+";
+    let expected = ["test: python -m pytest -v", "mypy: mypy --strict a tests"];
+    assert_eq!(gates(&[PYPROJECT, ("noxfile.py", noxfile)], &["nox -s check"]), expected);
+
+    let tasks =
+        "[tasks]\nunit = 'pytest -v'\ntypes = 'mypy --strict a tests'\nall = { depends-on = ['unit', 'types'] }";
+    assert_eq!(gates(&[PYPROJECT, ("pixi.toml", tasks)], &["pixi run -e ci all"]), expected);
+}
+
+#[test]
+fn a_linter_with_a_config_is_a_gate_only_where_there_is_no_ci_to_go_by() {
+    let files = [PYPROJECT, PYTHON_TEST, ("ruff.toml", "")];
+    assert_eq!(detected(&files).gate_lines(), ["test: python -m pytest", "lint-ruff: ruff check ."]);
+    assert_eq!(gates(&files, &["pytest"]), ["test: python -m pytest"]);
+
+    let files = [GO, GO_TEST, (".golangci.yml", "")];
+    assert_eq!(detected(&files).gate_lines(), ["test: go test ./...", "golangci-lint?: golangci-lint run"]);
+}
+
+#[test]
+fn with_no_test_script_the_tests_name_their_runner() {
+    for (import, gate) in [("bun:test", "test: bun test"), ("node:test", "test: node --test")] {
+        let test = format!("import {{ test }} from '{import}'");
+        assert_eq!(detected(&[("package.json", "{}"), ("a.test.js", &test)]).gate_lines(), [gate]);
+    }
+}
