@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::{
     config::{self, campaign_gates::CampaignGates, detect::Project, trust::Demand},
     error::{Error, Exit, Result},
+    gate_audit::commands::assignments,
     model::{
         base::{
             ids::CommitId,
@@ -170,7 +171,7 @@ impl Diagnosis {
         for gate in gates.iter().filter(|gate| gate.runs_on.is_none()) {
             let name = format!("gate {}", gate.name);
             match missing_program(&gate.argv()[0], &gate.to_string(), workspace) {
-                None => self.pass(&name, gate.to_string()),
+                None => self.pass(&name, format!("{}{gate}", assignments(&gate.env))),
                 Some(error) if gate.required => self.fail(&name, error),
                 Some(error) => self.warn(&name, error.message, "it is advisory, so campaigns go on without it"),
             }

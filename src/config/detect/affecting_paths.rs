@@ -90,6 +90,19 @@ impl<'a> Dependencies<'a> {
         patterns.into_iter().collect()
     }
 
+    /// Returns the folders of the subprojects that one depends on, also through others.
+    pub fn folders_needed_by(&self, index: usize) -> Vec<String> {
+        let mut visited = BTreeSet::new();
+        let mut unvisited = vec![index];
+        while let Some(next) = unvisited.pop() {
+            if visited.insert(next) {
+                unvisited.extend(&self.direct[next].get_or_init(|| self.read_direct(next)).subprojects);
+            }
+        }
+        visited.remove(&index);
+        visited.into_iter().map(|other| self.layout.subprojects[other].dir.clone()).collect()
+    }
+
     fn read_direct(&self, index: usize) -> DirectDependencies {
         let own = &self.layout.subprojects[index];
         let settings = settings_text(self.tree, &own.dir);

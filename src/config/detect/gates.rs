@@ -7,7 +7,7 @@ use super::{
     affecting_paths::Dependencies,
     candidates::CheckCandidate,
     layout::{Layout, Subproject},
-    steps::{Role, Step, TOP, Variables},
+    steps::{Reader, Role, Step, TOP, Variables},
     tree::{Tree, relative_path},
 };
 use crate::model::{
@@ -28,14 +28,14 @@ const MACHINE_VARIABLES: &[&str] = &[
     "CMAKE_", "CTEST_", "MAVEN_", "GRADLE_", "HUSKY", "GIT_", "XDG_", "_",
 ];
 
-pub fn checks(tree: &Tree, layout: &Layout, taken: &[CheckCandidate]) -> Vec<Check> {
-    let dependencies = Dependencies::new(tree, layout);
+pub fn checks(reader: &Reader, taken: &[CheckCandidate]) -> Vec<Check> {
+    let Reader { tree, layout, dependencies, .. } = reader;
     let mut names = BTreeSet::new();
     let mut checks = Vec::new();
     for candidate in taken {
         let name =
             unique_name(&format!("{}{}", prefix(tree, layout, candidate, taken), own_name(candidate)), &mut names);
-        let check = check(tree, &dependencies, candidate, &name);
+        let check = check(tree, dependencies, candidate, &name);
         // Runs that differ only in what a gate leaves out, such as their compiler, come to the same gate.
         let is_the_same = |earlier: &Gate| Gate { name: check.gate.name.clone(), ..earlier.clone() } == check.gate;
         if !checks.iter().any(|earlier: &Check| is_the_same(&earlier.gate)) {

@@ -89,8 +89,8 @@ pub fn detect(project: &Project, wants_gates: bool) -> Result<Detected> {
         let reader = Reader::new(&tree, &layout);
         let pipeline = ci::read(&tree);
         let choice = choice::choose(&reader, &pipeline);
-        detected.checks = gates::checks(&tree, &layout, &choice.taken);
-        detected.spare_checks = gates::checks(&tree, &layout, &choice.spare);
+        detected.checks = gates::checks(&reader, &choice.taken);
+        detected.spare_checks = gates::checks(&reader, &choice.spare);
         setup::add_for_gates(&tree, &layout, &choice, &mut detected);
         detected.doubts = doubts::about(&reader, &pipeline, &choice);
         detected.not_run = not_run::sentences(&pipeline, &choice);

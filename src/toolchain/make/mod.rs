@@ -36,7 +36,7 @@ pub struct Statement {
     /// The `ifeq` and like lines around it.
     conditions: String,
     /// The operator of an assignment, or the parameters of a just recipe.
-    signature: String,
+    pub signature: String,
     /// The prerequisites of a rule, or the value of a variable.
     pub value: String,
     pub recipe: Vec<String>,

@@ -27,6 +27,8 @@ pub struct CheckCandidate {
 pub struct Context {
     /// Its installs, and the steps that prepare, generate or build.
     pub earlier_steps: Vec<Step>,
+    /// The folders of the projects that the step's own depends on. Their builds prepare it too.
+    pub needed_folders: Vec<String>,
     pub services: Vec<String>,
     /// Its steps that may prepare a later one, and that no gate repeats.
     pub steps_left_out: Vec<Step>,
@@ -69,10 +71,12 @@ impl CheckCandidate {
             return prerequisites;
         }
         for earlier in &self.context.earlier_steps {
-            let is_related = is_inside(&earlier.dir, &self.step.dir) || is_inside(&self.step.dir, &earlier.dir);
+            let is_a_dependency = self.context.needed_folders.contains(&earlier.dir);
+            let is_related =
+                is_a_dependency || is_inside(&earlier.dir, &self.step.dir) || is_inside(&self.step.dir, &earlier.dir);
             let is_needed = match earlier.kind() {
                 Some(_) if self.repeats_build(earlier) => false,
-                Some(_) if self.kind == CheckKind::Types => calls_several_packages(earlier),
+                Some(_) if self.kind == CheckKind::Types => is_a_dependency || calls_several_packages(earlier),
                 Some(_) => self.kind != CheckKind::Build,
                 None => earlier.does(Role::Generate) && self.may_use_files_of(earlier),
             };

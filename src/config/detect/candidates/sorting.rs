@@ -148,12 +148,13 @@ impl Sorter<'_> {
         let mut own_step = step.clone();
         own_step.is_advisory = is_advisory || step.checks().iter().any(|check| check.may_be_missing);
         let declared_in = file.map(str::to_owned).or(step.source.clone());
-        self.sorted.candidates.push(CheckCandidate {
-            step: own_step,
-            kind,
-            context: self.context.clone(),
-            declared_in,
-        });
+        let mut candidate = CheckCandidate { step: own_step, kind, context: self.context.clone(), declared_in };
+        if self.context.earlier_steps.iter().any(|earlier| earlier.dir != step.dir)
+            && let Some(index) = candidate.subproject(self.reader.layout)
+        {
+            candidate.context.needed_folders = self.reader.dependencies.folders_needed_by(index);
+        }
+        self.sorted.candidates.push(candidate);
 
         if kind != CheckKind::Build {
             return;
@@ -200,7 +201,7 @@ impl Sorter<'_> {
 
     fn leave_out(&mut self, step: &Step, file: Option<&str>, reason: &str) {
         let needs_another_toolchain = step.role == Role::Refused(Refusal::OtherToolchain);
-        let is_never_a_test = step.role == Role::Refused(Refusal::Browser)
+        let is_never_a_test = step.role == Role::Refused(Refusal::Browser) && !step.has_word(&["xvfb-run"])
             || step.role == Role::Refused(Refusal::Root) && !is_tests_as_root(step)
             || needs_another_toolchain && !step.has_word(&["test"])
             || step.kind().is_some_and(|kind| kind != CheckKind::Test)

@@ -121,6 +121,9 @@ fn about_needs(reader: &Reader, test: &CheckCandidate, is_from_ci: bool) -> Vec<
     if CONTAINER_LIBRARIES.iter().any(|library| manifests.contains(library)) {
         doubts.push("Some tests may start containers by themselves, which they cannot in a gate.".to_owned());
     }
+    if manifests.contains("@vitest/browser") {
+        doubts.push(format!("{step} may need a browser, and setup installs none."));
+    }
     if is_from_ci || !services.is_empty() {
         return doubts;
     }

@@ -14,7 +14,7 @@ pub use pre_commit::CONFIG as PRE_COMMIT_CONFIG;
 
 use super::{
     CheckKind,
-    steps::{Reader, Refusal, Role, ShellState, Step, TEST, Variables, arguments::name_has_word},
+    steps::{Reader, Refusal, Role, ShellState, Step, Variables, arguments::name_has_word},
 };
 use crate::{
     model::{
@@ -158,8 +158,11 @@ fn finish_script(step: &mut Step, name: &str, source: String, body: Vec<Step>) {
 
     // The project's one way to test stays a gate even if it only prints. The audit of gates says so.
     let does_nothing = step.with_nested().iter().all(|nested| matches!(nested.role, Role::Script | Role::Plumbing));
-    if !is_any_unknown && does_nothing && step.dir.is_empty() && ["test", "check", "tests"].contains(&name) {
-        let placeholder = Step::new(&step.place(), step.command(), TEST);
+    let is_the_way_to_test = kind == CheckKind::Test && step.dir.is_empty() && ["test", "tests"].contains(&name);
+    // A lint may be made of `grep` and the like alone.
+    let can_fail = kind == CheckKind::Lint && step.with_nested().iter().any(|nested| nested.words == ["exit", "1"]);
+    if !is_any_unknown && does_nothing && (is_the_way_to_test || can_fail) {
+        let placeholder = Step::new(&step.place(), step.command(), Role::Check(kind));
         step.body.push(Step { name: name.to_owned(), stack, is_known_by_script_name: true, ..placeholder });
     }
 }

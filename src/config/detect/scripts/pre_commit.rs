@@ -46,7 +46,7 @@ pub fn follow(reader: &Reader, step: &mut Step) -> bool {
             if !is_wanted {
                 continue;
             }
-            match checks_of_hook(reader, repository, hook, &config["exclude"]) {
+            match checks_of_hook(reader, repository, hook, &config) {
                 Some(checks) => step.body.push(checks),
                 None => other_ids.push(id.to_owned()),
             }
@@ -67,7 +67,7 @@ fn runs_on_commit(hook: &Value) -> bool {
 }
 
 /// Returns a step whose body installs and runs the hook's check. A hook that is no known check has none.
-fn checks_of_hook(reader: &Reader, repository: &Value, hook: &Value, excluded_everywhere: &Value) -> Option<Step> {
+fn checks_of_hook(reader: &Reader, repository: &Value, hook: &Value, config: &Value) -> Option<Step> {
     let top = ShellState::default();
     let mut body = Vec::new();
     let mut command;
@@ -89,10 +89,10 @@ fn checks_of_hook(reader: &Reader, repository: &Value, hook: &Value, excluded_ev
 
     let mut sees_more_than_the_hook = false;
     if hook["pass_filenames"] != false {
-        let named_folders = hook["files"].as_str().and_then(|pattern| folders_of_pattern(reader.tree, pattern));
-        sees_more_than_the_hook = !hook["exclude"].is_null()
-            || !excluded_everywhere.is_null()
-            || !hook["files"].is_null() && named_folders.is_none();
+        let files = hook["files"].as_str().or(config["files"].as_str());
+        let named_folders = files.and_then(|pattern| folders_of_pattern(reader.tree, pattern));
+        let is_any_excluded = !hook["exclude"].is_null() || !config["exclude"].is_null();
+        sees_more_than_the_hook = is_any_excluded || files.is_some() && named_folders.is_none();
         command.extend(named_folders.unwrap_or_else(|| words(".")));
     }
     if arguments::has(&command, &["flake8"]) && command.last().is_some_and(|last| last == ".") {
@@ -129,9 +129,15 @@ fn pinned(tree: &Tree, package: &str, revision: &Value) -> String {
     if is_version { format!("{package}=={version}") } else { package.to_owned() }
 }
 
-/// Returns the folders of a pattern as plain as `^(src|tests)/`.
+/// Returns the folders of a pattern as plain as `^(src|tests)/.*\.py$`.
 fn folders_of_pattern(tree: &Tree, pattern: &str) -> Option<Vec<String>> {
-    let alternatives = pattern.trim_end_matches(".*").trim_end_matches('/').replace(['^', '(', ')'], "");
+    let pattern: String = pattern.trim_start_matches("(?x)").split_whitespace().collect();
+    let alternatives = pattern
+        .trim_end_matches('$')
+        .trim_end_matches(r"\.py")
+        .trim_end_matches(".*")
+        .trim_end_matches('/')
+        .replace(['^', '(', ')'], "");
     let folders: Vec<String> = alternatives.split('|').map(|name| name.trim_end_matches('/').to_owned()).collect();
     let is_folder = |name: &String| !name.starts_with('-') && tree.project.tracks(name);
     if folders.iter().all(is_folder) { Some(folders) } else { None }

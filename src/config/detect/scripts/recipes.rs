@@ -8,7 +8,7 @@ use super::finish_script;
 use crate::{
     config::detect::{
         stacks::StackId,
-        steps::{Reader, Refusal, Role, ShellState, Step, arguments, mentions_a_secret},
+        steps::{Reader, Refusal, Role, ShellState, Step, Variables, arguments, mentions_a_secret},
     },
     model::base::text::pattern,
     toolchain::make::{self, Invocation, Makefile, RecipeLine, Statement, Tool},
@@ -45,6 +45,9 @@ pub fn follow(reader: &Reader, tool: Tool, step: &mut Step) -> bool {
     }
 
     let mut walk = Walk::new(reader, &makefile, place);
+    if tool == Tool::Just {
+        walk.pass_arguments(&mut goals, &step.words);
+    }
     let mut body = Vec::new();
     for goal in &goals {
         body.extend(walk.steps_of(goal));
@@ -100,12 +103,35 @@ struct Walk<'a> {
     rules: Vec<(Vec<String>, &'a Statement)>,
     place: ShellState,
     visited: BTreeSet<String>,
+    /// The values of the parameters of the just recipe that was called.
+    parameters: Variables,
 }
 
 impl<'a> Walk<'a> {
     fn new(reader: &'a Reader<'a>, makefile: &'a Makefile, place: ShellState) -> Self {
         let rules = makefile.rules().map(|rule| (makefile.names_of(rule), rule)).collect();
-        Self { reader, makefile, rules, place, visited: BTreeSet::new() }
+        Self { reader, makefile, rules, place, visited: BTreeSet::new(), parameters: Variables::new() }
+    }
+
+    /// If the first goal is a recipe with parameters, the words after it are their values and no goals.
+    fn pass_arguments(&mut self, goals: &mut Vec<String>, command: &[String]) {
+        let Some(recipe) = goals.first().and_then(|goal| self.rules_of(goal).pop()) else { return };
+        let parameters = shlex::split(&recipe.signature).unwrap_or_default();
+        if parameters.is_empty() {
+            return;
+        }
+        goals.truncate(1);
+        let arguments: Vec<String> = command.iter().skip_while(|word| **word != goals[0]).skip(1).cloned().collect();
+        self.place.set_arguments(&arguments);
+
+        for (index, parameter) in parameters.iter().enumerate() {
+            let (name, default) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let takes_the_rest = name.starts_with(['*', '+']);
+            let given = arguments.iter().skip(index).take(if takes_the_rest { arguments.len() } else { 1 });
+            let given = given.cloned().collect::<Vec<_>>().join(" ");
+            let value = if given.is_empty() { default.to_owned() } else { given };
+            self.parameters.insert(name.trim_start_matches(['*', '+', '$']).to_owned(), value);
+        }
     }
 
     fn rules_of(&self, target: &str) -> Vec<&'a Statement> {
@@ -135,12 +161,15 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// What a Makefile does not define comes from the environment, or is empty. A parameter of just is left empty.
+    /// What a Makefile does not define comes from the environment, or is empty.
     fn with_remaining_variables(&self, line: &str) -> String {
         if self.makefile.tool == Tool::Make {
             return MAKE_VARIABLE.replace_all(line, "${before}$$$${${name}:-}").into_owned();
         }
         let filled = JUST_VARIABLE.replace_all(line, |reference: &Captures| {
+            if let Some(value) = self.parameters.get(&reference["name"]) {
+                return value.clone();
+            }
             let Some(value) = self.makefile.values_of(&reference["name"]).pop() else { return String::new() };
             match shlex::split(value).as_deref() {
                 Some([text]) if value.starts_with(['"', '\'']) => text.clone(),

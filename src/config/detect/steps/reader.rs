@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::{Refusal, Role, ShellState, Step, UNKNOWN, containers, formatters, launchers, recognise, variables};
 use crate::{
-    config::detect::{CheckKind, layout::Layout, scripts, tree::Tree},
+    config::detect::{CheckKind, affecting_paths::Dependencies, layout::Layout, scripts, tree::Tree},
     model::base::paths,
     toolchain::shell::{Command, CommandKind, Operator, Script},
 };
@@ -17,6 +17,7 @@ const MAX_STEPS_PER_COMMAND: usize = 2_000;
 pub struct Reader<'a> {
     pub tree: &'a Tree<'a>,
     pub layout: &'a Layout,
+    pub dependencies: Dependencies<'a>,
     depth: Cell<usize>,
     steps_read: Cell<usize>,
     /// The value of `steps_read` when the outermost text began.
@@ -25,7 +26,14 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(tree: &'a Tree<'a>, layout: &'a Layout) -> Self {
-        Self { tree, layout, depth: Cell::new(0), steps_read: Cell::new(0), steps_read_before: Cell::new(0) }
+        Self {
+            tree,
+            layout,
+            dependencies: Dependencies::new(tree, layout),
+            depth: Cell::new(0),
+            steps_read: Cell::new(0),
+            steps_read_before: Cell::new(0),
+        }
     }
 
     /// Reads a line or a script. `place` follows its `cd` and `export` commands.

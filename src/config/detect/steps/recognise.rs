@@ -8,10 +8,13 @@ use super::{
 use crate::{
     config::detect::{
         CheckKind,
-        stacks::{self, Tools},
+        stacks::{self, Stack, Tools},
         tree::Tree,
     },
-    model::base::{files, paths},
+    model::{
+        base::{files, paths},
+        terms::gate::command_line,
+    },
 };
 
 /// A program, a subcommand or a script with one of these words in its name reaches outside the machine.
@@ -127,23 +130,7 @@ pub fn decides_nothing(step: &Step) -> bool {
 pub fn as_tool(tree: &Tree, step: &mut Step) {
     for stack in stacks::TABLE {
         let Some((role, name)) = find(stack.tools, &step.words) else { continue };
-        step.role = role;
-        step.name = name.to_owned();
-        step.stack = Some(stack.id);
-        step.selection = paths_among_arguments(tree, step);
-        if matches!(role, LINT | TYPES) {
-            step.variant = configs_in_subfolders(tree, step);
-        }
-        formatters::tame(step);
-        (stack.adapt)(tree, step);
-        if step.role == TEST {
-            let excluded = arguments::values(&step.words, EXCLUDING_OPTIONS);
-            step.filters.extend(excluded.iter().map(|part| format!("not {part}")));
-        }
-        if step.role == Role::Unknown {
-            refuse_by_name(step);
-        }
-        return;
+        return as_tool_of_a_stack(tree, step, stack, role, name);
     }
 
     if prepares_a_file(tree, step) {
@@ -158,9 +145,44 @@ pub fn as_tool(tree: &Tree, step: &mut Step) {
             // This is how CI checks that generated files are up to date.
             step.role = Role::Unknown;
         }
+    } else if let Some(stack) = stack_that_installs_the_linter(tree, step) {
+        let name = step.words[0].clone();
+        as_tool_of_a_stack(tree, step, stack, LINT, &name);
     } else if !refuse_by_name(step) {
         recognise_test_script(tree, step);
     }
+}
+
+fn as_tool_of_a_stack(tree: &Tree, step: &mut Step, stack: &Stack, role: Role, name: &str) {
+    step.role = role;
+    step.name = name.to_owned();
+    step.stack = Some(stack.id);
+    step.selection = paths_among_arguments(tree, step);
+    if matches!(role, LINT | TYPES) {
+        step.variant = configs_in_subfolders(tree, step);
+        // With a few rules of its own choice, a run stands for no other.
+        step.variant.extend(arguments::values(&step.words, &["--select"]));
+    }
+    formatters::tame(step);
+    (stack.adapt)(tree, step);
+    if step.role == TEST {
+        let excluded = arguments::values(&step.words, EXCLUDING_OPTIONS);
+        step.filters.extend(excluded.iter().map(|part| format!("not {part}")));
+    }
+    if step.role == Role::Unknown {
+        refuse_by_name(step);
+    }
+}
+
+/// A program with `lint` in its name is a linter, if a manifest in the step's folder asks for it.
+fn stack_that_installs_the_linter(tree: &Tree, step: &Step) -> Option<&'static Stack> {
+    let program = &step.words[0];
+    // A lint of commit messages does not look at the files.
+    if !program.contains("lint") || program.contains("commit") || program.contains('/') {
+        return None;
+    }
+    let asks_for_it = |manifest: &&str| tree.text(&step.dir, manifest).contains(program);
+    stacks::TABLE.iter().find(|stack| !stack.tests_compile && stack.manifests.iter().any(asks_for_it))
 }
 
 /// Returns the first entry that the command starts with. A program counts by its file name, without a version.
@@ -222,7 +244,7 @@ fn runs_a_serving_task(operands: &[String]) -> bool {
     matches!(program.as_str(), "gulp" | "grunt") && tasks.iter().any(|task| name_has_word(task, &["serve", "watch"]))
 }
 
-/// Recognises a copy of a sample settings file, or an empty database. Neither may replace a tracked file.
+/// Recognises a copy of a sample settings file, or a new empty file. Neither may replace a tracked file.
 fn prepares_a_file(tree: &Tree, step: &mut Step) -> bool {
     let operands = arguments::operands(&step.words, &[]);
     let is_new = |path: &str| !path.starts_with(['/', '~']) && !path.contains("..") && !tree.tracks(&step.dir, path);
@@ -243,10 +265,19 @@ fn prepares_a_file(tree: &Tree, step: &mut Step) -> bool {
             step.words = [vec!["cp".to_owned()], sources, vec![to.clone()]].concat();
             true
         }
-        [program, file] if program == "touch" => {
+        [program, file] if program == "touch" && is_new(file) && step.is_literal() => {
+            let folder = paths::directory(file);
+            if !tree.tracks(&step.dir, folder) {
+                // Such a file stands in for a build that the program embeds.
+                let line = format!(
+                    "{} && {}",
+                    command_line(&["mkdir".into(), "-p".into(), format!("./{folder}")]),
+                    step.line()
+                );
+                step.words = vec!["sh".to_owned(), "-c".to_owned(), line];
+                return true;
+            }
             name_has_word(file, &["sqlite", "sqlite3", "env"])
-                && is_new(file)
-                && tree.tracks(&step.dir, paths::directory(file))
         }
         _ => false,
     }

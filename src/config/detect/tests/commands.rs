@@ -192,3 +192,62 @@ fn with_no_test_script_the_tests_name_their_runner() {
         assert_eq!(detected(&[("package.json", "{}"), ("a.test.js", &test)]).gate_lines(), [gate]);
     }
 }
+
+#[test]
+fn the_build_of_a_dependency_comes_before_the_checks_that_need_it() {
+    let files = [
+        ("shared/package.json", r#"{"name": "shared", "scripts": {"build": "tsup"}}"#),
+        ("other/package.json", r#"{"name": "other", "scripts": {"build": "tsup"}}"#),
+        ("app/package.json", r#"{"dependencies": {"shared": "*"}, "scripts": {"test": "jest"}}"#),
+    ];
+    let lines = ["cd shared && npm run build", "cd other && npm run build", "cd app && npm test"];
+    assert_eq!(
+        gates(&files, &lines),
+        [
+            "app-test: (cd ./../shared && npm run build) && npm run test [in app]",
+            "other-build: npm run build [in other]"
+        ]
+    );
+}
+
+#[test]
+fn an_empty_file_in_a_new_folder_is_made_by_setup() {
+    let detected = detected(&[GO, (WORKFLOW, &workflow(&["mkdir dist && touch dist/index.html", "go test ./..."]))]);
+    assert_eq!(detected.setup_lines(), ["go mod download", "sh -c mkdir -p ./dist && touch dist/index.html"]);
+}
+
+#[test]
+fn a_program_that_is_named_as_a_linter_is_one_if_the_project_installs_it() {
+    let lines = ["rspec", "bundle exec yard-lint"];
+    let expected = ["test: bundle exec rspec", "yard-lint: bundle exec yard-lint"];
+    assert_eq!(gates(&[("Gemfile", "gem 'yard-lint'")], &lines), expected);
+    assert_eq!(gates(&[("Gemfile", "")], &lines), expected[..1]);
+}
+
+#[test]
+fn a_lint_with_a_few_chosen_rules_does_not_stand_for_the_whole_one() {
+    let gates = gates(&[PYPROJECT, ("src/a.py", "")], &["pytest", "flake8 src --select=E9", "flake8 src"]);
+    assert_eq!(gates[1..], ["lint-flake8: flake8 src '--select=E9'", "lint-flake8-2: flake8 src"]);
+}
+
+#[test]
+fn a_check_that_only_searches_is_a_lint_if_it_can_fail() {
+    let searches = ("check_prints.sh", "if grep -r Println .; then exit 1; fi");
+    let prints = ("check_later.sh", "echo later");
+    let gates = gates(&[GO, searches, prints], &["go test ./...", "sh check_prints.sh", "sh check_later.sh"]);
+    assert_eq!(gates, ["lint-check-prints: sh check_prints.sh", "test: go test ./..."]);
+}
+
+#[test]
+fn the_folders_that_pre_commit_names_hold_for_every_hook() {
+    let config = "files: |\n  (?x)^(\n    src|\n    tests\n  )/.*\\.py$\nrepos: [{repo: a, hooks: [{id: black}]}]";
+    let files = [PYPROJECT, PYTHON_TEST, ("src/a.py", ""), (".pre-commit-config.yaml", config)];
+    assert_eq!(detected(&files).gate_lines()[1], "lint-black: black --check src tests");
+}
+
+#[test]
+fn a_recipe_of_just_gets_its_arguments() {
+    let justfile = ("justfile", "run command='build' *options:\n  go {{command}} {{options}} ./...\n");
+    let gates = gates(&[GO, justfile], &["just run test -race", "just run vet"]);
+    assert_eq!(gates, ["test: just run test -race", "lint-run: just run vet"]);
+}

@@ -68,3 +68,11 @@ fn a_native_build_before_the_tests_of_another_stack_is_a_doubt() {
     let detected = detected(&[PYPROJECT, PYTHON_TEST, ("CMakeLists.txt", ""), (WORKFLOW, &ci)]);
     assert_says(&detected.doubts, "CI runs `cmake --build");
 }
+
+#[test]
+fn tests_that_may_need_a_display_or_a_browser_are_a_doubt() {
+    assert_says(&after_these_steps(&["xvfb-run go test ./..."]).doubts, "`xvfb-run go test ./...` needs a browser");
+
+    let manifest = r#"{"scripts": {"test": "vitest"}, "devDependencies": {"@vitest/browser": "4"}}"#;
+    assert_says(&detected(&[("package.json", manifest)]).doubts, "may need a browser");
+}
