@@ -12,7 +12,7 @@ def write(release: Release, directory: Path) -> Path:
     stem = f"{NAME}-{release.platform.rust_target}-v{release.version}"
     files = {
         NAME: executable(release.program),
-        "LICENSE": release.license_text,
+        **release.licenses,
         # `man` looks for a folder `man` in each directory on PATH.
         **release.man_pages_in("man/man1"),
     }

@@ -47,7 +47,7 @@ def write_package(release: Release, directory: Path, name: str, command: File, f
     }
     files = {
         "package.json": File(json.dumps(manifest, indent=2).encode()),
-        "LICENSE": release.license_text,
+        **release.licenses,
         COMMAND: command,
         **man_pages,
     }

@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """Packs a built git-autopilot as a wheel, as npm packages and as an archive, and prints their paths.
 
-It compiles nothing and downloads nothing. The program must run on this machine, since it writes its own man pages.
+It compiles nothing. The program must run on this machine, since it writes its own man pages. Cargo finds the licences
+of its libraries.
 """
 
 import argparse
+import subprocess
 import sys
 from pathlib import Path
 
@@ -40,7 +42,7 @@ def main() -> None:
         print(npm_packages.write_platform_package(release, arguments.out))
         print(npm_packages.write_launcher_package(release, arguments.out))
         print(archive.write(release, arguments.out))
-    except (CannotPack, OSError) as error:
+    except (CannotPack, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"pack.py: {error}")
 
 

@@ -19,7 +19,7 @@ def write(release: Release, directory: Path) -> Path:
     files = {
         f"{stem}.data/scripts/{NAME}": executable(release.program),
         **release.man_pages_in(f"{stem}.data/data/share/man/man1"),
-        f"{stem}.dist-info/licenses/LICENSE": release.license_text,
+        **{f"{stem}.dist-info/licenses/{name}": file for name, file in release.licenses.items()},
         f"{stem}.dist-info/METADATA": metadata(release),
         f"{stem}.dist-info/WHEEL": text_file("Wheel-Version: 1.0", "Root-Is-Purelib: false", f"Tag: {tag}"),
     }
@@ -60,7 +60,7 @@ def metadata(release: Release) -> File:
         f"Version: {release.version}",
         f"Summary: {release.description}",
         f"License-Expression: {release.license_name}",
-        "License-File: LICENSE",
+        *(f"License-File: {name}" for name in release.licenses),
     )
 
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+import library_licenses
+
 CHECKOUT = Path(__file__).resolve().parents[1]
 NAME = "git-autopilot"
 
@@ -60,10 +62,10 @@ class Release:
     version: str
     description: str
     license_name: str
-    license_text: File
+    # The keys are file names, here and below.
+    licenses: dict[str, File]
     platform: Platform
     program: Path
-    # The keys are file names.
     man_pages: dict[str, File]
 
     def man_pages_in(self, directory: str) -> dict[str, File]:
@@ -83,12 +85,16 @@ def read_release(program: Path) -> Release:
     if built_version != f"{NAME} {version}":
         raise CannotPack(f"{program} is `{built_version}`, but Cargo.toml says {version}: build it again")
 
+    target = this_platform()
     return Release(
         version=version,
         description=package["description"],
         license_name=package["license"],
-        license_text=File((CHECKOUT / "LICENSE").read_bytes()),
-        platform=this_platform(),
+        licenses={
+            "LICENSE": File((CHECKOUT / "LICENSE").read_bytes()),
+            "LICENSES-OF-LIBRARIES": File(library_licenses.text(CHECKOUT, target.rust_target).encode()),
+        },
+        platform=target,
         program=program,
         man_pages=render_man_pages(program),
     )

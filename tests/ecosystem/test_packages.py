@@ -10,7 +10,9 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tomllib
+import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -193,3 +195,19 @@ def test_a_missing_or_stale_program_is_not_packed(tmp_path, script, message):
     assert refused.returncode == 1
     assert message in refused.stderr
     assert not (tmp_path / "dist").exists()
+
+
+def test_every_package_has_the_licences_of_the_libraries_in_the_program(packages):
+    texts = []
+    with zipfile.ZipFile(wheel_in(packages)) as wheel:
+        texts += [wheel.read(name) for name in wheel.namelist() if name.endswith("/LICENSES-OF-LIBRARIES")]
+    for path in [packages / f"{PLATFORM_PACKAGE}-{VERSION}.tgz", *packages.glob("*.tar.gz")]:
+        with tarfile.open(path) as tarball:
+            names = [name for name in tarball.getnames() if name.endswith("/LICENSES-OF-LIBRARIES")]
+            texts += [tarball.extractfile(name).read() for name in names]
+
+    assert len(texts) == 3
+    for text in texts:
+        assert b"serde_json v" in text
+        assert b"Permission is hereby granted" in text
+        assert b"proptest v" not in text
