@@ -107,7 +107,7 @@ fn try_detected_gates(
         policy: &policy,
         commit: base,
         gates_to_be_fixed: tasks.flat_map(|task| task.fixes.clone()).collect(),
-        asks_again: false,
+        is_asked_for: false,
         observer,
     })?;
 

@@ -29,6 +29,8 @@ pub struct TriedGates {
     pub failures: Vec<String>,
     /// Whether an agent was told of those failures, and had nothing better.
     pub agent_had_nothing: bool,
+    /// Whether an agent gave these for a guess that worked, and not only to get round its failures.
+    pub improves_on_the_guess: bool,
 }
 
 impl TriedGates {

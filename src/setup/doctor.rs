@@ -105,7 +105,11 @@ impl Diagnosis {
             self.pass("gates", remark);
         }
         for doubt in &found.doubts {
-            self.warn("gates", doubt, "`git autopilot gates try` runs them, and has an agent look if they fail");
+            self.warn(
+                "gates",
+                doubt,
+                "`git autopilot gates try` runs them, and has an agent compare them with your CI",
+            );
         }
         for sentence in &found.notes.not_run {
             self.pass("not run", sentence);

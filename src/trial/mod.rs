@@ -12,7 +12,7 @@ use crate::{
     config::{
         self,
         campaign_gates::CampaignGates,
-        detect::{self, Project},
+        detect::{self, Detected, Project},
         settings::Settings,
         tried::{TrialFile, TriedGates},
     },
@@ -45,8 +45,8 @@ pub struct TrialRequest<'a> {
     pub commit: &'a CommitId,
     /// The gates that a plan is to make pass. They stay as they are, however they fail.
     pub gates_to_be_fixed: Vec<GateName>,
-    /// Whether to ask an agent although one had nothing better for the same failures before.
-    pub asks_again: bool,
+    /// A trial that a person asked for also has an agent look at doubts, and at failures that one has seen before.
+    pub is_asked_for: bool,
     pub observer: &'a dyn Observer,
 }
 
@@ -79,7 +79,7 @@ pub fn on_head(repo: &Repo, sources: &PolicySources, observer: &dyn Observer) ->
         policy: &policy,
         commit: &commit,
         gates_to_be_fixed: Vec::new(),
-        asks_again: true,
+        is_asked_for: true,
         observer,
     })?;
     Ok(TrialReport::of(outcome.settled_on, CampaignGates::of(repo, &settings, &project)?))
@@ -91,15 +91,20 @@ pub fn run(request: &TrialRequest) -> Result<TrialOutcome> {
     let project = Project::at(repo, &repo.tree_of(request.commit)?)?;
     let (gates, workspace) = config::any_gates_and_workspace(request.settings, &project)?;
     let file = TrialFile::of(repo, &gates, &workspace)?;
-    let checks = detect::detect(&project, true)?.checks;
+    let detected = detect::detect(&project, true)?;
     let policy = Policy { gates, workspace, ..request.policy.clone() };
 
     Cancel::on_signals(|cancel| {
-        let trial = Trial { request, project: &project, policy: &policy, cancel, agent_events: Mutex::default() };
-        let mut settled_on = guess::try_and_mend(&trial, &checks)?;
-        if !settled_on.tried.failures.is_empty() {
-            settled_on = trial.look_for_better(settled_on, file.read())?;
-        }
+        let trial = Trial {
+            request,
+            project: &project,
+            detected: &detected,
+            policy: &policy,
+            cancel,
+            agent_events: Mutex::default(),
+        };
+        let guess = guess::try_and_mend(&trial, &detected.checks)?;
+        let settled_on = trial.look_for_better(guess, file.read())?;
         file.write(&settled_on.tried)?;
         let agent_events = locked(&trial.agent_events).clone();
         Ok(TrialOutcome { settled_on, agent_events })
@@ -110,6 +115,7 @@ pub fn run(request: &TrialRequest) -> Result<TrialOutcome> {
 struct Trial<'a> {
     request: &'a TrialRequest<'a>,
     project: &'a Project<'a>,
+    detected: &'a Detected,
     /// It has the detected gates and setup.
     policy: &'a Policy,
     cancel: &'a Cancel,
@@ -120,17 +126,21 @@ impl Trial<'_> {
     /// Returns an agent's gates, from earlier or from now. With none that work, it returns the guess.
     fn look_for_better(&self, mut guess: GatesWithResults, earlier: Option<TriedGates>) -> Result<GatesWithResults> {
         if let Some(earlier) = earlier {
+            let is_still_needed = earlier.improves_on_the_guess || !guess.tried.failures.is_empty();
             if earlier.notes.proposed_by.is_some()
+                && is_still_needed
                 && let Some(still_working) = proposal::try_again(self, &earlier)?
             {
                 return Ok(still_working);
             }
-            if earlier.agent_had_nothing && earlier.failures == guess.tried.failures && !self.request.asks_again {
+            if earlier.agent_had_nothing && earlier.failures == guess.tried.failures && !self.request.is_asked_for {
                 guess.tried.agent_had_nothing = true;
                 return Ok(guess);
             }
         }
-        if self.policy.agent(Role::Planner).is_none() {
+        let has_doubts_to_settle = self.request.is_asked_for && !self.detected.doubts.is_empty();
+        let is_good_enough = guess.tried.failures.is_empty() && !has_doubts_to_settle;
+        if is_good_enough || self.policy.agent(Role::Planner).is_none() {
             return Ok(guess);
         }
         proposal::ask(self, guess)

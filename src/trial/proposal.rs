@@ -64,7 +64,11 @@ struct ProposedGate {
 /// Returns the agent's gates if they work, and otherwise the guess with a remark on what happened.
 pub fn ask(trial: &Trial, mut guess: GatesWithResults) -> Result<GatesWithResults> {
     let observer = trial.request.observer;
-    observer.notice(&format!("{}. An agent looks for commands that work", guess.tried.failures.join(". ")));
+    if guess.tried.failures.is_empty() {
+        observer.notice("The gates work, and there are doubts that they are all of CI's. An agent compares them");
+    } else {
+        observer.notice(&format!("{}. An agent looks for commands that work", guess.tried.failures.join(". ")));
+    }
 
     // The agent starts from a bare copy, so that what works there works in any workspace.
     let remark = match trial.with_context(&TriedGates::default(), |ctx| ask_until_it_works(trial, ctx, &guess))? {
@@ -124,6 +128,7 @@ fn ask_once(
         "can_run": ctx.can_run_code(Role::Planner)?,
         "guess": commands_of(&guess.tried),
         "failures": guess.tried.failures,
+        "doubts": trial.detected.doubts,
         "results": results,
         "setup_is_given": trial.user_gave_the_setup(),
         "refused": refused,
@@ -195,6 +200,7 @@ fn as_gates_to_try(
     guess: &GatesWithResults,
 ) -> Result<TriedGates> {
     let mut tried = TriedGates::untried(proposal.gates, &trial.policy.workspace);
+    tried.improves_on_the_guess = guess.tried.failures.is_empty();
     if !trial.user_gave_the_setup() {
         let installs_python_packages = proposal.setup.iter().any(SetupStep::installs_python_packages);
         tried.python_env = trial.request.settings.workspace.python_env.unwrap_or(installs_python_packages);

@@ -254,3 +254,42 @@ fn a_proposal_cannot_pass_for_one_that_can_fail_by_running_a_script_of_its_own()
     world.run(&["gates", "try"]).exits(1);
     assert!(world.prompt("gate_finder-2").contains("so it checks nothing"));
 }
+
+/// A project whose gates pass, and whose CI also runs a lint that detection does not know.
+fn project_with_a_doubt() -> World {
+    let world = project(CHECK, "true");
+    let workflow = "on: push\njobs:\n  a: {steps: [{run: npm test}, {run: notes-lint}]}\n";
+    world.write(".github/workflows/ci.yml", workflow).commit("Add CI");
+    world
+}
+
+#[test]
+fn only_a_trial_that_was_asked_for_has_an_agent_settle_doubts_and_campaigns_keep_its_gates() {
+    let world = project_with_a_doubt();
+    proposes(&world, PROPOSAL);
+    world.do_a().exits(0).says("no gate runs `notes-lint`");
+    assert_eq!(world.runs_of("gate_finder"), 0);
+    world.run(&["accept", "--yes"]).exits(0);
+
+    world.run(&["gates", "try"]).exits(0).says("Proposed by the agent script");
+    assert!(world.prompt("gate_finder-1").contains("no gate runs `notes-lint`"));
+    world.carry_out(&[task("b", "")]).exits(0).says("Proposed by the agent script");
+    assert_eq!(world.runs_of("gate_finder"), 1);
+}
+
+#[test]
+fn doubts_stay_if_the_agent_has_nothing_better() {
+    let world = project_with_a_doubt();
+    proposes(&world, r#"{"summary": "The lint is not installed"}"#);
+    world.run(&["gates", "try"]).exits(0).says("The lint is not installed").says("no gate runs `notes-lint`");
+}
+
+#[test]
+fn gates_that_got_round_a_failure_give_way_once_the_guess_works() {
+    let world = project(r#"test -f "$WORLD/service""#, "true");
+    proposes(&world, PROPOSAL);
+    assert_eq!(gates_of(&world.run(&["gates", "try", "--json"]).exits(0).json()), [("check", true)]);
+
+    fs::write(world.outside("service"), "").unwrap();
+    assert_eq!(gates_of(&world.run(&["gates", "try", "--json"]).exits(0).json()), [("test", true), ("lint", true)]);
+}

@@ -238,7 +238,7 @@ fn may_prepare_tests(step: &Step) -> bool {
         {
             false
         }
-        None if step.has_word(&["tidy"]) => false,
+        None if step.has_word(&["tidy", "pre-commit"]) => false,
         None => {
             step.does(Role::Unknown)
                 || matches!(step.role, Role::Refused(Refusal::Root | Refusal::Rewrites | Refusal::Container))

@@ -66,7 +66,8 @@ impl Chooser<'_> {
 
     fn add_usual_check(&mut self, index: usize, mut candidate: CheckCandidate, is_open: bool) {
         let is_only_a_build = candidate.kind == CheckKind::Build && candidate.step.name != "test";
-        if !is_open || is_only_a_build && self.has_gate_or_shares_one(index, CheckKind::Test) {
+        let adds_nothing = !is_open || self.choice.has_gates_from_ci && self.repeats_tests_of_ci(&candidate);
+        if adds_nothing || is_only_a_build && self.has_gate_or_shares_one(index, CheckKind::Test) {
             if matches!(candidate.kind, CheckKind::Test | CheckKind::Build) {
                 self.choice.spare.push(candidate);
             }
@@ -80,6 +81,13 @@ impl Chooser<'_> {
         if !self.is_covered(&candidate, &taken) {
             self.consider(candidate);
         }
+    }
+
+    /// A script that runs CI's tests among other things must not take their place.
+    fn repeats_tests_of_ci(&self, candidate: &CheckCandidate) -> bool {
+        let steps: Vec<&Step> = self.choice.taken.iter().flat_map(CheckCandidate::all_steps).collect();
+        let mut tests = candidate.step.checks().into_iter().filter(|check| check.role == TEST);
+        candidate.kind == CheckKind::Test && tests.all(|test| steps.iter().any(|step| step.covers(test)))
     }
 
     /// Whether the subproject has such a gate, or the top of its workspace runs one over all its members.

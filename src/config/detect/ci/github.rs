@@ -39,13 +39,16 @@ pub fn read(tree: &Tree, pipeline: &mut Pipeline) {
     // Where two workflows run the same check, the way of the main one for pull requests counts.
     files.sort_by_key(|file| !matches!(paths::stem(file), "ci" | "CI" | "test" | "tests" | "main"));
     pipeline.unread.extend(files.split_off(files.len().min(MAX_WORKFLOWS)));
-    files.sort_by_cached_key(|file| triggering_event(&tree.document("", file)) != Some("pull_request"));
+    files.sort_by_cached_key(|file| {
+        let is_for_pull_requests = triggering_event(&tree.document("", file)) == Some("pull_request");
+        (!is_for_pull_requests, is_for_shipping(paths::stem(file)))
+    });
 
     let mut workflows = Workflows { tree, pipeline, calls: 0 };
     for file in files {
         let workflow = tree.document("", &file);
         let Some(event) = triggering_event(&workflow) else { continue };
-        if is_for_shipping(paths::stem(&file)) && event != "pull_request" || is_a_chore(paths::stem(&file)) {
+        if is_a_chore(paths::stem(&file)) {
             continue;
         }
         let reference = if event == "push" { "refs/heads/main" } else { "refs/pull/1/merge" };
@@ -98,8 +101,10 @@ impl Workflows<'_> {
 
     fn read_workflow(&mut self, file: &str, workflow: &Value, contexts: &Value, depth: usize) {
         let contexts = with_env(contexts, &workflow["env"]);
+        let mainly_ships = is_for_shipping(paths::stem(file)) && contexts["github"]["event_name"] != "pull_request";
         for (id, job) in members(&workflow["jobs"]) {
-            if expression::holds(&job["if"], &contexts) == Some(false) || is_for_shipping(id) {
+            let ships = is_for_shipping(id) || mainly_ships && !name_has_word(id, &["test", "tests", "lint", "check"]);
+            if ships || expression::holds(&job["if"], &contexts) == Some(false) {
                 continue;
             }
             let what = format!("The job `{id}`");

@@ -3,12 +3,14 @@
 mod lints;
 mod untested_source;
 
+use std::collections::BTreeMap;
+
 use super::{
     CheckKind,
     candidates::{CheckCandidate, secret_variables},
     choice::Choice,
     ci::Pipeline,
-    layout::MAX_SUBPROJECTS,
+    layout::{Layout, MAX_SUBPROJECTS},
     not_run::{shown, without_repeats},
     stacks,
     steps::{Reader, TEST},
@@ -30,8 +32,13 @@ const CONTAINER_LIBRARIES: &[&str] = &["testcontainers", "dockertest", "pytest-d
 pub fn about(reader: &Reader, pipeline: &Pipeline, choice: &Choice) -> Vec<String> {
     let layout = reader.layout;
     let mut doubts = Vec::new();
-    for file in reader.tree.malformed_files() {
-        doubts.push(format!("{file} does not parse, so nothing was taken from it."));
+    match reader.tree.malformed_files().as_slice() {
+        [] => {}
+        [file] => doubts.push(format!("{file} does not parse, so nothing was taken from it.")),
+        files => {
+            let files = some_of(files, MAX_NAMES_IN_A_SENTENCE);
+            doubts.push(format!("{files} do not parse, so nothing was taken from them."));
+        }
     }
     if layout.is_cut_short {
         doubts.push(format!("Only the {MAX_SUBPROJECTS} projects nearest to the top were looked at."));
@@ -40,11 +47,7 @@ pub fn about(reader: &Reader, pipeline: &Pipeline, choice: &Choice) -> Vec<Strin
         doubts.push("There are more test commands than become gates, so some tests are not run.".to_owned());
     }
 
-    for (index, left_out) in &choice.stand_ins {
-        let project = layout.subprojects[*index].description();
-        let step = shown(&left_out.step);
-        doubts.push(format!("The tests of {project} are a guess, since the declared {step} {}.", left_out.reason));
-    }
+    doubts.extend(about_stand_ins(layout, choice));
     let tests: Vec<&CheckCandidate> =
         choice.taken.iter().filter(|candidate| candidate.kind == CheckKind::Test).collect();
     let is_from_ci =
@@ -78,6 +81,21 @@ pub fn about(reader: &Reader, pipeline: &Pipeline, choice: &Choice) -> Vec<Strin
     }
     doubts.extend(lints::doubt(pipeline, choice));
     without_repeats(doubts)
+}
+
+fn about_stand_ins(layout: &Layout, choice: &Choice) -> Vec<String> {
+    let mut projects_by_cause: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (index, left_out) in &choice.stand_ins {
+        let cause = format!("the declared {} {}", shown(&left_out.step), left_out.reason);
+        projects_by_cause.entry(cause).or_default().push(layout.subprojects[*index].description());
+    }
+
+    let mut doubts = Vec::new();
+    for (cause, projects) in projects_by_cause {
+        let projects = some_of(&projects, MAX_NAMES_IN_A_SENTENCE);
+        doubts.push(format!("The tests of {projects} are a guess, since {cause}."));
+    }
+    doubts
 }
 
 /// Tests that were left out for a service may be the main ones, if no gate runs their tool at all.

@@ -139,9 +139,9 @@ pub fn script_step(
     let package = reader.tree.document(&place.dir, "package.json");
     let main_line = node::script(&package, name)?;
 
-    // A gate runs all the tests, and measures no coverage.
+    // A gate runs all the tests, and makes no report.
     let mut arguments = arguments.to_vec();
-    arguments.retain(|word| !word.starts_with("--coverage") && !word.starts_with("--shard"));
+    arguments.retain(|word| !["--coverage", "--shard", "--reporters="].iter().any(|start| word.starts_with(start)));
 
     let mut body = Vec::new();
     if let Some(line) = node::script(&package, &format!("pre{name}")) {

@@ -95,10 +95,6 @@ fn checks_of_hook(reader: &Reader, repository: &Value, hook: &Value, config: &Va
         sees_more_than_the_hook = is_any_excluded || files.is_some() && named_folders.is_none();
         command.extend(named_folders.unwrap_or_else(|| words(".")));
     }
-    if arguments::has(&command, &["flake8"]) && command.last().is_some_and(|last| last == ".") {
-        // The workspace's own environment lies in the tree, and flake8 would read it.
-        command.push("--extend-exclude=.venv".to_owned());
-    }
     body.extend(reader.read_words(command, &top));
 
     let mut step = Step { body, ..Step::new(&top, Vec::new(), Role::Environment) };

@@ -1,11 +1,13 @@
 //! Follows the tasks of a Taskfile, and those that Poe, PDM, Pixi, taskipy or Pipenv define for a Python project.
 
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::{finish_script, read_lines};
 use crate::{
     config::detect::{
-        steps::{Reader, Role, ShellState, Step, UNKNOWN, arguments},
+        steps::{Reader, Role, ShellState, Step, TOP, UNKNOWN, arguments},
         tree::{items, members, scalar, strings},
     },
     model::base::paths,
@@ -16,26 +18,68 @@ const TASKFILES: &[&str] = &["Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "t
 /// Follows `task NAME`, which may be Task's or taskipy's. Few developers have Task, so only the body runs.
 pub fn follow_task(reader: &Reader, step: &mut Step) -> bool {
     let Some(file) = reader.tree.first_of(&step.dir, TASKFILES) else { return follow_python_task(reader, step) };
-    let taskfile = reader.tree.document(&step.dir, file);
     let names = arguments::operands(&step.words[1..], &[]);
-    if names.is_empty() || names.iter().any(|name| taskfile["tasks"][name].is_null()) {
+    if names.is_empty() {
         return false;
     }
 
     let mut body = Vec::new();
     for name in &names {
-        body.extend(steps_of_task(reader, &taskfile, &taskfile["tasks"][name], &step.place()));
+        let Some(task) = Task::find(reader, &step.dir, file, name) else { return false };
+        body.extend(steps_of_task(reader, &task, &step.place()));
     }
     finish_script(step, &names[0], paths::join(&step.dir, file), body);
     step.runs_only_in_parts = true;
     true
 }
 
-fn steps_of_task(reader: &Reader, taskfile: &Value, task: &Value, caller: &ShellState) -> Vec<Step> {
+/// Where a task is defined.
+struct Task {
+    taskfile: Rc<Value>,
+    /// What comes before the names of that file's tasks, such as `test:`.
+    prefix: String,
+    own_name: String,
+    /// The folder that the file's tasks run in, from that of the main file.
+    dir: String,
+}
+
+impl Task {
+    /// Looks in the main file, and in those that it includes.
+    fn find(reader: &Reader, dir: &str, main_file: &str, name: &str) -> Option<Self> {
+        let main = reader.tree.document(dir, main_file);
+        if !main["tasks"][name].is_null() {
+            return Some(Self { taskfile: main, prefix: String::new(), own_name: name.to_owned(), dir: String::new() });
+        }
+
+        let (namespace, own_name) = name.split_once(':')?;
+        let include = &main["includes"][namespace];
+        let mut path = paths::join(dir, include.as_str().or(include["taskfile"].as_str())?);
+        if let Some(file) = reader.tree.first_of(&path, TASKFILES) {
+            path = paths::join(&path, file);
+        }
+        let taskfile = reader.tree.document("", &path);
+        if taskfile["tasks"][own_name].is_null() {
+            return None;
+        }
+        let dir = fill_template(include["dir"].as_str().unwrap_or_default(), &[]).replace(TOP, ".");
+        Some(Self { taskfile, prefix: format!("{namespace}:"), own_name: own_name.to_owned(), dir })
+    }
+}
+
+fn steps_of_task(reader: &Reader, found: &Task, caller: &ShellState) -> Vec<Step> {
+    let taskfile = &found.taskfile;
+    let task = &taskfile["tasks"][&found.own_name];
     let fill = |text: &str| fill_template(text, &[&task["vars"], &taskfile["vars"]]);
-    let call = |name: &str| reader.read_words(vec!["task".to_owned(), name.to_owned()], caller);
+    let call = |name: &str| {
+        // A colon at the start names a task of the main file.
+        let full_name = name.strip_prefix(':').map_or(format!("{}{name}", found.prefix), str::to_owned);
+        reader.read_words(vec!["task".to_owned(), full_name], caller)
+    };
     let mut place = caller.clone();
-    place.dir = paths::join(&caller.dir, &fill(task["dir"].as_str().unwrap_or_default()));
+    place.dir = paths::join(
+        &paths::join(&caller.dir, &found.dir),
+        &fill(task["dir"].as_str().unwrap_or_default()).replace(TOP, "."),
+    );
     for (name, value) in members(&taskfile["env"]).chain(members(&task["env"])) {
         place.env.extend(scalar(value).map(|text| (name.clone(), fill(&text))));
     }
@@ -62,7 +106,9 @@ fn fill_template(text: &str, tables: &[&Value]) -> String {
     for piece in pieces {
         let (reference, rest) = piece.split_once("}}").unwrap_or((piece, ""));
         let name = reference.trim().trim_start_matches('.');
-        if name != "CLI_ARGS" {
+        if name == "ROOT_DIR" {
+            filled += TOP;
+        } else if name != "CLI_ARGS" {
             filled += &tables.iter().find_map(|table| scalar(&table[name])).unwrap_or_else(|| UNKNOWN.to_owned());
         }
         filled += rest;

@@ -29,6 +29,10 @@ const LOCKFILES: &[(&str, &str)] = &[
     ("bun.lockb", "bun"),
 ];
 
+/// These only say how to report, and may name a package that CI installs by itself.
+const REPORTING_OPTIONS: &[&str] =
+    &["--coverageReporters", "--coverageDirectory", "--coverage.reporter", "--reporters"];
+
 /// The usual names of the script for each kind of check. The first that a package has counts.
 const USUAL_SCRIPTS: &[&[&str]] = &[
     &["test", "test:unit", "test:ci", "test:run"],
@@ -146,7 +150,7 @@ fn adapt(tree: &Tree, step: &mut Step) {
         _ => {}
     }
 
-    arguments::take_values(&mut step.words, &["--coverageReporters", "--coverageDirectory", "--coverage.reporter"]);
+    arguments::take_values(&mut step.words, REPORTING_OPTIONS);
     step.words.retain(|word| !word.starts_with("--coverage"));
     step.filters = arguments::values(&step.words, &["-t", "--testNamePattern", "--grep"]);
     step.variant = arguments::values(&step.words, &["--config", "--project", "-p"]);

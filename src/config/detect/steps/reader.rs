@@ -131,6 +131,10 @@ impl<'a> Reader<'a> {
             Some("cd" | "pushd") => change_folder(step.words.get(1).map_or(UNKNOWN, String::as_str), place),
             Some("popd") => change_folder("-", place),
             Some(name) if place.functions.contains_key(name) => return self.read_call(name, &step.words[1..], place),
+            Some("cat" | "echo" | "printf") if let Some(file) = written_env_file(command, source) => {
+                step.words = vec![step.words[0].clone(), ">".to_owned(), file.to_owned()];
+                return vec![step];
+            }
             Some(_) => return self.identify(step),
             None => {}
         }
@@ -171,6 +175,13 @@ impl<'a> Reader<'a> {
         environment.body = steps;
         vec![environment]
     }
+}
+
+/// Tests may need such a file, so the command that writes it is more than plumbing.
+fn written_env_file<'c>(command: &'c Command, source: &str) -> Option<&'c str> {
+    let is_an_env_file = |file: &&String| paths::name(file).starts_with(".env") && !file.contains('\n');
+    let file = command.redirections.iter().find(is_an_env_file)?;
+    if source.contains('>') { Some(file) } else { None }
 }
 
 fn is_in_the_background(command: &Command, text: &str) -> bool {

@@ -35,7 +35,7 @@ const NEVER_TAKEN: Tools = &[
     ]),
     (Role::Service, &[
         "redis-server", "mongod", "pg_ctl", "mysqld", "psql", "mysql", "createdb", "systemctl", "service",
-        "supabase start",
+        "supabase start", "mysqladmin", "pg_isready",
     ]),
     (Role::Refused(Refusal::Root), &["sudo", "doas", "su", "apt", "apt-get", "apk", "yum", "dnf", "brew", "choco"]),
     (Role::Refused(Refusal::Container), &["docker", "docker-compose", "podman", "podman-compose", "vagrant", "kind"]),

@@ -347,3 +347,31 @@ fn a_task_that_serves_the_tests_is_no_gate() {
     assert_eq!(detected.gate_lines(), [""; 0]);
     assert_says(&detected.not_run, "does not end by itself");
 }
+
+#[test]
+fn a_release_workflow_that_runs_for_every_push_gives_only_its_checks() {
+    let text = "on: push\njobs:\n  lint: {steps: [{run: go vet ./...}]}\n  pack: {steps: [{run: staticcheck ./...}]}";
+    let detected = with_go(".github/workflows/release.yml", text);
+    assert_eq!(detected.gate_lines(), ["test: go test ./...", "lint-go-vet: go vet ./..."]);
+}
+
+#[test]
+fn a_script_that_ci_does_not_run_does_not_replace_the_tests_that_it_repeats() {
+    let top = r#"{"workspaces": ["api"], "scripts": {"build": "tsup && npm test -w api"}}"#;
+    let ci = workflow(&["cd api && npm test"]);
+    let files = [("package.json", top), ("api/package.json", &package(&[("test", "jest")])), (WORKFLOW, &ci)];
+    assert_eq!(detected(&files).gate_lines(), ["api-test: npm run test [in api]"]);
+}
+
+#[test]
+fn poetry_leaves_out_the_project_if_ci_never_installs_it() {
+    let setup_for = |lines: &[&str]| {
+        let files = [PYPROJECT, ("poetry.lock", "name = \"pytest\""), (WORKFLOW, &workflow(lines))];
+        detected(&files).setup_lines()
+    };
+    assert_eq!(setup_for(&["poetry install --no-root", "pytest"]), ["poetry install --no-interaction --no-root"]);
+    assert_eq!(
+        setup_for(&["poetry install --no-root", "poetry install", "pytest"]),
+        ["poetry install --no-interaction"]
+    );
+}

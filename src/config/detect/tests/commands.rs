@@ -251,3 +251,20 @@ fn a_recipe_of_just_gets_its_arguments() {
     let gates = gates(&[GO, justfile], &["just run test -race", "just run vet"]);
     assert_eq!(gates, ["test: just run test -race", "lint-run: just run vet"]);
 }
+
+#[test]
+fn the_tasks_of_an_included_taskfile_are_followed() {
+    let main = ("Taskfile.yml", "includes: {go: {taskfile: tasks/go.yml, dir: '{{.ROOT_DIR}}/api'}}");
+    let included = ("tasks/go.yml", "tasks: {test: {deps: [vet], cmds: [go test -race ./...]}, vet: go vet ./...}");
+    assert_eq!(
+        gates(&[("api/go.mod", ""), main, included], &["task go:test"]),
+        ["api-test: go test -race ./... [in api]", "api-lint-go-vet: go vet ./... [in api]"]
+    );
+}
+
+#[test]
+fn a_reporter_that_only_ci_installs_is_dropped() {
+    let manifest = package(&[("test", "jest")]);
+    let line = "npm test -- --ci --reporters=jest-junit";
+    assert_eq!(gates(&[("package.json", &manifest)], &[line]), ["test: npm run test -- --ci"]);
+}

@@ -76,3 +76,16 @@ fn tests_that_may_need_a_display_or_a_browser_are_a_doubt() {
     let manifest = r#"{"scripts": {"test": "vitest"}, "devDependencies": {"@vitest/browser": "4"}}"#;
     assert_says(&detected(&[("package.json", manifest)]).doubts, "may need a browser");
 }
+
+#[test]
+fn a_file_of_variables_that_ci_writes_is_a_doubt() {
+    let detected = after_these_steps(&["echo A=1 >> $GITHUB_ENV", "echo A=1 > tests/.env.test", "go test ./..."]);
+    assert_eq!(detected.doubts, ["CI runs `echo > tests/.env.test` before its tests, and no gate does."]);
+}
+
+#[test]
+fn one_cause_is_one_doubt_however_many_projects_it_is_for() {
+    let ci = workflow(&["mage test"]);
+    let files = [("a/go.mod", ""), ("a/a_test.go", ""), ("b/go.mod", ""), ("b/b_test.go", ""), (WORKFLOW, &ci)];
+    assert_eq!(detected(&files).doubts.len(), 1);
+}

@@ -150,6 +150,9 @@ impl PythonProject<'_> {
         };
 
         let mut install = words(start);
+        if lockfile == "poetry.lock" && wanted.leaves_out_project {
+            install.push("--no-root".to_owned());
+        }
         if has_members {
             install.push("--all-packages".to_owned());
         }

@@ -25,6 +25,8 @@ const PIP_OPTIONS_WITH_VALUES: &[&str] = &[
 #[derive(Default)]
 pub struct Requirements {
     pub installs_project: bool,
+    /// Whether Poetry is told to install the dependencies alone.
+    pub leaves_out_project: bool,
     pub extras: Vec<String>,
     pub has_all_extras: bool,
     pub groups: Vec<String>,
@@ -47,6 +49,9 @@ impl Requirements {
                 requirements.installs_project = true;
             }
         }
+        let mut of_poetry = installs.iter().filter(|install| install.words[0] == "poetry").peekable();
+        requirements.leaves_out_project =
+            of_poetry.peek().is_some() && of_poetry.all(|install| install.has_word(&["--no-root"]));
         requirements
     }
 
