@@ -16,7 +16,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Run the detected gates, and have an agent look for others if they do not work
+    /// Run the detected gates, and have an agent look for others if they do not work or are in doubt
     Try,
     /// Find gates that cannot fail, cannot run, or are missing
     Audit {

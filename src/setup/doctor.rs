@@ -1,6 +1,9 @@
 //! Says what a campaign would use here, and what would stop it. It changes nothing and calls no model.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +11,6 @@ use serde::Serialize;
 use crate::{
     config::{self, campaign_gates::CampaignGates, detect::Project, trust::Demand},
     error::{Error, Exit, Result},
-    gate_audit::commands::assignments,
     model::{
         base::{
             ids::CommitId,
@@ -101,6 +103,10 @@ impl Diagnosis {
         }
         self.require("copied files", preflight::copied_files(repo, &found.workspace));
         self.check_commands(&found.gates, &found.workspace);
+        let variables: BTreeSet<&String> = found.gates.iter().flat_map(|gate| gate.env.keys()).collect();
+        if !variables.is_empty() {
+            self.pass("gates", format!("They set {}", join(variables)));
+        }
         for remark in &found.notes.remarks {
             self.pass("gates", remark);
         }
@@ -175,7 +181,7 @@ impl Diagnosis {
         for gate in gates.iter().filter(|gate| gate.runs_on.is_none()) {
             let name = format!("gate {}", gate.name);
             match missing_program(&gate.argv()[0], &gate.to_string(), workspace) {
-                None => self.pass(&name, format!("{}{gate}", assignments(&gate.env))),
+                None => self.pass(&name, gate.to_string()),
                 Some(error) if gate.required => self.fail(&name, error),
                 Some(error) => self.warn(&name, error.message, "it is advisory, so campaigns go on without it"),
             }

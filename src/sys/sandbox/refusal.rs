@@ -48,6 +48,10 @@ impl Sandbox {
             Access::Hidden if path.exists() => {
                 Some(format!("the sandbox hides {shown}; to allow it, add that path to `workspace.readable`"))
             }
+            // Opening this folder would let an agent change the interpreters that the user runs.
+            Access::Read if is_denied && path.ends_with("uv/python") => {
+                Some("uv needs a Python that is not installed; run `uv python install` in your checkout".to_owned())
+            }
             Access::Read if is_denied && could_write(path) => Some(format!(
                 "the sandbox refused a write to {shown}; to allow it, add its folder to `workspace.writable`"
             )),
@@ -111,6 +115,7 @@ mod tests {
             ("cannot write TOP/.tool just now: permission denied", writable),
             ("cat: TOP/.aws/credentials: No such file or directory", readable),
             ("open TOP/.aws/credentials: permission denied", readable),
+            ("cannot create `TOP/uv/python`: Read-only file system", Some("`uv python install` in your checkout")),
             ("cat: TOP/.aws/absent: No such file or directory", None),
             ("cat: TOP/notes: No such file or directory", None),
             ("touch: cannot touch 'TOP/work/locked': Permission denied", None),
