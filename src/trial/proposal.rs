@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{GatesWithResults, Trial};
 use crate::{
     agent::{Assignment, reply},
-    config::{self, tried::TriedGates},
+    config::{self, detect, tried::TriedGates},
     error::{Error, Result},
     gate_audit,
     model::{
@@ -211,7 +211,7 @@ fn as_gates_to_try(
     let agent = &ctx.agent(Role::Planner)?.name;
     let notes = &mut tried.notes;
     notes.proposed_by = Some(agent.clone());
-    notes.remarks.push(format!("Proposed by the agent {agent}. Each passes here, and fails on broken code"));
+    notes.remarks.push(format!("Proposed by the agent {agent}. They pass here, and fail on broken code"));
     notes.remarks.extend(proposal.summary.map(|summary| format!("It said: {summary}")));
     notes.not_run = proposal.not_run;
     // Gates that pass are easy to find by leaving tests out, so what was dropped is always said.
@@ -239,17 +239,29 @@ fn try_out(trial: &Trial, tried: &TriedGates) -> Result<Result<GatesWithResults,
 
         ctx.progress("trying the proposed gates on code that is broken on purpose");
         let broken = gate_audit::commit_broken_code(ctx.runtime.repo, ctx.runtime.policy, commit)?;
+        let mut passing = Vec::new();
         for gate in &tried.gates {
             let can_fail = match &broken {
                 Some(broken) => !ctx.gate_once(gate, broken)?.outcome.is_pass(),
                 None => false,
             };
             if !can_fail {
-                let text = format!("{} passes with every source file broken, so it checks nothing", gate.name);
-                problems.push(json!({ "text": text, "output": "" }));
+                passing.push(gate);
             }
         }
-        Ok(if problems.is_empty() { Ok(GatesWithResults { tried: tried.clone(), results }) } else { Err(problems) })
+
+        // A lint of spelling or of imports need not mind broken code, as long as another gate does.
+        let some_gate_fails = passing.len() < tried.gates.len();
+        let mut tried = tried.clone();
+        for gate in passing {
+            let sentence = format!("{} passes with every source file broken", gate.name);
+            if some_gate_fails && detect::is_linter(gate) {
+                tried.notes.remarks.push(format!("Gate {sentence}, so it was not seen to fail"));
+            } else {
+                problems.push(json!({ "text": format!("{sentence}, so it checks nothing"), "output": "" }));
+            }
+        }
+        Ok(if problems.is_empty() { Ok(GatesWithResults { tried, results }) } else { Err(problems) })
     })
 }
 

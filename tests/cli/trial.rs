@@ -293,3 +293,14 @@ fn gates_that_got_round_a_failure_give_way_once_the_guess_works() {
     fs::write(world.outside("service"), "").unwrap();
     assert_eq!(gates_of(&world.run(&["gates", "try", "--json"]).exits(0).json()), [("test", true), ("lint", true)]);
 }
+
+#[test]
+fn a_proposed_lint_that_does_not_mind_broken_code_is_kept_only_beside_a_gate_that_does() {
+    let lint = json!({ "name": "lint-spelling", "shell": "! grep -q teh notes.txt" });
+    let world = unknown_project();
+    proposes(&world, &json!({ "gates": [lint] }).to_string());
+    world.run(&["gates", "try"]).exits(1);
+
+    proposes(&world, &json!({ "gates": [{ "name": "check", "shell": CHECK }, lint] }).to_string());
+    world.run(&["gates", "try"]).exits(0).says("Gate lint-spelling passes with every source file broken");
+}
