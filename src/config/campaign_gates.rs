@@ -52,6 +52,11 @@ impl CampaignGates {
         if settings.gates.is_none() {
             found.take_in_the_trial(repo, &detected)?;
         }
+        // A person or an agent may have made a gate of a command that detection left out.
+        for gate in &found.gates {
+            let start = format!("`{}` {}", gate.line(), detect::NO_KNOWN_CHECK);
+            found.notes.not_run.retain(|sentence| !sentence.starts_with(&start));
+        }
         found.spare_gates = spare_gates(&detected, &found.gates);
         Ok(found)
     }

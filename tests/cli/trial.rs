@@ -304,3 +304,16 @@ fn a_proposed_lint_that_does_not_mind_broken_code_is_kept_only_beside_a_gate_tha
     proposes(&world, &json!({ "gates": [{ "name": "check", "shell": CHECK }, lint] }).to_string());
     world.run(&["gates", "try"]).exits(0).says("Gate lint-spelling passes with every source file broken");
 }
+
+#[test]
+fn a_command_of_ci_that_became_a_gate_is_no_longer_listed_as_not_run() {
+    let world = project_with_a_doubt();
+    let sentence = "`notes-lint` is no known check";
+    world.run(&["doctor"]).says(sentence);
+
+    world.script("../bin/notes-lint", CHECK);
+    proposes(&world, &json!({ "gates": [{ "name": "lint", "command": ["notes-lint"] }] }).to_string());
+    let report = world.run(&["gates", "try", "--json"]).exits(0).json();
+    assert_eq!(gates_of(&report), [("lint", true)]);
+    assert!(!report["notes"].to_string().contains(sentence), "{report}");
+}

@@ -38,6 +38,9 @@ use tree::Tree;
 
 pub const STACKS: &str = "Cargo, npm, pnpm, yarn, bun, Deno, Python, Go, Maven, Gradle, Ruby, PHP, .NET, CMake, Meson, Autotools, Make and just";
 
+/// Why a command that detection does not understand is left out.
+pub const NO_KNOWN_CHECK: &str = "is no known check";
+
 /// The gates and setup of all of a project's stacks.
 #[derive(Default)]
 pub struct Detected {

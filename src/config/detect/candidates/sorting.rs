@@ -3,7 +3,7 @@
 use super::{CheckCandidate, Context, LeftOut, Sorted};
 use crate::{
     config::detect::{
-        CheckKind,
+        CheckKind, NO_KNOWN_CHECK,
         ci::{CiJob, JobStep},
         layout::is_side_folder,
         stacks::{Nesting, StackId},
@@ -95,7 +95,7 @@ impl Sorter<'_> {
             Role::Service => self.context.services.push("a database".to_owned()),
             Role::Refused(Refusal::Root) if !step.has_word(&["install", "add"]) && !is_tests_as_root(step) => {}
             Role::Refused(refusal) => self.leave_out(step, file, refusal.reason()),
-            Role::Unknown => self.leave_out(step, file, "is no known check"),
+            Role::Unknown => self.leave_out(step, file, NO_KNOWN_CHECK),
             Role::Environment => {
                 let length = self.context.earlier_steps.len();
                 self.sort_body(step, file, is_advisory);
@@ -104,7 +104,7 @@ impl Sorter<'_> {
                 }
             }
             Role::Script => self.sort_script(step, file, is_advisory),
-            Role::Check(_) if step.is_known_by_script_name => self.leave_out(step, file, "is no known check"),
+            Role::Check(_) if step.is_known_by_script_name => self.leave_out(step, file, NO_KNOWN_CHECK),
             Role::Check(_) | Role::Prepare | Role::Generate => self.offer(step, file, is_advisory),
         }
     }
@@ -130,7 +130,7 @@ impl Sorter<'_> {
         } else if !is_useful && can_run_whole(script) && script.does(Role::Unknown) {
             let installs = script.with_nested().into_iter().filter(|step| step.role == Role::Install);
             self.context.earlier_steps.extend(installs.cloned());
-            self.leave_out(script, file, "is no known check");
+            self.leave_out(script, file, NO_KNOWN_CHECK);
         } else {
             self.sort_body(script, file, is_advisory);
         }

@@ -3,7 +3,7 @@
 use super::Chooser;
 use crate::{
     config::detect::{
-        CheckKind,
+        CheckKind, NO_KNOWN_CHECK,
         candidates::{self, CheckCandidate, LeftOut, Sorted},
         layout::Subproject,
         scripts::PRE_COMMIT_CONFIG,
@@ -107,7 +107,7 @@ impl Chooser<'_> {
             test.is_tests_by_name_alone() && test.step.stack.is_none() && test.step.dir == dir
         };
         for CheckCandidate { step, context, declared_in: file, .. } in self.choice.taken.extract_if(.., is_unknown) {
-            let reason = "is no known check".to_owned();
+            let reason = NO_KNOWN_CHECK.to_owned();
             self.choice.left_out.push(LeftOut { step, reason, file, may_run_tests: true, context });
         }
     }

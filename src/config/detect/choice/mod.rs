@@ -5,7 +5,7 @@ mod fallbacks;
 use std::cmp::Reverse;
 
 use super::{
-    CheckKind,
+    CheckKind, NO_KNOWN_CHECK,
     candidates::{self, CheckCandidate, LeftOut, Sorted},
     ci::Pipeline,
     layout::Layout,
@@ -153,7 +153,7 @@ impl Chooser<'_> {
             let reason = format!("needs {}", candidate.context.services.join(" and "));
             self.leave_out(candidate, &reason);
         } else if candidate.is_tests_by_name_alone() && self.has_tests_around(&candidate.step) {
-            self.leave_out(candidate, "is no known check");
+            self.leave_out(candidate, NO_KNOWN_CHECK);
         } else if is_a_further_test && candidate.step.is_advisory {
             self.leave_out(candidate, "is allowed to fail");
         } else if subproject.is_some_and(|index| self.is_checked_by_another_stack(index)) {

@@ -103,7 +103,9 @@ impl Workflows<'_> {
         let contexts = with_env(contexts, &workflow["env"]);
         let mainly_ships = is_for_shipping(paths::stem(file)) && contexts["github"]["event_name"] != "pull_request";
         for (id, job) in members(&workflow["jobs"]) {
-            let ships = is_for_shipping(id) || mainly_ships && !name_has_word(id, &["test", "tests", "lint", "check"]);
+            // A job that waits for another may be there to check a deployment.
+            let is_an_early_check = ["test", "tests", "lint", "check"].contains(&id.as_str()) && job["needs"].is_null();
+            let ships = is_for_shipping(id) || mainly_ships && !is_an_early_check;
             if ships || expression::holds(&job["if"], &contexts) == Some(false) {
                 continue;
             }

@@ -206,6 +206,7 @@ fn is_named_as_a_check_of_the_files(name: &str) -> bool {
     let looks_elsewhere = name_has_word(name, &[
         "audit", "security", "vuln", "link", "links", "outdated", "updates", "changelog", "changeset", "commit",
         "commits", "pr", "branch", "tag", "version", "versions", "health", "coverage", "size", "dirty", "git", "db",
+        "push", "upload", "send", "sync", "prod", "production", "staging", "live", "remote",
     ]);
     name_has_word(name, &["check", "checks"]) && !looks_elsewhere
 }

@@ -113,15 +113,19 @@ impl<'a> Walk<'a> {
         Self { reader, makefile, rules, place, visited: BTreeSet::new(), parameters: Variables::new() }
     }
 
-    /// If the first goal is a recipe with parameters, the words after it are their values and no goals.
+    /// If the first goal is a recipe with parameters, the next words are their values and no goals.
     fn pass_arguments(&mut self, goals: &mut Vec<String>, command: &[String]) {
         let Some(recipe) = goals.first().and_then(|goal| self.rules_of(goal).pop()) else { return };
         let parameters = shlex::split(&recipe.signature).unwrap_or_default();
         if parameters.is_empty() {
             return;
         }
+        let mut arguments: Vec<String> =
+            command.iter().skip_while(|word| **word != goals[0]).skip(1).cloned().collect();
         goals.truncate(1);
-        let arguments: Vec<String> = command.iter().skip_while(|word| **word != goals[0]).skip(1).cloned().collect();
+        if !parameters.iter().any(|parameter| parameter.starts_with(['*', '+'])) {
+            goals.extend(arguments.split_off(parameters.len().min(arguments.len())));
+        }
         self.place.set_arguments(&arguments);
 
         for (index, parameter) in parameters.iter().enumerate() {

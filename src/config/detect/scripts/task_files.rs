@@ -145,13 +145,13 @@ pub fn follow_python_task(reader: &Reader, step: &mut Step) -> bool {
     };
 
     let mut lines = Vec::new();
-    lines.extend(scalar(task).or(scalar(&task["shell"])));
-    if !task["cmd"].is_null() {
-        lines.push(strings(&task["cmd"]).join(" "));
-    }
     for part in [task, &task["sequence"], &task["composite"], &task["depends-on"]].into_iter().flat_map(items) {
         let runner = step.words[..=usize::from(says_run)].join(" ");
         lines.extend(part.as_str().map(|other| format!("{runner} {other}")).or(scalar(&part["cmd"])));
+    }
+    lines.extend(scalar(task).or(scalar(&task["shell"])));
+    if !task["cmd"].is_null() {
+        lines.push(strings(&task["cmd"]).join(" "));
     }
     let lines: Vec<String> = lines.iter().map(|line| line.replace("{args}", "")).collect();
     let body = read_lines(reader, &lines, passed_on, &step.place());

@@ -90,7 +90,7 @@ fn adapt_symfony_command(step: &mut Step) {
     if command.starts_with("lint:") {
         step.role = LINT;
         step.name = command;
-    } else if is_for_tests && prepares_tests {
+    } else if is_for_tests && prepares_tests && !command.ends_with(":drop") {
         step.role = Role::Generate;
     }
 }

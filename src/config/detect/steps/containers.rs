@@ -20,6 +20,8 @@ pub fn take_out_checks(reader: &Reader, step: &mut Step) {
     let command = inner_command(&step.words);
     let Some(mut body) = read_in_its_folder(reader, step, command) else { return };
 
+    keep_scripts_from_running_whole(&mut body);
+
     // What starts the container stays in the body, so that it is named. Compose also starts other services.
     let start = step.words[..step.words.len() - command.len()].to_vec();
     let is_compose = step.has_word(&["compose", "docker-compose"]);
@@ -27,6 +29,14 @@ pub fn take_out_checks(reader: &Reader, step: &mut Step) {
     step.role = Role::Environment;
     step.runs_only_in_parts = true;
     step.body = body;
+}
+
+/// A script that is written for a container may do there what it must not do to a user's machine.
+fn keep_scripts_from_running_whole(steps: &mut [Step]) {
+    for step in steps {
+        step.runs_only_in_parts |= step.role == Role::Script && step.stack.is_none();
+        keep_scripts_from_running_whole(&mut step.body);
+    }
 }
 
 /// Returns what follows the name of the image or the service.
@@ -54,7 +64,9 @@ fn read_in_its_folder(reader: &Reader, step: &Step, command: &[String]) -> Optio
 /// Returns the command's steps, if in this folder it runs known checks of the project there.
 fn checks_in(reader: &Reader, step: &Step, command: &[String], folder: &str) -> Option<Vec<Step>> {
     let mut named_paths = command.iter().filter(|word| word.starts_with("./") && !word.ends_with("..."));
-    if command.is_empty() || !named_paths.all(|path| reader.tree.tracks(folder, path)) {
+    let names_a_path_in_the_container = command.iter().skip(1).any(|word| word.starts_with('/'));
+    if command.is_empty() || names_a_path_in_the_container || !named_paths.all(|path| reader.tree.tracks(folder, path))
+    {
         return None;
     }
 

@@ -5,14 +5,13 @@ use super::{
     arguments::{self, add_flag, remove_flags, take_values, words},
     variables::is_unresolved,
 };
-use crate::model::terms::gate::command_line;
 
 /// Any linter that is given one of these writes its corrections.
 #[rustfmt::skip]
 const FIXING_FLAGS: &[&str] = &[
     "--fix", "--fix-only", "--unsafe-fixes", "--exit-non-zero-on-fix", "--exit-non-zero-on-format", "--write",
     "--apply", "--apply-unsafe", "--unsafe", "--autocorrect", "--autocorrect-all", "--auto-correct", "--allow-dirty",
-    "--in-place",
+    "--in-place", "--reformat",
 ];
 
 /// Each formatter, and the flags that make it only check. The first is added if it has none.
@@ -87,7 +86,8 @@ pub fn tame(step: &mut Step) {
 /// A list of files that only CI can work out, such as the changed ones, gives way to the whole tree.
 fn check_the_whole_tree(step: &mut Step) {
     let [.., before, last] = step.words.as_mut_slice() else { return };
-    let is_an_options_value = ["--config", "-c", "--format", "--python-version"].contains(&before.as_str());
+    let flags = ["--", "--check", "--check-only", "--diff", "--fix", "--write", "--force-exclude"];
+    let is_an_options_value = before.starts_with('-') && !before.contains('=') && !flags.contains(&before.as_str());
     let is_a_computed_list = last.starts_with(['$', '`']) && is_unresolved(last) && !is_an_options_value;
     if is_a_computed_list && LINTERS_OF_FOLDERS.contains(&step.name.as_str()) {
         *last = ".".to_owned();
@@ -110,8 +110,8 @@ fn fail_on_listed_files(step: &mut Step) {
         step.words.push(".".to_owned());
     }
     step.words.insert(1, "-l".to_owned());
-    // A formatter that is missing lists nothing, which must not pass.
-    let line = format!("command -v {} >/dev/null || exit 127; ! {} | grep .", step.name, command_line(&step.words));
+    // A formatter that fails lists nothing, and a pipe would hide its status.
+    let line = format!("{0} >/dev/null && ! {0} | grep .", step.line());
     step.words = [words("sh -c"), vec![line]].concat();
 }
 
@@ -119,8 +119,10 @@ fn fail_on_listed_files(step: &mut Step) {
 fn stop_rewriting(step: &mut Step) -> bool {
     let mut rewrites = remove_flags(&mut step.words, FIXING_FLAGS);
     rewrites |= match step.name.as_str() {
-        "prettier" | "codespell" => remove_flags(&mut step.words, &["-w", "--write-changes"]),
-        "rubocop" => remove_flags(&mut step.words, &["-a", "-A"]),
+        "markdownlint" => remove_flags(&mut step.words, &["-f"]),
+        "autoflake" => remove_flags(&mut step.words, &["-i"]),
+        "prettier" | "codespell" | "typos" => remove_flags(&mut step.words, &["-w", "--write-changes"]),
+        "rubocop" | "standardrb" | "erb_lint" | "erblint" | "haml-lint" => remove_flags(&mut step.words, &["-a", "-A"]),
         _ => false,
     };
     if let Some((_, flags)) = CHECKING_FLAGS.iter().find(|(name, _)| *name == step.name)

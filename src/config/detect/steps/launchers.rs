@@ -23,8 +23,8 @@ const UV_OPTIONS_WITH_VALUES: &[&str] = &[
 #[rustfmt::skip]
 const DROPPED: &[(&str, &[&str])] = &[
     ("env", &["-u"]), ("exec", &[]), ("time", &[]), ("cross-env", &[]), ("travis_retry", &[]), ("poetry run", &[]),
-    ("rye run", &[]), ("bundle exec", &[]), ("composer exec", &[]), ("devbox run", &[]), ("mise exec", &[]),
-    ("mise x", &[]), ("conda run", &["-n", "--name"]), ("micromamba run", &["-n", "--name"]),
+    ("rye run", &[]), ("bundle exec", &[]), ("composer exec", &[]), ("devbox run", &[]),
+    ("conda run", &["-n", "--name", "-p", "--prefix"]), ("micromamba run", &["-n", "--name", "-p", "--prefix"]),
     ("nyc", &["--reporter", "-r", "--exclude", "-x", "--include", "--require", "--lines", "--branches", "--functions"]),
     ("c8", &["--reporter", "-r", "--exclude", "-x", "--include", "--lines", "--branches", "--functions"]),
 ];
@@ -87,10 +87,10 @@ fn strip_listed(step: &mut Step) -> bool {
         step.words.drain(..step.words.len().min(options + 2));
         return true;
     }
-    if after(&step.words, "nix develop").or(after(&step.words, "nix shell")).is_some()
-        && let Some(option) = step.words.iter().position(|word| word == "--command" || word == "-c")
+    if ["nix develop", "nix shell", "mise exec", "mise x"].iter().any(|start| after(&step.words, start).is_some())
+        && let Some(end) = step.words.iter().position(|word| ["--command", "-c", "--"].contains(&word.as_str()))
     {
-        step.words.drain(..=option);
+        step.words.drain(..=end);
         return true;
     }
     if matches!(step.words[0].as_str(), "dotenv" | "dotenvx")

@@ -3,6 +3,7 @@
 pub mod arguments;
 mod containers;
 mod formatters;
+mod functions;
 mod launchers;
 mod reader;
 mod recognise;

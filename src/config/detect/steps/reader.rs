@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use super::{Refusal, Role, ShellState, Step, UNKNOWN, containers, formatters, launchers, recognise, variables};
+use super::{
+    Refusal, Role, ShellState, Step, UNKNOWN, containers, formatters, functions, launchers, recognise, variables,
+};
 use crate::{
     config::detect::{CheckKind, affecting_paths::Dependencies, layout::Layout, scripts, tree::Tree},
     model::base::paths,
@@ -38,7 +40,11 @@ impl<'a> Reader<'a> {
 
     /// Reads a line or a script. `place` follows its `cd` and `export` commands.
     pub fn read(&self, text: &str, place: &mut ShellState) -> Vec<Step> {
-        self.one_level_down(place, |place| self.read_commands(&Script::parse(text).commands, text, place))
+        self.one_level_down(place, |place| {
+            let commands = Script::parse(text).commands;
+            functions::define(&commands, text, place);
+            self.read_commands(&commands, text, place)
+        })
     }
 
     /// Reads one command that is already split into words.
@@ -76,9 +82,12 @@ impl<'a> Reader<'a> {
             if commands.get(index + 1).is_some_and(passes_over_failure) {
                 new_steps.iter_mut().for_each(|step| step.is_advisory = true);
             }
-            // Whatever its name says, what nobody waits for gives no verdict. It is usually a server.
+            // What nobody waits for gives its script no verdict. Unless it is a known lint, it is usually a server.
             let is_awaited = || commands.iter().any(|other| other.argv().first() == Some(&"wait"));
-            if is_in_the_background(command, text) && !is_awaited() && !new_steps.iter().all(is_a_known_lint) {
+            let is_left_running = is_in_the_background(command, text) && !is_awaited();
+            if is_left_running && new_steps.iter().all(is_a_known_lint) {
+                new_steps.iter_mut().for_each(|step| step.runs_only_in_parts = true);
+            } else if is_left_running {
                 new_steps.iter_mut().for_each(|step| step.is_in_the_background = true);
                 for step in new_steps.iter_mut().filter(|step| step.kind().is_some() && !has_refusal(step)) {
                     step.role = Role::Refused(Refusal::KeepsRunning);
@@ -95,15 +104,18 @@ impl<'a> Reader<'a> {
         if command.kind == CommandKind::Group {
             return self.read_commands(&command.nested, text, &mut place.clone());
         }
-        if command.defines_a_function {
-            define_function(command, text, place);
-        } else if command.kind == CommandKind::Other && !assign(source, place) {
+        if functions::is_read_at_its_calls(command, place) {
+            // It may be called in other ways too, such as by `trap`.
+            let mut steps = self.read_commands(&command.nested, text, &mut ShellState::at(&place.dir));
+            steps.retain(|step| has_refusal(step) || step.does(Role::Service));
+            return steps;
+        }
+        if command.kind == CommandKind::Other && !assign(source, place) {
             return self.read_commands(&command.nested, text, place);
         }
 
         let mut steps = self.read_commands(&command.nested, text, &mut place.clone());
-        // A function may also be called in ways that are not read, such as by `trap`.
-        steps.retain(if command.defines_a_function { has_refusal } else { matters_without_its_status });
+        steps.retain(matters_without_its_status);
         if command.kind == CommandKind::Simple {
             steps.extend(self.read_simple_command(command, source, place));
         }
@@ -130,23 +142,14 @@ impl<'a> Reader<'a> {
         match step.words.first().map(String::as_str) {
             Some("cd" | "pushd") => change_folder(step.words.get(1).map_or(UNKNOWN, String::as_str), place),
             Some("popd") => change_folder("-", place),
-            Some(name) if place.functions.contains_key(name) => return self.read_call(name, &step.words[1..], place),
             Some("cat" | "echo" | "printf") if let Some(file) = written_env_file(command, source) => {
                 step.words = vec![step.words[0].clone(), ">".to_owned(), file.to_owned()];
                 return vec![step];
             }
-            Some(_) => return self.identify(step),
+            Some(_) => return functions::read_call(self, &step, place).unwrap_or_else(|| self.identify(step)),
             None => {}
         }
         Vec::new()
-    }
-
-    fn read_call(&self, function: &str, arguments: &[String], caller: &ShellState) -> Vec<Step> {
-        let mut place = caller.clone();
-        place.set_arguments(arguments);
-        // Taking it out keeps a function that calls itself from being read for ever.
-        let body = place.functions.remove(function).unwrap_or_default();
-        self.read(&body, &mut place)
     }
 
     /// Works out what a command does. A launcher that installs packages gives a step of its own.
@@ -201,12 +204,6 @@ fn has_refusal(step: &Step) -> bool {
 /// Some formatters tell by their output alone, so CI runs them inside `$( )` or a pipe.
 fn matters_without_its_status(step: &Step) -> bool {
     has_refusal(step) || formatters::tells_by_its_output(step)
-}
-
-fn define_function(definition: &Command, text: &str, place: &mut ShellState) {
-    let Some(name) = definition.words.first() else { return };
-    let body = definition.nested.first().and_then(|body| text.get(body.range.clone()));
-    place.functions.insert(name.clone(), body.unwrap_or_default().to_owned());
 }
 
 fn passes_over_failure(next: &Command) -> bool {

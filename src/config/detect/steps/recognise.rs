@@ -145,11 +145,11 @@ pub fn as_tool(tree: &Tree, step: &mut Step) {
             // This is how CI checks that generated files are up to date.
             step.role = Role::Unknown;
         }
-    } else if let Some(stack) = stack_that_installs_the_linter(tree, step) {
-        let name = step.words[0].clone();
-        as_tool_of_a_stack(tree, step, stack, LINT, &name);
     } else if !refuse_by_name(step) {
-        recognise_test_script(tree, step);
+        match stack_that_installs_the_linter(tree, step) {
+            Some(stack) => as_tool_of_a_stack(tree, step, stack, LINT, &step.words[0].clone()),
+            None => recognise_test_script(tree, step),
+        }
     }
 }
 
@@ -177,8 +177,8 @@ fn as_tool_of_a_stack(tree: &Tree, step: &mut Step, stack: &Stack, role: Role, n
 /// A program with `lint` in its name is a linter, if a manifest in the step's folder asks for it.
 fn stack_that_installs_the_linter(tree: &Tree, step: &Step) -> Option<&'static Stack> {
     let program = &step.words[0];
-    // A lint of commit messages does not look at the files.
-    if !program.contains("lint") || program.contains("commit") || program.contains('/') {
+    let looks_at_a_commit = program.contains("commit") || program.contains("staged");
+    if !program.contains("lint") || looks_at_a_commit || program.contains('/') {
         return None;
     }
     let asks_for_it = |manifest: &&str| tree.text(&step.dir, manifest).contains(program);
@@ -227,7 +227,7 @@ fn configs_in_subfolders(tree: &Tree, step: &Step) -> Vec<String> {
     configs
 }
 
-fn refuse_by_name(step: &mut Step) -> bool {
+pub fn refuse_by_name(step: &mut Step) -> bool {
     let operands = arguments::operands(&step.words, &["-C", "-c"]);
     let mut names = operands.iter().take(3).map(|word| paths::name(word));
     if names.any(|name| name_has_word(name, PUBLISHING_WORDS)) {

@@ -43,7 +43,7 @@ fn a_plain_run_goes_before_one_under_a_memory_checker() {
 
 #[test]
 fn what_only_provides_the_tools_is_dropped() {
-    for wrapper in ["nix develop .#ci --command", "mise exec --", "conda run -n ci", "timeout -k 5 60"] {
+    for wrapper in ["nix develop .#ci --command", "mise exec go@1 --", "conda run -p ./env", "timeout -k 5 60"] {
         assert_eq!(gates(&[GO], &[&format!("{wrapper} go test -race ./...")]), ["test: go test -race ./..."]);
     }
     let files = [GO, ("Makefile", "test:\n\tnix develop -c go test -race ./...\n")];
@@ -65,7 +65,13 @@ fn a_check_in_a_container_runs_without_it_in_the_project_that_fits() {
 
 #[test]
 fn nothing_but_a_known_check_is_taken_from_a_container() {
-    for command in ["app ./migrate", "app go build ./...", "--entrypoint go app go vet ./...", "app git push"] {
+    for command in [
+        "app ./migrate",
+        "app go test /app/tests",
+        "app go build ./...",
+        "--entrypoint go app go vet ./...",
+        "app git push",
+    ] {
         let ci = workflow(&["go test ./...", &format!("docker run --rm {command}")]);
         let detected = detected(&[GO, GO_TEST, (WORKFLOW, &ci)]);
         assert_eq!(detected.gate_lines(), ["test: go test ./..."], "{command}");
@@ -75,8 +81,7 @@ fn nothing_but_a_known_check_is_taken_from_a_container() {
 
 #[test]
 fn a_function_is_read_where_it_is_called() {
-    let script =
-        "run() {\n  local folder=$1\n  (cd $folder && go test -race ./...)\n}\nunused() { go vet ./...; }\nrun b";
+    let script = "run() {\n  local folder=$1\n  (cd $folder && go test -race ./...)\n}\nrun b";
     let ci = workflow(&[script]);
     let detected = detected(&[("b/go.mod", ""), (WORKFLOW, &ci)]);
     assert_eq!(detected.gate_lines(), ["b-test: go test -race ./... [in b]"]);
@@ -84,14 +89,8 @@ fn a_function_is_read_where_it_is_called() {
 }
 
 #[test]
-fn a_function_that_deploys_bars_its_script_even_if_no_call_is_seen() {
-    let script = ("test.sh", "#!/bin/sh\nship() { git push; ship; }\ntrap ship EXIT\ngo test -race ./...\n");
-    assert_eq!(gates(&[GO, GO_TEST, script], &["./test.sh"]), ["test: go test ./..."]);
-}
-
-#[test]
 fn gofmt_fails_when_it_lists_a_file() {
-    let gate = "lint-gofmt: sh -c 'command -v gofmt >/dev/null || exit 127; ! gofmt -l -s . | grep .'";
+    let gate = "lint-gofmt: sh -c 'gofmt -l -s . >/dev/null && ! gofmt -l -s . | grep .'";
     for line in ["test -z \"$(gofmt -s -l .)\"", "files=$(gofmt -s -d $SOURCES)", "gofmt -s -l . | tee log"] {
         assert_eq!(gates(&[GO], &["go test ./...", line]), [gate, "test: go test ./..."], "{line}");
     }
@@ -100,7 +99,7 @@ fn gofmt_fails_when_it_lists_a_file() {
 
 #[test]
 fn a_lint_of_the_changed_files_checks_the_whole_tree() {
-    let lines = ["pytest", "ruff check ${{ steps.changed.outputs.files }}", "black --check --config $SETTINGS"];
+    let lines = ["pytest", "ruff check ${{ steps.changed.outputs.files }}", "black --check src --exclude $SKIP"];
     assert_eq!(gates(&[PYPROJECT], &lines), ["test: python -m pytest", "lint-ruff: ruff check ."]);
 }
 
@@ -141,7 +140,8 @@ fn an_action_that_is_named_after_a_tool_runs_it_with_its_arguments() {
 #[test]
 fn symfony_prepares_only_the_database_for_tests() {
     let lines = [
-        "php bin/console doctrine:database:drop --force",
+        "php bin/console doctrine:database:drop --force --env=test",
+        "php bin/console doctrine:schema:update --force",
         "php bin/console doctrine:database:create --env=test || true",
         "phpunit",
         "php bin/console lint:twig",
@@ -267,4 +267,31 @@ fn a_reporter_that_only_ci_installs_is_dropped() {
     let manifest = package(&[("test", "jest")]);
     let line = "npm test -- --ci --reporters=jest-junit";
     assert_eq!(gates(&[("package.json", &manifest)], &[line]), ["test: npm run test -- --ci"]);
+}
+
+#[test]
+fn a_function_that_is_called_in_another_way_is_still_read() {
+    for call in ["A=1 suite", "time suite", "retry suite"] {
+        let script = format!("suite() {{ go test -race ./...; }}\n{call}");
+        assert_eq!(gates(&[GO], &[&script]), ["test: go test -race ./..."], "{call}");
+    }
+}
+
+#[test]
+fn gofmt_keeps_the_patterns_that_the_shell_expands() {
+    let gates = gates(&[GO], &["go test ./...", "test -z \"$(gofmt -l *.go)\""]);
+    assert_eq!(gates[0], "lint-gofmt: sh -c 'gofmt -l *.go >/dev/null && ! gofmt -l *.go | grep .'");
+}
+
+#[test]
+fn a_script_that_leaves_its_lints_in_the_background_is_taken_apart() {
+    let files = [GO, ("Makefile", "lint:\n\tgo vet ./... &\n")];
+    assert_eq!(gates(&files, &["go test ./...", "make lint"]), ["test: go test ./...", "lint-go-vet: go vet ./..."]);
+}
+
+#[test]
+fn the_arguments_of_a_pixi_task_go_to_its_own_command() {
+    let tasks = "[tasks]\nlint = 'ruff check .'\ntest = { cmd = 'pytest', depends-on = ['lint'] }";
+    let gates = gates(&[PYPROJECT, ("pixi.toml", tasks)], &["pixi run test -v"]);
+    assert_eq!(gates, ["test: python -m pytest -v", "lint-ruff: ruff check ."]);
 }

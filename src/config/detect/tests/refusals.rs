@@ -115,3 +115,47 @@ fn a_job_or_a_step_that_is_said_to_deploy_gives_no_gate_whatever_it_runs() {
         assert_says(&detected.not_run, reason);
     }
 }
+
+#[test]
+fn a_function_bars_its_script_by_its_body_its_name_or_its_arguments() {
+    for (functions, gate) in [
+        ("ship() { git push; ship; }\ntrap ship EXIT", "test: go test ./..."),
+        ("deploy() { frobnicate; }\ndeploy", "test: go test ./..."),
+        ("use() { export AUTH=$1; }\nuse \"$API_TOKEN\"", "test: go test ./..."),
+        ("clean() { psql -c 'drop database a'; }\ntrap clean EXIT", "test: go test -race ./..."),
+    ] {
+        let script = format!("#!/bin/sh\n{functions}\ngo test -race ./...\n");
+        let detected = detected(&[GO, GO_TEST, ("test.sh", &script), (WORKFLOW, &workflow(&["./test.sh"]))]);
+        assert_eq!(detected.gate_lines(), [gate], "{functions}");
+    }
+}
+
+#[test]
+fn a_recipe_after_the_arguments_of_another_is_read_too() {
+    let justfile = ("justfile", "test what='./...':\n  go test -race {{what}}\nship:\n  git push\n");
+    let detected = detected(&[GO, GO_TEST, justfile, (WORKFLOW, &workflow(&["just test ./... ship"]))]);
+    assert_eq!(detected.gate_lines(), ["test: go test ./..."]);
+}
+
+#[test]
+fn a_script_for_a_container_gives_only_its_checks() {
+    let script = ("test.sh", "#!/bin/sh\nrm -rf ~/.cache\ngo test -race ./...\n");
+    let detected = detected(&[GO, script, (WORKFLOW, &workflow(&["docker run --rm image ./test.sh"]))]);
+    assert_eq!(detected.gate_lines(), ["test: go test -race ./..."]);
+}
+
+#[test]
+fn a_name_that_sounds_like_a_check_does_not_excuse_shipping_or_rewriting() {
+    let scripts = r#""scripts": {"test": "jest", "check:upload": "node send.js"}"#;
+    let manifest = format!(r#"{{{scripts}, "devDependencies": {{"flint": "1", "lint-staged": "1"}}}}"#);
+    let ci = workflow(&["npm test", "npm run check:upload", "npx flint deploy", "npx lint-staged", "typos -w"]);
+    let detected = detected(&[("package.json", &manifest), (WORKFLOW, &ci)]);
+    assert_eq!(detected.gate_lines(), ["lint-typos?: typos", "test: npm run test"]);
+}
+
+#[test]
+fn a_check_of_a_deployment_is_no_gate() {
+    let jobs = "{deploy: {steps: [{run: git push}]}, test: {needs: deploy, steps: [{run: go test -tags live ./...}]}}";
+    let detected = detected(&[GO, GO_TEST, (".github/workflows/deploy.yml", &format!("on: push\njobs: {jobs}"))]);
+    assert_eq!(detected.gate_lines(), ["test: go test ./..."]);
+}
