@@ -230,20 +230,17 @@ fn has_only_a_toolchain(image: &str) -> bool {
 }
 
 fn may_prepare_tests(step: &Step) -> bool {
-    match step.kind() {
-        Some(kind) => kind == CheckKind::Build,
-        // These only report, and so does code that is written on the command line, as a rule.
-        None if step.has_word(&["audit", "ls", "diff", "-e", "-p", "-pe", "-c", "-r"])
-            && step.role == Role::Unknown =>
-        {
-            false
-        }
-        None if step.has_word(&["tidy", "pre-commit"]) => false,
-        None => {
-            step.does(Role::Unknown)
-                || matches!(step.role, Role::Refused(Refusal::Root | Refusal::Rewrites | Refusal::Container))
-        }
+    if let Some(kind) = step.kind() {
+        return kind == CheckKind::Build;
     }
+    // Code that is written on the command line, as after `node -e`, only reports too, as a rule.
+    let only_reports =
+        step.role == Role::Unknown && step.has_word(&["audit", "ls", "diff", "-e", "-p", "-pe", "-c", "-r"]);
+    if only_reports || step.has_word(&["tidy", "pre-commit"]) {
+        return false;
+    }
+    step.does(Role::Unknown)
+        || matches!(step.role, Role::Refused(Refusal::Root | Refusal::Rewrites | Refusal::Container))
 }
 
 fn is_tests_as_root(step: &Step) -> bool {

@@ -82,8 +82,8 @@ const TOOLS_OF_NO_STACK: Tools = &[
         "df", "du", "jq", "find", "source", ".", "venv", "virtualenv", "git config", "git fetch", "git submodule",
         "grep", "sed", "awk", "cut", "tr", "sort", "wc", "wget", "curl", "read", "lsb_release", "git add",
         "git status", "git log", "git lfs", "git rev-parse", "break", "continue", "wait", "kill", "free", "nproc",
-        "lscpu", "whoami", "id", "ulimit", "tree", "stat", "lcov", "genhtml", "gcovr", "seq", "comm", "git diff", "git show",
-        "git branch", "git describe", "git ls-files", "sha256sum", "realpath", "mktemp", "php -m",
+        "lscpu", "whoami", "id", "ulimit", "tree", "stat", "lcov", "genhtml", "gcovr", "seq", "comm", "git diff",
+        "git show", "git branch", "git describe", "git ls-files", "sha256sum", "realpath", "mktemp", "php -m",
     ]),
 ];
 
@@ -122,8 +122,9 @@ fn sends_data(step: &Step) -> bool {
 /// Whether it only prints a version, or only parses a script.
 pub fn decides_nothing(step: &Step) -> bool {
     let only_parses = ["sh -n", "bash -n", "node --check"].iter().any(|start| after(&step.words, start).is_some());
-    only_parses
-        || matches!(step.words.as_slice(), [_, only] if ["--version", "-version", "version", "-V"].contains(&only.as_str()))
+    let asks_for_the_version =
+        step.words.len() == 2 && ["--version", "-version", "version", "-V"].contains(&step.words[1].as_str());
+    only_parses || asks_for_the_version
 }
 
 /// Sets the role of a command that calls no script of the project, and makes it fit to be a gate.
@@ -269,11 +270,8 @@ fn prepares_a_file(tree: &Tree, step: &mut Step) -> bool {
             let folder = paths::directory(file);
             if !tree.tracks(&step.dir, folder) {
                 // Such a file stands in for a build that the program embeds.
-                let line = format!(
-                    "{} && {}",
-                    command_line(&["mkdir".into(), "-p".into(), format!("./{folder}")]),
-                    step.line()
-                );
+                let make_folder = command_line(&["mkdir".into(), "-p".into(), format!("./{folder}")]);
+                let line = format!("{make_folder} && {}", step.line());
                 step.words = vec!["sh".to_owned(), "-c".to_owned(), line];
                 return true;
             }
