@@ -25,9 +25,9 @@ const SERVICE_WORDS: &[&str] = &["postgres", "postgresql", "mysql", "mariadb", "
 #[rustfmt::skip]
 const TOOLS: &[(&str, &str)] = &[
     ("clippy", "cargo clippy"), ("rustfmt", "cargo fmt --all --check"), ("isort", "isort --check-only ."),
-    ("pyright", "pyright"), ("flake8", "flake8"), ("golangci", "golangci-lint run"), ("staticcheck", "staticcheck ./..."),
-    ("phpunit", "phpunit"), ("phpstan", "phpstan analyse"), ("psalm", "psalm"), ("pint", "pint --test"),
-    ("rubocop", "rubocop"), ("standardrb", "standardrb"),
+    ("pyright", "pyright"), ("flake8", "flake8"), ("golangci", "golangci-lint run"),
+    ("staticcheck", "staticcheck ./..."), ("phpunit", "phpunit"), ("phpstan", "phpstan analyse"), ("psalm", "psalm"),
+    ("pint", "pint --test"), ("rubocop", "rubocop"), ("standardrb", "standardrb"),
 ];
 
 /// `name` has no version. `inputs` are the step's `with`.
