@@ -168,6 +168,21 @@ fn the_reserve_lands_the_work_of_a_run_that_was_ended_at_its_share() {
 }
 
 #[test]
+fn kept_work_is_judged_though_the_last_affordable_run_added_nothing_to_it() {
+    let world = World::new();
+    // The other tasks spend nothing. They only make the first share small enough for another run to follow it.
+    world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10\nparallel = 3\n[review]\nexamples = false")).roles(
+        r#"implementer() {
+               if [ $TASK != a ]; then echo '{"blocked":{"reason":"not today"}}'; return; fi
+               touch a.txt
+               echo "{\"usage\":{\"cost_usd\":${AUTOPILOT_MAX_COST_USD}9}}"; sleep 600
+           }"#,
+    );
+    world.carry_out(&["a", "b", "c"].map(|id| task(id, ""))).says("a: kept unfinished work").says("a: landed");
+    assert_eq!(world.landed_paths(), "a.txt");
+}
+
+#[test]
 fn wrong_work_that_was_cut_short_does_not_land() {
     let world = World::new();
     world.configure(&format!("{COSTLY}{GATE}[budget]\ncost_usd = 10"));

@@ -149,10 +149,12 @@ impl PreparedAttempt<'_> {
         let changed_files = candidate.tree != self.start.tree;
         let conflicts = if task.work.is_some() { ctx.runtime.repo.unresolved(&candidate)? } else { Vec::new() };
 
+        let continues_unfinished_work = task.work.as_ref().is_some_and(|work| !work.finished);
+        let has_unjudged_work = changed_files || (continues_unfinished_work && candidate.diff.files > 0);
         // Work that no further run could finish is judged as it stands. The budget's reserve was kept for that.
         if let Ok(response) = &mut response
             && response.cut_at.is_some()
-            && changed_files
+            && has_unjudged_work
             && task.spec.effects.is_empty()
             && self.is_another_run_unaffordable()
         {
