@@ -1,6 +1,7 @@
 """What only a real kernel shows: a flood of output, a child that leaves its session, and a full disk."""
 
 import json
+import re
 import shlex
 import sys
 
@@ -64,6 +65,30 @@ def test_a_full_disk_stops_the_run_and_costs_no_attempt(machine, repo, filled):
         git autopilot fsck >&2; git fsck --strict >&2
     """
     run = repo.run("sh", "-ec", script)
-    assert "No space left" in run.stderr
+    # The system's own words or ours name the cause, depending on which write was the first to fail.
+    assert re.search("No space left|the disk that holds .* is full", run.stderr)
     status = json.loads(run.stdout)
     assert (status["campaign"]["state"], status["tasks"][0]["attempts"]) == ("ready", 1)
+
+
+def test_a_full_disk_is_named_where_git_gives_no_reason(machine, repo):
+    """Git says only that it could not write a ref's lock file. So the disk fills just before git updates a ref."""
+    machine.add(tools.host("mount"))
+    disk = machine.root / "disk"
+    start = configure(repo, "true")
+    git = machine.bin / "git"
+    real_git = git.resolve()
+    git.unlink()
+    git.write_text(f"""#!/bin/sh
+case "$*" in *update-ref*) cat /dev/zero > {disk}/filler 2> /dev/null ;; esac
+exec {real_git} "$@"
+""")
+    git.chmod(0o755)
+    # Git would put its own folder first on PATH, so the product is started without it.
+    script = f"""
+        mkdir {disk}; mount -t tmpfs -o size=16m tmpfs {disk}; cp -r . {disk}/project; cd {disk}/project
+        git-autopilot {shlex.join(start[2:])}
+    """
+    run = repo.run("sh", "-ec", script, expect=5)
+    assert re.search("git update-ref failed: .*the disk that holds .* is full", run.stderr)
+    assert "make room" in run.stderr

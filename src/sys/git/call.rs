@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{Read, Write},
     os::unix::process::CommandExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
     str::FromStr,
     sync::{Arc, mpsc},
@@ -19,7 +19,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::{
     error::{Context, Error, Result},
     model::base::time::Period,
-    sys::{lock::Lock, redact::Redactor},
+    sys::{files, lock::Lock, redact::Redactor},
 };
 
 /// Variables that would aim a child's git at the user's repository. Hooks inherit them.
@@ -67,6 +67,8 @@ pub struct Git {
     command: Command,
     /// The first argument, for messages.
     name: Option<String>,
+    /// The repository, if the caller named it.
+    git_dir: Option<PathBuf>,
     input: Arc<[u8]>,
     deadline: Option<Period>,
     held_lock: Option<File>,
@@ -79,13 +81,25 @@ impl Git {
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
         // Replace refs and grafts could make git show one history while another is stored.
         command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "");
-        Self { command, name: None, input: Arc::default(), deadline: Some(Period::minutes(30)), held_lock: None }
+        Self {
+            command,
+            name: None,
+            git_dir: None,
+            input: Arc::default(),
+            deadline: Some(Period::minutes(30)),
+            held_lock: None,
+        }
+    }
+
+    fn use_repository(&mut self, git_dir: &Path) {
+        self.command.arg("--git-dir").arg(git_dir);
+        self.git_dir = Some(git_dir.to_owned());
     }
 
     /// Prepares `git config`, without our own settings laid over the user's.
     pub fn config(git_dir: &Path) -> Self {
         let mut git = Self::base();
-        git.command.arg("--git-dir").arg(git_dir);
+        git.use_repository(git_dir);
         git.args(["config"])
     }
 
@@ -99,7 +113,7 @@ impl Git {
     /// Prepares a call on this repository, with hooks off.
     pub fn new(git_dir: &Path, work_tree: Option<&Path>) -> Self {
         let mut git = Self::outside(work_tree.unwrap_or(git_dir)).settings(&["core.hooksPath=/dev/null"]);
-        git.command.arg("--git-dir").arg(git_dir);
+        git.use_repository(git_dir);
         if let Some(work_tree) = work_tree {
             git.command.arg("--work-tree").arg(work_tree);
         }
@@ -237,7 +251,14 @@ impl Git {
 
     pub fn failure(&self, output: &Output) -> Error {
         let name = self.name.as_deref().unwrap_or_default();
-        Error::environment(format!("git {name} failed: {}", output.stderr.trim().to_str_lossy()))
+        let message = format!("git {name} failed: {}", output.stderr.trim().to_str_lossy());
+        // Git does not always say why it could not write, as with the lock file of a ref.
+        if let Some(git_dir) = &self.git_dir
+            && let Err(full_disk) = files::check_room(git_dir)
+        {
+            return full_disk.within(message);
+        }
+        Error::environment(message)
     }
 
     /// Runs git and returns its output. Fails if git does.
