@@ -8,6 +8,7 @@ pub mod files;
 #[cfg(test)]
 pub mod fuzz;
 pub mod git;
+pub mod http;
 pub mod lock;
 pub mod orphans;
 pub mod places;

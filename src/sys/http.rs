@@ -1,0 +1,25 @@
+//! The HTTP client, for what no program of the user's can be asked to send.
+
+use std::{sync::Arc, time::Duration};
+
+use ureq::{
+    Agent,
+    tls::{RootCerts, TlsConfig},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Returns a client that trusts this machine's certificates, as git does. An error status is an ordinary reply to it.
+pub fn client() -> Agent {
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .build();
+    Agent::config_builder()
+        .tls_config(tls)
+        .http_status_as_error(false)
+        .timeout_global(Some(TIMEOUT))
+        .user_agent(concat!("git-autopilot/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .into()
+}

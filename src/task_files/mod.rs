@@ -1,0 +1,1 @@
+//! Reads the task files of other tools as drafts of a plan.
