@@ -21,6 +21,7 @@ mod knowledge;
 mod mcp;
 mod meta;
 mod model;
+mod notify;
 mod page;
 mod probe;
 mod remote;
@@ -37,6 +38,7 @@ mod sys;
 mod task_files;
 mod toolchain;
 mod trial;
+mod unattended;
 mod usage;
 mod verify;
 mod workspace;
@@ -45,10 +47,11 @@ use std::{env, ffi::OsString, process::ExitCode};
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = env::args_os().collect();
-    // The program also starts itself as a supervisor and as the demo's agent. Neither is a command.
+    // The program also starts itself as a supervisor, a minder and the demo's agent. None of them is a command.
     let outcome = match arguments.get(1).and_then(|argument| argument.to_str()) {
         Some(sys::supervisor::ARGUMENT) => sys::supervisor::main(&arguments[2..]),
         Some(agent::demo::ARGUMENT) => agent::demo::main(),
+        Some(unattended::detach::ARGUMENT) => return cli::away::mind(&arguments[2..]),
         _ => return ExitCode::from(cli::main(&arguments) as u8),
     };
     match outcome {

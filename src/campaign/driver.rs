@@ -15,7 +15,7 @@ use crate::{
     knowledge::learn,
     meta,
     model::{
-        base::ids::CommitId,
+        base::{ids::CommitId, time::Time},
         campaign::{
             blocker::Blocker,
             event::{Event, Step},
@@ -25,7 +25,10 @@ use crate::{
             state::Campaign,
         },
         evidence::{approval::Ask, fault::FaultKind},
-        terms::budget::{Clock, Resource},
+        terms::{
+            budget::{Clock, Resource},
+            run_limits::{Ceilings, RunLimits},
+        },
     },
     runner::{Observer, context::Runtime, policy},
     store::{self, log::Log, publish, sync::takeover},
@@ -43,11 +46,11 @@ const TICK: Duration = Duration::from_millis(100);
 const REQUEST_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Drives the campaign until it is ready or can go no further.
-pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
+pub fn drive(mut log: Log, limits: RunLimits, observer: &dyn Observer) -> Result<Campaign> {
     let repo = log.repo();
     let step_at_start = log.campaign().step;
     let mut outcome = if log.campaign().state.is_unfinished() {
-        resume_and_run(&mut log, observer)
+        resume_and_run(&mut log, limits, observer)
     } else {
         answer_requests_if_owner(&mut log)
     };
@@ -66,7 +69,6 @@ pub fn drive(mut log: Log, observer: &dyn Observer) -> Result<Campaign> {
 
     if let Err(error) = outcome {
         meta::failure(repo, &error);
-        notices::notify_of_failure(repo, &campaign, &error, observer);
         return Err(error);
     }
     Ok(campaign)
@@ -80,7 +82,7 @@ fn answer_requests_if_owner(log: &mut Log) -> Result<()> {
     Ok(())
 }
 
-fn resume_and_run(log: &mut Log, observer: &dyn Observer) -> Result<()> {
+fn resume_and_run(log: &mut Log, limits: RunLimits, observer: &dyn Observer) -> Result<()> {
     requests::take_waiting(log)?;
     // A request may just have ended the campaign.
     if log.campaign().state.is_unfinished() {
@@ -92,12 +94,14 @@ fn resume_and_run(log: &mut Log, observer: &dyn Observer) -> Result<()> {
     let Campaign { policy, origin, spend, gate_history, .. } = log.campaign().clone();
     let mut policy = policy::in_full(&policy)?;
     policy.budget = log.campaign().budget();
+    let ceilings = limits.ceilings(&policy.budget, &spend);
     let _awake = if policy.run.keep_awake { Some(Awake::hold()) } else { None };
     Cancel::on_signals(|cancel| {
         let mut runtime = Runtime::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
         runtime.pool.deadline = policy.budget.deadline;
         runtime.gate_history = gate_history.into();
         runtime.spending.resume(&spend, log.runs());
+        runtime.spending.keep_under(ceilings);
         // A halt may have left work in a workspace. Each task's next attempt then finds it.
         runtime.pool.salvage()?;
         let unparked = recovery::unpark_tasks_with_met_conditions(&runtime, log.campaign())?;
@@ -105,7 +109,9 @@ fn resume_and_run(log: &mut Log, observer: &dyn Observer) -> Result<()> {
         log.record_all(recovery::lost_examples(&runtime.pool.state_dir, log.campaign()))?;
 
         let (tip_published, publications) = mpsc::channel();
-        let driver = Driver::new(log, &runtime, Duration::from_millis(spend.runtime_ms), tip_published);
+        let mut driver = Driver::new(log, &runtime, Duration::from_millis(spend.runtime_ms), tip_published);
+        driver.until = limits.until;
+        driver.ceilings = ceilings;
         thread::scope(|scope| {
             if let Some(interval) = policy.run.sync_interval {
                 scope.spawn(move || automatic::keep_up(repo, interval, publications, observer));
@@ -130,6 +136,8 @@ struct Driver<'d, 'r> {
     /// Wakes the automatic sync each time that the tip has been published.
     tip_published: Sender<()>,
     stopwatch: Stopwatch,
+    until: Option<Time>,
+    ceilings: Ceilings,
     last_poll: Instant,
     tracks: Vec<(Job, Cancel)>,
     /// The tracks that wait for their events to be stored.
@@ -149,6 +157,8 @@ impl<'d, 'r> Driver<'d, 'r> {
             inbox,
             tip_published,
             stopwatch: Stopwatch::from(time_spent),
+            until: None,
+            ceilings: Ceilings::default(),
             last_poll: Instant::now(),
             tracks: Vec::new(),
             waiting_tracks: Vec::new(),
@@ -161,6 +171,7 @@ impl<'d, 'r> Driver<'d, 'r> {
         self.pause_if_superseded()?;
         loop {
             self.poll_requests()?;
+            self.pause_if_time_is_up()?;
             self.pass_on_stops()?;
             let new_jobs = self.schedule()?;
             self.store_step()?;
@@ -188,6 +199,18 @@ impl<'d, 'r> Driver<'d, 'r> {
         {
             self.log.record(Event::Paused { blocker: Blocker::Superseded { epoch } })?;
         }
+        Ok(())
+    }
+
+    fn pause_if_time_is_up(&mut self) -> Result<()> {
+        let campaign = self.log.campaign();
+        if self.until.is_none_or(|until| clock::now() < until) || !campaign.state.is_active() {
+            return Ok(());
+        }
+        if campaign.blocker.is_none() {
+            self.log.record(Event::Paused { blocker: Blocker::RunLimitReached { resource: Resource::Deadline } })?;
+        }
+        self.runtime.cancel.set();
         Ok(())
     }
 
@@ -253,8 +276,18 @@ impl<'d, 'r> Driver<'d, 'r> {
                 if let Event::Started { job } = &event {
                     jobs.push(job.clone());
                 }
-                self.log.record(event)?;
+                self.log.record(self.blaming_the_lower_limit(event))?;
             }
+        }
+    }
+
+    /// A shared budget that runs out must not be taken for the campaign's own, which a person would be asked to raise.
+    fn blaming_the_lower_limit(&self, event: Event) -> Event {
+        match event {
+            Event::Paused { blocker: Blocker::BudgetSpent { resource } } if self.ceilings.bounds(resource) => {
+                Event::Paused { blocker: Blocker::RunLimitReached { resource } }
+            }
+            other => other,
         }
     }
 
@@ -382,7 +415,8 @@ impl<'d, 'r> Driver<'d, 'r> {
 
 /// Reports whether a campaign's blocker ends the jobs under way. Any other lets them finish.
 fn ends_running_jobs(blocker: &Blocker) -> bool {
-    matches!(blocker, Blocker::Stopped | Blocker::Superseded { .. }) || blocker.is_fault(FaultKind::Tampering)
+    matches!(blocker, Blocker::Stopped | Blocker::Superseded { .. } | Blocker::RunLimitReached { .. })
+        || blocker.is_fault(FaultKind::Tampering)
 }
 
 /// Reports whether an event can change what a person is asked to do.

@@ -18,5 +18,6 @@ pub mod steer;
 pub mod steps;
 pub mod text;
 pub mod track;
+pub mod unattended;
 pub mod unseen;
 pub mod waive;

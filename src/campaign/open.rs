@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{
     amendment::{Amendment, amend, amendment_events, refuse_secrets},
     notices, recovery,
+    unseen::{self, PolicyInForce},
 };
 use crate::{
     config::{self, campaign_gates::CampaignGates, detect::Project},
@@ -18,7 +19,7 @@ use crate::{
         campaign::{
             apply,
             blocker::Blocker,
-            event::{Event, Origin, Owner},
+            event::{Event, IssueLink, Origin, Owner},
             rehearsal::{self, Rehearsal},
         },
         terms::{budget::Clock, plan::Plan, policy::Policy, profile::Billing},
@@ -34,8 +35,14 @@ use crate::{
 };
 
 /// The goal and the options that a person starts a campaign with.
+#[derive(Default)]
 pub struct NewCampaign<'a> {
+    /// The id, if it was chosen ahead. The default is made from the goal.
+    pub id: Option<CampaignId>,
+    /// The branch to start from and to bring the work into. The default is the one that is checked out.
+    pub target: Option<String>,
     pub goal: String,
+    pub issue: Option<IssueLink>,
     pub draft: Option<Plan>,
     pub config: Option<&'a Path>,
     pub allow_dirty: bool,
@@ -43,11 +50,17 @@ pub struct NewCampaign<'a> {
 
 /// Opens the log of a new campaign. Nothing is stored until its first commit, so a refusal leaves no campaign behind.
 pub fn create<'r>(repo: &'r Repo, new: NewCampaign, amendment: Amendment, observer: &dyn Observer) -> Result<Log<'r>> {
-    let head = preflight::head(repo)?;
+    let head = match &new.target {
+        Some(branch) => tip_of_target(repo, branch)?,
+        None => preflight::head(repo)?,
+    };
     repo.settle_identity()?;
     let sources = PolicySources::read(repo, new.config)?.overridden(amendment.overrides.clone());
     let _gc_hold = repo.hold_off_gc()?;
-    let base = choose_base(repo, &head, new.allow_dirty, observer)?;
+    let base = match new.target {
+        Some(_) => head.clone(),
+        None => choose_base(repo, &head, new.allow_dirty, observer)?,
+    };
     let base_tree = repo.tree_of(&base)?;
     let project = Project::at(repo, &base_tree)?;
     let plan = amendment.plan.as_ref();
@@ -68,7 +81,14 @@ pub fn create<'r>(repo: &'r Repo, new: NewCampaign, amendment: Amendment, observ
         refuse_secrets(repo, &base_tree, &redactor, draft)?;
     }
 
-    let origin = Origin { draft: new.draft.map(Box::new), ..new_origin(repo, goal, &head, base)? };
+    let usual = new_origin(repo, goal, &head, base)?;
+    let origin = Origin {
+        id: new.id.unwrap_or(usual.id),
+        target: new.target.or(usual.target),
+        draft: new.draft.map(Box::new),
+        issue: new.issue,
+        ..usual
+    };
     let mut log = Log::create(repo, origin, policy::concealed(policy)?)?;
     log.record_all(trial_events)?;
     if let Some(plan) = &amendment.plan {
@@ -80,6 +100,13 @@ pub fn create<'r>(repo: &'r Repo, new: NewCampaign, amendment: Amendment, observ
         publish::tip(repo, log.campaign())?;
     }
     Ok(log)
+}
+
+fn tip_of_target(repo: &Repo, branch: &str) -> Result<CommitId> {
+    let tip = repo.branch_tip(branch)?;
+    tip.ok_or_else(|| {
+        Error::usage(format!("the branch `{branch}` is gone")).hint("add the goal again, on another branch")
+    })
 }
 
 /// Makes the trial whose outcome the policy takes in. Returns the events of any agent that it asked.
@@ -150,6 +177,7 @@ fn new_origin(repo: &Repo, goal: String, head: &CommitId, base: CommitId) -> Res
         id: CampaignId::from_goal(&goal, clock::random() as u32),
         goal,
         draft: None,
+        issue: None,
         dirty_base: base != *head,
         base_tree: repo.tree_of(&base)?,
         base,
@@ -236,6 +264,28 @@ pub fn reopen<'r>(
     Ok(log)
 }
 
+/// Takes a campaign's log in order to drive it. It fails if a fetched campaign would run anything that is new here and
+/// is not among `agreed`: a sync may have brought more steps since the person was asked.
+pub fn take_up<'r>(
+    repo: &'r Repo,
+    id: &CampaignId,
+    config: Option<&Path>,
+    amendment: Amendment,
+    agreed: &[String],
+    observer: &dyn Observer,
+) -> Result<Log<'r>> {
+    let log = reopen(repo, id, config, Amendment { drives: true, ..amendment }, observer)?;
+    if log.campaign().state.is_unfinished() {
+        let unseen = unseen::of(repo, log.campaign(), config, PolicyInForce::Resolved)?;
+        if unseen.iter().any(|line| !agreed.contains(line)) {
+            return Err(unseen::refuse(&unseen, "run"));
+        }
+        fetched::clear(repo, id)?;
+        check_machine(&log)?;
+    }
+    Ok(log)
+}
+
 /// Makes this clone the campaign's owner, in the next epoch.
 fn take_over(log: &mut Log) -> Result<()> {
     let repo = log.repo();
@@ -248,12 +298,9 @@ fn take_over(log: &mut Log) -> Result<()> {
 }
 
 /// Repeats the checks of `create`, since the machine may have changed or be another one.
-pub fn check_machine(log: &Log) -> Result<()> {
+fn check_machine(log: &Log) -> Result<()> {
     let repo = log.repo();
     let campaign = log.campaign();
-    if !campaign.state.is_unfinished() {
-        return Ok(());
-    }
     let project = Project::at(repo, campaign.tip_tree())?;
     let policy = policy::in_full(&campaign.policy)?;
     preflight::all(repo, campaign.tip(), &project, &policy)

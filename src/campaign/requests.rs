@@ -9,10 +9,10 @@ use super::{notices, recovery};
 use crate::{
     error::{Error, Result},
     model::{
-        base::ids::CampaignId,
+        base::ids::{CampaignId, RecordId},
         campaign::{apply::apply, event::Event, state::Campaign},
         evidence::{
-            approval::{Ask, Request},
+            approval::{Ask, Person, Request},
             attestation::Claim,
         },
     },
@@ -134,6 +134,21 @@ pub fn ask(repo: &Repo, id: &CampaignId, ask: Ask, observer: &dyn Observer) -> R
     deliver(repo, id, &request, observer)
 }
 
+/// Sends a request under an id of the caller's, so that one which is repeated after a kill takes effect only once.
+/// `on_behalf_of` is whoever asked for it on a forge.
+pub fn ask_once(
+    repo: &Repo,
+    id: &CampaignId,
+    request_id: RecordId,
+    on_behalf_of: Option<Person>,
+    ask: Ask,
+    observer: &dyn Observer,
+) -> Result<Campaign> {
+    let request = create(repo, ask)?;
+    let by = on_behalf_of.unwrap_or(request.by);
+    deliver(repo, id, &Request { id: request_id, by, ..request }, observer)
+}
+
 /// Sends a person's answers together. If there are any, it returns the campaign once all have taken effect.
 pub(super) fn answer(
     repo: &Repo,
@@ -155,7 +170,7 @@ pub(super) fn answer(
 
 pub(super) fn deliver(repo: &Repo, id: &CampaignId, request: &Request, observer: &dyn Observer) -> Result<Campaign> {
     requests::send(repo, id, request)?;
-    let mut campaign = read_latest(repo, id)?;
+    let mut campaign = campaigns::latest(repo, id)?;
     if campaign.owner.clone == repo.clone_id() {
         return wait_for_answer(repo, id, request);
     }
@@ -184,7 +199,7 @@ fn wait_for_answer(repo: &Repo, id: &CampaignId, request: &Request) -> Result<Ca
             return Ok(log.campaign().clone());
         }
         if !ends_the_driver {
-            let campaign = read_latest(repo, id)?;
+            let campaign = campaigns::latest(repo, id)?;
             if campaign.handled_requests.contains(&request.id) {
                 return Ok(campaign);
             }
@@ -193,8 +208,4 @@ fn wait_for_answer(repo: &Repo, id: &CampaignId, request: &Request) -> Result<Ca
     }
     Err(Error::environment("the request is stored, and the process that runs the campaign has not answered it")
         .hint("if that process is suspended, resume or end it; then run `git autopilot status`"))
-}
-
-fn read_latest(repo: &Repo, id: &CampaignId) -> Result<Campaign> {
-    campaigns::read(&repo.objects(), id, &campaigns::tip(repo, id)?)
 }

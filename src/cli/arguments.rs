@@ -60,6 +60,12 @@ pub struct Terms {
     agent_template: Option<String>,
 }
 
+impl Terms {
+    pub fn changes_any(&self) -> bool {
+        self.deadline.is_some() || self.agent_template.is_some()
+    }
+}
+
 impl From<Terms> for Overrides {
     fn from(Terms { deadline, agent_template }: Terms) -> Self {
         Self { deadline, agent_template, ..Self::default() }

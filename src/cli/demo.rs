@@ -10,10 +10,10 @@ use crate::{
     agent::demo::GOAL,
     campaign::{
         amendment::Amendment,
-        driver,
         open::{self, NewCampaign},
     },
     error::{Exit, Result},
+    model::terms::run_limits::RunLimits,
     runner::Observer,
     setup::{self, demo},
     status::Status,
@@ -40,11 +40,10 @@ pub fn run(options: Options, args: Args) -> Result<Exit> {
     let session = &Session::new(Repo::at(&directory)?, options);
     session.progress.notice("this demo is scripted: a built-in script plays every agent, and no model is called");
 
-    let new_campaign = NewCampaign { goal: GOAL.into(), draft: None, config: None, allow_dirty: false };
+    let new_campaign = NewCampaign { goal: GOAL.into(), ..NewCampaign::default() };
     let amendment = Amendment { approves_in_advance: true, ..Amendment::default() };
     let log = open::create(&session.repo, new_campaign, amendment, &session.progress)?;
-    let planned = driver::drive(log, &session.progress)?;
-    let campaign = run::drive_past_approval(session, planned)?;
+    let campaign = run::drive_with_approvals(session, log, RunLimits::default())?;
 
     // The tour takes the place of the decision and the next steps.
     let status = Status { decision: None, next: Vec::new(), ..session.status(&campaign) };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Session, arguments::Terms, run, values::non_empty_text};
+use super::{Session, arguments::Terms, away::Away, run, values::non_empty_text};
 use crate::{
     campaign::{
         amendment::Amendment,
@@ -14,8 +14,9 @@ use crate::{
     model::{
         base::text::some_of,
         campaign::{blocker::Blocker, event::Author},
-        terms::{plan::Plan, policy::Overrides},
+        terms::{plan::Plan, policy::Overrides, run_limits::RunLimits},
     },
+    notify::Notification,
     runner::{Observer, preflight},
     status::report,
     sys::files,
@@ -39,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "plan")]
     draft: Option<PathBuf>,
     /// Walk the plan with a scripted agent, spending and storing nothing
-    #[arg(long, requires = "plan", conflicts_with = "plan_only")]
+    #[arg(long, requires = "plan", conflicts_with_all = ["plan_only", "detach", "until"])]
     rehearse: bool,
     /// For a broad goal: have auditors find the gaps first, and plan from those
     #[arg(long, conflicts_with = "plan")]
@@ -51,7 +52,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "plan")]
     replan: bool,
     /// Stop once there is a plan
-    #[arg(long)]
+    #[arg(long, conflicts_with = "detach")]
     plan_only: bool,
     /// Approve the first plan that passes the critic, even if a later `run` has to finish the planning
     #[arg(long, short)]
@@ -64,6 +65,8 @@ pub struct Args {
     skip_critic: Option<String>,
     #[command(flatten)]
     terms: Terms,
+    #[command(flatten)]
+    away: Away,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -88,7 +91,8 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     };
     let goal = read_goal(&args, plan.as_ref().or(draft.as_ref()))?;
 
-    let new_campaign = NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty };
+    let new_campaign =
+        NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty, ..NewCampaign::default() };
     let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
     let amendment = Amendment {
         plan,
@@ -109,15 +113,20 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
 
     let log = open::create(&session.repo, new_campaign, amendment, &session.progress)?;
-    let campaign = driver::drive(log, &session.progress)?;
-    if args.plan_only && campaign.blocker == Some(Blocker::Approval) {
-        let screen = session.approval_screen(&campaign)?.text();
-        let status = session.status(&campaign);
-        return Ok(session.print(&status, |status| format!("{screen}\n{}", status.text())));
+    if !args.plan_only {
+        return run::carry_out(session, log, args.away);
     }
 
-    let campaign = run::drive_past_approval(session, campaign)?;
-    Ok(run::report_end_of_drive(session, &campaign, true))
+    let campaign = driver::drive(log, RunLimits::until(args.away.until), &session.progress)?;
+    let status = session.status(&campaign);
+    if campaign.blocker != Some(Blocker::Approval) {
+        session.print(&status, |status| format!("\n{}", status.text()));
+        let notification = Notification::of_end(&campaign, serde_json::json!(status));
+        notification.send_about(&session.repo, &campaign, &session.progress);
+        return Ok(campaign.exit());
+    }
+    let screen = session.approval_screen(&campaign)?.text();
+    Ok(session.print(&status, |status| format!("{screen}\n{}", status.text())))
 }
 
 /// Takes the goal from `--file`, from the argument, or else from the plan.

@@ -4,6 +4,7 @@ mod abandon;
 mod accept;
 pub mod approve;
 mod arguments;
+pub mod away;
 mod bundle;
 mod check;
 mod completions;

@@ -1,11 +1,11 @@
 //! `run` starts, resumes or recovers a campaign.
 
-use super::{Session, approve, arguments::Terms, values::non_empty_text};
+use super::{Session, approve, arguments::Terms, away::Away, values::non_empty_text};
 use crate::{
     campaign::{
         advance_approval,
         amendment::Amendment,
-        auto_approve, driver, notices, open, requests,
+        auto_approve, driver, open, requests,
         unseen::{self, PolicyInForce},
     },
     error::{Error, Exit, Result},
@@ -20,14 +20,16 @@ use crate::{
             state::{Campaign, CampaignState},
         },
         evidence::approval::Ask,
+        terms::run_limits::RunLimits,
     },
+    notify::Notification,
     runner::{Observer, preflight},
     status::dry_run,
     store::{
-        campaigns::Purpose,
-        fetched,
+        campaigns::{self, Purpose},
         log::{Log, has_driver},
     },
+    unattended::follow,
 };
 
 #[derive(clap::Args, Default)]
@@ -36,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
     skip_critic: Option<String>,
     /// Show what recovery would do and what would start, and change nothing
-    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template"])]
+    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template", "detach", "until"])]
     dry_run: bool,
     /// Agree to the commands and variables that a campaign from another clone brings
     #[arg(long, short)]
@@ -49,6 +51,16 @@ pub struct Args {
     reconciled: Vec<TaskId>,
     #[command(flatten)]
     terms: Terms,
+    #[command(flatten)]
+    away: Away,
+}
+
+impl Args {
+    /// Reports whether any flag asks for something that only the campaign's driver can do.
+    fn changes_the_run(&self) -> bool {
+        let changes_the_terms = self.skip_critic.is_some() || self.terms.changes_any();
+        changes_the_terms || self.now || !self.reconciled.is_empty() || self.away.until.is_some()
+    }
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -74,8 +86,84 @@ fn run_campaign(session: &Session, campaign: Campaign, args: Args) -> Result<Exi
         let unseen = unseen_commands(session, &campaign)?;
         return print_dry_run(session, campaign, &unseen);
     }
-    let Drive { campaign, had_work } = drive(session, campaign, args)?;
-    Ok(report_end_of_drive(session, &campaign, had_work))
+    if has_driver(&session.repo, campaign.id()) && !args.changes_the_run() {
+        return follow_the_driver(session, &campaign, args.away);
+    }
+
+    let away = args.away;
+    let log = take_up(session, &campaign, args)?;
+    carry_out(session, log, away)
+}
+
+fn follow_the_driver(session: &Session, campaign: &Campaign, away: Away) -> Result<Exit> {
+    if away.detach {
+        session.progress.notice("the campaign is running already");
+        return Ok(session.print_status(campaign));
+    }
+    session.progress.notice("the campaign is running already, so this only follows it; Ctrl-C leaves it running");
+    let campaign = follow::campaign(&session.repo, campaign.id(), &session.progress)?;
+    session.print(&session.status(&campaign), |status| format!("\n{}", status.text()));
+    Ok(campaign.exit())
+}
+
+/// Drives a campaign as far as it goes, here or in the background, and tells the person where that was.
+pub fn carry_out(session: &Session, log: Log, away: Away) -> Result<Exit> {
+    let at_the_start = log.campaign().clone();
+    let had_work = at_the_start.state.is_unfinished();
+    let limits = RunLimits::until(away.until);
+    if away.detach && had_work {
+        return detach_once_approved(session, log, away);
+    }
+
+    let campaign = match drive_with_approvals(session, log, limits) {
+        Ok(campaign) => campaign,
+        Err(error) => {
+            Notification::of_failure(&error).send_about(&session.repo, &at_the_start, &session.progress);
+            return Err(error);
+        }
+    };
+    let status = session.status(&campaign);
+    session.print(&status, |status| format!("\n{}", status.text()));
+    if had_work {
+        let notification = Notification::of_end(&campaign, serde_json::json!(status));
+        notification.send_about(&session.repo, &campaign, &session.progress);
+    }
+    Ok(campaign.exit())
+}
+
+/// Stays at the terminal for as long as there may be a plan for the person to approve.
+fn detach_once_approved(session: &Session, mut log: Log, away: Away) -> Result<Exit> {
+    let repo = &session.repo;
+    let needs_to_ask = log.campaign().approval().is_none() && log.campaign().planning.approved_in_advance_by.is_none();
+    let campaign = if needs_to_ask {
+        driver::drive(log, RunLimits::until(away.until), &session.progress)?
+    } else {
+        log.flush()?;
+        let campaign = log.campaign().clone();
+        drop(log);
+        campaign
+    };
+
+    let may_go_on = if needs_to_ask {
+        campaign.blocker == Some(Blocker::Approval) && obtain_approval(session, &campaign)?
+    } else {
+        // A plan that is still to be written is approved in the background.
+        campaign.terms().is_none() || campaign.approval().is_some() || obtain_approval(session, &campaign)?
+    };
+    if !may_go_on {
+        session.print(&session.status(&campaign), |status| format!("\n{}", status.text()));
+        return Ok(campaign.exit());
+    }
+
+    let id = campaign.id();
+    let step_before = campaigns::latest(repo, id)?.step;
+    let has_begun = || {
+        let is_driven = |now: Campaign| now.step > step_before && now.state.is_active() && has_driver(repo, id);
+        campaigns::latest(repo, id).is_ok_and(is_driven)
+    };
+    away.leave(session, id, &["run", "--campaign", id], has_begun)?;
+    session.print(&session.status(&campaigns::latest(repo, id)?), |status| format!("\n{}", status.text()));
+    Ok(Exit::Success)
 }
 
 fn unseen_commands(session: &Session, campaign: &Campaign) -> Result<Vec<String>> {
@@ -85,35 +173,24 @@ fn unseen_commands(session: &Session, campaign: &Campaign) -> Result<Vec<String>
     unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Resolved)
 }
 
-/// Where a drive ended.
-pub struct Drive {
-    campaign: Campaign,
-    had_work: bool,
+/// Drives a campaign as far as it goes, and prints only its progress.
+pub fn drive(session: &Session, campaign: Campaign, args: Args) -> Result<Campaign> {
+    drive_with_approvals(session, take_up(session, &campaign, args)?, RunLimits::default())
 }
 
-/// Drives a campaign as far as it goes, and prints only its progress.
-pub fn drive(session: &Session, campaign: Campaign, args: Args) -> Result<Drive> {
-    let unseen = unseen_commands(session, &campaign)?;
+fn take_up<'s>(session: &'s Session, campaign: &Campaign, args: Args) -> Result<Log<'s>> {
+    let unseen = unseen_commands(session, campaign)?;
     session.agree_to(&unseen, "run", args.yes)?;
     for task in args.reconciled {
-        reconcile(session, &campaign, task)?;
+        reconcile(session, campaign, task)?;
     }
 
-    let amendment =
-        Amendment { skip_critic: args.skip_critic, overrides: args.terms.into(), drives: true, ..Amendment::default() };
-    let mut log = open::reopen(&session.repo, campaign.id(), session.config(), amendment, &session.progress)?;
-    let had_work = log.campaign().state.is_unfinished();
-    if had_work {
-        refuse_more_than_agreed(session, log.campaign(), &unseen)?;
-        fetched::clear(&session.repo, campaign.id())?;
-    }
-    open::check_machine(&log)?;
-    if args.now && had_work {
+    let amendment = Amendment { skip_critic: args.skip_critic, overrides: args.terms.into(), ..Amendment::default() };
+    let mut log = open::take_up(&session.repo, campaign.id(), session.config(), amendment, &unseen, &session.progress)?;
+    if args.now && log.campaign().state.is_unfinished() {
         log.record(Event::HoldsLifted)?;
     }
-
-    let campaign = driver::drive(log, &session.progress)?;
-    Ok(Drive { campaign: drive_past_approval(session, campaign)?, had_work })
+    Ok(log)
 }
 
 fn print_dry_run(session: &Session, campaign: Campaign, unseen: &[String]) -> Result<Exit> {
@@ -136,24 +213,12 @@ fn reconcile(session: &Session, campaign: &Campaign, task: TaskId) -> Result<()>
     Ok(())
 }
 
-/// Fails if the campaign would now run more than the person agreed to. A sync may have brought more steps while the
-/// question stood.
-fn refuse_more_than_agreed(session: &Session, campaign: &Campaign, agreed: &[String]) -> Result<()> {
-    let unseen = unseen::of(&session.repo, campaign, session.config(), PolicyInForce::Resolved)?;
-    if unseen.iter().any(|line| !agreed.contains(line)) {
-        return Err(unseen::refuse(&unseen, "run"));
-    }
-    Ok(())
-}
-
-/// Goes on with a campaign that paused for approval, if that can be had here and now.
-pub fn drive_past_approval(session: &Session, mut campaign: Campaign) -> Result<Campaign> {
-    while campaign.blocker == Some(Blocker::Approval) {
-        if !obtain_approval(session, &campaign)? {
-            break;
-        }
+/// Drives a campaign, and goes on past each approval that can be had here and now.
+pub fn drive_with_approvals(session: &Session, log: Log, limits: RunLimits) -> Result<Campaign> {
+    let mut campaign = driver::drive(log, limits, &session.progress)?;
+    while campaign.blocker == Some(Blocker::Approval) && obtain_approval(session, &campaign)? {
         let log = Log::open(&session.repo, campaign.id())?;
-        campaign = driver::drive(log, &session.progress)?;
+        campaign = driver::drive(log, limits, &session.progress)?;
     }
     Ok(campaign)
 }
@@ -172,14 +237,4 @@ fn obtain_approval(session: &Session, campaign: &Campaign) -> Result<bool> {
     }
     let approved = approve::ask_for_approval(session, campaign, false)?;
     Ok(approved.is_some())
-}
-
-/// Prints where a drive ended, and returns the exit code for it. With `notify`, it also tells whoever is not watching.
-pub fn report_end_of_drive(session: &Session, campaign: &Campaign, notify: bool) -> Exit {
-    let status = session.status(campaign);
-    session.print(&status, |status| format!("\n{}", status.text()));
-    if notify {
-        notices::notify_of_end(&session.repo, campaign, &serde_json::json!(status), &session.progress);
-    }
-    campaign.exit()
 }

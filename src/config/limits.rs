@@ -1,4 +1,4 @@
-//! `[budget]` and `[run]`: how far a campaign may go, and what its driver does while nobody watches.
+//! `[budget]`, `[run]` and `[pull_request]`: how far a campaign may go, and what is done while nobody watches.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -114,8 +114,12 @@ impl BudgetSettings {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunSettings {
-    /// A command to run when a campaign is ready, blocked or out of budget.
+    /// A command to run when a run ends, for whatever reason.
     pub notify: Option<Vec<String>>,
+    /// An address to which the same news is posted as JSON. Slack, Mattermost and Discord take it as it is.
+    pub webhook: Option<String>,
+    /// Show the same news on the desktop. By default that is done whenever no terminal shows the result.
+    pub desktop_notice: Option<bool>,
     /// Push each landing to the evidence remote, and fetch requests from it.
     pub sync: Option<bool>,
     pub sync_interval: Option<Period>,
@@ -133,9 +137,23 @@ impl RunSettings {
         };
         RunPolicy {
             notify: self.notify.clone().unwrap_or_default(),
+            webhook: self.webhook.clone(),
+            desktop_notice: self.desktop_notice,
             sync_interval,
             keep_awake: self.keep_awake.unwrap_or(true),
             effects: self.effects.clone().unwrap_or_default(),
         }
     }
+}
+
+// The `[pull_request]` section.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PullRequestSettings {
+    /// Fix tasks that failing checks may add to one campaign. The default is 3.
+    pub fixes: Option<u32>,
+    /// The shortest wait between two looks at a pull request. The default is 30 seconds.
+    pub poll_interval: Option<Period>,
+    /// Accounts without write access whose comments count all the same, such as a bot that reviews.
+    pub trusted_accounts: Option<Vec<String>>,
 }

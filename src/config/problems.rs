@@ -42,6 +42,12 @@ impl Settings {
                 problems.push(format!("run.effects: \"{effect}\" is always a person's to do"));
             }
         }
+        if let Some(url) = &self.run.webhook
+            && !url.starts_with("https://")
+            && !url.starts_with("http://")
+        {
+            problems.push("run.webhook must be an address that starts with https:// or http://".into());
+        }
         problems.extend(self.budget.problems());
         problems
     }

@@ -18,7 +18,7 @@ use crate::{
 /// The text of each template, by its file name.
 pub type Templates = BTreeMap<String, String>;
 
-pub const BUILT_IN: [(&str, &str); 28] = [
+pub const BUILT_IN: [(&str, &str); 29] = [
     ("planner.md", include_str!("../../prompts/planner.md")),
     ("extension.md", include_str!("../../prompts/extension.md")),
     (REPLANNING_TEMPLATE, include_str!("../../prompts/replanning.md")),
@@ -46,6 +46,7 @@ pub const BUILT_IN: [(&str, &str); 28] = [
     ("steering.md", include_str!("../../prompts/steering.md")),
     (GOAL_TEMPLATE, include_str!("../../prompts/goal.md")),
     (SECOND_JUDGE_TEMPLATE, include_str!("../../prompts/second_judge.md")),
+    ("failed_checks.md", include_str!("../../prompts/failed_checks.md")),
     ("repair.md", include_str!("../../prompts/repair.md")),
 ];
 

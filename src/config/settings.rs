@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     layers::Layer,
-    limits::{BudgetSettings, RunSettings},
+    limits::{BudgetSettings, PullRequestSettings, RunSettings},
     parse,
     trust::VerifySettings,
 };
@@ -47,6 +47,8 @@ pub struct Settings {
     pub review: ReviewSettings,
     #[serde(default)]
     pub run: RunSettings,
+    #[serde(default)]
+    pub pull_request: PullRequestSettings,
     #[serde(default)]
     pub commit: CommitPolicy,
     #[serde(default)]
@@ -236,7 +238,8 @@ impl Settings {
         self.environments.extend(upper.environments);
         overlay!(self, upper, gates, envelope, docs);
         overlay!(self.knowledge, upper.knowledge, half_life_days);
-        overlay!(self.run, upper.run, notify, sync, sync_interval, keep_awake, effects);
+        overlay!(self.run, upper.run, notify, webhook, desktop_notice, sync, sync_interval, keep_awake, effects);
+        overlay!(self.pull_request, upper.pull_request, fixes, poll_interval, trusted_accounts);
         overlay!(self.commit, upper.commit, subject, sign_off, hooks);
         overlay!(self.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
         overlay!(self.review, upper.review, depth, rounds, context, allow_degraded, self_review);

@@ -17,6 +17,7 @@ use crate::{
         evidence::{
             exam::{Exam, ExamEntry, NotShown},
             example::{Example, ExampleKind},
+            failed_check::FailedCheck,
         },
         terms::{
             criterion::Criterion,
@@ -39,6 +40,7 @@ pub struct ExaminersBrief<'a> {
     pub base: &'a CommitId,
     pub goal: &'a str,
     pub task: &'a TaskSpec,
+    pub failed_checks: &'a [FailedCheck],
     pub constraints: Vec<String>,
     pub decisions: Vec<&'a Decision>,
     pub steering: Vec<String>,
@@ -136,6 +138,7 @@ fn context(ctx: &StepContext, brief: &ExaminersBrief, criteria: &[Criterion], ea
     json!({
         "goal": brief.goal,
         "task": brief.task,
+        "failed_checks": brief.failed_checks,
         "criteria": criteria,
         "open_findings": [],
         "constraints": brief.constraints,

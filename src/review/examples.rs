@@ -117,6 +117,7 @@ fn written_exam(ctx: &StepContext, change: &ChangeToExamine) -> Result<Exam, Ste
 
 fn ask_the_examiner(ctx: &StepContext, change: &ChangeToExamine, earlier: Option<&Exam>) -> Result<Exam, StepError> {
     let brief = ExaminersBrief {
+        failed_checks: &[],
         assignment: assignment(Role::Examiner),
         base: &change.candidate.base,
         goal: &change.task.objective,

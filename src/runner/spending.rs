@@ -15,6 +15,7 @@ use crate::{
         terms::{
             budget::{Budget, Metering, Resource, Unaffordable},
             role::Role,
+            run_limits::Ceilings,
             spend::Spend,
         },
     },
@@ -73,6 +74,8 @@ pub struct Spending(Mutex<Accounts>);
 
 struct Accounts {
     budget: Budget,
+    /// A limit on tokens below the budget's.
+    token_ceiling: Option<u64>,
     spend: Spend,
     highest_cost: BTreeMap<RunKind, f64>,
     /// How many runs have reported a cost.
@@ -123,6 +126,18 @@ impl Spending {
         accounts.spend = spend.clone();
         for run in runs {
             accounts.learn_from(run);
+        }
+    }
+
+    /// Lowers the limits to what a budget that is shared with other campaigns has room for.
+    pub fn keep_under(&self, ceilings: Ceilings) {
+        let mut accounts = locked(&self.0);
+        if let Some(cost_usd) = ceilings.cost_usd {
+            accounts.budget.cost_usd = cost_usd;
+        }
+        accounts.token_ceiling = ceilings.tokens;
+        if accounts.budget.tokens.is_some() && ceilings.tokens.is_some() {
+            accounts.budget.tokens = ceilings.tokens;
         }
     }
 
@@ -179,6 +194,7 @@ impl Accounts {
     fn new(budget: &Budget) -> Self {
         Self {
             budget: budget.clone(),
+            token_ceiling: None,
             spend: Spend::default(),
             highest_cost: BTreeMap::new(),
             costs_seen: BTreeMap::new(),
@@ -246,7 +262,7 @@ impl Accounts {
             return Some(resource);
         }
         let (tokens, token_limit) = self.budget.tokens_against_limit(&self.spend);
-        if tokens >= token_limit {
+        if tokens >= self.token_ceiling.unwrap_or(token_limit) {
             return Some(Resource::Tokens);
         }
         if self.money_left() <= 0.0 {

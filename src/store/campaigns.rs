@@ -56,6 +56,11 @@ pub fn read(objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campai
     read_with(state_files::read, objects, id, tip)
 }
 
+/// Reads the state after a campaign's latest step.
+pub fn latest(repo: &Repo, id: &CampaignId) -> Result<Campaign> {
+    read(&repo.objects(), id, &tip(repo, id)?)
+}
+
 type Reader = fn(&Objects, &TreeId) -> Result<Campaign>;
 
 fn read_with(reader: Reader, objects: &Objects, id: &CampaignId, tip: &CommitId) -> Result<Campaign> {
@@ -167,6 +172,21 @@ fn commits_of_log(objects: &Objects, tip: &CommitId) -> Result<Vec<(CommitId, Tr
     }
     commits.reverse();
     Ok(commits)
+}
+
+/// Returns the steps of a log that came after the commit `seen`, oldest first.
+pub fn steps_after(objects: &Objects, seen: &CommitId, tip: &CommitId) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    let mut next = Some(tip.clone());
+    while let Some(id) = next
+        && id != *seen
+    {
+        let mut commit = objects.commit(&id)?;
+        steps.push(state_files::read_step(objects, &commit.tree)?);
+        next = commit.parents.pop();
+    }
+    steps.reverse();
+    Ok(steps)
 }
 
 /// The steps at which a replay compares the state files with the events.

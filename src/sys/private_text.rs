@@ -122,6 +122,11 @@ pub fn reveal_to_an_agent(text: &str) -> String {
     replace_marks(text, kept_text)
 }
 
+/// Replaces each mark with words that say so, for text that leaves this machine.
+pub fn left_out(text: &str) -> String {
+    replace_marks(text, |_| Some("(this text is kept on the machine that ran it)".to_owned()))
+}
+
 fn replace_marks(text: &str, look_up: fn(&str) -> Option<String>) -> String {
     if !text.contains(MARK_START) {
         return text.to_owned();

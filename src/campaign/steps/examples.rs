@@ -31,6 +31,7 @@ pub fn examine(ctx: &StepContext, campaign: &Campaign, task: &Task) -> Result<Ev
         base: campaign.tip(),
         goal: &campaign.origin.goal,
         task: &task.spec,
+        failed_checks: &task.failed_checks,
         constraints: campaign.constraints(),
         decisions: campaign.all_decisions(),
         steering: briefing::steering(campaign),

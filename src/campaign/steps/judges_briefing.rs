@@ -24,6 +24,7 @@ pub fn for_task(task_work: &TaskWork) -> Value {
     context["deviations"] = deviations::of_work(task_work).iter().map(Deviation::describe).collect();
     context["has_criteria_for_deviations"] = true.into();
     context["task"] = json!(task.spec);
+    context["failed_checks"] = json!(task.failed_checks);
     context["examples"] = json!(campaign.example_summary(Some(&task.spec.id)));
     // A fix task's criteria name findings. Any other reviewer is not told, so that it can raise one again.
     if task.added == Some(Cause::Audit) {

@@ -231,6 +231,11 @@ impl RecordId {
     pub fn from_random(random: u64) -> Self {
         Self(format!("{random:016x}"))
     }
+
+    /// Returns an id that is the same each time that it is made from the same content.
+    pub fn from_digest(digest: &Digest) -> Self {
+        Self(digest[..16].to_owned())
+    }
 }
 
 impl Digest {

@@ -13,14 +13,16 @@ pub const FETCHED: &str = "refs/va-autopilot/local/fetched/";
 pub const SUPERSEDED: &str = "refs/va-autopilot/local/superseded/";
 pub const ATTEMPTS: &str = "refs/va-autopilot/local/attempts/";
 pub const QUARANTINE: &str = "refs/va-autopilot/local/quarantine/";
+pub const QUEUE: &str = "refs/va-autopilot/local/queue";
+pub const PULL_REQUESTS: &str = "refs/va-autopilot/local/pull-requests/";
 pub const JOBS: &str = "refs/va-autopilot/jobs/";
 pub const SOURCES: &str = "refs/va-autopilot/sources/";
 pub const WORKERS: &str = "refs/va-autopilot/workers/";
 
-/// The refs that no agent or gate may write. The queue's refs are left out because workers write them at any time.
+/// The refs that no agent or gate may write. The refs of remote jobs are left out because workers write them at any time.
 /// So are the attempts' refs: each only keeps a commit that the log names, and listing them all after each job would
 /// slow a long campaign.
-pub const GUARDED: [&str; 12] = [
+pub const GUARDED: [&str; 14] = [
     CAMPAIGNS,
     HEADS,
     REQUESTS,
@@ -33,6 +35,8 @@ pub const GUARDED: [&str; 12] = [
     FETCHED,
     SUPERSEDED,
     QUARANTINE,
+    QUEUE,
+    PULL_REQUESTS,
 ];
 
 /// Returns the name of the ref that holds a campaign's log.

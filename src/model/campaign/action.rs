@@ -103,7 +103,7 @@ impl Campaign {
 
         let mut actions = Vec::new();
         if let Some(blocker) = &self.blocker
-            && !matches!(blocker, Blocker::TasksParked { .. } | Blocker::Stopped)
+            && !matches!(blocker, Blocker::TasksParked { .. } | Blocker::Stopped | Blocker::RunLimitReached { .. })
         {
             actions.push(self.action(None, blocker, self.remedy(None, blocker)));
         }
@@ -139,7 +139,9 @@ impl Campaign {
     fn remedy(&self, task: Option<&TaskId>, blocker: &Blocker) -> Remedy {
         match blocker {
             Blocker::Approval => Remedy::new("Read the plan and approve it", &["approve"], Condition::Approved),
-            Blocker::Stopped | Blocker::TasksParked { .. } => Remedy::retry("Go on from where it stopped"),
+            Blocker::Stopped | Blocker::RunLimitReached { .. } | Blocker::TasksParked { .. } => {
+                Remedy::retry("Go on from where it stopped")
+            }
             Blocker::Superseded { .. } => Remedy::new("Take in the other clone's work", &["sync"], Condition::Retried),
             Blocker::Fault { fault } => self.remedy_for_fault(fault),
             Blocker::RedBase { .. } => Remedy::retry(MEND_THE_BASE),

@@ -82,6 +82,10 @@ pub enum Blocker {
     BudgetSpent {
         resource: Resource,
     },
+    /// A limit of one run was reached: the time of `--until`, or the queue's budget. The campaign's own is not spent.
+    RunLimitReached {
+        resource: Resource,
+    },
     /// The work is finished and judged, and only a person's answers are missing.
     QuestionsOpen,
 }
@@ -107,7 +111,7 @@ impl Blocker {
     pub fn exit(&self) -> Exit {
         match self {
             Self::Stopped => Exit::Interrupted,
-            Self::BudgetSpent { .. } => Exit::BudgetSpent,
+            Self::BudgetSpent { .. } | Self::RunLimitReached { .. } => Exit::BudgetSpent,
             Self::Fault { fault } if !matches!(fault.kind, FaultKind::Reply | FaultKind::Tampering) => {
                 Exit::Environment
             }
@@ -159,6 +163,8 @@ impl fmt::Display for Blocker {
                 write!(f, "the cost budget is spent, or has too little left for the next run")
             }
             Self::BudgetSpent { resource } => write!(f, "the {resource} budget is spent"),
+            Self::RunLimitReached { resource: Resource::Deadline } => write!(f, "the time of --until came"),
+            Self::RunLimitReached { .. } => write!(f, "the queue's budget has too little left for the next run"),
             Self::QuestionsOpen => write!(f, "the work is finished, and only questions are left"),
         }
     }

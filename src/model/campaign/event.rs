@@ -339,6 +339,9 @@ pub struct Origin {
     /// The tasks that the planner has to keep and complete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<Box<Plan>>,
+    /// The issue in the forge's tracker that the goal was read from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<IssueLink>,
     pub base: CommitId,
     pub base_tree: TreeId,
     /// Whether the base is a commit that holds the user's uncommitted work.
@@ -349,6 +352,12 @@ pub struct Origin {
     pub opened_at: Time,
     /// The clone that it was opened in.
     pub opened_in: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct IssueLink {
+    pub number: u64,
+    pub url: String,
 }
 
 /// The clone that writes a campaign's log.

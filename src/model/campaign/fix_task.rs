@@ -10,6 +10,7 @@ use crate::model::{
         accept::Reason,
         exam::{Exam, ExamEntry},
         example::{Example, ExampleKind},
+        failed_check::FailedCheck,
     },
     terms::{
         criterion::Criterion,
@@ -96,6 +97,16 @@ impl Campaign {
         let objective = with_note(format!("Make gate `{gate}` pass"), note);
         let acceptance = vec![format!("The cause of each failure of gate `{gate}` is mended")];
         TaskSpec { fixes: vec![gate.clone()], ..self.fix_task_spec(Cause::Correction, objective, acceptance) }
+    }
+
+    /// Writes the task for checks that failed in the forge's CI.
+    pub(super) fn task_to_mend_checks(&self, checks: &[FailedCheck]) -> TaskSpec {
+        let mut acceptance = Vec::new();
+        for check in checks {
+            acceptance.push(format!("The cause of the failure of CI check `{}` is mended", check.name));
+        }
+        let names = join(checks.iter().map(|check| &check.name));
+        self.fix_task_spec(Cause::Correction, format!("Mend what fails in CI: {names}"), acceptance)
     }
 
     /// Writes the task for source code that a person would not let go unchecked.

@@ -341,6 +341,9 @@ fn requested(request: &Request) -> String {
         Ask::Retry { task: Some(task), .. } => format!("{name} gave {task} new attempts"),
         Ask::Retry { task: None, .. } => format!("{name} allowed one more fix task"),
         Ask::RaiseBudget { raise } => format!("{name} let the campaign go on {raise}"),
+        Ask::MendChecks { checks } => {
+            format!("these checks failed on the pull request: {}", join(checks.iter().map(|check| &check.name)))
+        }
         Ask::TestSource { files, .. } => format!("{name} asked for tests of {}", some_of(files, 5)),
         Ask::MendGate { gate, note: None } => format!("{name} asked for gate {gate} to be mended"),
         Ask::MendGate { gate, note: Some(note) } => format!("{name} asked for gate {gate} to be mended: {note}"),

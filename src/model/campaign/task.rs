@@ -17,6 +17,7 @@ use crate::model::{
         attestation::Landing,
         deviation::{Declaration, Deviation},
         exam::Exam,
+        failed_check::FailedCheck,
         flag::Flag,
         gate_result::GateResult,
         review::Judgement,
@@ -46,6 +47,9 @@ pub struct Task {
     /// What the final checks found, if it was added to mend that.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_for: Vec<Reason>,
+    /// What failed in the forge's CI, if it was added to mend that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<FailedCheck>,
     pub milestone: Option<MilestoneId>,
     /// Whether a person has dealt with the effects that are theirs.
     pub released: bool,
@@ -177,6 +181,7 @@ impl Task {
             spec,
             added: None,
             added_for: Vec::new(),
+            failed_checks: Vec::new(),
             milestone: None,
             released: false,
             attempts: Vec::new(),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     agent_run::AgentRun,
     attestation::Claim,
+    failed_check::FailedCheck,
     waiver::{Waived, Waiver},
 };
 use crate::model::{
@@ -169,6 +170,10 @@ pub enum Ask {
     MendGate {
         gate: GateName,
         note: Option<String>,
+    },
+    /// Checks of the forge's CI failed on the campaign's pull request.
+    MendChecks {
+        checks: Vec<FailedCheck>,
     },
     /// These source files, which nothing sees, have to get tests.
     TestSource {

@@ -11,6 +11,7 @@ pub mod exam;
 mod examination;
 pub mod example;
 pub mod example_fate;
+pub mod failed_check;
 pub mod fault;
 pub mod finding;
 pub mod flag;

@@ -21,6 +21,7 @@ pub mod protocol;
 pub mod raise;
 pub mod remote;
 pub mod role;
+pub mod run_limits;
 pub mod setup_step;
 pub mod severity;
 pub mod spend;

@@ -144,6 +144,11 @@ pub enum SandboxMode {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunPolicy {
     pub notify: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<String>,
+    /// If absent, there is a notice whenever no terminal shows the result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub desktop_notice: Option<bool>,
     /// How often to exchange evidence with the remote, besides at each landing. Never, if absent.
     pub sync_interval: Option<Period>,
     pub keep_awake: bool,
@@ -230,6 +235,7 @@ impl Policy {
     /// placeholders for them.
     pub fn private_values(&mut self) -> Vec<&mut String> {
         let mut values: Vec<&mut String> = self.run.notify.iter_mut().collect();
+        values.extend(&mut self.run.webhook);
         values.extend(&mut self.overrides.agent_template);
         values.extend(self.review.context.iter_mut().flatten());
         values.extend(&mut self.jobs.repository);

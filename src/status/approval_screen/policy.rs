@@ -36,6 +36,7 @@ pub fn write(page: &mut Page, policy: &Policy, baseline: &[Option<String>]) {
     page.heading("Budget");
     write_budget(page, policy);
     page.field(1, "notifies", command_line(&policy.run.notify));
+    page.optional_field(1, "posts news to", policy.run.webhook.as_ref());
     if policy.run.sync_interval.is_some() {
         page.field(1, "pushes", "its record and its commits, at each landing");
     }

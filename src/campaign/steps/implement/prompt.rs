@@ -37,6 +37,7 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
     json!({
         "task": with_its_interface(&task.spec),
         "criteria": Criterion::numbered(&task.spec.acceptance),
+        "failed_checks": task.failed_checks,
         "goal": campaign.origin.goal,
         "constraints": campaign.constraints(),
         "decisions": campaign.all_decisions(),

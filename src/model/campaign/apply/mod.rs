@@ -310,7 +310,7 @@ fn stop_starting_jobs(campaign: &mut Campaign, blocker: Blocker) {
 fn pause(campaign: &mut Campaign, blocker: Blocker) {
     campaign.state = match blocker {
         Blocker::Approval => CampaignState::AwaitingApproval,
-        Blocker::Stopped => CampaignState::Stopped,
+        Blocker::Stopped | Blocker::RunLimitReached { .. } => CampaignState::Stopped,
         _ => CampaignState::Blocked,
     };
     campaign.blocker = Some(blocker);

@@ -13,6 +13,7 @@ use crate::model::{
     evidence::{
         agent_run::AgentRun,
         approval::{Approval, Ask, IntentKind, Request},
+        failed_check::FailedCheck,
         waiver::Waiver,
     },
     terms::plan::TaskSpec,
@@ -44,6 +45,7 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Steer { kind, text } if campaign.state.is_open() => steer(campaign, request, *kind, text),
         Ask::Correct { points } => add_correction(campaign, campaign.task_to_correct(points)),
         Ask::MendGate { gate, note } => add_correction(campaign, campaign.task_to_make_green(gate, note.as_deref())),
+        Ask::MendChecks { checks } => add_task_for_checks(campaign, checks),
         Ask::TestSource { files, note } => add_correction(campaign, campaign.task_to_test(files, note.as_deref())),
         Ask::AcceptRestatement { task } if campaign.state.is_open() => {
             replanning::accept_restatement(campaign, task, &request.by);
@@ -149,6 +151,15 @@ fn add_correction(campaign: &mut Campaign, spec: TaskSpec) {
     }
     extending::add_task(campaign, &spec, Cause::Correction);
     reopen_for_new_work(campaign);
+}
+
+fn add_task_for_checks(campaign: &mut Campaign, checks: &[FailedCheck]) {
+    let spec = campaign.task_to_mend_checks(checks);
+    let id = spec.id.clone();
+    add_correction(campaign, spec);
+    if let Some(task) = campaign.tasks.get_mut(&id) {
+        task.failed_checks = checks.to_vec();
+    }
 }
 
 pub fn reopen_for_new_work(campaign: &mut Campaign) {

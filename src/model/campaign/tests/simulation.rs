@@ -330,6 +330,7 @@ fn origin() -> Origin {
         id: id("campaign"),
         goal: "Goal".into(),
         draft: None,
+        issue: None,
         base: id("base"),
         base_tree: id("tree"),
         dirty_base: false,

@@ -1,0 +1,111 @@
+//! Work that lasts longer than one campaign's driver. One process at a time does each, and any other can stop it.
+
+use std::{
+    fmt,
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    error::{Error, Result},
+    model::base::ids::CampaignId,
+    sys::{cancel::Cancel, files, git::Repo, lock::Lock},
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// This is long enough for a driver to end an agent that ignores TERM, and for a call to a forge to time out.
+const STOP_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub enum Duty {
+    RunTheQueue,
+    WatchPullRequest(CampaignId),
+}
+
+impl fmt::Display for Duty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RunTheQueue => write!(f, "the queue"),
+            Self::WatchPullRequest(id) => write!(f, "the watch on the pull request of {id}"),
+        }
+    }
+}
+
+impl Duty {
+    /// Returns a name that is safe in a path.
+    pub fn name(&self) -> String {
+        match self {
+            Self::RunTheQueue => "queue".into(),
+            Self::WatchPullRequest(id) => format!("watch-{id}"),
+        }
+    }
+
+    fn lock_path(&self, repo: &Repo) -> PathBuf {
+        repo.lock_path(&self.name())
+    }
+
+    /// A file asks for the stop, and not a signal, so that no process id has to be trusted.
+    fn stop_file(&self, repo: &Repo) -> PathBuf {
+        repo.locks_dir().join(format!("{}.stop", self.name()))
+    }
+
+    pub fn is_under_way(&self, repo: &Repo) -> bool {
+        Lock::is_held(&self.lock_path(repo))
+    }
+
+    /// Runs `work` with a flag that a signal or `stop` sets. The drivers that it starts heed that flag too.
+    pub fn carry_out<T>(&self, repo: &Repo, work: impl FnOnce(&Cancel) -> Result<T>) -> Result<T> {
+        let stop_file = self.stop_file(repo);
+        if !self.is_under_way(repo) {
+            files::remove(&stop_file)?;
+        }
+        let _lock = self.take_lock(repo)?;
+        Cancel::on_signals(|cancel| {
+            let has_ended = Cancel::default();
+            thread::scope(|scope| {
+                let _end_the_thread = has_ended.on_drop();
+                scope.spawn(|| {
+                    while has_ended.sleep(POLL_INTERVAL).is_ok() {
+                        if stop_file.exists() {
+                            cancel.set();
+                        }
+                    }
+                });
+                work(cancel)
+            })
+        })
+    }
+
+    fn take_lock(&self, repo: &Repo) -> Result<Lock> {
+        // Whoever looks to see if the lock is free holds it for an instant.
+        for _ in 0..10 {
+            if let Some(lock) = Lock::attempt(&self.lock_path(repo))? {
+                return Ok(lock);
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Err(self.already_under_way())
+    }
+
+    pub fn already_under_way(&self) -> Error {
+        Error::usage(format!("{self} is already running in another process")).hint("end it with `git autopilot stop`")
+    }
+
+    /// Asks the process that does this to stop, and waits for that. It reports whether there was one.
+    pub fn stop(&self, repo: &Repo) -> Result<bool> {
+        if !self.is_under_way(repo) {
+            return Ok(false);
+        }
+        files::write(&self.stop_file(repo), "")?;
+        let asked_at = Instant::now();
+        while self.is_under_way(repo) {
+            if asked_at.elapsed() > STOP_TIMEOUT {
+                return Err(Error::environment(format!("{self} was asked to stop, and is still running"))
+                    .hint("if its process is suspended, resume or end it"));
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(true)
+    }
+}
