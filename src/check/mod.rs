@@ -8,6 +8,8 @@ pub mod pipeline;
 pub mod range;
 pub mod text;
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -167,6 +169,7 @@ fn check_and_file(
         change,
         waivers: &waivers,
         allowance_of: &|_, commit| CommitAllowance::claimed(repo, commit, &waivers),
+        squashes: &HashMap::new(),
         stored_flags: earlier_checks.flat_map(|inspection| inspection.flags.clone()).collect(),
         use_cache,
     };

@@ -3,7 +3,7 @@
 //! A range's net change to a file may be made of steps that were each allowed by themselves: by a waiver, or by the
 //! approved plan of a campaign.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{inspect::Inspector, pipeline::Subject};
 use crate::{
@@ -103,6 +103,8 @@ pub struct RangeSubject<'a> {
     pub change: &'a Candidate,
     pub waivers: &'a [Waiver],
     pub allowance_of: &'a dyn Fn(&CommitId, &Commit) -> CommitAllowance,
+    /// The commits that are known to be squashes, each with the last commit of the branch that it stands for.
+    pub squashes: &'a HashMap<CommitId, CommitId>,
     /// The flags that earlier checks of this diff stored.
     pub stored_flags: Vec<Flag>,
     /// Says whether a pass that this machine has seen on the same tree is enough.
@@ -189,7 +191,7 @@ impl RangeSubject<'_> {
 
     /// Steps that raise no flag do not clear anything by themselves, or a change could be smuggled in small pieces.
     fn was_allowed_in_steps(&self, kind: FlagKind, path: &str) -> Result<bool> {
-        let Some(steps) = self.steps(path)? else {
+        let Some(steps) = self.steps(&self.change.base, &self.change.commit, path, self.squashes)? else {
             return Ok(false);
         };
         let allowed = self.which_are_allowed(&steps, kind, path);
@@ -232,12 +234,18 @@ impl RangeSubject<'_> {
     }
 
     /// Lists the commits that changed a file, oldest first, or gives `None` if they are too many or not all here.
-    /// A merge is a step only if it adds content of its own.
-    fn steps(&self, path: &str) -> Result<Option<Vec<Step>>> {
+    /// A merge is a step only if it adds content of its own. A known squash gives the steps of its branch.
+    fn steps(
+        &self,
+        base: &CommitId,
+        tip: &CommitId,
+        path: &str,
+        squashes: &HashMap<CommitId, CommitId>,
+    ) -> Result<Option<Vec<Step>>> {
         let repo = self.inspector.repo;
-        let not_in_base = format!("^{}", self.change.base);
+        let not_in_base = format!("^{base}");
         let listing = repo
-            .git(["rev-list", "--topo-order", "--reverse", &self.change.commit, &not_in_base, "--", path])
+            .git(["rev-list", "--topo-order", "--reverse", tip, &not_in_base, "--", path])
             .env("GIT_LITERAL_PATHSPECS", "1")
             .text()?;
         if listing.lines().count() > MAX_STEPS {
@@ -254,6 +262,14 @@ impl RangeSubject<'_> {
             if let [first, side] = &commit.parents[..]
                 && repo.clean_merge(first, side)?.as_ref() == Some(&commit.tree)
             {
+                continue;
+            }
+            if let Some(head) = squashes.get(&id) {
+                // A squash within the branch stays one step, since the branch may hold this very commit.
+                let Some(steps_of_branch) = self.steps(&commit.parents[0], head, path, &HashMap::new())? else {
+                    return Ok(None);
+                };
+                steps.extend(steps_of_branch);
                 continue;
             }
             let all_changes = repo.raw_changes(&commit.parents[0], &id)?;

@@ -19,9 +19,9 @@ pub struct Args {
     /// The trusted commit that policy and signers are read from [default: the range's base]
     #[arg(long, value_name = "REV")]
     policy_from: Option<String>,
-    /// Fetch evidence from this remote or URL first
+    /// Fetch evidence from this remote or URL first. Repeat it for a fork and its parent
     #[arg(long, value_name = "REMOTE")]
-    fetch: Option<String>,
+    fetch: Vec<String>,
     /// Run the gates here, and not take the recorded results
     #[arg(long)]
     rerun: bool,
@@ -74,10 +74,10 @@ fn append_job_summary(report: &VerifyReport) -> Result<()> {
 
 fn judge(session: &Session, args: &Args) -> Result<VerifyReport> {
     let repo = &session.repo;
-    let fetched = match &args.fetch {
-        Some(address) => Some(sync::fetch(repo, &repo.remote(Some(address), true)?)?),
-        None => None,
-    };
+    let mut fetched = Vec::new();
+    for address in &args.fetch {
+        fetched.push(sync::fetch(repo, &repo.remote(Some(address), true)?)?);
+    }
     let range = repo.range(args.range.as_deref())?;
     let policy_from = match &args.policy_from {
         Some(rev) => Some(repo.commit_named(rev)?),

@@ -37,7 +37,8 @@ fn check_branch(repo: &Repo, branch: &str, push: &Pushed, verdict: &mut HookVerd
     {
         if guards(&trusted, branch) {
             let range = Range { base: base.clone(), tip: push.new.clone(), branch: None };
-            let request = VerifyRequest { range, policy_from: None, each_commit: false, fetched: None, rerun: None };
+            let request =
+                VerifyRequest { range, policy_from: None, each_commit: false, fetched: Vec::new(), rerun: None };
             let report = verify::or_too_shallow(verify::verify(repo, request))?;
             if !report.ok {
                 verdict.refusals.push(format!("what goes to {branch} is not verified"));

@@ -48,25 +48,31 @@ pub fn attested(claim: Claim, signer: Option<&Signer>) -> Result<Attestation> {
 }
 
 fn store(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
-    let (for_notes, for_reviews): (Vec<Claim>, Vec<Claim>) = claims.into_iter().partition(Claim::is_note);
+    let attestations: Result<Vec<Attestation>> = claims.into_iter().map(|claim| attested(claim, signer)).collect();
+    copied(repo, attestations?)
+}
+
+/// Stores attestations as they are, with whatever signatures they have.
+pub fn copied(repo: &Repo, attestations: Vec<Attestation>) -> Result<()> {
+    let (for_notes, for_reviews): (Vec<Attestation>, Vec<Attestation>) =
+        attestations.into_iter().partition(|attestation| attestation.claim.is_note());
     if !for_reviews.is_empty() {
-        store_in_reviews(repo, for_reviews, signer)?;
+        store_in_reviews(repo, for_reviews)?;
     }
     if !for_notes.is_empty() {
-        store_in_notes(repo, for_notes, signer)?;
+        store_in_notes(repo, for_notes)?;
     }
     Ok(())
 }
 
-fn store_in_reviews(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
+fn store_in_reviews(repo: &Repo, attestations: Vec<Attestation>) -> Result<()> {
     repo.grow_ref(REVIEWS, "File evidence", |objects, tree| {
         let mut new = Vec::new();
-        for claim in claims {
+        for attestation in attestations {
             let known = match tree {
-                Some(tree) => Ledger::under(objects, tree, claim.subject().1)?.into_entries().collect(),
+                Some(tree) => Ledger::under(objects, tree, attestation.claim.subject().1)?.into_entries().collect(),
                 None => Vec::new(),
             };
-            let attestation = attested(claim, signer)?;
             if !is_among(&attestation, &known) {
                 new.push(attestation);
             }
@@ -75,13 +81,12 @@ fn store_in_reviews(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) ->
     })
 }
 
-fn store_in_notes(repo: &Repo, claims: Vec<Claim>, signer: Option<&Signer>) -> Result<()> {
+fn store_in_notes(repo: &Repo, attestations: Vec<Attestation>) -> Result<()> {
     repo.grow_ref(NOTES, "Add attestations", |objects, tree| {
         let mut notes = Notes::open(objects, tree)?;
-        for claim in claims {
-            let object = claim.subject().1.to_owned();
+        for attestation in attestations {
+            let object = attestation.claim.subject().1.to_owned();
             let known = notes.readable_on(&object)?;
-            let attestation = attested(claim, signer)?;
             if !is_among(&attestation, &known) {
                 notes.add(&object, attestation.encode().as_bytes())?;
             }

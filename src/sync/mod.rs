@@ -1,6 +1,7 @@
 //! The `sync` command. It looks at each record before it leaves, and holds back one with private text until a person
 //! agrees to send it.
 
+pub mod adopt;
 pub mod automatic;
 mod private;
 pub mod text;

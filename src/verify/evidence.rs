@@ -90,11 +90,8 @@ impl ExaminedChange {
 }
 
 impl<'r> StoredEvidence<'r> {
-    pub fn gather(repo: &'r Repo, fetched: Option<Refs>, tip: &CommitId) -> Result<Self> {
-        let unasked_remote = match fetched {
-            Some(_) => None,
-            None => unasked_remote(repo, tip)?,
-        };
+    pub fn gather(repo: &'r Repo, fetched: Vec<Refs>, tip: &CommitId) -> Result<Self> {
+        let unasked_remote = if fetched.is_empty() { unasked_remote(repo, tip)? } else { None };
         let mut sources = vec![sync::local_refs(repo)?];
         sources.extend(fetched);
         let ledger_tips: Vec<CommitId> = sources.iter().filter_map(|refs| refs.get(REVIEWS).cloned()).collect();
@@ -170,6 +167,20 @@ impl<'r> StoredEvidence<'r> {
     /// Returns the reviews of changes to exactly the same paths, oldest first.
     pub fn reviews_near(&self, footprint: Footprint) -> Vec<StoredReview<'_>> {
         self.reviews_among(self.by_footprint.get(&footprint))
+    }
+
+    /// Returns every review that counts, oldest first.
+    pub fn trusted_reviews(&self, rules: &TrustedPolicy) -> Vec<&Review> {
+        let mut reviews = Vec::new();
+        for entry in &self.ledger.entries {
+            if let Claim::Review(review) = &entry.claim
+                && rules.distrust(entry).is_none()
+            {
+                reviews.push(&**review);
+            }
+        }
+        reviews.sort_by_key(|review| review.at);
+        reviews
     }
 
     fn reviews_among(&self, indices: Option<&Vec<usize>>) -> Vec<StoredReview<'_>> {
@@ -329,6 +340,22 @@ impl<'r> StoredEvidence<'r> {
             reviews.push(stored.review);
         }
         reviews
+    }
+
+    /// Returns the changes that landed on a task's review, or that an audit is about, in such a campaign.
+    pub fn landed_changes_under(&self, review: &Review) -> Vec<DiffHash> {
+        let Some(link) = &review.campaign else { return Vec::new() };
+        let gather = |campaign: &Campaign| {
+            if link.task.is_some() {
+                let landings = campaign.landings().into_iter().map(|(_, landing)| landing);
+                return landings.filter(|landing| landing.review == review.id).cloned().collect();
+            }
+            // An audit from before a rewind is not about what has landed since.
+            let within = landings_within(campaign, review);
+            if within.last().is_some_and(|last| last.commit == review.head) { within } else { Vec::new() }
+        };
+        let landings: Vec<Landing> = self.ask_of_campaign(&link.id, gather).unwrap_or_default();
+        landings.into_iter().map(|landing| landing.diff_hash).collect()
     }
 
     /// Returns the whole log of a campaign that `approval_of` has read, if it has a research protocol.

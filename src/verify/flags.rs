@@ -1,6 +1,6 @@
 //! Whether a range bends a test or a gate, or adds a secret, with nobody having allowed it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
     evidence::StoredEvidence,
@@ -19,7 +19,7 @@ use crate::{
     model::{
         base::{
             diff::Candidate,
-            ids::{CampaignId, CommitId, short},
+            ids::{CampaignId, CommitId, DiffHash, short},
         },
         evidence::{
             attestation::Claim,
@@ -47,11 +47,13 @@ pub fn judge(
         return Ok(None);
     }
     let made_by = std::mem::take(&mut report.made_by);
+    let squashes = std::mem::take(&mut report.squashes);
     let mut subject = RangeSubject {
         inspector: Inspector { repo, policy: &rules.policy, extra_gates: &[], redactor: &Redactor::of_shapes() },
         change,
         waivers: &evidence.waivers,
         allowance_of: &|id, commit| allowance_of(rules, evidence, &made_by, id, commit),
+        squashes: &squashes,
         stored_flags: Vec::new(),
         use_cache: false,
     };
@@ -73,7 +75,7 @@ pub fn judge(
     }
     let mut standing = subject.standing(flags.clone())?;
     report.unlocked = flags.into_iter().filter(|flag| !standing.contains(flag)).take(MAX_FLAGS).collect();
-    for flag in flags_in_question(repo, evidence, &made_by)? {
+    for flag in flags_in_question(repo, evidence, &made_by, &report.landed_changes)? {
         if !standing.iter().any(|known| known.path == flag.path) {
             standing.push(flag);
         }
@@ -87,6 +89,7 @@ fn flags_in_question(
     repo: &Repo,
     evidence: &StoredEvidence,
     made_by: &HashMap<CommitId, CampaignId>,
+    landed_changes: &HashSet<DiffHash>,
 ) -> Result<Vec<Flag>> {
     let mut flags = Vec::new();
     let campaigns: BTreeSet<&CampaignId> = made_by.values().collect();
@@ -99,7 +102,8 @@ fn flags_in_question(
         for commit in made_by.keys().filter(|commit| made_by[*commit] == *campaign) {
             changes.extend(repo.objects().commit(commit)?.trailers("Autopilot-Diff").map(str::to_owned));
         }
-        in_question.retain(|diff, _| changes.contains(&**diff));
+        // A squash has lost its trailers, and a change that was taken back is no longer among the landed ones.
+        in_question.retain(|diff, _| landed_changes.contains(diff) || changes.contains(&**diff));
         flags.extend(in_question.into_values().flatten());
     }
     Ok(flags)

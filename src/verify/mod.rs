@@ -16,7 +16,7 @@ mod vouching;
 use std::collections::BTreeSet;
 
 use self::{
-    coverage::Coverage,
+    coverage::{Coverage, SquashFinder},
     evidence::StoredEvidence,
     examples::ExampleCheck,
     gates::GateCheck,
@@ -43,8 +43,8 @@ pub struct VerifyRequest<'a> {
     /// The trusted commit. The default is the range's base.
     pub policy_from: Option<CommitId>,
     pub each_commit: bool,
-    /// A remote's evidence, to be read beside our own.
-    pub fetched: Option<Refs>,
+    /// The evidence of remotes, to be read beside our own.
+    pub fetched: Vec<Refs>,
     /// If this is given, it runs the gates and the examples, and their stored results are not read.
     pub rerun: Option<&'a Checker<'a>>,
 }
@@ -72,7 +72,9 @@ pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
     evidence.collect_waivers_and_findings(&rules);
 
     let mut report = VerifyReport::new(Some(&range), Some(policy_used));
-    Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted }.judge(&range.base, &chain, &mut report)?;
+    let squashes = SquashFinder::new(repo, &rules, &evidence, &range.tip);
+    let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted, squashes: &squashes };
+    coverage.judge(&range.base, &chain, &mut report)?;
     judge_protocols(repo, &evidence, &mut report)?;
     let rerun_on_tip = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
     GateCheck { repo, rules: &rules, evidence: &evidence, rerun, rerun_on_tip }.judge(each_commit, &mut report)?;

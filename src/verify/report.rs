@@ -1,6 +1,9 @@
 //! What `verify` found.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,7 +13,7 @@ use crate::{
     examples::report::ExampleDetail,
     model::{
         base::{
-            ids::{CampaignId, CommitId, GateName, RecordId, TaskId, TreeId},
+            ids::{CampaignId, CommitId, DiffHash, GateName, RecordId, TaskId, TreeId},
             record::Unreadable,
             text::display_as_json,
         },
@@ -93,6 +96,12 @@ pub struct VerifyReport {
     /// The commits that are a campaign's approved work.
     #[serde(skip)]
     pub made_by: HashMap<CommitId, CampaignId>,
+    /// The landed changes that those commits hold.
+    #[serde(skip)]
+    pub(super) landed_changes: HashSet<DiffHash>,
+    /// The squashes that stand as their branches do, each with the last commit of its branch.
+    #[serde(skip)]
+    pub(super) squashes: HashMap<CommitId, CommitId>,
     #[serde(skip)]
     pub used: Vec<Arc<Attestation>>,
     #[serde(skip)]
@@ -200,6 +209,8 @@ impl VerifyReport {
             protocols: Vec::new(),
             problems: Vec::new(),
             made_by: HashMap::new(),
+            landed_changes: HashSet::new(),
+            squashes: HashMap::new(),
             used: Vec::new(),
             changes: Vec::new(),
         }

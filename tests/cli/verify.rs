@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::{GATE, Outcome, World, schemas::assert_follows, task};
 
-const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
+pub const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 
 /// A repository on the branch `feature`, with nothing on it yet.
 pub fn branched(policy: &str) -> World {
@@ -35,7 +35,7 @@ impl World {
         report
     }
 
-    fn on_main(&self, path: &str, text: &str) {
+    pub fn on_main(&self, path: &str, text: &str) {
         self.git(&["switch", "--quiet", "main"]);
         self.write(path, text).commit("Move on");
         self.git(&["switch", "--quiet", "feature"]);

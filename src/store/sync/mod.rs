@@ -52,10 +52,12 @@ pub struct Synced {
 
 /// The flags of one `sync`.
 #[derive(Clone, Copy, Default)]
-pub struct SyncOptions {
+pub struct SyncOptions<'a> {
     pub dry_run: bool,
     /// Go on although the remote's history was rewritten.
     pub accept_rewrite: bool,
+    /// Heads that were adopted from a fork. They are not this user's work, so nothing withholds them.
+    pub adopted_heads: &'a [String],
 }
 
 /// Reports whether a ref is exchanged. Only refs of the shapes that we write are, so a remote cannot plant others.
@@ -97,7 +99,7 @@ pub fn sync(repo: &Repo, remote: &Remote, options: SyncOptions, private_in: Priv
         merge::into_local(repo, &theirs, &mut synced)?;
         drop(gc_hold);
 
-        let mut updates = outgoing::updates(repo, remote, &advertised, private_in, &mut synced)?;
+        let mut updates = outgoing::updates(repo, remote, &advertised, options.adopted_heads, private_in, &mut synced)?;
         let mut refusal = None;
         if !options.dry_run {
             outgoing::run_pre_push_hook(remote, &mut updates, &mut synced)?;
@@ -150,6 +152,12 @@ pub fn fetch(repo: &Repo, remote: &Remote) -> Result<Refs> {
         merge::into_local(repo, &theirs, &mut Synced::default())?;
     }
     Ok(theirs)
+}
+
+/// Merges refs that `fetch` has brought from another remote than the evidence remote into our own.
+pub fn take_in(repo: &Repo, theirs: &Refs, synced: &mut Synced) -> Result<()> {
+    let _sync_lock = Lock::wait(&repo.lock_path("sync"))?;
+    merge::into_local(repo, theirs, synced)
 }
 
 /// Reports whether this clone has ever fetched evidence from any remote.

@@ -22,6 +22,7 @@ pub fn updates(
     repo: &Repo,
     remote: &Remote,
     advertised: &Refs,
+    adopted_heads: &[String],
     private_in: PrivateIn,
     synced: &mut Synced,
 ) -> Result<Vec<Update>> {
@@ -35,7 +36,9 @@ pub fn updates(
         if !is_ahead_of_remote(repo, name, &ours, advertised)? {
             continue;
         }
-        if let Some(id) = name.strip_prefix(HEADS) {
+        if let Some(id) = name.strip_prefix(HEADS)
+            && !adopted_heads.contains(name)
+        {
             let all_campaigns = match &cached_campaigns {
                 Some(all_campaigns) => all_campaigns,
                 None => cached_campaigns.insert(campaigns::all(repo)?.0),
@@ -118,6 +121,10 @@ fn reason_to_withhold(
     Ok(reason)
 }
 
+fn is_head_of_pull_request(name: &str) -> bool {
+    (name.starts_with("refs/pull/") || name.starts_with("refs/merge-requests/")) && name.ends_with("/head")
+}
+
 /// The history of the remote's branches.
 struct RemoteBranches<'a> {
     repo: &'a Repo,
@@ -130,8 +137,10 @@ impl RemoteBranches<'_> {
         self.advertised.iter().filter(|(name, _)| name.starts_with("refs/heads/"))
     }
 
+    /// A pull request from a fork is on no branch of the remote, but its commits are there all the same.
     fn tips(&self) -> impl Iterator<Item = &CommitId> {
-        self.iter().map(|(_, tip)| tip)
+        let pull_requests = self.advertised.iter().filter(|(name, _)| is_head_of_pull_request(name));
+        self.iter().chain(pull_requests).map(|(_, tip)| tip)
     }
 
     /// Counts the commits, of these and their ancestors, that neither a branch nor one of `other_tips` reaches.

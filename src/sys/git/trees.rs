@@ -128,7 +128,13 @@ impl Repo {
 
     /// Returns the changes between each tree and the next, from one run of git.
     pub fn raw_changes_along(&self, trees: &[&TreeId]) -> Result<Vec<Vec<RawChange>>> {
-        let pairs: Vec<String> = trees.windows(2).map(|pair| format!("{} {}\n", pair[0], pair[1])).collect();
+        let pairs: Vec<(&TreeId, &TreeId)> = trees.windows(2).map(|pair| (pair[0], pair[1])).collect();
+        self.raw_changes_of_pairs(&pairs)
+    }
+
+    /// Returns the changes from the first tree of each pair to the second, from one run of git.
+    pub fn raw_changes_of_pairs(&self, pairs: &[(&TreeId, &TreeId)]) -> Result<Vec<Vec<RawChange>>> {
+        let pairs: Vec<String> = pairs.iter().map(|(old, new)| format!("{old} {new}\n")).collect();
         let listing = self.diff_tree().args(RAW).args(["--stdin"]).input(pairs.concat()).bytes()?;
 
         // Git repeats each pair before its changes.

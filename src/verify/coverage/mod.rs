@@ -3,9 +3,11 @@
 mod best_cover;
 mod changes;
 mod failed_examples;
+mod squashes;
 mod uncovered;
 mod verdict;
 
+pub use self::squashes::SquashFinder;
 use self::{
     best_cover::best_cover,
     changes::{ChangeFinder, TreePositions},
@@ -36,6 +38,7 @@ pub struct Coverage<'a> {
     pub rules: &'a TrustedPolicy,
     pub evidence: &'a StoredEvidence<'a>,
     pub trusted: &'a CommitId,
+    pub squashes: &'a SquashFinder<'a>,
 }
 
 impl<'a> Coverage<'a> {
@@ -48,7 +51,7 @@ impl<'a> Coverage<'a> {
         }
         let verdicts = self.judge_spans(chain, &search.found);
 
-        note_campaign_commits(chain, &verdicts, report);
+        note_campaign_work(self.evidence, chain, &verdicts, report);
         let covering = best_cover(chain.nodes.len(), &verdicts);
         self.add_commit_lines(chain, &verdicts, &covering, &search.near, report)?;
         self.raise_standing_reasons(chain, &verdicts, report);
@@ -165,11 +168,14 @@ impl<'a> Coverage<'a> {
     }
 }
 
-fn note_campaign_commits(chain: &Chain, verdicts: &[SpanVerdict], report: &mut VerifyReport) {
+fn note_campaign_work(evidence: &StoredEvidence, chain: &Chain, verdicts: &[SpanVerdict], report: &mut VerifyReport) {
     for verdict in verdicts.iter().filter(|verdict| verdict.passes()) {
         let Some(campaign) = &verdict.campaign else { continue };
         for node in &chain.nodes[verdict.from..verdict.to] {
             report.made_by.insert(node.id.clone(), campaign.clone());
+        }
+        if let Some(review) = verdict.review {
+            report.landed_changes.extend(evidence.landed_changes_under(review));
         }
     }
 }

@@ -77,6 +77,12 @@ impl UncoveredCommit<'_> {
         if !rules.verify.demands(Demand::Review) {
             return Ok(VerifyStatus::Unverified);
         }
+        if failed.is_none()
+            && let [parent] = &commit.parents[..]
+            && let Some(head) = self.coverage.squashes.branch_behind(self.node, parent)?
+        {
+            return self.judge_squashed_branch(parent, &head, report);
+        }
         if let Some(problem) = self.problem_with_the_evidence(failed) {
             let status = problem.kind;
             report.raise(problem);
@@ -106,14 +112,28 @@ impl UncoveredCommit<'_> {
         if repo.is_ancestor(side, self.coverage.trusted)? {
             return Ok(VerifyStatus::Rebased);
         }
+        Ok(on_a_new_base(self.judge_branch(first, side, report)?))
+    }
+
+    /// A squash that adds nothing stands as its branch does.
+    fn judge_squashed_branch(
+        &self,
+        parent: &CommitId,
+        head: &CommitId,
+        report: &mut VerifyReport,
+    ) -> Result<VerifyStatus> {
+        let worst = self.coverage.squashes.while_judging(head, || self.judge_branch(parent, head, report))?;
+        report.squashes.insert(self.node.id.clone(), head.clone());
+        let has_the_same_tree = self.coverage.repo.tree_of(head)? == self.node.commit.tree;
+        Ok(if has_the_same_tree { worst } else { on_a_new_base(worst) })
+    }
+
+    /// Raises the problems of the commits that `head` has and `base` lacks, and returns their worst status.
+    fn judge_branch(&self, base: &CommitId, head: &CommitId, report: &mut VerifyReport) -> Result<VerifyStatus> {
         let lines_before = report.commits.len();
-        self.coverage.judge(first, &Chain::of(repo, first, side)?, report)?;
+        self.coverage.judge(base, &Chain::of(self.coverage.repo, base, head)?, report)?;
         let worst = report.commits.drain(lines_before..).map(|line| line.status).max();
-        Ok(match worst {
-            Some(VerifyStatus::Unverified) => VerifyStatus::Unverified,
-            Some(worst) => worst.max(VerifyStatus::Rebased),
-            None => VerifyStatus::Rebased,
-        })
+        Ok(worst.unwrap_or(VerifyStatus::Exact))
     }
 
     /// A review may exist that does not count, cannot be read or was never fetched.
@@ -158,5 +178,13 @@ impl UncoveredCommit<'_> {
 
     fn gap(&self, status: VerifyStatus, what: &'static str) -> Gap {
         Gap { position: self.position, status, what }
+    }
+}
+
+/// Returns the status that a branch's work has once it is brought onto another base.
+fn on_a_new_base(status: VerifyStatus) -> VerifyStatus {
+    match status {
+        VerifyStatus::Unverified => VerifyStatus::Unverified,
+        other => other.max(VerifyStatus::Rebased),
     }
 }
