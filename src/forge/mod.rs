@@ -1,13 +1,22 @@
 //! Issues, pull requests, checks and comments on GitHub, GitLab and Gitea, in one shape.
 
+mod api;
+mod detect;
+mod drafts;
 mod failure;
+mod gitea;
+mod github;
+mod gitlab;
+mod opening;
+mod pipelines;
+mod remotes;
+mod shared_routes;
 mod types;
+mod writers;
 
+use self::{detect::Server, remotes::Remotes, writers::NamedWriters};
 pub use self::{failure::*, types::*};
-use crate::{
-    error::{Error, Result},
-    sys::git::Repo,
-};
+use crate::{error::Result, sys::git::Repo};
 
 /// A repository on a forge. Every list is whole: a page that cannot be read fails the call.
 pub trait Forge {
@@ -19,7 +28,8 @@ pub trait Forge {
     /// Lists the open issues that have a label, oldest first.
     fn open_issues_with_label(&self, label: &str) -> ForgeResult<Vec<IssueNumber>>;
 
-    /// Reports whether an account may push to the repository.
+    /// Reports whether an account may push to the repository, or is named in `autopilot.writer`. A bot counts only
+    /// if it is named, and a deleted account never does.
     fn has_write_access(&self, account: &Account) -> ForgeResult<bool>;
 
     /// Finds the pull request from a branch of ours: the open one, or else the latest.
@@ -52,6 +62,32 @@ pub trait Forge {
 }
 
 /// Finds the repository's forge from its remotes. `remote` names the one that pull requests go to.
-pub fn connect(_repo: &Repo, _remote: Option<&str>) -> Result<Box<dyn Forge>> {
-    Err(Error::usage("no forge is known"))
+pub fn connect(repo: &Repo, remote: Option<&str>) -> Result<Box<dyn Forge>> {
+    let remotes = Remotes::choose(repo, remote)?;
+    let server = Server::of(repo, &remotes.target.url)?;
+    let project = Project {
+        path: server.path_of(&remotes.target)?,
+        push_path: server.path_of(&remotes.push)?,
+        named_writers: NamedWriters::read(repo)?,
+        location: ForgeLocation {
+            kind: server.kind,
+            remote: remotes.target.name.clone(),
+            push_remote: remotes.push.name.clone(),
+        },
+    };
+    Ok(match server.kind {
+        ForgeKind::GitHub => Box::new(github::GitHub::new(&server, project)),
+        ForgeKind::GitLab => Box::new(gitlab::GitLab::new(&server, project)),
+        ForgeKind::Gitea => Box::new(gitea::Gitea::new(repo, &server, &remotes, project)),
+    })
+}
+
+/// What the clone's own config says of the repository on the forge.
+struct Project {
+    location: ForgeLocation,
+    /// Such as `owner/name`, or `group/subgroup/name`.
+    path: String,
+    /// The same for the repository that our branches go to.
+    push_path: String,
+    named_writers: NamedWriters,
 }

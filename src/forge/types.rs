@@ -43,6 +43,17 @@ pub struct Account {
     pub id: u64,
 }
 
+impl Account {
+    /// Stands for an author who has no account, such as one that was deleted. Its id is 0.
+    pub(super) fn ghost() -> Self {
+        Self { login: "ghost".into(), id: 0 }
+    }
+
+    pub(super) fn is_ghost(&self) -> bool {
+        self.id == 0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct TrackerIssue {
     pub number: IssueNumber,

@@ -1,6 +1,6 @@
 //! The HTTP client, for what no program of the user's can be asked to send.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use ureq::{
     Agent,
@@ -22,4 +22,10 @@ pub fn client() -> Agent {
         .user_agent(concat!("git-autopilot/", env!("CARGO_PKG_VERSION")))
         .build()
         .into()
+}
+
+/// Reports whether a host, as it is written in a URL, is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
