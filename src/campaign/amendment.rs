@@ -50,7 +50,7 @@ pub(super) fn amendment_events(repo: &Repo, campaign: &Campaign, amendment: Amen
         events.push(Event::AmendmentRecorded { reason: redactor.sure_text(&reason) });
     }
     if let Some(given) = amendment.plan {
-        refuse_secrets(repo, &campaign.origin.base_tree, &redactor, &given)?;
+        refuse_secrets(repo, campaign.base_tree(), &redactor, &given)?;
         let edit = campaign.edit_of(given).map_err(cannot_run)?;
         let plan = runnable_plan(repo, campaign, edit.plan, amends_protocol)?;
         for task in edit.added_tasks {
@@ -126,7 +126,7 @@ fn freeze_protocol_files(
     protocol: &mut Protocol,
     is_amendment: bool,
 ) -> Result<Vec<String>> {
-    let tree = if is_amendment { repo.tree_of(&preflight::head(repo)?)? } else { campaign.origin.base_tree.clone() };
+    let tree = if is_amendment { repo.tree_of(&preflight::head(repo)?)? } else { campaign.base_tree().clone() };
     let is_already_frozen = campaign.study.is_some() && !is_amendment;
     protocol.frozen = match campaign.protocol() {
         Some(approved) if is_already_frozen => approved.frozen.clone(),

@@ -91,13 +91,14 @@ fn resume_and_run(log: &mut Log, limits: RunLimits, observer: &dyn Observer) -> 
 
     let repo = log.repo();
     let branch = log.campaign().branch();
-    let Campaign { policy, origin, spend, gate_history, .. } = log.campaign().clone();
+    let trusted_tree = repo.tree_of(log.campaign().trusted_base())?;
+    let Campaign { policy, spend, gate_history, .. } = log.campaign().clone();
     let mut policy = policy::in_full(&policy)?;
     policy.budget = log.campaign().budget();
     let ceilings = limits.ceilings(&policy.budget, &spend);
     let _awake = if policy.run.keep_awake { Some(Awake::hold()) } else { None };
     Cancel::on_signals(|cancel| {
-        let mut runtime = Runtime::new(repo, &policy, &origin.base_tree, Some(&branch), cancel, observer)?;
+        let mut runtime = Runtime::new(repo, &policy, &trusted_tree, Some(&branch), cancel, observer)?;
         runtime.pool.deadline = policy.budget.deadline;
         runtime.gate_history = gate_history.into();
         runtime.spending.resume(&spend, log.runs());

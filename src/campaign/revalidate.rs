@@ -70,7 +70,8 @@ fn read_again(
         return Err(Error::usage("another clone has this campaign, and its saved replies").hint("run this there"));
     }
     let policy = policy::in_full(&campaign.policy)?;
-    let runtime = Runtime::new(repo, &policy, &campaign.origin.base_tree, None, cancel, observer)?;
+    let trusted_tree = repo.tree_of(campaign.trusted_base())?;
+    let runtime = Runtime::new(repo, &policy, &trusted_tree, None, cancel, observer)?;
     let mut ctx = runtime.step_context("revalidate");
     ctx.use_saved_replies = true;
 

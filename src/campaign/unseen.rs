@@ -39,7 +39,7 @@ pub fn of(repo: &Repo, campaign: &Campaign, config: Option<&Path>, in_force: Pol
         return Ok(Vec::new());
     }
     let origin = &campaign.origin;
-    if !repo.objects().has(&origin.base) {
+    if !repo.objects().has(&origin.base) || !repo.objects().has(campaign.base()) {
         return Err(Error::usage(format!("campaign {} is built on a commit that this clone lacks", campaign.id()))
             .hint("in the clone that started it, push that commit's branch and `sync`; then fetch and `sync` here"));
     }

@@ -6,8 +6,8 @@ use clap::{Parser, Subcommand};
 
 use super::{
     abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, drop, findings,
-    fsck, gates, gc, hooks, import, init, job, man, meta, pitfall, purge, report, review, rule, run, show, skill,
-    status, steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
+    fsck, gates, gc, hooks, import, init, job, man, meta, pitfall, purge, refresh, report, review, rule, run, show,
+    skill, status, steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
 };
 use crate::model::{base::time::Time, terms::policy::Overrides};
 
@@ -96,6 +96,8 @@ pub enum Command {
     Steer(steer::Args),
     /// Take a task out, with what depends on it, and go on with the rest
     Drop(drop::Args),
+    /// Move a campaign onto its target's new tip, and have an agent resolve any conflict
+    Refresh(refresh::Args),
     /// Bring a ready campaign into your branch
     Accept(accept::Args),
     /// Close a campaign for good, keeping its branch and record

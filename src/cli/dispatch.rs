@@ -6,7 +6,7 @@ use super::{
     Session, abandon, accept, approve,
     arguments::{Cli, Command},
     bundle, check, completions, dashboard, data, decide, demo, r#do, doc, doctor, drop, findings, fsck, gates, gc,
-    handoff, hooks, import, init, job, list, log, man, mcp, meta, pitfall, purge,
+    handoff, hooks, import, init, job, list, log, man, mcp, meta, pitfall, purge, refresh,
     remote_session::RemoteSession,
     report, review, rule, run, show, skill, status, steer, stop, sync, usage, verify, waive, worker,
 };
@@ -37,6 +37,7 @@ pub fn run(Cli { command, options }: Cli) -> Result<Exit> {
         Command::Approve(args) => approve::run(&Session::open_for_person(options)?, args),
         Command::Decide(args) => decide::run(&Session::open_for_person(options)?, args),
         Command::Drop(args) => drop::run(&Session::open_for_person(options)?, args),
+        Command::Refresh(args) => refresh::run(&Session::open_for_person(options)?, args),
         Command::Purge(args) => purge::run(&Session::open_for_person(options)?, args),
         Command::Steer(args) => steer::run(&Session::open_for_person(options)?, args),
         Command::Waive(args) => waive::run(&Session::open_for_person(options)?, args),

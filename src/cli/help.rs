@@ -22,6 +22,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             r#"steer --constraint "No new dependencies""#,
             r#"waive f-2efd91789b57 --reason "It is covered elsewhere""#,
             r#"drop health --reason "It can wait""#,
+            "refresh",
             "accept --squash",
             r#"abandon --reason "No longer needed""#,
         ],

@@ -38,6 +38,7 @@ pub mod progress;
 pub mod purge;
 #[cfg(test)]
 mod reference;
+mod refresh;
 mod remote_session;
 mod report;
 mod review;

@@ -58,7 +58,7 @@ fn record_pitfalls(repo: &Repo, campaign: &Campaign, events: &[Event]) -> Result
         return Ok(());
     }
 
-    let memory = super::read_with_signers_of(repo, &campaign.origin.base)?;
+    let memory = super::read_with_signers_of(repo, campaign.trusted_base())?;
     for finding in dismissed {
         changes.extend(resolution_by_dismissal(&memory.accepted, campaign, finding));
     }

@@ -24,7 +24,7 @@ use crate::{
 pub fn lessons(ctx: &StepContext, campaign: &Campaign, job: Job) -> Result<Vec<String>> {
     let observer = ctx.runtime.observer;
     let topic = topic_of(campaign, &job);
-    let memory = match super::read_with_signers_of(ctx.runtime.repo, &campaign.origin.base) {
+    let memory = match super::read_with_signers_of(ctx.runtime.repo, campaign.trusted_base()) {
         Ok(memory) => memory,
         // A record that any clone can push must not be able to stop every campaign.
         Err(error) => {
@@ -102,7 +102,7 @@ pub fn explain(
     half_life_days: Option<NonZeroU32>,
 ) -> Result<Explanation> {
     let memory = match campaign {
-        Some(campaign) => super::read_with_signers_of(repo, &campaign.origin.base)?,
+        Some(campaign) => super::read_with_signers_of(repo, campaign.trusted_base())?,
         None => super::read(repo)?,
     };
     let half_life_days = match campaign {

@@ -94,7 +94,7 @@ impl<'a> Prober<'a> {
             probe,
         };
 
-        let changes = repo.raw_changes(&campaign.origin.base, campaign.tip())?;
+        let changes = repo.raw_changes(campaign.base(), campaign.tip())?;
         let changed_paths = changes.iter().map(|change| change.change().path).collect();
         prober.changed = prober.source_among(changed_paths)?.into_iter().collect();
         prober.unnoticed = prober.changed.clone();
@@ -146,7 +146,7 @@ impl<'a> Prober<'a> {
             }
             let result = self.result_on_the_tip(gate)?;
             if !result.outcome.is_pass() {
-                if self.ctx.gate_once(gate, &self.campaign.origin.base)?.outcome.is_pass() {
+                if self.ctx.gate_once(gate, self.campaign.base())?.outcome.is_pass() {
                     self.probe.broken_spare_gates.push(result);
                 }
                 continue;

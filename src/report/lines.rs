@@ -32,6 +32,7 @@ pub struct Summary {
     pub state: CampaignState,
     pub branch: String,
     pub goal: String,
+    /// The commit that the work stands on. A refresh changes it.
     pub base: CommitId,
     pub tip: CommitId,
     pub target: Option<String>,
@@ -74,6 +75,8 @@ pub struct TaskLine {
     pub commit: Option<CommitId>,
     /// The implementer's reason, if it landed with no change and so has no commit.
     pub no_change: Option<String>,
+    /// Whether it has no commit because a refresh found its change in the new base.
+    pub is_in_the_base: bool,
     pub blocker: Option<Blocker>,
     /// Why it has not landed, in words.
     pub reasons: Vec<String>,
@@ -98,7 +101,7 @@ impl Summary {
             state: campaign.state,
             branch: campaign.branch(),
             goal: origin.goal,
-            base: origin.base,
+            base: campaign.base().clone(),
             tip: campaign.tip().clone(),
             target: origin.target,
             has_driver,
@@ -151,6 +154,7 @@ impl TaskLine {
             },
             commit,
             no_change,
+            is_in_the_base: campaign.is_in_the_base(task),
             blocker: task.parked.clone(),
             unlocked: task.landing.iter().flat_map(|landing| landing.unlocked.clone()).collect(),
             deviations: requests_for_scope(task),

@@ -95,7 +95,7 @@ impl CampaignReport {
             title: subject(&campaign.origin.goal),
             facts: Vec::new(),
             sections: Vec::new(),
-            commands: next.iter().map(|step| (step.label.clone(), command_line(&step.argv))).collect(),
+            commands: Vec::new(),
         };
         let mut report = Self {
             declined: campaign.declined_steering(),
@@ -113,12 +113,19 @@ impl CampaignReport {
             study: campaign.study.clone(),
             outline,
             actions,
-            next,
+            next: Vec::new(),
         };
+        report.offer(next);
         // The outline puts the other fields into words, so it is filled in last.
         report.outline.facts = outline::facts(&report, campaign);
         report.outline.sections = outline::sections(&report, campaign, proofs);
         report
+    }
+
+    /// Sets the next steps, both as data and in words.
+    pub fn offer(&mut self, next: Vec<NextStep>) {
+        self.outline.commands = next.iter().map(|step| (step.label.clone(), command_line(&step.argv))).collect();
+        self.next = next;
     }
 }
 

@@ -169,6 +169,9 @@ fn landed_task(task: &TaskLine) -> OutlineEntry {
     if let Some(reason) = &task.no_change {
         details.push(format!("the implementer said: {reason}"));
     }
+    if task.is_in_the_base {
+        details.push("a refresh found its change in the new base".into());
+    }
     entry(&task.id, format!("{} ({})", task.title, task.landed_as()), details)
 }
 

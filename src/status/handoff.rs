@@ -59,7 +59,7 @@ impl Handoff {
             files: policy.workspace.copy.clone(),
             assumptions: latest_assumptions(campaign),
             synced,
-            portable: !campaign.origin.dirty_base,
+            portable: !campaign.has_a_dirty_base(),
             resume: vec![
                 NextStep::new("Fetch its record and its commits", &["git", "autopilot", "sync"]),
                 NextStep::new(

@@ -8,9 +8,11 @@ pub mod handoff;
 pub mod lineage;
 pub mod list;
 pub mod log;
+pub mod open_campaigns;
 pub mod questions;
 pub mod report;
 pub mod show;
+mod target;
 mod text;
 pub mod trust;
 pub mod unlocks;
@@ -22,10 +24,14 @@ use serde::Serialize;
 
 use self::{
     freshness::Freshness,
+    open_campaigns::OpenCampaign,
     trust::{CheckedEvidence, Trust, TrustLevel},
 };
 use crate::{
-    campaign::notices,
+    campaign::{
+        accept::outlook::{self, Outlook},
+        notices,
+    },
     model::{
         base::ids::GateName,
         campaign::{
@@ -64,6 +70,8 @@ pub struct Status {
     pub risk: Option<Risk>,
     pub trust: Option<Trust>,
     pub approval: Option<Freshness>,
+    /// Why the landed work cannot simply be accepted into its target. Null if nothing is in the way.
+    pub outlook: Option<Outlook>,
     pub tasks: Vec<TaskLine>,
     pub milestones: Vec<MilestoneLine>,
     pub steering: Vec<Intent>,
@@ -82,6 +90,8 @@ pub struct Status {
     pub next: Vec<NextStep>,
     /// The gates that are being waited for as jobs on other machines.
     pub remote_gates: Vec<GateName>,
+    /// Every open campaign, with those that need a person first. Only `status` with no `--campaign` fills it in.
+    pub open_campaigns: Vec<OpenCampaign>,
     #[serde(skip)]
     pub state_dir: Option<PathBuf>,
     #[serde(skip)]
@@ -91,18 +101,41 @@ pub struct Status {
     pub red_gates: Vec<String>,
 }
 
-impl Status {
-    pub fn of(repo: &Repo, campaign: &Campaign) -> Self {
-        let is_unfinished = campaign.state.is_unfinished();
-        // A campaign that is at rest reads the same whenever and wherever it is asked.
-        let now = if is_unfinished { clock::now() } else { campaign.updated_at };
-        let elsewhere = is_unfinished && campaign.owner.clone != repo.clone_id();
+/// Where a campaign stands, and what a person can do about it, short of checking its evidence.
+struct Advice {
+    summary: Summary,
+    actions: Vec<Action>,
+    outlook: Option<Outlook>,
+    decision: Option<String>,
+    next: Vec<NextStep>,
+}
+
+impl Advice {
+    fn on(repo: &Repo, campaign: &Campaign) -> Self {
+        let elsewhere = campaign.state.is_unfinished() && campaign.owner.clone != repo.clone_id();
         let summary = Summary { elsewhere, ..Summary::of(campaign, has_driver(repo, campaign.id())) };
         let actions = campaign.actions();
-        let CheckedEvidence { trust, proofs } = trust::of(repo, campaign);
-
         let mut decision = decision_needed(&summary, &actions);
         let mut next = campaign::next_steps::of(campaign, &actions, summary.has_driver);
+
+        // The answer would be out of date at the next landing. A clone that lacks the commits has none.
+        let is_at_work = campaign.state.is_active() && (summary.has_driver || elsewhere);
+        let outlook = if is_at_work { None } else { outlook::of(repo, campaign).ok().flatten() };
+        if let Some(outlook) = &outlook {
+            decision = target::decision(campaign, outlook).or(decision);
+            next = target::next_steps(campaign, outlook, next, elsewhere);
+        }
+        Self { summary, actions, outlook, decision, next }
+    }
+}
+
+impl Status {
+    pub fn of(repo: &Repo, campaign: &Campaign) -> Self {
+        // A campaign that is at rest reads the same whenever and wherever it is asked.
+        let now = if campaign.state.is_unfinished() { clock::now() } else { campaign.updated_at };
+        let Advice { summary, actions, outlook, mut decision, mut next } = Advice::on(repo, campaign);
+        let CheckedEvidence { trust, proofs } = trust::of(repo, campaign);
+
         if campaign.state == CampaignState::Ready && trust.level == TrustLevel::Broken {
             decision = Some("Do not accept it yet: its evidence is broken.".into());
             next = steps_for_broken_evidence(campaign);
@@ -119,6 +152,8 @@ impl Status {
             declined: campaign.declined_steering(),
             decision,
             questions: campaign.questions(),
+            outlook,
+            open_campaigns: Vec::new(),
             remote_gates,
             state_dir: repo.state_dir().ok(),
             risk: Some(campaign.risk()),
@@ -150,7 +185,11 @@ impl Status {
 
     /// Reports whether only a change to a ref or to the config could make it read otherwise.
     pub fn can_be_cached(&self) -> bool {
-        self.campaign.as_ref().is_some_and(|summary| !summary.has_driver)
+        let mut outlooks = self.open_campaigns.iter().map(|open| &open.outlook).chain([&self.outlook]);
+        let depends_on_the_checkout =
+            outlooks.any(|outlook| matches!(outlook, Some(Outlook::OnUncommittedWork { .. })));
+        !depends_on_the_checkout
+            && self.campaign.as_ref().is_some_and(|summary| !summary.has_driver)
             && self.trust.as_ref().is_some_and(|trust| trust.level != TrustLevel::Broken)
             && self.holds.is_empty()
             && self.budget.iter().all(|gauge| gauge.resource != Resource::Deadline)

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::Status;
+use super::{Status, target};
 use crate::{
     model::{
         base::text::count,
@@ -18,6 +18,10 @@ use crate::{
 pub fn of(repo: &Repo, campaign: &Campaign) -> CampaignReport {
     let status = Status::of(repo, campaign);
     let mut report = CampaignReport::of(campaign, &status.proofs, has_driver(repo, campaign.id()));
+    if let Some(outlook) = &status.outlook {
+        report.outline.facts.push(("target".into(), target::describe(outlook)));
+        report.offer(status.next.clone());
+    }
     let facts = &mut report.outline.facts;
     if let Some(risk) = &status.risk {
         facts.push(("risk".into(), level_with_all_reasons(risk.level, &risk.reasons)));

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Status;
+use super::{Status, open_campaigns, target};
 use crate::{
     model::{
         base::{
@@ -39,13 +39,14 @@ impl Status {
     pub fn text(&self) -> String {
         let mut page = Page::default();
         if let Some(summary) = &self.campaign {
+            open_campaigns::write(&mut page, &self.open_campaigns, &summary.id);
             self.write_declined_steering(&mut page);
             page.hang("Decide: ", self.decision.as_deref().unwrap_or_default());
             page.line(format!("Campaign {}: {}", summary.id, summary.state_in_words()));
             for (label, text) in self.facts(summary) {
                 page.field(1, label, text);
             }
-            self.write_task_table(&mut page);
+            self.write_task_table(&mut page, summary);
             self.write_questions(&mut page);
             self.write_output_of_blocking_gate(&mut page, summary);
             self.write_why_tasks_have_not_landed(&mut page, summary);
@@ -78,6 +79,9 @@ impl Status {
         }
         facts.push(("goal", clip(&subject(&summary.goal), MAX_FACT_CHARS)));
         facts.push(("progress", self.describe_progress(summary)));
+        if let Some(outlook) = &self.outlook {
+            facts.push(("target", target::describe(outlook)));
+        }
         let dropped: Vec<&TaskId> = summary.dropped.iter().map(|task| &task.id).collect();
         facts.push(("dropped", some_of(&dropped, 8)));
         facts.push(("dropping", some_of(&summary.dropping, 8)));
@@ -221,7 +225,7 @@ impl Status {
     }
 
     /// Writes a row for each task. Of many tasks, it writes only those that need watching.
-    fn write_task_table(&self, page: &mut Page) {
+    fn write_task_table(&self, page: &mut Page, summary: &Summary) {
         let mut shown: Vec<&TaskLine> = self.tasks.iter().collect();
         if shown.len() > MAX_ROWS {
             shown.retain(|task| task.state != TaskState::Landed);
@@ -230,7 +234,7 @@ impl Status {
             shown.truncate(MAX_ROWS);
         }
         if !shown.is_empty() {
-            page.gap().narrow_table("  ", shown.into_iter().map(task_row));
+            page.gap().narrow_table("  ", shown.into_iter().map(|task| task_row(task, summary)));
         }
     }
 
@@ -319,10 +323,12 @@ fn is_worth_showing(gauge: &Gauge, spend: &Spend) -> bool {
     }
 }
 
-fn task_row(task: &TaskLine) -> Vec<String> {
+fn task_row(task: &TaskLine, summary: &Summary) -> Vec<String> {
+    let accepted_part = summary.merge.as_ref().and_then(|merge| merge.partial.as_ref());
+    let is_left_out = task.is_landed() && accepted_part.is_some_and(|part| part.leaves_out(&task.id));
     vec![
         task.id.to_string(),
-        task.state.to_string(),
+        if is_left_out { "not accepted".into() } else { task.state.to_string() },
         count(task.attempts as usize, "attempt"),
         task.landed_as().to_owned(),
         task.title.clone(),

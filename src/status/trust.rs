@@ -96,7 +96,7 @@ fn check(repo: &Repo, campaign: &Campaign) -> Result<CheckedEvidence> {
     let history = campaigns::history(repo, campaign.id())?;
     let campaign = &history.campaign;
     let proofs = Proofs::of(campaign, &history.steps);
-    let trusted_policy = TrustedPolicy::at(repo, &campaign.origin.base).ok().flatten();
+    let trusted_policy = TrustedPolicy::at(repo, campaign.trusted_base()).ok().flatten();
     let mut landings = campaign.landings();
     let landing_under_way = landings.pop_if(|(_, landing)| is_under_way(&history, landing));
 

@@ -27,7 +27,7 @@ pub struct Unlocked {
 }
 
 pub fn of(repo: &Repo, campaign: &Campaign) -> Result<BTreeMap<TaskId, Unlocked>> {
-    let project = Project::at(repo, &campaign.origin.base_tree)?;
+    let project = Project::at(repo, campaign.base_tree())?;
     let existing_tests: Vec<&str> = project.paths().filter(|path| files::is_test(path)).collect();
 
     let mut unlocks = BTreeMap::new();

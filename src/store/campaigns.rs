@@ -107,6 +107,19 @@ pub fn all(repo: &Repo) -> Result<(Vec<Campaign>, Vec<Error>)> {
     Ok((campaigns, errors))
 }
 
+/// Returns the readable campaigns that are open, newest first. Of the others, it reads only the outline.
+pub fn open(repo: &Repo) -> Result<Vec<Campaign>> {
+    let objects = repo.objects();
+    let mut campaigns = Vec::new();
+    for (id, tip) in tips(repo)? {
+        if read_with(state_files::read_outline, &objects, &id, &tip).is_ok_and(|outline| outline.state.is_open()) {
+            campaigns.extend(read(&objects, &id, &tip).ok());
+        }
+    }
+    campaigns.sort_by_key(|campaign| Reverse(campaign.origin.opened_at));
+    Ok(campaigns)
+}
+
 /// Returns the campaign that an id or a unique prefix names. With no id, it is the only open one, or else the latest.
 pub fn select(repo: &Repo, wanted: Option<&str>, purpose: Purpose) -> Result<Option<Campaign>> {
     let objects = repo.objects();

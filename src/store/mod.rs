@@ -29,9 +29,18 @@ pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> Str
     format!("{ATTEMPTS}{campaign}/{task}/{attempt}-")
 }
 
-/// Returns a digest that changes whenever a shared record or a branch does, or a driver starts or ends.
+/// Returns a digest that changes whenever a shared record or a branch does, a fetched one too, or a driver starts or ends.
 pub fn change_digest(repo: &Repo) -> Result<Digest> {
-    let refs = repo.refs_matching(&[CAMPAIGNS, REQUESTS, REVIEWS, KNOWLEDGE, OWN_KNOWLEDGE, NOTES, "refs/heads/"])?;
+    let refs = repo.refs_matching(&[
+        CAMPAIGNS,
+        REQUESTS,
+        REVIEWS,
+        KNOWLEDGE,
+        OWN_KNOWLEDGE,
+        NOTES,
+        "refs/heads/",
+        "refs/remotes/",
+    ])?;
     let ids = refs.keys().filter_map(|name| campaigns::id_of_log(name));
     let driven: Vec<CampaignId> = ids.filter(|id| log::has_driver(repo, id)).collect();
     Ok(Digest::of(format!("{refs:?} {driven:?}")))

@@ -405,6 +405,10 @@ fn some_ref_contains(repo: &Repo, ref_prefix: &str, commit: &CommitId) -> Result
 }
 
 fn landings_within(campaign: &Campaign, audit: &Review) -> Vec<Landing> {
+    // After a refresh, the audited commits have been made again on another base.
+    if campaign.is_all_that_has_landed(&audit.diff_hash) {
+        return campaign.landings().into_iter().map(|(_, landing)| landing.clone()).collect();
+    }
     let mut within = Vec::new();
     for (_, landing) in campaign.landings().into_iter().skip_while(|(_, landing)| landing.parent != audit.base) {
         within.push(landing.clone());

@@ -32,7 +32,7 @@ impl Target<'_> {
         if let Some(drift) = protocol::describe(&protocol::drift(self.repo, self.campaign.protocol(), &tree)?) {
             let hint = format!(
                 "keep the results on a branch from before that change: `git branch NAME {}`, then accept --into NAME",
-                short(&self.campaign.origin.base)
+                short(self.campaign.base())
             );
             return Err(
                 Error::needs_person(format!("on top of {}, {drift}; nothing was changed", self.branch)).hint(hint)

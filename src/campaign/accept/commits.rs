@@ -49,7 +49,6 @@ impl Target<'_> {
     /// Works out how the campaign gets there, and makes the commits that this needs.
     pub(super) fn prepare(&self, squash: bool) -> Result<Route> {
         let Self { repo, campaign, old, .. } = *self;
-        let origin = &campaign.origin;
         let Some(tip) = self.commit_with_just_the_taken_tasks() else {
             return Ok(self.route_through(MergeMethod::Replay, self.replay()?));
         };
@@ -57,11 +56,11 @@ impl Target<'_> {
             return Ok(self.route_through(MergeMethod::AlreadyThere, Vec::new()));
         }
         // From anywhere else, a fast-forward would bring commits that are no part of the campaign.
-        if !squash && repo.is_ancestor(&origin.base, old)? && repo.is_ancestor(old, tip)? {
+        if !squash && repo.is_ancestor(campaign.base(), old)? && repo.is_ancestor(old, tip)? {
             return Ok(Route { method: MergeMethod::FastForward, commit: tip.clone(), landings: Vec::new() });
         }
         let old_tree = repo.tree_of(old)?;
-        let at_once = repo.replay(&origin.base_tree, &repo.tree_of(tip)?, &old_tree)?;
+        let at_once = repo.replay(campaign.base_tree(), &repo.tree_of(tip)?, &old_tree)?;
         if at_once.conflicts.is_none() && at_once.tree == old_tree {
             return Ok(self.route_through(MergeMethod::AlreadyThere, Vec::new()));
         }
@@ -87,7 +86,7 @@ impl Target<'_> {
 
     /// There is no such commit if a task that is left out landed before one that is taken.
     fn commit_with_just_the_taken_tasks(&self) -> Option<&CommitId> {
-        let mut commit = &self.campaign.origin.base;
+        let mut commit = self.campaign.base();
         for (_, landing) in self.taken_landings() {
             if landing.parent != *commit {
                 return None;
@@ -116,7 +115,7 @@ impl Target<'_> {
         let landings = campaign.landings();
         let unlocked = landings.iter().flat_map(|(_, landing)| landing.unlocked.clone());
         let change = ReviewedChange {
-            from: campaign.origin.base_tree.clone(),
+            from: campaign.base_tree().clone(),
             to: campaign.tip_tree(),
             link: campaign.link(None).expect("an accepted change has its approval"),
             review: audit.review,
@@ -137,8 +136,8 @@ impl Target<'_> {
         }
         let policy = policy::revealed(&self.campaign.policy);
         Cancel::on_signals(|cancel| {
-            let runtime =
-                Runtime::new(self.repo, &policy, &self.campaign.origin.base_tree, None, cancel, self.observer)?;
+            let trusted_tree = self.repo.tree_of(self.campaign.trusted_base())?;
+            let runtime = Runtime::new(self.repo, &policy, &trusted_tree, None, cancel, self.observer)?;
             Ok(commit_rules::message_for(&runtime.step_context("hook"), self.campaign, message, self.old, tree)?)
         })
     }

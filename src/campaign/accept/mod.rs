@@ -2,10 +2,15 @@
 
 mod checks;
 mod commits;
-mod readiness;
+pub mod outlook;
+pub(super) mod readiness;
 
 use self::commits::Route;
-use super::{notices, requests};
+use super::{
+    merged, notices,
+    refresh::{overlap, target::TargetBranch},
+    requests,
+};
 use crate::{
     error::{Error, Result},
     model::{
@@ -16,6 +21,7 @@ use crate::{
             state::{Campaign, CampaignState},
             task::Task,
         },
+        terms::gate::command_line,
     },
     runner::Observer,
     store::{attest, log::Log, publish},
@@ -35,18 +41,21 @@ pub struct Choice<'a> {
 pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
     let mut log = Log::open(repo, id)?;
     requests::take_waiting(&mut log)?;
+    if log.campaign().state == CampaignState::Accepted || close_if_merged(&mut log, &choice)? {
+        return Ok(log.campaign().clone());
+    }
     let partial = match log.campaign().state {
         CampaignState::Ready => None,
-        CampaignState::Accepted => return Ok(log.campaign().clone()),
         _ => Some(readiness::part_to_accept(&mut log, &choice)?),
     };
     let campaign = log.campaign().clone();
     let Some(into) = choice.into.or(campaign.origin.target.clone()) else {
         return Err(Error::usage("the campaign started on a detached HEAD").hint("name the branch with --into BRANCH"));
     };
-    let Some(old) = repo.branch_tip(&into)? else {
+    let Some(branch) = TargetBranch::named(repo, &into)? else {
         return Err(Error::usage(format!("there is no branch {into}")).hint("name the branch with --into BRANCH"));
     };
+    let old = branch.commit_to_build_on(repo, &campaign)?.clone();
     // Commits added to the campaign's branch by hand would be left behind, and its reader would expect all of it.
     if let Some(moved) = repo.branch_tip(&campaign.branch())?
         && !repo.is_ancestor(&moved, campaign.tip())?
@@ -79,8 +88,11 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
     publish::list_as_own(repo, std::slice::from_ref(&event))?;
     publish::evidence(repo, std::slice::from_ref(&event))?;
     attest::witnessed(repo, examinations)?;
-    if commit != old {
-        target.advance(&commit)?;
+    if commit != branch.local.commit {
+        target.advance(&branch.local.commit, &commit)?;
+    }
+    if old != branch.local.commit {
+        observer.notice(&format!("{into} has also caught up with its upstream, as far as the campaign's base"));
     }
     log.record(event)?;
     log.flush()?;
@@ -90,6 +102,27 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
     Ok(log.campaign().clone())
 }
 
+/// Closes a campaign whose work the branch or its upstream has already, and reports whether it did.
+fn close_if_merged(log: &mut Log, choice: &Choice) -> Result<bool> {
+    let repo = log.repo();
+    let campaign = log.campaign();
+    let is_ready = campaign.state == CampaignState::Ready;
+    let may_be_closed = is_ready || (choice.partial && campaign.state.is_open());
+    let Some(name) = choice.into.as_ref().or(campaign.origin.target.as_ref()) else { return Ok(false) };
+    if may_be_closed
+        && let Some(branch) = TargetBranch::named(repo, name)?
+        && let Some(merged_at) = merged::find(repo, campaign, &branch)?
+    {
+        // The usual way has nothing to do then but to record it.
+        if is_ready && merged_at.commit == branch.local.commit {
+            return Ok(false);
+        }
+        merged::record(log, merged_at)?;
+        return Ok(true);
+    }
+    Ok(false)
+}
+
 /// The branch that the campaign goes into.
 struct Target<'a> {
     repo: &'a Repo,
@@ -97,7 +130,7 @@ struct Target<'a> {
     /// What is left out, if the campaign is not ready.
     partial: Option<&'a Partial>,
     branch: &'a str,
-    /// The branch's tip before the campaign comes in.
+    /// The commit that the campaign's work goes onto.
     old: &'a CommitId,
     before_running: &'a dyn Fn(&Campaign) -> Result<()>,
     observer: &'a dyn Observer,
@@ -109,19 +142,38 @@ impl Target<'_> {
     }
 
     fn refusal(&self, problem: String) -> Error {
-        let hint = if self.campaign.origin.dirty_base {
-            "the campaign was built on your uncommitted work: commit that, then accept again".into()
-        } else if self.partial.is_some() {
-            "`git autopilot status` says how to finish the campaign, and `drop` takes a task out of it".into()
-        } else {
-            format!("merge {} by hand, then accept again to record it", self.campaign.branch())
-        };
+        let hint = self.way_out().unwrap_or_else(|_| "run `git autopilot status`".into());
         Error::needs_person(format!("{problem}; nothing was changed")).hint(hint)
     }
 
+    /// Says what to do when the work does not fit the branch.
+    fn way_out(&self) -> Result<String> {
+        let Self { repo, campaign, old, .. } = *self;
+        if !overlap::uncommitted_paths_of_the_base(repo, campaign, old)?.is_empty() {
+            return Ok("the campaign was built on your uncommitted work: commit that, then accept again".into());
+        }
+        if campaign.base() == old {
+            return Ok(
+                "`git autopilot status` says how to finish the campaign, and `drop` takes a task out of it".into()
+            );
+        }
+
+        let mut words = vec!["refresh"];
+        if campaign.origin.target.as_deref() != Some(self.branch) {
+            words.extend(["--onto", self.branch]);
+        }
+        let refresh = command_line(&campaign.command_line(&words));
+        Ok(match outlook::unaccepted_lower_campaign(repo, campaign, old)? {
+            Some(lower) => {
+                format!("it is built on campaign {lower}, so accept that first; or take it off with `{refresh}`")
+            }
+            None => format!("have an agent fit the work to {} with `{refresh}`, then accept again", self.branch),
+        })
+    }
+
     /// Moves the branch, and the checkout that has it.
-    fn advance(&self, commit: &CommitId) -> Result<()> {
-        let Self { repo, branch, old, .. } = *self;
+    fn advance(&self, old: &CommitId, commit: &CommitId) -> Result<()> {
+        let Self { repo, branch, .. } = *self;
         if repo.is_rebasing(branch) {
             return Err(
                 Error::needs_person(format!("{branch} is being rebased")).hint("finish that, then accept again")

@@ -17,7 +17,6 @@ use crate::{
 
 /// Returns what is to be left out. It fails unless the person asked for a part, and there is one to take.
 pub(super) fn part_to_accept(log: &mut Log, choice: &Choice) -> Result<Partial> {
-    let repo = log.repo();
     let campaign = log.campaign();
     if !choice.partial {
         return Err(not_ready(campaign));
@@ -27,7 +26,14 @@ pub(super) fn part_to_accept(log: &mut Log, choice: &Choice) -> Result<Partial> 
         return Err(Error::usage("a squash rests on the final audit, so only a ready campaign can be squashed")
             .hint("leave out --squash"));
     }
+    bring_to_rest(log)?;
+    Ok(partial)
+}
 
+/// Makes an unfinished campaign fit to be closed here.
+pub fn bring_to_rest(log: &mut Log) -> Result<()> {
+    let repo = log.repo();
+    let campaign = log.campaign();
     // The owner of an unfinished campaign may be driving it now.
     if campaign.owner.clone != repo.clone_id() {
         return Err(Error::usage("another clone has this campaign")
@@ -43,7 +49,7 @@ pub(super) fn part_to_accept(log: &mut Log, choice: &Choice) -> Result<Partial> 
     log.flush()?;
     match publish::tip(repo, log.campaign()) {
         Err(error) if error.cause != Cause::BranchInUse => Err(error),
-        _ => Ok(partial),
+        _ => Ok(()),
     }
 }
 

@@ -56,7 +56,7 @@ fn wordings(repo: &Repo, campaign: &Campaign, message: &Message) -> Result<Vec<S
     let conventions = match &rules.subject {
         Some(template) => vec![Convention::Template(template.clone())],
         None => {
-            let of_the_history = Convention::of(&recent_subjects(repo, &campaign.origin.base));
+            let of_the_history = Convention::of(&recent_subjects(repo, campaign.base()));
             // A hook may ask for more than the history shows.
             vec![of_the_history, Convention::TYPED, Convention::PLAIN]
         }

@@ -20,7 +20,7 @@ use crate::{
 
 /// Looks for an earlier waiver of each gate and each folder that a person would otherwise be asked about.
 pub fn to_the_tip(repo: &Repo, campaign: &Campaign) -> Result<Event> {
-    let earlier = EarlierWaivers::read(repo, &campaign.origin.base)?;
+    let earlier = EarlierWaivers::read(repo, campaign.trusted_base())?;
     let tree = campaign.tip_tree();
     let mut waivers = Vec::new();
     for (gate, failing_now) in campaign.gates_for_earlier_waivers() {

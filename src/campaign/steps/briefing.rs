@@ -57,10 +57,10 @@ fn is_top_level_build_file(path: &str) -> bool {
 fn describe_base(repo: &Repo, campaign: &Campaign) -> Result<String> {
     let origin = &campaign.origin;
     let recent =
-        repo.git(["rev-list", "--max-count=10", "--no-commit-header", "--format=%h %s", &origin.base]).text()?;
+        repo.git(["rev-list", "--max-count=10", "--no-commit-header", "--format=%h %s", campaign.base()]).text()?;
     let branch = origin.target.as_deref().unwrap_or("a detached HEAD");
-    let dirty = if origin.dirty_base { ", which holds the user's uncommitted work" } else { "" };
-    Ok(format!("On {branch}, at {}{dirty}. Recent commits:\n{}", short(&origin.base), clip(&recent, 2000)))
+    let dirty = if campaign.has_a_dirty_base() { ", which holds the user's uncommitted work" } else { "" };
+    Ok(format!("On {branch}, at {}{dirty}. Recent commits:\n{}", short(campaign.base()), clip(&recent, 2000)))
 }
 
 /// Lists every path or, in a large repository, directories as deep as will fit, each with its count of files.

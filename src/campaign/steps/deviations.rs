@@ -77,7 +77,7 @@ fn may_be_on_own_test(campaign: &Campaign, flag: &Flag) -> bool {
 /// Neither is so if all of the campaign's work, taken together, leaves those tests as they were, and passes them.
 fn leaves_the_bases_tests_intact(ctx: &StepContext, TaskWork { campaign, work, .. }: &TaskWork) -> Result<bool> {
     let Runtime { repo, policy, redactor, .. } = ctx.runtime;
-    let whole = repo.candidate(&campaign.origin.base, work.candidate.commit.clone())?;
+    let whole = repo.candidate(campaign.base(), work.candidate.commit.clone())?;
     let inspector = Inspector { repo, policy, extra_gates: &[], redactor };
     if inspector.flags_on(&whole)?.iter().any(|flag| flag.kind == FlagKind::TestBent) {
         return Ok(false);

@@ -2,7 +2,7 @@
 
 use super::{TaskWork, deviations, examples};
 use crate::{
-    campaign::commit_rules,
+    campaign::{commit_rules, refresh},
     error::{Error, Result},
     model::{
         base::ids::{Digest, TreeId},
@@ -27,10 +27,13 @@ pub fn replay(repo: &Repo, task_work: &TaskWork) -> Result<Vec<Event>> {
     let candidate = repo.keep(&task_work.ref_prefix(), campaign.tip(), &replay.tree)?;
 
     // A task that lands again may have been reviewed in another clone, or before `gc` pruned its attempts.
-    let loses_its_review = task
-        .judgements
-        .last()
-        .is_some_and(|judgement| judgement.diff_hash != candidate.diff.hash && !repo.objects().has(&judgement.head));
+    let mut loses_its_review = false;
+    if let Some(judgement) = task.judgements.last()
+        && judgement.diff_hash != candidate.diff.hash
+    {
+        loses_its_review = !repo.objects().has(&judgement.head)
+            || refresh::is_on_a_lost_base(repo, campaign, &judgement.head, campaign.trusted_base())?;
+    }
     let mut events = vec![Event::Replayed { task: id.clone(), candidate }];
     if loses_its_review {
         events.push(Event::ReviewedCommitLost { task: id });
@@ -62,7 +65,7 @@ pub fn land(ctx: &StepContext, task_work: &TaskWork) -> Result<Vec<Event>, StepE
         let message = commit_rules::message_for(ctx, campaign, &message, &candidate.base, &candidate.tree)?;
         repo.commit(&candidate.tree, &candidate.base, &message)?
     };
-    let whole = repo.candidate(&campaign.origin.base, commit.clone())?;
+    let whole = repo.candidate(campaign.base(), commit.clone())?;
     let since_baseline = match campaign.open_milestone() {
         Some((_, progress)) => Some(repo.diff(&progress.baseline.commit, &commit)?),
         None => None,

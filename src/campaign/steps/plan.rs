@@ -109,7 +109,7 @@ fn saved_plans(ctx: &StepContext, campaign: &Campaign) -> Result<Replies> {
     let policy = &campaign.policy;
     let inputs = json!([
         campaign.origin.goal,
-        campaign.origin.base_tree,
+        campaign.base_tree(),
         repo.resolve("HEAD")?,
         repo.uncommitted_paths()?,
         gaps(campaign),

@@ -58,6 +58,6 @@ pub fn run(ctx: &StepContext, campaign: &Campaign, task: &Task, events: &mut Vec
 fn disputed_change(ctx: &StepContext, campaign: &Campaign, task: &Task) -> Result<Candidate, StepError> {
     match &task.work {
         Some(work) if work.candidate.diff.files > 0 => Ok(work.candidate.clone()),
-        _ => Ok(ctx.runtime.repo.candidate(&campaign.origin.base, campaign.tip().clone())?),
+        _ => Ok(ctx.runtime.repo.candidate(campaign.base(), campaign.tip().clone())?),
     }
 }

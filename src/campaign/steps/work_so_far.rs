@@ -142,7 +142,7 @@ fn latest_decisions_that_fit(decisions: &[&Decision]) -> Vec<String> {
 fn describe_landed_change(campaign: &Campaign) -> Option<String> {
     let whole = campaign.whole.as_ref()?;
     let paths: Vec<&String> = whole.diff.changes.iter().map(|change| &change.path).collect();
-    Some(format!("Files changed since {}: {}", short(&campaign.origin.base), some_of(&paths, MAX_CHANGED_PATHS)))
+    Some(format!("Files changed since {}: {}", short(campaign.base()), some_of(&paths, MAX_CHANGED_PATHS)))
 }
 
 #[cfg(test)]

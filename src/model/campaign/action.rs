@@ -15,9 +15,9 @@ use crate::model::{
     terms::budget::Resource,
 };
 
-/// The base is frozen, so a later commit does not reach the gates.
+/// A later commit reaches the gates only by a refresh.
 const MEND_THE_BASE: &str =
-    "Mend the machine, or the config's gates or workspace.setup, then go on (a fix by commit needs a new campaign)";
+    "Mend the machine, or the config's gates or workspace.setup, then go on (after a fix by commit, use `refresh`)";
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Action {

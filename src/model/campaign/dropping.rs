@@ -110,7 +110,7 @@ impl Campaign {
     /// Returns the tasks that go with the rewinds that are still to come.
     pub fn tasks_about_to_be_dropped(&self) -> Vec<TaskId> {
         let drops = self.rewinds.wanted.iter().filter(|request| matches!(request, TakeBack::Drop { .. }));
-        self.with_dependants(drops.map(TakeBack::task))
+        self.with_dependants(drops.filter_map(TakeBack::task))
     }
 
     /// Returns these tasks and all that depend on them, directly or not, in the campaign's order.

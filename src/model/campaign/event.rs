@@ -300,7 +300,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         deviations: Vec<Deviation>,
     },
-    /// The oldest request to take a task back is carried out.
+    /// The oldest request to take a task back, or to refresh, is carried out.
     Rewound {
         rewind: Box<Rewind>,
     },
@@ -402,6 +402,8 @@ pub enum MergeMethod {
     Replay,
     Squash,
     AlreadyThere,
+    /// It was merged outside the tool, as by a pull request.
+    Elsewhere,
 }
 
 impl Event {

@@ -68,7 +68,7 @@ impl Campaign {
 
     /// Returns the check of the result as it is, unless work has landed or a person has steered since the last.
     pub fn current_goal_check(&self) -> Option<&Judgement> {
-        if !self.goal_check_is_current {
+        if !self.goal_check_is_current && !self.has_a_replayed_goal_check() {
             return None;
         }
         self.audits.iter().rfind(|judgement| self.goal_checks.contains(&judgement.review))

@@ -113,7 +113,8 @@ impl Campaign {
         if !work.conflicts.is_empty() {
             return Err(vec![Reason::Conflict { paths: work.conflicts.clone() }]);
         }
-        let needs_no_change = work.candidate.diff.files == 0 && task.reason_for_no_change().is_some();
+        let may_be_empty = task.reason_for_no_change().is_some() || self.is_in_the_base(task);
+        let needs_no_change = work.candidate.diff.files == 0 && may_be_empty;
         let due_gates = self.gates_due_on(task, &work.candidate.diff);
         accept(&Evidence {
             plan_is_approved: Part::Judged(self.approval().is_some()),
@@ -209,7 +210,7 @@ impl Campaign {
                 diff: &change.diff,
                 // Each of the tasks was judged to need no change. Commits that undo each other are another matter.
                 unchanged: if change.commit == change.base { Some(&change.base) } else { None },
-                replayed_from: &[],
+                replayed_from: self.audited_diffs_replayed_as(change),
                 path_limits: None,
                 judgements: &self.audits,
                 findings: &self.findings,

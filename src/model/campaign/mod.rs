@@ -33,6 +33,7 @@ pub mod probing;
 pub mod proofs;
 pub mod questions;
 pub mod red_base;
+pub mod refreshing;
 pub mod refusal;
 pub mod rehearsal;
 pub mod replanning;

@@ -157,11 +157,20 @@ impl Merge {
             MergeMethod::Replay => "by replay",
             MergeMethod::Squash => "as one commit",
             MergeMethod::AlreadyThere => "where it was already",
+            MergeMethod::Elsewhere => return self.narrate_as_merged(),
         };
         let place = format!("into {} {how}, at {}", self.into, short(&self.commit));
         match &self.partial {
             Some(partial) => format!("{} accepted a part {place}; {}", self.by.name, partial.narrate()),
             None => format!("{} accepted it {place}", self.by.name),
+        }
+    }
+
+    fn narrate_as_merged(&self) -> String {
+        let sentence = format!("it was merged into {} outside the tool, at {}", self.into, short(&self.commit));
+        match &self.partial {
+            Some(partial) => format!("{sentence}; {}", partial.narrate_as_merged()),
+            None => sentence,
         }
     }
 }
@@ -230,6 +239,9 @@ fn suggested(suggestions: &[Suggestion]) -> String {
 
 fn rewound(rewind: &Rewind) -> String {
     let mut clauses = Vec::new();
+    if let Some(base) = &rewind.onto {
+        clauses.push(format!("the base is now {}", short(base)));
+    }
     if !rewind.dropped.is_empty() {
         clauses.push(format!("dropped {}", some_of(&rewind.dropped, 10)));
     }
@@ -351,6 +363,10 @@ fn requested(request: &Request) -> String {
         Ask::StopTask { task } => format!("{name} asked to stop {task}"),
         Ask::Drop { task, reason: None } => format!("{name} asked to drop {task}"),
         Ask::Drop { task, reason: Some(reason) } => format!("{name} asked to drop {task}: {reason}"),
+        Ask::Refresh { onto } => match &onto.stacked_on {
+            Some(lower) => format!("{name} asked to stack it on campaign {}", lower.id),
+            None => format!("{name} asked to refresh it onto {}", short(&onto.commit)),
+        },
         Ask::Reconcile { task } => format!("{name} reconciled the effects of {task}"),
         Ask::CountSpend { runs, .. } => format!("counted {} of a superseded driver", count(runs.len(), "agent run")),
         Ask::Abandon { reason: None } => format!("{name} abandoned the campaign"),

@@ -63,7 +63,7 @@ fn when_ready(campaign: &Campaign) -> Vec<NextStep> {
         let close = NextStep { label: "Close it".into(), ..accept };
         return vec![close, step(campaign, "Or read why first", &["report"])];
     }
-    let base = short(&campaign.origin.base);
+    let base = short(campaign.base());
     let read = NextStep::new("Or read the change first", &["git", "diff", base, &campaign.branch()]);
     vec![accept, read]
 }

@@ -46,6 +46,8 @@ pub enum WhyLeftOut {
     TakenBack,
     /// It depends on a task that is left out.
     Dependant,
+    /// The campaign was merged outside the tool, without this change or with another form of it.
+    NotInTheMerge,
 }
 
 /// Why no part of a campaign can be accepted.
@@ -65,6 +67,7 @@ impl fmt::Display for WhyLeftOut {
             Self::OpenQuestion => "a question about it is open",
             Self::TakenBack => "it was being taken back",
             Self::Dependant => "it depends on a task that is left out",
+            Self::NotInTheMerge => "the merge does not hold its change as it was judged",
         })
     }
 }
@@ -85,9 +88,21 @@ impl Partial {
         self.left_out.iter().any(|left_out| left_out.task == *id)
     }
 
+    /// Says which tasks a merge outside the tool is not taken to prove, and what was not checked.
+    pub fn narrate_as_merged(&self) -> String {
+        if self.left_out.is_empty() {
+            return self.narrate();
+        }
+        format!("these do not count as accepted: {}; no final audit covers it", some_of(&self.tasks(), 8))
+    }
+
+    fn tasks(&self) -> Vec<&TaskId> {
+        self.left_out.iter().map(|left_out| &left_out.task).collect()
+    }
+
     /// Says what was left out, and what was not checked.
     pub fn narrate(&self) -> String {
-        let tasks: Vec<&TaskId> = self.left_out.iter().map(|left_out| &left_out.task).collect();
+        let tasks = self.tasks();
         if tasks.is_empty() {
             return "no final audit covers it".into();
         }
@@ -114,6 +129,19 @@ impl Campaign {
         let mut reasons = self.findings_against_part(&partial);
         reasons.extend(self.objections_against_part(&partial));
         if reasons.is_empty() { Ok(partial) } else { Err(PartialRefusal::AuditObjects(reasons)) }
+    }
+
+    /// Returns what a merge outside the tool does not prove. There is nothing if it took all of a ready campaign.
+    pub fn part_that_a_merge_proves(&self, missing: &[TaskId]) -> Option<Partial> {
+        if self.state == CampaignState::Ready && missing.is_empty() {
+            return None;
+        }
+        let mut left_out = self.tasks_to_leave_out();
+        left_out.retain(|known| !missing.contains(&known.task));
+        for task in missing {
+            left_out.push(LeftOutTask { task: task.clone(), why: WhyLeftOut::NotInTheMerge });
+        }
+        Some(Partial { left_out })
     }
 
     /// Returns what was left out, if the campaign was accepted before it was ready.

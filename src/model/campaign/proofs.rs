@@ -58,9 +58,8 @@ impl Proofs {
             proofs.tasks.insert(task.spec.id.clone(), Proved::new(criteria, review));
         }
 
-        if let Some(whole) = &campaign.whole
-            && let Some(audit) = campaign.last_audit()
-            && audit.diff_hash == whole.diff.hash
+        if let Some(audit) = campaign.last_audit()
+            && campaign.is_all_that_has_landed(&audit.diff_hash)
             && let Some(review) = reviews.get(&audit.review)
         {
             let criteria =

@@ -1,4 +1,5 @@
 //! Taking landed tasks back. Dropping a task and sending one back both rewind the campaign to before that task.
+//! A refresh rewinds it to before all of them, and gives it a new base.
 //!
 //! A person's request only leaves a mark. Once no job runs, a rewind takes out every landing from that task on.
 //! The tasks that stay get their commits back as finished work, and land again in the usual way.
@@ -9,16 +10,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    refreshing::Refreshes,
     state::Campaign,
     task::{Task, Work},
 };
 use crate::model::{
     base::{
         diff::{Candidate, Diff},
-        ids::{CommitId, DiffHash, TaskId},
+        ids::{CommitId, DiffHash, TaskId, TreeId},
         refs::HEADS,
     },
     evidence::{approval::Person, attestation::Landing, flag::Flag},
+    terms::new_base::NewBase,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,9 +35,11 @@ pub struct Rewinds {
     /// The flags that needed a yes on each change that was taken back, so that `verify` goes on asking for one.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub flags_taken_back: BTreeMap<DiffHash, Vec<Flag>>,
+    #[serde(default, skip_serializing_if = "Refreshes::is_empty")]
+    pub refreshes: Refreshes,
 }
 
-/// What a person wants done with a task.
+/// What a person wants done with a task, or with all of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum TakeBack {
@@ -42,6 +47,8 @@ pub enum TakeBack {
     Drop { task: TaskId, by: Person, reason: Option<String> },
     /// It stays, and its work is judged afresh.
     SendBack { task: TaskId },
+    /// All tasks stay, and land again on a new base.
+    Refresh { onto: NewBase },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +68,12 @@ pub struct Rewind {
     pub whole: Option<Candidate>,
     /// All that stays landed in the open milestone, unless its baseline is taken out too.
     pub since_baseline: Option<Diff>,
+    /// The new base, if it is a refresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub onto: Option<CommitId>,
+    /// The change that was last audited, on the new base. It is absent if that conflicts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audited_tree: Option<TreeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +83,9 @@ pub struct ReturnedWork {
     pub candidate: Candidate,
     /// The files that gates or hooks had added to it.
     pub joined: Vec<String>,
+    /// Whether the new base has its change already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_the_base: bool,
 }
 
 /// What the next rewind has to do, as far as the state alone can tell.
@@ -81,6 +97,7 @@ pub struct RewindPlan<'c> {
     pub tip: Option<&'c CommitId>,
     /// The open milestone's baseline, if that stays on the branch.
     pub baseline: Option<&'c CommitId>,
+    pub new_base: Option<&'c NewBase>,
 }
 
 impl Rewinds {
@@ -96,9 +113,17 @@ impl Rewind {
 }
 
 impl TakeBack {
-    pub fn task(&self) -> &TaskId {
+    pub fn task(&self) -> Option<&TaskId> {
         match self {
-            Self::Drop { task, .. } | Self::SendBack { task } => task,
+            Self::Drop { task, .. } | Self::SendBack { task } => Some(task),
+            Self::Refresh { .. } => None,
+        }
+    }
+
+    pub fn new_base(&self) -> Option<&NewBase> {
+        match self {
+            Self::Refresh { onto } => Some(onto),
+            Self::Drop { .. } | Self::SendBack { .. } => None,
         }
     }
 }
@@ -109,25 +134,27 @@ impl Campaign {
         let request = self.rewinds.wanted.first()?;
         let dropped = match request {
             TakeBack::Drop { task, .. } => self.with_dependants([task]),
-            TakeBack::SendBack { .. } => Vec::new(),
+            TakeBack::SendBack { .. } | TakeBack::Refresh { .. } => Vec::new(),
         };
+        let new_base = request.new_base();
 
         let mut staying = self.all_landings_in_order();
         let mut returned = staying.split_off(first_to_take_out(&staying, request, &dropped));
         let mut baseline = self.open_milestone().map(|(_, progress)| &progress.baseline.commit);
-        if returned.iter().any(|(_, landing)| landing.makes_a_commit() && Some(&landing.commit) == baseline) {
+        let is_the_baseline = |landing: &Landing| landing.makes_a_commit() && Some(&landing.commit) == baseline;
+        if new_base.is_some() || returned.iter().any(|(_, landing)| is_the_baseline(landing)) {
             baseline = None;
         }
 
         staying.retain(|(id, _)| !dropped.contains(id));
         returned.retain(|(id, _)| !dropped.contains(id));
         let tip = staying.last().map(|(_, landing)| &landing.commit);
-        Some(RewindPlan { dropped, returned, tip, baseline })
+        Some(RewindPlan { dropped, returned, tip, baseline, new_base })
     }
 
     /// Lists every landing. One that needed no change follows the commit that it was judged on.
     fn all_landings_in_order(&self) -> Vec<(&TaskId, &Landing)> {
-        let mut in_order = self.unchanged_landings_at(&self.origin.base);
+        let mut in_order = self.unchanged_landings_at(self.base());
         for (task, landing) in self.landings() {
             in_order.push((&task.spec.id, landing));
             in_order.extend(self.unchanged_landings_at(&landing.commit));
@@ -147,13 +174,13 @@ impl Campaign {
 
     /// Reports whether a person has asked for a task to be taken back, and the rewind is still to come.
     pub fn is_being_taken_back(&self, id: &TaskId) -> bool {
-        self.rewinds.wanted.iter().any(|request| request.task() == id)
+        self.rewinds.wanted.iter().any(|request| request.task() == Some(id))
     }
 
     /// Reports whether work is built on a commit that a rewind has taken out.
     pub(super) fn has_lost_its_base(&self, work: &Work) -> bool {
         let base = &work.candidate.base;
-        if self.rewinds.former_tips.is_empty() || *base == self.origin.base {
+        if self.rewinds.former_tips.is_empty() || base == self.base() {
             return false;
         }
         !self.landed_tasks().any(|(_, landing)| landing.commit == *base)
@@ -203,6 +230,7 @@ fn first_to_take_out(landings: &[(&TaskId, &Landing)], request: &TakeBack, dropp
             Some((_, sent)) => landings.iter().position(|(_, landing)| landing.parent == sent.parent),
             None => None,
         },
+        TakeBack::Refresh { .. } => Some(0),
     };
     position.unwrap_or(landings.len())
 }

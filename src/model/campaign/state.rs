@@ -224,14 +224,14 @@ impl Campaign {
     pub fn tip(&self) -> &CommitId {
         match &self.whole {
             Some(whole) => &whole.commit,
-            None => &self.origin.base,
+            None => self.base(),
         }
     }
 
     pub fn tip_tree(&self) -> &TreeId {
         match &self.whole {
             Some(whole) => &whole.tree,
-            None => &self.origin.base_tree,
+            None => self.base_tree(),
         }
     }
 
@@ -257,7 +257,7 @@ impl Campaign {
         }
 
         let mut landings = Vec::new();
-        let mut parent = &self.origin.base;
+        let mut parent = self.base();
         while let Some((task, landing)) = by_parent.remove(parent) {
             landings.push((task, landing));
             parent = &landing.commit;
@@ -267,7 +267,7 @@ impl Campaign {
 
     /// Reports whether tasks have landed, and none of them needed a change.
     pub fn has_changed_nothing(&self) -> bool {
-        self.whole.is_some() && *self.tip() == self.origin.base
+        self.whole.is_some() && self.tip() == self.base()
     }
 
     /// Returns the statements that hold for all of the work.
@@ -293,6 +293,7 @@ impl Campaign {
     }
 
     /// Returns the terms that a person would be approving. There are none until a plan has got past the critic.
+    /// They name the commit that the campaign was opened on, so a refresh needs no new approval.
     pub fn terms(&self) -> Option<Terms> {
         if !self.planning.is_settled() {
             return None;

@@ -17,7 +17,7 @@ use crate::model::{
         text::display_as_json,
         time::Time,
     },
-    terms::raise::Raise,
+    terms::{new_base::NewBase, raise::Raise},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -157,6 +157,10 @@ pub enum Ask {
     Drop {
         task: TaskId,
         reason: Option<String>,
+    },
+    /// Moves all of the work onto a new base.
+    Refresh {
+        onto: NewBase,
     },
     Steer {
         kind: IntentKind,

@@ -14,6 +14,7 @@ mod envelope_tests;
 pub mod folder;
 pub mod gate;
 pub mod gate_paths;
+pub mod new_base;
 pub mod plan;
 pub mod policy;
 pub mod profile;

@@ -112,9 +112,7 @@ fn reason_to_withhold(
 ) -> Result<Option<&'static str>> {
     let campaign_id = id.split('.').next().unwrap_or(id);
     let reason = match campaigns.iter().find(|campaign| **campaign.id() == *campaign_id) {
-        Some(campaign) if campaign.origin.dirty_base => Some("it is built on your uncommitted work"),
-        Some(campaign) if branches.contain(&campaign.origin.base)? => None,
-        Some(_) => Some("it is built on commits that no branch there has; sync again once you have pushed them"),
+        Some(campaign) => reason_to_withhold_work(campaign, head, branches)?,
         None if branches.contain(head)? || branches.contain_staged_change(head)? => None,
         None => Some("no branch there has that commit; sync again once you have pushed it"),
     };
@@ -123,6 +121,37 @@ fn reason_to_withhold(
 
 fn is_head_of_pull_request(name: &str) -> bool {
     (name.starts_with("refs/pull/") || name.starts_with("refs/merge-requests/")) && name.ends_with("/head")
+}
+
+fn reason_to_withhold_work(
+    campaign: &Campaign,
+    head: &CommitId,
+    branches: &RemoteBranches,
+) -> Result<Option<&'static str>> {
+    let mut bases = campaign.trusted_bases();
+    // After a refresh, each of the campaign's heads is built on only some of the bases that it has had.
+    if campaign.was_refreshed() {
+        let repo = branches.repo;
+        let mut under_the_head = Vec::new();
+        for base in bases {
+            if repo.objects().has(base) && repo.is_ancestor(base, head)? {
+                under_the_head.push(base);
+            }
+        }
+        bases = under_the_head;
+    }
+
+    if campaign.origin.dirty_base && bases.contains(&&campaign.origin.base) {
+        return Ok(Some("it is built on your uncommitted work"));
+    }
+    let mut is_on_the_remote = !bases.is_empty();
+    for base in bases {
+        is_on_the_remote &= branches.contain(base)?;
+    }
+    if is_on_the_remote {
+        return Ok(None);
+    }
+    Ok(Some("it is built on commits that no branch there has; sync again once you have pushed them"))
 }
 
 /// The history of the remote's branches.

@@ -4,6 +4,7 @@ mod conversation;
 mod disputes;
 mod failed_example;
 mod lockfiles;
+mod new_base;
 mod prompt;
 mod starting_point;
 
@@ -108,6 +109,7 @@ fn implementers_question<'c>(
     let secrets = preflight::secrets(&campaign.policy, &task.spec.effects)?;
     let mut context = prompt::context(campaign, task, start, &secrets);
     context["lockfiles"] = lockfiles::brought_by_scope(ctx.runtime.repo, campaign, task)?.into();
+    context["base_gained"] = new_base::commits_gained(ctx.runtime.repo, campaign, task, &start.conflicts)?.into();
     context["lessons"] = remind::lessons(ctx, campaign, job.clone())?.into();
     failed_example::add_to(&mut context, &ctx.runtime.pool.state_dir, campaign, task)?;
 

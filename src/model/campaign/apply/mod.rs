@@ -6,6 +6,7 @@ mod extending;
 mod finding_dispute;
 mod jobs;
 mod planning;
+mod refresh;
 mod replanning;
 mod requests;
 pub(super) mod rewind;

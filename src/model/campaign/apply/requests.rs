@@ -1,6 +1,6 @@
 //! Applies each thing that a person can ask for.
 
-use super::{answers, extending, recheck_approval, replanning, rewind};
+use super::{answers, extending, recheck_approval, refresh, replanning, rewind};
 use crate::model::{
     base::ids::{RecordId, TaskId},
     campaign::{
@@ -37,6 +37,7 @@ pub fn grant(campaign: &mut Campaign, request: &Request) {
         Ask::Stop if campaign.state.is_active() => campaign.blocker = Some(Blocker::Stopped),
         Ask::StopTask { task } => stop_task(campaign, task),
         Ask::Drop { task, reason } => rewind::mark_to_drop(campaign, task, &request.by, reason.as_ref()),
+        Ask::Refresh { onto } => refresh::mark(campaign, onto),
         Ask::Abandon { .. } if campaign.state.is_open() => {
             campaign.state = CampaignState::Abandoned;
             campaign.blocker = None;
@@ -132,7 +133,7 @@ fn steer(campaign: &mut Campaign, request: &Request, kind: IntentKind, text: &st
     if matches!(kind, IntentKind::Constraint | IntentKind::Acceptance) {
         campaign.needs_new_audit = true;
     }
-    campaign.goal_check_is_current = false;
+    campaign.forget_the_goal_check();
     campaign.intents.push(Intent {
         id: request.id.clone(),
         kind,

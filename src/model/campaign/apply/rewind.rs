@@ -1,8 +1,11 @@
 //! Applies a person's request to take a task back, and the rewind that carries it out.
 
-use super::{Illegal, replanning, requests, task_mut};
+use super::{Illegal, refresh, replanning, requests, task_mut};
 use crate::model::{
-    base::ids::{FindingId, TaskId},
+    base::{
+        diff::{Candidate, Diff},
+        ids::{FindingId, TaskId},
+    },
     campaign::{
         blocker::Blocker,
         dropping::DroppedTask,
@@ -13,6 +16,7 @@ use crate::model::{
         task::{TaskState, Work},
     },
     evidence::{approval::Person, finding::FindingStatus},
+    terms::new_base::NewBase,
 };
 
 /// Marks a task to be dropped. A request that cannot be met changes nothing.
@@ -41,9 +45,15 @@ pub fn send_back(campaign: &mut Campaign, id: &TaskId) {
 /// Carries out the oldest request that waits.
 pub fn rewind(campaign: &mut Campaign, rewind: &Rewind) -> Result<(), Illegal> {
     check_against_the_request(campaign, rewind)?;
-    move_tip_back(campaign, rewind);
+    let request = campaign.rewinds.wanted.remove(0);
+    let new_base = request.new_base();
+    move_tip_back(campaign, rewind, new_base);
     for id in rewind.dropped.iter().chain(rewind.returned.iter().map(|work| &work.task)) {
-        note_what_is_undone(campaign, id);
+        note_flags_that_are_undone(campaign, id);
+        // A refresh changes a task's work only if that has to go back to its implementer.
+        if new_base.is_none() {
+            note_reworked_milestone(campaign, id);
+        }
     }
 
     for work in &rewind.returned {
@@ -53,7 +63,7 @@ pub fn rewind(campaign: &mut Campaign, rewind: &Rewind) -> Result<(), Illegal> {
     let returned_ids = rewind.returned.iter().map(|work| work.task.clone());
     campaign.rewinds.queue.splice(0..0, returned_ids);
 
-    match campaign.rewinds.wanted.remove(0) {
+    match request {
         TakeBack::Drop { task: named, by, reason } => {
             for id in &rewind.dropped {
                 list_as_dropped(campaign, id, &named, &by, reason.as_ref());
@@ -63,6 +73,7 @@ pub fn rewind(campaign: &mut Campaign, rewind: &Rewind) -> Result<(), Illegal> {
             remove_tasks(campaign, &rewind.dropped);
         }
         TakeBack::SendBack { task } => judge_afresh(campaign, &task),
+        TakeBack::Refresh { .. } => refresh::renew_attempts(campaign),
     }
 
     retry_work_that_lost_its_base(campaign);
@@ -81,14 +92,21 @@ fn check_against_the_request(campaign: &Campaign, rewind: &Rewind) -> Result<(),
     if plan.dropped != rewind.dropped || plan.tip != given_tip || !planned_work.eq(given_work) {
         return Err("a rewind takes back other tasks than were asked for".into());
     }
+    if plan.new_base.map(|base| &base.commit) != rewind.onto.as_ref() {
+        return Err("a rewind goes onto another base than was asked for".into());
+    }
     Ok(())
 }
 
-fn move_tip_back(campaign: &mut Campaign, rewind: &Rewind) {
+fn move_tip_back(campaign: &mut Campaign, rewind: &Rewind, new_base: Option<&NewBase>) {
     let former_tip = campaign.tip().clone();
+    if let Some(onto) = new_base {
+        refresh::note_replayed_audit(campaign, rewind.audited_tree.as_ref());
+        refresh::change_base(campaign, onto);
+    }
     campaign.whole = rewind.whole.clone();
     let tip = Baseline { commit: campaign.tip().clone(), tree: campaign.tip_tree().clone(), gates: Vec::new() };
-    if tip.commit == former_tip {
+    if tip.commit == former_tip && new_base.is_none() {
         return;
     }
 
@@ -105,12 +123,20 @@ fn move_tip_back(campaign: &mut Campaign, rewind: &Rewind) {
 }
 
 /// Keeps what has to outlast a landing that is about to be undone.
-fn note_what_is_undone(campaign: &mut Campaign, id: &TaskId) {
+fn note_flags_that_are_undone(campaign: &mut Campaign, id: &TaskId) {
     let Some(task) = campaign.tasks.get(id) else { return };
     let Some(landing) = &task.landing else { return };
     let flags = task.flags_that_need_a_yes();
     if !flags.is_empty() {
         campaign.rewinds.flags_taken_back.insert(landing.diff_hash.clone(), flags);
+    }
+}
+
+/// Notes that the acceptance of a task's milestone is of other code than will have landed.
+pub(super) fn note_reworked_milestone(campaign: &mut Campaign, id: &TaskId) {
+    let Some(task) = campaign.tasks.get(id) else { return };
+    if task.landing.is_none() && !campaign.rewinds.queue.contains(id) {
+        return;
     }
     if let Some(progress) = task.milestone.as_ref().and_then(|milestone| campaign.milestones.get_mut(milestone)) {
         progress.is_reworked = progress.accepted.is_some();
@@ -119,9 +145,17 @@ fn note_what_is_undone(campaign: &mut Campaign, id: &TaskId) {
 
 /// Undoes all that a landing did to a task. Its commit becomes finished work, which has a review and nothing else.
 fn unland(campaign: &mut Campaign, returned: &ReturnedWork) -> Result<(), Illegal> {
+    let mut candidate = returned.candidate.clone();
+    if returned.is_in_the_base {
+        campaign.rewinds.refreshes.tasks_in_the_base.insert(returned.task.clone());
+        let base = campaign.base().clone();
+        candidate =
+            Candidate { commit: base.clone(), base, tree: campaign.base_tree().clone(), diff: Diff::new(Vec::new()) };
+    }
+
     let task = task_mut(campaign, &returned.task)?;
     let landing = task.landing.take().ok_or("a task is taken back that has not landed")?;
-    let mut work = Work::new(returned.candidate.clone(), true);
+    let mut work = Work::new(candidate, true);
     work.joined = returned.joined.clone();
     if landing.reviewed_diff_hash != landing.diff_hash {
         work.replayed_from.push(landing.reviewed_diff_hash);
@@ -188,7 +222,7 @@ fn remove_tasks(campaign: &mut Campaign, dropped: &[TaskId]) {
     campaign.rewinds.queue.retain(|id| !dropped.contains(id));
     // The goal is a smaller one now, unless only a fix task has gone.
     if !dropped.iter().all(TaskId::is_reserved) {
-        campaign.goal_check_is_current = false;
+        campaign.forget_the_goal_check();
     }
 }
 

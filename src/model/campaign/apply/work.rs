@@ -1,6 +1,6 @@
 //! Applies the events that take work from an attempt to its landing.
 
-use super::{Illegal, task_mut, work_mut};
+use super::{Illegal, refresh, task_mut, work_mut};
 use crate::model::{
     base::{diff::Candidate, ids::TaskId},
     campaign::{
@@ -32,6 +32,7 @@ pub fn record_attempt(
     candidate: &Candidate,
 ) -> Result<(), Illegal> {
     campaign.note_results(&candidate.diff);
+    refresh::note_new_work(campaign, id);
     let task = note_setback(campaign, id)?;
     task.attempts.push(attempt.clone());
 
@@ -129,6 +130,11 @@ fn record_audit(campaign: &mut Campaign, review: &Review) {
 
 /// Moves work onto the tip. Its tree is new, so the gates and the integrity checks run again.
 pub fn replay(campaign: &mut Campaign, id: &TaskId, candidate: &Candidate) -> Result<(), Illegal> {
+    let had_a_change = work_mut(campaign, id)?.candidate.diff.files > 0;
+    if had_a_change && candidate.diff.files == 0 && campaign.was_refreshed() && campaign.rewinds.queue.contains(id) {
+        campaign.rewinds.refreshes.tasks_in_the_base.insert(id.clone());
+    }
+
     let work = work_mut(campaign, id)?;
     work.replayed_from.push(work.candidate.diff.hash.clone());
     work.candidate = candidate.clone();

@@ -256,7 +256,7 @@ impl ScriptedWorld {
         };
         all_changes.extend_from_slice(&candidate.diff.changes);
         let whole = Candidate {
-            base: self.campaign.origin.base.clone(),
+            base: self.campaign.base().clone(),
             commit: candidate.commit.clone(),
             tree: candidate.tree.clone(),
             diff: self.diff(all_changes),

@@ -24,7 +24,7 @@ impl ScriptedWorld {
         let mut returned = Vec::new();
         for (task, landing) in plan.returned {
             let candidate = self.landed_commit(&landing.commit)?.change.clone();
-            returned.push(ReturnedWork { task: task.clone(), candidate, joined: Vec::new() });
+            returned.push(ReturnedWork { task: task.clone(), candidate, joined: Vec::new(), is_in_the_base: false });
         }
         let whole = match plan.tip {
             Some(tip) => Some(self.landed_commit(tip)?.whole.clone()),
@@ -32,7 +32,9 @@ impl ScriptedWorld {
         };
 
         let keeps_the_baseline = plan.baseline.is_some();
-        let mut rewind = Rewind { dropped: plan.dropped, returned, whole, since_baseline: None };
+        let onto = plan.new_base.map(|base| base.commit.clone());
+        let mut rewind =
+            Rewind { dropped: plan.dropped, returned, whole, since_baseline: None, onto, audited_tree: None };
         if keeps_the_baseline {
             let changes = rewind.whole.iter().flat_map(|whole| whole.diff.changes.clone()).collect();
             rewind.since_baseline = Some(self.diff(changes));

@@ -4,6 +4,7 @@ mod acceptance;
 mod advance_approval;
 mod gate_history;
 mod red_base;
+mod refresh;
 mod replanning;
 mod rewind;
 mod simulation;

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    iter,
     str::FromStr,
 };
 
@@ -130,8 +129,14 @@ impl Simulation {
     /// Ends jobs until none runs, and resumes after each fault. Each move chooses a running job and its outcome.
     /// When the moves are used up, every job turns out well.
     pub fn play(&mut self, moves: &[(usize, JobOutcome)]) {
-        let good_moves = iter::repeat_n((0, JobOutcome::Good), MAX_JOBS);
-        for (choice, outcome) in moves.iter().copied().chain(good_moves) {
+        self.play_only(moves);
+        self.play_only(&[(0, JobOutcome::Good); MAX_JOBS]);
+        assert!(self.campaign().running.is_empty(), "the campaign does not end");
+    }
+
+    /// Plays as `play` does, and leaves the jobs running when the moves are used up.
+    pub fn play_only(&mut self, moves: &[(usize, JobOutcome)]) {
+        for &(choice, outcome) in moves {
             let running = &self.campaign().running;
             if running.is_empty() {
                 return;
@@ -146,7 +151,6 @@ impl Simulation {
                 self.schedule();
             }
         }
-        panic!("the campaign does not end");
     }
 
     pub fn end_job(&mut self, job: Job, outcome: JobOutcome) {
@@ -260,6 +264,17 @@ impl Simulation {
             self.record(vec![Event::Resumed]);
             self.schedule();
         }
+    }
+
+    /// Records a request while the jobs under way go on. With none, it is as `request`.
+    pub fn request_of_the_driver(&mut self, ask: Ask) {
+        if self.campaign().running.is_empty() {
+            return self.request(vec![ask]);
+        }
+        let mut events = self.world.events_of_request(ask);
+        events.truncate(1);
+        self.record(events);
+        self.schedule();
     }
 
     pub fn record(&mut self, events: Vec<Event>) {

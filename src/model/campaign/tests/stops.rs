@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use proptest::{collection::vec, prelude::*, test_runner::TestRunner};
 
 use super::{
+    refresh::refresh_onto,
     seeded_cases,
     simulation::{
         JobOutcome::{self, Bad, Blocked, Crash, Deviates, Fault, Good},
@@ -161,6 +162,13 @@ fn assert_a_no_holds(simulation: &Simulation) {
     assert!(landing.is_none_or(|landing| landing.diff_hash != change.diff_hash));
 }
 
+/// `status` offers a refresh at any stop, if the target conflicts. It must leave a stop that has its own ways out.
+fn assert_a_refresh_works(simulation: &Simulation) {
+    let later = after(simulation, vec![refresh_onto("new")]);
+    assert_ne!(later.campaign().base(), simulation.campaign().base());
+    assert_every_way_out_works(&later);
+}
+
 /// Returns each kind of advice and command that it met.
 fn assert_every_way_out_works(simulation: &Simulation) -> Vec<String> {
     let campaign = simulation.campaign();
@@ -206,6 +214,7 @@ fn from_any_stop_each_offered_command_makes_progress_and_two_yeses_make_it_ready
             }
             simulation.play(&moves);
             met.borrow_mut().extend(assert_every_way_out_works(&simulation));
+            assert_a_refresh_works(&simulation);
             Ok(())
         },
     );

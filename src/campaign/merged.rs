@@ -1,0 +1,123 @@
+//! A campaign whose work got into its target without `accept`, as by a pull request: noticing that, and closing it.
+
+use super::{
+    accept::readiness,
+    notices,
+    refresh::{
+        overlap::{count_landings_in, has_change},
+        target::{BranchTip, TargetBranch},
+    },
+    requests,
+};
+use crate::{
+    error::{Error, Result},
+    model::{
+        base::ids::{CampaignId, CommitId, TaskId, short},
+        campaign::{
+            event::{Event, Merge, MergeMethod},
+            state::{Campaign, CampaignState},
+        },
+    },
+    runner::Observer,
+    store::log::Log,
+    sys::git::Repo,
+};
+
+/// The search for a squashed or rebased merge tries no more of the target's commits than this.
+const MAX_SEARCHED_COMMITS: usize = 50;
+
+/// Returns where the branch or its upstream has all that the campaign has landed. It asks no remote.
+pub fn find(repo: &Repo, campaign: &Campaign, target: &TargetBranch) -> Result<Option<BranchTip>> {
+    if campaign.tip_tree() == campaign.base_tree() {
+        return Ok(None);
+    }
+    for tip in target.tips().filter(|tip| tip.commit != *campaign.base()) {
+        if let Some(commit) = commit_with_the_work(repo, campaign, &tip.commit)? {
+            return Ok(Some(BranchTip { name: tip.name.clone(), commit }));
+        }
+    }
+    Ok(None)
+}
+
+fn commit_with_the_work(repo: &Repo, campaign: &Campaign, tip: &CommitId) -> Result<Option<CommitId>> {
+    if repo.is_ancestor(campaign.tip(), tip)? {
+        return Ok(Some(tip.clone()));
+    }
+    let tree = repo.tree_of(tip)?;
+    let replay = repo.replay(campaign.base_tree(), campaign.tip_tree(), &tree)?;
+    let Some(conflicts) = replay.conflicts else {
+        return Ok(if replay.tree == tree { Some(tip.clone()) } else { None });
+    };
+
+    // Later commits may have changed the same lines again. The merge itself then changed a file that conflicts.
+    let mut paths: Vec<&String> = campaign.whole.iter().flat_map(|it| &it.diff.changes).map(|it| &it.path).collect();
+    paths.extend(&conflicts);
+    let range = format!("{}..{tip}", campaign.base());
+    let listing = repo
+        .git(["rev-list", "--first-parent", "--reverse", &range, "--"])
+        .args(paths.iter().map(|path| format!(":(top,literal){path}")))
+        .text()?;
+    for commit in listing.lines().take(MAX_SEARCHED_COMMITS).filter_map(|line| line.parse().ok()) {
+        if has_change(repo, &commit, campaign.base_tree(), campaign.tip_tree())? {
+            return Ok(Some(commit));
+        }
+    }
+    Ok(None)
+}
+
+/// Closes a campaign as accepted, because this commit merged its pull request. It does nothing if it is accepted.
+pub fn close(repo: &Repo, id: &CampaignId, merge_commit: &CommitId, observer: &dyn Observer) -> Result<Campaign> {
+    let mut log = Log::open(repo, id)?;
+    requests::take_waiting(&mut log)?;
+    match log.campaign().state {
+        CampaignState::Accepted => return Ok(log.campaign().clone()),
+        CampaignState::Abandoned => {
+            return Err(Error::usage(format!("campaign {id} was abandoned, so its merge is not recorded"))
+                .hint("check the merged commits with `git autopilot verify`"));
+        }
+        _ => {}
+    }
+    if !repo.objects().has(merge_commit) {
+        return Err(Error::environment(format!("this clone lacks the merge, {}", short(merge_commit)))
+            .hint("run `git fetch`, and try again"));
+    }
+
+    let name = log.campaign().origin.target.clone().unwrap_or("its target".into());
+    let event = record(&mut log, BranchTip { name, commit: merge_commit.clone() })?;
+    observer.event(&event);
+    Ok(log.campaign().clone())
+}
+
+/// Stores the merge, with all that it cannot be taken to prove. Returns the event.
+pub(super) fn record(log: &mut Log, merged_at: BranchTip) -> Result<Event> {
+    let repo = log.repo();
+    if log.campaign().state.is_unfinished() {
+        readiness::bring_to_rest(log)?;
+    }
+    let campaign = log.campaign();
+    let missing = tasks_missing_from(repo, campaign, &merged_at.commit)?;
+    let merge = Merge {
+        into: merged_at.name,
+        commit: merged_at.commit,
+        method: MergeMethod::Elsewhere,
+        by: repo.person()?.clone(),
+        partial: campaign.part_that_a_merge_proves(&missing),
+    };
+    let event = Event::Accepted { merge, landings: Vec::new(), gates: Vec::new() };
+    log.record(event.clone())?;
+    log.flush()?;
+    notices::write_actions(repo, log.campaign())?;
+    Ok(event)
+}
+
+/// A task may have landed after the pull request's last push, or a person may have changed its lines there.
+fn tasks_missing_from(repo: &Repo, campaign: &Campaign, merge: &CommitId) -> Result<Vec<TaskId>> {
+    let merged_in_a_row = count_landings_in(repo, campaign, merge)?;
+    let mut missing = Vec::new();
+    for (task, landing) in campaign.landings().into_iter().skip(merged_in_a_row) {
+        if !has_change(repo, merge, &repo.tree_of(&landing.parent)?, &landing.tree)? {
+            missing.push(task.spec.id.clone());
+        }
+    }
+    Ok(missing)
+}

@@ -1,0 +1,108 @@
+//! A campaign whose work reached its target without `accept`, and the status of several campaigns.
+
+use crate::{
+    refresh::{commit_a_conflict, ready, with_a_remote},
+    support::{World, task},
+};
+
+fn squash(world: &World, branch: &str) {
+    world.git(&["merge", "--quiet", "--squash", branch]);
+    world.commit("Squash it");
+}
+
+#[test]
+fn a_merge_in_the_upstream_is_noticed_after_a_fetch_and_accept_closes_it() {
+    let ways: [&dyn Fn(&World); 3] = [
+        &|forge| squash(forge, "origin/work"),
+        &|forge| _ = forge.git(&["merge", "--quiet", "--no-ff", "--no-edit", "origin/work"]),
+        &|forge| _ = forge.git(&["cherry-pick", "main..origin/work"]),
+    ];
+    for merge in ways {
+        let world = ready();
+        let forge = with_a_remote(&world);
+        world.git(&["push", "--quiet", "origin", &format!("{}:refs/heads/work", world.branch())]);
+        forge.git(&["fetch", "--quiet"]);
+        forge.write("other.txt", "other\n").commit("Move on");
+        merge(&forge);
+        commit_a_conflict(&forge);
+        forge.git(&["push", "--quiet"]);
+        let main = world.git(&["rev-parse", "main"]);
+        world.run(&["status"]).exits(0).says("Accept it into main");
+
+        world.git(&["fetch", "--quiet"]);
+
+        world.run(&["status"]).exits(0).says("It was merged into origin/main. Close it.").omits("refresh");
+        world.run(&["refresh"]).exits(2).says("has all of the campaign's work already");
+        world.run(&["accept"]).exits(0).says("merged into origin/main outside the tool");
+        assert_eq!(world.status()["campaign"]["state"], "accepted");
+        assert_eq!(world.git(&["rev-parse", "main"]), main);
+        world.assert_sound();
+    }
+}
+
+#[test]
+fn a_squash_that_was_reverted_is_no_merge() {
+    let world = ready();
+    squash(&world, &world.branch());
+    world.run(&["status"]).exits(0).says("It was merged into main");
+
+    world.git(&["revert", "--no-edit", "HEAD"]);
+
+    world.run(&["status"]).exits(0).says("Accept it into main");
+}
+
+#[test]
+fn a_merge_before_the_end_proves_neither_an_open_question_nor_an_unlanded_task() {
+    let world = World::with_one_attempt();
+    world.roles(
+        r#"implementer() {
+            echo $TASK > $TASK.txt
+            if [ $TASK = b ]; then echo more > more.txt; echo '{"deviations":[{"path":"more.txt","reason":"It must"}]}'; fi
+            if [ $TASK = c ]; then echo broken > c.txt; fi
+        }"#,
+    );
+    world.carry_out(&[task("a", ""), task("b", ""), task("c", "")]).exits(3);
+    squash(&world, &world.branch());
+
+    world.run(&["status"]).exits(0).says("merged into main before it was ready").says("accept --partial");
+    world.run(&["accept"]).exits(2);
+    world.run(&["accept", "--partial"]).exits(0).says("these do not count as accepted: b, c").says("b not accepted");
+
+    assert_eq!(world.status()["trust"]["level"], "weak");
+    world.run(&["verify", "HEAD"]).exits(1);
+}
+
+#[test]
+fn a_part_that_would_conflict_is_not_on_offer() {
+    let world = World::new();
+    world.configure(&format!("{}[budget]\ntasks = 2\nparallel = 1\ncost_usd = 1.0", crate::support::GATE));
+    world.roles(r#"reviewer() { pass | spend '"cost_usd":1.0'; }"#);
+    world.carry_out(&[task("a", ""), task("b", "")]).says("accept --partial");
+
+    world.write("a.txt", "mine\n").commit("Write my own");
+
+    world.run(&["status"]).exits(0).says("conflicts with main in a.txt").says("autopilot refresh").omits("--partial");
+}
+
+#[test]
+fn bare_status_names_every_open_campaign_with_the_stopped_ones_first() {
+    let world = World::with_one_attempt();
+    world.roles("implementer() { if [ $TASK = b ]; then echo broken; else echo fine; fi > $TASK.txt; }");
+    let mut ids = Vec::new();
+    for name in ["a", "b", "c"] {
+        world.carry_out(&[task(name, "")]);
+        ids.push(world.id());
+    }
+    let [ready, blocked, newest] = &ids[..] else { unreachable!() };
+
+    let screen = world.run(&["status"]).exits(0).says("3 open campaigns").stdout;
+    let places = [blocked, ready, newest].map(|id| screen.find(id.as_str()).unwrap());
+    assert!(places.is_sorted(), "{screen}");
+    assert_eq!(world.status()["open_campaigns"][0]["state"], "blocked");
+    world.run(&["status", "--campaign", ready]).exits(0).omits(blocked);
+
+    world.run(&["accept", "--campaign", newest]).exits(0);
+    assert_eq!(world.id(), *blocked);
+    world.run(&["abandon", "--campaign", blocked]).exits(0);
+    world.run(&["status"]).exits(0).omits("open campaign");
+}
