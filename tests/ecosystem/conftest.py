@@ -1,5 +1,6 @@
 import os
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,35 @@ def sandbox(request, machine):
 @pytest.fixture
 def repo(machine):
     return Repo(machine)
+
+
+def processor_time():
+    return sum(os.times()[:4])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    item.processor_time_at_start = processor_time()
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    report.processor_time = processor_time() - item.processor_time_at_start
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The suite keeps the processors busy, so their time says more about a test's cost than its duration does."""
+    by_test = Counter()
+    for reports in terminalreporter.stats.values():
+        for report in reports:
+            if getattr(report, "when", None) == "teardown":
+                by_test[report.nodeid.partition("@")[0].partition("[")[0]] += getattr(report, "processor_time", 0)
+    terminalreporter.section(f"most of the {by_test.total():.0f} s of processor time")
+    for name, seconds in by_test.most_common(20):
+        terminalreporter.write_line(f"{seconds:7.1f}s {name}")
 
 
 def pytest_unconfigure(config):

@@ -175,3 +175,37 @@ def test_a_forks_evidence_is_verified_with_a_read_only_token(gitea, owner, machi
     assert verdict(clone, "main..proposed", "--fetch", reader.url(fork), expect=0)["status"] == "exact"
     assert verdict(clone, "main..proposed", expect=1)["status"] in ("missing", "not_fetched")
     clone.run("grep", "-r", "--exclude=config", "--exclude-dir=logs", reader.token, ".git", expect=1)
+
+
+@pytest.mark.parametrize("update", ["merge", "rebase"])
+def test_a_forks_updated_pull_request_passes_and_its_squash_outlives_the_fork(
+    gitea, owner, repo, project, tmp_path, update
+):
+    guest = gitea.add_user(f"guest-{update}")
+    owner.api("PUT", f"repos/{project}/collaborators/{guest.name}", {"permission": "read"})
+    fork = guest.api("POST", f"repos/{project}/forks")["full_name"]
+    guest.api("PUT", f"repos/{fork}/collaborators/owner", {"permission": "write"})
+    repo.git("switch", "--create", "topic")
+    for [files] in WORK.values():
+        repo.commit(files)
+        repo.autopilot("review", "HEAD~..HEAD")
+    repo.git("push", guest.url(fork), "topic")
+    repo.autopilot("sync", guest.url(fork))
+    pull_request = guest.open_pull_request(project, f"{guest.name}:topic")
+    repo.git("switch", "main")
+    repo.commit(MOVES["same_file"])
+    repo.git("push", "origin", "main")
+
+    guest.once_ready("POST", f"{pull_request}/update?style={update}", {})
+
+    clone = fresh_clone(gitea, tmp_path / "ci", owner.url(project))
+    clone.git("fetch", owner.url(fork), "topic:proposed")
+    clone.git("merge-base", "--is-ancestor", "main", "proposed")
+    verdict(clone, "main..proposed", "--fetch", "origin", "--fetch", owner.url(fork), "--rerun", expect=0)
+
+    owner.merge(pull_request, "squash")
+    clone.autopilot("sync", "--adopt", owner.url(fork))
+    guest.api("DELETE", f"repos/{fork}")
+
+    later = fresh_clone(gitea, tmp_path / "later", owner.url(project))
+    assert verdict(later, "main~..main", "--fetch", "origin", "--rerun", expect=0)["status"] == "rebased"
