@@ -192,12 +192,17 @@ fn request_rerun(routes: &SharedRoutes, job: u64) -> ForgeResult<()> {
         run_attempt: Option<u64>,
     }
 
-    let job: JobReply = routes.api.get(&routes.route(&format!("actions/jobs/{job}"))?)?;
+    let job_path = routes.route(&format!("actions/jobs/{job}"))?;
+    let job: JobReply = routes.api.get(&job_path)?;
     let run_path = routes.route(&format!("actions/runs/{}", job.run_id))?;
     let workflow: WorkflowRunReply = routes.api.get(&run_path)?;
     let runs_again_already = workflow.run_attempt > job.run_attempt;
-    if !runs_again_already {
-        routes.api.post(&format!("{run_path}/rerun-failed-jobs"), &json!({}))?;
+    if runs_again_already {
+        return Ok(());
     }
-    Ok(())
+    match routes.api.post(&format!("{run_path}/rerun-failed-jobs"), &json!({})) {
+        // GitHub's manual does not promise that a cancelled job counts as a failed one.
+        Err(failure) if failure.is_about_the_call() => routes.api.post(&format!("{job_path}/rerun"), &json!({})),
+        result => result,
+    }
 }

@@ -3,15 +3,16 @@
 import json
 import re
 import secrets
+import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from . import tools
-from .machine import TIMEOUT_SECONDS, Machine, write_files
+from .machine import TIMEOUT_SECONDS, Machine, namespaces, write_files
 from .script import Json
 
 PORT = 3000
@@ -34,13 +35,19 @@ SQLITE_JOURNAL_MODE = WAL
 INSTALL_LOCK = true
 [oauth2]
 ENABLED = false
-[actions]
-ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [log]
 LEVEL = Warn
 """
+
+
+def run_beside(machine: Machine, argv: Sequence[str | Path], cwd: Path | None = None) -> str:
+    """Runs a program on a server's network. Unlike `Machine.run`, it can do so while the product runs there."""
+    command = [*namespaces(machine.network), *argv]
+    done = subprocess.run(command, cwd=cwd, env=machine.env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"{argv} exited with {done.returncode}:\n{done.stderr}"
+    return done.stdout
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Account:
         command = ["curl", "--silent", "--show-error", "--request", method, "--write-out", r"\n%{http_code}"]
         command += ["--header", f"Authorization: token {self.token}", "--header", "Content-Type: application/json"]
         command += ["--data", json.dumps(body or {}), f"http://{ADDRESS}/api/v1/{path}"]
-        reply, _, status = self.machine.run(command).stdout.rpartition("\n")
+        reply, _, status = run_beside(self.machine, command).rpartition("\n")
         return int(status), json.loads(reply or "null")
 
     def api(self, method: str, path: str, body: Json | None = None) -> Any:
@@ -88,11 +95,11 @@ class Account:
 
 
 class Gitea:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, settings: str = "[actions]\nENABLED = false\n") -> None:
         self.machine = Machine(root)
         self.machine.add(tools.gitea(), tools.host("curl"))
         self.machine.env |= {"GITEA_WORK_DIR": str(root / "gitea"), "USER": "root"}
-        write_files(root, {"gitea/custom/conf/app.ini": SETTINGS})
+        write_files(root, {"gitea/custom/conf/app.ini": SETTINGS + settings})
 
     @contextmanager
     def running(self) -> Iterator["Gitea"]:

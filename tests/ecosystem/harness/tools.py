@@ -88,6 +88,14 @@ def gitea() -> Tool:
     return Tool([install.conda("gitea=1.25.5") / "bin/gitea"])
 
 
+def gh() -> Tool:
+    return Tool([install.conda("gh=2.102.0") / "bin/gh"])
+
+
+def glab() -> Tool:
+    return Tool([install.conda("glab=1.91.0") / "bin/glab"])
+
+
 def actionlint() -> Tool:
     # It checks each `run` script with shellcheck, if it finds that.
     programs = install.conda("actionlint=1.7.12", "shellcheck=0.11.0") / "bin"
