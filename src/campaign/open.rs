@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     amendment::{Amendment, amend, amendment_events, refuse_secrets},
-    notices, recovery,
+    notices, recovery, requests,
     unseen::{self, PolicyInForce},
 };
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
             blocker::Blocker,
             event::{Event, IssueLink, Origin, Owner},
             rehearsal::{self, Rehearsal},
+            state::{Campaign, CampaignState},
         },
         terms::{budget::Clock, plan::Plan, policy::Policy, profile::Billing},
     },
@@ -220,7 +221,8 @@ pub fn reopen<'r>(
 ) -> Result<Log<'r>> {
     let mut log = Log::open(repo, id)?;
     let is_fetched = fetched::is_fetched(repo, log.campaign())?;
-    if !log.campaign().state.is_unfinished() {
+    let is_reopened = is_fetched && amendment.drives && is_reopened_by_a_request(repo, log.campaign())?;
+    if !log.campaign().state.is_unfinished() && !is_reopened {
         if !is_fetched {
             recovery::recover(&mut log)?;
             log.flush()?;
@@ -247,6 +249,9 @@ pub fn reopen<'r>(
     if is_fetched {
         take_over(&mut log)?;
     }
+    if is_reopened {
+        requests::take_waiting(&mut log)?;
+    }
 
     recovery::recover(&mut log)?;
     log.record_all(recovery::work_left_in_another_clone(repo, log.campaign()))?;
@@ -262,6 +267,16 @@ pub fn reopen<'r>(
     }
     notices::write_actions(repo, log.campaign())?;
     Ok(log)
+}
+
+/// Reports whether a request that has not reached the owner gives a ready campaign more to do, as a refresh does.
+fn is_reopened_by_a_request(repo: &Repo, campaign: &Campaign) -> Result<bool> {
+    if campaign.state != CampaignState::Ready {
+        return Ok(false);
+    }
+    let mut answered = campaign.clone();
+    requests::apply_waiting_in_memory(repo, &mut answered)?;
+    Ok(answered.state.is_unfinished())
 }
 
 /// Takes a campaign's log in order to drive it. It fails if a fetched campaign would run anything that is new here and

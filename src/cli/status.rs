@@ -8,11 +8,10 @@ use std::{
 
 use super::{Session, terminal};
 use crate::{
-    campaign::requests,
     error::{Exit, Result},
     page::json::{one_line_json, pretty_json},
     runner::policy::PolicySources,
-    status::{Status, open_campaigns::OpenCampaign},
+    status::Status,
     store::{self, campaigns::Purpose, disk_cache::DiskCache},
 };
 
@@ -38,20 +37,11 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 }
 
 fn current_status(session: &Session) -> Result<Status> {
-    let Some(mut campaign) = session.campaign_if_any(Purpose::Look)? else { return Ok(Status::empty()) };
-    if session.wanted_campaign().is_some() {
-        return Ok(session.status(&campaign));
+    match session.campaign_if_any(Purpose::Look)? {
+        Some(campaign) if session.wanted_campaign().is_some() => Ok(session.status(&campaign)),
+        Some(latest) => Status::of_all(&session.repo, &latest),
+        None => Ok(Status::empty()),
     }
-
-    let open_campaigns = OpenCampaign::all(&session.repo)?;
-    // A campaign that is closed needs nobody, so an open one takes its place.
-    if !campaign.state.is_open()
-        && let Some(first) = open_campaigns.first()
-        && let Some(open) = requests::select_with_waiting_requests(&session.repo, Some(&first.id), Purpose::Look)?
-    {
-        campaign = open;
-    }
-    Ok(Status { open_campaigns, ..session.status(&campaign) })
 }
 
 /// Returns the status as text or JSON. A long campaign is slow to read, so the last screen is used again while nothing

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Advice;
+use super::{Advice, Status};
 use crate::{
     campaign::{accept::outlook::Outlook, requests},
     error::Result,
@@ -11,10 +11,15 @@ use crate::{
         base::{
             ids::CampaignId,
             text::{count, one_line},
+            time::Time,
         },
-        campaign::{next_steps::NextStep, state::CampaignState},
+        campaign::{
+            next_steps::NextStep,
+            state::{Campaign, CampaignState},
+        },
     },
     page::Page,
+    report::Summary,
     store::campaigns,
     sys::git::Repo,
 };
@@ -24,6 +29,7 @@ pub struct OpenCampaign {
     pub id: CampaignId,
     pub state: CampaignState,
     pub goal: String,
+    pub opened_at: Time,
     pub tasks: usize,
     pub landed: usize,
     /// What a person has to decide about it now, if anything.
@@ -46,30 +52,67 @@ enum Need {
     Nothing,
 }
 
-impl OpenCampaign {
-    /// Among those with the same need, the oldest comes first.
-    pub fn all(repo: &Repo) -> Result<Vec<Self>> {
-        let mut lines = Vec::new();
-        for mut campaign in campaigns::open(repo)?.into_iter().rev() {
-            requests::apply_waiting_in_memory(repo, &mut campaign)?;
-            if !campaign.state.is_open() {
-                continue;
-            }
-            let Advice { summary, decision, next, outlook, .. } = Advice::on(repo, &campaign);
-            lines.push(Self {
-                state_in_words: summary.state_in_words(),
-                id: summary.id,
-                state: summary.state,
-                goal: summary.goal,
-                tasks: summary.tasks,
-                landed: summary.landed,
-                decision,
-                outlook,
-                next,
-            });
+impl Status {
+    /// Returns the status of a campaign, with a line for each open one. If it is closed and others are open, the one
+    /// that most needs a person takes its place.
+    pub fn of_all(repo: &Repo, latest: &Campaign) -> Result<Self> {
+        let mut others = campaigns::open_besides(repo, latest.id())?;
+        for other in &mut others {
+            // One campaign's unreadable request must not hide the rest. Its own status names the problem.
+            _ = requests::apply_waiting_in_memory(repo, other);
         }
-        lines.sort_by_key(Self::need);
-        Ok(lines)
+        others.retain(|other| other.state.is_open());
+
+        let mut lines = Vec::new();
+        for other in &others {
+            let Advice { summary, decision, outlook, next, .. } = Advice::on(repo, other);
+            lines.push(OpenCampaign::new(&summary, decision, outlook, next));
+        }
+        lines.sort_by_key(OpenCampaign::place);
+        let mut shown = latest;
+        if !latest.state.is_open()
+            && let Some(first) = lines.first()
+        {
+            shown = others.iter().find(|other| *other.id() == first.id).unwrap_or(latest);
+        }
+
+        let mut status = Self::of(repo, shown);
+        if shown.state.is_open()
+            && let Some(summary) = &status.campaign
+        {
+            lines.retain(|line| line.id != summary.id);
+            lines.push(OpenCampaign::new(
+                summary,
+                status.decision.clone(),
+                status.outlook.clone(),
+                status.next.clone(),
+            ));
+            lines.sort_by_key(OpenCampaign::place);
+        }
+        status.open_campaigns = lines;
+        Ok(status)
+    }
+}
+
+impl OpenCampaign {
+    fn new(summary: &Summary, decision: Option<String>, outlook: Option<Outlook>, next: Vec<NextStep>) -> Self {
+        Self {
+            id: summary.id.clone(),
+            state: summary.state,
+            goal: summary.goal.clone(),
+            opened_at: summary.opened_at,
+            tasks: summary.tasks,
+            landed: summary.landed,
+            decision,
+            outlook,
+            next,
+            state_in_words: summary.state_in_words(),
+        }
+    }
+
+    /// Among those with the same need, the oldest comes first.
+    fn place(&self) -> (Need, Time) {
+        (self.need(), self.opened_at)
     }
 
     fn need(&self) -> Need {

@@ -107,11 +107,14 @@ pub fn all(repo: &Repo) -> Result<(Vec<Campaign>, Vec<Error>)> {
     Ok((campaigns, errors))
 }
 
-/// Returns the readable campaigns that are open, newest first. Of the others, it reads only the outline.
-pub fn open(repo: &Repo) -> Result<Vec<Campaign>> {
+/// Returns the readable campaigns that are open, but for one, newest first. Of the rest, it reads only the outline.
+pub fn open_besides(repo: &Repo, known: &CampaignId) -> Result<Vec<Campaign>> {
     let objects = repo.objects();
     let mut campaigns = Vec::new();
     for (id, tip) in tips(repo)? {
+        if id == *known {
+            continue;
+        }
         if read_with(state_files::read_outline, &objects, &id, &tip).is_ok_and(|outline| outline.state.is_open()) {
             campaigns.extend(read(&objects, &id, &tip).ok());
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     refresh::{commit_a_conflict, ready, with_a_remote},
-    support::{World, task},
+    support::{GATE, World, task},
 };
 
 fn squash(world: &World, branch: &str) {
@@ -75,7 +75,7 @@ fn a_merge_before_the_end_proves_neither_an_open_question_nor_an_unlanded_task()
 #[test]
 fn a_part_that_would_conflict_is_not_on_offer() {
     let world = World::new();
-    world.configure(&format!("{}[budget]\ntasks = 2\nparallel = 1\ncost_usd = 1.0", crate::support::GATE));
+    world.configure(&format!("{GATE}[budget]\nparallel = 1\ncost_usd = 1.0"));
     world.roles(r#"reviewer() { pass | spend '"cost_usd":1.0'; }"#);
     world.carry_out(&[task("a", ""), task("b", "")]).says("accept --partial");
 

@@ -1,6 +1,9 @@
 //! Moving a campaign onto a new base, and stacking it on another.
 
-use crate::support::{GATE, World, eventually, finish, sized, task};
+use crate::{
+    charters::{self, milestone},
+    support::{GATE, World, eventually, finish, sized, task},
+};
 
 const CONFIG: &str =
     "[budget]\nparallel = 1\nattempts = 1\n[verify]\nunsigned = 'accept'\nrequire = ['gates', 'review', 'examples']\n";
@@ -92,6 +95,10 @@ fn a_clean_refresh_runs_the_gates_and_examples_and_no_agent() {
             assert_eq!(status["campaign"]["approval"], before["campaign"]["approval"]);
             assert_eq!(status["trust"]["level"], before["trust"]["level"]);
             assert_eq!(world.git(&["rev-parse", &format!("{}~2", world.branch())]), base);
+            assert_eq!(status["tasks"][0]["criteria"][0]["proof"], "shown");
+            world.run(&["gc", "--days", "0"]).exits(0);
+            world.run(&["bundle", "create", "--out", "../bundle"]).exits(0);
+            world.run(&["bundle", "verify", "../bundle"]).exits(0);
             world.assert_sound();
             world.run(accept).exits(0).omits("gates run again");
             assert_verifies_in_a_fresh_clone(&world, &base);
@@ -140,7 +147,7 @@ fn a_second_refresh_does_nothing() {
 }
 
 #[test]
-fn a_resolution_that_is_wrong_does_not_land_and_the_way_back_is_open() {
+fn a_resolution_that_is_wrong_does_not_land_and_can_be_tried_again() {
     let world = ready();
     let old_base = world.git(&["rev-parse", "main"]);
     commit_a_conflict(&world);
@@ -171,7 +178,14 @@ fn the_gates_of_the_new_base_are_the_baseline() {
 #[test]
 fn tasks_that_the_target_has_land_with_no_commit() {
     let world = with_a_shared_file();
-    world.roles(&format!("{ROLES}\nimplementer() {{ if [ $TASK = c ] || [ $TASK = d ]; then echo $TASK > $TASK.txt; else sed -i \"1s/\\$/ $TASK/\" shared.txt; fi; }}\nexaminer() {{ echo '{{\"examples\":[]}}'; }}"));
+    world.roles(
+        r#"implementer() {
+            case $TASK in
+                a | b) sed -i "1s/\$/ $TASK/" shared.txt ;;
+                *) echo $TASK > $TASK.txt ;;
+            esac
+        }"#,
+    );
     world.carry_out(&[on_the_shared_file("a"), on_the_shared_file("b"), task("c", ""), task("d", "")]).exits(0);
     world.git(&["checkout", &world.branch(), "--", "shared.txt", "d.txt"]);
     world.commit("Take all but c");
@@ -295,10 +309,91 @@ fn a_changed_policy_on_the_new_base_is_named() {
     other.configure(&format!("{GATE}{CONFIG}[review]\nrounds = 5\n"));
     other.git(&["push", "--quiet"]);
     world.git(&["fetch", "--quiet"]);
+    world.git(&["branch", "--unset-upstream"]);
 
     world.run(&["refresh"]).exits(0).says(".autopilot/ is different on the new base");
 
     world.run(&["verify", &format!("origin/main..{}", world.branch())]).exits(0);
+}
+
+#[test]
+fn gates_that_the_checkout_has_changed_are_approved_and_then_judge_the_work() {
+    let world = ready();
+    world.configure(&format!("{GATE}[[gates]]\nname = 'new'\nshell = 'test -f shared.txt'\n{CONFIG}"));
+
+    world.run(&["refresh"]).exits(3).says("awaiting approval");
+
+    world.run(&["approve", "--yes"]).exits(0);
+    assert_eq!(calls_of(&world, &["run"]), [""; 0]);
+    world.verify_campaign().exits(0);
+}
+
+#[test]
+fn steering_after_a_clean_refresh_is_checked_against_the_goal() {
+    let world = ready();
+    world.write("other.txt", "other\n").commit("Move on");
+    world.run(&["refresh"]).exits(0);
+    world.roles("planner() { draft; }");
+
+    world.run(&["steer", "--kind", "note", "Mind the order"]).exits(0);
+    world.run(&["run"]).exits(0);
+
+    assert_eq!(world.runs_of("goal_check"), 2);
+}
+
+#[test]
+fn a_milestone_stays_accepted_unless_its_work_has_to_change() {
+    let world = World::new();
+    charters::carry_out(&world, "", &[milestone("one", ""), milestone("two", "")]).exits(0);
+    world.write("other.txt", "other\n").commit("Move on");
+
+    assert_eq!(calls_of(&world, &["refresh"]), [""; 0]);
+    assert_eq!(world.status()["milestones"][0]["score"], 100);
+
+    world.write("one.txt", "mine\n").commit("Write my own");
+    world.run(&["refresh"]).exits(0);
+    let milestones = &world.status()["milestones"];
+    assert!(milestones[0]["score"].is_null());
+    assert_eq!(milestones[1]["score"], 100);
+    world.verify_campaign().exits(0);
+}
+
+#[test]
+fn a_conflict_that_has_gone_again_costs_no_run() {
+    let world = ready();
+    commit_a_conflict(&world);
+    world.roles("implementer() { fault login; }").run(&["refresh"]).says("Log the agent in");
+    world.git(&["revert", "--no-edit", "HEAD"]);
+
+    assert_eq!(calls_of(&world, &["refresh"]), [""; 0]);
+
+    assert_eq!(first_line(&world, &world.branch()), "1 a b");
+}
+
+#[test]
+fn the_nights_deadline_does_not_stop_a_refresh_in_the_morning() {
+    let world = with_a_shared_file();
+    let in_a_minute = (jiff::Timestamp::now() + jiff::SignedDuration::from_mins(1)).to_string();
+    let plan = world.plan(&[on_the_shared_file("a")]);
+    world.run(&["do", "--yes", "--deadline", &in_a_minute, "--plan", &plan]).says("before the deadline");
+    commit_a_conflict(&world);
+
+    world.run(&["refresh"]).exits(0).says("no longer holds");
+}
+
+#[test]
+fn another_clone_takes_a_ready_campaign_over_to_refresh_it() {
+    let world = ready();
+    let other = with_a_remote(&world);
+    world.run(&["sync"]).exits(0);
+    other.run(&["sync"]).exits(0);
+    commit_a_conflict(&other);
+
+    other.run(&["refresh"]).exits(0).says("`run` takes it over here");
+    other.run(&["run", "--yes"]).exits(0).says("took over");
+
+    assert_eq!(first_line(&other, &other.branch()), "1 mine a b");
+    other.verify_campaign().exits(0);
 }
 
 #[test]
@@ -325,6 +420,7 @@ fn it_says_what_it_cannot_be_refreshed_onto() {
 
     world.run(&["refresh"]).exits(2).says("--onto");
     world.run(&["refresh", "--onto", "nowhere"]).exits(2).says("nowhere");
+    world.run(&["refresh", "--onto", &world.branch()]).exits(2).says("holds its own work");
     world.run(&["abandon"]).exits(0);
     world.commit("Move on");
     world.run(&["refresh", "--onto", "HEAD"]).exits(2).says("is abandoned");

@@ -100,7 +100,7 @@ impl Target<'_> {
             example_report::write_failures(&mut page, &details);
             self.observer.notice(page.finish().trim_end());
             let message = format!("on top of {}, {}; nothing was changed", self.branch, join(reasons));
-            let hint = format!("mend {}, or waive the example if it is out of date, then accept again", self.branch);
+            let hint = format!("{}; or waive the example if it is out of date", self.way_out()?);
             return Err(Error::needs_person(message).hint(hint));
         }
         Ok(examinations.into_iter().map(|examination| Claim::Examination(Box::new(examination))).collect())

@@ -76,7 +76,7 @@ pub(super) fn unaccepted_lower_campaign<'c>(
     target: &CommitId,
 ) -> Result<Option<&'c CampaignId>> {
     let Some(id) = campaign.stacked_on() else { return Ok(None) };
-    let is_open = campaigns::open(repo)?.iter().any(|other| other.id() == id);
+    let is_open = campaigns::open_besides(repo, campaign.id())?.iter().any(|other| other.id() == id);
     if !is_open || overlap::has_change(repo, target, &repo.tree_of(campaign.trusted_base())?, campaign.base_tree())? {
         return Ok(None);
     }

@@ -41,8 +41,7 @@ pub fn request(repo: &Repo, id: &CampaignId, onto: &CommitId, observer: &dyn Obs
             .hint("start a new one with `git autopilot do GOAL`"));
     }
 
-    let new_base =
-        NewBase { commit: onto.clone(), tree: repo.tree_of(onto)?, stacked_on: lower_campaign(repo, &campaign, onto)? };
+    let new_base = describe_base(repo, &campaign, onto)?;
     refuse_a_changed_protocol(repo, &campaign, &new_base)?;
     refuse_to_leave_uncommitted_work(repo, &campaign, onto)?;
     let objects = repo.objects();
@@ -67,25 +66,30 @@ pub fn lift_a_spent_deadline(repo: &Repo, campaign: &Campaign, observer: &dyn Ob
     Ok(())
 }
 
-/// Returns the open campaign that landed this commit, unless the target has the commit.
-fn lower_campaign(repo: &Repo, campaign: &Campaign, onto: &CommitId) -> Result<Option<LowerCampaign>> {
+fn describe_base(repo: &Repo, campaign: &Campaign, onto: &CommitId) -> Result<NewBase> {
+    let mut base = NewBase { commit: onto.clone(), tree: repo.tree_of(onto)?, stacked_on: None };
     if let Some(target) = TargetBranch::of_campaign(repo, campaign)?
         && target.has(repo, onto)?
     {
-        return Ok(None);
+        return Ok(base);
     }
-    let open_campaigns = campaigns::open(repo)?;
-    let has_landed_it = |other: &&Campaign| other.landings().iter().any(|(_, landing)| landing.commit == *onto);
-    let Some(lower) = open_campaigns.iter().find(has_landed_it) else { return Ok(None) };
 
+    // Those tasks would count as part of the base, and `accept` would leave them out of the target.
     if let Some((_, first)) = campaign.landings().first()
         && repo.is_ancestor(&first.commit, onto)?
     {
         let message =
-            format!("campaign {} cannot be stacked on {}, which holds its own work", campaign.id(), short(onto));
-        return Err(Error::usage(message).hint("leave out --onto, to refresh it onto its target"));
+            format!("campaign {} cannot be built on {}, which holds its own work", campaign.id(), short(onto));
+        return Err(Error::usage(message).hint("name a commit that lacks it, or refresh it onto its target"));
     }
-    Ok(Some(LowerCampaign { id: lower.id().clone(), trusted_base: lower.trusted_base().clone() }))
+
+    for other in campaigns::open_besides(repo, campaign.id())? {
+        if other.landings().iter().any(|(_, landing)| landing.commit == *onto) {
+            base.stacked_on =
+                Some(LowerCampaign { id: other.id().clone(), trusted_base: other.trusted_base().clone() });
+        }
+    }
+    Ok(base)
 }
 
 fn refuse_a_changed_protocol(repo: &Repo, campaign: &Campaign, onto: &NewBase) -> Result<()> {

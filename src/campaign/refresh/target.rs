@@ -6,6 +6,8 @@ use crate::{
     sys::git::Repo,
 };
 
+const REMOTES: &str = "refs/remotes/";
+
 #[derive(Clone)]
 pub struct BranchTip {
     /// The short name, such as `main` or `origin/main`.
@@ -30,17 +32,7 @@ impl TargetBranch {
     pub fn named(repo: &Repo, name: &str) -> Result<Option<Self>> {
         let Some(commit) = repo.branch_tip(name)? else { return Ok(None) };
         let local = BranchTip { name: name.to_owned(), commit };
-
-        let format = "--format=%(upstream) %(upstream:short)";
-        let names = repo.git(["for-each-ref", format, &format!("refs/heads/{name}")]).text()?;
-        let mut upstream = None;
-        if let Some((full_name, short_name)) = names.split_once(' ')
-            && full_name.starts_with("refs/remotes/")
-            && let Some(commit) = repo.resolve(full_name)?
-        {
-            upstream = Some(BranchTip { name: short_name.to_owned(), commit });
-        }
-        Ok(Some(Self { local, upstream }))
+        Ok(Some(Self { local, upstream: upstream_of(repo, name)? }))
     }
 
     /// Gives the local tip, and then the upstream's if that is another commit.
@@ -83,4 +75,17 @@ impl TargetBranch {
         }
         Ok(&self.local.commit)
     }
+}
+
+/// A branch that tracks nothing goes by the branch of its name on the usual remote.
+fn upstream_of(repo: &Repo, branch: &str) -> Result<Option<BranchTip>> {
+    let mut full_name = repo.git(["for-each-ref", "--format=%(upstream)", &format!("refs/heads/{branch}")]).text()?;
+    if full_name.is_empty()
+        && let Some(remote) = repo.evidence_remote()?
+    {
+        full_name = format!("{REMOTES}{remote}/{branch}");
+    }
+    let Some(name) = full_name.strip_prefix(REMOTES) else { return Ok(None) };
+    let Some(commit) = repo.resolve(&full_name)? else { return Ok(None) };
+    Ok(Some(BranchTip { name: name.to_owned(), commit }))
 }

@@ -46,6 +46,16 @@ pub fn note_replayed_audit(campaign: &mut Campaign, tree: Option<&TreeId>) {
 pub fn change_base(campaign: &mut Campaign, onto: &NewBase) {
     campaign.rewinds.refreshes.bases.push(onto.clone());
     campaign.red_on_base.clear();
+
+    // A conflict with the old tip may be none with the new one. But an implementer's own work may hold the markers.
+    for task in campaign.tasks.iter_mut() {
+        let last_snapshot = task.attempts.last().map(|attempt| &attempt.commit);
+        if let Some(work) = &mut task.work
+            && Some(&work.candidate.commit) != last_snapshot
+        {
+            work.conflicts.clear();
+        }
+    }
 }
 
 /// A task that had passed is not to blame for what the new base breaks, so it gets all its attempts to mend that.

@@ -12,7 +12,11 @@ use super::{
 };
 use crate::model::{
     base::ids::Digest,
-    campaign::{job::Job, state::CampaignState},
+    campaign::{
+        job::Job,
+        partial::{LeftOutTask, WhyLeftOut},
+        state::CampaignState,
+    },
     evidence::approval::Ask,
     terms::{
         budget::Budget,
@@ -82,6 +86,16 @@ fn another_campaigns_work_is_a_base_but_not_a_trusted_one() {
 
     assert_eq!(*simulation.campaign().base(), base("lower").commit);
     assert_eq!(*simulation.campaign().trusted_base(), base("main").commit);
+}
+
+#[test]
+fn a_merge_proves_all_of_a_ready_campaign_but_the_tasks_that_it_lacks() {
+    let simulation = ready(Budget::default());
+    let task = "a".parse().unwrap();
+    assert_eq!(simulation.campaign().part_that_a_merge_proves(&[]), None);
+
+    let part = simulation.campaign().part_that_a_merge_proves(std::slice::from_ref(&task)).unwrap();
+    assert_eq!(part.left_out, [LeftOutTask { task, why: WhyLeftOut::NotInTheMerge }]);
 }
 
 proptest! {
