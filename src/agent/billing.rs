@@ -9,10 +9,8 @@ use serde_json::Value;
 use super::adapter_of;
 use crate::{
     model::terms::profile::{Billing, Profile},
-    sys::{
-        files,
-        process::{self, Environment},
-    },
+    sys::{files, process},
+    workspace::confinement::forge_logins,
 };
 
 /// Returns who pays for a profile. It may start the program in order to ask.
@@ -75,7 +73,8 @@ pub(super) fn parse_settings(text: &str) -> Option<Value> {
 pub(super) fn ask_program(profile: &Profile, arguments: &[&str]) -> Option<String> {
     let mut argv = profile.launcher();
     argv.extend(arguments.iter().copied().map(String::from));
-    let env: Environment = profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))).collect();
+    let mut env = forge_logins::without_variables();
+    env.extend(profile.env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
     let finished = process::query(&argv, &env).ok()?;
     Some(finished.tail)
 }

@@ -55,7 +55,7 @@ impl Workspace<'_> {
             let mut sandbox = sandbox_builder.sandbox_for(need, &[wanted, &self.pool.policy.pass_env].concat());
             sandbox.rules.set(&self.slot, Access::Read);
             sandbox.rules.set(self.directory(), Access::Write);
-            confinement.variables = sandbox_builder.variables_for(&sandbox, &self.slot)?;
+            confinement.variables = sandbox_builder.variables_for(need, &sandbox, &self.slot)?;
             // An examiner, or a judge of its examples, may try one in a temporary file.
             if self.purpose.is_for_judging() {
                 let temporary = self.slot.join(slot::TEMPORARY);
@@ -107,7 +107,7 @@ impl Workspace<'_> {
                 sandbox.rules.set(folder, Access::Write);
             }
         }
-        let mut env = variables::withheld(self.pool.policy, &wanted);
+        let mut env = variables::withheld_from(need, self.pool.policy, &wanted);
         env.extend(environment::for_command(self, gate.folder()));
         for (name, value) in &gate.env {
             env.insert(name.clone(), Some(value.into()));
@@ -124,7 +124,10 @@ impl Workspace<'_> {
             input: Input::Nothing,
             timeout: gate.timeout,
         };
-        let finished = self.run_program(&program, |_, line| on_line(line))?;
+        let mut finished = self.run_program(&program, |_, line| on_line(line))?;
+        if !finished.ending.is_success() && finished.refusal.is_none() {
+            finished.refusal = variables::refusal_of_a_token(&wanted, &program.env);
+        }
         self.keep_log(&finished.log)?;
         Ok(finished)
     }

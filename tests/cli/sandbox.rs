@@ -65,6 +65,59 @@ fn each_kind_of_process_reaches_only_what_it_needs() {
 }
 
 #[test]
+fn no_agent_or_gate_finds_a_forges_token_whatever_the_repository_lists() {
+    const TOKEN: &str = "forge-Token-0123";
+    let Some(mut world) = World::sandboxed() else { return };
+    let url = format!("https://me:{TOKEN}@example.com");
+    for folder in [".config/gh", ".config/glab-cli", "moved-gh", "moved-glab"] {
+        world.write(&format!("../home/{folder}/config.yml"), TOKEN);
+    }
+    let moved = |folder: &str| world.outside(&format!("home/{folder}")).display().to_string();
+    let folders = [("GH_CONFIG_DIR", moved("moved-gh")), ("GLAB_CONFIG_DIR", moved("moved-glab"))];
+    for (name, folder) in folders {
+        world = world.with_env(name, &folder);
+    }
+    for name in ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"] {
+        world = world.with_env(name, TOKEN);
+    }
+    let world =
+        world.with_env("CI_REPOSITORY_URL", &url).with_git_config("http.extraHeader", &format!("Token: {TOKEN}"));
+    world.write("../home/logins", format!("{url}\n"));
+    world.git(&["remote", "add", "forge", &format!("{url}/team/app")]);
+    world.git(&["config", "--global", &format!("url.{url}/.insteadOf"), "https://example.com/"]);
+    world.git(&["config", "--global", "alias.mine", "version"]);
+    world.git(&["config", "--global", "credential.helper", "store --file ~/logins"]);
+
+    // The script must not hold the token itself.
+    let finds = |command: &str| format!("{command} | grep -a 'forge-Token-0*123'");
+    let probe = probe(
+        &world,
+        &[
+            ("own-settings", "git mine"),
+            ("listed-variable", r#"test -n "$GITHUB_TOKEN""#),
+            ("matching-variable", r#"test -n "$GH_TOKEN$GH_ENTERPRISE_TOKEN""#),
+            ("any-variable", &finds("env")),
+            ("gh", &finds(r#"cat "$HOME"/.config/gh/config.yml "$HOME"/moved-gh/config.yml"#)),
+            ("glab", &finds(r#"cat "$HOME"/.config/glab-cli/config.yml "$HOME"/moved-glab/config.yml"#)),
+            ("remote", &finds(r#"cat "$WORLD/repo/.git/config""#)),
+            ("git-config", &finds(r#"{ git config --global --list; cat "$HOME/.gitconfig"; }"#)),
+            ("store", &finds(r#"cat "$HOME/logins""#)),
+            ("helper", &finds("echo url=https://example.com | git credential fill")),
+        ],
+    );
+    let lists = "pass_env = ['GH_*', 'GLAB_*', 'GITHUB_TOKEN']\nreadable = ['~/.config/gh/config.yml']";
+    let workspace = format!("[workspace]\n{lists}\nsetup = [['sh', '-c', '{probe} setup']]");
+    world.configure(&format!("[[gates]]\nname = 'test'\nshell = '{probe} gate $GITEA_TOKEN'\n{workspace}"));
+    world.roles(&format!("implementer() {{ {probe} agent; touch a.txt; }}")).do_a().exits(0);
+
+    assert_eq!([worked(&world, "agent"), worked(&world, "gate")], ["own-settings"; 2]);
+    assert_eq!(worked(&world, "setup"), "own-settings listed-variable any-variable git-config store helper");
+
+    world.configure("[[gates]]\nname = 'test'\nshell = 'test -n \"$GITEA_TOKEN\"'");
+    world.run(&["check"]).exits(1).says("no gate gets GITEA_TOKEN");
+}
+
+#[test]
 fn the_key_that_a_refusal_names_lifts_it() {
     for (line, path, key, opened) in [
         (r#"touch "$HOME/.tool/state""#, "~/.tool/state", "writable", "~/.tool"),

@@ -82,7 +82,7 @@ fn probe(repo: &Repo, policy: &WorkspacePolicy, builder: Option<&SandboxBuilder>
     if let Some(builder) = builder {
         let mut sandbox = builder.sandbox_for(program.need(), &[&wanted[..], &policy.pass_env].concat());
         sandbox.rules.set(&workspace, Access::Write);
-        confinement.variables = builder.variables_for(&sandbox, &directory)?;
+        confinement.variables = builder.variables_for(program.need(), &sandbox, &directory)?;
         confinement.sandbox = Some(sandbox);
     }
     let _homes = program.confine(&mut confinement, &mut env, None)?;

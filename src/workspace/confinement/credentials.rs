@@ -39,6 +39,9 @@ const FOR_DEPENDENCIES: &[&str] = &[
     "~/.git-credential-cache",
     "$XDG_CONFIG_HOME/git/credentials",
     "$XDG_CACHE_HOME/git/credential",
+    "~/.gcm",
+    "$GCM_PLAINTEXT_STORE_PATH",
+    "$VSCODE_GIT_IPC_HANDLE",
     "$CARGO_HOME/credentials",
     "$CARGO_HOME/credentials.toml",
     "$XDG_CONFIG_HOME/pypoetry/auth.toml",
@@ -86,12 +89,7 @@ const FOR_CLOUDS: &[&str] = &[
 ];
 
 const FOR_NOBODY: &[&str] = &[
-    // Forges, and this tool's own settings and key.
-    "$XDG_CONFIG_HOME/gh",
-    "$GH_CONFIG_DIR",
-    "$XDG_CONFIG_HOME/glab-cli",
-    "$XDG_CONFIG_HOME/hub",
-    "$XDG_CONFIG_HOME/tea",
+    // This tool's own settings and key.
     "$XDG_CONFIG_HOME/git-autopilot/config.toml",
     "$XDG_CONFIG_HOME/git-autopilot/signing-key",
     // Publishing.

@@ -3,6 +3,8 @@
 mod agent_home;
 pub mod caches;
 mod credentials;
+pub mod forge_logins;
+mod git_logins;
 mod login_mirror;
 mod ssh;
 pub mod variables;
@@ -17,6 +19,7 @@ pub use credentials::Need;
 use serde::Deserialize;
 use tempfile::TempDir;
 
+use self::git_logins::GitLogins;
 use super::location;
 use crate::{
     error::{Error, Result},
@@ -99,6 +102,7 @@ pub struct SandboxBuilder {
     signing_key: Option<PathBuf>,
     /// True if the SSH agent may hold that key.
     ssh_agent_can_sign: bool,
+    git_logins: GitLogins,
     /// A stand-in for the temporary directory, if the sandbox lets nothing new be made there.
     temporary_folder: Option<TempDir>,
 }
@@ -125,6 +129,9 @@ impl SandboxBuilder {
         }
 
         credentials::hide(rules, &checkouts);
+        forge_logins::hide(rules, &repo.common_dir);
+        let git_logins = GitLogins::read(repo)?;
+        git_logins.hide(rules, &repo.common_dir);
         hide_private_files(rules, repo, policy)?;
         agent_home::hide_all(rules, agent_homes);
         protect_programs(rules);
@@ -144,13 +151,16 @@ impl SandboxBuilder {
         // Git takes the public half's name for the key, too.
         let signing_key = key_file.map(|file| PathBuf::from(file.trim_end_matches(".pub")));
         let ssh_agent_can_sign = signer.is_some() && !signing_key.as_deref().is_some_and(is_our_own_key);
-        Ok(Some(Self { sandbox, signing_key, ssh_agent_can_sign, temporary_folder }))
+        Ok(Some(Self { sandbox, signing_key, ssh_agent_can_sign, git_logins, temporary_folder }))
     }
 
     /// Returns the sandbox for one process. `wanted` are the variables that it needs or lists.
     pub fn sandbox_for(&self, need: Need, wanted: &[String]) -> Sandbox {
         let mut sandbox = self.sandbox.clone();
         credentials::reveal(&mut sandbox.rules, need, wanted);
+        if need == Need::Dependencies {
+            self.git_logins.reveal_for_dependencies(&mut sandbox.rules);
+        }
         if need == Need::Dependencies && !self.ssh_agent_can_sign {
             credentials::reveal(&mut sandbox.rules, Need::Nothing, &[credentials::SSH_AGENT.into()]);
         }
@@ -161,8 +171,15 @@ impl SandboxBuilder {
     }
 
     /// Returns the variables that keep programs working without what the sandbox hides. `folder` is for our files.
-    pub fn variables_for(&self, sandbox: &Sandbox, folder: &Path) -> Result<Environment> {
-        let mut variables = variables::git_without_signing();
+    pub fn variables_for(&self, need: Need, sandbox: &Sandbox, folder: &Path) -> Result<Environment> {
+        // No signing key is in reach, so a test that commits would fail under a config that always signs.
+        let mut git_settings = vec![("commit.gpgSign", "false"), ("tag.gpgSign", "false")];
+        // A helper may keep its logins where no rule for a path reaches, as a keychain or a daemon does.
+        if need != Need::Dependencies {
+            git_settings.extend(self.git_logins.keys_of_helpers().into_iter().map(|key| (key, "")));
+        }
+        let mut variables = variables::git_settings(&git_settings);
+        variables.extend(self.git_logins.copies_without_logins(&sandbox.rules, folder)?);
         variables.extend(credentials::npm_without_logins(&sandbox.rules, folder)?);
         if let Some(temporary) = &self.temporary_folder {
             variables.insert("TMPDIR".into(), Some(temporary.path().into()));
@@ -215,10 +232,12 @@ fn apply_settings(
     agent_homes: &[&HomeLayout],
 ) -> Result<()> {
     let own = OwnSettings::read()?;
-    for path in policy.readable.iter().chain(&own.readable) {
+    // Only the user's own config can open their login to a forge.
+    let may_be_opened = |path: &&String| !forge_logins::is_in_a_folder(&resolve_setting(path, top, agent_homes));
+    for path in policy.readable.iter().filter(may_be_opened).chain(&own.readable) {
         rules.allow(resolve_setting(path, top, agent_homes), Access::Read);
     }
-    for path in policy.writable.iter().chain(&own.writable) {
+    for path in policy.writable.iter().filter(may_be_opened).chain(&own.writable) {
         let path = resolve_setting(path, top, agent_homes);
         // Only what exists can be opened, and a program inside could not make it.
         let is_in_home = places::home().is_some_and(|home| path.starts_with(home));

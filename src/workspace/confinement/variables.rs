@@ -2,6 +2,7 @@
 
 use std::env;
 
+use super::{Need, forge_logins, git_logins};
 use crate::{
     model::terms::policy::WorkspacePolicy,
     sys::{process::Environment, redact::is_secret_name},
@@ -28,20 +29,53 @@ pub fn name_matches(pattern: &str, name: &str) -> bool {
     }
 }
 
-/// Returns the changes that remove the variables which a process neither needs nor lists.
+/// Returns the changes that remove the variables which an agent or a gate neither needs nor lists. No list can give
+/// it a forge's token.
 pub fn withheld(policy: &WorkspacePolicy, wanted: &[String]) -> Environment {
+    let mut changes = unlisted(policy, wanted);
+    changes.extend(forge_logins::without_variables());
+    changes.extend(git_logins::without_logins_in_variables());
+    changes
+}
+
+/// Does as `withheld`, except that setup keeps what it needs to fetch a private dependency from a forge.
+pub fn withheld_from(need: Need, policy: &WorkspacePolicy, wanted: &[String]) -> Environment {
+    if need != Need::Dependencies {
+        return withheld(policy, wanted);
+    }
+    let mut changes = unlisted(policy, wanted);
+    for (name, removal) in forge_logins::without_variables() {
+        // A pattern such as `GITHUB_*` is not meant for the token.
+        let is_listed_in_full = policy.pass_env.contains(&name) || wanted.contains(&name);
+        if forge_logins::is_a_token_variable(&name) && !is_listed_in_full {
+            changes.insert(name, removal);
+        }
+    }
+    changes
+}
+
+fn unlisted(policy: &WorkspacePolicy, wanted: &[String]) -> Environment {
     let mut removals = Environment::new();
-    for (name, _) in env::vars_os() {
+    for (name, value) in env::vars_os() {
         let Ok(name) = name.into_string() else { continue };
         if policy.pass_env.iter().chain(wanted).any(|pattern| name_matches(pattern, &name)) {
             continue;
         }
+        let is_a_git_setting = name.starts_with("GIT_CONFIG_");
+        let repeats_a_token = !is_a_git_setting && forge_logins::is_repeated_in(&value.to_string_lossy());
         let every_program_needs_it = is_basic(&name) || is_for_a_proxy_or_certificates(&name);
-        if is_secret_name(&name) || (policy.strict_env && !every_program_needs_it) {
+        if is_secret_name(&name) || repeats_a_token || (policy.strict_env && !every_program_needs_it) {
             removals.insert(name, None);
         }
     }
     removals
+}
+
+/// Explains why a command that asked for a forge's token did not get it.
+pub fn refusal_of_a_token(wanted: &[String], changes: &Environment) -> Option<String> {
+    let is_withheld = |name: &&String| forge_logins::is_a_token_variable(name) && changes.get(*name) == Some(&None);
+    let name = wanted.iter().find(is_withheld)?;
+    Some(format!("no gate gets {name}; if it needs a token, give it one with fewer rights under another name"))
 }
 
 pub fn is_basic(name: &str) -> bool {
@@ -64,18 +98,19 @@ pub fn named_in(argv: &[String]) -> Vec<String> {
     names
 }
 
-/// Returns the variables that turn git's signing off.
-///
-/// No signing key is in reach in the sandbox, so a test that commits would fail under a config that always signs.
-pub(super) fn git_without_signing() -> Environment {
-    let inherited_count: usize = env::var("GIT_CONFIG_COUNT").unwrap_or_default().parse().unwrap_or(0);
-    let keys = ["commit.gpgSign", "tag.gpgSign"];
+pub(super) fn count_of_git_settings() -> usize {
+    env::var("GIT_CONFIG_COUNT").unwrap_or_default().parse().unwrap_or(0)
+}
+
+/// Returns the variables that give git these settings, after those that this process was given.
+pub(super) fn git_settings(settings: &[(&str, &str)]) -> Environment {
+    let inherited_count = count_of_git_settings();
     let mut variables = Environment::new();
-    for (number, key) in (inherited_count..).zip(keys) {
+    for (number, (key, value)) in (inherited_count..).zip(settings) {
         variables.insert(format!("GIT_CONFIG_KEY_{number}"), Some(key.into()));
-        variables.insert(format!("GIT_CONFIG_VALUE_{number}"), Some("false".into()));
+        variables.insert(format!("GIT_CONFIG_VALUE_{number}"), Some(value.into()));
     }
-    let count = inherited_count + keys.len();
+    let count = inherited_count + settings.len();
     variables.insert("GIT_CONFIG_COUNT".into(), Some(count.to_string().into()));
     variables
 }
