@@ -4,6 +4,7 @@ pub mod accept;
 pub mod advance_approval;
 pub mod amendment;
 pub mod auto_approve;
+pub mod checkout_ticks;
 pub mod commit_rules;
 pub mod decide;
 pub mod driver;

@@ -81,7 +81,9 @@ fn check_behaviour(
     if let Some(task) = subject.task() {
         gates.extend(&task.gates);
         // Where nothing changes, there is no fix for a test to fail without.
-        if task.prove_tests && subject.candidate().diff.files > 0 {
+        let task_file = task.imported.as_ref().and_then(|imported| imported.tick.as_ref()).map(|tick| &tick.file);
+        let changes_something = subject.candidate().diff.changes.iter().any(|change| Some(&change.path) != task_file);
+        if task.prove_tests && changes_something {
             flags.extend(behaviour.prove(task, &gates, results)?);
         }
     }

@@ -6,6 +6,7 @@ use super::{Session, decide, run};
 use crate::{
     campaign::{
         accept::{Choice, accept},
+        checkout_ticks,
         unseen::{self, PolicyInForce},
     },
     error::{Error, Exit, Result},
@@ -37,6 +38,7 @@ pub fn run(session: &Session, Args { squash, partial, into, yes }: Args) -> Resu
     }
     let choice = Choice { into, squash, partial, before_running: &|campaign| agree_to_gates(session, campaign, yes) };
     let accepted = accept(&session.repo, &id, choice, &session.progress)?;
+    checkout_ticks::tick_accepted_items(&session.repo, &accepted, &session.progress);
     Ok(session.print_status(&accepted))
 }
 

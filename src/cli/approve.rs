@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Session, arguments::Terms, decide, values::non_empty_text};
 use crate::{
     campaign::{amendment::Amendment, open, requests, waive},
-    config::{POLICY_DIR, parse},
+    config::POLICY_DIR,
     error::{Error, Exit, Result},
     model::{
         campaign::{
@@ -22,6 +22,7 @@ use crate::{
     runner::{Observer, preflight},
     status::approval_screen::write_task,
     store::campaigns::Purpose,
+    task_files,
 };
 
 #[derive(clap::Args)]
@@ -56,7 +57,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return approve_policy(session, range, args.yes);
     }
     let new_plan = match &args.plan {
-        Some(path) => Some(parse::plan(path, &|text| session.progress.notice(text))?),
+        Some(path) => Some(task_files::plan(path, &|text| session.progress.notice(text))?),
         None => None,
     };
     let current = session.campaign(Purpose::Change)?;

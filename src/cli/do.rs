@@ -9,7 +9,6 @@ use crate::{
         driver,
         open::{self, NewCampaign},
     },
-    config::parse,
     error::{Error, Exit, Result},
     model::{
         base::text::some_of,
@@ -20,6 +19,7 @@ use crate::{
     runner::{Observer, preflight},
     status::report,
     sys::files,
+    task_files,
 };
 
 #[derive(clap::Args)]
@@ -36,9 +36,12 @@ pub struct Args {
     /// Record that an agent wrote that plan, and not you
     #[arg(long)]
     by_agent: bool,
-    /// Have the planner complete a plan whose tasks lack scopes or criteria
+    /// Have the planner complete a list of tasks: a checklist, another tool's task file, or a plan without scopes
     #[arg(long, value_name = "FILE", conflicts_with = "plan")]
     draft: Option<PathBuf>,
+    /// Take only this id, epic, label, heading or tag from that list; give it again for more
+    #[arg(long, value_name = "NAME", requires = "draft")]
+    only: Vec<String>,
     /// Walk the plan with a scripted agent, spending and storing nothing
     #[arg(long, requires = "plan", conflicts_with_all = ["plan_only", "detach", "until"])]
     rehearse: bool,
@@ -78,15 +81,15 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         && Path::new(goal).is_file()
     {
         return Err(Error::usage(format!("the goal is the name of a file, {goal}"))
-            .hint("give a plan with --plan FILE, or a goal that is written down with --file FILE"));
+            .hint("give a plan with --plan FILE, a task list with --draft FILE, or a written goal with --file FILE"));
     }
 
     let plan = match &args.plan {
-        Some(path) => Some(parse::plan(path, &|text| session.progress.notice(text))?),
+        Some(path) => Some(task_files::plan(path, &|text| session.progress.notice(text))?),
         None => None,
     };
     let draft = match &args.draft {
-        Some(path) => Some(parse::draft(path, &|text| session.progress.notice(text))?),
+        Some(path) => Some(task_files::draft(&session.repo, path, &args.only, &|text| session.progress.notice(text))?),
         None => None,
     };
     let goal = read_goal(&args, plan.as_ref().or(draft.as_ref()))?;

@@ -65,12 +65,20 @@ pub fn draft(path: &Path, notice: &dyn Fn(&str)) -> Result<Plan> {
     Ok(draft)
 }
 
+/// Reports whether a file's name ends as `document` needs it to.
+pub fn has_a_known_extension(path: &Path) -> bool {
+    matches!(extension_of(path).as_str(), "toml" | "json" | "yaml" | "yml")
+}
+
+pub fn extension_of(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 /// Reads a file in the format that its extension names. `what` is the kind of document, for messages.
 pub fn document<T: DeserializeOwned>(path: &Path, what: &str, notice: &dyn Fn(&str)) -> Result<T> {
     let source = path.display().to_string();
     let text = files::read_text(path)?;
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    match extension.as_str() {
+    match extension_of(path).as_str() {
         "toml" => toml(&source, &text),
         "json" => serde_json::from_str(&text).map_err(|error| parse_error(&source, &error.to_string())),
         "yaml" | "yml" => yaml_without_losses(&source, &text, notice),

@@ -19,6 +19,7 @@ use self::{items::ImportedItems, source::ImportFile};
 use crate::{
     error::{Error, Result},
     model::base::{ids::Digest, time::Time},
+    task_files,
 };
 
 /// The files that are looked for in a project's directory.
@@ -33,13 +34,13 @@ fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) -> Res
     if path.is_dir() {
         read_directory(top, path, now, &mut items)?;
     } else {
-        let source = ImportFile::read(top, path)?;
-        if let Some(reader) = reader_for(&source) {
-            reader(&source, &mut items)?;
-        }
+        read_file(top, path, &mut items).map_err(|error| task_files::refusal_of(path).unwrap_or(error))?;
     }
 
     if items.tools.is_empty() {
+        if let Some(error) = task_files::refusal_of(path) {
+            return Err(error);
+        }
         let hint = "give a directory that holds .va-auto-pilot/, a charter or job of dev-autopilot's, or an eloop.yaml";
         return Err(Error::usage(format!("found nothing to import in {}", path.display())).hint(hint));
     }
@@ -47,6 +48,14 @@ fn read(top: &Path, path: &Path, agent_template: Option<&str>, now: Time) -> Res
         va::add_implementer(line, &mut items);
     }
     Ok(items)
+}
+
+fn read_file(top: &Path, path: &Path, items: &mut ImportedItems) -> Result<()> {
+    let source = ImportFile::read(top, path)?;
+    match reader_for(&source) {
+        Some(reader) => reader(&source, items),
+        None => Ok(()),
+    }
 }
 
 fn read_directory(top: &Path, directory: &Path, now: Time, items: &mut ImportedItems) -> Result<()> {

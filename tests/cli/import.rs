@@ -105,7 +105,8 @@ fn a_backlog_becomes_a_draft() {
     let draft = read_toml(&IMPORTED_VA, BACKLOG);
     assert_eq!(
         draft["goal"],
-        "Finish the backlog of 3 open tasks\n\nObjective: Ship the export\n\nNote: Keep it small"
+        "Finish the backlog of 3 open tasks\n\nObjective: Ship the export\n\nNote: Keep it small\n\n\
+         Feedback, for background:\nRepaint the logo"
     );
     assert_eq!(draft["constraints"], json!(["No new dependencies"]));
 }
@@ -142,6 +143,57 @@ fn quality_gates_become_gates() {
         config["gates"].as_array().unwrap().iter().map(|gate| gate["required"] != false).collect();
     assert_eq!(required, [true, true, false, true]);
     assert_eq!(config["gates"][1]["name"], "build");
+}
+
+fn gates_imported_from(world: &World, quality_gate: &str) -> (Vec<String>, String) {
+    world.write(".va-auto-pilot/config.yaml", format!("qualityGate: {{{quality_gate}}}"));
+    let skipped = world.json(&["import"]).to_string();
+    let config = read_toml(world, ".autopilot/config.toml");
+    let added = config["gates"].as_array().unwrap().iter().skip(1);
+    (added.map(|gate| format!("{} {}", gate["shell"], gate["required"] != false)).collect(), skipped)
+}
+
+#[test]
+fn a_command_with_several_names_becomes_one_gate() {
+    let world = World::new();
+    let quality_gate = "buildCommand: make all, acceptanceTestCommand: make  all, \
+        evalGates: [{name: e, command: make eval, required: false}], adaptiveGates: [{name: f, command: make eval}]";
+    let (gates, report) = gates_imported_from(&world, quality_gate);
+    assert_eq!(gates, [r#""make all" true"#, r#""make eval" true"#]);
+    assert!(report.contains("gate build runs the same command"), "{report}");
+
+    let (gates_after_a_second_import, _) = gates_imported_from(&world, "evalCommand: make all");
+    assert_eq!(gates_after_a_second_import, gates);
+}
+
+#[test]
+fn a_smoke_test_is_a_gate_only_where_it_would_run() {
+    for (settings, expected, told) in [
+        ("enabled: false, criticalPaths: [a.yaml]", &[][..], "switched off"),
+        ("enabled: true, criticalPaths: []", &[], "nothing to run"),
+        ("enabled: true, criticalPaths: [a.yaml]", &[r#""./smoke --config a.yaml" true"#], "gate smoke"),
+    ] {
+        let quality_gate = format!("smokeTestCommand: ./smoke --config, smokeTest: {{{settings}}}");
+        let (gates, report) = gates_imported_from(&World::new(), &quality_gate);
+        assert_eq!(gates, expected);
+        assert!(report.contains(told), "{report}");
+    }
+}
+
+#[test]
+fn all_that_a_person_wrote_on_the_board_is_carried_or_named() {
+    let board = "# Board\n> Rules\n## Instructions\n- [ ] Add a banner:\n  - it is blue\n- [x] Old\n  - gone\n\n\
+                 Mind the phones.\n## Direction\n- Add strategic direction here.\n- Keep it quiet\n";
+    let world = World::new();
+    world.write(".va-auto-pilot/sprint-state.json", r#"{"tasks": []}"#);
+    world.write("docs/todo/human-board.md", board.replace("[ ]", "[x]").replace("Mind the phones.", ""));
+    world.run(&["import"]).exits(0).says("the section Direction: no task or instruction is open");
+
+    world.write("docs/todo/human-board.md", board).run(&["import"]).exits(0);
+    assert_eq!(
+        read_toml(&world, BACKLOG)["goal"],
+        "Note: Add a banner:\n- it is blue\n\nNote: Mind the phones.\n\nDirection, for background:\n- Keep it quiet"
+    );
 }
 
 #[test]

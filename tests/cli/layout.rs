@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["bundle", "gate_audit", "hooks", "knowledge", "notify", "sync", "unattended"],
     &["probe", "review", "verify"],
     &["check", "examples"],
-    &["runner"],
+    &["runner", "task_files"],
     &["documents", "instructions", "meta", "remote", "report", "usage"],
     &["config", "forge", "gate", "integrity", "store"],
     &["agent"],

@@ -77,6 +77,7 @@ mod storage;
 mod support;
 mod sync;
 mod takeover;
+mod task_files;
 mod text;
 mod tracks;
 mod trial;

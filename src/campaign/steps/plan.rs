@@ -92,7 +92,7 @@ fn propose_plan(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>)
         "unfinished_tasks": unfinished_tasks,
         "other_findings": other_findings,
         "draft": campaign.origin.draft,
-        "draft_text": indented_json(&campaign.origin.draft),
+        "draft_text": draft_text(campaign),
         "objections": planning.objections,
         "previous_plan": campaign.plan.as_deref().map(indented_json),
     });
@@ -101,6 +101,15 @@ fn propose_plan(ctx: &StepContext, campaign: &Campaign, events: &mut Vec<Event>)
     let answer = ctx.ask_for_json(&workspace_at_tip(ctx, campaign)?, question, reply::plan)?;
     saved.add(&answer.run, &json!(answer.value).to_string(), None)?;
     Ok(answer.value)
+}
+
+/// The prompt has the goal already, and a task file's may be long.
+fn draft_text(campaign: &Campaign) -> Option<String> {
+    let mut draft = campaign.origin.draft.clone()?;
+    if draft.goal == campaign.origin.goal {
+        draft.goal.clear();
+    }
+    Some(indented_json(&draft))
 }
 
 /// Returns the plans that this planner has made for this goal, with HEAD, the status and the diff as they are now.

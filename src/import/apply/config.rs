@@ -9,7 +9,13 @@ use crate::{
     },
     error::Result,
     import::items::{ImportedItems, ImportedSetting},
-    model::{base::ids::ProfileName, terms::role::Role},
+    model::{
+        base::ids::ProfileName,
+        terms::{
+            gate::{Gate, Stage},
+            role::Role,
+        },
+    },
     runner::policy::PolicySources,
     sys::git::Repo,
 };
@@ -26,9 +32,20 @@ pub fn change(repo: &Repo, sources: &PolicySources, items: &mut ImportedItems) -
     let mut config = ConfigDraft::read(repo)?;
     let mut outcomes = Vec::new();
 
+    let mut duplicates = Vec::new();
     for gate in &items.gates {
+        let mut configured = sources.settings.gates.iter().flatten();
+        if let Some(same) = configured.find(|other| does_the_job_of(other, gate))
+            && same.name != gate.name
+        {
+            duplicates.push((format!("gate {}", gate.name), format!("gate {} runs the same command", same.name)));
+            continue;
+        }
         let outcome = config.offer_gate(gate)?;
         outcomes.push((format!("gate {}: {}", gate.name, gate.line()), outcome));
+    }
+    for (what, why) in duplicates {
+        items.skip(FILE, what, &why);
     }
     let mut adds_a_profile = false;
     for (name, profile) in &items.profiles {
@@ -63,6 +80,16 @@ pub fn change(repo: &Repo, sources: &PolicySources, items: &mut ImportedItems) -
     let text = config.text()?;
     let previous_text = layers::checkout_file(repo, FILE)?;
     Ok(ConfigChange { added_keys, write: FileWrite { path: FILE.into(), text, previous_text } })
+}
+
+/// Reports whether a configured gate runs an imported one's command, and demands at least as much.
+fn does_the_job_of(configured: &Gate, imported: &Gate) -> bool {
+    let runs_as_often =
+        configured.paths.is_empty() && (configured.stage == imported.stage || imported.stage == Stage::Final);
+    configured.line() == imported.line()
+        && configured.dir == imported.dir
+        && runs_as_often
+        && (configured.required || !imported.required)
 }
 
 /// Chooses the profile for the roles that the import leaves open. An agent on this machine is the last resort.

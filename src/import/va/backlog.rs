@@ -151,8 +151,20 @@ pub fn read(top: &Path, files: &BacklogFiles, items: &mut ImportedItems) -> Resu
         tasks = read_tasks(&source, &files.name_suffix, items)?;
     }
 
-    if !tasks.is_empty() || !instructions.is_empty() {
+    let is_background = |instruction: &Instruction| matches!(instruction.kind, InstructionKind::Background { .. });
+    if !tasks.is_empty() || !instructions.iter().all(is_background) {
         items.plans.push((format!("backlog{}", files.name_suffix), draft_plan(tasks, instructions)));
+        return Ok(());
+    }
+    let mut headings = Vec::new();
+    for instruction in instructions {
+        if let InstructionKind::Background { heading } = instruction.kind
+            && !headings.contains(&heading)
+        {
+            let why = "no task or instruction is open for it to go with";
+            items.skip(&source::name_of(top, &files.board), format!("the section {heading}"), why);
+            headings.push(heading);
+        }
     }
     Ok(())
 }
@@ -171,6 +183,7 @@ fn draft_plan(tasks: Vec<TaskSpec>, instructions: Vec<Instruction>) -> Plan {
             InstructionKind::Constraint => constraints.push(text),
             InstructionKind::Risk => goal.push(format!("Risk: {text}")),
             InstructionKind::Note => goal.push(format!("Note: {text}")),
+            InstructionKind::Background { heading } => goal.push(format!("{heading}, for background:\n{text}")),
         }
     }
     Plan { goal: goal.join("\n\n"), constraints, tasks, ..Plan::default() }
@@ -231,7 +244,7 @@ fn convert_task(source: &ImportFile, tasks: &[Task], index: usize, items: &mut I
     Ok(TaskSpec {
         depends_on,
         priority,
-        imported: Some(Imported { id: id.clone(), notes: task.notes.clone() }),
+        imported: Some(Imported { id: id.clone(), notes: task.notes.clone(), tick: None }),
         ..TaskSpec::new(task_id(tasks, id), task.objective(), task.acceptance(), Vec::new())
     })
 }

@@ -1,19 +1,21 @@
-//! Reads the board on which people give va-auto-pilot its instructions.
+//! Reads the board on which people give va-auto-pilot its instructions, feedback and direction.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::base::text::pattern;
+use crate::{
+    model::base::text::pattern,
+    task_files::markdown::outline::{self, Block, Checkbox, tidy},
+};
 
-/// Matches an unticked box, its type if it has one, and its text without the note in italics at its end.
-static OPEN_ITEM: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\s*(?:[-*+]|\d+[.)])\s*\[\s?\]\s*(?:\[(\w+)\]\s+)?(.*?)(?:\s+[_*]\(.*\)[_*])?\s*$"));
+/// Matches a box's type if it has one, and its text without the note in italics at its end.
+static TYPED_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\[(\w+)\]\s+)?(.*?)(?:\s+[_*]\(.*\)[_*])?$"));
 
-/// The sample item in va-auto-pilot's template begins with these words.
-const SAMPLE_ITEM: &str = "Add direct instructions here";
+/// The sample items in va-auto-pilot's template begin with these words.
+const SAMPLE_ITEMS: [&str; 3] = ["Add direct instructions here", "Add product feedback and", "Add strategic direction"];
 
-/// An item of the board that nobody has ticked.
+/// Something on the board that nobody has ticked.
 pub struct Instruction {
     pub kind: InstructionKind,
     pub text: String,
@@ -26,6 +28,10 @@ pub enum InstructionKind {
     Constraint,
     Risk,
     Note,
+    /// It is under another heading than Instructions, so it informs the work and orders none.
+    Background {
+        heading: String,
+    },
 }
 
 impl InstructionKind {
@@ -40,60 +46,83 @@ impl InstructionKind {
     }
 }
 
-/// Returns the open items under the heading Instructions.
+/// The blocks from one heading to the next.
+struct Section<'o> {
+    heading: &'o str,
+    holds_instructions: bool,
+    boxes: Vec<&'o Checkbox>,
+    prose: Vec<&'o str>,
+}
+
+/// Returns all that people wrote on the board and have not ticked, in order.
 pub fn open_instructions(board: &str) -> Vec<Instruction> {
     // Stripping escape sequences drops tabs too, so they become spaces first.
-    let board = strip_ansi_escapes::strip_str(board.replace('\t', " "));
-    let lines = join_wrapped_lines(&instructions_section(&board));
-    lines.iter().filter_map(|line| parse_open_item(line)).collect()
-}
+    let outline = outline::of(&strip_ansi_escapes::strip_str(board.replace('\t', "    ")));
 
-/// Returns the lines from the heading Instructions to the next heading that is not below it.
-fn instructions_section(board: &str) -> Vec<&str> {
-    let mut lines = board.lines();
-    let Some(heading) = lines.find(|line| line.starts_with('#') && line.to_lowercase().contains("instructions")) else {
-        return Vec::new();
-    };
-
-    let mut section = Vec::new();
-    for line in lines {
-        if line.starts_with('#') && heading_level(line) <= heading_level(heading) {
-            break;
+    let mut instructions = Vec::new();
+    for section in sections(&outline.blocks) {
+        let mut found = open_boxes(&section.boxes);
+        let prose = tidy(&section.prose);
+        if !prose.is_empty() {
+            found.push(Instruction { kind: InstructionKind::Note, text: prose });
         }
-        section.push(line);
-    }
-    section
-}
-
-fn heading_level(heading: &str) -> usize {
-    heading.chars().take_while(|&character| character == '#').count()
-}
-
-/// Puts each item on one line. An item that was wrapped goes on in indented lines.
-fn join_wrapped_lines(lines: &[&str]) -> Vec<String> {
-    let mut joined: Vec<String> = Vec::new();
-    for &line in lines {
-        let is_continuation = line.starts_with(' ') && line.trim_start().starts_with(char::is_alphabetic);
-        if is_continuation && let Some(item) = joined.last_mut() {
-            item.push(' ');
-            item.push_str(line.trim());
-        } else {
-            joined.push(line.into());
+        for Instruction { mut kind, text } in found {
+            if !section.holds_instructions {
+                kind = InstructionKind::Background { heading: section.heading.into() };
+            }
+            instructions.push(Instruction { kind, text });
         }
     }
-    joined
+    instructions
 }
 
-fn parse_open_item(line: &str) -> Option<Instruction> {
-    let found = OPEN_ITEM.captures(line)?;
-    let text = found.get(2)?.as_str();
-    if text.is_empty() || text.starts_with(SAMPLE_ITEM) {
-        return None;
+fn sections(blocks: &[Block]) -> Vec<Section<'_>> {
+    let mut sections = Vec::new();
+    let mut section = Section { heading: "Board", holds_instructions: false, boxes: Vec::new(), prose: Vec::new() };
+    let mut level_of_instructions = None;
+    let mut is_in_preamble = true;
+    for block in blocks {
+        match block {
+            Block::Heading(heading) => {
+                if level_of_instructions.is_none_or(|level| heading.level <= level) {
+                    let is_instructions = heading.text.to_lowercase().contains("instructions");
+                    level_of_instructions = if is_instructions { Some(heading.level) } else { None };
+                }
+                is_in_preamble &= heading.level == 1;
+                sections.push(section);
+                let holds_instructions = level_of_instructions.is_some();
+                section = Section { heading: &heading.text, holds_instructions, boxes: Vec::new(), prose: Vec::new() };
+            }
+            Block::Box(checkbox) => section.boxes.push(checkbox),
+            // The template quotes its rules for the board below the title.
+            Block::Prose(line) if is_in_preamble && line.starts_with('>') => {}
+            Block::Prose(line) if is_sample(line) => {}
+            Block::Prose(line) => section.prose.push(line),
+        }
     }
+    sections.push(section);
+    sections
+}
 
-    let kind = match found.get(1) {
-        Some(label) => InstructionKind::from_label(label.as_str()),
-        None => InstructionKind::Note,
-    };
-    Some(Instruction { kind, text: text.into() })
+fn is_sample(text: &str) -> bool {
+    SAMPLE_ITEMS.iter().any(|sample| text.trim_start_matches(['-', '*', ' ']).starts_with(sample))
+}
+
+fn open_boxes(boxes: &[&Checkbox]) -> Vec<Instruction> {
+    let mut instructions = Vec::new();
+    for checkbox in boxes.iter().filter(|checkbox| !checkbox.is_ticked) {
+        let Some(found) = TYPED_TEXT.captures(&checkbox.text) else { continue };
+        let mut lines = vec![found[2].to_owned(), tidy(&checkbox.details)];
+        lines.retain(|line| !line.is_empty() && !is_sample(line));
+        if lines.is_empty() {
+            continue;
+        }
+
+        let kind = match found.get(1) {
+            Some(label) => InstructionKind::from_label(label.as_str()),
+            None => InstructionKind::Note,
+        };
+        instructions.push(Instruction { kind, text: lines.join("\n") });
+    }
+    instructions
 }

@@ -9,7 +9,7 @@ use crate::{
         safe_name,
         source::{ImportFile, OtherKeys, RequiredText},
     },
-    model::terms::gate::Gate,
+    model::{base::text::one_line, terms::gate::Gate},
 };
 
 /// These keys mean nothing outside va-auto-pilot, so they are not reported as skipped.
@@ -40,11 +40,20 @@ struct Gates {
     build_command: String,
     acceptance_test_command: String,
     smoke_test_command: String,
+    smoke_test: Option<SmokeTest>,
     eval_command: String,
     eval_gates: Vec<Listed>,
     adaptive_gates: Vec<Listed>,
     #[serde(flatten)]
     other_keys: OtherKeys,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SmokeTest {
+    enabled: Value,
+    /// The files that describe the smoke tests.
+    critical_paths: Vec<Value>,
 }
 
 /// A gate in one of the two lists.
@@ -63,16 +72,16 @@ struct Listed {
 impl Config {
     pub fn add_gates(&self, source: &ImportFile, items: &mut ImportedItems) {
         let gates = &self.quality_gate;
-        let standard_gates = [
-            ("build", &gates.build_command),
-            ("acceptance", &gates.acceptance_test_command),
-            ("smoke", &gates.smoke_test_command),
-            ("eval", &gates.eval_command),
-        ];
+        let mut standard_gates =
+            vec![("build", gates.build_command.clone()), ("acceptance", gates.acceptance_test_command.clone())];
+        match gates.smoke_lines() {
+            Ok(lines) => standard_gates.extend(lines.into_iter().map(|line| ("smoke", line))),
+            Err(why) => items.skip(&source.name, "qualityGate.smokeTestCommand", why),
+        }
+        standard_gates.push(("eval", gates.eval_command.clone()));
         for (name, line) in standard_gates {
-            let line = line.trim();
-            if !line.is_empty() {
-                items.gates.push(shell_gate(name, line));
+            if !line.trim().is_empty() {
+                add_gate(source, name, line.trim(), true, items);
             }
         }
 
@@ -92,23 +101,52 @@ impl Config {
     }
 }
 
+impl Gates {
+    /// Returns the commands of the smoke test, or the reason that there is none to run.
+    fn smoke_lines(&self) -> Result<Vec<String>, &'static str> {
+        let command = self.smoke_test_command.trim();
+        if command.is_empty() {
+            return Ok(Vec::new());
+        }
+        if self.smoke_test.as_ref().is_some_and(|test| test.enabled != true) {
+            return Err("the smoke test is switched off");
+        }
+        if !command.ends_with("--config") {
+            return Ok(vec![command.into()]);
+        }
+
+        // Such a command is not whole until it is given the file of one critical path.
+        let paths = self.smoke_test.iter().flat_map(|test| &test.critical_paths).filter_map(Value::as_str);
+        let arguments = paths.filter_map(|path| shlex::try_quote(path).ok());
+        let lines: Vec<String> = arguments.map(|argument| format!("{command} {argument}")).collect();
+        if lines.is_empty() { Err("`smokeTest.criticalPaths` gives it nothing to run") } else { Ok(lines) }
+    }
+}
+
 fn add_listed_gate(source: &ImportFile, listed: &Listed, items: &mut ImportedItems) {
-    let mut name = listed.name.0.clone();
+    let name = &listed.name.0;
     let line = listed.command.trim();
     if line.is_empty() || matches!(listed.status.as_str(), "retired" | "disabled") {
         items.skip(&source.name, format!("gate {name}"), "it is switched off, or has no command");
         return;
     }
-
-    let name_is_taken = items.gates.iter().any(|other| *other.name == *name && other.line() != line);
-    if name_is_taken {
-        name = format!("{name} {}", items.gates.len());
-    }
-    items.gates.push(Gate { required: listed.required != false, ..shell_gate(&name, line) });
+    add_gate(source, name, line, listed.required != false, items);
 }
 
-fn shell_gate(name: &str, line: &str) -> Gate {
-    Gate { shell: Some(line.into()), required: true, ..Gate::new(safe_name(name), Vec::new()) }
+/// A command is one gate, however many names it has. It is required if it was under any of them.
+fn add_gate(source: &ImportFile, name: &str, line: &str, required: bool, items: &mut ImportedItems) {
+    if let Some(same) = items.gates.iter_mut().find(|other| one_line(&other.line()) == one_line(line)) {
+        same.required |= required;
+        let why = format!("gate {} runs the same command", same.name);
+        items.skip(&source.name, format!("gate {name}"), &why);
+        return;
+    }
+
+    let mut gate = Gate { shell: Some(line.into()), required, ..Gate::new(safe_name(name), Vec::new()) };
+    if items.gates.iter().any(|other| other.name == gate.name) {
+        gate.name = safe_name(&format!("{name} {}", items.gates.len()));
+    }
+    items.gates.push(gate);
 }
 
 fn why_skipped(key: &str) -> &'static str {
@@ -116,7 +154,6 @@ fn why_skipped(key: &str) -> &'static str {
         "reviewCommand" | "reviewFallbackCommand" | "reviewRequired" | "allowAdvisoryReview" | "review.required" => {
             "the reviewer role reviews every task; add it as a gate if it is a linter"
         }
-        "smokeTest" => "there is no browser runner; make it a gate's command",
         "approvalPolicy" => "standing authority is for a person to write, as [envelope]",
         "worktreeIsolation" => "every task has a workspace of its own",
         "constraintInjection" => "relevant active rules always enter prompts",

@@ -13,4 +13,5 @@ pub mod scope;
 pub mod signature;
 pub mod source;
 pub mod text;
+pub mod ticks;
 pub mod time;

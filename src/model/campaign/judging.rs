@@ -96,7 +96,11 @@ impl Campaign {
         let rewritten_by_gates = self.latest_results().flat_map(|result| &result.rewrote);
         let joined_to_the_work = task.work.iter().flat_map(|work| &work.joined);
         let frozen = self.protocol().into_iter().flat_map(|protocol| protocol.frozen.keys());
-        let brought = rewritten_by_gates.chain(joined_to_the_work).chain(frozen).cloned().collect();
+        let mut brought: Vec<String> = rewritten_by_gates.chain(joined_to_the_work).chain(frozen).cloned().collect();
+        if let Some(tick) = self.tick_in_commits(task) {
+            brought.push(tick.file.clone());
+            max_files = max_files.saturating_add(1);
+        }
 
         PathLimits {
             scope: Scope::new(&task.spec.scope),

@@ -47,4 +47,5 @@ pub mod task;
 pub mod tasks;
 #[cfg(test)]
 mod tests;
+mod ticking;
 mod withdrawal;

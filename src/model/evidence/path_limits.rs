@@ -17,7 +17,7 @@ pub struct PathLimits {
     pub envelope: Option<Scope>,
     /// The classes of file that may change. An empty list allows any.
     pub classes: Vec<ChangeClass>,
-    /// Files that the tool itself brings: lockfiles that gates rewrite, and those of an amended protocol.
+    /// Files that the tool itself brings: rewritten lockfiles, those of an amended protocol, and a ticked task file.
     pub brought: Vec<String>,
     /// Files outside the scope that have been declared as deviations, or that a person has allowed.
     pub excused: Vec<String>,

@@ -19,6 +19,20 @@ pub struct Imported {
     pub id: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub notes: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tick: Option<Tick>,
+}
+
+/// What to tick in a task file when a task is done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tick {
+    /// The path from the top of the checkout. The path of a file outside it is private text.
+    pub file: String,
+    /// Whether the tick goes in the task's commit. Otherwise `accept` makes it in the file itself.
+    pub in_commit: bool,
+    /// The names of the boxes or statuses, which come from their text and not from their place.
+    pub marks: Vec<String>,
 }
 
 /// Puts the drafted items first, followed by those that only the planner gave.

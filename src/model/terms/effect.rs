@@ -36,6 +36,28 @@ static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// Matches the start of a sentence that goes on to list events, or things that must not be done.
+static INTRODUCES_A_MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)\b(trigger(s|ed)?\b\W*(:|on\b|by\b|when\b|for\b|are\b)|events?\W*:|(on|when|if|upon)\W*:",
+        r"|(runs?|fires?|starts?|builds?|deploys?)\s+(only\s+)?on\b|never\b|(do|does|must|should|will)\s*n[o'’]t\b",
+        r"|e\.g\.|such as\b|for example\b|how to\b)",
+    ))
+});
+
+/// Matches what follows an act that is the subject of its sentence, as in "A push to main starts the build".
+static ENDS_A_MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)^`?(\s+branch)?\s*(→|->|=>|(triggers?|runs|starts|builds|deploys|fails?|succeeds?|works?|is|are|was|should|must",
+        r"|will|does|hooks?|events?)\b)",
+    ))
+});
+
+/// Matches a word after which an order begins anew, whatever its sentence began with.
+static BEGINS_AN_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(then|please|finally)\b"));
+
+static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[^\s.]{2}\W?\.|[;!?])\s|[^:*\s]\**\s*\n"));
+
 impl Effect {
     /// Returns the environment that the effect deploys to, with its secret variables, if the policy allows it.
     pub fn environment<'p>(&self, policy: &'p Policy) -> Option<(&'p String, &'p Vec<String>)> {
@@ -79,11 +101,20 @@ pub fn names_production(environment: &str) -> bool {
 /// Returns a problem if an objective orders what only a person may do, and no effect declares it.
 /// This catches the plainest cases, for a plan that goes without a critic.
 pub fn undeclared(objective: &str, effects: &[Effect]) -> Option<String> {
-    let order = ORDERED.captures(objective)?;
+    let mut acts = ORDERED.captures_iter(objective).filter_map(|found| found.get(1));
+    let order = acts.find(|act| !is_a_mention(&objective[..act.start()], &objective[act.end()..]))?;
     if effects.iter().any(Effect::declares_an_order) {
         return None;
     }
-    Some(format!("{:?} is a person's to do, and is not declared: list it in `effects`", one_line(&order[1])))
+    Some(format!("{:?} is a person's to do, and is not declared: list it in `effects`", one_line(order.as_str())))
+}
+
+/// Reports whether the text around an act shows that it is only spoken of.
+fn is_a_mention(before: &str, after: &str) -> bool {
+    let is_in_a_code_block = before.matches("```").count() % 2 == 1;
+    let sentence = SENTENCE_END.split(before).last().unwrap_or_default();
+    let clause = BEGINS_AN_ORDER.split(sentence).last().unwrap_or_default();
+    is_in_a_code_block || INTRODUCES_A_MENTION.is_match(clause) || ENDS_A_MENTION.is_match(after)
 }
 
 #[cfg(test)]
@@ -122,6 +153,11 @@ mod tests {
             "Please deploy v1.2 on production",
             "Push the branch to origin",
             "Merge the branch into main",
+            "Last step: push to main",
+            "Commit, push to origin and open a pull request",
+            "Do not touch the tests. Push to main",
+            "Don't touch the tests, then push to main",
+            "Triggers: push to main. When it is written, push the branch to origin",
         ] {
             assert!(undeclared(order, &[Effect("deploy to staging".into())]).is_some(), "{order}");
             assert!(undeclared(order, &[Effect("deploy to production".into())]).is_none(), "{order}");
@@ -131,6 +167,16 @@ mod tests {
             "Make the git push hook quick",
             "Release the lock",
             "Merge the helper into main.rs",
+            "Write the workflow. Triggers: push to main, and pull requests",
+            "Tests run on: push to main",
+            "It is triggered by pull requests and push to main",
+            "**Triggers:**\n  push to main",
+            "Push to main starts the build",
+            "`git push` fails when the hook is missing",
+            "git pull and git push fail: the remote is gone",
+            "Never commit and push to main",
+            "Refuse risky commands, e.g. rm, git push",
+            "Add this to the guide:\n```\ngit push origin main\n```",
         ] {
             assert!(undeclared(mention, &[]).is_none(), "{mention}");
         }

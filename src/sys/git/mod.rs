@@ -12,6 +12,7 @@ mod refs;
 mod remote;
 #[cfg(test)]
 pub mod sealed;
+mod ticks;
 mod trees;
 mod worktrees;
 

@@ -23,7 +23,7 @@ const DIFF: [&str; 6] =
 const RAW: [&str; 3] = ["-z", "--raw", "--no-abbrev"];
 
 const MAX_REMEMBERED_COMPARISONS: usize = 4;
-const MAX_LISTED_CONFLICTS: usize = 50;
+pub(super) const MAX_LISTED_CONFLICTS: usize = 50;
 
 /// A file, link or submodule in a tree.
 pub struct TreeEntry {
@@ -229,7 +229,7 @@ impl Repo {
         let base = objects.write_commit(from, &[], author, "Base")?;
         let ours = objects.write_commit(onto, &[&base], author, "Target")?;
         let theirs = objects.write_commit(to, &[&base], author, "Change")?;
-        self.merge(&ours, &theirs)
+        self.settle_ticks(self.merge(&ours, &theirs)?, from, to, onto)
     }
 
     /// Returns the tree that merging two commits gives, or `None` if they conflict or share no history.

@@ -7,12 +7,14 @@ mod lockfiles;
 mod new_base;
 mod prompt;
 mod starting_point;
+mod tick;
 
 use std::time::SystemTime;
 
 use conversation::TaskConversation;
 use disputes::Disputes;
 use starting_point::StartingPoint;
+use tick::Ticker;
 
 use super::assignment;
 use crate::{
@@ -110,6 +112,7 @@ fn implementers_question<'c>(
     let mut context = prompt::context(campaign, task, start, &secrets);
     context["lockfiles"] = lockfiles::brought_by_scope(ctx.runtime.repo, campaign, task)?.into();
     context["base_gained"] = new_base::commits_gained(ctx.runtime.repo, campaign, task, &start.conflicts)?.into();
+    context["task_file"] = campaign.tick_in_commits(task).map(|tick| tick.file.clone()).into();
     context["lessons"] = remind::lessons(ctx, campaign, job.clone())?.into();
     failed_example::add_to(&mut context, &ctx.runtime.pool.state_dir, campaign, task)?;
 
@@ -156,6 +159,8 @@ impl PreparedAttempt<'_> {
         };
         let candidate = self.with_newly_declared_changes(candidate, &response)?;
         let changed_files = candidate.tree != self.start.tree;
+        let ticker = Ticker { runtime: ctx.runtime, campaign: self.campaign, task, ref_prefix: &self.ref_prefix };
+        let candidate = ticker.own_work(candidate)?;
         let conflicts = if task.work.is_some() { ctx.runtime.repo.unresolved(&candidate)? } else { Vec::new() };
 
         let continues_unfinished_work = task.work.as_ref().is_some_and(|work| !work.finished);
@@ -192,6 +197,9 @@ impl PreparedAttempt<'_> {
         if candidate.diff.files > 0 {
             report.no_change = None;
         }
+        // A tick must not make it look as if an implementer that did nothing had done something.
+        let is_done = report.blocked.is_none() && (candidate.diff.files > 0 || report.no_change.is_some());
+        let candidate = if is_done { ticker.with_tick(candidate)? } else { candidate };
         let attempt = self.record_of(response, &candidate, report, &new_ignored_paths?);
         let ignored_in_scope = workspace.keep_ignored(&self.ref_prefix, &task.spec.scope, &candidate.tree)?;
         let flag = flag_for_missing_work(&candidate, &left_out, &ignored_in_scope);

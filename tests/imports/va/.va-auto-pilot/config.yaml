@@ -4,7 +4,7 @@ sprint:
   stateFile: plan/state.json
   boardFile: plan/sprint.md
 qualityGate:
-  buildCommand: "! grep -s broken *.txt"
+  buildCommand: "! grep -s unbuilt *.txt"
   reviewCommand: some-reviewer --uncommitted
   acceptanceTestCommand: ""
   evalGates:
