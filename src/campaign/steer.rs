@@ -29,17 +29,21 @@ pub fn steer(
     observer: &dyn Observer,
 ) -> Result<Campaign> {
     must_be_open(&campaign)?;
-    let stored_bytes: usize = campaign.intents.iter().map(|intent| intent.text.len()).sum();
-    let new_bytes: usize = items.iter().map(|(_, text)| text.len()).sum();
-    if stored_bytes + new_bytes > MAX_INTENT_BYTES {
-        return Err(Error::usage("the campaign's steering would be over the limit of 200 kB")
-            .hint("start a new campaign for the rest"));
-    }
-
+    check_room(&campaign, items.iter().map(|(_, text)| text.len()).sum())?;
     for (kind, text) in items {
         campaign = requests::ask(repo, campaign.id(), Ask::Steer { kind, text }, observer)?;
     }
     Ok(campaign)
+}
+
+/// Fails if a campaign cannot take this much more steering.
+pub fn check_room(campaign: &Campaign, new_bytes: usize) -> Result<()> {
+    let stored_bytes: usize = campaign.intents.iter().map(|intent| intent.text.len()).sum();
+    if stored_bytes + new_bytes > MAX_INTENT_BYTES {
+        return Err(Error::usage("the campaign's steering would be over the limit of 200 kB")
+            .hint("start a new campaign for the rest"));
+    }
+    Ok(())
 }
 
 /// Makes a task of an outside reviewer's reply. The reply is never evidence, since nothing shows who wrote it.

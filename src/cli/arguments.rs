@@ -6,8 +6,8 @@ use clap::{Parser, Subcommand};
 
 use super::{
     abandon, accept, approve, bundle, check, completions, dashboard, data, decide, demo, r#do, doc, drop, findings,
-    fsck, gates, gc, hooks, import, init, job, man, meta, pitfall, purge, refresh, report, review, rule, run, show,
-    skill, status, steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
+    fsck, gates, gc, hooks, import, init, job, man, meta, pitfall, pr, purge, queue, refresh, report, review, rule,
+    run, show, skill, status, steer, stop, sync, usage, values::non_empty_text, verify, waive, worker,
 };
 use crate::model::{base::time::Time, terms::policy::Overrides};
 
@@ -100,6 +100,11 @@ pub enum Command {
     Refresh(refresh::Args),
     /// Bring a ready campaign into your branch
     Accept(accept::Args),
+    /// Push a campaign, open or update its pull request, and follow that
+    Pr(pr::Args),
+    /// Keep several goals for one night, and run them
+    #[command(subcommand)]
+    Queue(queue::Action),
     /// Close a campaign for good, keeping its branch and record
     Abandon(abandon::Args),
     /// Show where a campaign stands, and what to do next

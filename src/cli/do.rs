@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Session, arguments::Terms, away::Away, run, values::non_empty_text};
+use super::{Session, arguments::Terms, away::Away, pr::Publishing, run, values::non_empty_text};
 use crate::{
     campaign::{
         amendment::Amendment,
@@ -10,6 +10,7 @@ use crate::{
         open::{self, NewCampaign},
     },
     error::{Error, Exit, Result},
+    forge::{self, IssueNumber},
     model::{
         base::text::some_of,
         campaign::{blocker::Blocker, event::Author},
@@ -20,6 +21,7 @@ use crate::{
     status::report,
     sys::files,
     task_files,
+    tracker::issue,
 };
 
 #[derive(clap::Args)]
@@ -30,6 +32,9 @@ pub struct Args {
     /// Read the goal from a file, or from standard input with `-`
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
+    /// Read the goal from an issue in the forge's tracker, with the comments of people who have write access
+    #[arg(long, value_name = "N", value_parser = issue::parse_number, conflicts_with_all = ["goal", "file", "rehearse"])]
+    issue: Option<IssueNumber>,
     /// Use a plan or a charter of your own, in TOML, JSON or YAML
     #[arg(long, value_name = "FILE", visible_alias = "charter")]
     plan: Option<PathBuf>,
@@ -43,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "draft")]
     only: Vec<String>,
     /// Walk the plan with a scripted agent, spending and storing nothing
-    #[arg(long, requires = "plan", conflicts_with_all = ["plan_only", "detach", "until"])]
+    #[arg(long, requires = "plan", conflicts_with_all = ["plan_only", "detach", "until", "pr"])]
     rehearse: bool,
     /// For a broad goal: have auditors find the gaps first, and plan from those
     #[arg(long, conflicts_with = "plan")]
@@ -55,13 +60,13 @@ pub struct Args {
     #[arg(long, conflicts_with = "plan")]
     replan: bool,
     /// Stop once there is a plan
-    #[arg(long, conflicts_with = "detach")]
+    #[arg(long, conflicts_with_all = ["detach", "pr"])]
     plan_only: bool,
     /// Approve the first plan that passes the critic, even if a later `run` has to finish the planning
     #[arg(long, short)]
     yes: bool,
     /// Start from your uncommitted work, and not from HEAD
-    #[arg(long)]
+    #[arg(long, conflicts_with = "pr")]
     allow_dirty: bool,
     /// Go without the plan's critic, for a reason that is recorded
     #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
@@ -70,6 +75,8 @@ pub struct Args {
     terms: Terms,
     #[command(flatten)]
     away: Away,
+    #[command(flatten)]
+    publishing: Publishing,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -92,10 +99,23 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         Some(path) => Some(task_files::draft(&session.repo, path, &args.only, &|text| session.progress.notice(text))?),
         None => None,
     };
-    let goal = read_goal(&args, plan.as_ref().or(draft.as_ref()))?;
+    let (goal, issue) = match args.issue {
+        Some(number) => {
+            let issue = issue::read(&*forge::connect(&session.repo, None)?, number, &session.progress)?;
+            (issue.goal, Some(issue.link))
+        }
+        None => (read_goal(&args, plan.as_ref().or(draft.as_ref()))?, None),
+    };
+    args.publishing.check_ahead(session)?;
 
-    let new_campaign =
-        NewCampaign { goal, draft, config: session.config(), allow_dirty: args.allow_dirty, ..NewCampaign::default() };
+    let new_campaign = NewCampaign {
+        goal,
+        issue,
+        draft,
+        config: session.config(),
+        allow_dirty: args.allow_dirty,
+        ..NewCampaign::default()
+    };
     let overrides = Overrides { scan: args.scan, follow_up: args.follow_up, replan: args.replan, ..args.terms.into() };
     let amendment = Amendment {
         plan,
@@ -117,7 +137,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
 
     let log = open::create(&session.repo, new_campaign, amendment, &session.progress)?;
     if !args.plan_only {
-        return run::carry_out(session, log, args.away);
+        return run::carry_out(session, log, args.away, args.publishing);
     }
 
     let campaign = driver::drive(log, RunLimits::until(args.away.until), &session.progress)?;
@@ -150,7 +170,7 @@ fn read_goal(args: &Args, plan: Option<&Plan>) -> Result<String> {
 }
 
 /// Returns the plan's own goal. A plan that names no goal is known by its tasks.
-fn goal_of_plan(plan: &Plan) -> String {
+pub fn goal_of_plan(plan: &Plan) -> String {
     if !plan.goal.trim().is_empty() {
         return plan.goal.clone();
     }

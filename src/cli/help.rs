@@ -27,6 +27,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             r#"abandon --reason "No longer needed""#,
         ],
     ),
+    ("Leave it for the night", &["queue add --label autopilot", "pr --watch --detach"]),
     (
         "Look",
         &[
@@ -76,6 +77,10 @@ const GROUPS: &[(&str, &[&str])] = &[
 
 /// An example for each command that is below another.
 const SUBCOMMAND_EXAMPLES: &[&str] = &[
+    "queue add --issue 12",
+    "queue list",
+    "queue remove add-a-health",
+    "queue run --detach --until 07:00 --pr",
     "hooks install --warn-only",
     "hooks uninstall",
     "hooks run pre-commit",

@@ -34,8 +34,10 @@ mod mcp;
 mod meta;
 mod output;
 pub mod pitfall;
+mod pr;
 pub mod progress;
 pub mod purge;
+mod queue;
 #[cfg(test)]
 mod reference;
 mod refresh;

@@ -31,6 +31,16 @@ pub fn print_text(json: bool, text: String) -> Exit {
 
 /// Prints the error on standard error, and returns its exit code. With `--json`, the error is the result too.
 pub fn print_error(error: &Error, json: bool) -> Exit {
+    if json {
+        let mut error = error.clone();
+        error.message = private_text::reveal(&error.message);
+        _ = write!(io::stdout(), "{}", pretty(&Failure { error: &error }));
+    }
+    print_error_as_progress(error, json)
+}
+
+/// Prints the error on standard error only, for a command that has printed its result already.
+pub fn print_error_as_progress(error: &Error, json: bool) -> Exit {
     for source in error.sources() {
         tracing::debug!("caused by: {}", harmless(&source.to_string()));
     }
@@ -38,7 +48,6 @@ pub fn print_error(error: &Error, json: bool) -> Exit {
     error.message = private_text::reveal(&error.message);
 
     if json {
-        _ = write!(io::stdout(), "{}", pretty(&Failure { error: &error }));
         let line = json!({ "type": "error", "message": error.message, "hint": error.hint });
         _ = writeln!(io::stderr(), "{}", harmless_json(&line.to_string()));
     } else {

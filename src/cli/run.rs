@@ -1,6 +1,6 @@
 //! `run` starts, resumes or recovers a campaign.
 
-use super::{Session, approve, arguments::Terms, away::Away, values::non_empty_text};
+use super::{Session, approve, arguments::Terms, away::Away, pr::Publishing, values::non_empty_text};
 use crate::{
     campaign::{
         advance_approval,
@@ -29,7 +29,7 @@ use crate::{
         campaigns::{self, Purpose},
         log::{Log, has_driver},
     },
-    unattended::follow,
+    unattended::{duty::Duty, follow},
 };
 
 #[derive(clap::Args, Default)]
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
     skip_critic: Option<String>,
     /// Show what recovery would do and what would start, and change nothing
-    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template", "detach", "until"])]
+    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template", "detach", "until", "pr"])]
     dry_run: bool,
     /// Agree to the commands and variables that a campaign from another clone brings
     #[arg(long, short)]
@@ -53,13 +53,16 @@ pub struct Args {
     terms: Terms,
     #[command(flatten)]
     away: Away,
+    #[command(flatten)]
+    publishing: Publishing,
 }
 
 impl Args {
     /// Reports whether any flag asks for something that only the campaign's driver can do.
     fn changes_the_run(&self) -> bool {
         let changes_the_terms = self.skip_critic.is_some() || self.terms.changes_any();
-        changes_the_terms || self.now || !self.reconciled.is_empty() || self.away.until.is_some()
+        let changes_its_end = self.away.until.is_some() || (self.away.detach && self.publishing.pr);
+        changes_the_terms || changes_its_end || self.now || !self.reconciled.is_empty()
     }
 }
 
@@ -86,16 +89,21 @@ fn run_campaign(session: &Session, campaign: Campaign, args: Args) -> Result<Exi
         let unseen = unseen_commands(session, &campaign)?;
         return print_dry_run(session, campaign, &unseen);
     }
-    if has_driver(&session.repo, campaign.id()) && !args.changes_the_run() {
-        return follow_the_driver(session, &campaign, args.away);
+    let Args { away, publishing, .. } = args;
+    if publishing.pr {
+        preflight::require_a_person(&session.repo)?;
     }
-
-    let away = args.away;
-    let log = take_up(session, &campaign, args)?;
-    carry_out(session, log, away)
+    let may_follow = !args.changes_the_run();
+    match take_up(session, &campaign, args) {
+        Ok(log) => carry_out(session, log, away, publishing),
+        Err(_) if may_follow && has_driver(&session.repo, campaign.id()) => {
+            follow_the_driver(session, &campaign, away, publishing)
+        }
+        Err(error) => Err(error),
+    }
 }
 
-fn follow_the_driver(session: &Session, campaign: &Campaign, away: Away) -> Result<Exit> {
+fn follow_the_driver(session: &Session, campaign: &Campaign, away: Away, publishing: Publishing) -> Result<Exit> {
     if away.detach {
         session.progress.notice("the campaign is running already");
         return Ok(session.print_status(campaign));
@@ -103,16 +111,16 @@ fn follow_the_driver(session: &Session, campaign: &Campaign, away: Away) -> Resu
     session.progress.notice("the campaign is running already, so this only follows it; Ctrl-C leaves it running");
     let campaign = follow::campaign(&session.repo, campaign.id(), &session.progress)?;
     session.print(&session.status(&campaign), |status| format!("\n{}", status.text()));
-    Ok(campaign.exit())
+    Ok(publishing.after_the_work(session, &campaign, away))
 }
 
 /// Drives a campaign as far as it goes, here or in the background, and tells the person where that was.
-pub fn carry_out(session: &Session, log: Log, away: Away) -> Result<Exit> {
+pub fn carry_out(session: &Session, log: Log, away: Away, publishing: Publishing) -> Result<Exit> {
     let at_the_start = log.campaign().clone();
     let had_work = at_the_start.state.is_unfinished();
     let limits = RunLimits::until(away.until);
-    if away.detach && had_work {
-        return detach_once_approved(session, log, away);
+    if away.detach && (had_work || publishing.watch) {
+        return detach_once_approved(session, log, away, publishing);
     }
 
     let campaign = match drive_with_approvals(session, log, limits) {
@@ -128,11 +136,11 @@ pub fn carry_out(session: &Session, log: Log, away: Away) -> Result<Exit> {
         let notification = Notification::of_end(&campaign, serde_json::json!(status));
         notification.send_about(&session.repo, &campaign, &session.progress);
     }
-    Ok(campaign.exit())
+    Ok(publishing.after_the_work(session, &campaign, away))
 }
 
 /// Stays at the terminal for as long as there may be a plan for the person to approve.
-fn detach_once_approved(session: &Session, mut log: Log, away: Away) -> Result<Exit> {
+fn detach_once_approved(session: &Session, mut log: Log, away: Away, publishing: Publishing) -> Result<Exit> {
     let repo = &session.repo;
     let needs_to_ask = log.campaign().approval().is_none() && log.campaign().planning.approved_in_advance_by.is_none();
     let campaign = if needs_to_ask {
@@ -159,9 +167,9 @@ fn detach_once_approved(session: &Session, mut log: Log, away: Away) -> Result<E
     let step_before = campaigns::latest(repo, id)?.step;
     let has_begun = || {
         let is_driven = |now: Campaign| now.step > step_before && now.state.is_active() && has_driver(repo, id);
-        campaigns::latest(repo, id).is_ok_and(is_driven)
+        campaigns::latest(repo, id).is_ok_and(is_driven) || Duty::WatchPullRequest(id.clone()).is_under_way(repo)
     };
-    away.leave(session, id, &["run", "--campaign", id], has_begun)?;
+    away.leave(session, id, &[&["run", "--campaign", id], &publishing.flags()[..]].concat(), has_begun)?;
     session.print(&session.status(&campaigns::latest(repo, id)?), |status| format!("\n{}", status.text()));
     Ok(Exit::Success)
 }

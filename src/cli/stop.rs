@@ -1,4 +1,4 @@
-//! `stop` stops a campaign or one of its tasks.
+//! `stop` stops the queue, a campaign with the watch on its pull request, or one task.
 
 use super::Session;
 use crate::{
@@ -9,7 +9,9 @@ use crate::{
         evidence::approval::Ask,
     },
     runner::Observer,
-    store::campaigns::Purpose,
+    status::Status,
+    store::campaigns::{self, Purpose},
+    unattended::duty::Duty,
 };
 
 #[derive(clap::Args)]
@@ -20,7 +22,22 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let campaign = session.campaign(Purpose::Change)?;
+    if args.task.is_none() && session.wanted_campaign().is_none() && Duty::RunTheQueue.stop(&session.repo)? {
+        session.progress.notice("the queue has stopped; `git autopilot queue run` goes on");
+        let campaign = session.campaign_if_any(Purpose::Look)?;
+        let status = campaign.map_or_else(Status::empty, |campaign| session.status(&campaign));
+        return Ok(session.print(&status, Status::text));
+    }
+
+    let mut campaign = session.campaign(Purpose::Change)?;
+    let watch = Duty::WatchPullRequest(campaign.id().clone());
+    if args.task.is_none() && watch.stop(&session.repo)? {
+        session.progress.notice("the watch has stopped; `git autopilot pr --watch` goes on");
+        campaign = campaigns::latest(&session.repo, campaign.id())?;
+        if !campaign.state.is_active() {
+            return Ok(session.print_status(&campaign));
+        }
+    }
     if let Some(task) = &args.task
         && !campaign.tasks.contains(task)
     {

@@ -154,6 +154,4 @@ pub struct PullRequestSettings {
     pub fixes: Option<u32>,
     /// The shortest wait between two looks at a pull request. The default is 30 seconds.
     pub poll_interval: Option<Period>,
-    /// Accounts without write access whose comments count all the same, such as a bot that reviews.
-    pub trusted_accounts: Option<Vec<String>>,
 }

@@ -5,7 +5,7 @@ pub mod campaign_gates;
 pub mod detect;
 pub mod edit;
 pub mod layers;
-mod limits;
+pub mod limits;
 pub mod parse;
 mod problems;
 pub mod prompts;

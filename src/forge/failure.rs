@@ -25,13 +25,15 @@ pub enum ForgeFailureKind {
     NotFound,
     /// The forge understood the call, and will not do it.
     Refused,
+    /// The fault lies on this machine or with the campaign, and says nothing of the forge.
+    Local,
 }
 
 impl ForgeFailure {
     pub(super) fn new(kind: ForgeFailureKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
         let cause = match kind {
             ForgeFailureKind::RateLimited(_) | ForgeFailureKind::Down => Cause::Unreachable,
-            ForgeFailureKind::NoLogin => Cause::Machine,
+            ForgeFailureKind::NoLogin | ForgeFailureKind::Local => Cause::Machine,
             ForgeFailureKind::NotFound => Cause::BadInput,
             ForgeFailureKind::Refused => Cause::NeedsPerson,
         };
@@ -70,10 +72,11 @@ pub(super) fn unless<T>(kind: ForgeFailureKind, result: ForgeResult<T>) -> Forge
     }
 }
 
-/// A fault of this machine, such as a full disk, leaves the forge's answer unknown.
+/// Git talks to the same host as the forge's API does, so its failure to get there is waited for in the same way.
 impl From<Error> for ForgeFailure {
     fn from(error: Error) -> Self {
-        Self { kind: ForgeFailureKind::Down, error }
+        let kind = if error.cause == Cause::Unreachable { ForgeFailureKind::Down } else { ForgeFailureKind::Local };
+        Self { kind, error }
     }
 }
 

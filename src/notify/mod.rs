@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    error::{Cause, Error, Exit},
+    error::{Error, Exit},
     model::{
         base::{
             ids::CampaignId,
@@ -66,10 +66,11 @@ impl Notification {
 
     pub fn of_failure(error: &Error) -> Self {
         let details = json!({ "error": error });
-        if error.cause == Cause::Cancelled {
-            return Self { occasion: Occasion::Stopped, message: why_it_stopped().to_owned(), details };
+        match error.cause.exit() {
+            Exit::Interrupted => Self { occasion: Occasion::Stopped, message: why_it_stopped().to_owned(), details },
+            Exit::BudgetSpent => Self { occasion: Occasion::BudgetSpent, message: error.message.clone(), details },
+            _ => Self { occasion: Occasion::Blocked, message: error.message.clone(), details },
         }
-        Self { occasion: Occasion::Blocked, message: error.message.clone(), details }
     }
 
     /// Sends it in the ways that the campaign's policy names.

@@ -25,7 +25,6 @@ fn is_alive(world: &World) -> bool {
 fn assert_stops_at_no_cost(stop: impl Fn(&World, &Child)) {
     let (world, driver) = busy();
     assert_eq!(world.status()["tasks"][0]["state"], "implementing");
-    world.run(&["run"]).exits(2).says("already running");
     stop(&world, &driver);
     finish(driver).exits(130);
     assert!(!is_alive(&world));

@@ -138,16 +138,14 @@ fn of_two_drivers_started_at_once_one_runs_undisturbed_by_git_gc() {
     world.run(&["approve", "--yes"]).exits(0);
     let drivers = std::cell::RefCell::new([world.spawn(&["run"]), world.spawn(&["run"])]);
     let ended = || drivers.borrow_mut().iter_mut().filter_map(|driver| driver.try_wait().unwrap()).count();
-    eventually("one driver's refusal", || ended() == 1);
+    eventually("the work", || world.runs_of("implementer") > 0);
     world.release("go");
     while ended() < 2 {
         world.try_git(&["gc", "--quiet"]);
     }
-    let mut outcomes = drivers.into_inner().map(finish);
-    outcomes.sort_by_key(|outcome| outcome.code == Some(2));
-    let [ran, refused] = outcomes;
-    ran.exits(0);
-    refused.exits(2).says("already running");
+    for driver in drivers.into_inner() {
+        finish(driver).exits(0);
+    }
     assert_eq!(world.runs_of("implementer"), 3);
     world.assert_sound();
 }

@@ -80,7 +80,7 @@ fn if_shown<T>(result: ForgeResult<T>) -> ForgeResult<Option<T>> {
         Ok(value) => Ok(Some(value)),
         Err(failure) => match failure.kind {
             ForgeFailureKind::Refused | ForgeFailureKind::NotFound | ForgeFailureKind::NoLogin => Ok(None),
-            ForgeFailureKind::RateLimited(_) | ForgeFailureKind::Down => Err(failure),
+            ForgeFailureKind::RateLimited(_) | ForgeFailureKind::Down | ForgeFailureKind::Local => Err(failure),
         },
     }
 }

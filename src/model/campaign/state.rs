@@ -220,6 +220,16 @@ impl Campaign {
         }
     }
 
+    /// Reports whether all the work is done and judged. Questions may still be open.
+    pub fn has_finished_its_work(&self) -> bool {
+        self.state == CampaignState::Ready || self.blocker == Some(Blocker::QuestionsOpen)
+    }
+
+    /// Reports whether the work would go on if a driver took it up, with nothing needed from a person.
+    pub fn waits_for_a_driver(&self) -> bool {
+        self.state.is_active() || matches!(self.state, CampaignState::Approved | CampaignState::Stopped)
+    }
+
     /// Returns the commit that landed last, or the base if none has.
     pub fn tip(&self) -> &CommitId {
         match &self.whole {

@@ -1,5 +1,7 @@
 //! Limits on one run of a driver. They only narrow what was approved and end with the run, so they need no approval.
 
+use std::time::Duration;
+
 use super::budget::{Budget, Resource};
 use super::spend::Spend;
 use crate::model::base::time::Time;
@@ -33,6 +35,13 @@ impl RunLimits {
 
     pub fn is_over_at(&self, now: Time) -> bool {
         self.until.is_some_and(|until| now >= until)
+    }
+
+    /// Returns as much of a wait as lies before the end.
+    pub fn cut_short(&self, wait: Duration, now: Time) -> Duration {
+        let Some(until) = self.until else { return wait };
+        let time_left = Duration::try_from(until.0.duration_since(now.0)).unwrap_or_default();
+        wait.min(time_left)
     }
 
     pub fn ceilings(&self, budget: &Budget, spend: &Spend) -> Ceilings {

@@ -49,8 +49,15 @@ impl Repo {
 
     /// Commits a tree as the user, and signs the commit if the user's config asks for that.
     pub fn commit(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
+        self.commit_with_parents(tree, &[parent], message)
+    }
+
+    pub fn commit_with_parents(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
         let signs = self.signs_commits()?;
-        let mut call = self.git_with_settings(&["i18n.commitEncoding=UTF-8"]).args(["commit-tree", tree, "-p", parent]);
+        let mut call = self.git_with_settings(&["i18n.commitEncoding=UTF-8"]).args(["commit-tree", tree]);
+        for parent in parents {
+            call = call.args(["-p", parent]);
+        }
         if signs {
             // `commit-tree` ignores `commit.gpgSign`.
             call = call.args(["-S"]);

@@ -98,7 +98,16 @@ impl Remote<'_> {
     }
 
     pub fn list(&self) -> Result<BTreeMap<String, CommitId>> {
-        let listing = self.git(&["ls-remote", "--refs", &self.address]).text().map_err(|error| {
+        self.list_matching(&["--refs", &self.address])
+    }
+
+    /// Returns the commit of a branch, given by its full name. A busy repository has far more other refs than branches.
+    pub fn tip_of(&self, branch_ref: &str) -> Result<Option<CommitId>> {
+        Ok(self.list_matching(&["--heads", &self.address, branch_ref])?.remove(branch_ref))
+    }
+
+    fn list_matching(&self, arguments: &[&str]) -> Result<BTreeMap<String, CommitId>> {
+        let listing = self.git(&["ls-remote"]).args(arguments).text().map_err(|error| {
             Error::environment(Redactor::new([]).text(&error.message))
                 .hint("check the remote's address and your access")
         })?;

@@ -243,7 +243,7 @@ impl Repo {
         }
     }
 
-    fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Replay> {
+    pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Replay> {
         let mut call = self.git(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs]);
         let output = call.output()?;
         let mut fields = records(&output.stdout).map(|field| field.to_str_lossy().into_owned());

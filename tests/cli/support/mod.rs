@@ -336,6 +336,17 @@ impl World {
         fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_ours).collect()
     }
 
+    /// The one process of this world whose first argument is `command`.
+    #[cfg(target_os = "linux")]
+    pub fn process_of(&self, command: &str) -> rustix::process::Pid {
+        let runs_it = |process: &PathBuf| {
+            fs::read(process.join("cmdline"))
+                .is_ok_and(|all| all.split(|byte| *byte == 0).nth(1) == Some(command.as_bytes()))
+        };
+        let process = self.processes().into_iter().find(runs_it).unwrap();
+        rustix::process::Pid::from_raw(process.file_name().unwrap().to_str().unwrap().parse().unwrap()).unwrap()
+    }
+
     /// A second profile of the scripted agent, which finds its name in `$AUTOPILOT_MODEL`.
     pub fn profile(&self, name: &str) -> String {
         format!(

@@ -1,0 +1,236 @@
+//! Works through the queue. It keeps nothing in memory that a run after a kill would miss.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::{
+    night,
+    record::{self, QueueItem},
+    stacking,
+};
+use crate::{
+    campaign::{
+        amendment::Amendment,
+        open::{self, NewCampaign},
+        unattended,
+    },
+    error::{Cause, Error, Result},
+    model::{
+        base::ids::CampaignId,
+        campaign::{
+            blocker::Blocker,
+            state::{Campaign, CampaignState},
+        },
+        terms::plan::Plan,
+    },
+    notify::Notification,
+    pull_request::Publisher,
+    runner::Observer,
+    status::Status,
+    store::{log::has_driver, pull_requests},
+    sys::{cancel::Cancel, clock, git::Repo},
+    tracker::patience::Patience,
+};
+
+pub struct QueueRunner<'a> {
+    pub repo: &'a Repo,
+    pub config: Option<&'a Path>,
+    pub wishes: night::Wishes,
+    /// Present if finished work is to become pull requests.
+    pub publisher: Option<Publisher<'a>>,
+    pub observer: &'a dyn Observer,
+}
+
+impl QueueRunner<'_> {
+    /// Opens a campaign for each item that has none. An item that cannot be opened keeps its error.
+    pub fn open_all(&self) -> Result<()> {
+        for item in record::read(self.repo)?.items {
+            let outcome = self.open(&item);
+            self.note_outcome(&item.campaign, outcome)?;
+        }
+        Ok(())
+    }
+
+    fn open(&self, item: &QueueItem) -> Result<()> {
+        let opened = item.opened(self.repo)?;
+        night::take_in(self.repo, &item.campaign, opened.as_ref())?;
+        if opened.is_none()
+            && let Some(work) = item.work.clone()
+        {
+            if let Some(publisher) = &self.publisher
+                && let Some(start) = self.repo.branch_tip(&item.target)?
+            {
+                Patience::OF_A_PERSON
+                    .wait_for(self.observer, || publisher.check_starting_point(Some(&item.target), &start))?;
+            }
+            let new_campaign = NewCampaign {
+                id: Some(item.campaign.clone()),
+                target: Some(item.target.clone()),
+                goal: work.goal,
+                draft: work.draft,
+                issue: work.issue,
+                config: self.config,
+                allow_dirty: false,
+            };
+            open::create(self.repo, new_campaign, self.first_amendment(item, work.plan), self.observer)?.flush()?;
+        }
+        record::update_item(self.repo, &item.campaign, |item| item.work = None)
+    }
+
+    fn first_amendment(&self, item: &QueueItem, plan: Option<Plan>) -> Amendment {
+        let approves_in_advance = self.wishes.approves_in_advance && !item.needs_reading;
+        Amendment { plan, approves_in_advance, drives: true, ..Amendment::default() }
+    }
+
+    /// Brings each campaign that a person will have to approve as far as its plan, and returns those that got there.
+    pub fn plan_for_approval(&self, cancel: &Cancel) -> Result<Vec<(QueueItem, Campaign)>> {
+        let mut planned = Vec::new();
+        for item in record::read(self.repo)?.items {
+            let Some(campaign) = item.opened(self.repo)? else { continue };
+            let is_seen_to = campaign.approval().is_some() || campaign.planning.approved_in_advance_by.is_some();
+            if is_seen_to || !campaign.state.is_unfinished() || has_driver(self.repo, campaign.id()) {
+                continue;
+            }
+            // With --yes, nobody stays at the terminal to read a plan.
+            let is_left_for_the_morning = self.wishes.approves_in_advance && item.needs_reading;
+            if campaign.blocker != Some(Blocker::Approval) && !is_left_for_the_morning && self.may_go_on(cancel)? {
+                self.observer.notice(&format!("planning {}", campaign.id()));
+                let outcome = unattended::drive_to_approval(
+                    self.repo,
+                    campaign.id(),
+                    self.config,
+                    night::limits(self.repo)?,
+                    self.observer,
+                );
+                self.note_outcome(campaign.id(), outcome)?;
+            }
+            if let Some(campaign) =
+                item.opened(self.repo)?.filter(|campaign| campaign.blocker == Some(Blocker::Approval))
+            {
+                planned.push((item, campaign));
+            }
+        }
+        Ok(planned)
+    }
+
+    /// Gives each item a turn, items that are added or approved meanwhile too. It then follows the pull requests, if
+    /// that was asked for.
+    pub fn work(&self, cancel: &Cancel) -> Result<()> {
+        let mut step_after_its_turn = BTreeMap::new();
+        while self.may_go_on(cancel)? {
+            let Some(item) = self.next_item(&step_after_its_turn)? else { break };
+            let outcome = self.take_turn(&item, cancel);
+            self.note_outcome(&item.campaign, outcome)?;
+            let step = item.opened(self.repo)?.map_or(0, |campaign| campaign.step);
+            step_after_its_turn.insert(item.campaign, step);
+        }
+        match &self.publisher {
+            Some(publisher) if !cancel.is_set() => self.see_to_pull_requests(publisher, cancel),
+            _ => Ok(()),
+        }
+    }
+
+    fn may_go_on(&self, cancel: &Cancel) -> Result<bool> {
+        let limits = night::limits(self.repo)?;
+        let is_spent = limits.shared.is_some_and(|left| left.cost_usd <= 0.0 || left.tokens == 0);
+        Ok(!cancel.is_set() && !is_spent && !limits.is_over_at(clock::now()))
+    }
+
+    fn next_item(&self, step_after_its_turn: &BTreeMap<CampaignId, u64>) -> Result<Option<QueueItem>> {
+        for item in record::read(self.repo)?.items {
+            let Some(step) = step_after_its_turn.get(&item.campaign) else { return Ok(Some(item)) };
+            let campaign = item.opened(self.repo)?;
+            if campaign.is_some_and(|campaign| campaign.step > *step && campaign.state == CampaignState::Approved) {
+                return Ok(Some(item));
+            }
+        }
+        Ok(None)
+    }
+
+    fn take_turn(&self, item: &QueueItem, cancel: &Cancel) -> Result<()> {
+        self.open(item)?;
+        let Some(campaign) = item.opened(self.repo)? else { return Ok(()) };
+        if has_driver(self.repo, campaign.id()) {
+            self.observer.notice(&format!("{} is running in another process, and is left to it", campaign.id()));
+            return Ok(());
+        }
+        if campaign.state.is_unfinished() && !campaign.has_finished_its_work() {
+            self.observer.notice(&format!("working on {}", campaign.id()));
+            let campaign = self.drive(campaign.id())?;
+            // The end of the whole run is told once, and not for each campaign that it cuts short.
+            if campaign.state != CampaignState::Stopped {
+                self.notify_of(&campaign);
+            }
+        }
+
+        match &self.publisher {
+            // A forge that is down now is waited for at the end, so that it holds up no work.
+            Some(publisher) => _ = self.publish_if_finished(publisher, item, Patience::NONE),
+            None => stacking::settle(self, &|| self.may_go_on(cancel))?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn drive(&self, id: &CampaignId) -> Result<Campaign> {
+        unattended::drive(self.repo, id, self.config, &|| night::limits(self.repo), self.observer)
+    }
+
+    pub(super) fn notify_of(&self, campaign: &Campaign) {
+        let status = serde_json::json!(Status::of(self.repo, campaign));
+        Notification::of_end(campaign, status).send_about(self.repo, campaign, self.observer);
+    }
+
+    /// Reports whether the item has a pull request now. One that it had before is the watch's to keep up to date.
+    fn publish_if_finished(&self, publisher: &Publisher, item: &QueueItem, patience: Patience) -> Result<bool> {
+        let Some(campaign) = item.opened(self.repo)?.filter(|campaign| campaign.state.is_open()) else {
+            return Ok(false);
+        };
+        let opened = pull_requests::read(self.repo, campaign.id())?.opened;
+        let is_up_to_date = opened.as_ref().is_some_and(|opened| self.wishes.watches || opened.step == campaign.step);
+        if is_up_to_date || !campaign.has_finished_its_work() || campaign.has_changed_nothing() {
+            return Ok(opened.is_some());
+        }
+        let published = patience.wait_for(self.observer, || publisher.publish(campaign.id(), None))?;
+        self.observer.notice(published.text().trim_end());
+        Ok(true)
+    }
+
+    fn see_to_pull_requests(&self, publisher: &Publisher, cancel: &Cancel) -> Result<()> {
+        let mut published = Vec::new();
+        for item in record::read(self.repo)?.items {
+            let patience = Patience::OF_THE_NIGHT.until(self.wishes.until);
+            match self.publish_if_finished(publisher, &item, patience) {
+                Ok(true) => published.push(item.campaign),
+                Ok(false) => {}
+                Err(error) => self.note_outcome::<()>(&item.campaign, Err(error))?,
+            }
+        }
+        if !self.wishes.watches {
+            return Ok(());
+        }
+        for (id, ending) in publisher.watch(&published, &|| night::limits(self.repo), cancel)? {
+            let problem = ending.err().filter(|error| !is_the_end_of_the_run(error));
+            record::update_item(self.repo, &id, |item| item.problem = problem.as_ref().map(with_its_hint))?;
+        }
+        Ok(())
+    }
+
+    /// Keeps an item's error for the morning, so that the next item can go on.
+    fn note_outcome<T>(&self, id: &CampaignId, outcome: Result<T>) -> Result<()> {
+        let problem = outcome.err().filter(|error| !is_the_end_of_the_run(error)).as_ref().map(with_its_hint);
+        if let Some(problem) = &problem {
+            self.observer.notice(&format!("{id}: {problem}"));
+        }
+        record::update_item(self.repo, id, |item| item.problem = problem)
+    }
+}
+
+fn is_the_end_of_the_run(error: &Error) -> bool {
+    matches!(error.cause, Cause::Cancelled | Cause::Deadline)
+}
+
+fn with_its_hint(error: &Error) -> String {
+    match &error.hint {
+        Some(hint) => format!("{error}; {hint}"),
+        None => error.message.clone(),
+    }
+}

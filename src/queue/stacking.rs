@@ -1,0 +1,117 @@
+//! Puts finished campaigns that would conflict on top of each other, so that all can be accepted, one after another.
+//!
+//! A stack is a line of campaigns, each built on the tip of the one below it. When this is done, no two stacks conflict.
+
+use std::collections::BTreeSet;
+
+use super::{record, runner::QueueRunner};
+use crate::{
+    campaign::refresh,
+    error::Result,
+    model::{
+        base::{
+            ids::{CampaignId, CommitId},
+            text::some_of,
+        },
+        campaign::state::Campaign,
+    },
+    store::log::has_driver,
+    sys::git::Repo,
+};
+
+/// A refresh that is due.
+struct Relocation {
+    id: CampaignId,
+    onto: CommitId,
+    /// The words follow the campaign's id.
+    why: String,
+}
+
+/// Moves campaigns until none would conflict, or until the run may not go on.
+pub fn settle(runner: &QueueRunner, may_go_on: &dyn Fn() -> Result<bool>) -> Result<()> {
+    let repo = runner.repo;
+    let mut tried = BTreeSet::new();
+    while may_go_on()? {
+        let mut due = relocations(repo, &open_campaigns(repo)?)?;
+        due.retain(|relocation| !tried.contains(&(relocation.id.clone(), relocation.onto.clone())));
+        let Some(Relocation { id, onto, why }) = due.into_iter().next() else { break };
+
+        runner.observer.notice(&format!("{id} {why}"));
+        refresh::request(repo, &id, &onto, runner.observer)?;
+        let refreshed = runner.drive(&id)?;
+        if !refreshed.has_finished_its_work() {
+            runner.notify_of(&refreshed);
+        }
+        tried.insert((id, onto));
+    }
+    Ok(())
+}
+
+fn open_campaigns(repo: &Repo) -> Result<Vec<Campaign>> {
+    let mut open = Vec::new();
+    for item in record::read(repo)?.items {
+        open.extend(item.opened(repo)?.filter(|campaign| campaign.state.is_open()));
+    }
+    Ok(open)
+}
+
+/// Lists the moves that are due, those within a stack first.
+fn relocations(repo: &Repo, open: &[Campaign]) -> Result<Vec<Relocation>> {
+    let stacks = stacks_of(repo, open);
+    let mut due = Vec::new();
+    for stack in &stacks {
+        due.extend(first_out_of_place(repo, stack)?);
+    }
+
+    for (index, later) in stacks.iter().enumerate() {
+        for earlier in stacks[..index].iter().filter(|earlier| earlier[0].origin.target == later[0].origin.target) {
+            let earlier_top = earlier[earlier.len() - 1];
+            let later_top = later[later.len() - 1];
+            if let Some(paths) = repo.merge(earlier_top.tip(), later_top.tip())?.conflicts {
+                let why = format!("is stacked on {}, to settle a conflict in {}", earlier_top.id(), some_of(&paths, 3));
+                due.push(Relocation { id: later[0].id().clone(), onto: earlier_top.tip().clone(), why });
+            }
+        }
+    }
+    Ok(due)
+}
+
+/// Returns each stack from its bottom up. It ends below the first campaign that is not finished.
+fn stacks_of<'c>(repo: &Repo, open: &'c [Campaign]) -> Vec<Vec<&'c Campaign>> {
+    let can_be_moved = |campaign: &&Campaign| {
+        campaign.has_finished_its_work() && !campaign.has_changed_nothing() && !has_driver(repo, campaign.id())
+    };
+    let is_a_bottom = |campaign: &&Campaign| !open.iter().any(|other| campaign.stacked_on() == Some(other.id()));
+
+    let mut stacks = Vec::new();
+    for bottom in open.iter().filter(can_be_moved).filter(is_a_bottom) {
+        let mut stack = vec![bottom];
+        let mut top = bottom;
+        while let Some(above) = open.iter().filter(can_be_moved).find(|other| other.stacked_on() == Some(top.id())) {
+            stack.push(above);
+            top = above;
+        }
+        stacks.push(stack);
+    }
+    stacks
+}
+
+fn first_out_of_place(repo: &Repo, stack: &[&Campaign]) -> Result<Option<Relocation>> {
+    let bottom = stack[0];
+    if let Some(target) = &bottom.origin.target
+        && let Some(target_tip) = repo.branch_tip(target)?
+        && !refresh::conflicting_paths(repo, bottom, &target_tip)?.is_empty()
+        // A refresh may have taken it ahead of a branch that has not been pulled.
+        && !repo.is_ancestor(&target_tip, bottom.base())?
+    {
+        let why = format!("conflicts with {target}, so it is refreshed");
+        return Ok(Some(Relocation { id: bottom.id().clone(), onto: target_tip, why }));
+    }
+    for (lower, upper) in stack.iter().zip(&stack[1..]) {
+        if upper.base() != lower.tip() {
+            let why = format!("follows {}, which has moved", lower.id());
+            return Ok(Some(Relocation { id: upper.id().clone(), onto: lower.tip().clone(), why }));
+        }
+    }
+    Ok(None)
+}
