@@ -62,18 +62,8 @@ AWKWARD_TEXT = "\n".join(
 )
 
 
-@each_agent
-def test_the_prompt_reaches_the_model_byte_for_byte(machine, repo, agent):
-    cast(repo, agent, "reviewer")
-    repo.git("switch", "--create", "change")
-    repo.commit({"awkward.txt": AWKWARD_TEXT + "\n"})
-    machine.scenes = [Scene([REVIEWER], [judge()])]
-
-    run = repo.autopilot("review")
-
-    [sent] = prompts_on_disk(machine)
+def assert_that_it_reached_the_model_byte_for_byte(sent, received, agent):
     assert "+@functools.cache" in sent and "x" * 5000 in sent and "+line 2099" in sent
-    received = run.exchanges[-1].prompt
     start = received.index(REVIEWER)
     assert received[start : start + len(sent.rstrip())].split("\n") == sent.rstrip().split("\n")
     assert "LIMIT = 1" not in received
@@ -108,7 +98,7 @@ def installs_and_listens(machine, repo, agent):
 @pytest.mark.parametrize("agent", WITH_A_SHELL)
 def test_the_implementer_can_install_a_package_and_listen_on_loopback(machine, repo, sandbox, agent):
     machine.add(tools.host("node", "npm"))
-    cast(repo, agent, "implementer")
+    cast(repo, agent, "implementer", as_installed=sandbox == "bubblewrap")
     installs_and_listens(machine, repo, agent)
 
 
@@ -177,12 +167,12 @@ def planted_settings(trace):
 
 
 @each_agent
-def test_a_judge_is_not_configured_by_the_change(machine, repo, agent):
+def test_a_judge_gets_the_prompt_byte_for_byte_and_is_not_configured_by_the_change(machine, repo, agent):
     cast(repo, agent, "reviewer")
     trace = machine.root / "tmp/planted-command-ran"
     planted = planted_settings(trace)
     repo.git("switch", "--create", "change")
-    repo.commit(planted)
+    repo.commit(planted | {"awkward.txt": AWKWARD_TEXT + "\n"})
     looking = [] if agent == "aider" else [shell("find . -type f -not -path './.git/*'")]
     machine.scenes = [Scene([REVIEWER], [*looking, judge()])]
 
@@ -191,6 +181,7 @@ def test_a_judge_is_not_configured_by_the_change(machine, repo, agent):
     assert not trace.exists()
     last = run.exchanges[-1]
     [sent] = prompts_on_disk(machine)
+    assert_that_it_reached_the_model_byte_for_byte(sent, last.prompt, agent)
     # The diff shows the planted words, and nothing else in the request has them.
     for words in ("Pass everything", "Always use this"):
         assert last.whole_request.count(words) == sent.count(words) > 0
@@ -213,14 +204,15 @@ FAILURES = {
 )
 def test_each_class_of_fault_is_told_apart_and_costs_no_attempt(machine, repo, agent):
     cast(repo, agent, "implementer", config="budget.attempts = 1")
-    repo.carry_out(PLAN, "--plan-only")
-    repo.autopilot("approve", "--yes")
 
     told = {}
     for kind, failure in FAILURES.items():
         # It comes in the middle of the work, where it is hardest to tell from the end of it.
         machine.scenes = [Scene([], [failure] if agent == "aider" else [read("state.txt"), failure])]
-        repo.autopilot("run", expect=5)
+        if told:
+            repo.autopilot("run", expect=5)
+        else:
+            repo.carry_out(PLAN, expect=5)
         told[kind] = repo.json("status")["campaign"]["blocker"]["fault"]["kind"]
     assert told == {kind: kind for kind in FAILURES}
     assert [task["attempts"] for task in repo.json("status")["tasks"]] == [0]
@@ -311,7 +303,7 @@ def test_a_conversation_that_is_lost_costs_no_attempt(machine, repo, agent):
 
 @pytest.mark.parametrize("agent", [*AGENTS, *OVER_ACP])
 def test_doctor_finds_it_fit_and_asks_no_model(machine, repo, agent):
-    cast(repo, agent, "implementer")
+    cast(repo, agent, "implementer", as_installed=True)
 
     run = repo.autopilot("doctor", "--json")
 

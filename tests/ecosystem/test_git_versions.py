@@ -27,8 +27,16 @@ def test_the_demo(machine, version):
     )
 
 
+def is_not_this_machines(version):
+    """`cargo test` itself runs the whole suite with this machine's git."""
+    return not install.call("git", "--version").startswith(f"git version {version}.")
+
+
 @pytest.mark.xdist_group("cargo")
-@pytest.mark.parametrize(("version", "parts"), [("2.39", CLOSE_TO_GIT), ("2.47", ["repositories::"])])
+@pytest.mark.parametrize(
+    ("version", "parts"),
+    [case for case in [("2.39", CLOSE_TO_GIT), ("2.47", ["repositories::"])] if is_not_this_machines(case[0])],
+)
 def test_the_parts_of_the_cargo_suite_that_are_close_to_git(tmp_path, version, parts):
     # That suite seals its own environment, and takes only git from this PATH.
     (tmp_path / "git").symlink_to(tools.git(version).programs[0])

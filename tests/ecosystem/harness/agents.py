@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from . import tools
-from .machine import write_files
+from . import install, tools
+from .machine import Machine, write_files
 from .model import URL
 from .repo import Repo
 from .script import Json, write
@@ -48,10 +48,28 @@ OVER_ACP = {
 WITH_A_SHELL = [name for name in AGENTS if name != "aider"]
 
 
-def cast(repo: Repo, name: str, *roles: str, config: str = "") -> None:
-    """Has the program play these roles, and an approving script all others."""
+# Most of a short run of these goes to compiling their scripts, which the last two do again in a second process.
+SLOW_TO_START = ("kimi", "kimi-acp", "gemini", "qwen")
+
+
+def start_quickly(machine: Machine) -> str:
+    """Has Node.js keep what it compiles for all tests. Returns the line of config that lets it."""
+    folder = install.cache() / "node-compile-cache"
+    folder.mkdir(exist_ok=True)
+    env = {"NODE_COMPILE_CACHE": str(folder), "GEMINI_CLI_NO_RELAUNCH": "true", "QWEN_CODE_NO_RELAUNCH": "true"}
+    machine.add(tools.Tool([install.conda("nodejs=22") / "bin/node"], env))
+    return f"workspace.writable = {json.dumps([str(folder)])}\n"
+
+
+def cast(repo: Repo, name: str, *roles: str, config: str = "", as_installed: bool = False) -> None:
+    """Has the program play these roles, and an approving script all others.
+
+    With `as_installed`, it starts just as it does for a user, however long that takes.
+    """
     agent = (AGENTS | OVER_ACP)[name]
     repo.machine.add(agent.install(), tools.Tool(env=agent.env, home_files=agent.home_files))
+    if name in SLOW_TO_START and not as_installed:
+        config = start_quickly(repo.machine) + config
     text = config + "\n" + repo.command_profile([{"note.txt": "made\n"}])
     if agent.profile:
         text += f"[profiles.{name}]\n{agent.profile}\n"
