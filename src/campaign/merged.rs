@@ -49,8 +49,9 @@ fn commit_with_the_work(repo: &Repo, campaign: &Campaign, tip: &CommitId) -> Res
         return Ok(if replay.tree == tree { Some(tip.clone()) } else { None });
     };
 
-    // Later commits may have changed the same lines again. The merge itself then changed a file that conflicts.
-    let mut paths: Vec<&String> = campaign.whole.iter().flat_map(|it| &it.diff.changes).map(|it| &it.path).collect();
+    // Later commits may have changed the same lines again. The merge is then an earlier change to those files.
+    let changes = campaign.whole.iter().flat_map(|whole| &whole.diff.changes);
+    let mut paths: Vec<&String> = changes.map(|change| &change.path).collect();
     paths.extend(&conflicts);
     let range = format!("{}..{tip}", campaign.base());
     let listing = repo

@@ -76,7 +76,9 @@ pub fn next_steps(campaign: &Campaign, outlook: &Outlook, usual: Vec<NextStep>, 
         Outlook::Stacked { on, conflicts } => {
             steps.push(NextStep::new("See to that one", &["git", "autopilot", "status", "--campaign", on]));
             if conflicts.is_empty() {
-                steps.extend(accepting.into_iter().map(|it| NextStep { label: "Or accept only this".into(), ..it }));
+                steps.extend(
+                    accepting.into_iter().map(|accept| NextStep { label: "Or accept only this".into(), ..accept }),
+                );
             } else {
                 steps.push(step("Or have it fitted to the target without that one", &["refresh"]));
             }

@@ -335,7 +335,7 @@ fn steering_after_a_clean_refresh_is_checked_against_the_goal() {
     world.run(&["refresh"]).exits(0);
     world.roles("planner() { draft; }");
 
-    world.run(&["steer", "--kind", "note", "Mind the order"]).exits(0);
+    world.run(&["steer", "--note", "Mind the order"]).exits(0);
     world.run(&["run"]).exits(0);
 
     assert_eq!(world.runs_of("goal_check"), 2);

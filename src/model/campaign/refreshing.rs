@@ -28,12 +28,12 @@ pub struct Refreshes {
     pub replayed_audit: Option<ReplayedAudit>,
 }
 
-/// An audit whose change goes onto the new base without a conflict.
+/// The last audit from before a refresh.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayedAudit {
     pub diff_hash: DiffHash,
-    /// The tree that this gives. The audit holds again once the tip has this tree.
-    pub tree: TreeId,
+    /// Its change on the new base, unless that conflicts. The audit holds again once the tip has this tree.
+    pub tree: Option<TreeId>,
     /// Whether the check against the goal saw the same change, and the goal has stayed as it was.
     pub goal_check_holds: bool,
 }
@@ -108,7 +108,7 @@ impl Campaign {
     /// Returns the audit from before a refresh, if the tip is exactly its change on the new base.
     fn audit_replayed_on_the_tip(&self) -> Option<&ReplayedAudit> {
         let replayed = self.rewinds.refreshes.replayed_audit.as_ref()?;
-        if replayed.tree == *self.tip_tree() { Some(replayed) } else { None }
+        if replayed.tree.as_ref() == Some(self.tip_tree()) { Some(replayed) } else { None }
     }
 
     /// Returns the audited diffs that became this change by a clean replay.

@@ -27,16 +27,15 @@ pub fn mark(campaign: &mut Campaign, onto: &NewBase) {
 /// Notes the tree on which the last audit will hold again. Call this while the tip is still the old one.
 pub fn note_replayed_audit(campaign: &mut Campaign, tree: Option<&TreeId>) {
     let mut replayed = None;
-    if let Some(tree) = tree
-        && let Some(audit) = campaign.last_audit()
-    {
+    if let Some(audit) = campaign.last_audit() {
         // The refresh before this one may not have got as far as landing all tasks again.
         let earlier = campaign.rewinds.refreshes.replayed_audit.as_ref();
-        let held_before = earlier.is_some_and(|it| it.goal_check_holds && it.diff_hash == audit.diff_hash);
+        let held_before =
+            earlier.is_some_and(|earlier| earlier.goal_check_holds && earlier.diff_hash == audit.diff_hash);
         let holds_now = campaign.current_goal_check().is_some_and(|check| check.diff_hash == audit.diff_hash);
         replayed = Some(ReplayedAudit {
             diff_hash: audit.diff_hash.clone(),
-            tree: tree.clone(),
+            tree: tree.cloned(),
             goal_check_holds: held_before || holds_now,
         });
     }
