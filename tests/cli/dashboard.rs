@@ -117,7 +117,8 @@ fn each_route_gives_what_its_command_does() {
         ("/log", "log"),
         ("/usage", "usage"),
     ] {
-        assert_eq!(server.json(&format!("/api/campaigns/{id}{part}")), world.json(&[command]), "{part}");
+        let of_the_command = world.json(&[command, "--campaign", &id]);
+        assert_eq!(server.json(&format!("/api/campaigns/{id}{part}")), of_the_command, "{part}");
     }
     let diff = server.json(&format!("/api/campaigns/{id}/diff?task=a&attempt=1"));
     assert_eq!(diff, world.json(&["show", "a", "--diff", "--attempt", "1"]));
