@@ -3,7 +3,9 @@
 use serde::Deserialize;
 
 use crate::{
-    forge::{Check, CheckState, ForgeResult, shared_routes::SharedRoutes},
+    forge::{
+        Check, CheckState, ForgeFailureKind, ForgeResult, api::encode, failure::unless, shared_routes::SharedRoutes,
+    },
     model::base::ids::CommitId,
 };
 
@@ -57,7 +59,7 @@ pub fn of_commit(routes: &SharedRoutes, commit: &CommitId) -> ForgeResult<Vec<Ch
         }
         match job_behind(routes, commit, check) {
             Ok(job) => check.job = job,
-            // Some versions have no routes for jobs. The check is red all the same.
+            // The server may have no routes for jobs, or keep them from us. The check is red all the same.
             Err(failure) if failure.is_about_the_call() => {}
             Err(failure) => return Err(failure),
         }
@@ -82,13 +84,7 @@ fn check_of(status: StatusReply) -> Check {
 /// A job's status links to `…/actions/runs/NUMBER/jobs/…`, and is called `WORKFLOW / JOB (EVENT)`.
 fn job_behind(routes: &SharedRoutes, commit: &CommitId, check: &Check) -> ForgeResult<Option<u64>> {
     let Some((run_page, _)) = check.url.as_deref().and_then(|url| url.rsplit_once("/jobs/")) else { return Ok(None) };
-    if !run_page.contains("/actions/runs/") {
-        return Ok(None);
-    }
-    let runs: RunsReply = routes.api.get(&routes.route(&format!("actions/runs?head_sha={commit}&limit=50"))?)?;
-    let Some(run) = runs.workflow_runs.into_iter().flatten().find(|run| run.html_url.ends_with(run_page)) else {
-        return Ok(None);
-    };
+    let Some(run) = run_with_page(routes, commit, run_page)? else { return Ok(None) };
 
     let (name_without_event, _) = check.name.rsplit_once(" (").unwrap_or_default();
     let path = routes.route(&format!("actions/runs/{}/jobs", run.id))?;
@@ -99,6 +95,20 @@ fn job_behind(routes: &SharedRoutes, commit: &CommitId, check: &Check) -> ForgeR
     };
     let fitting = jobs.into_iter().filter(|job| name_without_event.ends_with(&format!("/ {}", job.name)));
     Ok(fitting.max_by_key(|job| job.name.len()).map(|job| job.id))
+}
+
+/// The number in a run's page is its id on some versions. On others only a list gives the id, and Gitea 1.25 shows
+/// that list only to the repository's owner.
+fn run_with_page(routes: &SharedRoutes, commit: &CommitId, page: &str) -> ForgeResult<Option<RunReply>> {
+    let Some((_, number)) = page.rsplit_once("/actions/runs/") else { return Ok(None) };
+    let path = routes.route(&format!("actions/runs/{}", encode(number)))?;
+    if let Some(run) = unless(ForgeFailureKind::NotFound, routes.api.get::<RunReply>(&path))?
+        && run.html_url.ends_with(page)
+    {
+        return Ok(Some(run));
+    }
+    let runs: RunsReply = routes.api.get(&routes.route(&format!("actions/runs?head_sha={commit}&limit=50"))?)?;
+    Ok(runs.workflow_runs.into_iter().flatten().find(|run| run.html_url.ends_with(page)))
 }
 
 #[cfg(test)]
@@ -154,6 +164,7 @@ mod tests {
             script.json(&statuses, json!({ "statuses": [status("failure", "")] }));
             script.json(&statuses, json!({ "statuses": null }));
             let run = |id, number| json!({ "id": id, "html_url": format!("https://example.com/team/app/actions/runs/{number}") });
+            script.json("GET repos/team/app/actions/runs/3", run(3, 1));
             script.json("GET repos/team/app/actions/runs", json!({ "workflow_runs": [run(8, 13), run(9, 3)] }));
             script.reply("GET repos/team/app/actions/runs/9/jobs", jobs_reply.clone());
             script.reply("GET repos/team/app/actions/runs/9/jobs", jobs_reply);

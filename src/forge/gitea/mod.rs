@@ -31,13 +31,15 @@ const PAUSE_FOR_A_NEW_BRANCH: Duration = Duration::from_millis(500);
 
 pub struct Gitea {
     routes: SharedRoutes,
+    origin: String,
 }
 
 impl Gitea {
     pub fn new(repo: &Repo, server: &Server, remotes: &Remotes, project: Project) -> Self {
         let login = login::GiteaLogin::new(repo, server, remotes, &project.path);
         let transport = Direct::new(format!("{}/api/v1/", server.address()), login);
-        Self { routes: SharedRoutes::new(Api::new(&server.host, Paging::UntilEmpty, transport), project, &DRAFTS) }
+        let api = Api::new(&server.host, Paging::UntilEmpty, transport);
+        Self { routes: SharedRoutes::new(api, project, &DRAFTS), origin: server.origin.clone() }
     }
 
     /// Gitea gives a conversation whole, on every page that is asked for.
@@ -128,7 +130,14 @@ impl Forge for Gitea {
     }
 
     fn checks(&self, pull: &PullRequest) -> ForgeResult<Vec<Check>> {
-        checks::of_commit(&self.routes, &pull.head)
+        let mut checks = checks::of_commit(&self.routes, &pull.head)?;
+        // Gitea links to its own jobs by a path alone.
+        for url in checks.iter_mut().filter_map(|check| check.url.as_mut()) {
+            if url.starts_with('/') {
+                url.insert_str(0, &self.origin);
+            }
+        }
+        Ok(checks)
     }
 
     fn log_of(&self, check: &Check) -> ForgeResult<Option<String>> {
