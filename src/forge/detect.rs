@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     error::{Cause, Error, Result},
-    sys::{git::Repo, http},
+    model::base::ids::Digest,
+    sys::{files, git::Repo, http},
 };
 
 const KIND_SETTING: &str = "autopilot.forge";
@@ -40,7 +41,7 @@ impl Server {
 
         let kind = match setting(repo, KIND_SETTING, remote)? {
             Some(name) => kind_named(&name)?,
-            None => find_kind(web, giteas_folder)?,
+            None => find_kind(repo, web, giteas_folder)?,
         };
         let folder = match kind {
             ForgeKind::GitLab if configured_url.is_none() => folder_known_to_glab(remote),
@@ -111,11 +112,11 @@ pub fn hosted_service(host: &str) -> Option<(&'static str, ForgeKind)> {
     }
 }
 
-fn find_kind(web: &RemoteUrl, giteas_folder: &str) -> Result<ForgeKind> {
+fn find_kind(repo: &Repo, web: &RemoteUrl, giteas_folder: &str) -> Result<ForgeKind> {
     if let Some(kind) = kind_by_host_name(&web.host).or_else(|| kind_by_login(&web.host)) {
         return Ok(kind);
     }
-    match kind_by_asking(&web.origin(), giteas_folder)? {
+    match kind_asked_now_or_earlier(repo, &web.origin(), giteas_folder)? {
         Some(kind) => Ok(kind),
         None => Err(Error::usage(format!("{} does not answer as GitHub, GitLab, Gitea or Forgejo does", web.origin()))
             .hint(format!("if it is one of them, {}, and set {URL_SETTING} to its address", name_the_kind()))),
@@ -141,6 +142,21 @@ fn kind_by_login(host: &str) -> Option<ForgeKind> {
         return Some(ForgeKind::GitLab);
     }
     None
+}
+
+/// Falls back on the host's last answer, so that a watch can start while the forge is down.
+fn kind_asked_now_or_earlier(repo: &Repo, origin: &str, giteas_folder: &str) -> Result<Option<ForgeKind>> {
+    let file = repo.state_dir()?.join("forges").join(&*Digest::of(origin));
+    match kind_by_asking(origin, giteas_folder) {
+        Ok(kind) => {
+            files::write_private(&file, serde_json::json!(kind).to_string())?;
+            Ok(kind)
+        }
+        Err(error) => {
+            let earlier = files::read_text(&file).unwrap_or_default();
+            serde_json::from_str(&earlier).map(Some).map_err(|_| error)
+        }
+    }
 }
 
 /// Asks for routes that each kind answers in its own way, even to someone who is not logged in. No token is sent.

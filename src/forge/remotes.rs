@@ -163,7 +163,7 @@ fn usual_remote<'a>(names: &'a [String], push_default: Option<&str>) -> Result<&
         ([only], _) => Ok(only),
         (_, [only]) => Ok(only),
         _ => Err(Error::usage("several remotes could be the forge's, and none is called `origin` or `upstream`")
-            .hint("name the one that takes pull requests with `--remote`")),
+            .hint("rename the one that takes pull requests, with `git remote rename NAME upstream`")),
     }
 }
 

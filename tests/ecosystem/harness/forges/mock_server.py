@@ -10,7 +10,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 from .mock_api import Answer, Call, MockApi
 from .mock_github import GitHubApi
@@ -21,9 +21,13 @@ from .project import PEOPLE, Fault
 APIS: dict[str, type[MockApi]] = {"github": GitHubApi, "gitlab": GitLabApi}
 
 
+def request_line(call: Call) -> str:
+    return f"{call.method} {call.path}?{urlencode(call.query)}".removesuffix("?")
+
+
 def take_fault(state: State, call: Call) -> Fault | None:
     for injection in state.injections:
-        if injection.times != 0 and re.search(injection.on, f"{call.method} {call.path}"):
+        if injection.times != 0 and re.search(injection.on, request_line(call)):
             injection.times = injection.times and injection.times - 1
             return injection.fault
     return None

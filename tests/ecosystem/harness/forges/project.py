@@ -110,7 +110,7 @@ class Project(ABC):
 
     @abstractmethod
     def inject(self, fault: Fault, times: int | None = 1, on: str = "") -> None:
-        """Makes a mock fail the next calls whose `METHOD path` matches `on`. With `times=None` it goes on failing."""
+        """Makes a mock fail the next calls whose `METHOD path?query` matches `on`, or all with `times=None`."""
 
     @abstractmethod
     def recover(self) -> None:
