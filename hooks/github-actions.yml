@@ -136,7 +136,7 @@ jobs:
         env: *range-and-forks
         run: *verify
 
-  # This job copies a merged fork's signed evidence here, so that it outlives the fork. It runs none of the change's code.
+  # This job copies a merged fork's signed evidence here, to outlive the fork. It runs none of the change's code.
   keep-evidence:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest

@@ -68,3 +68,13 @@ def test_a_clone_has_every_file_that_the_package_has():
 
     assert {"Cargo.lock", "src/main.rs"} <= packaged
     assert packaged - tracked == set()
+
+
+def test_the_tests_turn_on_no_feature_of_a_library_that_the_program_lacks():
+    """Otherwise they test other libraries than users get, and the tests above compile much of the program again."""
+
+    def libraries(kinds):
+        tree = ["cargo", "tree", "--locked", "--no-dedupe", "--prefix=none", "--format={p} {f}", f"--edges={kinds}"]
+        return set(install.call(*tree, cwd=CHECKOUT).splitlines())
+
+    assert libraries("normal,build") - libraries("normal,build,dev") == set()
