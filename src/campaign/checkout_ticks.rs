@@ -27,8 +27,11 @@ pub fn tick_accepted_items(repo: &Repo, campaign: &Campaign, observer: &dyn Obse
         return;
     }
     let is_taken = |id: &TaskId| merge.partial.as_ref().is_none_or(|partial| !partial.leaves_out(id));
-    // On any other branch, a committed file rightly has no ticks yet.
-    let is_checked_out = repo.branch_tip(&merge.into).is_ok_and(|tip| tip == repo.resolve("HEAD").unwrap_or_default());
+    // Until the checkout has the merge, a committed file rightly lacks its ticks, and an edit would block a pull.
+    let is_checked_out = match repo.resolve("HEAD") {
+        Ok(Some(head)) => repo.is_ancestor(&merge.commit, &head).unwrap_or(false),
+        _ => false,
+    };
 
     let mut items_by_file: BTreeMap<&str, Vec<(&TaskId, &Tick)>> = BTreeMap::new();
     for (id, tick) in campaign.completed_items(is_taken) {

@@ -2,7 +2,7 @@
 
 use super::{
     accept::readiness,
-    notices,
+    checkout_ticks, notices,
     refresh::{
         overlap::{count_landings_in, has_change},
         target::{BranchTip, TargetBranch},
@@ -86,6 +86,7 @@ pub fn close(repo: &Repo, id: &CampaignId, merge_commit: &CommitId, observer: &d
     let name = log.campaign().origin.target.clone().unwrap_or("its target".into());
     let event = record(&mut log, BranchTip { name, commit: merge_commit.clone() })?;
     observer.event(&event);
+    checkout_ticks::tick_accepted_items(repo, log.campaign(), observer);
     Ok(log.campaign().clone())
 }
 

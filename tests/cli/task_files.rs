@@ -106,6 +106,30 @@ fn ticks_join_what_the_user_has_added_to_the_file_meanwhile() {
 }
 
 #[test]
+fn ticks_survive_a_refresh_and_a_reworded_item_stays_as_the_user_wrote_it() {
+    let world = with_todo("TODO.md", "");
+    world.run(&["do", "--draft", "TODO.md", "--yes"]).exits(0);
+    world.write("TODO.md", TODO.replace("Beta", "Beta, and more")).commit("Ask for more");
+    world.run(&["accept"]).exits(3).says("conflicts with main in TODO.md");
+
+    world.run(&["refresh"]).exits(0);
+    assert_eq!(world.calls().iter().filter(|call| *call == "implementer alpha").count(), 1);
+    world.run(&["accept"]).exits(0).says("beta changed in the file meanwhile");
+    assert_eq!(world.read("TODO.md"), "# Shop\n\n- [x] Old\n- [x] Alpha\n- [ ] Beta, and more\n");
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn a_checkout_that_lacks_the_accepted_work_is_left_alone() {
+    let world = with_todo("TODO.md", "");
+    world.git(&["branch", "release"]);
+    world.run(&["do", "--draft", "TODO.md", "--yes"]).exits(0);
+    world.run(&["accept", "--into", "release"]).exits(0);
+    assert_eq!(world.read("TODO.md"), TODO);
+    assert_eq!(world.git(&["show", "release:TODO.md"]).trim(), TODO_DONE.trim());
+}
+
+#[test]
 fn an_implementer_cannot_tick_or_edit_the_file() {
     let implementer = r#"implementer() { echo "$TASK" >"$TASK.txt"; echo '- [x] Everything' >TODO.md; }"#;
     let world = with_todo("TODO.md", implementer);
