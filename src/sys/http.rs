@@ -11,9 +11,11 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Returns a client that trusts this machine's certificates, as git does. An error status is an ordinary reply to it.
 pub fn client() -> Agent {
+    #[expect(deprecated, reason = "the provider with post-quantum key exchange is a large C library to build")]
+    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(Arc::new(provider))
         .build();
     Agent::config_builder()
         .tls_config(tls)
