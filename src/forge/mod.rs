@@ -69,11 +69,7 @@ pub fn connect(repo: &Repo, remote: Option<&str>) -> Result<Box<dyn Forge>> {
         path: server.path_of(&remotes.target)?,
         push_path: server.path_of(&remotes.push)?,
         named_writers: NamedWriters::read(repo)?,
-        location: ForgeLocation {
-            kind: server.kind,
-            remote: remotes.target.name.clone(),
-            push_remote: remotes.push.name.clone(),
-        },
+        location: ForgeLocation { remote: remotes.target.name.clone(), push_remote: remotes.push.name.clone() },
     };
     Ok(match server.kind {
         ForgeKind::GitHub => Box::new(github::GitHub::new(&server, project)),

@@ -35,6 +35,10 @@ pub struct RepositoryReply {
     pub full_name: String,
     pub default_branch: String,
     pub owner: OwnerReply,
+    /// Only Gitea has these two.
+    #[serde(default)]
+    pub empty: bool,
+    pub has_pull_requests: Option<bool>,
 }
 
 #[derive(Clone, Deserialize)]

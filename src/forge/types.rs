@@ -18,7 +18,6 @@ pub enum ForgeKind {
 
 #[derive(Clone, Debug)]
 pub struct ForgeLocation {
-    pub kind: ForgeKind,
     /// The remote of the repository that has the issues and takes the pull requests.
     pub remote: String,
     /// The remote that our branches go to. It differs from `remote` when the person works from a fork.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, rc::Rc};
 use serde_json::Value;
 
 use super::{Api, ApiCall, Paging, Reply, Transport};
-use crate::forge::{ForgeKind, ForgeLocation, ForgeResult, Project, writers::NamedWriters};
+use crate::forge::{ForgeLocation, ForgeResult, Project, writers::NamedWriters};
 
 #[derive(Clone, Default)]
 pub struct Script {
@@ -52,9 +52,9 @@ impl Transport for Script {
     }
 }
 
-pub fn project(kind: ForgeKind) -> Project {
+pub fn project() -> Project {
     Project {
-        location: ForgeLocation { kind, remote: "origin".into(), push_remote: "origin".into() },
+        location: ForgeLocation { remote: "origin".into(), push_remote: "origin".into() },
         path: "team/app".into(),
         push_path: "team/app".into(),
         named_writers: NamedWriters::default(),

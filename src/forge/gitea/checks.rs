@@ -117,7 +117,6 @@ mod tests {
 
     use super::*;
     use crate::forge::{
-        ForgeKind,
         api::{
             Paging, Reply,
             scripted::{Script, project},
@@ -170,7 +169,7 @@ mod tests {
             script.reply("GET repos/team/app/actions/runs/9/jobs", jobs_reply);
             script.json("GET repos/team/app/actions/runs/9/jobs", json!({ "jobs": [] }));
 
-            let routes = SharedRoutes::new(script.api(Paging::UntilEmpty), project(ForgeKind::Gitea), &DRAFTS);
+            let routes = SharedRoutes::new(script.api(Paging::UntilEmpty), project(), &DRAFTS);
             let checks = of_commit(&routes, &commit).unwrap();
             assert_eq!((checks[0].state, checks[0].job), (CheckState::Failed, job));
         }

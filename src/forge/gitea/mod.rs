@@ -10,8 +10,8 @@ use std::{thread, time::Duration};
 use serde_json::json;
 
 use super::{
-    Account, Check, Comment, CommentKind, Forge, ForgeFailureKind, ForgeLocation, ForgeResult, IssueNumber, Project,
-    PullContent, PullNumber, PullRequest, TrackerIssue,
+    Account, Check, Comment, CommentKind, Forge, ForgeFailure, ForgeFailureKind, ForgeLocation, ForgeResult,
+    IssueNumber, Project, PullContent, PullNumber, PullRequest, TrackerIssue,
     api::{Api, Direct, Method, Paging, encode, encode_path},
     detect::Server,
     drafts::DraftPrefixes,
@@ -102,7 +102,16 @@ impl Forge for Gitea {
     }
 
     fn find_pull(&self, branch: &str) -> ForgeResult<Option<PullRequest>> {
-        let open = self.routes.api.list(&self.routes.route("pulls?state=open")?)?;
+        let repository = self.routes.repository(Side::Target)?;
+        if repository.has_pull_requests == Some(false) {
+            let message = format!("{} takes no pull requests", repository.full_name);
+            return Err(ForgeFailure::new(ForgeFailureKind::Refused, message, "turn them on in its settings"));
+        }
+        let open = match self.routes.api.list(&self.routes.route("pulls?state=open")?) {
+            // Until Gitea has learnt of a repository's first push, it has no list of pull requests.
+            Err(failure) if failure.kind == ForgeFailureKind::NotFound && repository.empty => return Ok(None),
+            open => open?,
+        };
         let mut pulls = self.routes.pulls_from(branch, open)?;
         if pulls.is_empty() {
             pulls = self.closed_pulls_from(branch)?;

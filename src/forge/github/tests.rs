@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::forge::{
-    CheckState, ForgeKind, PullState,
+    CheckState, PullState,
     api::{
         Reply,
         scripted::{Script, project},
@@ -20,7 +20,7 @@ fn github(owner_kind: &str) -> (Script, GitHub) {
         "GET repos/team/app",
         json!({ "id": 5, "full_name": "team/app", "default_branch": "main", "owner": owner }),
     );
-    let routes = SharedRoutes::new(script.api(Paging::ByHeader), project(ForgeKind::GitHub), &DRAFTS);
+    let routes = SharedRoutes::new(script.api(Paging::ByHeader), project(), &DRAFTS);
     (script, GitHub { routes })
 }
 

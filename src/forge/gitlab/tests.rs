@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::forge::{
-    CheckState, ForgeKind,
+    CheckState,
     api::{
         Reply,
         scripted::{Script, project},
@@ -16,7 +16,7 @@ fn gitlab() -> (Script, GitLab) {
     let script = Script::default();
     script.json("GET projects/team%2Fapp", json!({ "id": 5 }));
     let api = script.api(Paging::ByHeader);
-    (script, GitLab { api, project: project(ForgeKind::GitLab), target_id: OnceCell::new(), fork_id: OnceCell::new() })
+    (script, GitLab { api, project: project(), target_id: OnceCell::new(), fork_id: OnceCell::new() })
 }
 
 fn pipeline(id: u64, commit: &str, ref_name: &str, status: &str) -> Value {

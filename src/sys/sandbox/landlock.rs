@@ -15,6 +15,7 @@ use landlock::{
     ABI, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope,
 };
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::{Access, SandboxRules, rules::is_socket};
 use crate::sys::files;
@@ -30,7 +31,7 @@ pub fn spawn(rules: Option<SandboxRules>, mut command: Command) -> io::Result<Ch
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let started = match restrict(rules.as_ref()) {
-            Ok(()) => command.spawn(),
+            Ok(()) => give_up_reading_other_processes().and_then(|()| command.spawn()),
             Err(cause) => Err(io::Error::other(format!("this kernel has no Landlock of Linux 6.2 or later ({cause})"))),
         };
         _ = sender.send(started);
@@ -40,6 +41,20 @@ pub fn spawn(rules: Option<SandboxRules>, mut command: Command) -> io::Result<Ch
         }
     });
     receiver.recv().map_err(io::Error::other)?
+}
+
+/// With either of these powers, root can read the variables of any process, the driver's tokens among them.
+/// A sandboxed program gains no privilege when it starts, so it does not get them back.
+fn give_up_reading_other_processes() -> io::Result<()> {
+    let powers = CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN;
+    let mut sets = capabilities(None)?;
+    if !sets.permitted.intersects(powers) {
+        return Ok(());
+    }
+    for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
+        set.remove(powers);
+    }
+    Ok(set_capabilities(None, sets)?)
 }
 
 fn restrict(rules: Option<&SandboxRules>) -> Result<(), RulesetError> {

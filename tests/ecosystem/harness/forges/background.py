@@ -50,7 +50,7 @@ def in_background(repo: Repo, *arguments: str) -> Iterator[Running]:
     """Starts `git autopilot`. Whatever is left of it at the end is killed, as by a power cut."""
     command = [*namespaces(repo.machine.network), "git", "autopilot", *arguments]
     with (
-        tempfile.NamedTemporaryFile(dir=repo.machine.root) as log,
+        tempfile.NamedTemporaryFile(dir=repo.machine.root, delete=False) as log,
         subprocess.Popen(
             command, cwd=repo.path, env=repo.machine.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         ) as process,
