@@ -81,7 +81,7 @@ impl QueueListing {
             Some(night) => Some(QueueRun::of(repo, night)?),
             None => None,
         };
-        Ok(Self { is_running: Duty::RunTheQueue.is_under_way(repo), run, items })
+        Ok(Self { is_running: Duty::RunTheQueue.is_under_way(repo), run, items: in_the_order_to_accept(items) })
     }
 
     /// Returns the exit code of the first item that is not finished.
@@ -121,6 +121,17 @@ impl QueueListing {
         }
         page.finish()
     }
+}
+
+/// Keeps the queue's order, but puts no line before the one that it is stacked on.
+fn in_the_order_to_accept(mut lines: Vec<QueueLine>) -> Vec<QueueLine> {
+    let mut ordered = Vec::new();
+    while !lines.is_empty() {
+        let waits = |line: &QueueLine| lines.iter().any(|other| line.stacked_on.as_ref() == Some(&other.campaign));
+        let next = lines.iter().position(|line| !waits(line)).unwrap_or(0);
+        ordered.push(lines.remove(next));
+    }
+    ordered
 }
 
 impl QueueRun {

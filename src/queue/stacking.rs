@@ -64,16 +64,26 @@ fn relocations(repo: &Repo, open: &[Campaign]) -> Result<Vec<Relocation>> {
     }
 
     for (index, later) in stacks.iter().enumerate() {
+        let mut in_the_way = Vec::new();
         for earlier in stacks[..index].iter().filter(|earlier| earlier[0].origin.target == later[0].origin.target) {
-            let earlier_top = earlier[earlier.len() - 1];
-            let later_top = later[later.len() - 1];
-            if let Some(paths) = repo.merge(earlier_top.tip(), later_top.tip())?.conflicts {
-                let why = format!("is stacked on {}, to settle a conflict in {}", earlier_top.id(), some_of(&paths, 3));
-                due.push(Relocation { id: later[0].id().clone(), onto: earlier_top.tip().clone(), why });
+            if let Some(paths) = repo.merge(top_of(earlier).tip(), top_of(later).tip())?.conflicts {
+                in_the_way.push((earlier, paths));
             }
         }
+        // Two stacks that are both in its way become one first, which keeps the order of the queue.
+        let (moved, lower, paths) = match &in_the_way[..] {
+            [] => continue,
+            [(only, paths)] => (later, *only, paths),
+            [(first, _), (second, paths), ..] => (*second, *first, paths),
+        };
+        let why = format!("is stacked on {}, to settle a conflict in {}", top_of(lower).id(), some_of(paths, 3));
+        due.push(Relocation { id: moved[0].id().clone(), onto: top_of(lower).tip().clone(), why });
     }
     Ok(due)
+}
+
+fn top_of<'c>(stack: &[&'c Campaign]) -> &'c Campaign {
+    stack[stack.len() - 1]
 }
 
 /// Returns each stack from its bottom up. It ends below the first campaign that is not finished.
