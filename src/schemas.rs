@@ -27,7 +27,7 @@ use crate::{
         terms::{plan::Plan, policy::Policy},
     },
     pull_request::publish::Published,
-    queue::{listing::QueueListing, record::QueueRecord},
+    queue::listing::QueueListing,
     report,
     review::{diagnose, outcome::ReviewOutput},
     setup::{doctor::Diagnosis, gc, init::Initialized},
@@ -39,7 +39,7 @@ use crate::{
         log::Timeline,
         show::{self, Findings},
     },
-    store::{fsck::Fsck, pull_requests::PullRequestRecord, sync::Synced},
+    store::{fsck::Fsck, pull_requests::PullRequestRecord, queue::QueueRecord, sync::Synced},
     trial, usage,
     verify::report::VerifyReport,
 };

@@ -9,10 +9,12 @@ use std::{
 use super::{Session, terminal};
 use crate::{
     error::{Exit, Result},
+    model::campaign::next_steps::NextStep,
     page::json::{one_line_json, pretty_json},
     runner::policy::PolicySources,
     status::Status,
-    store::{self, campaigns::Purpose, disk_cache::DiskCache},
+    store::{self, campaigns::Purpose, disk_cache::DiskCache, queue},
+    unattended::duty::Duty,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
@@ -40,7 +42,11 @@ fn current_status(session: &Session) -> Result<Status> {
     match session.campaign_if_any(Purpose::Look)? {
         Some(campaign) if session.wanted_campaign().is_some() => Ok(session.status(&campaign)),
         Some(latest) => Status::of_all(&session.repo, &latest),
-        None => Ok(Status::empty()),
+        None if queue::read(&session.repo)?.items.is_empty() => Ok(Status::empty()),
+        None => {
+            let step = NextStep::new("Start the goals that wait in the queue", &["git", "autopilot", "queue", "run"]);
+            Ok(Status { next: vec![step], ..Status::empty() })
+        }
     }
 }
 
@@ -50,7 +56,13 @@ fn cached_screen(session: &Session) -> Result<String> {
     let repo = &session.repo;
     let file_name = if session.json() { "status.json" } else { "status.txt" };
     let config_digest = PolicySources::read(repo, None).ok().map(|sources| sources.digest);
-    let key = (store::change_digest(repo)?, repo.clone_id(), session.wanted_campaign(), config_digest);
+    let key = (
+        store::change_digest(repo)?,
+        Duty::all_under_way(repo),
+        repo.clone_id(),
+        session.wanted_campaign(),
+        config_digest,
+    );
     let cache = DiskCache::new(repo, file_name, key);
     if let Some(screen) = cache.recall() {
         return Ok(screen);

@@ -15,7 +15,7 @@ use crate::{
     },
     store::{
         campaigns,
-        log::has_driver,
+        log::{Log, has_driver},
         pull_requests::{self, OpenedPullRequest},
         sync::SyncOptions,
     },
@@ -77,7 +77,8 @@ impl Publisher<'_> {
             _ => self.first_target(&campaign, into)?,
         };
         self.refuse_unpublished_base(&campaign, &target)?;
-        // The push starts CI, which must find the evidence.
+        // The push starts CI, which must find the evidence. Opening the log files any that a kill left unfiled.
+        drop(Log::try_open(self.repo, id)?);
         self.sync_evidence()?;
         let head = self.push_branch(&campaign)?;
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{night::Night, record};
+use super::night;
 use crate::{
     error::{Exit, Result},
     model::{
@@ -20,7 +20,11 @@ use crate::{
     },
     page::Page,
     report::Summary,
-    store::{log::has_driver, pull_requests},
+    store::{
+        log::has_driver,
+        pull_requests,
+        queue::{self, Night},
+    },
     sys::git::Repo,
     unattended::{duty::Duty, until},
 };
@@ -64,7 +68,7 @@ pub struct QueueLine {
 
 impl QueueListing {
     pub fn read(repo: &Repo) -> Result<Self> {
-        let queue = record::read(repo)?;
+        let queue = queue::read(repo)?;
         let mut items = Vec::new();
         for item in queue.items {
             let mut line = match item.opened(repo)? {
@@ -136,7 +140,7 @@ fn in_the_order_to_accept(mut lines: Vec<QueueLine>) -> Vec<QueueLine> {
 
 impl QueueRun {
     fn of(repo: &Repo, night: &Night) -> Result<Self> {
-        let used = night.used(repo)?;
+        let used = night::used_in(repo, night)?;
         Ok(Self {
             started_at: night.started_at,
             until: night.wishes.until,

@@ -2,11 +2,9 @@
 
 pub mod listing;
 pub mod night;
-pub mod record;
 pub mod runner;
 mod stacking;
 
-use self::record::{QueueItem, Work};
 use crate::{
     campaign::requests,
     error::{Error, Result},
@@ -20,7 +18,11 @@ use crate::{
         terms::plan::subject,
     },
     runner::Observer,
-    store::{campaigns, log::has_driver},
+    store::{
+        campaigns,
+        log::has_driver,
+        queue::{self, QueueItem, QueuedWork},
+    },
     sys::{clock, git::Repo, redact::Redactor},
 };
 
@@ -28,7 +30,7 @@ const MAX_ITEMS: usize = 100;
 
 /// Adds work to the end of the queue, for the branch that is checked out. Either all of it is added, or none.
 /// What is in the queue already is left out, so the same label can be added every evening.
-pub fn add(repo: &Repo, all_work: Vec<Work>, observer: &dyn Observer) -> Result<()> {
+pub fn add(repo: &Repo, all_work: Vec<QueuedWork>, observer: &dyn Observer) -> Result<()> {
     let Some(target) = repo.current_branch()? else {
         return Err(
             Error::usage("HEAD is on no branch, so the work would have none to go into").hint("switch to a branch")
@@ -36,7 +38,7 @@ pub fn add(repo: &Repo, all_work: Vec<Work>, observer: &dyn Observer) -> Result<
     };
     let (campaigns, _unreadable) = campaigns::all(repo)?;
     let redactor = Redactor::new([]);
-    record::update(repo, "Add to the queue", |queue| {
+    queue::update(repo, "Add to the queue", |queue| {
         queue.items.retain(|item| !is_closed(&campaigns, &item.campaign));
         for mut work in all_work {
             work.goal = redactor.sure_text(&work.goal);
@@ -65,7 +67,7 @@ fn is_closed(campaigns: &[Campaign], id: &CampaignId) -> bool {
     campaigns.iter().any(|campaign| campaign.id() == id && !campaign.state.is_open())
 }
 
-fn already_taken_up(items: &[QueueItem], campaigns: &[Campaign], work: &Work) -> Option<CampaignId> {
+fn already_taken_up(items: &[QueueItem], campaigns: &[Campaign], work: &QueuedWork) -> Option<CampaignId> {
     let is_the_same_issue = |other: &Option<IssueLink>| other.is_some() && *other == work.issue;
     for item in items {
         if item.work.as_ref().is_some_and(|queued| queued == work || is_the_same_issue(&queued.issue)) {
@@ -78,7 +80,7 @@ fn already_taken_up(items: &[QueueItem], campaigns: &[Campaign], work: &Work) ->
 
 /// Takes items out, each named by the start of its campaign's id. A campaign that has done work stays as it is.
 pub fn remove(repo: &Repo, names: &[String], observer: &dyn Observer) -> Result<()> {
-    let removed = record::update(repo, "Remove from the queue", |queue| {
+    let removed = queue::update(repo, "Remove from the queue", |queue| {
         let mut ids = Vec::new();
         for name in names {
             ids.push(item_named(&queue.items, name)?.campaign.clone());

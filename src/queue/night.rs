@@ -2,10 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::record;
 use crate::{
     error::Result,
     model::{
@@ -17,52 +13,26 @@ use crate::{
             spend::Spend,
         },
     },
-    store::campaigns,
+    store::{
+        campaigns,
+        queue::{self, Night, Used, Wishes},
+    },
     sys::{clock, git::Repo},
 };
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Night {
-    pub started_at: Time,
-    pub wishes: Wishes,
-    /// The limits on all its campaigns together, which are those of one campaign unless the person gave others.
-    pub cost_usd: f64,
-    pub tokens: u64,
-    /// What each campaign had used when this night first took it up.
-    pub used_before: BTreeMap<CampaignId, Used>,
-}
-
-/// The flags of `queue run`.
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Wishes {
-    pub until: Option<Time>,
-    pub approves_in_advance: bool,
-    pub opens_pull_requests: bool,
-    pub watches: bool,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Used {
-    pub cost_usd: f64,
-    /// Those that count against the limit on tokens.
-    pub tokens: u64,
-}
-
-impl Used {
-    fn by(campaign: &Campaign) -> Self {
-        let (tokens, _) = campaign.policy.budget.tokens_against_limit(&campaign.spend);
-        Self { cost_usd: campaign.spend.usage.cost_usd.unwrap_or(0.0), tokens }
-    }
+fn used_by(campaign: &Campaign) -> Used {
+    let (tokens, _) = campaign.policy.budget.tokens_against_limit(&campaign.spend);
+    Used { cost_usd: campaign.spend.usage.cost_usd.unwrap_or(0.0), tokens }
 }
 
 /// Starts a night, or takes up one that was cut short and lays the new flags over its own.
 /// It reports whether it took one up.
 pub fn begin(repo: &Repo, wishes: Wishes, budget: &Budget, cost_usd: Option<f64>) -> Result<(Night, bool)> {
     let now = clock::now();
-    record::update(repo, "Begin a run", |queue| {
+    queue::update(repo, "Begin a run", |queue| {
         let earlier = queue.night.take().filter(|night| !RunLimits::until(night.wishes.until).is_over_at(now));
         let is_taken_up = earlier.is_some();
-        let mut night = earlier.unwrap_or_else(|| Night::new(budget, now));
+        let mut night = earlier.unwrap_or_else(|| new_night(budget, now));
         night.wishes = Wishes {
             until: wishes.until.or(night.wishes.until),
             approves_in_advance: wishes.approves_in_advance || night.wishes.approves_in_advance,
@@ -80,7 +50,7 @@ pub fn begin(repo: &Repo, wishes: Wishes, budget: &Budget, cost_usd: Option<f64>
 }
 
 pub fn end(repo: &Repo) -> Result<()> {
-    record::update(repo, "End the run", |queue| {
+    queue::update(repo, "End the run", |queue| {
         queue.night = None;
         Ok(())
     })
@@ -88,9 +58,9 @@ pub fn end(repo: &Repo) -> Result<()> {
 
 /// Counts all that a campaign uses from now on against the night's budget.
 pub fn take_in(repo: &Repo, id: &CampaignId, campaign: Option<&Campaign>) -> Result<()> {
-    record::update(repo, &format!("Take up {id}"), |queue| {
+    queue::update(repo, &format!("Take up {id}"), |queue| {
         if let Some(night) = &mut queue.night {
-            night.used_before.entry(id.clone()).or_insert(campaign.map(Used::by).unwrap_or_default());
+            night.used_before.entry(id.clone()).or_insert(campaign.map(used_by).unwrap_or_default());
         }
         Ok(())
     })
@@ -98,8 +68,8 @@ pub fn take_in(repo: &Repo, id: &CampaignId, campaign: Option<&Campaign>) -> Res
 
 /// Returns the limits that the night puts on the next run of any of its campaigns.
 pub fn limits(repo: &Repo) -> Result<RunLimits> {
-    let Some(night) = record::read(repo)?.night else { return Ok(RunLimits::default()) };
-    let used = night.used(repo)?;
+    let Some(night) = queue::read(repo)?.night else { return Ok(RunLimits::default()) };
+    let used = used_in(repo, &night)?;
     let left = BudgetLeft {
         cost_usd: (night.cost_usd - used.cost_usd).max(0.0),
         tokens: night.tokens.saturating_sub(used.tokens),
@@ -107,28 +77,26 @@ pub fn limits(repo: &Repo) -> Result<RunLimits> {
     Ok(RunLimits { until: night.wishes.until, shared: Some(left) })
 }
 
-impl Night {
-    fn new(budget: &Budget, now: Time) -> Self {
-        let (_, tokens) = budget.tokens_against_limit(&Spend::default());
-        Self {
-            started_at: now,
-            wishes: Wishes::default(),
-            cost_usd: budget.cost_usd,
-            tokens,
-            used_before: BTreeMap::new(),
-        }
+fn new_night(budget: &Budget, now: Time) -> Night {
+    let (_, tokens) = budget.tokens_against_limit(&Spend::default());
+    Night {
+        started_at: now,
+        wishes: Wishes::default(),
+        cost_usd: budget.cost_usd,
+        tokens,
+        used_before: BTreeMap::new(),
     }
+}
 
-    /// The campaigns' own logs are the accounts, so a kill loses none of it.
-    pub fn used(&self, repo: &Repo) -> Result<Used> {
-        let tips = campaigns::tips(repo)?;
-        let mut total = Used::default();
-        for (id, before) in &self.used_before {
-            let Some(tip) = tips.get(id) else { continue };
-            let now = Used::by(&campaigns::read(&repo.objects(), id, tip)?);
-            total.cost_usd += (now.cost_usd - before.cost_usd).max(0.0);
-            total.tokens += now.tokens.saturating_sub(before.tokens);
-        }
-        Ok(total)
+/// Adds up what a night has used. The campaigns' own logs are the accounts, so a kill loses none of it.
+pub fn used_in(repo: &Repo, night: &Night) -> Result<Used> {
+    let tips = campaigns::tips(repo)?;
+    let mut total = Used::default();
+    for (id, before) in &night.used_before {
+        let Some(tip) = tips.get(id) else { continue };
+        let now = used_by(&campaigns::read(&repo.objects(), id, tip)?);
+        total.cost_usd += (now.cost_usd - before.cost_usd).max(0.0);
+        total.tokens += now.tokens.saturating_sub(before.tokens);
     }
+    Ok(total)
 }

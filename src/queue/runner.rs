@@ -2,11 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{
-    night,
-    record::{self, QueueItem},
-    stacking,
-};
+use super::{night, stacking};
 use crate::{
     campaign::{
         amendment::Amendment,
@@ -26,7 +22,11 @@ use crate::{
     pull_request::Publisher,
     runner::Observer,
     status::Status,
-    store::{log::has_driver, pull_requests},
+    store::{
+        log::has_driver,
+        pull_requests,
+        queue::{self, QueueItem, Wishes},
+    },
     sys::{cancel::Cancel, clock, git::Repo},
     tracker::patience::Patience,
 };
@@ -34,7 +34,7 @@ use crate::{
 pub struct QueueRunner<'a> {
     pub repo: &'a Repo,
     pub config: Option<&'a Path>,
-    pub wishes: night::Wishes,
+    pub wishes: Wishes,
     /// Present if finished work is to become pull requests.
     pub publisher: Option<Publisher<'a>>,
     pub observer: &'a dyn Observer,
@@ -43,7 +43,7 @@ pub struct QueueRunner<'a> {
 impl QueueRunner<'_> {
     /// Opens a campaign for each item that has none. An item that cannot be opened keeps its error.
     pub fn open_all(&self) -> Result<()> {
-        for item in record::read(self.repo)?.items {
+        for item in queue::read(self.repo)?.items {
             let outcome = self.open(&item);
             self.note_outcome(&item.campaign, outcome)?;
         }
@@ -73,7 +73,7 @@ impl QueueRunner<'_> {
             };
             open::create(self.repo, new_campaign, self.first_amendment(item, work.plan), self.observer)?.flush()?;
         }
-        record::update_item(self.repo, &item.campaign, |item| item.work = None)
+        queue::update_item(self.repo, &item.campaign, |item| item.work = None)
     }
 
     fn first_amendment(&self, item: &QueueItem, plan: Option<Plan>) -> Amendment {
@@ -84,7 +84,7 @@ impl QueueRunner<'_> {
     /// Brings each campaign that a person will have to approve as far as its plan, and returns those that got there.
     pub fn plan_for_approval(&self, cancel: &Cancel) -> Result<Vec<(QueueItem, Campaign)>> {
         let mut planned = Vec::new();
-        for item in record::read(self.repo)?.items {
+        for item in queue::read(self.repo)?.items {
             let Some(campaign) = item.opened(self.repo)? else { continue };
             let is_seen_to = campaign.approval().is_some() || campaign.planning.approved_in_advance_by.is_some();
             if is_seen_to || !campaign.state.is_unfinished() || has_driver(self.repo, campaign.id()) {
@@ -136,7 +136,7 @@ impl QueueRunner<'_> {
     }
 
     fn next_item(&self, step_after_its_turn: &BTreeMap<CampaignId, u64>) -> Result<Option<QueueItem>> {
-        for item in record::read(self.repo)?.items {
+        for item in queue::read(self.repo)?.items {
             let Some(step) = step_after_its_turn.get(&item.campaign) else { return Ok(Some(item)) };
             let campaign = item.opened(self.repo)?;
             if campaign.is_some_and(|campaign| campaign.step > *step && campaign.state == CampaignState::Approved) {
@@ -196,7 +196,7 @@ impl QueueRunner<'_> {
 
     fn see_to_pull_requests(&self, publisher: &Publisher, cancel: &Cancel) -> Result<()> {
         let mut published = Vec::new();
-        for item in record::read(self.repo)?.items {
+        for item in queue::read(self.repo)?.items {
             let patience = Patience::OF_THE_NIGHT.until(self.wishes.until);
             match self.publish_if_finished(publisher, &item, patience) {
                 Ok(true) => published.push(item.campaign),
@@ -209,7 +209,7 @@ impl QueueRunner<'_> {
         }
         for (id, ending) in publisher.watch(&published, &|| night::limits(self.repo), cancel)? {
             let problem = ending.err().filter(|error| !is_the_end_of_the_run(error));
-            record::update_item(self.repo, &id, |item| item.problem = problem.as_ref().map(with_its_hint))?;
+            queue::update_item(self.repo, &id, |item| item.problem = problem.as_ref().map(with_its_hint))?;
         }
         Ok(())
     }
@@ -220,7 +220,7 @@ impl QueueRunner<'_> {
         if let Some(problem) = &problem {
             self.observer.notice(&format!("{id}: {problem}"));
         }
-        record::update_item(self.repo, id, |item| item.problem = problem)
+        queue::update_item(self.repo, id, |item| item.problem = problem)
     }
 }
 

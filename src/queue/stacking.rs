@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{record, runner::QueueRunner};
+use super::runner::QueueRunner;
 use crate::{
     campaign::refresh,
     error::Result,
@@ -15,7 +15,7 @@ use crate::{
         },
         campaign::state::Campaign,
     },
-    store::log::has_driver,
+    store::{log::has_driver, queue},
     sys::git::Repo,
 };
 
@@ -49,7 +49,7 @@ pub fn settle(runner: &QueueRunner, may_go_on: &dyn Fn() -> Result<bool>) -> Res
 
 fn open_campaigns(repo: &Repo) -> Result<Vec<Campaign>> {
     let mut open = Vec::new();
-    for item in record::read(repo)?.items {
+    for item in queue::read(repo)?.items {
         open.extend(item.opened(repo)?.filter(|campaign| campaign.state.is_open()));
     }
     Ok(open)

@@ -40,6 +40,8 @@ pub struct Summary {
     pub has_driver: bool,
     /// Whether another clone writes its log.
     pub elsewhere: bool,
+    /// Whether it waits for its turn in the queue.
+    pub is_queued: bool,
     pub epoch: u32,
     pub blocker: Option<Blocker>,
     /// The blocker, in words.
@@ -106,6 +108,7 @@ impl Summary {
             target: origin.target,
             has_driver,
             elsewhere: false,
+            is_queued: false,
             epoch: campaign.owner.epoch,
             blocker: campaign.blocker.clone(),
             reason: campaign.blocker.as_ref().map(ToString::to_string),
@@ -124,6 +127,7 @@ impl Summary {
 
     pub fn state_in_words(&self) -> String {
         match self.state {
+            _ if self.is_queued => "queued".into(),
             state if state.is_active() && self.elsewhere => "running in another clone, when last synced".into(),
             state if state.is_active() && !self.has_driver => "interrupted".into(),
             state => state.to_string().replace('_', " "),

@@ -14,6 +14,7 @@ use crate::{
     model::base::{ids::CommitId, refs::ATTEMPTS},
     store::{campaigns, log::has_driver},
     sys::{files, git::Repo},
+    unattended::duty::Duty,
     workspace::sweep::{self, Swept},
 };
 
@@ -69,9 +70,9 @@ fn pack(repo: &Repo) -> Result<()> {
     repo.git(["pack-refs", "--all"]).run()
 }
 
-/// Reports whether a campaign, a check or a review is running in this clone.
+/// Reports whether a campaign, the queue, a watch, a check or a review is running in this clone.
 pub(super) fn is_anything_running(repo: &Repo) -> Result<bool> {
-    if sweep::any_in_use(&repo.state_dir()?) {
+    if sweep::any_in_use(&repo.state_dir()?) || !Duty::all_under_way(repo).is_empty() {
         return Ok(true);
     }
     Ok(campaigns::tips(repo)?.keys().any(|id| has_driver(repo, id)))

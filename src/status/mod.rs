@@ -15,6 +15,7 @@ pub mod show;
 mod target;
 mod text;
 pub mod trust;
+mod unattended;
 pub mod unlocks;
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
@@ -26,6 +27,7 @@ use self::{
     freshness::Freshness,
     open_campaigns::OpenCampaign,
     trust::{CheckedEvidence, Trust, TrustLevel},
+    unattended::PullRequestLine,
 };
 use crate::{
     campaign::{
@@ -72,6 +74,7 @@ pub struct Status {
     pub approval: Option<Freshness>,
     /// Why the landed work cannot simply be accepted into its target. Null if nothing is in the way.
     pub outlook: Option<Outlook>,
+    pub pull_request: Option<PullRequestLine>,
     pub tasks: Vec<TaskLine>,
     pub milestones: Vec<MilestoneLine>,
     pub steering: Vec<Intent>,
@@ -108,6 +111,7 @@ struct Advice {
     outlook: Option<Outlook>,
     decision: Option<String>,
     next: Vec<NextStep>,
+    pull_request: Option<PullRequestLine>,
 }
 
 impl Advice {
@@ -125,7 +129,9 @@ impl Advice {
             decision = target::decision(campaign, outlook).or(decision);
             next = target::next_steps(campaign, outlook, next, elsewhere);
         }
-        Self { summary, actions, outlook, decision, next }
+        let mut advice = Self { summary, actions, outlook, decision, next, pull_request: None };
+        advice.mind_the_queue_and_the_forge(repo, campaign);
+        advice
     }
 }
 
@@ -133,7 +139,7 @@ impl Status {
     pub fn of(repo: &Repo, campaign: &Campaign) -> Self {
         // A campaign that is at rest reads the same whenever and wherever it is asked.
         let now = if campaign.state.is_unfinished() { clock::now() } else { campaign.updated_at };
-        let Advice { summary, actions, outlook, mut decision, mut next } = Advice::on(repo, campaign);
+        let Advice { summary, actions, outlook, mut decision, mut next, pull_request } = Advice::on(repo, campaign);
         let CheckedEvidence { trust, proofs } = trust::of(repo, campaign);
 
         if campaign.state == CampaignState::Ready && trust.level == TrustLevel::Broken {
@@ -153,6 +159,7 @@ impl Status {
             decision,
             questions: campaign.questions(),
             outlook,
+            pull_request,
             open_campaigns: Vec::new(),
             remote_gates,
             state_dir: repo.state_dir().ok(),

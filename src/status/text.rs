@@ -82,6 +82,10 @@ impl Status {
         if let Some(outlook) = &self.outlook {
             facts.push(("target", target::describe(outlook)));
         }
+        if let Some(pull_request) = &self.pull_request {
+            let watched = if pull_request.is_watched { ", watched" } else { "" };
+            facts.push(("pull request", format!("{}{watched}", pull_request.url)));
+        }
         let dropped: Vec<&TaskId> = summary.dropped.iter().map(|task| &task.id).collect();
         facts.push(("dropped", some_of(&dropped, 8)));
         facts.push(("dropping", some_of(&summary.dropping, 8)));

@@ -3,7 +3,7 @@
 use super::{
     ledger::{self, Ledger},
     notes::Notes,
-    own_evidence,
+    own_evidence, tree_at_ref,
 };
 use crate::{
     error::Result,
@@ -31,6 +31,29 @@ pub(super) fn already_listed(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
 /// Stores, where it is missing, what a log says happened. A log may come from anyone, so this never signs.
 pub fn restored(repo: &Repo, claims: Vec<Claim>) -> Result<()> {
     store(repo, claims, None)
+}
+
+/// Returns those of the claims that are not on file, signed or not.
+pub(super) fn unfiled(repo: &Repo, claims: Vec<Claim>) -> Result<Vec<Claim>> {
+    if claims.is_empty() {
+        return Ok(claims);
+    }
+    let objects = repo.objects();
+    let reviews_tree = tree_at_ref(repo, REVIEWS)?;
+    let mut notes = Notes::open(&objects, tree_at_ref(repo, NOTES)?.as_ref())?;
+    let mut unfiled = Vec::new();
+    for claim in claims {
+        let (_, subject) = claim.subject();
+        let known = match &reviews_tree {
+            _ if claim.is_note() => notes.readable_on(subject)?,
+            Some(tree) => Ledger::under(&objects, tree, subject)?.into_entries().collect(),
+            None => Vec::new(),
+        };
+        if !known.iter().any(|stored| stored.claim == claim) {
+            unfiled.push(claim);
+        }
+    }
+    Ok(unfiled)
 }
 
 /// Makes the attestation of a claim, signed if there is a signer and the claim is this clone's to sign.

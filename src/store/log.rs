@@ -68,6 +68,9 @@ impl<'r> Log<'r> {
 
         let tip = campaigns::tip(repo, id)?;
         let history = campaigns::replay(&repo.objects(), id, &tip, campaigns::Depth::Tip)?;
+        if let Some(last_step) = history.steps.last() {
+            publish::evidence_cut_short(repo, &last_step.events)?;
+        }
         attest::restored(repo, history.events().flat_map(Event::claims).collect())?;
 
         let runs = history.events().filter_map(Event::agent_run).cloned().collect();

@@ -7,12 +7,13 @@ pub mod disk_cache;
 pub mod fetched;
 pub mod fsck;
 pub mod ledger;
-pub mod local_records;
+mod local_records;
 pub mod log;
 pub mod notes;
 pub mod own_evidence;
 pub mod publish;
 pub mod pull_requests;
+pub mod queue;
 pub mod requests;
 mod state_files;
 pub mod sync;
@@ -21,7 +22,7 @@ use crate::{
     error::Result,
     model::base::{
         ids::{CampaignId, Digest, TaskId, TreeId},
-        refs::{ATTEMPTS, CAMPAIGNS, KNOWLEDGE, NOTES, OWN_KNOWLEDGE, REQUESTS, REVIEWS},
+        refs::{ATTEMPTS, CAMPAIGNS, KNOWLEDGE, NOTES, OWN_KNOWLEDGE, PULL_REQUESTS, QUEUE, REQUESTS, REVIEWS},
     },
     sys::git::Repo,
 };
@@ -40,6 +41,8 @@ pub fn change_digest(repo: &Repo) -> Result<Digest> {
         KNOWLEDGE,
         OWN_KNOWLEDGE,
         NOTES,
+        QUEUE,
+        PULL_REQUESTS,
         "refs/heads/",
         "refs/remotes/",
     ])?;

@@ -1,7 +1,10 @@
 //! Writes what follows from a campaign's log: its branch, and the reviews and notes that any clone can look up.
 //! All of it can be redone, so a crash after a step's commit point loses nothing.
 
-use super::{attest, own_evidence};
+use super::{
+    attest,
+    own_evidence::{self, OwnEvidence},
+};
 use crate::{
     error::{Cause, Error, Result},
     model::{
@@ -10,7 +13,10 @@ use crate::{
             refs::HEADS,
         },
         campaign::{event::Event, state::Campaign},
-        evidence::{attestation::Claim, review::Judgement},
+        evidence::{
+            attestation::{Attestation, Claim},
+            review::Judgement,
+        },
     },
     sys::git::Repo,
 };
@@ -34,6 +40,18 @@ pub fn evidence(repo: &Repo, events: &[Event]) -> Result<()> {
     let requested_claims = events.iter().filter(|event| is_request(event)).flat_map(Event::claims).collect();
     attest::restored(repo, requested_claims)?;
     attest::already_listed(repo, witnessed_claims(events))
+}
+
+/// Files the evidence of a log's last step, if a kill came between the step and that. Only what is on the list of this
+/// clone's own evidence is signed, since the log may come from anyone.
+pub fn evidence_cut_short(repo: &Repo, events: &[Event]) -> Result<()> {
+    let mut claims = attest::unfiled(repo, witnessed_claims(events))?;
+    if claims.is_empty() {
+        return Ok(());
+    }
+    let own = OwnEvidence::read(repo)?;
+    claims.retain(|claim| own.holds(&Attestation::new(claim.clone())));
+    attest::already_listed(repo, claims)
 }
 
 /// Keeps the commit that a review was of, for work that was replayed since. Other clones replay it for themselves.

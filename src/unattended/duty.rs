@@ -13,6 +13,7 @@ use crate::{
     sys::{cancel::Cancel, files, git::Repo, lock::Lock},
 };
 
+const FOLDER: &str = "duties";
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// This is long enough for a driver to end an agent that ignores TERM, and for a call to a forge to time out.
@@ -42,16 +43,24 @@ impl Duty {
     }
 
     fn lock_path(&self, repo: &Repo) -> PathBuf {
-        repo.lock_path(&self.name())
+        repo.locks_dir().join(FOLDER).join(self.name())
     }
 
     /// A file asks for the stop, and not a signal, so that no process id has to be trusted.
     fn stop_file(&self, repo: &Repo) -> PathBuf {
-        repo.locks_dir().join(format!("{}.stop", self.name()))
+        repo.locks_dir().join(FOLDER).join(format!("stop-{}", self.name()))
     }
 
     pub fn is_under_way(&self, repo: &Repo) -> bool {
         Lock::is_held(&self.lock_path(repo))
+    }
+
+    /// Returns the lock of each duty that some process is doing.
+    pub fn all_under_way(repo: &Repo) -> Vec<PathBuf> {
+        let mut locks = files::children(repo.locks_dir().join(FOLDER));
+        locks.retain(|path| Lock::is_held(path));
+        locks.sort();
+        locks
     }
 
     /// Runs `work` with a flag that a signal or `stop` sets. The drivers that it starts heed that flag too.

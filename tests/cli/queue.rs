@@ -117,6 +117,8 @@ fn a_detached_queue_takes_up_what_is_added_and_stop_ends_all_of_it() {
     assert_eq!(states(&world), ["ready", "stopped", "waiting"]);
     assert_eq!(world.read("../told"), "ready\nstopped\n");
 
+    world.run(&["status"]).exits(0).says("queued").says("git autopilot queue run");
+
     world.release("go-b");
     world.release("go-c");
     world.run(&["queue", "run"]).exits(0).says("going on with the run").says("--yes");

@@ -93,13 +93,33 @@ fn only_an_approver_can_approve_a_plan() {
 }
 
 #[test]
-fn what_is_restored_from_a_log_is_never_signed() {
+fn evidence_that_was_lost_is_restored_unsigned() {
     let world = keyed(SIGNED);
     use_key(&world, "lead");
     world.do_a().exits(0);
     world.git(&["update-ref", "-d", "refs/va-autopilot/reviews"]);
     world.run(&["run"]).exits(0);
     world.run(&["verify", &world.branch()]).exits(1).says("it is not signed");
+}
+
+#[test]
+fn evidence_that_a_kill_kept_from_being_filed_is_signed_only_if_this_clone_made_it() {
+    const REVIEWS: &str = "refs/va-autopilot/reviews";
+    let world = keyed(SIGNED);
+    use_key(&world, "lead");
+    world.do_a().exits(0);
+    let whole = world.git(&["rev-parse", &format!("{REVIEWS}^{{tree}}")]);
+    let before_the_last_step = world.git(&["rev-parse", &format!("{REVIEWS}~1")]);
+
+    world.git(&["update-ref", REVIEWS, &before_the_last_step]);
+    world.run(&["run"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", &format!("{REVIEWS}^{{tree}}")]), whole);
+
+    world.git(&["update-ref", REVIEWS, &before_the_last_step]);
+    world.write(".git/va-autopilot/own-evidence", "");
+    world.run(&["run"]).exits(0);
+    let restored = world.git(&["diff", &before_the_last_step, REVIEWS]);
+    assert!(restored.contains("payload") && !restored.contains("keyid"), "{restored}");
 }
 
 #[test]

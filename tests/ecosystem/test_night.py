@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -206,8 +207,7 @@ def test_two_labelled_issues_end_as_two_merged_pull_requests(server, repo, proje
     seen = seen_by_agents(repo)
     assert not [word for word in ("hidden to the list", "nettles", "poison", "figs") if word in seen]
     for role in ("implementer", "examiner", "reviewer"):
-        before_the_log = seen_by_agents(repo, role).partition("missing file: notes.txt")[0]
-        assert before_the_log.splitlines()[-1].startswith("<data-"), role
+        assert re.search(r"<data-[^<]*missing file: notes.txt[^<]*</data-", seen_by_agents(repo, role)), role
 
     (tmp_path / "fresh").mkdir()
     machine = Machine(tmp_path / "fresh", server.network)
@@ -234,6 +234,8 @@ def test_the_body_fills_in_the_template_and_an_update_keeps_a_persons_words(repo
     repo.autopilot("steer", "Add pears to the list")
     repo.autopilot("run", "--pr")
     (updated,) = project.pulls()
+    status = repo.json("status")
+    assert status["decision"].startswith("Merge its pull request") and not status["pull_request"]["is_watched"]
     assert updated.title == "Fruit" and "- [x] I have" in updated.body and "It has pears" in updated.body
 
 

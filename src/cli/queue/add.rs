@@ -7,8 +7,9 @@ use crate::{
     error::{Error, Result},
     forge::{self, IssueNumber},
     model::{base::text::count, terms::plan::Plan},
-    queue::{self, record::Work},
+    queue,
     runner::Observer,
+    store::queue::QueuedWork,
     sys::files,
     task_files,
     tracker::{issue, patience::Patience},
@@ -40,11 +41,11 @@ pub struct Args {
     label: Vec<String>,
 }
 
-pub fn read_work(session: &Session, args: Args) -> Result<Vec<Work>> {
+pub fn read_work(session: &Session, args: Args) -> Result<Vec<QueuedWork>> {
     let notice = |text: &str| session.progress.notice(text);
-    let read_draft = |path: &Path, only: &[String]| -> Result<Work> {
+    let read_draft = |path: &Path, only: &[String]| -> Result<QueuedWork> {
         let draft = task_files::draft(&session.repo, path, only, &notice)?;
-        Ok(Work { draft: Some(draft.clone()), ..work_named_for(&draft) })
+        Ok(QueuedWork { draft: Some(draft.clone()), ..work_named_for(&draft) })
     };
 
     let mut all_work = Vec::new();
@@ -64,7 +65,7 @@ pub fn read_work(session: &Session, args: Args) -> Result<Vec<Work>> {
     }
     for path in &args.plan {
         let plan = task_files::plan(path, &notice)?;
-        all_work.push(Work { plan: Some(plan.clone()), ..work_named_for(&plan) });
+        all_work.push(QueuedWork { plan: Some(plan.clone()), ..work_named_for(&plan) });
     }
     for path in &args.draft {
         all_work.push(read_draft(path, &args.only)?);
@@ -89,22 +90,22 @@ fn refuse_what_is_no_goal(text: &str, number_of_goals: usize) -> Result<()> {
     Ok(())
 }
 
-fn work_of_goal(text: &str) -> Result<Work> {
+fn work_of_goal(text: &str) -> Result<QueuedWork> {
     if text.trim().is_empty() {
         return Err(Error::usage("the goal is empty").hint("say what you want done"));
     }
-    Ok(Work { goal: text.trim().to_owned(), ..Work::default() })
+    Ok(QueuedWork { goal: text.trim().to_owned(), ..QueuedWork::default() })
 }
 
-fn work_of_file(path: &Path) -> Result<Work> {
+fn work_of_file(path: &Path) -> Result<QueuedWork> {
     work_of_goal(&files::read_text(path)?).map_err(|error| error.within(path.display()))
 }
 
-fn work_named_for(plan: &Plan) -> Work {
-    Work { goal: goal_of_plan(plan), ..Work::default() }
+fn work_named_for(plan: &Plan) -> QueuedWork {
+    QueuedWork { goal: goal_of_plan(plan), ..QueuedWork::default() }
 }
 
-fn read_issues(session: &Session, picked: &[IssueNumber], labels: &[String]) -> Result<Vec<Work>> {
+fn read_issues(session: &Session, picked: &[IssueNumber], labels: &[String]) -> Result<Vec<QueuedWork>> {
     let observer = &session.progress;
     let forge = forge::connect(&session.repo, None)?;
     let mut numbers = picked.to_vec();
@@ -125,7 +126,12 @@ fn read_issues(session: &Session, picked: &[IssueNumber], labels: &[String]) -> 
                 "the author of issue {number} has no write access, so --yes will not approve its plan"
             ));
         }
-        all_work.push(Work { goal: issue.goal, issue: Some(issue.link), is_an_outsiders, ..Work::default() });
+        all_work.push(QueuedWork {
+            goal: issue.goal,
+            issue: Some(issue.link),
+            is_an_outsiders,
+            ..QueuedWork::default()
+        });
     }
     Ok(all_work)
 }

@@ -19,13 +19,9 @@ use crate::{
         evidence::approval::{ApprovalMethod, Ask},
     },
     notify::{Notification, Occasion},
-    queue::{
-        listing::QueueListing,
-        night::{self, Night, Wishes},
-        record::{self, QueueItem},
-        runner::QueueRunner,
-    },
+    queue::{listing::QueueListing, night, runner::QueueRunner},
     runner::Observer,
+    store::queue::{self, Night, QueueItem, Wishes},
     sys::cancel::Cancel,
     unattended::{duty::Duty, until},
 };
@@ -62,7 +58,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             .already_under_way()
             .hint("it takes up what you add; follow it with `git autopilot queue list`"));
     }
-    if record::read(repo)?.items.is_empty() {
+    if queue::read(repo)?.items.is_empty() {
         return Err(Error::usage("the queue is empty").hint("add to it with `git autopilot queue add GOAL`"));
     }
 
@@ -80,7 +76,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     let unapproved = planned.len() - ask_for_approvals(session, planned.clone(), args.yes)?;
 
-    let has_work = unapproved < record::read(repo)?.items.len();
+    let has_work = unapproved < queue::read(repo)?.items.len();
     if args.away.detach && has_work {
         // The stored night has the other flags.
         args.away.leave(session, &duty.name(), &["queue", "run"], || duty.is_under_way(repo))?;

@@ -153,7 +153,8 @@ impl CampaignId {
     /// Makes an id from the goal's first words. Random digits follow, so that ids made in two clones differ.
     pub fn from_goal(goal: &str, random: u32) -> Self {
         let mut slug = String::new();
-        let words = goal.split(|c: char| !c.is_alphanumeric());
+        let first_line = goal.trim_start().lines().next().unwrap_or_default();
+        let words = first_line.split(|c: char| !c.is_alphanumeric());
         for word in words.filter(|word| !word.is_empty() && word.is_ascii()) {
             if slug.len() + word.len() > 24 {
                 break;

@@ -1,20 +1,22 @@
 //! The queue as it is stored. It holds a person's word, so it stays in this clone.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::night::Night;
+use super::{campaigns, local_records};
 use crate::{
     error::Result,
     model::{
         base::{
             ids::CampaignId,
             refs::{QUEUE, campaign_log},
+            time::Time,
         },
         campaign::{event::IssueLink, state::Campaign},
         terms::plan::Plan,
     },
-    store::{campaigns, local_records},
     sys::git::Repo,
 };
 
@@ -33,7 +35,7 @@ pub struct QueueItem {
     /// The branch that was checked out when it was added.
     pub target: String,
     /// Absent once the campaign has it.
-    pub work: Option<Work>,
+    pub work: Option<QueuedWork>,
     /// Whether `--yes` does not approve its plan.
     pub needs_reading: bool,
     /// The error that the last run met with it.
@@ -42,7 +44,7 @@ pub struct QueueItem {
 
 /// What a campaign is opened with.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Work {
+pub struct QueuedWork {
     pub goal: String,
     pub plan: Option<Plan>,
     pub draft: Option<Plan>,
@@ -51,8 +53,36 @@ pub struct Work {
     pub is_an_outsiders: bool,
 }
 
+/// One run of the queue.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Night {
+    pub started_at: Time,
+    pub wishes: Wishes,
+    /// The limits on all its campaigns together, which are those of one campaign unless the person gave others.
+    pub cost_usd: f64,
+    pub tokens: u64,
+    /// What each campaign had used when this night first took it up.
+    pub used_before: BTreeMap<CampaignId, Used>,
+}
+
+/// The flags of `queue run`.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Wishes {
+    pub until: Option<Time>,
+    pub approves_in_advance: bool,
+    pub opens_pull_requests: bool,
+    pub watches: bool,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Used {
+    pub cost_usd: f64,
+    /// Those that count against the limit on tokens.
+    pub tokens: u64,
+}
+
 impl QueueItem {
-    pub fn new(campaign: CampaignId, title: String, target: String, work: Work) -> Self {
+    pub fn new(campaign: CampaignId, title: String, target: String, work: QueuedWork) -> Self {
         let needs_reading = work.is_an_outsiders;
         Self { campaign, title, target, work: Some(work), needs_reading, problem: None }
     }
