@@ -2,7 +2,7 @@
 
 use super::{
     any_gates_and_workspace,
-    detect::{self, Check, CheckKind, Detected, Project},
+    detect::{self, CheckKind, Detected, DetectedCheck, Project},
     settings::Settings,
     tried::TrialFile,
 };
@@ -83,7 +83,7 @@ impl CampaignGates {
 }
 
 /// Says which files declare the checks, and which checks are only the usual ones of their stack.
-fn origin_in_words(checks: &[Check]) -> Vec<String> {
+fn origin_in_words(checks: &[DetectedCheck]) -> Vec<String> {
     let mut files = Vec::new();
     let mut guessed = Vec::new();
     for check in checks {

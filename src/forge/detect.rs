@@ -7,7 +7,7 @@ use std::env;
 use super::{
     ForgeKind,
     api::{self, ForgeProgram, Reply},
-    remotes::{NamedRemote, Protocol, RemoteUrl},
+    remotes::{NamedRemote, RemoteUrl, UrlScheme},
 };
 use crate::{
     error::{Cause, Error, Result},
@@ -58,7 +58,7 @@ impl Server {
     /// Returns a repository's path as the forge names it.
     pub fn path_of(&self, remote: &NamedRemote) -> Result<String> {
         let mut path = remote.url.path.as_str();
-        if remote.url.protocol != Protocol::Ssh {
+        if remote.url.scheme != UrlScheme::Ssh {
             path = path.strip_prefix(&format!("{}/", self.folder)).unwrap_or(path);
         }
         let parts: Vec<&str> = path.split('/').collect();
@@ -79,11 +79,11 @@ fn setting(repo: &Repo, name: &str, remote: &RemoteUrl) -> Result<Option<String>
 
 fn checked_web_url(text: &str, remote: &RemoteUrl) -> Result<RemoteUrl> {
     let hint = format!("set it like `git config {URL_SETTING} https://git.example.com`");
-    let Some(url) = RemoteUrl::parse(text).filter(|url| url.protocol != Protocol::Ssh) else {
+    let Some(url) = RemoteUrl::parse(text).filter(|url| url.scheme != UrlScheme::Ssh) else {
         return Err(Error::usage(format!("{URL_SETTING} is not a web address")).hint(hint));
     };
-    let git_is_unencrypted_too = remote.protocol == Protocol::Http && remote.host == url.host;
-    if url.protocol == Protocol::Http && !git_is_unencrypted_too && !http::is_loopback(&url.host) {
+    let git_is_unencrypted_too = remote.scheme == UrlScheme::Http && remote.host == url.host;
+    if url.scheme == UrlScheme::Http && !git_is_unencrypted_too && !http::is_loopback(&url.host) {
         return Err(Error::usage(format!("{URL_SETTING} would send your token to {} unencrypted", url.host)).hint(hint));
     }
     Ok(url)
@@ -206,7 +206,7 @@ fn join_folder(origin: &str, folder: &str) -> String {
 
 /// Returns what comes before `OWNER/NAME` in the URL of a web server.
 fn before_owner_and_name(remote: &RemoteUrl) -> &str {
-    if remote.protocol == Protocol::Ssh {
+    if remote.scheme == UrlScheme::Ssh {
         return "";
     }
     remote.path.rsplitn(3, '/').nth(2).unwrap_or_default()

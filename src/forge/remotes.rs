@@ -15,7 +15,7 @@ use super::{api::run_program, detect};
 /// The address of a repository on another host. It has no `Debug`, since it may hold a token.
 #[derive(Clone)]
 pub struct RemoteUrl {
-    pub protocol: Protocol,
+    pub scheme: UrlScheme,
     pub host: String,
     /// The port of the web server. That of an SSH server is left out.
     pub port: Option<u16>,
@@ -26,7 +26,7 @@ pub struct RemoteUrl {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
+pub enum UrlScheme {
     Http,
     Https,
     /// Or git's own protocol. Neither says where the web server is.
@@ -37,18 +37,18 @@ impl RemoteUrl {
     /// Returns `None` for a local path, and for anything else that names no host.
     pub fn parse(text: &str) -> Option<Self> {
         let url = gix_url::parse(text).ok()?;
-        let protocol = match url.scheme {
-            Scheme::Http => Protocol::Http,
-            Scheme::Https => Protocol::Https,
-            Scheme::Ssh | Scheme::Git => Protocol::Ssh,
+        let scheme = match url.scheme {
+            Scheme::Http => UrlScheme::Http,
+            Scheme::Https => UrlScheme::Https,
+            Scheme::Ssh | Scheme::Git => UrlScheme::Ssh,
             _ => return None,
         };
         let path = url.path.to_string();
         let path = path.trim_matches('/');
         let host = url.host().filter(|host| !host.starts_with('-'))?.to_lowercase();
-        let is_web = protocol != Protocol::Ssh;
+        let is_web = scheme != UrlScheme::Ssh;
         Some(Self {
-            protocol,
+            scheme,
             host,
             port: if is_web { url.port } else { None },
             path: path.strip_suffix(".git").unwrap_or(path).to_owned(),
@@ -59,7 +59,7 @@ impl RemoteUrl {
 
     /// Returns the scheme, host and port of the web server, such as `https://example.com:8443`.
     pub fn origin(&self) -> String {
-        let scheme = if self.protocol == Protocol::Http { "http" } else { "https" };
+        let scheme = if self.scheme == UrlScheme::Http { "http" } else { "https" };
         match self.port {
             Some(port) => format!("{scheme}://{}:{port}", self.host),
             None => format!("{scheme}://{}", self.host),
@@ -68,7 +68,7 @@ impl RemoteUrl {
 
     /// Replaces a name that only SSH knows, such as an alias for a second account, with the forge's own.
     fn with_the_forges_host(mut self) -> Self {
-        if self.protocol == Protocol::Ssh
+        if self.scheme == UrlScheme::Ssh
             && let Some(real_host) = host_in_ssh_config(&self.host)
             && is_an_alias_of(&self.host, &real_host)
         {

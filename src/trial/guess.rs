@@ -4,7 +4,7 @@ use super::{GatesWithResults, Trial, likely_causes};
 use crate::{
     check::passing_tests,
     config::{
-        detect::{Check, CheckKind},
+        detect::{CheckKind, DetectedCheck},
         tried::TriedGates,
     },
     error::Result,
@@ -40,7 +40,7 @@ struct GateRun {
     causes: Vec<String>,
 }
 
-pub fn try_and_mend(trial: &Trial, checks: &[Check]) -> Result<GatesWithResults> {
+pub fn try_and_mend(trial: &Trial, checks: &[DetectedCheck]) -> Result<GatesWithResults> {
     let guess = TriedGates::untried(trial.policy.gates.clone(), &trial.policy.workspace);
     let mut round = run_round(trial, guess, checks)?;
     if !trial.user_gave_the_setup() {
@@ -50,7 +50,7 @@ pub fn try_and_mend(trial: &Trial, checks: &[Check]) -> Result<GatesWithResults>
     Ok(conclude(trial, round))
 }
 
-fn run_round(trial: &Trial, tried: TriedGates, checks: &[Check]) -> Result<Round> {
+fn run_round(trial: &Trial, tried: TriedGates, checks: &[DetectedCheck]) -> Result<Round> {
     let mut round = Round { tried: tried.clone(), failed_step: None, runs: Vec::new() };
     if checks.is_empty() {
         return Ok(round);
@@ -72,7 +72,7 @@ fn run_round(trial: &Trial, tried: TriedGates, checks: &[Check]) -> Result<Round
     Ok(round)
 }
 
-fn describe_run(trial: &Trial, ctx: &StepContext, check: &Check, result: GateResult) -> Result<GateRun> {
+fn describe_run(trial: &Trial, ctx: &StepContext, check: &DetectedCheck, result: GateResult) -> Result<GateRun> {
     let gate = check.gate.clone();
     let mut run = GateRun { gate, kind: check.kind, result, ran_tests: true, causes: Vec::new() };
     if run.result.outcome.is_pass() {
@@ -97,7 +97,7 @@ impl Round {
 }
 
 /// One project that cannot be installed must not keep the others from being tested.
-fn without_failing_steps(trial: &Trial, whole: Round, checks: &[Check]) -> Result<Round> {
+fn without_failing_steps(trial: &Trial, whole: Round, checks: &[DetectedCheck]) -> Result<Round> {
     let mut tried = whole.tried.clone();
     let mut failed_step = whole.failed_step.clone();
     let mut steps_left_out = Vec::new();
@@ -134,7 +134,7 @@ fn lacks_its_setup(run: &GateRun, steps_left_out: &[SetupStep]) -> bool {
 }
 
 /// The user's own `.env` may hold secrets, so it is never copied unasked. Its committed template holds none.
-fn with_env_from_its_template(trial: &Trial, without: Round, checks: &[Check]) -> Result<Round> {
+fn with_env_from_its_template(trial: &Trial, without: Round, checks: &[DetectedCheck]) -> Result<Round> {
     let mut steps = Vec::new();
     for run in without.runs.iter().filter(|run| run.kind != CheckKind::Lint && !run.result.outcome.is_pass()) {
         let folder = run.gate.folder();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Check, CheckKind,
+    CheckKind, DetectedCheck,
     affecting_paths::Dependencies,
     candidates::CheckCandidate,
     layout::{Layout, Subproject},
@@ -28,7 +28,7 @@ const MACHINE_VARIABLES: &[&str] = &[
     "CMAKE_", "CTEST_", "MAVEN_", "GRADLE_", "HUSKY", "GIT_", "XDG_", "_",
 ];
 
-pub fn checks(reader: &Reader, taken: &[CheckCandidate]) -> Vec<Check> {
+pub fn checks(reader: &Reader, taken: &[CheckCandidate]) -> Vec<DetectedCheck> {
     let Reader { tree, layout, dependencies, .. } = reader;
     let mut names = BTreeSet::new();
     let mut checks = Vec::new();
@@ -38,7 +38,7 @@ pub fn checks(reader: &Reader, taken: &[CheckCandidate]) -> Vec<Check> {
         let check = check(tree, dependencies, candidate, &name);
         // Runs that differ only in what a gate leaves out, such as their compiler, come to the same gate.
         let is_the_same = |earlier: &Gate| Gate { name: check.gate.name.clone(), ..earlier.clone() } == check.gate;
-        if !checks.iter().any(|earlier: &Check| is_the_same(&earlier.gate)) {
+        if !checks.iter().any(|earlier: &DetectedCheck| is_the_same(&earlier.gate)) {
             checks.push(check);
         }
     }
@@ -101,7 +101,7 @@ fn unique_name(wanted: &str, names: &mut BTreeSet<String>) -> String {
     name
 }
 
-fn check(tree: &Tree, dependencies: &Dependencies, candidate: &CheckCandidate, name: &str) -> Check {
+fn check(tree: &Tree, dependencies: &Dependencies, candidate: &CheckCandidate, name: &str) -> DetectedCheck {
     let step = &candidate.step;
     let mut gate = Gate::new(name.parse().expect("the name has only letters, digits and dashes"), Vec::new());
     let mut lines: Vec<String> =
@@ -124,7 +124,7 @@ fn check(tree: &Tree, dependencies: &Dependencies, candidate: &CheckCandidate, n
     gate.env = variables(step);
     gate.paths = dependencies.affecting_paths(candidate);
     gate.required = !step.is_advisory;
-    Check { gate, kind: candidate.kind, declared_in: candidate.declared_in.clone() }
+    DetectedCheck { gate, kind: candidate.kind, declared_in: candidate.declared_in.clone() }
 }
 
 /// Returns a line that runs an earlier step with its own folder and variables, in the gate of a later one.

@@ -44,9 +44,9 @@ pub const NO_KNOWN_CHECK: &str = "is no known check";
 /// The gates and setup of all of a project's stacks.
 #[derive(Default)]
 pub struct Detected {
-    pub checks: Vec<Check>,
+    pub checks: Vec<DetectedCheck>,
     /// Checks that are no gates, and that may see source which the gates miss.
-    pub spare_checks: Vec<Check>,
+    pub spare_checks: Vec<DetectedCheck>,
     pub setup: Vec<SetupStep>,
     pub ignore: Vec<String>,
     pub python: bool,
@@ -58,7 +58,7 @@ pub struct Detected {
 
 /// A gate that was detected.
 #[derive(Clone, Debug)]
-pub struct Check {
+pub struct DetectedCheck {
     pub gate: Gate,
     pub kind: CheckKind,
     /// The file that declares the command. With none, it is the usual one of its stack.
