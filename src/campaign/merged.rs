@@ -67,7 +67,14 @@ fn commit_with_the_work(repo: &Repo, campaign: &Campaign, tip: &CommitId) -> Res
 }
 
 /// Closes a campaign as accepted, because this commit merged its pull request. It does nothing if it is accepted.
-pub fn close(repo: &Repo, id: &CampaignId, merge_commit: &CommitId, observer: &dyn Observer) -> Result<Campaign> {
+/// `merged_head` is the commit that the pull request had then.
+pub fn close(
+    repo: &Repo,
+    id: &CampaignId,
+    merge_commit: &CommitId,
+    merged_head: &CommitId,
+    observer: &dyn Observer,
+) -> Result<Campaign> {
     let mut log = Log::open(repo, id)?;
     requests::take_waiting(&mut log)?;
     match log.campaign().state {
@@ -84,20 +91,22 @@ pub fn close(repo: &Repo, id: &CampaignId, merge_commit: &CommitId, observer: &d
     }
 
     let name = log.campaign().origin.target.clone().unwrap_or("its target".into());
-    let event = record(&mut log, BranchTip { name, commit: merge_commit.clone() })?;
+    let event = record(&mut log, BranchTip { name, commit: merge_commit.clone() }, Some(merged_head))?;
     observer.event(&event);
     checkout_ticks::tick_accepted_items(repo, log.campaign(), observer);
     Ok(log.campaign().clone())
 }
 
 /// Stores the merge, with all that it cannot be taken to prove. Returns the event.
-pub(super) fn record(log: &mut Log, merged_at: BranchTip) -> Result<Event> {
+pub(super) fn record(log: &mut Log, merged_at: BranchTip, merged_head: Option<&CommitId>) -> Result<Event> {
     let repo = log.repo();
     if log.campaign().state.is_unfinished() {
         readiness::bring_to_rest(log)?;
     }
     let campaign = log.campaign();
-    let missing = tasks_missing_from(repo, campaign, &merged_at.commit)?;
+    // A squash in which a person has changed neighbouring lines no longer shows which tasks it has, but its head does.
+    let merged = merged_head.filter(|head| repo.objects().has(head)).unwrap_or(&merged_at.commit);
+    let missing = tasks_missing_from(repo, campaign, merged)?;
     let merge = Merge {
         into: merged_at.name,
         commit: merged_at.commit,

@@ -62,11 +62,13 @@ impl Publisher<'_> {
     pub fn publish(&self, id: &CampaignId, into: Option<&str>) -> ForgeResult<Published> {
         let _only_publisher = self.lock_pull_request(id)?;
         let campaign = campaigns::latest(self.repo, id)?;
-        let existing = self.find(&campaign)?;
+        let mut existing = self.find(&campaign)?;
         if let Some(pull) = &existing {
             match pull.state {
                 PullState::Open => {}
                 PullState::Merged => return Ok(self.close_as_merged(&campaign, pull)?),
+                // A forge closes a pull request whose branch is deleted, and cannot reopen it without that.
+                PullState::Closed if self.remote_branch(&campaign)?.head().is_none() => existing = None,
                 PullState::Closed => return Err(closed_without_a_merge(pull).into()),
             }
         }
@@ -152,7 +154,9 @@ impl Publisher<'_> {
     }
 
     fn sync_evidence(&self) -> Result<()> {
-        let remote = self.repo.remote(None, self.is_attended)?;
+        // A person who works from a fork may not be able to push to `origin`.
+        let chosen = self.repo.config(&["autopilot.remote"])?;
+        let remote = self.remote(chosen.as_ref().unwrap_or(&self.forge.location().push_remote))?;
         let synced =
             sync::sync(self.repo, &remote, SyncOptions::default(), false).map_err(Error::while_reaching_out)?;
         for problem in &synced.problems {
@@ -173,7 +177,7 @@ impl Publisher<'_> {
                 let message = format!("{} is merged, and the branch that it went into is gone", pull.url);
                 return Err(Error::new(Cause::NeedsPerson, message).hint("close it with `git autopilot abandon`"));
             };
-            merged::close(self.repo, campaign.id(), merge_commit, self.observer)?;
+            merged::close(self.repo, campaign.id(), merge_commit, &pull.head, self.observer)?;
         }
         self.sync_evidence()?;
         Ok(Published::of(campaign.id(), pull))
@@ -182,5 +186,5 @@ impl Publisher<'_> {
 
 pub(super) fn closed_without_a_merge(pull: &PullRequest) -> Error {
     Error::needs_person(format!("{} was closed without a merge", pull.url))
-        .hint("reopen it on the forge, or give the work up with `git autopilot abandon`")
+        .hint("reopen it, or give the work up with `git autopilot abandon`; if its branch is deleted, `git autopilot pr` opens another")
 }

@@ -274,6 +274,24 @@ def test_a_branch_that_a_person_rewrote_is_left_alone(repo, project):
     assert project.tip_of(pull.branch) == rewritten
 
 
+def test_a_deleted_branch_ends_the_watch_and_pr_publishes_the_work_again(repo, project):
+    pull = open_pull_request(repo, project)
+    with in_background(repo, "pr", "--watch") as watch:
+        project.delete_branch(pull.branch)
+        assert watch.exit_code() == 3
+    repo.autopilot("pr")
+    assert [(one.state, one.head) for one in project.pulls()] == [("closed", pull.head), ("open", pull.head)]
+
+
+def test_the_evidence_goes_where_the_branch_does(repo, project):
+    project.work_from_a_fork(repo)
+    repo.git("remote", "rename", "origin", "mine")
+    repo.git("remote", "rename", "upstream", "origin")
+    repo.git("config", "remote.pushDefault", "mine")
+    assert open_pull_request(repo, project).is_from_a_fork
+    assert "refs/va-autopilot/reviews" in repo.git("ls-remote", "mine")
+
+
 def test_a_check_that_keeps_failing_gets_a_bounded_number_of_fixes_and_one_comment(repo, project):
     pull = open_pull_request(repo, project)
     head = pull.head

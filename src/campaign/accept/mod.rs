@@ -117,7 +117,7 @@ fn close_if_merged(log: &mut Log, choice: &Choice) -> Result<bool> {
         if is_ready && merged_at.commit == branch.local.commit {
             return Ok(false);
         }
-        merged::record(log, merged_at)?;
+        merged::record(log, merged_at, None)?;
         return Ok(true);
     }
     Ok(false)

@@ -52,7 +52,7 @@ impl Watch<'_> {
                 return Ok(Look::Acted);
             }
             let error = Error::needs_person("someone has deleted the branch of the pull request");
-            return Err(error.hint("`git autopilot pr` pushes it again").into());
+            return Err(error.hint("`git autopilot pr` publishes the work again").into());
         };
         let target = publisher.present_target(&campaign, &pull)?;
         if self.refresh_if_needed(&campaign, &remote_branch, &target)? {
