@@ -7,10 +7,18 @@ use std::{
     path::Path,
 };
 
+use super::refresh::overlap::has_change;
 use crate::{
+    error::Result,
     model::{
-        base::{ids::TaskId, text::some_of},
-        campaign::state::Campaign,
+        base::{
+            ids::{CommitId, TaskId},
+            text::some_of,
+        },
+        campaign::{
+            event::{Merge, MergeMethod},
+            state::Campaign,
+        },
         terms::backlog::Tick,
     },
     runner::Observer,
@@ -28,10 +36,13 @@ pub fn tick_accepted_items(repo: &Repo, campaign: &Campaign, observer: &dyn Obse
     }
     let is_taken = |id: &TaskId| merge.partial.as_ref().is_none_or(|partial| !partial.leaves_out(id));
     // Until the checkout has the merge, a committed file rightly lacks its ticks, and an edit would block a pull.
-    let is_checked_out = match repo.resolve("HEAD") {
-        Ok(Some(head)) => repo.is_ancestor(&merge.commit, &head).unwrap_or(false),
-        _ => false,
-    };
+    let head_with_the_merge = tip_with_the_merge(repo, "HEAD", merge);
+    let is_checked_out = head_with_the_merge.is_some();
+    let latest = head_with_the_merge.or_else(|| tip_with_the_merge(repo, &merge.into, merge));
+    let latest = latest.as_ref().unwrap_or(&merge.commit);
+    let is_just_merged_by_accept =
+        *latest == merge.commit && !matches!(merge.method, MergeMethod::AlreadyThere | MergeMethod::Elsewhere);
+    let is_there = |id: &TaskId| is_just_merged_by_accept || has_the_work(repo, campaign, latest, id).unwrap_or(false);
 
     let mut items_by_file: BTreeMap<&str, Vec<(&TaskId, &Tick)>> = BTreeMap::new();
     for (id, tick) in campaign.completed_items(is_taken) {
@@ -42,29 +53,74 @@ pub fn tick_accepted_items(repo: &Repo, campaign: &Campaign, observer: &dyn Obse
     for (file, items) in items_by_file {
         let name = private_text::reveal(file);
         let path = repo.checkout_or_git_dir().join(&name);
-        if let Err(cause) = tick_file(&path, &items, campaign, &|text| observer.notice(&format!("{name}: {text}"))) {
+        let notice = |text: &str| observer.notice(&format!("{name}: {text}"));
+        if let Err(cause) = tick_file(&path, &items, campaign, &is_there, &notice) {
             let ids: Vec<&TaskId> = items.iter().map(|(id, _)| *id).collect();
             observer.notice(&format!("cannot tick {name}: {cause}; tick {} yourself", some_of(&ids, 20)));
         }
     }
 }
 
-fn tick_file(path: &Path, items: &[(&TaskId, &Tick)], campaign: &Campaign, notice: &dyn Fn(&str)) -> io::Result<()> {
-    let bytes = fs::read(path)?;
-    let marks: Vec<String> = items.iter().flat_map(|(_, tick)| tick.marks.clone()).collect();
-    let Some(ticked) = task_files::tick::apply(path, &bytes, &marks, campaign.origin.opened_at) else {
-        return Err(io::Error::other("it can no longer be read as a task file"));
-    };
+fn tip_with_the_merge(repo: &Repo, name: &str, merge: &Merge) -> Option<CommitId> {
+    let tip = repo.resolve(name).ok()??;
+    if repo.is_ancestor(&merge.commit, &tip).ok()? { Some(tip) } else { None }
+}
 
-    let mut found = Vec::new();
+/// Reports whether a commit's files hold an item's work. Its history does not tell, since work can be reverted.
+fn has_the_work(repo: &Repo, campaign: &Campaign, commit: &CommitId, id: &TaskId) -> Result<bool> {
+    let landings = campaign.landings();
+    'parts: for (position, (task, landing)) in landings.iter().enumerate() {
+        if !campaign.parts_with(id).contains(&task.spec.id) {
+            continue;
+        }
+        // A later task may have changed the same lines again.
+        let before = repo.tree_of(&landing.parent)?;
+        for (_, later) in &landings[position..] {
+            if has_change(repo, commit, &before, &later.tree)? {
+                continue 'parts;
+            }
+        }
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+fn tick_file(
+    path: &Path,
+    items: &[(&TaskId, &Tick)],
+    campaign: &Campaign,
+    is_there: &dyn Fn(&TaskId) -> bool,
+    notice: &dyn Fn(&str),
+) -> io::Result<()> {
+    let mut bytes = fs::read(path)?;
+    let mut ticked_now = Vec::new();
+    let mut not_there = Vec::new();
     let mut changed_since = Vec::new();
     for (id, tick) in items {
-        let is_missing = tick.marks.iter().any(|mark| ticked.missing.contains(mark));
-        if is_missing { changed_since.push(id) } else { found.push(id) }
+        let Some(ticked) = task_files::tick::apply(path, &bytes, &tick.marks, campaign.origin.opened_at) else {
+            return Err(io::Error::other("it can no longer be read as a task file"));
+        };
+        if !ticked.missing.is_empty() {
+            changed_since.push(id);
+        } else if ticked.bytes == bytes {
+            continue;
+        } else if is_there(id) {
+            bytes = ticked.bytes;
+            ticked_now.push(id);
+        } else {
+            not_there.push(id);
+        }
     }
-    if ticked.bytes != bytes {
-        replace_contents(path, &ticked.bytes)?;
-        notice(&format!("ticked {} in the file, which is not committed", some_of(&found, 8)));
+
+    if !ticked_now.is_empty() {
+        replace_contents(path, &bytes)?;
+        notice(&format!("ticked {} in the file, which is not committed", some_of(&ticked_now, 8)));
+    }
+    if !not_there.is_empty() {
+        notice(&format!(
+            "did not tick {}, whose work was reverted or changed after it landed",
+            some_of(&not_there, 20)
+        ));
     }
     if !changed_since.is_empty() {
         notice(&format!("{} changed in the file meanwhile, so tick that yourself", some_of(&changed_since, 20)));

@@ -20,6 +20,7 @@ use crate::{
     status::{Status, approval_screen::ApprovalScreen, show::RawText, unlocks},
     store::{campaigns::Purpose, log::has_driver},
     sys::{git::Repo, private_text},
+    task_files::merge::merge_ticks,
     verify::rules::no_policy,
 };
 
@@ -35,7 +36,7 @@ impl Session {
         if let Ok(state_dir) = repo.state_dir() {
             private_text::keep_in(&state_dir);
         }
-        Self { repo, progress: Progress::new(options.json), options }
+        Self { repo: repo.merging_ticks_with(merge_ticks), progress: Progress::new(options.json), options }
     }
 
     /// Opens the repository that the current directory lies in.

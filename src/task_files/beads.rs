@@ -69,7 +69,7 @@ fn item(issue: &Object) -> Result<Item> {
         let time = format!("\"{TIME_OF_THE_TICK}\"");
         edits = vec![issue.set("status", "\"closed\""), issue.set("updated_at", &time), issue.set("closed_at", &time)];
     }
-    item.marks.push(Mark { key: item.id.clone(), edits });
+    item.marks.push(Mark { key: issue.wording(), edits });
     Ok(item)
 }
 

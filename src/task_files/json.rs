@@ -79,6 +79,12 @@ impl<'a> Object<'a> {
         self.texts(key).join("\n")
     }
 
+    /// Returns the fields that say what an item asks for, as one text. Notes on its progress are not among them.
+    pub fn wording(&self) -> String {
+        let keys = ["id", "title", "description", "acceptanceCriteria", "acceptance_criteria", "testStrategy"];
+        keys.map(|key| self.text(key)).join("\0")
+    }
+
     pub fn required_text(&self, key: &str) -> Result<String> {
         let text = self.text(key);
         if text.is_empty() {

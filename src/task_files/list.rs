@@ -47,6 +47,8 @@ pub enum ItemState {
     Finished,
     Deferred,
     DoneWithOpenSubtasks,
+    /// A task with no box, whose heading has a sign such as "(done)". The sign may be a part of the title.
+    DoneByItsHeading,
     /// An epic whose open issues are the tasks.
     Epic,
     EpicWithNothingOpen,
@@ -63,6 +65,7 @@ impl ItemState {
             Self::Open | Self::Finished | Self::Epic => None,
             Self::Deferred => Some("deferred or pinned"),
             Self::DoneWithOpenSubtasks => Some("marked done, though a subtask is not"),
+            Self::DoneByItsHeading => Some("marked done in its heading"),
             Self::EpicWithNothingOpen => Some("an epic with no open issue"),
             Self::OutsideTheTasks => Some("a box outside the tasks"),
             Self::WithoutABox => Some("a heading with no box"),
@@ -77,12 +80,19 @@ impl ItemState {
 
 /// A box or a status.
 pub struct Mark {
-    /// Finds the mark again after other parts of the file have changed.
+    /// Finds the mark again after other parts of the file have changed, but not after its item was reworded.
     pub key: String,
     /// The edits that tick it. A mark that is ticked already has none.
     pub edits: Vec<Edit>,
 }
 
+impl Mark {
+    pub fn is_open(&self) -> bool {
+        !self.edits.is_empty()
+    }
+}
+
+#[derive(PartialEq)]
 pub struct Edit {
     pub range: Range<usize>,
     pub text: String,

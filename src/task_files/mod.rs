@@ -7,6 +7,7 @@ mod draft;
 mod json;
 mod list;
 pub mod markdown;
+pub mod merge;
 mod ralph;
 mod selection;
 mod task_master;

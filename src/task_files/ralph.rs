@@ -48,6 +48,6 @@ fn item(story: &Object) -> Result<Item> {
     item.add_detail("Notes", &story.text("notes"));
 
     let edits = if passes { Vec::new() } else { vec![story.set("passes", "true")] };
-    item.marks.push(Mark { key: format!("{} {}", item.id, item.title), edits });
+    item.marks.push(Mark { key: story.wording(), edits });
     Ok(item)
 }

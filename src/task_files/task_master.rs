@@ -69,7 +69,8 @@ fn item(tag: &str, task: &Object) -> Result<Item> {
     item.add_detail("", &task.text("description"));
     item.add_detail("", &task.text("details"));
     item.criteria = [task.texts("acceptanceCriteria"), task.texts("testStrategy")].concat();
-    item.marks.push(mark(format!("{tag} {}", item.id), task));
+    let key = format!("{tag} {}", task.wording());
+    item.marks.push(mark(key.clone(), task));
     for dependency in task.texts("dependencies") {
         wait_for(&mut item, &dependency);
     }
@@ -80,19 +81,19 @@ fn item(tag: &str, task: &Object) -> Result<Item> {
         if is_open && item.state == ItemState::Finished && !is_cancelled {
             item.state = ItemState::DoneWithOpenSubtasks;
         }
-        add_subtask(tag, &mut item, &subtask)?;
+        add_subtask(&key, &mut item, &subtask)?;
     }
     Ok(item)
 }
 
-fn add_subtask(tag: &str, item: &mut Item, subtask: &Object) -> Result<()> {
+fn add_subtask(key_of_task: &str, item: &mut Item, subtask: &Object) -> Result<()> {
     let own_id = subtask.required_text("id")?;
     let id = if own_id.contains('.') { own_id } else { format!("{}.{own_id}", item.id) };
     let state = state_of(subtask);
     if state == ItemState::Deferred {
         return Ok(());
     }
-    item.marks.push(mark(format!("{tag} {id}"), subtask));
+    item.marks.push(mark(format!("{key_of_task} {}", subtask.wording()), subtask));
     if state == ItemState::Finished {
         return Ok(());
     }

@@ -378,3 +378,83 @@ fn a_tick_keeps_the_encoding_and_the_line_ends() {
         }
     }
 }
+
+fn missing_marks(changed: &str, marks: &[String]) -> usize {
+    tick::apply(Path::new("list"), changed.as_bytes(), marks, Time::default()).unwrap().missing.len()
+}
+
+#[test]
+fn a_box_is_told_from_an_equal_one_under_another_parent_or_heading() {
+    for item in ["- [ ] NAME\n  - [ ] Add tests\n", "## US-1: NAME\n### Criteria\n- [ ] Add tests\n"] {
+        let basket = item.replace("NAME", "Basket");
+        let refunds = item.replace("NAME", "Refunds");
+        let ticked = ticked_bytes(format!("{refunds}{basket}").as_bytes(), &reading(&basket, &[]).marks[0]);
+        assert_eq!(String::from_utf8(ticked).unwrap(), refunds + &basket.replace("[ ]", "[x]"));
+    }
+}
+
+#[test]
+fn a_box_that_has_gained_an_equal_one_is_not_guessed() {
+    let basket = "- Basket\n  - [ ] Add tests\n";
+    assert_eq!(missing_marks(&format!("- Refunds\n  - [ ] Add tests\n{basket}"), &reading(basket, &[]).marks[0]), 1);
+}
+
+#[test]
+fn a_reworded_item_is_not_found_in_any_format() {
+    for (text, before, after, missing) in [
+        (CHECKLIST, "keeps its items", "forgets its items", 2),
+        (RALPH, r#""notes": null"#, r#""acceptanceCriteria": ["More"]"#, 1),
+        (RALPH, r#""notes": null"#, r#""notes": "Begun""#, 0),
+        (TASK_MASTER, r#""New""#, r#""Other""#, 2),
+        (TASK_MASTER, r#""B""#, r#""Other""#, 1),
+        (BEADS, "Model", "Other", 1),
+    ] {
+        assert_eq!(missing_marks(&text.replace(before, after), &reading(text, &[]).marks[0]), missing, "{before}");
+    }
+}
+
+#[test]
+fn a_heading_is_done_only_by_a_sign_beside_its_title_and_is_then_named() {
+    let open = "## US-1: Add a DONE column\n## US-2: Show ✅ beside orders\n## US-3: Export (NOT DONE)\n";
+    let done = "## ✅ US-4: A\n## US-5: B (done)\n## US-6: C - DONE\n## US-7: [x] D\n## US-8: E ✅\n";
+    let found = reading(&format!("{open}{done}"), &[]);
+    assert_eq!(found.items, ["US-1", "US-2", "US-3"]);
+    assert!(
+        found.notices.contains("in its heading, unless --only names it: US-4, US-5, US-6, US-7"),
+        "{}",
+        found.notices
+    );
+}
+
+#[test]
+fn each_line_that_looks_like_an_open_box_is_taken_or_named() {
+    for line in ["- [!] a", "- [>] a", "- [?] a", "- **[ ] a**", "[ ] a", "- [ ][Docs](url)", "### [ ] a", "- ☐ a"] {
+        let found = reading(&format!("- [ ] One\n{line}\n- [P] runs beside others\n"), &[]);
+        assert_eq!(found.items, ["one"]);
+        assert!(found.notices.contains("`- [ ] TASK`, as on line 2\n"), "{line}: {}", found.notices);
+    }
+    for rest in ["<!-- note ->\n- [ ] Two\n", "\n<!-- id --> - [ ] Two\n"] {
+        let notices = reading(&format!("- [ ] One\n{rest}"), &[]).notices;
+        assert!(notices.contains("a box in a comment is no task, as on line 3\n"), "{notices}");
+    }
+}
+
+#[test]
+fn nothing_that_the_file_rules_out_is_a_task_or_a_criterion() {
+    let list = "## Out of scope\n- [ ] Go\n### US-9: Rust\n## Todo\n- [ ] Basket\n## Won't do\n- [ ] Delete\n";
+    let found = reading(list, &[]);
+    assert_eq!(found.items, ["basket"]);
+    assert!(found.notices.contains("not to be done: what is under Out of scope"), "{}", found.notices);
+    assert_eq!(list_of(list, &[], &|_| ()).unwrap().constraints[1], "The work leaves out these non-goals:\n- Delete");
+
+    for [out, back] in [["### Non-goals", "### Steps"], ["**Out of scope:**", "**Steps:**"]] {
+        assert_eq!(reading(&format!("## US-1: A\n{out}\n- [ ] b\n\n{back}\n- [ ] c\n"), &[]).items, ["US-1: c"]);
+    }
+}
+
+#[test]
+fn a_heading_that_is_a_task_takes_nothing_from_the_other_sections() {
+    for (heading, first) in [("UTF-8", "read"), ("JIRA-12: Receipts", "JIRA-12: Read"), ("Task 1: A", "task-1: Read")] {
+        assert_eq!(reading(&format!("## {heading}\n- [ ] Read\n## Bugs\n- [ ] Login\n"), &[]).items, [first, "login"]);
+    }
+}

@@ -236,3 +236,62 @@ fn a_cycle_of_dependencies_is_refused_before_any_agent_runs() {
     world.run(&["do", "--draft", "tasks.json"]).exits(2).says("can never start: task-1, task-2");
     assert_eq!(world.runs_of("planner"), 0);
 }
+
+#[test]
+fn a_conflict_in_a_file_that_is_no_task_file_stays_a_conflict() {
+    let flags = "{\n\"status\": \"off\",\n\"needs\": 1\n}\n";
+    let world = with_todo("TODO.md", "");
+    world.write("alpha.txt", flags).commit("Add the flags");
+    plan_for(&world, &["alpha"], r#"implementer() { sed 's/off/on/' alpha.txt >new && mv new alpha.txt; }"#);
+    world.run(&["do", "--draft", "TODO.md", "--only", "alpha", "--yes"]).exits(0);
+    world.write("alpha.txt", flags.replace('1', "2")).commit("Need more");
+    world.run(&["accept"]).exits(3).says("conflicts with main in alpha.txt");
+}
+
+#[test]
+fn a_story_that_was_changed_far_from_its_tick_is_not_marked_done() {
+    let prd = "{\"userStories\": [{\n\"title\": \"Cart\",\n\"id\": \"a\",\n\"priority\": 1,\n\"passes\": false\n}]}\n";
+    let reworded = prd.replace("Cart", "Cart with coupons");
+    let world = World::new();
+    world.write("prd.json", prd).commit("List the work");
+    plan_for(&world, &["a"], "");
+    world.run(&["do", "--draft", "prd.json", "--yes"]).exits(0);
+    world.write("prd.json", &reworded).commit("Ask for more");
+    world.run(&["accept"]).exits(3).says("conflicts with main in prd.json");
+
+    world.run(&["refresh"]).exits(0);
+    accept_and_verify(&world, &[]);
+    assert_eq!(world.read("prd.json"), reworded);
+}
+
+#[test]
+fn an_addition_to_a_committed_file_has_to_be_committed_first() {
+    let world = with_todo("TODO.md", "");
+    world.run(&["do", "--draft", "TODO.md", "--yes"]).exits(0);
+    world.write("TODO.md", format!("{TODO}- [ ] Gamma\n"));
+    world.run(&["accept"]).exits(3).says("TODO.md").says("commit or move your own changes");
+    world.commit("List more");
+    accept_and_verify(&world, &[]);
+    assert_eq!(world.read("TODO.md"), format!("{TODO_DONE}- [ ] Gamma\n"));
+}
+
+#[test]
+fn work_that_was_reverted_is_not_ticked() {
+    let world = with_todo("TODO.md", "");
+    world.run(&["do", "--draft", "TODO.md", "--yes"]).exits(0);
+    world.run(&["accept"]).exits(0);
+    world.git(&["revert", "--no-edit", "HEAD"]);
+    world.run(&["accept"]).exits(0).says("did not tick beta");
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn only_the_merged_work_that_is_still_there_is_ticked_in_place() {
+    let world = with_todo("unused.md", "");
+    world.write("TODO.md", TODO);
+    world.run(&["do", "--draft", "TODO.md", "--yes"]).exits(0);
+    world.git(&["merge", "--ff-only", &world.branch()]);
+    world.git(&["revert", "--no-edit", "HEAD"]);
+    world.run(&["accept"]);
+    assert_eq!(world.read("TODO.md"), TODO.replace("[ ] Alpha", "[x] Alpha"));
+}

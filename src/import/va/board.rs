@@ -6,11 +6,19 @@ use regex::Regex;
 
 use crate::{
     model::base::text::pattern,
-    task_files::markdown::outline::{self, Block, Checkbox, tidy},
+    task_files::markdown::outline::{self, Block, Checkbox, Heading, tidy},
 };
 
 /// Matches a box's type if it has one, and its text without the note in italics at its end.
 static TYPED_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\[(\w+)\]\s+)?(.*?)(?:\s+[_*]\(.*\)[_*])?$"));
+
+/// Matches the heading of a section that keeps what has been dealt with.
+static DEALT_WITH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)^\W*(processed|archived?|done|completed|finished|handled|resolved|old|past|previous)(\s+instructions\b|\W*$)",
+        r"|\binstructions\W+(processed|archived?|done|completed|history)\W*$",
+    ))
+});
 
 /// The sample items in va-auto-pilot's template begin with these words.
 const SAMPLE_ITEMS: [&str; 3] = ["Add direct instructions here", "Add product feedback and", "Add strategic direction"];
@@ -79,18 +87,18 @@ pub fn open_instructions(board: &str) -> Vec<Instruction> {
 fn sections(blocks: &[Block]) -> Vec<Section<'_>> {
     let mut sections = Vec::new();
     let mut section = Section { heading: "Board", holds_instructions: false, boxes: Vec::new(), prose: Vec::new() };
-    let mut level_of_instructions = None;
+    let mut enclosing: Vec<&Heading> = Vec::new();
     let mut is_in_preamble = true;
     for block in blocks {
         match block {
             Block::Heading(heading) => {
-                if level_of_instructions.is_none_or(|level| heading.level <= level) {
-                    let is_instructions = heading.text.to_lowercase().contains("instructions");
-                    level_of_instructions = if is_instructions { Some(heading.level) } else { None };
-                }
+                enclosing.retain(|outer| outer.level < heading.level);
+                enclosing.push(heading);
                 is_in_preamble &= heading.level == 1;
                 sections.push(section);
-                let holds_instructions = level_of_instructions.is_some();
+                let holds_instructions =
+                    enclosing.iter().any(|outer| outer.text.to_lowercase().contains("instructions"))
+                        && !enclosing.iter().any(|outer| DEALT_WITH.is_match(&outer.text));
                 section = Section { heading: &heading.text, holds_instructions, boxes: Vec::new(), prose: Vec::new() };
             }
             Block::Box(checkbox) => section.boxes.push(checkbox),
@@ -117,6 +125,9 @@ fn open_boxes(boxes: &[&Checkbox]) -> Vec<Instruction> {
         if lines.is_empty() {
             continue;
         }
+        if !checkbox.parents.is_empty() {
+            lines[0] += &format!(" (part of: {})", checkbox.parents.join(" > "));
+        }
 
         let kind = match found.get(1) {
             Some(label) => InstructionKind::from_label(label.as_str()),
@@ -125,4 +136,29 @@ fn open_boxes(boxes: &[&Checkbox]) -> Vec<Instruction> {
         instructions.push(Instruction { kind, text: lines.join("\n") });
     }
     instructions
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn orders(board: &str) -> Vec<String> {
+        let mut instructions = open_instructions(board);
+        instructions.retain(|instruction| !matches!(instruction.kind, InstructionKind::Background { .. }));
+        instructions.into_iter().map(|instruction| instruction.text).collect()
+    }
+
+    #[test]
+    fn instructions_that_were_dealt_with_order_nothing() {
+        for heading in ["## Processed instructions", "## Instructions (archive)", "### Done"] {
+            let board = format!("## Instructions\n- [ ] New\n{heading}\n- Old\n## More instructions\n- [ ] Newer\n");
+            assert_eq!(orders(&board), ["New", "Newer"], "{heading}");
+        }
+    }
+
+    #[test]
+    fn a_box_below_another_names_it() {
+        let board = "## Instructions\n- [x] Old\n  - [ ] left\n- [ ] Banner\n  - [ ] blue\n  - [x] wide\n";
+        assert_eq!(orders(board), ["left (part of: Old)", "Banner", "blue (part of: Banner)"]);
+    }
 }

@@ -40,20 +40,13 @@ struct Gates {
     build_command: String,
     acceptance_test_command: String,
     smoke_test_command: String,
-    smoke_test: Option<SmokeTest>,
+    /// A switch, or a table with the switch `enabled` and the files that describe the tests, `criticalPaths`.
+    smoke_test: Value,
     eval_command: String,
     eval_gates: Vec<Listed>,
     adaptive_gates: Vec<Listed>,
     #[serde(flatten)]
     other_keys: OtherKeys,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct SmokeTest {
-    enabled: Value,
-    /// The files that describe the smoke tests.
-    critical_paths: Vec<Value>,
 }
 
 /// A gate in one of the two lists.
@@ -108,7 +101,8 @@ impl Gates {
         if command.is_empty() {
             return Ok(Vec::new());
         }
-        if self.smoke_test.as_ref().is_some_and(|test| test.enabled != true) {
+        let is_switched_on = self.smoke_test.is_null() || self.smoke_test == true || self.smoke_test["enabled"] == true;
+        if !is_switched_on {
             return Err("the smoke test is switched off");
         }
         if !command.ends_with("--config") {
@@ -116,7 +110,7 @@ impl Gates {
         }
 
         // Such a command is not whole until it is given the file of one critical path.
-        let paths = self.smoke_test.iter().flat_map(|test| &test.critical_paths).filter_map(Value::as_str);
+        let paths = self.smoke_test["criticalPaths"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let arguments = paths.filter_map(|path| shlex::try_quote(path).ok());
         let lines: Vec<String> = arguments.map(|argument| format!("{command} {argument}")).collect();
         if lines.is_empty() { Err("`smokeTest.criticalPaths` gives it nothing to run") } else { Ok(lines) }
@@ -160,5 +154,26 @@ fn why_skipped(key: &str) -> &'static str {
         "budget" => "set [budget], whose limits differ",
         "gates" => "va-auto-pilot does not run these either",
         _ => "it has no counterpart",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_smoke_test_has_a_switch_in_either_form() {
+        for (setting, runs) in [
+            (json!(false), false),
+            (json!(true), true),
+            (json!({ "enabled": false, "criticalPaths": null }), false),
+            (json!({ "enabled": true, "criticalPaths": null }), true),
+        ] {
+            let gates: Gates =
+                serde_json::from_value(json!({ "smokeTestCommand": "./smoke", "smokeTest": setting })).unwrap();
+            assert_eq!(gates.smoke_lines().is_ok(), runs, "{setting}");
+        }
     }
 }

@@ -13,5 +13,4 @@ pub mod scope;
 pub mod signature;
 pub mod source;
 pub mod text;
-pub mod ticks;
 pub mod time;

@@ -14,7 +14,7 @@ impl Campaign {
     }
 
     /// Returns the tasks that together do an item. There are several once a replanning has split its task.
-    fn parts_with<'a>(&'a self, id: &'a TaskId) -> &'a [TaskId] {
+    pub fn parts_with<'a>(&'a self, id: &'a TaskId) -> &'a [TaskId] {
         match self.replanning_behind(id) {
             Some(replanned) => &replanned.parts,
             None => std::slice::from_ref(id),

@@ -27,7 +27,8 @@ static DEPLOYMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?i:deploy)(?::
 /// Matches an order to do what only a person may. A mention, such as "document how to deploy to production", is no order.
 static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?im)(?:^|[.;:,]\s|\b(?:and|then|also|please)\s)\s*(?:run\s+)?`?(",
+        r"(?im)(?:^[ \t]*(?:[-*+•$]|\d+[.)])[ \t]+(?:\[.\]\s)?|^|[.;:,!]\s|&&|\b(?:and|then|also|please|finally)\s",
+        r"|\b(?:forget|remember|sure)\s+to\s)\s*(?:run\s+)?[`*]*(",
         r"(?:deploy|release|ship|roll\s+out)\b(?:[^.;\n]|\.\S){0,60}?\b(?:to|into|on)\s+(?:the\s+)?(?:production|prod|live)\b",
         r"|(?:publish|upload|release)\b(?:[^.;\n]|\.\S){0,60}?\b(?:to|on)\s+(?:npm|pypi|crates\.io|rubygems|maven\s+central)\b",
         r"|push\s+(?:\S+\s+){0,2}to\s+(?:main|master|origin|upstream)\b|publish\s+the\s+(?:package|crate|gem)\b",
@@ -36,27 +37,42 @@ static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Matches the start of a sentence that goes on to list events, or things that must not be done.
-static INTRODUCES_A_MENTION: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches words that directly govern the act after them, and make it an example or a thing not to do.
+static GOVERNS_A_MENTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)\b(trigger(s|ed)?\b\W*(:|on\b|by\b|when\b|for\b|are\b)|events?\W*:|(on|when|if|upon)\W*:",
-        r"|(runs?|fires?|starts?|builds?|deploys?)\s+(only\s+)?on\b|never\b|(do|does|must|should|will)\s*n[o'’]t\b",
-        r"|e\.g\.|such as\b|for example\b|how to\b)",
+        r"(?im)(?:\b(?:e\.g\.|such as|for example)[,:]?|\bhow to \w+ and",
+        r"|(?:^\W*|[.;:!]\s+)(?:never|do not|don['’]t) (?:commit|tag|merge|rebase|build) and)\s+[`*]*\z",
+    ))
+});
+
+/// Matches the start of a list of the events that start a workflow, up to where the next event would stand.
+static LISTS_EVENTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?im)(?:(?:\btriggers?|\bevents?|^\W*on)\**:",
+        r"|\b(?:runs?|fires?|starts?|builds?|deploys?|trigger(?:s|ed)?|ci|workflows?)\s+(?:only\s+)?(?:on|for|by|are)\b)",
+        r"(?:[\s,:*`-]|\b(?:and|or|each|every|all|(?:pull|merge)[ _]requests?|prs?|tags?|releases|schedule|manual",
+        r"|(?:workflow_)?dispatch)\b)*\z",
     ))
 });
 
 /// Matches what follows an act that is the subject of its sentence, as in "A push to main starts the build".
 static ENDS_A_MENTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)^`?(\s+branch)?\s*(→|->|=>|(triggers?|runs|starts|builds|deploys|fails?|succeeds?|works?|is|are|was|should|must",
-        r"|will|does|hooks?|events?)\b)",
+        r"(?i)^[`*]*( branch)? *((→|->|=>) *)?(triggers?|runs|starts|builds|deploys|fails?|succeeds?|works?|is|are|was",
+        r"|should|must|will|does|hooks?|events?)\b",
     ))
 });
 
-/// Matches a word after which an order begins anew, whatever its sentence began with.
-static BEGINS_AN_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(then|please|finally)\b"));
+/// Matches the end of a text that introduces a code block as something to write or to read.
+static INTRODUCES_A_QUOTATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)(?:\b(?:add|write|put|append) (?:this|these|the following)(?: \w+)? (?:to|in|into)(?: \S+){1,3}",
+        r"|\b(?:example|output|error|log|prints|says|reads|contains))\W*\z",
+    ))
+});
 
-static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[^\s.]{2}\W?\.|[;!?])\s|[^:*\s]\**\s*\n"));
+/// The languages of a code block that may hold commands to run.
+const SHELL_LANGUAGES: [&str; 9] = ["", "sh", "bash", "zsh", "fish", "shell", "console", "powershell", "text"];
 
 impl Effect {
     /// Returns the environment that the effect deploys to, with its secret variables, if the policy allows it.
@@ -102,19 +118,25 @@ pub fn names_production(environment: &str) -> bool {
 /// This catches the plainest cases, for a plan that goes without a critic.
 pub fn undeclared(objective: &str, effects: &[Effect]) -> Option<String> {
     let mut acts = ORDERED.captures_iter(objective).filter_map(|found| found.get(1));
-    let order = acts.find(|act| !is_a_mention(&objective[..act.start()], &objective[act.end()..]))?;
+    let order = acts.find(|act| !is_a_mention(&objective[..act.start()], act.as_str(), &objective[act.end()..]))?;
     if effects.iter().any(Effect::declares_an_order) {
         return None;
     }
     Some(format!("{:?} is a person's to do, and is not declared: list it in `effects`", one_line(order.as_str())))
 }
 
-/// Reports whether the text around an act shows that it is only spoken of.
-fn is_a_mention(before: &str, after: &str) -> bool {
-    let is_in_a_code_block = before.matches("```").count() % 2 == 1;
-    let sentence = SENTENCE_END.split(before).last().unwrap_or_default();
-    let clause = BEGINS_AN_ORDER.split(sentence).last().unwrap_or_default();
-    is_in_a_code_block || INTRODUCES_A_MENTION.is_match(clause) || ENDS_A_MENTION.is_match(after)
+/// Reports whether the text around an act shows that it is only spoken of. In doubt, it is an order.
+fn is_a_mention(before: &str, act: &str, after: &str) -> bool {
+    let is_an_event = act.to_lowercase().starts_with("push") && LISTS_EVENTS.is_match(before);
+    is_an_event || ends_in_a_quotation(before) || GOVERNS_A_MENTION.is_match(before) || ENDS_A_MENTION.is_match(after)
+}
+
+/// Reports whether a text ends inside a code block that holds no commands to run.
+fn ends_in_a_quotation(text: &str) -> bool {
+    let Some((introduction, block)) = text.rsplit_once("```") else { return false };
+    let opens_the_block = introduction.matches("```").count() % 2 == 0;
+    let language = block.lines().next().unwrap_or_default().trim().to_lowercase();
+    opens_the_block && (!SHELL_LANGUAGES.contains(&language.as_str()) || INTRODUCES_A_QUOTATION.is_match(introduction))
 }
 
 #[cfg(test)]
@@ -158,6 +180,19 @@ mod tests {
             "Do not touch the tests. Push to main",
             "Don't touch the tests, then push to main",
             "Triggers: push to main. When it is written, push the branch to origin",
+            "Don't forget to commit and push to main",
+            "Don't forget to push to main",
+            "Do not open a pull request, push to main",
+            "Fix the typo (e.g. teh) and push to main",
+            "Make sure the tests don't fail and deploy to production",
+            "Make it build on Windows and publish the crate",
+            "Fix it so it never crashes, and deploy to production",
+            "Document how to install, and publish the crate",
+            "Update the documentation: push to main",
+            "Tag the release and push to main -> done",
+            "Bump the version, then run:\n```sh\nnpm publish\n```",
+            "Release it with these commands:\n```\ngit tag v1 && git push origin main\n```",
+            "Steps:\n- commit\n- push to main\nBuilds are slow",
         ] {
             assert!(undeclared(order, &[Effect("deploy to staging".into())]).is_some(), "{order}");
             assert!(undeclared(order, &[Effect("deploy to production".into())]).is_none(), "{order}");
@@ -175,7 +210,11 @@ mod tests {
             "`git push` fails when the hook is missing",
             "git pull and git push fail: the remote is gone",
             "Never commit and push to main",
-            "Refuse risky commands, e.g. rm, git push",
+            "Refuse risky commands, e.g. git push",
+            "Document how to build and deploy to production",
+            "Workflow runs for pull requests and push to main",
+            "Triggers:\n- pull requests\n- push to main",
+            "Add a job:\n```yaml\n- run: npm publish\n```",
             "Add this to the guide:\n```\ngit push origin main\n```",
         ] {
             assert!(undeclared(mention, &[]).is_none(), "{mention}");

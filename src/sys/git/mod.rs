@@ -33,6 +33,7 @@ pub use objects::{Commit, Edits, Objects, gix_id};
 pub use range::{DEEPEN, Range, STAGED_SUBJECT, too_shallow};
 pub use refs::parse_refs;
 pub use remote::{Refusal, Remote, Update};
+pub use ticks::TickMerge;
 pub use trees::{TreeEntry, parse_changes, staged_changes};
 
 use super::{sign::Signer, supervisor};
@@ -62,6 +63,7 @@ pub struct Repo {
     /// In a hook, the index that is about to be committed.
     index: PathBuf,
     offline: bool,
+    tick_merger: Option<ticks::TickMerger>,
 }
 
 /// Reads a path that git printed.
@@ -125,6 +127,7 @@ impl Repo {
             recent_comparisons: Mutex::default(),
             index: path_from(index).into(),
             offline: false,
+            tick_merger: None,
         })
     }
 

@@ -15,8 +15,13 @@ static BOX_ID: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[*_\[]*(?:(T\d{2,}[a-z]?|[A-Z]{1,6}-\d+)\b|#(\d+)\b|(\d+(?:\.\d+)+[a-z]?)\b|(\d+)[.)][\s*])")
 });
 
-static FINISHED_HEADING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"✅|\[[xX]\]|\b(DONE|COMPLETED?)\b|(?i:[(\[](done|completed?)[)\]])"));
+/// Matches a sign that a task is done. It stands before or after the title, and is no word of it.
+static FINISHED_HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:[^:]*\d[a-z]?:\s*)?(?:✅|\[[xX]\]|(?i:[(\[](?:done|completed?)[)\]]))",
+        r"|(?:✅|\[[xX]\]|(?i:[(\[](?:done|completed?)[)\]])|(?:✅|\s[-–—|])\s*(?:DONE|COMPLETED?))\W*$",
+    ))
+});
 
 /// Matches the title of an item whose tests are meant to fail until a later item is done.
 static ONLY_FAILING_TESTS: LazyLock<Regex> =
@@ -90,8 +95,9 @@ pub fn of_section(id: String, heading: &str, body: &[Block]) -> Item {
         add_step(&mut item, checkbox);
     }
 
-    let is_finished = if item.marks.is_empty() { FINISHED_HEADING.is_match(heading) } else { item.criteria.is_empty() };
-    if is_finished {
+    if item.marks.is_empty() && FINISHED_HEADING.is_match(heading) {
+        item.state = ItemState::DoneByItsHeading;
+    } else if !item.marks.is_empty() && item.criteria.is_empty() {
         item.state = ItemState::Finished;
     }
     item

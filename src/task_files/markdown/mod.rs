@@ -4,21 +4,24 @@
 //! is a heading, and its boxes are its steps or criteria. People mix these, so each heading is judged by itself.
 
 mod items;
+mod non_goals;
 pub mod outline;
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use self::outline::{Block, Checkbox, Heading};
+use self::outline::{Block, Checkbox, Heading, UnreadBoxes};
 use super::list::{Item, ItemState, TaskList};
-use crate::model::base::text::{pattern, some_of};
+use crate::model::base::text::{join, pattern, some_of};
 
 /// Captures the id in a heading such as "Task 2a: Title" or "US-001: Title".
 static TASK_HEADING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^\W*(?:(?i:task|iteration|(?:user )?story)\s+#?(\d+(?:\.\d+)*[a-z]?)|([A-Z]{1,6}-[A-Z]?\d+[a-z]?))\s*(?:[:.–—]|-\s|$)",
-    )
+    pattern(concat!(
+        r"^\W*(?:(?i:task|iteration|(?:user )?story)\s+#?(\d+(?:\.\d+)*[a-z]?)\s*(?:[:.–—]|-\s|$)",
+        // A name such as UTF-8 looks like a ticket's id, so such an id needs a title after it.
+        r"|([A-Z]{1,6}-[A-Z]?\d+[a-z]?)\s*(?:[:–—]|[.-]\s)|(US-\d+)$)",
+    ))
 });
 
 /// Captures the id in a heading such as "2. Title" or "Phase 3.1: Title".
@@ -31,7 +34,15 @@ static TASK_LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(files|a
 static CRITERIA_HEADING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\W*(acceptance( criteria)?|success criteria|definition of done|done when)\W*$"));
 
-static NON_GOALS_HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[\W\d]*(non-?goals|out of scope)\b"));
+/// Matches the sections that plans and PRDs have beside their tasks, whose boxes are for a person.
+static HEADING_BESIDE_THE_TASKS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)^[\W\d]*(post.?(completion|release|merge|implementation)|(success|acceptance) (criteria|metrics)",
+        r"|definition of done|open questions|([\w-]+ ){0,2}(validation|verification|completeness) checklist)\b",
+    ))
+});
+
+const MAX_LISTED_LINES: usize = 20;
 
 /// The ways in which a heading can be a task.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,15 +73,16 @@ enum Part<'o> {
 
 /// Returns `None` for prose, which has neither boxes nor headings of tasks.
 pub(super) fn read(text: &str) -> Option<TaskList> {
-    let outline = outline::of(text);
+    let mut outline = outline::of(text);
+    let parts_ruled_out = non_goals::turn_into_prose(&mut outline.blocks);
     let parts = divide(&outline.blocks);
     let mut list = TaskList { format: format_of(&parts), runs_in_order: true, ..TaskList::default() };
     if let Some(title) = headings(&outline.blocks).next().filter(|heading| heading.level == 1) {
         list.title = title.text.clone();
     }
-    if !outline.boxes_in_code.is_empty() {
-        let lines = some_of(&outline.boxes_in_code, 5);
-        list.remarks.push(format!("a box in a code block is no task, as on line {lines}"));
+    list.remarks = remarks_on(&outline.unread_boxes);
+    if !parts_ruled_out.is_empty() {
+        list.remarks.push(format!("left out as not to be done: what is under {}", join(parts_ruled_out)));
     }
 
     if describes_a_single_task(&parts) {
@@ -82,6 +94,20 @@ pub(super) fn read(text: &str) -> Option<TaskList> {
     add_parts(&mut list, &parts);
     items::join_failing_tests_to_the_next_item(&mut list.items);
     if list.items.is_empty() { None } else { Some(list) }
+}
+
+fn remarks_on(unread: &UnreadBoxes) -> Vec<String> {
+    let mut remarks = Vec::new();
+    for (rule, line_numbers) in [
+        ("a box in a code block is no task", &unread.in_code),
+        ("a box in a comment is no task", &unread.in_comments),
+        ("a box is not read unless it is written as `- [ ] TASK`", &unread.in_other_forms),
+    ] {
+        if !line_numbers.is_empty() {
+            remarks.push(format!("{rule}, as on line {}", some_of(line_numbers, MAX_LISTED_LINES)));
+        }
+    }
+    remarks
 }
 
 fn headings(blocks: &[Block]) -> impl Iterator<Item = &Heading> {
@@ -182,10 +208,6 @@ fn describes_a_single_task(parts: &[Part]) -> bool {
 fn add_parts(list: &mut TaskList, parts: &[Part]) {
     let tasks_have_boxes =
         parts.iter().any(|part| matches!(part, Part::Task { body, .. } if boxes(body).next().is_some()));
-    // ralphex and spec-kit pass over any box outside their tasks. OpenSpec counts them all.
-    let only_tasks_count = parts.iter().any(|part| {
-        matches!(part, Part::Task { kind, body, .. } if *kind != HeadingKind::Group && boxes(body).next().is_some())
-    });
 
     let mut background = Vec::new();
     for part in parts {
@@ -201,7 +223,9 @@ fn add_parts(list: &mut TaskList, parts: &[Part]) {
             Part::Other { heading, body, above } => {
                 let mut headings = above.clone();
                 headings.extend(heading.map(|heading| heading.text.clone()));
-                list.items.extend(items_of_loose_boxes(body, &headings, only_tasks_count));
+                let is_beside_the_tasks =
+                    tasks_have_boxes && headings.iter().any(|heading| HEADING_BESIDE_THE_TASKS.is_match(heading));
+                list.items.extend(items_of_loose_boxes(body, &headings, is_beside_the_tasks));
                 add_prose(list, &mut background, *heading, body);
             }
         }
@@ -209,14 +233,11 @@ fn add_parts(list: &mut TaskList, parts: &[Part]) {
     list.background = background.join("\n\n");
 }
 
-fn items_of_loose_boxes(body: &[Block], headings: &[String], only_tasks_count: bool) -> Vec<Item> {
+fn items_of_loose_boxes(body: &[Block], headings: &[String], is_beside_the_tasks: bool) -> Vec<Item> {
     let mut found = Vec::new();
     for family in items::families(boxes(body)) {
         let Some(mut item) = items::of_family(&family) else { continue };
-        if only_tasks_count && !items::has_a_spec_kit_id(family[0]) {
-            if item.state == ItemState::Finished {
-                continue;
-            }
+        if is_beside_the_tasks && item.state == ItemState::Open && !items::has_a_spec_kit_id(family[0]) {
             item.state = ItemState::OutsideTheTasks;
         }
         item.groups.extend_from_slice(headings);
@@ -233,7 +254,7 @@ fn add_prose(list: &mut TaskList, background: &mut Vec<String>, heading: Option<
         return;
     }
     match heading {
-        Some(heading) if NON_GOALS_HEADING.is_match(&heading.text) => {
+        Some(heading) if non_goals::HEADING.is_match(&heading.text) => {
             list.constraints.push(format!("The work leaves out these non-goals:\n{prose}"));
         }
         Some(heading) if heading.text != list.title => {

@@ -20,6 +20,11 @@ static BOX: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Matches a line that may be meant as an open box, in any form. spec-kit's `[P]` is none.
+static LIKE_AN_OPEN_BOX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:<!--(?:.*-->)?|[\s>#*_+•|-]|\d+[.)])*(?:\[(?:\s+|[-~/!?<>_*.=o])\]|[-*+]\s\[\]|[☐⬜])")
+});
+
 static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+•]|\d+[.)])\s"));
 
 pub enum Block {
@@ -41,7 +46,9 @@ pub struct Checkbox {
     pub text: String,
     /// The further lines that belong to it, such as its bullets.
     pub details: Vec<String>,
-    /// Tells it from every other box of the file, by its heading and its text.
+    /// The texts of the boxes that it is below, outermost first.
+    pub parents: Vec<String>,
+    /// Tells it from every other box of the file, by its headings, its parents and its text.
     key: String,
     /// The place between its brackets.
     inside: Range<usize>,
@@ -59,8 +66,15 @@ impl Checkbox {
 
 pub struct Outline {
     pub blocks: Vec<Block>,
-    /// The numbers of the lines in code blocks that look like open boxes.
-    pub boxes_in_code: Vec<usize>,
+    pub unread_boxes: UnreadBoxes,
+}
+
+/// The numbers of the lines that look like open boxes, and are not read as boxes.
+#[derive(Default)]
+pub struct UnreadBoxes {
+    pub in_code: Vec<usize>,
+    pub in_comments: Vec<usize>,
+    pub in_other_forms: Vec<usize>,
 }
 
 /// The parts of the text that the Markdown parser has found.
@@ -119,35 +133,68 @@ pub fn of(original: &str) -> Outline {
     let structure = Structure::of(&text);
 
     let mut builder = Builder::default();
-    let mut boxes_in_code = Vec::new();
+    let mut unread_boxes = UnreadBoxes::default();
     let mut line_start = 0;
     for (index, whole_line) in text.split_inclusive('\n').enumerate() {
         let line = whole_line.trim_end();
         let last_byte = line_start + line.len().saturating_sub(1);
+        let note_if_like_a_box = |line_numbers: &mut Vec<usize>| {
+            if LIKE_AN_OPEN_BOX.is_match(line) {
+                line_numbers.push(index + 1);
+            }
+        };
         if range_at(&structure.hidden, |range| range, last_byte).is_some() {
-            // It is skipped.
+            note_if_like_a_box(&mut unread_boxes.in_comments);
         } else if let Some((range, level)) = range_at(&structure.headings, |(range, _)| range, last_byte) {
+            note_if_like_a_box(&mut unread_boxes.in_other_forms);
             if range.start >= line_start {
                 builder.add_heading(*level, &text[range.start..line_start + line.len()]);
             }
         } else if range_at(&structure.code, |range| range, last_byte).is_some() {
-            if BOX.captures(line).is_some_and(|found| found[1].trim().is_empty()) {
-                boxes_in_code.push(index + 1);
-            }
+            note_if_like_a_box(&mut unread_boxes.in_code);
             builder.add_other_line(line, false);
         } else if !builder.add_box(line, line_start) {
-            builder.add_other_line(line, true);
+            note_if_like_a_box(&mut unread_boxes.in_other_forms);
+            builder.add_other_line(line, !LIKE_AN_OPEN_BOX.is_match(line));
         }
         line_start += whole_line.len();
     }
-    Outline { blocks: builder.blocks, boxes_in_code }
+    give_keys(&mut builder.blocks);
+    Outline { blocks: builder.blocks, unread_boxes }
+}
+
+fn give_keys(blocks: &mut [Block]) {
+    let mut headings: Vec<&Heading> = Vec::new();
+    let mut boxes_by_path: HashMap<String, Vec<&mut Checkbox>> = HashMap::new();
+    for block in blocks {
+        match block {
+            Block::Heading(heading) => {
+                // The file's title tells no section from another.
+                headings.retain(|outer| outer.level > 1 && outer.level < heading.level);
+                headings.push(heading);
+            }
+            Block::Box(checkbox) => {
+                let mut path: Vec<String> = headings.iter().map(|heading| heading.text.clone()).collect();
+                path.extend(checkbox.parents.iter().map(|parent| one_line(parent)));
+                path.push(one_line(&checkbox.text));
+                boxes_by_path.entry(path.join("\n")).or_default().push(checkbox);
+            }
+            Block::Prose(_) => {}
+        }
+    }
+
+    // Only their order tells equal boxes apart, and it means nothing once one is added or removed.
+    for (path, equal_boxes) in boxes_by_path {
+        let count = equal_boxes.len();
+        for (position, checkbox) in equal_boxes.into_iter().enumerate() {
+            checkbox.key = format!("{path}\n{position} of {count}");
+        }
+    }
 }
 
 #[derive(Default)]
 struct Builder {
     blocks: Vec<Block>,
-    heading: String,
-    times_seen: HashMap<String, usize>,
     /// The indexes of the boxes that a further line may belong to, outermost first.
     unclosed_boxes: Vec<usize>,
     follows_a_box_line: bool,
@@ -155,10 +202,10 @@ struct Builder {
 
 impl Builder {
     fn add_heading(&mut self, level: usize, line: &str) {
-        self.heading = one_line(&line.trim_matches(['#', ' ']).replace("**", ""));
+        let text = one_line(&line.trim_matches(['#', ' ']).replace("**", ""));
         self.unclosed_boxes.clear();
         self.follows_a_box_line = false;
-        self.blocks.push(Block::Heading(Heading { level, text: self.heading.clone() }));
+        self.blocks.push(Block::Heading(Heading { level, text }));
     }
 
     /// Returns false if the line is no box.
@@ -171,18 +218,23 @@ impl Builder {
             text = if found.get(3).is_some() { format!("{text} (optional)") } else { format!("*{text}") };
         }
 
-        let key = format!("{}\n{}", self.heading, one_line(&text));
-        let times_seen = self.times_seen.entry(key.clone()).or_default();
-        *times_seen += 1;
+        let indent = indent_of(line);
+        self.close_boxes_from(indent);
+        let mut parents = Vec::new();
+        for index in &self.unclosed_boxes {
+            if let Block::Box(parent) = &self.blocks[*index] {
+                parents.push(parent.text.clone());
+            }
+        }
         let checkbox = Checkbox {
-            indent: indent_of(line),
+            indent,
             is_ticked: inside.as_str().contains(['x', 'X', '✓', '✔']),
             text,
             details: Vec::new(),
-            key: format!("{key}\n{times_seen}"),
+            parents,
+            key: String::new(),
             inside: line_start + inside.start()..line_start + inside.end(),
         };
-        self.close_boxes_from(checkbox.indent);
         self.unclosed_boxes.push(self.blocks.len());
         self.blocks.push(Block::Box(checkbox));
         self.follows_a_box_line = true;

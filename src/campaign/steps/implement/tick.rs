@@ -63,7 +63,7 @@ impl Ticker<'_> {
         // A fixed time makes each attempt's tick the same, so that unchanged work keeps its diff.
         let time = self.campaign.origin.opened_at;
         match task_files::tick::apply(Path::new(&tick.file), &bytes, &tick.marks, time) {
-            Some(ticked) if ticked.bytes != bytes => {
+            Some(ticked) if ticked.missing.is_empty() && ticked.bytes != bytes => {
                 Ok(Some(repo.objects().rewrite_files(tree, &[(&file, ticked.bytes)])?))
             }
             _ => Ok(None),
