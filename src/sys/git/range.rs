@@ -35,6 +35,10 @@ impl Repo {
     /// Returns the commit that a revision names. In a shallow clone, a missing commit may only be unfetched,
     /// so the error's cause is then `TooShallow`.
     pub fn commit_named(&self, revision: &str) -> Result<CommitId> {
+        self.commit_or_hint(revision, "give a commit or a branch")
+    }
+
+    fn commit_or_hint(&self, revision: &str, hint: &str) -> Result<CommitId> {
         if let Some(commit) = self.revision(revision)? {
             return Ok(commit);
         }
@@ -44,7 +48,7 @@ impl Repo {
         if revision == "HEAD" {
             return Err(Error::usage("this branch has no commits yet").hint("make a first commit"));
         }
-        Err(Error::usage(format!("{revision:?} names no commit")).hint("give a commit, a branch, or BASE..TIP"))
+        Err(Error::usage(format!("{revision:?} names no commit")).hint(hint))
     }
 
     /// Reads a range as a person gives it.
@@ -56,7 +60,7 @@ impl Repo {
             return self.range_between(base_name, tip_name);
         }
         let name = text.unwrap_or("HEAD");
-        let tip = self.commit_named(name)?;
+        let tip = self.commit_or_hint(name, "give a commit, a branch, or BASE..TIP")?;
         let branch = self.branch_named(name)?;
 
         let means_a_branch = text.is_none() || branch.as_deref() == text;
@@ -122,7 +126,20 @@ impl Repo {
 
     /// Lists the commits that `tip` has and `base` lacks, along first parents and oldest first.
     pub fn first_parents(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
-        let listing = self.git(["rev-list", "--first-parent", "--reverse", tip, &format!("^{base}")]).text()?;
+        self.first_parents_outside(std::slice::from_ref(base), tip)
+    }
+
+    /// Returns the commits on the first-parent line of `tip` that none of the bases has, oldest first.
+    pub fn first_parents_outside(&self, bases: &[CommitId], tip: &CommitId) -> Result<Vec<CommitId>> {
+        let exclusions = bases.iter().map(|base| format!("^{base}"));
+        let listing = self.git(["rev-list", "--first-parent", "--reverse", tip]).args(exclusions).text()?;
+        listing.lines().map(|id| id.parse().map_err(Error::environment)).collect()
+    }
+
+    /// Returns the newest commits that `commit` shares with the others. Only criss-cross merges give more than one.
+    pub fn meeting_points(&self, commit: &CommitId, others: &[CommitId]) -> Result<Vec<CommitId>> {
+        let others = others.iter().map(ToString::to_string);
+        let listing = self.git(["merge-base", "--all", commit]).args(others).answer()?.unwrap_or_default();
         listing.lines().map(|id| id.parse().map_err(Error::environment)).collect()
     }
 

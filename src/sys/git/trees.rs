@@ -58,7 +58,7 @@ impl TreeEntry {
 
 /// The result of applying a change on top of another tree.
 pub struct Replay {
-    /// The files that conflict hold conflict markers.
+    /// The text files whose lines conflict hold conflict markers. Other conflicts leave no trace in it.
     pub tree: TreeId,
     /// The first paths that conflict, or `None` if the change applied cleanly.
     pub conflicts: Option<Vec<String>>,
@@ -186,7 +186,21 @@ impl Repo {
 
     /// Returns the files that still hold the conflict markers of a `replay`.
     pub fn unresolved(&self, candidate: &Candidate) -> Result<Vec<String>> {
-        let search = ["--name-only", "-z", "-G^<<<<<<< [0-9a-f]{40}", &candidate.base, &candidate.commit];
+        self.paths_with_new_markers(&candidate.base, &candidate.commit)
+    }
+
+    /// Returns every path at which a `replay` conflicts and leaves no markers, such as a binary or a deleted file.
+    pub fn conflicts_without_markers(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<Vec<String>> {
+        let (ours, theirs) = self.commits_to_merge(from, to, onto)?;
+        let merged = self.merge_and_list(&ours, &theirs, usize::MAX)?;
+        let with_markers = self.paths_with_new_markers(onto, &merged.tree)?;
+        let mut paths = merged.conflicts.unwrap_or_default();
+        paths.retain(|path| !with_markers.contains(path));
+        Ok(paths)
+    }
+
+    fn paths_with_new_markers(&self, old: &str, new: &str) -> Result<Vec<String>> {
+        let search = ["--name-only", "-z", "-G^<<<<<<< [0-9a-f]{40}", old, new];
         let listing = self.diff_tree().args(search).bytes()?;
         Ok(records(&listing).map(|path| path.to_str_lossy().into_owned()).collect())
     }
@@ -218,18 +232,23 @@ impl Repo {
             .args(arguments)
     }
 
-    /// Applies the change from `from` to `to` on `onto`. Git 2.39 cannot be told a merge base, so it is
-    /// given three throwaway commits whose history implies one.
+    /// Applies the change from `from` to `to` on `onto`.
     pub fn replay(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<Replay> {
         if from == onto {
             return Ok(Replay { tree: to.clone(), conflicts: None });
         }
+        let (ours, theirs) = self.commits_to_merge(from, to, onto)?;
+        self.settle_ticks(self.merge(&ours, &theirs)?, from, to, onto)
+    }
+
+    /// Git 2.39 cannot be told a merge base, so it is given three throwaway commits whose history implies one.
+    fn commits_to_merge(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<(CommitId, CommitId)> {
         let objects = self.objects();
         let author = &self.record_author();
         let base = objects.write_commit(from, &[], author, "Base")?;
         let ours = objects.write_commit(onto, &[&base], author, "Target")?;
         let theirs = objects.write_commit(to, &[&base], author, "Change")?;
-        self.settle_ticks(self.merge(&ours, &theirs)?, from, to, onto)
+        Ok((ours, theirs))
     }
 
     /// Returns the tree that merging two commits gives, or `None` if they conflict or share no history.
@@ -244,6 +263,10 @@ impl Repo {
     }
 
     pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Replay> {
+        self.merge_and_list(ours, theirs, MAX_LISTED_CONFLICTS)
+    }
+
+    fn merge_and_list(&self, ours: &CommitId, theirs: &CommitId, max_conflicts: usize) -> Result<Replay> {
         let mut call = self.git(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs]);
         let output = call.output()?;
         let mut fields = records(&output.stdout).map(|field| field.to_str_lossy().into_owned());
@@ -253,7 +276,7 @@ impl Repo {
         if output.status.success() {
             return Ok(Replay { tree, conflicts: None });
         }
-        Ok(Replay { tree, conflicts: Some(fields.take(MAX_LISTED_CONFLICTS).collect()) })
+        Ok(Replay { tree, conflicts: Some(fields.take(max_conflicts).collect()) })
     }
 }
 
