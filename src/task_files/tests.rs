@@ -458,3 +458,8 @@ fn a_heading_that_is_a_task_takes_nothing_from_the_other_sections() {
         assert_eq!(reading(&format!("## {heading}\n- [ ] Read\n## Bugs\n- [ ] Login\n"), &[]).items, [first, "login"]);
     }
 }
+
+#[test]
+fn a_box_under_the_next_bullet_is_no_step_of_the_box_before_it() {
+    assert_eq!(reading("- Backend\n  - [ ] Api\n- Frontend\n    - [ ] Page\n", &[]).items, ["api", "page"]);
+}

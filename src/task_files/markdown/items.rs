@@ -55,7 +55,8 @@ pub fn families<'o>(boxes: impl Iterator<Item = &'o Checkbox>) -> Vec<Vec<&'o Ch
 fn is_below(checkbox: &Checkbox, parent: &Checkbox) -> bool {
     let continues_its_number = id_of(checkbox).strip_prefix(id_of(parent)).is_some_and(|rest| rest.starts_with('.'));
     // One stray space makes no sub-item in Markdown either.
-    continues_its_number || checkbox.indent > parent.indent + 1
+    let is_indented = checkbox.indent > parent.indent + 1;
+    continues_its_number || (is_indented && !checkbox.parents.is_empty())
 }
 
 /// A ticked box is still an open item while a box below it is open. An empty box is no item.
