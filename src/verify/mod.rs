@@ -74,7 +74,7 @@ pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
     let mut report = VerifyReport::new(Some(&range), Some(policy_used));
     let squashes = SquashFinder::new(repo, &rules, &evidence, &range.tip);
     let coverage = Coverage { repo, rules: &rules, evidence: &evidence, trusted: &trusted, squashes: &squashes };
-    coverage.judge(&range.base, &chain, &mut report)?;
+    coverage.judge(&chain, &mut report)?;
     judge_protocols(repo, &evidence, &mut report)?;
     let rerun_on_tip = flags::judge(repo, &rules, &evidence, &change, rerun, &mut report)?;
     GateCheck { repo, rules: &rules, evidence: &evidence, rerun, rerun_on_tip }.judge(each_commit, &mut report)?;
@@ -94,7 +94,7 @@ pub fn verify(repo: &Repo, request: VerifyRequest) -> Result<VerifyReport> {
 
 fn read_commits(repo: &Repo, range: &Range) -> Result<(Candidate, Chain)> {
     let change = repo.change_in(range)?;
-    let chain = Chain::of(repo, &range.base, &range.tip)?;
+    let chain = Chain::of(repo, vec![range.base.clone()], &range.tip)?;
     Ok((change, chain))
 }
 

@@ -29,11 +29,15 @@ pub struct Node {
     pub id: CommitId,
     pub commit: Commit,
     pub changes: Vec<RawChange>,
+    /// The newest commits of the chain's bases that it has in its history. Only a merge can change these.
+    meeting_points: Vec<CommitId>,
 }
 
 /// The first-parent commits of a range, oldest first. Position 0 is their base, and position `n` the last.
 pub struct Chain {
     pub base: CommitId,
+    /// The commits whose work is taken as given: the range's base, and for a merged branch, what it was merged into.
+    pub bases: Vec<CommitId>,
     base_tree: TreeId,
     pub nodes: Vec<Node>,
 }
@@ -42,20 +46,22 @@ pub struct Chain {
 pub struct Span<'e> {
     pub from: usize,
     pub to: usize,
+    /// The commit that the diff starts from. It is the one at `from`, or a commit of the base that was merged in.
+    pub diff_base: CommitId,
     pub diff: Diff,
     pub reviews: Vec<StoredReview<'e>>,
 }
 
 impl Chain {
-    pub fn of(repo: &Repo, base: &CommitId, tip: &CommitId) -> Result<Self> {
+    pub fn of(repo: &Repo, bases: Vec<CommitId>, tip: &CommitId) -> Result<Self> {
         let objects = repo.objects();
-        let ids = repo.first_parents(base, tip)?;
+        let ids = repo.first_parents_outside(&bases, tip)?;
         let commits = ids.iter().map(|id| objects.commit(id)).collect::<Result<Vec<_>>>()?;
         let start = match commits.first() {
             Some(first) => first.parents.first(),
             None => Some(tip),
         };
-        let Some(start) = start.filter(|start| objects.has(start) && leads_to(repo, start, base)).cloned() else {
+        let Some(start) = start.filter(|start| objects.has(start) && leads_to(repo, start, &bases)).cloned() else {
             return Err(too_shallow("the range's first commits are not in it"));
         };
 
@@ -64,10 +70,37 @@ impl Chain {
         trees.extend(commits.iter().map(|commit| &commit.tree));
         let changes_of_each = repo.raw_changes_along(&trees)?;
         let mut nodes = Vec::new();
+        let mut meeting_points = vec![start.clone()];
         for ((id, commit), changes) in ids.into_iter().zip(commits).zip(changes_of_each) {
-            nodes.push(Node { id, commit, changes });
+            if commit.parents.len() > 1 {
+                let after_the_merge = repo.meeting_points(&id, &bases)?;
+                // At the edge of a shallow clone, git hides a commit's parents, and finds none.
+                if !after_the_merge.is_empty() {
+                    meeting_points = after_the_merge;
+                }
+            }
+            nodes.push(Node { id, commit, changes, meeting_points: meeting_points.clone() });
         }
-        Ok(Self { base: start, base_tree, nodes })
+        Ok(Self { base: start, bases, base_tree, nodes })
+    }
+
+    /// Returns the newest commits of the bases that merges between two positions have brought in.
+    pub fn merged_base_commits(&self, from: usize, to: usize) -> Vec<&CommitId> {
+        let before = self.meeting_points(from);
+        self.meeting_points(to).iter().filter(|commit| !before.contains(commit)).collect()
+    }
+
+    fn meeting_points(&self, position: usize) -> &[CommitId] {
+        match position {
+            0 => std::slice::from_ref(&self.base),
+            _ => &self.nodes[position - 1].meeting_points,
+        }
+    }
+
+    /// Returns the side that the commit at a position merges, if it is a merge that changes no file.
+    pub fn side_of_an_empty_merge(&self, position: usize) -> Option<&CommitId> {
+        let node = &self.nodes[position - 1];
+        if node.changes.is_empty() { node.commit.parents.get(1) } else { None }
     }
 
     pub fn tree(&self, position: usize) -> &TreeId {
@@ -89,6 +122,19 @@ impl Chain {
         format!("{}..{}", short(self.id(from)), short(self.id(to)))
     }
 
+    /// Writes the range whose review covers the commits between two positions. It shows what their merges undo.
+    pub fn range_to_review(&self, from: usize, to: usize) -> String {
+        let mut start = self.id(from);
+        if let Some(merged) = self.merged_base_commits(from, to).first() {
+            start = merged;
+        } else if to == from + 1
+            && let Some(side) = self.side_of_an_empty_merge(to)
+        {
+            start = side;
+        }
+        format!("{}..{}", short(start), short(self.id(to)))
+    }
+
     /// Names the commits between two positions for a message.
     pub fn describe(&self, from: usize, to: usize) -> String {
         match to - from {
@@ -98,8 +144,8 @@ impl Chain {
     }
 }
 
-fn leads_to(repo: &Repo, start: &CommitId, base: &CommitId) -> bool {
-    start == base || repo.is_ancestor(start, base).unwrap_or(false)
+fn leads_to(repo: &Repo, start: &CommitId, bases: &[CommitId]) -> bool {
+    bases.contains(start) || bases.iter().any(|base| repo.is_ancestor(start, base).unwrap_or(false))
 }
 
 /// The net change of a run of commits, grown backwards one commit at a time.
@@ -185,11 +231,12 @@ impl<'e> Search<'e> {
             if diff.files == 0 {
                 continue;
             }
+            let diff_base = chain.id(from).clone();
             let reviews = evidence.reviews_of(&diff.hash);
             if reviews.is_empty() {
-                self.near.push(Span { from, to, diff, reviews: evidence.reviews_near(net.footprint) });
+                self.near.push(Span { from, to, diff_base, diff, reviews: evidence.reviews_near(net.footprint) });
             } else {
-                self.found.push(Span { from, to, diff, reviews });
+                self.found.push(Span { from, to, diff_base, diff, reviews });
             }
         }
     }

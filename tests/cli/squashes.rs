@@ -3,7 +3,7 @@
 use crate::{
     deviations::{CHANGE_ONE, declare, with_a_that},
     integrity::project,
-    support::{Outcome, World, task},
+    support::{Outcome, World, files, task},
     verify::{LINES, branched},
 };
 
@@ -126,4 +126,79 @@ fn a_yes_to_a_campaigns_change_of_a_test_holds_in_a_squash_and_covers_no_commit_
         let report = world.squash("feature").verify_the_squash().exits(code).json();
         assert_eq!(report["findings"].to_string().contains("g() == 9"), bends_another_test, "{report}");
     }
+}
+
+/// A reviewed branch, and then a fix on main.
+fn behind_a_fix() -> World {
+    let world = branched("");
+    world.review_singly("b.txt", "b").on_main("shared.txt", "fixed\n");
+    world
+}
+
+fn verify_the_branch(world: &World) -> Outcome {
+    world.run(&["verify", "main..HEAD", "--rerun", "--json"])
+}
+
+#[test]
+fn a_branch_that_undoes_its_bases_work_needs_a_review_that_saw_the_undoing() {
+    let ways = [
+        "git merge -s ours main",
+        "git merge main && git revert --no-edit main",
+        "git merge --no-commit main && git restore -SW --source HEAD shared.txt && echo c > c.txt && git add . \
+         && git commit -m Merge && git autopilot review HEAD~..HEAD",
+        "git switch -c side main && git revert --no-edit main && git switch feature && git merge side",
+        "git switch -c side main && git revert --no-edit main && echo c > c.txt && git add . && git commit -m C \
+         && git autopilot review HEAD && git switch feature && git merge side",
+        "git switch -c side main~ && git commit --allow-empty -m None && git switch feature && git merge -s ours side main",
+    ];
+    for way in ways {
+        let world = behind_a_fix();
+        let undone = world.command("sh", &["-c", way]).output().unwrap();
+        assert!(undone.status.success(), "{way}: {undone:?}");
+        assert_eq!(world.read("shared.txt"), LINES, "{way}");
+        verify_the_branch(&world).exits(1);
+        world.review_singly("d.txt", "d");
+        let report = verify_the_branch(&world).exits(1);
+
+        world.git(&["switch", "--quiet", "--detach", "main"]);
+        world.git(&["merge", "--quiet", "--no-ff", "feature"]);
+        verify_the_branch(&world).exits(1);
+        world.squash("feature").verify_the_squash().exits(1);
+
+        world.mend(&report);
+        let prompts = files(&world.outside("prompts"));
+        assert!(prompts.values().any(|prompt| String::from_utf8_lossy(prompt).contains("-fixed")), "{way}");
+        world.run(&["verify", "main~..feature", "--rerun"]).exits(0);
+        // A squash is matched with its branch only if the branch has merged the base in itself.
+        if !way.ends_with("git merge side") {
+            world.verify_the_squash().exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_merge_that_keeps_its_bases_work_needs_no_review_of_its_own() {
+    for has_the_fix_already in [false, true] {
+        let world = behind_a_fix();
+        if has_the_fix_already {
+            world.review_singly("shared.txt", "fixed\n");
+        }
+        world.git(&["merge", "--quiet", "main"]);
+        verify_the_branch(&world).exits(0);
+
+        let merged_again = world.git(&["commit-tree", "-p", "HEAD", "-p", "main", "-m", "Again", "HEAD^{tree}"]);
+        world.run(&["verify", &format!("HEAD..{merged_again}"), "--rerun"]).exits(0);
+    }
+}
+
+#[test]
+fn a_merge_that_discards_a_branch_is_reviewed_against_that_branch() {
+    let world = behind_a_fix();
+    world.git(&["switch", "--quiet", "--detach", "main"]);
+    world.git(&["merge", "--quiet", "--strategy", "ours", "feature"]);
+
+    let report = verify_the_branch(&world).exits(1).says("discards the work that it merges");
+
+    world.mend(&report);
+    verify_the_branch(&world).exits(0);
 }

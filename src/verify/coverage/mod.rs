@@ -3,6 +3,7 @@
 mod best_cover;
 mod changes;
 mod failed_examples;
+mod merges;
 mod squashes;
 mod uncovered;
 mod verdict;
@@ -43,13 +44,19 @@ pub struct Coverage<'a> {
 
 impl<'a> Coverage<'a> {
     /// Adds a line for each first-parent commit, and a problem for whatever keeps the range from passing.
-    pub fn judge(&self, base: &CommitId, chain: &Chain, report: &mut VerifyReport) -> Result<()> {
+    pub fn judge(&self, chain: &Chain, report: &mut VerifyReport) -> Result<()> {
         let mut search = Search::by_hash(self.evidence, chain);
-        self.add_spans_past_merges(base, chain, &mut search)?;
+        self.add_spans_from_merged_commits(chain, &mut search)?;
         if self.rules.verify.same_diff != Some(true) {
             search.by_replay(self.repo, chain)?;
         }
-        let verdicts = self.judge_spans(chain, &search.found);
+        let mut verdicts = Vec::new();
+        for (span, verdict) in search.found.iter().zip(self.judge_spans(chain, &search.found)) {
+            // A review that could not see an undoing covers nothing, but what it objects to stands.
+            if !verdict.reasons.is_empty() || !self.hides_an_undoing(chain, span)? {
+                verdicts.push(verdict);
+            }
+        }
 
         note_campaign_work(self.evidence, chain, &verdicts, report);
         let covering = best_cover(chain.nodes.len(), &verdicts);
@@ -61,26 +68,6 @@ impl<'a> Coverage<'a> {
         self.raise_failed_examinations(chain, &search.found, &positions, report);
         let finder = ChangeFinder { coverage: self, chain, positions: &positions };
         report.changes.extend(finder.covered_changes(&verdicts, &covering));
-        Ok(())
-    }
-
-    /// A branch that has merged its base in is reviewed from that point, which is not on its first-parent line.
-    fn add_spans_past_merges(&self, base: &CommitId, chain: &Chain, search: &mut Search<'a>) -> Result<()> {
-        let mut merged_base = None;
-        for (node, to) in chain.nodes.iter().zip(1..) {
-            if let [_, side] = &node.commit.parents[..]
-                && self.repo.objects().has(side)
-                && self.repo.is_ancestor(side, base)?
-            {
-                merged_base = Some(side);
-            }
-            let Some(side) = merged_base else { continue };
-            let diff = self.repo.diff(side, &node.id)?;
-            let reviews = self.evidence.reviews_of(&diff.hash);
-            if !reviews.is_empty() {
-                search.found.push(Span { from: 0, to, diff, reviews });
-            }
-        }
         Ok(())
     }
 
@@ -163,7 +150,7 @@ impl<'a> Coverage<'a> {
 
     /// Makes a problem that a new review of these commits mends.
     fn review_again(&self, kind: VerifyStatus, message: String, chain: &Chain, from: usize, to: usize) -> Problem {
-        let range = chain.range(from, to);
+        let range = chain.range_to_review(from, to);
         Problem::new(kind, message, &["git", "autopilot", "review", &range, "--policy-from", short(self.trusted)])
     }
 }

@@ -45,7 +45,7 @@ impl UncoveredCommit<'_> {
     pub fn judge(&self, report: &mut VerifyReport, gaps: &mut Vec<Gap>) -> Result<VerifyStatus> {
         let Coverage { repo, rules, .. } = *self.coverage;
         let commit = &self.node.commit;
-        if self.node.changes.is_empty() {
+        if self.changes_nothing()? {
             return Ok(VerifyStatus::Exact);
         }
         let failed = self.failed_verdict();
@@ -59,7 +59,12 @@ impl UncoveredCommit<'_> {
                 return self.judge_merged_side(first, side, report);
             }
             if rules.verify.demands(Demand::Review) && !rules.exempts(commit) {
-                gaps.push(self.gap(VerifyStatus::Changed, "is a merge that adds content of its own"));
+                let what = if self.node.changes.is_empty() {
+                    "is a merge that discards the work that it merges"
+                } else {
+                    "is a merge that adds content of its own"
+                };
+                gaps.push(self.gap(VerifyStatus::Changed, what));
                 return Ok(VerifyStatus::Changed);
             }
         }
@@ -92,6 +97,24 @@ impl UncoveredCommit<'_> {
         let status = gap.status;
         gaps.push(gap);
         Ok(status)
+    }
+
+    /// A merge with its first parent's files may still undo work: that of a side which the first parent lacks.
+    fn changes_nothing(&self) -> Result<bool> {
+        let repo = self.coverage.repo;
+        let commit = &self.node.commit;
+        if !self.node.changes.is_empty() {
+            return Ok(false);
+        }
+        let [first, sides @ ..] = &commit.parents[..] else { return Ok(true) };
+        let merged_base_commits = self.chain.merged_base_commits(self.position - 1, self.position);
+        // The base is tried too, since a side that is built on it may have undone its work.
+        for other in sides.iter().chain(merged_base_commits) {
+            if !repo.objects().has(other) || repo.clean_merge(first, other)?.as_ref() != Some(&commit.tree) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn is_within(&self, from: usize, to: usize) -> bool {
@@ -128,10 +151,12 @@ impl UncoveredCommit<'_> {
         Ok(if has_the_same_tree { worst } else { on_a_new_base(worst) })
     }
 
-    /// Raises the problems of the commits that `head` has and `base` lacks, and returns their worst status.
+    /// Raises the problems of the commits that `head` adds to `base` and the chain's bases, and returns their worst status.
     fn judge_branch(&self, base: &CommitId, head: &CommitId, report: &mut VerifyReport) -> Result<VerifyStatus> {
         let lines_before = report.commits.len();
-        self.coverage.judge(base, &Chain::of(self.coverage.repo, base, head)?, report)?;
+        let mut bases = self.chain.bases.clone();
+        bases.push(base.clone());
+        self.coverage.judge(&Chain::of(self.coverage.repo, bases, head)?, report)?;
         let worst = report.commits.drain(lines_before..).map(|line| line.status).max();
         Ok(worst.unwrap_or(VerifyStatus::Exact))
     }
