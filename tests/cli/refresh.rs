@@ -518,3 +518,57 @@ fn after_a_squash_of_the_lower_campaign_only_the_upper_ones_tasks_are_replayed()
     world.run(&["accept", "--campaign", &upper]).exits(0).says("by fast-forward");
     assert_verifies_in_a_fresh_clone(&world, &base);
 }
+
+/// A ready campaign whose task has done `work`, and does `resolution` in any later attempt.
+fn ready_after(work: &str, resolution: &str) -> World {
+    let world = World::new();
+    world.write("logo.bin", "\0old").write("old.txt", LINES).configure(GATE);
+    world.roles(&format!(
+        "implementer() {{ if [ $ATTEMPT = 1 ]; then echo a > a.txt; {work}; else {resolution}; fi; }}"
+    ));
+    world.carry_out(&[task("a", "scope = ['a.txt', 'logo.bin', 'old.txt']")]).exits(0);
+    world
+}
+
+#[test]
+fn a_conflict_without_markers_is_explained_to_the_implementer_and_put_to_the_reviewer() {
+    let the_tasks_side = "It is now as the task had it, which undoes";
+    let the_other_side = "It is now as the other work has it, without";
+    let cases = [
+        (r"printf '\000mine' > logo.bin", r"printf '\000theirs' > logo.bin", "logo.bin: the task and", the_other_side),
+        ("echo more >> old.txt", "rm old.txt", "old.txt: the task changed it, and other work deleted", the_tasks_side),
+        ("rm old.txt", "echo more >> old.txt", "old.txt: the task deleted it", the_other_side),
+        ("rm old.txt", "mv old.txt new.txt", "new.txt: one side moved", the_other_side),
+    ];
+    for (work, other_work, kind, side) in cases {
+        let world = ready_after(work, ":");
+        assert!(world.command("sh", &["-c", other_work]).status().unwrap().success());
+        world.commit("Move on");
+
+        world.run(&["refresh"]).exits(0).says("has no markers");
+
+        for name in ["implementer-a-2", "reviewer-a-2"] {
+            let prompt = world.prompt(name);
+            assert!(prompt.contains(kind) && prompt.contains(side), "{prompt}");
+            assert!(!prompt.contains("Resolve the conflict markers"));
+        }
+        assert!(world.prompt("reviewer-a-2").contains("c2: A conflict with other work is settled"));
+        world.assert_sound();
+    }
+}
+
+#[test]
+fn a_later_attempt_is_told_again_of_a_conflict_without_markers_and_can_get_its_own_side_back() {
+    let resolution = r#"if [ $ATTEMPT = 2 ]; then echo broken > a.txt; else
+        echo a > a.txt
+        commit=$(sed -n 's/.*side is in commit \([0-9a-f]*\).*/\1/p' "$AUTOPILOT_CONTEXT_FILE")
+        git restore --source="$commit" -- logo.bin
+    fi"#;
+    let world = ready_after(r"printf '\000mine' > logo.bin", resolution);
+    world.write("logo.bin", "\0theirs").commit("Move on");
+
+    world.run(&["refresh"]).exits(0);
+
+    assert_eq!(world.landed("logo.bin"), "\0mine");
+    assert!(world.prompt("reviewer-a-3").contains("It is now as the task had it"));
+}

@@ -15,6 +15,7 @@ mod rewind;
 mod scan;
 mod seal;
 mod second_judge;
+mod unmarked_conflicts;
 mod work_so_far;
 
 use crate::{

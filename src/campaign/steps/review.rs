@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{TaskWork, assignment, deviations, judges_briefing};
+use super::{TaskWork, assignment, deviations, judges_briefing, unmarked_conflicts};
 use crate::{
     model::{
         campaign::{event::Event, state::Campaign},
@@ -25,12 +25,15 @@ pub fn task(ctx: &StepContext, task_work: &TaskWork, events: &mut Vec<Event>) ->
     if work.candidate.diff.files == 0 {
         earlier.extend(campaign.audits.iter().filter(|audit| audit.is_about(&work.candidate)).cloned());
     }
+    let mut criteria = task.spec.acceptance.clone();
+    criteria.extend(unmarked_conflicts::criteria(ctx.runtime.repo, task_work)?);
+    criteria.extend(deviations::criteria(task_work));
     let request = ReviewRequest {
         assignment: assignment(Role::Reviewer, campaign, Some(task), task.attempt_count()),
         candidate: &work.candidate,
         campaign: campaign.link(Some(&task.spec.id)),
         depth: campaign.policy.depth_for(&task.spec),
-        criteria: Criterion::numbered(task.spec.acceptance.iter().chain(&deviations::criteria(task_work))),
+        criteria: Criterion::numbered(&criteria),
         branch: None,
         waived: waived_findings(campaign),
         open: campaign.findings_to_review(Some(&task.spec.id)),

@@ -17,6 +17,7 @@ use super::{
     red_base::BaseFailure,
     rewind::Rewind,
     task::{Attempt, Dispute},
+    unmarked_conflict::UnmarkedConflict,
 };
 use crate::model::{
     base::{
@@ -289,6 +290,11 @@ pub enum Event {
     Conflicted {
         task: TaskId,
         paths: Vec<String>,
+    },
+    /// An implementer is about to get files in which one side of each of these conflicts is missing.
+    ConflictedWithoutMarkers {
+        task: TaskId,
+        conflicts: Vec<UnmarkedConflict>,
     },
     Landed {
         task: TaskId,

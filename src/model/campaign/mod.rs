@@ -48,4 +48,5 @@ pub mod tasks;
 #[cfg(test)]
 mod tests;
 mod ticking;
+pub mod unmarked_conflict;
 mod withdrawal;

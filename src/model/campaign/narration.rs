@@ -134,6 +134,10 @@ impl Event {
                 format!("{task}: the commit that was reviewed is not in this clone, so it is reviewed again")
             }
             Self::Conflicted { task, paths } => format!("{task}: conflicts in {}", some_of(paths, 5)),
+            Self::ConflictedWithoutMarkers { task, conflicts } => {
+                let paths: Vec<&String> = conflicts.iter().map(|conflict| &conflict.path).collect();
+                format!("{task}: the conflict in {} has no markers, so the reviewer will judge it", some_of(&paths, 5))
+            }
             Self::Landed { task, landing, .. } if !landing.makes_a_commit() => format!("{task}: needs no change"),
             Self::Landed { task, landing, deviations, .. } if !deviations.is_empty() => {
                 format!("{task}: landed as {}, with {}", short(&landing.commit), count(deviations.len(), "deviation"))

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     blocker::Blocker, extension::Cause, finding_dispute::FindingDispute, replanning::Replanning, setback::Setback,
+    unmarked_conflict::UnmarkedConflict,
 };
 use crate::model::{
     base::{
@@ -70,6 +71,9 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deviations: Vec<Deviation>,
     pub work: Option<Work>,
+    /// The conflicts without markers that its work has met since it last landed. Its reviewer must judge each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmarked_conflicts: Vec<UnmarkedConflict>,
     pub judgements: Vec<Judgement>,
     /// The findings that its implementers have held to be wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -191,6 +195,7 @@ impl Task {
             notes: Vec::new(),
             deviations: Vec::new(),
             work: None,
+            unmarked_conflicts: Vec::new(),
             judgements: Vec::new(),
             disputes: Vec::new(),
             setbacks: Vec::new(),
@@ -235,6 +240,12 @@ impl Task {
         if matches!(self.parked, Some(Blocker::Fault { .. })) {
             self.unpark();
         }
+    }
+
+    /// Notes conflicts without markers. Each takes the place of an earlier one at its path.
+    pub fn note_unmarked_conflicts(&mut self, conflicts: &[UnmarkedConflict]) {
+        self.unmarked_conflicts.retain(|earlier| conflicts.iter().all(|conflict| conflict.path != earlier.path));
+        self.unmarked_conflicts.extend_from_slice(conflicts);
     }
 
     /// Discards its examples, so that the examiner writes new ones.

@@ -16,7 +16,7 @@ use disputes::Disputes;
 use starting_point::StartingPoint;
 use tick::Ticker;
 
-use super::assignment;
+use super::{assignment, unmarked_conflicts};
 use crate::{
     agent::{Response, reply},
     campaign::commit_rules,
@@ -72,6 +72,11 @@ pub fn run(ctx: &StepContext, campaign: &Campaign, task: &Task, events: &mut Vec
         try_commit_message(ctx, campaign, task)?;
     }
     let start = starting_point::of_task(ctx.runtime.repo, campaign, task)?;
+    if !start.unmarked_conflicts.is_empty() {
+        // Work that is salvaged after a halt no longer conflicts, so this is stored before the implementer starts.
+        let conflicts = start.unmarked_conflicts.clone();
+        (ctx.record)(Event::ConflictedWithoutMarkers { task: task.spec.id.clone(), conflicts })?;
+    }
     let question = implementers_question(ctx, campaign, task, number, &start)?;
     let setup_failure = workspace.prepare(campaign.tip(), &start.tree, &|doing| ctx.progress(doing))?;
     // If earlier work broke the setup, mending that is part of the job.
@@ -112,6 +117,7 @@ fn implementers_question<'c>(
     let mut context = prompt::context(campaign, task, start, &secrets);
     context["lockfiles"] = lockfiles::brought_by_scope(ctx.runtime.repo, campaign, task)?.into();
     context["base_gained"] = new_base::commits_gained(ctx.runtime.repo, campaign, task, &start.conflicts)?.into();
+    context["unmarked_conflicts"] = describe_unmarked_conflicts(ctx, campaign, task, start)?.into();
     context["task_file"] = campaign.tick_in_commits(task).map(|tick| tick.file.clone()).into();
     context["lessons"] = remind::lessons(ctx, campaign, job.clone())?.into();
     failed_example::add_to(&mut context, &ctx.runtime.pool.state_dir, campaign, task)?;
@@ -121,6 +127,18 @@ fn implementers_question<'c>(
     question.secrets = secrets;
     question.profile_role = roles(campaign, &job)[0];
     Ok(question)
+}
+
+/// Those of earlier attempts are told again, since nothing in the files would remind the implementer of them.
+fn describe_unmarked_conflicts(
+    ctx: &StepContext,
+    campaign: &Campaign,
+    task: &Task,
+    start: &StartingPoint,
+) -> Result<Vec<String>> {
+    let mut task = task.clone();
+    task.note_unmarked_conflicts(&start.unmarked_conflicts);
+    unmarked_conflicts::for_the_implementer(ctx.runtime.repo, &task.unmarked_conflicts, campaign.tip(), &start.tree)
 }
 
 /// An attempt whose workspace and prompt are ready.

@@ -64,7 +64,7 @@ pub(super) fn context(campaign: &Campaign, task: &Task, start: &StartingPoint, s
         "notes": campaign.notes_on(&task.spec.id),
         "refused_to_others": refused_to_other_tasks(campaign, task),
         "plan_was_read": campaign.plan_was_seen() && task.added.is_none(),
-        "conflicts": start.conflicts,
+        "conflicts": start.paths_with_markers(),
         "left_ignored": left_ignored,
         "failed_gates": failed_gates(campaign, task),
         "open_findings": findings_context(&campaign.open_findings(Some(&task.spec.id))),

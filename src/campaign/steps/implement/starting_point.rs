@@ -1,6 +1,7 @@
 //! Works out the tree that an attempt starts from.
 
 use crate::{
+    campaign::steps::unmarked_conflicts,
     error::Result,
     model::{
         base::{
@@ -10,6 +11,7 @@ use crate::{
         campaign::{
             state::Campaign,
             task::{Task, Work},
+            unmarked_conflict::UnmarkedConflict,
         },
         evidence::{
             deviation::Declarations,
@@ -27,11 +29,18 @@ pub(super) struct StartingPoint {
     pub undone: Vec<RawChange>,
     /// Those of them that lacked only a declaration.
     undeclared: Vec<RawChange>,
-    /// The paths that hold conflict markers.
+    /// The paths that conflict with the tip, or still hold conflict markers.
     pub conflicts: Vec<String>,
+    /// The conflicts with the tip that left no markers.
+    pub unmarked_conflicts: Vec<UnmarkedConflict>,
 }
 
 impl StartingPoint {
+    pub fn paths_with_markers(&self) -> Vec<&String> {
+        let has_markers = |path: &&String| self.unmarked_conflicts.iter().all(|conflict| conflict.path != **path);
+        self.conflicts.iter().filter(has_markers).collect()
+    }
+
     /// Returns the snapshot's tree with each undone change that is now declared made again, unless the file has changed
     /// in another way since. There is none if no such change is left.
     pub fn with_declared_changes(
@@ -68,6 +77,7 @@ pub(super) fn of_task(repo: &Repo, campaign: &Campaign, task: &Task) -> Result<S
             undone: Vec::new(),
             undeclared: Vec::new(),
             conflicts: Vec::new(),
+            unmarked_conflicts: Vec::new(),
         },
     };
     let drift = protocol::drift(repo, campaign.protocol(), &start.tree)?;
@@ -81,13 +91,13 @@ fn carry_onto_tip(repo: &Repo, campaign: &Campaign, task: &Task, work: &Work) ->
     let undone = forbidden_changes(repo, campaign, task, work)?;
     let allowed_tree = repo.objects().revert(&candidate.tree, &undone)?;
     let replay = repo.replay(&repo.tree_of(&candidate.base)?, &allowed_tree, campaign.tip_tree())?;
-    let conflicts = match replay.conflicts {
-        Some(paths) => paths,
-        None => repo.unresolved(candidate)?,
+    let (conflicts, unmarked_conflicts) = match replay.conflicts {
+        Some(paths) => (paths, unmarked_conflicts::find(repo, campaign, candidate, &allowed_tree)?),
+        None => (repo.unresolved(candidate)?, Vec::new()),
     };
     let mut undeclared = undone.clone();
     undeclared.retain(|change| campaign.lacks_only_a_declaration(task, change));
-    Ok(StartingPoint { tree: replay.tree, undone, undeclared, conflicts })
+    Ok(StartingPoint { tree: replay.tree, undone, undeclared, conflicts, unmarked_conflicts })
 }
 
 /// Returns the work's changes to paths outside its limits, and to the files that judge it, that it cannot land with.

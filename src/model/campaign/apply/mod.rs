@@ -193,6 +193,9 @@ pub fn apply(campaign: &mut Campaign, event: &Event) -> Result<(), Illegal> {
         Event::Replayed { task, candidate } => work::replay(campaign, task, candidate)?,
         Event::ReviewedCommitLost { task } => work_mut(campaign, task)?.replayed_from.clear(),
         Event::Conflicted { task, paths } => work_mut(campaign, task)?.conflicts = paths.clone(),
+        Event::ConflictedWithoutMarkers { task, conflicts } => {
+            task_mut(campaign, task)?.note_unmarked_conflicts(conflicts);
+        }
         Event::Landed { task, landing, gates, whole, since_baseline, deviations } => {
             work::land(campaign, task, landing)?;
             task_mut(campaign, task)?.deviations = deviations.clone();

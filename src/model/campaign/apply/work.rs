@@ -58,6 +58,7 @@ pub fn leave_behind(campaign: &mut Campaign, id: &TaskId) -> Result<(), Illegal>
     let task = note_setback(campaign, id)?;
     let was_finished = task.work.as_ref().is_some_and(|work| work.finished);
     task.work = None;
+    task.unmarked_conflicts.clear();
     if was_finished && !had_failed {
         task.attempts.pop();
     }
@@ -164,6 +165,7 @@ pub fn land(campaign: &mut Campaign, id: &TaskId, landing: &Landing) -> Result<(
     task.state = TaskState::Landed;
     task.landing = Some(landing.clone());
     task.work = None;
+    task.unmarked_conflicts.clear();
     task.parked = None;
     task.setbacks.clear();
     campaign.rewinds.queue.retain(|queued| queued != id);
