@@ -26,28 +26,45 @@ use crate::{
 /// The search for a squashed or rebased merge tries no more of the target's commits than this.
 const MAX_SEARCHED_COMMITS: usize = 50;
 
-/// Returns where the branch or its upstream has all that the campaign has landed. It asks no remote.
-pub fn find(repo: &Repo, campaign: &Campaign, target: &TargetBranch) -> Result<Option<BranchTip>> {
+/// Where a branch took in all that a campaign has landed.
+pub struct FoundMerge {
+    /// The branch, with its tip if that still has the work as it landed, and otherwise with the commit that merged it.
+    pub at: BranchTip,
+    /// Whether later commits have reverted the work, or changed its lines.
+    pub has_changed_since: bool,
+}
+
+/// Looks in the branch and in its upstream. It asks no remote.
+pub fn find(repo: &Repo, campaign: &Campaign, target: &TargetBranch) -> Result<Option<FoundMerge>> {
     if campaign.tip_tree() == campaign.base_tree() {
         return Ok(None);
     }
     for tip in target.tips().filter(|tip| tip.commit != *campaign.base()) {
-        if let Some(commit) = commit_with_the_work(repo, campaign, &tip.commit)? {
-            return Ok(Some(BranchTip { name: tip.name.clone(), commit }));
+        if let Some(found) = find_in(repo, campaign, tip)? {
+            return Ok(Some(found));
         }
     }
     Ok(None)
 }
 
-fn commit_with_the_work(repo: &Repo, campaign: &Campaign, tip: &CommitId) -> Result<Option<CommitId>> {
-    if repo.is_ancestor(campaign.tip(), tip)? {
-        return Ok(Some(tip.clone()));
-    }
+/// Says that a branch no longer has a campaign's work as it was merged.
+pub fn describe_a_later_change(branch: &str, merge: &CommitId) -> String {
+    format!("it was merged into {branch} at {}, and has been reverted or changed there since", short(merge))
+}
+
+fn find_in(repo: &Repo, campaign: &Campaign, branch: &BranchTip) -> Result<Option<FoundMerge>> {
+    let tip = &branch.commit;
+    let changed_after =
+        |commit: CommitId| FoundMerge { at: BranchTip { name: branch.name.clone(), commit }, has_changed_since: true };
     let tree = repo.tree_of(tip)?;
     let replay = repo.replay(campaign.base_tree(), campaign.tip_tree(), &tree)?;
-    let Some(conflicts) = replay.conflicts else {
-        return Ok(if replay.tree == tree { Some(tip.clone()) } else { None });
-    };
+    if replay.conflicts.is_none() && replay.tree == tree {
+        return Ok(Some(FoundMerge { at: branch.clone(), has_changed_since: false }));
+    }
+    if repo.is_ancestor(campaign.tip(), tip)? {
+        return Ok(Some(changed_after(commit_that_merged(repo, campaign.tip(), tip)?)));
+    }
+    let Some(conflicts) = replay.conflicts else { return Ok(None) };
 
     // Later commits may have changed the same lines again. The merge is then an earlier change to those files.
     let changes = campaign.whole.iter().flat_map(|whole| &whole.diff.changes);
@@ -60,10 +77,22 @@ fn commit_with_the_work(repo: &Repo, campaign: &Campaign, tip: &CommitId) -> Res
         .text()?;
     for commit in listing.lines().take(MAX_SEARCHED_COMMITS).filter_map(|line| line.parse().ok()) {
         if has_change(repo, &commit, campaign.base_tree(), campaign.tip_tree())? {
-            return Ok(Some(commit));
+            return Ok(Some(changed_after(commit)));
         }
     }
     Ok(None)
+}
+
+/// Returns the oldest commit on a branch's first-parent line that has `work` in its history.
+fn commit_that_merged(repo: &Repo, work: &CommitId, branch_tip: &CommitId) -> Result<CommitId> {
+    let line = repo.first_parents(work, branch_tip)?;
+    let Some(oldest) = line.first() else { return Ok(work.clone()) };
+    let was_fast_forwarded = repo.objects().commit(oldest)?.parents.first() == Some(work);
+    if was_fast_forwarded {
+        return Ok(work.clone());
+    }
+    let position = line.partition_point(|commit| !repo.is_ancestor(work, commit).unwrap_or(false));
+    Ok(line.get(position).unwrap_or(branch_tip).clone())
 }
 
 /// Closes a campaign as accepted, because this commit merged its pull request. It does nothing if it is accepted.

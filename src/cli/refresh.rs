@@ -50,10 +50,16 @@ fn tip_of_the_target(repo: &Repo, campaign: &Campaign) -> Result<BranchTip> {
         return Err(Error::usage(message).hint("name what to build on with --onto REVISION"));
     };
     if campaign.state == CampaignState::Ready
-        && let Some(merged_at) = merged::find(repo, campaign, &target)?
+        && let Some(found) = merged::find(repo, campaign, &target)?
     {
-        return Err(Error::usage(format!("{} has all of the campaign's work already", merged_at.name))
-            .hint(format!("close it with `git autopilot accept --campaign {}`", campaign.id())));
+        let message = if found.has_changed_since {
+            merged::describe_a_later_change(&found.at.name, &found.at.commit)
+        } else {
+            format!("{} has all of the campaign's work already", found.at.name)
+        };
+        return Err(
+            Error::usage(message).hint(format!("close it with `git autopilot accept --campaign {}`", campaign.id()))
+        );
     }
     Ok(target.newest(repo)?.clone())
 }

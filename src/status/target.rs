@@ -1,7 +1,7 @@
 //! Words what `accept` would meet in the target, and changes the advice to fit.
 
 use crate::{
-    campaign::accept::outlook::Outlook,
+    campaign::{accept::outlook::Outlook, merged},
     model::{
         base::{ids::short, text::some_of},
         campaign::{
@@ -15,7 +15,9 @@ const MAX_NAMED_PATHS: usize = 4;
 
 pub fn describe(outlook: &Outlook) -> String {
     match outlook {
-        Outlook::Merged { branch, commit } => format!("{branch} has all that has landed, at {}", short(commit)),
+        Outlook::Merged { branch, commit, has_changed_since: true } => merged::describe_a_later_change(branch, commit),
+        Outlook::Merged { branch, commit, .. } => format!("{branch} has all that has landed, at {}", short(commit)),
+        Outlook::NoTarget { branch } => format!("there is no branch {branch}"),
         Outlook::Conflicts { branch, paths } => {
             format!("it conflicts with {branch} in {}", some_of(paths, MAX_NAMED_PATHS))
         }
@@ -44,6 +46,7 @@ pub fn decision(campaign: &Campaign, outlook: &Outlook) -> Option<String> {
     }
     Some(match outlook {
         Outlook::Merged { branch, .. } => format!("It was merged into {branch}. Close it."),
+        Outlook::NoTarget { branch } => format!("There is no branch {branch}. Accept it into another, or give it up."),
         Outlook::Conflicts { branch, .. } => format!("It conflicts with {branch}. Refresh it, or give it up."),
         Outlook::OnUncommittedWork { .. } => "Commit the work that it is built on, then accept it.".into(),
         Outlook::Stacked { on, .. } => format!("Accept {on} first, and then this one."),
@@ -63,6 +66,7 @@ pub fn next_steps(campaign: &Campaign, outlook: &Outlook, usual: Vec<NextStep>, 
             Outlook::Conflicts { branch, .. } => {
                 others.push(step(&format!("Or first have it fitted to {branch}"), &["refresh"]));
             }
+            Outlook::NoTarget { .. } => others.extend(accepting.into_iter().map(into_a_named_branch)),
             Outlook::OnUncommittedWork { .. } | Outlook::Stacked { .. } => {}
         }
         return others;
@@ -71,6 +75,7 @@ pub fn next_steps(campaign: &Campaign, outlook: &Outlook, usual: Vec<NextStep>, 
     let mut steps = Vec::new();
     match outlook {
         Outlook::Merged { .. } => return vec![step("Close it", &["accept"])],
+        Outlook::NoTarget { .. } => steps.push(step("Bring it into a branch", &["accept", "--into", "BRANCH"])),
         Outlook::Conflicts { .. } => steps.push(step("Have an agent resolve that", &["refresh"])),
         Outlook::OnUncommittedWork { .. } => steps.push(NextStep::new("See what to commit", &["git", "status"])),
         Outlook::Stacked { on, conflicts } => {
@@ -86,6 +91,11 @@ pub fn next_steps(campaign: &Campaign, outlook: &Outlook, usual: Vec<NextStep>, 
     }
     steps.extend(others);
     steps
+}
+
+fn into_a_named_branch(mut accept: NextStep) -> NextStep {
+    accept.argv.extend(["--into".into(), "BRANCH".into()]);
+    accept
 }
 
 fn is_an_accept(step: &NextStep) -> bool {

@@ -32,7 +32,7 @@ fn a_merge_in_the_upstream_is_noticed_after_a_fetch_and_accept_closes_it() {
         world.git(&["fetch", "--quiet"]);
 
         world.run(&["status"]).exits(0).says("It was merged into origin/main. Close it.").omits("refresh");
-        world.run(&["refresh"]).exits(2).says("has all of the campaign's work already");
+        world.run(&["refresh"]).exits(2).says("it was merged into origin/main at");
         world.run(&["accept"]).exits(0).says("merged into origin/main outside the tool");
         assert_eq!(world.status()["campaign"]["state"], "accepted");
         assert_eq!(world.git(&["rev-parse", "main"]), main);
@@ -44,11 +44,45 @@ fn a_merge_in_the_upstream_is_noticed_after_a_fetch_and_accept_closes_it() {
 fn a_squash_that_was_reverted_is_no_merge() {
     let world = ready();
     squash(&world, &world.branch());
-    world.run(&["status"]).exits(0).says("It was merged into main");
+    world.run(&["status"]).exits(0).says("It was merged into main").says("main has all that has landed");
+    world.run(&["refresh"]).exits(2).says("has all of the campaign's work already");
 
     world.git(&["revert", "--no-edit", "HEAD"]);
 
     world.run(&["status"]).exits(0).says("Accept it into main");
+}
+
+#[test]
+fn a_merge_that_was_reverted_is_named_by_the_commit_that_merged_it() {
+    for way in ["--no-ff", "--ff-only"] {
+        let world = ready();
+        if way == "--no-ff" {
+            world.write("before.txt", "before\n").commit("Move on");
+        }
+        let before = world.git(&["rev-parse", "HEAD"]);
+        world.git(&["merge", "--quiet", way, "--no-edit", &world.branch()]);
+        let merge = world.git(&["rev-parse", "HEAD"]);
+        world.write("after.txt", "after\n").commit("Move on again");
+        world.git(&["restore", "--source", &before, "shared.txt"]);
+        let revert = world.commit("Take it back");
+
+        let screen = world.run(&["status"]).exits(0).says("reverted or changed").says(&merge[..10]);
+        screen.omits("has all that has landed").omits(&revert[..10]);
+        world.run(&["refresh"]).exits(2).says("reverted or changed");
+        world.run(&["accept"]).exits(0).says("reverted or changed").says(&merge[..10]).omits(&revert[..10]);
+        assert_eq!(world.git(&["rev-parse", "main"]), revert);
+    }
+}
+
+#[test]
+fn a_target_that_was_renamed_has_to_be_named() {
+    let world = ready();
+    world.git(&["branch", "--move", "main", "trunk"]);
+
+    world.run(&["status"]).exits(0).says("There is no branch main").says("--into BRANCH").omits("Accept it into main");
+    world.run(&["refresh", "--onto", "nosuch"]).exits(2).says("give a commit or a branch").omits("BASE..TIP");
+    world.run(&["verify", "nosuch"]).exits(2).says("BASE..TIP");
+    world.run(&["accept", "--into", "trunk"]).exits(0);
 }
 
 #[test]

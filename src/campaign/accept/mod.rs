@@ -41,7 +41,7 @@ pub struct Choice<'a> {
 pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Observer) -> Result<Campaign> {
     let mut log = Log::open(repo, id)?;
     requests::take_waiting(&mut log)?;
-    if log.campaign().state == CampaignState::Accepted || close_if_merged(&mut log, &choice)? {
+    if log.campaign().state == CampaignState::Accepted || close_if_merged(&mut log, &choice, observer)? {
         return Ok(log.campaign().clone());
     }
     let partial = match log.campaign().state {
@@ -103,7 +103,7 @@ pub fn accept(repo: &Repo, id: &CampaignId, choice: Choice, observer: &dyn Obser
 }
 
 /// Closes a campaign whose work the branch or its upstream has already, and reports whether it did.
-fn close_if_merged(log: &mut Log, choice: &Choice) -> Result<bool> {
+fn close_if_merged(log: &mut Log, choice: &Choice, observer: &dyn Observer) -> Result<bool> {
     let repo = log.repo();
     let campaign = log.campaign();
     let is_ready = campaign.state == CampaignState::Ready;
@@ -111,13 +111,15 @@ fn close_if_merged(log: &mut Log, choice: &Choice) -> Result<bool> {
     let Some(name) = choice.into.as_ref().or(campaign.origin.target.as_ref()) else { return Ok(false) };
     if may_be_closed
         && let Some(branch) = TargetBranch::named(repo, name)?
-        && let Some(merged_at) = merged::find(repo, campaign, &branch)?
+        && let Some(found) = merged::find(repo, campaign, &branch)?
     {
-        // The usual way has nothing to do then but to record it.
-        if is_ready && merged_at.commit == branch.local.commit {
+        if found.has_changed_since {
+            observer.notice(&merged::describe_a_later_change(&found.at.name, &found.at.commit));
+        } else if is_ready && found.at.commit == branch.local.commit {
+            // The usual way has nothing to do then but to record it.
             return Ok(false);
         }
-        merged::record(log, merged_at, None)?;
+        merged::record(log, found.at, None)?;
         return Ok(true);
     }
     Ok(false)

@@ -5,13 +5,13 @@ use serde::Serialize;
 
 use crate::{
     campaign::{
-        merged,
+        merged::{self, FoundMerge},
         refresh::{conflicting_paths, overlap, target::TargetBranch},
     },
     error::Result,
     model::{
         base::ids::{CampaignId, CommitId},
-        campaign::state::Campaign,
+        campaign::state::{Campaign, CampaignState},
     },
     store::campaigns,
     sys::git::Repo,
@@ -21,10 +21,16 @@ use crate::{
 #[derive(Clone, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Outlook {
-    /// This branch has all of it already.
+    /// All of it was merged into this branch already.
     Merged {
         branch: String,
         commit: CommitId,
+        /// Whether later commits have reverted the work, or changed its lines. `commit` is then the one that merged it.
+        has_changed_since: bool,
+    },
+    /// The branch that it started on has been renamed or deleted, or this clone never had it.
+    NoTarget {
+        branch: String,
     },
     Conflicts {
         branch: String,
@@ -43,12 +49,20 @@ pub enum Outlook {
 
 /// Returns `None` if nothing is in the way, or nothing has landed that is to stay as it is.
 pub fn of(repo: &Repo, campaign: &Campaign) -> Result<Option<Outlook>> {
-    if !campaign.state.is_open() || campaign.tip() == campaign.base() {
+    let has_landed_work = campaign.tip() != campaign.base();
+    let may_be_accepted = campaign.state == CampaignState::Ready || (campaign.state.is_open() && has_landed_work);
+    if !may_be_accepted {
         return Ok(None);
     }
-    let Some(target) = TargetBranch::of_campaign(repo, campaign)? else { return Ok(None) };
-    if let Some(merged_at) = merged::find(repo, campaign, &target)? {
-        return Ok(Some(Outlook::Merged { branch: merged_at.name, commit: merged_at.commit }));
+    let Some(name) = &campaign.origin.target else { return Ok(None) };
+    let Some(target) = TargetBranch::named(repo, name)? else {
+        return Ok(Some(Outlook::NoTarget { branch: name.clone() }));
+    };
+    if !has_landed_work {
+        return Ok(None);
+    }
+    if let Some(FoundMerge { at, has_changed_since }) = merged::find(repo, campaign, &target)? {
+        return Ok(Some(Outlook::Merged { branch: at.name, commit: at.commit, has_changed_since }));
     }
     if !campaign.rewinds.wanted.is_empty() {
         return Ok(None);
