@@ -6,7 +6,7 @@ import pytest
 from harness import CHECKOUT, tools
 from harness.local_forge import NO_COMMIT, PROJECT, WAYS_TO_MERGE, LocalForge
 from harness.machine import Machine
-from harness.recipes import TOKEN, recipe
+from harness.recipes import TOKEN, gitlab_jobs_started_by, recipe
 from harness.repo import GOAL, Repo
 
 FORK, OTHER_FORK = "contributor/project", "another/project"
@@ -295,12 +295,56 @@ def test_each_car_of_a_merge_train_passes_and_a_forks_code_does_not_run_in_the_t
 
     assert_green(of_the_fork)
     assert of_the_fork.seen_by_gate is None
+    assert "NOT checked: no gate has run on the merged tree" in of_the_fork.log
+    assert f"git autopilot sync --adopt {forge.url(FORK)}" in of_the_fork.log
+    assert "NOT checked" not in of_the_project.log and "--adopt" not in of_the_project.log
     assert_green(of_the_project)
     assert of_the_project.seen_by_gate is not None
     for request in (from_fork, own):
         slip_in_a_commit(forge, request)
         job = forge.gitlab_job(request, PROJECT, merged_result(forge, request, way, forge.tip()))
         assert_red_for_want_of_a_review(job)
+
+
+@pytest.mark.parametrize("way", WAYS_TO_MERGE)
+def test_gitlab_passes_a_forks_merge_once_its_evidence_is_adopted(forge, way):
+    request = by_hand(forge, FORK)
+    move_main(forge)
+    push = forge.merge(way, request)
+    job = forge.gitlab_job_after(push)
+    assert_red_for_want_of_a_review(job)
+    assert "sync --adopt" in job.log
+
+    forge.scratch.autopilot("sync", "--adopt", forge.url(FORK), "--policy-from", push["event"]["before"])
+    forge.delete_fork(FORK)
+
+    assert_green(forge.gitlab_job_after(push))
+
+
+def test_gitlab_finds_after_the_merge_that_a_fork_breaks_a_gate_only_on_the_merged_tree(forge):
+    own = by_hand(forge, PROJECT, {"left.txt": "fine alone\n"})
+    from_fork = by_hand(forge, FORK, {"right.txt": "fine alone\n"})
+    assert_green(forge.gitlab_job_after(forge.merge("merge", own)))
+    assert_green(forge.gitlab_job(from_fork, PROJECT, merged_result(forge, from_fork, "merge", forge.tip())))
+    forge.scratch.autopilot("sync", "--adopt", forge.url(FORK))
+
+    job = forge.gitlab_job_after(forge.merge("merge", from_fork))
+
+    assert not job.passed and "gate `test`" in job.log and "did not pass" in job.log
+    assert "has no review" not in job.log
+
+
+def test_gitlab_judges_a_first_push_and_a_force_push_to_the_default_branch_only(forge):
+    start, reviewed = forge.tip(), by_hand(forge, PROJECT).head
+    move_main(forge)
+
+    forced = forge.push(reviewed)
+    assert_green(forge.gitlab_job_after(forced))
+    assert_green(forge.gitlab_job_after(forced | {"event": {"before": NO_COMMIT}}))
+    assert_red_for_want_of_a_review(forge.gitlab_job_after(forge.push(forge.commit_on(start, UNREVIEWED))))
+    assert forge.gitlab_job_after(forge.push(start)).passed
+    other_branch = {"CI_PIPELINE_SOURCE": "push", "CI_COMMIT_BRANCH": "topic", "CI_DEFAULT_BRANCH": "main"}
+    assert gitlab_jobs_started_by(other_branch) == []
 
 
 def test_a_recipe_that_was_not_filled_in_says_so(forge):

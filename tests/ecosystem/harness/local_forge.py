@@ -159,6 +159,7 @@ class LocalForge:
         self.scratch.git("push", "--quiet", "origin", f"+{request.head}:{ref_path}")
         self.scratch.git("push", "--quiet", self.url(runs_in), f"{commit}:refs/pipelines/{commit}")
         predefined = {
+            "CI_PIPELINE_SOURCE": "merge_request_event",
             "CI_COMMIT_SHA": commit,
             "CI_PROJECT_ID": runs_in,
             "CI_PROJECT_URL": f"{self.server_url}/{runs_in}",
@@ -171,3 +172,15 @@ class LocalForge:
             "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": target,
         }
         return run_gitlab_job(self.root / f"job-{next(self.job_numbers)}", predefined, filled_in)
+
+    def gitlab_job_after(self, push: Json) -> Job:
+        """`push` is the event that `push` or `merge` returned."""
+        predefined = {
+            "CI_PIPELINE_SOURCE": "push",
+            "CI_COMMIT_BRANCH": "main",
+            "CI_DEFAULT_BRANCH": "main",
+            "CI_COMMIT_BEFORE_SHA": push["event"]["before"],
+            "CI_COMMIT_SHA": push["sha"],
+            "CI_PROJECT_URL": f"{self.server_url}/{PROJECT}",
+        }
+        return run_gitlab_job(self.root / f"job-{next(self.job_numbers)}", predefined)

@@ -138,8 +138,25 @@ def run_github_job(root: Path, name: str, github: Json, replies: Path, is_cached
     return runner.job(True)
 
 
+def gitlab_rule_holds(condition: str, predefined: dict[str, str]) -> bool:
+    """Knows as much of GitLab's conditions as the recipe uses, and refuses the rest."""
+    for part in condition.split(" && "):
+        comparison = re.fullmatch(r'\$(\w+) == (?:\$(\w+)|"([^"]*)")', part)
+        assert comparison, f"cannot evaluate {part}"
+        name, other_name, literal = comparison.groups()
+        if predefined.get(name) != (predefined[other_name] if other_name else literal):
+            return False
+    return True
+
+
+def gitlab_jobs_started_by(predefined: dict[str, str]) -> list[Json]:
+    jobs = recipe("gitlab-ci.yml").values()
+    return [job for job in jobs if any(gitlab_rule_holds(rule["if"], predefined) for rule in job["rules"])]
+
+
 def run_gitlab_job(root: Path, predefined: dict[str, str], filled_in: dict[str, str] = SOURCE) -> Job:
-    job = recipe("gitlab-ci.yml")["autopilot-verify"]
+    """Runs the one job that such a pipeline has."""
+    (job,) = gitlab_jobs_started_by(predefined)
     runner = Runner(root)
     assert job["variables"]["GIT_DEPTH"] == "0"
     assert runner.run(GITLAB_CHECKOUT, predefined), runner.log
