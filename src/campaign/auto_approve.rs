@@ -58,6 +58,9 @@ fn obstacles(repo: &Repo, campaign: &Campaign, envelope: &Envelope) -> Result<Ve
     if origin.dirty_base {
         obstacles.push("it starts from uncommitted work".into());
     }
+    if origin.issue.as_ref().is_some_and(|issue| issue.needs_reading) {
+        obstacles.push("its issue is by someone without write access".into());
+    }
     if policy.overrides.agent_template.is_some() {
         obstacles.push("it has an agent template".into());
     }

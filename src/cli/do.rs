@@ -13,12 +13,15 @@ use crate::{
     forge::{self, IssueNumber},
     model::{
         base::text::some_of,
-        campaign::{blocker::Blocker, event::Author},
+        campaign::{
+            blocker::Blocker,
+            event::{Author, IssueLink},
+        },
         terms::{plan::Plan, policy::Overrides, run_limits::RunLimits},
     },
-    notify::Notification,
     runner::{Observer, preflight},
     status::report,
+    store::campaigns,
     sys::files,
     task_files,
     tracker::issue,
@@ -102,6 +105,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let (goal, issue) = match args.issue {
         Some(number) => {
             let issue = issue::read(&*forge::connect(&session.repo, None)?, number, &session.progress)?;
+            refuse_a_second_campaign(session, &issue.link)?;
             (issue.goal, Some(issue.link))
         }
         None => (read_goal(&args, plan.as_ref().or(draft.as_ref()))?, None),
@@ -141,15 +145,21 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
 
     let campaign = driver::drive(log, RunLimits::until(args.away.until), &session.progress)?;
-    let status = session.status(&campaign);
     if campaign.blocker != Some(Blocker::Approval) {
-        session.print(&status, |status| format!("\n{}", status.text()));
-        let notification = Notification::of_end(&campaign, serde_json::json!(status));
-        notification.send_about(&session.repo, &campaign, &session.progress);
+        run::report_the_end(session, &campaign, true);
         return Ok(campaign.exit());
     }
+    let status = session.status(&campaign);
     let screen = session.approval_screen(&campaign)?.text();
     Ok(session.print(&status, |status| format!("{screen}\n{}", status.text())))
+}
+
+fn refuse_a_second_campaign(session: &Session, link: &IssueLink) -> Result<()> {
+    let (all, _unreadable) = campaigns::all(&session.repo)?;
+    let Some(open) = issue::campaign_for(&all, link).filter(|campaign| campaign.state.is_open()) else { return Ok(()) };
+    let id = open.id();
+    Err(Error::usage(format!("campaign {id} is open, and has that issue"))
+        .hint(format!("see `git autopilot status --campaign {id}`, or abandon it to start again")))
 }
 
 /// Takes the goal from `--file`, from the argument, or else from the plan.

@@ -2,13 +2,14 @@
 
 use super::{Session, away::Away, output};
 use crate::{
-    error::{Exit, Result},
+    error::{Error, Exit, Result},
     forge::{self, PullState},
     model::{base::ids::CampaignId, campaign::state::Campaign, terms::run_limits::RunLimits},
     notify::Notification,
-    pull_request::{Publisher, publish::Published},
+    pull_request::{Publisher, publish::Published, watch::Watches},
     runner::{Observer, preflight},
     store::campaigns::{self, Purpose},
+    sys::cancel::Cancel,
     tracker::patience::Patience,
     unattended::duty::Duty,
 };
@@ -55,7 +56,10 @@ impl Publishing {
         let publisher = publisher(session, false)?;
         let branch = session.repo.current_branch()?;
         let head = preflight::head(&session.repo)?;
-        Patience::OF_A_PERSON.wait_for(&session.progress, || publisher.check_starting_point(branch.as_deref(), &head))
+        Patience::OF_A_PERSON.wait_for(&session.progress, || {
+            publisher.check_login()?;
+            publisher.check_starting_point(branch.as_deref(), &head)
+        })
     }
 
     /// Opens the pull request of a campaign whose run has just ended, and follows it. The command has printed its
@@ -76,19 +80,20 @@ impl Publishing {
             return Ok(campaign.exit());
         }
 
-        let patience = Patience::OF_THE_NIGHT.until(away.until);
-        let opening = publisher(session, false).and_then(|publisher| {
-            let published = patience.wait_for(&session.progress, || publisher.publish(campaign.id(), None))?;
-            Ok((publisher, published))
-        });
-        let (publisher, published) = opening.inspect_err(|error| {
-            Notification::of_failure(error).send_about(&session.repo, campaign, &session.progress);
-        })?;
-        session.progress.notice(published.text().trim_end());
-        if !self.watch {
+        let id = campaign.id();
+        if Duty::WatchPullRequest(id.clone()).is_under_way(&session.repo) {
+            session.progress.notice("its pull request is being watched, and the watch brings it up to date");
             return Ok(campaign.exit());
         }
-        Ok(exit_of(&watch(&publisher, campaign.id(), away)?))
+        let notify =
+            |error: &Error| Notification::of_failure(error).send_about(&session.repo, campaign, &session.progress);
+        let publisher = publisher(session, false).inspect_err(notify)?;
+        Duty::WatchPullRequest(id.clone()).carry_out(&session.repo, |cancel| {
+            let patience = Patience::OF_THE_NIGHT.until(away.until);
+            let published = patience.wait_for(&session.progress, || publisher.publish(id, None)).inspect_err(notify)?;
+            session.progress.notice(published.text().trim_end());
+            if self.watch { Ok(exit_of(&watch(&publisher, id, away, cancel)?)) } else { Ok(campaign.exit()) }
+        })
     }
 }
 
@@ -132,18 +137,20 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         return Ok(session.print(&published, Published::text));
     }
     session.progress.notice(&format!("watching {}", published.url));
-    let ending = watch(&publisher, id, args.away)?;
+    let ending = duty.carry_out(&session.repo, |cancel| watch(&publisher, id, args.away, cancel))?;
     session.print(&ending, Published::text);
     Ok(exit_of(&ending))
 }
 
-fn watch(publisher: &Publisher, id: &CampaignId, away: Away) -> Result<Published> {
+fn watch(publisher: &Publisher, id: &CampaignId, away: Away, cancel: &Cancel) -> Result<Published> {
     let limits = || Ok(RunLimits::until(away.until));
-    let duty = Duty::WatchPullRequest(id.clone());
-    let mut endings =
-        duty.carry_out(publisher.repo, |cancel| publisher.watch(std::slice::from_ref(id), &limits, cancel))?;
-    let (_, ending) = endings.pop().expect("each watch has an ending");
-    ending
+    let mut watches = Watches::new(publisher, &limits);
+    watches.add(id, None);
+    loop {
+        if let Some((_, ending)) = watches.round(cancel)?.pop() {
+            return ending;
+        }
+    }
 }
 
 fn exit_of(ending: &Published) -> Exit {

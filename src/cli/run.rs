@@ -119,24 +119,28 @@ pub fn carry_out(session: &Session, log: Log, away: Away, publishing: Publishing
     let at_the_start = log.campaign().clone();
     let had_work = at_the_start.state.is_unfinished();
     let limits = RunLimits::until(away.until);
-    if away.detach && (had_work || publishing.watch) {
-        return detach_once_approved(session, log, away, publishing);
+    let notify_of_failure =
+        |error: &Error| Notification::of_failure(error).send_about(&session.repo, &at_the_start, &session.progress);
+    if away.detach && (had_work || publishing.pr) {
+        return detach_once_approved(session, log, away, publishing).inspect_err(notify_of_failure);
     }
 
-    let campaign = match drive_with_approvals(session, log, limits) {
-        Ok(campaign) => campaign,
-        Err(error) => {
-            Notification::of_failure(&error).send_about(&session.repo, &at_the_start, &session.progress);
-            return Err(error);
-        }
-    };
-    let status = session.status(&campaign);
-    session.print(&status, |status| format!("\n{}", status.text()));
-    if had_work {
-        let notification = Notification::of_end(&campaign, serde_json::json!(status));
-        notification.send_about(&session.repo, &campaign, &session.progress);
-    }
+    let campaign = drive_with_approvals(session, log, limits).inspect_err(notify_of_failure)?;
+    report_the_end(session, &campaign, had_work);
     Ok(publishing.after_the_work(session, &campaign, away))
+}
+
+/// Prints where a run has ended. With `notify`, it also tells whoever is not watching.
+pub fn report_the_end(session: &Session, campaign: &Campaign, notify: bool) {
+    let status = session.status(campaign);
+    session.print(&status, |status| format!("\n{}", status.text()));
+    if notify {
+        Notification::of_end(campaign, serde_json::json!(status)).send_about(
+            &session.repo,
+            campaign,
+            &session.progress,
+        );
+    }
 }
 
 /// Stays at the terminal for as long as there may be a plan for the person to approve.
@@ -159,7 +163,7 @@ fn detach_once_approved(session: &Session, mut log: Log, away: Away, publishing:
         campaign.terms().is_none() || campaign.approval().is_some() || obtain_approval(session, &campaign)?
     };
     if !may_go_on {
-        session.print(&session.status(&campaign), |status| format!("\n{}", status.text()));
+        report_the_end(session, &campaign, true);
         return Ok(campaign.exit());
     }
 

@@ -10,7 +10,10 @@ use crate::{
     },
     runner::Observer,
     status::Status,
-    store::campaigns::{self, Purpose},
+    store::{
+        campaigns::{self, Purpose},
+        log::has_driver,
+    },
     unattended::duty::Duty,
 };
 
@@ -22,21 +25,24 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    if args.task.is_none() && session.wanted_campaign().is_none() && Duty::RunTheQueue.stop(&session.repo)? {
-        session.progress.notice("the queue has stopped; `git autopilot queue run` goes on");
+    if args.task.is_none() && session.wanted_campaign().is_none() && Duty::RunTheQueue.ask_to_stop(&session.repo)? {
+        Duty::RunTheQueue.wait_for_its_end(&session.repo)?;
+        session.progress.notice("the queue has stopped; `git autopilot queue run` starts it again");
         let campaign = session.campaign_if_any(Purpose::Look)?;
         let status = campaign.map_or_else(Status::empty, |campaign| session.status(&campaign));
         return Ok(session.print(&status, Status::text));
     }
 
-    let mut campaign = session.campaign(Purpose::Change)?;
-    let watch = Duty::WatchPullRequest(campaign.id().clone());
-    if args.task.is_none() && watch.stop(&session.repo)? {
-        session.progress.notice("the watch has stopped; `git autopilot pr --watch` goes on");
-        campaign = campaigns::latest(&session.repo, campaign.id())?;
-        if !campaign.state.is_active() {
-            return Ok(session.print_status(&campaign));
+    let campaign = session.campaign(Purpose::Change)?;
+    let id = campaign.id();
+    let watch = Duty::WatchPullRequest(id.clone());
+    if args.task.is_none() && watch.ask_to_stop(&session.repo)? {
+        if has_driver(&session.repo, id) {
+            requests::ask(&session.repo, id, Ask::Stop, &session.progress)?;
         }
+        watch.wait_for_its_end(&session.repo)?;
+        session.progress.notice(&format!("the watch has stopped; `git autopilot pr --watch --campaign {id}` goes on"));
+        return Ok(session.print_status(&campaigns::latest(&session.repo, id)?));
     }
     if let Some(task) = &args.task
         && !campaign.tasks.contains(task)

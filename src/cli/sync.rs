@@ -47,7 +47,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         }
         None => Adopted::default(),
     };
-    let options = SyncOptions { dry_run, accept_rewrite, adopted_heads: &adopted.heads };
+    let options = SyncOptions { dry_run, accept_rewrite, adopted_heads: &adopted.heads, only_campaign: None };
     let mut synced = sync(&session.repo, &remote, options, include_private)?;
     synced.problems.extend(adopted.problems);
 

@@ -152,6 +152,8 @@ impl RunSettings {
 pub struct PullRequestSettings {
     /// Fix tasks that failing checks may add to one campaign. The default is 3.
     pub fixes: Option<u32>,
+    /// Times that new comments may be taken up on one pull request. The default is 10.
+    pub review_rounds: Option<u32>,
     /// The shortest wait between two looks at a pull request. The default is 30 seconds.
     pub poll_interval: Option<Period>,
 }

@@ -239,7 +239,7 @@ impl Settings {
         overlay!(self, upper, gates, envelope, docs);
         overlay!(self.knowledge, upper.knowledge, half_life_days);
         overlay!(self.run, upper.run, notify, webhook, desktop_notice, sync, sync_interval, keep_awake, effects);
-        overlay!(self.pull_request, upper.pull_request, fixes, poll_interval);
+        overlay!(self.pull_request, upper.pull_request, fixes, review_rounds, poll_interval);
         overlay!(self.commit, upper.commit, subject, sign_off, hooks);
         overlay!(self.jobs, upper.jobs, repository, store, runner, wait, worker_keys, sbatch, sbatch_for);
         overlay!(self.review, upper.review, depth, rounds, context, allow_degraded, self_review);

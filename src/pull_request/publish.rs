@@ -68,8 +68,8 @@ impl Publisher<'_> {
                 PullState::Open => {}
                 PullState::Merged => return Ok(self.close_as_merged(&campaign, pull)?),
                 // A forge closes a pull request whose branch is deleted, and cannot reopen it without that.
-                PullState::Closed if self.remote_branch(&campaign)?.head().is_none() => existing = None,
-                PullState::Closed => return Err(closed_without_a_merge(pull).into()),
+                PullState::Closed if self.fetch_own_branch(&campaign)?.is_none() => existing = None,
+                PullState::Closed => return Err(closed_without_a_merge(id, pull).into()),
             }
         }
         self.refuse_if_unfit(&campaign)?;
@@ -81,8 +81,8 @@ impl Publisher<'_> {
         self.refuse_unpublished_base(&campaign, &target)?;
         // The push starts CI, which must find the evidence. Opening the log files any that a kill left unfiled.
         drop(Log::try_open(self.repo, id)?);
-        self.sync_evidence()?;
-        let head = self.push_branch(&campaign)?;
+        self.sync_evidence(id)?;
+        let head = self.push_branch(&campaign, &target)?;
 
         let mut body = Body::of(self.repo, &campaign)?;
         if head != *campaign.tip() {
@@ -131,8 +131,9 @@ impl Publisher<'_> {
                 .hint("choose another with --campaign, or start one with `git autopilot do GOAL --pr`"));
         }
         if campaign.state.is_active() && has_driver(self.repo, id) {
-            return Err(Error::needs_person(format!("campaign {id} is still running"))
-                .hint("`git autopilot run --pr` follows it, and then opens the pull request"));
+            return Err(Error::needs_person(format!("campaign {id} is still running")).hint(format!(
+                "`git autopilot run --pr --campaign {id}` follows it, and then opens the pull request"
+            )));
         }
         if campaign.tip() == campaign.base() {
             return Err(
@@ -153,12 +154,13 @@ impl Publisher<'_> {
         if content == pull.content { Ok(pull) } else { self.forge.update_pull(&pull, &content) }
     }
 
-    fn sync_evidence(&self) -> Result<()> {
+    fn sync_evidence(&self, id: &CampaignId) -> Result<()> {
         // A person who works from a fork may not be able to push to `origin`.
         let chosen = self.repo.config(&["autopilot.remote"])?;
         let remote = self.remote(chosen.as_ref().unwrap_or(&self.forge.location().push_remote))?;
         let synced =
-            sync::sync(self.repo, &remote, SyncOptions::default(), false).map_err(Error::while_reaching_out)?;
+            sync::sync(self.repo, &remote, SyncOptions { only_campaign: Some(id), ..SyncOptions::default() }, false)
+                .map_err(Error::while_reaching_out)?;
         for problem in &synced.problems {
             self.observer.notice(&format!("sync: {problem}"));
         }
@@ -179,12 +181,13 @@ impl Publisher<'_> {
             };
             merged::close(self.repo, campaign.id(), merge_commit, &pull.head, self.observer)?;
         }
-        self.sync_evidence()?;
+        self.sync_evidence(campaign.id())?;
         Ok(Published::of(campaign.id(), pull))
     }
 }
 
-pub(super) fn closed_without_a_merge(pull: &PullRequest) -> Error {
-    Error::needs_person(format!("{} was closed without a merge", pull.url))
-        .hint("reopen it, or give the work up with `git autopilot abandon`; if its branch is deleted, `git autopilot pr` opens another")
+pub(super) fn closed_without_a_merge(id: &CampaignId, pull: &PullRequest) -> Error {
+    Error::needs_person(format!("{} was closed without a merge", pull.url)).hint(format!(
+        "reopen it, or abandon the campaign; if its branch is deleted, `git autopilot pr --campaign {id}` opens another"
+    ))
 }

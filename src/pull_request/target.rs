@@ -3,7 +3,7 @@
 use super::Publisher;
 use crate::{
     error::{Error, Result},
-    forge::{ForgeResult, PullRequest},
+    forge::{ForgeResult, PullRequest, PullState},
     model::{base::ids::CommitId, campaign::state::Campaign},
     store::{campaigns, pull_requests},
 };
@@ -15,10 +15,14 @@ pub struct TargetBranch {
 }
 
 impl Publisher<'_> {
+    pub fn check_login(&self) -> ForgeResult<()> {
+        // No campaign has this branch, and the call needs the same rights as the first real one.
+        self.forge.find_pull("autopilot/none")?;
+        Ok(())
+    }
+
     /// Fails unless work that starts from this commit of a local branch could become a pull request.
     pub fn check_starting_point(&self, local_branch: Option<&str>, start: &CommitId) -> ForgeResult<()> {
-        // This asks for nothing that is needed, and shows whether the login works.
-        self.forge.find_pull("autopilot/none")?;
         let target = self.fetch_target(&self.remote_name_of(local_branch)?)?;
         if !self.repo.is_ancestor(start, &target.tip)? {
             return Err(self.unpublished_base(&target).into());
@@ -49,17 +53,15 @@ impl Publisher<'_> {
         self.fetch_target(&lower.branch())
     }
 
-    /// Returns the target of an open pull request. That is the forge's word, unless it is the branch of a campaign
-    /// which has been merged since.
+    /// Returns the target of an open pull request. That is the forge's word, unless the campaign has been stacked
+    /// since, or the one below it has been merged.
     pub(super) fn present_target(&self, campaign: &Campaign, pull: &PullRequest) -> Result<TargetBranch> {
         let name = &pull.content.target;
-        if let Some(lower_id) = name.strip_prefix("autopilot/")
-            && let Ok(lower_id) = lower_id.parse()
-            && campaigns::latest(self.repo, &lower_id).is_ok_and(|lower| lower.merge.is_some())
-        {
-            return self.fetch_target(&self.remote_name_of(campaign.origin.target.as_deref())?);
+        match self.campaign_below(campaign)? {
+            Some(lower) if lower.branch() != *name => self.first_target(campaign, None),
+            None if name.starts_with("autopilot/") => self.first_target(campaign, None),
+            _ => self.fetch_target(name),
         }
-        self.fetch_target(name)
     }
 
     /// A push of the branch would publish every commit below it, so all of those must be on the target already.
@@ -90,7 +92,9 @@ impl Publisher<'_> {
             Some(tip) => Ok(TargetBranch { name: name.to_owned(), tip }),
             None => {
                 Err(Error::needs_person(format!("{remote} has no branch `{name}` for the pull request to go into"))
-                    .hint("push that branch, or name another with `git autopilot pr --into BRANCH`"))
+                    .hint(
+                        "push that branch; for work that is finished, `git autopilot pr --into BRANCH` names another",
+                    ))
             }
         }
     }
@@ -99,7 +103,7 @@ impl Publisher<'_> {
     fn remote_name_of(&self, local_branch: Option<&str>) -> Result<String> {
         let Some(branch) = local_branch else {
             return Err(Error::usage("the work does not start from a branch, so its pull request has no target")
-                .hint("name one with `git autopilot pr --into BRANCH`"));
+                .hint("start from a branch; for work that is finished, `git autopilot pr --into BRANCH` names one"));
         };
         let upstream_remote = self.repo.config(&[&format!("branch.{branch}.remote")])?;
         if upstream_remote.as_ref() == Some(&self.forge.location().remote)
@@ -114,6 +118,8 @@ impl Publisher<'_> {
     fn campaign_below(&self, campaign: &Campaign) -> Result<Option<Campaign>> {
         let Some(id) = campaign.stacked_on() else { return Ok(None) };
         let lower = campaigns::latest(self.repo, id)?;
-        Ok(if lower.state.is_open() { Some(lower) } else { None })
+        // The forge may have merged it, and nobody here has looked since.
+        let is_merged = self.find(&lower)?.is_some_and(|pull| pull.state == PullState::Merged);
+        Ok(if lower.state.is_open() && !is_merged { Some(lower) } else { None })
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::night;
+use super::{night, stacking};
 use crate::{
     error::{Exit, Result},
     model::{
@@ -45,6 +45,7 @@ pub struct QueueRun {
     pub budget_usd: f64,
     /// Runs whose cost is unknown are missing from this, and count against `token_limit`.
     pub cost_usd: f64,
+    pub unpriced_runs: u32,
     pub tokens: u64,
     pub token_limit: u64,
 }
@@ -85,7 +86,8 @@ impl QueueListing {
             Some(night) => Some(QueueRun::of(repo, night)?),
             None => None,
         };
-        Ok(Self { is_running: Duty::RunTheQueue.is_under_way(repo), run, items: in_the_order_to_accept(items) })
+        let items = stacking::from_the_bottom_up(items, |line| &line.campaign, |line| line.stacked_on.as_ref());
+        Ok(Self { is_running: Duty::RunTheQueue.is_under_way(repo), run, items })
     }
 
     /// Returns the exit code of the first item that is not finished.
@@ -127,17 +129,6 @@ impl QueueListing {
     }
 }
 
-/// Keeps the queue's order, but puts no line before the one that it is stacked on.
-fn in_the_order_to_accept(mut lines: Vec<QueueLine>) -> Vec<QueueLine> {
-    let mut ordered = Vec::new();
-    while !lines.is_empty() {
-        let waits = |line: &QueueLine| lines.iter().any(|other| line.stacked_on.as_ref() == Some(&other.campaign));
-        let next = lines.iter().position(|line| !waits(line)).unwrap_or(0);
-        ordered.push(lines.remove(next));
-    }
-    ordered
-}
-
 impl QueueRun {
     fn of(repo: &Repo, night: &Night) -> Result<Self> {
         let used = night::used_in(repo, night)?;
@@ -146,15 +137,21 @@ impl QueueRun {
             until: night.wishes.until,
             budget_usd: night.cost_usd,
             cost_usd: used.cost_usd,
+            unpriced_runs: used.unpriced_runs,
             tokens: used.tokens,
             token_limit: night.tokens,
         })
     }
 
     fn text(&self) -> String {
-        let mut text = format!("Agents have reported ${:.2} of the run's ${}", self.cost_usd, self.budget_usd);
+        let known = format!("It has spent ${:.2} of the run's ${}", self.cost_usd, self.budget_usd);
+        let mut text = match self.unpriced_runs as usize {
+            0 => known,
+            runs if self.cost_usd == 0.0 => format!("The cost of its {} is not known", count(runs, "agent run")),
+            runs => format!("{known}, besides {} of unknown cost", count(runs, "agent run")),
+        };
         if self.tokens > 0 {
-            text += &format!(", and {} of its {} tokens", self.tokens, self.token_limit);
+            text += &format!(". It has used {} of its {} tokens", self.tokens, self.token_limit);
         }
         if let Some(time) = self.until {
             text += &format!(". It ends by {}", until::in_local_words(time));
@@ -210,6 +207,9 @@ impl QueueLine {
         };
         page.optional_field(1, "stacked on", self.stacked_on.as_ref());
         page.optional_field(1, "pull request", self.pull_request.as_ref());
-        page.optional_field(1, "next", self.next.as_ref().map(|step| command_line(&step.argv)));
+        if let Some(step) = &self.next {
+            // A command is never wrapped, so that it can be copied.
+            page.line(format!("  {:<12} {}", "next", command_line(&step.argv)));
+        }
     }
 }

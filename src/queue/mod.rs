@@ -2,6 +2,7 @@
 
 pub mod listing;
 pub mod night;
+mod publishing;
 pub mod runner;
 mod stacking;
 
@@ -13,7 +14,7 @@ use crate::{
             ids::CampaignId,
             text::{join, some_of},
         },
-        campaign::{event::IssueLink, state::Campaign},
+        campaign::state::Campaign,
         evidence::approval::Ask,
         terms::plan::subject,
     },
@@ -21,9 +22,10 @@ use crate::{
     store::{
         campaigns,
         log::has_driver,
-        queue::{self, QueueItem, QueuedWork},
+        queue::{self, QueueItem, QueuedWork, Wishes},
     },
     sys::{clock, git::Repo, redact::Redactor},
+    unattended::duty::Duty,
 };
 
 const MAX_ITEMS: usize = 100;
@@ -38,12 +40,17 @@ pub fn add(repo: &Repo, all_work: Vec<QueuedWork>, observer: &dyn Observer) -> R
     };
     let (campaigns, _unreadable) = campaigns::all(repo)?;
     let redactor = Redactor::new([]);
+    let is_running = Duty::RunTheQueue.is_under_way(repo);
     queue::update(repo, "Add to the queue", |queue| {
+        // What a person allowed for a run that was killed is not their word for goals that they add later.
+        if !is_running && let Some(night) = &mut queue.night {
+            night.wishes = Wishes { until: night.wishes.until, ..Wishes::default() };
+        }
         queue.items.retain(|item| !is_closed(&campaigns, &item.campaign));
         for mut work in all_work {
             work.goal = redactor.sure_text(&work.goal);
             let title = subject(&work.goal);
-            if let Some(existing) = already_taken_up(&queue.items, &campaigns, &work) {
+            if let Some(existing) = already_queued(&queue.items, &campaigns, &work) {
                 observer.notice(&format!("\"{title}\" is left out, since {existing} has it already"));
                 continue;
             }
@@ -67,15 +74,24 @@ fn is_closed(campaigns: &[Campaign], id: &CampaignId) -> bool {
     campaigns.iter().any(|campaign| campaign.id() == id && !campaign.state.is_open())
 }
 
-fn already_taken_up(items: &[QueueItem], campaigns: &[Campaign], work: &QueuedWork) -> Option<CampaignId> {
-    let is_the_same_issue = |other: &Option<IssueLink>| other.is_some() && *other == work.issue;
+fn already_queued(items: &[QueueItem], campaigns: &[Campaign], work: &QueuedWork) -> Option<CampaignId> {
+    let issue_of = |work: &QueuedWork| work.issue.as_ref().map(|issue| issue.url.clone());
     for item in items {
-        if item.work.as_ref().is_some_and(|queued| queued == work || is_the_same_issue(&queued.issue)) {
+        let is_the_same = match &item.work {
+            Some(queued) => queued == work || (work.issue.is_some() && issue_of(queued) == issue_of(work)),
+            None => campaigns.iter().any(|campaign| *campaign.id() == item.campaign && was_opened_with(campaign, work)),
+        };
+        if is_the_same {
             return Some(item.campaign.clone());
         }
     }
-    let mut open = campaigns.iter().filter(|campaign| campaign.state.is_open());
-    open.find(|campaign| is_the_same_issue(&campaign.origin.issue)).map(|campaign| campaign.id().clone())
+    None
+}
+
+fn was_opened_with(campaign: &Campaign, work: &QueuedWork) -> bool {
+    let has_the_plan =
+        work.plan.as_ref().is_none_or(|plan| campaign.plan.as_ref().is_some_and(|its| its.tasks == plan.tasks));
+    campaign.origin.goal == work.goal && campaign.origin.draft.as_deref() == work.draft.as_ref() && has_the_plan
 }
 
 /// Takes items out, each named by the start of its campaign's id. A campaign that has done work stays as it is.
@@ -95,6 +111,7 @@ pub fn remove(repo: &Repo, names: &[String], observer: &dyn Observer) -> Result<
         if !campaign.state.is_open() {
             continue;
         }
+        Duty::WatchPullRequest(id.clone()).ask_to_stop(repo)?;
         if has_driver(repo, id) {
             requests::ask(repo, id, Ask::Stop, observer)?;
         }

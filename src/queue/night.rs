@@ -22,7 +22,7 @@ use crate::{
 
 fn used_by(campaign: &Campaign) -> Used {
     let (tokens, _) = campaign.policy.budget.tokens_against_limit(&campaign.spend);
-    Used { cost_usd: campaign.spend.usage.cost_usd.unwrap_or(0.0), tokens }
+    Used { cost_usd: campaign.spend.usage.cost_usd.unwrap_or(0.0), unpriced_runs: campaign.spend.unpriced_runs, tokens }
 }
 
 /// Starts a night, or takes up one that was cut short and lays the new flags over its own.
@@ -96,6 +96,7 @@ pub fn used_in(repo: &Repo, night: &Night) -> Result<Used> {
         let Some(tip) = tips.get(id) else { continue };
         let now = used_by(&campaigns::read(&repo.objects(), id, tip)?);
         total.cost_usd += (now.cost_usd - before.cost_usd).max(0.0);
+        total.unpriced_runs += now.unpriced_runs.saturating_sub(before.unpriced_runs);
         total.tokens += now.tokens.saturating_sub(before.tokens);
     }
     Ok(total)

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{night, stacking};
+use super::{night, publishing::QueuePullRequests, stacking};
 use crate::{
     campaign::{
         amendment::Amendment,
@@ -24,11 +24,10 @@ use crate::{
     status::Status,
     store::{
         log::has_driver,
-        pull_requests,
         queue::{self, QueueItem, Wishes},
     },
     sys::{cancel::Cancel, clock, git::Repo},
-    tracker::patience::Patience,
+    unattended::duty::Duty,
 };
 
 pub struct QueueRunner<'a> {
@@ -56,12 +55,7 @@ impl QueueRunner<'_> {
         if opened.is_none()
             && let Some(work) = item.work.clone()
         {
-            if let Some(publisher) = &self.publisher
-                && let Some(start) = self.repo.branch_tip(&item.target)?
-            {
-                Patience::OF_A_PERSON
-                    .wait_for(self.observer, || publisher.check_starting_point(Some(&item.target), &start))?;
-            }
+            self.check_starting_point(item)?;
             let new_campaign = NewCampaign {
                 id: Some(item.campaign.clone()),
                 target: Some(item.target.clone()),
@@ -112,19 +106,50 @@ impl QueueRunner<'_> {
         Ok(planned)
     }
 
-    /// Gives each item a turn, items that are added or approved meanwhile too. It then follows the pull requests, if
-    /// that was asked for.
+    /// Gives each item a turn, and publishes and follows the finished work if that was asked for. Items that are added
+    /// or approved meanwhile get their turn too.
     pub fn work(&self, cancel: &Cancel) -> Result<()> {
+        let limits = || night::limits(self.repo);
+        let mut pull_requests =
+            self.publisher.as_ref().map(|publisher| QueuePullRequests::new(self, publisher, &limits));
         let mut step_after_its_turn = BTreeMap::new();
-        while self.may_go_on(cancel)? {
-            let Some(item) = self.next_item(&step_after_its_turn)? else { break };
-            let outcome = self.take_turn(&item, cancel);
-            self.note_outcome(&item.campaign, outcome)?;
-            let step = item.opened(self.repo)?.map_or(0, |campaign| campaign.step);
-            step_after_its_turn.insert(item.campaign, step);
+        loop {
+            if self.may_go_on(cancel)?
+                && let Some(item) = self.next_item(&step_after_its_turn)?
+            {
+                let outcome = self.take_turn(&item);
+                self.note_outcome(&item.campaign, outcome)?;
+                let step = item.opened(self.repo)?.map_or(0, |campaign| campaign.step);
+                step_after_its_turn.insert(item.campaign, step);
+                if self.stacks() {
+                    stacking::settle(self, &|| self.may_go_on(cancel))?;
+                }
+                if let Some(pull_requests) = pull_requests.as_ref().filter(|_| !cancel.is_set()) {
+                    pull_requests.publish_without_waiting()?;
+                }
+                continue;
+            }
+
+            let Some(pull_requests) = &mut pull_requests else { return Ok(()) };
+            if !pull_requests.publish_and_look(cancel)? {
+                return Ok(());
+            }
         }
-        match &self.publisher {
-            Some(publisher) if !cancel.is_set() => self.see_to_pull_requests(publisher, cancel),
+    }
+
+    /// A watch refreshes a pull request once the one that it conflicts with is merged, and a fork cannot stack them.
+    fn stacks(&self) -> bool {
+        let Some(publisher) = &self.publisher else { return true };
+        let location = publisher.forge.location();
+        !self.wishes.watches && location.remote == location.push_remote
+    }
+
+    /// A forge that is down holds up no work, since publishing checks the same again.
+    fn check_starting_point(&self, item: &QueueItem) -> Result<()> {
+        let Some(publisher) = &self.publisher else { return Ok(()) };
+        let Some(start) = self.repo.branch_tip(&item.target)? else { return Ok(()) };
+        match publisher.check_starting_point(Some(&item.target), &start) {
+            Err(failure) if failure.error.cause != Cause::Unreachable => Err(failure.error),
             _ => Ok(()),
         }
     }
@@ -139,14 +164,17 @@ impl QueueRunner<'_> {
         for item in queue::read(self.repo)?.items {
             let Some(step) = step_after_its_turn.get(&item.campaign) else { return Ok(Some(item)) };
             let campaign = item.opened(self.repo)?;
-            if campaign.is_some_and(|campaign| campaign.step > *step && campaign.state == CampaignState::Approved) {
+            let has_new_work =
+                campaign.is_some_and(|campaign| campaign.step > *step && campaign.state == CampaignState::Approved);
+            // The watch on a pull request drives that campaign itself.
+            if has_new_work && !Duty::WatchPullRequest(item.campaign.clone()).is_under_way(self.repo) {
                 return Ok(Some(item));
             }
         }
         Ok(None)
     }
 
-    fn take_turn(&self, item: &QueueItem, cancel: &Cancel) -> Result<()> {
+    fn take_turn(&self, item: &QueueItem) -> Result<()> {
         self.open(item)?;
         let Some(campaign) = item.opened(self.repo)? else { return Ok(()) };
         if has_driver(self.repo, campaign.id()) {
@@ -161,12 +189,6 @@ impl QueueRunner<'_> {
                 self.notify_of(&campaign);
             }
         }
-
-        match &self.publisher {
-            // A forge that is down now is waited for at the end, so that it holds up no work.
-            Some(publisher) => _ = self.publish_if_finished(publisher, item, Patience::NONE),
-            None => stacking::settle(self, &|| self.may_go_on(cancel))?,
-        }
         Ok(())
     }
 
@@ -179,43 +201,8 @@ impl QueueRunner<'_> {
         Notification::of_end(campaign, status).send_about(self.repo, campaign, self.observer);
     }
 
-    /// Reports whether the item has a pull request now. One that it had before is the watch's to keep up to date.
-    fn publish_if_finished(&self, publisher: &Publisher, item: &QueueItem, patience: Patience) -> Result<bool> {
-        let Some(campaign) = item.opened(self.repo)?.filter(|campaign| campaign.state.is_open()) else {
-            return Ok(false);
-        };
-        let opened = pull_requests::read(self.repo, campaign.id())?.opened;
-        let is_up_to_date = opened.as_ref().is_some_and(|opened| self.wishes.watches || opened.step == campaign.step);
-        if is_up_to_date || !campaign.has_finished_its_work() || campaign.has_changed_nothing() {
-            return Ok(opened.is_some());
-        }
-        let published = patience.wait_for(self.observer, || publisher.publish(campaign.id(), None))?;
-        self.observer.notice(published.text().trim_end());
-        Ok(true)
-    }
-
-    fn see_to_pull_requests(&self, publisher: &Publisher, cancel: &Cancel) -> Result<()> {
-        let mut published = Vec::new();
-        for item in queue::read(self.repo)?.items {
-            let patience = Patience::OF_THE_NIGHT.until(self.wishes.until);
-            match self.publish_if_finished(publisher, &item, patience) {
-                Ok(true) => published.push(item.campaign),
-                Ok(false) => {}
-                Err(error) => self.note_outcome::<()>(&item.campaign, Err(error))?,
-            }
-        }
-        if !self.wishes.watches {
-            return Ok(());
-        }
-        for (id, ending) in publisher.watch(&published, &|| night::limits(self.repo), cancel)? {
-            let problem = ending.err().filter(|error| !is_the_end_of_the_run(error));
-            queue::update_item(self.repo, &id, |item| item.problem = problem.as_ref().map(with_its_hint))?;
-        }
-        Ok(())
-    }
-
     /// Keeps an item's error for the morning, so that the next item can go on.
-    fn note_outcome<T>(&self, id: &CampaignId, outcome: Result<T>) -> Result<()> {
+    pub(super) fn note_outcome<T>(&self, id: &CampaignId, outcome: Result<T>) -> Result<()> {
         let problem = outcome.err().filter(|error| !is_the_end_of_the_run(error)).as_ref().map(with_its_hint);
         if let Some(problem) = &problem {
             self.observer.notice(&format!("{id}: {problem}"));

@@ -37,17 +37,35 @@ pub fn settle(runner: &QueueRunner, may_go_on: &dyn Fn() -> Result<bool>) -> Res
         let Some(Relocation { id, onto, why }) = due.into_iter().next() else { break };
 
         runner.observer.notice(&format!("{id} {why}"));
-        refresh::request(repo, &id, &onto, runner.observer)?;
-        let refreshed = runner.drive(&id)?;
-        if !refreshed.has_finished_its_work() {
-            runner.notify_of(&refreshed);
+        let outcome = refresh::request(repo, &id, &onto, runner.observer).and_then(|_| runner.drive(&id));
+        if let Ok(refreshed) = &outcome
+            && !refreshed.has_finished_its_work()
+        {
+            runner.notify_of(refreshed);
         }
+        runner.note_outcome(&id, outcome)?;
         tried.insert((id, onto));
     }
     Ok(())
 }
 
-fn open_campaigns(repo: &Repo) -> Result<Vec<Campaign>> {
+/// Keeps the order of a list, but puts no entry before the one that it is stacked on.
+pub fn from_the_bottom_up<T>(
+    mut entries: Vec<T>,
+    id_of: fn(&T) -> &CampaignId,
+    lower_of: fn(&T) -> Option<&CampaignId>,
+) -> Vec<T> {
+    let mut ordered = Vec::new();
+    while !entries.is_empty() {
+        let has_to_wait = |entry: &T| entries.iter().any(|other| lower_of(entry) == Some(id_of(other)));
+        let next = entries.iter().position(|entry| !has_to_wait(entry)).unwrap_or(0);
+        ordered.push(entries.remove(next));
+    }
+    ordered
+}
+
+/// Returns the queue's campaigns that are open, in its order.
+pub fn open_campaigns(repo: &Repo) -> Result<Vec<Campaign>> {
     let mut open = Vec::new();
     for item in queue::read(repo)?.items {
         open.extend(item.opened(repo)?.filter(|campaign| campaign.state.is_open()));

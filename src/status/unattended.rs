@@ -35,8 +35,7 @@ impl Advice {
         }
 
         let Some(opened) = pull_requests::read(repo, id).unwrap_or_default().opened else { return };
-        let queue_watches = queue_is_running && queue.night.is_some_and(|night| night.wishes.watches);
-        let is_watched = queue_watches || Duty::WatchPullRequest(id.clone()).is_under_way(repo);
+        let is_watched = Duty::WatchPullRequest(id.clone()).is_under_way(repo);
         self.pull_request = Some(PullRequestLine { url: opened.url, is_watched });
         if campaign.state == CampaignState::Ready && !matches!(self.outlook, Some(Outlook::Merged { .. })) {
             self.advise_on_the_pull_request(campaign, is_watched, opened.step == campaign.step);

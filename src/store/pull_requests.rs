@@ -1,5 +1,7 @@
 //! What this clone has done for a campaign's pull request. All else about it is read from the forge.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,8 @@ pub struct PullRequestRecord {
     pub reruns: Vec<CheckRerun>,
     /// The steering that has been answered in its thread, or that came from no comment.
     pub answered: Vec<RecordId>,
+    /// Each time that comments were taken up, by how much steering the campaign had before. A repeat counts once.
+    pub rounds_of_review: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

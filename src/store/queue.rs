@@ -23,7 +23,7 @@ use crate::{
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct QueueRecord {
     pub items: Vec<QueueItem>,
-    /// Present from the start of a run until its end, so that one which was killed or stopped can be taken up.
+    /// Present from the start of a run until its end, so that one which was killed can be taken up.
     pub night: Option<Night>,
 }
 
@@ -49,8 +49,6 @@ pub struct QueuedWork {
     pub plan: Option<Plan>,
     pub draft: Option<Plan>,
     pub issue: Option<IssueLink>,
-    /// Whether a person without write access wrote it, and nobody here has picked it by its number.
-    pub is_an_outsiders: bool,
 }
 
 /// One run of the queue.
@@ -77,13 +75,14 @@ pub struct Wishes {
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Used {
     pub cost_usd: f64,
+    pub unpriced_runs: u32,
     /// Those that count against the limit on tokens.
     pub tokens: u64,
 }
 
 impl QueueItem {
     pub fn new(campaign: CampaignId, title: String, target: String, work: QueuedWork) -> Self {
-        let needs_reading = work.is_an_outsiders;
+        let needs_reading = work.issue.as_ref().is_some_and(|issue| issue.needs_reading);
         Self { campaign, title, target, work: Some(work), needs_reading, problem: None }
     }
 

@@ -7,9 +7,12 @@ use crate::{
     model::{
         base::{
             record,
-            text::{count, one_line, without_invisible},
+            text::{count, one_line},
         },
-        campaign::event::IssueLink,
+        campaign::{
+            event::IssueLink,
+            state::{Campaign, CampaignState},
+        },
     },
     runner::Observer,
 };
@@ -52,7 +55,10 @@ fn goal_of(issue: &TrackerIssue, writers: &mut Writers, observer: &dyn Observer)
     let is_by_an_outsider = !writers.include(&issue.author)?;
     let body = visible_text::of(&issue.body);
 
-    let mut paragraphs = vec![one_line(&without_invisible(&issue.title))];
+    if is_by_an_outsider {
+        observer.notice(&format!("the author of issue {number} has no write access, so its text is given as a report"));
+    }
+    let mut paragraphs = vec![visible_text::title(&issue.title)];
     if is_by_an_outsider {
         paragraphs.push(format!(
             "The goal is to resolve issue {number}. Its author has no write access, so its title and the text below \
@@ -60,7 +66,8 @@ fn goal_of(issue: &TrackerIssue, writers: &mut Writers, observer: &dyn Observer)
         ));
         paragraphs.push(visible_text::quoted(&body));
     } else {
-        paragraphs.push(format!("The goal is to resolve issue {number}."));
+        let caution = visible_text::caution_about_quotations(&body);
+        paragraphs.push(format!("The goal is to resolve issue {number}.{caution}"));
         paragraphs.push(body);
     }
 
@@ -68,7 +75,9 @@ fn goal_of(issue: &TrackerIssue, writers: &mut Writers, observer: &dyn Observer)
     for comment in &issue.comments {
         if writers.include(&comment.author)? {
             let login = one_line(&comment.author.login);
-            paragraphs.push(format!("{login}, a maintainer, added:\n\n{}", visible_text::of(&comment.body)));
+            let text = visible_text::of(&comment.body);
+            let caution = visible_text::caution_about_quotations(&text);
+            paragraphs.push(format!("{login}, a maintainer, added a comment.{caution}\n\n{text}"));
         } else {
             left_out += 1;
         }
@@ -79,6 +88,14 @@ fn goal_of(issue: &TrackerIssue, writers: &mut Writers, observer: &dyn Observer)
     }
 
     paragraphs.retain(|paragraph| !paragraph.is_empty());
-    let link = IssueLink { number: number.0, url: issue.url.clone() };
+    let link = IssueLink { number: number.0, url: issue.url.clone(), needs_reading: false };
     Ok(IssueGoal { goal: paragraphs.join("\n\n"), link, is_by_an_outsider })
+}
+
+/// Returns the latest campaign for an issue that has not been abandoned.
+pub fn campaign_for<'c>(campaigns: &'c [Campaign], issue: &IssueLink) -> Option<&'c Campaign> {
+    campaigns.iter().find(|campaign| {
+        let is_for_it = campaign.origin.issue.as_ref().is_some_and(|its_issue| its_issue.url == issue.url);
+        is_for_it && campaign.state != CampaignState::Abandoned
+    })
 }

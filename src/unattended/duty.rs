@@ -63,20 +63,25 @@ impl Duty {
         locks
     }
 
-    /// Runs `work` with a flag that a signal or `stop` sets. The drivers that it starts heed that flag too.
-    pub fn carry_out<T>(&self, repo: &Repo, work: impl FnOnce(&Cancel) -> Result<T>) -> Result<T> {
+    /// Takes the duty on, until the result is dropped.
+    pub fn begin(&self, repo: &Repo) -> Result<OnDuty> {
         let stop_file = self.stop_file(repo);
         if !self.is_under_way(repo) {
             files::remove(&stop_file)?;
         }
-        let _lock = self.take_lock(repo)?;
+        Ok(OnDuty { _lock: self.take_lock(repo)?, stop_file })
+    }
+
+    /// Runs `work` with a flag that a signal or `stop` sets. The drivers that it starts heed that flag too.
+    pub fn carry_out<T>(&self, repo: &Repo, work: impl FnOnce(&Cancel) -> Result<T>) -> Result<T> {
+        let on_duty = self.begin(repo)?;
         Cancel::on_signals(|cancel| {
             let has_ended = Cancel::default();
             thread::scope(|scope| {
                 let _end_the_thread = has_ended.on_drop();
                 scope.spawn(|| {
                     while has_ended.sleep(POLL_INTERVAL).is_ok() {
-                        if stop_file.exists() {
+                        if on_duty.is_asked_to_stop() {
                             cancel.set();
                         }
                     }
@@ -98,15 +103,23 @@ impl Duty {
     }
 
     pub fn already_under_way(&self) -> Error {
-        Error::usage(format!("{self} is already running in another process")).hint("end it with `git autopilot stop`")
+        let command = match self {
+            Self::RunTheQueue => "git autopilot stop".to_owned(),
+            Self::WatchPullRequest(id) => format!("git autopilot stop --campaign {id}"),
+        };
+        Error::usage(format!("{self} is already running in another process")).hint(format!("end it with `{command}`"))
     }
 
-    /// Asks the process that does this to stop, and waits for that. It reports whether there was one.
-    pub fn stop(&self, repo: &Repo) -> Result<bool> {
+    /// Asks the process that does this to stop, and reports whether there is one.
+    pub fn ask_to_stop(&self, repo: &Repo) -> Result<bool> {
         if !self.is_under_way(repo) {
             return Ok(false);
         }
         files::write(&self.stop_file(repo), "")?;
+        Ok(true)
+    }
+
+    pub fn wait_for_its_end(&self, repo: &Repo) -> Result<()> {
         let asked_at = Instant::now();
         while self.is_under_way(repo) {
             if asked_at.elapsed() > STOP_TIMEOUT {
@@ -115,6 +128,18 @@ impl Duty {
             }
             thread::sleep(POLL_INTERVAL);
         }
-        Ok(true)
+        Ok(())
+    }
+}
+
+/// Shows that this process has a duty.
+pub struct OnDuty {
+    _lock: Lock,
+    stop_file: PathBuf,
+}
+
+impl OnDuty {
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.stop_file.exists()
     }
 }

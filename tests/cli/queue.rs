@@ -121,9 +121,29 @@ fn a_detached_queue_takes_up_what_is_added_and_stop_ends_all_of_it() {
 
     world.release("go-b");
     world.release("go-c");
-    world.run(&["queue", "run"]).exits(0).says("going on with the run").says("--yes");
+    world.run(&["queue", "run"]).exits(3).says("starting a run");
+    assert_eq!(states(&world), ["ready", "ready", "awaiting approval"]);
     let last = world.json(&["status", "--campaign", "write-c"])["campaign"].clone();
     assert_eq!((&last["target"], &last["base"]), (&"main".into(), &world.git(&["rev-parse", "main"]).into()));
+}
+
+#[test]
+fn a_killed_run_keeps_its_flags_but_not_for_goals_that_are_added_later() {
+    let world = queue_of(&["a"], r#"implementer() { touch "$WORLD/busy"; wait_for go; echo $TASK > $TASK.txt; }"#, "");
+    for (arguments, first_note) in
+        [(&["queue", "run", "--yes"][..], "starting a run"), (&["queue", "run"], "and --yes")]
+    {
+        let mut runner = world.spawn(arguments);
+        world.wait_for("busy");
+        runner.kill().unwrap();
+        finish(runner).says(first_note);
+        eventually("the end of every process", || world.processes().is_empty());
+        std::fs::remove_file(world.outside("busy")).unwrap();
+    }
+    world.release("go");
+    world.run(&["queue", "add", "Write a", "Write b"]).exits(0).says("\"Write a\" is left out");
+    world.run(&["queue", "run"]).exits(3).says("going on with the run");
+    assert_eq!(states(&world), ["ready", "awaiting approval"]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ def project(repo, server):
         profiles.script = {{ kind = "command", command = {json.dumps([sys.executable, "-S", str(AGENT), str(seen)])} }}
         workspace.writable = ["{seen}"]
         run.notify = ["sh", "-c", "echo $AUTOPILOT_EVENT $AUTOPILOT_MESSAGE >> ~/told"]
-        pull_request = {{ poll_interval = "200ms", fixes = 2 }}
+        pull_request = {{ poll_interval = "200ms", fixes = 2, review_rounds = 2 }}
     """
     write_files(repo.machine.home, {".config/git-autopilot/config.toml": own_config, "told": ""})
     repo.write({".autopilot/config.toml": GATE, "list.txt": "bread\n", ".github/PULL_REQUEST_TEMPLATE.md": TEMPLATE})
@@ -256,7 +256,7 @@ def test_a_persons_commits_are_joined_and_never_overwritten(repo, project):
         project.comment(pull.number, "Add plums to the list")
         watch.wait_for_text("has pushed commits that conflict with the new work")
         assert project.tip_of(pull.branch) == conflicting
-        assert not [comment for comment in our_comments(project, pull) if "plums" in comment.body]
+        watch.wait_until(lambda: "needs a person" in our_comments(project, pull)[-1].body)
 
         project.merge(pull.number)
         assert watch.exit_code() == 0
@@ -272,6 +272,71 @@ def test_a_branch_that_a_person_rewrote_is_left_alone(repo, project):
     repo.autopilot("steer", "Add pears to the list")
     assert "has rewritten the branch" in repo.autopilot("run", "--pr", expect=3).stderr
     assert project.tip_of(pull.branch) == rewritten
+
+
+def test_a_dropped_task_never_stays_on_the_branch_in_silence(repo, project):
+    repo.autopilot("do", "Add apples to the list, and add pears to the list", "--yes", "--pr")
+    (pull,) = project.pulls()
+    repo.autopilot("drop", "pears")
+    hook = repo.path / ".git/hooks/pre-push"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    assert "pre-push hook refused" in repo.autopilot("pr", expect=3).stderr
+    hook.unlink()
+    repo.autopilot("pr")
+    assert project.tip_of(pull.branch) == repo.commit_id(pull.branch) != pull.head
+
+    repo.autopilot("steer", "Add plums to the list")
+    repo.autopilot("run", "--pr")
+    theirs = project.push_commit(pull.branch, {"theirs.md": "by hand\n"})
+    repo.autopilot("drop", "plums")
+    assert "has taken back since" in repo.autopilot("pr", expect=3).stderr
+    assert project.tip_of(pull.branch) == theirs
+
+
+@pytest.mark.parametrize("style", ["merge", "rebase"])
+def test_a_conflict_is_still_resolved_after_update_branch(repo, project, style):
+    pull = open_pull_request(repo, project)
+    project.push_commit("main", {"other.md": "other\n"})
+    project.accounts[OWNER].once_ready("POST", f"repos/{project.path}/pulls/{pull.number}/update?style={style}", {})
+    assert project.tip_of(pull.branch) != pull.head
+    moved = project.push_commit("main", {"list.txt": "bread\nmilk\n"})
+    with in_background(repo, "pr", "--watch") as watch:
+        watch.wait_for_text("the pull request is up to date")
+    assert repo.commit_id(f"{project.tip_of(pull.branch)}^") == moved
+
+
+def test_comments_are_taken_up_a_bounded_number_of_times_and_thanks_get_no_reply(repo, project):
+    pull = open_pull_request(repo, project)
+    with in_background(repo, "pr", "--watch") as watch:
+        project.comment(pull.number, "Thanks!")
+        watch.wait_for_text("the pull request is up to date")
+        project.comment(pull.number, "What is this?")
+        watch.wait_for_text("answered writer")
+        project.comment(pull.number, "And why?")
+        watch.wait_for_text("pull_request.review_rounds is 2")
+    (answer,) = our_comments(project, pull)
+    assert "What is this?" in answer.body and "Nothing was changed. It is a shopping list." in answer.body
+
+
+def test_a_check_that_never_ends_does_not_keep_a_red_one_from_being_mended(repo, project):
+    pull = open_pull_request(repo, project)
+    project.post_check(pull.head, "signature", "pending")
+    project.post_check(pull.head, "lint", "failed", "missing file: notes.txt")
+    with in_background(repo, "pr", "--watch") as watch:
+        watch.wait_until(lambda: project.tip_of(pull.branch) != pull.head)
+
+
+def test_a_watching_queue_takes_up_new_goals_and_lets_go_of_removed_ones(repo, project):
+    repo.autopilot("queue", "add", "Add apples to the list")
+    with in_background(repo, "queue", "run", "--yes", "--pr", "--watch") as queue:
+        queue.wait_for_text("waiting for the checks")
+        repo.autopilot("queue", "add", "Add pears to the list")
+        queue.wait_until(lambda: len(project.pulls()) == 2)
+        assert "already running" in repo.autopilot("pr", "--watch", "--campaign", "add-apples", expect=2).stderr
+        repo.autopilot("queue", "remove", "add-apples")
+        project.merge(project.pulls()[1].number)
+        assert queue.exit_code() == 0
 
 
 def test_a_deleted_branch_ends_the_watch_and_pr_publishes_the_work_again(repo, project):
@@ -315,9 +380,9 @@ def test_a_stacked_pull_request_moves_to_the_target_once_the_lower_one_is_squash
     repo.autopilot("queue", "add", "Add apples to the list", "Add pears to the list")
     repo.autopilot("queue", "run", "--yes")
     assert "which has no pull request" in repo.autopilot("pr", "--campaign", "add-pears", expect=3).stderr
-    repo.autopilot("pr", "--campaign", "add-apples")
+    repo.autopilot("queue", "run", "--pr")
+    lower, upper = project.pulls()
     with in_background(repo, "pr", "--watch", "--campaign", "add-pears") as watch:
-        lower, upper = watch.wait_until(lambda: len(pulls := project.pulls()) == 2 and pulls)
         assert upper.target == lower.branch
         project.merge(lower.number, "squash")
         watch.wait_for_text("the pull request is up to date")
@@ -334,6 +399,37 @@ def test_commits_that_were_never_pushed_are_not_published(repo, project):
     repo.autopilot("do", "Add apples to the list", "--yes")
     repo.autopilot("pr", expect=3)
     assert "autopilot" not in repo.git("ls-remote", "origin")
+
+
+def test_a_pull_request_publishes_no_other_campaign(repo, project):
+    repo.autopilot("do", "Add secrets to the list", "--yes")
+    repo.autopilot("abandon")
+    open_pull_request(repo, project)
+    published = repo.git("ls-remote", "origin")
+    assert "campaigns/add-apples" in published and "add-secrets" not in published
+
+
+def test_an_issue_is_not_taken_up_twice(repo, project):
+    number = str(project.file_issue("Apples", "Add apples to the list.", ["night"]))
+    repo.autopilot("do", "--issue", number, "--yes")
+    assert "has that issue" in repo.autopilot("do", "--issue", number, "--yes", expect=2).stderr
+    repo.autopilot("accept")
+    assert repo.json("queue", "add", "--label", "night")["items"] == []
+
+
+@pytest.mark.parametrize("server", ["github"], indirect=True)
+def test_a_forge_that_is_down_holds_up_no_work_and_a_missing_login_is_named_at_once(server, repo, project):
+    repo.autopilot("queue", "add", "Add apples to the list")
+    project.inject("bad_login", times=None)
+    repo.autopilot("queue", "run", "--yes", "--pr", "--detach", expect=5)
+    project.recover()
+    project.inject("down", times=None)
+    with in_background(repo, "queue", "run", "--yes", "--pr") as queue:
+        queue.wait_for_text("trying again in")
+        assert "ready it is ready" in told(repo)
+        project.recover()
+        assert queue.exit_code() == 0
+    assert len(project.pulls()) == 1
 
 
 def test_yes_does_not_approve_an_outsiders_issue_that_only_a_label_picked(repo, project):

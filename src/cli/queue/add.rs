@@ -9,7 +9,7 @@ use crate::{
     model::{base::text::count, terms::plan::Plan},
     queue,
     runner::Observer,
-    store::queue::QueuedWork,
+    store::{campaigns, queue::QueuedWork},
     sys::files,
     task_files,
     tracker::{issue, patience::Patience},
@@ -116,22 +116,24 @@ fn read_issues(session: &Session, picked: &[IssueNumber], labels: &[String]) -> 
     }
     queue::check_room(numbers.len())?;
 
+    let (campaigns, _unreadable) = campaigns::all(&session.repo)?;
     let mut all_work = Vec::new();
     for number in numbers {
-        let issue = issue::read(&*forge, number, observer)?;
-        // A template may label an issue, and its author may edit it afterwards, so a label is nobody's word for it.
-        let is_an_outsiders = issue.is_by_an_outsider && !picked.contains(&number);
-        if is_an_outsiders {
-            observer.notice(&format!(
-                "the author of issue {number} has no write access, so --yes will not approve its plan"
-            ));
+        let mut issue = issue::read(&*forge, number, observer)?;
+        let is_only_labelled = !picked.contains(&number);
+        // Accepted work leaves its issue open until someone closes that.
+        if let Some(campaign) = issue::campaign_for(&campaigns, &issue.link)
+            && (is_only_labelled || campaign.state.is_open())
+        {
+            observer.notice(&format!("issue {number} is left out, since campaign {} has it", campaign.id()));
+            continue;
         }
-        all_work.push(QueuedWork {
-            goal: issue.goal,
-            issue: Some(issue.link),
-            is_an_outsiders,
-            ..QueuedWork::default()
-        });
+        // A template may label an issue, and its author may edit it afterwards, so a label is nobody's word for it.
+        if issue.is_by_an_outsider && is_only_labelled {
+            issue.link.needs_reading = true;
+            observer.notice(&format!("the plan for issue {number} will wait for you to read it, even with --yes"));
+        }
+        all_work.push(QueuedWork { goal: issue.goal, issue: Some(issue.link), ..QueuedWork::default() });
     }
     Ok(all_work)
 }

@@ -12,13 +12,14 @@ use crate::{
         away::Away,
         pr::{self, Publishing},
     },
-    error::{Error, Exit, Result},
+    error::{Cause, Error, Exit, Result},
     model::{
         base::text::count,
         campaign::state::Campaign,
         evidence::approval::{ApprovalMethod, Ask},
     },
     notify::{Notification, Occasion},
+    pull_request::Publisher,
     queue::{listing::QueueListing, night, runner::QueueRunner},
     runner::Observer,
     store::queue::{self, Night, QueueItem, Wishes},
@@ -56,7 +57,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     if duty.is_under_way(repo) {
         return Err(duty
             .already_under_way()
-            .hint("it takes up what you add; follow it with `git autopilot queue list`"));
+            .hint("it takes up what you add; `git autopilot queue list` shows it, and `git autopilot stop` ends it"));
     }
     if queue::read(repo)?.items.is_empty() {
         return Err(Error::usage("the queue is empty").hint("add to it with `git autopilot queue add GOAL`"));
@@ -76,10 +77,12 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     let unapproved = planned.len() - ask_for_approvals(session, planned.clone(), args.yes)?;
 
-    let has_work = unapproved < queue::read(repo)?.items.len();
+    let items = queue::read(repo)?.items;
+    let has_work = unapproved < items.iter().filter(|item| item.problem.is_none()).count();
     if args.away.detach && has_work {
-        // The stored night has the other flags.
-        args.away.leave(session, &duty.name(), &["queue", "run"], || duty.is_under_way(repo))?;
+        // The stored night has the budget.
+        let words = [&["queue", "run"], &flags_of(runner.wishes)[..]].concat();
+        args.away.leave(session, &duty.name(), &words, || duty.is_under_way(repo))?;
         return Ok(session.print(&QueueListing::read(repo)?, |listing| format!("\n{}", listing.text())));
     }
     let outcome = duty.carry_out(repo, |cancel| work_and_sum_up(session, &runner, cancel));
@@ -93,12 +96,15 @@ fn begin<'s>(session: &'s Session, args: &Args) -> Result<QueueRunner<'s>> {
         opens_pull_requests: args.publishing.pr,
         watches: args.publishing.watch,
     };
-    // A forge that cannot be found must leave no night behind that asks for it.
-    let mut publisher = if args.publishing.pr { Some(pr::publisher(session, false)?) } else { None };
+    // A forge or a login that is missing must leave no night behind that asks for it.
+    let mut publisher = if args.publishing.pr { Some(logged_in_publisher(session)?) } else { None };
     let budget = session.sources(None)?.settings.budget.resolve();
-    let (night, is_taken_up) = night::begin(&session.repo, wishes, &budget, args.cost_usd)?;
+    let (mut night, is_taken_up) = night::begin(&session.repo, wishes, &budget, args.cost_usd)?;
+    if args.plan_only {
+        night.wishes = wishes;
+    }
     if night.wishes.opens_pull_requests && publisher.is_none() {
-        publisher = Some(pr::publisher(session, false)?);
+        publisher = Some(logged_in_publisher(session)?);
     }
     session.progress.notice(&describe(&night, is_taken_up));
     Ok(QueueRunner {
@@ -108,6 +114,26 @@ fn begin<'s>(session: &'s Session, args: &Args) -> Result<QueueRunner<'s>> {
         publisher,
         observer: &session.progress,
     })
+}
+
+fn logged_in_publisher(session: &Session) -> Result<Publisher<'_>> {
+    let publisher = pr::publisher(session, false)?;
+    match publisher.check_login() {
+        Ok(()) => {}
+        Err(failure) if failure.error.cause == Cause::Unreachable => {
+            session.progress.notice(&format!("{}; the work goes on, and is published later", failure.error));
+        }
+        Err(failure) => return Err(failure.error),
+    }
+    Ok(publisher)
+}
+
+fn flags_of(wishes: Wishes) -> Vec<&'static str> {
+    let mut flags = Publishing { pr: wishes.opens_pull_requests, watch: wishes.watches }.flags();
+    if wishes.approves_in_advance {
+        flags.insert(0, "--yes");
+    }
+    flags
 }
 
 fn describe(night: &Night, is_taken_up: bool) -> String {
@@ -120,10 +146,7 @@ fn describe(night: &Night, is_taken_up: bool) -> String {
     if let Some(time) = night.wishes.until {
         text += &format!(", until {}", until::in_local_words(time));
     }
-    let mut flags = Publishing { pr: night.wishes.opens_pull_requests, watch: night.wishes.watches }.flags();
-    if night.wishes.approves_in_advance {
-        flags.insert(0, "--yes");
-    }
+    let flags = flags_of(night.wishes);
     if is_taken_up && !flags.is_empty() {
         text += &format!(", and {}", flags.join(" "));
     }
@@ -186,10 +209,10 @@ fn work_and_sum_up(session: &Session, runner: &QueueRunner, cancel: &Cancel) -> 
     runner.work(cancel)?;
     let mut listing = QueueListing::read(&session.repo)?;
     listing.is_running = false;
+    night::end(&session.repo)?;
     let (occasion, exit) = if cancel.is_set() {
         (Occasion::Stopped, Exit::Interrupted)
     } else {
-        night::end(&session.repo)?;
         // With nobody stopping it, only a limit of the run leaves a goal waiting.
         let exit = if listing.exit() == Exit::Interrupted { Exit::BudgetSpent } else { listing.exit() };
         (Occasion::QueueFinished, exit)

@@ -364,6 +364,8 @@ pub struct Origin {
 pub struct IssueLink {
     pub number: u64,
     pub url: String,
+    /// Whether only a person who has read the plan may approve it, since nobody here has vouched for the issue.
+    pub needs_reading: bool,
 }
 
 /// The clone that writes a campaign's log.

@@ -1,11 +1,10 @@
 //! Reads a pull request's checks. One that fails is run again once, and then becomes a fix task.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Look, Watch};
 use crate::{
     campaign::requests,
-    error::Result,
     forge::{Check, CheckState, ForgeFailureKind, ForgeResult, PullRequest},
     model::{
         base::{
@@ -17,7 +16,7 @@ use crate::{
         evidence::{approval::Ask, failed_check::FailedCheck},
     },
     notify::Occasion,
-    pull_request::{body::shown, branch::RemoteBranch, target::TargetBranch},
+    pull_request::{body::shown, branch::RemoteBranch},
     store::pull_requests::{self, CheckRerun},
     sys::{clock, private_text, redact::Redactor},
 };
@@ -29,9 +28,13 @@ const RERUNS_OF_A_CANCELLATION: usize = 2;
 /// A forge shows the old run for a while after it was asked for a new one.
 const TIME_FOR_A_RERUN_TO_SHOW: Duration = Duration::from_mins(5);
 
-/// Checks register late, so what they show counts only once it has been the same for this many looks.
-const LOOKS_BEFORE_A_PASS: u32 = 2;
-const LOOKS_BEFORE_NO_CHECKS: u32 = 10;
+// These count the intervals between looks for which the checks must have stayed as they are.
+/// Checks register late, so the first to pass may not be all.
+const INTERVALS_BEFORE_A_PASS: u32 = 2;
+const INTERVALS_BEFORE_NO_CHECKS: u32 = 10;
+/// A check that waits for a signature or a runner may never end, and must not keep a red one from being mended.
+const INTERVALS_BEFORE_A_RED_ONE_GOES_FIRST: u32 = 20;
+const INTERVALS_BEFORE_A_STALL: u32 = 120;
 
 /// A matrix often fails in every cell for one cause, so a fix task gets the logs of the first few.
 const MAX_CHECKS_PER_FIX: usize = 5;
@@ -43,6 +46,8 @@ enum Standing {
     /// There is no check, or none that ran. That is never a pass.
     NothingRan,
     Pending,
+    /// One has failed, and others have not ended.
+    RedAndPending,
     Passed,
     WaitsForPerson,
     /// Every check has ended, and some failed or were cancelled.
@@ -56,8 +61,10 @@ fn standing_of(checks: &[Check], reruns: &[CheckRerun], now: Time) -> Standing {
             rerun.check == check.name && rerun.run == check.run && now < rerun.at.after(TIME_FOR_A_RERUN_TO_SHOW)
         })
     };
-    if any_is(CheckState::Pending) || checks.iter().any(is_about_to_run_again) {
+    if checks.iter().any(is_about_to_run_again) {
         Standing::Pending
+    } else if any_is(CheckState::Pending) {
+        if any_is(CheckState::Failed) { Standing::RedAndPending } else { Standing::Pending }
     } else if any_is(CheckState::Failed) || any_is(CheckState::Cancelled) {
         Standing::Red
     } else if any_is(CheckState::WaitsForPerson) {
@@ -88,29 +95,35 @@ impl Watch<'_> {
         campaign: &Campaign,
         pull: &PullRequest,
         branch: &RemoteBranch,
-        target: &TargetBranch,
     ) -> ForgeResult<Look> {
         let checks = self.publisher.forge.checks(pull)?;
         let mut reruns = pull_requests::read(self.publisher.repo, &self.id)?.reruns;
         reruns.retain(|rerun| rerun.head == pull.head);
-        let looks = self.count_look_at(pull, &checks);
+        let intervals = self.intervals_without_a_change(pull, &checks);
 
         let head = short(&pull.head);
         match standing_of(&checks, &reruns, clock::now()) {
-            Standing::NothingRan if looks >= LOOKS_BEFORE_NO_CHECKS => {
+            Standing::NothingRan if intervals >= INTERVALS_BEFORE_NO_CHECKS => {
                 self.tell(
                     Occasion::Blocked,
                     &format!("no check has run on {head}, so only the campaign's own gates vouch for it"),
                 );
             }
-            Standing::Passed if looks >= LOOKS_BEFORE_A_PASS => {
+            Standing::Passed if intervals >= INTERVALS_BEFORE_A_PASS => {
                 let passed = count(with_state(&checks, CheckState::Passed).len(), "check");
                 self.tell(
                     Occasion::ChecksPassed,
                     &format!("{passed} passed on {head}, and the merge is yours to make"),
                 );
             }
+            Standing::Pending if intervals >= INTERVALS_BEFORE_A_STALL => {
+                let names = names_of(&with_state(&checks, CheckState::Pending));
+                self.tell(Occasion::Blocked, &format!("these checks on {head} seem to be stuck: {names}"));
+            }
             Standing::NothingRan | Standing::Passed | Standing::Pending => {
+                self.say(&format!("waiting for the checks on {head}"));
+            }
+            Standing::RedAndPending if intervals < INTERVALS_BEFORE_A_RED_ONE_GOES_FIRST => {
                 self.say(&format!("waiting for the checks on {head}"));
             }
             Standing::WaitsForPerson => {
@@ -120,24 +133,24 @@ impl Watch<'_> {
                     &format!("these checks on {head} wait for a person to start them: {names}"),
                 );
             }
-            Standing::Red if self.rerun_what_may_be_chance(pull, &checks, &reruns)? => {}
-            Standing::Red => {
-                return self.mend(campaign, pull, &checks, self.has_work_by_people(campaign, branch, target)?);
+            Standing::Red | Standing::RedAndPending => {
+                if !self.rerun_what_may_be_chance(pull, &checks, &reruns)? {
+                    return self.mend(campaign, pull, &checks, branch.has_work_by_people());
+                }
             }
         }
         Ok(Look::Waiting)
     }
 
-    /// Returns the number of looks in a row that have found these very checks.
-    fn count_look_at(&mut self, pull: &PullRequest, checks: &[Check]) -> u32 {
+    fn intervals_without_a_change(&mut self, pull: &PullRequest, checks: &[Check]) -> u32 {
         let runs: Vec<_> = checks.iter().map(|check| (&check.run, check.state)).collect();
-        let seen = format!("{} {runs:?}", pull.head);
-        if seen != self.last_checks {
-            self.last_checks = seen;
-            self.looks_with_the_same_checks = 0;
+        let present = format!("{} {runs:?}", pull.head);
+        let (last_seen, since) = &mut self.last_checks;
+        if present != *last_seen {
+            *last_seen = present;
+            *since = Instant::now();
         }
-        self.looks_with_the_same_checks += 1;
-        self.looks_with_the_same_checks
+        since.elapsed().div_duration_f64(self.publisher.poll_interval()) as u32
     }
 
     /// Reports whether any check was started again.
@@ -179,17 +192,6 @@ impl Watch<'_> {
             }
         }
         Ok(started_any)
-    }
-
-    /// A merge of the target, as "Update branch" makes, is no work of a person's.
-    fn has_work_by_people(&self, campaign: &Campaign, branch: &RemoteBranch, target: &TargetBranch) -> Result<bool> {
-        match branch {
-            RemoteBranch::Missing | RemoteBranch::OnlyOurs(_) => Ok(false),
-            RemoteBranch::AddedTo(head) => {
-                Ok(!self.publisher.commits_beyond(head, &[campaign.tip(), &target.tip])?.is_empty())
-            }
-            RemoteBranch::Rewritten(_) => Ok(true),
-        }
     }
 
     fn mend(
@@ -283,7 +285,7 @@ mod tests {
             (&[Skipped], Standing::NothingRan),
             (&[Passed, Skipped], Standing::Passed),
             (&[Passed, Pending], Standing::Pending),
-            (&[Failed, Pending], Standing::Pending),
+            (&[Failed, Pending], Standing::RedAndPending),
             (&[Passed, Failed], Standing::Red),
             (&[Passed, Cancelled], Standing::Red),
             (&[Failed, WaitsForPerson], Standing::Red),

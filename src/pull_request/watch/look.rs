@@ -6,12 +6,14 @@ use crate::{
     error::{Cause, Error, Exit, Result},
     forge::{ForgeResult, PullRequest, PullState},
     model::{
-        base::{ids::short, text::some_of},
+        base::{
+            ids::{CommitId, short},
+            text::some_of,
+        },
         campaign::state::{Campaign, CampaignState},
     },
     notify::Occasion,
     pull_request::{
-        branch::RemoteBranch,
         publish::{Published, closed_without_a_merge},
         target::TargetBranch,
     },
@@ -41,43 +43,78 @@ impl Watch<'_> {
         // Half of a refresh or of a fix is no improvement on what the pull request has.
         if !campaign.has_finished_its_work() {
             let reason = campaign.blocker.as_ref().map(ToString::to_string).unwrap_or_default();
-            self.tell(Occasion::Blocked, &format!("{reason}; `git autopilot status` says how to go on"));
+            let message = format!("{reason}; `git autopilot status --campaign {}` says how to go on", self.id);
+            self.say_that_answers_must_wait(&campaign, &pull)?;
+            self.tell(Occasion::Blocked, &message);
             return Ok(Look::Waiting);
         }
+        self.look_with_the_work_finished(&campaign, &pull)
+    }
 
-        let remote_branch = publisher.remote_branch(&campaign)?;
-        let Some(head) = remote_branch.head() else {
+    fn look_with_the_work_finished(&mut self, campaign: &Campaign, pull: &PullRequest) -> ForgeResult<Look> {
+        let publisher = self.publisher;
+        let target = publisher.present_target(campaign, pull)?;
+        let branch = publisher.remote_branch(campaign, &target)?;
+        let Some(head) = branch.head() else {
             // A merge often deletes the branch, and may have come since this look began.
             if publisher.forge.pull(pull.number)?.state != PullState::Open {
                 return Ok(Look::Acted);
             }
             let error = Error::needs_person("someone has deleted the branch of the pull request");
-            return Err(error.hint("`git autopilot pr` publishes the work again").into());
+            return Err(error
+                .hint(format!("`git autopilot pr --campaign {}` publishes the work again", self.id))
+                .into());
         };
-        let target = publisher.present_target(&campaign, &pull)?;
-        if self.refresh_if_needed(&campaign, &remote_branch, &target)? {
+        // A refresh replaces the campaign's commits, so it is no help once people have built on those.
+        if !branch.has_work_by_people() && self.refresh_if_needed(campaign, &target)? {
             return Ok(Look::Acted);
         }
-        if self.is_behind(&campaign, &pull, &target)? {
-            publisher.publish(&self.id, None)?;
-            self.say(&format!("the pull request is up to date, at {}", short(campaign.tip())));
-            return Ok(Look::Acted);
+        if self.is_behind(campaign, pull, &target)? {
+            return self.push_what_is_new(campaign, pull, head);
         }
 
-        self.answer_comments(&campaign, &pull)?;
+        self.answer_comments(campaign, pull)?;
         // The forge learns of a push a moment late, and until then its checks are those of the old head.
         if pull.head != *head {
             return Ok(Look::Waiting);
         }
-        if campaign.state != CampaignState::Ready {
-            // `verify` fails in CI for as long as a question is open, and no fix task can mend that.
-            self.tell(
-                Occasion::Blocked,
-                "the pull request is a draft until `git autopilot decide` has answered its questions",
+        if branch.has_work_by_people() && publisher.repo.clean_merge(head, &target.tip)?.is_none() {
+            let message = format!(
+                "{} conflicts with {}, and has commits by people, who must resolve that",
+                short(head),
+                target.name
             );
+            self.tell(Occasion::Blocked, &message);
             return Ok(Look::Waiting);
         }
-        self.see_to_checks(&campaign, &pull, &remote_branch, &target)
+        if campaign.state != CampaignState::Ready {
+            // `verify` fails in CI for as long as a question is open, and no fix task can mend that.
+            let message =
+                format!("it is a draft until `git autopilot decide --campaign {}` has answered its questions", self.id);
+            self.tell(Occasion::Blocked, &message);
+            return Ok(Look::Waiting);
+        }
+        self.see_to_checks(campaign, pull, &branch)
+    }
+
+    fn push_what_is_new(&mut self, campaign: &Campaign, pull: &PullRequest, head: &CommitId) -> ForgeResult<Look> {
+        let this_push = Some((campaign.step, head.clone()));
+        if self.refused_push == this_push {
+            return Ok(Look::Waiting);
+        }
+        match self.publisher.publish(&self.id, None) {
+            Ok(_) => {
+                self.say(&format!("the pull request is up to date, at {}", short(campaign.tip())));
+                Ok(Look::Acted)
+            }
+            Err(failure) if failure.error.cause == Cause::NeedsPerson => {
+                self.refused_push = this_push;
+                self.tell_of_error(&failure.error);
+                self.say_that_answers_must_wait(campaign, pull)?;
+                Ok(Look::Waiting)
+            }
+            Err(failure) => Err(failure),
+        }
     }
 
     /// Returns the pull request if there is nothing left to watch.
@@ -89,7 +126,7 @@ impl Watch<'_> {
                 Ok(Some(published))
             }
             PullState::Closed => {
-                self.tell_of_error(&closed_without_a_merge(pull));
+                self.tell_of_error(&closed_without_a_merge(&self.id, pull));
                 Ok(Some(Published::of(&self.id, pull)))
             }
             PullState::Open if !campaign.state.is_open() => {
@@ -115,34 +152,20 @@ impl Watch<'_> {
         match &campaign.blocker {
             Some(blocker) if campaign.state == CampaignState::Stopped => {
                 let cause = if blocker.exit() == Exit::BudgetSpent { Cause::BudgetSpent } else { Cause::Cancelled };
-                Err(Error::new(cause, blocker.to_string()).hint("go on with `git autopilot pr --watch`"))
+                Err(Error::new(cause, blocker.to_string()).hint(self.hint_to_go_on()))
             }
             _ => Ok(()),
         }
     }
 
     /// Reports whether it asked for a refresh. A target that has only moved on needs none, and would cost a run of CI.
-    fn refresh_if_needed(&mut self, campaign: &Campaign, branch: &RemoteBranch, target: &TargetBranch) -> Result<bool> {
+    fn refresh_if_needed(&mut self, campaign: &Campaign, target: &TargetBranch) -> Result<bool> {
         let repo = self.publisher.repo;
-        if let RemoteBranch::AddedTo(head) | RemoteBranch::Rewritten(head) = branch {
-            // A refresh replaces the campaign's commits, and people have built on those.
-            if repo.clean_merge(head, &target.tip)?.is_none() {
-                let message = format!(
-                    "the branch conflicts with {}, and has commits by people, who must resolve that",
-                    target.name
-                );
-                self.tell(Occasion::Blocked, &message);
-            }
-            return Ok(false);
-        }
-
         if !repo.is_ancestor(campaign.base(), &target.tip)? {
             self.say(&format!("what it was built on is no longer in {}, so it is refreshed", target.name));
         } else {
-            let conflicts = refresh::conflicting_paths(repo, campaign, &target.tip)?;
-            if conflicts.is_empty() {
-                return Ok(false);
-            }
+            // The forge merges as git does, which is stricter about ticks than a replay.
+            let Some(conflicts) = repo.merge(&target.tip, campaign.tip())?.conflicts else { return Ok(false) };
             self.say(&format!("it conflicts with {} in {}, so it is refreshed", target.name, some_of(&conflicts, 3)));
         }
         let refreshed = refresh::request(repo, &self.id, &target.tip, self.publisher.observer)?;

@@ -7,7 +7,10 @@ mod checks;
 mod comments;
 mod look;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use super::{Publisher, publish::Published};
 use crate::{
@@ -15,7 +18,7 @@ use crate::{
     forge::{ForgeFailure, ForgeFailureKind},
     model::{
         base::{
-            ids::{CampaignId, RecordId},
+            ids::{CampaignId, CommitId, RecordId},
             time::Period,
         },
         campaign::state::Campaign,
@@ -24,6 +27,7 @@ use crate::{
     notify::{Notification, Occasion},
     store::{campaigns, pull_requests},
     sys::{cancel::Cancel, clock},
+    unattended::duty::OnDuty,
 };
 
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(30);
@@ -31,6 +35,8 @@ const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(30);
 /// The wait grows by one interval after this many looks at which nothing happened, up to `MAX_INTERVALS` of them.
 const QUIET_LOOKS_PER_INTERVAL: u32 = 10;
 const MAX_INTERVALS: u32 = 4;
+
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The person is told once this many looks in a row have failed. The watch goes on.
 const FAILED_LOOKS_TO_TELL_OF: u32 = 6;
@@ -48,88 +54,119 @@ struct Watch<'a> {
     publisher: &'a Publisher<'a>,
     id: CampaignId,
     limits: &'a dyn Fn() -> Result<RunLimits>,
+    /// Present if the watch is one of several in this process, and can be stopped by itself.
+    on_duty: Option<OnDuty>,
     /// What the person has been told, so that nothing is said at each look.
     told: BTreeSet<String>,
     /// The comments of people without write access. Asking about each at every look would use up the rate limit.
     ignored_comments: BTreeSet<RecordId>,
     failed_looks: u32,
-    /// What the checks were at the last look.
-    last_checks: String,
-    looks_with_the_same_checks: u32,
+    /// The campaign's step and the remote's head at which a push was refused. Trying again would run the same hook.
+    refused_push: Option<(u64, CommitId)>,
+    /// What the checks were at the last look, and since when they have been so.
+    last_checks: (String, Instant),
 }
 
 /// How the watch on one pull request ended. An error has been told to the person already.
 pub type WatchEnding = (CampaignId, Result<Published>);
 
-impl Publisher<'_> {
-    /// Follows the pull requests of these campaigns, and returns how each watch ended.
-    pub fn watch(
-        &self,
-        ids: &[CampaignId],
-        limits: &dyn Fn() -> Result<RunLimits>,
-        cancel: &Cancel,
-    ) -> Result<Vec<WatchEnding>> {
-        let mut watches: Vec<Watch> = ids.iter().map(|id| Watch::new(self, id, limits)).collect();
+/// The watches of one process, which are looked at in turn.
+pub struct Watches<'a> {
+    publisher: &'a Publisher<'a>,
+    limits: &'a dyn Fn() -> Result<RunLimits>,
+    open: Vec<Watch<'a>>,
+    quiet_rounds: u32,
+}
+
+impl<'a> Watches<'a> {
+    pub fn new(publisher: &'a Publisher<'a>, limits: &'a dyn Fn() -> Result<RunLimits>) -> Self {
+        Self { publisher, limits, open: Vec::new(), quiet_rounds: 0 }
+    }
+
+    pub fn add(&mut self, id: &CampaignId, on_duty: Option<OnDuty>) {
+        self.open.push(Watch {
+            publisher: self.publisher,
+            id: id.clone(),
+            limits: self.limits,
+            on_duty,
+            told: BTreeSet::new(),
+            ignored_comments: BTreeSet::new(),
+            failed_looks: 0,
+            refused_push: None,
+            last_checks: (String::new(), Instant::now()),
+        });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Looks at each pull request once, and waits until the next look is due. It returns the watches that have ended.
+    pub fn round(&mut self, cancel: &Cancel) -> Result<Vec<WatchEnding>> {
+        let mut wait =
+            self.publisher.poll_interval() * MAX_INTERVALS.min(1 + self.quiet_rounds / QUIET_LOOKS_PER_INTERVAL);
+        let mut pause_asked_for = Duration::ZERO;
         let mut endings = Vec::new();
-        let mut quiet_looks = 0;
-        while !watches.is_empty() {
-            let mut wait = self.poll_interval() * MAX_INTERVALS.min(1 + quiet_looks / QUIET_LOOKS_PER_INTERVAL);
-            let mut pause_asked_for = Duration::ZERO;
-            quiet_looks += 1;
-            for mut watch in std::mem::take(&mut watches) {
-                match watch.look_unless_stopped(cancel) {
-                    Ok(Look::Over(published)) => {
-                        endings.push((watch.id, Ok(published)));
+        self.quiet_rounds += 1;
+        for mut watch in std::mem::take(&mut self.open) {
+            match watch.look_unless_stopped(cancel) {
+                Ok(Look::Over(published)) => {
+                    endings.push((watch.id, Ok(published)));
+                    continue;
+                }
+                Ok(Look::Acted) => {
+                    self.quiet_rounds = 0;
+                    wait = Duration::ZERO;
+                }
+                Ok(Look::Waiting) => {}
+                Err(failure) => match watch.pause_after(failure) {
+                    Ok(pause) => pause_asked_for = pause_asked_for.max(pause),
+                    Err(error) => {
+                        watch.notify(&Notification::of_failure(&error));
+                        endings.push((watch.id, Err(error)));
                         continue;
                     }
-                    Ok(Look::Acted) => {
-                        quiet_looks = 0;
-                        wait = Duration::ZERO;
-                    }
-                    Ok(Look::Waiting) => {}
-                    Err(failure) => match watch.pause_after(failure) {
-                        Ok(pause) => pause_asked_for = pause_asked_for.max(pause),
-                        Err(error) => {
-                            watch.notify(&Notification::of_failure(&error));
-                            endings.push((watch.id, Err(error)));
-                            continue;
-                        }
-                    },
-                }
-                watches.push(watch);
+                },
             }
-            if !watches.is_empty() {
-                // The next look reports a stop.
-                _ = cancel.sleep(limits()?.cut_short(wait.max(pause_asked_for), clock::now()));
-            }
+            self.open.push(watch);
         }
+        self.sleep((self.limits)()?.cut_short(wait.max(pause_asked_for), clock::now()), cancel);
         Ok(endings)
     }
 
+    /// A stop ends the wait, and the next look reports it.
+    fn sleep(&self, wait: Duration, cancel: &Cancel) {
+        let started_at = Instant::now();
+        while started_at.elapsed() < wait && !self.is_empty() && !self.open.iter().any(Watch::is_asked_to_stop) {
+            if cancel.sleep(wait.min(STOP_CHECK_INTERVAL)).is_err() {
+                return;
+            }
+        }
+    }
+}
+
+impl Publisher<'_> {
     fn poll_interval(&self) -> Duration {
         self.settings.poll_interval.map_or(DEFAULT_POLL_INTERVAL, |interval| interval.0)
     }
 }
 
-impl<'a> Watch<'a> {
-    fn new(publisher: &'a Publisher<'a>, id: &CampaignId, limits: &'a dyn Fn() -> Result<RunLimits>) -> Self {
-        Self {
-            publisher,
-            id: id.clone(),
-            limits,
-            told: BTreeSet::new(),
-            ignored_comments: BTreeSet::new(),
-            failed_looks: 0,
-            last_checks: String::new(),
-            looks_with_the_same_checks: 0,
-        }
+impl Watch<'_> {
+    fn is_asked_to_stop(&self) -> bool {
+        self.on_duty.as_ref().is_some_and(OnDuty::is_asked_to_stop)
+    }
+
+    fn hint_to_go_on(&self) -> String {
+        format!("go on with `git autopilot pr --watch --campaign {}`", self.id)
     }
 
     fn look_unless_stopped(&mut self, cancel: &Cancel) -> Result<Look, ForgeFailure> {
-        cancel.check()?;
+        if cancel.is_set() || self.is_asked_to_stop() {
+            return Err(Error::cancelled().into());
+        }
         if (self.limits)()?.is_over_at(clock::now()) {
             let error = Error::new(Cause::Deadline, "the time of --until came, and the pull request is still open");
-            return Err(error.hint("go on with `git autopilot pr --watch`").into());
+            return Err(error.hint(self.hint_to_go_on()).into());
         }
         let outcome = self.look();
         if outcome.is_ok() {

@@ -58,6 +58,8 @@ pub struct SyncOptions<'a> {
     pub accept_rewrite: bool,
     /// Heads that were adopted from a fork. They are not this user's work, so nothing withholds them.
     pub adopted_heads: &'a [String],
+    /// Publish no log or commit of any other campaign, and no knowledge.
+    pub only_campaign: Option<&'a CampaignId>,
 }
 
 /// Reports whether a ref is exchanged. Only refs of the shapes that we write are, so a remote cannot plant others.
@@ -99,7 +101,7 @@ pub fn sync(repo: &Repo, remote: &Remote, options: SyncOptions, private_in: Priv
         merge::into_local(repo, &theirs, &mut synced)?;
         drop(gc_hold);
 
-        let mut updates = outgoing::updates(repo, remote, &advertised, options.adopted_heads, private_in, &mut synced)?;
+        let mut updates = outgoing::updates(repo, remote, &advertised, options, private_in, &mut synced)?;
         let mut refusal = None;
         if !options.dry_run {
             outgoing::run_pre_push_hook(remote, &mut updates, &mut synced)?;

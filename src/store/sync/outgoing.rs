@@ -1,12 +1,12 @@
 //! Deciding what to publish. Code goes only when all that it is built on is on a branch of the remote.
 
-use super::{PrivateIn, Refs, Synced, local_refs, takeover};
+use super::{PrivateIn, Refs, SyncOptions, Synced, local_refs, takeover};
 use crate::{
     error::Result,
     model::{
         base::{
-            ids::CommitId,
-            refs::{CAMPAIGNS, HEADS},
+            ids::{CampaignId, CommitId},
+            refs::{CAMPAIGNS, HEADS, NOTES, REQUESTS, REVIEWS},
         },
         campaign::state::Campaign,
     },
@@ -22,7 +22,7 @@ pub fn updates(
     repo: &Repo,
     remote: &Remote,
     advertised: &Refs,
-    adopted_heads: &[String],
+    options: SyncOptions,
     private_in: PrivateIn,
     synced: &mut Synced,
 ) -> Result<Vec<Update>> {
@@ -33,11 +33,14 @@ pub fn updates(
     synced.withheld.clear();
     let ours = local_refs(repo)?;
     for (name, our_tip) in &ours {
+        if options.only_campaign.is_some_and(|id| !is_needed_for(id, name)) {
+            continue;
+        }
         if !is_ahead_of_remote(repo, name, &ours, advertised)? {
             continue;
         }
         if let Some(id) = name.strip_prefix(HEADS)
-            && !adopted_heads.contains(name)
+            && !options.adopted_heads.contains(name)
         {
             let all_campaigns = match &cached_campaigns {
                 Some(all_campaigns) => all_campaigns,
@@ -62,6 +65,15 @@ pub fn updates(
     let published_heads = advertised.iter().filter(|(name, _)| name.starts_with(HEADS)).map(|(_, tip)| tip);
     synced.published_commits = branches.count_lacking(new_heads, published_heads)?;
     Ok(updates)
+}
+
+/// Reports whether `verify` needs a ref for one campaign's commits. All campaigns share the reviews and the notes.
+fn is_needed_for(id: &CampaignId, name: &str) -> bool {
+    let rest = [CAMPAIGNS, HEADS, REQUESTS].iter().find_map(|prefix| name.strip_prefix(prefix));
+    match rest {
+        Some(rest) => rest.split(['.', '/']).next() == Some(id),
+        None => name == REVIEWS || name == NOTES,
+    }
 }
 
 /// Reports whether our value of a ref should replace the remote's, because it adds to that or supersedes it.

@@ -32,7 +32,8 @@ def plan(context: Json) -> Json:
             tasks.append(task_for(wish[1]))
             answers.append({"id": item["id"], "answer": "It is on the list now.", "task": wish[1]})
         else:
-            answers.append({"id": item["id"], "answer": "It is a shopping list.", "outcome": "needs_no_task"})
+            answer = "No reply" if item["text"].endswith("Thanks!") else "It is a shopping list."
+            answers.append({"id": item["id"], "answer": answer, "outcome": "needs_no_task"})
     return {"tasks": tasks, "answers": answers}
 
 
