@@ -15,7 +15,9 @@ const SHARES_FILES: &str = r#"implementer() {
     if grep -qs '^<<<<<<<' ./*.txt; then
         for file in ./*.txt; do grep -v '^[<=>|]\{7\}' "$file" > kept.local; mv kept.local "$file"; done
     else
-        for letter in $(echo "$TASK" | sed 's/./& /g' | cut -d ' ' -f 2-); do echo "$TASK" >> "$letter.txt"; done
+        for letter in $(echo "$TASK" | sed 's/./& /g' | cut -d ' ' -f 2-); do
+            grep -qsx "$TASK" "$letter.txt" || echo "$TASK" >> "$letter.txt"
+        done
     fi
 }"#;
 

@@ -119,7 +119,7 @@ fn evidence_that_a_kill_kept_from_being_filed_is_signed_only_if_this_clone_made_
     world.write(".git/va-autopilot/own-evidence", "");
     world.run(&["run"]).exits(0);
     let restored = world.git(&["diff", &before_the_last_step, REVIEWS]);
-    assert!(restored.contains("payload") && !restored.contains("keyid"), "{restored}");
+    assert!(restored.contains("\"signatures\":[]"), "{restored}");
 }
 
 #[test]

@@ -194,6 +194,26 @@ def test_a_missing_login_or_program_is_named_before_any_work(repo, project):
         assert f"install {program}" in said(repo.autopilot("do", "--issue", "1", expect=5))
 
 
+@on("github")
+def test_the_envelope_approves_a_labelled_issue_only_if_a_writer_filed_it(repo, project):
+    config = repo.path / ".autopilot/config.toml"
+    repo.commit({".autopilot/config.toml": config.read_text() + '[envelope]\npaths = ["docs/**"]\nclasses = ["docs"]\ncost_usd = 5\n'})
+    add_roles(
+        repo,
+        """
+        planner() { draft "$(spec a docs/a.md '"kind":"docs"')"; }
+        implementer() { mkdir -p docs; echo a > docs/a.md; }
+        """,
+    )
+    for author in (WRITER, STRANGER):
+        project.file_issue(f"By {author}", "Write a", ["night"], by=author)
+    repo.autopilot("queue", "add", "--label", "night")
+
+    items = repo.json("queue", "run", expect=3)["items"]
+
+    assert [item["state"] for item in items] == ["ready", "awaiting_approval"]
+
+
 @on_each_mock
 def test_a_host_with_any_name_is_known_by_its_login(server, repo):
     project = server.new_project()
