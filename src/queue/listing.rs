@@ -115,7 +115,7 @@ impl QueueListing {
         let running = if self.is_running { " is running, and" } else { "" };
         page.hang("", format!("The queue{running} holds {}: {}.", count(self.items.len(), "goal"), self.tally()));
         if let Some(run) = &self.run {
-            page.hang("", run.text());
+            page.hang("", run.text(self.is_running));
         }
         for (line, number) in self.items.iter().zip(1..) {
             line.write(&mut page, number);
@@ -143,7 +143,7 @@ impl QueueRun {
         })
     }
 
-    fn text(&self) -> String {
+    fn text(&self, is_running: bool) -> String {
         let known = format!("It has spent ${:.2} of the run's ${}", self.cost_usd, self.budget_usd);
         let mut text = match self.unpriced_runs as usize {
             0 => known,
@@ -153,7 +153,7 @@ impl QueueRun {
         if self.tokens > 0 {
             text += &format!(". It has used {} of its {} tokens", self.tokens, self.token_limit);
         }
-        if let Some(time) = self.until {
+        if is_running && let Some(time) = self.until {
             text += &format!(". It ends by {}", until::in_local_words(time));
         }
         text + "."

@@ -99,16 +99,17 @@ impl Watch<'_> {
 
     fn push_what_is_new(&mut self, campaign: &Campaign, pull: &PullRequest, head: &CommitId) -> ForgeResult<Look> {
         let this_push = Some((campaign.step, head.clone()));
-        if self.refused_push == this_push {
+        if self.last_push_tried == this_push {
             return Ok(Look::Waiting);
         }
         match self.publisher.publish(&self.id, None) {
             Ok(_) => {
+                self.last_push_tried = this_push;
                 self.say(&format!("the pull request is up to date, at {}", short(campaign.tip())));
                 Ok(Look::Acted)
             }
             Err(failure) if failure.error.cause == Cause::NeedsPerson => {
-                self.refused_push = this_push;
+                self.last_push_tried = this_push;
                 self.tell_of_error(&failure.error);
                 self.say_that_answers_must_wait(campaign, pull)?;
                 Ok(Look::Waiting)

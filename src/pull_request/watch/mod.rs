@@ -61,8 +61,8 @@ struct Watch<'a> {
     /// The comments of people without write access. Asking about each at every look would use up the rate limit.
     ignored_comments: BTreeSet<RecordId>,
     failed_looks: u32,
-    /// The campaign's step and the remote's head at which a push was refused. Trying again would run the same hook.
-    refused_push: Option<(u64, CommitId)>,
+    /// The campaign's step and the remote's head at the last push that came to an end. Another would end the same way.
+    last_push_tried: Option<(u64, CommitId)>,
     /// What the checks were at the last look, and since when they have been so.
     last_checks: (String, Instant),
 }
@@ -92,7 +92,7 @@ impl<'a> Watches<'a> {
             told: BTreeSet::new(),
             ignored_comments: BTreeSet::new(),
             failed_looks: 0,
-            refused_push: None,
+            last_push_tried: None,
             last_checks: (String::new(), Instant::now()),
         });
     }
@@ -103,22 +103,22 @@ impl<'a> Watches<'a> {
 
     /// Looks at each pull request once, and waits until the next look is due. It returns the watches that have ended.
     pub fn round(&mut self, cancel: &Cancel) -> Result<Vec<WatchEnding>> {
-        let mut wait =
-            self.publisher.poll_interval() * MAX_INTERVALS.min(1 + self.quiet_rounds / QUIET_LOOKS_PER_INTERVAL);
         let mut pause_asked_for = Duration::ZERO;
         let mut endings = Vec::new();
         self.quiet_rounds += 1;
         for mut watch in std::mem::take(&mut self.open) {
-            match watch.look_unless_stopped(cancel) {
+            let mut outcome = watch.look_unless_stopped(cancel);
+            // One pull request's work is pushed and answered before the next one's agents start.
+            while matches!(outcome, Ok(Look::Acted)) {
+                self.quiet_rounds = 0;
+                outcome = watch.look_unless_stopped(cancel);
+            }
+            match outcome {
                 Ok(Look::Over(published)) => {
                     endings.push((watch.id, Ok(published)));
                     continue;
                 }
-                Ok(Look::Acted) => {
-                    self.quiet_rounds = 0;
-                    wait = Duration::ZERO;
-                }
-                Ok(Look::Waiting) => {}
+                Ok(Look::Acted | Look::Waiting) => {}
                 Err(failure) => match watch.pause_after(failure) {
                     Ok(pause) => pause_asked_for = pause_asked_for.max(pause),
                     Err(error) => {
@@ -130,6 +130,8 @@ impl<'a> Watches<'a> {
             }
             self.open.push(watch);
         }
+        let intervals = MAX_INTERVALS.min(1 + self.quiet_rounds / QUIET_LOOKS_PER_INTERVAL);
+        let wait = self.publisher.poll_interval() * intervals;
         self.sleep((self.limits)()?.cut_short(wait.max(pause_asked_for), clock::now()), cancel);
         Ok(endings)
     }
