@@ -173,8 +173,9 @@ fn steering_in(comment: &Comment) -> Option<String> {
         return None;
     }
     Some(format!(
-        "Deal with this review comment on the pull request{place}. Your answer is posted as the reply. If the comment \
-         asks nothing of the pull request, as thanks do, answer just \"{NO_REPLY}\".{}\n\n{}",
+        "Deal with this review comment on the pull request{place}. The planner's answer is posted as the reply, once \
+         any work for it has landed. A question may need only an answer. To mere thanks, answer just \
+         \"{NO_REPLY}\".{}\n\n{}",
         visible_text::caution_about_quotations(&text),
         clip(&text, MAX_COMMENT_CHARS)
     ))
