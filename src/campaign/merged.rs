@@ -1,5 +1,7 @@
 //! A campaign whose work got into its target without `accept`, as by a pull request: noticing that, and closing it.
 
+use std::collections::HashSet;
+
 use super::{
     accept::readiness,
     checkout_ticks, notices,
@@ -62,7 +64,12 @@ fn find_in(repo: &Repo, campaign: &Campaign, branch: &BranchTip) -> Result<Optio
         return Ok(Some(FoundMerge { at: branch.clone(), has_changed_since: false }));
     }
     if repo.is_ancestor(campaign.tip(), tip)? {
-        return Ok(Some(changed_after(commit_that_merged(repo, campaign.tip(), tip)?)));
+        let merge = commit_that_merged(repo, campaign.tip(), tip)?;
+        // A person who resolved a conflict in the merge has fitted the work to the branch, and has not taken it back.
+        if replay.conflicts.is_some() && !changes_its_files(repo, campaign, &merge, tip)? {
+            return Ok(Some(FoundMerge { at: branch.clone(), has_changed_since: false }));
+        }
+        return Ok(Some(changed_after(merge)));
     }
     let Some(conflicts) = replay.conflicts else { return Ok(None) };
 
@@ -81,6 +88,13 @@ fn find_in(repo: &Repo, campaign: &Campaign, branch: &BranchTip) -> Result<Optio
         }
     }
     Ok(None)
+}
+
+/// Reports whether two commits differ in a file that the campaign has changed.
+fn changes_its_files(repo: &Repo, campaign: &Campaign, old: &CommitId, new: &CommitId) -> Result<bool> {
+    let own_changes = repo.raw_changes(campaign.base(), campaign.tip())?;
+    let own_paths: HashSet<&[u8]> = own_changes.iter().map(|change| &change.path[..]).collect();
+    Ok(repo.raw_changes(old, new)?.iter().any(|change| own_paths.contains(&change.path[..])))
 }
 
 /// Returns the oldest commit on a branch's first-parent line that has `work` in its history.
