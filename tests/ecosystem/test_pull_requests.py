@@ -197,7 +197,12 @@ def test_a_missing_login_or_program_is_named_before_any_work(repo, project):
 @on("github")
 def test_the_envelope_approves_a_labelled_issue_only_if_a_writer_filed_it(repo, project):
     config = repo.path / ".autopilot/config.toml"
-    repo.commit({".autopilot/config.toml": config.read_text() + '[envelope]\npaths = ["docs/**"]\nclasses = ["docs"]\ncost_usd = 5\n'})
+    repo.commit(
+        {
+            ".autopilot/config.toml": config.read_text()
+            + '[envelope]\npaths = ["docs/**"]\nclasses = ["docs"]\ncost_usd = 5\n'
+        }
+    )
     add_roles(
         repo,
         """
