@@ -36,7 +36,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// Read the goal from an issue in the forge's tracker, with the comments of people who have write access
-    #[arg(long, value_name = "N", value_parser = issue::parse_number, conflicts_with_all = ["goal", "file", "rehearse"])]
+    #[arg(long, value_name = "N", value_parser = issue::parse_number)]
+    #[arg(conflicts_with_all = ["goal", "file", "rehearse"])]
     issue: Option<IssueNumber>,
     /// Use a plan or a charter of your own, in TOML, JSON or YAML
     #[arg(long, value_name = "FILE", visible_alias = "charter")]

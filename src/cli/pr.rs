@@ -47,7 +47,7 @@ impl Publishing {
         }
     }
 
-    /// Fails now on what would keep the pull request from opening when nobody is there: the forge, the login or the base.
+    /// Fails now on what would keep the pull request from opening later: the forge, the login or the base.
     pub fn check_ahead(self, session: &Session) -> Result<()> {
         if !self.pr {
             return Ok(());

@@ -38,7 +38,8 @@ pub struct Args {
     #[arg(long, value_name = "REASON", value_parser = non_empty_text)]
     skip_critic: Option<String>,
     /// Show what recovery would do and what would start, and change nothing
-    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template", "detach", "until", "pr"])]
+    #[arg(long, conflicts_with_all = ["skip_critic", "now", "reconciled", "deadline", "agent_template"])]
+    #[arg(conflicts_with_all = ["detach", "until", "pr"])]
     dry_run: bool,
     /// Agree to the commands and variables that a campaign from another clone brings
     #[arg(long, short)]

@@ -132,7 +132,7 @@ impl Publisher<'_> {
         Ok(new_head)
     }
 
-    /// Returns a commit that has both the campaign's tip and what people have pushed, or what they did that prevents it.
+    /// Returns a commit with both the campaign's tip and what people have pushed, or what they did that prevents it.
     fn joined(
         &self,
         campaign: &Campaign,

@@ -1,4 +1,4 @@
-//! Chooses the branch that a pull request is to be merged into, and checks that it would bring only the campaign's work.
+//! Chooses the branch that a pull request goes into, and checks that it would bring only the campaign's work.
 
 use super::Publisher;
 use crate::{

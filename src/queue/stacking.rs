@@ -1,6 +1,6 @@
 //! Puts finished campaigns that would conflict on top of each other, so that all can be accepted, one after another.
 //!
-//! A stack is a line of campaigns, each built on the tip of the one below it. When this is done, no two stacks conflict.
+//! A stack is a line of campaigns, each built on the tip of the one below it. In the end no two stacks conflict.
 
 use std::collections::BTreeSet;
 

@@ -32,7 +32,7 @@ pub fn attempt_prefix(campaign: &CampaignId, task: &TaskId, attempt: u32) -> Str
     format!("{ATTEMPTS}{campaign}/{task}/{attempt}-")
 }
 
-/// Returns a digest that changes whenever a shared record or a branch does, a fetched one too, or a driver starts or ends.
+/// Returns a digest that changes whenever a record or a local or fetched branch does, or a driver starts or ends.
 pub fn change_digest(repo: &Repo) -> Result<Digest> {
     let refs = repo.refs_matching(&[
         CAMPAIGNS,

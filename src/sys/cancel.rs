@@ -40,7 +40,7 @@ fn ignores_hang_ups() -> bool {
 
 impl Cancel {
     /// Runs `work` with a flag that the first Ctrl-C, TERM or hang-up sets. A second Ctrl-C or TERM, or one that comes
-    /// after the work, exits at once, and the supervisors clean up. Work within other such work gets a part of its flag.
+    /// after the work, exits at once, and the supervisors clean up. Nested work gets a part of the flag.
     pub fn on_signals<T>(work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         static SET_BY_SIGNALS: LazyLock<Result<Cancel>> = LazyLock::new(Cancel::register_signal_handlers);
         static IS_IN_USE: AtomicBool = AtomicBool::new(false);

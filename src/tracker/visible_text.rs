@@ -1,4 +1,4 @@
-//! Writes Markdown out again from what a reader of the forge's page sees, so that nothing hidden in it reaches an agent.
+//! Writes Markdown out again from what a reader of the forge's page sees, so that nothing hidden reaches an agent.
 
 use std::sync::LazyLock;
 

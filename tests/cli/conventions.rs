@@ -280,9 +280,10 @@ fn every_command_gives_json_that_follows_its_schema() {
     run("worker run --once --trust-anyone; worker list; job status j; job logs j; job watchdog");
     run(&format!("import --dry-run {}/tests/imports/eloop.yaml", env!("CARGO_MANIFEST_DIR")));
     world.plan(&[task("x", ""), task("y", "")]);
-    run("do --plan ../plan.toml; decide --yes; drop y; abandon; purge --yes");
-    // These two serve, and have tests of their own.
-    used.extend(["dashboard".into(), "mcp".into()]);
+    run("do --plan ../plan.toml; decide --yes; drop y; refresh; abandon");
+    run("queue add Write; queue list; queue run --yes; queue remove write; purge --yes");
+    // Two of these serve and one needs a forge, so they have tests of their own.
+    used.extend(["dashboard".into(), "mcp".into(), "pr".into()]);
     assert_eq!(used, commands(&world));
 }
 

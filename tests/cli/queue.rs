@@ -10,7 +10,7 @@ const PLANNER: &str = r#"name() { sed -n 's/.*"goal": "Write \([a-z]*\).*/\1/p' 
 planner() { draft "$(spec "$(name)" '*.txt')"; }
 "#;
 
-/// Each task adds its name to the files that its name's letters stand for, and resolves a conflict by keeping both sides.
+/// Each task adds its name to a file for each letter after its first, and resolves a conflict by keeping both sides.
 const SHARES_FILES: &str = r#"implementer() {
     if grep -qs '^<<<<<<<' ./*.txt; then
         for file in ./*.txt; do grep -v '^[<=>|]\{7\}' "$file" > kept.local; mv kept.local "$file"; done

@@ -344,7 +344,9 @@ def test_a_deleted_branch_ends_the_watch_and_pr_publishes_the_work_again(repo, p
     with in_background(repo, "pr", "--watch") as watch:
         project.delete_branch(pull.branch)
         assert watch.exit_code() == 3
-    repo.autopilot("pr")
+    published = repo.json("pr")
+    schema = json.loads((Path(__file__).parents[2] / "schemas/output-pr.json").read_text())
+    assert set(published) == set(schema["required"]) and published["state"] == "open"
     assert [(one.state, one.head) for one in project.pulls()] == [("closed", pull.head), ("open", pull.head)]
 
 

@@ -54,7 +54,7 @@ pub fn request(repo: &Repo, id: &CampaignId, onto: &CommitId, observer: &dyn Obs
     requests::ask(repo, id, Ask::Refresh { onto: new_base }, observer)
 }
 
-/// Lifts a deadline that would stop the refresh with its tasks taken back. A person who asks for one is there to see it.
+/// Lifts a deadline that would stop the refresh with its tasks taken back. Whoever asks for one is there to see it.
 pub fn lift_a_spent_deadline(repo: &Repo, campaign: &Campaign, observer: &dyn Observer) -> Result<()> {
     let budget = campaign.budget();
     let Some(deadline) = budget.deadline else { return Ok(()) };

@@ -19,7 +19,7 @@ pub const JOBS: &str = "refs/va-autopilot/jobs/";
 pub const SOURCES: &str = "refs/va-autopilot/sources/";
 pub const WORKERS: &str = "refs/va-autopilot/workers/";
 
-/// The refs that no agent or gate may write. The refs of remote jobs are left out because workers write them at any time.
+/// The refs that no agent or gate may write. Those of remote jobs are left out, since workers write them at any time.
 /// So are the attempts' refs: each only keeps a commit that the log names, and listing them all after each job would
 /// slow a long campaign.
 pub const GUARDED: [&str; 14] = [

@@ -4,7 +4,7 @@ use super::{state::Campaign, task::Task};
 use crate::model::{base::ids::TaskId, terms::backlog::Tick};
 
 impl Campaign {
-    /// Returns the tick of the item that a task is, or is a part of. Only the draft says so, since no agent can edit it.
+    /// Returns the tick of the item that a task is, or is a part of. Only the draft says so, as no agent can edit it.
     fn tick_behind(&self, id: &TaskId) -> Option<&Tick> {
         let drafted_id = match self.replanning_behind(id) {
             Some(replanned) => &replanned.original.id,

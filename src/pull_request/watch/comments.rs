@@ -76,7 +76,7 @@ impl Watch<'_> {
         Ok(campaign)
     }
 
-    /// Counts a round, unless the limit is reached. An account that answers every answer would otherwise go on for ever.
+    /// Counts a round, unless the limit is reached. An account that answers every answer would otherwise never stop.
     fn begin_a_round_of_review(&mut self, campaign: &Campaign) -> ForgeResult<bool> {
         let limit = self.publisher.settings.review_rounds.unwrap_or(DEFAULT_REVIEW_ROUNDS);
         let rounds = pull_requests::read(self.publisher.repo, &self.id)?.rounds_of_review;

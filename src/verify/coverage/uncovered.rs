@@ -151,7 +151,7 @@ impl UncoveredCommit<'_> {
         Ok(if has_the_same_tree { worst } else { on_a_new_base(worst) })
     }
 
-    /// Raises the problems of the commits that `head` adds to `base` and the chain's bases, and returns their worst status.
+    /// Raises the problems of the commits that `head` adds to `base` and the chain's bases, and returns the worst status.
     fn judge_branch(&self, base: &CommitId, head: &CommitId, report: &mut VerifyReport) -> Result<VerifyStatus> {
         let lines_before = report.commits.len();
         let mut bases = self.chain.bases.clone();

@@ -42,7 +42,9 @@ fn schema_of(arguments: &[&str], result: &Value) -> String {
         ("do", _) if has_flag("--rehearse") => "rehearsal",
         ("run", _) if has_flag("--dry-run") => "run-dry",
         ("approve", _) if has_flag("--policy") => "approve-policy",
-        ("do" | "run" | "approve" | "stop" | "steer" | "drop" | "accept" | "abandon" | "cockpit", _) => "status",
+        ("do" | "run" | "approve" | "stop" | "steer" | "drop" | "refresh" | "accept" | "abandon" | "cockpit", _) => {
+            "status"
+        }
         ("show" | "skill" | "completions" | "man", _) if has_key("text") => "text",
         ("skill" | "man", _) => "init",
         ("show", _) if has_key("commit") => "show-commit",
