@@ -2,6 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader},
+    sync::Arc,
     thread,
 };
 
@@ -97,6 +98,8 @@ fn an_until_that_is_no_time_is_refused_before_anything_starts() {
 
 #[test]
 fn a_hang_up_keeps_the_work_and_is_told() {
+    // Under `nohup`, children would ignore the signal too. They inherit no handler, so this gives them the default.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default()).unwrap();
     let world = world_that_waits();
     let driver = world.start(&[task("a", "")]);
     world.wait_for("busy");
