@@ -38,11 +38,15 @@ class LocalForge:
         self.pull_requests: list[PullRequest] = []
         self.merged_by_commit: dict[str, PullRequest] = {}
         self.job_numbers = itertools.count()
-        author.git("clone", "--quiet", "--bare", ".", str(self.path(PROJECT)))
+        self.create_repository(PROJECT, copy_of=".")
         # A forge also serves commits that no ref has any longer.
         author.git("-C", str(self.path(PROJECT)), "config", "uploadpack.allowAnySHA1InWant", "true")
         author.git("remote", "add", "origin", self.url(PROJECT))
         self.scratch = Repo(author.machine, "scratch", ["clone", "--config=maintenance.auto=false", self.url(PROJECT)])
+
+    def create_repository(self, repository: str, copy_of: str) -> None:
+        # The maintenance that follows a push detaches, and would count as a process left behind.
+        self.author.git("clone", "--quiet", "--bare", "-c", "receive.autogc=false", copy_of, str(self.path(repository)))
 
     def path(self, repository: str) -> Path:
         return self.root / "server" / f"{repository}.git"
@@ -59,7 +63,7 @@ class LocalForge:
     def open_pull_request(self, source: str, head: str = "HEAD") -> PullRequest:
         """The author pushes a branch to `source`, and syncs with it. A fork is made if there is none."""
         if not self.path(source).exists():
-            self.author.git("clone", "--quiet", "--bare", self.url(PROJECT), str(self.path(source)))
+            self.create_repository(source, copy_of=self.url(PROJECT))
         request = PullRequest(len(self.pull_requests) + 1, source, self.author.commit_id(head), self.tip())
         self.pull_requests.append(request)
         self.scratch.git("fetch", "--quiet", str(self.author.path), request.head)

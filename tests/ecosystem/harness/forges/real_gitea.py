@@ -87,6 +87,9 @@ class GiteaProject(Project):
         return bool(self.api("GET", f"issues/{number}")["state"] == "open")
 
     def pulls(self) -> list[Pull]:
+        # Until Gitea has learnt of a repository's first push, it answers 404 for the list.
+        if self.accounts[OWNER].api("GET", f"repos/{self.path}")["empty"]:
+            return []
         pulls = []
         for pull in self.whole_list("pulls?state=all&"):
             state: PullState = "merged" if pull["merged"] else pull["state"]
